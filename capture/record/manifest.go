@@ -1,0 +1,116 @@
+// Package record defines a stored capture and reads and writes it.
+// docs/formats.md describes the files.
+package record
+
+import (
+	"fmt"
+	"time"
+)
+
+// FormatVersion is the version that this release writes, and the newest it reads.
+const FormatVersion = 1
+
+// Manifest describes a capture and lists its finished passes.
+type Manifest struct {
+	FormatVersion int       `json:"format_version"`
+	ID            string    `json:"id"` // random, so that a copy of a capture is recognised
+	Label         string    `json:"label"`
+	ToolVersion   string    `json:"tool_version"`
+	Created       time.Time `json:"created"`
+	Invocation    []string  `json:"invocation,omitempty"` // command line, credentials removed
+	Server        Server    `json:"server"`
+	Hardware      Hardware  `json:"hardware"`
+	Workload      Workload  `json:"workload"`
+	Schedule      Schedule  `json:"schedule"`
+	Starts        []Start   `json:"starts"`
+	Passes        []Pass    `json:"passes"`
+	Notes         []string  `json:"notes,omitempty"` // what a reader must know about how it was taken
+	Complete      bool      `json:"complete"`
+}
+
+// API is the OpenAI route that requests go to.
+type API string
+
+// The routes.
+const (
+	Completions API = "completions"
+	Chat        API = "chat"
+)
+
+// Workload is what both sides must share for their captures to be comparable.
+type Workload struct {
+	Fingerprint    string   `json:"fingerprint"`     // of the requests and every field that shapes their answers
+	RequestsSHA256 string   `json:"requests_sha256"` // of the stored request file
+	API            API      `json:"api"`
+	TopLogprobs    int      `json:"top_logprobs"` // 0 in a text-only capture
+	Seed           int64    `json:"seed"`
+	FixedLength    bool     `json:"fixed_length"` // the server was told to ignore end-of-sequence
+	Phases         []string `json:"phases"`
+}
+
+// Schedule is how the workload was driven.
+type Schedule struct {
+	Levels          []int   `json:"levels"`
+	Runs            int     `json:"runs"`
+	Looks           int     `json:"looks"` // times the speed gate may be consulted; widens the intervals
+	Warmup          int     `json:"warmup"`
+	Wave            bool    `json:"wave,omitempty"`
+	TimingLogprobs  bool    `json:"timing_logprobs"`
+	Managed         bool    `json:"managed,omitempty"`  // inferpair started the server, so the start is the sampling unit
+	Pairing         string  `json:"pairing,omitempty"`  // shared by two captures whose runs were interleaved
+	Baseline        string  `json:"baseline,omitempty"` // ID of the capture whose tokens were followed
+	SampleIntervalS float64 `json:"sample_interval_s"`
+}
+
+// Start is one life of a managed server, or one sitting with a server that was already up.
+type Start struct {
+	Began           time.Time `json:"began"`
+	LoadS           *float64  `json:"load_s,omitempty"`
+	Log             string    `json:"log,omitempty"`
+	IdleVRAMBytes   *float64  `json:"idle_vram_bytes,omitempty"`   // before the server started
+	LoadedVRAMBytes *float64  `json:"loaded_vram_bytes,omitempty"` // ready, before any request
+	Crash           string    `json:"crash,omitempty"`             // how it died under load, with the end of its log
+}
+
+// View says how a pass obtained its positions.
+type View string
+
+// The views.
+const (
+	Timed    View = "timed"         // free generation, timed
+	Untimed  View = "untimed"       // free generation with logprobs, when the timed passes carry none
+	Followed View = "followed"      // teacher-forced through the decode path
+	Scored   View = "prompt-scored" // teacher-forced through prefill
+)
+
+// PassKey names a pass. Runs count from 1.
+type PassKey struct {
+	View  View   `json:"view"`
+	Phase string `json:"phase"`
+	Level int    `json:"level"`
+	Run   int    `json:"run"`
+}
+
+func (k PassKey) String() string {
+	return fmt.Sprintf("%s %s run %d at concurrency %d", k.Phase, k.View, k.Run, k.Level)
+}
+
+// Pass is one finished trip over a phase's requests at one concurrency.
+type Pass struct {
+	PassKey
+	Start       int                `json:"start"` // index into Manifest.Starts
+	Began       time.Time          `json:"began"`
+	WallS       float64            `json:"wall_s"`
+	Cut         bool               `json:"cut,omitempty"`          // the server died, so its timings are not a run's
+	ClientCores *float64           `json:"client_cores,omitempty"` // share of its available cores that inferpair used, 0 to 1
+	Counters    map[string]float64 `json:"counters,omitempty"`     // growth of the server's Prometheus counters
+	Responses   File               `json:"responses"`
+	Samples     File               `json:"samples"`
+}
+
+// File is a finished, compressed JSON Lines file inside the capture.
+type File struct {
+	Name   string `json:"name"`
+	Lines  int    `json:"lines"`
+	SHA256 string `json:"sha256"`
+}

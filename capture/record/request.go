@@ -1,0 +1,32 @@
+package record
+
+import json "github.com/goccy/go-json"
+
+// Request is one member of a workload. It has exactly one of Prompt, PromptIDs and Messages.
+type Request struct {
+	ID        string          `json:"id"`
+	Phase     string          `json:"phase,omitempty"`
+	Prompt    string          `json:"prompt,omitempty"`
+	PromptIDs []int32         `json:"prompt_ids,omitempty"`
+	Messages  json.RawMessage `json:"messages,omitempty"` // an OpenAI chat array, kept verbatim
+	MaxTokens int             `json:"max_tokens,omitempty"`
+	Sampling  *Sampling       `json:"sampling,omitempty"` // nil is greedy
+	Extra     json.RawMessage `json:"extra,omitempty"`    // an object of further body fields, such as tools
+
+	// Stage orders a pass: every request of a stage ends before the next stage begins.
+	Stage int `json:"stage,omitempty"`
+	// CacheGroup names requests that share a prefix. They are sent next to each other,
+	// and within a pass they share one cache namespace.
+	CacheGroup string `json:"cache_group,omitempty"`
+	// ReuseCache lets the server answer from its prefix cache. Otherwise the request is cold.
+	ReuseCache bool `json:"reuse_cache,omitempty"`
+	// Repeats is the ID of an earlier request with the same prompt, which makes this one a canary.
+	Repeats string `json:"repeats,omitempty"`
+}
+
+// Sampling holds the settings of a request that is not greedy.
+type Sampling struct {
+	Temperature float64 `json:"temperature"`
+	TopP        float64 `json:"top_p"`
+	Seed        int64   `json:"seed"`
+}

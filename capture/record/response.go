@@ -1,0 +1,89 @@
+package record
+
+import "hash/fnv"
+
+// Response is what a server answered to one request in one pass. Times are in seconds.
+type Response struct {
+	Request string `json:"request"`
+	PassKey
+	Start    int `json:"start"`
+	Sequence int `json:"sequence"` // requests that this server start had been sent before
+	Wave     int `json:"wave,omitempty"`
+
+	SentS float64 `json:"sent_s"` // since the pass began
+	E2ES  float64 `json:"e2e_s"`  // sent to end of stream
+	// ArrivalsUS has the microseconds from sending to each event that carried a token.
+	ArrivalsUS Ints[int64] `json:"arrivals_us,omitempty"`
+	// EventTokens has the tokens in each of those events; 0 where that is unknown.
+	EventTokens Ints[int32] `json:"event_tokens,omitempty"`
+
+	PromptTokens *int     `json:"prompt_tokens,omitempty"`
+	OutputTokens *int     `json:"output_tokens,omitempty"` // the server's count, never the number of events
+	CachedTokens *int     `json:"cached_tokens,omitempty"`
+	Finish       string   `json:"finish,omitempty"`
+	Text         string   `json:"text,omitempty"` // content, reasoning and tool calls in order of arrival
+	Error        *Failure `json:"error,omitempty"`
+
+	Tokens
+	// Aligned counts the leading entries known to be consecutive single tokens.
+	// Past them the context of an entry is unknown.
+	Aligned int `json:"aligned"`
+	// Merged says that entry number Aligned joins several tokens, as llama.cpp does within a UTF-8 character.
+	Merged bool `json:"merged,omitempty"`
+	// Decoded is set in the followed view: per entry, the tokens decoded since the last prefill.
+	Decoded Ints[int32] `json:"decoded,omitempty"`
+}
+
+// Tokens holds logprob entries as parallel arrays. Entry i has TopCounts[i] alternatives,
+// which follow those of entry i-1 in TopIDs and TopLogprobs, best first.
+type Tokens struct {
+	IDs         Ints[int32] `json:"ids,omitempty"`
+	Logprobs    Logprobs    `json:"logprobs,omitempty"`
+	TopCounts   Ints[int32] `json:"top_counts,omitempty"`
+	TopIDs      Ints[int32] `json:"top_ids,omitempty"`
+	TopLogprobs Logprobs    `json:"top_logprobs,omitempty"`
+}
+
+// Append adds one entry.
+func (t *Tokens) Append(id int32, logprob float32, topIDs []int32, topLogprobs []float32) {
+	t.IDs = append(t.IDs, id)
+	t.Logprobs = append(t.Logprobs, logprob)
+	t.TopCounts = append(t.TopCounts, int32(len(topIDs)))
+	t.TopIDs = append(t.TopIDs, topIDs...)
+	t.TopLogprobs = append(t.TopLogprobs, topLogprobs...)
+}
+
+// HiddenID marks a followed position where the server left stock's token for one that it did not show.
+const HiddenID int32 = -1
+
+// BytesID stands in for the id of a token whose server gives none. It is below HiddenID.
+func BytesID(token []byte) int32 {
+	hash := fnv.New32a()
+	_, _ = hash.Write(token) // cannot fail
+	return -2 - int32(hash.Sum32()%(1<<31-2))
+}
+
+// Failure says why a request failed.
+type Failure struct {
+	Kind    FailureKind `json:"kind"`
+	Status  int         `json:"status,omitempty"` // HTTP status
+	Message string      `json:"message"`
+}
+
+func (f *Failure) Error() string { return f.Message }
+
+// FailureKind classifies a failure.
+type FailureKind string
+
+// The kinds of failure.
+const (
+	FailureConnect  FailureKind = "connect"  // no HTTP answer
+	FailureAuth     FailureKind = "auth"     // 401 or 403
+	FailureContext  FailureKind = "context"  // the prompt does not fit
+	FailureHTTP     FailureKind = "http"     // any other status but 200
+	FailureServer   FailureKind = "server"   // an error or abort inside the stream
+	FailureCut      FailureKind = "cut"      // the stream ended before its finish reason
+	FailureTimeout  FailureKind = "timeout"  // the request outlasted --timeout
+	FailureProtocol FailureKind = "protocol" // not the protocol, past a limit, or at odds with itself
+	FailureClient   FailureKind = "client"   // this machine ran out of something, such as file handles
+)

@@ -1,0 +1,38 @@
+package record
+
+// Server is what probing learnt about a server.
+type Server struct {
+	URL          string            `json:"url"`               // credentials removed
+	Command      string            `json:"command,omitempty"` // credentials removed
+	Dialect      string            `json:"dialect"`
+	Version      string            `json:"version,omitempty"`
+	Model        string            `json:"model"`
+	ContextLimit int               `json:"context_limit,omitempty"` // tokens per request; absent if unknown
+	Slots        int               `json:"slots,omitempty"`         // requests it serves at once; absent if unknown
+	Settings     map[string]string `json:"settings,omitempty"`
+	Supports     Capabilities      `json:"supports"`
+}
+
+// Capabilities are what a server was seen to do.
+type Capabilities struct {
+	Completions         bool `json:"completions"`
+	Chat                bool `json:"chat"`
+	CompletionsLogprobs int  `json:"completions_logprobs"` // most alternatives it gives, up to the number asked for; 0 is none
+	ChatLogprobs        int  `json:"chat_logprobs"`
+	TokenIDs            bool `json:"token_ids"`        // logprobs name tokens by id
+	TokenIDPrompts      bool `json:"token_id_prompts"` // a prompt may be token ids
+	Tokenize            bool `json:"tokenize"`
+	PromptScoring       bool `json:"prompt_scoring"`
+	IgnoreEOS           bool `json:"ignore_eos"`
+	CacheControl        bool `json:"cache_control"` // the prefix cache can be bypassed per request
+	Metrics             bool `json:"metrics"`
+}
+
+// Names of the server counters in Pass.Counters, whatever each server calls them.
+const (
+	CounterPreemptions   = "preemptions"
+	CounterCacheHits     = "prefix_cache_hit_tokens"
+	CounterCacheQueries  = "prefix_cache_query_tokens"
+	CounterDraftTokens   = "draft_tokens"
+	CounterDraftAccepted = "draft_accepted_tokens"
+)
