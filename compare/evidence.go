@@ -1,0 +1,158 @@
+package compare
+
+import "github.com/inferpair/inferpair/capture/record"
+
+// Evidence is everything that a cell shows about what the two sides computed.
+type Evidence struct {
+	Sampled       bool    `json:"sampled,omitempty"` // its requests are not greedy
+	Pairs         int     `json:"pairs"`             // planned: requests x runs
+	UsablePairs   int     `json:"usable_pairs"`      // both sides answered
+	SameTextPairs int     `json:"same_text_pairs"`
+	Views         []*View `json:"views"`
+	Faults        []Fault `json:"faults,omitempty"`
+
+	// StillIdentical has, per generated position, the share of pairs whose tokens agree up to and including it.
+	StillIdentical      []float64   `json:"-"`
+	StockStillIdentical []float64   `json:"-"` // stock against itself; nil with one run
+	Worst               []TokenDiff `json:"-"` // a few requests, the most divergent first
+}
+
+// ObservedKL is a mean of the observed KL in nats, with the prompt as the sampling unit.
+type ObservedKL struct {
+	Estimate
+	Positions int `json:"positions"`
+}
+
+// View is the comparison of the positions that were obtained in one way.
+type View struct {
+	Name      record.View `json:"name"`
+	Identical bool        `json:"identical"` // every token and logprob is equal
+	Coverage  float64     `json:"coverage"`  // positions scored / positions that stock generated
+	// Unaligned counts the positions left out because their context could not be established.
+	Unaligned       int           `json:"unaligned_positions"`
+	LongestContext  int           `json:"longest_context_tokens"`
+	Alternatives    int           `json:"alternatives"` // the k that both sides gave at 95% of positions
+	MassCovered     *float64      `json:"mass_covered"` // mean of stock's probability on tokens in both lists
+	Top1Agreement   *float64      `json:"top1_agreement"`
+	FlipMarginNats  *Distribution `json:"flip_margin_nats"`           // at each flip, the larger of the sides' preferences for their own token
+	DominantRequest string        `json:"dominant_request,omitempty"` // the prompt with the largest KL sum
+	DominantShare   float64       `json:"dominant_share,omitempty"`   // of all KL
+	DominantMeanKL  float64       `json:"dominant_mean_kl,omitempty"`
+	Gross           Gross         `json:"gross_events"`
+	Slices          []*Slice      `json:"slices"` // the first is the whole view; empty if nothing was scored
+
+	ByPosition []Bin   `json:"-"` // over generated position
+	Traces     []Trace `json:"-"`
+	// LogitScale is the factor by which the patched logits best fit stock's, with the share of the difference it explains.
+	LogitScale, LogitScaleFit float64 `json:"-"`
+}
+
+// SliceKind says how a slice was cut from a view.
+type SliceKind string
+
+// The kinds of slice.
+const (
+	SliceAll          SliceKind = "all"
+	SliceFirstToken   SliceKind = "first_token" // the token that a prefill produced
+	SliceDecode       SliceKind = "decode"
+	SliceContext      SliceKind = "context"
+	SliceCacheHit     SliceKind = "cache_hit"
+	SliceSharedPrefix SliceKind = "shared_prefix"
+	SliceLate         SliceKind = "late"
+)
+
+// Slice is a part of a view that is judged apart, so that a fault confined to it is not averaged away.
+type Slice struct {
+	Kind        SliceKind   `json:"kind"`
+	Name        string      `json:"name"` // fit for a sentence, such as "contexts of 128 to 255 tokens"
+	FromContext int         `json:"from_context_tokens,omitempty"`
+	ToContext   int         `json:"to_context_tokens,omitempty"` // inclusive
+	All         Divergence  `json:"all"`
+	Uncertain   *Divergence `json:"uncertain"` // where stock's best token has probability under 0.99
+}
+
+// Divergence is patched against stock, beside each side against itself.
+type Divergence struct {
+	ObservedKL   ObservedKL `json:"observed_kl"`
+	Noise        *float64   `json:"noise"`         // stock against itself
+	PatchedNoise *float64   `json:"patched_noise"` // reported only
+}
+
+// Gross describes rare, large events: KL above 0.5, or a flip that a side prefers by over 1 nat.
+type Gross struct {
+	Requests  []string `json:"request_ids"` // distinct prompts with one
+	Recurring []string `json:"recurring"`   // those that have one in another run, level or view too
+	WorstNats float64  `json:"worst_nats"`
+	// For Fisher's test, prompts with an event over equal numbers of comparisons.
+	MatchedPrompts int  `json:"matched_prompts"`
+	StockPrompts   *int `json:"stock_prompts"` // stock against itself; nil with no repeat
+	// StockAnywhere says that stock has one against itself in some view or level of this phase.
+	StockAnywhere bool `json:"stock_anywhere"`
+}
+
+// FaultKind is a way in which a response is wrong on its own.
+type FaultKind string
+
+// The kinds of fault.
+const (
+	FaultError     FaultKind = "request_error"
+	FaultShort     FaultKind = "ended_short"
+	FaultInvalid   FaultKind = "invalid_logprobs"
+	FaultConstant  FaultKind = "constant_logprobs"
+	FaultNotGreedy FaultKind = "not_greedy"
+)
+
+// Fault counts the prompts whose responses are wrong in one way.
+type Fault struct {
+	Kind        FaultKind `json:"kind"`
+	PatchedOnly []string  `json:"patched_only"`  // prompts where the patched side has it and stock does not
+	Stock       int       `json:"stock_prompts"` // prompts where stock has it
+	Example     string    `json:"example,omitempty"`
+}
+
+// Bin is the mean observed KL over a range of generated positions.
+type Bin struct {
+	From, To int // inclusive, counted from 0
+	Mean     float64
+	Noise    *float64
+}
+
+// Trace is one patched response, reduced to what locating a fault needs.
+type Trace struct {
+	Request      string
+	Run, Start   int
+	Sequence     int // requests that the server had been sent before
+	PromptTokens int
+	CacheHit     bool
+	SharedPrefix bool
+	KL           []float32 // per generated position; NaN where it was not scored
+	Prefilled    []bool    // per position: it came out of a prefill
+}
+
+// TokenDiff shows one request where the sides are furthest apart.
+type TokenDiff struct {
+	Request  string
+	View     record.View
+	Run      int
+	Prompt   string // its end, if long
+	MeanKL   float64
+	Position int // of the first flip, or of the largest KL where there is none
+	KL       float64
+	Flip     bool
+	Before   []string // tokens that both sides share before it; the last few dozen
+	Stock    Continuation
+	Patched  Continuation
+}
+
+// Continuation is what one side did at and after a TokenDiff's position.
+type Continuation struct {
+	Tokens       []string // the first is the token at the position
+	Alternatives []Alternative
+}
+
+// Alternative is one candidate token.
+type Alternative struct {
+	ID      int32
+	Text    string
+	Logprob float64 // may be NaN or infinite
+}

@@ -1,0 +1,90 @@
+// Package gate judges a comparison against a policy. Every label in a report comes from here.
+package gate
+
+// Status is the outcome of a check, or of all of them.
+type Status string
+
+// The outcomes. Fail outranks inconclusive, which outranks pass.
+const (
+	Pass         Status = "pass"
+	Inconclusive Status = "inconclusive"
+	Fail         Status = "fail"
+)
+
+// Numerics says how a level's results relate to stock's.
+type Numerics string
+
+// The labels, from best to worst.
+const (
+	Identical         Numerics = "identical"
+	SameText          Numerics = "same_text" // text only: no logprob was compared
+	WithinNoise       Numerics = "within_noise"
+	WithinTolerance   Numerics = "within_tolerance"
+	NumericsUndecided Numerics = "inconclusive"
+	Different         Numerics = "different"
+)
+
+// Speed says what a level's throughput interval shows.
+type Speed string
+
+// The labels.
+const (
+	Faster             Speed = "faster"
+	Slower             Speed = "slower"
+	NoMeasurableChange Speed = "no_measurable_change"
+	NoInterval         Speed = "no_interval" // one run, or a file without runs
+	NotJudged          Speed = "not_judged"
+)
+
+// Verdict is the judgement of one comparison.
+type Verdict struct {
+	Status   Status   `json:"status"`
+	Numerics Numerics `json:"numerics"` // the worst level's
+	// Reasons are plain sentences, the decisive ones first. They quote request ids and servers' errors, never prompts or outputs.
+	Reasons   []string `json:"reasons"`
+	Tolerance string   `json:"tolerance"`
+	// SpeedEstablished is false while a loss of throughput is neither proven nor excluded.
+	SpeedEstablished bool     `json:"speed_established"`
+	Checks           []Check  `json:"checks"`
+	NotCovered       []string `json:"not_covered"` // sentences: what was not tested, and the detection limit
+
+	Levels   map[string]*Level `json:"-"` // by Cell.Key; every cell has one
+	Findings []Finding         `json:"-"`
+	Warnings []string          `json:"-"` // beyond those of the result
+}
+
+// Check is one gate at one level.
+type Check struct {
+	Gate   string `json:"gate"`            // "numerics", "throughput", or a flag's name
+	Level  string `json:"level,omitempty"` // Cell.Key; empty for the comparison as a whole
+	Status Status `json:"status"`
+	// Advisory marks an undecided check that does not hold back a pass: the default speed check.
+	Advisory bool   `json:"advisory,omitempty"`
+	Reason   string `json:"reason"`
+}
+
+// Level holds the labels of one cell.
+type Level struct {
+	Numerics Numerics `json:"numerics"`
+	Speed    Speed    `json:"speed"`
+	// Margin is in nats, for the view with most positions; nil where no KL was measured.
+	Margin *float64      `json:"margin"`
+	Slices []SliceResult `json:"slice_verdicts,omitempty"`
+}
+
+// SliceResult is the judgement of one slice of one view.
+type SliceResult struct {
+	View     string   `json:"view"`
+	Slice    string   `json:"slice"` // compare.Slice.Name
+	Margin   float64  `json:"margin"`
+	Numerics Numerics `json:"numerics,omitempty"` // empty where too few prompts reached the slice
+}
+
+// Finding says where a patch goes wrong, as far as the data shows.
+type Finding struct {
+	Kind             string   `json:"kind"`
+	Summary          string   `json:"summary"`
+	MinConcurrency   *int     `json:"min_concurrency,omitempty"`
+	MinContextTokens *int     `json:"min_context_tokens,omitempty"`
+	RequestIDs       []string `json:"request_ids"`
+}
