@@ -10,6 +10,9 @@ import (
 // FormatVersion is the version that this release writes, and the newest it reads.
 const FormatVersion = 1
 
+// MaxRuns is the most runs that a capture may hold at one level.
+const MaxRuns = 10_000
+
 // Manifest describes a capture and lists its finished passes.
 type Manifest struct {
 	FormatVersion int       `json:"format_version"`
@@ -22,10 +25,13 @@ type Manifest struct {
 	Hardware      Hardware  `json:"hardware"`
 	Workload      Workload  `json:"workload"`
 	Schedule      Schedule  `json:"schedule"`
+	Requests      File      `json:"requests"`
+	Bodies        File      `json:"bodies"`
 	Starts        []Start   `json:"starts"`
 	Passes        []Pass    `json:"passes"`
 	Notes         []string  `json:"notes,omitempty"` // what a reader must know about how it was taken
 	Complete      bool      `json:"complete"`
+	Checksum      string    `json:"checksum"` // SHA-256 of the manifest without white space and with this value empty
 }
 
 // API is the OpenAI route that requests go to.
@@ -39,13 +45,12 @@ const (
 
 // Workload is what both sides must share for their captures to be comparable.
 type Workload struct {
-	Fingerprint    string   `json:"fingerprint"`     // of the requests and every field that shapes their answers
-	RequestsSHA256 string   `json:"requests_sha256"` // of the stored request file
-	API            API      `json:"api"`
-	TopLogprobs    int      `json:"top_logprobs"` // 0 in a text-only capture
-	Seed           int64    `json:"seed"`
-	FixedLength    bool     `json:"fixed_length"` // the server was told to ignore end-of-sequence
-	Phases         []string `json:"phases"`
+	Fingerprint string   `json:"fingerprint"` // of the requests and every field that shapes their answers
+	API         API      `json:"api"`
+	TopLogprobs int      `json:"top_logprobs"` // 0 in a text-only capture
+	Seed        int64    `json:"seed"`
+	FixedLength bool     `json:"fixed_length"` // the server was told to ignore end-of-sequence
+	Phases      []string `json:"phases"`
 }
 
 // Schedule is how the workload was driven.
@@ -56,9 +61,10 @@ type Schedule struct {
 	Warmup          int     `json:"warmup"`
 	Wave            bool    `json:"wave,omitempty"`
 	TimingLogprobs  bool    `json:"timing_logprobs"`
-	Managed         bool    `json:"managed,omitempty"`  // inferpair started the server, so the start is the sampling unit
-	Pairing         string  `json:"pairing,omitempty"`  // shared by two captures whose runs were interleaved
-	Baseline        string  `json:"baseline,omitempty"` // ID of the capture whose tokens were followed
+	Managed         bool    `json:"managed,omitempty"`      // inferpair started the server, so the start is the sampling unit
+	Pairing         string  `json:"pairing,omitempty"`      // shared by two captures whose runs were interleaved
+	Forced          []View  `json:"forced_views,omitempty"` // the teacher-forced views that were planned
+	Baseline        string  `json:"baseline,omitempty"`     // ID of the capture whose tokens were followed
 	SampleIntervalS float64 `json:"sample_interval_s"`
 }
 
@@ -98,14 +104,15 @@ func (k PassKey) String() string {
 // Pass is one finished trip over a phase's requests at one concurrency.
 type Pass struct {
 	PassKey
-	Start       int                `json:"start"` // index into Manifest.Starts
-	Began       time.Time          `json:"began"`
-	WallS       float64            `json:"wall_s"`
-	Cut         bool               `json:"cut,omitempty"`          // the server died, so its timings are not a run's
-	ClientCores *float64           `json:"client_cores,omitempty"` // share of its available cores that inferpair used, 0 to 1
-	Counters    map[string]float64 `json:"counters,omitempty"`     // growth of the server's Prometheus counters
-	Responses   File               `json:"responses"`
-	Samples     File               `json:"samples"`
+	Start      int                `json:"start"` // index into Manifest.Starts
+	Began      time.Time          `json:"began"`
+	WallS      float64            `json:"wall_s"`
+	Cut        bool               `json:"cut,omitempty"`         // the server died, so its timings are not a run's
+	ClientLoad *float64           `json:"client_load,omitempty"` // share of its available cores that inferpair used, 0 to 1
+	Counters   map[string]float64 `json:"counters,omitempty"`    // growth of the server's Prometheus counters
+	Responses  File               `json:"responses"`
+	Samples    File               `json:"samples"`
+	Vocabulary File               `json:"vocabulary"` // tokens first seen in this pass
 }
 
 // File is a finished, compressed JSON Lines file inside the capture.
@@ -113,4 +120,30 @@ type File struct {
 	Name   string `json:"name"`
 	Lines  int    `json:"lines"`
 	SHA256 string `json:"sha256"`
+}
+
+// FreeView is the view whose passes generate freely with logprobs.
+func (s Schedule) FreeView() View {
+	if s.TimingLogprobs {
+		return Timed
+	}
+	return Untimed
+}
+
+// FreeRuns is how many runs the free view has.
+func (s Schedule) FreeRuns() int {
+	if s.TimingLogprobs {
+		return s.Runs
+	}
+	return min(s.Runs, 2) // the second measures noise
+}
+
+// Pass returns the pass with that key, or nil.
+func (m *Manifest) Pass(key PassKey) *Pass {
+	for i := range m.Passes {
+		if m.Passes[i].PassKey == key {
+			return &m.Passes[i]
+		}
+	}
+	return nil
 }

@@ -22,6 +22,20 @@ type Request struct {
 	ReuseCache bool `json:"reuse_cache,omitempty"`
 	// Repeats is the ID of an earlier request with the same prompt, which makes this one a canary.
 	Repeats string `json:"repeats,omitempty"`
+	// FromLevel marks a copy that only fills concurrencies of at least this many.
+	FromLevel int `json:"from_level,omitempty"`
+}
+
+// SentIn reports whether a pass includes the request.
+func (r *Request) SentIn(key PassKey) bool {
+	return r.Phase == key.Phase && r.FromLevel <= key.Level
+}
+
+// Body is a request as it went over the wire, apart from the value of a cache salt.
+type Body struct {
+	ID    string          `json:"id"`
+	Route string          `json:"route"`
+	Body  json.RawMessage `json:"body"`
 }
 
 // Sampling holds the settings of a request that is not greedy.

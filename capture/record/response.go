@@ -1,6 +1,10 @@
 package record
 
-import "hash/fnv"
+import (
+	"errors"
+	"hash/fnv"
+	"slices"
+)
 
 // Response is what a server answered to one request in one pass. Times are in seconds.
 type Response struct {
@@ -51,6 +55,33 @@ func (t *Tokens) Append(id int32, logprob float32, topIDs []int32, topLogprobs [
 	t.TopCounts = append(t.TopCounts, int32(len(topIDs)))
 	t.TopIDs = append(t.TopIDs, topIDs...)
 	t.TopLogprobs = append(t.TopLogprobs, topLogprobs...)
+}
+
+// validate lets readers index the parallel arrays without checking each time.
+func (r *Response) validate() error {
+	alternatives := 0
+	for _, count := range r.TopCounts {
+		alternatives += int(count)
+	}
+	entries := len(r.IDs)
+	switch {
+	case len(r.Logprobs) != entries, len(r.TopCounts) != entries,
+		len(r.TopIDs) != alternatives, len(r.TopLogprobs) != alternatives,
+		len(r.EventTokens) != len(r.ArrivalsUS),
+		len(r.Decoded) != 0 && len(r.Decoded) != entries:
+		return errors.New("its parallel arrays differ in length")
+	case r.Aligned < 0, r.Aligned > entries, entries > 0 && slices.Min(r.TopCounts) < 0,
+		r.PromptTokens != nil && *r.PromptTokens < 0, r.OutputTokens != nil && *r.OutputTokens < 0:
+		return errors.New("it has a count out of range")
+	}
+	return nil
+}
+
+// Word is the text of one token. Bytes is set instead where that is not valid UTF-8.
+type Word struct {
+	ID    int32  `json:"id"`
+	Text  string `json:"text,omitempty"`
+	Bytes []byte `json:"bytes,omitempty"`
 }
 
 // HiddenID marks a followed position where the server left stock's token for one that it did not show.

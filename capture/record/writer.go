@@ -1,0 +1,154 @@
+package record
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"unicode/utf8"
+
+	"golang.org/x/sys/unix"
+)
+
+// Writer adds to a capture. Only Save makes anything part of it, and does so atomically,
+// so a capture is valid wherever its writer is killed.
+type Writer struct {
+	Capture
+	lock *os.File
+}
+
+// NewWriter locks dir, creating it if need be. A capture that is already there is
+// continued if resume is set, and refused otherwise. The Manifest of a new one is zero.
+func NewWriter(dir string, resume bool) (*Writer, error) {
+	if err := os.MkdirAll(dir, 0o777); err != nil {
+		return nil, err
+	}
+	lock, err := os.Open(dir)
+	if err != nil {
+		return nil, err
+	}
+	writer := &Writer{Capture: Capture{Dir: dir}, lock: lock}
+	if err := writer.claim(resume); err != nil {
+		_ = lock.Close()
+		return nil, err
+	}
+	return writer, nil
+}
+
+func (w *Writer) claim(resume bool) error {
+	// Other errors come from file systems without locks, where the check below is all there is.
+	if err := unix.Flock(int(w.lock.Fd()), unix.LOCK_EX|unix.LOCK_NB); errors.Is(err, unix.EWOULDBLOCK) {
+		return fmt.Errorf("another inferpair is writing to %s; choose another --out", w.Dir)
+	}
+	if _, err := os.Lstat(filepath.Join(w.Dir, manifestName)); err != nil {
+		return nil
+	}
+	if !resume {
+		return fmt.Errorf("%s already holds a capture; choose another --out, or add --resume to continue it", w.Dir)
+	}
+	existing, err := Open(w.Dir)
+	if err == nil {
+		w.Capture = *existing
+	}
+	return err
+}
+
+// Close releases the folder, and removes it if nothing was written.
+func (w *Writer) Close() error {
+	_ = unix.Rmdir(w.Dir)
+	return w.lock.Close()
+}
+
+// Save replaces the stored manifest.
+func (w *Writer) Save() error {
+	w.FormatVersion = FormatVersion
+	data, err := sealManifest(w.Manifest)
+	if err != nil {
+		return err
+	}
+	return replaceFile(filepath.Join(w.Dir, manifestName), func(file *os.File) error {
+		_, err := file.Write(data)
+		return err
+	})
+}
+
+// WriteWorkload stores the requests and the bodies that are sent for them.
+func (w *Writer) WriteWorkload(requests []Request, bodies []Body) (err error) {
+	if w.Requests, err = writeAll(w.Dir, "requests.jsonl", requests); err != nil {
+		return err
+	}
+	w.Bodies, err = writeAll(w.Dir, "bodies.jsonl", bodies)
+	return err
+}
+
+// DropPasses takes passes out of the capture, so that they are run again.
+func (w *Writer) DropPasses(drop func(Pass) bool) error {
+	before := len(w.Passes)
+	if w.Passes = slices.DeleteFunc(w.Passes, drop); len(w.Passes) == before {
+		return nil
+	}
+	return w.Save()
+}
+
+// PassWriter receives the records of one pass as they finish. It is safe for concurrent use.
+type PassWriter struct {
+	capture            *Writer
+	stem               string
+	responses, samples *lineFile
+}
+
+// BeginPass starts a pass afresh, whatever an interrupted attempt at it left behind.
+func (w *Writer) BeginPass(key PassKey) (*PassWriter, error) {
+	if err := w.DropPasses(func(pass Pass) bool { return pass.PassKey == key }); err != nil {
+		return nil, err
+	}
+	// Phases are numbered in file names because their names are the user's text.
+	stem := fmt.Sprintf("runs/%s-p%d-c%d-r%d", key.View, slices.Index(w.Workload.Phases, key.Phase)+1, key.Level, key.Run)
+	responses, err := createLineFile(w.Dir, stem+".jsonl")
+	if err != nil {
+		return nil, err
+	}
+	samples, err := createLineFile(w.Dir, stem+".sensors.jsonl")
+	if err != nil {
+		responses.close()
+		return nil, err
+	}
+	return &PassWriter{capture: w, stem: stem, responses: responses, samples: samples}, nil
+}
+
+// AddResponse appends a response.
+func (p *PassWriter) AddResponse(response *Response) error { return p.responses.add(response) }
+
+// AddSample appends a sensor sample. A failure is reported by Finish.
+func (p *PassWriter) AddSample(sample Sample) { _ = p.samples.add(sample) }
+
+// Close leaves the records of an unfinished pass on disk, outside the capture.
+func (p *PassWriter) Close() {
+	p.responses.close()
+	p.samples.close()
+}
+
+// Finish compresses the pass's files and makes it part of the capture.
+func (p *PassWriter) Finish(pass Pass, newTokens map[int32][]byte) (err error) {
+	words := make([]Word, 0, len(newTokens))
+	for id, text := range newTokens {
+		if utf8.Valid(text) {
+			words = append(words, Word{ID: id, Text: string(text)})
+		} else {
+			words = append(words, Word{ID: id, Bytes: text})
+		}
+	}
+	slices.SortFunc(words, func(a, b Word) int { return int(a.ID) - int(b.ID) })
+	if pass.Vocabulary, err = writeAll(p.capture.Dir, p.stem+".vocabulary.jsonl", words); err != nil {
+		return err
+	}
+	if pass.Responses, err = p.responses.compress(); err != nil {
+		return err
+	}
+	if pass.Samples, err = p.samples.compress(); err != nil {
+		return err
+	}
+	p.capture.Passes = append(p.capture.Passes, pass)
+	return p.capture.Save()
+}
