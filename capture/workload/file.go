@@ -1,0 +1,220 @@
+package workload
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/inferpair/inferpair/capture/record"
+)
+
+const (
+	filePhase = "requests"
+	maxPhases = 64
+)
+
+// A lineError is a fault at a line of a request file.
+type lineError struct {
+	line int
+	err  error
+}
+
+func (e *lineError) Error() string { return fmt.Sprintf("line %d: %v", e.line, e.err) }
+func (e *lineError) Unwrap() error { return e.err }
+
+// atLine places an error that has no line yet.
+func atLine(line int, err error) error {
+	if _, placed := errors.AsType[*lineError](err); placed || err == nil {
+		return err
+	}
+	return &lineError{line, err}
+}
+
+func readFile(source Source, _ Tokenizer) (Set, error) {
+	file, err := os.Open(source.File)
+	if err != nil {
+		if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
+			err = pathErr.Err
+		}
+		return Set{}, fmt.Errorf("cannot open the request file %s: %w", source.File, err)
+	}
+	defer file.Close()
+	if info, err := file.Stat(); err == nil && info.IsDir() {
+		return Set{}, fmt.Errorf("%s is a folder: give a file of requests", source.File)
+	} else if err == nil && info.Size() > maxFileBytes {
+		return Set{}, fmt.Errorf("%s: %w", source.File, errFileTooLarge)
+	}
+	set, err := read(file, source)
+	if err != nil {
+		return Set{}, fmt.Errorf("%s: %w", source.File, err)
+	}
+	return set, nil
+}
+
+// jsonStart tells an array of requests from a prompt such as "[INST] Hello". Comment lines may come first.
+var jsonStart = regexp.MustCompile(`^\s*((#|//).*\n\s*)*(\{|\[\s*($|[{\["\]]|\d+\s*,))`)
+
+// read recognises the format by content. The name's ending only stops a broken JSON or CSV file
+// from being taken as plain text.
+func read(raw io.Reader, source Source) (Set, error) {
+	in, head := newInput(raw)
+	into := collector{source: source, lines: map[string]int{}, perPhase: map[string]int{}}
+	extension := strings.ToLower(filepath.Ext(source.File))
+
+	var err error
+	if jsonStart.MatchString(head) {
+		err = readJSON(in, into.add)
+	} else if header, found := findHeader(head); found {
+		into.skippedTitle = header.titled
+		err = readTable(in, header, into.add)
+	} else if slices.Contains([]string{".json", ".jsonl", ".ndjson"}, extension) {
+		err = readJSON(in, into.add)
+	} else {
+		err = readText(in, extension == ".csv" || extension == ".tsv", into.add)
+	}
+	if err != nil && !errors.Is(err, errEnough) {
+		return Set{}, err
+	}
+	if len(into.requests) == 0 {
+		return Set{}, errors.New("the file holds no request: write one prompt a line, or JSON Lines of {\"id\", \"prompt\"}")
+	}
+	return Set{Requests: into.requests, Notes: into.notes()}, into.checkCanaries()
+}
+
+// errEnough ends the reading of a large data set of which only the start is wanted.
+var errEnough = errors.New("enough requests")
+
+// An adder takes the fields of the entry that begins at a line.
+type adder func(line int, fields object) error
+
+// A collector gathers a file's requests and what the user should be told about them.
+type collector struct {
+	source   Source
+	requests []record.Request
+	lines    map[string]int // by ID
+	perPhase map[string]int
+	seen     int
+
+	overridden, ignored              []string
+	phased, cut, forced              bool
+	skippedTitle, shareGPT, unspoken bool
+}
+
+func (c *collector) add(line int, fields object) error {
+	it, err := parseItem(fields)
+	if err != nil {
+		return err
+	}
+	c.shareGPT = c.shareGPT || it.conversation
+	if it.conversation && it.Prompt == "" {
+		c.unspoken = true
+		return nil
+	}
+	c.seen++
+	c.phased = c.phased || it.Phase != ""
+	// Numbered by request and not by line, so that blank lines change nothing.
+	it.ID = cmp.Or(it.ID, "request-"+strconv.Itoa(c.seen))
+	it.Phase = cmp.Or(it.Phase, filePhase)
+
+	switch first, taken := c.lines[it.ID]; {
+	case c.source.Count > 0 && c.perPhase[it.Phase] == c.source.Count:
+		c.cut = true
+		if !c.phased {
+			return errEnough
+		}
+		return nil
+	case taken:
+		return fmt.Errorf("the id %q is already used on line %d: give each request its own", it.ID, first)
+	case len(c.requests) == maxRequests:
+		return fmt.Errorf("the file has over %d requests, which is the limit: keep fewer", maxRequests)
+	case c.perPhase[it.Phase] == 0 && len(c.perPhase) == maxPhases:
+		return fmt.Errorf("the file has over %d phases, which is the limit: merge some", maxPhases)
+	}
+	if c.source.ForceMaxTokens && it.MaxTokens != 0 && it.MaxTokens != c.source.MaxTokens {
+		it.MaxTokens, c.forced = c.source.MaxTokens, true
+	}
+	c.lines[it.ID] = line
+	c.perPhase[it.Phase]++
+	c.overridden, c.ignored = addNames(c.overridden, it.overridden), addNames(c.ignored, it.ignored)
+	c.requests = append(c.requests, it.Request)
+	return nil
+}
+
+// checkCanaries refuses a canary that could differ from its original for an honest reason.
+func (c *collector) checkCanaries() error {
+	byID := make(map[string]*record.Request, len(c.requests))
+	for i := range c.requests {
+		byID[c.requests[i].ID] = &c.requests[i]
+	}
+	for _, canary := range c.requests {
+		if canary.Repeats == "" {
+			continue
+		}
+		var err error
+		switch original := byID[canary.Repeats]; {
+		case original == nil:
+			err = errors.New("no request has that id")
+		case original.Phase != canary.Phase || original.Stage >= canary.Stage:
+			err = errors.New("that request must be in the same phase and an earlier stage")
+		case question(*original) != question(canary):
+			err = errors.New("that request must have the same prompt, sampling and extra fields")
+		}
+		if err != nil {
+			return atLine(c.lines[canary.ID], fmt.Errorf("repeats %q: %w", canary.Repeats, err))
+		}
+	}
+	return nil
+}
+
+// question is all of a request that decides its answer's tokens.
+func question(r record.Request) string {
+	return string(encodeRequest(record.Request{Prompt: r.Prompt, PromptIDs: r.PromptIDs, Messages: r.Messages, Sampling: r.Sampling, Extra: r.Extra}))
+}
+
+func (c *collector) notes() []string {
+	var notes []string
+	note := func(applies bool, format string, args ...any) {
+		if applies {
+			notes = append(notes, filepath.Base(c.source.File)+": "+fmt.Sprintf(format, args...))
+		}
+	}
+	note(len(c.overridden) > 0, `overrode %s. Requests are greedy and of a fixed length; one is sampled only if it has a "sampling" object.`, listNames(c.overridden))
+	note(len(c.ignored) > 0, `ignored %s. Fields for the server belong in "body" or "extra".`, listNames(c.ignored))
+	note(c.forced, "every request generates %d tokens, in place of the file's max_tokens.", c.source.MaxTokens)
+	note(c.cut, "only the first %d requests of a phase are sent.", c.source.Count)
+	note(c.skippedTitle, "read as a table; the lines above its header were skipped.")
+	note(c.shareGPT, "the first human turn of each conversation is its prompt.")
+	note(c.unspoken, "conversations with no human turn were skipped.")
+	return notes
+}
+
+const namesShown = 8
+
+// addNames keeps one name more than is shown, which is enough to know that there are more.
+func addNames(names, more []string) []string {
+	for _, name := range more {
+		if len(names) <= namesShown && !slices.Contains(names, name) {
+			names = append(names, name)
+		}
+	}
+	return names
+}
+
+func listNames(names []string) string {
+	var quoted []string
+	for _, name := range slices.Sorted(slices.Values(names)) {
+		if len(quoted) == namesShown {
+			return strings.Join(quoted, ", ") + " and more"
+		}
+		quoted = append(quoted, fmt.Sprintf("%.40q", name))
+	}
+	return strings.Join(quoted, ", ")
+}

@@ -1,0 +1,201 @@
+package workload
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+	"unicode"
+
+	"github.com/inferpair/inferpair/capture/record"
+)
+
+const maxNameLength = 200
+
+// A phase's name becomes part of file names.
+var phaseName = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9_.-]{0,39}$`)
+
+// What becomes of the fields of a request body. Any other is passed on to the server.
+var (
+	// The capture sets these itself, whatever the request.
+	transportFields = strings.Fields(`model stream stream_options logprobs top_logprobs prompt_logprobs n_probs
+		return_token_ids return_tokens_as_token_ids return_tokens post_sampling_probs cache_prompt cache_salt id_slot`)
+	// These would make the answer random, or other than one sequence of a fixed length.
+	overriddenFields = strings.Fields(`temperature top_p top_k min_p typical_p seed do_sample presence_penalty
+		frequency_penalty repetition_penalty repeat_penalty mirostat use_beam_search n best_of echo stop stop_token_ids
+		ignore_eos min_tokens`)
+	// Outside a body, other fields are a data set's own columns, but these can only be meant for the server.
+	apiFields = strings.Fields(`tools tool_choice parallel_tool_calls response_format reasoning_effort
+		chat_template_kwargs logit_bias suffix`)
+)
+
+// An item is one entry of a file: a request, and what was left out of it.
+type item struct {
+	record.Request
+	overridden   []string
+	ignored      []string
+	conversation bool // from ShareGPT; with no prompt, it had no human turn
+}
+
+// parseItem reads the fields of a JSON object or of a table's row.
+func parseItem(fields object) (item, error) {
+	var it item
+	if err := it.takeSchedule(&fields); err != nil {
+		return it, err
+	}
+	if turns := fields.take("conversations", "conversation"); turns != nil && fields.get("prompt") == nil && fields.get("messages") == nil {
+		it.conversation = true
+		return it, it.setFirstHumanTurn(turns)
+	}
+
+	var body, extra object
+	var err error
+	if value := fields.take("extra"); value != nil {
+		if extra, err = parseObject(value); err != nil {
+			return it, fmt.Errorf("extra: %w", err)
+		}
+	}
+	limit := takeMaxTokens(&fields)
+	if value := fields.take("body"); value != nil {
+		if body, err = parseObject(value); err != nil {
+			return it, fmt.Errorf("body: %w", err)
+		}
+		if inner := takeMaxTokens(&body); inner != nil {
+			limit = inner
+		}
+		// A batch file's envelope, and the messages that a body's token ids were made from.
+		fields.take("method", "url", "messages")
+		err = it.takePrompt(&body)
+	} else {
+		err = it.takePrompt(&fields)
+	}
+	if err != nil {
+		return it, err
+	}
+	if it.MaxTokens, err = parseCount(limit, 1, maxTokenCount); err != nil {
+		return it, fmt.Errorf("max_tokens: %w", err)
+	}
+
+	for _, f := range fields {
+		if name := strings.ToLower(f.name); slices.Contains(apiFields, name) || slices.Contains(overriddenFields, name) {
+			body = append(body, field{name, f.value})
+		} else if !slices.Contains(transportFields, name) {
+			it.ignored = append(it.ignored, f.name)
+		}
+	}
+	if takeMaxTokens(&extra) != nil || extra.take(promptFields...) != nil || extra.take("messages") != nil {
+		return it, errors.New("extra holds a prompt, messages or max_tokens: move them out of it")
+	}
+	return it, it.setExtra(append(body, extra...))
+}
+
+func takeMaxTokens(fields *object) []byte {
+	return fields.take("max_completion_tokens", "max_tokens", "max_new_tokens", "n_predict")
+}
+
+// takeSchedule reads the fields that name a request and say when and how it is sent.
+func (it *item) takeSchedule(fields *object) (err error) {
+	for _, name := range []struct {
+		fields []string
+		into   *string
+	}{
+		{[]string{"custom_id", "id"}, &it.ID},
+		{[]string{"phase"}, &it.Phase},
+		{[]string{"cache_group"}, &it.CacheGroup},
+		{[]string{"repeats"}, &it.Repeats},
+	} {
+		if *name.into, err = parseName(fields.take(name.fields...)); err != nil {
+			return fmt.Errorf("%s: %w", name.fields[len(name.fields)-1], err)
+		}
+	}
+	if it.Phase != "" && !phaseName.MatchString(it.Phase) {
+		return fmt.Errorf("phase: want up to 40 letters, digits, dots, dashes and underscores, found %.50q", it.Phase)
+	}
+	if it.Stage, err = parseCount(fields.take("stage"), 0, maxRequests); err != nil {
+		return fmt.Errorf("stage: %w", err)
+	}
+	switch value := fields.take("reuse_cache"); strings.ToLower(strings.Trim(string(value), `"`)) {
+	case "true", "yes", "1":
+		it.ReuseCache = true
+	case "false", "no", "0", "":
+	default:
+		return fmt.Errorf("reuse_cache: want true or false, found %s", excerpt(value))
+	}
+	if it.Sampling, err = parseSampling(fields.take("sampling")); err != nil {
+		return fmt.Errorf("sampling: %w", err)
+	}
+	return nil
+}
+
+func parseName(value []byte) (string, error) {
+	name, err := parseText(value)
+	if len(name) > maxNameLength || strings.ContainsFunc(name, unicode.IsControl) {
+		return "", fmt.Errorf("want one line of up to %d bytes, found %.40q", maxNameLength, name)
+	}
+	return strings.TrimSpace(name), err
+}
+
+func parseSampling(value []byte) (*record.Sampling, error) {
+	if value == nil {
+		return nil, nil
+	}
+	sampling := record.Sampling{TopP: 1}
+	decoder := json.NewDecoder(bytes.NewReader(value))
+	decoder.DisallowUnknownFields()
+	switch {
+	case decoder.Decode(&sampling) != nil:
+		return nil, fmt.Errorf("want an object with only the numbers temperature, top_p and seed, found %s", excerpt(value))
+	case sampling.Temperature <= 0:
+		return nil, errors.New("want a temperature above 0; leave sampling out for a greedy request")
+	case sampling.TopP <= 0 || sampling.TopP > 1:
+		return nil, fmt.Errorf("want a top_p above 0 and up to 1, found %v", sampling.TopP)
+	case sampling.Seed < 0:
+		return nil, errors.New("want a seed of 0 or more, since servers take a negative one to mean random")
+	}
+	return &sampling, nil
+}
+
+// setExtra keeps the body fields that the capture does not set, sorted so that their order does not matter.
+func (it *item) setExtra(body object) error {
+	var kept object
+	for _, f := range body {
+		switch name := strings.ToLower(f.name); {
+		case slices.Contains(transportFields, name):
+		case slices.Contains(overriddenFields, name):
+			if !changesNothing(name, f.value) {
+				it.overridden = append(it.overridden, name)
+			}
+		case kept.get(name) != nil:
+			return fmt.Errorf("the field %.40q is given twice: keep one", f.name)
+		default:
+			kept = append(kept, field{f.name, canonical(f.value)})
+		}
+	}
+	if len(kept) > maxFields {
+		return fmt.Errorf("the request has over %d further fields, which is the limit", maxFields)
+	}
+	if len(kept) > 0 {
+		slices.SortFunc(kept, func(a, b field) int { return strings.Compare(a.name, b.name) })
+		it.Extra = kept.encode()
+	}
+	return nil
+}
+
+// changesNothing reports whether a field already asks for what a greedy capture does.
+func changesNothing(name string, value []byte) bool {
+	neutral := "0"
+	switch name {
+	case "seed":
+		return true
+	case "ignore_eos":
+		neutral = "true"
+	case "echo", "do_sample", "use_beam_search":
+		neutral = "false"
+	case "top_p", "typical_p", "n", "best_of", "repetition_penalty", "repeat_penalty":
+		neutral = "1"
+	}
+	return strings.TrimSuffix(strings.Trim(string(value), `"`), ".0") == neutral
+}

@@ -1,0 +1,137 @@
+package workload
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+var promptFields = []string{"prompt", "prompt_ids", "prompt_token_ids"}
+
+// takePrompt reads the one field that says what the model is given.
+func (it *item) takePrompt(fields *object) error {
+	var given object
+	for _, name := range append([]string{"messages"}, promptFields...) {
+		if value := fields.take(name); value != nil {
+			given = append(given, field{name, value})
+		}
+	}
+	switch {
+	case len(given) == 0:
+		return fmt.Errorf("the request has no prompt or messages%s: name its text \"prompt\"", onlyFields(*fields))
+	case len(given) > 1:
+		return fmt.Errorf("the request has both %s and %s: keep one", given[0].name, given[1].name)
+	}
+	set := it.setPrompt
+	if given[0].name == "messages" {
+		set = it.setMessages
+	}
+	if err := set(given[0].value); err != nil {
+		return fmt.Errorf("%s: %w", given[0].name, err)
+	}
+	return nil
+}
+
+func onlyFields(fields object) string {
+	if len(fields) == 0 {
+		return ""
+	}
+	var names []string
+	for _, f := range fields {
+		names = append(names, f.name)
+	}
+	return ", only " + listNames(names)
+}
+
+// setPrompt reads text or token ids, either of them also as a batch of one.
+func (it *item) setPrompt(value []byte) (err error) {
+	if value[0] == '"' {
+		if it.Prompt, err = parseText(value); err == nil && it.Prompt == "" {
+			return errors.New("it is empty: write one or remove the request")
+		}
+		return err
+	}
+	if value[0] != '[' {
+		return fmt.Errorf("want text or an array of token ids, found %s", excerpt(value))
+	}
+	inner := bytes.TrimSpace(value[1 : len(value)-1])
+	switch {
+	case len(inner) == 0:
+		return errors.New("it is empty: write one or remove the request")
+	case inner[0] == '{':
+		return it.setMessages(value)
+	case inner[0] == '"' || inner[0] == '[':
+		for first := range elements(value) {
+			if len(first) < len(inner) {
+				return errors.New("it is a batch of prompts: give each its own request")
+			}
+		}
+		return it.setPrompt(inner)
+	}
+	for text := range bytes.SplitSeq(inner, []byte(",")) {
+		id, err := strconv.ParseUint(strings.TrimSuffix(string(bytes.TrimSpace(text)), ".0"), 10, 31)
+		if err != nil {
+			return fmt.Errorf("token id number %d is not a whole number from 0 to %d: %s", len(it.PromptIDs)+1, math.MaxInt32, excerpt(text))
+		}
+		it.PromptIDs = append(it.PromptIDs, int32(id))
+	}
+	return nil
+}
+
+// setMessages keeps a chat, with the role first in each message so that the order of fields does not matter.
+func (it *item) setMessages(value []byte) error {
+	var messages [][]byte
+	for element := range elements(value) {
+		message, err := parseObject(element)
+		if err != nil {
+			return fmt.Errorf("message %d: %w", len(messages)+1, err)
+		}
+		role, content := message.take("role"), message.take("content")
+		if len(role) <= len(`""`) || role[0] != '"' {
+			return fmt.Errorf("message %d has no role: give each a role and a content", len(messages)+1)
+		}
+		if content == nil && len(message) == 0 {
+			return fmt.Errorf("message %d has no content: give each a role and a content", len(messages)+1)
+		}
+		if content == nil {
+			content = []byte("null") // a turn that only calls tools
+		}
+		if len(message) > maxFields-2 {
+			return fmt.Errorf("message %d has over %d fields, which is the limit", len(messages)+1, maxFields)
+		}
+		slices.SortFunc(message, func(a, b field) int { return strings.Compare(a.name, b.name) })
+		messages = append(messages, append(object{{"role", role}, {"content", content}}, message...).encode())
+	}
+	if len(messages) == 0 {
+		return fmt.Errorf("want an array of at least one message, found %s", excerpt(value))
+	}
+	it.Messages = canonical(encodeArray(messages))
+	return nil
+}
+
+// setFirstHumanTurn takes the prompt from a ShareGPT conversation.
+func (it *item) setFirstHumanTurn(turns []byte) error {
+	if turns[0] != '[' {
+		return fmt.Errorf("conversations: want an array of turns, found %s", excerpt(turns))
+	}
+	for element := range elements(turns) {
+		turn, err := parseObject(element)
+		if err != nil {
+			return fmt.Errorf("conversations: %w", err)
+		}
+		speaker, speakerErr := parseText(turn.take("from", "role"))
+		text, textErr := parseText(turn.take("value", "content"))
+		if speakerErr != nil || textErr != nil || speaker == "" {
+			return fmt.Errorf("conversations: want turns with the texts \"from\" and \"value\", found %s", excerpt(element))
+		}
+		if speaker = strings.ToLower(strings.TrimSpace(speaker)); (speaker == "human" || speaker == "user") && text != "" {
+			it.Prompt = text
+			break
+		}
+	}
+	return nil
+}

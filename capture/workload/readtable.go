@@ -1,0 +1,158 @@
+package workload
+
+import (
+	"bytes"
+	"encoding/csv"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+)
+
+const (
+	separators    = ",;\t|"
+	noSeparator   = '\x1f' // for a table of one column, whose prompts may hold any of the others
+	headerWithin  = 20     // lines
+	maxSeparators = 1 << 20
+)
+
+// A header is the line that names a table's columns.
+type header struct {
+	line      int
+	separator rune
+	columns   []string
+	titled    bool // text stands above it
+}
+
+// findHeader looks for a line with a cell "prompt".
+func findHeader(head string) (header, bool) {
+	found := header{}
+	for line := range strings.Lines(head) {
+		if found.line++; found.line > headerWithin {
+			break
+		}
+		for _, found.separator = range string(noSeparator) + separators {
+			cells, _ := newCSV(strings.NewReader(line), found.separator).Read() // a line that is no row is no header
+			if found.columns = columnNames(cells); slices.Contains(found.columns, "prompt") {
+				return found, true
+			}
+		}
+		found.titled = found.titled || strings.Trim(line, separators+" \n") != ""
+	}
+	return header{}, false
+}
+
+func newCSV(r io.Reader, separator rune) *csv.Reader {
+	reader := csv.NewReader(r)
+	reader.Comma, reader.FieldsPerRecord, reader.TrimLeadingSpace = separator, -1, separator != '\t'
+	return reader
+}
+
+// columnNames turns "Max Tokens" and "max-tokens" into max_tokens.
+func columnNames(cells []string) []string {
+	names := make([]string, len(cells))
+	for i, cell := range cells {
+		words := strings.Fields(strings.ReplaceAll(strings.ToLower(cell), "-", " "))
+		if names[i] = strings.Join(words, "_"); names[i] == "maxtokens" {
+			names[i] = "max_tokens"
+		}
+	}
+	return names
+}
+
+func readTable(in *input, h header, add adder) error {
+	if len(h.columns) > maxFields {
+		return atLine(h.line, fmt.Errorf("the table has over %d columns, which is the limit", maxFields))
+	}
+	for i, name := range h.columns {
+		if name != "" && slices.Contains(h.columns[:i], name) {
+			return atLine(h.line, fmt.Errorf("two columns are named %.40q: rename one", name))
+		}
+	}
+	for line := 1; line <= h.line; line++ {
+		if _, err := in.readLine(); err != nil {
+			return atLine(line, err)
+		}
+	}
+	guard := &cellGuard{source: in, separator: []byte(string(h.separator))}
+	rows := newCSV(guard, h.separator)
+	for line := h.line; ; {
+		cells, err := rows.Read()
+		in.endEntry()
+		guard.seen = 0
+		if broken, ok := errors.AsType[*csv.ParseError](err); ok {
+			return atLine(h.line+broken.StartLine, fmt.Errorf(`%w: put the cell in quotes and double each " within it`, broken.Err))
+		}
+		if errors.Is(err, io.EOF) {
+			return nil
+		}
+		if len(cells) > 0 {
+			row, _ := rows.FieldPos(0)
+			line = h.line + row
+		} else {
+			line++
+		}
+		if err == nil {
+			err = h.addRow(line, cells, add)
+		}
+		if err != nil {
+			return atLine(line, err)
+		}
+	}
+}
+
+func (h header) addRow(line int, cells []string, add adder) error {
+	var fields object
+	for i, cell := range cells {
+		if cell = strings.Trim(cell, " \u00a0"); strings.TrimSpace(cell) == "" {
+			continue
+		}
+		// The only column that tools leave unnamed is the index, before the others.
+		if i >= named(h.columns) {
+			return h.misfit(len(cells))
+		}
+		if h.columns[i] != "" {
+			fields = append(fields, field{h.columns[i], quote(cell)})
+		}
+	}
+	switch {
+	case len(fields) == 0, len(cells) == len(h.columns) && slices.Equal(columnNames(cells), h.columns):
+		return nil // an empty row, or the header again where two files were joined
+	case len(cells) < named(h.columns):
+		return h.misfit(len(cells))
+	case fields.get("prompt") == nil:
+		return errors.New("the prompt cell is empty: write one or remove the row")
+	}
+	return add(line, fields)
+}
+
+// named counts the columns up to the last that has a name.
+func named(columns []string) int {
+	n := len(columns)
+	for columns[n-1] == "" {
+		n--
+	}
+	return n
+}
+
+func (h header) misfit(cells int) error {
+	return fmt.Errorf("the header on line %d names %d columns and this row has %d: put a cell that holds %q in quotes, and remove lines that are not rows",
+		h.line, named(h.columns), cells, h.separator)
+}
+
+// A cellGuard refuses a row of nothing but separators, each of which costs the CSV reader 40 bytes.
+type cellGuard struct {
+	source    io.Reader
+	separator []byte
+	seen      int
+}
+
+func (g *cellGuard) Read(p []byte) (int, error) {
+	if g.seen > maxSeparators {
+		return 0, fmt.Errorf("the row has over %d separators, which is the limit: give such a prompt as JSON Lines", maxSeparators)
+	}
+	n, err := g.source.Read(p)
+	g.seen += bytes.Count(p[:n], g.separator)
+	return n, err
+}

@@ -1,0 +1,46 @@
+package workload
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"regexp"
+	"strings"
+)
+
+var (
+	// A line of bare names such as "id,question".
+	otherHeader = regexp.MustCompile(`^"?[A-Za-z_][\w.-]*"?([,;\t|]"?[A-Za-z_][\w.-]*"?)+$`)
+	jsonRequest = regexp.MustCompile(`^\{?\s*"(id|custom_id|prompt|messages|body|conversations)"\s*:|^\{.*"(prompt|messages)"\s*:`)
+)
+
+// readText reads a prompt a line. Nearly any file could be read so, and it refuses those
+// that are more likely another format gone wrong.
+func readText(in *input, namedAsTable bool, add adder) error {
+	first := 0
+	for line := 1; ; line++ {
+		text, err := in.readLine()
+		if errors.Is(err, io.EOF) {
+			return nil
+		} else if err != nil {
+			return atLine(line, err)
+		}
+		if text = strings.TrimSpace(strings.TrimPrefix(text, byteOrderMark)); text == "" {
+			continue
+		}
+		if first == 0 {
+			first = line
+		}
+		switch {
+		case line == first && (namedAsTable || otherHeader.MatchString(text)):
+			err = fmt.Errorf(`this looks like a table, but no column is named "prompt" in %.60q or the lines after it: name one so`, text)
+		case jsonRequest.MatchString(text):
+			err = fmt.Errorf("this looks like a JSON request, but the file begins as plain text on line %d: remove what is not JSON", first)
+		default:
+			err = add(line, object{{"prompt", quote(text)}})
+		}
+		if err != nil {
+			return atLine(line, err)
+		}
+	}
+}

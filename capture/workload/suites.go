@@ -1,0 +1,97 @@
+package workload
+
+import (
+	_ "embed"
+	"fmt"
+	"strings"
+
+	"github.com/inferpair/inferpair/capture/record"
+)
+
+// Suite is a built-in request set.
+type Suite struct {
+	Name    string
+	Summary string
+}
+
+// Suites lists the built-in request sets.
+func Suites() []Suite {
+	list := make([]Suite, len(suites))
+	for i, suite := range suites {
+		list[i] = suite.Suite
+	}
+	return list
+}
+
+// Editing these texts changes their suite's fingerprint, so stored captures of it no longer compare with new ones.
+var (
+	//go:embed suites/default.txt
+	defaultText string
+	//go:embed suites/prose.txt
+	proseText string
+	//go:embed suites/code.txt
+	codeText string
+	//go:embed suites/chat-sampled.txt
+	chatText string
+)
+
+const (
+	promptSeparator = "\n%%\n"
+	turnSeparator   = "\n--\n"
+)
+
+var suites = []struct {
+	Suite
+	build builder
+}{
+	{Suite{"default", "32 varied prompts of uneven length"}, written("default", defaultText, completion)},
+	{Suite{"prose", "24 openings of stories, letters and essays"}, written("prose", proseText, completion)},
+	{Suite{"code", "24 unfinished programs in a dozen languages"}, written("code", codeText, completion)},
+	{Suite{"chat-sampled", "24 conversations answered by seeded sampling"}, written("chat-sampled", chatText, sampledChat)},
+	{Suite{"thorough", "ragged lengths up to the context limit; cold, warm and shared prefixes; a canary"}, thorough},
+}
+
+func findSuite(name string) (builder, error) {
+	var names []string
+	for _, suite := range suites {
+		if suite.Name == name {
+			return suite.build, nil
+		}
+		names = append(names, suite.Name)
+	}
+	return nil, fmt.Errorf("there is no suite %q: choose from %s", name, strings.Join(names, ", "))
+}
+
+// written builds a suite whose prompts stand in a text file.
+func written(name, text string, parse func(entry string, seed int64) record.Request) builder {
+	return func(source Source, _ Tokenizer) (Set, error) {
+		// A checkout with CRLF line ends must give the same fingerprint.
+		text := strings.TrimSuffix(strings.ReplaceAll(text, "\r\n", "\n"), "\n")
+		var requests []record.Request
+		for i, entry := range strings.Split(text, promptSeparator) {
+			request := parse(entry, source.Seed+int64(i))
+			request.ID, request.Phase = fmt.Sprintf("%s-%02d", name, i+1), name
+			requests = append(requests, request)
+		}
+		return Set{Requests: firstOf(requests, source.Count)}, nil
+	}
+}
+
+func completion(entry string, _ int64) record.Request {
+	return record.Request{Prompt: entry}
+}
+
+// sampledChat reads turns that alternate from the user. There is no system turn, which some templates refuse.
+func sampledChat(entry string, seed int64) record.Request {
+	var messages [][]byte
+	for i, content := range strings.Split(entry, turnSeparator) {
+		role := []string{"user", "assistant"}[i%2]
+		messages = append(messages, object{{"role", quote(role)}, {"content", quote(content)}}.encode())
+	}
+	// Servers read a negative seed as "random", and llama.cpp keeps only 32 bits.
+	const seedMask = 1<<31 - 1
+	return record.Request{
+		Messages: encodeArray(messages),
+		Sampling: &record.Sampling{Temperature: 0.8, TopP: 0.95, Seed: seed & seedMask},
+	}
+}

@@ -1,0 +1,134 @@
+// Package workload makes the request sets that a capture sends: built-in suites,
+// synthetic prompts and users' files. docs/workloads.md describes them.
+package workload
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"github.com/inferpair/inferpair/capture/record"
+)
+
+// Source says what a workload is made of. The empty Source is the suite "default".
+type Source struct {
+	Suites         []string
+	File           string
+	PromptTokens   []int // lengths of synthetic prompts, which form the phase "synthetic"
+	Count          int   // most requests kept in a phase, and the number of synthetic ones; 0 is all, and 32
+	MaxTokens      int   // for requests that name none; 0 is 128
+	ForceMaxTokens bool  // MaxTokens also replaces what a file names
+	MaxContext     int   // tokens that prompt and output of the thorough suite stay within; 0 is 4096
+	Seed           int64
+}
+
+// Tokenizer gives a server's token ids for a text, with its beginning-of-sequence token.
+type Tokenizer func(text string) ([]int32, error)
+
+// Set is a built workload.
+type Set struct {
+	Requests []record.Request // IDs are unique across phases; Phase and MaxTokens are set
+	Phases   []string         // in order of first use
+	Levels   []int            // the concurrencies that a suite suggests, or nil
+	Notes    []string         // what was changed or left out, for the user
+}
+
+const (
+	defaultMaxTokens = 128
+	maxRequests      = 1_000_000
+	maxTokenCount    = 1 << 24 // of one prompt or one answer
+)
+
+// Build makes the requests of a source. The same source and tokenizer give the same requests.
+// With a nil tokenizer, prompts of a given token length are text of about that length.
+func Build(source Source, tokenize Tokenizer) (Set, error) {
+	if err := source.check(); err != nil {
+		return Set{}, err
+	}
+	source.MaxTokens = cmp.Or(source.MaxTokens, defaultMaxTokens)
+	if len(source.Suites) == 0 && source.File == "" && len(source.PromptTokens) == 0 {
+		source.Suites = []string{"default"}
+	}
+
+	var parts []builder
+	for _, name := range source.Suites {
+		build, err := findSuite(name)
+		if err != nil {
+			return Set{}, err
+		}
+		parts = append(parts, build)
+	}
+	if len(source.PromptTokens) > 0 {
+		parts = append(parts, synthetic)
+	}
+	if source.File != "" {
+		parts = append(parts, readFile)
+	}
+
+	var set Set
+	for _, build := range parts {
+		part, err := build(source, tokenize)
+		if err != nil {
+			return Set{}, err
+		}
+		if err := set.join(part, source); err != nil {
+			return Set{}, err
+		}
+	}
+	return set, nil
+}
+
+// A builder makes one part of a workload. It leaves Phases, and MaxTokens where it has no wish, to Build.
+type builder func(Source, Tokenizer) (Set, error)
+
+func (s Source) check() error {
+	switch {
+	case s.Count < 0 || s.Count > maxRequests:
+		return fmt.Errorf("cannot use %d requests a phase: give 1 to %d, or 0 for all", s.Count, maxRequests)
+	case s.MaxTokens < 0 || s.MaxTokens > maxTokenCount:
+		return fmt.Errorf("cannot generate %d tokens a request: give 1 to %d", s.MaxTokens, maxTokenCount)
+	case s.MaxContext < 0:
+		return fmt.Errorf("a context of %d tokens is impossible: give a positive number", s.MaxContext)
+	}
+	for i, name := range s.Suites {
+		if slices.Contains(s.Suites[:i], name) {
+			return fmt.Errorf("the suite %q is named twice: name it once, and raise the number of runs to repeat it", name)
+		}
+	}
+	return nil
+}
+
+// join adds a part. Built-in parts never clash, and the file comes last, so a clash is the file's.
+func (s *Set) join(part Set, source Source) error {
+	taken := make(map[string]bool, len(s.Requests))
+	for _, request := range s.Requests {
+		taken[request.ID] = true
+	}
+	earlier := len(s.Phases)
+	for _, request := range part.Requests {
+		if taken[request.ID] {
+			return fmt.Errorf("%s: the id %q is also that of a built-in request: rename it", source.File, request.ID)
+		}
+		switch index := slices.Index(s.Phases, request.Phase); {
+		case index < 0:
+			s.Phases = append(s.Phases, request.Phase)
+		case index < earlier:
+			return fmt.Errorf("%s: the phase %q is also a built-in one of this workload: rename it", source.File, request.Phase)
+		}
+		request.MaxTokens = cmp.Or(request.MaxTokens, source.MaxTokens)
+		s.Requests = append(s.Requests, request)
+	}
+	if part.Levels != nil {
+		s.Levels = part.Levels
+	}
+	s.Notes = append(s.Notes, part.Notes...)
+	return nil
+}
+
+// firstOf keeps the first count requests, or all for 0.
+func firstOf(requests []record.Request, count int) []record.Request {
+	if count > 0 && count < len(requests) {
+		return requests[:count]
+	}
+	return requests
+}

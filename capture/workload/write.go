@@ -1,0 +1,67 @@
+package workload
+
+import (
+	"bufio"
+	"crypto/sha256"
+	"encoding/hex"
+	"fmt"
+	"io"
+	"strconv"
+
+	"github.com/inferpair/inferpair/capture/record"
+)
+
+// Write writes requests as JSON Lines. Build reads those of a Set back unchanged.
+func Write(w io.Writer, requests []record.Request) error {
+	out := bufio.NewWriter(w)
+	for _, request := range requests {
+		if _, err := out.Write(append(encodeRequest(request), '\n')); err != nil {
+			return err
+		}
+	}
+	return out.Flush()
+}
+
+// Fingerprint identifies the requests, in their order, and the settings that shape their answers.
+// How a file spaced or escaped its JSON does not change it.
+func Fingerprint(requests []record.Request, w record.Workload) string {
+	hash := sha256.New()
+	fmt.Fprintf(hash, "api=%q top_logprobs=%d seed=%d fixed_length=%t\n", w.API, w.TopLogprobs, w.Seed, w.FixedLength)
+	_ = Write(hash, requests) // a hash takes every write
+	return hex.EncodeToString(hash.Sum(nil))
+}
+
+// encodeRequest spells the line out, since stored fingerprints depend on its every byte.
+func encodeRequest(request record.Request) []byte {
+	line := object{{"id", quote(request.ID)}}
+	add := func(present bool, name string, value []byte) {
+		if present {
+			line = append(line, field{name, value})
+		}
+	}
+	add(request.Phase != "", "phase", quote(request.Phase))
+	add(request.Prompt != "", "prompt", quote(request.Prompt))
+	add(len(request.PromptIDs) > 0, "prompt", encodeIDs(request.PromptIDs))
+	add(len(request.Messages) > 0, "messages", canonical(request.Messages))
+	add(request.MaxTokens != 0, "max_tokens", []byte(strconv.Itoa(request.MaxTokens)))
+	if s := request.Sampling; s != nil {
+		add(true, "sampling", fmt.Appendf(nil, `{"temperature":%v,"top_p":%v,"seed":%d}`, s.Temperature, s.TopP, s.Seed))
+	}
+	add(len(request.Extra) > 0, "extra", canonical(request.Extra))
+	add(request.Stage != 0, "stage", []byte(strconv.Itoa(request.Stage)))
+	add(request.CacheGroup != "", "cache_group", quote(request.CacheGroup))
+	add(request.ReuseCache, "reuse_cache", []byte("true"))
+	add(request.Repeats != "", "repeats", quote(request.Repeats))
+	return line.encode()
+}
+
+func encodeIDs(ids []int32) []byte {
+	out := []byte{'['}
+	for i, id := range ids {
+		if i > 0 {
+			out = append(out, ',')
+		}
+		out = strconv.AppendInt(out, int64(id), 10)
+	}
+	return append(out, ']')
+}
