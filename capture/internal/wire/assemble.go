@@ -1,0 +1,267 @@
+package wire
+
+import (
+	"bytes"
+	"cmp"
+	"slices"
+	"time"
+	"unicode/utf8"
+
+	"github.com/inferpair/inferpair/capture/record"
+)
+
+const (
+	// overshoot is how far past max_tokens a server may go, as one that verifies whole drafts can.
+	overshoot = 32
+	// maxTokenBytes is far above the longest token of any vocabulary.
+	maxTokenBytes = 1 << 10
+	// reservedTokens bounds the room made for a response before its tokens come.
+	reservedTokens = 512
+)
+
+// assembler builds a Response from events, and keeps track of which entries are consecutive single tokens.
+type assembler struct {
+	record.Response
+	client    *Client
+	api       record.API
+	top       int
+	maxTokens int
+
+	text     []byte
+	scratch  []byte
+	ranked   []ranked
+	usage    int  // the server's latest count of output tokens, or absent
+	counted  int  // that count at the previous token event, or absent if it had none
+	verified int  // entries at the last moment when that count equalled them
+	broken   bool // a gap or a doubtful entry has stopped Aligned
+	endShown bool // the last entry spells nothing, as end-of-sequence does
+}
+
+// ranked is an alternative as it is stored.
+type ranked struct {
+	id      int32
+	logprob float32
+}
+
+// add takes in one event, which arrived at the given time after sending.
+func (a *assembler) add(e *event, at time.Duration) *record.Failure {
+	a.takeCounts(e)
+	if len(e.finish) > 0 {
+		a.Finish = finishReason(e.finish, a.client)
+	}
+	if len(e.text) == 0 && len(e.chosen) == 0 && !e.toolCall {
+		return nil
+	}
+	if limit := a.maxTokens + overshoot; len(a.IDs)+len(e.chosen) > limit || len(a.ArrivalsUS) >= 4*limit ||
+		len(a.text)+len(e.text) > limit*maxTokenBytes {
+		return a.client.failure(record.FailureProtocol, "the server kept generating past the %d tokens asked for", a.maxTokens)
+	}
+	if a.ArrivalsUS == nil {
+		a.reserve(len(e.chosen) > 0)
+	}
+	a.text = append(a.text, e.text...)
+	before, tokens := len(a.IDs), len(e.chosen)
+	if tokens == 0 {
+		a.broken = true
+	} else if !a.addEntries(e) {
+		tokens = 0
+	}
+	count := e.outputTokens
+	if count <= 0 { // Ollama sends zeros until the end
+		count = absent
+	}
+	switch {
+	case count == len(a.IDs):
+		if a.verified = count; !a.Merged {
+			a.Aligned, a.broken = count, false
+		}
+	case count > len(a.IDs) && a.counted != absent:
+		tokens = max(0, count-a.counted)
+		a.Aligned, a.broken = min(a.Aligned, before), true
+		a.Merged = a.Merged && (a.Aligned < before || len(e.chosen) == 1)
+	}
+	a.counted = count
+	a.ArrivalsUS = append(a.ArrivalsUS, at.Microseconds())
+	a.EventTokens = append(a.EventTokens, int32(tokens))
+	return nil
+}
+
+func (a *assembler) takeCounts(e *event) {
+	if e.outputTokens != absent {
+		a.usage = e.outputTokens
+	}
+	if e.promptTokens > 0 && (a.PromptTokens == nil || *a.PromptTokens != e.promptTokens) {
+		a.PromptTokens = new(e.promptTokens)
+	}
+	if e.cachedTokens != absent && (a.CachedTokens == nil || *a.CachedTokens != e.cachedTokens) {
+		a.CachedTokens = new(e.cachedTokens)
+	}
+}
+
+func finishReason(reason escaped, c *Client) string {
+	switch string(reason) {
+	case "length":
+		return "length"
+	case "stop", "eos_token", "stop_sequence": // the last two are TGI's
+		return "stop"
+	}
+	return c.quote(string(reason))
+}
+
+func (a *assembler) reserve(entries bool) {
+	n := min(a.maxTokens, reservedTokens)
+	a.ArrivalsUS, a.EventTokens, a.text = make([]int64, 0, n), make([]int32, 0, n), make([]byte, 0, 4*n)
+	if entries {
+		alternatives := n * min(a.top, commonTopLimit)
+		a.Tokens = record.Tokens{
+			IDs: make([]int32, 0, n), Logprobs: make([]float32, 0, n), TopCounts: make([]int32, 0, n),
+			TopIDs: make([]int32, 0, alternatives), TopLogprobs: make([]float32, 0, alternatives),
+		}
+	}
+}
+
+// addEntries stores an event's logprobs and reports whether each entry is surely one token.
+func (a *assembler) addEntries(e *event) (allSingle bool) {
+	words := a.client.vocabulary
+	words.mutex.Lock()
+	defer words.mutex.Unlock()
+	allSingle = true
+	for i := range e.chosen {
+		chosen := &e.chosen[i]
+		a.ranked = a.ranked[:0]
+		if len(e.tops) > 0 {
+			for j := e.tops[i].from; j < e.tops[i].to; j++ {
+				alternative := &e.alternatives[j]
+				a.ranked = append(a.ranked, ranked{words.learn(alternative), alternative.logprob})
+			}
+		}
+		single, merged, id := true, false, chosen.id
+		if a.client.dialect.mergesTokens && id != absent && chosen.spelled() {
+			a.scratch = chosen.appendBytes(a.scratch[:0])
+			single, merged = classify(a.scratch, words.spellings[id])
+		} else {
+			id = words.learn(chosen)
+			if a.client.dialect.hidesEnd {
+				a.scratch = chosen.appendBytes(a.scratch[:0])
+			}
+		}
+		words.markChosen(id)
+		a.endShown = len(a.scratch) == 0
+		appendEntry(&a.Tokens, id, chosen.logprob, a.ranked, a.top)
+		allSingle = allSingle && single
+		switch {
+		case a.broken:
+		case single:
+			a.Aligned++
+		default:
+			a.broken, a.Merged = true, merged
+		}
+	}
+	return allSingle
+}
+
+// classify tells from the bytes of a llama.cpp entry, and those of the token whose id it bears (nil if unknown),
+// whether it is surely one token, or surely several. The two also differ when text is held back for a stop string.
+func classify(entry, own []byte) (single, merged bool) {
+	if own == nil {
+		return !slices.ContainsFunc(entry, func(b byte) bool { return b >= utf8.RuneSelf }), false
+	}
+	if bytes.Equal(entry, own) {
+		return true, false
+	}
+	merged = len(own) > 0 && !utf8.RuneStart(own[0]) || !utf8.Valid(bytes.TrimSuffix(entry, own))
+	return !merged, merged
+}
+
+// appendEntry stores a token with its top alternatives, best first. What is stored must be the true top of
+// the distribution, since the least of them is taken as a bound on every token that is not listed.
+func appendEntry(tokens *record.Tokens, id int32, logprob float32, alternatives []ranked, top int) {
+	bestFirst := func(a, b ranked) int { return cmp.Compare(b.logprob, a.logprob) }
+	// vLLM lists the chosen token first, whatever its rank, and in chat it then takes one of the k places.
+	if n := len(alternatives); n > 1 && n == top && alternatives[0].id == id && alternatives[0].logprob < alternatives[n-1].logprob &&
+		slices.IsSortedFunc(alternatives[1:], bestFirst) {
+		alternatives = alternatives[1:]
+	}
+	if !slices.IsSortedFunc(alternatives, bestFirst) {
+		slices.SortStableFunc(alternatives, bestFirst)
+	}
+	start := len(tokens.TopIDs)
+	for _, alternative := range alternatives[:min(len(alternatives), top)] {
+		// Tokens known only by their text can share it, as all parts of characters share U+FFFD.
+		if alternative.id >= 0 || !slices.Contains(tokens.TopIDs[start:], alternative.id) {
+			tokens.TopIDs = append(tokens.TopIDs, alternative.id)
+			tokens.TopLogprobs = append(tokens.TopLogprobs, alternative.logprob)
+		}
+	}
+	tokens.IDs = append(tokens.IDs, id)
+	tokens.Logprobs = append(tokens.Logprobs, logprob)
+	tokens.TopCounts = append(tokens.TopCounts, int32(len(tokens.TopIDs)-start))
+}
+
+// settle checks a finished stream against the server's own count.
+func (a *assembler) settle() *record.Failure {
+	c, entries, events := a.client, len(a.IDs), len(a.ArrivalsUS)
+	switch {
+	case a.Finish == "abort" || a.Finish == "error" || a.Finish == "cancelled" || a.Finish == "timeout":
+		return c.failure(record.FailureServer, "the server gave up on the request (finish reason %q); see its log", a.Finish)
+	case c.dialect.cutsPrompts && a.PromptTokens != nil && c.server.ContextLimit > 0 && *a.PromptTokens >= c.server.ContextLimit:
+		return c.failure(record.FailureContext, "the server cut the prompt to its context of %d tokens%s", c.server.ContextLimit, contextAdvice)
+	case a.usage == absent:
+		if entries > 0 && !a.broken && !a.dropsSilently() {
+			a.OutputTokens = &entries
+		}
+		return nil
+	case a.usage < entries || a.usage == 0 && events > 0 || events > 2*a.usage+overshoot:
+		a.Aligned, a.Merged = 0, false
+		return c.failure(record.FailureProtocol, "the server counted %d output tokens but sent %d", a.usage, max(entries, events))
+	case a.usage > a.maxTokens+overshoot:
+		a.Aligned, a.Merged = 0, false
+		return c.failure(record.FailureProtocol, "the server counted %d output tokens where %d were asked for", a.usage, a.maxTokens)
+	}
+	a.OutputTokens = new(a.usage)
+	a.settleAligned()
+	a.settleEventTokens()
+	return nil
+}
+
+// dropsSilently reports whether a token can be missing from the stream without a trace.
+func (a *assembler) dropsSilently() bool { return a.client.dialect.dropsInChat && a.api == record.Chat }
+
+// hiddenEnd is 1 if the server has counted an end-of-sequence token that it did not send.
+func (a *assembler) hiddenEnd() int {
+	if a.client.dialect.hidesEnd && !a.endShown && (a.Finish == "stop" || a.Finish == "tool_calls") {
+		return 1
+	}
+	return 0
+}
+
+// settleAligned keeps entries aligned only as far as the tokens without an entry are known to lie later.
+func (a *assembler) settleAligned() {
+	switch missing := a.usage - len(a.IDs); {
+	case missing == 0:
+		if !a.Merged {
+			a.Aligned = len(a.IDs)
+		}
+	case a.verified >= a.Aligned, missing == a.hiddenEnd():
+	case a.dropsSilently():
+		a.Aligned, a.Merged = a.verified, false
+	case a.broken:
+	case a.client.dialect.mergesTokens && a.Finish == "length" && missing < utf8.UTFMax: // it ended inside a character
+	default:
+		a.Aligned = a.verified
+		clear(a.EventTokens[min(a.verified, len(a.EventTokens)):])
+	}
+}
+
+// settleEventTokens gives the events of unknown size one token each, if that is all that the count leaves.
+func (a *assembler) settleEventTokens() {
+	least := 0
+	for _, tokens := range a.EventTokens {
+		least += max(1, int(tokens))
+	}
+	if least == a.usage || least == a.usage-a.hiddenEnd() {
+		for i, tokens := range a.EventTokens {
+			a.EventTokens[i] = max(1, tokens)
+		}
+	}
+}

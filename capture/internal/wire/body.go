@@ -1,0 +1,183 @@
+package wire
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"maps"
+	"math"
+	"slices"
+	"strconv"
+
+	json "github.com/goccy/go-json"
+
+	"github.com/inferpair/inferpair/capture/record"
+)
+
+// Call is one request as it is to be sent.
+type Call struct {
+	Request     record.Request
+	API         record.API
+	TopLogprobs int   // 0 asks for no logprobs
+	Seed        int64 // of a greedy request; a sampled one has its own
+	FixedLength bool  // ignore end-of-sequence
+	CacheSalt   string
+}
+
+// fields is a JSON object whose values are already encoded, so that users' own pass through unchanged.
+type fields map[string]json.RawMessage
+
+func parseFields(object []byte) (fields, error) {
+	if len(bytes.TrimSpace(object)) == 0 {
+		return nil, nil
+	}
+	var parsed fields
+	err := json.Unmarshal(object, &parsed)
+	return parsed, err
+}
+
+// literal makes fields of an object that is written in this package.
+func literal(object string) fields {
+	parsed, err := parseFields([]byte(object))
+	if err != nil {
+		panic(err)
+	}
+	return parsed
+}
+
+// set encodes a value. Only NaN cannot be encoded, and bodyFields refuses that.
+func (f fields) set(name string, value any) fields {
+	f[name], _ = json.Marshal(value)
+	return f
+}
+
+// merge lets other win; its nulls remove fields.
+func (f fields) merge(other fields) {
+	for name, value := range other {
+		if f[name] = value; len(value) == 0 || string(value) == "null" {
+			delete(f, name)
+		}
+	}
+}
+
+// encode writes the fields in order of name.
+func (f fields) encode() []byte {
+	size := 2
+	for name, value := range f {
+		size += len(name) + len(value) + len(`"":,`)
+	}
+	out := append(make([]byte, 0, size), '{')
+	for i, name := range slices.Sorted(maps.Keys(f)) {
+		if i > 0 {
+			out = append(out, ',')
+		}
+		quoted, _ := json.Marshal(name) // a string cannot fail
+		out = append(append(append(out, quoted...), ':'), f[name]...)
+	}
+	return append(out, '}')
+}
+
+// maxTokens is the longest answer that the body allows, under any of the names for that.
+func (f fields) maxTokens() (longest int) {
+	for _, name := range []string{"max_tokens", "max_completion_tokens", "n_predict"} {
+		if value, ok := f[name]; ok {
+			tokens, _ := strconv.ParseInt(string(value), 10, 32) // the server refuses what is no number
+			longest = max(longest, int(tokens))
+		}
+	}
+	return longest
+}
+
+// Body is the streaming request for a call. Equal calls give equal bytes.
+func (c *Client) Body(call Call) ([]byte, error) {
+	body, err := c.bodyFields(call)
+	if err != nil {
+		return nil, err
+	}
+	return body.encode(), nil
+}
+
+var (
+	streaming     = literal(`{"stream":true,"stream_options":{"include_usage":true}}`)
+	runningCounts = literal(`{"stream_options":{"include_usage":true,"continuous_usage_stats":true}}`)
+	noPenalties   = literal(`{"frequency_penalty":0,"presence_penalty":0}`)
+)
+
+func (c *Client) bodyFields(call Call) (fields, error) {
+	request := call.Request
+	sampling := record.Sampling{TopP: 1, Seed: call.Seed}
+	if request.Sampling != nil {
+		sampling = *request.Sampling
+	}
+	switch sum := sampling.Temperature + sampling.TopP; {
+	case request.MaxTokens < 1: // to some servers 0 means no limit
+		return nil, fmt.Errorf("request %q asks for %d tokens; ask for at least 1", request.ID, request.MaxTokens)
+	case math.IsNaN(sum) || math.IsInf(sum, 0):
+		return nil, fmt.Errorf("request %q has a temperature or top_p that is not a number", request.ID)
+	}
+	body, err := c.promptFields(call)
+	if err != nil {
+		return nil, err
+	}
+	body.merge(streaming)
+	body.merge(noPenalties)
+	body.merge(c.dialect.neutral)
+	body.set("max_tokens", request.MaxTokens).set("temperature", sampling.Temperature).set("top_p", sampling.TopP)
+	if sampling.TopP == 0 {
+		body.set("top_p", 1)
+	}
+	if sampling.Seed < 0 { // a negative seed is refused or means a random one
+		sampling.Seed &= math.MaxInt32
+	}
+	body.set("seed", sampling.Seed)
+	if call.TopLogprobs > 0 && call.API == record.Chat {
+		body.set("logprobs", true).set("top_logprobs", call.TopLogprobs)
+	} else if call.TopLogprobs > 0 {
+		body.set("logprobs", call.TopLogprobs)
+	}
+	if call.FixedLength && !c.dialect.alwaysEnds {
+		body.set("ignore_eos", true)
+	}
+	if c.dialect.adjust != nil {
+		c.dialect.adjust(c, call, body)
+	}
+	return body, c.addExtras(call, body)
+}
+
+// promptFields holds the model and the prompt, in the form that the call's API takes.
+func (c *Client) promptFields(call Call) (fields, error) {
+	request, chat := call.Request, call.API == record.Chat
+	body := make(fields, 24).set("model", c.server.Model)
+	switch {
+	case len(request.Messages) > 0 && !chat:
+		return nil, fmt.Errorf("request %q has messages, which the completions API does not take; use --api chat", request.ID)
+	case len(request.PromptIDs) > 0 && chat:
+		return nil, fmt.Errorf("request %q has token ids, which the chat API does not take; use --api completions", request.ID)
+	case len(request.Messages) > 0:
+		if !json.Valid(request.Messages) {
+			return nil, fmt.Errorf("the messages of request %q are not valid JSON", request.ID)
+		}
+		body["messages"] = request.Messages
+	case len(request.PromptIDs) > 0:
+		body.set("prompt", request.PromptIDs)
+	case chat:
+		type message struct {
+			Role    string `json:"role"`
+			Content string `json:"content"`
+		}
+		body.set("messages", []message{{"user", request.Prompt}})
+	default:
+		body.set("prompt", request.Prompt)
+	}
+	return body, nil
+}
+
+func (c *Client) addExtras(call Call, body fields) error {
+	extra, err := parseFields(call.Request.Extra)
+	if err != nil {
+		return errors.New("the extra fields of request " + strconv.Quote(call.Request.ID) + " are not a JSON object")
+	}
+	body.merge(extra)
+	body.merge(c.extraBody)
+	return nil
+}

@@ -1,0 +1,105 @@
+package wire
+
+import (
+	"context"
+	"strconv"
+	"strings"
+
+	json "github.com/goccy/go-json"
+
+	"github.com/inferpair/inferpair/capture/record"
+)
+
+// dialect is how one kind of server departs from the OpenAI protocol. It says how to ask for
+// something; whether the server at hand grants it is found by Probe. Any function may be nil.
+type dialect struct {
+	name      string
+	owner     string                              // its owned_by in /v1/models
+	recognise func(context.Context, *Client) bool // where the owner does not tell
+	describe  func(context.Context, *Client, model, *record.Server)
+
+	neutral fields // sampling fields beyond OpenAI's, at values that do nothing
+	adjust  func(*Client, Call, fields)
+	// cacheField bypasses the prefix cache; empty if nothing does.
+	cacheField string
+	alwaysEnds bool // it has no way to ignore end-of-sequence
+
+	mergesTokens  bool // the tokens within a UTF-8 character share one entry
+	hidesEnd      bool // end-of-sequence may be counted without being sent
+	dropsInChat   bool // a chat token that adds no text gets no event
+	cutsPrompts   bool // an overlong prompt is cut, not refused
+	countsInIndex bool // a choice's index may count its tokens
+
+	tokenize   func(context.Context, *Client, Call) ([]int32, error)
+	detokenize func(context.Context, *Client, []int32) (string, error)
+	score      *scoring
+
+	metricsRoute string
+	counters     map[string]string // the server's name to record's
+}
+
+// openAI is any other server. It is sent only what OpenAI's own API takes.
+var openAI = &dialect{name: "openai", hidesEnd: true, metricsRoute: "/metrics"}
+
+var dialects = []*dialect{llamaCpp, vLLM, sgLang, ollama, trtLLM, tgi, openAI, reference}
+
+// Dialects lists the names that Options.Dialect takes.
+func Dialects() []string {
+	names := make([]string, len(dialects))
+	for i, d := range dialects {
+		names[i] = d.name
+	}
+	return names
+}
+
+func dialectNamed(name string) *dialect {
+	for _, d := range dialects {
+		if d.name == name {
+			return d
+		}
+	}
+	return nil
+}
+
+// keep copies the named members of an object into a server's settings. Naming them keeps out
+// credentials and whatever changes from one start to the next.
+func keep(server *record.Server, object fields, names string) {
+	for name := range strings.FieldsSeq(names) {
+		if value := object.text(name); value != "" {
+			server.Settings[name] = value
+		}
+	}
+}
+
+// text is a member as a person would write it, or empty.
+func (f fields) text(name string) string {
+	var text string
+	if json.Unmarshal(f[name], &text) != nil {
+		return string(f[name])
+	}
+	return text
+}
+
+// number is a member that is a positive integer, or 0.
+func (f fields) number(name string) int {
+	value, _ := strconv.Atoi(f.text(name))
+	return max(0, value)
+}
+
+// object is a member that is an object, or nil.
+func (f fields) object(name string) fields {
+	member, err := parseFields(f[name])
+	if err != nil {
+		return nil
+	}
+	return member
+}
+
+// lookUp returns the object at a route, or nil: a server that does not describe itself still works.
+func (c *Client) lookUp(ctx context.Context, route string, request fields) fields {
+	var object fields
+	if c.fetchJSON(ctx, route, request, &object) != nil {
+		return nil
+	}
+	return object
+}

@@ -1,0 +1,296 @@
+package wire
+
+import (
+	"bytes"
+	"strconv"
+
+	"github.com/inferpair/inferpair/capture/record"
+)
+
+const (
+	absent = -1 // a count or id that the server did not send
+	// maxEventTokens bounds the memory that one event's entries and alternatives can take.
+	maxEventTokens = 1 << 19
+)
+
+// token is a chosen token or an alternative. Its slices point into the event.
+type token struct {
+	id      int32
+	logprob float32
+	text    escaped
+	bytes   []byte // a JSON array, or nil
+}
+
+// span is a range of event.alternatives.
+type span struct{ from, to int }
+
+// event is one chunk of a stream, in any dialect. Its slices are reused by the next.
+type event struct {
+	text         []byte // content, reasoning and tool calls
+	toolCall     bool
+	chosen       []token
+	tops         []span // per chosen token
+	alternatives []token
+	finish       escaped
+	failed       bool
+	otherChoice  bool
+
+	promptTokens, outputTokens, cachedTokens int
+}
+
+func (e *event) parse(data []byte) error {
+	*e = event{
+		text: e.text[:0], chosen: e.chosen[:0], tops: e.tops[:0], alternatives: e.alternatives[:0],
+		promptTokens: absent, outputTokens: absent, cachedTokens: absent,
+	}
+	s := &scanner{data: data}
+	for more := s.enter('{'); more; more = s.next('}') {
+		switch string(s.key()) {
+		case "choices":
+			for more, first := s.enter('['), true; more; more, first = s.next(']'), false {
+				e.otherChoice = e.otherChoice || !first
+				e.parseChoice(s)
+			}
+		case "usage":
+			e.parseUsage(s)
+		case "timings":
+			e.parseTimings(s)
+		case "error":
+			e.failed = string(s.skip()) != "null" || e.failed
+		case "object":
+			e.failed = string(s.skip()) == `"error"` || e.failed
+		default:
+			s.skip()
+		}
+	}
+	return s.finish()
+}
+
+func (e *event) parseChoice(s *scanner) {
+	for more := s.enter('{'); more; more = s.next('}') {
+		switch string(s.key()) {
+		case "text":
+			e.text = s.text().appendTo(e.text)
+		case "delta":
+			e.parseDelta(s)
+		case "logprobs":
+			e.parseLogprobs(s)
+		case "finish_reason":
+			e.finish = s.text()
+		case "index":
+			e.otherChoice = s.count() > 0 || e.otherChoice
+		default:
+			s.skip()
+		}
+	}
+}
+
+func (e *event) parseDelta(s *scanner) {
+	var content, reasoning escaped
+	var calls []byte
+	for more := s.enter('{'); more; more = s.next('}') {
+		switch string(s.key()) {
+		case "content", "refusal":
+			if text := s.text(); len(text) > 0 {
+				content = text
+			}
+		case "reasoning", "reasoning_content": // some versions send both, with the same text
+			if text := s.text(); len(text) > 0 {
+				reasoning = text
+			}
+		case "tool_calls":
+			if s.peek() == '{' { // TGI has sent one call without its array
+				calls = e.appendToolCall(calls, s)
+				continue
+			}
+			for more := s.enter('['); more; more = s.next(']') {
+				calls = e.appendToolCall(calls, s)
+			}
+		default:
+			s.skip()
+		}
+	}
+	e.text = append(content.appendTo(reasoning.appendTo(e.text)), calls...)
+}
+
+// appendToolCall keeps the name and arguments. The call's id is random, so it would make equal answers differ.
+func (e *event) appendToolCall(out []byte, s *scanner) []byte {
+	e.toolCall = true
+	var name, arguments escaped
+	for more := s.enter('{'); more; more = s.next('}') {
+		if string(s.key()) != "function" {
+			s.skip()
+			continue
+		}
+		for more := s.enter('{'); more; more = s.next('}') {
+			switch key := string(s.key()); {
+			case key == "name":
+				name = s.text()
+			case key == "arguments" && s.peek() != '{':
+				arguments = s.text()
+			case key == "arguments":
+				arguments = s.skip()
+			default:
+				s.skip()
+			}
+		}
+	}
+	return arguments.appendTo(name.appendTo(out))
+}
+
+func (e *event) parseUsage(s *scanner) {
+	for more := s.enter('{'); more; more = s.next('}') {
+		switch string(s.key()) {
+		case "prompt_tokens":
+			e.promptTokens = s.count()
+		case "completion_tokens":
+			e.outputTokens = s.count()
+		case "cached_tokens":
+			e.cachedTokens = s.count()
+		case "prompt_tokens_details":
+			e.parseUsage(s)
+		default:
+			s.skip()
+		}
+	}
+}
+
+// parseTimings reads llama.cpp's own counts, which usage overrules.
+func (e *event) parseTimings(s *scanner) {
+	for more := s.enter('{'); more; more = s.next('}') {
+		switch key := string(s.key()); {
+		case key == "predicted_n" && e.outputTokens == absent && s.peek() != '-':
+			e.outputTokens = s.count()
+		case key == "cache_n" && e.cachedTokens == absent && s.peek() != '-':
+			e.cachedTokens = s.count()
+		default:
+			s.skip()
+		}
+	}
+}
+
+// parseLogprobs reads both shapes: chat's list of entries, and the parallel arrays of completions.
+func (e *event) parseLogprobs(s *scanner) {
+	var texts, logprobs int
+	for more := s.enter('{'); more; more = s.next('}') {
+		switch string(s.key()) {
+		case "content":
+			for more := s.enter('['); more; more = s.next(']') {
+				from := len(e.alternatives)
+				*e.chosenAt(s, len(e.chosen)) = e.parseToken(s, true)
+				e.tops = append(e.tops, span{from, len(e.alternatives)})
+			}
+		case "tokens":
+			for more := s.enter('['); more; more = s.next(']') {
+				e.chosenAt(s, texts).name(s.text())
+				texts++
+			}
+		case "token_logprobs":
+			for more := s.enter('['); more; more = s.next(']') {
+				e.chosenAt(s, logprobs).logprob = s.logprob()
+				logprobs++
+			}
+		case "top_logprobs":
+			for more := s.enter('['); more && len(e.tops) < maxEventTokens; more = s.next(']') {
+				from := len(e.alternatives)
+				e.parseAlternatives(s)
+				e.tops = append(e.tops, span{from, len(e.alternatives)})
+			}
+		default:
+			s.skip()
+		}
+	}
+	if texts != logprobs || len(e.tops) != 0 && len(e.tops) != len(e.chosen) {
+		s.fail("logprob arrays of one length")
+	}
+}
+
+// chosenAt returns entry i, which is at most one past the last.
+func (e *event) chosenAt(s *scanner, i int) *token {
+	if i == len(e.chosen) {
+		e.chosen = append(e.chosen, token{id: absent})
+		e.checkSize(s)
+	}
+	return &e.chosen[i]
+}
+
+func (e *event) checkSize(s *scanner) {
+	if len(e.chosen)+len(e.alternatives) > maxEventTokens {
+		s.fail("at most " + strconv.Itoa(maxEventTokens) + " logprobs in an event")
+	}
+}
+
+// parseAlternatives reads a list of tokens, or an object from token text to logprob.
+func (e *event) parseAlternatives(s *scanner) {
+	if s.peek() == '{' {
+		for more := s.enter('{'); more; more = s.next('}') {
+			alternative := token{id: absent}
+			alternative.name(s.key())
+			alternative.logprob = s.logprob()
+			e.alternatives = append(e.alternatives, alternative)
+			e.checkSize(s)
+		}
+		return
+	}
+	for more := s.enter('['); more; more = s.next(']') {
+		e.alternatives = append(e.alternatives, e.parseToken(s, false))
+		e.checkSize(s)
+	}
+}
+
+func (e *event) parseToken(s *scanner, chosen bool) token {
+	t := token{id: absent, logprob: record.Null()}
+	var text escaped
+	for more := s.enter('{'); more; more = s.next('}') {
+		switch string(s.key()) {
+		case "id":
+			t.id = int32(s.count())
+		case "token":
+			text = s.text()
+		case "bytes":
+			t.bytes = s.flatArray()
+		case "logprob":
+			t.logprob = s.logprob()
+		case "top_logprobs":
+			if chosen {
+				e.parseAlternatives(s)
+				continue
+			}
+			s.skip()
+		default:
+			s.skip()
+		}
+	}
+	t.name(text)
+	return t
+}
+
+// name takes a token's text, which vLLM replaces by "token_id:N" when asked to. Its bytes then spell that too.
+func (t *token) name(text escaped) {
+	if digits, found := bytes.CutPrefix(text, []byte("token_id:")); found {
+		if id, err := strconv.Atoi(string(digits)); err == nil && id >= 0 && id == int(int32(id)) {
+			t.id, t.bytes = int32(id), nil
+			return
+		}
+	}
+	t.text = text
+}
+
+// spelled reports whether the server gave the token's bytes or text.
+func (t *token) spelled() bool { return t.bytes != nil || t.text != nil }
+
+// appendBytes appends the token's bytes, or else its text.
+func (t *token) appendBytes(out []byte) []byte {
+	if t.bytes == nil {
+		return t.text.appendTo(out)
+	}
+	s := scanner{data: t.bytes}
+	start := len(out)
+	for more := s.enter('['); more; more = s.next(']') {
+		out = append(out, byte(s.count()))
+	}
+	if s.err != nil || len(out) == start {
+		return t.text.appendTo(out[:start])
+	}
+	return out
+}

@@ -1,0 +1,70 @@
+package wire
+
+import (
+	"cmp"
+	"context"
+	"crypto/sha256"
+	"encoding/hex"
+
+	"github.com/inferpair/inferpair/capture/record"
+)
+
+var llamaCpp = &dialect{
+	name:     "llamacpp",
+	owner:    "llamacpp",
+	describe: describeLlamaCpp,
+	neutral: literal(`{"top_k":0,"min_p":0,"typical_p":1,"top_n_sigma":-1,"repeat_penalty":1,"dry_multiplier":0,` +
+		`"xtc_probability":0,"dynatemp_range":0,"mirostat":0,"post_sampling_probs":false}`),
+	adjust: func(_ *Client, call Call, body fields) {
+		body.set("cache_prompt", call.Request.ReuseCache)
+		if call.API == record.Chat && call.TopLogprobs > 0 {
+			body.set("timings_per_token", true) // its running count shows where the chat parser held a token back
+		}
+	},
+	cacheField:   "cache_prompt",
+	mergesTokens: true,
+	hidesEnd:     true,
+	dropsInChat:  true,
+	tokenize:     tokenizeLlamaCpp,
+	detokenize: func(ctx context.Context, c *Client, ids []int32) (string, error) {
+		var answer struct{ Content string }
+		err := c.fetchJSON(ctx, "/detokenize", fields{}.set("model", c.server.Model).set("tokens", ids), &answer)
+		return answer.Content, err
+	},
+	metricsRoute: "/metrics",
+}
+
+func describeLlamaCpp(ctx context.Context, c *Client, listed model, server *record.Server) {
+	props := c.lookUp(ctx, "/props", nil)
+	defaults := props.object("default_generation_settings")
+	server.Version = props.text("build_info")
+	server.Slots = props.number("total_slots")
+	server.ContextLimit = cmp.Or(defaults.number("n_ctx"), listed.Meta.number("n_ctx"))
+	keep(server, props, "model_path")
+	keep(server, listed.Meta, "n_vocab n_params n_ctx_train size")
+	keep(server, defaults.object("params"), "ignore_eos speculative.types speculative.n_max backend_sampling reasoning_format")
+	keepTemplate(server, props.text("chat_template"))
+}
+
+// keepTemplate records enough of a chat template to show that two differ.
+func keepTemplate(server *record.Server, template string) {
+	if template != "" {
+		sum := sha256.Sum256([]byte(template))
+		server.Settings["chat_template_sha256"] = hex.EncodeToString(sum[:6])
+	}
+}
+
+func tokenizeLlamaCpp(ctx context.Context, c *Client, call Call) ([]int32, error) {
+	rendered := struct{ Prompt string }{call.Request.Prompt}
+	if call.API == record.Chat {
+		body, err := c.tokenizeFields(call)
+		if err == nil {
+			err = c.fetchJSON(ctx, "/apply-template", body, &rendered)
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
+	body := literal(`{"add_special":true,"parse_special":true}`).set("model", c.server.Model).set("content", rendered.Prompt)
+	return c.fetchTokens(ctx, body)
+}

@@ -1,0 +1,108 @@
+package wire
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"net/http"
+	"slices"
+	"strings"
+
+	"github.com/inferpair/inferpair/capture/record"
+)
+
+// model is an item of /v1/models.
+type model struct {
+	ID          string   `json:"id"`
+	Owner       string   `json:"owned_by"`
+	Root        string   `json:"root"`
+	Aliases     []string `json:"aliases"`
+	MaxModelLen int      `json:"max_model_len"`
+	Meta        fields   `json:"meta"`
+}
+
+// Probe finds out what the server is and, by small real requests, what it can do. The client then uses the result.
+func (c *Client) Probe(ctx context.Context, topLogprobs int) (record.Server, error) {
+	trial := *c
+	trial.server = record.Server{URL: c.URL(), Settings: map[string]string{}}
+	err := trial.probe(ctx, topLogprobs)
+	if err = cmp.Or(ctx.Err(), err); err != nil {
+		return record.Server{}, err
+	}
+	server := trial.server
+	if server.Version != "" {
+		server.Version = c.quote(server.Version)
+	}
+	for name, value := range server.Settings {
+		server.Settings[name] = c.quote(value)
+	}
+	c.Adopt(server)
+	return server, nil
+}
+
+func (c *Client) probe(ctx context.Context, top int) error {
+	var list struct{ Data []model }
+	listErr := c.fetchJSON(ctx, "/v1/models", nil, &list)
+	if status := failureOf(listErr).Status; listErr != nil && status != http.StatusNotFound && status != http.StatusMethodNotAllowed {
+		return listErr
+	}
+	c.dialect = c.recognise(ctx, list.Data)
+	listed, err := c.chooseModel(list.Data)
+	if err != nil && listErr != nil {
+		return fmt.Errorf("%w; check the URL, or name the model with --model", listErr)
+	} else if err != nil {
+		return err
+	}
+	c.server.Dialect, c.server.Model, c.server.ContextLimit = c.dialect.name, cmp.Or(c.options.Model, listed.ID), listed.MaxModelLen
+	promptTokens, err := c.probeAPIs(ctx, top)
+	if err != nil {
+		return err
+	}
+	if c.dialect.describe != nil {
+		c.dialect.describe(ctx, c, listed, &c.server)
+	}
+	return c.probeFeatures(ctx, promptTokens)
+}
+
+func (c *Client) recognise(ctx context.Context, models []model) *dialect {
+	if c.options.Dialect != "" {
+		return dialectNamed(c.options.Dialect)
+	}
+	for _, d := range dialects {
+		if d.owner != "" && len(models) > 0 && models[0].Owner == d.owner {
+			return d
+		}
+	}
+	c.dialect = openAI
+	for _, d := range dialects {
+		if d.recognise != nil && d.recognise(ctx, c) {
+			return d
+		}
+	}
+	return openAI
+}
+
+// chooseModel checks the name against the list, since llama.cpp answers to any name.
+func (c *Client) chooseModel(models []model) (model, error) {
+	want := c.options.Model
+	names := make([]string, len(models))
+	oneModel := len(models) > 0 // perhaps under several names
+	for i, m := range models {
+		if want != "" && (m.ID == want || m.ID == want+":latest" || slices.Contains(m.Aliases, want)) {
+			return m, nil
+		}
+		names[i] = m.ID
+		oneModel = oneModel && (i == 0 || m.Root != "" && m.Root == models[0].Root)
+	}
+	switch offered := c.quote(strings.Join(names, ", ")); {
+	case want != "" && len(models) == 0:
+		return model{ID: want}, nil
+	case want != "":
+		return model{}, fmt.Errorf("%s has no model %q; it serves %s", c.URL(), want, offered)
+	case len(models) == 0:
+		return model{}, fmt.Errorf("%s lists no model; load one, or name it with --model", c.URL())
+	case !oneModel:
+		return model{}, fmt.Errorf("%s serves several models (%s); choose one with --model", c.URL(), offered)
+	}
+	return models[0], nil
+}

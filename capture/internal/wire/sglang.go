@@ -1,0 +1,97 @@
+package wire
+
+import (
+	"cmp"
+	"context"
+
+	"github.com/inferpair/inferpair/capture/record"
+)
+
+var sgLang = &dialect{
+	name:         "sglang",
+	owner:        "sglang",
+	describe:     describeSGLang,
+	neutral:      literal(`{"top_k":-1,"min_p":0,"repetition_penalty":1}`),
+	adjust:       func(_ *Client, call Call, body fields) { addSaltAndCounts(call, body) },
+	cacheField:   "cache_salt",
+	hidesEnd:     true,
+	tokenize:     tokenizeVLLM,
+	score:        &scoring{route: "/generate", request: scoreRequestSGLang, parse: parseScoresSGLang},
+	metricsRoute: "/metrics",
+	counters: map[string]string{
+		"sglang:num_retracted_requests_total": record.CounterPreemptions,
+		"sglang:cached_tokens_total":          record.CounterCacheHits,
+		"sglang:prompt_tokens_total":          record.CounterCacheQueries,
+	},
+}
+
+func describeSGLang(ctx context.Context, c *Client, _ model, server *record.Server) {
+	info := c.lookUp(ctx, "/server_info", nil)
+	if info == nil {
+		info = c.lookUp(ctx, "/get_server_info", nil)
+	}
+	server.Version = info.text("version")
+	server.Slots = info.number("max_running_requests")
+	server.ContextLimit = cmp.Or(server.ContextLimit, info.number("context_length"))
+	keep(server, info, `model_path dtype quantization kv_cache_dtype attention_backend prefill_attention_backend
+		decode_attention_backend sampling_backend moe_runner_backend tp_size dp_size pp_size ep_size page_size
+		chunked_prefill_size mem_fraction_static schedule_policy stream_interval disable_radix_cache disable_cuda_graph
+		disable_overlap_schedule enable_torch_compile enable_deterministic_inference speculative_algorithm
+		speculative_num_draft_tokens`)
+}
+
+func scoreRequestSGLang(_ *Client, ids []int32, top int) fields {
+	return literal(`{"return_logprob":true,"logprob_start_len":0,"sampling_params":{"max_new_tokens":1,"temperature":0}}`).
+		set("input_ids", ids).set("top_logprobs_num", top)
+}
+
+// parseScoresSGLang reads two parallel arrays of meta_info, whose items are [logprob, id, text].
+func parseScoresSGLang(s *scanner, ids []int32) (positions []position) {
+	each := func(read func(*position)) {
+		for i, more := 0, s.enter('['); more; i, more = i+1, s.next(']') {
+			if i == len(ids) {
+				s.fail("one position per prompt token")
+				return
+			}
+			if i == len(positions) {
+				positions = append(positions, position{ranked: ranked{id: absent}})
+			}
+			read(&positions[i])
+		}
+	}
+	s.member("meta_info", func() {
+		for more := s.enter('{'); more; more = s.next('}') {
+			switch string(s.key()) {
+			case "input_token_logprobs":
+				each(func(p *position) { p.ranked = parseTripleSGLang(s) })
+			case "input_top_logprobs":
+				each(func(p *position) {
+					for more := s.enter('['); more; more = s.next(']') {
+						p.alternatives = append(p.alternatives, parseTripleSGLang(s))
+					}
+				})
+			default:
+				s.skip()
+			}
+		}
+	})
+	return positions
+}
+
+func parseTripleSGLang(s *scanner) ranked {
+	item := ranked{id: absent}
+	for i, more := 0, s.enter('['); more; i, more = i+1, s.next(']') {
+		switch i {
+		case 0:
+			item.logprob = s.logprob()
+		case 1:
+			item.id = int32(s.count())
+		default:
+			s.skip()
+		}
+	}
+	if item.id == absent {
+		s.fail("a logprob and a token id")
+	}
+	return item
+}

@@ -1,0 +1,130 @@
+package wire
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"io"
+	"net/http"
+	"net/http/httptrace"
+	"strings"
+	"time"
+
+	"github.com/inferpair/inferpair/capture/record"
+)
+
+// Stream sends a call once and reads its answer. Sent is when the connection was ready for the request.
+// If keepGoing is not nil it is called after each event that added entries; false ends the request without an error.
+// If ctx is cancelled the result is to be discarded.
+func (c *Client) Stream(ctx context.Context, call Call, keepGoing func(*record.Response) bool) (r record.Response, sent time.Time) {
+	body, err := c.bodyFields(call)
+	if err != nil {
+		return record.Response{Error: c.failure(record.FailureClient, "%v", err)}, time.Now()
+	}
+	encoded := body.encode()
+	answer := c.newAssembler(call, body.maxTokens())
+
+	ctx, cancel := withTimeout(ctx, c.options.Timeout)
+	defer cancel()
+	watch := &stopwatch{sent: time.Now()}
+	ctx = httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{GotConn: func(info httptrace.GotConnInfo) { watch.start(info.Conn) }})
+	response, failure := c.send(ctx, c.Route(call.API), encoded)
+	if failure == nil {
+		defer closeBody(response)
+		if failure = c.checkContentType(call.API, response); failure == nil {
+			failure = answer.read(ctx, response.Body, watch.arrival, keepGoing)
+		}
+	}
+	elapsed := watch.arrival()
+	if failure != nil {
+		elapsed = time.Since(watch.sent)
+	}
+	answer.E2ES, answer.Text, answer.Error = elapsed.Seconds(), string(answer.text), failure
+	return answer.Response, watch.sent
+}
+
+func (c *Client) newAssembler(call Call, maxTokens int) *assembler {
+	return &assembler{client: c, api: call.API, top: call.TopLogprobs, maxTokens: max(call.Request.MaxTokens, maxTokens), usage: absent}
+}
+
+// checkContentType refuses a page, or a whole answer where a stream was asked for.
+func (c *Client) checkContentType(api record.API, response *http.Response) *record.Failure {
+	kind := strings.ToLower(response.Header.Get("Content-Type"))
+	if !strings.HasPrefix(kind, "text/html") && !strings.HasPrefix(kind, "application/json") {
+		return nil
+	}
+	body, _ := io.ReadAll(io.LimitReader(response.Body, maxErrorBytes)) // wrong even if it is cut
+	var whole event
+	switch err := whole.parse(body); {
+	case whole.failed:
+		return c.serverFailure(body)
+	case err == nil && len(whole.finish) > 0:
+		return c.failure(record.FailureProtocol, "%s answered all at once instead of streaming, so its tokens cannot be timed; turn off buffering in any proxy on the way", c.URL())
+	}
+	return c.strangeAnswer(c.Route(api), body)
+}
+
+// read consumes a stream. Arrival gives the time at which the latest bytes came.
+func (a *assembler) read(ctx context.Context, stream io.Reader, arrival func() time.Duration, keepGoing func(*record.Response) bool) *record.Failure {
+	c := a.client
+	events := eventReader{source: stream, budget: 2*maxEventBytes + int64(a.maxTokens)*int64(a.top+4)*maxTokenBytes}
+	var e event
+	for seen := false; ; seen = true {
+		data, readErr := events.next()
+		if string(data) == "[DONE]" {
+			return a.end()
+		}
+		if len(data) > 0 {
+			entries := len(a.IDs)
+			parseErr := e.parse(data)
+			switch {
+			case e.failed || events.isError:
+				return c.serverFailure(data)
+			case parseErr != nil && readErr != nil:
+				return a.readFailure(ctx, cmp.Or(ignoreEOF(readErr), errors.New("it ended inside an event")))
+			case parseErr != nil:
+				return c.failure(record.FailureProtocol, "the server sent an event that is not a valid chunk (%v): %s", parseErr, c.quote(string(data)))
+			case e.otherChoice && !c.dialect.countsInIndex:
+				return c.failure(record.FailureProtocol, "the server sent several choices; leave n out of the request")
+			}
+			if failure := a.add(&e, arrival()); failure != nil {
+				return failure
+			}
+			if keepGoing != nil && len(a.IDs) > entries && !keepGoing(&a.Response) {
+				return nil
+			}
+		}
+		switch {
+		case readErr == nil:
+		case ignoreEOF(readErr) != nil:
+			return a.readFailure(ctx, readErr)
+		case events.stray != nil && !seen && len(data) == 0:
+			return c.strangeAnswer(c.Route(a.api), events.stray)
+		case events.stray != nil && a.Finish == "":
+			return c.serverFailure(events.stray)
+		default:
+			return a.end()
+		}
+	}
+}
+
+func ignoreEOF(err error) error {
+	if errors.Is(err, io.EOF) {
+		return nil
+	}
+	return err
+}
+
+func (a *assembler) readFailure(ctx context.Context, err error) *record.Failure {
+	if limit, ok := errors.AsType[limitError](err); ok {
+		return a.client.failure(record.FailureProtocol, "%v", limit)
+	}
+	return a.client.transportFailure(ctx, record.FailureCut, err)
+}
+
+func (a *assembler) end() *record.Failure {
+	if a.Finish == "" {
+		return a.client.failure(record.FailureCut, "the stream ended without a finish reason; see the server's log")
+	}
+	return a.settle()
+}

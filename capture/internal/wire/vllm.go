@@ -1,0 +1,120 @@
+package wire
+
+import (
+	"context"
+	"slices"
+	"strconv"
+
+	"github.com/inferpair/inferpair/capture/record"
+)
+
+var (
+	vLLM = newVLLM("vllm", "vllm")
+	// reference is the project's own engine, which speaks vLLM's protocol.
+	reference = newVLLM("reference", "inferpair-reference")
+)
+
+func newVLLM(name, owner string) *dialect {
+	return &dialect{
+		name:     name,
+		owner:    owner,
+		describe: describeVLLM,
+		neutral:  literal(`{"top_k":-1,"min_p":0,"repetition_penalty":1}`),
+		adjust: func(_ *Client, call Call, body fields) {
+			if call.TopLogprobs > 0 {
+				body.set("return_tokens_as_token_ids", true) // as text, distinct alternatives collide
+			}
+			addSaltAndCounts(call, body)
+		},
+		cacheField: "cache_salt",
+		tokenize:   tokenizeVLLM,
+		detokenize: func(ctx context.Context, c *Client, ids []int32) (string, error) {
+			var answer struct{ Prompt string }
+			err := c.fetchJSON(ctx, "/detokenize", fields{}.set("model", c.server.Model).set("tokens", ids), &answer)
+			return answer.Prompt, err
+		},
+		score:        &scoring{route: "/v1/completions", request: scoreRequestVLLM, parse: parseScoresVLLM},
+		metricsRoute: "/metrics",
+		counters: map[string]string{
+			"vllm:num_preemptions_total":                 record.CounterPreemptions,
+			"vllm:prefix_cache_hits_total":               record.CounterCacheHits,
+			"vllm:prefix_cache_queries_total":            record.CounterCacheQueries,
+			"vllm:spec_decode_num_draft_tokens_total":    record.CounterDraftTokens,
+			"vllm:spec_decode_num_accepted_tokens_total": record.CounterDraftAccepted,
+		},
+	}
+}
+
+// addSaltAndCounts asks for a count in every event where the entries may not give one:
+// without logprobs, and in chat, whose parsers can drop them.
+func addSaltAndCounts(call Call, body fields) {
+	if call.CacheSalt != "" {
+		body.set("cache_salt", call.CacheSalt)
+	}
+	if call.TopLogprobs == 0 || call.API == record.Chat {
+		body.merge(runningCounts)
+	}
+}
+
+var vLLMCacheSettings = []string{"block_size", "cache_dtype", "enable_prefix_caching", "gpu_memory_utilization", "sliding_window"}
+
+func describeVLLM(ctx context.Context, c *Client, listed model, server *record.Server) {
+	server.Version = c.lookUp(ctx, "/version", nil).text("version")
+	if listed.Root != "" {
+		server.Settings["model_path"] = listed.Root
+	}
+	families, _ := c.metrics(ctx) // optional, like the rest of the description
+	for _, metric := range families["vllm:cache_config_info"].GetMetric() {
+		for _, label := range metric.GetLabel() {
+			if slices.Contains(vLLMCacheSettings, label.GetName()) {
+				server.Settings[label.GetName()] = label.GetValue()
+			}
+		}
+	}
+}
+
+func tokenizeVLLM(ctx context.Context, c *Client, call Call) ([]int32, error) {
+	body, err := c.tokenizeFields(call)
+	if err != nil {
+		return nil, err
+	}
+	return c.fetchTokens(ctx, body)
+}
+
+func scoreRequestVLLM(c *Client, ids []int32, top int) fields {
+	return literal(`{"max_tokens":1,"temperature":0}`).set("model", c.server.Model).set("prompt", ids).set("prompt_logprobs", top)
+}
+
+// parseScoresVLLM reads choices[0].prompt_logprobs: null, then per token an object from id to {logprob}.
+func parseScoresVLLM(s *scanner, ids []int32) (positions []position) {
+	s.member("choices", func() {
+		for more := s.enter('['); more; more = s.next(']') {
+			s.member("prompt_logprobs", func() {
+				for more := s.enter('['); more; more = s.next(']') {
+					if len(positions) == len(ids) {
+						s.fail("one position per prompt token")
+						return
+					}
+					positions = append(positions, parsePositionVLLM(s, ids[len(positions)]))
+				}
+			})
+		}
+	})
+	return positions
+}
+
+func parsePositionVLLM(s *scanner, want int32) position {
+	scored := position{ranked: ranked{id: absent}}
+	for more := s.enter('{'); more; more = s.next('}') {
+		id, err := strconv.ParseUint(string(s.key()), 10, 31)
+		if err != nil {
+			s.fail("a token id")
+		}
+		alternative := ranked{int32(id), record.Null()}
+		s.member("logprob", func() { alternative.logprob = s.logprob() })
+		if scored.alternatives = append(scored.alternatives, alternative); alternative.id == want {
+			scored.ranked = alternative
+		}
+	}
+	return scored
+}
