@@ -1,0 +1,42 @@
+# shellcheck shell=bash
+# The models that the real servers run. Source common.sh first.
+: "${cache_dir:?source common.sh first}" "${repo_root:?}"
+
+trained_model=HuggingFaceTB/SmolLM2-135M-Instruct
+trained_model_dir=$cache_dir/${trained_model#*/}
+gguf_python=$cache_dir/gguf-python
+
+# fetch_trained_model puts the model's own files, 270 MB, in $trained_model_dir.
+fetch_trained_model() {
+	local sum file
+	while read -r sum file; do
+		download "${HF_ENDPOINT:-https://huggingface.co}/$trained_model/resolve/main/$file" "$trained_model_dir/$file" "$sum"
+	done <<-'END'
+		8eb740e8bbe4cff95ea7b4588d17a2432deb16e8075bc5828ff7ba9be94d982a config.json
+		87b916edaaab66b3899b9d0dd0752727dff6666686da0504d89ae0a6e055a013 generation_config.json
+		2b7379f3ae813529281a5c602bc5a11c1d4e0a99107aaa597fe936c1e813ca52 special_tokens_map.json
+		9ca9acddb6525a194ec8ac7a87f24fbba7232a9a15ffa1af0c1224fcd888e47c tokenizer.json
+		4ec77d44f62efeb38d7e044a1db318f6a939438425312dfa333b8382dbad98df tokenizer_config.json
+		5af571cbf074e6d21a03528d2330792e532ca608f24ac70a143f6b369968ab8c model.safetensors
+	END
+}
+
+# gguf_path MODEL TYPE prints where that file is kept. MODEL is smollm2 or tiny; TYPE is f32, f16, q8_0 or q4_0.
+gguf_path() { printf '%s\n' "$cache_dir/gguf/$1-$2.gguf"; }
+
+# make_gguf MODEL TYPE writes that file unless it is there.
+make_gguf() {
+	local model=$1 type=$2 file writer
+	file=$(gguf_path "$model" "$type")
+	[[ -f $file ]] && return
+	case $model in
+	smollm2) fetch_trained_model && writer=("$repo_root/scripts/models/convert.py" "$trained_model_dir") ;;
+	tiny) writer=("$repo_root/scripts/models/tiny.py") ;;
+	*) die "unknown model '$model'; choose smollm2 or tiny" ;;
+	esac
+	python_env "$gguf_python" gguf==0.19.0 numpy==2.2.6
+	say "Writing $file"
+	mkdir -p "${file%/*}"
+	"$gguf_python/bin/python" -B "${writer[@]}" --type "$type" "$file.part" >&2 || die "cannot write $file"
+	mv "$file.part" "$file"
+}
