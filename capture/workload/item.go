@@ -117,6 +117,9 @@ func (it *item) takeSchedule(fields *object) (err error) {
 	if it.Stage, err = parseCount(fields.take("stage"), 0, maxRequests); err != nil {
 		return fmt.Errorf("stage: %w", err)
 	}
+	if it.FromLevel, err = parseCount(fields.take("from_level"), 0, maxRequests); err != nil {
+		return fmt.Errorf("from_level: %w", err)
+	}
 	switch value := fields.take("reuse_cache"); strings.ToLower(strings.Trim(string(value), `"`)) {
 	case "true", "yes", "1":
 		it.ReuseCache = true

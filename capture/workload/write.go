@@ -52,6 +52,7 @@ func encodeRequest(request record.Request) []byte {
 	add(request.CacheGroup != "", "cache_group", quote(request.CacheGroup))
 	add(request.ReuseCache, "reuse_cache", []byte("true"))
 	add(request.Repeats != "", "repeats", quote(request.Repeats))
+	add(request.FromLevel != 0, "from_level", []byte(strconv.Itoa(request.FromLevel)))
 	return line.encode()
 }
 
