@@ -24,11 +24,10 @@ type dialect struct {
 	cacheField string
 	alwaysEnds bool // it has no way to ignore end-of-sequence
 
-	mergesTokens  bool // the tokens within a UTF-8 character share one entry
-	hidesEnd      bool // end-of-sequence may be counted without being sent
-	dropsInChat   bool // a chat token that adds no text gets no event
-	cutsPrompts   bool // an overlong prompt is cut, not refused
-	countsInIndex bool // a choice's index may count its tokens
+	mergesTokens bool // the tokens within a UTF-8 character share one entry
+	hidesEnd     bool // end-of-sequence may be counted without being sent
+	dropsInChat  bool // a chat token that adds no text gets no event
+	cutsPrompts  bool // an overlong prompt is cut, not refused
 
 	tokenize   func(context.Context, *Client, Call) ([]int32, error)
 	detokenize func(context.Context, *Client, []int32) (string, error)

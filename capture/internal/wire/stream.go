@@ -84,7 +84,7 @@ func (a *assembler) read(ctx context.Context, stream io.Reader, arrival func() t
 				return a.readFailure(ctx, cmp.Or(ignoreEOF(readErr), errors.New("it ended inside an event")))
 			case parseErr != nil:
 				return c.failure(record.FailureProtocol, "the server sent an event that is not a valid chunk (%v): %s", parseErr, c.quote(string(data)))
-			case e.otherChoice && !c.dialect.countsInIndex:
+			case e.otherChoice:
 				return c.failure(record.FailureProtocol, "the server sent several choices; leave n out of the request")
 			}
 			if failure := a.add(&e, arrival()); failure != nil {

@@ -25,7 +25,6 @@ var tgi = &dialect{
 			delete(body, "top_p") // it must be below 1, or left out
 		}
 	},
-	alwaysEnds:    true,
-	countsInIndex: true,
-	metricsRoute:  "/metrics",
+	alwaysEnds:   true,
+	metricsRoute: "/metrics",
 }
