@@ -1,0 +1,112 @@
+package main
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"io"
+	"slices"
+
+	json "github.com/goccy/go-json"
+
+	"github.com/inferpair/inferpair/fixtures/engine"
+)
+
+// report is the part of inferpair's JSON report that is scored.
+type report struct {
+	Verdict struct {
+		Numerics string   `json:"numerics"`
+		Reasons  []string `json:"reasons"`
+	} `json:"verdict"`
+	Comparisons map[string]struct {
+		Margin float64 `json:"margin"`
+	} `json:"comparisons"`
+	Findings []finding `json:"findings"`
+}
+
+type finding struct {
+	Kind             string `json:"kind"`
+	MinConcurrency   int    `json:"min_concurrency"`
+	MinContextTokens int    `json:"min_context_tokens"`
+}
+
+// result is one comparison beside its truth.
+type result struct {
+	truth
+	report
+	patch engine.Patch
+	dir   string
+}
+
+func (r result) failed() bool       { return r.Verdict.Numerics == "different" }
+func (r result) inconclusive() bool { return r.Verdict.Numerics == "inconclusive" }
+func (r result) identical() bool    { return r.Verdict.Numerics == "identical" }
+func (r result) passed() bool       { return !r.failed() && !r.inconclusive() }
+
+// multiple is the true KL in margins; NaN if the fault never fired.
+func (r result) multiple() float64 {
+	margin := floorMargin
+	for _, comparison := range r.Comparisons {
+		margin = max(margin, comparison.Margin)
+	}
+	return meanKL(r.Divergence) / margin
+}
+
+func (r result) inBand() bool { return r.patch.Faulty && !r.patch.NoKL && band.holds(r.multiple()) }
+
+func (r result) firedWithoutKL() bool { return r.patch.NoKL && r.Divergence.Positions > 0 }
+
+// named lists the findings that claim a trigger.
+func (r result) named() []finding {
+	return slices.DeleteFunc(slices.Clone(r.Findings), func(f finding) bool { return f.Kind == "no_pattern" || f.Kind == "ambiguous" })
+}
+
+// namedWrong is true if any claim is untrue of the fault, even beside a true one.
+func (r result) namedWrong() bool {
+	return slices.ContainsFunc(r.named(), func(f finding) bool { return !slices.Contains(r.patch.Triggers, f.Kind) })
+}
+
+func (r result) namedNone() bool  { return len(r.named()) == 0 }
+func (r result) namedRight() bool { return !r.namedNone() && !r.namedWrong() }
+
+// namedExact tells the fault's own trigger from a wider one that is also true, such as concurrency for a shared prefix.
+func (r result) namedExact() bool {
+	return r.namedRight() && slices.ContainsFunc(r.Findings, func(f finding) bool { return f.Kind == r.patch.Triggers[0] })
+}
+
+func (f *folder) score(ctx context.Context, warnings io.Writer) ([]result, error) {
+	var results []result
+	var stocks []string
+	missing := 0
+	for _, t := range f.trials {
+		truths, err := f.truths(t)
+		if err != nil {
+			return nil, err
+		}
+		if truths == nil {
+			missing++
+		}
+		for _, truth := range truths {
+			results = append(results, result{truth: truth, patch: t.patch, dir: f.path(t, truth.Capture)})
+			stocks = append(stocks, f.stockDir(t))
+		}
+	}
+	if len(results) == 0 {
+		return nil, fmt.Errorf("%s holds no capture of this set; run the capture step first", f.dir)
+	}
+	if missing > 0 {
+		fmt.Fprintf(warnings, "%d of the set's %d patches are not captured yet, and are left out.\n", missing, len(f.trials))
+	}
+	return results, inParallel(ctx, f.jobs, stocks, func(i int, stock string) error {
+		r := &results[i]
+		var problem bytes.Buffer
+		command := f.command(ctx, "compare", stock, r.dir, "--format", "json")
+		command.Stderr = &problem
+		// The exit code also reflects speed, so a report is all that is asked for.
+		output, err := command.Output()
+		if json.Unmarshal(output, &r.report) != nil || r.Verdict.Numerics == "" {
+			return fmt.Errorf("%s compare %s %s gave no verdict (%v): %s", f.binary, stock, r.dir, err, problem.String()) //nolint:errorlint // err may be nil
+		}
+		return nil
+	})
+}

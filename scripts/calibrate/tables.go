@@ -1,0 +1,114 @@
+package main
+
+import (
+	"fmt"
+	"io"
+	"math"
+	"strings"
+
+	"github.com/inferpair/inferpair/fixtures/engine"
+)
+
+// column counts the results that meet a condition.
+type column struct {
+	title string
+	holds func(result) bool
+}
+
+var (
+	verdictColumns = []column{
+		{"inferpair fails", result.failed},
+		{"inferpair inconclusive", result.inconclusive},
+		{"Equal text fails", func(r result) bool { return r.Rules.Text }},
+		{"Top 5 fails", func(r result) bool { return r.Rules.TopFive }},
+		{"Mean logprob fails", func(r result) bool { return r.Rules.Logprob }},
+	}
+	triggerColumns = []column{
+		{"Right", result.namedRight}, {"Wrong", result.namedWrong}, {"None named", result.namedNone},
+		{"Right and most exact", result.namedExact},
+	}
+)
+
+// group is a row of a table.
+type group struct {
+	name    string
+	results []result
+}
+
+func keep(results []result, holds func(result) bool) (kept []result) {
+	for _, r := range results {
+		if holds(r) {
+			kept = append(kept, r)
+		}
+	}
+	return kept
+}
+
+func byPatch(results []result) (groups []group) {
+	for _, patch := range engine.Patches() {
+		groups = append(groups, group{"`" + patch.Name + "`", keep(results, func(r result) bool { return r.patch.Name == patch.Name })})
+	}
+	return append(groups, group{"**All**", results})
+}
+
+// bySize puts a result on the edge between two rows in the lower, and those beyond the range in the end rows.
+func bySize(results []result) (groups []group) {
+	edges := []float64{0, 0.3, 1, band.low, 10, band.high, math.Inf(1)}
+	for i, high := range edges[1:] {
+		name := fmt.Sprintf("%g to %g", edges[i], high)
+		if i == 0 {
+			name = fmt.Sprintf("up to %g", high)
+		} else if math.IsInf(high, 1) {
+			name = fmt.Sprintf("over %g", edges[i])
+		}
+		groups = append(groups, group{name, keep(results, func(r result) bool { return edges[i] < r.multiple() && r.multiple() <= high })})
+	}
+	return groups
+}
+
+func writeTables(w io.Writer, results []result) {
+	harmless := keep(results, func(r result) bool { return !r.patch.Faulty && !r.identical() })
+	dense := keep(harmless, func(r result) bool { return r.patch.Stock != "experts" })
+	writeTable(w, "Harmless patches", "Patch", verdictColumns, append(byPatch(harmless), group{"**All but mixture-of-experts**", dense}))
+	writeTable(w, fmt.Sprintf("Faults with a true KL of %g to %g margins", band.low, band.high), "Fault", verdictColumns, byPatch(keep(results, result.inBand)))
+	writeTable(w, "Faults without a KL", "Fault", verdictColumns, byPatch(keep(results, result.firedWithoutKL)))
+	sized := keep(results, func(r result) bool { return r.patch.Faulty && !r.patch.NoKL })
+	writeTable(w, "Detection against size", "True KL in margins", verdictColumns, bySize(sized))
+	writeTable(w, "Triggers named", "Fault", triggerColumns, byPatch(keep(results, mustBeLocated)))
+	fmt.Fprintf(w, "Of %d comparisons, these are in no table: %d harmless ones that were bit-identical, and %d whose fault never fired.\n", len(results),
+		len(keep(results, func(r result) bool { return !r.patch.Faulty && r.identical() })),
+		len(keep(results, func(r result) bool { return r.patch.Faulty && r.Divergence.Positions == 0 })))
+}
+
+func mustBeLocated(r result) bool { return r.inBand() || r.firedWithoutKL() }
+
+func writeTable(w io.Writer, title, heading string, columns []column, groups []group) {
+	fmt.Fprintf(w, "### %s\n\n| %s | Comparisons |", title, heading)
+	for _, c := range columns {
+		fmt.Fprintf(w, " %s |", c.title)
+	}
+	fmt.Fprintf(w, "\n|---|%s\n", strings.Repeat("--:|", len(columns)+1))
+	for _, g := range groups {
+		if len(g.results) == 0 {
+			continue
+		}
+		fmt.Fprintf(w, "| %s | %d |", g.name, len(g.results))
+		for _, c := range columns {
+			count := len(keep(g.results, c.holds))
+			fmt.Fprintf(w, " %d (%.3g%%) |", count, 100*float64(count)/float64(len(g.results)))
+		}
+		fmt.Fprintln(w)
+	}
+	fmt.Fprintln(w)
+}
+
+func writeMistakes(w io.Writer, results []result) {
+	fmt.Fprint(w, "\n### Mistakes\n\n")
+	for _, r := range results {
+		if !r.patch.Faulty && !r.passed() || mustBeLocated(r) && !(r.failed() && r.namedExact()) || r.patch.Faulty && r.namedWrong() {
+			fmt.Fprintf(w, "- %s (threshold %d, %.3g margins over %d positions, beneath %q): %s, findings %v. %s\n",
+				r.dir, r.Config.Parameter, r.multiple(), r.Divergence.Positions, r.Config.Beneath, r.Verdict.Numerics, r.Findings,
+				strings.Join(r.Verdict.Reasons[:min(len(r.Verdict.Reasons), 1)], ""))
+		}
+	}
+}
