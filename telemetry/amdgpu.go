@@ -1,0 +1,134 @@
+package telemetry
+
+import (
+	"cmp"
+	"context"
+	"encoding/binary"
+	"math"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+)
+
+const gpuMetrics = "gpu_metrics"
+
+var (
+	hwmonFiles = []string{
+		powerAverage, powerInput, powerCap, edgeTemp, junctionTemp, memoryTemp, coreClock, memoryClock, fanSpeed, coreVoltage,
+	}
+	deviceFiles = []string{vramUsed, vramTotal, gttUsed, gttTotal, coreBusy, memoryBusy, performanceLevel, gpuMetrics}
+)
+
+// amdCard reads one card's files. Which of them exist depends on the family.
+type amdCard struct {
+	address string
+	files   []*sensorFile
+}
+
+func (m *Monitor) addAMD(root string) {
+	driver := strings.TrimSpace("amdgpu " + readText(filepath.Join(root, "sys/module/amdgpu/version"))) // only the DKMS build has a version
+	for _, found := range findAMDCards(root) {
+		card := &amdCard{address: found.address}
+		card.addFiles(found.dir, deviceFiles)
+		hwmon := hwmonDir(found.dir)
+		card.addFiles(hwmon, hwmonFiles)
+		if len(card.files) == 0 {
+			m.note("GPU %s is not sampled: it has none of amdgpu's sensor files", found.address)
+			continue
+		}
+		labels, product := card.describe(found.dir, hwmon)
+		m.add(GPU{
+			Address: found.address, Vendor: "AMD", Name: cmp.Or(product, found.name),
+			Driver: driver, Source: "amdgpu", Labels: labels,
+		}, card)
+	}
+	if len(m.sources) > 0 && m.watcher != nil {
+		m.watcher.accounts = append(m.watcher.accounts, newAMDAccount(root, m.watcher.dir, m.inventory.GPUs))
+	}
+}
+
+func hwmonDir(device string) string {
+	entries, _ := os.ReadDir(filepath.Join(device, "hwmon")) // a virtual function may have none
+	for _, entry := range entries {
+		if strings.HasPrefix(entry.Name(), "hwmon") {
+			return filepath.Join(device, "hwmon", entry.Name())
+		}
+	}
+	return filepath.Join(device, "hwmon")
+}
+
+func (c *amdCard) addFiles(dir string, names []string) {
+	// Following the links once saves the kernel doing so at every sample.
+	if direct, err := filepath.EvalSymlinks(dir); err == nil {
+		dir = direct
+	}
+	for _, name := range names {
+		path := filepath.Join(dir, name)
+		if _, err := os.Lstat(path); err == nil {
+			c.files = append(c.files, &sensorFile{name: name, path: path})
+		}
+	}
+}
+
+// describe reads the sensors' labels, and the name that Instinct cards carry.
+// It reads the sensors too, so that any that hang are known before the first run.
+func (c *amdCard) describe(device, hwmon string) (labels map[string]string, product string) {
+	texts := []*sensorFile{{path: filepath.Join(device, "product_name")}}
+	for _, file := range c.files {
+		if sensor, _, _ := strings.Cut(file.name, "_"); strings.ContainsAny(sensor, "0123") {
+			texts = append(texts, &sensorFile{name: file.name, path: filepath.Join(hwmon, sensor+"_label")})
+		}
+	}
+	contents := readFiles(append(texts, c.files...))
+	labels = map[string]string{}
+	for i, file := range texts[1:] {
+		if label := trim(contents[i+1]); label != "" {
+			labels[file.name] = label
+		}
+	}
+	return labels, trim(contents[0])
+}
+
+func (c *amdCard) read(context.Context) []Reading {
+	reading := newReading(c.address)
+	for i, content := range readFiles(c.files) {
+		switch name := c.files[i].name; name {
+		case gpuMetrics:
+			if causes, ok := amdThrottle([]byte(content)); ok {
+				reading.States[throttle] = causes
+			}
+		case performanceLevel:
+			if level := trim(content); level != "" {
+				reading.States[name] = level
+			}
+		default:
+			if value, err := strconv.ParseInt(trim(content), 10, 64); err == nil {
+				reading.set(name, float64(value))
+			}
+		}
+	}
+	return []Reading{reading}
+}
+
+// amdThrottle decodes version 1.3 of gpu_metrics, whose status word has the same bits on every chip.
+func amdThrottle(table []byte) (causes string, ok bool) {
+	const (
+		hotspotOffset = 6 // °C
+		statusOffset  = 112
+		hotspotBit    = 1 << 36
+		hotspotHot    = 95 // the limits are 100 °C and up
+	)
+	if len(table) < statusOffset+8 || table[2] != 1 || table[3] != 3 {
+		return "", false
+	}
+	status := binary.LittleEndian.Uint64(table[statusOffset:])
+	if status == math.MaxUint64 { // not filled in
+		return "", false
+	}
+	// RDNA 3 and 4 often set this bit on a cold card.
+	if hotspot := binary.LittleEndian.Uint16(table[hotspotOffset:]); hotspot < hotspotHot || hotspot == math.MaxUint16 {
+		status &^= hotspotBit
+	}
+	return throttleMasks{power: 0xffff, current: 0xffff << 16, thermal: 0xffff << 32}.describe(status), true
+}

@@ -1,0 +1,131 @@
+package telemetry
+
+import (
+	"cmp"
+	"log/slog"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strconv"
+	"strings"
+
+	"github.com/jaypipes/ghw"
+	"github.com/jaypipes/ghw/pkg/util"
+	"github.com/jaypipes/pcidb"
+)
+
+// Inventory is the server's machine, as far as it is known.
+type Inventory struct {
+	Remote      bool     `json:"remote,omitempty"` // only an exporter can describe it
+	CPU         string   `json:"cpu,omitempty"`
+	Cores       int      `json:"cores,omitempty"` // hardware threads
+	MemoryBytes int64    `json:"memory_bytes,omitempty"`
+	Kernel      string   `json:"kernel,omitempty"`
+	GPUs        []GPU    `json:"gpus"`
+	Notes       []string `json:"notes,omitempty"` // why something is not sampled
+}
+
+// GPU is one sampled card.
+type GPU struct {
+	Address string            `json:"address"` // PCI address, or the exporter's name for it
+	Vendor  string            `json:"vendor,omitempty"`
+	Name    string            `json:"name,omitempty"`
+	Driver  string            `json:"driver,omitempty"`
+	Source  string            `json:"source"`           // amdgpu, nvidia-smi or an exporter
+	Labels  map[string]string `json:"labels,omitempty"` // sensor name to its label, such as temp2_input: junction
+}
+
+func ghwOptions(root string, more ...any) []any {
+	quiet := ghw.WithLogger(slog.New(slog.DiscardHandler))
+	return append([]any{ghw.WithChroot(root), quiet, ghw.WithDisableTools(), ghw.WithDisableTopology()}, more...)
+}
+
+// describeHost leaves out whatever ghw cannot find.
+func describeHost(root string) Inventory {
+	inventory := Inventory{Kernel: readText(filepath.Join(root, "proc/sys/kernel/osrelease"))}
+	if cpu, err := recovering(func() (*ghw.CPUInfo, error) { return ghw.CPU(ghwOptions(root)...) }); err == nil && len(cpu.Processors) > 0 {
+		inventory.CPU, inventory.Cores = cpu.Processors[0].Model, int(cpu.TotalHardwareThreads)
+	}
+	if memory, err := recovering(func() (*ghw.MemoryInfo, error) { return ghw.Memory(ghwOptions(root)...) }); err == nil {
+		inventory.MemoryBytes = memory.TotalUsableBytes
+	}
+	return inventory
+}
+
+// recovering guards against ghw's and pcidb's parsers, which index past the end of a short line.
+func recovering[T any](load func() (T, error)) (result T, err error) {
+	defer func() {
+		if recover() != nil {
+			err = os.ErrInvalid
+		}
+	}()
+	return load()
+}
+
+// pciNames loads pci.ids. It is empty where there is none, as in most containers: ghw would fail on that.
+func pciNames(root string) *pcidb.DB {
+	paths := []string{os.Getenv("PCIDB_PATH")}
+	for _, name := range []string{"hwdata/pci.ids", "misc/pci.ids", "hwdata/pci.ids.gz", "misc/pci.ids.gz"} {
+		paths = append(paths, filepath.Join(root, "usr/share", name))
+	}
+	for _, path := range paths {
+		if _, err := os.Stat(path); err != nil {
+			continue
+		}
+		if names, err := recovering(func() (*pcidb.DB, error) { return pcidb.New(pcidb.WithPath(path)) }); err == nil {
+			return names
+		}
+	}
+	return &pcidb.DB{}
+}
+
+type pciCard struct {
+	address string
+	name    string
+	dir     string // its device folder
+}
+
+var cardName = regexp.MustCompile(`^card\d+$`)
+
+// findAMDCards lists amdgpu's cards. A card's uevent stands in where ghw knows nothing of it,
+// as when any PCI device lacks a modalias or the tree was copied without its links.
+func findAMDCards(root string) []pciCard {
+	drm := filepath.Join(root, "sys/class/drm")
+	entries := listDir(drm)
+	if len(entries) == 0 {
+		return nil
+	}
+	byName := map[string]*ghw.GraphicsCard{}
+	options := ghwOptions(root, ghw.WithPCIDB(pciNames(root)))
+	if info, err := recovering(func() (*ghw.GPUInfo, error) { return ghw.GPU(options...) }); err == nil {
+		for _, card := range info.GraphicsCards {
+			byName["card"+strconv.Itoa(card.Index)] = card
+		}
+	}
+	var cards []pciCard
+	for _, entry := range entries {
+		if !cardName.MatchString(entry) {
+			continue
+		}
+		dir := filepath.Join(drm, entry, "device")
+		uevent := properties(readText(filepath.Join(dir, "uevent")), "=")
+		card := pciCard{address: uevent["PCI_SLOT_NAME"], name: strings.ToLower(uevent["PCI_ID"]), dir: dir}
+		driver, vendor := uevent["DRIVER"], strings.TrimPrefix(readText(filepath.Join(dir, "vendor")), "0x")
+		if found := byName[entry]; found != nil {
+			card.address = found.Address
+			if device := found.DeviceInfo; device != nil {
+				driver, vendor = cmp.Or(driver, device.Driver), device.Vendor.ID
+				card.name = device.Vendor.ID + ":" + device.Product.ID
+				if device.Product.Name != util.UNKNOWN {
+					card.name = device.Product.Name
+				}
+			}
+		}
+		// Partitions (amdgpu_xcp) have no address, and a board's display chip has another driver.
+		var onPCI bool
+		if card.address, onPCI = canonicalAddress(card.address); onPCI && (driver == "amdgpu" || driver == "" && vendor == "1002") {
+			cards = append(cards, card)
+		}
+	}
+	return cards
+}

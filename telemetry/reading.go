@@ -1,0 +1,129 @@
+package telemetry
+
+import (
+	"context"
+	"fmt"
+	"regexp"
+	"strconv"
+	"strings"
+	"time"
+)
+
+// Reading is what one device showed at one time. A sensor that could not be read is absent.
+type Reading struct {
+	Time   time.Time
+	Device string             // a GPU's address, or "host" for the server's process tree
+	Values map[string]float64 // docs/telemetry.md lists the names and units
+	States map[string]string
+}
+
+const hostDevice = "host"
+
+// Names in Reading.Values that are amdgpu's file names. Every source uses them, in these units.
+const (
+	edgeTemp     = "temp1_input" // m°C
+	junctionTemp = "temp2_input"
+	memoryTemp   = "temp3_input"
+	coreClock    = "freq1_input" // Hz
+	memoryClock  = "freq2_input"
+	powerAverage = "power1_average" // µW
+	powerInput   = "power1_input"
+	powerCap     = "power1_cap"
+	fanSpeed     = "fan1_input"         // RPM
+	coreVoltage  = "in0_input"          // mV
+	vramUsed     = "mem_info_vram_used" // bytes
+	vramTotal    = "mem_info_vram_total"
+	gttUsed      = "mem_info_gtt_used"
+	gttTotal     = "mem_info_gtt_total"
+	coreBusy     = "gpu_busy_percent"
+	memoryBusy   = "mem_busy_percent"
+)
+
+// Names in Reading.Values for which amdgpu has no file. Memory is in bytes.
+const (
+	fanPercent     = "fan_percent"
+	processVRAM    = "process_vram_used"
+	processGTT     = "process_gtt_used"
+	otherVRAM      = "other_process_vram_used"
+	otherProcesses = "other_processes"
+	hostMemory     = "host_rss_bytes"
+	hostCPU        = "host_cpu_s" // since the processes began
+)
+
+// Names in Reading.States.
+const (
+	performanceLevel = "power_dpm_force_performance_level"
+	throttle         = "throttle"
+)
+
+const (
+	kilo = 1e3
+	mega = 1e6
+	mebi = 1 << 20
+)
+
+// A source reads one or more devices. It may block, so it is never called on a caller's goroutine.
+// A reading without a time is given that of the call.
+type source interface {
+	read(ctx context.Context) []Reading
+}
+
+func newReading(device string) Reading {
+	return Reading{Device: device, Values: map[string]float64{}, States: map[string]string{}}
+}
+
+func (r Reading) empty() bool { return len(r.Values)+len(r.States) == 0 }
+
+// set stores a value, unless it is one that drivers and exporters give for a sensor they lack.
+func (r Reading) set(name string, value float64) {
+	var plausible bool
+	switch name {
+	case edgeTemp, junctionTemp, memoryTemp:
+		plausible = value != 0 && value > -100*kilo && value < 200*kilo
+	case powerAverage, powerInput, powerCap:
+		plausible = value > 0 && value < 20_000*mega
+	case coreClock, memoryClock: // an idle clock really is 0
+		plausible = value >= 0 && value < 60_000*mega
+	case coreBusy, memoryBusy:
+		plausible = value >= 0 && value <= 100
+	case vramTotal, gttTotal:
+		plausible = value > 0 && value < 1<<50
+	default:
+		plausible = value >= 0 && value < 1<<50
+	}
+	if plausible {
+		r.Values[name] = value
+	}
+}
+
+// throttleMasks says which bits of a driver's status word stand for each cause of a lowered clock.
+type throttleMasks struct{ power, current, thermal, hardware uint64 }
+
+func (m throttleMasks) describe(status uint64) string {
+	var causes []string
+	for _, cause := range []struct {
+		name string
+		mask uint64
+	}{{"power", m.power}, {"current", m.current}, {"thermal", m.thermal}, {"hardware", m.hardware}} {
+		if status&cause.mask != 0 {
+			causes = append(causes, cause.name)
+		}
+	}
+	if len(causes) == 0 {
+		return "none"
+	}
+	return strings.Join(causes, ",")
+}
+
+var pciAddress = regexp.MustCompile(`^(?:([0-9a-f]{1,8}):)?([0-9a-f]{2}:[0-9a-f]{2}\.[0-7])$`)
+
+// canonicalAddress spells a PCI address as the kernel does, from lspci's or NVIDIA's spelling.
+// Other text comes back as it is.
+func canonicalAddress(text string) (address string, ok bool) {
+	parts := pciAddress.FindStringSubmatch(strings.ToLower(strings.TrimSpace(text)))
+	if parts == nil {
+		return text, false
+	}
+	domain, _ := strconv.ParseUint(parts[1], 16, 32) // 0 when left out
+	return fmt.Sprintf("%04x:%s", domain, parts[2]), true
+}
