@@ -1,0 +1,45 @@
+#!/usr/bin/env bash
+# Compare vLLM in float32 (stock) with vLLM in bfloat16 (patched), on the CPU, with SmolLM2-135M-Instruct.
+# The first use builds vLLM from its source release, under $INFERPAIR_CACHE (default ~/.cache/inferpair).
+#
+# usage: scripts/vllm.sh [OPTION...] [FLAG OF inferpair run...]
+#
+#   --vllm FILE   use this vllm program and build none
+#   --threads N   threads of each server (default: all cores but one)
+#   --port N      loopback port that the servers take in turn (default 18080)
+#   --out DIR     where captures and reports go (default: a new folder under $INFERPAIR_CACHE/runs)
+#   --commands    set up, print the two server commands and stop
+#
+# The exit code is that of inferpair run.
+set -euo pipefail
+lib=$(dirname "${BASH_SOURCE[0]}")/lib
+# shellcheck source=scripts/lib/common.sh
+. "$lib/common.sh"
+# shellcheck source=scripts/lib/models.sh
+. "$lib/models.sh"
+# shellcheck source=scripts/lib/vllm.sh
+. "$lib/vllm.sh"
+# shellcheck source=scripts/lib/job.sh
+. "$lib/job.sh"
+
+own_option() {
+	case $1 in
+	--vllm) need_value "$@" && vllm_program=$2 taken=2 ;;
+	--threads) need_value "$@" && vllm_threads=$2 taken=2 ;;
+	esac
+}
+
+parse_options own_option "$@"
+require_free_port "$port"
+if [[ -z $vllm_program ]]; then
+	vllm_setup
+elif ! command -v "$vllm_program" >/dev/null; then
+	die "$vllm_program is not a program; give the path of vllm"
+fi
+fetch_trained_model
+
+# Sized for a CPU; inferpair's own defaults suit a GPU.
+default_flag --concurrency 1,4
+default_flag --runs 2
+default_flag --max-tokens 32
+run_job vllm "$(vllm_command float32 "$port")" "$(vllm_command bfloat16 "$port")"
