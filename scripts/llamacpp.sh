@@ -54,9 +54,4 @@ for variant in "$stock" "$patched"; do
 	llamacpp_setup "$variant"
 	llamacpp_check_text "$variant" "$port"
 done
-
-# Sized for a CPU; inferpair's own defaults suit a GPU.
-default_flag --concurrency 1,4
-default_flag --runs 2
-default_flag --max-tokens 32
 run_job "llamacpp-$pair" "$(llamacpp_command "$stock" "$port")" "$(llamacpp_command "$patched" "$port")"

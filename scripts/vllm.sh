@@ -37,9 +37,4 @@ elif ! command -v "$vllm_program" >/dev/null; then
 	die "$vllm_program is not a program; give the path of vllm"
 fi
 fetch_trained_model
-
-# Sized for a CPU; inferpair's own defaults suit a GPU.
-default_flag --concurrency 1,4
-default_flag --runs 2
-default_flag --max-tokens 32
 run_job vllm "$(vllm_command float32 "$port")" "$(vllm_command bfloat16 "$port")"

@@ -46,6 +46,10 @@ run_job() {
 		printf '%s\n' "$2" "$3"
 		exit
 	fi
+	# Sized for a CPU; inferpair's own defaults suit a GPU.
+	default_flag --concurrency 1,4
+	default_flag --runs 2
+	default_flag --max-tokens 32
 	[[ $2 != "$3" ]] || run_flags+=(--self-check)
 	build_inferpair
 	exec "$inferpair" run --stock "$url" --patched "$url" --stock-cmd "$2" --patched-cmd "$3" \

@@ -1,0 +1,64 @@
+# shellcheck shell=bash
+# Ollama servers with the trained model, by variant. Source common.sh and models.sh first.
+: "${cache_dir:?source common.sh first}"
+
+ollama_version=0.24.0
+ollama_prefix=$cache_dir/ollama-$ollama_version
+
+# ollama_pair NAME prints the stock variant and the patched one.
+ollama_pair() {
+	case $1 in
+	self) echo stock stock ;;
+	flash-attention) echo no-flash-attention stock ;;
+	kv-q4_0 | weights-q4_0) echo stock "$1" ;;
+	*) die "unknown pair '$1'; see --help" ;;
+	esac
+}
+
+# ollama_resolve VARIANT PORT sets the caller's weights, home and environment.
+ollama_resolve() {
+	local flash_attention=1 kv_type=f16
+	weights=f32
+	case $1 in
+	stock) ;;
+	no-flash-attention) flash_attention=0 ;;
+	kv-q4_0) kv_type=q4_0 ;;
+	weights-q4_0) weights=q4_0 ;;
+	*) die "unknown Ollama variant '$1'" ;;
+	esac
+	# A home of its own keeps the user's models and key apart, and leaves the server one model to offer.
+	home=$ollama_prefix/home-$weights
+	environment=("HOME=$home" "OLLAMA_MODELS=$home/models" "OLLAMA_HOST=127.0.0.1:$2" OLLAMA_NO_CLOUD=1
+		OLLAMA_KEEP_ALIVE=-1 OLLAMA_NUM_PARALLEL=8 OLLAMA_CONTEXT_LENGTH=2048
+		"OLLAMA_FLASH_ATTENTION=$flash_attention" "OLLAMA_KV_CACHE_TYPE=$kv_type")
+}
+
+# ollama_command VARIANT PORT prints the command line that serves the variant.
+ollama_command() {
+	local weights home environment
+	ollama_resolve "$@"
+	shell_words env "${environment[@]}" "$ollama_prefix/bin/ollama" serve
+}
+
+# ollama_setup VARIANT PORT installs Ollama and imports the model, which takes a running server.
+ollama_setup() {
+	local weights home environment
+	ollama_resolve "$@"
+	conda_env "$ollama_prefix" "ollama=$ollama_version=cpu*"
+	[[ -f $home/imported ]] && return
+	make_gguf smollm2 "$weights"
+	mkdir -p "$home"
+	cat >"$home/Modelfile" <<-END
+		FROM "$(gguf_path smollm2 "$weights")"
+		PARAMETER num_thread $(spare_cpu_count)
+		TEMPLATE """{{ range .Messages }}<|im_start|>{{ .Role }}
+		{{ .Content }}<|im_end|>
+		{{ end }}<|im_start|>assistant
+		"""
+	END
+	say "Importing the $weights model into Ollama"
+	with_server "$(ollama_command "$@")" "http://127.0.0.1:$2/api/version" \
+		env "${environment[@]}" "$ollama_prefix/bin/ollama" create model --file "$home/Modelfile" >"$home/import.log" 2>&1 ||
+		die "Ollama did not import the model; see $home/import.log"
+	touch "$home/imported"
+}

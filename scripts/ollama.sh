@@ -1,0 +1,38 @@
+#!/usr/bin/env bash
+# Compare two real Ollama servers on the CPU, with SmolLM2-135M-Instruct. Installs Ollama from conda-forge on
+# first use, under $INFERPAIR_CACHE (default ~/.cache/inferpair); an Ollama that you already run is left alone.
+#
+# usage: scripts/ollama.sh [PAIR] [OPTION...] [FLAG OF inferpair run...]
+#
+#   PAIR                       stock                 patched
+#   flash-attention (default)  flash attention off   on
+#   self                       Ollama                the same again
+#   kv-q4_0                    F16 KV cache          Q4_0 KV cache
+#   weights-q4_0               F32 weights           Q4_0 weights
+#
+#   --port N     loopback port that the servers take in turn (default 18080)
+#   --out DIR    where captures and reports go (default: a new folder under $INFERPAIR_CACHE/runs)
+#   --commands   set up, print the two server commands and stop
+#
+# The exit code is that of inferpair run.
+set -euo pipefail
+lib=$(dirname "${BASH_SOURCE[0]}")/lib
+# shellcheck source=scripts/lib/common.sh
+. "$lib/common.sh"
+# shellcheck source=scripts/lib/models.sh
+. "$lib/models.sh"
+# shellcheck source=scripts/lib/ollama.sh
+. "$lib/ollama.sh"
+# shellcheck source=scripts/lib/job.sh
+. "$lib/job.sh"
+
+pair=flash-attention
+if [[ ${1:--} != -* ]]; then pair=$1 && shift; fi
+parse_options true "$@"
+variants=$(ollama_pair "$pair")
+read -r stock patched <<<"$variants"
+
+require_free_port "$port"
+ollama_setup "$stock" "$port"
+ollama_setup "$patched" "$port"
+run_job "ollama-$pair" "$(ollama_command "$stock" "$port")" "$(ollama_command "$patched" "$port")"
