@@ -1,0 +1,89 @@
+package report
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"strconv"
+	"strings"
+	"unicode"
+
+	"github.com/inferpair/inferpair/compare"
+)
+
+// benchmarkUnits are the measurements of a line, in order.
+var benchmarkUnits = []struct {
+	symbol, better string
+	metric         comparedMetric
+}{
+	{"tokens/s", "higher", throughput},
+	{"e2e-sec", "lower", latencies[0]},
+	{"ttft-sec", "lower", latencies[1]},
+	{"tpot-sec", "lower", latencies[2]},
+	{"J/token", "lower", energy},
+}
+
+// renderBenchfmt writes Go's benchmark format with one line a run, for `benchstat -col side`.
+func renderBenchfmt(subject Variant) ([]byte, error) {
+	var out bytes.Buffer
+	for _, unit := range benchmarkUnits {
+		fmt.Fprintf(&out, "Unit %s better=%s\n", unit.symbol, unit.better)
+	}
+	measured := false
+	for role, side := range subject.sides() {
+		// One server's file has no side, so that benchstat sets two such files against each other.
+		if subject.Result.Patched != nil {
+			fmt.Fprintf(&out, "\nside: %s\n", Plain(side.Label))
+		}
+		for _, level := range subject.Result.Cells {
+			name := "BenchmarkServe/concurrency=" + strconv.Itoa(level.Level)
+			if level.Phase != "" {
+				name += "/phase=" + benchmarkWord(level.Phase)
+			}
+			for _, run := range benchmarkRuns(orZero(settingsOf(level)[role])) {
+				fmt.Fprintf(&out, "%s 1%s\n", name, run)
+				measured = true
+			}
+		}
+	}
+	if !measured {
+		return nil, errors.New("there is no throughput or latency to write as benchfmt: choose another format to see what the result holds")
+	}
+	return out.Bytes(), nil
+}
+
+// benchmarkRuns gives each run's measurements. A figure known only over all runs is one sample.
+func benchmarkRuns(setting *compare.Setting) []string {
+	var runs []string
+	for _, unit := range benchmarkUnits {
+		values := setting.PerRun[unit.metric.key]
+		if unit.metric.key == compare.MetricThroughput {
+			values = setting.RunOutputTokensS
+		}
+		if overall := unit.metric.value(setting); len(values) == 0 && overall != nil {
+			values = []float64{*overall}
+		}
+		run := 0
+		for _, value := range values {
+			if !finite(value) {
+				continue
+			}
+			if run == len(runs) {
+				runs = append(runs, "")
+			}
+			runs[run] += " " + strconv.FormatFloat(value, 'g', 7, 64) + " " + unit.symbol
+			run++
+		}
+	}
+	return runs
+}
+
+// benchmarkWord keeps a name from holding a separator, or a "-8" that would be read as GOMAXPROCS.
+func benchmarkWord(text string) string {
+	return strings.Map(func(char rune) rune {
+		if unicode.IsLetter(char) || unicode.IsDigit(char) {
+			return char
+		}
+		return '_'
+	}, text)
+}

@@ -1,0 +1,96 @@
+package report
+
+import (
+	"fmt"
+	"strconv"
+
+	"github.com/inferpair/inferpair/compare"
+	"github.com/inferpair/inferpair/compare/gate"
+)
+
+func (v Variant) numericsGallery(levels []*compare.Cell) gallery {
+	numerics := gallery{Title: "Numerics", Note: "Harmless rounding flips near-ties too, so the share of identical requests is never gated on. " +
+		"KL is: its 95% interval must stay under the margin."}
+	for _, level := range levels {
+		label := v.labels(level).Numerics
+		title := joinKnown(": ", capitalised(level.Name()), numericsWords(label))
+		if label == gate.Identical {
+			numerics.Shelves = append(numerics.Shelves, shelf{Title: clip(Plain(title), 200), Note: "Every token and logprob is equal."})
+			continue
+		}
+		view := v.tellingView(level)
+		numerics.add(title, stillIdenticalChart(evidenceOf(level)), v.positionChart(level, view), v.contextChart(level, view))
+	}
+	return numerics
+}
+
+// tellingView is the main view, unless another one has a worse slice.
+func (v Variant) tellingView(level *compare.Cell) *compare.View {
+	urgency := map[string]int{}
+	for _, judged := range v.labels(level).Slices {
+		urgency[judged.View] = max(urgency[judged.View], numericsUrgency[judged.Numerics])
+	}
+	telling := mainView(level)
+	for _, view := range evidenceOf(level).Views {
+		if urgency[string(view.Name)] > urgency[string(telling.Name)] {
+			telling = view
+		}
+	}
+	return telling
+}
+
+func stockAndPatched() (stock, patched series) {
+	return series{Name: "stock against itself", Pen: stockPen, line: true}, series{Name: "patched against stock", Pen: patchedPen, line: true}
+}
+
+func stillIdenticalChart(evidence *compare.Evidence) *chart {
+	stock, patched := stockAndPatched()
+	for line, shares := range map[*series][]float64{&stock: evidence.StockStillIdentical, &patched: evidence.StillIdentical} {
+		for position, share := range shares {
+			line.add(float64(position), new(100*share), nil)
+		}
+	}
+	return &chart{Title: "Requests still identical", Series: []series{patched, stock}, x: untilLast, y: percentAxis, xLabel: "generated position"}
+}
+
+func klTitle(by string, view *compare.View) string {
+	return clip(Plain(fmt.Sprintf("KL by %s, nats (%s view)", by, view.Name)), 80)
+}
+
+func (v Variant) positionChart(level *compare.Cell, view *compare.View) *chart {
+	stock, patched := stockAndPatched()
+	for _, bin := range view.ByPosition {
+		middle := float64(bin.From+bin.To) / 2
+		patched.add(middle, &bin.Mean, nil)
+		stock.add(middle, bin.Noise, nil)
+	}
+	margin := series{Name: "margin", Pen: marginPen, line: true}
+	if len(view.ByPosition) > 0 && len(view.Slices) > 0 {
+		if judged := v.sliceLabels(level, view, view.Slices[0]); judged != nil {
+			margin.add(0, &judged.Margin, nil)
+			margin.add(float64(max(1, view.ByPosition[len(view.ByPosition)-1].To)), &judged.Margin, nil)
+		}
+	}
+	return &chart{Title: klTitle("position", view), Series: []series{patched, stock, margin}, x: untilLast, y: logAxis, xLabel: "generated position"}
+}
+
+func (v Variant) contextChart(level *compare.Cell, view *compare.View) *chart {
+	stock, patched := stockAndPatched()
+	stock.marks, patched.marks = true, true
+	margin := series{Name: "margin", Pen: marginPen, line: true}
+	var bands []string
+	for _, slice := range view.Slices {
+		if slice.Kind != compare.SliceContext {
+			continue
+		}
+		x := float64(len(bands))
+		bands = append(bands, strconv.Itoa(slice.FromContext)+"+")
+		patched.add(x, &slice.All.ObservedKL.Mean, (*[2]float64)(slice.All.ObservedKL.CI95))
+		stock.add(x, slice.All.Noise, nil)
+		if judged := v.sliceLabels(level, view, slice); judged != nil {
+			margin.add(x-0.4, &judged.Margin, nil)
+			margin.add(x+0.4, &judged.Margin, nil)
+		}
+	}
+	return &chart{Title: klTitle("context length", view), Series: []series{patched, stock, margin}, x: namedAxis(bands), y: logAxis, xLabel: "context, tokens"}
+}

@@ -1,0 +1,64 @@
+package report
+
+import (
+	"bytes"
+	_ "embed"
+	"fmt"
+	"html/template"
+	"sync"
+
+	"github.com/inferpair/inferpair/compare/gate"
+)
+
+const htmlLimit = 5_000_000 // bytes
+
+var (
+	//go:embed page.html
+	pageSource string
+	//go:embed page.css
+	pageStyle string
+
+	pageTemplate = sync.OnceValue(func() *template.Template { return template.Must(template.New("page").Parse(pageSource)) })
+)
+
+// statusSigns tell the verdicts apart without colour.
+var statusSigns = map[gate.Status]string{gate.Pass: "✓", gate.Inconclusive: "?", gate.Fail: "✕"}
+
+type page struct {
+	document
+	Style     template.CSS
+	Sign      string
+	Tone      tone
+	Decisive  []section
+	Tables    []section
+	Caveats   []section
+	Folded    []section
+	Galleries []gallery
+	Diffs     []tokenDiff
+	OpenDiff  bool // the first diff is unfolded
+}
+
+// renderHTML writes one page that needs no script and no network.
+func renderHTML(full document, galleries []gallery, diffs []tokenDiff) ([]byte, error) {
+	return fitted(htmlLimit, budget{entries: 1000, characters: 4000}, func(limit budget) ([]byte, error) {
+		doc := full.within(limit)
+		open, folded := doc.openAndFolded()
+		shown := document{Sections: open}
+		var out bytes.Buffer
+		err := pageTemplate().Execute(&out, page{
+			document: doc, Style: template.CSS(pageStyle), Sign: statusSigns[doc.Status], Tone: statusTones[doc.Status],
+			Decisive: shown.ranked(decisive), Tables: shown.ranked(overview, figures), Caveats: shown.ranked(caveat), Folded: folded,
+			Galleries: galleries, Diffs: diffs, OpenDiff: doc.Status == gate.Fail,
+		})
+		if err != nil {
+			return nil, fmt.Errorf("render the HTML report: %w", err)
+		}
+		return out.Bytes(), nil
+	})
+}
+
+// Unfolded reports whether a section under Details starts open: a page has room for the short ones.
+func (s section) Unfolded() bool {
+	const longTable = 40
+	return s.Rank != detail && len(orZero(s.Table).Rows) <= longTable || len(s.Lines) > 0
+}

@@ -1,0 +1,122 @@
+package report
+
+import (
+	"cmp"
+	"encoding/xml"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/inferpair/inferpair/compare/gate"
+)
+
+type junitCounts struct {
+	Tests    int `xml:"tests,attr"`
+	Failures int `xml:"failures,attr"`
+	Errors   int `xml:"errors,attr"`
+	Skipped  int `xml:"skipped,attr"`
+}
+
+type junitSuites struct {
+	XMLName xml.Name `xml:"testsuites"`
+	Name    string   `xml:"name,attr"`
+	junitCounts
+	Suites []junitSuite `xml:"testsuite"`
+}
+
+type junitSuite struct {
+	Name string `xml:"name,attr"`
+	junitCounts
+	Cases  []junitCase `xml:"testcase"`
+	Output string      `xml:"system-out"`
+}
+
+type junitCase struct {
+	Class   string        `xml:"classname,attr"`
+	Name    string        `xml:"name,attr"`
+	Failure *junitOutcome `xml:"failure"`
+	Error   *junitOutcome `xml:"error"`
+	Skipped *junitOutcome `xml:"skipped"`
+	Output  string        `xml:"system-out,omitempty"`
+}
+
+type junitOutcome struct {
+	Message string `xml:"message,attr"`
+	Type    string `xml:"type,attr,omitempty"`
+	Text    string `xml:",chardata"`
+}
+
+func renderJUnit(variants []Variant, options Options) ([]byte, error) {
+	all := junitSuites{Name: "inferpair"}
+	for _, variant := range variants {
+		suite := variant.junitSuite(options)
+		for _, current := range suite.Cases {
+			suite.count(current)
+			all.count(current)
+		}
+		all.Suites = append(all.Suites, suite)
+	}
+	encoded, err := xml.MarshalIndent(all, "", "  ")
+	if err != nil {
+		return nil, fmt.Errorf("encode the JUnit report: %w", err)
+	}
+	// Jenkins and GitLab attach the file that "[[ATTACHMENT|path]]" in a case's output names.
+	return []byte(xml.Header + strings.ReplaceAll(string(encoded), "[[ATTACHMENT|", "[[ATTACHMENT |") + "\n"), nil
+}
+
+func (v Variant) junitSuite(options Options) junitSuite {
+	suite := junitSuite{
+		Name:   Plain(v.Result.Patched.Label + " against " + v.Result.Stock.Label),
+		Output: string(renderText(v.document(options), false)),
+	}
+	class := "inferpair." + Plain(v.Result.Patched.Label)
+	// The verdict has a case of its own, so the file is green only if the exit code is 0.
+	suite.Cases = append(suite.Cases, newJUnitCase(class, "verdict", v.Verdict.Status, false, slices.Concat(v.Verdict.Reasons, v.findings())))
+	names := map[string]string{}
+	for _, level := range v.Result.Cells {
+		names[level.Key()] = level.Name()
+	}
+	// CI systems keep only one of several cases with the same name.
+	seen := map[string]int{}
+	for _, check := range v.Verdict.Checks {
+		name := joinKnown(" at ", check.Gate, cmp.Or(names[check.Level], check.Level))
+		if seen[name]++; seen[name] > 1 {
+			name += fmt.Sprintf(" (%d)", seen[name])
+		}
+		suite.Cases = append(suite.Cases, newJUnitCase(class, name, check.Status, isAdvisory(check), []string{check.Reason}))
+	}
+	return suite
+}
+
+// newJUnitCase makes an inconclusive check an error, since CI systems show a skipped case as harmless.
+func newJUnitCase(class, name string, status gate.Status, advisory bool, sentences []string) junitCase {
+	plain := make([]string, len(sentences))
+	for i, sentence := range sentences {
+		plain[i] = Plain(sentence)
+	}
+	result := junitCase{Class: class, Name: Plain(name)}
+	outcome := &junitOutcome{Message: cmp.Or(plain...), Type: string(status), Text: strings.Join(plain, "\n")}
+	switch {
+	case status == gate.Pass:
+		result.Output = outcome.Text
+	case status == gate.Fail:
+		result.Failure = outcome
+	case advisory:
+		result.Skipped = &junitOutcome{Message: outcome.Message}
+	default:
+		result.Error = outcome
+	}
+	return result
+}
+
+func (c *junitCounts) count(result junitCase) {
+	c.Tests++
+	switch {
+	case result.Failure != nil:
+		c.Failures++
+	case result.Error != nil:
+		c.Errors++
+	case result.Skipped != nil:
+		c.Skipped++
+	}
+}

@@ -1,0 +1,123 @@
+package report
+
+import (
+	"bytes"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/inferpair/inferpair/compare/gate"
+)
+
+// markdownLimit is GitHub's limit on a comment, which counts characters; there are never more of those than bytes.
+const markdownLimit = 65536
+
+var statusMarks = map[gate.Status]string{gate.Pass: "✅ ", gate.Inconclusive: "⚠️ ", gate.Fail: "❌ "}
+
+func renderMarkdown(full document) ([]byte, error) {
+	return fitted(markdownLimit, budget{entries: 200, characters: 2000}, func(limit budget) ([]byte, error) {
+		doc := full.within(limit)
+		var out bytes.Buffer
+		fmt.Fprintf(&out, "## %s%s\n\n", statusMarks[doc.Status], markdownText(doc.Title))
+		if doc.Banner != "" {
+			fmt.Fprintf(&out, "> %s\n\n", markdownBlock(doc.Banner))
+		}
+		writeMarkdownSection(&out, section{Items: slices.Concat(doc.Summary, doc.Subjects)})
+		open, folded := doc.openAndFolded()
+		for _, part := range open {
+			fmt.Fprintf(&out, "### %s\n\n", markdownText(part.Title))
+			writeMarkdownSection(&out, part)
+		}
+		for _, part := range folded {
+			// Markdown is not read on a line that starts with this tag, but titles are all our own words.
+			fmt.Fprintf(&out, "<details><summary>%s</summary>\n\n", part.Title)
+			writeMarkdownSection(&out, part)
+			out.WriteString("</details>\n\n")
+		}
+		fmt.Fprintf(&out, "<sub>%s</sub>\n", markdownText(doc.Footer))
+		return out.Bytes(), nil
+	})
+}
+
+func writeMarkdownSection(out *bytes.Buffer, part section) {
+	for _, item := range part.Items {
+		fmt.Fprintf(out, "- %s\n", markdownBlock(item))
+	}
+	if len(part.Items) > 0 {
+		out.WriteString("\n")
+	}
+	if part.Table != nil {
+		for _, grid := range part.Table.Parts() {
+			writeMarkdownRow(out, row{Cells: cellsOf(grid.Head)})
+			out.WriteString(strings.Repeat("|:--", len(grid.Head)) + "|\n")
+			for _, current := range grid.Rows {
+				writeMarkdownRow(out, current)
+			}
+			out.WriteString("\n")
+		}
+	}
+	for _, note := range part.Notes {
+		fmt.Fprintf(out, "%s\n\n", markdownBlock(note))
+	}
+	if len(part.Lines) > 0 {
+		text := strings.Join(part.Lines, "\n")
+		fence := backticksBeyond(text, 3)
+		fmt.Fprintf(out, "%stext\n%s\n%s\n\n", fence, text, fence)
+	}
+}
+
+func writeMarkdownRow(out *bytes.Buffer, current row) {
+	for _, value := range current.Cells {
+		var escaped []string
+		for _, line := range value.Lines {
+			// A table is cut at its pipes before anything else is read, even inside code.
+			escaped = append(escaped, strings.ReplaceAll(markdownText(line), "|", `\|`))
+		}
+		if last := len(escaped) - 1; last >= 0 && escaped[last] != "" && (current.Heading || value.Tone == bad) {
+			escaped[last] = "<b>" + escaped[last] + "</b>"
+		}
+		fmt.Fprintf(out, "| %s ", strings.Join(escaped, "<br>"))
+	}
+	out.WriteString("|\n")
+}
+
+// activeWord matches what GitHub or GitLab turn into a mention, reference, link, emoji or formula.
+// They do so after reading backslash escapes, so only a code span stops them.
+var activeWord = regexp.MustCompile(`(?i)[@#$|]|://|www\.|\bGH-\d|:[\w+-]+:|[!~%&^][\w"]|(^|[^\w.])[0-9a-f]{7,40}\b`)
+
+var markupCharacter = regexp.MustCompile("[\\\\`*_\\[\\]<>&~{}]")
+
+// markdownText escapes one plain line for use inside a line of Markdown.
+func markdownText(text string) string {
+	parts := strings.Fields(text)
+	for i, word := range parts {
+		if !activeWord.MatchString(word) {
+			parts[i] = markupCharacter.ReplaceAllString(word, `\$0`)
+			continue
+		}
+		fence := backticksBeyond(word, 1)
+		if len(fence) > 1 {
+			word = " " + word + " "
+		}
+		parts[i] = fence + word + fence
+	}
+	return strings.Join(parts, " ")
+}
+
+var blockMarker = regexp.MustCompile(`^([-+=/:])|^(\d+)([.)])`)
+
+// markdownBlock also keeps text at the start of a block from opening a list, a rule or a slash command.
+func markdownBlock(text string) string {
+	return blockMarker.ReplaceAllString(markdownText(text), `${2}\${1}${3}`)
+}
+
+var backtickRun = regexp.MustCompile("`+")
+
+// backticksBeyond is a run of backticks that nothing in text can close.
+func backticksBeyond(text string, atLeast int) string {
+	for _, run := range backtickRun.FindAllString(text, -1) {
+		atLeast = max(atLeast, len(run)+1)
+	}
+	return strings.Repeat("`", atLeast)
+}

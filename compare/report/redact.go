@@ -1,0 +1,68 @@
+package report
+
+import (
+	"reflect"
+	"strings"
+
+	"github.com/inferpair/inferpair/compare"
+)
+
+const redactedText = "(redacted)"
+
+// redacted is a copy that holds no prompt, no output and nothing that a server wrote about them.
+func (v Variant) redacted() Variant {
+	v = rewrite(v, reflect.String, func(text reflect.Value) { text.SetString(withoutQuotation(text.String())) })
+	for _, side := range v.sides() {
+		for i := range side.Crashes {
+			redact(&side.Crashes[i])
+		}
+	}
+	for _, side := range v.settings() {
+		for i := range side.setting.Failures {
+			redact(&side.setting.Failures[i].Message)
+		}
+		for i := range side.setting.PerRequest {
+			redact(&side.setting.PerRequest[i].Error)
+		}
+	}
+	for _, level := range v.Result.Cells {
+		evidence := evidenceOf(level)
+		for i := range evidence.Faults {
+			redact(&evidence.Faults[i].Example)
+		}
+		for i := range evidence.Worst {
+			diff := &evidence.Worst[i]
+			diff.Prompt, diff.Before = "", nil
+			redactTokens(&diff.Stock)
+			redactTokens(&diff.Patched)
+		}
+	}
+	return v
+}
+
+func redact(text *string) {
+	if *text != "" {
+		*text = redactedText
+	}
+}
+
+// redactTokens drops ids as well as texts: with the vocabulary, one gives the other.
+func redactTokens(continuation *compare.Continuation) {
+	continuation.Tokens = nil
+	for i, alternative := range continuation.Alternatives {
+		continuation.Alternatives[i] = compare.Alternative{Text: redactedText, Logprob: alternative.Logprob}
+	}
+}
+
+// withoutQuotation drops a server's words, which a sentence puts between « and ».
+// They can hold those marks too, so all goes from the first « to the last ».
+func withoutQuotation(sentence string) string {
+	before, quoted, found := strings.Cut(sentence, "«")
+	if !found {
+		return sentence
+	}
+	if end := strings.LastIndex(quoted, "»"); end >= 0 {
+		return before + redactedText + quoted[end+len("»"):]
+	}
+	return before + redactedText
+}

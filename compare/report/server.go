@@ -1,0 +1,214 @@
+package report
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/inferpair/inferpair/compare"
+)
+
+// serverDocument describes one server alone.
+func (v Variant) serverDocument(options Options) document {
+	return document{
+		Banner:   options.Banner,
+		Title:    v.Result.Stock.Label + ": one server, nothing judged",
+		Summary:  v.scaling(),
+		Subjects: distinct([]string{describe(v.Result.Stock)}),
+		Footer:   footer(options),
+		Sections: slices.Concat([]section{v.sweep(), v.failures()}, v.crashes(), []section{
+			v.servers(background), v.distributions(background), v.sensors(background), v.counters(background),
+			v.waves(), v.requests(),
+			{Title: "Notes", Rank: caveat, Items: v.notes()},
+			{Title: "Warnings", Rank: caveat, Items: distinct(v.warnings())},
+			reproduce(options),
+		}),
+	}
+}
+
+func (v Variant) scaling() []string {
+	var sentences []string
+	flattens := v.Result.Stock.ScalingFlattensAt
+	for _, phase := range slices.Sorted(maps.Keys(flattens)) {
+		subject := "Scaling"
+		if len(flattens) > 1 {
+			subject += " of " + phase
+		}
+		sentences = append(sentences, fmt.Sprintf("%s flattens after concurrency %d, the last level that raised throughput by a tenth.", subject, flattens[phase]))
+	}
+	return sentences
+}
+
+func (v Variant) sweep() section {
+	var measures []measure
+	add := func(name string, expected bool, value func(*compare.Setting) string) {
+		measures = append(measures, measure{name: name, expected: expected,
+			value: func(level *compare.Cell) cell { return lines(value(orZero(level.Stock))) }})
+	}
+	addMetrics := func(metrics ...comparedMetric) {
+		for _, metric := range metrics {
+			add(metric.name, metric.expected, func(s *compare.Setting) string { return metric.unit.of(metric.value(s)) })
+		}
+	}
+	addMetrics(throughput)
+	add("decode, per stream", true, func(s *compare.Setting) string { return tokenRate.of(meanOf(s.DecodeTokensS)) })
+	add("decode, summed", false, func(s *compare.Setting) string { return tokenRate.of(s.SummedDecodeTokensS) })
+	add("prefill", false, func(s *compare.Setting) string { return tokenRate.of(s.PrefillTokensS) })
+	add("completed requests", false, func(s *compare.Setting) string { return requestRate.of(s.CompletedRequestsS) })
+	addMetrics(latencies...)
+	for _, nth := range v.milestones() {
+		add("time to token "+nth, false, func(s *compare.Setting) string { return seconds.of(meanOf(s.TimeToTokenS[nth])) })
+	}
+	add("requests", false, func(s *compare.Setting) string { return count(s.Requests) })
+	add("failed requests", true, func(s *compare.Setting) string { return count(s.Errors) })
+	add("error rate", false, func(s *compare.Setting) string { return share(s.ErrorRate) })
+	add("most at once", false, func(s *compare.Setting) string { return count(s.PeakConcurrency) })
+	add("prompt tokens", false, func(s *compare.Setting) string { return count(s.InputTokens) })
+	add("cached tokens", false, func(s *compare.Setting) string { return count(s.CachedTokens) })
+	add("output tokens", false, func(s *compare.Setting) string { return count(s.OutputTokens) })
+	add("wall time", false, func(s *compare.Setting) string { return seconds.of(s.WallS) })
+	add("distinct outputs a prompt", false, func(s *compare.Setting) string { return number(meanOf(s.DistinctOutputs)) })
+	addMetrics(resources...)
+	add("energy", false, func(s *compare.Setting) string { return joules.of(s.EnergyJ) })
+	add("host CPU time", false, func(s *compare.Setting) string { return seconds.of(s.HostCPUS) })
+
+	sweep := levelSection("By concurrency", "", v.Result.Cells, measures)
+	sweep.Notes = append([]string{"Latencies and per-stream rates are means. Throughput is output tokens over wall time; " +
+		"the summed decode rate leaves out prefill and waiting, so it overstates that."}, sweep.Notes...)
+	return sweep
+}
+
+// milestones are the N for which some time to the Nth token is known, rising.
+func (v Variant) milestones() []string {
+	found := map[string]bool{}
+	for _, side := range v.settings() {
+		for nth := range side.setting.TimeToTokenS {
+			found[nth] = true
+		}
+		for _, request := range side.setting.PerRequest {
+			for nth := range request.TimeToTokenS {
+				found[nth] = true
+			}
+		}
+	}
+	return slices.SortedFunc(maps.Keys(found), func(a, b string) int { return cmp.Or(len(a)-len(b), strings.Compare(a, b)) })
+}
+
+func distributionTable(subject string) *table {
+	return &table{Keys: 1, Head: []string{subject, "n", "mean", "deviation", "min", "median", "p90", "p95", "p99", "max"}}
+}
+
+// addDistribution adds a row, under a heading for its level and side.
+func (v Variant) addDistribution(grid *table, side sideSetting, name string, in unit, values *compare.Distribution) {
+	if values == nil {
+		return
+	}
+	heading := side.level.Name()
+	if v.Result.Patched != nil {
+		heading += ", " + roles[side.role]
+	}
+	grid.under(heading)
+	in = in.fitting(values.Mean, values.P50)
+	texts := []string{joinKnown(", ", name, in.symbol), ""}
+	if values.N > 0 {
+		texts[1] = strconv.Itoa(values.N)
+	}
+	for _, value := range []*float64{values.Mean, values.Stdev, values.Min, values.P50, values.P90, values.P95, values.P99, values.Max} {
+		texts = append(texts, in.bare(value))
+	}
+	grid.add(texts...)
+}
+
+func (v Variant) distributions(rank rank) section {
+	grid := distributionTable("")
+	milestones := v.milestones()
+	for _, side := range v.settings() {
+		add := func(name string, in unit, values *compare.Distribution) {
+			v.addDistribution(grid, side, name, in, values)
+		}
+		add("end to end", seconds, side.setting.E2ES)
+		add("first token (prefill)", seconds, side.setting.TTFTS)
+		add("decode", seconds, side.setting.DecodeS)
+		add("per output token", seconds, side.setting.TPOTS)
+		add("between tokens", seconds, side.setting.ITLS)
+		for _, nth := range milestones {
+			add("to token "+nth, seconds, side.setting.TimeToTokenS[nth])
+		}
+		add("stream rate", tokenRate, side.setting.OutputTokensS)
+		add("stream decode rate", tokenRate, side.setting.DecodeTokensS)
+		add("wave rate", tokenRate, side.setting.WaveTokensS)
+	}
+	return section{Title: "Distributions", Rank: rank, Table: grid.withoutEmptyColumns()}
+}
+
+// rowsPerLevel bounds the lists of waves and requests, which grow with the workload.
+const rowsPerLevel = 32
+
+// firstRows is the start of a level's list, and the number left out.
+func firstRows[T any](all []T) ([]T, int) {
+	shown := min(len(all), rowsPerLevel)
+	return all[:shown], len(all) - shown
+}
+
+func listSection(title string, grid *table, hidden int, noun string) section {
+	list := section{Title: title, Rank: background, Table: grid.withoutEmptyColumns()}
+	if hidden > 0 {
+		list.Notes = []string{leftOut(hidden, noun)}
+	}
+	return list
+}
+
+func (v Variant) waves() section {
+	grid := &table{Keys: 1, Head: []string{"wave", "wall time", "tokens", "throughput", "failed", "decode per stream, tok/s"}}
+	hidden := 0
+	for _, side := range v.settings() {
+		waves, more := firstRows(side.setting.Waves)
+		hidden += more
+		for i, wave := range waves {
+			var streams []string
+			for _, rate := range wave.StreamDecodeTokensS {
+				streams = append(streams, tokenRate.bare(&rate))
+			}
+			grid.under(side.level.Name())
+			grid.add(strconv.Itoa(i+1), seconds.of(&wave.WallS), strconv.Itoa(wave.OutputTokens),
+				tokenRate.of(&wave.OutputTokensS), strconv.Itoa(wave.Errors), strings.Join(streams, " "))
+		}
+	}
+	return listSection("Waves", grid, hidden, "wave")
+}
+
+func (v Variant) requests() section {
+	grid := &table{Keys: 1, Head: []string{"request", "run", "in", "out", "end to end", "first token", "decode"}}
+	milestones := v.milestones()
+	for _, nth := range milestones {
+		grid.Head = append(grid.Head, "token "+nth)
+	}
+	var failures []string
+	hidden := 0
+	for _, side := range v.settings() {
+		requests, more := firstRows(side.setting.PerRequest)
+		hidden += more
+		for _, request := range requests {
+			texts := []string{request.Request, strconv.Itoa(request.Run), count(request.PromptTokens), count(request.OutputTokens),
+				seconds.of(request.E2ES), seconds.of(request.TTFTS), tokenRate.of(request.DecodeTokensS)}
+			for _, nth := range milestones {
+				texts = append(texts, seconds.of(lookUp(request.TimeToTokenS, nth)))
+			}
+			grid.under(side.level.Name())
+			cells := cellsOf(texts)
+			if request.Error != "" {
+				// Its times are not a request's times, and the message is too long for a column.
+				cells = append(cells[:2], slices.Repeat([]cell{blank()}, len(cells)-2)...)
+				cells[2] = toned(bad, "failed")
+				failures = append(failures, fmt.Sprintf("%s, run %d at %s: %s", request.Request, request.Run, side.level.Name(), request.Error))
+			}
+			grid.addCells(cells...)
+		}
+	}
+	list := listSection("Requests", grid, hidden, "request")
+	list.Notes = append(failures, list.Notes...)
+	return list
+}
