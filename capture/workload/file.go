@@ -59,8 +59,8 @@ func readFile(source Source, _ Tokenizer) (Set, error) {
 	return set, nil
 }
 
-// jsonStart tells an array of requests from a prompt such as "[INST] Hello". Comment lines may come first.
-var jsonStart = regexp.MustCompile(`^\s*((#|//).*\n\s*)*(\{|\[\s*($|[{\["\]]|\d+\s*,))`)
+// jsonStart tells an array of requests from a prompt such as "[INST] Hello". Comments and a Markdown fence may come first.
+var jsonStart = regexp.MustCompile(`^\s*((#|//|\x60{3}).*\n\s*)*(\{|\[\s*($|[{\["\]]|\d+\s*,))`)
 
 // read recognises the format by content. The name's ending only stops a broken JSON or CSV file
 // from being taken as plain text.
@@ -192,7 +192,7 @@ func (c *collector) notes() []string {
 	note(c.cut, "only the first %d requests of a phase are sent.", c.source.Count)
 	note(c.skippedTitle, "read as a table; the lines above its header were skipped.")
 	note(c.shareGPT, "the first human turn of each conversation is its prompt.")
-	note(c.unspoken, "conversations with no human turn were skipped.")
+	note(c.unspoken, "conversations whose first human turn is missing or empty were skipped.")
 	return notes
 }
 

@@ -21,7 +21,7 @@ const (
 var (
 	errFileTooLarge  = errors.New("the file is over 1 GiB, which is the limit: keep a part of it")
 	errEntryTooLarge = errors.New("the line or request is over 32 MiB, which is the limit: shorten it")
-	errNotText       = errors.New("the file is not text: unpack it if it is compressed, or export it as JSON Lines or CSV")
+	errNotText       = errors.New("the file is not text (it has a NUL or control byte): unpack it if it is compressed, or export it as JSON Lines or CSV")
 	errNotUTF8       = errors.New("the text is neither UTF-8 nor UTF-16, and guessing its encoding could change a prompt: save it as UTF-8")
 )
 

@@ -37,7 +37,7 @@ type item struct {
 	record.Request
 	overridden   []string
 	ignored      []string
-	conversation bool // from ShareGPT; with no prompt, it had no human turn
+	conversation bool // from ShareGPT; it may then have no prompt
 }
 
 // parseItem reads the fields of a JSON object or of a table's row.

@@ -64,10 +64,12 @@ func (it *item) setPrompt(value []byte) (err error) {
 		return errors.New("it is empty: write one or remove the request")
 	case inner[0] == '{':
 		return it.setMessages(value)
+	case inner[0] == '[' && bytes.TrimSpace(inner[1:])[0] == '[':
+		return fmt.Errorf("want text or an array of token ids, found %s", excerpt(value))
 	case inner[0] == '"' || inner[0] == '[':
 		for first := range elements(value) {
 			if len(first) < len(inner) {
-				return errors.New("it is a batch of prompts: give each its own request")
+				return fmt.Errorf("it is a batch of prompts, the first being %s: give each its own request, and write token ids as bare numbers", excerpt(first))
 			}
 		}
 		return it.setPrompt(inner)
@@ -128,9 +130,13 @@ func (it *item) setFirstHumanTurn(turns []byte) error {
 		if speakerErr != nil || textErr != nil || speaker == "" {
 			return fmt.Errorf("conversations: want turns with the texts \"from\" and \"value\", found %s", excerpt(element))
 		}
-		if speaker = strings.ToLower(strings.TrimSpace(speaker)); (speaker == "human" || speaker == "user") && text != "" {
+		switch strings.ToLower(strings.TrimSpace(speaker)) {
+		case "human", "user":
 			it.Prompt = text
-			break
+			return nil
+		case "system", "gpt", "chatgpt", "assistant", "bing", "bard", "model", "tool", "function_call", "observation":
+		default:
+			return fmt.Errorf(`conversations: cannot tell who %.40q is: call the speakers "human", "gpt" and "system"`, speaker)
 		}
 	}
 	return nil

@@ -8,7 +8,10 @@ import (
 	"io"
 )
 
-const maxDepth = 64
+const (
+	maxDepth = 64
+	fence    = "```" // around text copied from Markdown
+)
 
 // readJSON reads JSON Lines, objects spread over several lines, or one array.
 func readJSON(in *input, add adder) error {
@@ -49,14 +52,14 @@ type jsonScanner struct {
 	line int
 }
 
-// peek returns the next byte that is not spacing or part of a comment line.
+// peek returns the next byte that is not spacing, a comment or a fence.
 func (s *jsonScanner) peek() (byte, error) {
 	for {
 		ahead, err := s.in.Peek(len(byteOrderMark))
 		switch {
 		case len(ahead) == 0:
 			return 0, err
-		case ahead[0] == '\n' || ahead[0] == '#' || bytes.HasPrefix(ahead, []byte("//")):
+		case ahead[0] == '\n' || ahead[0] == '#' || bytes.HasPrefix(ahead, []byte("//")) || string(ahead) == fence:
 			if _, err := s.in.readLine(); err != nil {
 				return 0, err
 			}
