@@ -161,6 +161,9 @@ func (c *Client) probeCacheControl(ctx context.Context) (bool, error) {
 	c.server.Supports.CacheControl = true // so that the field is sent
 	const phrase = "one two three "
 	repeats := min(50, cmp.Or(c.server.ContextLimit, 1024)/2/len(phrase)) // 150 tokens fill a cache block
+	if c.dialect == llamaCpp {
+		repeats = 1 // it caches by the token
+	}
 	api := record.Completions
 	if !c.server.Supports.Completions {
 		api = record.Chat

@@ -11,10 +11,13 @@ import (
 // epoch turns instants into monotonic durations, which fit an atomic.
 var epoch = time.Now()
 
-// stampedConn notes when the bytes of each read arrived, below TLS, HTTP and every buffer.
+// stampedConn notes when bytes leave and arrive, below TLS, HTTP and every buffer.
 type stampedConn struct {
-	*net.TCPConn
-	arrived atomic.Int64 // nanoseconds since epoch
+	net.Conn
+	receiver receiver
+	// Nanoseconds since epoch.
+	sent    atomic.Int64 // of the first write since it was cleared
+	arrived atomic.Int64 // of the latest read
 }
 
 func dial(ctx context.Context, network, address string) (net.Conn, error) {
@@ -25,24 +28,38 @@ func dial(ctx context.Context, network, address string) (net.Conn, error) {
 	}
 	// Closing by reset leaves no port in TIME_WAIT, where a connection per request would use them all up.
 	_ = tcp.SetLinger(0)
-	return &stampedConn{TCPConn: tcp}, nil
+	stamped := &stampedConn{Conn: tcp}
+	stamped.receiver.attach(tcp)
+	return stamped, nil
+}
+
+func (c *stampedConn) Write(buffer []byte) (int, error) {
+	c.sent.CompareAndSwap(0, int64(time.Since(epoch)))
+	return c.Conn.Write(buffer)
 }
 
 func (c *stampedConn) Read(buffer []byte) (int, error) {
-	n, err := c.TCPConn.Read(buffer)
+	n, stamp, err := c.receiver.read(c.Conn, buffer)
 	if n > 0 {
-		c.arrived.Store(int64(time.Since(epoch)))
+		now := time.Now()
+		arrived := int64(now.Sub(epoch))
+		// The kernel's stamp is wall-clock time, so only its age is used, and not if the clock was set meanwhile.
+		if age := now.UnixNano() - stamp; stamp != 0 && age >= 0 && arrived-age >= c.sent.Load() {
+			arrived -= age
+		}
+		c.arrived.Store(max(arrived, c.arrived.Load()))
 	}
 	return n, err
 }
 
-// stopwatch times one request from the moment that its connection is ready.
+// stopwatch times one request from its first byte, which leaves out connecting.
 type stopwatch struct {
-	sent time.Time
-	conn *stampedConn
+	began time.Time
+	conn  *stampedConn
 }
 
-func (w *stopwatch) start(conn net.Conn) {
+// connected takes the connection once its handshakes are done.
+func (w *stopwatch) connected(conn net.Conn) {
 	for {
 		secured, ok := conn.(*tls.Conn)
 		if !ok {
@@ -50,14 +67,23 @@ func (w *stopwatch) start(conn net.Conn) {
 		}
 		conn = secured.NetConn()
 	}
-	w.conn, _ = conn.(*stampedConn)
-	w.sent = time.Now()
+	if w.conn, _ = conn.(*stampedConn); w.conn != nil {
+		w.conn.sent.Store(0)
+	}
+}
+
+// sent is when the request left, or when it was begun if it never did.
+func (w *stopwatch) sent() time.Time {
+	if w.conn == nil || w.conn.sent.Load() == 0 {
+		return w.began
+	}
+	return epoch.Add(time.Duration(w.conn.sent.Load()))
 }
 
 // arrival is the time from sending to the arrival of the latest bytes.
 func (w *stopwatch) arrival() time.Duration {
 	if w.conn == nil {
-		return time.Since(w.sent)
+		return time.Since(w.began)
 	}
-	return max(0, time.Duration(w.conn.arrived.Load())-w.sent.Sub(epoch))
+	return time.Duration(max(0, w.conn.arrived.Load()-w.conn.sent.Load()))
 }

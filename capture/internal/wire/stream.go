@@ -13,7 +13,7 @@ import (
 	"github.com/inferpair/inferpair/capture/record"
 )
 
-// Stream sends a call once and reads its answer. Sent is when the connection was ready for the request.
+// Stream sends a call once and reads its answer. Sent is when its first byte was written.
 // If keepGoing is not nil it is called after each event that added entries; false ends the request without an error.
 // If ctx is cancelled the result is to be discarded.
 func (c *Client) Stream(ctx context.Context, call Call, keepGoing func(*record.Response) bool) (r record.Response, sent time.Time) {
@@ -26,8 +26,8 @@ func (c *Client) Stream(ctx context.Context, call Call, keepGoing func(*record.R
 
 	ctx, cancel := withTimeout(ctx, c.options.Timeout)
 	defer cancel()
-	watch := &stopwatch{sent: time.Now()}
-	ctx = httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{GotConn: func(info httptrace.GotConnInfo) { watch.start(info.Conn) }})
+	watch := &stopwatch{began: time.Now()}
+	ctx = httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{GotConn: func(info httptrace.GotConnInfo) { watch.connected(info.Conn) }})
 	response, failure := c.send(ctx, c.Route(call.API), encoded)
 	if failure == nil {
 		defer closeBody(response)
@@ -37,10 +37,10 @@ func (c *Client) Stream(ctx context.Context, call Call, keepGoing func(*record.R
 	}
 	elapsed := watch.arrival()
 	if failure != nil {
-		elapsed = time.Since(watch.sent)
+		elapsed = time.Since(watch.sent())
 	}
 	answer.E2ES, answer.Text, answer.Error = elapsed.Seconds(), string(answer.text), failure
-	return answer.Response, watch.sent
+	return answer.Response, watch.sent()
 }
 
 func (c *Client) newAssembler(call Call, maxTokens int) *assembler {
