@@ -62,7 +62,7 @@ func untilLast(values []float64) scale {
 }
 
 func changeAxis(values []float64) scale {
-	linear := fromZero(append(values, -1, 1))
+	linear := fromZero(append(values, -5, 5))
 	linear.zeroLine = true
 	for i, tick := range linear.ticks {
 		if tick.Value > 0 {
@@ -121,7 +121,7 @@ func logAxis(values []float64) scale {
 // namedAxis places value i at the i-th name, and labels as many as fit.
 func namedAxis(names []string) axis {
 	return func([]float64) scale {
-		const charactersAcross = 46
+		const charactersAcross = 40
 		longest := 0
 		for _, name := range names {
 			longest = max(longest, len(name)+1)

@@ -22,10 +22,22 @@ import (
 type chart struct {
 	Title  string
 	Series []series
-	Wide   bool
+	Size   size
 	x, y   axis
 	xLabel string
 }
+
+// size is the room that a chart gets. Its name is a class in page.css.
+type size string
+
+const (
+	third   size = ""
+	quarter size = "quarter"
+	wide    size = "wide"
+)
+
+// canvases match that room, so that the type is about as large in every chart.
+var canvases = map[size]vg.Point{third: {X: 330, Y: 190}, quarter: {X: 250, Y: 170}, wide: {X: 560, Y: 320}}
 
 type series struct {
 	Name   string // in the legend; empty to stay out of it
@@ -69,7 +81,7 @@ func (p pen) color() color.NRGBA { return color.NRGBA{B: uint8(slices.Index(allP
 
 var (
 	penDashes = map[pen][]vg.Length{stockPen: {5, 3}, marginPen: {1.5, 2.5}}
-	penShapes = map[pen]draw.GlyphDrawer{stockPen: draw.RingGlyph{}, patchedPen: draw.BoxGlyph{}, marginPen: draw.CrossGlyph{}, inkPen: draw.CircleGlyph{}}
+	penShapes = map[pen]draw.GlyphDrawer{stockPen: draw.CircleGlyph{}, patchedPen: draw.BoxGlyph{}, marginPen: draw.PyramidGlyph{}}
 )
 
 // mostPoints keeps a line's size bounded; a chart is not this many pixels wide.
@@ -127,7 +139,9 @@ func (c *chart) SVG() (template.HTML, error) {
 	if y.zeroLine {
 		figure.Add(&plotter.Line{XYs: plotter.XYs{{X: x.min}, {X: x.max}}, LineStyle: draw.LineStyle{Color: inkPen.color(), Width: 1}})
 	}
-	for _, current := range c.Series {
+	// Dashed lines go on top, so that both show where two coincide.
+	solidFirst := func(a, b series) int { return len(penDashes[a.Pen]) - len(penDashes[b.Pen]) }
+	for _, current := range slices.SortedStableFunc(slices.Values(c.Series), solidFirst) {
 		if err := current.addTo(figure, x, y); err != nil {
 			return "", fmt.Errorf("draw %q: %w", c.Title, err)
 		}
@@ -136,10 +150,7 @@ func (c *chart) SVG() (template.HTML, error) {
 	y.applyTo(&figure.Y)
 	figure.Y.Width, figure.Y.Tick.Width, figure.Y.Tick.Length = 0, 0, 2
 
-	width, height := vg.Length(330), vg.Length(200)
-	if c.Wide {
-		width, height = 560, 320
-	}
+	width, height := canvases[c.Size].X, canvases[c.Size].Y
 	canvas := vgsvg.New(width, height)
 	figure.Draw(draw.Crop(draw.New(canvas), 2, -6, 2, -4))
 	var drawing bytes.Buffer
@@ -172,7 +183,7 @@ func (s series) addTo(figure *plot.Plot, x, y scale) error {
 		figure.Add(&plotter.YErrorBars{XYs: bars.XYs, YErrors: bars.YErrors, CapWidth: 7, LineStyle: draw.LineStyle{Color: s.Pen.color(), Width: 1.2}})
 	}
 	if s.marks || len(positions) == 1 {
-		figure.Add(&plotter.Scatter{XYs: positions, GlyphStyle: draw.GlyphStyle{Color: s.Pen.color(), Radius: 3.5, Shape: penShapes[s.Pen]}})
+		figure.Add(&plotter.Scatter{XYs: positions, GlyphStyle: draw.GlyphStyle{Color: s.Pen.color(), Radius: 3.2, Shape: penShapes[s.Pen]}})
 	}
 	if len(s.labels) == len(positions) {
 		labels, err := plotter.NewLabels(plotter.XYLabels{XYs: positions, Labels: s.labels})

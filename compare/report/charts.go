@@ -28,6 +28,11 @@ func (g *gallery) add(title string, charts ...*chart) {
 	if charts = slices.DeleteFunc(charts, func(c *chart) bool { return !c.drawable() }); len(charts) > 0 {
 		g.Shelves = append(g.Shelves, shelf{Title: clip(Plain(title), 200), Charts: charts})
 	}
+	for _, added := range charts {
+		if len(charts)%4 == 0 {
+			added.Size = quarter
+		}
+	}
 }
 
 // mostShelves bounds the page's size.
@@ -186,6 +191,8 @@ func changeChart(levels []*compare.Cell, metric comparedMetric) *chart {
 	return byConcurrency(title, levels, changeAxis, line)
 }
 
+var unitNames = map[string]string{seconds.symbol: "seconds", milliseconds.symbol: "milliseconds"}
+
 func (v Variant) latencyGallery(levels []*compare.Cell) gallery {
 	latency := gallery{Title: "Latency distributions", Note: "The share of requests that took at most this long. Further left is faster."}
 	for _, level := range levels {
@@ -198,7 +205,7 @@ func (v Variant) latencyGallery(levels []*compare.Cell) gallery {
 				}
 			})
 			symbol := inFittingUnit(lines, func(at *point) *float64 { return &at.x })
-			charts = append(charts, &chart{Title: capitalised(metric.name), Series: lines, x: fromZero, y: percentAxis, xLabel: symbol})
+			charts = append(charts, &chart{Title: capitalised(metric.name), Series: lines, x: fromZero, y: percentAxis, xLabel: unitNames[symbol]})
 		}
 		latency.add(capitalised(level.Name()), charts...)
 	}
@@ -252,7 +259,7 @@ func rankingGalleries(variants []Variant) []gallery {
 	}
 	ranking := gallery{Title: "Speed against divergence",
 		Note: "Numbers are ranks. Up is faster, and left is closer to stock. Bars are 95% intervals. A variant that lacks either figure is not drawn."}
-	ranking.add("", &chart{Title: clip(Plain("Change in throughput at "+last), 200), Series: lines, Wide: true,
+	ranking.add("", &chart{Title: clip(Plain("Change in throughput at "+last), 200), Series: lines, Size: wide,
 		x: logAxis, y: changeAxis, xLabel: "largest observed KL, nats per token"})
 	if len(ranking.Shelves) == 0 {
 		return nil

@@ -9,8 +9,8 @@ import (
 )
 
 func (v Variant) numericsGallery(levels []*compare.Cell) gallery {
-	numerics := gallery{Title: "Numerics", Note: "Harmless rounding flips near-ties too, so the share of identical requests is never gated on. " +
-		"KL is: its 95% interval must stay under the margin."}
+	numerics := gallery{Title: "Numerics", Note: "Harmless rounding also flips near-ties, so requests that part ways do not show a fault. " +
+		"KL above the margin does."}
 	for _, level := range levels {
 		label := v.labels(level).Numerics
 		title := joinKnown(": ", capitalised(level.Name()), numericsWords(label))
@@ -40,7 +40,7 @@ func (v Variant) tellingView(level *compare.Cell) *compare.View {
 }
 
 func stockAndPatched() (stock, patched series) {
-	return series{Name: "stock against itself", Pen: stockPen, line: true}, series{Name: "patched against stock", Pen: patchedPen, line: true}
+	return series{Name: "stock against itself", Pen: stockPen, line: true}, series{Name: "patched", Pen: patchedPen, line: true}
 }
 
 func stillIdenticalChart(evidence *compare.Evidence) *chart {

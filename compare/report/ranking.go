@@ -10,7 +10,7 @@ import (
 )
 
 func rankingDocument(variants []Variant, options Options) document {
-	grid := &table{Head: []string{"variant", "verdict", "largest KL", "throughput by concurrency"}, Keys: 1}
+	grid := &table{Head: []string{"variant", "verdict", "numerics", "largest KL", "throughput"}, Keys: 1}
 	var reasons []string
 	passed := 0
 	for i, variant := range variants {
@@ -21,7 +21,7 @@ func rankingDocument(variants []Variant, options Options) document {
 			speeds = append(speeds, levelName(level)+": "+cmp.Or(append(change.Lines, notMeasured)...))
 		}
 		grid.addCells(lines(strconv.Itoa(i+1)+". "+variant.Result.Patched.Label),
-			toned(statusTones[verdict.Status], string(verdict.Status), words(verdict.Numerics)), lines(number(variant.largestKL())), lines(speeds...))
+			toned(statusTones[verdict.Status], string(verdict.Status)), numericsCell(verdict.Numerics), lines(number(variant.largestKL())), lines(speeds...))
 		if verdict.Status == gate.Pass {
 			passed++
 			continue
@@ -37,7 +37,7 @@ func rankingDocument(variants []Variant, options Options) document {
 		Footer:   footer(options),
 		Sections: []section{
 			{Title: "Variants", Rank: figures, Table: grid,
-				Notes: []string{"KL is the largest mean of any level, in nats per token. Throughput is against stock, with its 95% interval."}},
+				Notes: []string{"KL is the largest mean of any level, in nats per token. Throughput is against stock at each concurrency, with its 95% interval."}},
 			{Title: "Why some do not pass", Rank: caveat, Items: reasons},
 			{Title: "Not covered", Rank: caveat, Items: merged(variants, func(v Variant) []string { return v.Verdict.NotCovered })},
 			{Title: "Warnings", Rank: caveat, Items: merged(variants, Variant.warnings)},

@@ -105,7 +105,7 @@ func levelName(level *compare.Cell) string { return strings.TrimPrefix(level.Nam
 
 func numericsWords(label gate.Numerics) string {
 	if label == gate.SameText {
-		return "same text, no logprobs"
+		return "same text only"
 	}
 	return words(label)
 }

@@ -81,7 +81,7 @@ func newDiffSide(name string, continuation compare.Continuation, redacted bool) 
 	})
 	for i, candidate := range continuation.Alternatives[:min(len(continuation.Alternatives), mostAlternatives)] {
 		probability := math.Exp(candidate.Logprob)
-		shown := alternative{Text: spellOut(clip(candidate.Text, longestToken)), Chosen: i == chosen,
+		shown := alternative{Text: strings.ReplaceAll(spellOut(clip(candidate.Text, longestToken)), " ", "␣"), Chosen: i == chosen,
 			Logprob: significant(candidate.Logprob, 3), Probability: cmp.Or(share(&probability), "invalid")}
 		if probability > 0 {
 			shown.Percent = int(math.Round(100 * min(1, probability)))
