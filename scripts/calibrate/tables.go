@@ -105,7 +105,13 @@ func writeTable(w io.Writer, title, heading string, columns []column, groups []g
 func writeMistakes(w io.Writer, results []result) {
 	fmt.Fprint(w, "\n### Mistakes\n\n")
 	for _, r := range results {
-		if !r.patch.Faulty && !r.passed() || mustBeLocated(r) && !(r.failed() && r.namedExact()) || r.patch.Faulty && r.namedWrong() {
+		right := r.passed()
+		if mustBeLocated(r) {
+			right = r.failed() && r.namedExact()
+		} else if r.patch.Faulty {
+			right = !r.namedWrong()
+		}
+		if !right {
 			fmt.Fprintf(w, "- %s (threshold %d, %.3g margins over %d positions, beneath %q): %s, findings %v. %s\n",
 				r.dir, r.Config.Parameter, r.multiple(), r.Divergence.Positions, r.Config.Beneath, r.Verdict.Numerics, r.Findings,
 				strings.Join(r.Verdict.Reasons[:min(len(r.Verdict.Reasons), 1)], ""))
