@@ -37,6 +37,9 @@ func (m *Monitor) addAMD(root string) {
 			m.note("GPU %s is not sampled: it has none of amdgpu's sensor files", found.address)
 			continue
 		}
+		for _, file := range card.files {
+			context.AfterFunc(m.life, file.close)
+		}
 		labels, product := card.describe(found.dir, hwmon)
 		m.add(GPU{
 			Address: found.address, Vendor: "AMD", Name: cmp.Or(product, found.name),
@@ -81,6 +84,9 @@ func (c *amdCard) describe(device, hwmon string) (labels map[string]string, prod
 		}
 	}
 	contents := readFiles(append(texts, c.files...))
+	for _, file := range texts {
+		file.close()
+	}
 	labels = map[string]string{}
 	for i, file := range texts[1:] {
 		if label := trim(contents[i+1]); label != "" {

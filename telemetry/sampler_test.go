@@ -108,6 +108,35 @@ func TestFileIsReadAgainAfterHanging(t *testing.T) {
 	equal(t, "temperature", awaitReading(t, monitor, first, has(edgeTemp)).Values[edgeTemp], 45e3)
 }
 
+func TestOpenFilesFollowChangesAndAreClosed(t *testing.T) {
+	needLinux(t)
+	tree := sysfs.New(t, "rdna")
+	monitor := open(t, Options{SysfsRoot: tree.Root})
+	must(t, os.WriteFile(tree.Path(first, vramUsed), []byte("5\n"), 0o600))
+	used, _ := monitor.VRAMUsed(t.Context())
+	equal(t, "after a write", used, 5)
+	tree.Set(first, vramUsed, 6)
+	used, _ = monitor.VRAMUsed(t.Context())
+	equal(t, "after a replacement", used, 6)
+	must(t, monitor.Close())
+	eventually(t, "no sensor is open", func() bool {
+		return !slices.ContainsFunc(listDir("/proc/self/fd"), func(fd string) bool {
+			target, _ := os.Readlink("/proc/self/fd/" + fd)
+			return strings.HasPrefix(target, tree.Root)
+		})
+	})
+}
+
+// The kernel's own files must change under a descriptor that stays open.
+func TestKernelFileIsMadeAnew(t *testing.T) {
+	needLinux(t)
+	file := &sensorFile{path: "/proc/uptime"}
+	defer file.close()
+	before := file.read()
+	eventually(t, "it changes", func() bool { now := file.read(); return now != before && now != "" })
+	equal(t, "descriptors", len(file.spare), 1)
+}
+
 func TestEmitIsNeverConcurrent(t *testing.T) {
 	monitor := open(t, Options{SysfsRoot: sysfs.New(t, "rdna", "mi300", "apu").Root, Interval: time.Millisecond})
 	var inside, calls atomic.Int32
