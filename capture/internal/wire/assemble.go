@@ -182,6 +182,12 @@ func appendEntry(tokens *record.Tokens, id int32, logprob float32, alternatives 
 		slices.IsSortedFunc(alternatives[1:], bestFirst) {
 		alternatives = alternatives[1:]
 	}
+	for i, alternative := range alternatives {
+		// In an object keyed by text, a worse token of the same text has overwritten the chosen one.
+		if id < 0 && alternative.id == id && alternative.logprob < logprob {
+			alternatives[i].logprob = logprob
+		}
+	}
 	if !slices.IsSortedFunc(alternatives, bestFirst) {
 		slices.SortStableFunc(alternatives, bestFirst)
 	}

@@ -92,6 +92,7 @@ func TestAlternativesAreTheTrueTop(t *testing.T) {
 		{"chosen in place of the kth", 9, []ranked{{9, -9}, {1, -1}, {2, -2}}, "[1 2]"},
 		{"chosen within k", 2, []ranked{{2, -2}, {1, -1}, {3, -3}}, "[1 2 3]"},
 		{"equal text", -5, []ranked{{-5, -1}, {-6, -2}, {-6, -3}}, "[-5 -6]"},
+		{"chosen overwritten", -5, []ranked{{-6, -2}, {-5, -7}}, "[-5 -6]"},
 		{"NaN", 1, []ranked{{3, -3}, {2, nan}, {1, -1}}, "[1 3 2]"},
 	} {
 		var tokens record.Tokens
