@@ -5,6 +5,7 @@ import "github.com/inferpair/inferpair/capture/record"
 // Evidence is everything that a cell shows about what the two sides computed.
 type Evidence struct {
 	Sampled       bool    `json:"sampled,omitempty"` // its requests are not greedy
+	Prompts       int     `json:"prompts"`           // distinct ones
 	Pairs         int     `json:"pairs"`             // planned: requests x runs
 	UsablePairs   int     `json:"usable_pairs"`      // both sides answered
 	SameTextPairs int     `json:"same_text_pairs"`
@@ -107,6 +108,7 @@ type Fault struct {
 	Kind        FaultKind `json:"kind"`
 	PatchedOnly []string  `json:"patched_only"`  // prompts where the patched side has it and stock does not
 	Stock       int       `json:"stock_prompts"` // prompts where stock has it
+	Patched     int       `json:"patched_prompts"`
 	Example     string    `json:"example,omitempty"`
 }
 

@@ -120,6 +120,8 @@ type Setting struct {
 
 	// Latencies maps "e2e", "ttft" and "tpot" to their percentiles 0 to 100, for charts.
 	Latencies map[string][]float64 `json:"-"`
+	// PerRun maps a Metric name to its value in each run, in the metric's own unit.
+	PerRun map[string][]float64 `json:"-"`
 	// Percentiles maps a name such as "ttft_p95" to its estimate in seconds, with the run or start as the unit.
 	Percentiles map[string]*Estimate `json:"-"`
 }

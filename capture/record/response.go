@@ -36,6 +36,8 @@ type Response struct {
 	Merged bool `json:"merged,omitempty"`
 	// Decoded is set in the followed view: per entry, the tokens decoded since the last prefill.
 	Decoded Ints[int32] `json:"decoded,omitempty"`
+	// PromptIDs is the server's tokenisation of the prompt, kept in the followed view at the lowest level.
+	PromptIDs Ints[int32] `json:"prompt_ids,omitempty"`
 }
 
 // Tokens holds logprob entries as parallel arrays. Entry i has TopCounts[i] alternatives,

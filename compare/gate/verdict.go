@@ -50,7 +50,9 @@ type Verdict struct {
 
 	Levels   map[string]*Level `json:"-"` // by Cell.Key; every cell has one
 	Findings []Finding         `json:"-"`
-	Warnings []string          `json:"-"` // beyond those of the result
+	// WantsRuns says that a speed check is undecided and more runs could settle it.
+	WantsRuns bool     `json:"-"`
+	Warnings  []string `json:"-"` // beyond those of the result
 }
 
 // Check is one gate at one level.

@@ -105,13 +105,18 @@ type Cluster struct {
 	Count int
 }
 
+// Add pools another cluster into c.
+func (c *Cluster) Add(other Cluster) {
+	c.Sum += other.Sum
+	c.Count += other.Count
+}
+
 // ClusteredMean estimates the mean per position, with the prompt as the sampling unit:
 // R = sum S / sum N, se = sqrt(n/(n-1) sum (S - R N)^2) / sum S. No cluster may be empty.
 func ClusteredMean(clusters []Cluster) LogSpread {
 	var total Cluster
 	for _, cluster := range clusters {
-		total.Sum += cluster.Sum
-		total.Count += cluster.Count
+		total.Add(cluster)
 	}
 	n := float64(len(clusters))
 	spread := LogSpread{Centre: total.Sum / float64(total.Count), DF: n - 1}

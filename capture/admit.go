@@ -1,0 +1,154 @@
+package capture
+
+import (
+	"context"
+	"crypto/rand"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/inferpair/inferpair/capture/record"
+)
+
+// admit checks a server that is up against the workload and its capture so far, and opens a start in the capture.
+func (s *side) admit(ctx context.Context) error {
+	if !s.checked {
+		if err := s.checkAbilities(); err != nil {
+			return err
+		}
+		if err := s.checkContexts(ctx); err != nil {
+			return err
+		}
+	}
+	if err := s.openManifest(); err != nil {
+		return err
+	}
+	s.checked = true
+	s.writer.Starts = append(s.writer.Starts, s.began)
+	s.warmed, s.sequence = map[int]bool{}, 0
+	return nil
+}
+
+func (s *side) checkAbilities() error {
+	wanted, name := s.session.workload, "the "+s.target.Label+" server at "+s.client.URL()
+	lesser := func(format string, args ...any) error {
+		return &lesserServerError{*s.server, name + " " + fmt.Sprintf(format, args...)}
+	}
+	can := s.server.Supports
+	if wanted.TopLogprobs > 0 && can.ChatLogprobs == 0 && can.CompletionsLogprobs == 0 {
+		return fmt.Errorf("%s returns no logprobs; add --text-only to compare text and speed alone", name)
+	}
+	var lack error
+	for _, api := range usedAPIs(s.session.requests, wanted.API) {
+		switch k := alternativesOn(*s.server, api); {
+		case k < 0:
+			lack = lesser("does not answer on the %s API", api)
+		case k == 0 && wanted.TopLogprobs > 0:
+			lack = lesser("returns no logprobs on the %s API", api)
+		case k < wanted.TopLogprobs:
+			lack = lesser("gives %d alternatives a token, not %d", k, wanted.TopLogprobs)
+		}
+	}
+	if wanted.FixedLength && !can.IgnoreEOS {
+		lack = lesser("cannot generate a fixed length")
+	}
+	if !can.TokenIDPrompts && slices.ContainsFunc(s.session.requests, func(r record.Request) bool { return len(r.PromptIDs) > 0 }) {
+		lack = lesser("takes no token-id prompts")
+	}
+	return lack
+}
+
+// checkContexts finds a prompt that does not fit before any time is spent. Where the server
+// has no tokenizer, its refusal of the request does the same later.
+func (s *side) checkContexts(ctx context.Context) error {
+	const templateTokens = 256 // room for what a chat template adds
+	limit := s.server.ContextLimit
+	for i := range s.session.requests {
+		request := &s.session.requests[i]
+		tokens := len(request.PromptIDs)
+		mostTokens := len(request.Prompt) + len(request.Messages) + len(request.Extra) + templateTokens
+		if limit > 0 && tokens == 0 && mostTokens+request.MaxTokens > limit {
+			tokens = len(s.promptIDs(ctx, request))
+		}
+		if limit > 0 && tokens+request.MaxTokens > limit {
+			return fmt.Errorf("request %q does not fit the %s server's context of %d tokens: it has %d prompt tokens and asks for %d more; "+
+				"shorten it, lower --max-tokens or give the server a larger context", request.ID, s.target.Label, limit, tokens, request.MaxTokens)
+		}
+	}
+	return nil
+}
+
+// openManifest fills in a new capture, or makes sure that a stored one is the same experiment.
+func (s *side) openManifest() error {
+	session, writer := s.session, s.writer
+	schedule := session.schedule
+	schedule.Managed, schedule.SampleIntervalS = s.managed(), s.sampleInterval().Seconds()
+	if !s.isReference() {
+		schedule.Baseline = session.reference.ID
+	}
+	if len(writer.Passes) > 0 || s.checked {
+		if difference := s.differenceFromStored(schedule); difference != "" {
+			return fmt.Errorf("cannot continue %s: %s; resume it with the same flags and server, or choose another --out", writer.Dir, difference)
+		}
+		if !s.checked && !writer.Complete {
+			s.note("the capture was resumed, so its runs were not all taken in one sitting")
+		}
+		return nil
+	}
+	writer.Manifest = record.Manifest{
+		ID: rand.Text(), Label: s.target.Label, ToolVersion: session.plan.ToolVersion, Created: time.Now().UTC(),
+		Invocation: session.scrubbedInvocation(), Server: *s.server, Hardware: s.hardware(),
+		Workload: session.workload, Schedule: schedule, Notes: slices.Clone(session.notes), Starts: writer.Starts,
+	}
+	for _, note := range writer.Hardware.Notes {
+		session.warnOnce(note)
+	}
+	if !s.server.Supports.CacheControl {
+		s.note("the server's prefix cache cannot be bypassed, so repeated prompts may have been served from it")
+	}
+	bodies := make([]record.Body, 0, len(session.requests))
+	for i := range session.requests {
+		request := &session.requests[i]
+		call := s.call(request, session.workload.TopLogprobs, "NONCE")
+		body, err := s.client.Body(call)
+		if err != nil {
+			return fmt.Errorf("request %q: %w", request.ID, err)
+		}
+		if len(s.target.ExtraBody) > 0 {
+			body = []byte(scrubBody(string(body)))
+		}
+		bodies = append(bodies, record.Body{ID: request.ID, Route: s.client.Route(call.API), Body: body})
+	}
+	return storageError(writer.WriteWorkload(session.requests, bodies))
+}
+
+func (s *side) differenceFromStored(schedule record.Schedule) string {
+	stored, was := s.writer.Schedule, s.writer.Server
+	switch {
+	case s.writer.Workload.Fingerprint != s.session.workload.Fingerprint:
+		return "its workload is another"
+	case !slices.Equal(stored.Levels, schedule.Levels):
+		return fmt.Sprintf("it has concurrency %v, not %v", stored.Levels, schedule.Levels)
+	case stored.Wave != schedule.Wave, stored.TimingLogprobs != schedule.TimingLogprobs, stored.Warmup != schedule.Warmup,
+		stored.Looks != schedule.Looks, stored.Pairing != schedule.Pairing, stored.Baseline != schedule.Baseline:
+		return "it was scheduled in another way"
+	case was.Command != s.server.Command:
+		return "its server was started by another command"
+	case was.Dialect != s.server.Dialect, was.Model != s.server.Model, was.Version != s.server.Version:
+		return fmt.Sprintf("its server was %s %s with model %s, and is now %s %s with model %s",
+			was.Dialect, was.Version, was.Model, s.server.Dialect, s.server.Version, s.server.Model)
+	}
+	for name, value := range was.Settings {
+		if now := s.server.Settings[name]; now != value && !s.managed() {
+			return fmt.Sprintf("its server had %s = %s, and now has %s", name, value, now)
+		}
+	}
+	return ""
+}
+
+// note records something that a reader of the capture must know.
+func (s *side) note(text string) {
+	if !slices.Contains(s.writer.Notes, text) {
+		s.writer.Notes = append(s.writer.Notes, text)
+	}
+}

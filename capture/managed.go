@@ -1,0 +1,145 @@
+package capture
+
+import (
+	"bufio"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"regexp"
+	"time"
+
+	"github.com/inferpair/inferpair/capture/internal/launch"
+	"github.com/inferpair/inferpair/capture/record"
+)
+
+const stopTimeout = 30 * time.Second
+
+// managedServer is a server process that inferpair started.
+type managedServer struct {
+	*launch.Server
+	log *os.File
+}
+
+// death tells how the process ended, waiting so long for that. It is empty while it lives.
+func (m *managedServer) death(wait time.Duration) string {
+	select {
+	case <-m.Died():
+	case <-time.After(wait):
+	}
+	select {
+	case <-m.Died():
+		return m.Obituary()
+	default:
+		return ""
+	}
+}
+
+// start launches the server and probes it.
+func (s *side) start(ctx context.Context) error {
+	s.activity("starting the server")
+	s.began = record.Start{
+		Began: time.Now().UTC(), IdleVRAMBytes: s.vram(ctx),
+		Log: fmt.Sprintf("logs/start-%d.log", len(s.writer.Starts)+1),
+	}
+	path := filepath.Join(s.target.Dir, s.began.Log)
+	if err := os.MkdirAll(filepath.Dir(path), 0o777); err != nil {
+		return storageError(err)
+	}
+	log, err := os.Create(path)
+	if err != nil {
+		return storageError(err)
+	}
+	server, err := launch.Start(ctx, launch.Spec{
+		Command: s.target.Command, StopCommand: s.target.StopCommand, HostPort: s.client.HostPort(), Ready: s.client.Ready,
+		StartTimeout: s.session.plan.StartTimeout, StopTimeout: stopTimeout, Log: log, Scrub: s.client.Scrub,
+	})
+	if err != nil {
+		_ = log.Close()
+		return fmt.Errorf("the %s server did not start: %w", s.target.Label, err)
+	}
+	s.process = &managedServer{server, log}
+	s.began.LoadS = new(server.LoadTime().Seconds())
+	if s.target.StopCommand == "" {
+		s.monitor.WatchProcess(server.PID())
+	} else {
+		s.watchListener() // a container's processes are not the command's children
+	}
+	s.began.LoadedVRAMBytes = s.vram(ctx)
+
+	err = s.probe(ctx)
+	if s.session.requests == nil || ctx.Err() != nil {
+		return err
+	}
+	// Probing sends the first requests, and a kernel that crashes on any request does so here.
+	if account := s.outage(ctx); account != "" {
+		return s.recordEarlyCrash(account)
+	}
+	return err
+}
+
+func (s *side) recordEarlyCrash(account string) error {
+	if s.writer.ID == "" {
+		// Nothing is known of the server, so the bodies are stored as the reference's was sent them.
+		server := s.session.reference.Server
+		s.client.Adopt(server)
+		server.URL, server.Command = s.client.URL(), s.client.Scrub(scrubCommand(s.target.Command))
+		server.Version, server.Settings = "", nil
+		s.server = &server
+		if err := s.openManifest(); err != nil {
+			return err
+		}
+	}
+	s.writer.Starts = append(s.writer.Starts, s.began)
+	return s.recordCrash(account)
+}
+
+// stop ends a managed server and, if asked, waits until its VRAM is free for the next.
+func (s *side) stop(ctx context.Context, awaitVRAM bool) error {
+	if s.process == nil {
+		return nil
+	}
+	err := errors.Join(s.process.Stop(), s.process.log.Close())
+	s.process, s.server = nil, nil
+	if err != nil {
+		return fmt.Errorf("stopping the %s server: %w", s.target.Label, err)
+	}
+	if awaitVRAM {
+		s.awaitFreeVRAM(ctx)
+	}
+	return nil
+}
+
+// checkLog guards against a patch that never loaded. The runs of a start that fails it are dropped.
+func (s *side) checkLog() error {
+	pattern, wanted := s.target.LogMustMatch, true
+	if pattern == nil {
+		pattern, wanted = s.target.LogMustNotMatch, false
+	}
+	if pattern == nil {
+		return nil
+	}
+	path := filepath.Join(s.target.Dir, s.began.Log)
+	found, err := logMatches(path, pattern)
+	if err != nil || found == wanted {
+		return err
+	}
+	if err := s.writer.DropPasses(func(pass record.Pass) bool { return pass.Start == len(s.writer.Starts)-1 }); err != nil {
+		return storageError(err)
+	}
+	if wanted {
+		return fmt.Errorf("--patched-expect %q matches nothing in %s, so the patch may never have loaded", pattern, path)
+	}
+	return fmt.Errorf("--patched-expect %q matches stock's log %s too, so it cannot show that the patch loaded", pattern, path)
+}
+
+func logMatches(path string, pattern *regexp.Regexp) (bool, error) {
+	log, err := os.Open(path)
+	if err != nil {
+		return false, err
+	}
+	defer log.Close()
+	byLine, err := regexp.Compile("(?m)" + pattern.String())
+	return err == nil && byLine.MatchReader(bufio.NewReader(log)), err
+}

@@ -1,0 +1,60 @@
+package capture
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"encoding/hex"
+	"maps"
+	"math/rand/v2"
+	"slices"
+
+	"github.com/inferpair/inferpair/capture/record"
+)
+
+// stagesOf lists a pass's requests by stage, in the workload's order.
+func stagesOf(requests []record.Request, key record.PassKey) [][]*record.Request {
+	byStage := map[int][]*record.Request{}
+	for i := range requests {
+		if request := &requests[i]; request.SentIn(key) {
+			byStage[request.Stage] = append(byStage[request.Stage], request)
+		}
+	}
+	var stages [][]*record.Request
+	for _, stage := range slices.Sorted(maps.Keys(byStage)) {
+		stages = append(stages, byStage[stage])
+	}
+	return stages
+}
+
+// batches lists the groups of requests that a pass sends one after another: its stages, cut into
+// waves if the schedule has them. The order is the same on both sides and differs between passes,
+// so that requests meet other neighbours. A cache group stays together.
+func (s *session) batches(key record.PassKey) (batches [][]*record.Request) {
+	stream := uint64(key.Level)<<32 | uint64(key.Run)<<2
+	if key.View == record.Followed {
+		stream++
+	}
+	random := rand.NewPCG(uint64(s.workload.Seed), stream)
+	for _, stage := range stagesOf(s.requests, key) {
+		place, groupPlace := map[*record.Request]uint64{}, map[string]uint64{}
+		for _, request := range stage {
+			if _, seen := groupPlace[request.CacheGroup]; !seen || request.CacheGroup == "" {
+				groupPlace[request.CacheGroup] = random.Uint64()
+			}
+			place[request] = groupPlace[request.CacheGroup]
+		}
+		slices.SortStableFunc(stage, func(a, b *record.Request) int { return cmp.Compare(place[a], place[b]) })
+		if s.schedule.Wave {
+			batches = slices.AppendSeq(batches, slices.Chunk(stage, key.Level))
+		} else {
+			batches = append(batches, stage)
+		}
+	}
+	return batches
+}
+
+// cacheSalt is hashed because servers limit a salt's length and characters, and request ids are the user's.
+func cacheSalt(nonce, namespace string) string {
+	sum := sha256.Sum256([]byte(nonce + "/" + namespace))
+	return hex.EncodeToString(sum[:16])
+}

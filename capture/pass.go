@@ -1,0 +1,268 @@
+package capture
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"maps"
+	"runtime"
+	"slices"
+	"sync"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/inferpair/inferpair/capture/record"
+	"github.com/inferpair/inferpair/telemetry"
+)
+
+// errStalled ends a pass whose every stream has timed out twice, since the rest would only do the same.
+var errStalled = errors.New("it stopped answering: request after request outlasted --timeout")
+
+// answerFunc obtains one request's record. It may return nil when there is nothing to record.
+type answerFunc func(ctx context.Context, request *record.Request) (*record.Response, time.Time)
+
+// passRun is a pass in progress.
+type passRun struct {
+	side  *side
+	key   record.PassKey
+	files *record.PassWriter
+	began time.Time
+	abort context.CancelCauseFunc
+
+	mu       sync.Mutex
+	progress Progress
+	timeouts int // in a row
+	failure  *record.Failure
+}
+
+func (s *side) runPass(ctx context.Context, key record.PassKey) error {
+	answer, err := s.answerer(ctx, key)
+	if answer == nil {
+		return err
+	}
+	batches := s.session.batches(key)
+	if key.View == record.Timed {
+		if err := s.coolDown(ctx); err != nil {
+			return err
+		}
+		s.warmUp(ctx, key, slices.Concat(batches...))
+	}
+	files, err := s.writer.BeginPass(key)
+	if err != nil {
+		return storageError(err)
+	}
+	defer files.Close()
+
+	sending, abort := context.WithCancelCause(ctx)
+	defer abort(nil)
+	run := &passRun{side: s, key: key, files: files, abort: abort}
+	pass := run.measure(sending, batches, answer)
+	cause := context.Cause(sending)
+	if cause != nil && !errors.Is(cause, errStalled) {
+		return cause
+	}
+	var outage string
+	if run.failure != nil {
+		if outage = s.outage(ctx); outage == "" && cause != nil {
+			outage = cause.Error()
+		}
+	}
+	if ctx.Err() != nil {
+		return ctx.Err()
+	}
+	pass.Cut = outage != ""
+	if pass.Cut {
+		s.writer.Starts[pass.Start].Crash = outage // stored together with the pass
+	}
+	s.writer.Hardware = s.hardware() // the cards in use are known only once the server has worked
+	if err := files.Finish(pass, s.newWords(ctx)); err != nil {
+		return storageError(err)
+	}
+	if pass.Cut {
+		return s.recordCrash(outage)
+	}
+	run.progress.Finished = true
+	s.session.report(run.progress)
+	return nil
+}
+
+// answerer picks how a view obtains its records. It is nil if the server cannot give the view.
+func (s *side) answerer(ctx context.Context, key record.PassKey) (answerFunc, error) {
+	if key.View == record.Followed || key.View == record.Scored {
+		return s.teacherForcer(ctx, key)
+	}
+	nonce, topLogprobs := rand.Text(), s.topLogprobs(key.View)
+	return func(ctx context.Context, request *record.Request) (*record.Response, time.Time) {
+		response, sent := s.client.Stream(ctx, s.call(request, topLogprobs, nonce), nil)
+		return &response, sent
+	}, nil
+}
+
+func (s *side) topLogprobs(view record.View) int {
+	if view == record.Timed && !s.session.schedule.TimingLogprobs {
+		return 0
+	}
+	return s.session.workload.TopLogprobs
+}
+
+// warmUp lets the server meet a level's batch shapes once per start. Its failures show again in the pass.
+func (s *side) warmUp(ctx context.Context, key record.PassKey, requests []*record.Request) {
+	count := s.session.schedule.Warmup
+	if count == 0 || s.warmed[key.Level] {
+		return
+	}
+	s.warmed[key.Level] = true
+	s.activity(fmt.Sprintf("warming up at concurrency %d", key.Level))
+	ctx, giveUp := context.WithCancel(ctx)
+	defer giveUp()
+	closedLoop(ctx, key.Level, max(count, key.Level), func(item int) {
+		if s.sendUnrecorded(ctx, requests[item%len(requests)], s.topLogprobs(key.View)) != nil {
+			giveUp()
+		}
+	}, nil)
+}
+
+// measure sends the batches, sampling sensors and counters around a timed pass.
+func (r *passRun) measure(ctx context.Context, batches [][]*record.Request, answer answerFunc) record.Pass {
+	side, timed := r.side, r.key.View == record.Timed
+	var countersBefore map[string]float64
+	if timed {
+		countersBefore = side.counters(ctx)
+	}
+	r.progress = Progress{Label: side.target.Label, Pass: r.key, Requests: len(slices.Concat(batches...))}
+	side.session.report(r.progress)
+
+	cpuBefore := processCPU()
+	r.began = time.Now()
+	stopSampling := func() {}
+	if timed {
+		stopSampling = side.monitor.Sample(func(reading telemetry.Reading) {
+			r.files.AddSample(record.Sample{
+				AtS: reading.Time.Sub(r.began).Seconds(), Device: reading.Device, Values: reading.Values, States: reading.States,
+			})
+		})
+	}
+	sendingBegan := time.Now()
+	for i, batch := range batches {
+		r.sendBatch(ctx, i+1, batch, answer)
+	}
+	wall := time.Since(sendingBegan).Seconds()
+	cpu := processCPU() - cpuBefore
+	stopSampling()
+
+	pass := record.Pass{PassKey: r.key, Start: len(side.writer.Starts) - 1, Began: r.began.UTC(), WallS: wall}
+	if timed && !side.session.plan.InProcess {
+		pass.ClientLoad = new(cpu.Seconds() / wall / float64(runtime.GOMAXPROCS(0)))
+	}
+	if countersBefore != nil {
+		pass.Counters = growth(countersBefore, side.counters(ctx))
+	}
+	return pass
+}
+
+func (r *passRun) sendBatch(ctx context.Context, number int, batch []*record.Request, answer answerFunc) {
+	side := r.side
+	var fill func(context.Context, int)
+	if r.key.View == record.Followed {
+		fill = func(ctx context.Context, stream int) {
+			for ctx.Err() == nil && side.sendUnrecorded(ctx, batch[stream%len(batch)], side.topLogprobs(r.key.View)) == nil {
+				stream++
+			}
+		}
+	}
+	closedLoop(ctx, r.key.Level, len(batch), func(item int) {
+		sequence := side.nextSequence()
+		response, sent := answer(ctx, batch[item])
+		if ctx.Err() != nil {
+			return
+		}
+		if response != nil {
+			response.Request, response.PassKey = batch[item].ID, r.key
+			response.Start, response.Sequence = len(side.writer.Starts)-1, sequence
+			response.SentS = sent.Sub(r.began).Seconds()
+			if side.session.schedule.Wave {
+				response.Wave = number
+			}
+			if err := r.files.AddResponse(response); err != nil {
+				r.abort(storageError(err))
+			}
+		}
+		r.count(response)
+	}, fill)
+}
+
+// count reports progress, and ends the pass on a failure that is not the server's to answer for.
+func (r *passRun) count(response *record.Response) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.progress.Done++
+	r.progress.Elapsed = time.Since(r.began)
+	switch {
+	case response == nil:
+	case response.Error != nil:
+		r.countFailure(response)
+	default:
+		r.timeouts = 0
+		if response.OutputTokens != nil {
+			r.progress.OutputTokens += *response.OutputTokens
+		}
+	}
+	r.side.session.report(r.progress)
+}
+
+func (r *passRun) countFailure(response *record.Response) {
+	failure, label := response.Error, r.side.target.Label
+	r.failure = failure
+	r.progress.Failed++
+	switch failure.Kind {
+	case record.FailureContext:
+		r.abort(fmt.Errorf("request %q does not fit the %s server's context: %w; shorten it, lower --max-tokens or give the server a larger context",
+			response.Request, label, failure))
+	case record.FailureAuth:
+		r.abort(fmt.Errorf("the %s server refused the key: %w; check --api-key-env", label, failure))
+	case record.FailureClient:
+		r.abort(fmt.Errorf("this machine cannot hold concurrency %d: %w", r.key.Level, failure))
+	case record.FailureTimeout:
+		if r.timeouts++; r.timeouts > 2*r.key.Level {
+			r.abort(errStalled)
+		}
+	}
+}
+
+// counters is nil where the server has none or they cannot be read: they then count as not measured.
+func (s *side) counters(ctx context.Context) map[string]float64 {
+	if !s.server.Supports.Metrics {
+		return nil
+	}
+	counters, _ := s.client.Counters(ctx)
+	return counters
+}
+
+func growth(before, after map[string]float64) map[string]float64 {
+	grown := map[string]float64{}
+	for name, value := range after {
+		if was, ok := before[name]; ok && value >= was {
+			grown[name] = value - was
+		}
+	}
+	return grown
+}
+
+func (s *side) newWords(ctx context.Context) map[int32][]byte {
+	words := maps.Clone(s.client.Vocabulary(ctx))
+	for id := range words {
+		if s.storedWords[id] {
+			delete(words, id)
+		}
+		s.storedWords[id] = true
+	}
+	return words
+}
+
+func processCPU() time.Duration {
+	var usage unix.Rusage
+	_ = unix.Getrusage(unix.RUSAGE_SELF, &usage) // fails only on a bad argument
+	return time.Duration(usage.Utime.Nano() + usage.Stime.Nano())
+}

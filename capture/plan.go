@@ -1,0 +1,141 @@
+// Package capture sends a workload to servers and stores what they answer.
+package capture
+
+import (
+	"errors"
+	"fmt"
+	"net/http"
+	"regexp"
+	"slices"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/inferpair/inferpair/capture/internal/wire"
+	"github.com/inferpair/inferpair/capture/record"
+	"github.com/inferpair/inferpair/capture/workload"
+	"github.com/inferpair/inferpair/telemetry"
+)
+
+// Plan is what to send and how often.
+type Plan struct {
+	Source      workload.Source
+	API         record.API // for text prompts; empty picks one with logprobs on every server
+	TopLogprobs int        // lowered to what every server gives; 0 compares text only
+	Levels      []int      // nil takes the suite's, else 1 and 4
+	Runs        int
+	MaxRuns     int // Pair adds runs up to this many while the caller is undecided
+	Starts      int // of a managed server, for the first Runs; 0 is one per run
+	Warmup      int // requests before a level's first pass in a start, at least one per stream; 0 is none
+	Wave        bool
+
+	TimeWithoutLogprobs bool
+	Follow              bool
+	FollowBudget        int // requests per prompt
+	PromptScoring       bool
+
+	Baseline string // a capture whose workload and schedule replace those above, and whose tokens are followed
+	Resume   bool
+
+	Timeout         time.Duration // per request
+	StartTimeout    time.Duration
+	CoolDownCelsius float64 // 0 does not wait
+
+	InProcess   bool // the servers share this process, so its CPU time says nothing of the client
+	ToolVersion string
+	Invocation  []string
+	Progress    func(Progress) // may be nil; never called concurrently
+}
+
+// Target is one server and where its capture goes.
+type Target struct {
+	Label, Dir string
+
+	URL, Dialect, Model string
+	APIKey              string
+	Headers             http.Header
+	ExtraBody           []byte // a JSON object
+	CAFile, Proxy       string
+
+	Command, StopCommand string         // with a Command the server is managed
+	LogMustMatch         *regexp.Regexp // checked at the end of each start
+	LogMustNotMatch      *regexp.Regexp
+
+	Location  Location
+	Telemetry telemetry.Options
+}
+
+// Location says whether this machine's sensors describe a server.
+type Location string
+
+// The locations. The zero value decides by the URL's host.
+const (
+	Local  Location = "local"
+	Remote Location = "remote"
+)
+
+// Progress is the state of a capture.
+type Progress struct {
+	Label    string
+	Activity string // set between passes, such as "starting the server"
+	Warning  string // set alone, once per warning
+
+	Pass            record.PassKey
+	Done, Requests  int // in this pass
+	Failed          int
+	OutputTokens    int
+	Elapsed         time.Duration // in this pass
+	Finished        bool          // the pass is stored
+	PassesRemaining int           // after this one, on both sides
+}
+
+// CrashError says that a server died or stopped answering under load. Its capture records that.
+type CrashError struct {
+	Dir, Label, Account string
+}
+
+func (e *CrashError) Error() string {
+	return fmt.Sprintf("the %s server went down under load: %s", e.Label, e.Account)
+}
+
+// Dialects names the server dialects that Target.Dialect accepts.
+func Dialects() []string { return wire.Dialects() }
+
+const maxLevel = 32768
+
+func (p *Plan) validate() error {
+	switch {
+	case p.Runs < 1 || p.Runs > record.MaxRuns:
+		return fmt.Errorf("--runs is %d; give 1 to %d", p.Runs, record.MaxRuns)
+	case p.MaxRuns != 0 && (p.MaxRuns < p.Runs || p.MaxRuns > record.MaxRuns):
+		return fmt.Errorf("--max-runs is %d; give %d (--runs) to %d", p.MaxRuns, p.Runs, record.MaxRuns)
+	case p.Starts < 0 || p.Starts > p.Runs:
+		return fmt.Errorf("--starts is %d; give 1 to %d (--runs)", p.Starts, p.Runs)
+	case p.Warmup < 0:
+		return errors.New("--warmup cannot be negative")
+	case p.TopLogprobs < 0:
+		return errors.New("--top-logprobs cannot be negative")
+	case p.Follow && p.FollowBudget < 1:
+		return errors.New("--follow-budget must be at least 1; --follow=false turns following off")
+	case p.API != "" && p.API != record.Completions && p.API != record.Chat:
+		return fmt.Errorf("--api is %q; give completions or chat", p.API)
+	}
+	return validateLevels(p.Levels)
+}
+
+func validateLevels(levels []int) error {
+	if len(levels) == 0 {
+		return nil
+	}
+	highest := slices.Max(levels)
+	if slices.Min(levels) < 1 || highest > maxLevel {
+		return fmt.Errorf("--concurrency is %v; each level must be from 1 to %d", levels, maxLevel)
+	}
+	const otherFiles = 32
+	var limit unix.Rlimit
+	if unix.Getrlimit(unix.RLIMIT_NOFILE, &limit) == nil && limit.Cur < uint64(highest+otherFiles) {
+		return fmt.Errorf("concurrency %d needs %d open files and the limit is %d; raise it with ulimit -n",
+			highest, highest+otherFiles, limit.Cur)
+	}
+	return nil
+}

@@ -1,0 +1,142 @@
+package capture
+
+import (
+	"context"
+	"slices"
+
+	"github.com/inferpair/inferpair/capture/record"
+)
+
+// A turn is the passes that one side runs before the other has the machine.
+// For a managed server it is one start.
+type turn struct {
+	side   *side
+	passes []record.PassKey
+}
+
+// looks lists the run counts at which the gate is consulted. They double, because the error
+// rate is split among the looks and each further one widens every interval.
+func looks(plan Plan) []int {
+	counts := []int{plan.Runs}
+	for runs := plan.Runs; runs < plan.MaxRuns; {
+		runs = min(runs*2, plan.MaxRuns)
+		counts = append(counts, runs)
+	}
+	return counts
+}
+
+// runRounds takes runs first to last, skipping the passes that an earlier attempt finished.
+func (s *session) runRounds(ctx context.Context, first, last int) error {
+	turns := s.turns(first, last)
+	s.passesRemaining = 0
+	for i := range turns {
+		turns[i].passes = slices.DeleteFunc(turns[i].passes, turns[i].side.has)
+		s.passesRemaining += len(turns[i].passes)
+	}
+	for _, turn := range turns {
+		if len(turn.passes) > 0 {
+			if err := turn.side.take(ctx, turn.passes); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// turns lays out runs first to last in ABBA order. The passes that are not timed come with
+// the first batch of runs, after its timed ones, where they cannot warm one side's card.
+func (s *session) turns(first, last int) []turn {
+	var turns []turn
+	alternate := func(round int, passes []record.PassKey) {
+		order := slices.Clone(s.sides)
+		if round%2 == 1 {
+			slices.Reverse(order)
+		}
+		for _, side := range order {
+			turns = append(turns, turn{side, slices.Clone(passes)})
+		}
+	}
+	if !slices.ContainsFunc(s.sides, (*side).managed) {
+		for run := first; run <= last; run++ {
+			for _, pass := range s.passes(record.Timed, run, run) {
+				alternate(run-1, []record.PassKey{pass})
+			}
+		}
+		if first == 1 {
+			for _, side := range s.sides {
+				turns = append(turns, turn{side, slices.Concat(s.untimedPasses(), s.forcedPasses(side))})
+			}
+		}
+		return turns
+	}
+
+	starts := s.plan.Starts
+	if starts == 0 {
+		starts = s.plan.Runs
+	}
+	startOf := func(run int) int { return (run - 1) * starts / s.plan.Runs }
+	for run := first; run <= last; {
+		end := run
+		for end < last && startOf(end+1) == startOf(run) {
+			end++
+		}
+		alternate(startOf(run), s.passes(record.Timed, run, end))
+		run = end + 1
+	}
+	if first == 1 {
+		sides := len(s.sides)
+		for i := range sides {
+			// The patched side may be the first to follow, so stock's free passes go in its first start.
+			opening, closing := &turns[i], &turns[len(turns)-sides+i]
+			opening.passes = append(opening.passes, s.untimedPasses()...)
+			closing.passes = append(closing.passes, s.forcedPasses(closing.side)...)
+		}
+	}
+	return turns
+}
+
+func (s *session) passes(view record.View, firstRun, lastRun int) []record.PassKey {
+	var passes []record.PassKey
+	for run := firstRun; run <= lastRun; run++ {
+		levels := slices.Clone(s.schedule.Levels)
+		if run%2 == 0 {
+			slices.Reverse(levels) // so that a fault of high concurrency is not mistaken for one that comes with age
+		}
+		for _, phase := range s.workload.Phases {
+			for _, level := range levels {
+				passes = append(passes, record.PassKey{View: view, Phase: phase, Level: level, Run: run})
+			}
+		}
+	}
+	return passes
+}
+
+func (s *session) untimedPasses() []record.PassKey {
+	if s.schedule.TimingLogprobs {
+		return nil
+	}
+	return s.passes(record.Untimed, 1, min(s.plan.Runs, 2))
+}
+
+// forcedPasses lists the teacher-forced passes that are wanted. Those that a server turns out
+// not to support are skipped when their time comes.
+func (s *session) forcedPasses(side *side) []record.PassKey {
+	if s.workload.TopLogprobs == 0 {
+		return nil
+	}
+	var passes []record.PassKey
+	if s.plan.Follow {
+		// A sampled answer leaves stock's at most positions by design, so following it would only spend the budget.
+		passes = slices.DeleteFunc(s.passes(record.Followed, 1, 1), func(key record.PassKey) bool {
+			return !slices.ContainsFunc(s.requests, func(r record.Request) bool { return r.SentIn(key) && r.Sampling == nil })
+		})
+	}
+	if s.plan.PromptScoring {
+		runs := 1
+		if side.isReference() {
+			runs = 2 // the second is this view's noise
+		}
+		passes = append(passes, s.passes(record.Scored, 1, runs)...)
+	}
+	return passes
+}

@@ -1,0 +1,122 @@
+package capture
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"net/url"
+	"os"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/inferpair/inferpair/capture/internal/wire"
+	"github.com/inferpair/inferpair/capture/record"
+	"github.com/inferpair/inferpair/telemetry"
+)
+
+func (s *side) openMonitor(ctx context.Context) (err error) {
+	options := &s.target.Telemetry
+	// Naming a card or a sysfs tree is the user's word that it belongs to the server.
+	claimed := s.target.Location == Local || len(options.GPUs) > 0 || options.SysfsRoot != ""
+	options.Remote = s.target.Location == Remote || !claimed && !onThisMachine(s.client)
+	if s.monitor, err = telemetry.Open(ctx, *options); err != nil {
+		return fmt.Errorf("telemetry for the %s server: %w", s.target.Label, err)
+	}
+	return nil
+}
+
+func onThisMachine(client *wire.Client) bool {
+	host, _, _ := net.SplitHostPort(client.HostPort())
+	if name, _ := os.Hostname(); strings.EqualFold(host, "localhost") || strings.EqualFold(host, name) {
+		return true
+	}
+	ip := net.ParseIP(host)
+	own, _ := net.InterfaceAddrs()
+	return ip.IsLoopback() || ip.IsUnspecified() || slices.ContainsFunc(own, func(address net.Addr) bool {
+		network, ok := address.(*net.IPNet)
+		return ok && network.IP.Equal(ip)
+	})
+}
+
+func canonicalAddress(client *wire.Client) string {
+	host, port, _ := net.SplitHostPort(client.HostPort())
+	if host = strings.ToLower(host); host == "127.0.0.1" || host == "::1" || host == "0.0.0.0" {
+		host = "localhost"
+	}
+	address := net.JoinHostPort(host, port)
+	if parsed, err := url.Parse(client.URL()); err == nil {
+		address += parsed.Path
+	}
+	return address
+}
+
+func (s *side) watchListener() {
+	_, portText, _ := net.SplitHostPort(s.client.HostPort())
+	if port, err := strconv.Atoi(portText); err == nil && !s.session.plan.InProcess && onThisMachine(s.client) {
+		s.monitor.WatchListener(port)
+	}
+}
+
+func (s *side) sampleInterval() time.Duration {
+	return cmp.Or(s.target.Telemetry.Interval, telemetry.DefaultInterval)
+}
+
+func (s *side) hardware() record.Hardware {
+	inventory := s.monitor.Inventory()
+	hardware := record.Hardware{
+		Remote: inventory.Remote, CPU: inventory.CPU, Cores: inventory.Cores, MemoryBytes: inventory.MemoryBytes,
+		Kernel: inventory.Kernel, GPUs: []record.GPU{}, Notes: inventory.Notes,
+	}
+	for _, gpu := range inventory.GPUs {
+		hardware.GPUs = append(hardware.GPUs, record.GPU(gpu))
+	}
+	return hardware
+}
+
+func (s *side) vram(ctx context.Context) *float64 {
+	if used, ok := s.monitor.VRAMUsed(ctx); ok {
+		return &used
+	}
+	return nil
+}
+
+// awaitFreeVRAM waits for the driver to release a stopped server's memory.
+func (s *side) awaitFreeVRAM(ctx context.Context) {
+	const slackBytes, patience = 256 << 20, time.Minute // a desktop's own use moves by about this much
+	idle, deadline := s.began.IdleVRAMBytes, time.Now().Add(patience)
+	for idle != nil && ctx.Err() == nil {
+		used := s.vram(ctx)
+		if used == nil || *used <= *idle+slackBytes {
+			return
+		}
+		if time.Now().After(deadline) {
+			s.note(fmt.Sprintf("%.1f GiB of VRAM were still taken a minute after the server stopped", (*used-*idle)/(1<<30)))
+			return
+		}
+		time.Sleep(200 * time.Millisecond)
+	}
+}
+
+func (s *side) coolDown(ctx context.Context) error {
+	const patience = 10 * time.Minute
+	celsius := s.session.plan.CoolDownCelsius
+	if celsius == 0 {
+		return nil
+	}
+	s.activity(fmt.Sprintf("waiting for the GPU to cool to %g °C", celsius))
+	waiting, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	err := s.monitor.WaitCool(waiting, celsius)
+	if ctx.Err() == nil && errors.Is(waiting.Err(), context.DeadlineExceeded) {
+		s.note(fmt.Sprintf("the GPU did not cool to %g °C within ten minutes, and a run began regardless", celsius))
+		return nil
+	}
+	if err != nil {
+		return fmt.Errorf("--cool-down: %w", err)
+	}
+	return nil
+}

@@ -1,0 +1,202 @@
+package capture
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/inferpair/inferpair/capture/internal/wire"
+	"github.com/inferpair/inferpair/capture/record"
+	"github.com/inferpair/inferpair/telemetry"
+)
+
+// side is one server and its capture.
+type side struct {
+	session *session
+	target  Target
+	client  *wire.Client
+	monitor *telemetry.Monitor
+	writer  *record.Writer
+
+	server  *record.Server // nil while a managed server is down
+	process *managedServer // likewise
+	began   record.Start
+	checked bool // the workload was found to suit the server
+	warmed  map[int]bool
+
+	storedWords map[int32]bool
+
+	mu        sync.Mutex
+	sequence  int
+	tokenised map[string][]int32
+}
+
+func newClient(plan Plan, target Target, secrets []string) (*wire.Client, error) {
+	return wire.New(wire.Options{
+		URL: target.URL, Dialect: target.Dialect, Model: target.Model, APIKey: target.APIKey, Headers: target.Headers,
+		ExtraBody: target.ExtraBody, CAFile: target.CAFile, Proxy: target.Proxy, Timeout: plan.Timeout,
+		Secrets: append(commandSecrets(string(target.ExtraBody)), secrets...),
+	})
+}
+
+// newSide returns a side that must be closed even when there is an error too.
+func newSide(ctx context.Context, session *session, target Target, secrets []string) (*side, error) {
+	s := &side{session: session, target: target, tokenised: map[string][]int32{}, storedWords: map[int32]bool{}}
+	if !s.managed() && (target.LogMustMatch != nil || target.StopCommand != "") {
+		return nil, fmt.Errorf("--patched-expect and stop commands need a server that inferpair starts; give the %s server's command", target.Label)
+	}
+	var err error
+	if s.client, err = newClient(session.plan, target, secrets); err != nil {
+		return nil, fmt.Errorf("the %s server: %w", target.Label, err)
+	}
+	if s.writer, err = record.NewWriter(target.Dir, session.plan.Resume); err != nil {
+		return nil, err
+	}
+	return s, s.openMonitor(ctx)
+}
+
+func (s *side) close() error {
+	err := s.stop(context.Background(), false)
+	if s.monitor != nil {
+		err = errors.Join(err, s.monitor.Close())
+	}
+	return errors.Join(err, s.writer.Close())
+}
+
+func (s *side) managed() bool { return s.target.Command != "" }
+
+func (s *side) isReference() bool { return s.session.reference == &s.writer.Capture }
+
+// has reports whether a pass is already in the capture, whole.
+func (s *side) has(key record.PassKey) bool {
+	pass := s.writer.Pass(key)
+	return pass != nil && !pass.Cut
+}
+
+func (s *side) probe(ctx context.Context) error {
+	if !s.managed() {
+		s.began = record.Start{Began: time.Now().UTC()}
+		s.watchListener()
+		s.began.LoadedVRAMBytes = s.vram(ctx)
+	}
+	server, err := s.client.Probe(ctx, s.session.plan.TopLogprobs)
+	if err != nil {
+		return fmt.Errorf("the %s server: %w", s.target.Label, err)
+	}
+	server.Command = s.client.Scrub(scrubCommand(s.target.Command))
+	s.server = &server
+	return nil
+}
+
+// take runs one turn, starting and stopping the server if it is managed.
+func (s *side) take(ctx context.Context, passes []record.PassKey) error {
+	for _, other := range s.session.sides {
+		// A resumed run starts stock to settle the workload, whoever is next.
+		if other != s {
+			if err := other.stop(ctx, true); err != nil {
+				return err
+			}
+		}
+	}
+	if s.server == nil {
+		if err := s.start(ctx); err != nil {
+			return err
+		}
+		if err := s.admit(ctx); err != nil {
+			return err
+		}
+	}
+	for _, key := range passes {
+		s.session.passesRemaining--
+		if err := s.runPass(ctx, key); err != nil {
+			return err
+		}
+	}
+	if !s.managed() {
+		return nil
+	}
+	if account := s.process.death(0); account != "" {
+		return s.recordCrash(account)
+	}
+	if err := s.stop(ctx, true); err != nil {
+		return err
+	}
+	return s.checkLog()
+}
+
+// outage says how the server went down, or is empty if it still answers.
+func (s *side) outage(ctx context.Context) string {
+	const patience = 10 * time.Second
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	err := s.client.Ready(ctx)
+	if s.process != nil {
+		// A process that is writing a core dump has closed its port before it is seen to end.
+		wait := time.Duration(0)
+		if err != nil {
+			wait = patience
+		}
+		if account := s.process.death(wait); account != "" {
+			return account
+		}
+	}
+	if err != nil {
+		return "it stopped answering: " + err.Error()
+	}
+	return ""
+}
+
+func (s *side) recordCrash(account string) error {
+	s.writer.Starts[len(s.writer.Starts)-1].Crash = account
+	s.writer.Complete = false
+	if err := s.writer.Save(); err != nil {
+		return storageError(err)
+	}
+	return &CrashError{Dir: s.target.Dir, Label: s.target.Label, Account: account}
+}
+
+func (s *side) activity(text string) {
+	s.session.report(Progress{Label: s.target.Label, Activity: text})
+}
+
+// call prepares a request. Nonce makes its cache namespace new to the server.
+func (s *side) call(request *record.Request, topLogprobs int, nonce string) wire.Call {
+	workload := s.session.workload
+	namespace := "request/" + request.ID
+	if request.CacheGroup != "" {
+		namespace = "group/" + request.CacheGroup
+	} else if request.ReuseCache {
+		namespace = "reuse"
+	}
+	return wire.Call{
+		Request: *request, API: apiFor(request, workload.API), TopLogprobs: topLogprobs, Seed: workload.Seed,
+		FixedLength: workload.FixedLength, CacheSalt: cacheSalt(nonce, namespace),
+	}
+}
+
+// nextSequence counts a request that is about to be sent.
+func (s *side) nextSequence() int {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.sequence++
+	return s.sequence - 1
+}
+
+// promptIDs is the server's tokenisation of a request, or nil if it cannot be had.
+func (s *side) promptIDs(ctx context.Context, request *record.Request) []int32 {
+	if len(request.PromptIDs) > 0 || !s.server.Supports.Tokenize {
+		return request.PromptIDs
+	}
+	s.mu.Lock()
+	ids := s.tokenised[request.ID]
+	s.mu.Unlock()
+	if ids == nil {
+		ids, _ = s.client.Tokenize(ctx, s.call(request, 0, "")) // without ids the positions are left out, and the report says so
+		s.mu.Lock()
+		s.tokenised[request.ID] = ids
+		s.mu.Unlock()
+	}
+	return ids
+}

@@ -1,0 +1,106 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/urfave/cli/v3"
+
+	"github.com/inferpair/inferpair/capture"
+	"github.com/inferpair/inferpair/cmd/inferpair/internal/config"
+	"github.com/inferpair/inferpair/cmd/inferpair/internal/job"
+	"github.com/inferpair/inferpair/compare/report"
+)
+
+func sideFlag() cli.Flag {
+	return &cli.StringFlag{Name: "side", Usage: "which `SIDE` the server is, stock or patched; without --url it is taken from the config file " +
+		"(default: patched with --baseline, else stock)"}
+}
+
+func (a *app) captureCommand() *cli.Command {
+	defaults := config.Defaults()
+	own := []cli.Flag{
+		&cli.StringFlag{Name: "out", Usage: "`DIR` for the capture", TakesFile: true},
+		&cli.StringFlag{Name: "baseline", Usage: "replay the workload of the capture in `DIR` and follow its tokens", TakesFile: true},
+		sideFlag(), configFlag(), resumeFlag(),
+	}
+	return &cli.Command{
+		Name:  "capture",
+		Usage: "record one server's answers, speed and sensors",
+		Description: "Examples:\n" +
+			"  inferpair capture --url localhost:8000 --label stock --out stock --follow\n" +
+			"  inferpair capture --url localhost:8000 --label patched --out patched --baseline stock",
+		Flags:  flagsOf("capture", own, &defaults.Servers, &defaults.Workload, &defaults.Capture, &defaults.Telemetry),
+		Action: a.capture,
+	}
+}
+
+func (a *app) capture(ctx context.Context, cmd *cli.Command) error {
+	dir, err := outDir(cmd)
+	if err != nil {
+		return err
+	}
+	settings, err := a.settings(cmd)
+	if err != nil {
+		return err
+	}
+	target, patched, err := soleTarget(cmd, settings, dir)
+	if err != nil {
+		return err
+	}
+	baseline, progress := cmd.String("baseline"), newProgress(a.stderr)
+	plan, err := a.plan(cmd, settings, baseline != "", progress)
+	if err != nil {
+		return err
+	}
+	plan.Baseline, plan.MaxRuns = baseline, 0
+	if ignored := config.Given(cmd, &settings.Workload); baseline != "" && len(ignored) > 0 {
+		progress.say("warning: the baseline's workload is replayed exactly, whatever is given for " + strings.Join(ignored, ", "))
+	}
+
+	err = capture.One(ctx, plan, target)
+	progress.clear()
+	serverFailed := errors.As(err, new(*capture.CrashError))
+	if err == nil && progress.timedRequests > 0 && progress.timedFailures == progress.timedRequests {
+		serverFailed = true
+		err = fmt.Errorf("all %d requests failed; `%s` gives the errors", progress.timedRequests, job.ShellLine("inferpair", "show", dir))
+	}
+	if serverFailed && patched {
+		a.complain(err)
+		a.exitCode = exitFail
+		return nil
+	}
+	if err != nil {
+		return err
+	}
+	next := job.ShellLine("inferpair", "show", dir)
+	if baseline != "" {
+		next = job.ShellLine("inferpair", "compare", baseline, dir)
+	}
+	fmt.Fprintf(a.stdout, "Captured %d timed requests, of which %d failed. Next: %s\n", progress.timedRequests, progress.timedFailures, report.Plain(next))
+	return nil
+}
+
+// soleTarget is the server of a command that talks to one.
+func soleTarget(cmd *cli.Command, settings *config.Settings, dir string) (target capture.Target, patched bool, err error) {
+	side := cmd.String("side")
+	switch {
+	case side != "" && side != "stock" && side != "patched":
+		return target, false, fmt.Errorf("--side is %q; give stock or patched", side)
+	case side == "" && (cmd.String("baseline") != "" || cmd.IsSet("patched-expect")):
+		side = "patched"
+	case side == "":
+		side = "stock"
+	}
+	server := map[string]config.Server{"stock": settings.Stock, "patched": settings.Patched}[side]
+	if cmd.IsSet("url") && !cmd.IsSet("side") {
+		server = settings.Servers // another server than the config file's, whose command must not be run
+	}
+	if server.URL == "" {
+		return target, false, errors.New("give --url, the server's address")
+	}
+	target, err = settings.Target(server, side, dir)
+	return target, side == "patched", err
+}

@@ -1,0 +1,121 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"runtime/debug"
+	"slices"
+
+	"github.com/urfave/cli/v3"
+
+	"github.com/inferpair/inferpair/cmd/inferpair/internal/config"
+	"github.com/inferpair/inferpair/cmd/inferpair/internal/job"
+	"github.com/inferpair/inferpair/compare"
+	"github.com/inferpair/inferpair/compare/gate"
+	"github.com/inferpair/inferpair/compare/report"
+)
+
+func (a *app) compareCommand() *cli.Command {
+	defaults := config.Defaults()
+	return &cli.Command{
+		Name:      "compare",
+		Usage:     "judge stored captures, or result files of another tool",
+		ArgsUsage: "STOCK PATCHED [PATCHED...] | RUN_DIR | AB_SUMMARY_FILE",
+		Description: "Several patched captures are ranked against the one stock, and the exit code is the worst one's.\n\n" +
+			"Example:\n  inferpair compare result/stock result/patched --min-throughput-gain 3 --format markdown",
+		Flags:  flagsOf("compare", []cli.Flag{configFlag(), selfCheckFlag()}, &defaults.Gate, &defaults.Output),
+		Action: a.compare,
+	}
+}
+
+func (a *app) compare(_ context.Context, cmd *cli.Command) error {
+	// The heap is a few large arrays without pointers, so collecting often costs little and halves the peak.
+	defer debug.SetGCPercent(debug.SetGCPercent(25))
+	paths := cmd.Args().Slice()
+	var policyFiles []string
+	if len(paths) == 1 && isDir(paths[0]) {
+		stock, patched := job.Sides(paths[0])
+		if !isDir(stock) {
+			return fmt.Errorf("%s is not the folder of a run; give a stock and a patched capture, or use `inferpair show`", paths[0])
+		}
+		policyFiles, paths = storedPolicy(paths[0]), []string{stock, patched}
+	}
+	settings, err := a.settings(cmd, policyFiles...)
+	if err != nil {
+		return err
+	}
+	judge, err := judging(cmd, settings)
+	if err != nil {
+		return err
+	}
+	outcomes, err := judgeAll(judge, paths)
+	if err != nil {
+		return err
+	}
+	if len(outcomes) == 1 {
+		return a.conclude(settings.Output, outcomes[0], "", "")
+	}
+	slices.SortStableFunc(outcomes, func(x, y report.Variant) int { return gate.Rank(x.Result, x.Verdict, y.Result, y.Verdict) })
+	a.exitWith(outcomes[len(outcomes)-1].Verdict.Status)
+	return a.emit(settings.Output, func(w io.Writer, format report.Format) error {
+		return report.WriteRanking(w, format, outcomes, a.reportOptions(settings.Output))
+	})
+}
+
+func judgeAll(judge job.Judging, paths []string) (outcomes []report.Variant, err error) {
+	for _, path := range paths {
+		if _, err := os.Stat(path); err != nil {
+			return nil, fmt.Errorf("cannot read %s: %w", path, errors.Unwrap(err))
+		}
+		if isDir(path) != isDir(paths[0]) {
+			return nil, errors.New("a capture and another tool's file cannot be compared, since their workloads differ; `inferpair show` reads each")
+		}
+	}
+	switch len(paths) {
+	case 0:
+		return nil, errors.New("give a stock and a patched capture; see `inferpair compare --help`")
+	case 1:
+		outcome, err := judge.Judge(compare.Import(paths[0]))
+		return []report.Variant{outcome}, err
+	}
+	for _, patched := range paths[1:] {
+		var outcome report.Variant
+		if isDir(patched) {
+			outcome, err = judge.Captures(paths[0], patched)
+		} else if sameFile(paths[0], patched) && !judge.Options.SelfCheck {
+			err = fmt.Errorf("%s is given twice, which would look perfect; add --self-check if that is meant", patched)
+		} else {
+			outcome, err = judge.Judge(compare.CompareFiles(paths[0], patched))
+		}
+		if err != nil {
+			return nil, err
+		}
+		if slices.ContainsFunc(outcomes, func(o report.Variant) bool { return o.Result.Patched.Label == outcome.Result.Patched.Label }) {
+			outcome.Result.Patched.Label += " (" + patched + ")"
+		}
+		outcomes = append(outcomes, outcome)
+	}
+	return outcomes, nil
+}
+
+// storedPolicy names the policy that a run kept, if it did.
+func storedPolicy(dir string) []string {
+	if _, err := os.Stat(job.PolicyFile(dir)); err != nil {
+		return nil
+	}
+	return []string{job.PolicyFile(dir)}
+}
+
+func isDir(path string) bool {
+	info, err := os.Stat(path)
+	return err == nil && info.IsDir()
+}
+
+func sameFile(first, second string) bool {
+	a, _ := os.Stat(first)
+	b, _ := os.Stat(second)
+	return os.SameFile(a, b)
+}

@@ -1,0 +1,202 @@
+package config
+
+import (
+	"encoding"
+	"errors"
+	"fmt"
+	"iter"
+	"math"
+	"reflect"
+	"regexp"
+	"strconv"
+	"strings"
+
+	"github.com/urfave/cli/v3"
+)
+
+// setting is one field of a section.
+type setting struct {
+	tag   reflect.StructTag
+	value reflect.Value
+}
+
+// settingsOf lists the fields of a pointer to a section.
+func settingsOf(section any) iter.Seq[setting] {
+	return func(yield func(setting) bool) {
+		for field, value := range reflect.ValueOf(section).Elem().Fields() {
+			if !yield(setting{field.Tag, value}) {
+				return
+			}
+		}
+	}
+}
+
+func (s setting) key() string { return strings.TrimSuffix(s.tag.Get("toml"), ",omitempty") }
+
+// flagName gives a side's settings its prefix: --stock-model, and for its URL just --stock.
+func (s setting) flagName(side string) string {
+	name := strings.ReplaceAll(s.key(), "_", "-")
+	switch {
+	case side == "":
+		return name
+	case name == "url":
+		return side
+	}
+	return side + "-" + name
+}
+
+func (s setting) isBool() bool {
+	return s.value.Type() == reflect.TypeFor[bool]() || s.value.Type() == reflect.TypeFor[*bool]()
+}
+
+func (s setting) repeatable() bool {
+	return s.value.Kind() == reflect.Slice || s.value.Type() == reflect.TypeFor[List]()
+}
+
+var placeholder = regexp.MustCompile(`\b[A-Z][A-Z_]*\b`)
+
+func (s setting) flag(side, category string, hidden bool) cli.Flag {
+	name, help, shown := s.flagName(side), s.tag.Get("help"), ""
+	if !s.value.IsZero() {
+		shown = fmt.Sprint(s.value.Interface())
+	}
+	if s.isBool() {
+		return &cli.BoolFlag{Name: name, Usage: help, Category: category, Hidden: hidden, Local: true, DefaultText: shown, HideDefault: shown == ""}
+	}
+	// The library shows the first back-quoted word as the flag's argument.
+	if at := placeholder.FindStringIndex(help); at != nil {
+		help = help[:at[0]] + "`" + help[at[0]:at[1]] + "`" + help[at[1]:]
+	}
+	if shown != "" {
+		help += " (default: " + shown + ")"
+	}
+	// Every value is taken as text: the library would read 010 as 8.
+	if s.repeatable() {
+		return &cli.GenericFlag{Name: name, Usage: help, Category: category, Hidden: hidden, Local: true, HideDefault: true, Value: &repeated{}}
+	}
+	return &cli.StringFlag{Name: name, Usage: help, Category: category, Hidden: hidden, Local: true}
+}
+
+// repeated collects a flag's values whole. The library's slice flags would split headers at commas.
+type repeated []string
+
+func (r *repeated) Set(text string) error { *r = append(*r, text); return nil }
+func (r *repeated) String() string        { return "" }
+func (r *repeated) Get() any              { return []string(*r) }
+
+// Flags are the flags of a section, such as &settings.Workload, for the named command.
+func Flags(command string, section any) (flags []cli.Flag) {
+	category := reflect.TypeOf(section).Elem().Name()
+	for setting := range settingsOf(section) {
+		if only := setting.tag.Get("only"); only == "" || only == command {
+			flags = append(flags, setting.flag("", category, false))
+		}
+	}
+	return flags
+}
+
+// PairFlags are the server flags of a command with two sides. The per-side forms of the shared ones are hidden from help.
+func PairFlags() (flags []cli.Flag) {
+	for setting := range settingsOf(&Server{}) {
+		own := setting.tag.Get("own") != ""
+		flags = append(flags, setting.flag("stock", "Server", !own), setting.flag("patched", "Server", !own))
+		if !own {
+			flags = append(flags, setting.flag("", "Server (both; --stock-NAME and --patched-NAME set one)", false))
+		}
+	}
+	return flags
+}
+
+// Given lists the flags of a section that are on the command line.
+func Given(cmd *cli.Command, section any) (names []string) {
+	for setting := range settingsOf(section) {
+		if name := setting.flagName(""); cmd.IsSet(name) {
+			names = append(names, "--"+name)
+		}
+	}
+	return names
+}
+
+// ApplyFlags lets the command line override the settings. For each server the order is:
+// its own flag, the flag for both, its own key, the key for both.
+func (s *Settings) ApplyFlags(cmd *cli.Command) error {
+	for side, server := range map[string]*Server{"stock": &s.Stock, "patched": &s.Patched} {
+		shared := reflect.ValueOf(s.Servers)
+		for field, value := range reflect.ValueOf(server).Elem().Fields() {
+			if value.IsZero() {
+				value.Set(shared.FieldByIndex(field.Index))
+			}
+		}
+		if err := errors.Join(apply(cmd, server, ""), apply(cmd, server, side)); err != nil {
+			return err
+		}
+	}
+	for _, section := range []any{&s.Servers, &s.Workload, &s.Capture, &s.Telemetry, &s.Gate, &s.Output} {
+		if err := apply(cmd, section, ""); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func apply(cmd *cli.Command, section any, side string) error {
+	for setting := range settingsOf(section) {
+		name := setting.flagName(side)
+		if !cmd.IsSet(name) {
+			continue
+		}
+		texts, isList := cmd.Value(name).([]string)
+		if !isList {
+			texts = []string{fmt.Sprint(cmd.Value(name))}
+		}
+		if err := setting.set(texts); err != nil {
+			return fmt.Errorf("--%s is %q; %w", name, strings.Join(texts, ","), err)
+		}
+	}
+	return nil
+}
+
+func (s setting) set(texts []string) (err error) {
+	text := strings.Join(texts, ",")
+	switch target := s.value.Addr().Interface().(type) {
+	case encoding.TextUnmarshaler:
+		return target.UnmarshalText([]byte(text))
+	case *string:
+		*target = text
+	case *bool:
+		*target = text == "true"
+	case **bool:
+		*target = new(text == "true")
+	case *int:
+		*target, err = parseInt(text)
+	case **int:
+		*target = new(0)
+		**target, err = parseInt(text)
+	case *float64:
+		if *target, err = strconv.ParseFloat(text, 64); err != nil || math.IsNaN(*target) {
+			return errors.New("give a number")
+		}
+	case *[]string:
+		if *target = texts; s.key() != "header" {
+			*target = strings.Split(text, ",")
+		}
+	case *[]int:
+		*target = nil
+		for item := range strings.SplitSeq(text, ",") {
+			number, err := parseInt(item)
+			if err != nil {
+				return errors.New("give whole numbers separated by commas")
+			}
+			*target = append(*target, number)
+		}
+	}
+	return err
+}
+
+func parseInt(text string) (int, error) {
+	number, err := strconv.Atoi(strings.TrimSpace(text))
+	if err != nil {
+		return 0, errors.New("give a whole number")
+	}
+	return number, nil
+}

@@ -1,0 +1,133 @@
+package config
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"net/http"
+	"os"
+	"regexp"
+	"strings"
+	"time"
+
+	"github.com/inferpair/inferpair/capture"
+	"github.com/inferpair/inferpair/capture/record"
+	"github.com/inferpair/inferpair/capture/workload"
+	"github.com/inferpair/inferpair/compare/gate"
+	"github.com/inferpair/inferpair/telemetry"
+)
+
+const defaultMaxTokens = 128
+
+// Source is the workload's request set.
+func (w Workload) Source() (workload.Source, error) {
+	source := workload.Source{
+		Suites: w.Suite, File: w.Requests, PromptTokens: w.PromptTokens, Count: w.Count,
+		MaxTokens: defaultMaxTokens, MaxContext: w.MaxContext, Seed: int64(w.Seed),
+	}
+	if w.MaxTokens != nil {
+		source.MaxTokens, source.ForceMaxTokens = *w.MaxTokens, true
+	}
+	if source.MaxTokens < 1 {
+		return source, errors.New("--max-tokens must be at least 1")
+	}
+	if w.Count < 0 || w.MaxContext < 0 {
+		return source, errors.New("--count and --max-context cannot be negative")
+	}
+	return source, nil
+}
+
+// Plan is what the settings ask of a capture. Forced says whether the teacher-forced views are on by default.
+func (s *Settings) Plan(forced bool) (capture.Plan, error) {
+	w, c := s.Workload, s.Capture
+	follow := *cmp.Or(c.Follow, &forced)
+	plan := capture.Plan{
+		API: record.API(w.API), TopLogprobs: w.TopLogprobs, Runs: w.Runs, MaxRuns: c.MaxRuns, Starts: c.Starts,
+		Warmup: w.Warmup, Wave: w.Wave, TimeWithoutLogprobs: !w.TimingLogprobs,
+		Follow: follow, FollowBudget: c.FollowBudget, PromptScoring: *cmp.Or(c.PromptScoring, &follow),
+		Timeout: time.Duration(c.Timeout), StartTimeout: time.Duration(c.StartTimeout), CoolDownCelsius: s.Telemetry.CoolDown,
+	}
+	if len(w.Concurrency) > 0 {
+		plan.Levels = w.Concurrency
+	}
+	if w.TextOnly {
+		plan.TopLogprobs = 0
+	} else if w.TopLogprobs < 1 {
+		return plan, errors.New("--top-logprobs must be at least 1; --text-only does without logprobs")
+	}
+	var err error
+	plan.Source, err = w.Source()
+	return plan, err
+}
+
+var variable = regexp.MustCompile(`\$\{\w+\}`)
+
+// Target is a server as a capture needs it. Side is "stock" or "patched", and is its label by default.
+func (s *Settings) Target(server Server, side, dir string) (capture.Target, error) {
+	target := capture.Target{
+		Label: cmp.Or(server.Label, side), Dir: dir, URL: server.URL, Dialect: server.Dialect, Model: server.Model,
+		Headers: http.Header{}, CAFile: server.CAFile, Proxy: server.Proxy,
+		Command: server.Cmd, StopCommand: server.StopCmd, Location: capture.Location(server.Location),
+		Telemetry: telemetry.Options{
+			SysfsRoot: s.Telemetry.SysfsRoot, GPUs: server.GPU, Interval: time.Duration(s.Telemetry.SampleInterval), MetricsURL: server.MetricsURL,
+		},
+	}
+	if server.ExtraBody != "" {
+		target.ExtraBody = []byte(server.ExtraBody)
+	}
+	if location := target.Location; location != "" && location != capture.Local && location != capture.Remote {
+		return target, fmt.Errorf("--location is %q; give local or remote", location)
+	}
+	if server.APIKeyEnv != "" {
+		// The name is not echoed: a common slip is to give the key itself.
+		if target.APIKey = strings.TrimSpace(os.Getenv(server.APIKeyEnv)); target.APIKey == "" {
+			return target, errors.New("the variable that --api-key-env names is not set; give the variable's name, not the key")
+		}
+	}
+	for i, header := range server.Header {
+		name, value, found := strings.Cut(header, ":")
+		if !found || strings.TrimSpace(name) == "" {
+			return target, fmt.Errorf("--header number %d is not of the form 'Name: value'", i+1)
+		}
+		for _, reference := range variable.FindAllString(value, -1) {
+			if os.ExpandEnv(reference) == "" {
+				return target, fmt.Errorf("--header number %d uses %s, which is not set", i+1, reference)
+			}
+		}
+		target.Headers.Add(strings.TrimSpace(name), strings.TrimSpace(variable.ReplaceAllStringFunc(value, os.ExpandEnv)))
+	}
+	if s.Capture.PatchedExpect == "" {
+		return target, nil
+	}
+	pattern, err := regexp.Compile(s.Capture.PatchedExpect)
+	if err != nil {
+		return target, fmt.Errorf("--patched-expect: %w", err)
+	}
+	if side == "patched" {
+		target.LogMustMatch = pattern
+	} else {
+		target.LogMustNotMatch = pattern
+	}
+	return target, nil
+}
+
+// Policy is the gate's policy.
+func (g Gate) Policy() (policy gate.Policy, err error) {
+	if policy.Tolerance, err = gate.ParseTolerance(string(g.Tolerance)); err != nil {
+		return policy, err
+	}
+	for setting := range settingsOf(&g) {
+		list, isLimit := setting.value.Interface().(List)
+		if !isLimit || list == "" {
+			continue
+		}
+		for text := range strings.SplitSeq(string(list), ",") {
+			limit, err := gate.ParseLimit(setting.flagName(""), text)
+			if err != nil {
+				return policy, err
+			}
+			policy.Limits = append(policy.Limits, limit)
+		}
+	}
+	return policy, nil
+}

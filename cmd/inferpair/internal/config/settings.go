@@ -1,0 +1,138 @@
+// Package config holds inferpair's settings. One struct field defines a setting's TOML key, its flag and its help.
+package config
+
+import (
+	"errors"
+	"time"
+)
+
+// Settings is everything that a config file or a flag can set.
+type Settings struct {
+	Stock     Server    `toml:"stock"`
+	Patched   Server    `toml:"patched"`
+	Servers   Server    `toml:"servers"` // defaults for both
+	Workload  Workload  `toml:"workload"`
+	Capture   Capture   `toml:"capture"`
+	Telemetry Telemetry `toml:"telemetry"`
+	Gate      Gate      `toml:"gate"`
+	Output    Output    `toml:"output"`
+}
+
+// Server says how to reach a server.
+type Server struct {
+	URL        string   `toml:"url" own:"true" help:"the server's URL, with or without /v1"`
+	Label      string   `toml:"label" own:"true" help:"its NAME in reports"`
+	Cmd        string   `toml:"cmd" own:"true" help:"shell COMMAND that starts it; inferpair then starts and stops it"`
+	StopCmd    string   `toml:"stop_cmd" help:"shell COMMAND that stops it, for containers"`
+	Model      string   `toml:"model" help:"model NAME (default: the server's)"`
+	Dialect    string   `toml:"dialect" help:"server dialect NAME (default: found by probing)"`
+	APIKeyEnv  string   `toml:"api_key_env" help:"NAME of the environment variable that holds the API key"`
+	Header     []string `toml:"header" help:"extra 'Name: value' HEADER, with ${VAR} taken from the environment; repeatable"`
+	ExtraBody  string   `toml:"extra_body" help:"JSON object merged into each request body"`
+	CAFile     string   `toml:"ca_file" path:"true" help:"PEM FILE of further certificate authorities"`
+	Proxy      string   `toml:"proxy" help:"proxy URL; the environment's is never used"`
+	GPU        []string `toml:"gpu" help:"PCI_ADDRESS of a GPU that it uses; repeatable (default: found from its processes)"`
+	MetricsURL string   `toml:"metrics_url" help:"URL of a GPU exporter on its machine"`
+	Location   string   `toml:"location" help:"WHERE it runs, local or remote: whether this machine's sensors describe it (default: by its URL)"`
+}
+
+// Workload says what to send.
+type Workload struct {
+	Suite          []string `toml:"suite" help:"built-in suite NAME: default, thorough, prose, code or chat-sampled; several are reported apart"`
+	Requests       string   `toml:"requests" path:"true" help:"FILE of prompts: JSON Lines, JSON, OpenAI batch, ShareGPT, CSV or text"`
+	PromptTokens   []int    `toml:"prompt_tokens" help:"synthetic prompts of these LENGTHS in tokens"`
+	Count          int      `toml:"count" help:"at most N requests a phase"`
+	MaxTokens      *int     `toml:"max_tokens" help:"generate N tokens a request (default: the file's, else 128)"`
+	MaxContext     int      `toml:"max_context" help:"the thorough suite goes up to N tokens of context (default: the server's)"`
+	Concurrency    []int    `toml:"concurrency" help:"concurrency LEVELS, such as 1,3,8 (default: the suite's, else 1,4)"`
+	Runs           int      `toml:"runs" help:"N timed runs a level"`
+	Warmup         int      `toml:"warmup" help:"N unrecorded requests a level and start, at least one a stream; 0 is none"`
+	Wave           bool     `toml:"wave" help:"release the requests in waves instead of a closed loop"`
+	TopLogprobs    int      `toml:"top_logprobs" help:"record K alternatives a token"`
+	API            string   `toml:"api" help:"ROUTE for text prompts: completions or chat (default: one with logprobs on both servers)"`
+	Seed           int      `toml:"seed" help:"seed N for the server and the order of requests"`
+	TextOnly       bool     `toml:"text_only" help:"compare text and speed without logprobs"`
+	TimingLogprobs bool     `toml:"timing_logprobs" help:"time the runs that carry logprobs; =false times separate runs without"`
+}
+
+// Capture says how to drive the servers.
+type Capture struct {
+	MaxRuns       int      `toml:"max_runs" only:"run" help:"add runs, up to N, while a speed gate is undecided"`
+	Starts        int      `toml:"starts" help:"start a managed server N times; fewer give wider intervals, one gives none (default: once a run)"`
+	Follow        *bool    `toml:"follow" help:"teacher-force by following stock's tokens (default: on in run and with --baseline)"`
+	FollowBudget  int      `toml:"follow_budget" help:"following spends at most N requests a prompt"`
+	PromptScoring *bool    `toml:"prompt_scoring" help:"teacher-force by prompt logprobs where the server has them (default: as --follow)"`
+	PatchedExpect string   `toml:"patched_expect" help:"REGEX that the patched server's log must match and stock's must not"`
+	Timeout       Duration `toml:"timeout" help:"TIME allowed for one request"`
+	StartTimeout  Duration `toml:"start_timeout" help:"TIME allowed for a managed server to become ready"`
+}
+
+// Telemetry says how to sample.
+type Telemetry struct {
+	SysfsRoot      string   `toml:"sysfs_root" path:"true" help:"read sensors from the DIR that holds sys/"`
+	SampleInterval Duration `toml:"sample_interval" help:"TIME between sensor readings"`
+	CoolDown       float64  `toml:"cool_down" help:"before each run, wait until the GPU is at most this many degrees CELSIUS"`
+}
+
+// Gate is the policy. Its limits are comma-separated lists, so that one may be given per level.
+type Gate struct {
+	Tolerance          Scalar `toml:"tolerance,omitempty" help:"exact, noise, standard, quant or a MARGIN in nats"`
+	MinThroughputGain  List   `toml:"min_throughput_gain,omitempty" help:"prove a gain of PCT; PCT@8 is for concurrency 8 alone"`
+	MaxThroughputDrop  List   `toml:"max_throughput_drop,omitempty" help:"prove that throughput falls by at most PCT"`
+	MaxLatencyIncrease List   `toml:"max_latency_increase,omitempty" help:"prove that mean latency rises by at most PCT"`
+	MaxTTFT            List   `toml:"max_ttft,omitempty" help:"prove a LIMIT on time to first token, such as p95=200ms or p99=+10%@8"`
+	MaxTPOT            List   `toml:"max_tpot,omitempty" help:"prove a LIMIT on time per output token, likewise"`
+	MaxVRAMIncrease    List   `toml:"max_vram_increase,omitempty" help:"peak VRAM may rise by at most PCT"`
+	MaxErrorRate       List   `toml:"max_error_rate,omitempty" help:"at most PCT of the patched server's requests may fail (default: none that stock answers)"`
+}
+
+// Output says how to report.
+type Output struct {
+	Format   string `toml:"format" help:"FORMAT: text, json, markdown, html, junit or benchfmt"`
+	Output   string `toml:"output" path:"true" help:"write the report to FILE instead of standard output"`
+	Redact   bool   `toml:"redact" help:"leave prompt and output text out of reports"`
+	NthToken int    `toml:"nth_token" help:"report the time to token N"`
+}
+
+// Defaults are the settings when nothing is given.
+func Defaults() Settings {
+	return Settings{
+		Workload: Workload{Runs: 4, Warmup: 2, TopLogprobs: 10, Seed: 1, TimingLogprobs: true},
+		Capture:  Capture{FollowBudget: 16, Timeout: Duration(10 * time.Minute), StartTimeout: Duration(10 * time.Minute)},
+		Gate:     Gate{Tolerance: "standard"},
+		Output:   Output{Format: "text", NthToken: 50},
+	}
+}
+
+// Duration is a positive time such as "90s".
+type Duration time.Duration
+
+// UnmarshalText reads a duration.
+func (d *Duration) UnmarshalText(text []byte) error {
+	duration, err := time.ParseDuration(string(text))
+	if err != nil || duration <= 0 {
+		return errors.New("give a positive time with its unit, such as 500ms, 30s or 10m")
+	}
+	*d = Duration(duration)
+	return nil
+}
+
+func (d Duration) String() string { return time.Duration(d).String() }
+
+// Scalar is a value that a config file may give as a number or a string.
+type Scalar string
+
+// UnmarshalText keeps the value as written.
+func (s *Scalar) UnmarshalText(text []byte) error {
+	if len(text) == 0 {
+		return errors.New(`give a number or a string, such as 5 or "5,10@8"`)
+	}
+	*s = Scalar(text)
+	return nil
+}
+
+// List is a Scalar whose flag may be repeated; the values are joined with commas.
+type List Scalar
+
+// UnmarshalText keeps the value as written.
+func (l *List) UnmarshalText(text []byte) error { return (*Scalar)(l).UnmarshalText(text) }

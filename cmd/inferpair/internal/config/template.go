@@ -1,0 +1,57 @@
+package config
+
+import (
+	"fmt"
+	"reflect"
+	"strings"
+)
+
+// examples stand in the template for settings whose default is empty.
+var examples = map[string]string{
+	"label": `"my-label"`, "cmd": `"llama-server -m model.gguf --port 8080 --parallel 8"`, "stop_cmd": `"docker stop inferpair-server"`,
+	"model": `"my-model"`, "dialect": `"vllm"`, "api_key_env": `"OPENAI_API_KEY"`, "header": `["X-Team: kernels"]`,
+	"extra_body": `'{"priority": 0}'`, "ca_file": `"ca.pem"`, "proxy": `"http://localhost:3128"`, "gpu": `["0000:03:00.0"]`,
+	"metrics_url": `"http://localhost:9400/metrics"`, "location": `"local"`,
+	"suite": `["thorough"]`, "requests": `"prompts.jsonl"`, "prompt_tokens": "[512, 4096]", "count": "32", "max_tokens": "128",
+	"max_context": "8192", "concurrency": "[1, 3, 8]", "api": `"chat"`,
+	"max_runs": "16", "starts": "2", "follow": "true", "prompt_scoring": "true", "patched_expect": `"my kernel is active"`,
+	"sysfs_root": `"/host"`, "sample_interval": `"200ms"`, "cool_down": "50.0",
+	"min_throughput_gain": `"3,10@8"`, "max_throughput_drop": "2", "max_latency_increase": "5", "max_ttft": `"p95=200ms"`,
+	"max_tpot": `"p99=+10%"`, "max_vram_increase": "1", "max_error_rate": "0.5", "output": `"report.txt"`,
+}
+
+// Template is a config file that lists every key, commented out apart from the two URLs.
+func Template() string {
+	var text strings.Builder
+	text.WriteString("# Settings for `inferpair run --out DIR`. Each key has a flag of the same name, which overrides it.\n")
+	defaults := Defaults()
+	for field, section := range reflect.ValueOf(&defaults).Elem().Fields() {
+		table := field.Tag.Get("toml")
+		fmt.Fprintf(&text, "\n[%s]\n", table)
+		if table == "servers" {
+			text.WriteString("# These hold for both servers. Each may also stand under [stock] or [patched].\n")
+		}
+		for setting := range settingsOf(section.Addr().Interface()) {
+			if own, side := setting.tag.Get("own") != "", table == "stock" || table == "patched"; own != side {
+				continue
+			}
+			fmt.Fprintf(&text, "## %s\n", setting.tag.Get("help"))
+			if setting.key() == "url" {
+				fmt.Fprintf(&text, "url = %q\n", map[string]string{"stock": "http://localhost:8080", "patched": "http://localhost:8081"}[table])
+			} else {
+				fmt.Fprintf(&text, "# %s = %s\n", setting.key(), setting.example())
+			}
+		}
+	}
+	return text.String()
+}
+
+func (s setting) example() string {
+	if example, ok := examples[s.key()]; ok {
+		return example
+	}
+	if s.value.Kind() == reflect.Int || s.isBool() {
+		return fmt.Sprint(s.value.Interface())
+	}
+	return fmt.Sprintf("%q", s.value.Interface())
+}

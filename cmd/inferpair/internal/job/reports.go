@@ -1,0 +1,58 @@
+package job
+
+import (
+	"bytes"
+	"fmt"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/inferpair/inferpair/compare"
+	"github.com/inferpair/inferpair/compare/report"
+)
+
+var reportFiles = []struct {
+	name   string
+	format report.Format
+}{{"report.json", report.JSON}, {"report.md", report.Markdown}, {"report.xml", report.JUnit}, {"report.html", report.HTML}}
+
+// WriteReports stores the report in a run's folder, in each format that is kept there.
+func WriteReports(dir string, outcome report.Variant, options report.Options) error {
+	options.Color = false
+	for _, file := range reportFiles {
+		var rendered bytes.Buffer
+		if err := report.Write(&rendered, file.format, outcome.Result, outcome.Verdict, options); err != nil {
+			return err
+		}
+		if err := os.WriteFile(filepath.Join(dir, file.name), rendered.Bytes(), 0o666); err != nil {
+			return fmt.Errorf("%w; the captures are kept, and `inferpair compare %s` gives the report", err, dir)
+		}
+	}
+	return nil
+}
+
+// Reproduce is the shell text that takes a result's captures again.
+func Reproduce(result *compare.Result) string {
+	var lines []string
+	for _, side := range []*compare.Side{result.Stock, result.Patched} {
+		if side != nil && len(side.Invocation) > 0 {
+			lines = append(lines, ShellLine(side.Invocation...))
+		}
+	}
+	return strings.Join(slices.Compact(lines), "\n")
+}
+
+var shellSafe = regexp.MustCompile(`^[\w@%+=:,./-]+$`)
+
+// ShellLine quotes words for a POSIX shell.
+func ShellLine(words ...string) string {
+	quoted := slices.Clone(words)
+	for i, word := range words {
+		if !shellSafe.MatchString(word) {
+			quoted[i] = "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
+		}
+	}
+	return strings.Join(quoted, " ")
+}

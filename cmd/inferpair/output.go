@@ -1,0 +1,68 @@
+package main
+
+import (
+	"bytes"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+
+	"golang.org/x/term"
+
+	"github.com/inferpair/inferpair/cmd/inferpair/internal/config"
+	"github.com/inferpair/inferpair/cmd/inferpair/internal/job"
+	"github.com/inferpair/inferpair/compare/report"
+)
+
+// terminalWidth is 0 unless w is a terminal that can move its cursor.
+func terminalWidth(w io.Writer) int {
+	file, ok := w.(*os.File)
+	if !ok || os.Getenv("TERM") == "dumb" {
+		return 0
+	}
+	width, _, _ := term.GetSize(int(file.Fd()))
+	return width
+}
+
+func (a *app) reportOptions(output config.Output) report.Options {
+	color := output.Output == "" && os.Getenv("NO_COLOR") == "" && terminalWidth(a.stdout) > 0
+	return report.Options{Redact: output.Redact, Color: color, ToolVersion: toolVersion()}
+}
+
+// emit writes to --output or standard output, and only once rendering has succeeded.
+func (a *app) emit(output config.Output, render func(io.Writer, report.Format) error) error {
+	format, err := report.ParseFormat(output.Format)
+	if err != nil {
+		return err
+	}
+	var rendered bytes.Buffer
+	if err := render(&rendered, format); err != nil {
+		return err
+	}
+	if output.Output == "" || output.Output == "-" {
+		_, err = a.stdout.Write(rendered.Bytes())
+		return err
+	}
+	if err := os.MkdirAll(filepath.Dir(output.Output), 0o777); err != nil {
+		return fmt.Errorf("--output: %w", err)
+	}
+	return os.WriteFile(output.Output, rendered.Bytes(), 0o666)
+}
+
+// conclude reports an outcome, also into dir if there is one, and sets the exit code.
+func (a *app) conclude(output config.Output, outcome report.Variant, dir, banner string) error {
+	options := a.reportOptions(output)
+	options.Banner, options.Reproduce = banner, job.Reproduce(outcome.Result)
+	if dir != "" {
+		if err := job.WriteReports(dir, outcome, options); err != nil {
+			return err
+		}
+		defer fmt.Fprintf(a.stderr, "reports are in %s (.json, .md, .xml)\n", report.Plain(filepath.Join(dir, "report.html")))
+	}
+	if outcome.Verdict != nil {
+		a.exitWith(outcome.Verdict.Status)
+	}
+	return a.emit(output, func(w io.Writer, format report.Format) error {
+		return report.Write(w, format, outcome.Result, outcome.Verdict, options)
+	})
+}

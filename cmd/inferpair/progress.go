@@ -1,0 +1,94 @@
+package main
+
+import (
+	"fmt"
+	"io"
+	"time"
+
+	"github.com/mattn/go-runewidth"
+
+	"github.com/inferpair/inferpair/capture"
+	"github.com/inferpair/inferpair/capture/record"
+	"github.com/inferpair/inferpair/compare/report"
+)
+
+const redrawEvery = 100 * time.Millisecond
+
+// progress shows a capture's state: on a terminal as one line that changes, elsewhere as a line per pass.
+type progress struct {
+	w     io.Writer
+	width int // 0 unless w is a terminal
+
+	began, drawn time.Time
+	onScreen     bool
+	passes       int
+
+	timedRequests, timedFailures int
+}
+
+func newProgress(w io.Writer) *progress {
+	return &progress{w: w, width: terminalWidth(w), began: time.Now()}
+}
+
+func (p *progress) update(state capture.Progress) {
+	if state.Finished {
+		p.passes++
+		if state.Pass.View == record.Timed {
+			p.timedRequests, p.timedFailures = p.timedRequests+state.Requests, p.timedFailures+state.Failed
+		}
+	}
+	switch {
+	case state.Warning != "":
+		p.say("warning: " + state.Warning)
+	case state.Activity != "":
+		p.show(state.Label + ": " + state.Activity)
+	case state.Finished, p.width > 0 && (state.Done == 0 || time.Since(p.drawn) >= redrawEvery):
+		p.show(p.describe(state))
+	}
+}
+
+func (p *progress) describe(state capture.Progress) string {
+	pass := state.Pass
+	line := fmt.Sprintf("%s: concurrency %d, %s run %d", state.Label, pass.Level, pass.View, pass.Run)
+	if pass.Phase != "default" && pass.Phase != "requests" {
+		line += " of " + pass.Phase
+	}
+	line += fmt.Sprintf(", %d/%d requests", state.Done, state.Requests)
+	if state.Failed > 0 {
+		line += fmt.Sprintf(" (%d failed)", state.Failed)
+	}
+	if state.OutputTokens > 0 {
+		line += fmt.Sprintf(", %.0f tokens/s", float64(state.OutputTokens)/state.Elapsed.Seconds())
+	}
+	done, left := float64(p.passes), float64(state.PassesRemaining)
+	if !state.Finished {
+		share := float64(state.Done) / float64(max(state.Requests, 1))
+		done, left = done+share, left+1-share
+	}
+	if done > 0 && left > 0 {
+		line += fmt.Sprintf(", about %s left", time.Duration(float64(time.Since(p.began))*left/done).Round(time.Second))
+	}
+	return line
+}
+
+func (p *progress) show(line string) {
+	if p.width == 0 {
+		p.say(line)
+		return
+	}
+	fmt.Fprint(p.w, "\r\x1b[K", runewidth.Truncate(report.Plain(line), p.width-1, "…"))
+	p.drawn, p.onScreen = time.Now(), true
+}
+
+// say prints a line that stays.
+func (p *progress) say(line string) {
+	p.clear()
+	fmt.Fprintln(p.w, report.Plain(line))
+}
+
+func (p *progress) clear() {
+	if p.onScreen {
+		fmt.Fprint(p.w, "\r\x1b[K")
+		p.onScreen = false
+	}
+}

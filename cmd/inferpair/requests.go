@@ -1,0 +1,52 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"io"
+	"slices"
+
+	"github.com/urfave/cli/v3"
+
+	"github.com/inferpair/inferpair/capture/workload"
+	"github.com/inferpair/inferpair/cmd/inferpair/internal/config"
+	"github.com/inferpair/inferpair/compare/report"
+)
+
+func (a *app) requestsCommand() *cli.Command {
+	const defaultContext = 4096
+	defaults := config.Defaults()
+	flags := slices.DeleteFunc(flagsOf("requests", nil, &defaults.Workload), func(flag cli.Flag) bool {
+		return !slices.Contains([]string{"suite", "requests", "prompt-tokens", "count", "max-tokens", "max-context", "seed"}, flag.Names()[0])
+	})
+	description := "Lengths in tokens are approximate here, since no server's tokenizer is at hand.\n\nSuites:\n"
+	for _, suite := range workload.Suites() {
+		description += fmt.Sprintf("  %-13s %s\n", suite.Name, suite.Summary)
+	}
+	return &cli.Command{
+		Name:        "requests",
+		Usage:       "write a suite, or a file in any format that --requests reads, as JSON Lines",
+		Description: description + "\nExample:\n  inferpair requests --suite code --output code.jsonl",
+		Flags:       append(flags, &cli.StringFlag{Name: "output", Usage: "write to `FILE` instead of standard output", TakesFile: true}),
+		Action: func(_ context.Context, cmd *cli.Command) error {
+			settings := config.Defaults()
+			if err := cmp.Or(noArguments(cmd), settings.ApplyFlags(cmd)); err != nil {
+				return err
+			}
+			source, err := settings.Workload.Source()
+			if err != nil {
+				return err
+			}
+			source.MaxContext = cmp.Or(source.MaxContext, defaultContext)
+			set, err := workload.Build(source, nil)
+			if err != nil {
+				return err
+			}
+			for _, note := range set.Notes {
+				fmt.Fprintln(a.stderr, "note:", report.Plain(note))
+			}
+			return a.emit(settings.Output, func(w io.Writer, _ report.Format) error { return workload.Write(w, set.Requests) })
+		},
+	}
+}

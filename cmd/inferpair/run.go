@@ -1,0 +1,78 @@
+package main
+
+import (
+	"context"
+	"os"
+	"slices"
+
+	"github.com/urfave/cli/v3"
+
+	"github.com/inferpair/inferpair/cmd/inferpair/internal/config"
+	"github.com/inferpair/inferpair/cmd/inferpair/internal/job"
+	"github.com/inferpair/inferpair/compare/report"
+)
+
+func (a *app) runCommand() *cli.Command {
+	defaults := config.Defaults()
+	own := []cli.Flag{
+		&cli.StringFlag{Name: "out", Usage: "`DIR` for both captures and the reports", TakesFile: true},
+		configFlag(), resumeFlag(), selfCheckFlag(),
+	}
+	return &cli.Command{
+		Name:  "run",
+		Usage: "capture both servers in turn, compare them and judge the patch",
+		Description: "Examples:\n" +
+			"  inferpair run --stock localhost:8000 --patched localhost:8001 --out result\n" +
+			"  inferpair run --stock localhost:8080 --stock-cmd 'old/llama-server -m m.gguf -np 4' \\\n" +
+			"    --patched localhost:8080 --patched-cmd 'new/llama-server -m m.gguf -np 4' --out result",
+		Flags: flagsOf("run", slices.Concat(own, config.PairFlags()),
+			&defaults.Workload, &defaults.Capture, &defaults.Telemetry, &defaults.Gate, &defaults.Output),
+		Action: func(ctx context.Context, cmd *cli.Command) error {
+			dir, err := outDir(cmd)
+			if err != nil {
+				return err
+			}
+			settings, err := a.settings(cmd)
+			if err != nil {
+				return err
+			}
+			outcome, err := a.runJob(ctx, cmd, settings, dir, func(*job.Job) {})
+			if err != nil {
+				return err
+			}
+			return a.conclude(settings.Output, outcome, dir, "")
+		},
+	}
+}
+
+// newJob is the job that the settings describe, with its captures under dir.
+func (a *app) newJob(cmd *cli.Command, settings *config.Settings, dir string, progress *progress) (work job.Job, err error) {
+	stockDir, patchedDir := job.Sides(dir)
+	if work.Plan, err = a.plan(cmd, settings, true, progress); err != nil {
+		return work, err
+	}
+	if work.Stock, err = settings.Target(settings.Stock, "stock", stockDir); err != nil {
+		return work, err
+	}
+	if work.Patched, err = settings.Target(settings.Patched, "patched", patchedDir); err != nil {
+		return work, err
+	}
+	work.Judging, err = judging(cmd, settings)
+	return work, err
+}
+
+func (a *app) runJob(ctx context.Context, cmd *cli.Command, settings *config.Settings, dir string, adjust func(*job.Job)) (report.Variant, error) {
+	progress := newProgress(a.stderr)
+	defer progress.clear()
+	work, err := a.newJob(cmd, settings, dir, progress)
+	if err != nil {
+		return report.Variant{}, err
+	}
+	adjust(&work)
+	outcome, err := work.Run(ctx)
+	if err != nil {
+		_ = os.Remove(dir) // only if nothing was captured
+		return outcome, err
+	}
+	return outcome, settings.Gate.Save(job.PolicyFile(dir))
+}

@@ -1,0 +1,3 @@
+package gate
+
+func (j *judge) findings() []Finding { return []Finding{} }

@@ -1,0 +1,151 @@
+package gate
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/inferpair/inferpair/compare"
+)
+
+// judge holds what the rules share while a verdict is built.
+type judge struct {
+	result  *compare.Result
+	policy  Policy
+	verdict *Verdict
+	tests   int // KL intervals in the whole comparison, over which lower bounds are corrected
+
+	reasons map[Status][]string
+}
+
+// Judge gives the verdict on a comparison. It is an error if the policy cannot apply to it.
+func Judge(result *compare.Result, policy Policy) (*Verdict, error) {
+	if result.Patched == nil || len(result.Cells) == 0 {
+		return nil, errors.New("there is only one side, so there is nothing to judge; give a stock and a patched result")
+	}
+	var levels []int
+	for _, cell := range result.Cells {
+		levels = append(levels, cell.Level)
+	}
+	if err := policy.CheckLevels(slices.Compact(slices.Sorted(slices.Values(levels)))); err != nil {
+		return nil, err
+	}
+	if policy.Tolerance == (Tolerance{}) {
+		policy.Tolerance = Tolerance{"standard", standardFloor}
+	}
+	j := &judge{result: result, policy: policy, tests: countTests(result), reasons: map[Status][]string{}}
+	j.verdict = &Verdict{
+		Status: Pass, Numerics: Identical, Tolerance: policy.Tolerance.name, SpeedEstablished: true,
+		Levels: map[string]*Level{}, Findings: []Finding{},
+	}
+	j.judgeCaptures()
+	for _, cell := range result.Cells {
+		level := &Level{}
+		j.verdict.Levels[cell.Key()] = level
+		j.judgeNumerics(cell, level)
+		j.verdict.Numerics = worse(j.verdict.Numerics, level.Numerics)
+	}
+	for _, cell := range result.Cells {
+		j.judgeSpeed(cell, j.verdict.Levels[cell.Key()])
+	}
+	j.conclude()
+	return j.verdict, nil
+}
+
+// judgeCaptures applies the rules that concern a side as a whole.
+func (j *judge) judgeCaptures() {
+	stock, patched := j.result.Stock, j.result.Patched
+	if len(patched.Crashes) > 0 {
+		j.verdict.Numerics = Different
+		j.check(Check{Gate: "crash", Status: Fail, Reason: "The patched server went down under load: «" + patched.Crashes[0] + "»"})
+	}
+	if len(stock.Crashes) > 0 {
+		j.warn("The stock server went down under load: «%s»", stock.Crashes[0])
+	}
+	for _, side := range []*compare.Side{stock, patched} {
+		if !side.Complete && len(patched.Crashes) == 0 {
+			j.check(Check{Gate: "complete", Status: Inconclusive,
+				Reason: fmt.Sprintf("The %s capture is incomplete. Repeat its command with --resume.", side.Label)})
+		}
+	}
+}
+
+// check records a check. Unless it passes or is advisory, its reason is one of the verdict's.
+func (j *judge) check(check Check) {
+	j.verdict.Checks = append(j.verdict.Checks, check)
+	if check.Status == Pass || check.Advisory {
+		return
+	}
+	j.reasons[check.Status] = append(j.reasons[check.Status], check.Reason)
+	if j.verdict.Status != Fail {
+		j.verdict.Status = check.Status
+	}
+}
+
+func (j *judge) warn(format string, args ...any) {
+	j.verdict.Warnings = append(j.verdict.Warnings, fmt.Sprintf(format, args...))
+}
+
+func (j *judge) conclude() {
+	verdict := j.verdict
+	verdict.Reasons = slices.Concat(j.reasons[Fail], j.reasons[Inconclusive])
+	if len(j.result.Patched.Crashes) > 0 {
+		verdict.Reasons = j.reasons[Fail] // all that the crash left unmeasured would bury it
+	}
+	if statusOf(verdict.Numerics) == Pass {
+		verdict.Reasons = append(verdict.Reasons, j.numericsSummary())
+	}
+	if verdict.Status == Pass {
+		verdict.Reasons = append(verdict.Reasons, j.speedSummary()...)
+	}
+	verdict.WantsRuns = verdict.WantsRuns && verdict.Status != Fail
+	verdict.NotCovered = j.notCovered()
+	if verdict.Numerics == Different {
+		verdict.Findings = j.findings()
+	}
+	unchanged := true
+	for _, level := range verdict.Levels {
+		unchanged = unchanged && level.Speed != Faster && level.Speed != Slower
+	}
+	if unchanged && (verdict.Numerics == Identical || verdict.Numerics == SameText) {
+		j.warn("The results are the same and no change in speed was measured, so there is no sign that the patch ran. " +
+			"--patched-expect can check its log.")
+	}
+}
+
+var bestToWorst = []Numerics{Identical, SameText, WithinNoise, WithinTolerance, NumericsUndecided, Different}
+
+func worse(a, b Numerics) Numerics {
+	if slices.Index(bestToWorst, b) > slices.Index(bestToWorst, a) {
+		return b
+	}
+	return a
+}
+
+func statusOf(numerics Numerics) Status {
+	switch numerics {
+	case Different:
+		return Fail
+	case NumericsUndecided:
+		return Inconclusive
+	}
+	return Pass
+}
+
+// views lists a cell's views; it has none if it comes from another tool's file.
+func views(cell *compare.Cell) []*compare.View {
+	if cell.Comparison == nil || cell.Comparison.Evidence == nil {
+		return nil
+	}
+	return cell.Comparison.Evidence.Views
+}
+
+// mainView is the one with most positions; nil if nothing was scored.
+func mainView(cell *compare.Cell) *compare.View {
+	for _, view := range views(cell) {
+		if len(view.Slices) > 0 && &view.Slices[0].All.ObservedKL == cell.Comparison.ObservedKL {
+			return view
+		}
+	}
+	return nil
+}
