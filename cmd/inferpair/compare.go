@@ -20,13 +20,17 @@ import (
 
 func (a *app) compareCommand() *cli.Command {
 	defaults := config.Defaults()
+	own := []cli.Flag{
+		&cli.StringFlag{Name: "out", Usage: "also write the HTML, JSON, Markdown and JUnit reports into `DIR`", TakesFile: true},
+		configFlag(), selfCheckFlag(),
+	}
 	return &cli.Command{
 		Name:      "compare",
 		Usage:     "judge stored captures, or result files of another tool",
 		ArgsUsage: "STOCK PATCHED [PATCHED...] | RUN_DIR | AB_SUMMARY_FILE",
 		Description: "Several patched captures are ranked against the one stock, and the exit code is the worst one's.\n\n" +
 			"Example:\n  inferpair compare result/stock result/patched --min-throughput-gain 3 --format markdown",
-		Flags:  flagsOf("compare", []cli.Flag{configFlag(), selfCheckFlag()}, &defaults.Gate, &defaults.Output),
+		Flags:  flagsOf("compare", own, &defaults.Gate, &defaults.Output),
 		Action: a.compare,
 	}
 }
@@ -56,7 +60,10 @@ func (a *app) compare(_ context.Context, cmd *cli.Command) error {
 		return err
 	}
 	if len(outcomes) == 1 {
-		return a.conclude(settings.Output, outcomes[0], "", "")
+		return a.conclude(settings.Output, outcomes[0], cmd.String("out"), "")
+	}
+	if cmd.IsSet("out") {
+		return errors.New("--out takes the reports of one comparison; write a ranking with --format and --output")
 	}
 	slices.SortStableFunc(outcomes, func(x, y report.Variant) int { return gate.Rank(x.Result, x.Verdict, y.Result, y.Verdict) })
 	a.exitWith(outcomes[len(outcomes)-1].Verdict.Status)

@@ -128,13 +128,15 @@ func (j *judge) notCovered() []string {
 	if prompts == math.MaxInt {
 		say("No logprob was compared, so a change that leaves the text alone would go unseen.")
 	} else {
-		say("Contexts over %d tokens and concurrency over %d were not tested. At least %.0f%% of the generated positions were scored at each level.",
-			longest, highest, math.Floor(100*leastCoverage))
+		say("Contexts over %d tokens and concurrency over %d were not tested.", longest, highest)
+		if leastCoverage < 1 {
+			say("At one level, %.0f%% of the generated positions were not scored.", math.Ceil(100*(1-leastCoverage)))
+		}
 		if prompts > 3 {
 			say("With %d prompts, a fault on fewer than about %.2g%% of prompts can go unseen.", prompts, 300/float64(prompts))
 		}
 		if thin = slices.DeleteFunc(thin, func(name string) bool { return slices.Contains(judged, name) }); len(thin) > 0 {
-			say("Under %d prompts reached %s, too few to judge.", leastSlicePrompts, strings.Join(thin, "; "))
+			say("Too few prompts (under %d) to judge apart: %s.", leastSlicePrompts, strings.Join(thin, "; "))
 		}
 		if !cached {
 			say("No request hit the prefix cache; --suite thorough tests it.")

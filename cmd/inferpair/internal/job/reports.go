@@ -20,6 +20,9 @@ var reportFiles = []struct {
 
 // WriteReports stores the report in a run's folder, in each format that is kept there.
 func WriteReports(dir string, outcome report.Variant, options report.Options) error {
+	if err := os.MkdirAll(dir, 0o777); err != nil {
+		return err
+	}
 	options.Color = false
 	for _, file := range reportFiles {
 		var rendered bytes.Buffer
