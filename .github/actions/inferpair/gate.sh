@@ -51,6 +51,8 @@ invoke() {
 	printf '\n::%s::\n' "$token"
 }
 
+judged() { [[ $status == [013] ]]; }
+
 [[ -z $INPUT_BASELINE || -z $INPUT_STOCK$INPUT_STOCK_CMD ]] || refuse "give either baseline or a stock server, not both"
 out=${INPUT_OUT:-$(mktemp -d "$RUNNER_TEMP/inferpair.XXXXXX")}
 [[ $out != *[$'\n\r']* ]] || refuse "out must be one line"
@@ -76,25 +78,26 @@ if [[ -z $INPUT_BASELINE ]]; then
 	add_lines "$INPUT_GATE_FLAGS"
 	invoke
 else
-	flags=(capture --label=patched "--baseline=$INPUT_BASELINE" "--out=$out/patched")
+	flags=(capture --side=patched "--baseline=$INPUT_BASELINE" "--out=$out/patched")
 	add --config "$INPUT_CONFIG"
 	add --url "$INPUT_PATCHED"
 	add --cmd "$INPUT_PATCHED_CMD"
 	add_lines "$INPUT_CAPTURE_FLAGS"
 	invoke
 	# A server that died under load leaves a capture that is still judged.
-	case $status in
-	0 | 1 | 3) ;;
-	*) finish "$status" ;;
-	esac
-	flags=(compare "--out=$out")
-	add --config "$INPUT_CONFIG"
-	add_lines "$INPUT_GATE_FLAGS"
-	flags+=(-- "$INPUT_BASELINE" "$out/patched")
-	invoke
+	judged || finish "$status"
+	for report in text: html:report.html json:report.json junit:report.xml markdown:report.md; do
+		flags=(compare "--format=${report%:*}")
+		[[ $report == text: ]] || add --output "$out/${report#*:}"
+		add --config "$INPUT_CONFIG"
+		add_lines "$INPUT_GATE_FLAGS"
+		flags+=(-- "$INPUT_BASELINE" "$out/patched")
+		invoke
+		judged || break
+	done
 fi
 
-case $status in
-0 | 1 | 3) [[ -s $out/report.md ]] || refuse "inferpair exited with $status but wrote no report: check the flags" ;;
-esac
+if judged && [[ ! -s $out/report.md ]]; then
+	refuse "inferpair exited with $status but wrote no report: check the flags"
+fi
 finish "$status"
