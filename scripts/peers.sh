@@ -5,7 +5,8 @@
 # usage: scripts/peers.sh [guidellm] [aiperf] [vllm]     (default: all three)
 #
 # vllm is the build of scripts/vllm.sh; its load tool is `vllm bench serve`. To keep the tools off the network, run
-# them with HF_HUB_OFFLINE=1 VLLM_NO_USAGE_STATS=1 and a tokenizer folder, which is printed last.
+# them with the tokenizer folder, which is printed last; give vllm VLLM_NO_USAGE_STATS=1, and aiperf
+# --no-gpu-telemetry.
 set -euo pipefail
 lib=$(dirname "${BASH_SOURCE[0]}")/lib
 # shellcheck source=scripts/lib/common.sh

@@ -1,0 +1,74 @@
+package compare
+
+import (
+	"cmp"
+	"strings"
+
+	"github.com/inferpair/inferpair/capture/record"
+	"github.com/inferpair/inferpair/compare/internal/foreign"
+	"github.com/inferpair/inferpair/compare/internal/stat"
+)
+
+// failureUnclassified is the kind of every failure in another tool's file.
+const failureUnclassified record.FailureKind = "unclassified"
+
+func importedSetting(level *foreign.Level) *Setting {
+	setting := &Setting{
+		RunOutputTokensS: append([]float64{}, level.Runs.Throughput...), AggregateOutputTokensS: level.Throughput,
+		CompletedRequestsS: level.RequestRate, SummedDecodeTokensS: level.SummedDecodeRate, PrefillTokensS: level.PrefillRate,
+		WallS: level.Wall, Errors: level.Errors,
+		InputTokens: level.InputTokens, OutputTokens: level.OutputTokens, CachedTokens: level.CachedTokens,
+		E2ES: level.E2E, TTFTS: level.TTFT, DecodeS: level.Decode, TPOTS: level.TPOT, ITLS: level.ITL,
+		OutputTokensS: level.OutputRate, DecodeTokensS: level.DecodeRate,
+		TimeToTokenS: level.TimeToToken, DistinctOutputs: level.DistinctOutputs,
+		Resources: Resources{
+			PeakVRAMBytes: level.VRAMBytes, PeakProcessVRAMBytes: level.ProcessVRAMBytes, PeakHostMemoryBytes: level.HostMemoryBytes,
+			EnergyJPerOutputToken: level.EnergyJPerOutputToken,
+			TelemetrySamples:      level.TelemetrySamples, Telemetry: level.Telemetry,
+		},
+		PerRun: byMetric(level.Runs), Latencies: byMetric(level.Raw),
+	}
+	if setting.Telemetry == nil {
+		setting.Telemetry = map[string]*Distribution{}
+	}
+	for metric, values := range setting.Latencies {
+		setting.Latencies[metric] = stat.Percentiles(values)
+	}
+	// No file has percentiles run by run, so these have no interval.
+	setting.Percentiles = map[string]*Estimate{}
+	for metric, figure := range setting.figures() {
+		if figure != nil && strings.Contains(metric, "_p") && metric != MetricEnergy {
+			setting.Percentiles[metric] = newEstimate(*figure, 1, stat.GeometricMean(nil))
+		}
+	}
+
+	failed := *cmp.Or(level.Errors, new(0))
+	if level.Completed != nil {
+		setting.Requests = new(*level.Completed + failed)
+	}
+	if setting.Requests != nil && *setting.Requests > 0 && level.Errors != nil {
+		setting.ErrorRate = new(float64(failed) / float64(*setting.Requests))
+	}
+	if failed > 0 {
+		setting.Failures = []FailureRow{{Kind: failureUnclassified, Count: failed, Message: level.FirstError}}
+	}
+	var waveRates []float64
+	for _, wave := range level.Waves {
+		setting.Waves, waveRates = append(setting.Waves, Wave(wave)), append(waveRates, wave.OutputTokensS)
+	}
+	setting.WaveTokensS = stat.Describe(waveRates)
+	return setting
+}
+
+// byMetric copies the samples that are there.
+func byMetric(samples foreign.Samples) map[string][]float64 {
+	metrics := map[string][]float64{}
+	for metric, values := range map[string][]float64{
+		MetricThroughput: samples.Throughput, MetricE2E: samples.E2E, MetricTTFT: samples.TTFT, MetricTPOT: samples.TPOT,
+	} {
+		if len(values) > 0 {
+			metrics[metric] = append([]float64{}, values...)
+		}
+	}
+	return metrics
+}

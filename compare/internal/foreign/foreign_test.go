@@ -1,0 +1,115 @@
+package foreign
+
+import (
+	"os"
+	"path/filepath"
+	"reflect"
+	"strings"
+	"testing"
+
+	"golang.org/x/text/encoding/unicode"
+)
+
+func sample(t *testing.T, name string) string {
+	t.Helper()
+	content, err := os.ReadFile(filepath.Join("..", "..", "..", "fixtures", "results", name))
+	if err != nil {
+		t.Fatal(err)
+	}
+	return string(content)
+}
+
+func TestEncodingChangesNothing(t *testing.T) {
+	utf16 := func(text string, order unicode.Endianness, mark unicode.BOMPolicy) string {
+		encoded, err := unicode.UTF16(order, mark).NewEncoder().String(text)
+		if err != nil {
+			t.Fatal(err)
+		}
+		return encoded
+	}
+	for _, name := range []string{"sweep.json", "aiperf.jsonl"} {
+		text := strings.Replace(sample(t, name), "example", `modèle \"NaN\" {`, 1)
+		want, err := Parse([]byte(text))
+		if err != nil {
+			t.Fatal(err)
+		}
+		if name == "sweep.json" && want.Sides[0].Model != `modèle "NaN" {` {
+			t.Errorf("the model is %q", want.Sides[0].Model)
+		}
+		for form, content := range map[string]string{
+			"BOM":               "\ufeff" + text,
+			"CRLF, blank lines": "\r\n" + strings.ReplaceAll(text, "\n", "\r\n\r\n"),
+			"UTF-16LE":          utf16(text, unicode.LittleEndian, unicode.UseBOM),
+			"UTF-16BE":          utf16(text, unicode.BigEndian, unicode.UseBOM),
+			"bare UTF-16LE":     utf16(text, unicode.LittleEndian, unicode.IgnoreBOM),
+			"bare UTF-16BE":     utf16(text, unicode.BigEndian, unicode.IgnoreBOM),
+		} {
+			if got, err := Parse([]byte(content)); err != nil || !reflect.DeepEqual(got, want) {
+				t.Errorf("%s as %s reads differently (error %v)", name, form, err)
+			}
+		}
+	}
+}
+
+func TestBadFilesAreRefusedWithTheCause(t *testing.T) {
+	edit := func(name, old, replacement string) string {
+		return strings.Replace(sample(t, name), old, replacement, 1)
+	}
+	sweep := sample(t, "sweep.json")
+	for _, c := range []struct{ content, want string }{
+		{" \n", "it is empty"},
+		{"concurrency,tps\n1,50\n", "does not begin with a JSON object"},
+		{`{"name": "something"}`, "not a result file"},
+		{sweep[:len(sweep)/2], "cut short"},
+		{sample(t, "aiperf.jsonl") + `{"metadata": {"req`, "begins on line 5 never ends"},
+		{sweep + "Done.", "line 20 has other text"},
+		{sweep + sweep, "a second result begins on line 20"},
+		{sample(t, "vllm-bench.json") + "\n" + sweep, "line 2 holds something else"},
+		{strings.Repeat(`{"a":`, 100), "nested"},
+		{"{\"a\": \x00}", "damaged"},
+		{edit("ab-summary.json", "{", `{"schema_version": 1,`), "report that inferpair wrote"},
+		{`{"format_version": 1, "passes": []}`, "give the folder"},
+		{`{"concurrency_sweep": []}`, "no measurement"},
+		{edit("sweep.json", `"concurrency": 3`, `"concurrency": 0`), "no concurrency"},
+		{edit("sweep.json", `"wall_s": 3.0`, `"wall_s": -3.0`), `"-3.0" stands where a measured number`},
+		{edit("sweep.json", `"wall_s": 3.0`, `"wall_s": "3,0"`), "stands where a measured number"},
+		{edit("sweep.json", `"ok": 2`, `"ok": 2.5`), `"2.5" stands where a count`},
+		{edit("sweep.json", `"model": "example"`, `"model": 7`), "line 2"},
+		{edit("ab-summary.json", "plain-c1", "fused-c2"), "have 1 labels"},
+		{edit("ab-summary.json", "plain-c1", "plain"), "LABEL-cCONCURRENCY"},
+		{edit("phased.json", `"c2"`, `"waves"`), `phase "waves"`},
+		{edit("phased.json", `"wall_s": 8`, `"wall_s": 0`), "wave 2"},
+		{edit("optimum.json", `"unit": "s"`, `"unit": "ms"`), `"ms" where s was expected`},
+		{edit("guidellm.json", `"version":2`, `"version":3`), "report version 3"},
+		{edit("vllm-bench-detailed.json", `[8, 8, 8, 8]`, `[8]`), "differ in length"},
+		{edit("aiperf.json", `"unit":"ms"`, `"unit":"us"`), `"us" where ms or sec`},
+		{`{"aiperf_version": "0.13.0", "metrics": {}}`, "not the summary of one run"},
+	} {
+		if _, err := Parse([]byte(c.content)); err == nil || !strings.Contains(err.Error(), c.want) {
+			t.Errorf("got %v, want an error with %q", err, c.want)
+		}
+	}
+}
+
+func TestOversizedFileIsRefusedUnread(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "large.json")
+	if err := os.WriteFile(path, nil, 0o600); err != nil {
+		t.Fatal(err)
+	}
+	if err := os.Truncate(path, maxFileBytes+1); err != nil {
+		t.Fatal(err)
+	}
+	if _, err := ReadFile(path); err == nil || !strings.Contains(err.Error(), "larger than 512 MiB") {
+		t.Errorf("got %v", err)
+	}
+}
+
+func TestRepeatedLevelsAreNamedApart(t *testing.T) {
+	file, err := Parse([]byte(strings.Replace(sample(t, "sweep.json"), `"concurrency": 3`, `"concurrency": 1`, 1)))
+	if err != nil {
+		t.Fatal(err)
+	}
+	if levels := file.Sides[0].Levels; levels[0].Phase != "" || levels[1].Phase != "again2" {
+		t.Errorf("the phases are %q and %q", levels[0].Phase, levels[1].Phase)
+	}
+}

@@ -1,0 +1,130 @@
+package foreign
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/inferpair/inferpair/compare/internal/stat"
+)
+
+// A phased bench repeats one request, or one wave of requests, in each named phase.
+type phasedFile struct {
+	Phases map[string]phase `json:"phases"`
+}
+
+type phase struct {
+	Start           string       `json:"start"`
+	End             string       `json:"end"`
+	DecodeRate      phaseSummary `json:"decode_tps"`
+	OutputRate      phaseSummary `json:"e2e_tps"`
+	TTFT            phaseSummary `json:"ttft_s"`
+	OutputTokens    []count      `json:"completion_tokens"`
+	DistinctOutputs amount       `json:"distinct_outputs"`
+	Errors          []problem    `json:"errors"`
+	Waves           []struct {
+		Wall        amount    `json:"wall_s"`
+		Tokens      count     `json:"tokens"`
+		DecodeRates []amount  `json:"per_stream_decode"`
+		Errors      []problem `json:"errors"`
+	} `json:"waves"`
+}
+
+type phaseSummary struct {
+	N                       count
+	Median, Min, Max, Stdev amount
+}
+
+func (s phaseSummary) distribution() *stat.Distribution {
+	return summary{N: s.N, P50: s.Median, Min: s.Min, Max: s.Max, Stdev: s.Stdev}.scaled(1)
+}
+
+var phaseKey = regexp.MustCompile(`^c([1-9][0-9]{0,8})(?:-(.+))?$`)
+
+func isPhased(d *document) bool {
+	return d.mentions("phases", `"decode_tps"`) || d.mentions("phases", `"agg_tps"`)
+}
+
+func readPhased(d *document) (*File, error) {
+	var in phasedFile
+	if err := d.decode(&in); err != nil {
+		return nil, err
+	}
+	side := &Side{}
+	side.note("Decode rates are the file's own, and it does not say whether they count the first token.")
+	names := slices.SortedFunc(maps.Keys(in.Phases), func(a, b string) int {
+		return cmp.Or(strings.Compare(in.Phases[a].Start, in.Phases[b].Start), strings.Compare(a, b))
+	})
+	for _, name := range names {
+		parts := phaseKey.FindStringSubmatch(name)
+		if parts == nil {
+			return nil, fmt.Errorf("phase %.60q is not named cCONCURRENCY or cCONCURRENCY-NAME; rename it", name)
+		}
+		level, stated := &Level{Phase: parts[2]}, in.Phases[name]
+		level.Concurrency, _ = strconv.Atoi(parts[1]) // the pattern has at most nine digits
+		if len(stated.Waves) == 0 {
+			stated.fillRepeats(level)
+			side.note("A phase without waves has medians but no means, and its throughput is its tokens over the time from its start to its end.")
+		} else if err := stated.fillWaves(level); err != nil {
+			return nil, fmt.Errorf("phase %.60q: %w", name, err)
+		}
+		level.addErrors(stated.Errors)
+		side.Levels = append(side.Levels, level.derive())
+	}
+	return oneSide(side), nil
+}
+
+func (l *Level) addErrors(problems []problem) {
+	if problems != nil {
+		l.Errors = sum(cmp.Or(l.Errors, new(0)), new(len(problems)))
+	}
+	if len(problems) > 0 {
+		l.FirstError = cmp.Or(l.FirstError, string(problems[0]))
+	}
+}
+
+func (p phase) fillRepeats(level *Level) {
+	level.DecodeRate, level.OutputRate, level.TTFT = p.DecodeRate.distribution(), p.OutputRate.distribution(), p.TTFT.distribution()
+	level.DistinctOutputs = stat.Describe(appendKnown(nil, p.DistinctOutputs.value))
+	if p.OutputTokens != nil {
+		var tokens []*int
+		for _, n := range p.OutputTokens {
+			tokens = append(tokens, n.value)
+		}
+		level.Completed, level.OutputTokens = new(len(tokens)), sum(tokens...)
+	}
+	start, startErr := time.Parse(time.RFC3339Nano, p.Start)
+	end, endErr := time.Parse(time.RFC3339Nano, p.End)
+	if startErr == nil && endErr == nil && end.After(start) {
+		level.Wall = new(end.Sub(start).Seconds())
+	}
+}
+
+// fillWaves takes each wave for a run.
+func (p phase) fillWaves(level *Level) error {
+	var decodeRates []float64
+	level.Wall, level.OutputTokens, level.Completed = new(0.0), new(0), new(0)
+	for i, stated := range p.Waves {
+		rate := ratio(stated.Tokens.value, stated.Wall.value)
+		if rate == nil {
+			return fmt.Errorf("wave %d lacks its tokens or wall_s; give the file as the tool wrote it", i+1)
+		}
+		wave := Wave{
+			WallS: *stated.Wall.value, OutputTokens: *stated.Tokens.value, OutputTokensS: *rate,
+			StreamDecodeTokensS: append([]float64{}, known(stated.DecodeRates, 1)...), Errors: len(stated.Errors),
+		}
+		*level.Wall += wave.WallS
+		*level.OutputTokens += wave.OutputTokens
+		*level.Completed += max(level.Concurrency-wave.Errors, 0)
+		level.addErrors(stated.Errors)
+		level.Waves, level.Runs.Throughput = append(level.Waves, wave), append(level.Runs.Throughput, *rate)
+		decodeRates = append(decodeRates, wave.StreamDecodeTokensS...)
+	}
+	level.DecodeRate = stat.Describe(decodeRates)
+	return nil
+}

@@ -1,0 +1,126 @@
+package foreign
+
+import (
+	"bytes"
+	"cmp"
+	"fmt"
+	"maps"
+	"math"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/inferpair/inferpair/compare/internal/stat"
+)
+
+// An A/B summary holds both sides, in the definitions and keys of inferpair's own report.
+type abSummary struct {
+	Settings    map[string]abSetting `json:"settings"`
+	Comparisons map[string]struct {
+		GainPercent       *float64 `json:"throughput_gain_percent"`
+		CommonPrefix      summary  `json:"common_generated_prefix_tokens"`
+		LogprobDifference summary  `json:"common_prefix_logprob_abs_difference"`
+		Identical         count    `json:"identical_tokens_and_logprobs_requests"`
+	} `json:"comparisons"`
+}
+
+type abSetting struct {
+	RunThroughput    []amount           `json:"run_output_tokens_s"`
+	Throughput       amount             `json:"aggregate_output_tokens_s"`
+	RequestRate      amount             `json:"completed_requests_s"`
+	Requests         count              `json:"requests"`
+	Errors           count              `json:"errors"`
+	InputTokens      count              `json:"input_tokens"`
+	OutputTokens     count              `json:"output_tokens"`
+	VRAMBytes        amount             `json:"peak_sampled_vram_bytes"`
+	E2E              summary            `json:"e2e_s"`
+	TTFT             summary            `json:"ttft_s"`
+	TPOT             summary            `json:"tpot_s"`
+	OutputRate       summary            `json:"output_tokens_s"`
+	DecodeRate       summary            `json:"decode_tokens_s"`
+	TelemetrySamples count              `json:"telemetry_samples"`
+	Telemetry        map[string]summary `json:"telemetry"`
+}
+
+var settingKey = regexp.MustCompile(`^(.+)-c([1-9][0-9]{0,8})$`)
+
+func readSummary(d *document) (*File, error) {
+	var in abSummary
+	if err := d.decode(&in); err != nil {
+		return nil, err
+	}
+	sides := map[string]*Side{}
+	for _, key := range slices.Sorted(maps.Keys(in.Settings)) {
+		parts := settingKey.FindStringSubmatch(key)
+		if parts == nil {
+			return nil, fmt.Errorf("setting %.60q is not named LABEL-cCONCURRENCY; rename it", key)
+		}
+		label := parts[1]
+		concurrency, _ := strconv.Atoi(parts[2]) // the pattern has at most nine digits
+		sides[label] = cmp.Or(sides[label], &Side{Label: label})
+		sides[label].Levels = append(sides[label].Levels, in.Settings[key].level(concurrency))
+	}
+	if len(sides) != 2 {
+		return nil, fmt.Errorf("its settings have %d labels; keep those of one stock and one patched server", len(sides))
+	}
+	file := &File{Sides: slices.Collect(maps.Values(sides)), Numerics: map[int]Numerics{}}
+	for key, comparison := range in.Comparisons {
+		concurrency, err := strconv.Atoi(key)
+		if err != nil || strconv.Itoa(concurrency) != key {
+			return nil, fmt.Errorf("comparison %.60q is not named by a concurrency; rename it", key)
+		}
+		file.Numerics[concurrency] = Numerics{
+			comparison.CommonPrefix.scaled(1), comparison.LogprobDifference.scaled(1), comparison.Identical.value,
+		}
+	}
+	// The stated gains say which side is stock, since a tool that sorts keys loses their order.
+	guess := func(side *Side) int {
+		if strings.HasPrefix(side.Label, "stock") {
+			return -2
+		}
+		return bytes.Index(d.fields["settings"], []byte(`"`+side.Label+"-c"))
+	}
+	slices.SortFunc(file.Sides, func(a, b *Side) int {
+		return cmp.Or(cmp.Compare(in.gainError(a, b), in.gainError(b, a)), guess(a)-guess(b), strings.Compare(a.Label, b.Label))
+	})
+	const roundingPoints = 0.5
+	if in.gainError(file.Sides[0], file.Sides[1]) > roundingPoints {
+		file.Sides[1].note("The throughput gains that the file states do not follow from its rates; those shown are computed from the rates.")
+	}
+	return file, nil
+}
+
+// gainError is how far, in percentage points, a stated gain lies from the one that these roles give.
+func (in *abSummary) gainError(stock, patched *Side) (worst float64) {
+	for key, comparison := range in.Comparisons {
+		speedUp := ratio(in.Settings[patched.Label+"-c"+key].Throughput.value, in.Settings[stock.Label+"-c"+key].Throughput.value)
+		if speedUp != nil && comparison.GainPercent != nil {
+			worst = max(worst, math.Abs((*speedUp-1)*100-*comparison.GainPercent))
+		}
+	}
+	return worst
+}
+
+func (s abSetting) level(concurrency int) *Level {
+	level := &Level{
+		Concurrency: concurrency, Completed: s.Requests.value, Errors: s.Errors.value,
+		InputTokens: s.InputTokens.value, OutputTokens: s.OutputTokens.value,
+		Wall: ratio(s.OutputTokens.value, s.Throughput.value), Throughput: s.Throughput.value, RequestRate: s.RequestRate.value,
+		E2E: s.E2E.latency(1), TTFT: s.TTFT.latency(1), TPOT: s.TPOT.latency(1),
+		OutputRate: s.OutputRate.scaled(1), DecodeRate: s.DecodeRate.scaled(1),
+		Runs: Samples{Throughput: known(s.RunThroughput, 1)},
+		Resources: Resources{
+			VRAMBytes: s.VRAMBytes.value, TelemetrySamples: s.TelemetrySamples.or(0), Telemetry: map[string]*stat.Distribution{},
+		},
+	}
+	if s.Requests.value != nil {
+		level.Completed = new(max(*s.Requests.value-s.Errors.or(0), 0))
+	}
+	for sensor, readings := range s.Telemetry {
+		if values := readings.scaled(1); values != nil {
+			level.Telemetry[sensor] = values
+		}
+	}
+	return level.derive()
+}
