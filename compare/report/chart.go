@@ -51,6 +51,7 @@ type series struct {
 type point struct {
 	x, y     float64
 	interval *[2]float64 // of y
+	cut      bool        // the interval goes on above what is drawn
 }
 
 // Key names the series' classes in the legend.
@@ -81,8 +82,16 @@ func (p pen) color() color.NRGBA { return color.NRGBA{B: uint8(slices.Index(allP
 
 var (
 	penDashes = map[pen][]vg.Length{stockPen: {5, 3}, marginPen: {1.5, 2.5}}
-	penShapes = map[pen]draw.GlyphDrawer{stockPen: draw.CircleGlyph{}, patchedPen: draw.BoxGlyph{}, marginPen: draw.PyramidGlyph{}}
+	penShapes = map[pen]draw.GlyphDrawer{stockPen: draw.CircleGlyph{}, patchedPen: draw.BoxGlyph{}, marginPen: diamond{}}
 )
+
+// diamond is a third solid shape; the library's triangle is kept for arrows.
+type diamond struct{}
+
+func (diamond) DrawGlyph(canvas *draw.Canvas, style draw.GlyphStyle, at vg.Point) {
+	across, up := vg.Point{X: 1.4 * style.Radius}, vg.Point{Y: 1.4 * style.Radius}
+	canvas.FillPolygon(style.Color, []vg.Point{at.Add(across), at.Add(up), at.Sub(across), at.Sub(up)})
+}
 
 // mostPoints keeps a line's size bounded; a chart is not this many pixels wide.
 const mostPoints = 500
@@ -100,10 +109,29 @@ func (s *series) add(x float64, y *float64, interval *[2]float64) {
 	if interval != nil && !(plottable(interval[0]) && plottable(interval[1])) {
 		interval = nil
 	}
-	s.points = append(s.points, point{x, *y, interval})
+	s.points = append(s.points, point{x: x, y: *y, interval: interval})
 }
 
 func plottable(value float64) bool { return math.Abs(value) < 1e15 }
+
+// cutBars ends the bars at twice the largest value, or at atLeast if that is more.
+// An interval from two runs can be a thousand times its value, and would flatten everything else.
+func (c *chart) cutBars(atLeast float64) *chart {
+	ceiling := atLeast
+	for _, current := range c.Series {
+		for _, at := range current.points {
+			ceiling = max(ceiling, 2*math.Abs(at.y))
+		}
+	}
+	for _, current := range c.Series {
+		for i, at := range current.points {
+			if at.interval != nil && at.interval[1] > ceiling {
+				current.points[i].interval, current.points[i].cut = &[2]float64{at.interval[0], ceiling}, true
+			}
+		}
+	}
+	return c
+}
 
 // thinned keeps evenly spaced points, the first and the last among them.
 func thinned(points []point) []point {
@@ -161,7 +189,7 @@ func (c *chart) SVG() (template.HTML, error) {
 }
 
 func (s series) addTo(figure *plot.Plot, x, y scale) error {
-	var positions plotter.XYs
+	var positions, arrows plotter.XYs
 	var bars struct {
 		plotter.XYs
 		plotter.YErrors
@@ -174,6 +202,9 @@ func (s series) addTo(figure *plot.Plot, x, y scale) error {
 			low, high := y.place(at.interval[0]), y.place(at.interval[1])
 			bars.XYs = append(bars.XYs, plotter.XY{X: position.X, Y: (low + high) / 2})
 			bars.YErrors = append(bars.YErrors, struct{ Low, High float64 }{(high - low) / 2, (high - low) / 2})
+			if at.cut {
+				arrows = append(arrows, plotter.XY{X: position.X, Y: high})
+			}
 		}
 	}
 	if s.line {
@@ -181,6 +212,9 @@ func (s series) addTo(figure *plot.Plot, x, y scale) error {
 	}
 	if len(bars.XYs) > 0 {
 		figure.Add(&plotter.YErrorBars{XYs: bars.XYs, YErrors: bars.YErrors, CapWidth: 7, LineStyle: draw.LineStyle{Color: s.Pen.color(), Width: 1.2}})
+	}
+	if len(arrows) > 0 {
+		figure.Add(&plotter.Scatter{XYs: arrows, GlyphStyle: draw.GlyphStyle{Color: s.Pen.color(), Radius: 5, Shape: draw.PyramidGlyph{}}})
 	}
 	if s.marks || len(positions) == 1 {
 		figure.Add(&plotter.Scatter{XYs: positions, GlyphStyle: draw.GlyphStyle{Color: s.Pen.color(), Radius: 3.2, Shape: penShapes[s.Pen]}})

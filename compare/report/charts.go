@@ -80,8 +80,10 @@ func (v Variant) sideSeries(marks bool, fill func(role int, line *series)) []ser
 }
 
 func (v Variant) speedGallery() gallery {
-	speed := gallery{Title: "Speed against concurrency", Note: "Bars on throughput span the runs. All other bars are 95% intervals."}
-	if v.Result.Patched != nil {
+	speed := gallery{Title: "Speed against concurrency", Note: "Bars on throughput span the runs. All other bars are 95% intervals; an arrow ends one that goes further."}
+	if v.Result.Design.NotJudged != "" {
+		speed.Note += " " + asSentence("speed is not judged: "+v.Result.Design.NotJudged)
+	} else if v.Result.Patched != nil {
 		speed.Note += " A change whose bar crosses 0 is no measurable change."
 	}
 	var phases []string
@@ -174,7 +176,7 @@ func (v Variant) medianChart(levels []*compare.Cell, metric comparedMetric) *cha
 		}
 	})
 	symbol := inFittingUnit(lines, func(at *point) *float64 { return &at.y })
-	return byConcurrency("Median "+metric.name+", "+symbol, levels, fromZero, lines...)
+	return byConcurrency("Median "+metric.name+", "+symbol, levels, fromZero, lines...).cutBars(0)
 }
 
 func changeChart(levels []*compare.Cell, metric comparedMetric) *chart {
@@ -188,7 +190,7 @@ func changeChart(levels []*compare.Cell, metric comparedMetric) *chart {
 	if metric.key != compare.MetricThroughput {
 		title = "Change in mean " + metric.name
 	}
-	return byConcurrency(title, levels, changeAxis, line)
+	return byConcurrency(title, levels, changeAxis, line).cutBars(100)
 }
 
 var unitNames = map[string]string{seconds.symbol: "seconds", milliseconds.symbol: "milliseconds"}
@@ -258,9 +260,11 @@ func rankingGalleries(variants []Variant) []gallery {
 		}
 	}
 	ranking := gallery{Title: "Speed against divergence",
-		Note: "Numbers are ranks. Up is faster, and left is closer to stock. Bars are 95% intervals. A variant that lacks either figure is not drawn."}
-	ranking.add("", &chart{Title: clip(Plain("Change in throughput at "+last), 200), Series: lines, Size: wide,
-		x: logAxis, y: changeAxis, xLabel: "largest observed KL, nats per token"})
+		Note: "Numbers are ranks. Up is faster, and left is closer to stock. Bars are 95% intervals; an arrow ends one that goes further. " +
+			"A variant that lacks either figure is not drawn."}
+	scatter := &chart{Title: clip(Plain("Change in throughput at "+last), 200), Series: lines, Size: wide,
+		x: logAxis, y: changeAxis, xLabel: "largest observed KL, nats per token"}
+	ranking.add("", scatter.cutBars(100))
 	if len(ranking.Shelves) == 0 {
 		return nil
 	}

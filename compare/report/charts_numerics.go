@@ -54,7 +54,7 @@ func stillIdenticalChart(evidence *compare.Evidence) *chart {
 }
 
 func klTitle(by string, view *compare.View) string {
-	return clip(Plain(fmt.Sprintf("KL by %s, nats (%s view)", by, view.Name)), 80)
+	return clip(Plain(fmt.Sprintf("KL by %s, nats (%s)", by, view.Name)), 80)
 }
 
 func (v Variant) positionChart(level *compare.Cell, view *compare.View) *chart {

@@ -47,6 +47,7 @@ type table struct {
 	Rows  []row
 	Keys  int  // leading columns that name a row, repeated when the table is split
 	Level bool // the other columns are levels, of which there can be any number
+	Stack bool // on a narrow page, each row becomes a block of named values
 
 	heading string // the last one added by under
 }
@@ -109,7 +110,7 @@ func (t *table) addCells(cells ...cell) { t.Rows = append(t.Rows, row{Cells: cel
 
 // columns is the table of its keys and the given other columns.
 func (t *table) columns(indexes []int) *table {
-	narrow := &table{Head: pick(t.Head, t.Keys, indexes), Keys: t.Keys, Level: t.Level}
+	narrow := &table{Head: pick(t.Head, t.Keys, indexes), Keys: t.Keys, Level: t.Level, Stack: t.Stack}
 	for _, full := range t.Rows {
 		narrow.Rows = append(narrow.Rows, row{pick(full.Cells, t.Keys, indexes), full.Heading})
 	}
@@ -219,7 +220,9 @@ func (b budget) table(full *table) (cut *table, notes []string) {
 		notes = append(notes, leftOut(rows-b.entries, "row"))
 		rows = b.entries
 	}
-	cut = (&table{Head: full.Head, Rows: full.Rows[:rows], Keys: full.Keys, Level: full.Level}).columns(columns)
+	top := *full
+	top.Rows = top.Rows[:rows]
+	cut = top.columns(columns)
 	for i, name := range cut.Head {
 		cut.Head[i] = b.line(name)
 	}

@@ -5,6 +5,7 @@ import (
 	_ "embed"
 	"fmt"
 	"html/template"
+	"regexp"
 	"sync"
 
 	"github.com/inferpair/inferpair/compare/gate"
@@ -18,8 +19,17 @@ var (
 	//go:embed page.css
 	pageStyle string
 
-	pageTemplate = sync.OnceValue(func() *template.Template { return template.Must(template.New("page").Parse(pageSource)) })
+	pageTemplate = sync.OnceValue(func() *template.Template {
+		return template.Must(template.New("page").Funcs(template.FuncMap{"unbroken": unbroken}).Parse(pageSource))
+	})
 )
+
+var flagOrExponent = regexp.MustCompile(`--[a-z-]{2,26}|\d[\d.]{0,8}e-\d{1,3}`)
+
+// unbroken escapes a sentence, and keeps a browser from wrapping it inside --max-runs or 2e-5.
+func unbroken(sentence string) template.HTML {
+	return template.HTML(flagOrExponent.ReplaceAllString(template.HTMLEscapeString(sentence), `<span class="whole">$0</span>`))
+}
 
 // statusSigns tell the verdicts apart without colour.
 var statusSigns = map[gate.Status]string{gate.Pass: "✓", gate.Inconclusive: "?", gate.Fail: "✕"}

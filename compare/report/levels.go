@@ -217,7 +217,7 @@ func failedRequests(level *compare.Cell) cell {
 
 // overview has one row a level, with the few figures that the verdict rests on.
 func (v Variant) overview() section {
-	grid := &table{Head: []string{"concurrency", "numerics", "observed KL", "margin", "throughput", "end-to-end latency"}, Keys: 1}
+	grid := &table{Head: []string{"concurrency", "numerics", "observed KL", "margin", "throughput", "end-to-end latency"}, Keys: 1, Stack: true}
 	for _, level := range v.Result.Cells {
 		labels := v.labels(level)
 		grid.addCells(lines(levelName(level)), numericsCell(labels.Numerics), klCell(orZero(level.Comparison).ObservedKL),

@@ -10,7 +10,7 @@ import (
 )
 
 func rankingDocument(variants []Variant, options Options) document {
-	grid := &table{Head: []string{"variant", "verdict", "numerics", "largest KL", "throughput"}, Keys: 1}
+	grid := &table{Head: []string{"variant", "verdict", "numerics", "largest KL", "throughput"}, Keys: 1, Stack: true}
 	var reasons []string
 	passed := 0
 	for i, variant := range variants {

@@ -331,3 +331,19 @@ func BenchmarkWrite(b *testing.B) {
 		})
 	}
 }
+
+func TestAWideIntervalDoesNotFlattenAChart(t *testing.T) {
+	level := sampleCell(1, 100, 125, 0)
+	change := level.Comparison.Changes[compare.MetricThroughput]
+	change.CI95 = &compare.Interval{-90, 5000}
+	got := changeChart([]*compare.Cell{level}, throughput).Series[0].points[0]
+	if *got.interval != [2]float64{-90, 100} || !got.cut || change.CI95[1] != 5000 {
+		t.Errorf("drawn as %v, cut: %t; the result now has %v", *got.interval, got.cut, *change.CI95)
+	}
+}
+
+func TestAMedianStandsInForAMissingMean(t *testing.T) {
+	sample := serverSample()
+	sample.Result.Cells[0].Stock.TTFTS = &compare.Distribution{N: 5, P50: new(0.298)}
+	wantAll(t, written(t, Text, sample, Options{}), "median 298 ms", "A dash is a value that was not measured.")
+}

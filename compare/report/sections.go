@@ -3,6 +3,7 @@ package report
 import (
 	"cmp"
 	"fmt"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -70,8 +71,8 @@ func (v Variant) summary() []string {
 	}
 	numerics := v.labelled(func(level *gate.Level) string { return numericsWords(level.Numerics) })
 	speed := v.labelled(func(level *gate.Level) string { return words(level.Speed) })
-	if !v.Verdict.SpeedEstablished {
-		speed += " (speed not established)"
+	if !v.Verdict.SpeedEstablished && speed != words(gate.NotJudged) {
+		speed += ". Speed not established: a speed check is undecided"
 	}
 	return []string{"Numerics: " + numerics + ".", "Throughput: " + speed + "."}
 }
@@ -139,7 +140,7 @@ func (v Variant) findings() []string {
 			ids = append(slices.Clone(ids[:mostNamed]), strconv.Itoa(len(ids)-mostNamed)+" more")
 		}
 		if len(ids) > 1 || len(ids) == 1 && !strings.Contains(sentence, ids[0]) {
-			sentence = strings.TrimSuffix(sentence, ".") + " (in " + listed(ids) + ")."
+			sentence = asSentence(sentence) + " Seen in " + listed(ids) + "."
 		}
 		sentences = append(sentences, sentence)
 	}
@@ -162,7 +163,9 @@ func (v Variant) scope() []string {
 	design := v.Result.Design
 	switch {
 	case design.NotJudged != "":
-		sentences = append(sentences, "Speed is not judged: "+strings.TrimSuffix(design.NotJudged, ".")+".")
+		if !strings.Contains(strings.Join(orZero(v.Verdict).NotCovered, " "), design.NotJudged) {
+			sentences = append(sentences, asSentence("speed is not judged: "+design.NotJudged))
+		}
 	case design.Unit != "":
 		order := "The sides were measured one after the other"
 		if design.Paired {
@@ -189,10 +192,20 @@ func (v Variant) notes() []string {
 			if len(bySide) == 2 && !slices.Contains(bySide[1-role], note) {
 				note = capitalised(roles[role]) + ": " + note
 			}
-			all = append(all, note)
+			all = append(all, asSentence(note))
 		}
 	}
 	return distinct(all)
+}
+
+var plainFirstWord = regexp.MustCompile(`^[a-z]+ `)
+
+// asSentence closes a remark, and opens it with a capital unless it starts with a name such as nvidia-smi.
+func asSentence(remark string) string {
+	if plainFirstWord.MatchString(remark) {
+		remark = capitalised(remark)
+	}
+	return strings.TrimSuffix(remark, ".") + "."
 }
 
 func capitalised(word string) string { return strings.ToUpper(word[:1]) + word[1:] }

@@ -99,7 +99,7 @@ func (v Variant) sensors(rank rank) section {
 			}
 		}
 	}
-	return section{Title: "Sensors", Rank: rank, Table: grid.withoutEmptyColumns()}
+	return distributionSection("Sensors", rank, grid)
 }
 
 func (v Variant) counters(rank rank) section {

@@ -37,7 +37,7 @@ func (v Variant) scaling() []string {
 		if len(flattens) > 1 {
 			subject += " of " + phase
 		}
-		sentences = append(sentences, fmt.Sprintf("%s flattens after concurrency %d, the last level that raised throughput by a tenth.", subject, flattens[phase]))
+		sentences = append(sentences, fmt.Sprintf("%s flattens after concurrency %d: no higher level adds a tenth to throughput.", subject, flattens[phase]))
 	}
 	return sentences
 }
@@ -54,13 +54,15 @@ func (v Variant) sweep() section {
 		}
 	}
 	addMetrics(throughput)
-	add("decode, per stream", true, func(s *compare.Setting) string { return tokenRate.of(meanOf(s.DecodeTokensS)) })
+	add("decode, per stream", true, func(s *compare.Setting) string { return typical(tokenRate, s.DecodeTokensS) })
 	add("decode, summed", false, func(s *compare.Setting) string { return tokenRate.of(s.SummedDecodeTokensS) })
 	add("prefill", false, func(s *compare.Setting) string { return tokenRate.of(s.PrefillTokensS) })
 	add("completed requests", false, func(s *compare.Setting) string { return requestRate.of(s.CompletedRequestsS) })
-	addMetrics(latencies...)
+	for _, metric := range latencies {
+		add(metric.name, true, func(s *compare.Setting) string { return typical(seconds, latencyOf(s, metric.key)) })
+	}
 	for _, nth := range v.milestones() {
-		add("time to token "+nth, false, func(s *compare.Setting) string { return seconds.of(meanOf(s.TimeToTokenS[nth])) })
+		add("time to token "+nth, false, func(s *compare.Setting) string { return typical(seconds, s.TimeToTokenS[nth]) })
 	}
 	add("requests", false, func(s *compare.Setting) string { return count(s.Requests) })
 	add("failed requests", true, func(s *compare.Setting) string { return count(s.Errors) })
@@ -81,6 +83,11 @@ func (v Variant) sweep() section {
 	return sweep
 }
 
+// typical is the mean, or the median where a file has no mean.
+func typical(in unit, values *compare.Distribution) string {
+	return cmp.Or(in.of(meanOf(values)), named("median", in.of(orZero(values).P50)))
+}
+
 // milestones are the N for which some time to the Nth token is known, rising.
 func (v Variant) milestones() []string {
 	found := map[string]bool{}
@@ -95,53 +102,6 @@ func (v Variant) milestones() []string {
 		}
 	}
 	return slices.SortedFunc(maps.Keys(found), func(a, b string) int { return cmp.Or(len(a)-len(b), strings.Compare(a, b)) })
-}
-
-func distributionTable(subject string) *table {
-	return &table{Keys: 1, Head: []string{subject, "n", "mean", "deviation", "min", "median", "p90", "p95", "p99", "max"}}
-}
-
-// addDistribution adds a row, under a heading for its level and side.
-func (v Variant) addDistribution(grid *table, side sideSetting, name string, in unit, values *compare.Distribution) {
-	if values == nil {
-		return
-	}
-	heading := side.level.Name()
-	if v.Result.Patched != nil {
-		heading += ", " + roles[side.role]
-	}
-	grid.under(heading)
-	in = in.fitting(values.Mean, values.P50)
-	texts := []string{joinKnown(", ", name, in.symbol), ""}
-	if values.N > 0 {
-		texts[1] = strconv.Itoa(values.N)
-	}
-	for _, value := range []*float64{values.Mean, values.Stdev, values.Min, values.P50, values.P90, values.P95, values.P99, values.Max} {
-		texts = append(texts, in.bare(value))
-	}
-	grid.add(texts...)
-}
-
-func (v Variant) distributions(rank rank) section {
-	grid := distributionTable("")
-	milestones := v.milestones()
-	for _, side := range v.settings() {
-		add := func(name string, in unit, values *compare.Distribution) {
-			v.addDistribution(grid, side, name, in, values)
-		}
-		add("end to end", seconds, side.setting.E2ES)
-		add("first token (prefill)", seconds, side.setting.TTFTS)
-		add("decode", seconds, side.setting.DecodeS)
-		add("per output token", seconds, side.setting.TPOTS)
-		add("between tokens", seconds, side.setting.ITLS)
-		for _, nth := range milestones {
-			add("to token "+nth, seconds, side.setting.TimeToTokenS[nth])
-		}
-		add("stream rate", tokenRate, side.setting.OutputTokensS)
-		add("stream decode rate", tokenRate, side.setting.DecodeTokensS)
-		add("wave rate", tokenRate, side.setting.WaveTokensS)
-	}
-	return section{Title: "Distributions", Rank: rank, Table: grid.withoutEmptyColumns()}
 }
 
 // rowsPerLevel bounds the lists of waves and requests, which grow with the workload.

@@ -146,8 +146,9 @@ func columnWidths(grid *table) []int {
 	const widestHeading = 20
 	sizes := make([]int, len(grid.Head))
 	for i, name := range grid.Head {
-		for _, line := range wrap(name, widestHeading) {
-			sizes[i] = max(sizes[i], widths.StringWidth(line))
+		sizes[i] = min(widths.StringWidth(name), widestHeading)
+		for word := range strings.FieldsSeq(name) {
+			sizes[i] = max(sizes[i], widths.StringWidth(word))
 		}
 	}
 	indent := 0
