@@ -30,12 +30,14 @@ var (
 type seedSet struct {
 	firstSeed                       int64
 	harmless, inBand, outside, noKL int
-	tuning                          bool
+	// ownStock is for the harmless patches that cost a stock capture of their own.
+	ownStock int
+	tuning   bool
 }
 
 var seedSets = map[string]seedSet{
-	"tune":   {firstSeed: 1, harmless: 4, inBand: 4, outside: 2, noKL: 4, tuning: true},
-	"report": {firstSeed: 1001, harmless: 38, inBand: 22, outside: 8, noKL: 20},
+	"tune":   {firstSeed: 1, harmless: 4, ownStock: 4, inBand: 4, outside: 2, noKL: 4, tuning: true},
+	"report": {firstSeed: 1001, harmless: 44, ownStock: 20, inBand: 22, outside: 6, noKL: 20},
 }
 
 // thresholds are the ranges that faults' parameters are drawn from, all within the workload's reach.
@@ -98,7 +100,7 @@ func (s seedSet) trials(index, kind int, patch engine.Patch) (trials []trial) {
 	}
 	switch {
 	case !patch.Faulty:
-		if index < s.harmless {
+		if index < s.harmless && (patch.Stock == "dense" || index < s.ownStock) {
 			add(patch.Name, span{1, 1})
 		}
 	case patch.NoKL:
