@@ -69,7 +69,7 @@ func (s *session) scrubbedInvocation() []string {
 	for i := range args {
 		args[i] = scrubCommand(args[i])
 		if flag, _, _ := strings.Cut(args[i], "="); isHeaderFlag(flag) || i > 0 && isHeaderFlag(args[i-1]) {
-			if name, _, found := strings.Cut(args[i], ":"); found {
+			if name, _, found := strings.Cut(args[i], ":"); found && !strings.HasSuffix(args[i], "}") { // ${VAR} is no credential
 				args[i] = name + ": " + redacted
 			}
 		}

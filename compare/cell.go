@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"math"
 	"slices"
-	"strings"
 
 	"github.com/inferpair/inferpair/capture/record"
 	"github.com/inferpair/inferpair/compare/internal/stat"
@@ -255,7 +254,6 @@ func (c *cellTally) fill(comparison *Comparison) {
 	for _, suspect := range c.worst {
 		evidence.Worst = append(evidence.Worst, c.tokenDiff(suspect))
 	}
-	var covered []string
 	for _, tally := range c.views {
 		possible := c.firstRunPositions
 		if tally == free {
@@ -263,7 +261,6 @@ func (c *cellTally) fill(comparison *Comparison) {
 		}
 		view := tally.finish(c.requests, c.scorer.k, possible, c.gross)
 		evidence.Views = append(evidence.Views, view)
-		covered = append(covered, fmt.Sprintf("%s %.0f%%", view.Name, math.Floor(100*view.Coverage)))
 		if len(view.Slices) == 0 {
 			continue
 		}
@@ -271,8 +268,8 @@ func (c *cellTally) fill(comparison *Comparison) {
 			comparison.ObservedKL = kl
 		}
 	}
-	comparison.Scope = fmt.Sprintf("The top %d logprobs at positions where both sides had the same context (share of positions: %s). "+
-		"Observed KL is a lower bound on the KL over the whole vocabulary.", c.scorer.k, strings.Join(covered, ", "))
+	comparison.Scope = fmt.Sprintf("The top %d logprobs at positions where both sides had the same context. "+
+		"Observed KL is a lower bound on the KL over the whole vocabulary.", c.scorer.k)
 }
 
 func generatedPositions(response *record.Response) int {

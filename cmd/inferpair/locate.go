@@ -1,5 +1,147 @@
 package main
 
-import "github.com/urfave/cli/v3"
+import (
+	"bufio"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+	"time"
 
-func (a *app) locateCommand() *cli.Command { return &cli.Command{Name: "locate", Hidden: true} }
+	"github.com/urfave/cli/v3"
+	"golang.org/x/term"
+
+	"github.com/inferpair/inferpair/capture"
+	"github.com/inferpair/inferpair/cmd/inferpair/internal/config"
+	"github.com/inferpair/inferpair/cmd/inferpair/internal/job"
+	"github.com/inferpair/inferpair/cmd/inferpair/internal/locate"
+	"github.com/inferpair/inferpair/compare"
+	"github.com/inferpair/inferpair/compare/gate"
+	"github.com/inferpair/inferpair/compare/report"
+)
+
+func (a *app) locateCommand() *cli.Command {
+	defaults := config.Defaults()
+	own := []cli.Flag{
+		&cli.DurationFlag{Name: "budget", Value: 20 * time.Minute, Usage: "`TIME` for the whole search"},
+		&cli.BoolFlag{Name: "yes", Usage: "run the server commands stored in DIR without asking", HideDefault: true},
+		configFlag(), selfCheckFlag(),
+	}
+	shared := slices.DeleteFunc(flagsOf("locate", nil, &defaults.Capture, &defaults.Gate, &defaults.Output), func(flag cli.Flag) bool {
+		return !slices.Contains([]string{"timeout", "start-timeout", "patched-expect", "tolerance", "redact"}, flag.Names()[0])
+	})
+	return &cli.Command{
+		Name:      "locate",
+		Usage:     "shrink a failed run to its smallest failing case",
+		ArgsUsage: "DIR",
+		Description: "Uses the run's servers again, writes the case to DIR/case and adds what it learns to DIR's reports.\n" +
+			"Exits 0 if the case failed again when replayed, and 3 if not.\n\n" +
+			"Example:\n  inferpair locate result --budget 10m",
+		Flags:  slices.Concat(own, config.PairFlags(), shared),
+		Action: a.locate,
+	}
+}
+
+func (a *app) locate(ctx context.Context, cmd *cli.Command) error {
+	if cmd.NArg() != 1 || cmd.Duration("budget") <= 0 {
+		return errors.New("give the folder of a failed run, and a positive --budget; see `inferpair locate --help`")
+	}
+	dir := cmd.Args().First()
+	settings, err := a.settings(cmd, storedPolicy(dir)...)
+	if err != nil {
+		return err
+	}
+	judge, err := judging(cmd, settings)
+	if err != nil {
+		return err
+	}
+	failure, err := judge.Captures(job.Sides(dir))
+	if err != nil {
+		return err
+	}
+	if numerics := failure.Verdict.Numerics; numerics != gate.Different {
+		return fmt.Errorf("the numerics of %s are %s, not different, so there is no failure to locate", dir, numerics)
+	}
+	if err := a.adoptServers(ctx, cmd, settings, failure.Result); err != nil {
+		return err
+	}
+	progress := newProgress(a.stderr)
+	defer progress.clear()
+	work, err := a.newJob(cmd, settings, dir, progress)
+	if err != nil {
+		return err
+	}
+	work.Plan.Progress = func(state capture.Progress) {
+		if progress.width > 0 && state.Warning == "" { // a line for each of many small passes would bury the search's own
+			progress.update(state)
+		}
+	}
+	args := slices.Concat(settings.Stock.Args("stock"), settings.Patched.Args("patched"), []string{"--tolerance", string(settings.Gate.Tolerance)})
+	if work.Options.SelfCheck {
+		args = append(args, "--self-check")
+	}
+	found, err := locate.Search{Job: work, Dir: dir, Failure: failure, Budget: cmd.Duration("budget"), Args: args, Say: progress.say}.Run(ctx)
+	if err != nil {
+		return err
+	}
+	progress.clear()
+	failure.Verdict.Findings = locate.Merge(failure.Verdict.Findings, found.Findings)
+	for _, finding := range failure.Verdict.Findings {
+		fmt.Fprintln(a.stdout, "-", report.Plain(finding.Summary))
+	}
+	fmt.Fprintln(a.stdout, "\nWrote", report.Plain(strings.Join(found.Files, ", ")))
+	if found.Reproduced {
+		fmt.Fprintf(a.stdout, "To reproduce:\n%s\n", report.Plain(found.Command))
+	} else {
+		a.exitCode = exitInconclusive
+	}
+	options := a.reportOptions(settings.Output)
+	options.Reproduce = cmp.Or(found.Command, job.Reproduce(failure.Result))
+	return job.WriteReports(dir, failure, options)
+}
+
+// adoptServers takes from the run what the user has not given again. A run's folder may have come
+// from anyone, so its commands are run only with the user's consent.
+func (a *app) adoptServers(ctx context.Context, cmd *cli.Command, settings *config.Settings, run *compare.Result) error {
+	var stored []string
+	for i, server := range []*config.Server{&settings.Stock, &settings.Patched} {
+		was := []*compare.Side{run.Stock, run.Patched}[i].Server
+		if server.Cmd == "" && server.URL == "" && was.Command != "" {
+			server.Cmd, stored = was.Command, append(stored, report.Plain(was.Command))
+		}
+		server.URL, server.Model = cmp.Or(server.URL, was.URL), cmp.Or(server.Model, was.Model)
+	}
+	listed := "\n  " + strings.Join(stored, "\n  ") + "\n"
+	switch {
+	case len(stored) == 0:
+		return nil
+	case strings.Contains(listed, "[redacted]"):
+		return errors.New("the run's server commands held credentials, which were not stored; give --stock-cmd and --patched-cmd again")
+	case cmd.Bool("yes"):
+		return nil
+	case term.IsTerminal(int(os.Stdin.Fd())) && terminalWidth(a.stderr) > 0:
+		fmt.Fprintf(a.stderr, "The run started its servers with:%sRun these commands? [y/N] ", listed)
+		if answer := strings.ToLower(readLine(ctx)); answer == "y" || answer == "yes" {
+			return nil
+		}
+	}
+	return fmt.Errorf("the run started its servers with these commands, which were not run:%sgive --stock-cmd and --patched-cmd again, or add --yes", listed)
+}
+
+// readLine is empty if the user interrupts.
+func readLine(ctx context.Context) string {
+	lines := make(chan string, 1)
+	go func() {
+		line, _ := bufio.NewReader(os.Stdin).ReadString('\n')
+		lines <- strings.TrimSpace(line)
+	}()
+	select {
+	case line := <-lines:
+		return line
+	case <-ctx.Done():
+		return ""
+	}
+}

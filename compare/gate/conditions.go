@@ -53,9 +53,10 @@ func (f *field) candidates() (all []*condition) {
 		return fmt.Sprintf("from a context of %d tokens", from)
 	})
 	context.ofPrompt, context.finding.MinContextTokens = true, &start
-	from(kindAfterRequests, func(t levelTrace, _ int) int { return t.Sequence }, func(from, _ int) string {
+	aged, age := from(kindAfterRequests, func(t levelTrace, _ int) int { return t.Sequence }, func(from, _ int) string {
 		return fmt.Sprintf("after the server has had about %d requests", from)
 	})
+	aged.finding.MinRequests = &age
 	add(kindDecodeOnly, "in decoded tokens, not in those that come from prefill", func(t levelTrace, i int) bool { return !t.Prefilled[i] }).fitted = true
 	add(kindPrefillOnly, "in tokens that come from prefill, not in decoded ones", func(t levelTrace, i int) bool { return t.Prefilled[i] })
 	if f.view != record.Timed {

@@ -23,8 +23,8 @@ func (j *judge) ruleOnGrossEvents(r *ruling, view *compare.View) {
 		return
 	}
 	object := func(label Numerics, stock string, args ...any) {
-		r.object(label, "gross", float64(len(gross.Requests)), "%s a gross event in the %s view, of up to %.1f nats (%s); "+stock,
-			append([]any{pluralHas(len(gross.Requests), "prompt"), view.Name, gross.WorstNats, quoteFew(gross.Requests)}, args...)...)
+		r.object(label, "gross", float64(len(gross.Requests)), "%s a position where the sides disagree grossly, by up to %.1f nats (%s view, %s); "+stock,
+			append([]any{pluralHas(len(gross.Requests), "prompt"), gross.WorstNats, view.Name, quoteFew(gross.Requests)}, args...)...)
 	}
 	switch {
 	case gross.StockPrompts == nil && gross.WorstNats <= certainNats && len(gross.Recurring) == 0:

@@ -15,7 +15,7 @@ type judge struct {
 	verdict *Verdict
 	tests   int // KL intervals in the whole comparison, over which lower bounds are corrected
 
-	reasons map[Status][]string
+	reasons []reason
 }
 
 // Judge gives the verdict on a comparison. It is an error if the policy cannot apply to it.
@@ -33,7 +33,7 @@ func Judge(result *compare.Result, policy Policy) (*Verdict, error) {
 	if policy.Tolerance == (Tolerance{}) {
 		policy.Tolerance = Tolerance{"standard", standardFloor}
 	}
-	j := &judge{result: result, policy: policy, tests: countTests(result), reasons: map[Status][]string{}}
+	j := &judge{result: result, policy: policy, tests: countTests(result)}
 	j.verdict = &Verdict{
 		Status: Pass, Numerics: Identical, Tolerance: policy.Tolerance.name, SpeedEstablished: true,
 		Levels: map[string]*Level{}, Findings: []Finding{},
@@ -57,26 +57,41 @@ func (j *judge) judgeCaptures() {
 	stock, patched := j.result.Stock, j.result.Patched
 	if len(patched.Crashes) > 0 {
 		j.verdict.Numerics = Different
-		j.check(Check{Gate: "crash", Status: Fail, Reason: "The patched server went down under load: «" + patched.Crashes[0] + "»"})
+		j.check(nil, Check{Gate: "crash", Status: Fail, Reason: "The patched server went down under load: «" + patched.Crashes[0] + "»"})
 	}
 	if len(stock.Crashes) > 0 {
 		j.warn("The stock server went down under load: «%s»", stock.Crashes[0])
 	}
 	for _, side := range []*compare.Side{stock, patched} {
 		if !side.Complete && len(patched.Crashes) == 0 {
-			j.check(Check{Gate: "complete", Status: Inconclusive,
-				Reason: fmt.Sprintf("The %s capture is incomplete. Repeat its command with --resume.", side.Label)})
+			reason := fmt.Sprintf("The %s capture is incomplete. Repeat its command with --resume.", side.Label)
+			if side.Source != "inferpair" {
+				reason = fmt.Sprintf("The %s result is incomplete. Run %s again.", side.Label, side.Source)
+			}
+			j.check(nil, Check{Gate: "complete", Status: Inconclusive, Reason: reason})
 		}
 	}
 }
 
-// check records a check. Unless it passes or is advisory, its reason is one of the verdict's.
-func (j *judge) check(check Check) {
+// check records a check. A cell's name is put before its reason, which is one of the verdict's unless
+// the check passes or is advisory. Checks with the same reason share a sentence there.
+func (j *judge) check(cell *compare.Cell, check Check) {
+	j.record(cell, check, reason{rule: check.Reason, text: check.Reason})
+}
+
+// record is check with other sentences for the verdict than the check's own.
+func (j *judge) record(cell *compare.Cell, check Check, reasons ...reason) {
+	if cell != nil {
+		check.Level, check.Reason = cell.Key(), "At "+cell.Name()+" "+check.Reason
+	}
 	j.verdict.Checks = append(j.verdict.Checks, check)
 	if check.Status == Pass || check.Advisory {
 		return
 	}
-	j.reasons[check.Status] = append(j.reasons[check.Status], check.Reason)
+	for _, reason := range reasons {
+		reason.cell, reason.status = cell, check.Status
+		j.reasons = append(j.reasons, reason)
+	}
 	if j.verdict.Status != Fail {
 		j.verdict.Status = check.Status
 	}
@@ -88,9 +103,9 @@ func (j *judge) warn(format string, args ...any) {
 
 func (j *judge) conclude() {
 	verdict := j.verdict
-	verdict.Reasons = slices.Concat(j.reasons[Fail], j.reasons[Inconclusive])
-	if len(j.result.Patched.Crashes) > 0 {
-		verdict.Reasons = j.reasons[Fail] // all that the crash left unmeasured would bury it
+	verdict.Reasons = sentences(j.reasons, Fail)
+	if len(j.result.Patched.Crashes) == 0 { // all that a crash left unmeasured would bury it
+		verdict.Reasons = append(verdict.Reasons, sentences(j.reasons, Inconclusive)...)
 	}
 	if statusOf(verdict.Numerics) == Pass {
 		verdict.Reasons = append(verdict.Reasons, j.numericsSummary())

@@ -1,8 +1,6 @@
 package gate
 
 import (
-	"fmt"
-	"slices"
 	"strings"
 
 	"github.com/inferpair/inferpair/capture/record"
@@ -16,46 +14,6 @@ const (
 	leastPrompts     = 16
 	leastUncertain   = 256
 )
-
-// ruling collects what the rules say of one cell.
-type ruling struct {
-	cell       *compare.Cell
-	objections []objection
-}
-
-type objection struct {
-	label  Numerics
-	rule   string  // a cell's reason names only the weightiest objection under each rule
-	weight float64 // within a rule
-	reason string
-}
-
-func (r *ruling) object(label Numerics, rule string, weight float64, format string, args ...any) {
-	r.objections = append(r.objections, objection{label, rule, weight, fmt.Sprintf(format, args...)})
-}
-
-// outcome is the worst objection's label, with the weightiest reasons for it.
-func (r *ruling) outcome() (Numerics, string) {
-	label := Identical
-	for _, o := range r.objections {
-		label = worse(label, o.label)
-	}
-	var best []objection
-	for _, o := range r.objections {
-		switch i := slices.IndexFunc(best, func(b objection) bool { return b.rule == o.rule }); {
-		case o.label != label:
-		case i < 0:
-			best = append(best, o)
-		case o.weight > best[i].weight:
-			best[i] = o
-		}
-	}
-	var reasons []string
-	for _, o := range best[:min(len(best), 2)] {
-		reasons = append(reasons, o.reason)
-	}
-	return label, strings.Join(reasons, " Also, ")
-}
 
 func (j *judge) judgeNumerics(cell *compare.Cell, level *Level) {
 	r := &ruling{cell: cell}
@@ -75,11 +33,16 @@ func (j *judge) judgeNumerics(cell *compare.Cell, level *Level) {
 			passing = j.ruleOnLogprobs(r, level)
 		}
 	}
-	label, reason := r.outcome()
-	if level.Numerics = worse(label, passing); reason == "" {
-		reason = passingReason(cell, level)
+	label, reasons := r.outcome()
+	level.Numerics = worse(label, passing)
+	var texts []string
+	for _, reason := range reasons {
+		texts = append(texts, reason.text)
 	}
-	j.check(Check{Gate: "numerics", Level: cell.Key(), Status: statusOf(level.Numerics), Reason: "At " + cell.Name() + " " + reason})
+	if len(reasons) == 0 {
+		texts = []string{passingReason(cell, level)}
+	}
+	j.record(cell, Check{Gate: "numerics", Status: statusOf(level.Numerics), Reason: strings.Join(texts, " Also, ")}, reasons...)
 }
 
 // ruleOnSummary judges another tool's file, which has no positions to compare.

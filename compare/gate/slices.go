@@ -42,11 +42,15 @@ func (j *judge) ruleOnSlices(r *ruling, view *compare.View, level *Level) Numeri
 		margin, _ := j.policy.Tolerance.margins(slice.All.Noise)
 		outcome := SliceResult{View: string(view.Name), Slice: slice.Name, Margin: margin}
 		for _, divergence := range divergences(slice) {
-			where := slice.Name
-			if divergence == slice.Uncertain {
-				where += " where stock is uncertain"
+			// A part is named in the verdict only when it is clearly worse than the whole.
+			where, plainness := fmt.Sprintf("in the %s view", view.Name), 4.0
+			if slice.Kind != compare.SliceAll {
+				where, plainness = "over "+slice.Name+" "+where, 2
 			}
-			if got := j.ruleOnDivergence(r, divergence, fmt.Sprintf("%s (%s view)", where, view.Name), slice.Kind == compare.SliceAll); got != "" {
+			if divergence == slice.Uncertain {
+				where, plainness = where+", where stock is uncertain,", plainness/2
+			}
+			if got := j.ruleOnDivergence(r, divergence, where, plainness); got != "" {
 				outcome.Numerics = worse(got, outcome.Numerics)
 			}
 		}
@@ -69,7 +73,7 @@ func (j *judge) ruleOnSlices(r *ruling, view *compare.View, level *Level) Numeri
 }
 
 // ruleOnDivergence returns an empty label for an estimate on too few prompts to judge.
-func (j *judge) ruleOnDivergence(r *ruling, divergence *compare.Divergence, where string, whole bool) Numerics {
+func (j *judge) ruleOnDivergence(r *ruling, divergence *compare.Divergence, where string, plainness float64) Numerics {
 	kl := &divergence.ObservedKL
 	pass, fail := j.policy.Tolerance.margins(divergence.Noise)
 	if j.policy.Tolerance.name == "exact" {
@@ -80,26 +84,23 @@ func (j *judge) ruleOnDivergence(r *ruling, divergence *compare.Divergence, wher
 	}
 	if !covered(divergence) {
 		if kl.Mean > 3*fail && kl.Positions >= leastSlicePrompts {
-			r.object(NumericsUndecided, "kl", kl.Mean, "observed KL over %s is %s nats against a margin of %s, on only %s. Add prompts like them.",
+			r.object(NumericsUndecided, "kl", kl.Mean, "observed KL %s is %s nats against a margin of %s, on only %s. Add prompts like them.",
 				where, nats(kl.Mean), nats(pass), plural(kl.Units, "prompt"))
 			return NumericsUndecided
 		}
 		return ""
 	}
-	figures := fmt.Sprintf("observed KL over %s is %s nats (95%% interval %s to %s)", where, nats(kl.Mean), nats(kl.CI95[0]), nats(kl.CI95[1]))
+	figures := fmt.Sprintf("observed KL %s is %s nats (95%% interval %s to %s)", where, nats(kl.Mean), nats(kl.CI95[0]), nats(kl.CI95[1]))
 	noise := "stock's noise was not measured"
 	if divergence.Noise != nil {
 		noise = "stock against itself: " + nats(*divergence.Noise)
 	}
 	lower := kl.Corrected(j.tests)[0]
-	weight := lower
-	if whole {
-		weight *= 2 // a part is named only when it is clearly worse than the whole
-	}
+	weight := lower * plainness
 	noisePass, _ := Tolerance{"noise", noiseFloor}.margins(divergence.Noise)
 	switch {
 	case lower > fail:
-		r.object(Different, "kl", weight, "%s, above the margin of %s (%s).", figures, nats(fail), noise)
+		r.object(Different, "kl", weight, "the results differ: %s against a margin of %s (%s).", figures, nats(fail), noise)
 		return Different
 	case kl.CI95[1] > pass && fail > pass:
 		r.object(NumericsUndecided, "kl", weight, "%s, and stock is too noisy to tell (%s). "+

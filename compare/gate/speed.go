@@ -41,13 +41,13 @@ func (j *judge) judgeSpeed(cell *compare.Cell, level *Level) {
 		if status == Inconclusive && limit.metric != "" {
 			j.verdict.SpeedEstablished = false
 		}
-		j.check(Check{Gate: limit.gate, Level: cell.Key(), Status: status, Reason: "At " + cell.Name() + " " + reason})
+		j.check(cell, Check{Gate: limit.gate, Status: status, Reason: reason})
 	}
 }
 
 // checkForLoss is the default gate: only a proven loss fails.
 func (j *judge) checkForLoss(cell *compare.Cell) {
-	check := Check{Gate: "throughput", Level: cell.Key(), Status: Inconclusive, Advisory: true}
+	check := Check{Gate: "throughput", Status: Inconclusive, Advisory: true}
 	change := changeOf(cell, compare.MetricThroughput)
 	reason := j.whyNoInterval(change, "throughput")
 	if reason == "" {
@@ -66,8 +66,8 @@ func (j *judge) checkForLoss(cell *compare.Cell) {
 		}
 	}
 	j.verdict.SpeedEstablished = j.verdict.SpeedEstablished && !check.Advisory
-	check.Reason = "At " + cell.Name() + " " + reason
-	j.check(check)
+	check.Reason = reason
+	j.check(cell, check)
 }
 
 // whyNoInterval is empty if a change can be judged.

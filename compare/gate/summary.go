@@ -56,7 +56,8 @@ func (j *judge) numericsSummary() string {
 	if level.Numerics == WithinNoise {
 		bound = "rounding noise"
 	}
-	return fmt.Sprintf("The results agree within %s. They are furthest apart at %s, where %s", bound, furthest.Name(), passingReason(furthest, level))
+	return fmt.Sprintf("The results agree within %s: observed KL is at most %s nats, at %s, against a margin of %s.",
+		bound, nats(furthest.Comparison.ObservedKL.Mean), furthest.Name(), nats(*level.Margin))
 }
 
 // speedSummary says what a passing comparison showed of speed.

@@ -88,5 +88,6 @@ type Finding struct {
 	Summary          string   `json:"summary"`
 	MinConcurrency   *int     `json:"min_concurrency,omitempty"`
 	MinContextTokens *int     `json:"min_context_tokens,omitempty"`
+	MinRequests      *int     `json:"min_requests,omitempty"` // that the server must have been sent before
 	RequestIDs       []string `json:"request_ids"`
 }

@@ -107,6 +107,20 @@ func PairFlags() (flags []cli.Flag) {
 	return flags
 }
 
+// Args are the flags that give a server's settings to one side of a run.
+func (s Server) Args(side string) (args []string) {
+	for setting := range settingsOf(&s) {
+		values, isList := setting.value.Interface().([]string)
+		if !isList && !setting.value.IsZero() {
+			values = []string{setting.value.String()}
+		}
+		for _, value := range values {
+			args = append(args, "--"+setting.flagName(side), value)
+		}
+	}
+	return args
+}
+
 // Given lists the flags of a section that are on the command line.
 func Given(cmd *cli.Command, section any) (names []string) {
 	for setting := range settingsOf(section) {

@@ -71,7 +71,7 @@ type Capture struct {
 type Telemetry struct {
 	SysfsRoot      string   `toml:"sysfs_root" path:"true" help:"read sensors from the DIR that holds sys/"`
 	SampleInterval Duration `toml:"sample_interval" help:"TIME between sensor readings"`
-	CoolDown       float64  `toml:"cool_down" help:"before each run, wait until the GPU is at most this many degrees CELSIUS"`
+	CoolDown       float64  `toml:"cool_down" help:"before each run, wait until the card has cooled to this many degrees CELSIUS"`
 }
 
 // Gate is the policy. Its limits are comma-separated lists, so that one may be given per level.

@@ -1,0 +1,91 @@
+package locate
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+
+	"github.com/inferpair/inferpair/capture/record"
+	"github.com/inferpair/inferpair/compare"
+)
+
+// contexts are the token ids that stock saw and generated in the failed run, by request id.
+// They are empty where the server gives no ids, and prompts are then left as they are.
+type contexts struct {
+	prompts, answers map[string][]int32
+	worstPosition    map[string]int
+}
+
+func readContexts(stock *record.Capture, key record.PassKey, cell *compare.Cell) (*contexts, error) {
+	c := &contexts{prompts: map[string][]int32{}, answers: map[string][]int32{}, worstPosition: map[string]int{}}
+	worst := map[string]float64{}
+	eachKL(cell, func(trace *compare.Trace, position int, kl float64) {
+		if kl > worst[trace.Request] {
+			worst[trace.Request], c.worstPosition[trace.Request] = kl, position
+		}
+	})
+	generated := stock.Pass(record.PassKey{View: stock.Schedule.FreeView(), Phase: key.Phase, Level: key.Level, Run: 1})
+	followed := stock.Pass(record.PassKey{View: record.Followed, Phase: key.Phase, Level: stock.Schedule.Levels[0], Run: 1})
+	if generated == nil || followed == nil {
+		return c, nil
+	}
+	err := stock.EachResponse(generated, func(response *record.Response) error {
+		c.answers[response.Request] = response.IDs[:response.Aligned]
+		return nil
+	})
+	return c, cmp.Or(err, stock.EachResponse(followed, func(response *record.Response) error {
+		if len(response.PromptIDs) > 0 {
+			c.prompts[response.Request] = response.PromptIDs
+		}
+		return nil
+	}))
+}
+
+func (c *contexts) longest(count int) []string {
+	ids := slices.SortedFunc(maps.Keys(c.prompts), func(a, b string) int { return cmp.Or(len(c.prompts[b])-len(c.prompts[a]), cmp.Compare(a, b)) })
+	return ids[:min(count, len(ids))]
+}
+
+// promptOf is a request's prompt as ids; nil if they are not known.
+func (c *contexts) promptOf(request record.Request) []int32 {
+	if len(request.PromptIDs) > 0 {
+		return request.PromptIDs
+	}
+	return c.prompts[request.ID]
+}
+
+func withPrompt(request record.Request, ids []int32) record.Request {
+	return record.Request{ID: request.ID, PromptIDs: ids, MaxTokens: request.MaxTokens, Sampling: request.Sampling}
+}
+
+// upToWorstPosition extends each prompt by stock's tokens, so that the last one generated is at its worst position.
+func (c *contexts) upToWorstPosition(requests []record.Request) (moved []record.Request) {
+	for _, request := range requests {
+		prompt, answer := c.prompts[request.ID], c.answers[request.ID]
+		if prompt == nil {
+			return nil
+		}
+		given := min(max(c.worstPosition[request.ID]-request.MaxTokens+1, 0), len(answer))
+		moved = append(moved, withPrompt(request, slices.Concat(prompt, answer[:given])))
+	}
+	return moved
+}
+
+// ofLength gives every request a prompt of exactly so many tokens: the start of its own, continued
+// by the others' if need be. A prompt that would then equal another starts further in.
+func (c *contexts) ofLength(requests []record.Request, length int) (cut []record.Request) {
+	for i, request := range requests {
+		ids := slices.Clone(c.promptOf(request))
+		for next := i + 1; len(ids) < length+len(requests); next++ {
+			other := c.promptOf(requests[next%len(requests)])
+			ids = append(ids, other[min(1, len(other)-1):]...) // without its BOS
+		}
+		for skip := 0; skip < len(requests); skip++ {
+			if prompt := slices.Concat(ids[:1], ids[1+skip:skip+length]); !slices.ContainsFunc(cut, func(r record.Request) bool { return slices.Equal(r.PromptIDs, prompt) }) {
+				cut = append(cut, withPrompt(request, prompt))
+				break
+			}
+		}
+	}
+	return cut
+}
