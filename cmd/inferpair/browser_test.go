@@ -121,7 +121,9 @@ func checkReportInBrowser(t *testing.T, page string) {
 	const lastDiff = `details.diff:last-of-type`
 	const alternativesShown = `document.querySelector("` + lastDiff + ` .patched .token").checkVisibility()`
 	tab.want("a token diff starts folded", "!"+alternativesShown)
+	tab.do(chromedp.EmulateViewport(700, 1000))
 	tab.emulate("print", "dark")
+	tab.want("print fits the paper", `document.documentElement.scrollWidth <= innerWidth`)
 	tab.want("print unfolds it", alternativesShown)
 	tab.want("print is on white", `getComputedStyle(document.body).backgroundColor == "rgb(255, 255, 255)"`)
 	tab.emulate("screen", "dark")

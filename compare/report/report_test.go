@@ -347,3 +347,18 @@ func TestAMedianStandsInForAMissingMean(t *testing.T) {
 	sample.Result.Cells[0].Stock.TTFTS = &compare.Distribution{N: 5, P50: new(0.298)}
 	wantAll(t, written(t, Text, sample, Options{}), "median 298 ms", "A dash is a value that was not measured.")
 }
+
+func TestDifferingWords(t *testing.T) {
+	serve := "serve --model " + strings.Repeat("m", 60)
+	for _, test := range [][4]string{
+		{serve + " --flash off", serve + " --flash on", "… --flash off", "… --flash on"},
+		{serve + " -v", serve + " -v --fast", "… -v", "… -v --fast"},
+		{"A=1 " + serve, serve, "A=1 serve …", "serve …"},
+		{serve, "", serve, ""},
+		{"a b c 1", "a b c 2", "a b c 1", "a b c 2"},
+	} {
+		if stock, patched := differingWords(test[0], test[1]); stock != test[2] || patched != test[3] {
+			t.Errorf("got %q and %q, want %q and %q", stock, patched, test[2], test[3])
+		}
+	}
+}

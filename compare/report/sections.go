@@ -150,9 +150,35 @@ func (v Variant) findings() []string {
 func (v Variant) differences() section {
 	facts := &table{Head: []string{"", "stock", "patched"}, Keys: 1}
 	for _, difference := range v.Result.Differences {
-		facts.add(difference.Name, cmp.Or(difference.Stock, "unknown"), cmp.Or(difference.Patched, "unknown"))
+		stock, patched := differingWords(difference.Stock, difference.Patched)
+		facts.add(difference.Name, cmp.Or(stock, "unknown"), cmp.Or(patched, "unknown"))
 	}
 	return section{Title: "What differed between the servers", Rank: background, Table: facts}
+}
+
+// differingWords cuts from two long values, such as commands, the start and end that they share, but for a word of context.
+func differingWords(stock, patched string) (string, string) {
+	a, b := strings.Fields(stock), strings.Fields(patched)
+	if max(len(stock), len(patched)) <= 2*widestColumn || slices.Equal(a, b) {
+		return stock, patched
+	}
+	start, end, shortest := 0, 0, min(len(a), len(b))
+	for start < shortest && a[start] == b[start] {
+		start++
+	}
+	for start+end < shortest && a[len(a)-1-end] == b[len(b)-1-end] {
+		end++
+	}
+	middle := func(all []string) string {
+		if end > 1 {
+			all = append(all[:len(all)-end+1], "…")
+		}
+		if start > 1 {
+			all = append([]string{"…"}, all[start-1:]...)
+		}
+		return strings.Join(all, " ")
+	}
+	return middle(a), middle(b)
 }
 
 func (v Variant) scope() []string {
