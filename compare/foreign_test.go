@@ -253,6 +253,8 @@ func TestImportFallsBackToWhatTheFileHas(t *testing.T) {
 		"vLLM without latencies": {"vllm-bench-detailed.json", []string{`"latencies"`, `"unread"`}, wantFigures{"e2e_s.mean": 0.3415184}},
 		"Python's NaN": {"vllm-bench.json", []string{`583.1669049401421`, `NaN`, `"inf"`, `Infinity`},
 			wantFigures{"ttft_s.p99": unmeasured, "ttft_s.mean": 0.4308003}},
+		"phased times in other forms": {"phased.json", []string{`01T00:00:00Z`, `01 01:00:00.5+0100`, `00:30Z`, `00:20.5`},
+			wantFigures{"wall_s": 20}},
 		"optimum without a batch size": {"optimum.json", []string{`"per_token"`, `"unread"`},
 			wantFigures{"aggregate_output_tokens_s": unmeasured, "e2e_s": unmeasured, "ttft_s.mean": 0.5}},
 	} {

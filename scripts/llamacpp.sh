@@ -20,7 +20,7 @@
 #   --out DIR       where captures and reports go (default: a new folder under $INFERPAIR_CACHE/runs)
 #   --commands      set up, print the two server commands and stop
 #
-# The exit code is that of inferpair run.
+# Unless told otherwise it passes --runs 2 --max-tokens 32. The exit code is that of inferpair run.
 set -euo pipefail
 lib=$(dirname "${BASH_SOURCE[0]}")/lib
 # shellcheck source=scripts/lib/common.sh
@@ -54,4 +54,5 @@ for variant in "$stock" "$patched"; do
 	llamacpp_setup "$variant"
 	llamacpp_check_text "$variant" "$port"
 done
+label_pair "$pair" "$llamacpp_weights" "${llamacpp_server:+own-build}"
 run_job "llamacpp-$pair" "$(llamacpp_command "$stock" "$port")" "$(llamacpp_command "$patched" "$port")"

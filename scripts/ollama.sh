@@ -14,7 +14,7 @@
 #   --out DIR    where captures and reports go (default: a new folder under $INFERPAIR_CACHE/runs)
 #   --commands   set up, print the two server commands and stop
 #
-# The exit code is that of inferpair run.
+# Unless told otherwise it passes --runs 2 --max-tokens 32. The exit code is that of inferpair run.
 set -euo pipefail
 lib=$(dirname "${BASH_SOURCE[0]}")/lib
 # shellcheck source=scripts/lib/common.sh
@@ -35,4 +35,5 @@ read -r stock patched <<<"$variants"
 require_free_port "$port"
 ollama_setup "$stock" "$port"
 ollama_setup "$patched" "$port"
+label_pair "$pair" f32
 run_job "ollama-$pair" "$(ollama_command "$stock" "$port")" "$(ollama_command "$patched" "$port")"

@@ -10,7 +10,7 @@
 #   --out DIR     where captures and reports go (default: a new folder under $INFERPAIR_CACHE/runs)
 #   --commands    set up, print the two server commands and stop
 #
-# The exit code is that of inferpair run.
+# Unless told otherwise it passes --runs 2 --max-tokens 32. The exit code is that of inferpair run.
 set -euo pipefail
 lib=$(dirname "${BASH_SOURCE[0]}")/lib
 # shellcheck source=scripts/lib/common.sh
@@ -37,4 +37,5 @@ elif ! command -v "$vllm_program" >/dev/null; then
 	die "$vllm_program is not a program; give the path of vllm"
 fi
 fetch_trained_model
+label_sides float32 bfloat16
 run_job vllm "$(vllm_command float32 "$port")" "$(vllm_command bfloat16 "$port")"

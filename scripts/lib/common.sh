@@ -108,7 +108,7 @@ build_inferpair() {
 
 # require_free_port PORT keeps a script from talking to a server that it did not start.
 require_free_port() {
-	[[ $1 =~ ^[1-9][0-9]{0,4}$ ]] && (($1 <= 65535)) || die "the port must be from 1 to 65535, not '$1'"
+	if [[ ! $1 =~ ^[1-9][0-9]{0,4}$ ]] || (($1 > 65535)); then die "the port must be from 1 to 65535, not '$1'"; fi
 	if (: <"/dev/tcp/127.0.0.1/$1") 2>/dev/null; then
 		die "something already listens on 127.0.0.1:$1; stop it or choose another --port"
 	fi

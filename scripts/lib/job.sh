@@ -39,6 +39,22 @@ default_flag() {
 	run_flags+=("$1" "$2")
 }
 
+# label_sides STOCK PATCHED names the sides in reports.
+label_sides() {
+	default_flag --stock-label "$1"
+	default_flag --patched-label "$2"
+}
+
+# label_pair PAIR STOCK_WEIGHTS [NEWER_BUILD] names the sides by what differs.
+label_pair() {
+	case $1 in
+	flash-attention) label_sides flash-off flash-on ;;
+	builds) label_sides build-6999 "${3:-build-9222}" ;;
+	kv-*) label_sides kv-f16 "$1" ;;
+	weights-*) label_sides "$2" "${1#weights-}" ;;
+	esac
+}
+
 # run_job NAME STOCK_COMMAND PATCHED_COMMAND replaces the script with inferpair run.
 run_job() {
 	local inferpair url=http://127.0.0.1:$port
@@ -47,7 +63,6 @@ run_job() {
 		exit
 	fi
 	# Sized for a CPU; inferpair's own defaults suit a GPU.
-	default_flag --concurrency 1,4
 	default_flag --runs 2
 	default_flag --max-tokens 32
 	[[ $2 != "$3" ]] || run_flags+=(--self-check)

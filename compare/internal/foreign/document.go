@@ -85,6 +85,9 @@ func splitDocuments(content []byte) ([]*document, error) {
 		case len(rest) == 0:
 			return documents, nil
 		case rest[0] != '{' && len(documents) == 0:
+			if before, _, found := bytes.Cut(text, []byte("\n{")); found && rest[0] != '[' {
+				return nil, fmt.Errorf("it has other text before the JSON on line %d; remove that text", bytes.Count(before, []byte("\n"))+2)
+			}
 			return nil, fmt.Errorf("it does not begin with a JSON object, so %w", errUnknown)
 		case rest[0] != '{':
 			return nil, fmt.Errorf("line %d has other text after the JSON; remove it", line)

@@ -25,7 +25,7 @@ func (a *amount) UnmarshalJSON(text []byte) error {
 	}
 	value, err := strconv.ParseFloat(string(text), 64)
 	if err != nil || !(value >= 0 && value <= maxAmount) {
-		return fmt.Errorf("%.40q stands where a measured number of 0 or more belongs; give the file as the tool wrote it", text)
+		return fmt.Errorf("%#.40q stands where a measured number of 0 or more belongs; give the file as the tool wrote it", text)
 	}
 	a.value = &value
 	return nil
@@ -47,7 +47,7 @@ func (c *count) UnmarshalJSON(text []byte) error {
 		return err
 	}
 	if *number.value != math.Trunc(*number.value) || *number.value > maxCount {
-		return fmt.Errorf("%.40q stands where a count belongs; give the file as the tool wrote it", text)
+		return fmt.Errorf("%#.40q stands where a count belongs; give the file as the tool wrote it", text)
 	}
 	c.value = new(int(*number.value))
 	return nil

@@ -70,6 +70,9 @@ func readPhased(d *document) (*File, error) {
 		if len(stated.Waves) == 0 {
 			stated.fillRepeats(level)
 			side.note("A phase without waves has medians but no means, and its throughput is its tokens over the time from its start to its end.")
+			if level.Wall == nil {
+				side.note("A phase has no ISO 8601 start and later end, so its throughput is not known.")
+			}
 		} else if err := stated.fillWaves(level); err != nil {
 			return nil, fmt.Errorf("phase %.60q: %w", name, err)
 		}
@@ -98,11 +101,19 @@ func (p phase) fillRepeats(level *Level) {
 		}
 		level.Completed, level.OutputTokens = new(len(tokens)), sum(tokens...)
 	}
-	start, startErr := time.Parse(time.RFC3339Nano, p.Start)
-	end, endErr := time.Parse(time.RFC3339Nano, p.End)
-	if startErr == nil && endErr == nil && end.After(start) {
+	if start, end := parseTime(p.Start), parseTime(p.End); !start.IsZero() && end.After(start) {
 		level.Wall = new(end.Sub(start).Seconds())
 	}
+}
+
+// parseTime reads the forms of ISO 8601 that Python writes. It is the zero time for any other text.
+func parseTime(text string) time.Time {
+	for _, zone := range []string{"Z07:00", "Z0700", ""} {
+		if at, err := time.Parse("2006-01-02T15:04:05"+zone, strings.Replace(text, " ", "T", 1)); err == nil {
+			return at
+		}
+	}
+	return time.Time{}
 }
 
 // fillWaves takes each wave for a run.
