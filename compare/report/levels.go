@@ -192,6 +192,8 @@ func (v Variant) changeCell(level *compare.Cell, metric string) cell {
 		return lines(signed(change.Percent) + "% (not judged)")
 	case change.CI95 == nil:
 		return lines(signed(change.Percent) + "% (no interval)")
+	case change.CI95[0] < -50 && change.CI95[1] > 100: // anything from half to double
+		return lines("no measurable change", "too noisy to tell")
 	case !change.Measurable():
 		return lines("no measurable change", bracket(change.CI95, func(bound float64) string { return signed(bound) + "%" }))
 	}

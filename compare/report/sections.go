@@ -72,7 +72,7 @@ func (v Variant) summary() []string {
 	numerics := v.labelled(func(level *gate.Level) string { return numericsWords(level.Numerics) })
 	speed := v.labelled(func(level *gate.Level) string { return words(level.Speed) })
 	if !v.Verdict.SpeedEstablished && speed != words(gate.NotJudged) {
-		speed += ". Speed not established: a speed check is undecided"
+		speed += ". Speed not established"
 	}
 	return []string{"Numerics: " + numerics + ".", "Throughput: " + speed + "."}
 }
@@ -192,7 +192,7 @@ func (v Variant) scope() []string {
 		if !strings.Contains(strings.Join(orZero(v.Verdict).NotCovered, " "), design.NotJudged) {
 			sentences = append(sentences, asSentence("speed is not judged: "+design.NotJudged))
 		}
-	case design.Unit != "":
+	case design.Unit != "" && slices.ContainsFunc(v.Result.Cells, hasInterval):
 		order := "The sides were measured one after the other"
 		if design.Paired {
 			order = "The sides took turns"
@@ -204,6 +204,10 @@ func (v Variant) scope() []string {
 		sentences = append(sentences, text+".")
 	}
 	return distinct(sentences)
+}
+
+func hasInterval(level *compare.Cell) bool {
+	return orZero(level.Comparison).ThroughputGainPercentCI95 != nil
 }
 
 // notes are the captures' own remarks; one that only one side makes says which.
