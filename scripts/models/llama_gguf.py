@@ -65,7 +65,9 @@ def finish(
     writer.add_file_type(file_type)
     writer.add_quantization_version(gguf.GGML_QUANT_VERSION)
     writer.add_vocab_size(len(tensors["token_embd.weight"]))
-    output_layer = "output.weight" if "output.weight" in tensors else "token_embd.weight"
+    output_layer = (
+        "output.weight" if "output.weight" in tensors else "token_embd.weight"
+    )
     for name, values in tensors.items():
         stored_as = matrix_type
         if values.ndim == 1:
