@@ -145,7 +145,7 @@ func (a *assembler) addEntries(e *event) (allSingle bool) {
 				a.scratch = chosen.appendBytes(a.scratch[:0])
 			}
 		}
-		words.markChosen(id)
+		words.mark(id, generated)
 		a.endShown = len(a.scratch) == 0
 		appendEntry(&a.Tokens, id, chosen.logprob, a.ranked, a.top)
 		allSingle = allSingle && single

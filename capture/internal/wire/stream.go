@@ -69,7 +69,7 @@ func (a *assembler) read(ctx context.Context, stream io.Reader, arrival func() t
 	c := a.client
 	events := eventReader{source: stream, budget: 2*maxEventBytes + int64(a.maxTokens)*int64(a.top+4)*maxTokenBytes}
 	var e event
-	for seen := false; ; seen = true {
+	for begun := false; ; begun = true {
 		data, readErr := events.next()
 		if string(data) == "[DONE]" {
 			return a.end()
@@ -98,7 +98,7 @@ func (a *assembler) read(ctx context.Context, stream io.Reader, arrival func() t
 		case readErr == nil:
 		case ignoreEOF(readErr) != nil:
 			return a.readFailure(ctx, readErr)
-		case events.stray != nil && !seen && len(data) == 0:
+		case events.stray != nil && !begun && len(data) == 0:
 			return c.strangeAnswer(c.Route(a.api), events.stray)
 		case events.stray != nil && a.Finish == "":
 			return c.serverFailure(events.stray)

@@ -3,7 +3,6 @@ package wire
 import (
 	"bytes"
 	"context"
-	"maps"
 	"slices"
 	"strings"
 	"sync"
@@ -20,43 +19,57 @@ const (
 	lookupsAtOneTime = 4
 )
 
+// mark is what is known of a token id.
+type mark uint8
+
+const (
+	seen mark = 1 << iota
+	generated
+	spelled
+	asked
+)
+
 // vocabulary remembers how tokens are spelled.
 type vocabulary struct {
 	mutex     sync.Mutex
-	spellings map[int32][]byte // nil for a token seen by its id alone
-	chosen    map[int32]bool   // those of them that were generated
-	asked     map[int32]bool
+	spellings map[int32][]byte
+	marks     []mark // by id; every alternative is looked up here, and a map would cost a tenth of the client's time
 	scratch   []byte
 }
 
-func newVocabulary() *vocabulary {
-	return &vocabulary{spellings: map[int32][]byte{}, chosen: map[int32]bool{}, asked: map[int32]bool{}}
+func newVocabulary() *vocabulary { return &vocabulary{spellings: map[int32][]byte{}} }
+
+// mark adds to an id's marks and returns them. An id outside any vocabulary has none. The caller holds the mutex.
+func (v *vocabulary) mark(id int32, more mark) mark {
+	if id < 0 || id >= maxVocabulary {
+		return 0
+	}
+	if missing := int(id) + 1 - len(v.marks); missing > 0 {
+		v.marks = append(v.marks, make([]mark, missing)...)
+	}
+	v.marks[id] |= more
+	return v.marks[id]
 }
 
 // learn returns the id under which a token is stored. The caller holds the mutex.
 func (v *vocabulary) learn(t *token) int32 {
 	id := t.id
-	if id == absent {
-		v.scratch = t.appendBytes(v.scratch[:0])
-		id = record.BytesID(v.scratch)
-	}
-	spelling, seen := v.spellings[id]
-	if spelling != nil || seen && !t.spelled() || len(v.spellings) >= maxVocabulary {
+	if id != absent && (v.mark(id, seen)&spelled != 0 || !t.spelled()) {
 		return id
 	}
-	if t.spelled() {
-		if spelling = t.appendBytes([]byte{}); len(spelling) > maxTokenBytes {
-			spelling = nil
-		}
+	v.scratch = t.appendBytes(v.scratch[:0])
+	if id == absent {
+		id = record.BytesID(v.scratch)
 	}
-	v.spellings[id] = spelling
+	v.spell(id, v.scratch)
 	return id
 }
 
-// markChosen moves a token without a spelling to the front of the queue. The caller holds the mutex.
-func (v *vocabulary) markChosen(id int32) {
-	if id >= 0 && v.spellings[id] == nil && len(v.chosen) < maxVocabulary {
-		v.chosen[id] = true
+// spell keeps a copy of a token's first spelling. The caller holds the mutex.
+func (v *vocabulary) spell(id int32, spelling []byte) {
+	if v.spellings[id] == nil && len(spelling) <= maxTokenBytes && len(v.spellings) < maxVocabulary {
+		v.spellings[id] = append([]byte{}, spelling...)
+		v.mark(id, spelled)
 	}
 }
 
@@ -65,24 +78,27 @@ func (v *vocabulary) note(tokens record.Tokens) {
 	v.mutex.Lock()
 	defer v.mutex.Unlock()
 	for _, id := range tokens.TopIDs {
-		v.learn(&token{id: id})
+		v.mark(id, seen)
 	}
 	for _, id := range tokens.IDs {
-		v.markChosen(id)
+		v.mark(id, generated)
 	}
 }
 
-// unspelled lists the tokens to ask for, chosen ones first.
+// unspelled lists the tokens to ask for, generated ones first.
 func (v *vocabulary) unspelled() []int32 {
 	v.mutex.Lock()
 	defer v.mutex.Unlock()
-	ids := slices.Sorted(maps.Keys(v.chosen))
-	for _, id := range slices.Sorted(maps.Keys(v.spellings)) {
-		if id >= 0 && !v.chosen[id] {
-			ids = append(ids, id)
+	var first, later []int32
+	for id, marks := range v.marks {
+		switch marks {
+		case generated, generated | seen:
+			first = append(first, int32(id))
+		case seen:
+			later = append(later, int32(id))
 		}
 	}
-	ids = slices.DeleteFunc(ids, func(id int32) bool { return v.spellings[id] != nil || v.asked[id] })
+	ids := append(first, later...)
 	return ids[:min(len(ids), maxLookups)]
 }
 
@@ -90,20 +106,18 @@ func (v *vocabulary) unspelled() []int32 {
 // as ids alone, so it must not be called while requests are being timed.
 func (c *Client) Vocabulary(ctx context.Context) map[int32][]byte {
 	if ids := c.vocabulary.unspelled(); len(ids) > 0 && c.dialect.detokenize != nil {
-		c.spell(ctx, ids)
+		c.lookUpTokens(ctx, ids)
 	}
 	c.vocabulary.mutex.Lock()
 	defer c.vocabulary.mutex.Unlock()
 	known := make(map[int32][]byte, len(c.vocabulary.spellings))
 	for id, spelling := range c.vocabulary.spellings {
-		if spelling != nil {
-			known[id] = bytes.Clone(spelling)
-		}
+		known[id] = bytes.Clone(spelling)
 	}
 	return known
 }
 
-func (c *Client) spell(ctx context.Context, ids []int32) {
+func (c *Client) lookUpTokens(ctx context.Context, ids []int32) {
 	ctx, cancel := context.WithTimeout(ctx, maxLookupTime)
 	defer cancel()
 	// SentencePiece drops the leading space of a text, so each token is decoded after another.
@@ -125,9 +139,9 @@ func (c *Client) spell(ctx context.Context, ids []int32) {
 				}
 				text, follows := strings.CutPrefix(text, lead)
 				c.vocabulary.mutex.Lock()
-				c.vocabulary.asked[ids[i]] = true
+				c.vocabulary.mark(ids[i], asked)
 				if err == nil && follows && !strings.Contains(text, "\uFFFD") { // part of a character has no text
-					c.vocabulary.spellings[ids[i]] = append([]byte{}, text...)
+					c.vocabulary.spell(ids[i], []byte(text))
 				}
 				c.vocabulary.mutex.Unlock()
 			}
