@@ -66,7 +66,7 @@ func conditionWarnings(cellName string, stock, patched []sampledRun) []string {
 	var warnings []string
 	for _, finding := range findings {
 		if finding != "" {
-			warnings = append(warnings, "at "+cellName+" "+finding)
+			warnings = append(warnings, "At "+cellName+" "+finding+".")
 		}
 	}
 	return warnings

@@ -74,7 +74,7 @@ func TestUnfairConditions(t *testing.T) {
 			level(sample, i)
 			change(sample, i)
 		}))
-		if len(warnings) != 1 || !strings.HasPrefix(warnings[0], "at concurrency 4 ") || !strings.Contains(warnings[0], want) {
+		if len(warnings) != 1 || !strings.HasPrefix(warnings[0], "At concurrency 4 ") || !strings.Contains(warnings[0], want) {
 			t.Errorf("got %q, want %q", warnings, want)
 		}
 	}

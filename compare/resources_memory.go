@@ -69,7 +69,7 @@ func growthWarning(subject string, runs []sampledRun, sensor string, floor float
 		if growsSteadily(series, floor) && last-first > largest {
 			largest = last - first
 			warning = []string{fmt.Sprintf("%s grew from %s to %s over %d runs of the same work at concurrency %d "+
-				"and had not levelled off: a possible leak, or a cache that is still filling",
+				"and had not levelled off: a possible leak, or a cache that is still filling.",
 				subject, memoryInWords(first), memoryInWords(last), len(series), key.level)}
 		}
 	}

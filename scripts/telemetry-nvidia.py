@@ -72,7 +72,9 @@ def agrees(what: str, got: float, want: float, tolerance: float) -> bool:
     return abs(error) <= tolerance
 
 
-def check_capture(inferpair: str, out: Path, label: str, port: str, meter: Meter) -> bool:
+def check_capture(
+    inferpair: str, out: Path, label: str, port: str, meter: Meter
+) -> bool:
     ready, capture = out / f"{label}.pid", out / label
     server = (
         f"{shlex.join(load_command(SERVER_GIB, 1.7, ready))} & "
@@ -82,11 +84,17 @@ def check_capture(inferpair: str, out: Path, label: str, port: str, meter: Meter
     script = out / f"{label}.sh"
     script.write_text(server)
     target = ["--url", f"127.0.0.1:{port}", "--cmd", shlex.join(["sh", str(script)])]
-    workload = ["--concurrency", "1", "--runs", "1", "--max-tokens", "2048"]
+    workload = ["--concurrency", "1", "--runs", "1", "--max-tokens", "640"]
     names = ["--label", label, "--out", str(capture)]
-    subprocess.run([inferpair, "capture", *target, *workload, *names], check=True, stdout=sys.stderr)
+    subprocess.run(
+        [inferpair, "capture", *target, *workload, *names],
+        check=True,
+        stdout=sys.stderr,
+    )
 
-    shown = subprocess.check_output([inferpair, "show", str(capture), "--format", "json"])
+    shown = subprocess.check_output(
+        [inferpair, "show", str(capture), "--format", "json"]
+    )
     setting = json.loads(shown)["settings"][f"{label}-c1"]
     passes = json.loads((capture / "manifest.json").read_text())["passes"]
     timed = [one for one in passes if one["view"] == "timed"]
@@ -98,8 +106,18 @@ def check_capture(inferpair: str, out: Path, label: str, port: str, meter: Meter
     results = [
         agrees("energy in J", setting["energy_j"], joules, 0.05),
         agrees("mean power in W", watts, joules / seconds, 0.05),
-        agrees("peak VRAM in GiB", setting["peak_sampled_vram_bytes"] / GIB, meter.peak / GIB, 0.01),
-        agrees("the server's VRAM in GiB", setting["peak_process_vram_bytes"] / GIB, own / GIB, 0.01),
+        agrees(
+            "peak VRAM in GiB",
+            setting["peak_sampled_vram_bytes"] / GIB,
+            meter.peak / GIB,
+            0.01,
+        ),
+        agrees(
+            "the server's VRAM in GiB",
+            setting["peak_process_vram_bytes"] / GIB,
+            own / GIB,
+            0.01,
+        ),
     ]
     return all(results) and own > SERVER_GIB * GIB
 
@@ -121,7 +139,14 @@ def main() -> int:
         stranger.kill()
         stranger.wait()
 
-    command = [inferpair, "compare", str(out / "alone"), str(out / "shared"), "--format", "json"]
+    command = [
+        inferpair,
+        "compare",
+        str(out / "alone"),
+        str(out / "shared"),
+        "--format",
+        "json",
+    ]
     compared = subprocess.run(command, check=False, stdout=subprocess.PIPE)
     warnings: list[str] = json.loads(compared.stdout)["warnings"]
     print(*warnings, sep="\n")

@@ -47,18 +47,19 @@ const recordedGPU = "0000:00:06.0"
 
 func TestNVIDIA(t *testing.T) {
 	tree := nvidiaTree(t)
-	addProcess(tree, 616, 1, 616, "python3", 1)
+	addProcess(tree, 761, 1, 761, "python3", 1)
 	monitor := open(t, Options{SysfsRoot: tree.Root, Interval: 10 * time.Millisecond})
-	monitor.WatchProcess(616)
+	monitor.WatchProcess(761)
 	equal(t, "GPUs", monitor.Inventory().GPUs, []GPU{{
 		Address: recordedGPU, Vendor: "NVIDIA", Name: "NVIDIA H200", Driver: "nvidia 580.178.04", Source: "nvidia-smi", Labels: nvidiaLabels(),
 	}})
 	reading := awaitReading(t, monitor, recordedGPU, has(processVRAM))
 	equal(t, "values", reading.Values, values{
-		edgeTemp: 37e3, memoryTemp: 37e3, coreClock: 435e6, memoryClock: 3201e6, powerAverage: 119.36e6, powerCap: 700e6,
-		vramUsed: 0, vramTotal: 143771 * mebi, coreBusy: 0, memoryBusy: 0, processVRAM: 4706 * mebi, otherVRAM: 0, otherProcesses: 0,
+		edgeTemp: 50e3, memoryTemp: 35e3, coreClock: 1545e6, memoryClock: 3201e6, powerAverage: 727.53e6, powerCap: 700e6,
+		vramUsed: 8975 * mebi, vramTotal: 143771 * mebi, coreBusy: 88, memoryBusy: 15,
+		processVRAM: 8966 * mebi, otherVRAM: 0, otherProcesses: 0,
 	})
-	equal(t, "states", reading.States, map[string]string{throttle: "none"})
+	equal(t, "states", reading.States, map[string]string{throttle: "power"})
 }
 
 func TestOldNVIDIADriver(t *testing.T) {

@@ -112,8 +112,9 @@ func findListener(proc procfs.FS, port int) int {
 // listeningSockets spells the sockets as the links in a process's fd folder do.
 func listeningSockets(proc procfs.FS, port int) map[string]bool {
 	const listenState = 0x0a
-	v4, _ := proc.NetTCP() // either family may be switched off
-	v6, _ := proc.NetTCP6()
+	// Either family may be switched off. procfs prefers netlink, which cannot be given another root.
+	v4, _ := proc.NetTCP()  //nolint:staticcheck
+	v6, _ := proc.NetTCP6() //nolint:staticcheck
 	sockets := map[string]bool{}
 	for _, socket := range append(v4, v6...) {
 		if socket.St == listenState && int(socket.LocalPort) == port {

@@ -159,7 +159,7 @@ func (m *Monitor) VRAMUsed(ctx context.Context) (bytes float64, ok bool) {
 	}
 	for _, reading := range readings {
 		used, read := reading.Values[vramUsed]
-		if _, hasVRAM := reading.Values[vramTotal]; hasVRAM && !read {
+		if _, hasVRAM := reading.Values[vramTotal]; hasVRAM && !read || reading.empty() {
 			return 0, false
 		}
 		bytes, ok = bytes+used, ok || read
