@@ -23,7 +23,7 @@ var statefulField = regexp.MustCompile(`"\w*(?:grammar|guided|structured|respons
 // teacherForcer prepares a followed or prompt-scored pass. It returns nil if the server cannot give the view.
 func (s *side) teacherForcer(ctx context.Context, key record.PassKey) (answerFunc, error) {
 	can, reference := s.server.Supports, s.session.reference
-	if key.View == record.Scored && (!can.PromptScoring || !reference.Server.Supports.PromptScoring) {
+	if key.View == record.Scored && !can.PromptScoring {
 		return nil, nil
 	}
 	if !can.TokenIDs || !reference.Server.Supports.TokenIDs || !can.TokenIDPrompts || can.CompletionsLogprobs < s.session.workload.TopLogprobs {

@@ -41,7 +41,8 @@ type Plan struct {
 	StartTimeout    time.Duration
 	CoolDownCelsius float64 // 0 does not wait
 
-	InProcess   bool // the servers share this process, so its CPU time says nothing of the client
+	IgnoreSpeed string // why the timings will say nothing of the patch, if so
+	InProcess   bool   // the servers share this process, so its CPU time says nothing of the client
 	ToolVersion string
 	Invocation  []string
 	Progress    func(Progress) // may be nil; never called concurrently

@@ -131,7 +131,7 @@ func (s *session) forcedPasses(side *side) []record.PassKey {
 			return !slices.ContainsFunc(s.requests, func(r record.Request) bool { return r.SentIn(key) && r.Sampling == nil })
 		})
 	}
-	if s.plan.PromptScoring {
+	if s.plan.PromptScoring && s.reference.Server.Supports.PromptScoring {
 		runs := 1
 		if side.isReference() {
 			runs = 2 // the second is this view's noise

@@ -91,7 +91,7 @@ func (s *session) settle(ctx context.Context) error {
 	s.requests = withFillers(set.Requests, set.Phases, slices.Max(levels))
 	s.schedule = record.Schedule{
 		Levels: levels, Runs: max(s.plan.Runs, stock.writer.Schedule.Runs), Looks: len(looks(s.plan)),
-		Warmup: s.plan.Warmup, Wave: s.plan.Wave, Pairing: s.pairing(),
+		Warmup: s.plan.Warmup, Wave: s.plan.Wave, Pairing: s.pairing(), IgnoreSpeed: s.plan.IgnoreSpeed,
 		TimingLogprobs: !s.plan.TimeWithoutLogprobs || s.workload.TopLogprobs == 0,
 	}
 	if !slices.Contains(looks(s.plan), s.schedule.Runs) {

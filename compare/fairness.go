@@ -1,6 +1,7 @@
 package compare
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"math"
@@ -15,6 +16,7 @@ import (
 func designOf(stock, patched *record.Capture) Design {
 	a, b := stock.Schedule, patched.Schedule
 	design := Design{Paired: a.Pairing != "" && a.Pairing == b.Pairing, Unit: "run", Looks: max(a.Looks, b.Looks, 1)}
+	design.NotJudged = cmp.Or(a.IgnoreSpeed, b.IgnoreSpeed)
 	if a.Managed || b.Managed {
 		design.Unit = "start"
 	}
@@ -104,7 +106,7 @@ func (p *pair) designWarnings(result *Result) (warnings []string) {
 		switch name := strings.TrimPrefix(difference.Name, "setting "); name {
 		case "server", "version", "command", "hardware":
 		case "kernel", "GPU driver", "GPU count":
-			warn("The %s differs: %s against %s.", name, orUnknown(difference.Stock), orUnknown(difference.Patched))
+			warn("The %s differs: %s against %s.", name, cmp.Or(difference.Stock, "unknown"), cmp.Or(difference.Patched, "unknown"))
 		default:
 			settings = append(settings, name)
 		}
@@ -119,13 +121,6 @@ func (p *pair) designWarnings(result *Result) (warnings []string) {
 		warn("The patched capture's teacher-forced views followed another capture's tokens, so they are left out.")
 	}
 	return warnings
-}
-
-func orUnknown(text string) string {
-	if text == "" {
-		return "unknown"
-	}
-	return text
 }
 
 func host(address string) string {

@@ -76,8 +76,9 @@ func (t *tally) add(alignments []*alignment, late bool) {
 			gross[a.request.prompt] = true
 		}
 		t.pairs++
-		t.firstDifference = grow(t.firstDifference, max(a.possible, a.prefix+1))
+		t.firstDifference = grow(t.firstDifference, a.prefix)
 		if !a.sameTokens {
+			t.firstDifference = grow(t.firstDifference, a.prefix+1)
 			t.firstDifference[a.prefix]++
 		}
 		t.addPositions(a, late)
@@ -177,7 +178,7 @@ func largestMean(tallies []*tally, pick func(*tally) []stat.Cluster) (largest *f
 
 func (t *tally) stillIdentical() (shares []float64) {
 	remaining := t.pairs
-	for _, differing := range t.firstDifference[:min(len(t.firstDifference), len(t.byPosition)+1)] {
+	for _, differing := range t.firstDifference {
 		remaining -= differing
 		shares = append(shares, float64(remaining)/float64(t.pairs))
 	}

@@ -65,6 +65,7 @@ type Schedule struct {
 	Pairing         string  `json:"pairing,omitempty"`      // shared by two captures whose runs were interleaved
 	Forced          []View  `json:"forced_views,omitempty"` // the teacher-forced views that were planned
 	Baseline        string  `json:"baseline,omitempty"`     // ID of the capture whose tokens were followed
+	IgnoreSpeed     string  `json:"ignore_speed,omitempty"` // why its timings say nothing of the patch
 	SampleIntervalS float64 `json:"sample_interval_s"`
 }
 

@@ -175,29 +175,41 @@ func decodeLines[T any](compressed io.Reader, maxBytes int64, wantLines int, vis
 		return err
 	}
 	defer decoder.Close()
-	scanner := bufio.NewScanner(decoder)
-	scanner.Buffer(make([]byte, 64<<10), maxLineBytes)
-	lines, remaining := 0, maxBytes
-	for lines <= wantLines && scanner.Scan() {
-		lines++
-		if remaining -= int64(len(scanner.Bytes())); remaining < 0 {
+	reader := bufio.NewReaderSize(decoder, 64<<10)
+	var line []byte
+	for number, remaining := 1, maxBytes; ; number++ {
+		line, err = readLine(reader, line[:0])
+		switch ended := errors.Is(err, io.EOF) && len(line) == 0; {
+		case ended && number == wantLines+1:
+			return nil
+		case ended, number > wantLines:
+			return fmt.Errorf("it does not have the %d lines that the manifest lists", wantLines)
+		}
+		if remaining -= int64(len(line)); remaining < 0 {
 			return fmt.Errorf("it expands past the limit of %d MiB for a file of its size", maxBytes>>20)
 		}
 		item := new(T)
-		if err = json.Unmarshal(scanner.Bytes(), item); err == nil {
+		if err == nil {
+			err = json.Unmarshal(line, item)
+		}
+		if err == nil {
 			err = visit(item)
 		}
 		if err != nil {
-			return fmt.Errorf("line %d: %w", lines, err)
+			return fmt.Errorf("line %d: %w", number, err)
 		}
 	}
-	switch err := scanner.Err(); {
-	case errors.Is(err, bufio.ErrTooLong):
-		return fmt.Errorf("line %d is over the limit of %d MiB", lines+1, maxLineBytes>>20)
-	case err != nil:
-		return err
-	case lines != wantLines:
-		return fmt.Errorf("it does not have the %d lines that the manifest lists", wantLines)
+}
+
+// readLine appends a line to line. bufio.Scanner would take quadratic time over a long one.
+func readLine(reader *bufio.Reader, line []byte) ([]byte, error) {
+	for {
+		part, err := reader.ReadSlice('\n')
+		if len(line)+len(part) > maxLineBytes {
+			return line, fmt.Errorf("it is over the limit of %d MiB", maxLineBytes>>20)
+		}
+		if line = append(line, part...); !errors.Is(err, bufio.ErrBufferFull) {
+			return line, err
+		}
 	}
-	return nil
 }

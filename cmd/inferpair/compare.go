@@ -60,7 +60,7 @@ func (a *app) compare(_ context.Context, cmd *cli.Command) error {
 		return err
 	}
 	if len(outcomes) == 1 {
-		return a.conclude(settings.Output, outcomes[0], cmd.String("out"), "")
+		return a.conclude(settings.Output, outcomes[0], cmd.String("out"))
 	}
 	if cmd.IsSet("out") {
 		return errors.New("--out takes the reports of one comparison; write a ranking with --format and --output")
@@ -68,7 +68,9 @@ func (a *app) compare(_ context.Context, cmd *cli.Command) error {
 	slices.SortStableFunc(outcomes, func(x, y report.Variant) int { return gate.Rank(x.Result, x.Verdict, y.Result, y.Verdict) })
 	a.exitWith(outcomes[len(outcomes)-1].Verdict.Status)
 	return a.emit(settings.Output, func(w io.Writer, format report.Format) error {
-		return report.WriteRanking(w, format, outcomes, a.reportOptions(settings.Output))
+		options := a.reportOptions(settings.Output, outcomes[0].Result)
+		options.Reproduce = job.ShellLine(a.args...)
+		return report.WriteRanking(w, format, outcomes, options)
 	})
 }
 

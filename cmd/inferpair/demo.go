@@ -15,9 +15,6 @@ import (
 	"github.com/inferpair/inferpair/fixtures/engine"
 )
 
-const demoBanner = "Demo: both servers are inferpair's reference engine, a tiny transformer with random weights. " +
-	"It is a test subject, so the figures are real but say nothing of any real model or server."
-
 func patchFlags() []cli.Flag {
 	return []cli.Flag{
 		&cli.StringFlag{Name: "patch", Value: engine.DefaultPatch, Usage: "the patch's `NAME`, from the list in `inferpair demo --help`", Local: true},
@@ -100,12 +97,12 @@ func (a *app) demo(ctx context.Context, cmd *cli.Command) error {
 		defer os.RemoveAll(dir)
 	}
 	outcome, err := a.runJob(ctx, cmd, &settings, dir, func(work *job.Job) {
-		work.Plan.InProcess, work.IgnoreSpeed = true, ignoreSpeed
+		work.Plan.InProcess, work.Plan.IgnoreSpeed = true, ignoreSpeed
 	})
 	if err != nil {
 		return err
 	}
-	return a.conclude(settings.Output, outcome, cmd.String("out"), demoBanner)
+	return a.conclude(settings.Output, outcome, cmd.String("out"))
 }
 
 func (a *app) serveCommand() *cli.Command {

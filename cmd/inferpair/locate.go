@@ -98,8 +98,8 @@ func (a *app) locate(ctx context.Context, cmd *cli.Command) error {
 	} else {
 		a.exitCode = exitInconclusive
 	}
-	options := a.reportOptions(settings.Output)
-	options.Reproduce = cmp.Or(found.Command, job.Reproduce(failure.Result))
+	options := a.reportOptions(settings.Output, failure.Result)
+	options.Reproduce = cmp.Or(found.Command, options.Reproduce)
 	return job.WriteReports(dir, failure, options)
 }
 

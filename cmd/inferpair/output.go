@@ -11,6 +11,7 @@ import (
 
 	"github.com/inferpair/inferpair/cmd/inferpair/internal/config"
 	"github.com/inferpair/inferpair/cmd/inferpair/internal/job"
+	"github.com/inferpair/inferpair/compare"
 	"github.com/inferpair/inferpair/compare/report"
 )
 
@@ -24,9 +25,16 @@ func terminalWidth(w io.Writer) int {
 	return width
 }
 
-func (a *app) reportOptions(output config.Output) report.Options {
+const referenceBanner = "This ran on inferpair's reference engine, a tiny transformer with random weights. " +
+	"It is a test subject: the figures are computed, but say nothing of any real model or server."
+
+func (a *app) reportOptions(output config.Output, result *compare.Result) report.Options {
 	color := output.Output == "" && os.Getenv("NO_COLOR") == "" && terminalWidth(a.stdout) > 0
-	return report.Options{Redact: output.Redact, Color: color, ToolVersion: toolVersion()}
+	options := report.Options{Redact: output.Redact, Color: color, ToolVersion: toolVersion(), Reproduce: job.Reproduce(result)}
+	if server := result.Stock.Server; server != nil && server.Dialect == "reference" {
+		options.Banner = referenceBanner
+	}
+	return options
 }
 
 // emit writes to --output or standard output, and only once rendering has succeeded.
@@ -50,9 +58,8 @@ func (a *app) emit(output config.Output, render func(io.Writer, report.Format) e
 }
 
 // conclude reports an outcome, also into dir if there is one, and sets the exit code.
-func (a *app) conclude(output config.Output, outcome report.Variant, dir, banner string) error {
-	options := a.reportOptions(output)
-	options.Banner, options.Reproduce = banner, job.Reproduce(outcome.Result)
+func (a *app) conclude(output config.Output, outcome report.Variant, dir string) error {
+	options := a.reportOptions(output, outcome.Result)
 	if dir != "" {
 		if err := job.WriteReports(dir, outcome, options); err != nil {
 			return err

@@ -59,7 +59,7 @@ func (f *field) candidates() (all []*condition) {
 	aged.finding.MinRequests = &age
 	add(kindDecodeOnly, "in decoded tokens, not in those that come from prefill", func(t levelTrace, i int) bool { return !t.Prefilled[i] }).fitted = true
 	add(kindPrefillOnly, "in tokens that come from prefill, not in decoded ones", func(t levelTrace, i int) bool { return t.Prefilled[i] })
-	if f.view != record.Timed {
+	if f.view == record.Followed || f.view == record.Scored {
 		return all
 	}
 	prompt, length := from(kindPromptLength, func(t levelTrace, _ int) int { return t.PromptTokens }, func(from, below int) string {
@@ -142,15 +142,28 @@ func (f *field) explain() (groups [][]*condition) {
 			groups[twin] = append(groups[twin], c)
 		}
 	}
+	// A condition can add to each of two others and nothing to both together.
+	for i := len(groups) - 1; i >= 0 && len(groups) > 2; i-- {
+		others := allOf(groups) &^ groups[i][0].bit
+		both, without := f.split(groups[i][0], func(m mask) bool { return m&others == others })
+		if !isClean(without.count, both.count) || !beyondChance(false, without, both, 0.01) {
+			groups = slices.Delete(groups, i, i+1)
+		}
+	}
 	return groups
+}
+
+// allOf is the mask of positions that meet every group's condition.
+func allOf(groups [][]*condition) (all mask) {
+	for _, group := range groups {
+		all |= group[0].bit
+	}
+	return all
 }
 
 func (f *field) describe(group []*condition) Finding {
 	inside, outside := f.split(group[0], func(mask) bool { return true })
-	figures := fmt.Sprintf("mean KL is %s nats there and %s elsewhere", nats(inside.meanKL()), nats(outside.meanKL()))
-	if f.view != record.Timed {
-		figures += fmt.Sprintf(" (%s view)", f.view)
-	}
+	figures := fmt.Sprintf("in the %s view, mean KL is %s nats there and %s elsewhere", f.view, nats(inside.meanKL()), nats(outside.meanKL()))
 	if len(group) == 1 {
 		finding := group[0].finding
 		finding.Summary = "Only " + finding.Summary + ": " + figures + "."

@@ -37,11 +37,12 @@ type patch struct {
 
 type count struct {
 	positions, hot int
+	gross          int // ten times hotter
 	kl             float64
 }
 
 func (c *count) add(other count) {
-	c.positions, c.hot, c.kl = c.positions+other.positions, c.hot+other.hot, c.kl+other.kl
+	*c = count{c.positions + other.positions, c.hot + other.hot, c.gross + other.gross, c.kl + other.kl}
 }
 
 func (c count) rate() float64   { return float64(c.hot) / float64(max(c.positions, 1)) }
@@ -68,6 +69,9 @@ func (f *field) eachPosition(visit func(trace, position int, one count)) {
 			if one := (count{positions: 1, kl: float64(kl)}); !math.IsNaN(one.kl) {
 				if one.kl > f.hotKL {
 					one.hot = 1
+				}
+				if one.kl > 10*f.hotKL {
+					one.gross = 1
 				}
 				visit(t, i, one)
 			}
@@ -104,7 +108,7 @@ func (f *field) region(within func(mask) bool) (r region) {
 	}
 	for trace, sum := range responses {
 		// A harmless change makes a position hot now and then; it does not do so to a response's mean.
-		hot, id := sum.meanKL() > f.hotKL, f.traces[trace].Request
+		hot, id := sum.meanKL() > f.hotKL || sum.gross > 0, f.traces[trace].Request
 		if prompts[id] = prompts[id] || hot; hot {
 			r.hotResponses++
 		}
@@ -134,7 +138,7 @@ func (f *field) threshold(quantity func(levelTrace, int) int) (from, below int, 
 	for i := 1; i < len(values); i++ {
 		moved := byValue[values[i-1]]
 		under.add(moved)
-		above.add(count{-moved.positions, -moved.hot, -moved.kl})
+		above.add(count{-moved.positions, -moved.hot, -moved.gross, -moved.kl})
 		if likelihood := under.logLikelihood() + above.logLikelihood(); likelihood > best && isClean(under, above) {
 			from, below, found, best = values[i], values[i-1], true, likelihood
 		}

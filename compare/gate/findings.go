@@ -112,10 +112,7 @@ func (j *judge) patternFindings() []Finding {
 	}
 	ids := field.worstRequests()
 	groups := field.explain()
-	var all mask
-	for _, group := range groups {
-		all |= group[0].bit
-	}
+	all := allOf(groups)
 	inside := field.region(func(m mask) bool { return m&all == all })
 	share := float64(inside.hotResponses) / float64(inside.responses)
 
@@ -152,13 +149,14 @@ func (j *judge) patternFindings() []Finding {
 // following restarts through prefill, which blurs prompt length, cache use and stage.
 func (j *judge) field() *field {
 	for _, wanted := range [][]record.View{{record.Timed, record.Untimed}, {record.Followed}, {record.Scored}} {
-		f := &field{view: wanted[0]}
+		f := &field{}
 		var worst, noise float64
 		for _, cell := range j.result.Cells {
 			for _, view := range views(cell) {
 				if !slices.Contains(wanted, view.Name) || len(view.Slices) == 0 {
 					continue
 				}
+				f.view = view.Name
 				for i := range view.Traces {
 					f.traces = append(f.traces, levelTrace{&view.Traces[i], cell.Level})
 				}

@@ -82,7 +82,7 @@ func (j *judge) check(cell *compare.Cell, check Check) {
 // record is check with other sentences for the verdict than the check's own.
 func (j *judge) record(cell *compare.Cell, check Check, reasons ...reason) {
 	if cell != nil {
-		check.Level, check.Reason = cell.Key(), "At "+cell.Name()+" "+check.Reason
+		check.Level, check.Reason = cell.Key(), "At "+cell.Name()+", "+check.Reason
 	}
 	j.verdict.Checks = append(j.verdict.Checks, check)
 	if check.Status == Pass || check.Advisory {

@@ -65,7 +65,7 @@ func sentences(all []reason, status Status) (sentences []string) {
 				alike = append(alike, other.cell)
 			}
 		}
-		sentence := "At " + nameCells(same) + " " + lead.text
+		sentence := "At " + nameCells(same) + ", " + lead.text
 		if len(alike) > 0 {
 			sentence += " Likewise at " + nameCells(alike) + "."
 		}

@@ -42,13 +42,13 @@ func (j *judge) ruleOnSlices(r *ruling, view *compare.View, level *Level) Numeri
 		margin, _ := j.policy.Tolerance.margins(slice.All.Noise)
 		outcome := SliceResult{View: string(view.Name), Slice: slice.Name, Margin: margin}
 		for _, divergence := range divergences(slice) {
-			// A part is named in the verdict only when it is clearly worse than the whole.
-			where, plainness := fmt.Sprintf("in the %s view", view.Name), 4.0
+			// The verdict names a part only where the whole has nothing to say; findings do the locating.
+			where, plainness := fmt.Sprintf("in the %s view", view.Name), 1e4
 			if slice.Kind != compare.SliceAll {
-				where, plainness = "over "+slice.Name+" "+where, 2
+				where, plainness = "over "+slice.Name+" "+where, 1
 			}
 			if divergence == slice.Uncertain {
-				where, plainness = where+", where stock is uncertain,", plainness/2
+				where, plainness = where+", where stock is uncertain,", plainness/100
 			}
 			if got := j.ruleOnDivergence(r, divergence, where, plainness); got != "" {
 				outcome.Numerics = worse(got, outcome.Numerics)

@@ -71,7 +71,9 @@ func (j *judge) speedSummary() (sentences []string) {
 		case Faster, Slower:
 			changes = append(changes, describeChange(changeOf(cell, compare.MetricThroughput))+" at "+cell.Name())
 		case NoMeasurableChange:
-			unchanged = append(unchanged, cell.Key())
+			if !slices.ContainsFunc(j.verdict.Checks, func(check Check) bool { return check.Advisory && check.Level == cell.Key() }) {
+				unchanged = append(unchanged, cell.Key())
+			}
 		}
 	}
 	if len(changes) > 0 {
@@ -127,7 +129,7 @@ func (j *judge) notCovered() []string {
 		leastCoverage = min(leastCoverage, coverage)
 	}
 	if prompts == math.MaxInt {
-		say("No logprob was compared, so a change that leaves the text alone would go unseen.")
+		say("No KL was measured, so nothing bounds how far the patched distributions are from stock's.")
 	} else {
 		say("Contexts over %d tokens and concurrency over %d were not tested.", longest, highest)
 		if leastCoverage < 1 {

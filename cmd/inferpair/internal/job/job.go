@@ -19,8 +19,6 @@ import (
 type Judging struct {
 	Options compare.Options
 	Policy  gate.Policy
-	// IgnoreSpeed, if set, is why speed says nothing here.
-	IgnoreSpeed string
 }
 
 // Job captures two servers and judges them.
@@ -100,9 +98,6 @@ func (j Judging) Captures(stockDir, patchedDir string) (report.Variant, error) {
 func (j Judging) Judge(result *compare.Result, err error) (report.Variant, error) {
 	if err != nil {
 		return report.Variant{}, err
-	}
-	if j.IgnoreSpeed != "" {
-		result.Design.NotJudged = j.IgnoreSpeed
 	}
 	verdict, err := gate.Judge(result, j.Policy)
 	return report.Variant{Result: result, Verdict: verdict}, err

@@ -33,7 +33,7 @@ func (s *searcher) try(ctx context.Context, what string, sets [][]record.Request
 	var requests []record.Request
 	for i, set := range sets {
 		for _, request := range set {
-			request.Phase, request.Repeats = "trial "+strconv.Itoa(i+1), ""
+			request.Phase, request.Repeats = "trial-"+strconv.Itoa(i+1), ""
 			request.ID = request.Phase + "/" + request.ID
 			requests = append(requests, request)
 		}
@@ -83,7 +83,7 @@ func (s *searcher) job(requests []record.Request, levels []int) (work job.Job, e
 	}
 	work, stored := s.Job, s.stock.Workload
 	work.Stock.Dir, work.Patched.Dir = job.Sides(dir)
-	work.Policy.Limits, work.IgnoreSpeed = nil, "a case is about the numerics"
+	work.Policy.Limits, work.Plan.IgnoreSpeed = nil, "a case is about the numerics"
 	plan := &work.Plan
 	plan.Source = workload.Source{File: filepath.Join(dir, caseFile), MaxTokens: 1, Seed: stored.Seed}
 	plan.API, plan.TopLogprobs, plan.Wave, plan.TimeWithoutLogprobs = stored.API, stored.TopLogprobs, s.stock.Schedule.Wave, false
@@ -119,7 +119,7 @@ func writeRequests(path string, requests []record.Request) error {
 
 // ownID undoes the prefix that try gives a request's id.
 func ownID(id string) string {
-	if rest, found := strings.CutPrefix(id, "trial "); found {
+	if rest, found := strings.CutPrefix(id, "trial-"); found {
 		_, id, _ = strings.Cut(rest, "/")
 	}
 	return id

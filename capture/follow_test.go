@@ -1,0 +1,51 @@
+package capture
+
+import (
+	"reflect"
+	"slices"
+	"testing"
+
+	"github.com/inferpair/inferpair/capture/record"
+)
+
+func TestSegmentEndsWithTheFirstTokenThatLeavesStock(t *testing.T) {
+	for name, test := range map[string]struct {
+		ids     []int32
+		aligned int
+		merged  bool
+		want    []int32
+	}{
+		"agrees":          {[]int32{1, 2, 3, 4}, 4, false, []int32{1, 2, 3}},
+		"flips":           {[]int32{1, 9, 3}, 3, false, []int32{1, 9}},
+		"merged entry":    {[]int32{1, 2, 3}, 1, true, []int32{1, record.HiddenID}},
+		"dropped entries": {[]int32{1, 2, 3}, 1, false, []int32{1}},
+	} {
+		part, followed := &record.Response{Aligned: test.aligned, Merged: test.merged}, &record.Response{}
+		for _, id := range test.ids {
+			part.Append(id, -1, []int32{id}, []float32{-1})
+		}
+		appendSegment(followed, part, []int32{1, 2, 3})
+		if !slices.Equal(followed.IDs, test.want) || !slices.Equal(followed.Decoded, []int32{0, 1, 2}[:len(test.want)]) {
+			t.Errorf("%s: kept %v decoded after %v, want %v", name, followed.IDs, followed.Decoded, test.want)
+		}
+	}
+}
+
+func TestLooksDouble(t *testing.T) {
+	if got, want := looks(Plan{Runs: 4, MaxRuns: 20}), []int{4, 8, 16, 20}; !reflect.DeepEqual(got, want) {
+		t.Errorf("got %v, want %v", got, want)
+	}
+}
+
+func TestScrubCommand(t *testing.T) {
+	for command, want := range map[string]string{
+		"vllm serve m --api-key abc --max-num-batched-tokens 8192 --tokenizer t":       "vllm serve m --api-key [redacted] --max-num-batched-tokens 8192 --tokenizer t",
+		`docker run -e HF_TOKEN=hf_1 -e TOKENIZERS_PARALLELISM=false --hf-token="a b"`: `docker run -e HF_TOKEN=[redacted] -e TOKENIZERS_PARALLELISM=false --hf-token=[redacted]`,
+		`serve --api-key "$KEY" --api-key-file keys.txt`:                               `serve --api-key "$KEY" --api-key-file keys.txt`,
+		"fetch https://me:pw@host/m?token=t1&v=2 -H 'Authorization: Bearer abcdefgh1'": "fetch https://[redacted]@host/m?token=[redacted]&v=2 -H 'Authorization: Bearer [redacted]'",
+	} {
+		if got := scrubCommand(command); got != want {
+			t.Errorf("got  %s\nwant %s", got, want)
+		}
+	}
+}

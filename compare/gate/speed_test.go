@@ -1,0 +1,87 @@
+package gate_test
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/inferpair/inferpair/capture/record"
+	"github.com/inferpair/inferpair/compare/gate"
+)
+
+// faster has so many percent more throughput in each run.
+func faster(percents ...float64) spec {
+	return spec{SecondsPerToken: func(_, run int) float64 { return 0.01 / (1 + percents[run-1]/100) }}
+}
+
+func TestSpeed(t *testing.T) {
+	steady, slow, unsteady := faster(9, 10, 11, 10), faster(-21, -20, -19, -20), faster(-20, 10, -15, 5)
+	elsewhere := finishing(slow, func(m *record.Manifest) { m.Hardware.GPUs = []record.GPU{{Name: "Other card"}} })
+	for name, test := range map[string]struct {
+		patched   spec
+		flag      string
+		want      gate.Status
+		reason    string
+		wantsRuns bool
+	}{
+		"a gain":                    {steady, "", gate.Pass, "+10.0%", false},
+		"a proven loss":             {slow, "", gate.Fail, "proven loss", false},
+		"a small loss":              {faster(-3, -3.1, -2.9, -3), "", gate.Pass, "-3.0%", false},
+		"not established":           {unsteady, "", gate.Pass, "Speed not established", true},
+		"no measurable change":      {faster(1, -1, 0.5, -0.5), "", gate.Pass, "no measurable change", false},
+		"a proven claim":            {steady, "min-throughput-gain=5", gate.Pass, "meets --min-throughput-gain 5", false},
+		"a disproven claim":         {steady, "min-throughput-gain=15", gate.Fail, "does not meet", false},
+		"an open claim":             {steady, "min-throughput-gain=9.5", gate.Inconclusive, "runs a side would settle it", true},
+		"an accepted loss":          {slow, "max-throughput-drop=25", gate.Pass, "", false},
+		"an unaccepted loss":        {slow, "max-throughput-drop=15", gate.Fail, "", false},
+		"latency":                   {slow, "max-latency-increase=20", gate.Fail, "mean latency changed by +25", false},
+		"latency accepted":          {slow, "max-latency-increase=30", gate.Pass, "", false},
+		"TTFT under a time":         {steady, "max-ttft=p95=19ms", gate.Pass, "TTFT p95", false},
+		"TTFT over a time":          {steady, "max-ttft=p95=17ms", gate.Fail, "", false},
+		"TPOT increase":             {faster(-3, -3.1, -2.9, -3), "max-tpot=p99=+2%", gate.Fail, "TPOT p99", false},
+		"another limit, and a loss": {slow, "max-error-rate=1", gate.Fail, "proven loss", false},
+		"error rate":                {editing(1, failRequest), "max-error-rate=10", gate.Fail, "25% of", false},
+		"VRAM not measured":         {steady, "max-vram-increase=5", gate.Inconclusive, "cannot be judged", false},
+		"other hardware":            {elsewhere, "", gate.Pass, "different hardware", false},
+		"a claim on other hardware": {elsewhere, "max-throughput-drop=50", gate.Inconclusive, "different hardware", false},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			verdict := judged(t, spec{Prompts: 4, Tokens: 2, Runs: 4}, test.patched, strings.Fields(test.flag)...)
+			if reasons := strings.Join(verdict.Reasons, "\n"); verdict.Status != test.want || !strings.Contains(reasons, test.reason) || verdict.WantsRuns != test.wantsRuns {
+				t.Errorf("got %s (more runs: %v), want %s with %q in:\n%s", verdict.Status, verdict.WantsRuns, test.want, test.reason, reasons)
+			}
+		})
+	}
+}
+
+func TestLimitForOneLevelReplacesTheOverallOne(t *testing.T) {
+	stock := spec{Prompts: 4, Tokens: 4, Runs: 2, Levels: []int{1, 2}}
+	patched := spec{SecondsPerToken: func(level, _ int) float64 { return 0.01 / float64(level) }}
+	for flags, want := range map[string]gate.Status{
+		"min-throughput-gain=50":                          gate.Fail,
+		"min-throughput-gain=50@2":                        gate.Pass,
+		"min-throughput-gain=50 min-throughput-gain=-1@1": gate.Pass,
+	} {
+		if verdict := judged(t, stock, patched, strings.Fields(flags)...); verdict.Status != want {
+			t.Errorf("%s: got %s, want %s: %q", flags, verdict.Status, want, verdict.Reasons)
+		}
+	}
+}
+
+func TestBadPolicyIsRefused(t *testing.T) {
+	for _, text := range []string{"", "loose", "-1", "NaN", "Inf"} {
+		if _, err := gate.ParseTolerance(text); err == nil {
+			t.Errorf("tolerance %q was accepted", text)
+		}
+	}
+	for _, flag := range []string{"max-ttft 200ms", "max-ttft p95=200", "max-tpot p42=1s", "max-throughput-drop -5", "max-error-rate NaN", "min-throughput-gain 5@0", "speed 5"} {
+		name, value, _ := strings.Cut(flag, " ")
+		if _, err := gate.ParseLimit(name, value); err == nil {
+			t.Errorf("--%s was accepted", flag)
+		}
+	}
+	limit, _ := gate.ParseLimit(gate.MinThroughputGain, "5@8")
+	if err := (gate.Policy{Limits: []gate.Limit{limit}}).CheckLevels([]int{1, 4}); err == nil {
+		t.Error("a limit that gates no level was accepted")
+	}
+}
