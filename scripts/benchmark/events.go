@@ -74,7 +74,7 @@ func (s shape) logprobEvents(noise float64) [][]byte {
 
 func (s shape) alternative(id int, logprob float64) string {
 	if s == llamaCppShape {
-		bytes := strings.ReplaceAll(fmt.Sprint([]byte(word(id))), " ", ",")
+		bytes := strings.ReplaceAll(fmt.Sprintf("%d", []byte(word(id))), " ", ",")
 		return fmt.Sprintf(`{"id":%d,"token":%q,"bytes":%s,"logprob":%v}`, id, word(id), bytes, logprob)
 	}
 	return fmt.Sprintf(`"token_id:%d":%v`, id, logprob)

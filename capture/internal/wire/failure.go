@@ -60,7 +60,7 @@ func (c *Client) transportFailure(ctx context.Context, kind record.FailureKind, 
 	switch {
 	case strings.Contains(cause, syscall.EMFILE.Error()): // by its text, since the resolver keeps nothing else of it
 		return c.failure(record.FailureClient, "inferpair ran out of file handles (%s); raise the limit with ulimit -n or lower the concurrency", cause)
-	case errors.Is(err, syscall.EADDRNOTAVAIL) && c.options.Proxy == "" && c.server.Dialect != "",
+	case errors.Is(err, syscall.EADDRNOTAVAIL) && !strings.Contains(cause, "[::1]"), // there it only means that IPv6 is off
 		errors.Is(err, syscall.ENOBUFS), errors.Is(err, syscall.ENOMEM):
 		return c.failure(record.FailureClient, "this machine could not open another connection (%s); lower the concurrency", cause)
 	case untrusted:

@@ -1,6 +1,7 @@
 package wire
 
 import (
+	"bufio"
 	"cmp"
 	"context"
 	"errors"
@@ -31,8 +32,9 @@ func (c *Client) Stream(ctx context.Context, call Call, keepGoing func(*record.R
 	response, failure := c.send(ctx, c.Route(call.API), encoded)
 	if failure == nil {
 		defer closeBody(response)
-		if failure = c.checkContentType(call.API, response); failure == nil {
-			failure = answer.read(ctx, response.Body, watch.arrival, keepGoing)
+		var stream io.Reader
+		if stream, failure = c.openStream(call.API, response); failure == nil {
+			failure = answer.read(ctx, stream, watch.arrival, keepGoing)
 		}
 	}
 	elapsed := watch.arrival()
@@ -47,13 +49,21 @@ func (c *Client) newAssembler(call Call, maxTokens int) *assembler {
 	return &assembler{client: c, api: call.API, top: call.TopLogprobs, maxTokens: max(call.Request.MaxTokens, maxTokens), usage: absent}
 }
 
-// checkContentType refuses a page, or a whole answer where a stream was asked for.
-func (c *Client) checkContentType(api record.API, response *http.Response) *record.Failure {
+// openStream refuses a page, or a whole answer where a stream was asked for.
+func (c *Client) openStream(api record.API, response *http.Response) (io.Reader, *record.Failure) {
 	kind := strings.ToLower(response.Header.Get("Content-Type"))
 	if !strings.HasPrefix(kind, "text/html") && !strings.HasPrefix(kind, "application/json") {
-		return nil
+		return response.Body, nil
 	}
-	body, _ := io.ReadAll(io.LimitReader(response.Body, maxErrorBytes)) // wrong even if it is cut
+	buffered := bufio.NewReader(response.Body)
+	if start, _ := buffered.Peek(len("data:")); string(start) == "data:" { // a framework's default type on a real stream
+		return buffered, nil
+	}
+	body, _ := io.ReadAll(io.LimitReader(buffered, maxErrorBytes)) // wrong even if it is cut
+	return nil, c.wholeAnswer(api, body)
+}
+
+func (c *Client) wholeAnswer(api record.API, body []byte) *record.Failure {
 	var whole event
 	switch err := whole.parse(body); {
 	case whole.failed:

@@ -165,3 +165,19 @@ func TestRunningOutOfFilesIsTheClientsFault(t *testing.T) {
 		expectFailure(t, c.transportFailure(t.Context(), record.FailureConnect, err), record.FailureClient, "ulimit -n")
 	}
 }
+
+func TestMissingIPv6IsNotALackOfPorts(t *testing.T) {
+	c := newClient(t, Options{URL: "localhost:1"})
+	for address, want := range map[string]record.FailureKind{"::1": record.FailureConnect, "127.0.0.1": record.FailureClient} {
+		err := &net.OpError{Op: "dial", Addr: &net.TCPAddr{IP: net.ParseIP(address), Port: 1}, Err: syscall.EADDRNOTAVAIL}
+		expect(t, address, c.transportFailure(t.Context(), record.FailureConnect, err).Kind, want)
+	}
+}
+
+func TestStreamWithTheWrongContentType(t *testing.T) {
+	c := serve(t, Options{}, func(w http.ResponseWriter, _ *http.Request) {
+		reply(w, http.StatusOK, tokenEvent(1)+ending("length", 1))
+	})
+	r, _ := c.Stream(t.Context(), testCall(record.Completions, 2), nil)
+	expect(t, "outline", outline(r), "entries=1 aligned=1 events=[1] tokens=1 length")
+}
