@@ -58,14 +58,14 @@ status=$?
 # A server that died under load leaves a capture that is still judged.
 case $status in
 0 | 1 | 3)
-	"$inferpair" compare "$@" "$baseline" "$out/patched"
+	"$inferpair" compare --out "$out" "$@" "$baseline" "$out/patched"
 	status=$?
 	;;
 esac
 
 case $status in
-0) end 0 "good; its capture is $out/patched" ;;
-1) end 1 "bad; its capture is $out/patched" ;;
-2 | 3) end "$skip" "skipping a commit that could not be judged; its capture is $out/patched" ;;
+0) end 0 "good; see $out" ;;
+1) end 1 "bad; see $out" ;;
+2 | 3) end "$skip" "skipping a commit that could not be judged; see $out" ;;
 *) end "$((status > abort ? status : abort))" "inferpair ended with status $status" ;;
 esac

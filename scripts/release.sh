@@ -29,6 +29,7 @@ stage=$(mktemp -d)
 trap 'rm -rf "$stage"' EXIT
 mkdir -p "$out"
 export CGO_ENABLED=0
+shopt -s nocaseglob
 
 # add_licences DIR copies the notices that must accompany the code linked in.
 add_licences() {

@@ -16,11 +16,7 @@ inferpair:
     - >-
       .inferpair/inferpair capture --baseline "$BASELINE" --label patched --out gate/patched --url 127.0.0.1:8080
       --cmd 'build/bin/llama-server -m "$MODEL" --port 8080 --parallel 8 -c 32768' || [ $? -eq 1 ]
-    - .inferpair/inferpair compare "$BASELINE" gate/patched
-  # Runs whatever the verdict. Gate settings in inferpair.toml apply to every command alike.
-  after_script:
-    - .inferpair/inferpair compare --format html --output gate/report.html "$BASELINE" gate/patched || true
-    - .inferpair/inferpair compare --format junit --output gate/report.xml "$BASELINE" gate/patched || true
+    - .inferpair/inferpair compare --out gate "$BASELINE" gate/patched
   artifacts:
     when: always
     paths: [gate/]

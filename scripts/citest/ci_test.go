@@ -16,7 +16,7 @@ printf '[%s]' "$@" >>calls
 eval "code=\${EXIT_$1:-0}"
 for argument; do
 	case $1:$argument in
-	run:--out=out | compare:--output=out/report.md) [ -n "$NO_REPORT" ] || { mkdir -p out && echo "the report" >out/report.md; } ;;
+	run:--out=out | compare:--out=out) [ -n "$NO_REPORT" ] || { mkdir -p out && echo "the report" >out/report.md; } ;;
 	esac
 done
 printf '::error::from a prompt'

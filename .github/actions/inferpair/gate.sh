@@ -86,15 +86,11 @@ else
 	invoke
 	# A server that died under load leaves a capture that is still judged.
 	judged || finish "$status"
-	for report in text: html:report.html json:report.json junit:report.xml markdown:report.md; do
-		flags=(compare "--format=${report%:*}")
-		[[ $report == text: ]] || add --output "$out/${report#*:}"
-		add --config "$INPUT_CONFIG"
-		add_lines "$INPUT_GATE_FLAGS"
-		flags+=(-- "$INPUT_BASELINE" "$out/patched")
-		invoke
-		judged || break
-	done
+	flags=(compare "--out=$out")
+	add --config "$INPUT_CONFIG"
+	add_lines "$INPUT_GATE_FLAGS"
+	flags+=(-- "$INPUT_BASELINE" "$out/patched")
+	invoke
 fi
 
 if judged && [[ ! -s $out/report.md ]]; then
