@@ -51,6 +51,7 @@ conda_env() { once "$1/.conda-done" conda_create "$@"; }
 conda_create() {
 	local prefix=$1 tool
 	shift
+	[[ $prefix != *[\'\"]* ]] || die "conda's programs cannot run from a path with a quote in it; set INFERPAIR_CACHE to another folder"
 	for tool in micromamba mamba conda; do
 		command -v "$tool" >/dev/null || continue
 		say "Installing $* from conda-forge"

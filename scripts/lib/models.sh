@@ -29,6 +29,7 @@ make_gguf() {
 	local model=$1 type=$2 file writer
 	file=$(gguf_path "$model" "$type")
 	[[ -f $file ]] && return
+	[[ $type =~ ^(f32|f16|q8_0|q4_0)$ ]] || die "unknown type of weights '$type'; choose f32, f16, q8_0 or q4_0"
 	case $model in
 	smollm2) fetch_trained_model && writer=("$repo_root/scripts/models/convert.py" "$trained_model_dir") ;;
 	tiny) writer=("$repo_root/scripts/models/tiny.py") ;;
