@@ -134,6 +134,8 @@ func (s *side) differenceFromStored(schedule record.Schedule) string {
 		return "it was scheduled in another way"
 	case was.Command != s.server.Command:
 		return "its server was started by another command"
+	case was.ExtraBody != s.server.ExtraBody:
+		return "its requests had another --extra-body"
 	case was.Dialect != s.server.Dialect, was.Model != s.server.Model, was.Version != s.server.Version:
 		return fmt.Sprintf("its server was %s %s with model %s, and is now %s %s with model %s",
 			was.Dialect, was.Version, was.Model, s.server.Dialect, s.server.Version, s.server.Model)

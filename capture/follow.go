@@ -15,6 +15,7 @@ import (
 type script struct {
 	ids          []int32
 	promptTokens int
+	text         string
 }
 
 // statefulField finds body fields whose effect depends on where the prompt ends and the answer begins.
@@ -26,8 +27,9 @@ func (s *side) teacherForcer(ctx context.Context, key record.PassKey) (answerFun
 	if key.View == record.Scored && !can.PromptScoring {
 		return nil, nil
 	}
-	if !can.TokenIDs || !reference.Server.Supports.TokenIDs || !can.TokenIDPrompts || can.CompletionsLogprobs < s.session.workload.TopLogprobs {
-		s.note("teacher forcing did not run: it needs token ids in both servers' logprobs, and token-id prompts")
+	haveIDs := can.TokenIDs && reference.Server.Supports.TokenIDs
+	if !haveIDs && key.View == record.Followed || !can.TokenIDPrompts || can.CompletionsLogprobs < s.session.workload.TopLogprobs {
+		s.note(fmt.Sprintf("the %s view did not run: it needs token ids in both servers' logprobs, and token-id prompts", key.View))
 		return nil, nil
 	}
 	scripts, err := readScripts(reference, key)
@@ -45,6 +47,10 @@ func (s *side) teacherForcer(ctx context.Context, key record.PassKey) (answerFun
 	return func(ctx context.Context, request *record.Request) (*record.Response, time.Time) {
 		sent, script := time.Now(), scripts[request.ID]
 		prompt := s.alignedPrompt(ctx, request, script)
+		if !reference.Server.Supports.TokenIDs {
+			// Any tokens will do for scoring as long as both sides get the same, which compare checks.
+			script.ids, _ = s.client.Tokenize(ctx, s.call(&record.Request{Prompt: script.text}, 0, ""))
+		}
 		switch {
 		case len(script.ids) == 0, key.View == record.Scored && prompt == nil, key.View == record.Followed && request.Sampling != nil:
 			return nil, sent
@@ -71,7 +77,7 @@ func readScripts(reference *record.Capture, key record.PassKey) (map[string]scri
 	scripts := map[string]script{}
 	return scripts, reference.EachResponse(pass, func(response *record.Response) error {
 		if response.Error == nil && response.PromptTokens != nil {
-			scripts[response.Request] = script{response.IDs[:response.Aligned], *response.PromptTokens}
+			scripts[response.Request] = script{response.IDs[:response.Aligned], *response.PromptTokens, response.Text}
 		}
 		return nil
 	})

@@ -35,11 +35,18 @@ func closedLoop(ctx context.Context, streams, count int, send func(item int), fi
 	group.Wait()
 }
 
-// sendUnrecorded sends a cold copy of a request for the load alone.
-func (s *side) sendUnrecorded(ctx context.Context, request *record.Request, topLogprobs int) *record.Failure {
+// sendUnrecorded sends a cold copy of a request for the load alone, and says whether it was answered.
+// A failure is kept for the pass: a fault may show only on a server's first requests.
+func (s *side) sendUnrecorded(ctx context.Context, request *record.Request, key record.PassKey) bool {
+	const mostKept = 8
 	cold := *request
 	cold.ReuseCache = false
 	s.nextSequence()
-	response, _ := s.client.Stream(ctx, s.call(&cold, topLogprobs, rand.Text()), nil)
-	return response.Error
+	response, _ := s.client.Stream(ctx, s.call(&cold, s.topLogprobs(key.View), rand.Text()), nil)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if response.Error != nil && ctx.Err() == nil && len(s.unrecorded) < mostKept {
+		s.unrecorded = append(s.unrecorded, record.Response{Request: request.ID, PassKey: key, Error: response.Error})
+	}
+	return response.Error == nil
 }

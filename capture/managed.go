@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"time"
 
 	"github.com/inferpair/inferpair/capture/internal/launch"
@@ -84,9 +85,8 @@ func (s *side) recordEarlyCrash(account string) error {
 		// Nothing is known of the server, so the bodies are stored as the reference's was sent them.
 		server := s.session.reference.Server
 		s.client.Adopt(server)
-		server.URL, server.Command = s.client.URL(), s.client.Scrub(scrubCommand(s.target.Command))
 		server.Version, server.Settings = "", nil
-		s.server = &server
+		s.setServer(server)
 		if err := s.openManifest(); err != nil {
 			return err
 		}
@@ -111,27 +111,36 @@ func (s *side) stop(ctx context.Context, awaitVRAM bool) error {
 	return nil
 }
 
-// checkLog guards against a patch that never loaded. The runs of a start that fails it are dropped.
-func (s *side) checkLog() error {
+// checkLogs guards against a patch that never loaded, in every start that the capture has passes of.
+func (s *side) checkLogs() error {
 	pattern, wanted := s.target.LogMustMatch, true
 	if pattern == nil {
 		pattern, wanted = s.target.LogMustNotMatch, false
 	}
-	if pattern == nil {
-		return nil
-	}
-	path := filepath.Join(s.target.Dir, s.began.Log)
-	found, err := logMatches(path, pattern)
-	if err != nil || found == wanted {
-		return err
-	}
-	if err := s.writer.DropPasses(func(pass record.Pass) bool { return pass.Start == len(s.writer.Starts)-1 }); err != nil {
-		return storageError(err)
-	}
-	if wanted {
+	for number, start := range s.writer.Starts {
+		owned := func(pass record.Pass) bool { return pass.Start == number }
+		if pattern == nil || s.logChecked[number] || !slices.ContainsFunc(s.writer.Passes, owned) {
+			continue
+		}
+		path := filepath.Join(s.target.Dir, start.Log)
+		switch found, err := logMatches(path, pattern); {
+		case err != nil:
+			return fmt.Errorf("--patched-expect: %w", err)
+		case found == wanted:
+			s.logChecked[number] = true
+			continue
+		case found:
+			return fmt.Errorf("--patched-expect %q matches stock's log %s too, so it cannot show that the patch loaded", pattern, path)
+		}
+		// Those runs may be stock's, so they must not go towards completing the capture.
+		if !s.writer.Complete {
+			if err := s.writer.DropPasses(owned); err != nil {
+				return storageError(err)
+			}
+		}
 		return fmt.Errorf("--patched-expect %q matches nothing in %s, so the patch may never have loaded", pattern, path)
 	}
-	return fmt.Errorf("--patched-expect %q matches stock's log %s too, so it cannot show that the patch loaded", pattern, path)
+	return nil
 }
 
 func logMatches(path string, pattern *regexp.Regexp) (bool, error) {

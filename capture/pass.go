@@ -72,7 +72,7 @@ func (s *side) runPass(ctx context.Context, key record.PassKey) error {
 	if ctx.Err() != nil {
 		return ctx.Err()
 	}
-	pass.Cut = outage != ""
+	pass.Cut, pass.Unrecorded, s.unrecorded = outage != "", s.unrecorded, nil
 	if pass.Cut {
 		s.writer.Starts[pass.Start].Crash = outage // stored together with the pass
 	}
@@ -107,7 +107,7 @@ func (s *side) topLogprobs(view record.View) int {
 	return s.session.workload.TopLogprobs
 }
 
-// warmUp lets the server meet a level's batch shapes once per start. Its failures show again in the pass.
+// warmUp lets the server meet a level's batch shapes once per start.
 func (s *side) warmUp(ctx context.Context, key record.PassKey, requests []*record.Request) {
 	count := s.session.schedule.Warmup
 	if count == 0 || s.warmed[key.Level] {
@@ -118,7 +118,7 @@ func (s *side) warmUp(ctx context.Context, key record.PassKey, requests []*recor
 	ctx, giveUp := context.WithCancel(ctx)
 	defer giveUp()
 	closedLoop(ctx, key.Level, max(count, key.Level), func(item int) {
-		if s.sendUnrecorded(ctx, requests[item%len(requests)], s.topLogprobs(key.View)) != nil {
+		if !s.sendUnrecorded(ctx, requests[item%len(requests)], key) {
 			giveUp()
 		}
 	}, nil)
@@ -167,7 +167,7 @@ func (r *passRun) sendBatch(ctx context.Context, number int, batch []*record.Req
 	var fill func(context.Context, int)
 	if r.key.View == record.Followed {
 		fill = func(ctx context.Context, stream int) {
-			for ctx.Err() == nil && side.sendUnrecorded(ctx, batch[stream%len(batch)], side.topLogprobs(r.key.View)) == nil {
+			for ctx.Err() == nil && side.sendUnrecorded(ctx, batch[stream%len(batch)], r.key) {
 				stream++
 			}
 		}
@@ -218,8 +218,10 @@ func (r *passRun) countFailure(response *record.Response) {
 	r.progress.Failed++
 	switch failure.Kind {
 	case record.FailureContext:
-		r.abort(fmt.Errorf("request %q does not fit the %s server's context: %w; shorten it, lower --max-tokens or give the server a larger context",
-			response.Request, label, failure))
+		// A patched server that runs out of context while working on what stock answered may be leaking its cache.
+		if refused := failure.Status >= 400 && failure.Status < 500; refused || r.side.isReference() {
+			r.abort(fmt.Errorf("request %q does not fit the %s server's context: %w", response.Request, label, failure))
+		}
 	case record.FailureAuth:
 		r.abort(fmt.Errorf("the %s server refused the key: %w; check --api-key-env", label, failure))
 	case record.FailureClient:

@@ -9,7 +9,7 @@ import (
 
 const (
 	// The name must end in the word, so --max-tokens, --tokenizer and --api-key-env are not secrets.
-	secretName  = `(?:[\w-]*[_-])?(?:api_?key|key|token|secret|password|passwd)`
+	secretName  = `(?:[\w-]*[_-])?(?:api_?key|key|token|secret|password|passwd|hft)`
 	secretValue = `("[^"]*"|'[^']*'|[^\s"';&|]+)`
 	redacted    = "[redacted]"
 	// shortestSecret keeps a value such as "1" from being blanked throughout a log.
@@ -21,6 +21,7 @@ var (
 	secretField    = regexp.MustCompile(`(?i)("` + secretName + `"\s*:\s*")((?:[^"\\]|\\.)*)`)
 	// Each pattern has two groups: what leads up to a credential, and the credential.
 	secretPatterns = []*regexp.Regexp{
+		regexp.MustCompile(`(--api-key\s+)((?:\w[\w.~+/=-]{3,}\s+)+\w[\w.~+/=-]{3,})`), // vLLM takes several
 		regexp.MustCompile(`(?i)((?:^|[\s"'])--?` + secretName + `(?:=|\s+))` + secretValue),
 		regexp.MustCompile(`(?i)((?:^|[\s"'?&;=])` + secretName + `=)` + secretValue),
 		regexp.MustCompile(`(?i)(\b(?:bearer|basic)\s+)([\w.~+/=-]{8,})`),
@@ -36,7 +37,7 @@ func commandSecrets(command string) (secrets []string) {
 			value := strings.Trim(match[2], `"'`)
 			secrets = append(secrets, os.ExpandEnv(value))
 			if !strings.HasPrefix(value, "$") {
-				secrets = append(secrets, strings.Split(value, ",")...) // llama-server takes a list of keys
+				secrets = append(secrets, strings.Fields(strings.ReplaceAll(value, ",", " "))...) // it may be a list of keys
 			}
 		}
 	}

@@ -27,10 +27,12 @@ type side struct {
 	warmed  map[int]bool
 
 	storedWords map[int32]bool
+	logChecked  map[int]bool // by start
 
-	mu        sync.Mutex
-	sequence  int
-	tokenised map[string][]int32
+	mu         sync.Mutex
+	sequence   int
+	unrecorded []record.Response // failures for the pass in hand
+	tokenised  map[string][]int32
 }
 
 func newClient(plan Plan, target Target, secrets []string) (*wire.Client, error) {
@@ -43,7 +45,7 @@ func newClient(plan Plan, target Target, secrets []string) (*wire.Client, error)
 
 // newSide returns a side that must be closed even when there is an error too.
 func newSide(ctx context.Context, session *session, target Target, secrets []string) (*side, error) {
-	s := &side{session: session, target: target, tokenised: map[string][]int32{}, storedWords: map[int32]bool{}}
+	s := &side{session: session, target: target, tokenised: map[string][]int32{}, storedWords: map[int32]bool{}, logChecked: map[int]bool{}}
 	if !s.managed() && (target.LogMustMatch != nil || target.StopCommand != "") {
 		return nil, fmt.Errorf("--patched-expect and stop commands need a server that inferpair starts; give the %s server's command", target.Label)
 	}
@@ -54,7 +56,10 @@ func newSide(ctx context.Context, session *session, target Target, secrets []str
 	if s.writer, err = record.NewWriter(target.Dir, session.plan.Resume); err != nil {
 		return nil, err
 	}
-	return s, s.openMonitor(ctx)
+	if s.writer.Complete {
+		session.warnOnce(target.Dir + " is complete already, so its stored runs are used and nothing is measured again")
+	}
+	return s, errors.Join(s.checkLogs(), s.openMonitor(ctx))
 }
 
 func (s *side) close() error {
@@ -85,9 +90,16 @@ func (s *side) probe(ctx context.Context) error {
 	if err != nil {
 		return fmt.Errorf("the %s server: %w", s.target.Label, err)
 	}
-	server.Command = s.client.Scrub(scrubCommand(s.target.Command))
-	s.server = &server
+	s.setServer(server)
 	return nil
+}
+
+// setServer completes what probing found with how the server was reached.
+func (s *side) setServer(server record.Server) {
+	scrub := func(text string) string { return s.client.Scrub(scrubCommand(text)) }
+	server.URL, server.ExtraBody = s.client.URL(), scrub(string(s.target.ExtraBody))
+	server.Command, server.StopCommand = scrub(s.target.Command), scrub(s.target.StopCommand)
+	s.server = &server
 }
 
 // take runs one turn, starting and stopping the server if it is managed.
@@ -123,7 +135,7 @@ func (s *side) take(ctx context.Context, passes []record.PassKey) error {
 	if err := s.stop(ctx, true); err != nil {
 		return err
 	}
-	return s.checkLog()
+	return s.checkLogs()
 }
 
 // outage says how the server went down, or is empty if it still answers.

@@ -4,6 +4,7 @@ import (
 	"math"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/inferpair/inferpair/capture/record"
 )
@@ -105,9 +106,9 @@ func (s *scorer) align(request *request, a, b *record.Response, forced bool) *al
 	}
 	if !forced && length <= out.prefix {
 		if length < a.Aligned && hidesTokenAt(b, length) {
-			s.scoreHiddenFlip(out, length, first.advance())
+			s.scoreHiddenFlip(out, length, first.advance(), b.Merged)
 		} else if length < b.Aligned && hidesTokenAt(a, length) {
-			s.scoreHiddenFlip(out, length, second.advance())
+			s.scoreHiddenFlip(out, length, second.advance(), a.Merged)
 		}
 	}
 	return out
@@ -124,7 +125,7 @@ func (s *scorer) score(out *alignment, i int, a, b entry, forced bool) {
 	out.identical = out.identical && (same || !forced)
 	if b.id == record.HiddenID {
 		out.unaligned++
-		s.scoreHiddenFlip(out, i, a)
+		s.scoreHiddenFlip(out, i, a, true)
 		return
 	}
 	p, q := &s.p, &s.q
@@ -159,12 +160,19 @@ func (s *scorer) score(out *alignment, i int, a, b entry, forced bool) {
 	out.note(i, kl, gross)
 }
 
-// scoreHiddenFlip judges a flip from the one side whose distribution is known.
-func (s *scorer) scoreHiddenFlip(out *alignment, position int, shown entry) {
-	if out.request.Sampling != nil || len(out.request.Extra) > 0 || !s.p.load(shown, s.k, s.ambiguous) {
+// scoreHiddenFlip judges a flip from the one side whose distribution is known. The other side
+// chose part of a character if partial is set, and else to end.
+func (s *scorer) scoreHiddenFlip(out *alignment, position int, shown entry, partial bool) {
+	if out.request.Sampling != nil || !s.p.load(shown, s.k, s.ambiguous) {
 		return
 	}
-	margin := max(s.p.lead(shown), 0)
+	margin := max(s.p.lead(shown, func(id int32) bool {
+		text := s.vocabulary[id]
+		if partial {
+			return text == "" || !utf8.ValidString(text) || strings.Contains(text, "\uFFFD")
+		}
+		return specialToken.MatchString(text)
+	}), 0)
 	out.flipMargins = append(out.flipMargins, margin)
 	if margin > grossFlipNats {
 		out.note(position, 0, margin)
@@ -176,6 +184,24 @@ func (a *alignment) note(position int, kl, gross float64) {
 	if score := max(kl, gross); score > a.notableScore {
 		a.notable, a.notableScore = position, score
 	}
+}
+
+// sustainedKL is the highest level that half of some 8 positions in a row reach. One sensitive position cannot raise it.
+func (a *alignment) sustainedKL() (highest float64) {
+	const span = SustainedSpan
+	for start := 0; start+span <= len(a.kl); start++ {
+		window, over := [span]float32(a.kl[start:]), 0
+		for _, kl := range window {
+			if float64(kl) > highest {
+				over++
+			}
+		}
+		if over >= span/2 {
+			slices.Sort(window[:]) // NaN sorts first
+			highest = float64(window[span/2])
+		}
+	}
+	return highest
 }
 
 func (a *alignment) meanKL() float64 {

@@ -18,6 +18,7 @@ type cellTally struct {
 	gross phaseGross
 
 	stockFaults, patchedFaults faultLog
+	untimedTexts               texts
 	evidence                   Evidence
 	firstRunPositions          int
 	worst                      []suspect
@@ -52,11 +53,8 @@ func (c *cellTally) compare() (responses, error) {
 		return nil, err
 	}
 	if !c.stock.Schedule.TimingLogprobs {
-		for run := 1; run <= max(c.stock.Schedule.Runs, c.patched.Schedule.Runs); run++ {
-			key := c.passKey(record.Timed, run)
-			if err := errors.Join(c.eachUsable(c.stock, key, nil), c.eachUsable(c.patched, key, nil)); err != nil {
-				return nil, err
-			}
+		if err := c.compareTimedTexts(); err != nil {
+			return nil, err
 		}
 	}
 	if c.patchedFollowsStock() {
@@ -77,6 +75,13 @@ func (c *cellTally) eachUsable(side *source, key record.PassKey, visit func(*req
 	if side == c.stock {
 		log = c.stockFaults
 	}
+	if pass := side.Pass(key); pass != nil {
+		for _, failed := range pass.Unrecorded {
+			if request := c.requests.byID[failed.Request]; request != nil && failed.Error != nil {
+				log.addError(request, &failed)
+			}
+		}
+	}
 	return side.scan(key, func(request *request, response *record.Response) error {
 		if !side.inspect(log, request, response) || visit == nil {
 			return nil
@@ -89,6 +94,9 @@ func (c *cellTally) eachUsable(side *source, key record.PassKey, visit func(*req
 func (c *cellTally) readRun(side *source, run int, previous responses, noise *tally, visit func(*request, *record.Response) error) error {
 	repeats := make([]*alignment, len(c.requests.all))
 	err := c.eachUsable(side, c.passKey(side.Schedule.FreeView(), run), func(request *request, response *record.Response) error {
+		if !side.Schedule.TimingLogprobs {
+			c.untimedTexts.add(side, request, response)
+		}
 		if earlier := previous[request.index]; earlier != nil {
 			repeats[request.index] = c.scorer.align(request, earlier, response, false)
 			previous[request.index] = nil
@@ -152,6 +160,9 @@ func (c *cellTally) comparePair(request *request, stock, patched *record.Respons
 	if a, b := stock.PromptTokens, patched.PromptTokens; a != nil && b != nil && *a != *b {
 		return nil, &promptTokensError{request.ID, *a, *b}
 	}
+	if generatedPositions(stock)+generatedPositions(patched)+len(stock.Text)+len(patched.Text) == 0 {
+		return nil, nil // two empty answers are no evidence
+	}
 	aligned := c.scorer.align(request, stock, patched, false)
 	aligned.paired = counted
 	inspectPair(c.patchedFaults, request, stock, patched, aligned.prefix)
@@ -178,7 +189,7 @@ func (c *cellTally) compareForced(name record.View, reference responses, noiseRu
 	alignPass := func(side *source, run int) ([]*alignment, error) {
 		alignments := make([]*alignment, len(reference))
 		return alignments, c.eachUsable(side, c.passKey(name, run), func(request *request, response *record.Response) error {
-			if stock := reference[request.index]; stock != nil {
+			if stock := reference[request.index]; stock != nil && (name != record.Scored || slices.Equal(stock.IDs, response.IDs)) {
 				alignments[request.index] = c.scorer.align(request, stock, response, true)
 				if side == c.patched {
 					c.worst = consider(c.worst, suspect{alignments[request.index], stock, response})

@@ -4,18 +4,27 @@ import "github.com/inferpair/inferpair/capture/record"
 
 // Evidence is everything that a cell shows about what the two sides computed.
 type Evidence struct {
-	Sampled       bool    `json:"sampled,omitempty"` // its requests are not greedy
-	Prompts       int     `json:"prompts"`           // distinct ones
-	Pairs         int     `json:"pairs"`             // planned: requests x runs
-	UsablePairs   int     `json:"usable_pairs"`      // both sides answered
-	SameTextPairs int     `json:"same_text_pairs"`
-	Views         []*View `json:"views"`
-	Faults        []Fault `json:"faults,omitempty"`
+	Sampled       bool       `json:"sampled,omitempty"` // its requests are not greedy
+	Prompts       int        `json:"prompts"`           // distinct ones
+	Pairs         int        `json:"pairs"`             // planned: requests x runs
+	UsablePairs   int        `json:"usable_pairs"`      // both sides answered
+	SameTextPairs int        `json:"same_text_pairs"`
+	Views         []*View    `json:"views"`
+	Faults        []Fault    `json:"faults,omitempty"`
+	TimedText     *TimedText `json:"timed_text,omitempty"` // set when the timed runs carry no logprobs
 
 	// StillIdentical has, per generated position, the share of pairs whose tokens agree up to and including it.
 	StillIdentical      []float64   `json:"-"`
 	StockStillIdentical []float64   `json:"-"` // stock against itself; nil with one run
 	Worst               []TokenDiff `json:"-"` // a few requests, the most divergent first
+}
+
+// TimedText counts prompts by what their answers without logprobs show.
+type TimedText struct {
+	// Novel have a patched answer that is neither stock's nor one that the patched side gave with logprobs.
+	Novel int `json:"novel_prompts"`
+	// Varying have answers that vary anyway: stock's with and without logprobs, or the patched side's between runs.
+	Varying int `json:"varying_prompts"`
 }
 
 // ObservedKL is a mean of the observed KL in nats, with the prompt as the sampling unit.
@@ -44,6 +53,8 @@ type View struct {
 
 	ByPosition []Bin   `json:"-"` // over generated position
 	Traces     []Trace `json:"-"`
+	// StockSustainedKL is the largest Trace.SustainedKL of stock against itself in this phase; nil with no repeat.
+	StockSustainedKL *float64 `json:"-"`
 	// LogitScale is the factor by which the patched logits best fit stock's, with the share of the difference it explains.
 	LogitScale, LogitScaleFit float64 `json:"-"`
 }
@@ -87,8 +98,8 @@ type Gross struct {
 	// For Fisher's test, prompts with an event over equal numbers of comparisons.
 	MatchedPrompts int  `json:"matched_prompts"`
 	StockPrompts   *int `json:"stock_prompts"` // stock against itself; nil with no repeat
-	// StockAnywhere says that stock has one against itself in some view or level of this phase.
-	StockAnywhere bool `json:"stock_anywhere"`
+	// StockWorstNats is stock's largest against itself in any view or level of this phase; 0 if it has none.
+	StockWorstNats float64 `json:"stock_worst_nats"`
 }
 
 // FaultKind is a way in which a response is wrong on its own.
@@ -101,6 +112,8 @@ const (
 	FaultInvalid   FaultKind = "invalid_logprobs"
 	FaultConstant  FaultKind = "constant_logprobs"
 	FaultNotGreedy FaultKind = "not_greedy"
+	FaultText      FaultKind = "wrong_text"      // stock's tokens with another text
+	FaultUnparsed  FaultKind = "unparsed_output" // the server tripped over what the model wrote
 )
 
 // Fault counts the prompts whose responses are wrong in one way.
@@ -119,6 +132,9 @@ type Bin struct {
 	Noise    *float64
 }
 
+// SustainedSpan is the number of positions in a row over which Trace.SustainedKL is taken.
+const SustainedSpan = 8
+
 // Trace is one patched response, reduced to what locating a fault needs.
 type Trace struct {
 	Request      string
@@ -128,6 +144,7 @@ type Trace struct {
 	CacheHit     bool
 	SharedPrefix bool
 	KL           []float32 // per generated position; NaN where it was not scored
+	SustainedKL  float64   // the highest KL that half of some 8 positions in a row reach
 	Prefilled    []bool    // per position: it came out of a prefill
 }
 

@@ -20,10 +20,18 @@ func designOf(stock, patched *record.Capture) Design {
 	if a.Managed || b.Managed {
 		design.Unit = "start"
 	}
-	if stockHas, patchedHas := machine(stock.Hardware), machine(patched.Hardware); stockHas != patchedHas {
+	if stockHas, patchedHas := machine(stock.Hardware), machine(patched.Hardware); stockHas != patchedHas && (!design.Paired || !shareCards(stock.Hardware, patched.Hardware)) {
 		design.NotJudged = fmt.Sprintf("the sides ran on different hardware (%s against %s)", stockHas, patchedHas)
 	}
 	return design
+}
+
+// shareCards says that two sides of one run had the same card at hand. A side lists every card of its machine
+// when it was seen on none, and a patch that falls back to the CPU must not escape the speed gate by that.
+func shareCards(stock, patched record.Hardware) bool {
+	return !stock.Remote && !patched.Remote && slices.ContainsFunc(stock.GPUs, func(ours record.GPU) bool {
+		return slices.ContainsFunc(patched.GPUs, func(theirs record.GPU) bool { return ours.Address == theirs.Address })
+	})
 }
 
 // machine names what decides a server's speed.
@@ -60,7 +68,7 @@ func facts(manifest *record.Manifest) map[string]string {
 	}
 	server, hardware := manifest.Server, manifest.Hardware
 	facts := map[string]string{
-		"server": server.Dialect, "version": server.Version, "model": server.Model, "command": server.Command,
+		"server": server.Dialect, "version": server.Version, "model": server.Model, "command": server.Command, "extra body": server.ExtraBody,
 		"context limit": count(server.ContextLimit), "slots": count(server.Slots),
 		"hardware": machine(hardware), "GPU count": count(len(hardware.GPUs)), "kernel": hardware.Kernel,
 		"GPU driver": eachGPU(hardware, func(gpu record.GPU) string { return gpu.Driver }),
@@ -164,9 +172,9 @@ func (p *pair) cellWarnings(cell *Cell, phase string) (warnings []string) {
 
 // loadWarnings say where the load was not the one asked for.
 func (s *source) loadWarnings(cell *Cell, setting *Setting, runs []*timedRun) (warnings []string) {
-	if peak := setting.PeakConcurrency; peak != nil && float64(*peak) < 0.9*float64(cell.Level) {
+	if setting.FallsShortOf(cell.Level) {
 		warnings = append(warnings, fmt.Sprintf("At %s the %s server generated for at most %d requests at once, so that concurrency was not reached.",
-			cell.Name(), s.Label, *peak))
+			cell.Name(), s.Label, *setting.PeakConcurrency))
 	}
 	var load float64
 	for _, run := range runs {
@@ -179,6 +187,12 @@ func (s *source) loadWarnings(cell *Cell, setting *Setting, runs []*timedRun) (w
 			cell.Name(), 100*load, s.Label))
 	}
 	return warnings
+}
+
+// FallsShortOf reports whether the server never generated for about so many requests at once.
+// Staggered prefills keep a busy server a little under a high level.
+func (s *Setting) FallsShortOf(level int) bool {
+	return s.PeakConcurrency != nil && float64(*s.PeakConcurrency) < 0.9*float64(level)
 }
 
 func (s *Setting) cachedPercent() *float64 {

@@ -5,11 +5,13 @@ import (
 	"math"
 	"regexp"
 	"slices"
+	"strings"
+	"unicode"
 
 	"github.com/inferpair/inferpair/capture/record"
 )
 
-var faultKinds = []FaultKind{FaultError, FaultShort, FaultInvalid, FaultConstant, FaultNotGreedy}
+var faultKinds = []FaultKind{FaultError, FaultShort, FaultInvalid, FaultConstant, FaultNotGreedy, FaultText, FaultUnparsed}
 
 // specialToken matches the text of tokens that a fixed length may suppress. llama.cpp prints them as nothing.
 var specialToken = regexp.MustCompile(`^(|<.*>|\[.*\])$`)
@@ -33,10 +35,19 @@ func (l faultLog) add(kind FaultKind, request *request, response *record.Respons
 	}
 }
 
+func (l faultLog) addError(request *request, response *record.Response) {
+	kind := FaultError
+	// llama.cpp refuses to send text that is not valid UTF-8, which a harmless flip can lead a model into.
+	if strings.Contains(response.Error.Message, "Failed to parse input at pos") {
+		kind = FaultUnparsed
+	}
+	l.add(kind, request, response, "failed with «%s»", response.Error.Message)
+}
+
 // inspect logs what is wrong with a response on its own, and says whether it can be compared.
 func (s *source) inspect(log faultLog, request *request, response *record.Response) (usable bool) {
 	if response.Error != nil {
-		log.add(FaultError, request, response, "failed with «%s»", response.Error.Message)
+		log.addError(request, response)
 		return false
 	}
 	free := response.View == record.Timed || response.View == record.Untimed
@@ -50,13 +61,17 @@ func (s *source) inspect(log faultLog, request *request, response *record.Respon
 		}
 	}
 	if s.Workload.TopLogprobs == 0 || response.View == record.Timed && !s.Schedule.TimingLogprobs {
-		return response.Text != "" || generated > 0
+		return true
 	}
 	const longestCharacter = 4 // a stream that ends inside one lacks its last entries
 	if free && !response.Merged && generated-len(response.IDs) >= longestCharacter || free && len(response.IDs) == 0 && response.Text != "" {
-		log.add(FaultInvalid, request, response, "has logprobs for %d of its %d tokens", len(response.IDs), generated)
+		kind := FaultInvalid
+		if len(request.Extra) > 0 && len(response.IDs) > 0 {
+			kind = FaultUnparsed // tool parsers drop the logprobs of what they take
+		}
+		log.add(kind, request, response, "has logprobs for %d of its %d tokens", len(response.IDs), generated)
 	}
-	usable = len(response.IDs) > 0
+	usable = len(response.IDs) > 0 || free && response.Text == "" // an empty answer is an answer
 	greedy := request.Sampling == nil && response.View != record.Scored
 	entries := cursor{tokens: &response.Tokens}
 	for position := range response.IDs {
@@ -65,7 +80,11 @@ func (s *source) inspect(log faultLog, request *request, response *record.Respon
 			continue
 		}
 		if flaw := invalidity(e, response.View != record.Scored); flaw != "" {
-			log.add(FaultInvalid, request, response, "has %s at position %d", flaw, position)
+			kind := FaultInvalid
+			if isConstant(response.Logprobs) {
+				kind = FaultConstant
+			}
+			log.add(kind, request, response, "has %s at position %d", flaw, position)
 			return false
 		}
 		if gap := s.passedOver(e); gap > 0 && greedy && position < response.Aligned {
@@ -118,11 +137,31 @@ func (s *source) passedOver(e entry) float64 {
 	return 0
 }
 
-// inspectPair logs logprobs that are constant where stock's vary. The first token is left out:
-// it comes from prefill, and stays right when the decode path reports none.
+// isConstant leaves the first token out: it comes from prefill, and stays right when the decode path reports nothing.
+func isConstant(logprobs []float32) bool {
+	const fewest = 4
+	return len(logprobs) >= fewest && slices.Min(logprobs[1:]) == slices.Max(logprobs[1:])
+}
+
+// visibleText drops what servers treat as they please: white space, and the mark for part of a character.
+func visibleText(text string) string {
+	return strings.Map(func(r rune) rune {
+		if unicode.IsSpace(r) || r == unicode.ReplacementChar {
+			return -1
+		}
+		return r
+	}, text)
+}
+
+// inspectPair logs what is wrong with a patched response given stock's: other text for the
+// same tokens, or logprobs that are constant where stock's vary.
 func inspectPair(log faultLog, request *request, stock, patched *record.Response, prefix int) {
-	const fewest, varied = 4, 0.05
-	if len(patched.Logprobs) < fewest || slices.Min(patched.Logprobs[1:]) != slices.Max(patched.Logprobs[1:]) {
+	const varied = 0.05
+	whole := func(r *record.Response) bool { return r.Aligned == prefix && generatedPositions(r) == prefix }
+	if stock.Text != patched.Text && prefix > 0 && whole(stock) && whole(patched) && visibleText(stock.Text) != visibleText(patched.Text) {
+		log.add(FaultText, request, patched, "has stock's %d tokens", prefix)
+	}
+	if !isConstant(patched.Logprobs) {
 		return
 	}
 	compared := stock.Logprobs[min(1, prefix):prefix]

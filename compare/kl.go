@@ -74,11 +74,11 @@ func (l *topList) preference(own float32, other int32) float64 {
 	return max(float64(own), leastLogprob) - math.Log(l.ceiling)
 }
 
-// lead is a lower bound on how much the list favours its chosen token over any other.
-func (l *topList) lead(e entry) float64 {
+// lead is a lower bound on how much the list favours its chosen token over any rival, listed or not.
+func (l *topList) lead(e entry, isRival func(id int32) bool) float64 {
 	lead := l.preference(e.logprob, math.MinInt32)
 	for _, id := range l.ids {
-		if id != e.id {
+		if id != e.id && isRival(id) {
 			lead = min(lead, l.preference(e.logprob, id))
 		}
 	}

@@ -3,7 +3,6 @@ package compare
 import (
 	"fmt"
 	"maps"
-	"math"
 
 	"github.com/inferpair/inferpair/capture/record"
 )
@@ -62,7 +61,7 @@ func (p *pair) comparePhase(phase string) ([]*cellTally, error) {
 	var lowest responses
 	levels := p.stock.Schedule.Levels
 	for i, level := range levels {
-		cell := &cellTally{pair: p, key: record.PassKey{Phase: phase, Level: level}, stockFaults: faultLog{}, patchedFaults: faultLog{}}
+		cell := &cellTally{pair: p, key: record.PassKey{Phase: phase, Level: level}, stockFaults: faultLog{}, patchedFaults: faultLog{}, untimedTexts: texts{}}
 		firstRun, err := cell.compare()
 		if err != nil {
 			return nil, err
@@ -84,7 +83,12 @@ func (p *pair) comparePhase(phase string) ([]*cellTally, error) {
 	gross := phaseGross{sightings: map[int]int{}}
 	for _, cell := range cells {
 		for _, view := range cell.views {
-			gross.stockAnywhere = gross.stockAnywhere || len(grossPrompts(view.stockGross(), math.MaxInt)) > 0
+			for _, repeat := range view.stockRepeats {
+				gross.stockWorstNats = max(gross.stockWorstNats, repeat.worstNats)
+				if repeat.pairs > 0 && (gross.stockSustainedKL == nil || repeat.sustainedKL > *gross.stockSustainedKL) {
+					gross.stockSustainedKL = &repeat.sustainedKL
+				}
+			}
 			for _, prompts := range view.cross.gross {
 				for prompt := range prompts {
 					gross.sightings[prompt]++

@@ -59,6 +59,8 @@ type tally struct {
 	byPosition []stat.Cluster
 	// gross has, per comparison of two passes, the prompts with a gross event.
 	gross []promptSet
+	// worstNats and sustainedKL are the largest of any response.
+	worstNats, sustainedKL float64
 	// firstDifference counts pairs by the position of their first differing token; pairs counts all.
 	firstDifference []int
 	pairs           int
@@ -76,6 +78,7 @@ func (t *tally) add(alignments []*alignment, late bool) {
 			gross[a.request.prompt] = true
 		}
 		t.pairs++
+		t.worstNats, t.sustainedKL = max(t.worstNats, a.grossNats), max(t.sustainedKL, a.sustainedKL())
 		t.firstDifference = grow(t.firstDifference, a.prefix)
 		if !a.sameTokens {
 			t.firstDifference = grow(t.firstDifference, a.prefix+1)

@@ -34,15 +34,16 @@ func (v *viewTally) stockGross() (comparisons []promptSet) {
 	return comparisons
 }
 
-// phaseGross is what the gross events of one view are weighed against.
+// phaseGross is what the rare events of one view are weighed against.
 type phaseGross struct {
-	sightings     map[int]int // per prompt, the comparisons of patched with stock that show one
-	stockAnywhere bool
+	sightings        map[int]int // per prompt, the comparisons of patched with stock that show one
+	stockWorstNats   float64
+	stockSustainedKL *float64
 }
 
 // finish measures the view. Possible is the number of positions that stock generated for it.
 func (v *viewTally) finish(requests *requestSet, k, possible int, phase phaseGross) *View {
-	view := &View{Name: v.name, Identical: len(v.alignments) > 0, Alternatives: k, Slices: v.slices()}
+	view := &View{Name: v.name, Identical: len(v.alignments) > 0, Alternatives: k, Slices: v.slices(), StockSustainedKL: phase.stockSustainedKL}
 	var mass float64
 	var sameBest int
 	var flips []float64
@@ -117,7 +118,7 @@ func (v *viewTally) finishGross(gross *Gross, requests *requestSet, phase phaseG
 	all := grossPrompts(v.cross.gross, len(v.cross.gross))
 	gross.Requests = requests.ids(func(prompt int) bool { return all[prompt] })
 	gross.Recurring = requests.ids(func(prompt int) bool { return all[prompt] && phase.sightings[prompt] > 1 })
-	gross.StockAnywhere = phase.stockAnywhere
+	gross.StockWorstNats = phase.stockWorstNats
 	stock := v.stockGross()
 	// The comparisons with most events go first, so that matching the counts never hides stock's.
 	slices.SortStableFunc(stock, func(a, b promptSet) int { return len(b) - len(a) })
@@ -145,7 +146,7 @@ func (v *viewTally) bins() (bins []Bin) {
 func (a *alignment) trace(requests *requestSet) Trace {
 	trace := Trace{
 		Request: requests.prompts[a.request.prompt], Run: a.response.Run, Start: a.response.Start, Sequence: a.response.Sequence,
-		CacheHit: a.cacheHit(), SharedPrefix: a.request.sharedPrefix, KL: a.kl, Prefilled: make([]bool, len(a.kl)),
+		CacheHit: a.cacheHit(), SharedPrefix: a.request.sharedPrefix, KL: a.kl, SustainedKL: a.sustainedKL(), Prefilled: make([]bool, len(a.kl)),
 	}
 	if a.response.PromptTokens != nil {
 		trace.PromptTokens = *a.response.PromptTokens

@@ -108,9 +108,10 @@ type Pass struct {
 	Start      int                `json:"start"` // index into Manifest.Starts
 	Began      time.Time          `json:"began"`
 	WallS      float64            `json:"wall_s"`
-	Cut        bool               `json:"cut,omitempty"`         // the server died, so its timings are not a run's
-	ClientLoad *float64           `json:"client_load,omitempty"` // share of its available cores that inferpair used, 0 to 1
-	Counters   map[string]float64 `json:"counters,omitempty"`    // growth of the server's Prometheus counters
+	Cut        bool               `json:"cut,omitempty"`                 // the server died, so its timings are not a run's
+	ClientLoad *float64           `json:"client_load,omitempty"`         // share of its available cores that inferpair used, 0 to 1
+	Counters   map[string]float64 `json:"counters,omitempty"`            // growth of the server's Prometheus counters
+	Unrecorded []Response         `json:"unrecorded_failures,omitempty"` // the first few among its warm-up and filling requests
 	Responses  File               `json:"responses"`
 	Samples    File               `json:"samples"`
 	Vocabulary File               `json:"vocabulary"` // tokens first seen in this pass

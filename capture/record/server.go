@@ -2,8 +2,10 @@ package record
 
 // Server is what probing learnt about a server.
 type Server struct {
-	URL          string            `json:"url"`               // credentials removed
-	Command      string            `json:"command,omitempty"` // credentials removed
+	URL          string            `json:"url"`                    // credentials removed
+	Command      string            `json:"command,omitempty"`      // credentials removed
+	StopCommand  string            `json:"stop_command,omitempty"` // likewise
+	ExtraBody    string            `json:"extra_body,omitempty"`   // likewise
 	Dialect      string            `json:"dialect"`
 	Version      string            `json:"version,omitempty"`
 	Model        string            `json:"model"`

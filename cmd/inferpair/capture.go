@@ -42,7 +42,7 @@ func (a *app) capture(ctx context.Context, cmd *cli.Command) error {
 	if err != nil {
 		return err
 	}
-	settings, err := a.settings(cmd)
+	settings, err := a.settings(cmd, "")
 	if err != nil {
 		return err
 	}

@@ -39,15 +39,15 @@ func (a *app) compare(_ context.Context, cmd *cli.Command) error {
 	// The heap is a few large arrays without pointers, so collecting often costs little and halves the peak.
 	defer debug.SetGCPercent(debug.SetGCPercent(25))
 	paths := cmd.Args().Slice()
-	var policyFiles []string
+	runDir := ""
 	if len(paths) == 1 && isDir(paths[0]) {
 		stock, patched := job.Sides(paths[0])
 		if !isDir(stock) {
 			return fmt.Errorf("%s is not the folder of a run; give a stock and a patched capture, or use `inferpair show`", paths[0])
 		}
-		policyFiles, paths = storedPolicy(paths[0]), []string{stock, patched}
+		runDir, paths = paths[0], []string{stock, patched}
 	}
-	settings, err := a.settings(cmd, policyFiles...)
+	settings, err := a.settings(cmd, runDir)
 	if err != nil {
 		return err
 	}
@@ -108,14 +108,6 @@ func judgeAll(judge job.Judging, paths []string) (outcomes []report.Variant, err
 		outcomes = append(outcomes, outcome)
 	}
 	return outcomes, nil
-}
-
-// storedPolicy names the policy that a run kept, if it did.
-func storedPolicy(dir string) []string {
-	if _, err := os.Stat(job.PolicyFile(dir)); err != nil {
-		return nil
-	}
-	return []string{job.PolicyFile(dir)}
 }
 
 func isDir(path string) bool {

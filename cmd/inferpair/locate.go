@@ -50,7 +50,7 @@ func (a *app) locate(ctx context.Context, cmd *cli.Command) error {
 		return errors.New("give the folder of a failed run, and a positive --budget; see `inferpair locate --help`")
 	}
 	dir := cmd.Args().First()
-	settings, err := a.settings(cmd, storedPolicy(dir)...)
+	settings, err := a.settings(cmd, dir)
 	if err != nil {
 		return err
 	}
@@ -112,6 +112,12 @@ func (a *app) adoptServers(ctx context.Context, cmd *cli.Command, settings *conf
 		if server.Cmd == "" && server.URL == "" && was.Command != "" {
 			server.Cmd, stored = was.Command, append(stored, report.Plain(was.Command))
 		}
+		if server.Cmd != "" && server.StopCmd == "" && was.StopCommand != "" {
+			server.StopCmd, stored = was.StopCommand, append(stored, report.Plain(was.StopCommand))
+		}
+		if server.ExtraBody = cmp.Or(server.ExtraBody, was.ExtraBody); strings.Contains(server.ExtraBody, "[redacted]") {
+			return errors.New("the run's --extra-body held credentials, which were not stored; give it again")
+		}
 		server.URL, server.Model = cmp.Or(server.URL, was.URL), cmp.Or(server.Model, was.Model)
 	}
 	listed := "\n  " + strings.Join(stored, "\n  ") + "\n"
@@ -119,7 +125,7 @@ func (a *app) adoptServers(ctx context.Context, cmd *cli.Command, settings *conf
 	case len(stored) == 0:
 		return nil
 	case strings.Contains(listed, "[redacted]"):
-		return errors.New("the run's server commands held credentials, which were not stored; give --stock-cmd and --patched-cmd again")
+		return errors.New("the run's server commands held credentials, which were not stored; give them again")
 	case cmd.Bool("yes"):
 		return nil
 	case term.IsTerminal(int(os.Stdin.Fd())) && terminalWidth(a.stderr) > 0:
@@ -128,7 +134,7 @@ func (a *app) adoptServers(ctx context.Context, cmd *cli.Command, settings *conf
 			return nil
 		}
 	}
-	return fmt.Errorf("the run started its servers with these commands, which were not run:%sgive --stock-cmd and --patched-cmd again, or add --yes", listed)
+	return fmt.Errorf("the run started its servers with these commands, which were not run:%sgive them again as flags, or add --yes", listed)
 }
 
 // readLine is empty if the user interrupts.

@@ -32,7 +32,7 @@ func (a *app) runCommand() *cli.Command {
 			if err != nil {
 				return err
 			}
-			settings, err := a.settings(cmd)
+			settings, err := a.settings(cmd, "")
 			if err != nil {
 				return err
 			}

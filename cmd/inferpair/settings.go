@@ -3,6 +3,7 @@ package main
 import (
 	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"slices"
 
@@ -35,18 +36,23 @@ func selfCheckFlag() cli.Flag {
 	return &cli.BoolFlag{Name: "self-check", Usage: "allow a server or capture to be compared with itself", HideDefault: true}
 }
 
-// settings are the defaults, overridden by the config file, then by further files, then by the flags.
-func (a *app) settings(cmd *cli.Command, further ...string) (*config.Settings, error) {
-	settings, path := config.Defaults(), cmd.String("config")
-	if _, err := os.Stat(config.DefaultFile); path == "" && err == nil {
-		path = config.DefaultFile
-		fmt.Fprintln(a.stderr, "using the settings in", path)
+// settings are the defaults, overridden in turn by the config file that lies here, by the policy
+// of the run in runDir if there is one, by the config file that is named, and by the flags.
+func (a *app) settings(cmd *cli.Command, runDir string) (*config.Settings, error) {
+	settings, named := config.Defaults(), cmd.String("config")
+	if _, err := os.Stat(config.DefaultFile); named == "" && err == nil {
+		fmt.Fprintln(a.stderr, "using the settings in", config.DefaultFile)
+		if err := settings.Load(config.DefaultFile); err != nil {
+			return nil, err
+		}
 	}
-	if path != "" {
-		further = append([]string{path}, further...)
+	if runDir != "" {
+		if err := settings.Gate.Load(job.PolicyFile(runDir)); err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return nil, err
+		}
 	}
-	for _, file := range further {
-		if err := settings.Load(file); err != nil {
+	if named != "" {
+		if err := settings.Load(named); err != nil {
 			return nil, err
 		}
 	}

@@ -26,7 +26,7 @@ func (a *app) showCommand() *cli.Command {
 			if cmd.NArg() != 1 {
 				return errors.New("give one capture or result file; see `inferpair show --help`")
 			}
-			settings, err := a.settings(cmd)
+			settings, err := a.settings(cmd, "")
 			if err != nil {
 				return err
 			}

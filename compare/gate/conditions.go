@@ -58,7 +58,7 @@ func (f *field) candidates() (all []*condition) {
 	})
 	aged.finding.MinRequests = &age
 	add(kindDecodeOnly, "in decoded tokens, not in those that come from prefill", func(t levelTrace, i int) bool { return !t.Prefilled[i] }).fitted = true
-	add(kindPrefillOnly, "in tokens that come from prefill, not in decoded ones", func(t levelTrace, i int) bool { return t.Prefilled[i] })
+	add(kindPrefillOnly, "in tokens that come from prefill, not in decoded ones", func(t levelTrace, i int) bool { return t.Prefilled[i] }).fitted = true
 	if f.view == record.Followed || f.view == record.Scored {
 		return all
 	}
@@ -122,7 +122,11 @@ func (f *field) explain() (groups [][]*condition) {
 	// needed says that the fault is absent where other holds and c does not, so c adds something to other.
 	needed := func(c, other *condition) bool {
 		both, without := f.split(c, func(m mask) bool { return m&other.bit != 0 })
-		return isClean(without.count, both.count) && beyondChance(c.ofPrompt && other.ofPrompt, without, both, 0.01)
+		level := 0.01
+		if c.finding.Kind == kindAfterRequests {
+			level = 1e-5 // its cut can always be moved past a few clean answers at the start of a level
+		}
+		return isClean(without.count, both.count) && beyondChance(c.ofPrompt && other.ofPrompt, without, both, level)
 	}
 	// refuted says that the fault does show there.
 	refuted := func(c, other *condition) bool {

@@ -29,16 +29,18 @@ func (j *judge) ruleOnGrossEvents(r *ruling, view *compare.View) {
 	switch {
 	case gross.StockPrompts == nil && gross.WorstNats <= certainNats && len(gross.Recurring) == 0:
 		object(NumericsUndecided, "stock was not repeated, so its own rate is unknown. Use --runs 2 or more.")
-	case !gross.StockAnywhere && len(gross.Recurring) > 0:
+	case gross.StockWorstNats == 0 && len(gross.Recurring) > 0:
 		object(Different, "it recurs, and stock shows none against itself.")
-	case !gross.StockAnywhere && gross.WorstNats > certainNats:
+	case gross.StockWorstNats == 0 && gross.WorstNats > certainNats:
 		object(Different, "stock shows none against itself.")
 	case gross.StockPrompts == nil:
 		object(NumericsUndecided, "stock was not repeated at this level. Use --runs 2 or more.")
 	case stat.FisherGreater(gross.MatchedPrompts, *gross.StockPrompts, r.cell.Comparison.Evidence.Prompts) < fisherLevel:
 		object(Different, "stock against itself has %d, too few for chance to explain.", *gross.StockPrompts)
-	case !gross.StockAnywhere:
+	case gross.StockWorstNats == 0:
 		object(NumericsUndecided, "stock shows none, but it was seen only once. More --runs would show whether it recurs.")
+	case gross.WorstNats > max(certainNats, noiseFactor*gross.StockWorstNats):
+		object(NumericsUndecided, "stock's worst against itself is %.1f nats. More prompts would show whether that is chance.", gross.StockWorstNats)
 	case gross.MatchedPrompts > *gross.StockPrompts || *gross.StockPrompts == 0:
 		object(NumericsUndecided, "stock against itself has %d here and is not free of them. More prompts would show whether the excess is real.",
 			*gross.StockPrompts)
@@ -50,6 +52,8 @@ var faultPhrases = map[compare.FaultKind]string{
 	compare.FaultShort:     "ended short of the fixed length",
 	compare.FaultInvalid:   "got invalid logprobs",
 	compare.FaultConstant:  "got constant logprobs",
+	compare.FaultText:      "got another text for the same tokens",
+	compare.FaultUnparsed:  "got an answer that the server could not parse",
 	compare.FaultNotGreedy: "got a greedy token that was not the best",
 }
 
@@ -59,14 +63,14 @@ func (j *judge) ruleOnFaults(r *ruling) {
 	for _, fault := range evidence.Faults {
 		label := j.faultLabel(r.cell, fault)
 		if label == "" {
-			if fault.Stock > 0 && fault.Kind != compare.FaultNotGreedy {
-				j.warn("At %s %s %s on stock, and %d on the patched server.", r.cell.Name(), plural(fault.Stock, "prompt"), faultPhrases[fault.Kind], fault.Patched)
+			if fault.Kind != compare.FaultNotGreedy {
+				j.warn("At %s, %s %s on the patched server and %d on stock.", r.cell.Name(), plural(fault.Patched, "prompt"), faultPhrases[fault.Kind], fault.Stock)
 			}
 			continue
 		}
 		advice := ""
 		if label == NumericsUndecided {
-			advice = " Remove the cause on stock, so that the patch's part can be told."
+			advice = " That need not be the patch's doing; remove the cause, or leave those prompts out."
 		}
 		r.object(label, string(fault.Kind), 0, "%s %s on the patched server and %d on stock: %s.%s",
 			plural(fault.Patched, "prompt"), faultPhrases[fault.Kind], fault.Stock, fault.Example, advice)
@@ -76,9 +80,11 @@ func (j *judge) ruleOnFaults(r *ruling) {
 // faultLabel is empty for a fault that is not held against the patch.
 func (j *judge) faultLabel(cell *compare.Cell, fault compare.Fault) Numerics {
 	switch {
-	case len(fault.PatchedOnly) == 0, fault.Kind == compare.FaultError && j.allowsErrors(cell):
+	case len(fault.PatchedOnly) == 0, fault.Kind == compare.FaultError && j.allowsErrors(cell, fault.Patched):
 		return ""
-	case fault.Stock == 0 && (fault.Kind != compare.FaultNotGreedy || !j.stockPassesOverBest()),
+	case fault.Kind == compare.FaultText && j.result.Stock.Server.Dialect != j.result.Patched.Server.Dialect:
+		return "" // engines differ in how they print special tokens
+	case fault.Stock == 0 && fault.Kind != compare.FaultUnparsed && (fault.Kind != compare.FaultNotGreedy || !j.stockPassesOverBest()),
 		stat.FisherGreater(fault.Patched, fault.Stock, cell.Comparison.Evidence.Prompts) < fisherLevel:
 		return Different
 	case fault.Kind == compare.FaultNotGreedy:
@@ -95,9 +101,13 @@ func (j *judge) stockPassesOverBest() bool {
 	})
 }
 
-// allowsErrors says that an error-rate limit, not the rule that any error fails, governs the cell.
-// The rate is that of the timed runs, so errors in the other views alone are not excused by it.
-func (j *judge) allowsErrors(cell *compare.Cell) bool {
-	return cell.Patched.Errors != nil && *cell.Patched.Errors > 0 &&
-		slices.ContainsFunc(j.policy.limitsAt(cell.Level), func(limit Limit) bool { return limit.gate == MaxErrorRate })
+// allowsErrors says that an error-rate limit, not the rule that any error fails, governs so many failed prompts.
+// The limit judges the timed runs, and excuses no more than its share of prompts in the other passes.
+func (j *judge) allowsErrors(cell *compare.Cell, prompts int) bool {
+	if cell.Patched.Errors == nil || cell.Patched.Requests == nil {
+		return false
+	}
+	return slices.ContainsFunc(j.policy.limitsAt(cell.Level), func(limit Limit) bool {
+		return limit.gate == MaxErrorRate && float64(prompts-*cell.Patched.Errors) <= limit.bound/100*float64(*cell.Patched.Requests)
+	})
 }

@@ -1,6 +1,7 @@
 package gate
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"math"
@@ -32,6 +33,7 @@ const (
 var faultFindings = map[compare.FaultKind]string{
 	compare.FaultError: "request_errors", compare.FaultShort: "ended_short", compare.FaultInvalid: "invalid_logprobs",
 	compare.FaultConstant: "constant_logprobs", compare.FaultNotGreedy: "not_greedy",
+	compare.FaultText: "wrong_text", compare.FaultUnparsed: "unparsed_output",
 }
 
 const mostRequestIDs = 16
@@ -150,7 +152,7 @@ func (j *judge) patternFindings() []Finding {
 func (j *judge) field() *field {
 	for _, wanted := range [][]record.View{{record.Timed, record.Untimed}, {record.Followed}, {record.Scored}} {
 		f := &field{}
-		var worst, noise float64
+		var worst, stretch, noise float64
 		for _, cell := range j.result.Cells {
 			for _, view := range views(cell) {
 				if !slices.Contains(wanted, view.Name) || len(view.Slices) == 0 {
@@ -164,9 +166,14 @@ func (j *judge) field() *field {
 					noise = max(noise, *stock)
 				}
 				worst = max(worst, j.worstExcess(view))
+				for _, trace := range j.stretches(cell) {
+					if slices.ContainsFunc(view.Traces, func(t compare.Trace) bool { return t.SustainedKL == trace.SustainedKL }) {
+						stretch = max(stretch, trace.SustainedKL)
+					}
+				}
 			}
 		}
-		if worst > 0 {
+		if worst = cmp.Or(worst, stretch/2); worst > 0 {
 			f.hotKL = max(min(worst/10, 0.05), 10*noise)
 			f.reduce()
 			return f

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/inferpair/inferpair/capture/record"
 	"github.com/inferpair/inferpair/compare"
 )
 
@@ -62,6 +63,10 @@ func (j *judge) judgeCaptures() {
 	if len(stock.Crashes) > 0 {
 		j.warn("The stock server went down under load: «%s»", stock.Crashes[0])
 	}
+	if lost := lostAbilities(stock, patched); len(lost) > 0 {
+		j.check(nil, Check{Gate: "abilities", Status: Inconclusive, Reason: "The patched server failed the probe for " + list(lost) +
+			", which stock has, so less was tested. `inferpair probe` on each shows the difference; restore it, or turn it off on both."})
+	}
 	for _, side := range []*compare.Side{stock, patched} {
 		if !side.Complete && len(patched.Crashes) == 0 {
 			reason := fmt.Sprintf("The %s capture is incomplete. Repeat its command with --resume.", side.Label)
@@ -71,6 +76,24 @@ func (j *judge) judgeCaptures() {
 			j.check(nil, Check{Gate: "complete", Status: Inconclusive, Reason: reason})
 		}
 	}
+}
+
+// lostAbilities lists what stock can do and a patched server of the same kind cannot.
+func lostAbilities(stock, patched *compare.Side) (lost []string) {
+	if stock.Schedule == nil || patched.Schedule == nil || stock.Server.Dialect != patched.Server.Dialect {
+		return nil
+	}
+	had, has := stock.Server.Supports, patched.Server.Supports
+	for name, gone := range map[string]bool{
+		"prompt scoring": slices.Contains(stock.Schedule.Forced, record.Scored) && !has.PromptScoring, "a fixed length": had.IgnoreEOS && !has.IgnoreEOS,
+		"token-id prompts": had.TokenIDPrompts && !has.TokenIDPrompts, "tokenising": had.Tokenize && !has.Tokenize,
+	} {
+		if gone {
+			lost = append(lost, name)
+		}
+	}
+	slices.Sort(lost)
+	return lost
 }
 
 // check records a check. A cell's name is put before its reason, which is one of the verdict's unless

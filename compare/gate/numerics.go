@@ -1,10 +1,12 @@
 package gate
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/inferpair/inferpair/capture/record"
 	"github.com/inferpair/inferpair/compare"
+	"github.com/inferpair/inferpair/compare/internal/stat"
 )
 
 // What a level needs before it can pass.
@@ -26,6 +28,7 @@ func (j *judge) judgeNumerics(cell *compare.Cell, level *Level) {
 	default:
 		j.ruleOnFaults(r)
 		j.ruleOnLoad(r)
+		j.ruleOnTimedText(r)
 		if j.result.TextOnly {
 			passing = SameText
 			j.ruleOnText(r)
@@ -48,7 +51,7 @@ func (j *judge) judgeNumerics(cell *compare.Cell, level *Level) {
 // ruleOnSummary judges another tool's file, which has no positions to compare.
 func (j *judge) ruleOnSummary(r *ruling) {
 	comparison, stock, patched := r.cell.Comparison, r.cell.Stock, r.cell.Patched
-	if patched.Errors != nil && *patched.Errors > 0 && stock.Errors != nil && *stock.Errors == 0 && !j.allowsErrors(r.cell) {
+	if patched.Errors != nil && *patched.Errors > 0 && stock.Errors != nil && *stock.Errors == 0 && !j.allowsErrors(r.cell, 0) {
 		r.object(Different, "errors", 0, "%s failed on the patched server and none on stock.", plural(*patched.Errors, "request"))
 	}
 	identical, prefixes := comparison.IdenticalRequests, comparison.CommonPrefixTokens
@@ -67,18 +70,17 @@ func (j *judge) ruleOnLoad(r *ruling) {
 		return
 	}
 	for i, side := range []*compare.Side{j.result.Stock, j.result.Patched} {
-		peak, slots := []*compare.Setting{r.cell.Stock, r.cell.Patched}[i].PeakConcurrency, 0
+		setting, slots := []*compare.Setting{r.cell.Stock, r.cell.Patched}[i], 0
 		if side.Server != nil {
 			slots = side.Server.Slots
 		}
-		// Staggered prefills keep a busy server a little under the level, so only a clear shortfall counts.
 		switch {
 		case slots > 0 && slots < level:
 			r.object(NumericsUndecided, "load", 0, "the %s server has only %s, so that concurrency was not reached. "+
 				"Give it more, or lower --concurrency.", side.Label, plural(slots, "slot"))
-		case peak != nil && 2**peak <= level:
+		case setting.FallsShortOf(level):
 			r.object(NumericsUndecided, "load", 0, "the %s server generated for at most %s at once, so that concurrency was not reached. "+
-				"Let it batch more, raise --max-tokens or lower --concurrency.", side.Label, plural(*peak, "request"))
+				"Let it batch more, raise --max-tokens or lower --concurrency.", side.Label, plural(*setting.PeakConcurrency, "request"))
 		}
 	}
 }
@@ -92,6 +94,22 @@ func (j *judge) ruleOnText(r *ruling) {
 		}
 		r.object(label, "text", 0, "the text differs in %d of %d pairs. %s", differing, evidence.UsablePairs, advice)
 	}
+}
+
+// ruleOnTimedText objects when the runs that were timed did not compute what the judged ones did.
+func (j *judge) ruleOnTimedText(r *ruling) {
+	evidence := r.cell.Comparison.Evidence
+	timed, label := evidence.TimedText, NumericsUndecided
+	switch {
+	case timed == nil || timed.Novel == 0:
+		return
+	case j.policy.Tolerance.name == "exact":
+		label = Different
+	case timed.Varying > 0 && stat.FisherGreater(timed.Novel, timed.Varying, evidence.Prompts) >= fisherLevel:
+		return
+	}
+	r.object(label, "timed text", float64(timed.Novel), "the patched server answers %s differently without logprobs, "+
+		"so the runs that were timed are not the ones that were judged. Leave --timing-logprobs on, or read those answers.", plural(timed.Novel, "prompt"))
 }
 
 // ruleOnLogprobs judges every view, and returns the label that the level has if nothing objects.
@@ -109,6 +127,9 @@ func (j *judge) ruleOnLogprobs(r *ruling, level *Level) Numerics {
 			passing = worse(passing, label)
 		}
 		j.ruleOnGrossEvents(r, view)
+	}
+	if !slices.ContainsFunc(r.objections, func(o reason) bool { return o.label == Different }) { // else it would only say the same again
+		j.ruleOnStretches(r)
 	}
 	if main := mainView(r.cell); main != nil {
 		margin, _ := j.policy.Tolerance.margins(main.Slices[0].All.Noise)

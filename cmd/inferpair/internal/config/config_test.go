@@ -62,7 +62,7 @@ min_throughput_gain = 3
 		"gate":     {settings.Gate, Gate{Tolerance: "0.005", MinThroughputGain: "3", MaxTTFT: "p50=1s,p99=2s"}},
 		"runs":     {settings.Workload.Runs, 7},
 		"wave":     {settings.Workload.Wave, false},
-		"timeout":  {settings.Capture.Timeout, Duration(90 * time.Second)},
+		"timeout":  {settings.Capture.Timeout, Duration{90 * time.Second}},
 		"requests": {filepath.IsAbs(settings.Workload.Requests), true},
 	} {
 		if !reflect.DeepEqual(pair[0], pair[1]) {

@@ -8,7 +8,6 @@ import (
 	"os"
 	"regexp"
 	"strings"
-	"time"
 
 	"github.com/inferpair/inferpair/capture"
 	"github.com/inferpair/inferpair/capture/record"
@@ -45,7 +44,7 @@ func (s *Settings) Plan(forced bool) (capture.Plan, error) {
 		API: record.API(w.API), TopLogprobs: w.TopLogprobs, Runs: w.Runs, MaxRuns: c.MaxRuns, Starts: c.Starts,
 		Warmup: w.Warmup, Wave: w.Wave, TimeWithoutLogprobs: !w.TimingLogprobs,
 		Follow: follow, FollowBudget: c.FollowBudget, PromptScoring: *cmp.Or(c.PromptScoring, &follow),
-		Timeout: time.Duration(c.Timeout), StartTimeout: time.Duration(c.StartTimeout), CoolDownCelsius: s.Telemetry.CoolDown,
+		Timeout: c.Timeout.Duration, StartTimeout: c.StartTimeout.Duration, CoolDownCelsius: s.Telemetry.CoolDown,
 	}
 	if len(w.Concurrency) > 0 {
 		plan.Levels = w.Concurrency
@@ -69,7 +68,7 @@ func (s *Settings) Target(server Server, side, dir string) (capture.Target, erro
 		Headers: http.Header{}, CAFile: server.CAFile, Proxy: server.Proxy,
 		Command: server.Cmd, StopCommand: server.StopCmd, Location: capture.Location(server.Location),
 		Telemetry: telemetry.Options{
-			SysfsRoot: s.Telemetry.SysfsRoot, GPUs: server.GPU, Interval: time.Duration(s.Telemetry.SampleInterval), MetricsURL: server.MetricsURL,
+			SysfsRoot: s.Telemetry.SysfsRoot, GPUs: server.GPU, Interval: s.Telemetry.SampleInterval.Duration, MetricsURL: server.MetricsURL,
 		},
 	}
 	if server.ExtraBody != "" {

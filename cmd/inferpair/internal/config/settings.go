@@ -98,14 +98,15 @@ type Output struct {
 func Defaults() Settings {
 	return Settings{
 		Workload: Workload{Runs: 4, Warmup: 2, TopLogprobs: 10, Seed: 1, TimingLogprobs: true},
-		Capture:  Capture{FollowBudget: 16, Timeout: Duration(10 * time.Minute), StartTimeout: Duration(10 * time.Minute)},
+		Capture:  Capture{FollowBudget: 16, Timeout: Duration{10 * time.Minute}, StartTimeout: Duration{10 * time.Minute}},
 		Gate:     Gate{Tolerance: "standard"},
 		Output:   Output{Format: "text", NthToken: 50},
 	}
 }
 
 // Duration is a positive time such as "90s".
-type Duration time.Duration
+// It is a struct so that a bare number in a config file is refused, not taken as nanoseconds.
+type Duration struct{ time.Duration }
 
 // UnmarshalText reads a duration.
 func (d *Duration) UnmarshalText(text []byte) error {
@@ -113,11 +114,9 @@ func (d *Duration) UnmarshalText(text []byte) error {
 	if err != nil || duration <= 0 {
 		return errors.New("give a positive time with its unit, such as 500ms, 30s or 10m")
 	}
-	*d = Duration(duration)
+	d.Duration = duration
 	return nil
 }
-
-func (d Duration) String() string { return time.Duration(d).String() }
 
 // Scalar is a value that a config file may give as a number or a string.
 type Scalar string

@@ -63,6 +63,9 @@ func (j Job) check() error {
 	}
 	stock, stockErr := identity(j.Stock)
 	patched, patchedErr := identity(j.Patched)
+	if stock.Model == "" || patched.Model == "" {
+		stock.Model, patched.Model = "", "" // the model that is found may be the one that is named
+	}
 	switch {
 	case stockErr != nil:
 		return fmt.Errorf("--stock: %w", stockErr)

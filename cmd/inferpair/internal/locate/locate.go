@@ -134,6 +134,10 @@ func fails(verdict *gate.Verdict, cell *compare.Cell) bool {
 	return verdict.Levels[cell.Key()].Numerics == gate.Different
 }
 
+func passes(verdict *gate.Verdict, cell *compare.Cell) bool {
+	return !fails(verdict, cell) && verdict.Levels[cell.Key()].Numerics != gate.NumericsUndecided
+}
+
 func onlyScoringFails(level *gate.Level) bool {
 	failsIn := func(scored bool) bool {
 		return slices.ContainsFunc(level.Slices, func(slice gate.SliceResult) bool {

@@ -24,29 +24,30 @@ func between(low, high, count int) (values []int) {
 
 // lowerConcurrency searches between the highest level that passed and the lowest that failed.
 func (s *searcher) lowerConcurrency(ctx context.Context) error {
-	clean := 0
+	below, passed := 0, true // the highest level known not to fail, and whether it passed
 	for _, cell := range s.Failure.Result.Cells {
-		if numerics := s.Failure.Verdict.Levels[cell.Key()].Numerics; cell.Level < s.current().level && numerics != gate.NumericsUndecided {
-			clean = max(clean, cell.Level)
+		if cell.Level < s.current().level && passes(s.Failure.Verdict, cell) {
+			below = max(below, cell.Level)
 		}
 	}
-	// A fault of batch shape can spare a level and hit a lower one, so small levels are all tried.
 	const perRound = 7
-	for s.current().level-clean > 1 {
-		levels := between(clean, s.current().level, perRound)
+	for s.current().level-below > 1 {
+		levels := between(below, s.current().level, perRound)
 		trials, err := s.try(ctx, fmt.Sprintf("concurrency %v", levels), [][]record.Request{s.current().requests}, levels...)
 		if err != nil {
 			return err
 		}
-		if first := s.adoptFirstFailing(trials); first < 0 {
-			clean = levels[len(levels)-1]
-		} else if first > 0 {
-			clean = levels[first-1]
+		s.adoptFirstFailing(trials)
+		for _, trial := range trials {
+			if trial.level < s.current().level {
+				below, passed = trial.level, trial.passes
+			}
 		}
 	}
 	if level := s.current().level; level > 1 {
+		lower := map[bool]string{true: "pass", false: "are inconclusive"}[passed]
 		s.findings = append(s.findings, gate.Finding{Kind: "concurrency", MinConcurrency: &level,
-			Summary: fmt.Sprintf("The lowest concurrency that fails is %d; the same requests do not fail at %d.", level, level-1)})
+			Summary: fmt.Sprintf("The lowest concurrency seen to fail is %d; at %d the same requests %s.", level, level-1, lower)})
 	}
 	return nil
 }
@@ -70,13 +71,11 @@ func (s *searcher) narrowRequests(ctx context.Context) error {
 		add(cold(all))
 		add(worst)
 	}
-	if _, err := s.shrink(ctx, "the worst requests alone, and without the prefix cache", sets); err != nil {
-		return err
+	trials, err := s.shrink(ctx, "the worst requests alone, and without the prefix cache", sets)
+	if slices.ContainsFunc(trials, func(t trial) bool { return t.passes && len(t.requests) == len(all) && !usesCache(t.requests) }) && usesCache(s.current().requests) {
+		s.findings = append(s.findings, gate.Finding{Kind: "needs_cache", Summary: "It needs the prefix cache: the same requests pass when sent cold."})
 	}
-	if len(s.current().requests) < len(all) && usesCache(s.current().requests) {
-		s.findings = append(s.findings, gate.Finding{Kind: "needs_cache", Summary: "It needs the prefix cache: the same requests do not fail when sent cold."})
-	}
-	return nil
+	return err
 }
 
 // fewerTokens generates less. A fault that came late in an answer is kept within reach by moving

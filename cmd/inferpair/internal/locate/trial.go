@@ -22,8 +22,9 @@ import (
 // trial is how one candidate fared.
 type trial struct {
 	trialCase
-	cell  *compare.Cell
-	fails bool
+	cell *compare.Cell
+	// A trial that is inconclusive neither fails nor passes.
+	fails, passes bool
 }
 
 // try runs every set of requests at every level in one round, which starts each server once.
@@ -48,26 +49,25 @@ func (s *searcher) try(ctx context.Context, what string, sets [][]record.Request
 	}
 	var trials []trial
 	for i, cell := range outcome.Result.Cells {
-		trials = append(trials, trial{trialCase{sets[i/len(levels)], cell.Level}, cell, fails(outcome.Verdict, cell)})
+		trials = append(trials, trial{trialCase{sets[i/len(levels)], cell.Level}, cell, fails(outcome.Verdict, cell), passes(outcome.Verdict, cell)})
 	}
 	return trials, nil
 }
 
-// shrink tries sets of requests, the smallest first, and goes on with the first that fails. It returns its index, or -1.
-func (s *searcher) shrink(ctx context.Context, what string, sets [][]record.Request) (int, error) {
+// shrink tries sets of requests, the smallest first, and goes on with the first that fails.
+func (s *searcher) shrink(ctx context.Context, what string, sets [][]record.Request) ([]trial, error) {
 	if len(sets) == 0 {
-		return -1, nil
+		return nil, nil
 	}
 	trials, err := s.try(ctx, what, sets, s.current().level)
-	return s.adoptFirstFailing(trials), err
+	s.adoptFirstFailing(trials)
+	return trials, err
 }
 
-func (s *searcher) adoptFirstFailing(trials []trial) int {
-	first := slices.IndexFunc(trials, func(t trial) bool { return t.fails })
-	if first >= 0 {
+func (s *searcher) adoptFirstFailing(trials []trial) {
+	if first := slices.IndexFunc(trials, func(t trial) bool { return t.fails }); first >= 0 {
 		s.failing, s.worst = append(s.failing, trials[first].trialCase), worstRequests(trials[first].cell)
 	}
-	return first
 }
 
 // job is the user's job with other requests, and with its captures in a new scratch folder.

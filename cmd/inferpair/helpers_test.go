@@ -1,0 +1,225 @@
+package main
+
+import (
+	"bytes"
+	"io"
+	"net"
+	"net/http"
+	"net/http/httptest"
+	"net/http/httputil"
+	"net/url"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	json "github.com/goccy/go-json"
+
+	"github.com/inferpair/inferpair/capture/record"
+	"github.com/inferpair/inferpair/cmd/inferpair/internal/job"
+	"github.com/inferpair/inferpair/compare/gate"
+	"github.com/inferpair/inferpair/fixtures/engine"
+)
+
+const beMain = "INFERPAIR_TEST_AS_MAIN"
+
+// TestMain lets the test binary stand in for inferpair in child processes.
+func TestMain(m *testing.M) {
+	if os.Getenv(beMain) != "" {
+		main()
+	}
+	os.Setenv(beMain, "1")
+	os.Exit(m.Run())
+}
+
+// small is a workload that takes a moment. Its speed is the machine's whim, so no loss fails it.
+var (
+	smallWorkload = []string{"--prompt-tokens", "24", "--count", "4", "--max-tokens", "4", "--concurrency", "1,2", "--runs", "2"}
+	anySpeed      = []string{"--max-throughput-drop", "100"}
+	small         = slices.Concat(smallWorkload, anySpeed)
+)
+
+// with joins words and lists of words.
+func with(parts ...any) (args []string) {
+	for _, part := range parts {
+		if list, isList := part.([]string); isList {
+			args = append(args, list...)
+		} else {
+			args = append(args, part.(string))
+		}
+	}
+	return args
+}
+
+// invoke runs a command, wants an exit code, and returns standard output and error.
+func invoke(t *testing.T, want int, parts ...any) (stdout, stderr string) {
+	t.Helper()
+	var out, log bytes.Buffer
+	if code := run(t.Context(), with(parts...), &out, &log); code != want {
+		t.Fatalf("%q: exit %d, want %d\n%s%s", with(parts...), code, want, &log, &out)
+	}
+	return out.String(), log.String()
+}
+
+// refused wants a set-up error that says something, and no result.
+func refused(t *testing.T, saying string, parts ...any) {
+	t.Helper()
+	if stdout, stderr := invoke(t, exitSetUp, parts...); !strings.Contains(stderr, saying) || stdout != "" {
+		t.Errorf("%q: want only an error with %q, got\n%s%s", with(parts...), saying, stderr, stdout)
+	}
+}
+
+func wantText(t *testing.T, text string, parts ...string) {
+	t.Helper()
+	flowing := strings.Join(strings.Fields(text), " ")
+	for _, part := range parts {
+		if !strings.Contains(flowing, part) {
+			t.Errorf("no %q in:\n%s", part, text)
+		}
+	}
+}
+
+func self(t *testing.T) string {
+	t.Helper()
+	path, err := os.Executable()
+	if err != nil {
+		t.Fatal(err)
+	}
+	return path
+}
+
+// child is inferpair as a process of its own.
+func child(t *testing.T, parts ...any) *exec.Cmd {
+	t.Helper()
+	cmd := exec.CommandContext(t.Context(), self(t), with(parts...)...)
+	if err := cmd.Start(); err != nil {
+		t.Fatal(err)
+	}
+	return cmd
+}
+
+func startEngine(t *testing.T, config engine.Config) string {
+	t.Helper()
+	server, err := engine.Start(config)
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { server.Close() })
+	return server.URL()
+}
+
+// generation is a request of the workload, as a proxy sees it.
+type generation struct {
+	Prompt    json.RawMessage
+	MaxTokens int `json:"max_tokens"`
+	Logprobs  *int
+	CacheSalt string `json:"cache_salt"`
+}
+
+// proxied puts intercept before an engine. It sees the requests that have token-id prompts of over
+// 23 tokens, as the small workload's do and a probe's do not, and returns true if it has answered.
+func proxied(t *testing.T, target string, intercept func(http.ResponseWriter, *http.Request, generation) bool) string {
+	t.Helper()
+	address, _ := url.Parse(target)
+	proxy := httputil.NewSingleHostReverseProxy(address)
+	proxy.ErrorHandler = func(w http.ResponseWriter, _ *http.Request, _ error) { w.WriteHeader(http.StatusBadGateway) }
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		body, _ := io.ReadAll(r.Body)
+		r.Body = io.NopCloser(bytes.NewReader(body))
+		var request generation
+		_ = json.Unmarshal(body, &request)
+		isWorkload := r.URL.Path == "/v1/completions" && bytes.HasPrefix(request.Prompt, []byte("[")) && bytes.Count(request.Prompt, []byte(",")) > 22
+		if !isWorkload || !intercept(w, r, request) {
+			proxy.ServeHTTP(w, r)
+		}
+	}))
+	t.Cleanup(server.Close)
+	return server.URL
+}
+
+func freeAddress(t *testing.T) string {
+	t.Helper()
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer listener.Close()
+	return listener.Addr().String()
+}
+
+func serveCommand(t *testing.T, address string, flags ...string) string {
+	return job.ShellLine(with(self(t), "demo", "serve", "--listen", address, flags)...)
+}
+
+func opened(t *testing.T, parts ...string) *record.Capture {
+	t.Helper()
+	capture, err := record.Open(filepath.Join(parts...))
+	if err != nil {
+		t.Fatal(err)
+	}
+	return capture
+}
+
+// storedReport is the part of report.json that tests look at.
+type storedReport struct {
+	Verdict     gate.Verdict
+	Findings    []gate.Finding
+	Warnings    []string
+	Settings    map[string]struct{ Errors, Requests int }
+	Comparisons map[string]struct {
+		Numerics gate.Numerics
+		Evidence struct {
+			Views []struct {
+				Name     record.View
+				Coverage float64
+			}
+		}
+	}
+}
+
+func readFile(t *testing.T, parts ...string) string {
+	t.Helper()
+	data, err := os.ReadFile(filepath.Join(parts...))
+	if err != nil {
+		t.Fatal(err)
+	}
+	return string(data)
+}
+
+func writeFile(t *testing.T, name, text string) string {
+	t.Helper()
+	path := filepath.Join(t.TempDir(), name)
+	if err := os.WriteFile(path, []byte(text), 0o666); err != nil {
+		t.Fatal(err)
+	}
+	return path
+}
+
+func parseReport(t *testing.T, text string) (report storedReport) {
+	t.Helper()
+	if err := json.Unmarshal([]byte(text), &report); err != nil {
+		t.Fatal(err)
+	}
+	return report
+}
+
+// eventually waits for a condition. The limit only keeps a broken test from hanging.
+func eventually(t *testing.T, what string, holds func() bool) {
+	t.Helper()
+	for deadline := time.Now().Add(2 * time.Minute); !holds(); time.Sleep(2 * time.Millisecond) {
+		if time.Now().After(deadline) {
+			t.Fatal("gave up waiting until", what)
+		}
+	}
+}
+
+func listening(address string) bool {
+	connection, err := net.Dial("tcp", address)
+	if err == nil {
+		connection.Close()
+	}
+	return err == nil
+}
