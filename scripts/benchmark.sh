@@ -61,5 +61,7 @@ chosen agreement || exec "${benchmark[@]}" "${rows[@]}"
 llamacpp_weights=q8_0 llamacpp_threads=1 llamacpp_slots=1
 llamacpp_setup stock
 require_free_port "$port"
-with_server "taskset --cpu-list $server_cpu $(llamacpp_command stock "$port")" "http://127.0.0.1:$port/health" \
-	"${benchmark[@]}" -llama-url "http://127.0.0.1:$port" "${rows[@]}"
+log=$(mktemp)
+trap 'rm -f "$log"' EXIT
+with_server "taskset --cpu-list $server_cpu $(llamacpp_command stock "$port") $(shell_words --log-file "$log")" \
+	"http://127.0.0.1:$port/health" "${benchmark[@]}" -llama-url "http://127.0.0.1:$port" -llama-log "$log" "${rows[@]}"

@@ -3,50 +3,73 @@
 package main
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"math"
+	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
+	"strconv"
 
 	"github.com/montanaflynn/stats"
 )
 
-// agreement gives one real server the same requests from inferpair, then a peer, then inferpair again.
-// The two runs of inferpair show how much the server itself varies.
+// agreement gives one real server the same requests from inferpair and from a peer. The server's speed drifts
+// by more than the tools differ, so each tool's figures are first divided by the server's own for those requests.
 func (b *bench) agreement() error {
 	index := slices.IndexFunc(b.peers, func(p peer) bool { return p.name == "vllm bench serve" })
 	if index < 0 || b.llamaURL == "" {
 		return errors.New("it needs vllm among the peers, and a llama-server")
 	}
 	l := load{concurrency: 1, requests: 12, tokens: 24}
-	lines := [][]string{{"On llama-server", "Median TTFT (ms)", "Output tokens/s"}}
-	var ttfts, rates [3]float64
-	for i, name := range []string{"inferpair, before", b.peers[index].name, "inferpair, after"} {
-		var requests []observed
-		var err error
+	lines := [][]string{{"On llama-server", "Mean TTFT (ms)", "Prefill in the server's log (ms)", "Output tokens/s", "Tokens/s in the server's log"}}
+	var ttftRatios, rateRatios [2]float64
+	for i, name := range []string{"inferpair", b.peers[index].name} {
+		measure := b.inferpairOnLlama
 		if i == 1 {
-			requests, rates[i], err = b.peerOnLlama(b.peers[index], l)
-		} else {
-			requests, rates[i], err = b.inferpairOnLlama(l)
+			measure = func(l load) ([]observed, float64, error) { return b.peerOnLlama(b.peers[index], l) }
 		}
+		requests, rate, err := measure(l)
 		if err != nil {
 			return err
 		}
-		var values []float64
+		ttft := 0.0
 		for _, request := range requests {
-			values = append(values, 1e3*request.ttft)
+			ttft += 1e3 * request.ttft / float64(len(requests))
 		}
-		if ttfts[i], err = stats.Median(values); err != nil {
+		prefill, prefillErr := b.loggedMean("prompt eval time", l.requests)
+		total, totalErr := b.loggedMean("total time", l.requests)
+		if err := cmp.Or(prefillErr, totalErr); err != nil {
 			return err
 		}
-		lines = append(lines, []string{name, number(ttfts[i], 1), number(rates[i], 1)})
+		ownRate := 1e3 * float64(l.tokens) / total
+		ttftRatios[i], rateRatios[i] = ttft/prefill, rate/ownRate
+		lines = append(lines, []string{name, number(ttft, 1), number(prefill, 1), number(rate, 2), number(ownRate, 2)})
 	}
 	b.tables = append(b.tables, table(lines))
-	percent := func(values [3]float64) float64 { return 100 * ((values[0]+values[2])/2/values[1] - 1) }
-	b.report(max(math.Abs(percent(ttfts)), math.Abs(percent(rates))) <= 5, "TTFT and throughput against a peer's, on a real llama-server",
-		"within 5%", "%+.1f%% and %+.1f%%", percent(ttfts), percent(rates))
+	ttft, rate := 100*(ttftRatios[0]/ttftRatios[1]-1), 100*(rateRatios[0]/rateRatios[1]-1)
+	b.report(max(math.Abs(ttft), math.Abs(rate)) <= 5, "TTFT and throughput against a peer's, on a real llama-server",
+		"within 5%", "%+.1f%% and %+.1f%%", ttft, rate)
 	return nil
+}
+
+// loggedMean is the mean, in milliseconds, of a time that llama-server has logged for its latest requests.
+func (b *bench) loggedMean(name string, requests int) (float64, error) {
+	log, err := os.ReadFile(b.llamaLog)
+	if err != nil {
+		return 0, err
+	}
+	var times []float64
+	for _, match := range regexp.MustCompile(name+` = +(\d+\.\d+) ms`).FindAllSubmatch(log, -1) {
+		milliseconds, _ := strconv.ParseFloat(string(match[1]), 64) // the pattern has checked it
+		times = append(times, milliseconds)
+	}
+	if len(times) < requests {
+		return 0, fmt.Errorf("%s has the %s of only %d requests", b.llamaLog, name, len(times))
+	}
+	return stats.Mean(times[len(times)-requests:])
 }
 
 func (b *bench) inferpairOnLlama(l load) ([]observed, float64, error) {

@@ -26,6 +26,7 @@ type bench struct {
 	peers     []peer
 	tokenizer string
 	llamaURL  string
+	llamaLog  string
 	clientCPU string // the core that clients run on; this process has another
 	serverCPU string
 	dir       string
@@ -71,6 +72,7 @@ func run() (err error) {
 	flag.StringVar(&b.inferpair, "inferpair", "", "the program to measure")
 	flag.StringVar(&b.tokenizer, "tokenizer", "", "a tokenizer folder, for the peers")
 	flag.StringVar(&b.llamaURL, "llama-url", "", "a llama-server, for the agreement row")
+	flag.StringVar(&b.llamaLog, "llama-log", "", "its log file")
 	flag.StringVar(&b.clientCPU, "client-cpu", "0", "the core of the clients")
 	flag.StringVar(&b.serverCPU, "server-cpu", "1", "the core that this program was started on")
 	flag.Func("peer", "NAME=PROGRAM", b.addPeer)

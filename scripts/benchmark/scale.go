@@ -4,6 +4,7 @@ package main
 
 import (
 	"errors"
+	"os/exec"
 	"path/filepath"
 	"sync"
 	"time"
@@ -28,6 +29,8 @@ func (b *bench) streams() error {
 	return nil
 }
 
+const exitInconclusive = 3
+
 // scale captures and compares a million tokens a side, and then ten times the requests.
 func (b *bench) scale() error {
 	sides := [2][][]byte{vLLMShape.logprobEvents(0), vLLMShape.logprobEvents(0.001)}
@@ -43,8 +46,11 @@ func (b *bench) scale() error {
 		}
 		compares[i].cpu = b.clientCPU + "," + b.serverCPU // no server runs meanwhile
 		compares[i].arguments = []string{b.inferpair, "compare", filepath.Join(pair[0].dir, captureDir), filepath.Join(pair[1].dir, captureDir)}
+		// A server that answers at once may never have all its streams busy, which can make the verdict inconclusive.
 		if err := b.run(compares[i]); err != nil {
-			return err
+			if exit, ok := errors.AsType[*exec.ExitError](err); !ok || exit.ExitCode() != exitInconclusive {
+				return err
+			}
 		}
 	}
 	growth := captures[1].peakMB / captures[0].peakMB

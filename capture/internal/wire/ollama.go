@@ -24,6 +24,9 @@ func describeOllama(ctx context.Context, c *Client, listed model, server *record
 	server.Version = c.lookUp(ctx, "/api/version", nil).text("version")
 	shown := c.lookUp(ctx, "/api/show", fields{}.set("model", server.Model))
 	keep(server, shown.object("details"), "family parameter_size quantization_level")
+	if server.Settings["quantization_level"] == "unknown" { // as it calls F32
+		delete(server.Settings, "quantization_level")
+	}
 	keepTemplate(server, shown.text("template"))
 	var parameters []string // they come in no fixed order
 	for line := range strings.Lines(shown.text("parameters")) {
