@@ -9,7 +9,9 @@ import (
 	"github.com/inferpair/inferpair/capture/record"
 )
 
-func byteList(text string) string { return strings.ReplaceAll(fmt.Sprintf("%d", []byte(text)), " ", ",") }
+func byteList(text string) string {
+	return strings.ReplaceAll(fmt.Sprintf("%d", []byte(text)), " ", ",")
+}
 
 // llamaEvent has an entry that spells shown, for a token that spells own. More is added to the event.
 func llamaEvent(id int, shown, own, more string) string {
