@@ -1,6 +1,7 @@
 package capture
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"fmt"
@@ -106,20 +107,28 @@ func (s *side) openManifest() error {
 	if !s.server.Supports.CacheControl {
 		s.note("the server's prefix cache cannot be bypassed, so repeated prompts may have been served from it")
 	}
-	bodies := make([]record.Body, 0, len(session.requests))
-	for i := range session.requests {
-		request := &session.requests[i]
-		call := s.call(request, session.workload.TopLogprobs, "NONCE")
-		body, err := s.client.Body(call)
-		if err != nil {
-			return fmt.Errorf("request %q: %w", request.ID, err)
+	return s.writeWorkload()
+}
+
+func (s *side) writeWorkload() error {
+	var bodyErr error
+	err := s.writer.WriteWorkload(s.session.requests, func(yield func(record.Body) bool) {
+		for _, request := range s.session.requests {
+			call := s.call(&request, s.session.workload.TopLogprobs, "")
+			body, err := s.client.Body(call)
+			if err != nil {
+				bodyErr = fmt.Errorf("request %q: %w", request.ID, err)
+				return
+			}
+			if len(s.target.ExtraBody) > 0 {
+				body = []byte(scrubBody(string(body)))
+			}
+			if !yield(record.Body{ID: request.ID, Route: s.client.Route(call.API), Body: body}) {
+				return
+			}
 		}
-		if len(s.target.ExtraBody) > 0 {
-			body = []byte(scrubBody(string(body)))
-		}
-		bodies = append(bodies, record.Body{ID: request.ID, Route: s.client.Route(call.API), Body: body})
-	}
-	return storageError(writer.WriteWorkload(session.requests, bodies))
+	})
+	return cmp.Or(bodyErr, storageError(err))
 }
 
 func (s *side) differenceFromStored(schedule record.Schedule) string {

@@ -36,14 +36,7 @@ func (s *session) batches(key record.PassKey) (batches [][]*record.Request) {
 	}
 	random := rand.NewPCG(uint64(s.workload.Seed), stream)
 	for _, stage := range stagesOf(s.requests, key) {
-		place, groupPlace := map[*record.Request]uint64{}, map[string]uint64{}
-		for _, request := range stage {
-			if _, seen := groupPlace[request.CacheGroup]; !seen || request.CacheGroup == "" {
-				groupPlace[request.CacheGroup] = random.Uint64()
-			}
-			place[request] = groupPlace[request.CacheGroup]
-		}
-		slices.SortStableFunc(stage, func(a, b *record.Request) int { return cmp.Compare(place[a], place[b]) })
+		shuffle(stage, random)
 		if s.schedule.Wave {
 			batches = slices.AppendSeq(batches, slices.Chunk(stage, key.Level))
 		} else {
@@ -51,6 +44,28 @@ func (s *session) batches(key record.PassKey) (batches [][]*record.Request) {
 		}
 	}
 	return batches
+}
+
+// shuffle draws from the generator alone, whose output Go fixes, so that every release sends the same order.
+func shuffle(requests []*record.Request, random *rand.PCG) {
+	type placed struct {
+		place   uint64
+		request *record.Request
+	}
+	order, groups := make([]placed, len(requests)), map[string]uint64{}
+	for i, request := range requests {
+		place, seen := groups[request.CacheGroup]
+		if !seen {
+			place = random.Uint64()
+		}
+		if order[i] = (placed{place, request}); request.CacheGroup != "" {
+			groups[request.CacheGroup] = place
+		}
+	}
+	slices.SortStableFunc(order, func(a, b placed) int { return cmp.Compare(a.place, b.place) })
+	for i := range order {
+		requests[i] = order[i].request
+	}
 }
 
 // cacheSalt is hashed because servers limit a salt's length and characters, and request ids are the user's.

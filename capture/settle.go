@@ -156,15 +156,15 @@ func usedAPIs(requests []record.Request, textAPI record.API) (used []record.API)
 // withFillers copies requests where a phase has too few to occupy the highest level.
 func withFillers(requests []record.Request, phases []string, highest int) []record.Request {
 	taken := map[string]bool{}
-	for _, request := range requests {
-		taken[request.ID] = true
-	}
 	for _, phase := range phases {
 		var largest []*record.Request
 		for _, stage := range stagesOf(requests, record.PassKey{Phase: phase}) {
 			if len(stage) > len(largest) {
 				largest = stage
 			}
+		}
+		for i := len(taken); i < len(requests) && len(largest) < highest; i++ {
+			taken[requests[i].ID] = true
 		}
 		for n := len(largest); n < highest; n++ {
 			filler := *largest[n%len(largest)]

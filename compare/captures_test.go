@@ -152,14 +152,14 @@ func TestUnfairComparisonsAreNamed(t *testing.T) {
 		t.Errorf("a fair comparison warns: %q", warnings)
 	}
 	for want, spec := range map[string]synthetic.Spec{
-		"prefix cache served unequal": {Edit: func(_ int, r *record.Response) { r.CachedTokens = r.PromptTokens }},
-		"unequal length":              {Edit: func(_ int, r *record.Response) { *r.OutputTokens += 2 }},
-		"at most 1 requests at once":  {Edit: func(prompt int, r *record.Response) { r.SentS = float64(prompt) }},
-		"differ in slots":             {Finish: func(m *record.Manifest) { m.Server.Slots = 16 }},
-		"client was saturated":        {Finish: func(m *record.Manifest) { m.Passes[0].ClientLoad = new(0.97) }},
-		"not interleaved":             {Finish: func(m *record.Manifest) { m.Schedule.Pairing = "" }},
-		"shared 1 server start":       {Finish: func(m *record.Manifest) { m.Schedule.Managed = true }},
-		"kernel differs":              {Finish: func(m *record.Manifest) { m.Hardware.Kernel = "7.0" }},
+		"prefix cache served unequal":      {Edit: func(_ int, r *record.Response) { r.CachedTokens = r.PromptTokens }},
+		"unequal length":                   {Edit: func(_ int, r *record.Response) { *r.OutputTokens += 2 }},
+		"at most 1 of the streams at once": {Edit: func(prompt int, r *record.Response) { r.SentS = float64(prompt) }},
+		"differ in slots":                  {Finish: func(m *record.Manifest) { m.Server.Slots = 16 }},
+		"client was saturated":             {Finish: func(m *record.Manifest) { m.Passes[0].ClientLoad = new(0.97) }},
+		"not interleaved":                  {Finish: func(m *record.Manifest) { m.Schedule.Pairing = "" }},
+		"starts than runs (1 for 2)":       {Finish: func(m *record.Manifest) { m.Schedule.Managed = true }},
+		"kernel differs":                   {Finish: func(m *record.Manifest) { m.Hardware.Kernel = "7.0" }},
 	} {
 		spec.Levels = base.Levels
 		if warnings := strings.Join(compared(t, base, spec).Warnings, "\n"); !strings.Contains(warnings, want) {

@@ -106,8 +106,8 @@ func (p *pair) designWarnings(result *Result) (warnings []string) {
 			"the intervals are Welch's. `inferpair run` alternates them.")
 	}
 	if starts := timedStarts(patched); patched.Complete && patched.Schedule.Managed && starts < patched.Schedule.Runs {
-		warn("The %d runs a side shared %d server start(s). The start is the sampling unit, so speed intervals are wider, "+
-			"and one start gives none.", patched.Schedule.Runs, starts)
+		warn("There were fewer server starts than runs (%d for %d). The start is the sampling unit, so speed intervals are wider, "+
+			"and one start gives none.", starts, patched.Schedule.Runs)
 	}
 	var settings []string
 	for _, difference := range result.Differences {
@@ -173,7 +173,7 @@ func (p *pair) cellWarnings(cell *Cell, phase string) (warnings []string) {
 // loadWarnings say where the load was not the one asked for.
 func (s *source) loadWarnings(cell *Cell, setting *Setting, runs []*timedRun) (warnings []string) {
 	if setting.FallsShortOf(cell.Level) {
-		warnings = append(warnings, fmt.Sprintf("At %s the %s server generated for at most %d requests at once, so that concurrency was not reached.",
+		warnings = append(warnings, fmt.Sprintf("At %s the %s server served at most %d of the streams at once, so that concurrency was not reached.",
 			cell.Name(), s.Label, *setting.PeakConcurrency))
 	}
 	var load float64

@@ -187,5 +187,8 @@ func (s *Setting) addDetail(runs []*timedRun) {
 	for _, wave := range s.Waves {
 		waveRates = append(waveRates, wave.OutputTokensS)
 	}
-	s.DistinctOutputs, s.WaveTokensS = stat.Describe(distinct), stat.Describe(waveRates)
+	s.WaveTokensS = stat.Describe(waveRates)
+	if len(runs) > 1 {
+		s.DistinctOutputs = stat.Describe(distinct)
+	}
 }

@@ -5,6 +5,7 @@ import (
 	"encoding/hex"
 	"errors"
 	"io"
+	"iter"
 	"os"
 	"path/filepath"
 	"sync"
@@ -72,13 +73,13 @@ func (l *lineFile) compress() (File, error) {
 	return File{Name: name, Lines: l.lines, SHA256: hex.EncodeToString(hash.Sum(nil))}, os.Remove(l.file.Name())
 }
 
-func writeAll[T any](dir, name string, items []T) (File, error) {
+func writeAll[T any](dir, name string, items iter.Seq[T]) (File, error) {
 	file, err := createLineFile(dir, name)
 	if err != nil {
 		return File{}, err
 	}
-	for i := range items {
-		_ = file.add(&items[i]) // compress reports it
+	for item := range items {
+		_ = file.add(&item) // compress reports it
 	}
 	return file.compress()
 }

@@ -41,6 +41,9 @@ func (l Logprobs) MarshalJSON() ([]byte, error) {
 // UnmarshalJSON reads what MarshalJSON wrote.
 func (l *Logprobs) UnmarshalJSON(data []byte) (err error) {
 	*l, err = parseArray(data, func(item string) (float32, error) {
+		if value, ok := parseDecimal(item); ok {
+			return value, nil
+		}
 		switch item {
 		case "null":
 			return Null(), nil
@@ -51,6 +54,31 @@ func (l *Logprobs) UnmarshalJSON(data []byte) (err error) {
 		return float32(value), err
 	})
 	return err
+}
+
+var powersOfTen = [...]float64{1, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7, 1e8, 1e9, 1e10, 1e11, 1e12, 1e13, 1e14}
+
+// parseDecimal reads the usual logprob, a short negative number without an exponent, several times
+// as fast as strconv. Both operands of the division are exact.
+func parseDecimal(text string) (value float32, ok bool) {
+	if len(text) < 4 || len(text) > len(powersOfTen) || text[0] != '-' {
+		return 0, false
+	}
+	digits, point := int64(0), 0
+	for i := 1; i < len(text); i++ {
+		switch digit := text[i] - '0'; {
+		case digit <= 9:
+			digits = digits*10 + int64(digit)
+		case text[i] == '.' && point == 0:
+			point = i
+		default:
+			return 0, false
+		}
+	}
+	if point == 0 {
+		return 0, false
+	}
+	return -float32(float64(digits) / powersOfTen[len(text)-1-point]), true
 }
 
 // Ints is a JSON array of integers that refuses null and is read into one exact allocation.

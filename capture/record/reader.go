@@ -1,7 +1,6 @@
 package record
 
 import (
-	"bufio"
 	"errors"
 	"fmt"
 	"io"
@@ -9,7 +8,6 @@ import (
 	"path/filepath"
 
 	json "github.com/goccy/go-json"
-	"github.com/klauspost/compress/zstd"
 )
 
 const (
@@ -167,49 +165,4 @@ func eachLine[T any](c *Capture, file File, visit func(*T) error) error {
 		return fmt.Errorf("capture %s: %s: %w", c.Dir, file.Name, err)
 	}
 	return nil
-}
-
-func decodeLines[T any](compressed io.Reader, maxBytes int64, wantLines int, visit func(*T) error) error {
-	decoder, err := zstd.NewReader(compressed, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(32<<20))
-	if err != nil {
-		return err
-	}
-	defer decoder.Close()
-	reader := bufio.NewReaderSize(decoder, 64<<10)
-	var line []byte
-	for number, remaining := 1, maxBytes; ; number++ {
-		line, err = readLine(reader, line[:0])
-		switch ended := errors.Is(err, io.EOF) && len(line) == 0; {
-		case ended && number == wantLines+1:
-			return nil
-		case ended, number > wantLines:
-			return fmt.Errorf("it does not have the %d lines that the manifest lists", wantLines)
-		}
-		if remaining -= int64(len(line)); remaining < 0 {
-			return fmt.Errorf("it expands past the limit of %d MiB for a file of its size", maxBytes>>20)
-		}
-		item := new(T)
-		if err == nil {
-			err = json.Unmarshal(line, item)
-		}
-		if err == nil {
-			err = visit(item)
-		}
-		if err != nil {
-			return fmt.Errorf("line %d: %w", number, err)
-		}
-	}
-}
-
-// readLine appends a line to line. bufio.Scanner would take quadratic time over a long one.
-func readLine(reader *bufio.Reader, line []byte) ([]byte, error) {
-	for {
-		part, err := reader.ReadSlice('\n')
-		if len(line)+len(part) > maxLineBytes {
-			return line, fmt.Errorf("it is over the limit of %d MiB", maxLineBytes>>20)
-		}
-		if line = append(line, part...); !errors.Is(err, bufio.ErrBufferFull) {
-			return line, err
-		}
-	}
 }

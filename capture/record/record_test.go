@@ -45,7 +45,7 @@ func begin(t testing.TB) *Writer {
 	t.Cleanup(func() { writer.Close() })
 	writer.Manifest = Manifest{ID: "id", Label: "stock", Starts: []Start{{}},
 		Workload: Workload{Phases: []string{"default"}}, Schedule: Schedule{Levels: []int{1}, Runs: 2}}
-	must(t, writer.WriteWorkload([]Request{{ID: "a", Phase: "default", Prompt: "hi"}}, nil))
+	must(t, writer.WriteWorkload([]Request{{ID: "a", Phase: "default", Prompt: "hi"}}, func(func(Body) bool) {}))
 	pass, err := writer.BeginPass(firstRun)
 	must(t, err)
 	must(t, pass.AddResponse(sampleResponse()))
@@ -203,4 +203,16 @@ func FuzzResponse(f *testing.F) {
 			t.Errorf("a valid response cannot be written: %v", err)
 		}
 	})
+}
+
+func TestEveryLogprobIsReadBackExactly(t *testing.T) {
+	var written, read Logprobs
+	for bits := math.Float32bits(-1e-9); bits < math.Float32bits(-1e6); bits += 1999 {
+		written = append(written, math.Float32frombits(bits))
+	}
+	text, _ := written.MarshalJSON()
+	must(t, read.UnmarshalJSON(text))
+	if !reflect.DeepEqual(read, written) {
+		t.Error("a logprob changed on its way through a file")
+	}
 }

@@ -3,6 +3,7 @@ package record
 import (
 	"errors"
 	"fmt"
+	"iter"
 	"os"
 	"path/filepath"
 	"slices"
@@ -74,8 +75,8 @@ func (w *Writer) Save() error {
 }
 
 // WriteWorkload stores the requests and the bodies that are sent for them.
-func (w *Writer) WriteWorkload(requests []Request, bodies []Body) (err error) {
-	if w.Requests, err = writeAll(w.Dir, "requests.jsonl", requests); err != nil {
+func (w *Writer) WriteWorkload(requests []Request, bodies iter.Seq[Body]) (err error) {
+	if w.Requests, err = writeAll(w.Dir, "requests.jsonl", slices.Values(requests)); err != nil {
 		return err
 	}
 	w.Bodies, err = writeAll(w.Dir, "bodies.jsonl", bodies)
@@ -140,7 +141,7 @@ func (p *PassWriter) Finish(pass Pass, newTokens map[int32][]byte) (err error) {
 		}
 	}
 	slices.SortFunc(words, func(a, b Word) int { return int(a.ID) - int(b.ID) })
-	if pass.Vocabulary, err = writeAll(p.capture.Dir, p.stem+".vocabulary.jsonl", words); err != nil {
+	if pass.Vocabulary, err = writeAll(p.capture.Dir, p.stem+".vocabulary.jsonl", slices.Values(words)); err != nil {
 		return err
 	}
 	if pass.Responses, err = p.responses.compress(); err != nil {

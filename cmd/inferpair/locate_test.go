@@ -63,6 +63,16 @@ func TestLocateFindsTheExactContext(t *testing.T) {
 	}
 }
 
+func TestLocateTellsPromptLengthFromContextLength(t *testing.T) {
+	t.Parallel()
+	dir, _ := failedRun(t, engine.Config{Patch: "chunked-prefill", Parameter: 70}, "--prompt-tokens", "10,80", "--max-tokens", "2", "--concurrency", "1")
+	findingOf(t, dir, "ambiguous")
+	invoke(t, exitPass, "locate", dir)
+	if got := *findingOf(t, dir, "prompt_length").MinContextTokens; got != 70 {
+		t.Errorf("the boundary is %d, want 70", got)
+	}
+}
+
 func TestLocateFindsTheSmallestConcurrency(t *testing.T) {
 	t.Parallel()
 	dir, _ := failedRun(t, engine.Config{Patch: "batch-leak", Parameter: 3, Gather: 50 * time.Millisecond},

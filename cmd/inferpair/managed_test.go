@@ -61,6 +61,8 @@ func TestManagedSetUpErrors(t *testing.T) {
 	if again := opened(t, dir, "stock").Passes[0]; again.Responses != first.Responses {
 		t.Error("stock's finished run was taken again")
 	}
+	refused(t, "may never have loaded", onOnePort(address, stock, patched, dir), "--resume", "--patched-expect", "my kernel")
+	invoke(t, exitPass, "compare", dir)
 
 	taken := strings.TrimPrefix(startEngine(t, engine.Config{}), "http://")
 	refused(t, "already", onOnePort(taken, "sleep 60", "sleep 61", t.TempDir()))

@@ -223,3 +223,29 @@ func TestFormatVersion1StillOpens(t *testing.T) {
 		t.Errorf("%d bodies, %v", len(bodies), err)
 	}
 }
+
+func TestOtherAnswersWithoutLogprobsNeverPass(t *testing.T) {
+	t.Parallel()
+	stock := startEngine(t, engine.Config{})
+	patched := proxied(t, stock, func(w http.ResponseWriter, _ *http.Request, request generation) bool {
+		if request.Logprobs == nil && request.MaxTokens == 4 {
+			w.Header().Set("Content-Type", "text/event-stream")
+			fmt.Fprint(w, `data: {"choices":[{"text":"!!!!","finish_reason":"length"}],"usage":{"prompt_tokens":24,"completion_tokens":4}}`+"\n\n")
+		}
+		return request.Logprobs == nil && request.MaxTokens == 4
+	})
+	stdout, _ := invoke(t, exitInconclusive, "run", "--stock", stock, "--patched", patched, "--out", t.TempDir(), small, "--timing-logprobs=false")
+	wantText(t, stdout, "answers 4 prompts differently without logprobs")
+}
+
+func TestARunsFolderGivesOnlyItsPolicy(t *testing.T) {
+	t.Parallel()
+	dir := t.TempDir()
+	invoke(t, exitPass, "demo", "--patch", "sum-order", "--prompt-tokens", "4", "--max-tokens", "12", "--concurrency", "1", "--runs", "1", "--out", dir)
+	invoke(t, exitFail, "compare", dir, "--config", writeFile(t, "strict.toml", "[gate]\ntolerance = 'exact'"))
+	if err := os.WriteFile(filepath.Join(dir, "gate.toml"), []byte("[output]\noutput = 'elsewhere.txt'"), 0o666); err != nil {
+		t.Fatal(err)
+	}
+	stdout, _ := invoke(t, exitPass, "compare", dir)
+	wantText(t, stdout, "PASS")
+}

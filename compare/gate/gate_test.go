@@ -93,6 +93,13 @@ func TestNumerics(t *testing.T) {
 	}
 	once := func(at position) bool { return lastOf(3)(at) && at.Run == 1 }
 	certain := replacing([]float64{0.995, 0.002, 0.001, 0.001, 0.0005}, func(position) bool { return true })
+	unfixed := func(m *record.Manifest) { m.Workload.FixedLength = false }
+	endAfter := func(n int) func(*record.Response) {
+		return func(r *record.Response) {
+			r.Tokens = record.Tokens{IDs: r.IDs[:n], Logprobs: r.Logprobs[:n], TopCounts: r.TopCounts[:n], TopIDs: r.TopIDs[:5*n], TopLogprobs: r.TopLogprobs[:5*n]}
+			r.Text, r.Aligned, r.OutputTokens, r.Finish = r.Text[:n], n, &n, "stop"
+		}
+	}
 	textOnly := func(m *record.Manifest) { m.Workload.TopLogprobs = 0 }
 
 	for name, test := range map[string]struct {
@@ -128,7 +135,7 @@ func TestNumerics(t *testing.T) {
 				}
 				return diverging(0.008, nil).Probabilities(at)
 			}}},
-		"one prompt holds the KL": {patched: diverging(0.005, func(at position) bool { return at.Prompt == 20 }), want: gate.NumericsUndecided, reason: `"p20" alone`},
+		"one prompt holds the KL": {patched: diverging(0.0025, func(at position) bool { return at.Prompt == 20 }), want: gate.NumericsUndecided, reason: `"p20" alone`},
 
 		"gross and recurring": {patched: replacing(grossFlip, lastOf(3)), want: gate.Different, reason: "it recurs"},
 		"gross once":          {patched: replacing(grossFlip, once), want: gate.NumericsUndecided, reason: "seen only once"},
@@ -157,7 +164,23 @@ func TestNumerics(t *testing.T) {
 		"end of sequence suppressed": {want: gate.WithinTolerance,
 			stock: replacing([]float64{0.41, 0.1, 0.05, 0.03, 0.01, 0.4}, lastOf(0, 7)),
 			patched: spec{Probabilities: replacing([]float64{0.4, 0.1, 0.05, 0.03, 0.01, 0.41}, lastOf(0, 7)).Probabilities,
-				Edit: editing(8, func(r *record.Response) { r.IDs[15], r.Logprobs[15] = 0, r.TopLogprobs[76] }).Edit}},
+				Edit: editing(8, func(r *record.Response) { r.IDs[15], r.Logprobs[15], r.Text = 0, r.TopLogprobs[76], r.Text[:15]+"a" }).Edit}},
+		"an empty answer": {stock: finishing(certain, unfixed), want: gate.Different, reason: "grossly",
+			patched: finishing(spec{Probabilities: certain.Probabilities, Edit: editing(1, endAfter(0)).Edit}, unfixed)},
+		"ends where stock saw no end": {stock: finishing(spec{}, unfixed), patched: finishing(editing(32, endAfter(8)), unfixed), want: gate.Different},
+		"empty on both":               {stock: finishing(editing(32, endAfter(0)), unfixed), patched: finishing(editing(32, endAfter(0)), unfixed), want: gate.NumericsUndecided},
+		"other text":                  {patched: editing(1, func(r *record.Response) { r.Text = "???" }), want: gate.Different, reason: "another text"},
+		"an error in warm-up": {want: gate.Different, reason: "«warm»", patched: finishing(spec{}, func(m *record.Manifest) {
+			m.Passes[0].Unrecorded = []record.Response{{Request: "p3", Error: &record.Failure{Message: "warm"}}}
+		})},
+		"invalid UTF-8 on one branch": {want: gate.NumericsUndecided, reason: "could not parse",
+			patched: editing(1, func(r *record.Response) { r.Error = &record.Failure{Message: "Failed to parse input at pos 0"} })},
+		"seven of eight": {stock: spec{Levels: []int{8}}, want: gate.NumericsUndecided, reason: "at most 7 requests",
+			patched: spec{Edit: func(prompt int, r *record.Response) { r.SentS = float64(prompt / 7) }}},
+		"a few spoilt answers": {stock: spec{Runs: 4}, want: gate.Different, reason: "a stretch of tokens",
+			patched: diverging(0.008, func(at position) bool { return at.Prompt == 5*at.Run && at.Run < 4 })},
+		"one spoilt answer": {stock: spec{Runs: 4}, want: gate.NumericsUndecided, reason: "whether it recurs",
+			patched: diverging(0.006, func(at position) bool { return at.Prompt == 5 && at.Run == 1 })},
 		"a crash": {patched: finishing(spec{}, func(m *record.Manifest) { m.Starts[0].Crash = "SIGSEGV" }), want: gate.Different, reason: "SIGSEGV"},
 
 		"few prompts":   {stock: spec{Prompts: 15}, patched: diverging(1e-5, nil), want: gate.NumericsUndecided, reason: "15 distinct prompts"},
@@ -192,6 +215,13 @@ func TestNumerics(t *testing.T) {
 
 func TestIncompleteCaptureNeverPasses(t *testing.T) {
 	if verdict := judged(t, spec{}, finishing(spec{}, func(m *record.Manifest) { m.Complete = false })); verdict.Status != gate.Inconclusive {
+		t.Errorf("got %s: %q", verdict.Status, verdict.Reasons)
+	}
+}
+
+func TestLostAbilityNeverPasses(t *testing.T) {
+	stock := finishing(spec{}, func(m *record.Manifest) { m.Server.Supports.IgnoreEOS = true })
+	if verdict := judged(t, stock, spec{}); verdict.Status != gate.Inconclusive || !strings.Contains(verdict.Reasons[0], "a fixed length") {
 		t.Errorf("got %s: %q", verdict.Status, verdict.Reasons)
 	}
 }

@@ -75,8 +75,7 @@ func (s *searcher) shorterContext(ctx context.Context) error {
 			clean = length
 		}
 		if affected-clean <= 1 {
-			s.noteBoundary(affected, tried[affected], threshold)
-			return nil
+			return s.noteBoundary(ctx, affected, tried[affected], threshold)
 		}
 		if err := try(between(clean, affected, lengthsPerRound)); err != nil {
 			return err
@@ -114,16 +113,28 @@ func firstAffectedPosition(t trial, threshold float64) (position int, found bool
 	return 0, t.fails
 }
 
-func (s *searcher) noteBoundary(length int, first trial, threshold float64) {
+// noteBoundary names the boundary, and finds out whether it is one of the context or of the prompt alone.
+func (s *searcher) noteBoundary(ctx context.Context, length int, first trial, threshold float64) error {
 	if length < shortestBoundary {
-		return
+		return nil
 	}
 	position, _ := firstAffectedPosition(first, threshold)
-	finding := gate.Finding{Kind: "context_length", MinContextTokens: new(length + position)}
-	finding.Summary = fmt.Sprintf("It sets in at a context of exactly %d tokens; with one token less it does not show.", length+position)
-	if position == 0 && slices.ContainsFunc(s.Failure.Verdict.Findings, func(f gate.Finding) bool { return f.Kind == "prompt_length" }) {
-		finding.Kind = "prompt_length"
-		finding.Summary = fmt.Sprintf("It sets in at a prompt of exactly %d tokens; with one token less it does not show.", length)
+	kind, what := "context_length", "context"
+	if position == 0 {
+		const overshoot = 8
+		crossing := s.contexts.ofLength(first.requests, length-1)
+		for i := range crossing {
+			crossing[i].MaxTokens = overshoot
+		}
+		trials, err := s.try(ctx, "a shorter prompt that decodes past that length", [][]record.Request{crossing}, first.level)
+		if err != nil {
+			return err
+		}
+		if _, affected := firstAffectedPosition(trials[0], threshold); !affected {
+			kind, what = "prompt_length", "prompt"
+		}
 	}
-	s.findings = append(s.findings, finding)
+	s.findings = append(s.findings, gate.Finding{Kind: kind, MinContextTokens: new(length + position),
+		Summary: fmt.Sprintf("It sets in at a %s of exactly %d tokens; with one token less it does not show.", what, length+position)})
+	return nil
 }

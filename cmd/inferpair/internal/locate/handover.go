@@ -84,11 +84,11 @@ func (s *searcher) describe(c trialCase) string {
 	if usesCache(c.requests) {
 		cache = "on"
 	}
-	text := fmt.Sprintf("%d request(s) at concurrency %d", len(c.requests), c.level)
+	text := fmt.Sprintf("%s at concurrency %d", plural(len(c.requests), "request"), c.level)
 	if prompt > 0 {
-		text += fmt.Sprintf(", prompts of up to %d tokens", prompt)
+		text += fmt.Sprintf(", up to %d prompt tokens", prompt)
 	}
-	text += fmt.Sprintf(", %d generated token(s), prefix cache %s", tokens, cache)
+	text += fmt.Sprintf(", %s, prefix cache %s", plural(tokens, "generated token"), cache)
 	if s.warmup > s.stock.Schedule.Warmup {
 		text += fmt.Sprintf(", after %d other requests", s.warmup)
 	}
@@ -149,7 +149,8 @@ func (s *searcher) curlScript(c trialCase, patchedDir string, replayed report.Va
 		fmt.Fprintln(&script, "#", report.Plain(fmt.Sprintf(format, args...)))
 	}
 	script.WriteString("#!/bin/sh\n")
-	comment("Sends %s to the server at $1, and writes each answer to answer-N.txt.", s.describe(c))
+	comment("The case: %s.", s.describe(c))
+	comment("This sends it to the server at $1, and writes each answer to answer-N.txt.")
 	comment("%s", replayed.Verdict.Reasons[0])
 	if worst := replayed.Result.Cells[0].Comparison.Evidence.Worst; len(worst) > 0 {
 		diff := worst[0]
@@ -205,10 +206,19 @@ func listAlternatives(side compare.Continuation) string {
 	return cmp.Or(strings.Join(listed, ", "), "not shown")
 }
 
-// Merge puts narrowed findings in place of the run's own of the same kind.
+// Merge puts narrowed findings in place of the run's own that they settle.
 func Merge(own, narrowed []gate.Finding) []gate.Finding {
 	own = slices.DeleteFunc(slices.Clone(own), func(f gate.Finding) bool {
-		return slices.ContainsFunc(narrowed, func(n gate.Finding) bool { return n.Kind == f.Kind })
+		return slices.ContainsFunc(narrowed, func(n gate.Finding) bool {
+			return n.Kind == f.Kind || n.MinContextTokens != nil && (f.MinContextTokens != nil || f.Kind == "ambiguous")
+		})
 	})
 	return append(own, narrowed...)
+}
+
+func plural(count int, noun string) string {
+	if count == 1 {
+		return "1 " + noun
+	}
+	return fmt.Sprintf("%d %ss", count, noun)
 }
