@@ -120,6 +120,9 @@ func (s *session) prepare(ctx context.Context, targets []Target) error {
 		if err := s.adoptBaseline(); err != nil {
 			return err
 		}
+		if err := checkBaselineLogs(s.reference, targets[0].LogMustMatch); err != nil {
+			return err
+		}
 	} else {
 		set, err := workload.Build(s.sourceFor(nil), nil)
 		if err != nil {
@@ -141,6 +144,9 @@ func (s *session) prepare(ctx context.Context, targets []Target) error {
 		if err != nil {
 			return err
 		}
+	}
+	if starts := s.plan.Starts; starts > 0 && starts < s.plan.Runs && slices.ContainsFunc(s.sides, (*side).managed) {
+		s.warnOnce("runs within one server start count as one sample of speed, so fewer --starts give wider intervals, and one gives none")
 	}
 	if s.reference == nil {
 		s.reference = &s.sides[0].writer.Capture

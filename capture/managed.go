@@ -119,7 +119,7 @@ func (s *side) checkLogs() error {
 	}
 	for number, start := range s.writer.Starts {
 		owned := func(pass record.Pass) bool { return pass.Start == number }
-		if pattern == nil || s.logChecked[number] || !slices.ContainsFunc(s.writer.Passes, owned) {
+		if pattern == nil || start.Log == "" || s.logChecked[number] || !slices.ContainsFunc(s.writer.Passes, owned) {
 			continue
 		}
 		path := filepath.Join(s.target.Dir, start.Log)
@@ -130,7 +130,7 @@ func (s *side) checkLogs() error {
 			s.logChecked[number] = true
 			continue
 		case found:
-			return fmt.Errorf("--patched-expect %q matches stock's log %s too, so it cannot show that the patch loaded", pattern, path)
+			return matchesStockError(pattern, path)
 		}
 		// Those runs may be stock's, so they must not go towards completing the capture.
 		if !s.writer.Complete {
@@ -141,6 +141,25 @@ func (s *side) checkLogs() error {
 		return fmt.Errorf("--patched-expect %q matches nothing in %s, so the patch may never have loaded", pattern, path)
 	}
 	return nil
+}
+
+// checkBaselineLogs is the stock half of that guard where stock is a stored capture.
+func checkBaselineLogs(baseline *record.Capture, pattern *regexp.Regexp) error {
+	for _, start := range baseline.Starts {
+		if pattern == nil || !filepath.IsLocal(start.Log) {
+			continue
+		}
+		// A baseline may be kept without its logs.
+		path := filepath.Join(baseline.Dir, start.Log)
+		if found, _ := logMatches(path, pattern); found {
+			return matchesStockError(pattern, path)
+		}
+	}
+	return nil
+}
+
+func matchesStockError(pattern *regexp.Regexp, path string) error {
+	return fmt.Errorf("--patched-expect %q matches stock's log %s too, so it cannot show that the patch loaded", pattern, path)
 }
 
 func logMatches(path string, pattern *regexp.Regexp) (bool, error) {

@@ -63,6 +63,8 @@ func TestManagedSetUpErrors(t *testing.T) {
 	}
 	refused(t, "may never have loaded", onOnePort(address, stock, patched, dir), "--resume", "--patched-expect", "my kernel")
 	invoke(t, exitPass, "compare", dir)
+	refused(t, "matches stock's log", "capture", "--url", address, "--cmd", patched, "--out", t.TempDir(),
+		"--baseline", filepath.Join(dir, "stock"), "--patched-expect", "listening")
 
 	taken := strings.TrimPrefix(startEngine(t, engine.Config{}), "http://")
 	refused(t, "already", onOnePort(taken, "sleep 60", "sleep 61", t.TempDir()))
