@@ -73,13 +73,13 @@ min_throughput_gain = 3
 
 func TestMistakesAreNamed(t *testing.T) {
 	for text, want := range map[string]string{
-		"[gate]\n\ntolerence = 1":              "line 3: there is no key gate.tolerence; did you mean tolerance under [gate]?",
+		"[gate]\n\ntolerans = 1":               "line 3: there is no key gate.tolerans; did you mean tolerance under [gate]?",
 		"[gate]\nmin-throughput-gain = 1":      "did you mean min_throughput_gain under [gate]?",
 		"runs = 4":                             "did you mean runs under [workload]?",
 		"[patched]\nulr = 'x'":                 "did you mean url under [patched]?",
 		"[gates]\ntolerance = 1":               "did you mean [gate]?",
 		"[gate]\nzzzzzzzzzz = 1":               "lists them all",
-		"[workload]\nruns = 'four'":            "line 2",
+		"[workload]\nruns = 'four'":            "line 2: this key does not take a TOML string",
 		"[capture]\ntimeout = 30":              "with its unit",
 		"[gate]\nmin_throughput_gain = [5, 6]": "line 2",
 		"[gate\n":                              "line 1",

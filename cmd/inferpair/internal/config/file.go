@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"reflect"
+	"regexp"
 	"strings"
 
 	"github.com/agnivade/levenshtein"
@@ -49,6 +50,9 @@ func (s *Settings) Load(path string) error {
 	return nil
 }
 
+// wrongType matches the library's message for that mistake, which goes on to name Go types.
+var wrongType = regexp.MustCompile(`^cannot decode TOML (.+?) into`)
+
 func describeTOMLError(path string, err error) error {
 	var unknown *toml.StrictMissingError
 	var invalid *toml.DecodeError
@@ -59,7 +63,11 @@ func describeTOMLError(path string, err error) error {
 		return fmt.Errorf("%s, line %d: there is no key %s; %s", path, line, strings.Join(key, "."), suggestion(key))
 	case errors.As(err, &invalid):
 		line, _ := invalid.Position()
-		return fmt.Errorf("%s, line %d: %s", path, line, strings.TrimPrefix(invalid.Error(), "toml: "))
+		cause := strings.TrimPrefix(invalid.Error(), "toml: ")
+		if match := wrongType.FindStringSubmatch(cause); match != nil {
+			cause = "this key does not take a TOML " + match[1] + "; `inferpair init --output -` shows an example of each"
+		}
+		return fmt.Errorf("%s, line %d: %s", path, line, cause)
 	}
 	return fmt.Errorf("%s: %w", path, err)
 }

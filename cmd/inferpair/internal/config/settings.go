@@ -29,7 +29,7 @@ type Server struct {
 	APIKeyEnv  string   `toml:"api_key_env" help:"NAME of the environment variable that holds the API key"`
 	Header     []string `toml:"header" help:"extra 'Name: value' HEADER, with ${VAR} taken from the environment; repeatable"`
 	ExtraBody  string   `toml:"extra_body" help:"JSON object merged into each request body"`
-	CAFile     string   `toml:"ca_file" path:"true" help:"PEM FILE of further certificate authorities"`
+	CAFile     string   `toml:"ca_file" path:"true" help:"FILE of further certificate authorities, in PEM"`
 	Proxy      string   `toml:"proxy" help:"proxy URL; the environment's is never used"`
 	GPU        []string `toml:"gpu" help:"PCI_ADDRESS of a GPU that it uses; repeatable (default: found from its processes)"`
 	MetricsURL string   `toml:"metrics_url" help:"URL of a GPU exporter on its machine"`
@@ -82,7 +82,7 @@ type Gate struct {
 	MaxLatencyIncrease List   `toml:"max_latency_increase,omitempty" help:"prove that mean latency rises by at most PCT"`
 	MaxTTFT            List   `toml:"max_ttft,omitempty" help:"prove a LIMIT on time to first token, such as p95=200ms or p99=+10%@8"`
 	MaxTPOT            List   `toml:"max_tpot,omitempty" help:"prove a LIMIT on time per output token, likewise"`
-	MaxVRAMIncrease    List   `toml:"max_vram_increase,omitempty" help:"peak VRAM may rise by at most PCT"`
+	MaxVRAMIncrease    List   `toml:"max_vram_increase,omitempty" help:"allow a rise of at most PCT in peak VRAM"`
 	MaxErrorRate       List   `toml:"max_error_rate,omitempty" help:"at most PCT of the patched server's requests may fail (default: none that stock answers)"`
 }
 
