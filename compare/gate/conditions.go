@@ -56,7 +56,9 @@ func (f *field) candidates() (all []*condition) {
 	aged, age := from(kindAfterRequests, func(t levelTrace, _ int) int { return t.Sequence }, func(from, _ int) string {
 		return fmt.Sprintf("after the server has had about %d requests", from)
 	})
-	aged.finding.MinRequests = &age
+	if aged.finding.MinRequests = &age; aged.holds != nil && f.recoversAfter(age) {
+		all = all[:len(all)-1]
+	}
 	add(kindDecodeOnly, "in decoded tokens, not in those that come from prefill", func(t levelTrace, i int) bool { return !t.Prefilled[i] }).fitted = true
 	add(kindPrefillOnly, "in tokens that come from prefill, not in decoded ones", func(t levelTrace, i int) bool { return t.Prefilled[i] }).fitted = true
 	if f.view == record.Followed || f.view == record.Scored {
@@ -72,7 +74,7 @@ func (f *field) candidates() (all []*condition) {
 }
 
 func (f *field) affectedLevels() (affected, clean []int) {
-	levels, hottest := f.byLevel(), count{}
+	levels, hottest := f.byLevel(nil), count{}
 	for _, level := range slices.Sorted(maps.Keys(levels)) {
 		if levels[level].meanKL() > hottest.meanKL() {
 			hottest = levels[level]
@@ -80,7 +82,7 @@ func (f *field) affectedLevels() (affected, clean []int) {
 	}
 	for _, level := range slices.Sorted(maps.Keys(levels)) {
 		// A level that meets the trigger only now and then is affected all the same.
-		if isClean(levels[level], hottest) && levels[level].meanKL() < f.hotKL/10 {
+		if isClean(levels[level], hottest) && levels[level].gross <= hottest.gross/50 {
 			clean = append(clean, level)
 		} else {
 			affected = append(affected, level)
@@ -90,6 +92,21 @@ func (f *field) affectedLevels() (affected, clean []int) {
 		return nil, nil
 	}
 	return affected, clean
+}
+
+// recoversAfter says that some level is clean after so many requests. Decay with age would spare none,
+// and a fault of concurrency also begins at some request: the first of its level.
+func (f *field) recoversAfter(requests int) bool {
+	const fewestPositions = 64
+	levels := f.byLevel(func(trace levelTrace) bool { return trace.Sequence >= requests })
+	for _, part := range levels {
+		for _, other := range levels {
+			if part.positions >= fewestPositions && isClean(part, other) {
+				return true
+			}
+		}
+	}
+	return false
 }
 
 // confines says that the fault is absent where c does not hold, on more evidence than chance would give.
@@ -122,11 +139,11 @@ func (f *field) explain() (groups [][]*condition) {
 	// needed says that the fault is absent where other holds and c does not, so c adds something to other.
 	needed := func(c, other *condition) bool {
 		both, without := f.split(c, func(m mask) bool { return m&other.bit != 0 })
-		level := 0.01
-		if c.finding.Kind == kindAfterRequests {
-			level = 1e-5 // its cut can always be moved past a few clean answers at the start of a level
+		// A fitted cut can always be moved past the few mildest answers.
+		if c.fitted && !other.ofPrompt && without.prompts < leastSlicePrompts {
+			return false
 		}
-		return isClean(without.count, both.count) && beyondChance(c.ofPrompt && other.ofPrompt, without, both, level)
+		return isClean(without.count, both.count) && beyondChance(c.ofPrompt && other.ofPrompt, without, both, 0.01)
 	}
 	// refuted says that the fault does show there.
 	refuted := func(c, other *condition) bool {
@@ -184,6 +201,13 @@ func (f *field) describe(group []*condition) Finding {
 func (f *field) describeRare(confined bool, inside, whole region) Finding {
 	if !confined {
 		inside = whole
+		// The few prompts may be all that reach a condition, such as the longest ones.
+		for _, c := range f.conditions {
+			if with, without := f.split(c, func(mask) bool { return true }); c.ofPrompt && isClean(without.count, with.count) && 2*with.hotResponses > with.responses {
+				return Finding{Kind: kindAmbiguous, Summary: fmt.Sprintf("It goes wrong on only %s. The data cannot tell whether that is their content, "+
+					"or whether it goes wrong %s; `inferpair locate` can.", plural(with.hotPrompts, "prompt"), c.finding.Summary)}
+			}
+		}
 	}
 	hot := max(inside.hotResponses, 1)
 	summary := fmt.Sprintf("About one request in %.0f diverges (%d of %d answers)", float64(inside.responses)/float64(hot), hot, inside.responses)

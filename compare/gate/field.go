@@ -148,12 +148,16 @@ func (f *field) threshold(quantity func(levelTrace, int) int) (from, below int, 
 
 // isClean says that part shows next to nothing of what affected does.
 func isClean(part, affected count) bool {
-	return affected.hot > 0 && part.rate() <= affected.rate()/10 && part.meanKL() <= affected.meanKL()/25
+	return affected.hot > 0 && part.rate() <= affected.rate()/10 && part.meanKL() <= affected.meanKL()/10
 }
 
-func (f *field) byLevel() map[int]count {
+// byLevel counts the positions of the traces that keep accepts; nil accepts all.
+func (f *field) byLevel(keep func(levelTrace) bool) map[int]count {
 	levels := map[int]count{}
 	f.eachPosition(func(trace, _ int, one count) {
+		if keep != nil && !keep(f.traces[trace]) {
+			return
+		}
 		sum := levels[f.traces[trace].level]
 		sum.add(one)
 		levels[f.traces[trace].level] = sum
@@ -162,7 +166,7 @@ func (f *field) byLevel() map[int]count {
 }
 
 func (f *field) hotAtEveryLevel(whole region) bool {
-	for _, level := range f.byLevel() {
+	for _, level := range f.byLevel(nil) {
 		if level.rate() < whole.rate()/3 {
 			return false
 		}
