@@ -32,7 +32,7 @@ func eachPage(t *testing.T, check func(t *testing.T, blocks map[string][]string)
 var expectedExit = regexp.MustCompile(`(?m)\s+# exits (\d)$`)
 
 func TestCommandsInTheDocsRun(t *testing.T) {
-	t.Parallel()
+	long(t)
 	eachPage(t, func(t *testing.T, blocks map[string][]string) {
 		t.Parallel()
 		dir := t.TempDir()

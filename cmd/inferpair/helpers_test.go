@@ -223,3 +223,12 @@ func listening(address string) bool {
 	}
 	return err == nil
 }
+
+// long marks a test that spends its time in the engine's arithmetic, which the race detector slows tenfold.
+func long(t *testing.T) {
+	t.Helper()
+	if testing.Short() {
+		t.Skip("it takes long, and -short is set")
+	}
+	t.Parallel()
+}

@@ -33,7 +33,7 @@ func failedRun(t *testing.T, config engine.Config, flags ...string) (dir, patche
 }
 
 func TestLocateFindsTheExactContext(t *testing.T) {
-	t.Parallel()
+	long(t)
 	// No prompt of the run is near the boundary, and a harmless patch blurs every length.
 	dir, _ := failedRun(t, engine.Config{Patch: "long-context", Parameter: 41, Beneath: "sum-order"},
 		"--prompt-tokens", "10,60", "--max-tokens", "4", "--concurrency", "1")
@@ -64,7 +64,7 @@ func TestLocateFindsTheExactContext(t *testing.T) {
 }
 
 func TestLocateTellsPromptLengthFromContextLength(t *testing.T) {
-	t.Parallel()
+	long(t)
 	dir, _ := failedRun(t, engine.Config{Patch: "chunked-prefill", Parameter: 70}, "--prompt-tokens", "10,80", "--max-tokens", "2", "--concurrency", "1")
 	findingOf(t, dir, "ambiguous")
 	invoke(t, exitPass, "locate", dir)
@@ -74,7 +74,7 @@ func TestLocateTellsPromptLengthFromContextLength(t *testing.T) {
 }
 
 func TestLocateFindsTheSmallestConcurrency(t *testing.T) {
-	t.Parallel()
+	long(t)
 	dir, _ := failedRun(t, engine.Config{Patch: "batch-leak", Parameter: 3, Gather: 50 * time.Millisecond},
 		"--prompt-tokens", "6", "--max-tokens", "8", "--concurrency", "1,5")
 	invoke(t, exitPass, "locate", dir)

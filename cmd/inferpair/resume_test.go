@@ -15,7 +15,7 @@ import (
 )
 
 func TestKilledAt50MomentsAndResumed(t *testing.T) {
-	t.Parallel()
+	long(t)
 	var requests atomic.Int64
 	counted := func() string {
 		return proxied(t, startEngine(t, engine.Config{Gather: -1}), func(http.ResponseWriter, *http.Request, generation) bool {

@@ -17,7 +17,7 @@ import (
 )
 
 func TestDemoPassesAHarmlessPatchAndFailsAFaultyOne(t *testing.T) {
-	t.Parallel()
+	long(t)
 	quick := []string{"--prompt-tokens", "6,12", "--max-tokens", "12", "--runs", "2", "--concurrency", "1"}
 	stdout, _ := invoke(t, exitPass, "demo", quick, anySpeed)
 	wantText(t, stdout, "test subject", "PASS", "within noise", "No GPU telemetry")
@@ -81,7 +81,7 @@ func TestFollowingScoresEveryPositionWithinItsBudget(t *testing.T) {
 }
 
 func TestFollowedContextsAreStocks(t *testing.T) {
-	t.Parallel()
+	long(t)
 	// Bf16 logits flip ties, which makes following restart. A misplaced context would then be a gross event.
 	stdout, _ := invoke(t, exitPass, "demo", "--patch", "bf16-logits", "--prompt-tokens", "12", "--max-tokens", "32", "--runs", "1", "--concurrency", "1", "--format", "json")
 	views := parseReport(t, stdout).Comparisons["1"].Evidence.Views

@@ -41,6 +41,7 @@ func validReport(t *testing.T, encoded []byte) any {
 
 // TestReportsOfARealRun captures once, since that is the slow part, and checks each rendering.
 func TestReportsOfARealRun(t *testing.T) {
+	long(t)
 	dir := filepath.Join(t.TempDir(), "demo")
 	reportOf(t, "demo", "--patch", "attention-scale", "--suite", "default", "--concurrency", "1,3", "--runs", "2", "--max-tokens", "8", "--out", dir)
 	stock, patched := filepath.Join(dir, "stock"), filepath.Join(dir, "patched")

@@ -49,10 +49,11 @@ func TestBadOptions(t *testing.T) {
 }
 
 func TestCredentialsAreSentAndNeverShown(t *testing.T) {
-	var seen string
+	sent := make(chan string, 1)
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		user, password, _ := r.BasicAuth()
-		seen = fmt.Sprintf("%s %s %s:%s %s", r.URL, r.Header.Get("Authorization"), user, password, r.Header.Get("X-Team"))
+		seen := fmt.Sprintf("%s %s %s:%s %s", r.URL, r.Header.Get("Authorization"), user, password, r.Header.Get("X-Team"))
+		sent <- seen
 		reply(w, http.StatusUnauthorized, fmt.Sprintf(`{"error":%q}`, seen+" from-command "+strings.Repeat("sk-\"SECRET\"", 100)))
 	}))
 	defer server.Close()
@@ -66,7 +67,7 @@ func TestCredentialsAreSentAndNeverShown(t *testing.T) {
 	} {
 		options.APIKey = key
 		r, _ := newClient(t, options).Stream(t.Context(), testCall(record.Completions, 0), nil)
-		expect(t, "sent", seen, want)
+		expect(t, "sent", <-sent, want)
 		expectFailure(t, r.Error, record.FailureAuth, "[redacted]")
 		for _, part := range []string{"SEC", "sk-", "bWU6", "from-command"} {
 			if strings.Contains(r.Error.Message, part) {

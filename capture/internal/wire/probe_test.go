@@ -192,18 +192,18 @@ func TestScore(t *testing.T) {
 
 func TestTokenizeChatOnLlamaCpp(t *testing.T) {
 	files := recorded(t, llamaRecordings)
-	var bodies []string
+	bodies := make(chan string, 2)
 	c := serve(t, Options{Dialect: "llamacpp", Model: "m"}, func(w http.ResponseWriter, r *http.Request) {
 		body, _ := io.ReadAll(r.Body)
-		bodies = append(bodies, string(body))
+		bodies <- string(body)
 		reply(w, http.StatusOK, files[r.URL.Path[1:]+".json"])
 	})
 	call := testCall(record.Chat, 0)
 	call.Request.Extra = []byte(`{"tools":[]}`)
 	ids, err := c.Tokenize(t.Context(), call)
 	expect(t, "ids", fmt.Sprint(ids, err), "[358 517 360 358 824] <nil>")
-	expect(t, "template request", bodies[0], `{"messages":[{"role":"user","content":"hello"}],"model":"m","tools":[]}`)
-	expect(t, "tokenize request", strings.HasPrefix(bodies[1], `{"add_special":true,"content":"\u003c|im_start|\u003euser`), true)
+	expect(t, "template request", <-bodies, `{"messages":[{"role":"user","content":"hello"}],"model":"m","tools":[]}`)
+	expect(t, "tokenize request", strings.HasPrefix(<-bodies, `{"add_special":true,"content":"\u003c|im_start|\u003euser`), true)
 }
 
 func TestCounters(t *testing.T) {
