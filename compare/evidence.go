@@ -155,7 +155,7 @@ type TokenDiff struct {
 	Run      int
 	Prompt   string // its end, if long
 	MeanKL   float64
-	Position int // of the first flip, or of the largest KL where there is none
+	Position int // of the worst gross event, or else of the largest KL
 	KL       float64
 	Flip     bool
 	Before   []string // tokens that both sides share before it; the last few dozen

@@ -281,7 +281,7 @@ func TestHTMLHasEveryChart(t *testing.T) {
 	speed := []string{"Throughput, tok/s", "Median time to first token, ms", "Latency distributions", "VRAM, GiB", "Power, W", "Core clock, MHz", "Temperature, °C"}
 	wantAll(t, written(t, HTML, serverSample(), sampleOptions), append(speed, "Waves", "Requests", sampleOptions.Reproduce)...)
 	wantAll(t, written(t, HTML, failedSample(), sampleOptions), append(speed, "Change in throughput", "Requests still identical",
-		"KL by position", "KL by context length", "stock against itself", "first differs at position 3", "88.2%", sampleOptions.Reproduce)...)
+		"KL by position", "KL by context length", "stock against itself", "differs at position 3", "88.2%", sampleOptions.Reproduce)...)
 	wantAll(t, ranked(t, HTML, rankingSample(), sampleOptions), "Speed against divergence", "<svg")
 }
 

@@ -50,7 +50,7 @@ func (v Variant) tokenDiffs(redacted bool) []tokenDiff {
 
 func newTokenDiff(level *compare.Cell, diff compare.TokenDiff, redacted bool) tokenDiff {
 	const longestPrompt, mostBefore = 600, 64
-	event := "first differs at"
+	event := "differs at"
 	if !diff.Flip {
 		event = "same tokens, largest KL at"
 	}
