@@ -41,22 +41,31 @@ func aim(ctx context.Context, t trial, stock *record.Capture) (float64, error) {
 		return 0, err
 	}
 	defer server.Close()
-	for len(requests) > 0 {
-		end := slices.IndexFunc(requests, func(r record.Request) bool { return r.Stage != requests[0].Stage })
-		if end < 0 {
-			end = len(requests)
-		}
-		err := inParallel(ctx, pilotConcurrency, requests[:end], func(_ int, r record.Request) error { return send(ctx, server.URL(), r) })
-		if err != nil {
+	// Requests that share a prefix can all arrive before it is cached. The next pass finds it there.
+	for pass := 0; pass < attempts && server.Divergence().Positions == 0; pass++ {
+		if err := sendStages(ctx, server.URL(), requests); err != nil {
 			return 0, err
 		}
-		requests = requests[end:]
 	}
 	kl := meanKL(server.Divergence())
 	if !(kl > 0) {
 		return 0, fmt.Errorf("the workload never set off %s at threshold %d; narrow its range in plan.go", t.patch.Name, config.Parameter)
 	}
 	return resize(config.Size, kl, t.target), nil
+}
+
+func sendStages(ctx context.Context, url string, requests []record.Request) error {
+	for len(requests) > 0 {
+		end := slices.IndexFunc(requests, func(r record.Request) bool { return r.Stage != requests[0].Stage })
+		if end < 0 {
+			end = len(requests)
+		}
+		if err := inParallel(ctx, pilotConcurrency, requests[:end], func(_ int, r record.Request) error { return send(ctx, url, r) }); err != nil {
+			return err
+		}
+		requests = requests[end:]
+	}
+	return nil
 }
 
 func send(ctx context.Context, url string, r record.Request) error {
