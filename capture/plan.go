@@ -11,7 +11,6 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/inferpair/inferpair/capture/internal/wire"
 	"github.com/inferpair/inferpair/capture/record"
 	"github.com/inferpair/inferpair/capture/workload"
 	"github.com/inferpair/inferpair/telemetry"
@@ -98,9 +97,6 @@ type CrashError struct {
 func (e *CrashError) Error() string {
 	return fmt.Sprintf("the %s server went down under load: %s", e.Label, e.Account)
 }
-
-// Dialects names the server dialects that Target.Dialect accepts.
-func Dialects() []string { return wire.Dialects() }
 
 const maxLevel = 32768
 

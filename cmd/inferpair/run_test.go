@@ -161,7 +161,7 @@ func TestPhasesWavesAndMoreStreamsThanRequests(t *testing.T) {
 	t.Parallel()
 	dir := t.TempDir()
 	invoke(t, exitPass, "run", "--stock", startEngine(t, engine.Config{}), "--patched", startEngine(t, engine.Config{}), "--out", dir, anySpeed,
-		"--suite", "code,chat-sampled", "--count", "2", "--max-tokens", "4", "--concurrency", "1,3", "--runs", "2", "--wave")
+		"--suite", "code,chat-sampled", "--count", "2", "--max-tokens", "48", "--concurrency", "1,3", "--runs", "2", "--wave")
 	report := parseReport(t, readFile(t, dir, "report.json"))
 	if report.Settings["stock-c1-code"].Requests != 4 || report.Settings["stock-c3-chat-sampled"].Requests != 6 || len(report.Comparisons) != 4 {
 		t.Errorf("got %+v", report.Settings)
@@ -198,8 +198,8 @@ func TestConfigFileAndFlags(t *testing.T) {
 	if err := os.WriteFile("inferpair.toml", []byte(text), 0o666); err != nil {
 		t.Fatal(err)
 	}
-	invoke(t, exitPass, "run", "--out", "result", "--runs", "02", "--concurrency", "010")
-	if capture := opened(t, "result", "stock"); capture.Schedule.Runs != 2 || capture.Schedule.Levels[0] != 10 {
+	invoke(t, exitPass, "run", "--out", "result", "--runs", "010", "--concurrency", "1")
+	if capture := opened(t, "result", "stock"); capture.Schedule.Runs != 10 || capture.Requests.Lines != 2 {
 		t.Errorf("got %+v", capture.Schedule)
 	}
 	// The run keeps its policy.

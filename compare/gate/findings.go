@@ -166,10 +166,8 @@ func (j *judge) field() *field {
 					noise = max(noise, *stock)
 				}
 				worst = max(worst, j.worstExcess(view))
-				for _, trace := range j.stretches(cell) {
-					if slices.ContainsFunc(view.Traces, func(t compare.Trace) bool { return t.SustainedKL == trace.SustainedKL }) {
-						stretch = max(stretch, trace.SustainedKL)
-					}
+				for _, trace := range j.stretches(cell, view) {
+					stretch = max(stretch, trace.SustainedKL)
 				}
 			}
 		}

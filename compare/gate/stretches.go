@@ -18,8 +18,8 @@ const (
 	stretchSightings = 3
 )
 
-// stretches lists the answers of a cell with such a stretch.
-func (j *judge) stretches(cell *compare.Cell) (found []*compare.Trace) {
+// stretches lists the answers with such a stretch in some views of a cell.
+func (j *judge) stretches(cell *compare.Cell, among ...*compare.View) (found []*compare.Trace) {
 	main := mainView(cell)
 	if main == nil || main.StockSustainedKL == nil || j.policy.Tolerance.name == "exact" {
 		return nil
@@ -36,7 +36,7 @@ func (j *judge) stretches(cell *compare.Cell) (found []*compare.Trace) {
 	}
 	_, margin := j.policy.Tolerance.margins(main.Slices[0].All.Noise)
 	threshold := max(stretchOverMargin*margin, noiseFactor**main.StockSustainedKL, stretchOverUsual*usual)
-	for _, view := range views(cell) {
+	for _, view := range among {
 		for i := range view.Traces {
 			if view.Traces[i].SustainedKL > threshold {
 				found = append(found, &view.Traces[i])
@@ -47,14 +47,14 @@ func (j *judge) stretches(cell *compare.Cell) (found []*compare.Trace) {
 }
 
 func (j *judge) ruleOnStretches(r *ruling) {
-	found := j.stretches(r.cell)
+	found := j.stretches(r.cell, views(r.cell)...)
 	if len(found) == 0 {
 		return
 	}
 	sightings := 0
 	for _, cell := range j.result.Cells {
 		if cell.Phase == r.cell.Phase {
-			sightings += len(j.stretches(cell))
+			sightings += len(j.stretches(cell, views(cell)...))
 		}
 	}
 	worst := slices.MaxFunc(found, func(a, b *compare.Trace) int { return cmp.Compare(a.SustainedKL, b.SustainedKL) })
