@@ -136,3 +136,13 @@ func TestCredentialsAreStoredAndShownNowhere(t *testing.T) {
 		}
 	}
 }
+
+func TestWorkloadIsSettledAgainForALesserPatchedServer(t *testing.T) {
+	t.Parallel()
+	address, dir := freeAddress(t), t.TempDir()
+	_, stderr := invoke(t, exitPass, onOnePort(address, serveCommand(t, address), serveCommand(t, address), dir), "--patched-extra-body", `{"logprobs":5}`)
+	wantText(t, stderr, "gives 5 alternatives a token, not 10; starting over")
+	if k := opened(t, dir, "stock").Workload.TopLogprobs; k != 5 {
+		t.Errorf("stock was captured with %d alternatives, want the 5 that both give", k)
+	}
+}

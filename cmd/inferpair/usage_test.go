@@ -42,6 +42,7 @@ func TestWrongUsageExits2(t *testing.T) {
 		"line 2":                          with(pair, "--requests", writeFile(t, "r.jsonl", "{\"id\":\"a\",\"prompt\":\"x\"}\n{\"id\":\n")),
 		"both sides are the same server":  with("run", "--stock", "localhost:1234", "--patched", "http://127.0.0.1:1234/v1/", out),
 		"did you mean max_tokens under [": with(pair, "--config", writeFile(t, "c.toml", "[workload]\nmax_token = 4\n")),
+		"would look perfect":              with("run", "--stock", "localhost:1234", "--patched", "localhost:1234", "--patched-model", "m", out),
 		"the stock server":                pair,
 		"holds no capture":                {"show", t.TempDir()},
 	} {

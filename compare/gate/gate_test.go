@@ -167,9 +167,10 @@ func TestNumerics(t *testing.T) {
 				Edit: editing(8, func(r *record.Response) { r.IDs[15], r.Logprobs[15], r.Text = 0, r.TopLogprobs[76], r.Text[:15]+"a" }).Edit}},
 		"an empty answer": {stock: finishing(certain, unfixed), want: gate.Different, reason: "grossly",
 			patched: finishing(spec{Probabilities: certain.Probabilities, Edit: editing(1, endAfter(0)).Edit}, unfixed)},
-		"ends where stock saw no end": {stock: finishing(spec{}, unfixed), patched: finishing(editing(32, endAfter(8)), unfixed), want: gate.Different},
-		"empty on both":               {stock: finishing(editing(32, endAfter(0)), unfixed), patched: finishing(editing(32, endAfter(0)), unfixed), want: gate.NumericsUndecided},
-		"other text":                  {patched: editing(1, func(r *record.Response) { r.Text = "???" }), want: gate.Different, reason: "another text"},
+		"ends where stock saw no end":  {stock: finishing(spec{}, unfixed), patched: finishing(editing(32, endAfter(8)), unfixed), want: gate.Different},
+		"ends early with extra fields": {stock: spec{Extra: []byte(`{"tools":[]}`)}, patched: editing(32, endAfter(8)), want: gate.Different, reason: "grossly"},
+		"empty on both":                {stock: finishing(editing(32, endAfter(0)), unfixed), patched: finishing(editing(32, endAfter(0)), unfixed), want: gate.NumericsUndecided},
+		"other text":                   {patched: editing(1, func(r *record.Response) { r.Text = "???" }), want: gate.Different, reason: "another text"},
 		"an error in warm-up": {want: gate.Different, reason: "«warm»", patched: finishing(spec{}, func(m *record.Manifest) {
 			m.Passes[0].Unrecorded = []record.Response{{Request: "p3", Error: &record.Failure{Message: "warm"}}}
 		})},
