@@ -30,9 +30,8 @@ func (a *app) locateCommand() *cli.Command {
 		&cli.BoolFlag{Name: "yes", Usage: "run the server commands stored in DIR without asking", HideDefault: true},
 		configFlag(), selfCheckFlag(),
 	}
-	shared := slices.DeleteFunc(flagsOf("locate", nil, &defaults.Capture, &defaults.Gate, &defaults.Output), func(flag cli.Flag) bool {
-		return !slices.Contains([]string{"timeout", "start-timeout", "patched-expect", "tolerance", "redact"}, flag.Names()[0])
-	})
+	shared := onlyFlags(flagsOf("locate", nil, &defaults.Capture, &defaults.Gate, &defaults.Output),
+		"timeout", "start-timeout", "patched-expect", "tolerance", "redact")
 	return &cli.Command{
 		Name:      "locate",
 		Usage:     "shrink a failed run to its smallest failing case",

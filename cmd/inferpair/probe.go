@@ -26,9 +26,8 @@ func (a *app) probeCommand() *cli.Command {
 		&cli.StringFlag{Name: "timeout", Usage: "`TIME` allowed for one request"},
 		sideFlag(), configFlag(),
 	}
-	flags := slices.DeleteFunc(flagsOf("probe", own, &config.Server{}), func(flag cli.Flag) bool {
-		return slices.Contains([]string{"label", "cmd", "stop-cmd", "gpu", "metrics-url", "location"}, flag.Names()[0])
-	})
+	flags := append(own, onlyFlags(config.Flags("probe", &config.Server{}),
+		"url", "model", "dialect", "api-key-env", "header", "extra-body", "ca-file", "proxy")...)
 	return &cli.Command{
 		Name:        "probe",
 		Usage:       "show what a server is and supports, and what that means for the verdict",

@@ -5,7 +5,6 @@ import (
 	"context"
 	"fmt"
 	"io"
-	"slices"
 
 	"github.com/urfave/cli/v3"
 
@@ -17,9 +16,8 @@ import (
 func (a *app) requestsCommand() *cli.Command {
 	const defaultContext = 4096
 	defaults := config.Defaults()
-	flags := slices.DeleteFunc(flagsOf("requests", nil, &defaults.Workload), func(flag cli.Flag) bool {
-		return !slices.Contains([]string{"suite", "requests", "prompt-tokens", "count", "max-tokens", "max-context", "seed"}, flag.Names()[0])
-	})
+	flags := onlyFlags(flagsOf("requests", nil, &defaults.Workload),
+		"suite", "requests", "prompt-tokens", "count", "max-tokens", "max-context", "seed")
 	description := "Lengths in tokens are approximate here, since no server's tokenizer is at hand.\n\nSuites:\n"
 	for _, suite := range workload.Suites() {
 		description += fmt.Sprintf("  %-13s %s\n", suite.Name, suite.Summary)

@@ -24,6 +24,11 @@ func flagsOf(command string, own []cli.Flag, sections ...any) []cli.Flag {
 	return own
 }
 
+// onlyFlags keeps the flags with these names.
+func onlyFlags(flags []cli.Flag, names ...string) []cli.Flag {
+	return slices.DeleteFunc(flags, func(flag cli.Flag) bool { return !slices.Contains(names, flag.Names()[0]) })
+}
+
 func configFlag() cli.Flag {
 	return &cli.StringFlag{Name: "config", Usage: "read settings from this TOML `FILE` (default: " + config.DefaultFile + " if it is here)", TakesFile: true}
 }
