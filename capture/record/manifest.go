@@ -18,6 +18,7 @@ type Manifest struct {
 	FormatVersion int       `json:"format_version"`
 	ID            string    `json:"id"` // random, so that a copy of a capture is recognised
 	Label         string    `json:"label"`
+	Role          Role      `json:"role,omitempty"` // empty if it was not stated, as in every capture of the first release
 	ToolVersion   string    `json:"tool_version"`
 	Created       time.Time `json:"created"`
 	Invocation    []string  `json:"invocation,omitempty"` // command line, credentials removed
@@ -33,6 +34,15 @@ type Manifest struct {
 	Complete      bool      `json:"complete"`
 	Checksum      string    `json:"checksum"` // SHA-256 of the manifest without white space and with this value empty
 }
+
+// Role is the part that a capture was taken to play in a comparison.
+type Role string
+
+// The roles.
+const (
+	Stock   Role = "stock"
+	Patched Role = "patched"
+)
 
 // API is the OpenAI route that requests go to.
 type API string
