@@ -1,6 +1,10 @@
 package compare
 
-import "github.com/inferpair/inferpair/capture/record"
+import (
+	"github.com/inferpair/inferpair/capture/record"
+	"github.com/inferpair/inferpair/compare/internal/behaviour"
+	"github.com/inferpair/inferpair/compare/internal/threshold"
+)
 
 // Evidence is everything that a cell shows about what the two sides computed.
 type Evidence struct {
@@ -39,12 +43,13 @@ type View struct {
 	Identical bool        `json:"identical"` // every token and logprob is equal
 	Coverage  float64     `json:"coverage"`  // positions scored / positions that stock generated
 	// Unaligned counts the positions left out because their context could not be established.
-	Unaligned       int           `json:"unaligned_positions"`
-	LongestContext  int           `json:"longest_context_tokens"`
-	Alternatives    int           `json:"alternatives"` // the k that both sides gave at 95% of positions
-	MassCovered     *float64      `json:"mass_covered"` // mean of stock's probability on tokens in both lists
-	Top1Agreement   *float64      `json:"top1_agreement"`
-	FlipMarginNats  *Distribution `json:"flip_margin_nats"`           // at each flip, the larger of the sides' preferences for their own token
+	Unaligned      int      `json:"unaligned_positions"`
+	LongestContext int      `json:"longest_context_tokens"`
+	Alternatives   int      `json:"alternatives"` // the k that both sides gave at 95% of positions
+	MassCovered    *float64 `json:"mass_covered"` // mean of stock's probability on tokens in both lists
+	Top1Agreement  *float64 `json:"top1_agreement"`
+	// FlipMarginNats has, at each flip, the larger of the sides' preferences for their own token.
+	FlipMarginNats  *Distribution `json:"flip_margin_nats"`
 	DominantRequest string        `json:"dominant_request,omitempty"` // the prompt with the largest KL sum
 	DominantShare   float64       `json:"dominant_share,omitempty"`   // of all KL
 	DominantMeanKL  float64       `json:"dominant_mean_kl,omitempty"`
@@ -55,7 +60,8 @@ type View struct {
 	Traces     []Trace `json:"-"`
 	// StockSustainedKL is the largest Trace.SustainedKL of stock against itself in this phase; nil with no repeat.
 	StockSustainedKL *float64 `json:"-"`
-	// LogitScale is the factor by which the patched logits best fit stock's, with the share of the difference it explains.
+	// LogitScale is the factor on stock's logits that best fits the patched ones.
+	// LogitScaleFit is the share of the difference that it explains.
 	LogitScale, LogitScaleFit float64 `json:"-"`
 }
 
@@ -107,13 +113,13 @@ type FaultKind string
 
 // The kinds of fault.
 const (
-	FaultError     FaultKind = "request_error"
-	FaultShort     FaultKind = "ended_short"
-	FaultInvalid   FaultKind = "invalid_logprobs"
-	FaultConstant  FaultKind = "constant_logprobs"
-	FaultNotGreedy FaultKind = "not_greedy"
-	FaultText      FaultKind = "wrong_text"      // stock's tokens with another text
-	FaultUnparsed  FaultKind = "unparsed_output" // the server tripped over what the model wrote
+	FaultError     FaultKind = behaviour.Error
+	FaultShort     FaultKind = behaviour.Short
+	FaultInvalid   FaultKind = behaviour.Invalid
+	FaultConstant  FaultKind = behaviour.Constant
+	FaultNotGreedy FaultKind = behaviour.NotGreedy
+	FaultText      FaultKind = behaviour.WrongText // stock's tokens with another text
+	FaultUnparsed  FaultKind = behaviour.Unparsed  // the server tripped over what the model wrote
 )
 
 // Fault counts the prompts whose responses are wrong in one way.
@@ -133,7 +139,7 @@ type Bin struct {
 }
 
 // SustainedSpan is the number of positions in a row over which Trace.SustainedKL is taken.
-const SustainedSpan = 8
+const SustainedSpan = threshold.StretchSpan
 
 // Trace is one patched response, reduced to what locating a fault needs.
 type Trace struct {

@@ -11,6 +11,7 @@ import (
 
 	"github.com/inferpair/inferpair/capture/record"
 	"github.com/inferpair/inferpair/compare/internal/foreign"
+	"github.com/inferpair/inferpair/compare/internal/threshold"
 )
 
 // Import reads the result file of another tool. The result has a patched side only if the file holds both.
@@ -37,7 +38,7 @@ func importFile(file *foreign.File, label string) (*Result, error) {
 		result.Cells = append(result.Cells, cell)
 	}
 	sortCells(result.Cells)
-	result.Stock = result.importedSide(file.Tool, side, func(c *Cell) *Setting { return c.Stock })
+	result.Stock = result.importedSide(file.Tool, side, stockSetting)
 	return result, nil
 }
 
@@ -55,8 +56,8 @@ func CompareFiles(stockPath, patchedPath string) (*Result, error) {
 		}
 	}
 	if files[0].Tool != files[1].Tool {
-		return nil, fmt.Errorf("%s is from %s and %s from %s, which send different loads; measure both servers with one tool",
-			stockPath, files[0].Tool, patchedPath, files[1].Tool)
+		return nil, fmt.Errorf("%s is from %s and %s from %s, which send different loads; "+
+			"measure both servers with one tool", stockPath, files[0].Tool, patchedPath, files[1].Tool)
 	}
 	stock, patched := files[0].Sides[0], files[1].Sides[0]
 	stock.Label, patched.Label = fileLabels(stockPath, patchedPath)
@@ -112,7 +113,8 @@ func compareImported(tool string, stock, patched *foreign.Side, numerics map[int
 		}
 	}
 	if len(cells) == len(stock.Levels)+len(patched.Levels) {
-		return nil, fmt.Errorf("%s and %s have no load level in common (the first has %s, the second %s); run both with the same settings",
+		return nil, fmt.Errorf("%s and %s have no load level in common (the first has %s, the second %s); "+
+			"run both with the same settings",
 			stock.Label, patched.Label, result.Cells[0].Name(), result.Cells[len(stock.Levels)].Name())
 	}
 	sortCells(result.Cells)
@@ -131,13 +133,14 @@ func compareImported(tool string, stock, patched *foreign.Side, numerics map[int
 		result.Warnings = append(result.Warnings, "Nothing shows that the sides were interleaved, so drift between them "+
 			"can look like a change in speed; the intervals are Welch's.")
 	} else {
-		result.Warnings = append(result.Warnings, "The results hold no repeated runs, so a change in speed has no interval and may be noise.")
+		result.Warnings = append(result.Warnings,
+			"The results hold no repeated runs, so a change in speed has no interval and may be noise.")
 	}
 	if stock.Model != patched.Model {
 		result.Differences = []Difference{{"model", stock.Model, patched.Model}}
 	}
-	result.Stock = result.importedSide(tool, stock, func(c *Cell) *Setting { return c.Stock })
-	result.Patched = result.importedSide(tool, patched, func(c *Cell) *Setting { return c.Patched })
+	result.Stock = result.importedSide(tool, stock, stockSetting)
+	result.Patched = result.importedSide(tool, patched, patchedSetting)
 	return result, nil
 }
 
@@ -160,21 +163,23 @@ func (c *Comparison) addImportedNumerics(numerics foreign.Numerics) {
 	}
 }
 
-// checkImportedWorkload stands in for the fingerprint of a capture: token counts are all that a file tells of its requests.
+// checkImportedWorkload stands in for a capture's fingerprint: token counts are all that a file tells of its requests.
 func (r *Result) checkImportedWorkload(cell *Cell) {
-	const warnAbove, unfairAbove = 0.02, 0.10
 	stock, patched := cell.Stock, cell.Patched
 	compareLengths := func(what string, stockTokens, patchedTokens *int) (apart float64) {
 		a, b := stock.perCompletedRequest(stockTokens), patched.perCompletedRequest(patchedTokens)
 		if a > 0 && b > 0 {
 			apart = math.Abs(b/a - 1)
 		}
-		if apart > warnAbove {
-			r.Warnings = append(r.Warnings, fmt.Sprintf("At %s the %s are of unequal length: %.1f tokens for stock against %.1f.", cell.Name(), what, a, b))
+		if apart > threshold.LengthGap {
+			r.Warnings = append(r.Warnings, fmt.Sprintf("At %s the %s are of unequal length: "+
+				"%.1f tokens for stock against %.1f.", cell.Name(), what, a, b))
 		}
 		return apart
 	}
-	if max(compareLengths("prompts", stock.InputTokens, patched.InputTokens), compareLengths("outputs", stock.OutputTokens, patched.OutputTokens)) > unfairAbove {
+	prompts := compareLengths("prompts", stock.InputTokens, patched.InputTokens)
+	outputs := compareLengths("outputs", stock.OutputTokens, patched.OutputTokens)
+	if max(prompts, outputs) > threshold.UnfairLengthGap {
 		r.Design.NotJudged = "the sides' prompts or outputs differ in length by over a tenth"
 	}
 }

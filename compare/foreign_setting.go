@@ -2,11 +2,9 @@ package compare
 
 import (
 	"cmp"
-	"strings"
 
 	"github.com/inferpair/inferpair/capture/record"
 	"github.com/inferpair/inferpair/compare/internal/foreign"
-	"github.com/inferpair/inferpair/compare/internal/stat"
 )
 
 // failureUnclassified is the kind of every failure in another tool's file.
@@ -15,32 +13,23 @@ const failureUnclassified record.FailureKind = "unclassified"
 func importedSetting(level *foreign.Level) *Setting {
 	setting := &Setting{
 		RunOutputTokensS: append([]float64{}, level.Runs.Throughput...), AggregateOutputTokensS: level.Throughput,
-		CompletedRequestsS: level.RequestRate, SummedDecodeTokensS: level.SummedDecodeRate, PrefillTokensS: level.PrefillRate,
-		WallS: level.Wall, Errors: level.Errors,
+		CompletedRequestsS: level.RequestRate, SummedDecodeTokensS: level.SummedDecodeRate,
+		PrefillTokensS: level.PrefillRate, WallS: level.Wall, Errors: level.Errors,
 		InputTokens: level.InputTokens, OutputTokens: level.OutputTokens, CachedTokens: level.CachedTokens,
 		E2ES: level.E2E, TTFTS: level.TTFT, DecodeS: level.Decode, TPOTS: level.TPOT, ITLS: level.ITL,
 		OutputTokensS: level.OutputRate, DecodeTokensS: level.DecodeRate,
 		TimeToTokenS: level.TimeToToken, DistinctOutputs: level.DistinctOutputs,
 		Resources: Resources{
-			PeakVRAMBytes: level.VRAMBytes, PeakProcessVRAMBytes: level.ProcessVRAMBytes, PeakHostMemoryBytes: level.HostMemoryBytes,
-			EnergyJPerOutputToken: level.EnergyJPerOutputToken,
-			TelemetrySamples:      level.TelemetrySamples, Telemetry: level.Telemetry,
+			PeakVRAMBytes: level.VRAMBytes, PeakProcessVRAMBytes: level.ProcessVRAMBytes,
+			PeakHostMemoryBytes: level.HostMemoryBytes, EnergyJPerOutputToken: level.EnergyJPerOutputToken,
+			TelemetrySamples: level.TelemetrySamples, Telemetry: level.Telemetry,
 		},
-		PerRun: byMetric(level.Runs), Latencies: byMetric(level.Raw),
+		PerRun: byMetric(level.Runs), Latencies: percentilesOf(byMetric(level.Raw)),
 	}
 	if setting.Telemetry == nil {
 		setting.Telemetry = map[string]*Distribution{}
 	}
-	for metric, values := range setting.Latencies {
-		setting.Latencies[metric] = stat.Percentiles(values)
-	}
-	// No file has percentiles run by run, so these have no interval.
-	setting.Percentiles = map[string]*Estimate{}
-	for metric, figure := range setting.figures() {
-		if figure != nil && strings.Contains(metric, "_p") && metric != MetricEnergy {
-			setting.Percentiles[metric] = newEstimate(*figure, 1, stat.GeometricMean(nil))
-		}
-	}
+	setting.estimatePercentiles(nil, 0) // no file has percentiles run by run, so these have no interval
 
 	failed := *cmp.Or(level.Errors, new(0))
 	if level.Completed != nil {
@@ -52,11 +41,10 @@ func importedSetting(level *foreign.Level) *Setting {
 	if failed > 0 {
 		setting.Failures = []FailureRow{{Kind: failureUnclassified, Count: failed, Message: level.FirstError}}
 	}
-	var waveRates []float64
 	for _, wave := range level.Waves {
-		setting.Waves, waveRates = append(setting.Waves, Wave(wave)), append(waveRates, wave.OutputTokensS)
+		setting.Waves = append(setting.Waves, Wave(wave))
 	}
-	setting.WaveTokensS = stat.Describe(waveRates)
+	setting.describeWaves()
 	return setting
 }
 

@@ -1,124 +1,151 @@
 package compare
 
 import (
+	"errors"
 	"fmt"
-	"maps"
 
 	"github.com/inferpair/inferpair/capture/record"
+	"github.com/inferpair/inferpair/compare/internal/behaviour"
+	"github.com/inferpair/inferpair/compare/internal/numerics"
+	"github.com/inferpair/inferpair/compare/internal/source"
+	"github.com/inferpair/inferpair/compare/internal/stat"
 )
 
-// pair walks two captures pass by pass, keeping only the few passes that later ones are compared with.
+// pair compares two captures, with stock as the teacher and the patched side as the candidate.
 type pair struct {
-	stock, patched *source
-	requests       *requestSet
-	scorer         scorer
+	stock, patched *capturedSide
+	requests       *source.Requests
+	numerics       *numerics.Pair
 }
 
-// responses are a pass's usable responses, by request index.
-type responses []*record.Response
-
-// shareTokenKeys keys both sides' tokens by their bytes when only one server gives ids.
-func (p *pair) shareTokenKeys() {
-	if p.stock.Server.Supports.TokenIDs != p.patched.Server.Supports.TokenIDs {
-		p.stock.keyByBytes()
-		p.patched.keyByBytes()
+func openPair(stock, patched *record.Capture, options Options) (*pair, error) {
+	requests, err := source.ReadRequests(stock)
+	if err != nil {
+		return nil, err
 	}
-	p.scorer = scorer{k: p.stock.Workload.TopLogprobs, vocabulary: maps.Clone(p.patched.vocabulary)}
-	maps.Copy(p.scorer.vocabulary, p.stock.vocabulary)
+	p := &pair{requests: requests}
+	if p.stock, err = openSide(stock, requests, options); err != nil {
+		return nil, err
+	}
+	if p.patched, err = openSide(patched, requests, options); err != nil {
+		return nil, err
+	}
+	source.ShareTokenKeys(p.stock.Source, p.patched.Source)
+	p.numerics = numerics.NewPair(p.stock.Source, p.patched.Source)
+	return p, nil
 }
 
-func (s *source) keyByBytes() {
-	keys, vocabulary := map[int32]int32{}, map[int32]string{}
-	for id, text := range s.vocabulary {
-		if keys[id] = id; id >= 0 {
-			keys[id] = record.BytesID([]byte(text))
-		}
-		vocabulary[keys[id]] = text
+// comparePhase reads every pass of a phase once, and measures a cell for each level.
+func (p *pair) comparePhase(name string, design Design) (cells []*Cell, err error) {
+	inspections := map[int]*behaviour.Inspection{}
+	phase, err := p.numerics.ComparePhase(name, func(level int) numerics.Reader {
+		inspections[level] = behaviour.Inspect(p.stock.Source, p.patched.Source)
+		return inspections[level]
+	})
+	if mismatch, ok := errors.AsType[*behaviour.ContextError](err); ok {
+		return nil, mismatch // the reader has put a file's name before it, but no file is at fault
 	}
-	unknown := record.BytesID(nil) // ambiguous, so it is never scored
-	rekey := func(ids []int32) {
-		for i, id := range ids {
-			if key, known := keys[id]; known {
-				ids[i] = key
-			} else if id >= 0 {
-				ids[i] = unknown
-			}
-		}
+	if err != nil {
+		return nil, err
 	}
-	s.vocabulary, s.rekey = vocabulary, func(response *record.Response) {
-		rekey(response.IDs)
-		rekey(response.TopIDs)
-	}
-}
-
-// patchedFollowsStock says that the patched capture's teacher-forced views saw this stock's tokens.
-func (p *pair) patchedFollowsStock() bool { return p.patched.Schedule.Baseline == p.stock.ID }
-
-func (p *pair) newTally() *tally { return &tally{prompts: len(p.requests.prompts)} }
-
-func (p *pair) comparePhase(phase string) ([]*cellTally, error) {
-	var cells []*cellTally
-	var lowest responses
-	levels := p.stock.Schedule.Levels
-	for i, level := range levels {
-		cell := &cellTally{pair: p, key: record.PassKey{Phase: phase, Level: level}, stockFaults: faultLog{}, patchedFaults: faultLog{}, untimedTexts: texts{}}
-		firstRun, err := cell.compare()
+	for i, level := range p.stock.Schedule.Levels {
+		evidence, err := p.evidence(record.PassKey{Phase: name, Level: level}, inspections[level])
 		if err != nil {
 			return nil, err
 		}
-		if i == 0 {
-			lowest = firstRun
-		} else {
-			// Another batch size reorders sums as a harmless patch does, so it is noise at both levels.
-			acrossLevels := p.newTally()
-			acrossLevels.add(p.alignAll(lowest, firstRun), false)
-			cell.addStockRepeat(acrossLevels)
-			if i == 1 {
-				cells[0].addStockRepeat(acrossLevels)
-			}
+		cell, err := p.cell(name, level, design)
+		if err != nil {
+			return nil, err
 		}
+		cell.Comparison.Evidence = evidence
+		p.addNumerics(cell.Comparison, phase.Cells[i], phase)
 		cells = append(cells, cell)
-	}
-
-	gross := phaseGross{sightings: map[int]int{}}
-	for _, cell := range cells {
-		for _, view := range cell.views {
-			for _, repeat := range view.stockRepeats {
-				gross.stockWorstNats = max(gross.stockWorstNats, repeat.worstNats)
-				if repeat.pairs > 0 && (gross.stockSustainedKL == nil || repeat.sustainedKL > *gross.stockSustainedKL) {
-					gross.stockSustainedKL = &repeat.sustainedKL
-				}
-			}
-			for _, prompts := range view.cross.gross {
-				for prompt := range prompts {
-					gross.sightings[prompt]++
-				}
-			}
-		}
-	}
-	for _, cell := range cells {
-		cell.gross = gross
 	}
 	return cells, nil
 }
 
-func (p *pair) alignAll(first, second responses) []*alignment {
-	alignments := make([]*alignment, len(first))
-	for i := range first {
-		if first[i] != nil && second[i] != nil {
-			alignments[i] = p.scorer.align(p.requests.all[i], first[i], second[i], false)
+// cell measures speed and resources. The cell's timed passes must have been read.
+func (p *pair) cell(phase string, level int, design Design) (*Cell, error) {
+	if err := errors.Join(p.stock.readSamples(), p.patched.readSamples()); err != nil {
+		return nil, err
+	}
+	cell := newCell(p.stock.Capture, phase, level)
+	var stockUnits, patchedUnits unitValues
+	cell.Stock, stockUnits = p.stock.setting(p.stock.runsOf(phase, level))
+	cell.Patched, patchedUnits = p.patched.setting(p.patched.runsOf(phase, level))
+	cell.Comparison = newComparison(cell.Stock, cell.Patched, stockUnits, patchedUnits, design)
+	return cell, nil
+}
+
+// evidence is what a cell's answers show apart from their distributions.
+func (p *pair) evidence(key record.PassKey, inspection *behaviour.Inspection) (*Evidence, error) {
+	requests, prompts := p.requests.SentIn(key)
+	evidence := &Evidence{
+		Prompts: prompts, Pairs: requests * min(p.stock.Schedule.FreeRuns(), p.patched.Schedule.FreeRuns()),
+		UsablePairs: inspection.UsablePairs, SameTextPairs: inspection.SameTextPairs, Sampled: inspection.Sampled,
+		Views: []*View{},
+	}
+	if !p.stock.Schedule.TimingLogprobs {
+		novel, varying, err := inspection.CompareTimedTexts(key.Phase, key.Level)
+		if err != nil {
+			return nil, err
+		}
+		evidence.TimedText = &TimedText{Novel: novel, Varying: varying}
+	}
+	for _, fault := range inspection.Faults() {
+		evidence.Faults = append(evidence.Faults, Fault{
+			Kind: FaultKind(fault.Kind), Stock: fault.Stock, Patched: fault.Patched,
+			PatchedOnly: fault.PatchedOnly, Example: fault.Example,
+		})
+	}
+	return evidence, nil
+}
+
+// addNumerics puts what the logprobs show into a cell's comparison.
+func (p *pair) addNumerics(comparison *Comparison, cell *numerics.Cell, phase *numerics.Phase) {
+	k := p.stock.Workload.TopLogprobs
+	if k == 0 {
+		comparison.Scope = "Text and speed only: no logprob was compared, so equal text does not show equal arithmetic."
+		return
+	}
+	comparison.Scope = fmt.Sprintf("The top %d logprobs at positions where both sides had the same context. "+
+		"Observed KL is a lower bound on the KL over the whole vocabulary.", k)
+
+	evidence, free := comparison.Evidence, cell.Views[0]
+	var prefixes []float64
+	identical, freePositions := 0, 0
+	for _, a := range free.Alignments {
+		freePositions += a.Possible
+		if a.Paired {
+			prefixes = append(prefixes, float64(a.Prefix))
+			if a.Identical {
+				identical++
+			}
 		}
 	}
-	return alignments
-}
-
-// promptTokensError says that the servers tokenised a prompt differently, so they were not asked the same thing.
-type promptTokensError struct {
-	request        string
-	stock, patched int
-}
-
-func (e *promptTokensError) Error() string {
-	return fmt.Sprintf("request %q has %d prompt tokens on stock and %d on the patched server, so they did not see the same context; "+
-		"check the tokenizer and chat template, or send token-id prompts", e.request, e.stock, e.patched)
+	if len(prefixes) > 0 {
+		comparison.IdenticalRequests = &identical
+	}
+	comparison.CommonPrefixTokens = stat.Describe(prefixes)
+	comparison.CommonPrefixLogprobAbsDif = stat.Describe(cell.LogprobDifferences)
+	evidence.StillIdentical = free.Cross.StillIdentical()
+	evidence.StockStillIdentical = free.TeacherRepeats[0].StillIdentical()
+	for _, suspect := range cell.Worst {
+		evidence.Worst = append(evidence.Worst, p.tokenDiff(suspect))
+	}
+	for _, tallied := range cell.Views {
+		possible := cell.FirstRunPositions
+		if tallied == free {
+			possible = freePositions
+		}
+		view := p.view(tallied, possible, phase)
+		evidence.Views = append(evidence.Views, view)
+		if len(view.Slices) == 0 {
+			continue
+		}
+		kl := &view.Slices[0].All.ObservedKL
+		if comparison.ObservedKL == nil || kl.Positions > comparison.ObservedKL.Positions {
+			comparison.ObservedKL = kl
+		}
+	}
 }

@@ -87,9 +87,10 @@ type Setting struct {
 	RunOutputTokensS       []float64 `json:"run_output_tokens_s"`
 	AggregateOutputTokensS *float64  `json:"aggregate_output_tokens_s"`
 	CompletedRequestsS     *float64  `json:"completed_requests_s"`
-	SummedDecodeTokensS    *float64  `json:"summed_decode_tokens_s"` // mean per-stream rate x concurrency; overstates the aggregate
-	PrefillTokensS         *float64  `json:"prefill_tokens_s"`       // prompt tokens / time to first token
-	WallS                  *float64  `json:"wall_s"`
+	// SummedDecodeTokensS is the mean rate of a stream times the concurrency. It overstates the aggregate.
+	SummedDecodeTokensS *float64 `json:"summed_decode_tokens_s"`
+	PrefillTokensS      *float64 `json:"prefill_tokens_s"` // prompt tokens / time to first token
+	WallS               *float64 `json:"wall_s"`
 
 	Requests        *int         `json:"requests"` // failed ones included
 	Errors          *int         `json:"errors"`

@@ -1,158 +1,160 @@
 package compare
 
 import (
+	"fmt"
 	"slices"
 
-	"github.com/inferpair/inferpair/capture/record"
+	"github.com/inferpair/inferpair/compare/internal/numerics"
 	"github.com/inferpair/inferpair/compare/internal/stat"
 )
 
-// viewTally gathers one view of one cell.
-type viewTally struct {
-	name         record.View
-	cross        *tally   // patched against stock
-	stockRepeats []*tally // stock against itself, one per way of repeating it
-	patchedNoise []*tally
-
-	alignments []*alignment // those of cross
-}
-
-// addCross pools one comparison of a patched pass with stock's.
-func (v *viewTally) addCross(alignments []*alignment, late bool) {
-	v.cross.add(alignments, late)
-	for _, a := range alignments {
-		if a != nil {
-			v.alignments = append(v.alignments, a)
-		}
+// view describes what the numerics tallied. Possible is the number of positions that stock generated for it.
+func (p *pair) view(tallied *numerics.View, possible int, phase *numerics.Phase) *View {
+	view := &View{
+		Name: tallied.Name, Identical: len(tallied.Alignments) > 0, Alternatives: p.stock.Workload.TopLogprobs,
+		Slices: slicesOf(tallied), Gross: p.gross(tallied, phase), StockSustainedKL: phase.TeacherSustainedKL,
 	}
-}
-
-func (v *viewTally) stockGross() (comparisons []promptSet) {
-	for _, repeat := range v.stockRepeats {
-		comparisons = append(comparisons, repeat.gross...)
-	}
-	return comparisons
-}
-
-// phaseGross is what the rare events of one view are weighed against.
-type phaseGross struct {
-	sightings        map[int]int // per prompt, the comparisons of patched with stock that show one
-	stockWorstNats   float64
-	stockSustainedKL *float64
-}
-
-// finish measures the view. Possible is the number of positions that stock generated for it.
-func (v *viewTally) finish(requests *requestSet, k, possible int, phase phaseGross) *View {
-	view := &View{Name: v.name, Identical: len(v.alignments) > 0, Alternatives: k, Slices: v.slices(), StockSustainedKL: phase.stockSustainedKL}
 	var mass float64
 	var sameBest int
 	var flips []float64
-	var fewTop []int32
-	var fit scaleFit
-	for _, a := range v.alignments {
-		view.Identical = view.Identical && a.identical
-		view.Unaligned += a.unaligned
-		view.Gross.WorstNats = max(view.Gross.WorstNats, a.grossNats)
-		mass, sameBest = mass+a.massSum, sameBest+a.sameBest
-		flips, fewTop = append(flips, a.flipMargins...), append(fewTop, a.fewTop...)
-		fit.add(a.fit)
-		trace := a.trace(requests)
-		if a.response.PromptTokens != nil && len(a.kl) > 0 {
-			view.LongestContext = max(view.LongestContext, trace.PromptTokens+len(a.kl)-1)
+	var shortLists []int32
+	var fit numerics.ScaleFit
+	for _, a := range tallied.Alignments {
+		view.Identical = view.Identical && a.Identical
+		view.Unaligned += a.Unaligned
+		mass, sameBest = mass+a.MassSum, sameBest+a.SameBest
+		flips, shortLists = append(flips, a.FlipMargins...), append(shortLists, a.ShortLists...)
+		fit.Add(a.Fit)
+		trace := p.trace(a)
+		if a.Response.PromptTokens != nil && len(a.KL) > 0 {
+			view.LongestContext = max(view.LongestContext, trace.PromptTokens+len(a.KL)-1)
 		}
 		view.Traces = append(view.Traces, trace)
 	}
 	view.FlipMarginNats = stat.Describe(flips)
-	view.LogitScale, view.LogitScaleFit = fit.solve()
-	v.finishGross(&view.Gross, requests, phase)
+	view.LogitScale, view.LogitScaleFit = fit.Solve()
 	if len(view.Slices) == 0 {
 		return view
 	}
 
-	total := pooled(v.cross.clusters[sliceAll][0])
+	byPrompt := tallied.Cross.Clusters(numerics.All, numerics.Every)
+	total := stat.Pool(byPrompt)
 	scored := float64(total.Count)
 	view.Coverage = scored / float64(max(possible, total.Count))
 	view.MassCovered, view.Top1Agreement = new(mass/scored), new(float64(sameBest)/scored)
-	if slices.Sort(fewTop); len(fewTop) > total.Count/20 {
-		view.Alternatives = int(fewTop[total.Count/20])
+	if slices.Sort(shortLists); len(shortLists) > total.Count/20 {
+		view.Alternatives = int(shortLists[total.Count/20]) // the 5th percentile
 	}
-	for prompt, cluster := range v.cross.clusters[sliceAll][0] {
+	for prompt, cluster := range byPrompt {
 		if share := cluster.Sum / total.Sum; share > view.DominantShare {
-			view.DominantRequest, view.DominantShare = requests.prompts[prompt], share
+			view.DominantRequest, view.DominantShare = p.requests.Prompts[prompt], share
 			view.DominantMeanKL = cluster.Sum / float64(cluster.Count)
 		}
 	}
-	view.ByPosition = v.bins()
+	view.ByPosition = binsOf(tallied)
 	return view
 }
 
-func (v *viewTally) slices() []*Slice {
+var namedSlices = map[numerics.Slice]Slice{
+	numerics.All:          {Kind: SliceAll, Name: "all positions"},
+	numerics.FirstToken:   {Kind: SliceFirstToken, Name: "tokens that come from prefill"},
+	numerics.Decode:       {Kind: SliceDecode, Name: "decoded tokens"},
+	numerics.CacheHit:     {Kind: SliceCacheHit, Name: "requests that reuse a cached prefix"},
+	numerics.SharedPrefix: {Kind: SliceSharedPrefix, Name: "requests that share a prefix"},
+	numerics.LastRun:      {Kind: SliceLate, Name: "the last run"},
+}
+
+func describeSlice(number numerics.Slice) *Slice {
+	from, to, isBand := number.Band()
+	if !isBand {
+		return new(namedSlices[number])
+	}
+	name := fmt.Sprintf("contexts of %d to %d tokens", from, to)
+	if from == 0 {
+		name = fmt.Sprintf("contexts under %d tokens", to+1)
+	}
+	return &Slice{Kind: SliceContext, Name: name, FromContext: from, ToContext: to}
+}
+
+func slicesOf(tallied *numerics.View) []*Slice {
 	all := []*Slice{}
-	whole := pooled(v.cross.clusters[sliceAll][0])
-	for number := range sliceCount {
-		divergence := v.divergence(number, 0)
-		// A slice that is the whole view would only be the same test again.
-		if divergence == nil || number != sliceAll && number < sliceFirstBand && divergence.ObservedKL.Positions == whole.Count {
+	whole := stat.Pool(tallied.Cross.Clusters(numerics.All, numerics.Every))
+	for number := range numerics.SliceCount {
+		slice, divergence := describeSlice(number), divergenceOf(tallied, number, numerics.Every)
+		if divergence == nil {
 			continue
 		}
-		slice := describeSlice(number)
-		slice.All, slice.Uncertain = *divergence, v.divergence(number, 1)
+		// A slice that is the whole view would only repeat its test. A band stays, to show which lengths were tested.
+		if divergence.ObservedKL.Positions == whole.Count && slice.Kind != SliceAll && slice.Kind != SliceContext {
+			continue
+		}
+		slice.All, slice.Uncertain = *divergence, divergenceOf(tallied, number, numerics.Uncertain)
 		all = append(all, slice)
 	}
 	return all
 }
 
-func (v *viewTally) divergence(slice, subset int) *Divergence {
-	estimate := v.cross.estimate(slice, subset)
-	if estimate == nil {
+// divergenceOf is nil for a slice without positions.
+func divergenceOf(tallied *numerics.View, slice numerics.Slice, subset numerics.Subset) *Divergence {
+	clusters := slices.Clone(tallied.Cross.Clusters(slice, subset))
+	if clusters = slices.DeleteFunc(clusters, func(c stat.Cluster) bool { return c.Count == 0 }); len(clusters) == 0 {
 		return nil
 	}
-	if slice == sliceLate {
-		slice = sliceAll // noise is between runs, so no run has its own
+	spread := stat.ClusteredMean(clusters)
+	if slice == numerics.LastRun {
+		slice = numerics.All // noise is measured between runs, so no run has its own
 	}
-	pick := func(t *tally) []stat.Cluster { return t.clusters[slice][subset] }
-	return &Divergence{ObservedKL: *estimate, Noise: largestMean(v.stockRepeats, pick), PatchedNoise: largestMean(v.patchedNoise, pick)}
-}
-
-func (v *viewTally) finishGross(gross *Gross, requests *requestSet, phase phaseGross) {
-	all := grossPrompts(v.cross.gross, len(v.cross.gross))
-	gross.Requests = requests.ids(func(prompt int) bool { return all[prompt] })
-	gross.Recurring = requests.ids(func(prompt int) bool { return all[prompt] && phase.sightings[prompt] > 1 })
-	gross.StockWorstNats = phase.stockWorstNats
-	stock := v.stockGross()
-	// The comparisons with most events go first, so that matching the counts never hides stock's.
-	slices.SortStableFunc(stock, func(a, b promptSet) int { return len(b) - len(a) })
-	if matched := min(len(stock), len(v.cross.gross)); matched > 0 {
-		gross.MatchedPrompts = len(grossPrompts(v.cross.gross[len(v.cross.gross)-matched:], matched))
-		gross.StockPrompts = new(len(grossPrompts(stock, matched)))
+	pick := func(t *numerics.Tally) []stat.Cluster { return t.Clusters(slice, subset) }
+	return &Divergence{
+		ObservedKL:   ObservedKL{*newEstimate(spread.Centre, len(clusters), spread), stat.Pool(clusters).Count},
+		Noise:        numerics.LargestMean(tallied.TeacherRepeats, pick),
+		PatchedNoise: numerics.LargestMean(tallied.CandidateRepeats, pick),
 	}
 }
 
-func (v *viewTally) bins() (bins []Bin) {
+func (p *pair) gross(tallied *numerics.View, phase *numerics.Phase) Gross {
+	all := tallied.GrossPrompts()
+	gross := Gross{
+		Requests:       p.requests.IDs(func(prompt int) bool { return all[prompt] }),
+		Recurring:      p.requests.IDs(func(prompt int) bool { return all[prompt] && phase.GrossSightings[prompt] > 1 }),
+		StockWorstNats: phase.TeacherWorstNats,
+	}
+	for _, a := range tallied.Alignments {
+		gross.WorstNats = max(gross.WorstNats, a.GrossNats)
+	}
+	if patched, stock, ok := tallied.MatchedGross(); ok {
+		gross.MatchedPrompts, gross.StockPrompts = patched, &stock
+	}
+	return gross
+}
+
+func binsOf(tallied *numerics.View) (bins []Bin) {
 	const most = 32
-	length := len(v.cross.byPosition)
+	length := len(tallied.Cross.ByPosition)
 	width := (length + most - 1) / most
 	for from := 0; from < length; from += width {
-		pick := func(t *tally) []stat.Cluster {
-			return t.byPosition[min(from, len(t.byPosition)):min(from+width, len(t.byPosition))]
+		pick := func(t *numerics.Tally) []stat.Cluster {
+			return t.ByPosition[min(from, len(t.ByPosition)):min(from+width, len(t.ByPosition))]
 		}
-		if mean := largestMean([]*tally{v.cross}, pick); mean != nil {
-			bins = append(bins, Bin{From: from, To: min(from+width, length) - 1, Mean: *mean, Noise: largestMean(v.stockRepeats, pick)})
+		if mean := numerics.LargestMean([]*numerics.Tally{tallied.Cross}, pick); mean != nil {
+			noise := numerics.LargestMean(tallied.TeacherRepeats, pick)
+			bins = append(bins, Bin{From: from, To: min(from+width, length) - 1, Mean: *mean, Noise: noise})
 		}
 	}
 	return bins
 }
 
-func (a *alignment) trace(requests *requestSet) Trace {
+func (p *pair) trace(a *numerics.Alignment) Trace {
 	trace := Trace{
-		Request: requests.prompts[a.request.prompt], Run: a.response.Run, Start: a.response.Start, Sequence: a.response.Sequence,
-		CacheHit: a.cacheHit(), SharedPrefix: a.request.sharedPrefix, KL: a.kl, SustainedKL: a.sustainedKL(), Prefilled: make([]bool, len(a.kl)),
+		Request: p.requests.Prompts[a.Request.PromptIndex], Run: a.Response.Run, Start: a.Response.Start,
+		Sequence: a.Response.Sequence, CacheHit: a.CacheHit(), SharedPrefix: a.Request.SharedPrefix,
+		KL: a.KL, SustainedKL: a.SustainedKL(), Prefilled: make([]bool, len(a.KL)),
 	}
-	if a.response.PromptTokens != nil {
-		trace.PromptTokens = *a.response.PromptTokens
+	if a.Response.PromptTokens != nil {
+		trace.PromptTokens = *a.Response.PromptTokens
 	}
-	for i := range a.kl {
-		trace.Prefilled[i] = a.prefilled(i)
+	for i := range a.KL {
+		trace.Prefilled[i] = a.Prefilled(i)
 	}
 	return trace
 }

@@ -17,45 +17,6 @@ type Policy struct {
 	Limits    []Limit
 }
 
-// Tolerance says how far a patch's distributions may be from stock's. Its zero value is "standard".
-type Tolerance struct {
-	name  string
-	floor float64 // nats
-}
-
-const (
-	noiseFloor    = 1e-6
-	standardFloor = 0.002
-	quantFloor    = 0.05
-	noiseFactor   = 3
-	marginCap     = 0.01 // under the noise and standard tolerances
-)
-
-// ParseTolerance reads exact, noise, standard, quant, or a margin in nats.
-func ParseTolerance(text string) (Tolerance, error) {
-	if floor, named := map[string]float64{"exact": 0, "noise": noiseFloor, "standard": standardFloor, "quant": quantFloor}[text]; named {
-		return Tolerance{text, floor}, nil
-	}
-	margin, err := strconv.ParseFloat(text, 64)
-	if err != nil || !(margin >= 0) || math.IsInf(margin, 0) {
-		return Tolerance{}, fmt.Errorf("--tolerance is %q; give exact, noise, standard, quant or a margin in nats such as 0.005", text)
-	}
-	return Tolerance{text, margin}, nil
-}
-
-// margins are the KL up to which a slice passes, and above which it fails.
-// They differ only where stock is too noisy to tell.
-func (t Tolerance) margins(noise *float64) (pass, fail float64) {
-	fail = t.floor
-	if noise != nil && (t.name == "noise" || t.name == "standard" || t.name == "quant") {
-		fail = max(t.floor, noiseFactor**noise)
-	}
-	if t.name == "noise" || t.name == "standard" {
-		return min(fail, marginCap), fail
-	}
-	return fail, fail
-}
-
 // Limit is a claim about speed, memory or errors that a patch must prove.
 type Limit struct {
 	gate   string // the flag's name
@@ -119,13 +80,18 @@ func ParseLimit(gate, text string) (Limit, error) {
 		return limit, nil
 	}
 	limit.bound, err = strconv.ParseFloat(strings.TrimSuffix(value, "%"), 64)
-	if err != nil || math.IsNaN(limit.bound) || math.IsInf(limit.bound, 0) || limit.bound < 0 && (gate == MaxThroughputDrop || gate == MaxErrorRate) {
+	mayBeNegative := gate != MaxThroughputDrop && gate != MaxErrorRate
+	if err != nil || math.IsNaN(limit.bound) || math.IsInf(limit.bound, 0) || limit.bound < 0 && !mayBeNegative {
 		return invalid()
 	}
 	if gate == MaxThroughputDrop {
 		limit.bound = 0 - limit.bound
 	}
 	return limit, nil
+}
+
+func (l Limit) isMetBy(value float64) bool {
+	return value == l.bound || value > l.bound == l.atLeast
 }
 
 // CheckLevels refuses a limit that is confined to a level which is not among levels: it would gate nothing.

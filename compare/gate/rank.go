@@ -6,21 +6,21 @@ import (
 	"slices"
 
 	"github.com/inferpair/inferpair/compare"
+	"github.com/inferpair/inferpair/compare/internal/lookup"
 )
 
 // Rank orders two judged variants of one stock, the better first: by status, then by mean
 // throughput ratio over the levels. One whose speed was not judged or measured comes after the rest.
 func Rank(a *compare.Result, aVerdict *Verdict, b *compare.Result, bVerdict *Verdict) int {
-	order := []Status{Pass, Inconclusive, Fail}
 	return cmp.Or(
-		slices.Index(order, aVerdict.Status)-slices.Index(order, bVerdict.Status),
+		slices.Index(statusesBestFirst, aVerdict.Status)-slices.Index(statusesBestFirst, bVerdict.Status),
 		cmp.Compare(meanLogSpeedUp(b), meanLogSpeedUp(a)),
 	)
 }
 
 func meanLogSpeedUp(result *compare.Result) (mean float64) {
 	for _, cell := range result.Cells {
-		change := changeOf(cell, compare.MetricThroughput)
+		change := lookup.Change(cell, compare.MetricThroughput)
 		if change == nil || result.Design.NotJudged != "" {
 			return math.Inf(-1)
 		}

@@ -1,45 +1,42 @@
 package gate
 
 import (
-	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/inferpair/inferpair/compare"
+	"github.com/inferpair/inferpair/compare/internal/prose"
 )
 
-// reason is one rule's objection to one cell, or to the whole comparison if cell is nil.
+// reason is a ruling in words.
 type reason struct {
-	cell   *compare.Cell
+	cell   *compare.Cell // nil for the comparison as a whole
 	status Status
-	label  Numerics
-	rule   string
-	weight float64 // within a rule
-	text   string  // follows "At concurrency 4"
+	topic  string
+	weight float64
+	text   string
 }
 
-// ruling collects what the numerics rules say of one cell.
-type ruling struct {
-	cell       *compare.Cell
-	objections []reason
-}
-
-func (r *ruling) object(label Numerics, rule string, weight float64, format string, args ...any) {
-	r.objections = append(r.objections, reason{label: label, rule: rule, weight: weight, text: fmt.Sprintf(format, args...)})
-}
-
-// outcome is the worst objection's label, with each rule's weightiest reason for it.
-func (r *ruling) outcome() (Numerics, []reason) {
-	label := Identical
-	for _, objection := range r.objections {
-		label = worse(label, objection.label)
+// decisive is the worst status among a cell's rulings, with the reasons for it: one for each topic.
+func decisive(cell *compare.Cell, rulings []ruling) (Status, []reason) {
+	status := Pass
+	for _, ruling := range rulings {
+		status = worseStatus(status, ruling.status)
 	}
-	return label, weightiest(slices.DeleteFunc(r.objections, func(o reason) bool { return o.label != label }))
+	explained := slices.ContainsFunc(rulings, func(r ruling) bool { return r.status == Fail && !r.echo })
+	var reasons []reason
+	for _, ruling := range rulings {
+		if ruling.status == status && (!ruling.echo || !explained) {
+			reasons = append(reasons, reason{cell, status, ruling.topic, ruling.weight, ruling.why.String()})
+		}
+	}
+	return status, weightiest(reasons)
 }
 
-// weightiest keeps one reason per rule, in the order in which the rules first spoke.
+// weightiest keeps one reason for each topic, in the order in which the topics first appear.
 func weightiest(reasons []reason) (kept []reason) {
 	for _, candidate := range reasons {
-		switch i := slices.IndexFunc(kept, func(k reason) bool { return k.rule == candidate.rule }); {
+		switch i := slices.IndexFunc(kept, func(k reason) bool { return k.topic == candidate.topic }); {
 		case i < 0:
 			kept = append(kept, candidate)
 		case candidate.weight > kept[i].weight:
@@ -49,7 +46,7 @@ func weightiest(reasons []reason) (kept []reason) {
 	return kept
 }
 
-// sentences gives each rule one sentence, with the figures of its worst cell and the names of the others.
+// sentences gives each topic one sentence, with the figures of its worst cell and the names of the others.
 func sentences(all []reason, status Status) (sentences []string) {
 	reasons := slices.DeleteFunc(slices.Clone(all), func(r reason) bool { return r.status != status })
 	for _, lead := range weightiest(reasons) {
@@ -61,7 +58,7 @@ func sentences(all []reason, status Status) (sentences []string) {
 		for _, other := range reasons {
 			if other.text == lead.text {
 				same = append(same, other.cell)
-			} else if other.rule == lead.rule {
+			} else if other.topic == lead.topic {
 				alike = append(alike, other.cell)
 			}
 		}
@@ -78,7 +75,7 @@ func nameCells(cells []*compare.Cell) string {
 	const lead = "concurrency "
 	var names []string
 	for _, cell := range cells {
-		names = append(names, cell.Name()[len(lead):])
+		names = append(names, strings.TrimPrefix(cell.Name(), lead))
 	}
-	return lead + list(names)
+	return lead + prose.List(names)
 }

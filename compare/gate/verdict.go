@@ -40,7 +40,8 @@ const (
 type Verdict struct {
 	Status   Status   `json:"status"`
 	Numerics Numerics `json:"numerics"` // the worst level's
-	// Reasons are plain sentences, the decisive ones first. They quote request ids and servers' errors, never prompts or outputs.
+	// Reasons are plain sentences, the decisive ones first.
+	// They quote request ids and servers' errors, never prompts or outputs.
 	Reasons   []string `json:"reasons"`
 	Tolerance string   `json:"tolerance"`
 	// SpeedEstablished is false while a loss of throughput is neither proven nor excluded.

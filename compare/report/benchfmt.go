@@ -24,7 +24,7 @@ var benchmarkUnits = []struct {
 }
 
 // renderBenchfmt writes Go's benchmark format with one line a run, for `benchstat -col side`.
-func renderBenchfmt(subject Variant) ([]byte, error) {
+func renderBenchfmt(subject Variant, _ Options) ([]byte, error) {
 	var out bytes.Buffer
 	for _, unit := range benchmarkUnits {
 		fmt.Fprintf(&out, "Unit %s better=%s\n", unit.symbol, unit.better)

@@ -6,6 +6,7 @@ import (
 
 	"github.com/inferpair/inferpair/compare"
 	"github.com/inferpair/inferpair/compare/gate"
+	"github.com/inferpair/inferpair/compare/internal/lookup"
 )
 
 func (v Variant) numericsGallery(levels []*compare.Cell) gallery {
@@ -30,7 +31,7 @@ func (v Variant) tellingView(level *compare.Cell) *compare.View {
 	for _, judged := range v.labels(level).Slices {
 		urgency[judged.View] = max(urgency[judged.View], numericsUrgency[judged.Numerics])
 	}
-	telling := mainView(level)
+	telling := orZero(lookup.MainView(level))
 	for _, view := range evidenceOf(level).Views {
 		if urgency[string(view.Name)] > urgency[string(telling.Name)] {
 			telling = view

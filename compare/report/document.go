@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/inferpair/inferpair/compare/gate"
+	"github.com/inferpair/inferpair/compare/internal/prose"
 )
 
 // document is what text, Markdown and HTML say, before any of them has escaped it.
@@ -237,7 +238,7 @@ func (b budget) table(full *table) (cut *table, notes []string) {
 }
 
 func leftOut(n int, noun string) string {
-	return fmt.Sprintf("Left out here: %s. The JSON report has everything.", plural(n, "more "+noun))
+	return fmt.Sprintf("Left out here: %s. The JSON report has everything.", prose.Plural(n, "more "+noun))
 }
 
 // ranked keeps the sections of the given ranks, in the order of those ranks.

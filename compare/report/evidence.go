@@ -6,6 +6,7 @@ import (
 	"strconv"
 
 	"github.com/inferpair/inferpair/compare/gate"
+	"github.com/inferpair/inferpair/compare/internal/prose"
 )
 
 func (v Variant) checks() section {
@@ -38,13 +39,13 @@ func (v Variant) views() section {
 			}
 			flips := lines("no flip")
 			if margin := view.FlipMarginNats; margin != nil {
-				flips = lines(plural(margin.N, "flip"), named("median", nats.of(margin.P50)), named("max", nats.of(margin.Max)))
+				flips = lines(prose.Plural(margin.N, "flip"), named("median", nats.of(margin.P50)), named("max", nats.of(margin.Max)))
 			}
 			gross := lines("none")
 			if prompts := len(view.Gross.Requests); prompts > 0 {
-				gross = lines(plural(prompts, "prompt"), named("worst", nats.of(&view.Gross.WorstNats)))
+				gross = lines(prose.Plural(prompts, "prompt"), named("worst", nats.of(&view.Gross.WorstNats)))
 			}
-			grid.addCells(append(cells, lines(plural(view.LongestContext, "token")), lines(strconv.Itoa(view.Alternatives)),
+			grid.addCells(append(cells, lines(prose.Plural(view.LongestContext, "token")), lines(strconv.Itoa(view.Alternatives)),
 				lines(share(view.MassCovered)), lines(share(view.Top1Agreement)), flips, gross)...)
 		}
 	}
@@ -78,7 +79,7 @@ func (v Variant) faults() section {
 	for _, level := range v.Result.Cells {
 		for _, fault := range evidenceOf(level).Faults {
 			sentence := fmt.Sprintf("%s at %s: %s on the patched side alone, %d on stock",
-				words(fault.Kind), level.Name(), plural(len(fault.PatchedOnly), "prompt"), fault.Stock)
+				words(fault.Kind), level.Name(), prose.Plural(len(fault.PatchedOnly), "prompt"), fault.Stock)
 			sentences = append(sentences, joinKnown(". ", sentence, named("For example:", fault.Example)))
 		}
 	}

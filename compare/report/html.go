@@ -48,6 +48,14 @@ type page struct {
 	OpenDiff  bool // the first diff is unfolded
 }
 
+func htmlOfOne(v Variant, options Options) ([]byte, error) {
+	return renderHTML(v.document(options), v.galleries(), v.tokenDiffs(options.Redact))
+}
+
+func htmlOfRanking(variants []Variant, options Options) ([]byte, error) {
+	return renderHTML(rankingDocument(variants, options), rankingGalleries(variants), nil)
+}
+
 // renderHTML writes one page that needs no script and no network.
 func renderHTML(full document, galleries []gallery, diffs []tokenDiff) ([]byte, error) {
 	return fitted(htmlLimit, budget{entries: 1000, characters: 4000}, func(limit budget) ([]byte, error) {

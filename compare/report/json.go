@@ -110,6 +110,14 @@ func newJSONRanking(variants []Variant, options Options) jsonRanking {
 // encoded as the largest float, which then becomes null. Only a number can end a line in a digit.
 var largestFloat = regexp.MustCompile(`(?m)1\.7976931348623157e\+308(,?)$`)
 
+func jsonOfOne(v Variant, options Options) ([]byte, error) {
+	return renderJSON(newJSONReport(v, options))
+}
+
+func jsonOfRanking(variants []Variant, options Options) ([]byte, error) {
+	return renderJSON(newJSONRanking(variants, options))
+}
+
 func renderJSON[T any](report T) ([]byte, error) {
 	report = rewrite(report, reflect.Float64, func(number reflect.Value) {
 		if !finite(number.Float()) {

@@ -3,6 +3,7 @@ package report
 import (
 	"cmp"
 	"encoding/xml"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -44,6 +45,13 @@ type junitOutcome struct {
 	Message string `xml:"message,attr"`
 	Type    string `xml:"type,attr,omitempty"`
 	Text    string `xml:",chardata"`
+}
+
+func junitOfOne(v Variant, options Options) ([]byte, error) {
+	if v.Verdict == nil || v.Result.Patched == nil {
+		return nil, errors.New("JUnit holds a verdict, and one server alone has none: use compare, or another format")
+	}
+	return renderJUnit([]Variant{v}, options)
 }
 
 func renderJUnit(variants []Variant, options Options) ([]byte, error) {

@@ -5,6 +5,7 @@ import (
 
 	"github.com/inferpair/inferpair/compare"
 	"github.com/inferpair/inferpair/compare/gate"
+	"github.com/inferpair/inferpair/compare/internal/lookup"
 )
 
 // orZero stands in an empty value for a missing one, so that its own pointers read as not measured.
@@ -18,23 +19,7 @@ func orZero[T any](value *T) *T {
 func meanOf(distribution *compare.Distribution) *float64 { return orZero(distribution).Mean }
 
 func evidenceOf(level *compare.Cell) *compare.Evidence {
-	return orZero(orZero(level.Comparison).Evidence)
-}
-
-// mainView is the view that the cell's observed KL comes from: the one with most positions.
-func mainView(level *compare.Cell) *compare.View {
-	headline := orZero(orZero(level.Comparison).ObservedKL)
-	best := &compare.View{}
-	for _, view := range evidenceOf(level).Views {
-		observed := wholeOf(view).ObservedKL
-		if observed.Positions > 0 && observed.Positions == headline.Positions && observed.Mean == headline.Mean {
-			return view
-		}
-		if observed.Positions > wholeOf(best).ObservedKL.Positions {
-			best = view
-		}
-	}
-	return best
+	return orZero(lookup.Evidence(level))
 }
 
 func wholeOf(view *compare.View) compare.Divergence {

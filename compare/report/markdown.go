@@ -15,6 +15,14 @@ const markdownLimit = 65536
 
 var statusMarks = map[gate.Status]string{gate.Pass: "✅ ", gate.Inconclusive: "⚠️ ", gate.Fail: "❌ "}
 
+func markdownOfOne(v Variant, options Options) ([]byte, error) {
+	return renderMarkdown(v.document(options))
+}
+
+func markdownOfRanking(variants []Variant, options Options) ([]byte, error) {
+	return renderMarkdown(rankingDocument(variants, options))
+}
+
 func renderMarkdown(full document) ([]byte, error) {
 	return fitted(markdownLimit, budget{entries: 200, characters: 2000}, func(limit budget) ([]byte, error) {
 		doc := full.within(limit)

@@ -7,6 +7,7 @@ import (
 
 	"github.com/inferpair/inferpair/compare"
 	"github.com/inferpair/inferpair/compare/gate"
+	"github.com/inferpair/inferpair/compare/internal/prose"
 )
 
 func rankingDocument(variants []Variant, options Options) document {
@@ -32,7 +33,7 @@ func rankingDocument(variants []Variant, options Options) document {
 	}
 	return document{
 		Banner:   options.Banner,
-		Title:    "Ranking: " + strconv.Itoa(passed) + " of " + plural(len(variants), "variant") + " may merge",
+		Title:    "Ranking: " + strconv.Itoa(passed) + " of " + prose.Plural(len(variants), "variant") + " may merge",
 		Subjects: []string{introduce(0, variants[0].Result.Stock)},
 		Footer:   footer(options),
 		Sections: []section{
@@ -59,7 +60,7 @@ func merged(variants []Variant, sentencesOf func(Variant) []string) []string {
 	all = distinct(all)
 	for i, sentence := range all {
 		if len(labels[sentence]) < len(variants) {
-			all[i] = listed(labels[sentence]) + ": " + sentence
+			all[i] = prose.List(labels[sentence]) + ": " + sentence
 		}
 	}
 	return all

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 
 	"github.com/inferpair/inferpair/compare"
@@ -24,17 +25,46 @@ const (
 	Benchfmt Format = "benchfmt"
 )
 
+// writer renders one format.
+type writer struct {
+	format  Format
+	one     func(Variant, Options) ([]byte, error)   // a comparison, or one server alone
+	ranking func([]Variant, Options) ([]byte, error) // nil if the format has no form for it
+}
+
+// writers has a line for each format, whose functions are in the file named after it.
+var writers = []writer{
+	{Text, textOfOne, textOfRanking},
+	{JSON, jsonOfOne, jsonOfRanking},
+	{Markdown, markdownOfOne, markdownOfRanking},
+	{HTML, htmlOfOne, htmlOfRanking},
+	{JUnit, junitOfOne, renderJUnit},
+	{Benchfmt, renderBenchfmt, nil},
+}
+
 // ParseFormat finds the format of a name, in any case.
 func ParseFormat(name string) (Format, error) {
-	switch format := Format(strings.ToLower(name)); format {
-	case Text, JSON, Markdown, HTML, JUnit, Benchfmt:
-		return format, nil
+	format := Format(strings.ToLower(name))
+	if _, err := writerOf(format); err != nil {
+		return "", unknownFormat(name)
 	}
-	return "", unknownFormat(name)
+	return format, nil
+}
+
+func writerOf(format Format) (writer, error) {
+	if i := slices.IndexFunc(writers, func(w writer) bool { return w.format == format }); i >= 0 {
+		return writers[i], nil
+	}
+	return writer{}, unknownFormat(string(format))
 }
 
 func unknownFormat(name string) error {
-	return fmt.Errorf("unknown format %q: use text, json, markdown, html, junit or benchfmt", name)
+	var names []string
+	for _, writer := range writers {
+		names = append(names, string(writer.format))
+	}
+	last := len(names) - 1
+	return fmt.Errorf("unknown format %q: use %s or %s", name, strings.Join(names[:last], ", "), names[last])
 }
 
 // Options change how a report is written, never what it concludes.
@@ -62,33 +92,16 @@ func Write(w io.Writer, format Format, result *compare.Result, verdict *gate.Ver
 	if options.Redact {
 		subject = subject.redacted()
 	}
-	rendered, err := render(format, subject, options)
+	writer, err := writerOf(format)
+	if err != nil {
+		return err
+	}
+	rendered, err := writer.one(subject, options)
 	if err != nil {
 		return err
 	}
 	_, err = w.Write(rendered)
 	return err
-}
-
-func render(format Format, subject Variant, options Options) ([]byte, error) {
-	switch format {
-	case Text:
-		return renderText(subject.document(options), options.Color), nil
-	case JSON:
-		return renderJSON(newJSONReport(subject, options))
-	case Markdown:
-		return renderMarkdown(subject.document(options))
-	case HTML:
-		return renderHTML(subject.document(options), subject.galleries(), subject.tokenDiffs(options.Redact))
-	case JUnit:
-		if subject.Verdict == nil || subject.Result.Patched == nil {
-			return nil, errors.New("JUnit holds a verdict, and one server alone has none: use compare, or another format")
-		}
-		return renderJUnit([]Variant{subject}, options)
-	case Benchfmt:
-		return renderBenchfmt(subject)
-	}
-	return nil, unknownFormat(string(format))
 }
 
 // WriteRanking renders several variants, given in rank order, against one stock.
@@ -106,28 +119,17 @@ func WriteRanking(w io.Writer, format Format, variants []Variant, options Option
 		}
 		subjects[i] = variant
 	}
-	rendered, err := renderRanking(format, subjects, options)
+	writer, err := writerOf(format)
+	if err != nil {
+		return err
+	}
+	if writer.ranking == nil {
+		return fmt.Errorf("a ranking has no %s form: compare one patched capture at a time, or choose another format", format)
+	}
+	rendered, err := writer.ranking(subjects, options)
 	if err != nil {
 		return err
 	}
 	_, err = w.Write(rendered)
 	return err
-}
-
-func renderRanking(format Format, variants []Variant, options Options) ([]byte, error) {
-	switch format {
-	case Text:
-		return renderText(rankingDocument(variants, options), options.Color), nil
-	case JSON:
-		return renderJSON(newJSONRanking(variants, options))
-	case Markdown:
-		return renderMarkdown(rankingDocument(variants, options))
-	case HTML:
-		return renderHTML(rankingDocument(variants, options), rankingGalleries(variants), nil)
-	case JUnit:
-		return renderJUnit(variants, options)
-	case Benchfmt:
-		return nil, errors.New("a ranking has no benchfmt form: compare one patched capture at a time, or choose another format")
-	}
-	return nil, unknownFormat(string(format))
 }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/inferpair/inferpair/compare"
 	"github.com/inferpair/inferpair/compare/gate"
+	"github.com/inferpair/inferpair/compare/internal/prose"
 )
 
 var verdictTitles = map[gate.Status]string{
@@ -93,10 +94,10 @@ func (v Variant) labelled(label func(*gate.Level) string) string {
 	prefix := "concurrency "
 	for i, name := range order {
 		if len(levels[name]) > mostNamed {
-			order[i] += " at " + plural(len(levels[name]), "level")
+			order[i] += " at " + prose.Plural(len(levels[name]), "level")
 			continue
 		}
-		order[i] += " at " + prefix + listed(levels[name])
+		order[i] += " at " + prefix + prose.List(levels[name])
 		prefix = ""
 	}
 	return strings.Join(order, "; ")
@@ -140,7 +141,7 @@ func (v Variant) findings() []string {
 			ids = append(slices.Clone(ids[:mostNamed]), strconv.Itoa(len(ids)-mostNamed)+" more")
 		}
 		if len(ids) > 1 || len(ids) == 1 && !strings.Contains(sentence, ids[0]) {
-			sentence = asSentence(sentence) + " Seen in " + listed(ids) + "."
+			sentence = asSentence(sentence) + " Seen in " + prose.List(ids) + "."
 		}
 		sentences = append(sentences, sentence)
 	}
@@ -244,7 +245,7 @@ func (v Variant) failures() section {
 	var sentences []string
 	for _, side := range v.settings() {
 		for _, failure := range side.setting.Failures {
-			sentence := fmt.Sprintf("%s at %s: %s (%s)", side.side.Label, side.level.Name(), plural(failure.Count, "request"), failure.Kind)
+			sentence := fmt.Sprintf("%s at %s: %s (%s)", side.side.Label, side.level.Name(), prose.Plural(failure.Count, "request"), failure.Kind)
 			sentences = append(sentences, joinKnown(": ", joinKnown(", ", sentence, named("first", failure.Request)), failure.Message))
 		}
 	}

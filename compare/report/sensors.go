@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/inferpair/inferpair/compare"
+	"github.com/inferpair/inferpair/compare/internal/prose"
 )
 
 // sensor gives one of amdgpu's file names, which every source uses, a name and an ordinary unit.
@@ -185,5 +186,5 @@ func loadSpread(load *compare.Distribution) string {
 	if load.N < 2 {
 		return ""
 	}
-	return joinKnown(" ", named("deviation", seconds.of(load.Stdev)), "over "+plural(load.N, "start"))
+	return joinKnown(" ", named("deviation", seconds.of(load.Stdev)), "over "+prose.Plural(load.N, "start"))
 }

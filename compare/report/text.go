@@ -26,6 +26,14 @@ type terminal struct {
 	color bool
 }
 
+func textOfOne(v Variant, options Options) ([]byte, error) {
+	return renderText(v.document(options), options.Color), nil
+}
+
+func textOfRanking(variants []Variant, options Options) ([]byte, error) {
+	return renderText(rankingDocument(variants, options), options.Color), nil
+}
+
 func renderText(doc document, color bool) []byte {
 	doc = doc.within(budget{entries: 5000, characters: 2000})
 	out := &terminal{color: color}

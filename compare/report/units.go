@@ -169,20 +169,5 @@ func joinKnown(separator string, parts ...string) string {
 	return strings.Join(distinct(parts), separator)
 }
 
-// listed joins words as a sentence does: "1, 3 and 8".
-func listed(items []string) string {
-	if len(items) < 2 {
-		return strings.Join(items, "")
-	}
-	return strings.Join(items[:len(items)-1], ", ") + " and " + items[len(items)-1]
-}
-
-func plural(n int, noun string) string {
-	if n == 1 {
-		return "1 " + noun
-	}
-	return strconv.Itoa(n) + " " + noun + "s"
-}
-
 // words turns a label such as within_noise into its words.
 func words[T ~string](label T) string { return strings.ReplaceAll(string(label), "_", " ") }

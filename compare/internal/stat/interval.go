@@ -111,14 +111,18 @@ func (c *Cluster) Add(other Cluster) {
 	c.Count += other.Count
 }
 
-// ClusteredMean estimates the mean per position, with the prompt as the sampling unit:
-// R = sum S / sum N, se = sqrt(n/(n-1) sum (S - R N)^2) / sum S. No cluster may be empty.
-func ClusteredMean(clusters []Cluster) LogSpread {
-	var total Cluster
+// Pool adds up clusters.
+func Pool(clusters []Cluster) (total Cluster) {
 	for _, cluster := range clusters {
 		total.Add(cluster)
 	}
-	n := float64(len(clusters))
+	return total
+}
+
+// ClusteredMean estimates the mean per position, with the prompt as the sampling unit:
+// R = sum S / sum N, se = sqrt(n/(n-1) sum (S - R N)^2) / sum S. No cluster may be empty.
+func ClusteredMean(clusters []Cluster) LogSpread {
+	total, n := Pool(clusters), float64(len(clusters))
 	spread := LogSpread{Centre: total.Sum / float64(total.Count), DF: n - 1}
 	if total.Sum == 0 || n < 2 {
 		return spread

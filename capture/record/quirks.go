@@ -1,0 +1,20 @@
+package record
+
+import (
+	"regexp"
+	"strings"
+)
+
+// This file knows how servers spell things in what a capture stores, so that readers of captures need not.
+
+// specialToken matches spellings such as </s>, <|im_end|> and [EOS]. llama.cpp spells these tokens as nothing.
+var specialToken = regexp.MustCompile(`^(|<.*>|\[.*\])$`)
+
+// IsSpecialToken reports whether a token's text looks like that of a control token, such as end-of-sequence.
+func IsSpecialToken(text string) bool { return specialToken.MatchString(text) }
+
+// CausedByOutput reports whether the server failed over what the model wrote. llama.cpp refuses to send text that
+// is not valid UTF-8, which a harmless flip can lead a model into.
+func (f *Failure) CausedByOutput() bool {
+	return strings.Contains(f.Message, "Failed to parse input at pos")
+}

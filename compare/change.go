@@ -1,0 +1,42 @@
+package compare
+
+// unitValues maps a metric to one value per sampling unit: a run, or a server start.
+type unitValues map[string][]float64
+
+// newComparison fills in the changes in speed and resources. Either set of unit values may be nil.
+func newComparison(stock, patched *Setting, stockUnits, patchedUnits unitValues, design Design) *Comparison {
+	comparison := &Comparison{Changes: map[string]*Change{}}
+	patchedFigures := patched.figures()
+	for metric, figure := range stock.figures() {
+		change := newChange(figure, patchedFigures[metric], stockUnits[metric], patchedUnits[metric], design)
+		if change != nil {
+			comparison.Changes[metric] = change
+		}
+	}
+	if change := comparison.Changes[MetricThroughput]; change != nil {
+		comparison.ThroughputGainPercent, comparison.ThroughputGainPercentCI95 = &change.Percent, change.CI95
+	}
+	if change := comparison.Changes[MetricE2E]; change != nil {
+		comparison.MeanLatencyChangePercent = &change.Percent
+	}
+	return comparison
+}
+
+// figures are the numbers of a setting that are compared between sides.
+func (s *Setting) figures() map[string]*float64 {
+	figures := map[string]*float64{
+		MetricThroughput: s.AggregateOutputTokensS,
+		MetricEnergy:     s.EnergyJPerOutputToken,
+		MetricVRAM:       s.PeakVRAMBytes,
+		MetricHostMemory: s.PeakHostMemoryBytes,
+	}
+	for metric, latency := range map[string]*Distribution{MetricE2E: s.E2ES, MetricTTFT: s.TTFTS, MetricTPOT: s.TPOTS} {
+		if latency == nil {
+			continue
+		}
+		figures[metric] = latency.Mean
+		figures[metric+"_p50"], figures[metric+"_p90"] = latency.P50, latency.P90
+		figures[metric+"_p95"], figures[metric+"_p99"] = latency.P95, latency.P99
+	}
+	return figures
+}

@@ -1,0 +1,45 @@
+package compare
+
+import (
+	"cmp"
+	"fmt"
+
+	"github.com/inferpair/inferpair/capture/record"
+)
+
+// checkComparable refuses two captures whose comparison would mislead.
+func checkComparable(stock, patched *record.Capture, options Options) error {
+	if stock.ID == patched.ID && !options.SelfCheck {
+		return fmt.Errorf("%s and %s are the same capture, which would look perfect; add --self-check if that is meant",
+			stock.Dir, patched.Dir)
+	}
+	if difference := workloadDifference(stock, patched); difference != "" {
+		return fmt.Errorf("the captures are of different workloads (%s); capture the patched server with --baseline %s",
+			difference, stock.Dir)
+	}
+	return nil
+}
+
+// workloadDifference names the first thing in which two captures were not asked the same, or is empty.
+func workloadDifference(stock, patched *record.Capture) string {
+	a, b := stock.Workload, patched.Workload
+	differ := func(what string, stockHas, patchedHas any) string {
+		if stockText, patchedText := fmt.Sprint(stockHas), fmt.Sprint(patchedHas); stockText != patchedText {
+			return fmt.Sprintf("%s %s against %s", what, stockText, patchedText)
+		}
+		return ""
+	}
+	difference := cmp.Or(
+		differ("API", a.API, b.API), differ("top logprobs", a.TopLogprobs, b.TopLogprobs),
+		differ("seed", a.Seed, b.Seed), differ("fixed length", a.FixedLength, b.FixedLength),
+		differ("phases", a.Phases, b.Phases),
+		differ("concurrency", stock.Schedule.Levels, patched.Schedule.Levels),
+		differ("waves", stock.Schedule.Wave, patched.Schedule.Wave),
+		differ("timing logprobs", stock.Schedule.TimingLogprobs, patched.Schedule.TimingLogprobs),
+		differ("request count", stock.Requests.Lines, patched.Requests.Lines),
+	)
+	if difference == "" && a.Fingerprint != b.Fingerprint {
+		difference = "their prompts or --max-tokens differ"
+	}
+	return difference
+}

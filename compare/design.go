@@ -1,0 +1,94 @@
+package compare
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/inferpair/inferpair/capture/record"
+)
+
+func designOf(stock, patched *record.Capture) Design {
+	a, b := stock.Schedule, patched.Schedule
+	design := Design{Paired: a.Pairing != "" && a.Pairing == b.Pairing, Unit: "run", Looks: max(a.Looks, b.Looks, 1)}
+	design.NotJudged = cmp.Or(a.IgnoreSpeed, b.IgnoreSpeed)
+	if a.Managed || b.Managed {
+		design.Unit = "start"
+	}
+	stockHas, patchedHas := machine(stock.Hardware), machine(patched.Hardware)
+	if stockHas != patchedHas && (!design.Paired || !shareCards(stock.Hardware, patched.Hardware)) {
+		design.NotJudged = fmt.Sprintf("the sides ran on different hardware (%s against %s)", stockHas, patchedHas)
+	}
+	return design
+}
+
+// shareCards says that two sides of one run had the same card at hand. A server that used no GPU lists every card
+// of its machine, so the lists differ when a patch falls back to the CPU. Its speed must still be judged.
+func shareCards(stock, patched record.Hardware) bool {
+	return !stock.Remote && !patched.Remote && slices.ContainsFunc(stock.GPUs, func(ours record.GPU) bool {
+		return slices.ContainsFunc(patched.GPUs, func(theirs record.GPU) bool { return ours.Address == theirs.Address })
+	})
+}
+
+// machine names what decides a server's speed.
+func machine(hardware record.Hardware) string {
+	var parts []string
+	if hardware.Remote {
+		parts = append(parts, "another machine")
+	}
+	if hardware.CPU != "" {
+		parts = append(parts, fmt.Sprintf("%s with %d cores", hardware.CPU, hardware.Cores))
+	}
+	if cards := eachGPU(hardware, func(gpu record.GPU) string { return gpu.Name }); cards != "" {
+		parts = append(parts, cards)
+	}
+	return strings.Join(parts, ", ")
+}
+
+func eachGPU(hardware record.Hardware, fact func(record.GPU) string) string {
+	var facts []string
+	for _, gpu := range hardware.GPUs {
+		facts = append(facts, fact(gpu))
+	}
+	slices.Sort(facts)
+	return strings.Join(slices.Compact(facts), ", ")
+}
+
+// facts lists what a manifest says of its server and machine, by name.
+func facts(manifest *record.Manifest) map[string]string {
+	count := func(n int) string {
+		if n == 0 {
+			return ""
+		}
+		return strconv.Itoa(n)
+	}
+	server, hardware := manifest.Server, manifest.Hardware
+	facts := map[string]string{
+		"server": server.Dialect, "version": server.Version, "model": server.Model,
+		"command": server.Command, "extra body": server.ExtraBody,
+		"context limit": count(server.ContextLimit), "slots": count(server.Slots),
+		"hardware": machine(hardware), "GPU count": count(len(hardware.GPUs)), "kernel": hardware.Kernel,
+		"GPU driver": eachGPU(hardware, func(gpu record.GPU) string { return gpu.Driver }),
+	}
+	for name, value := range server.Settings {
+		facts["setting "+name] = value
+	}
+	return facts
+}
+
+func differences(stock, patched *record.Manifest) (found []Difference) {
+	stockFacts, patchedFacts := facts(stock), facts(patched)
+	names := slices.AppendSeq(slices.Collect(maps.Keys(stockFacts)), maps.Keys(patchedFacts))
+	slices.Sort(names)
+	for _, name := range slices.Compact(names) {
+		a, b := stockFacts[name], patchedFacts[name]
+		// A setting that only one server reports says that the servers differ, which is listed already.
+		if a != b && (a != "" && b != "" || !strings.HasPrefix(name, "setting ")) {
+			found = append(found, Difference{name, a, b})
+		}
+	}
+	return found
+}

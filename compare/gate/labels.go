@@ -1,0 +1,98 @@
+package gate
+
+import (
+	"slices"
+
+	"github.com/inferpair/inferpair/compare"
+	"github.com/inferpair/inferpair/compare/internal/lookup"
+)
+
+// The names of the checks that no flag asks for.
+const (
+	numericsGate   = "numerics"
+	throughputGate = "throughput"
+)
+
+var (
+	statusesBestFirst = []Status{Pass, Inconclusive, Fail}
+	labelsBestFirst   = []Numerics{Identical, SameText, WithinNoise, WithinTolerance, NumericsUndecided, Different}
+)
+
+func worseStatus(a, b Status) Status { return later(statusesBestFirst, a, b) }
+func worse(a, b Numerics) Numerics   { return later(labelsBestFirst, a, b) }
+
+func later[T comparable](order []T, a, b T) T {
+	if slices.Index(order, b) > slices.Index(order, a) {
+		return b
+	}
+	return a
+}
+
+func (n Numerics) passes() bool { return n != Different && n != NumericsUndecided }
+
+// labelLevel gives the labels of a cell whose numerics rules have come to status.
+func labelLevel(s subject, status Status) *Level {
+	level := &Level{Numerics: Identical, Speed: speedLabel(s)}
+	if main := lookup.MainView(s.cell); main != nil {
+		margin, _ := s.policy.Tolerance.margins(main.Slices[0].All.Noise)
+		level.Margin = &margin
+	}
+	if s.result.TextOnly {
+		level.Numerics = SameText
+	} else if !identical(s.cell) {
+		level.Numerics = WithinNoise
+	}
+	for _, view := range lookup.Views(s.cell) {
+		for _, slice := range view.Slices {
+			labelled := labelSlice(s, view, slice)
+			level.Slices = append(level.Slices, labelled)
+			if slice.Kind == compare.SliceAll && labelled.Numerics == WithinTolerance {
+				level.Numerics = WithinTolerance
+			}
+		}
+	}
+	switch status {
+	case Fail:
+		level.Numerics = Different
+	case Inconclusive:
+		level.Numerics = NumericsUndecided
+	}
+	return level
+}
+
+// identical says that every token and logprob that was compared in a cell is equal.
+func identical(cell *compare.Cell) bool {
+	for i, view := range lookup.Views(cell) {
+		// A teacher-forced view that reached no position says nothing either way. The first view is not one.
+		if !view.Identical && (len(view.Traces) > 0 || i == 0) {
+			return false
+		}
+	}
+	return true
+}
+
+func labelSlice(s subject, view *compare.View, slice *compare.Slice) SliceResult {
+	margin, _ := s.policy.Tolerance.margins(slice.All.Noise)
+	labelled := SliceResult{View: string(view.Name), Slice: slice.Name, Margin: margin}
+	for _, divergence := range lookup.Divergences(slice) {
+		labelled.Numerics = worse(labelled.Numerics, weighKL(s, divergence).label)
+	}
+	if view.Identical && labelled.Numerics != "" {
+		labelled.Numerics = Identical
+	}
+	return labelled
+}
+
+func speedLabel(s subject) Speed {
+	switch change := lookup.Change(s.cell, compare.MetricThroughput); {
+	case s.result.Design.NotJudged != "":
+		return NotJudged
+	case change == nil || change.CI95 == nil:
+		return NoInterval
+	case !change.Measurable():
+		return NoMeasurableChange
+	case change.CI95[0] > 0:
+		return Faster
+	}
+	return Slower
+}

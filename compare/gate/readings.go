@@ -1,0 +1,108 @@
+package gate
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/inferpair/inferpair/compare"
+	"github.com/inferpair/inferpair/compare/internal/lookup"
+)
+
+// read finds the measurement that a limit is about.
+func read(s subject, limit Limit) reading {
+	switch {
+	case s.cell.Comparison == nil:
+		return unreadable("only one side was measured.")
+	case limit.gate == MaxVRAMIncrease:
+		return readVRAM(s)
+	case limit.gate == MaxErrorRate:
+		return readErrorRate(s)
+	case limit.absolute:
+		return readPercentile(s, limit)
+	}
+	return readChange(s, limit)
+}
+
+func unreadable(why string) reading { return reading{account: "cannot be judged: " + why} }
+
+var metricWords = strings.NewReplacer("e2e", "mean latency", "ttft_", "TTFT ", "tpot_", "TPOT ")
+
+func readChange(s subject, limit Limit) reading {
+	change, what := lookup.Change(s.cell, limit.metric), metricWords.Replace(limit.metric)
+	if missing := lacksInterval(s, change, what); missing != nil {
+		return reading{account: "is not proven: " + missing.String(), wantsRuns: missing.wantsRuns()}
+	}
+	return reading{
+		interval: change.CI95, unitsNeeded: change.UnitsToClear(limit.bound),
+		account: what + " changed by " + describeChange(change),
+	}
+}
+
+func readPercentile(s subject, limit Limit) reading {
+	estimate, what := s.cell.Patched.Percentiles[limit.metric], metricWords.Replace(limit.metric)
+	if estimate == nil || estimate.CI95 == nil {
+		missing := unreadable(fmt.Sprintf("an interval for %s takes at least 2 %ss.", what, unitOf(s.result.Design)))
+		missing.wantsRuns = estimate != nil
+		return missing
+	}
+	return reading{
+		interval: estimate.CI95, unitsNeeded: estimate.UnitsToClear(limit.bound),
+		account: fmt.Sprintf("%s is %.4g ms (95%% interval %.4g to %.4g)",
+			what, 1e3*estimate.Mean, 1e3*estimate.CI95[0], 1e3*estimate.CI95[1]),
+	}
+}
+
+func readErrorRate(s subject) reading {
+	if s.cell.Patched.ErrorRate == nil {
+		return unreadable("the error rate was not measured.")
+	}
+	rate := 100 * *s.cell.Patched.ErrorRate
+	return reading{
+		interval: &compare.Interval{rate, rate},
+		account:  fmt.Sprintf("%.3g%% of the patched server's requests failed", rate),
+	}
+}
+
+// readVRAM takes the peaks as they are, with no interval around them: a peak is what must fit.
+func readVRAM(s subject) reading {
+	stock, patched, shared := s.cell.Stock, s.cell.Patched, shareGPU(s.result)
+	what, stockPeak, patchedPeak := "peak VRAM", stock.PeakVRAMBytes, patched.PeakVRAMBytes
+	if shared {
+		what, stockPeak, patchedPeak = "the server's own peak VRAM", stock.PeakProcessVRAMBytes, patched.PeakProcessVRAMBytes
+		if stockPeak == nil || patchedPeak == nil {
+			return unreadable("both servers were loaded on one GPU, so its VRAM is their sum. " +
+				"Let inferpair start them with --stock-cmd and --patched-cmd.")
+		}
+	}
+	if stockPeak == nil || patchedPeak == nil || *stockPeak == 0 {
+		return unreadable("VRAM was not measured on both sides. `inferpair sensors` shows what can be sampled.")
+	}
+	before, after := *stockPeak, *patchedPeak
+	// An APU keeps the model in GTT, which is host memory, and a full card spills there. Growth there counts too.
+	a, b := stock.PeakGTTBytes, patched.PeakGTTBytes
+	if !shared && a != nil && b != nil && (after+*b)/(before+*a) > after/before {
+		what, before, after = "peak VRAM and GTT", before+*a, after+*b
+	}
+	increase := (after/before - 1) * 100
+	return reading{
+		interval: &compare.Interval{increase, increase},
+		account:  fmt.Sprintf("%s went from %.2f to %.2f GiB (%+.1f%%)", what, before/(1<<30), after/(1<<30), increase),
+	}
+}
+
+// shareGPU says that one server stayed loaded on a card while the other was measured on it.
+func shareGPU(result *compare.Result) bool {
+	stock, patched := result.Stock, result.Patched
+	if !result.Design.Paired || stock.Schedule == nil || patched.Schedule == nil ||
+		stock.Schedule.Managed && patched.Schedule.Managed {
+		return false
+	}
+	for _, ours := range stock.Hardware.GPUs {
+		for _, theirs := range patched.Hardware.GPUs {
+			if ours.Address == theirs.Address && !stock.Hardware.Remote {
+				return true
+			}
+		}
+	}
+	return false
+}

@@ -1,0 +1,82 @@
+package gate
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/inferpair/inferpair/compare"
+	"github.com/inferpair/inferpair/compare/internal/diagnosis"
+	"github.com/inferpair/inferpair/compare/internal/lookup"
+	"github.com/inferpair/inferpair/compare/internal/prose"
+	"github.com/inferpair/inferpair/compare/internal/stat"
+	"github.com/inferpair/inferpair/compare/internal/threshold"
+)
+
+// faultyAnswers holds against the patch the answers that are wrong on their own, where stock's are not.
+func faultyAnswers(s subject) (rulings []ruling) {
+	for _, fault := range s.evidence().Faults {
+		if status := weighFault(s, fault); status != Pass {
+			rulings = append(rulings, ruling{topic: string(fault.Kind), status: status, why: faultSeen{fault, status}})
+		}
+	}
+	return rulings
+}
+
+// weighFault is Pass for a fault that is not held against the patch.
+func weighFault(s subject, fault compare.Fault) Status {
+	// A harmless flip can lead a model into text that the server cannot parse, so one such answer proves nothing.
+	// Nor does a token that was not the best, if stock shows that a penalty is at work.
+	hasOtherCause := fault.Kind == compare.FaultUnparsed ||
+		fault.Kind == compare.FaultNotGreedy && stockPassesOverBest(s.result)
+	switch {
+	case len(fault.PatchedOnly) == 0, fault.Kind == compare.FaultError && allowsErrors(s, fault.Patched):
+		return Pass
+	case fault.Kind == compare.FaultText && s.result.Stock.Server.Dialect != s.result.Patched.Server.Dialect:
+		return Pass // engines differ in how they print special tokens
+	case fault.Stock == 0 && !hasOtherCause,
+		stat.FisherGreater(fault.Patched, fault.Stock, s.evidence().Prompts) < threshold.Chance:
+		return Fail
+	case fault.Kind == compare.FaultNotGreedy:
+		return Pass
+	}
+	return Inconclusive
+}
+
+func stockPassesOverBest(result *compare.Result) bool {
+	return slices.ContainsFunc(result.Cells, func(cell *compare.Cell) bool {
+		evidence := lookup.Evidence(cell)
+		return evidence != nil && slices.ContainsFunc(evidence.Faults, func(fault compare.Fault) bool {
+			return fault.Kind == compare.FaultNotGreedy && fault.Stock > 0
+		})
+	})
+}
+
+// allowsErrors says that --max-error-rate, not the rule that any error fails, governs so many failed prompts.
+// That limit judges only the timed runs, so failures in the other passes are excused up to the same share.
+func allowsErrors(s subject, prompts int) bool {
+	patched := s.cell.Patched
+	if patched.Errors == nil || patched.Requests == nil {
+		return false
+	}
+	return slices.ContainsFunc(s.policy.limitsAt(s.cell.Level), func(limit Limit) bool {
+		return limit.gate == MaxErrorRate && float64(prompts-*patched.Errors) <= limit.bound/100*float64(*patched.Requests)
+	})
+}
+
+type faultSeen struct {
+	compare.Fault
+	status Status
+}
+
+func (f faultSeen) String() string {
+	text := fmt.Sprintf("%s: %s.", countFault(f.Fault), f.Example)
+	if f.status == Inconclusive {
+		text += " That need not be the patch's doing; remove the cause, or leave those prompts out."
+	}
+	return text
+}
+
+func countFault(fault compare.Fault) string {
+	return fmt.Sprintf("%s %s on the patched server and %d on stock",
+		prose.Plural(fault.Patched, "prompt"), diagnosis.FaultPhrase(fault.Kind), fault.Stock)
+}

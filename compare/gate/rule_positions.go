@@ -1,0 +1,45 @@
+package gate
+
+import (
+	"fmt"
+
+	"github.com/inferpair/inferpair/compare/internal/prose"
+)
+
+// noPositions judges a cell whose answers could not be compared: one that a side lacks, or one from another tool's
+// file. Such a cell can fail by the counts that it has, and never passes.
+func noPositions(s subject) (rulings []ruling) {
+	comparison, stock, patched := s.cell.Comparison, s.cell.Stock, s.cell.Patched
+	if comparison == nil {
+		return []ruling{{topic: "evidence", status: Inconclusive, why: oneSided}}
+	}
+	if comparison.Evidence != nil {
+		return nil
+	}
+	if patched.Errors != nil && *patched.Errors > 0 && stock.Errors != nil && *stock.Errors == 0 && !allowsErrors(s, 0) {
+		rulings = append(rulings, ruling{topic: "errors", status: Fail, why: patchedErrors(*patched.Errors)})
+	}
+	same, prefixes := comparison.IdenticalRequests, comparison.CommonPrefixTokens
+	if s.policy.Tolerance.exact() && same != nil && prefixes != nil && *same < prefixes.N {
+		rulings = append(rulings, ruling{topic: "exact", status: Fail, why: notAllIdentical{*same, prefixes.N}})
+	}
+	return append(rulings, ruling{topic: "evidence", status: Inconclusive, why: noLogprobsInFile})
+}
+
+const (
+	oneSided         remark = "only one side was measured. Measure both at the same levels."
+	noLogprobsInFile remark = "the numerics were not measured: the file has no top-k logprobs. " +
+		"`inferpair run` would settle it."
+)
+
+type patchedErrors int
+
+func (n patchedErrors) String() string {
+	return prose.Plural(int(n), "request") + " failed on the patched server and none on stock."
+}
+
+type notAllIdentical struct{ identical, requests int }
+
+func (n notAllIdentical) String() string {
+	return fmt.Sprintf("%d of %d requests are identical, and --tolerance exact needs all.", n.identical, n.requests)
+}

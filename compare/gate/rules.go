@@ -1,0 +1,95 @@
+package gate
+
+import (
+	"fmt"
+
+	"github.com/inferpair/inferpair/compare"
+	"github.com/inferpair/inferpair/compare/internal/lookup"
+)
+
+// The rules of the verdict, each in the file named after it. The worst ruling decides, so the order of a table
+// changes only the order of the sentences.
+var (
+	// sideRules look at the comparison as a whole. Each of their rulings is a check of its own.
+	sideRules = []rule{patchedCrashed, abilitiesLost, captureIncomplete}
+
+	// numericsRules look at one cell. Their rulings together make its "numerics" check.
+	numericsRules = []rule{
+		noPositions,
+		withEvidence(faultyAnswers, loadNotMet, timedTextDiffers, textDiffers),
+		inEachView(wholeKL, dominantPrompt, meanKL, grossEvents),
+		withEvidence(stretches, notExact, tooLittleEvidence),
+	}
+
+	// speedRules look at one cell. Each of their rulings is a check of its own, and they also report what passes.
+	speedRules = []rule{provenLoss, limitsMet}
+)
+
+// A rule is a pure function from evidence and policy to rulings. It returns none if it has nothing to say.
+type rule func(subject) []ruling
+
+// subject is all that a rule may look at. Rules must not change it.
+type subject struct {
+	result *compare.Result
+	policy Policy
+	cell   *compare.Cell // nil for sideRules
+	view   *compare.View // set by inEachView
+}
+
+func (s subject) evidence() *compare.Evidence { return lookup.Evidence(s.cell) }
+
+// at is the same comparison seen from another cell.
+func (s subject) at(cell *compare.Cell) subject {
+	return subject{result: s.result, policy: s.policy, cell: cell}
+}
+
+// ruling is what one rule holds about one subject.
+type ruling struct {
+	// topic groups rulings: of those on one topic, only the weightiest is put into words.
+	// Outside numericsRules it is also the name of the check.
+	topic  string
+	weight float64
+	status Status
+	// why holds the facts behind the ruling, and words them. For a cell, the words follow "At concurrency 4, ".
+	why fmt.Stringer
+
+	// echo marks a ruling that only repeats what any other failure of the cell says, and is then not worded.
+	echo bool
+	// advisory marks an inconclusive ruling that does not hold back a pass.
+	advisory bool
+	// speedOpen says that it leaves a question of speed undecided, and wantsRuns that more runs could decide it.
+	speedOpen, wantsRuns bool
+}
+
+// apply gathers the rulings of several rules.
+func apply(rules []rule, s subject) (rulings []ruling) {
+	for _, rule := range rules {
+		rulings = append(rulings, rule(s)...)
+	}
+	return rulings
+}
+
+// withEvidence confines rules to cells whose answers were compared.
+func withEvidence(rules ...rule) rule {
+	return func(s subject) []ruling {
+		if s.evidence() == nil {
+			return nil
+		}
+		return apply(rules, s)
+	}
+}
+
+// inEachView applies rules to every view of a cell.
+func inEachView(rules ...rule) rule {
+	return func(s subject) (rulings []ruling) {
+		for _, s.view = range lookup.Views(s.cell) {
+			rulings = append(rulings, apply(rules, s)...)
+		}
+		return rulings
+	}
+}
+
+// remark is the wording of a ruling that has no figures.
+type remark string
+
+func (r remark) String() string { return string(r) }

@@ -1,0 +1,61 @@
+package gate
+
+import (
+	"fmt"
+	"math"
+	"strconv"
+
+	"github.com/inferpair/inferpair/compare/internal/threshold"
+)
+
+// Tolerance says how far a patch's distributions may be from stock's. Its zero value is "standard".
+type Tolerance struct {
+	name  string
+	floor float64 // the margin in nats against a stock without noise
+	// withNoise lets stock's own noise widen the margin, and capped lets it do so only up to threshold.MarginCap.
+	withNoise, capped bool
+}
+
+var (
+	exactTolerance    = Tolerance{name: "exact"}
+	noiseTolerance    = Tolerance{name: "noise", floor: threshold.NoiseFloor, withNoise: true, capped: true}
+	standardTolerance = Tolerance{name: "standard", floor: threshold.StandardFloor, withNoise: true, capped: true}
+	quantTolerance    = Tolerance{name: "quant", floor: threshold.QuantFloor, withNoise: true}
+)
+
+// ParseTolerance reads exact, noise, standard, quant, or a margin in nats.
+func ParseTolerance(text string) (Tolerance, error) {
+	for _, named := range []Tolerance{exactTolerance, noiseTolerance, standardTolerance, quantTolerance} {
+		if named.name == text {
+			return named, nil
+		}
+	}
+	margin, err := strconv.ParseFloat(text, 64)
+	if err != nil || !(margin >= 0) || math.IsInf(margin, 0) {
+		return Tolerance{}, fmt.Errorf("--tolerance is %q; give exact, noise, standard, quant or a margin in nats "+
+			"such as 0.005", text)
+	}
+	return Tolerance{name: text, floor: margin}, nil
+}
+
+func (t Tolerance) orDefault() Tolerance {
+	if t == (Tolerance{}) {
+		return standardTolerance
+	}
+	return t
+}
+
+func (t Tolerance) exact() bool { return t == exactTolerance }
+
+// margins are the KL up to which a slice passes, and above which it fails.
+// They differ only where stock is too noisy to tell.
+func (t Tolerance) margins(noise *float64) (pass, fail float64) {
+	fail = t.floor
+	if noise != nil && t.withNoise {
+		fail = max(t.floor, threshold.NoiseFactor**noise)
+	}
+	if t.capped {
+		return min(fail, threshold.MarginCap), fail
+	}
+	return fail, fail
+}

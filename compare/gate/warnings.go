@@ -1,0 +1,72 @@
+package gate
+
+import (
+	"fmt"
+
+	"github.com/inferpair/inferpair/compare"
+	"github.com/inferpair/inferpair/compare/internal/lookup"
+	"github.com/inferpair/inferpair/compare/internal/prose"
+	"github.com/inferpair/inferpair/compare/internal/threshold"
+)
+
+// warnings say what a reader should know and what does not change the verdict, which they see finished.
+var warnings = []func(whole subject, verdict *Verdict) []string{
+	stockCrashed,
+	excusedFaults,
+	toleratedButReal,
+	noSignOfPatch,
+}
+
+func stockCrashed(whole subject, _ *Verdict) []string {
+	if crashes := whole.result.Stock.Crashes; len(crashes) > 0 {
+		return []string{"The stock server went down under load: «" + crashes[0] + "»"}
+	}
+	return nil
+}
+
+// excusedFaults are those that are not held against the patch, mostly because stock has them too.
+func excusedFaults(whole subject, _ *Verdict) (warnings []string) {
+	for _, cell := range whole.result.Cells {
+		if lookup.Evidence(cell) == nil {
+			continue
+		}
+		for _, fault := range lookup.Evidence(cell).Faults {
+			// Passing over the best token is what a repetition penalty is for.
+			if weighFault(whole.at(cell), fault) == Pass && fault.Kind != compare.FaultNotGreedy {
+				warnings = append(warnings, fmt.Sprintf("At %s, %s.", cell.Name(), countFault(fault)))
+			}
+		}
+	}
+	return warnings
+}
+
+func toleratedButReal(whole subject, verdict *Verdict) []string {
+	var keys []string
+	for _, cell := range whole.result.Cells {
+		if !verdict.Numerics.passes() || verdict.Levels[cell.Key()].Numerics != WithinTolerance {
+			continue
+		}
+		all := lookup.MainView(cell).Slices[0].All
+		if all.Noise != nil && all.ObservedKL.Mean > threshold.RealOverNoise**all.Noise {
+			keys = append(keys, cell.Key())
+		}
+	}
+	if len(keys) == 0 {
+		return nil
+	}
+	return []string{fmt.Sprintf("At concurrency %s the difference is over %d times stock's own noise: "+
+		"it is within the tolerance, but it is real.", prose.List(keys), threshold.RealOverNoise)}
+}
+
+func noSignOfPatch(_ subject, verdict *Verdict) []string {
+	for _, level := range verdict.Levels {
+		if level.Speed == Faster || level.Speed == Slower {
+			return nil
+		}
+	}
+	if verdict.Numerics != Identical && verdict.Numerics != SameText {
+		return nil
+	}
+	return []string{"The results are the same and no change in speed was measured, so there is no sign that the " +
+		"patch ran. --patched-expect can check its log."}
+}

@@ -1,0 +1,81 @@
+// Package behaviour checks answers as a user would receive them: that they arrive, are whole, are well formed, and
+// spell the same tokens the same way on both sides.
+package behaviour
+
+import (
+	"fmt"
+
+	"github.com/inferpair/inferpair/capture/record"
+	"github.com/inferpair/inferpair/compare/internal/source"
+)
+
+// Inspection checks the responses of one phase at one level while they are read for the numerics.
+type Inspection struct {
+	UsablePairs   int  // of one run, which both sides answered
+	SameTextPairs int  // among those
+	Sampled       bool // some requests are not greedy
+
+	stock, patched *source.Source
+	faults         map[*source.Source]faultLog
+	untimedTexts   texts
+}
+
+// Inspect begins the inspection of a cell.
+func Inspect(stock, patched *source.Source) *Inspection {
+	return &Inspection{
+		stock: stock, patched: patched, untimedTexts: texts{},
+		faults: map[*source.Source]faultLog{stock: {}, patched: {}},
+	}
+}
+
+// EachUsable logs the faults of a pass, and hands on the responses that can be compared.
+func (in *Inspection) EachUsable(side *source.Source, key record.PassKey, visit source.Visitor) error {
+	log := in.faults[side]
+	if pass := side.Pass(key); pass != nil {
+		for _, failed := range pass.Unrecorded {
+			if request := side.Sent.ByID[failed.Request]; request != nil && failed.Error != nil {
+				log.addError(request, &failed)
+			}
+		}
+	}
+	return side.Scan(key, func(request *source.Request, response *record.Response) error {
+		if !inspectAnswer(side, log, request, response) {
+			return nil
+		}
+		if key.View == record.Untimed {
+			in.untimedTexts.add(side, request, response)
+		}
+		return visit(request, response)
+	})
+}
+
+// SeePair checks a patched answer against stock's, with which it shares its first so many tokens.
+func (in *Inspection) SeePair(request *source.Request, stock, patched *record.Response, agreed int, sameRun bool) error {
+	if a, b := stock.PromptTokens, patched.PromptTokens; a != nil && b != nil && *a != *b {
+		return &ContextError{request.ID, *a, *b}
+	}
+	if source.BothEmpty(stock, patched) {
+		return nil
+	}
+	in.checkText(request, stock, patched, agreed)
+	in.checkLogprobsVary(request, stock, patched, agreed)
+	in.Sampled = in.Sampled || request.Sampling != nil
+	if sameRun {
+		in.UsablePairs++
+		if stock.Text == patched.Text {
+			in.SameTextPairs++
+		}
+	}
+	return nil
+}
+
+// ContextError says that the servers tokenised a prompt differently, so they were not asked the same thing.
+type ContextError struct {
+	request        string
+	stock, patched int
+}
+
+func (e *ContextError) Error() string {
+	return fmt.Sprintf("request %q has %d prompt tokens on stock and %d on the patched server, so they did not see "+
+		"the same context; check the tokenizer and chat template, or send token-id prompts", e.request, e.stock, e.patched)
+}

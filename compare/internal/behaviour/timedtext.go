@@ -1,0 +1,55 @@
+package behaviour
+
+import (
+	"slices"
+
+	"github.com/inferpair/inferpair/capture/record"
+	"github.com/inferpair/inferpair/compare/internal/source"
+)
+
+// texts holds the distinct answers of each side to each request.
+type texts map[textKey][]string
+
+type textKey struct {
+	side    *source.Source
+	request *source.Request
+}
+
+func (t texts) add(side *source.Source, request *source.Request, response *record.Response) {
+	if key := (textKey{side, request}); !slices.Contains(t[key], response.Text) {
+		t[key] = append(t[key], response.Text)
+	}
+}
+
+// CompareTimedTexts checks the runs that were timed without logprobs. A server may take another path for those, so
+// their text is set against that of the untimed runs, which must have been read. It counts the prompts with a patched
+// answer that was seen nowhere else, and those whose answers vary anyway.
+func (in *Inspection) CompareTimedTexts(phase string, level int) (novel, varying int, err error) {
+	timed := texts{}
+	for _, side := range []*source.Source{in.stock, in.patched} {
+		for run := 1; run <= side.Schedule.Runs; run++ {
+			key := record.PassKey{View: record.Timed, Phase: phase, Level: level, Run: run}
+			err := in.EachUsable(side, key, func(request *source.Request, response *record.Response) error {
+				timed.add(side, request, response)
+				return nil
+			})
+			if err != nil {
+				return 0, 0, err
+			}
+		}
+	}
+	anyNew := func(answers, known []string) bool {
+		return slices.ContainsFunc(answers, func(text string) bool { return !slices.Contains(known, text) })
+	}
+	novelPrompts, varyingPrompts := source.PromptSet{}, source.PromptSet{}
+	for _, request := range in.stock.Sent.All {
+		stock, patched := textKey{in.stock, request}, textKey{in.patched, request}
+		if anyNew(timed[patched], slices.Concat(in.untimedTexts[patched], timed[stock])) {
+			novelPrompts[request.PromptIndex] = true
+		}
+		if anyNew(timed[stock], in.untimedTexts[stock]) || len(in.untimedTexts[patched]) > 1 {
+			varyingPrompts[request.PromptIndex] = true
+		}
+	}
+	return len(novelPrompts), len(varyingPrompts), nil
+}

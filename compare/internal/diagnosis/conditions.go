@@ -1,0 +1,146 @@
+package diagnosis
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/inferpair/inferpair/capture/record"
+	"github.com/inferpair/inferpair/compare/internal/prose"
+	"github.com/inferpair/inferpair/compare/internal/threshold"
+)
+
+// condition is a candidate trigger of a fault.
+type condition struct {
+	finding Finding // its Summary is a phrase such as "in decoded tokens"
+	holds   func(trace levelTrace, position int) bool
+	bit     mask
+	// ofPrompt marks a property of the prompt: its runs are one piece of evidence, not several.
+	ofPrompt bool
+	// fitted marks a condition that is easily met by chance: its cut was chosen to fit, or it is one of only two cases.
+	fitted bool
+}
+
+// quantity is something about a position that a fault may need enough of.
+type quantity func(trace levelTrace, position int) int
+
+// candidates lists the conditions worth testing, each fitted to the field.
+func (f *field) candidates() []*condition {
+	all := []*condition{f.ofLevels(), f.ofContextLength(), f.ofAge(), {
+		finding: Finding{Kind: kindDecodeOnly, Summary: "in decoded tokens, not in those that come from prefill"},
+		holds:   func(t levelTrace, i int) bool { return !t.Prefilled[i] }, fitted: true,
+	}, {
+		finding: Finding{Kind: kindPrefillOnly, Summary: "in tokens that come from prefill, not in decoded ones"},
+		holds:   func(t levelTrace, i int) bool { return t.Prefilled[i] }, fitted: true,
+	}}
+	// The teacher-forced views send other prompts than the workload's, and use the cache differently.
+	if f.view != record.Followed && f.view != record.Scored {
+		all = append(all, f.ofPromptLength(), &condition{
+			finding: Finding{Kind: kindCacheHit, Summary: "on a prefix-cache hit"},
+			holds:   func(t levelTrace, _ int) bool { return t.CacheHit }, ofPrompt: true,
+		}, &condition{
+			finding: Finding{Kind: kindSharedPrefix, Summary: "in requests that share a prefix with others"},
+			holds:   func(t levelTrace, _ int) bool { return t.SharedPrefix }, ofPrompt: true,
+		})
+	}
+	all = slices.DeleteFunc(all, func(c *condition) bool { return c == nil })
+	for i, c := range all {
+		c.bit = 1 << i
+	}
+	return all
+}
+
+// atLeast is the fitted condition that a quantity has reached a value.
+func atLeast(measure quantity, from int, finding Finding) *condition {
+	holds := func(t levelTrace, i int) bool { return measure(t, i) >= from }
+	return &condition{finding: finding, holds: holds, fitted: true}
+}
+
+// ofLevels, like the three functions after it, is nil if no such condition splits the field.
+func (f *field) ofLevels() *condition {
+	affected, clean := f.affectedLevels()
+	if len(clean) == 0 {
+		return nil
+	}
+	kind, where := kindBatchShape, prose.Numbers(affected)
+	if slices.Max(clean) < affected[0] {
+		kind, where = kindConcurrency, fmt.Sprintf("%d and above", affected[0])
+	}
+	phrase := fmt.Sprintf("at concurrency %s, not at %s", where, prose.Numbers(clean))
+	return &condition{
+		finding: Finding{Kind: kind, Summary: phrase, MinConcurrency: &affected[0]},
+		holds:   func(t levelTrace, _ int) bool { return slices.Contains(affected, t.level) },
+	}
+}
+
+func (f *field) ofContextLength() *condition {
+	context := func(t levelTrace, i int) int { return t.PromptTokens + i }
+	from, below, found := f.onset(context)
+	if !found {
+		return nil
+	}
+	phrase := fmt.Sprintf("from a context of %d tokens", from)
+	if below < from-1 {
+		phrase = fmt.Sprintf("from a context length between %d and %d tokens", below+1, from)
+	}
+	c := atLeast(context, from, Finding{Kind: kindContextLength, Summary: phrase, MinContextTokens: &from})
+	c.ofPrompt = true
+	return c
+}
+
+func (f *field) ofPromptLength() *condition {
+	length := func(t levelTrace, _ int) int { return t.PromptTokens }
+	from, below, found := f.onset(length)
+	if !found {
+		return nil
+	}
+	phrase := fmt.Sprintf("with prompts of %d tokens or more, not with those of up to %d", from, below)
+	c := atLeast(length, from, Finding{Kind: kindPromptLength, Summary: phrase, MinContextTokens: &from})
+	c.ofPrompt = true
+	return c
+}
+
+func (f *field) ofAge() *condition {
+	age := func(t levelTrace, _ int) int { return t.Sequence }
+	from, _, found := f.onset(age)
+	if !found || f.recoversAfter(from) {
+		return nil
+	}
+	phrase := fmt.Sprintf("after the server has had about %d requests", from)
+	return atLeast(age, from, Finding{Kind: kindAfterRequests, Summary: phrase, MinRequests: &from})
+}
+
+func (f *field) affectedLevels() (affected, clean []int) {
+	levels, hottest := f.byLevel(nil), count{}
+	for _, level := range slices.Sorted(maps.Keys(levels)) {
+		if levels[level].meanKL() > hottest.meanKL() {
+			hottest = levels[level]
+		}
+	}
+	for _, level := range slices.Sorted(maps.Keys(levels)) {
+		// A level that meets the trigger only now and then has a low mean, but its few gross positions give it away.
+		if isClean(levels[level], hottest) && levels[level].gross <= hottest.gross/50 {
+			clean = append(clean, level)
+		} else {
+			affected = append(affected, level)
+		}
+	}
+	if len(affected) == 0 {
+		return nil, nil
+	}
+	return affected, clean
+}
+
+// recoversAfter says that some level is clean after so many requests, which rules out the server's age as the cause.
+// A fault of concurrency can look like one of age, because it begins with the first request of its level.
+func (f *field) recoversAfter(requests int) bool {
+	levels := f.byLevel(func(trace levelTrace) bool { return trace.Sequence >= requests })
+	for _, part := range levels {
+		for _, other := range levels {
+			if part.positions >= threshold.RecoveryPositions && isClean(part, other) {
+				return true
+			}
+		}
+	}
+	return false
+}

@@ -1,0 +1,51 @@
+package diagnosis
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/inferpair/inferpair/compare/internal/prose"
+)
+
+func (f *field) describe(group []*condition) Finding {
+	inside, outside := f.split(group[0], func(mask) bool { return true })
+	figures := fmt.Sprintf("in the %s view, mean KL is %s nats there and %s elsewhere",
+		f.view, prose.Nats(inside.meanKL()), prose.Nats(outside.meanKL()))
+	if len(group) == 1 {
+		finding := group[0].finding
+		finding.Summary = "Only " + finding.Summary + ": " + figures + "."
+		return finding
+	}
+	var phrases []string
+	for _, c := range group {
+		phrases = append(phrases, "only "+c.finding.Summary)
+	}
+	return Finding{Kind: kindAmbiguous, Summary: "The data cannot tell whether it goes wrong " +
+		strings.Join(phrases, "; or ") + ": " + figures + ". `inferpair locate` or --suite thorough can separate them."}
+}
+
+func (f *field) describeRare(confined bool, inside, whole region) Finding {
+	if !confined {
+		inside = whole
+		// The few prompts may be all that reach a condition, such as the longest ones.
+		for _, c := range f.conditions {
+			with, without := f.split(c, func(mask) bool { return true })
+			if c.ofPrompt && isClean(without.count, with.count) && 2*with.hotResponses > with.responses {
+				return Finding{Kind: kindAmbiguous, Summary: fmt.Sprintf("It goes wrong on only %s. The data cannot tell "+
+					"whether that is their content, or whether it goes wrong %s; `inferpair locate` can.",
+					prose.Plural(with.hotPrompts, "prompt"), c.finding.Summary)}
+			}
+		}
+	}
+	hot := max(inside.hotResponses, 1)
+	summary := fmt.Sprintf("About one request in %.0f diverges (%d of %d answers)",
+		float64(inside.responses)/float64(hot), hot, inside.responses)
+	switch repeats := float64(inside.responses) / float64(inside.prompts); {
+	case repeats < 2 || hot < 2:
+	case float64(hot) >= 0.75*repeats*float64(inside.hotPrompts):
+		summary += ", on the same " + prose.Plural(inside.hotPrompts, "prompt") + " each time"
+	default:
+		summary += ", spread over " + prose.Plural(inside.hotPrompts, "prompt")
+	}
+	return Finding{Kind: kindRareRequests, Summary: summary + "."}
+}

@@ -1,0 +1,191 @@
+package diagnosis
+
+import (
+	"cmp"
+	"maps"
+	"math"
+	"slices"
+
+	"github.com/inferpair/inferpair/capture/record"
+	"github.com/inferpair/inferpair/compare"
+	"github.com/inferpair/inferpair/compare/internal/threshold"
+)
+
+// field is every scored position of one view, each either hot (clearly divergent) or not.
+type field struct {
+	view   record.View
+	traces []levelTrace
+	hotKL  float64
+
+	conditions []*condition
+	patches    []patch
+}
+
+type levelTrace struct {
+	*compare.Trace
+	level int
+}
+
+// mask has a bit for each condition that holds.
+type mask uint16
+
+// patch is the positions of one response at which the same conditions hold.
+type patch struct {
+	trace int
+	mask  mask
+	count
+}
+
+type count struct {
+	positions, hot int
+	gross          int // ten times hotter
+	kl             float64
+}
+
+func (c *count) add(other count) {
+	*c = count{c.positions + other.positions, c.hot + other.hot, c.gross + other.gross, c.kl + other.kl}
+}
+
+func (c count) rate() float64   { return float64(c.hot) / float64(max(c.positions, 1)) }
+func (c count) meanKL() float64 { return c.kl / float64(max(c.positions, 1)) }
+
+// logLikelihood is that of the hot positions, if each is hot by the same chance.
+func (c count) logLikelihood() float64 {
+	if c.hot == 0 || c.hot == c.positions {
+		return 0
+	}
+	return float64(c.hot)*math.Log(c.rate()) + float64(c.positions-c.hot)*math.Log(1-c.rate())
+}
+
+// region is a part of the field.
+type region struct {
+	count
+	responses, hotResponses int
+	prompts, hotPrompts     int
+}
+
+func (f *field) eachPosition(visit func(trace, position int, one count)) {
+	for t, trace := range f.traces {
+		for i, kl := range trace.KL {
+			if one := (count{positions: 1, kl: float64(kl)}); !math.IsNaN(one.kl) {
+				if one.kl > f.hotKL {
+					one.hot = 1
+				}
+				if one.kl > threshold.Contrast*f.hotKL {
+					one.gross = 1
+				}
+				visit(t, i, one)
+			}
+		}
+	}
+}
+
+// reduce fits the conditions, then groups each response's positions by those that hold.
+func (f *field) reduce() {
+	f.conditions = f.candidates()
+	f.eachPosition(func(trace, position int, one count) {
+		var holding mask
+		for _, c := range f.conditions {
+			if c.holds(f.traces[trace], position) {
+				holding |= c.bit
+			}
+		}
+		if last := len(f.patches) - 1; last < 0 || f.patches[last].trace != trace || f.patches[last].mask != holding {
+			f.patches = append(f.patches, patch{trace: trace, mask: holding})
+		}
+		f.patches[len(f.patches)-1].add(one)
+	})
+}
+
+func (f *field) region(within func(mask) bool) (r region) {
+	responses, prompts := map[int]count{}, map[string]bool{}
+	for _, p := range f.patches {
+		if within(p.mask) {
+			r.add(p.count)
+			sum := responses[p.trace]
+			sum.add(p.count)
+			responses[p.trace] = sum
+		}
+	}
+	for trace, sum := range responses {
+		// Even a harmless change makes a position hot now and then, so one such position does not make a response hot.
+		hot, id := sum.meanKL() > f.hotKL || sum.gross > 0, f.traces[trace].Request
+		if prompts[id] = prompts[id] || hot; hot {
+			r.hotResponses++
+		}
+	}
+	for _, hot := range prompts {
+		if hot {
+			r.hotPrompts++
+		}
+	}
+	r.responses, r.prompts = len(responses), len(prompts)
+	return r
+}
+
+// onset finds the value of a quantity that best splits the positions into a clean part below and a hot part from
+// there on, by likelihood. It returns that value and the greatest one seen below it.
+func (f *field) onset(quantity func(levelTrace, int) int) (from, below int, found bool) {
+	byValue, above := map[int]count{}, count{}
+	f.eachPosition(func(trace, position int, one count) {
+		value := quantity(f.traces[trace], position)
+		sum := byValue[value]
+		sum.add(one)
+		byValue[value] = sum
+		above.add(one)
+	})
+	values := slices.Sorted(maps.Keys(byValue))
+	under, best := count{}, math.Inf(-1)
+	for i := 1; i < len(values); i++ {
+		moved := byValue[values[i-1]]
+		under.add(moved)
+		above.add(count{-moved.positions, -moved.hot, -moved.gross, -moved.kl})
+		if likelihood := under.logLikelihood() + above.logLikelihood(); likelihood > best && isClean(under, above) {
+			from, below, found, best = values[i], values[i-1], true, likelihood
+		}
+	}
+	return from, below, found
+}
+
+// isClean says that part shows next to nothing of what affected does.
+func isClean(part, affected count) bool {
+	return affected.hot > 0 && part.rate() <= affected.rate()/threshold.Contrast &&
+		part.meanKL() <= affected.meanKL()/threshold.Contrast
+}
+
+// byLevel counts the positions of the traces that keep accepts; nil accepts all.
+func (f *field) byLevel(keep func(levelTrace) bool) map[int]count {
+	levels := map[int]count{}
+	f.eachPosition(func(trace, _ int, one count) {
+		if keep != nil && !keep(f.traces[trace]) {
+			return
+		}
+		sum := levels[f.traces[trace].level]
+		sum.add(one)
+		levels[f.traces[trace].level] = sum
+	})
+	return levels
+}
+
+func (f *field) hotAtEveryLevel(whole region) bool {
+	for _, level := range f.byLevel(nil) {
+		if level.rate() < whole.rate()/3 {
+			return false
+		}
+	}
+	return true
+}
+
+// worstRequests lists the requests with hot positions, the most divergent first.
+func (f *field) worstRequests() []string {
+	sums := map[string]float64{}
+	for _, p := range f.patches {
+		if p.hot > 0 {
+			sums[f.traces[p.trace].Request] += p.kl
+		}
+	}
+	ids := slices.SortedFunc(maps.Keys(sums), func(a, b string) int {
+		return cmp.Or(cmp.Compare(sums[b], sums[a]), cmp.Compare(a, b))
+	})
+	return ids[:min(len(ids), mostRequestIDs)]
+}

@@ -1,0 +1,126 @@
+// Package diagnosis says where a patch that has failed goes wrong. Every finding is worded here.
+package diagnosis
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/inferpair/inferpair/compare"
+	"github.com/inferpair/inferpair/compare/internal/lookup"
+	"github.com/inferpair/inferpair/compare/internal/prose"
+)
+
+// Finding has the fields of gate.Finding.
+type Finding struct {
+	Kind             string
+	Summary          string
+	MinConcurrency   *int
+	MinContextTokens *int
+	MinRequests      *int
+	RequestIDs       []string
+}
+
+// Charges tell what the verdict holds against the patch, so that only that is explained.
+type Charges struct {
+	FailMargin func(noise *float64) float64 // the mean KL above which a slice fails
+	FaultFails func(*compare.Cell, compare.Fault) bool
+	Stretches  func(*compare.Cell, *compare.View) []*compare.Trace
+}
+
+// The kinds of finding.
+const (
+	kindConcurrency   = "concurrency"
+	kindBatchShape    = "batch_shape"
+	kindDecodeOnly    = "decode_only"
+	kindPrefillOnly   = "prefill_only"
+	kindContextLength = "context_length"
+	kindPromptLength  = "prompt_length"
+	kindCacheHit      = "cache_hit"
+	kindSharedPrefix  = "shared_prefix"
+	kindAfterRequests = "after_requests"
+	kindLogitScale    = "logit_scale"
+	kindRareRequests  = "rare_requests"
+	kindEverywhere    = "everywhere"
+	kindAmbiguous     = "ambiguous"
+	kindNoPattern     = "no_pattern"
+	kindCrash         = "crash"
+)
+
+// faultNames gives each kind of fault the kind of its finding, and a phrase that follows "2 prompts".
+var faultNames = map[compare.FaultKind]struct{ kind, phrase string }{
+	compare.FaultError:     {"request_errors", "failed"},
+	compare.FaultShort:     {"ended_short", "ended short of the fixed length"},
+	compare.FaultInvalid:   {"invalid_logprobs", "got invalid logprobs"},
+	compare.FaultConstant:  {"constant_logprobs", "got constant logprobs"},
+	compare.FaultNotGreedy: {"not_greedy", "got a greedy token that was not the best"},
+	compare.FaultText:      {"wrong_text", "got another text for the same tokens"},
+	compare.FaultUnparsed:  {"unparsed_output", "got an answer that the server could not parse"},
+}
+
+// FaultPhrase says what happened to the prompts that have a fault.
+func FaultPhrase(kind compare.FaultKind) string { return faultNames[kind].phrase }
+
+const mostRequestIDs = 16
+
+// Explain says where a patch whose numerics differ goes wrong.
+func Explain(result *compare.Result, charges Charges) (findings []Finding) {
+	if len(result.Patched.Crashes) > 0 {
+		findings = append(findings, crashFinding(result))
+	}
+	for _, kind := range slices.Sorted(maps.Keys(faultNames)) {
+		findings = append(findings, faultFinding(result, charges, kind)...)
+	}
+	// Broken answers are left out of the KL, so a search for patterns would find the gaps that they leave.
+	if len(findings) == 0 {
+		findings = patternFindings(result, charges)
+	}
+	return findings
+}
+
+func crashFinding(result *compare.Result) Finding {
+	finding := Finding{Kind: kindCrash, RequestIDs: []string{}}
+	finding.Summary = "The patched server went down before or between the timed runs."
+	for _, cell := range result.Cells {
+		if failures := cell.Patched.Failures; len(failures) > 0 {
+			finding.Summary = "The patched server went down at " + cell.Name() + "."
+			finding.RequestIDs = []string{failures[0].Request}
+		}
+	}
+	return finding
+}
+
+func faultFinding(result *compare.Result, charges Charges, kind compare.FaultKind) []Finding {
+	finding := Finding{Kind: faultNames[kind].kind}
+	var affected, clean []int
+	for _, cell := range result.Cells {
+		if lookup.Evidence(cell) == nil {
+			continue
+		}
+		faults := cell.Comparison.Evidence.Faults
+		switch i := slices.IndexFunc(faults, func(fault compare.Fault) bool { return fault.Kind == kind }); {
+		case i >= 0 && charges.FaultFails(cell, faults[i]):
+			affected = append(affected, cell.Level)
+			for _, id := range faults[i].PatchedOnly {
+				if !slices.Contains(finding.RequestIDs, id) && len(finding.RequestIDs) < mostRequestIDs {
+					finding.RequestIDs = append(finding.RequestIDs, id)
+				}
+			}
+		case i < 0 && cell.Comparison.Evidence.UsablePairs > 0:
+			clean = append(clean, cell.Level)
+		}
+	}
+	if len(affected) == 0 {
+		return nil
+	}
+	finding.Summary = fmt.Sprintf("Requests %s at concurrency %s", FaultPhrase(kind), prose.Numbers(affected))
+	clean = slices.DeleteFunc(clean, func(level int) bool { return slices.Contains(affected, level) })
+	if len(clean) > 0 {
+		finding.Summary += ", and none did at " + prose.Numbers(clean)
+		if lowest := slices.Min(affected); slices.Max(clean) < lowest {
+			finding.MinConcurrency = &lowest
+		}
+	}
+	finding.Summary += "."
+	return []Finding{finding}
+}

@@ -1,0 +1,117 @@
+package diagnosis
+
+import (
+	"cmp"
+	"fmt"
+	"math"
+	"slices"
+
+	"github.com/inferpair/inferpair/capture/record"
+	"github.com/inferpair/inferpair/compare"
+	"github.com/inferpair/inferpair/compare/internal/lookup"
+	"github.com/inferpair/inferpair/compare/internal/threshold"
+)
+
+// patternFindings look for the conditions under which positions diverge.
+func patternFindings(result *compare.Result, charges Charges) []Finding {
+	field := newField(result, charges)
+	whole := field.region(func(mask) bool { return true })
+	if whole.hot == 0 {
+		const summary = "The differences are too few or too small to show a pattern."
+		return []Finding{{Kind: kindNoPattern, Summary: summary, RequestIDs: []string{}}}
+	}
+	ids := field.worstRequests()
+	groups := field.explain()
+	all := allOf(groups)
+	inside := field.region(func(m mask) bool { return m&all == all })
+	share := float64(inside.hotResponses) / float64(inside.responses)
+
+	var findings []Finding
+	for _, group := range groups {
+		// For any few bad answers, some length can be found that they all exceed, so a rare fault gets no fitted condition.
+		if share >= threshold.RareShare || !group[0].fitted {
+			findings = append(findings, field.describe(group))
+		}
+	}
+	if scale, fit := logitScale(result); fit > threshold.LogitScaleFit {
+		findings = append(findings, Finding{Kind: kindLogitScale, Summary: fmt.Sprintf(
+			"A uniform scaling of the logits by %.4g explains %.0f%% of the difference.", scale, math.Floor(100*fit))})
+	}
+	switch {
+	case len(findings) > 0 && share >= threshold.RareShare:
+	case share < threshold.RareShare:
+		findings = append(findings, field.describeRare(len(findings) > 0, inside, whole))
+	case share > threshold.EverywhereShare && field.hotAtEveryLevel(whole):
+		findings = append(findings, Finding{Kind: kindEverywhere, Summary: fmt.Sprintf(
+			"The difference is everywhere: %d of %d answers diverge, and no concurrency, context length or stage "+
+				"that was tested is free of it.", whole.hotResponses, whole.responses)})
+	default:
+		findings = append(findings, Finding{Kind: kindNoPattern, Summary: fmt.Sprintf(
+			"%d of %d answers diverge, with no pattern in concurrency, length, stage, cache use or order.",
+			whole.hotResponses, whole.responses)})
+	}
+	for i := range findings {
+		findings[i].RequestIDs = ids
+	}
+	return findings
+}
+
+// newField gathers the traces of the first view that shows the failure. The free view is preferred:
+// following restarts through prefill, which blurs prompt length, cache use and stage.
+func newField(result *compare.Result, charges Charges) *field {
+	for _, wanted := range [][]record.View{{record.Timed, record.Untimed}, {record.Followed}, {record.Scored}} {
+		f := &field{}
+		var worst, stretch, noise float64
+		for _, cell := range result.Cells {
+			for _, view := range lookup.Views(cell) {
+				if !slices.Contains(wanted, view.Name) || len(view.Slices) == 0 {
+					continue
+				}
+				f.view = view.Name
+				for i := range view.Traces {
+					f.traces = append(f.traces, levelTrace{&view.Traces[i], cell.Level})
+				}
+				if stock := view.Slices[0].All.Noise; stock != nil {
+					noise = max(noise, *stock)
+				}
+				worst = max(worst, worstExcess(view, charges))
+				for _, trace := range charges.Stretches(cell, view) {
+					stretch = max(stretch, trace.SustainedKL)
+				}
+			}
+		}
+		if worst = cmp.Or(worst, stretch/2); worst > 0 {
+			f.hotKL = max(min(worst/threshold.Contrast, threshold.DivergentKL), threshold.Contrast*noise)
+			f.reduce()
+			return f
+		}
+	}
+	return &field{}
+}
+
+// worstExcess is the largest mean KL of a slice that is over its margin; 0 if the view shows nothing wrong.
+func worstExcess(view *compare.View, charges Charges) (worst float64) {
+	for _, slice := range view.Slices {
+		for _, divergence := range lookup.Divergences(slice) {
+			trusted := lookup.Covered(divergence) || slice == view.Slices[0]
+			if trusted && divergence.ObservedKL.Mean > charges.FailMargin(divergence.Noise) {
+				worst = max(worst, divergence.ObservedKL.Mean)
+			}
+		}
+	}
+	if worst == 0 {
+		return view.Gross.WorstNats
+	}
+	return worst
+}
+
+// logitScale is the fit of the view that is furthest from stock.
+func logitScale(result *compare.Result) (scale, fit float64) {
+	var furthest float64
+	for _, cell := range result.Cells {
+		if view := lookup.MainView(cell); view != nil && cell.Comparison.ObservedKL.Mean > furthest {
+			furthest, scale, fit = cell.Comparison.ObservedKL.Mean, view.LogitScale, view.LogitScaleFit
+		}
+	}
+	return scale, fit
+}

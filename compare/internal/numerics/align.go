@@ -1,0 +1,140 @@
+package numerics
+
+import (
+	"math"
+	"slices"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/inferpair/inferpair/capture/record"
+	"github.com/inferpair/inferpair/compare/internal/source"
+	"github.com/inferpair/inferpair/compare/internal/threshold"
+)
+
+// scorer compares two responses to one request, at the positions where their contexts are identical.
+type scorer struct {
+	k          int
+	vocabulary map[int32]string
+	p, q       topList // reused from position to position
+}
+
+// ambiguous says that a key made from a token's text may stand for several tokens.
+func (s *scorer) ambiguous(id int32) bool {
+	text := s.vocabulary[id]
+	return text == "" || strings.Contains(text, "\uFFFD")
+}
+
+// align compares the candidate's response b with the teacher's a. If forced, both were given the same context at
+// every position; otherwise the comparison ends with the first token that differs.
+func (s *scorer) align(request *source.Request, a, b *record.Response, forced bool) *Alignment {
+	out := &Alignment{Request: request, Response: *b, Possible: source.Generated(a)}
+	out.Response.Tokens, out.Response.Text = record.Tokens{}, ""
+	for out.Prefix < min(len(a.IDs), len(b.IDs)) && a.IDs[out.Prefix] == b.IDs[out.Prefix] {
+		out.Prefix++
+	}
+	length := min(a.Aligned, b.Aligned)
+	if forced {
+		out.Identical, out.Unaligned = true, out.Possible-a.Aligned
+	} else {
+		out.sameTokens = slices.Equal(a.IDs, b.IDs) && a.Text == b.Text
+		out.Identical = out.sameTokens && sameEntries(&a.Tokens, &b.Tokens)
+		length = min(length, out.Prefix+1)
+		for i, id := range a.IDs[:length] {
+			if id < 0 && s.ambiguous(id) { // equal keys do not prove equal contexts from here on
+				length = i + 1
+				break
+			}
+		}
+		out.Unaligned = min(out.Prefix+1, len(a.IDs), len(b.IDs)) - length
+	}
+
+	out.KL, out.uncertain = make([]float32, length), make([]bool, length)
+	first, second := source.Cursor{Tokens: &a.Tokens}, source.Cursor{Tokens: &b.Tokens}
+	for i := range length {
+		s.score(out, i, first.Next(), second.Next(), forced)
+	}
+	if !forced && length <= out.Prefix {
+		if length < a.Aligned && hidesTokenAt(b, length) {
+			s.scoreHiddenFlip(out, length, first.Next(), b.Merged)
+		} else if length < b.Aligned && hidesTokenAt(a, length) {
+			s.scoreHiddenFlip(out, length, second.Next(), a.Merged)
+		}
+	}
+	return out
+}
+
+// hidesTokenAt says that a response chose a token that it does not show: part of a character, or the end.
+func hidesTokenAt(response *record.Response, position int) bool {
+	ended := position == len(response.IDs) && response.Finish == "stop"
+	return position == response.Aligned && (response.Merged || ended)
+}
+
+func (s *scorer) score(out *Alignment, i int, a, b source.Entry, forced bool) {
+	out.KL[i] = float32(math.NaN())
+	same := a.ID == b.ID && sameBits(a.Logprob, b.Logprob) &&
+		slices.Equal(a.TopIDs, b.TopIDs) && slices.EqualFunc(a.TopLogprobs, b.TopLogprobs, sameBits)
+	out.Identical = out.Identical && (same || !forced)
+	if b.ID == record.HiddenID {
+		out.Unaligned++
+		s.scoreHiddenFlip(out, i, a, true)
+		return
+	}
+	p, q := &s.p, &s.q
+	if same {
+		q = p
+	}
+	if !p.load(a, s.k, s.ambiguous) || !same && !q.load(b, s.k, s.ambiguous) {
+		return
+	}
+	kl, covered := observedKL(p, q, &out.Fit)
+	out.KL[i], out.uncertain[i] = float32(kl), p.logprobs[p.best()] < threshold.Certain
+	out.MassSum += covered
+	if p.ids[p.best()] == q.ids[q.best()] {
+		out.SameBest++
+	}
+	if count := min(len(a.TopIDs), len(b.TopIDs)); count < s.k {
+		out.ShortLists = append(out.ShortLists, int32(count))
+	}
+	gross := 0.0
+	if kl > threshold.GrossKL {
+		gross = kl
+	}
+	if a.ID != b.ID && out.Request.Sampling == nil {
+		ours, theirs := p.preference(a.Logprob, b.ID), q.preference(b.Logprob, a.ID)
+		margin := max(ours, theirs, 0)
+		out.FlipMargins = append(out.FlipMargins, margin)
+		// Under a repetition penalty, one side can choose a token that both rank low, and its preference is then
+		// negative. The sum is how far the odds between the two tokens really moved.
+		if margin > threshold.GrossFlip && ours+theirs > threshold.GrossFlip {
+			gross = max(gross, margin)
+		}
+	}
+	out.note(i, kl, gross)
+}
+
+// scoreHiddenFlip judges a flip from the one side whose distribution is known. The other side chose part of a
+// character if partial is set, and otherwise chose to end its answer.
+func (s *scorer) scoreHiddenFlip(out *Alignment, position int, shown source.Entry, partial bool) {
+	if out.Request.Sampling != nil || !s.p.load(shown, s.k, s.ambiguous) {
+		return
+	}
+	margin := max(s.p.lead(shown, func(id int32) bool {
+		text := s.vocabulary[id]
+		if partial {
+			return text == "" || !utf8.ValidString(text) || strings.Contains(text, "\uFFFD")
+		}
+		return record.IsSpecialToken(text)
+	}), 0)
+	out.FlipMargins = append(out.FlipMargins, margin)
+	if margin > threshold.GrossFlip {
+		out.note(position, 0, margin)
+	}
+}
+
+func sameEntries(a, b *record.Tokens) bool {
+	return slices.Equal(a.IDs, b.IDs) && slices.Equal(a.TopCounts, b.TopCounts) && slices.Equal(a.TopIDs, b.TopIDs) &&
+		slices.EqualFunc(a.Logprobs, b.Logprobs, sameBits) && slices.EqualFunc(a.TopLogprobs, b.TopLogprobs, sameBits)
+}
+
+// sameBits holds 0 and -0 equal, and a NaN equal to itself.
+func sameBits(a, b float32) bool { return a == b || math.Float32bits(a) == math.Float32bits(b) }

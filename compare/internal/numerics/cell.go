@@ -1,0 +1,217 @@
+package numerics
+
+import (
+	"cmp"
+	"math"
+	"slices"
+
+	"github.com/inferpair/inferpair/capture/record"
+	"github.com/inferpair/inferpair/compare/internal/source"
+)
+
+// Cell is the comparison of one phase at one level.
+type Cell struct {
+	Views []*View   // the freely generated view first
+	Worst []Suspect // a few prompts, the most divergent first
+	// LogprobDifferences are absolute, for the chosen tokens as far as two answers of one run agree.
+	LogprobDifferences []float64
+	// FirstRunPositions is how many tokens the teacher generated in the run that forced views follow.
+	FirstRunPositions int
+
+	pair   *Pair
+	reader Reader
+	key    record.PassKey // only its phase and level are set
+}
+
+// Suspect is a pair of responses that is among a cell's most divergent.
+type Suspect struct {
+	*Alignment
+	Teacher, Candidate *record.Response
+}
+
+// compare reads every pass of the cell that has logprobs, and returns the teacher's first free run.
+func (c *Cell) compare() (responses, error) {
+	firstRun, betweenRuns, err := c.compareFree()
+	if err != nil {
+		return nil, err
+	}
+	if c.pair.Followed() {
+		if err := c.compareForced(record.Followed, firstRun, 1); err != nil {
+			return nil, err
+		}
+		if err := c.compareScored(); err != nil {
+			return nil, err
+		}
+	}
+	c.addTeacherRepeat(betweenRuns)
+	return firstRun, nil
+}
+
+func (c *Cell) each(side *source.Source, view record.View, run int, visit source.Visitor) error {
+	return c.reader.EachUsable(side, c.passKey(view, run), visit)
+}
+
+func (c *Cell) passKey(view record.View, run int) record.PassKey {
+	return record.PassKey{View: view, Phase: c.key.Phase, Level: c.key.Level, Run: run}
+}
+
+func (c *Cell) newView(name record.View) *View {
+	view := &View{Name: name, Cross: c.pair.newTally()}
+	c.Views = append(c.Views, view)
+	return view
+}
+
+// addTeacherRepeat counts a repeat of the teacher's free runs as noise in every view. It applies to the forced views
+// too, because their requests fall into other batches than those of the run that they are compared with.
+func (c *Cell) addTeacherRepeat(repeat *Tally) {
+	for _, view := range c.Views {
+		view.TeacherRepeats = append(view.TeacherRepeats, repeat)
+	}
+}
+
+// readRun reads one free run and adds its comparison with the side's previous run to repeats.
+// It releases the previous run's responses as it goes.
+func (c *Cell) readRun(side *source.Source, run int, previous responses, repeats *Tally, visit source.Visitor) error {
+	alignments := make([]*Alignment, len(previous))
+	err := c.each(side, side.Schedule.FreeView(), run, func(request *source.Request, response *record.Response) error {
+		if earlier := previous[request.Index]; earlier != nil {
+			alignments[request.Index] = c.pair.scorer.align(request, earlier, response, false)
+			previous[request.Index] = nil
+		}
+		return visit(request, response)
+	})
+	repeats.add(alignments, false)
+	return err
+}
+
+// compareFree sets each freely generated run of the candidate against the teacher's run of the same number.
+func (c *Cell) compareFree() (firstRun responses, betweenRuns *Tally, err error) {
+	p, count := c.pair, len(c.pair.requests.All)
+	teacherRuns, candidateRuns := p.teacher.Schedule.FreeRuns(), p.candidate.Schedule.FreeRuns()
+	view, betweenRuns, candidateRepeats := c.newView(p.teacher.Schedule.FreeView()), p.newTally(), p.newTally()
+	view.CandidateRepeats = []*Tally{candidateRepeats}
+
+	teacher, candidate := make(responses, count), make(responses, count)
+	for run := 1; run <= max(teacherRuns, candidateRuns); run++ {
+		previousTeacher, previousCandidate := teacher, candidate
+		teacher, candidate = make(responses, count), make(responses, count)
+		if err := c.readRun(p.teacher, run, previousTeacher, betweenRuns, teacher.keep); err != nil {
+			return nil, nil, err
+		}
+		if run == 1 {
+			firstRun = slices.Clone(teacher)
+		}
+		against := teacher
+		if run > teacherRuns {
+			against = firstRun // the candidate's further runs are evidence too
+		}
+		cross := make([]*Alignment, count)
+		compare := func(request *source.Request, response *record.Response) (err error) {
+			if run < candidateRuns {
+				candidate[request.Index] = response
+			}
+			if taught := against[request.Index]; taught != nil {
+				cross[request.Index], err = c.comparePair(request, taught, response, run <= teacherRuns)
+			}
+			return err
+		}
+		if err := c.readRun(p.candidate, run, previousCandidate, candidateRepeats, compare); err != nil {
+			return nil, nil, err
+		}
+		view.addCross(cross, run == candidateRuns)
+	}
+	for _, response := range firstRun {
+		if response != nil {
+			c.FirstRunPositions += source.Generated(response)
+		}
+	}
+	return firstRun, betweenRuns, nil
+}
+
+func (r responses) keep(request *source.Request, response *record.Response) error {
+	r[request.Index] = response
+	return nil
+}
+
+func (c *Cell) comparePair(request *source.Request, a, b *record.Response, sameRun bool) (*Alignment, error) {
+	aligned := c.pair.scorer.align(request, a, b, false)
+	if err := c.reader.SeePair(request, a, b, aligned.Prefix, sameRun); err != nil || source.BothEmpty(a, b) {
+		return nil, err
+	}
+	aligned.Paired = sameRun
+	c.consider(Suspect{aligned, a, b})
+	if sameRun {
+		for i := range aligned.Prefix {
+			c.LogprobDifferences = append(c.LogprobDifferences, math.Abs(float64(a.Logprobs[i])-float64(b.Logprobs[i])))
+		}
+	}
+	return aligned, nil
+}
+
+// compareForced sets the candidate's teacher-forced pass against taught, the responses whose tokens it was given.
+// The teacher's own forced pass numbered noiseRun is the view's noise.
+func (c *Cell) compareForced(name record.View, taught responses, noiseRun int) error {
+	p := c.pair
+	if p.candidate.Pass(c.passKey(name, 1)) == nil {
+		return nil
+	}
+	alignPass := func(side *source.Source, run int) ([]*Alignment, error) {
+		alignments := make([]*Alignment, len(taught))
+		return alignments, c.each(side, name, run, func(request *source.Request, response *record.Response) error {
+			teacher := taught[request.Index]
+			if teacher == nil || name == record.Scored && !slices.Equal(teacher.IDs, response.IDs) {
+				return nil
+			}
+			alignments[request.Index] = p.scorer.align(request, teacher, response, true)
+			if side == p.candidate {
+				c.consider(Suspect{alignments[request.Index], teacher, response})
+			}
+			return nil
+		})
+	}
+	cross, err := alignPass(p.candidate, 1)
+	if err != nil {
+		return err
+	}
+	view := c.newView(name)
+	view.addCross(cross, false)
+	if p.teacher.Schedule.Baseline != "" {
+		return nil // the teacher's own forced passes saw another capture's tokens
+	}
+	repeat, err := alignPass(p.teacher, noiseRun)
+	view.TeacherRepeats = []*Tally{p.newTally()}
+	view.TeacherRepeats[0].add(repeat, false)
+	return err
+}
+
+// compareScored compares the two sides' scoring of the teacher's tokens as a prompt.
+func (c *Cell) compareScored() error {
+	teacher := c.pair.teacher
+	if teacher.Schedule.Baseline != "" || teacher.Pass(c.passKey(record.Scored, 1)) == nil {
+		return nil
+	}
+	scored := make(responses, len(c.pair.requests.All))
+	if err := c.each(teacher, record.Scored, 1, scored.keep); err != nil {
+		return err
+	}
+	return c.compareForced(record.Scored, scored, 2)
+}
+
+// consider keeps the few most divergent prompts, each with its worst pair of responses.
+func (c *Cell) consider(suspect Suspect) {
+	const kept = 4
+	if suspect.Identical || suspect.notableScore == 0 {
+		return
+	}
+	worst := append(c.Worst, suspect)
+	slices.SortStableFunc(worst, func(a, b Suspect) int {
+		return cmp.Or(cmp.Compare(b.notableScore, a.notableScore), a.Request.Index-b.Request.Index)
+	})
+	seen := source.PromptSet{}
+	worst = slices.DeleteFunc(worst, func(s Suspect) bool {
+		again := seen[s.Request.PromptIndex]
+		seen[s.Request.PromptIndex] = true
+		return again
+	})
+	c.Worst = worst[:min(len(worst), kept)]
+}

@@ -1,0 +1,53 @@
+// Package prose words numbers and lists the same way in verdicts, findings and reports.
+package prose
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+// Plural is a count with its noun: "1 prompt", "2 prompts".
+func Plural(count int, noun string) string {
+	if count == 1 {
+		return "1 " + noun
+	}
+	return fmt.Sprintf("%d %ss", count, noun)
+}
+
+// Have is Plural followed by "has" or "have".
+func Have(count int, noun string) string {
+	if count == 1 {
+		return Plural(count, noun) + " has"
+	}
+	return Plural(count, noun) + " have"
+}
+
+// List joins items as a sentence would: "a, b and c".
+func List(items []string) string {
+	if len(items) < 2 {
+		return strings.Join(items, "")
+	}
+	return strings.Join(items[:len(items)-1], ", ") + " and " + items[len(items)-1]
+}
+
+// Numbers lists the distinct numbers in rising order.
+func Numbers(numbers []int) string {
+	var names []string
+	for _, number := range slices.Compact(slices.Sorted(slices.Values(numbers))) {
+		names = append(names, strconv.Itoa(number))
+	}
+	return List(names)
+}
+
+// Nats gives a KL to two digits.
+func Nats(value float64) string {
+	if value != 0 && value < 1e-4 {
+		return strings.Replace(fmt.Sprintf("%.1e", value), "e-0", "e-", 1)
+	}
+	if value >= 10 {
+		return fmt.Sprintf("%.0f", value)
+	}
+	return fmt.Sprintf("%.2g", value)
+}

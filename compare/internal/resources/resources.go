@@ -1,0 +1,117 @@
+// Package resources measures memory and energy from sensor samples, and finds conditions that were unfair to a side.
+package resources
+
+import (
+	"maps"
+	"slices"
+
+	"github.com/inferpair/inferpair/capture/record"
+	"github.com/inferpair/inferpair/compare/internal/stat"
+)
+
+// Run is one timed pass with its sensor samples.
+type Run struct {
+	Pass         record.Pass
+	OutputTokens int
+	Samples      []record.Sample
+}
+
+// Use is what the sensors showed during some runs. compare.Resources describes the fields.
+type Use struct {
+	PeakVRAMBytes, PeakGTTBytes, PeakProcessVRAMBytes, PeakHostMemoryBytes *float64
+	HostCPUS, EnergyJ, EnergyJPerOutputToken                               *float64
+
+	TelemetrySamples int
+	Telemetry        map[string]*stat.Distribution
+	GPUs             map[string]*GPUUse
+	Timeline         []Series
+}
+
+// GPUUse is one card's share of a Use.
+type GPUUse struct {
+	PeakVRAMBytes *float64
+	EnergyJ       *float64
+	Telemetry     map[string]*stat.Distribution
+}
+
+// Measure summarises any number of one side's runs.
+func Measure(runs []Run) Use {
+	total := Use{
+		PeakVRAMBytes:        peakTotal(runs, sensorVRAM),
+		PeakGTTBytes:         peakTotal(runs, sensorGTT),
+		PeakProcessVRAMBytes: peakTotal(runs, sensorProcessVRAM),
+		PeakHostMemoryBytes:  peakTotal(runs, sensorHostMemory),
+		HostCPUS:             hostCPUSeconds(runs),
+		Telemetry:            map[string]*stat.Distribution{},
+		Timeline:             timeline(runs),
+	}
+	pooled := map[string][]float64{}
+	values, counts := gpuValues(runs)
+	for _, address := range slices.Sorted(maps.Keys(values)) {
+		use := &GPUUse{Telemetry: map[string]*stat.Distribution{}}
+		for name, readings := range values[address] {
+			pooled[name] = append(pooled[name], readings...)
+			use.Telemetry[name] = stat.Describe(readings)
+		}
+		if vram := use.Telemetry[sensorVRAM]; vram != nil {
+			use.PeakVRAMBytes = vram.Max
+		}
+		use.EnergyJ, _ = energyOf(runs, []string{address})
+		if total.GPUs == nil {
+			total.GPUs = map[string]*GPUUse{}
+		}
+		total.GPUs[address] = use
+		total.TelemetrySamples = max(total.TelemetrySamples, counts[address])
+	}
+	for name, readings := range pooled {
+		total.Telemetry[name] = stat.Describe(readings)
+	}
+	total.EnergyJ, total.EnergyJPerOutputToken = energyOf(runs, poweredGPUs(runs))
+	return total
+}
+
+// gpuValues gathers every value by GPU and sensor, and counts each GPU's samples.
+func gpuValues(runs []Run) (values map[string]map[string][]float64, counts map[string]int) {
+	values, counts = map[string]map[string][]float64{}, map[string]int{}
+	for _, run := range runs {
+		for _, sample := range run.Samples {
+			if sample.Device == record.HostDevice {
+				continue
+			}
+			if counts[sample.Device]++; values[sample.Device] == nil {
+				values[sample.Device] = map[string][]float64{}
+			}
+			for name := range sample.Values {
+				if value, ok := sensorNamed(name)(sample); ok {
+					values[sample.Device][name] = append(values[sample.Device][name], value)
+				}
+			}
+		}
+	}
+	return values, counts
+}
+
+// peakTotal is the most that all devices held at one time, which can be less than the sum of their peaks.
+func peakTotal(runs []Run, sensor string) *float64 {
+	values := pooledValues(runs, sensorNamed(sensor), acrossSum)
+	if len(values) == 0 {
+		return nil
+	}
+	return new(slices.Max(values))
+}
+
+// hostCPUSeconds needs two readings of the running total in every run.
+func hostCPUSeconds(runs []Run) *float64 {
+	if len(runs) == 0 {
+		return nil
+	}
+	var seconds float64
+	for _, run := range runs {
+		points := run.traces(sensorNamed(sensorHostCPU))[record.HostDevice]
+		if len(points) < 2 || points[len(points)-1].value < points[0].value {
+			return nil
+		}
+		seconds += points[len(points)-1].value - points[0].value
+	}
+	return &seconds
+}

@@ -1,0 +1,50 @@
+package resources
+
+// Series is one quantity over time, in units fit to show.
+type Series struct {
+	Name   string
+	Unit   string
+	AtS    []float64
+	Values []float64
+}
+
+// timelinePoints is as many as a chart can show apart.
+const timelinePoints = 300
+
+// timeline lays the runs end to end.
+func timeline(runs []Run) (all []Series) {
+	for _, quantity := range []struct {
+		name, unit   string
+		scale        float64
+		read         sensorReader
+		across, thin func([]float64) float64 // over devices, and over the points that become one
+	}{
+		{"VRAM", "GiB", 1 << 30, sensorNamed(sensorVRAM), acrossSum, acrossMax},
+		{"Power", "W", 1e6, sensorPower, acrossSum, acrossMean},
+		{"Core clock", "MHz", 1e6, sensorNamed(sensorCoreClock), acrossMean, acrossMean},
+		{"Temperature", "°C", 1e3, sensorCoreTemp, acrossMax, acrossMean},
+		{"Host memory", "GiB", 1 << 30, sensorNamed(sensorHostMemory), acrossSum, acrossMax},
+	} {
+		var times, values []float64
+		var offset float64
+		for _, run := range runs {
+			for _, point := range run.combined(quantity.read, quantity.across) {
+				times = append(times, offset+min(max(point.atS, 0), run.Pass.WallS))
+				values = append(values, point.value/quantity.scale)
+			}
+			offset += run.Pass.WallS
+		}
+		if len(values) == 0 {
+			continue
+		}
+		series := Series{Name: quantity.name, Unit: quantity.unit}
+		stride := (len(values) + timelinePoints - 1) / timelinePoints
+		for from := 0; from < len(values); from += stride {
+			to := min(from+stride, len(values))
+			series.AtS = append(series.AtS, acrossMean(times[from:to]))
+			series.Values = append(series.Values, quantity.thin(values[from:to]))
+		}
+		all = append(all, series)
+	}
+	return all
+}

@@ -1,0 +1,48 @@
+package source
+
+import "github.com/inferpair/inferpair/capture/record"
+
+// Entry is one position of one response: the chosen token and its alternatives, best first.
+type Entry struct {
+	ID          int32
+	Logprob     float32
+	TopIDs      []int32
+	TopLogprobs []float32
+}
+
+// Cursor walks a response's entries in order. Entries differ in length, so they cannot be indexed.
+type Cursor struct {
+	Tokens       *record.Tokens
+	next, offset int
+}
+
+// Next returns the next entry, of which there must be one.
+func (c *Cursor) Next() Entry {
+	t, i := c.Tokens, c.next
+	end := c.offset + int(t.TopCounts[i])
+	entry := Entry{t.IDs[i], t.Logprobs[i], t.TopIDs[c.offset:end], t.TopLogprobs[c.offset:end]}
+	c.next, c.offset = i+1, end
+	return entry
+}
+
+// EntryAt returns the entry at a position.
+func EntryAt(tokens *record.Tokens, position int) (entry Entry) {
+	cursor := Cursor{Tokens: tokens}
+	for range position + 1 {
+		entry = cursor.Next()
+	}
+	return entry
+}
+
+// Generated is how many tokens a response has, including those that came without an entry.
+func Generated(response *record.Response) int {
+	if response.OutputTokens == nil {
+		return len(response.IDs)
+	}
+	return max(len(response.IDs), *response.OutputTokens)
+}
+
+// BothEmpty reports whether neither response holds anything. Two empty answers are no evidence.
+func BothEmpty(a, b *record.Response) bool {
+	return Generated(a)+Generated(b)+len(a.Text)+len(b.Text) == 0
+}

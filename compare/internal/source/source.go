@@ -1,0 +1,93 @@
+// Package source reads a capture pass by pass for the packages that measure it.
+package source
+
+import (
+	"fmt"
+
+	"github.com/inferpair/inferpair/capture/record"
+)
+
+// Source is one capture, with its requests and the text of its tokens.
+type Source struct {
+	*record.Capture
+	Sent       *Requests
+	Vocabulary map[int32]string
+	// OnTimed is called at the start of each timed pass that is read, and returns what receives its responses.
+	// Speed is measured from what goes by, so that no file is read twice.
+	OnTimed func(*record.Pass) func(*Request, *record.Response)
+
+	rekey func(*record.Response) // set by ShareTokenKeys
+}
+
+// Visitor receives one response. It may keep it.
+type Visitor func(*Request, *record.Response) error
+
+// Open prepares a capture of the given workload for reading.
+func Open(capture *record.Capture, requests *Requests) (*Source, error) {
+	vocabulary, err := capture.ReadVocabulary()
+	return &Source{Capture: capture, Sent: requests, Vocabulary: vocabulary}, err
+}
+
+// Scan calls visit, which may be nil, with each response of a pass. A pass that the capture lacks has none.
+func (s *Source) Scan(key record.PassKey, visit Visitor) error {
+	pass := s.Pass(key)
+	if pass == nil {
+		return nil
+	}
+	var timed func(*Request, *record.Response)
+	if key.View == record.Timed && s.OnTimed != nil {
+		timed = s.OnTimed(pass)
+	}
+	seen := make([]bool, len(s.Sent.All))
+	return s.EachResponse(pass, func(response *record.Response) error {
+		request := s.Sent.ByID[response.Request]
+		if request == nil || !request.SentIn(key) || seen[request.Index] {
+			return fmt.Errorf("request %q does not belong in this pass, or is there twice", response.Request)
+		}
+		seen[request.Index] = true
+		if timed != nil {
+			timed(request, response)
+		}
+		if visit == nil {
+			return nil
+		}
+		response.ArrivalsUS, response.EventTokens = nil, nil // a visitor may keep the response for long
+		if s.rekey != nil {
+			s.rekey(response)
+		}
+		return visit(request, response)
+	})
+}
+
+// ShareTokenKeys makes two sources' tokens comparable when only one of the servers gives ids.
+// Both are then keyed by their tokens' bytes.
+func ShareTokenKeys(a, b *Source) {
+	if a.Server.Supports.TokenIDs != b.Server.Supports.TokenIDs {
+		a.keyByBytes()
+		b.keyByBytes()
+	}
+}
+
+func (s *Source) keyByBytes() {
+	keys, vocabulary := map[int32]int32{}, map[int32]string{}
+	for id, text := range s.Vocabulary {
+		if keys[id] = id; id >= 0 {
+			keys[id] = record.BytesID([]byte(text))
+		}
+		vocabulary[keys[id]] = text
+	}
+	unknown := record.BytesID(nil) // a token without text is ambiguous, so it is never scored
+	rekey := func(ids []int32) {
+		for i, id := range ids {
+			if key, known := keys[id]; known {
+				ids[i] = key
+			} else if id >= 0 {
+				ids[i] = unknown
+			}
+		}
+	}
+	s.Vocabulary, s.rekey = vocabulary, func(response *record.Response) {
+		rekey(response.IDs)
+		rekey(response.TopIDs)
+	}
+}

@@ -1,0 +1,130 @@
+// Package threshold holds every number that decides a label, a warning or a finding. docs/method.md explains the
+// rules that use them. After changing one, run the calibration. KL and logprobs are in nats.
+package threshold
+
+// Margins: how much mean KL a tolerance accepts.
+const (
+	NoiseFloor    = 1e-6  // --tolerance noise, against a stock that repeats itself exactly
+	StandardFloor = 0.002 // --tolerance standard: about three times what a whole model in bfloat16 costs
+	QuantFloor    = 0.05  // --tolerance quant: above a good 4-bit quantisation
+	NoiseFactor   = 3     // a margin is at least this many times what stock shows against itself
+	// MarginCap is the most that passes under the noise and standard tolerances, however noisy stock is.
+	MarginCap = 0.01
+	// RealOverNoise is the multiple of stock's noise from which a tolerated difference draws a warning.
+	RealOverNoise = 10
+)
+
+// The evidence that a level needs before it can pass.
+const (
+	UsableShare  = 0.95 // of the planned pairs of answers
+	ReachedShare = 0.9  // of the concurrency; staggered prefills keep a busy server a little under it
+	Alternatives = 5    // logprobs a token
+	Prompts      = 16
+	// UncertainPositions counts only the positions where stock's best token has a logprob under Certain.
+	// A token that is all but certain stays so under most errors, so it shows little.
+	UncertainPositions = 256
+	Certain            = -0.01005033585350145 // ln 0.99
+)
+
+// Slices: the parts of a view that are judged apart.
+const (
+	SlicePrompts = 8 // the fewest prompts on which a slice's interval is trusted
+	// A slice with fewer prompts holds back a pass if its mean is over so many margins, on so many positions.
+	ThinSliceMargins   = 3
+	ThinSlicePositions = 8
+	// DominantShare is the share of all KL from which one prompt is looked at alone.
+	DominantShare = 0.5
+)
+
+// Gross events: single positions where the sides disagree by far more than rounding could explain.
+const (
+	GrossKL   = 0.5
+	GrossFlip = 1.0 // how strongly a side must prefer its own token for a flip to be gross
+	// GrossBeyondDoubt is the size at which one sighting fails a patch, if stock has no gross event.
+	GrossBeyondDoubt = 5
+	// GrossPerFloor scales what counts with the tolerance: a model that may be 0.05 off on average
+	// is expected to be 1 off somewhere.
+	GrossPerFloor = 100
+	// Chance is the p of Fisher's test under which the patched side has an event more often than stock.
+	Chance = 0.01
+)
+
+// Stretches: runs of positions that all diverge, in a few answers that every mean dilutes.
+const (
+	StretchSpan      = 8 // positions in a row, of which half must be over the limit
+	StretchMargins   = 1.5
+	StretchOverUsual = 20
+	StretchSightings = 3 // in a phase, to rule out a single unlucky answer
+)
+
+// Answers that are wrong on their own.
+const (
+	HighestLogprob = 0.01 // rounding can leave a certain token a little over 0
+	HighestMass    = 1.05 // of the listed probabilities; rounding to 16 bits stays well under it
+	Tie            = 1e-3 // a greedy token may lie this far under the best
+	// Logprobs are called constant over at least so many tokens, and only if stock's vary by more than this.
+	ConstantTokens = 4
+	ConstantSpread = 0.05
+)
+
+// Speed.
+const (
+	// ToleratedLossPercent is the loss of throughput that fails a patch, once proven, when no flag says otherwise.
+	ToleratedLossPercent = 5
+	// ScalingGain is the factor by which a level must raise throughput for the server to be still scaling.
+	ScalingGain = 1.1
+	// MeasurableDecodeS is the median decode time from which it can be seen which answers were generated at once.
+	MeasurableDecodeS = 0.02
+)
+
+// Conditions that make a comparison of speed unfair.
+const (
+	CacheShareGapPoints = 5    // between the sides' percentages of prompt tokens served from the cache
+	LengthGap           = 0.02 // between the sides' mean lengths, as a share; draws a warning
+	UnfairLengthGap     = 0.10 // the same in another tool's files, from which speed is not judged
+	ClientLoad          = 0.8  // share of its cores from which inferpair itself may be the limit
+
+	ClockGap          = 0.02 // between the sides' medians, as a share, and at least:
+	CoreClockGapMHz   = 30
+	MemoryClockGapMHz = 20
+	PowerCapGap       = 0.01 // likewise, and at least:
+	PowerCapGapW      = 1
+	TemperatureGapC   = 8
+	SensorSamples     = 4 // the fewest a side from which a median or a share is judged
+	// Running into the power limit is normal under load, so only a gap between the sides' shares of samples counts.
+	// Heat and hardware slowdowns are not normal on either side.
+	ThrottleShareGap = 0.3
+	SlowdownShare    = 0.1
+	// OtherVRAMBytes is above what a process takes by merely opening the GPU.
+	OtherVRAMBytes = 64 << 20
+)
+
+// Memory and energy.
+const (
+	// The least growth a run that may be a leak. Heaps and garbage collectors move host memory more.
+	VRAMGrowthBytes = 16 << 20
+	HostGrowthBytes = 32 << 20
+	// A run's energy is left out if power went unread for over half of the run and for over PowerGapS.
+	PowerGapS = 2.0
+)
+
+// Findings. These say where a failed patch goes wrong, and never change a verdict.
+const (
+	// A position is divergent from 1/Contrast of the worst slice's mean, or from DivergentKL if that is less, but
+	// never under Contrast times stock's noise. A part is clean if it diverges Contrast times less than another.
+	Contrast    = 10
+	DivergentKL = 0.05
+	// A fault is rare under the first share of the answers, and everywhere above the second.
+	RareShare       = 0.2
+	EverywhereShare = 0.8
+	// LogitScaleFit is the share of the difference that one factor on all logits must explain.
+	LogitScaleFit = 0.9
+	// The chance that a condition fits by luck must be under ConditionChance. That it adds something to another
+	// condition is tested on fewer answers, so RefinementChance is looser.
+	ConditionChance  = 1e-3
+	RefinementChance = 0.01
+	// TellingPositions is the fewest divergent positions, seen or expected, from which a part says anything.
+	TellingPositions = 4
+	// RecoveryPositions is the fewest positions on which a level counts as clean late in a server's life.
+	RecoveryPositions = 64
+)

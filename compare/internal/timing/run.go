@@ -1,0 +1,114 @@
+// Package timing measures latency and throughput from the responses of timed passes.
+package timing
+
+import (
+	"hash/fnv"
+	"slices"
+	"strconv"
+
+	"github.com/inferpair/inferpair/capture/record"
+	"github.com/inferpair/inferpair/compare/internal/source"
+)
+
+// Run is a timed pass without its tokens.
+type Run struct {
+	Pass         *record.Pass
+	OutputTokens int // of the answers that have a count
+
+	nthToken int
+	answers  []Answer
+	gapsS    []float64 // between consecutive one-token events
+}
+
+// Row is what is shown of one request of one run. compare.RequestRow has the same fields.
+type Row struct {
+	Request       string
+	Run           int
+	PromptTokens  *int
+	OutputTokens  *int
+	E2ES          *float64
+	TTFTS         *float64
+	DecodeTokensS *float64
+	TimeToTokenS  map[string]float64
+	Error         string
+}
+
+// Answer is what one response says of speed.
+type Answer struct {
+	Row
+	Failure *record.Failure
+
+	index        int // of its request
+	cachedTokens *int
+	wave         int
+	textHash     uint64
+	sentS, endS  float64  // since the pass began
+	decodeS      *float64 // first token to last
+}
+
+// NewRun begins a run, which also measures the time to each answer's nth token.
+func NewRun(pass *record.Pass, nthToken int) *Run { return &Run{Pass: pass, nthToken: nthToken} }
+
+// Add takes in one response.
+func (r *Run) Add(request *source.Request, response *record.Response) {
+	answer := Answer{
+		Row: Row{Request: request.ID, Run: r.Pass.Run}, Failure: response.Error,
+		index: request.Index, wave: response.Wave, sentS: response.SentS, endS: response.SentS + response.E2ES,
+	}
+	if response.Error != nil {
+		answer.Error = response.Error.Message
+	} else {
+		r.measure(&answer, response)
+	}
+	r.answers = append(r.answers, answer)
+}
+
+// Answers are in the workload's order, so that no sum depends on the order in which they were stored.
+func (r *Run) Answers() []Answer {
+	slices.SortFunc(r.answers, func(a, b Answer) int { return a.index - b.index })
+	return r.answers
+}
+
+func (r *Run) measure(a *Answer, response *record.Response) {
+	a.PromptTokens, a.OutputTokens, a.cachedTokens = response.PromptTokens, response.OutputTokens, response.CachedTokens
+	a.E2ES = new(response.E2ES)
+	hash := fnv.New64a()
+	_, _ = hash.Write([]byte(response.Text)) // cannot fail
+	a.textHash = hash.Sum64()
+	if a.OutputTokens != nil {
+		r.OutputTokens += *a.OutputTokens
+	}
+	arrivals := response.ArrivalsUS
+	if len(arrivals) == 0 {
+		return
+	}
+	a.TTFTS, a.decodeS = new(seconds(arrivals[0])), new(seconds(arrivals[len(arrivals)-1]-arrivals[0]))
+	if a.OutputTokens != nil && *a.OutputTokens > 1 && *a.decodeS > 0 {
+		a.DecodeTokensS = new(float64(*a.OutputTokens-1) / *a.decodeS)
+	}
+	r.measureEvents(a, response)
+}
+
+// measureEvents takes the gaps between tokens and the time to the nth, as far as it is known how many tokens
+// each event carried.
+func (r *Run) measureEvents(a *Answer, response *record.Response) {
+	arrivals := response.ArrivalsUS
+	oneEach := a.OutputTokens != nil && *a.OutputTokens == len(arrivals)
+	tokens, counted, previous := 0, true, 0
+	for i, stated := range response.EventTokens {
+		count := int(stated)
+		if count == 0 && oneEach {
+			count = 1
+		}
+		if count == 1 && previous == 1 {
+			r.gapsS = append(r.gapsS, seconds(arrivals[i]-arrivals[i-1]))
+		}
+		counted = counted && count > 0
+		if counted && tokens < r.nthToken && tokens+count >= r.nthToken {
+			a.TimeToTokenS = map[string]float64{strconv.Itoa(r.nthToken): seconds(arrivals[i])}
+		}
+		tokens, previous = tokens+count, count
+	}
+}
+
+func seconds(microseconds int64) float64 { return float64(microseconds) / 1e6 }
