@@ -25,10 +25,11 @@ func newComparison(stock, patched *Setting, stockUnits, patchedUnits unitValues,
 // figures are the numbers of a setting that are compared between sides.
 func (s *Setting) figures() map[string]*float64 {
 	figures := map[string]*float64{
-		MetricThroughput: s.AggregateOutputTokensS,
-		MetricEnergy:     s.EnergyJPerOutputToken,
-		MetricVRAM:       s.PeakVRAMBytes,
-		MetricHostMemory: s.PeakHostMemoryBytes,
+		MetricThroughput:  s.AggregateOutputTokensS,
+		MetricRequestRate: s.CompletedRequestsS,
+		MetricEnergy:      s.EnergyJPerOutputToken,
+		MetricVRAM:        s.PeakVRAMBytes,
+		MetricHostMemory:  s.PeakHostMemoryBytes,
 	}
 	for metric, latency := range map[string]*Distribution{MetricE2E: s.E2ES, MetricTTFT: s.TTFTS, MetricTPOT: s.TPOTS} {
 		if latency == nil {

@@ -13,11 +13,35 @@ func checkComparable(stock, patched *record.Capture, options Options) error {
 		return fmt.Errorf("%s and %s are the same capture, which would look perfect; add --self-check if that is meant",
 			stock.Dir, patched.Dir)
 	}
+	if swapped(stock, patched) {
+		return fmt.Errorf("%s was captured as the patched side and %s as stock, so a loss would read as a gain; "+
+			"give stock first", stock.Dir, patched.Dir)
+	}
 	if difference := workloadDifference(stock, patched); difference != "" {
 		return fmt.Errorf("the captures are of different workloads (%s); capture the patched server with --baseline %s",
 			difference, stock.Dir)
 	}
 	return nil
+}
+
+// swapped says that the first capture is the patched one and the second is stock. Last release's patched capture
+// may well be this release's stock, so a capture that was taken against the first is never its stock.
+func swapped(first, second *record.Capture) bool {
+	switch {
+	case second.Schedule.Baseline == first.ID:
+		return false
+	case first.Schedule.Baseline == second.ID:
+		return true
+	}
+	return roleOf(first) == record.Patched && roleOf(second) == record.Stock
+}
+
+// roleOf is empty if a capture does not tell. Those of the first release tell only by their default labels.
+func roleOf(capture *record.Capture) record.Role {
+	if label := record.Role(capture.Label); capture.Role == "" && (label == record.Stock || label == record.Patched) {
+		return label
+	}
+	return capture.Role
 }
 
 // workloadDifference names the first thing in which two captures were not asked the same, or is empty.

@@ -4,7 +4,15 @@ import (
 	"math"
 	"math/rand/v2"
 	"testing"
+
+	"github.com/montanaflynn/stats"
 )
+
+// overall is the throughput of runs of equal work taken together.
+func overall(rates []float64) *float64 {
+	mean, _ := stats.HarmonicMean(rates)
+	return &mean
+}
 
 // TestSpeedIntervalCoverage simulates runs with 3% noise around a true gain of 4%, on a machine whose speed
 // wanders if the sides are interleaved. scripts/speed-intervals.sh prints its figures.
@@ -42,7 +50,7 @@ func TestSpeedIntervalCoverage(t *testing.T) {
 						patched, stock = append(patched, measure(truth)), append(stock, measure(0))
 					}
 				}
-				interval = newChange(&stock[0], &patched[0], stock, patched, Design{Paired: test.paired, Looks: len(test.looks)}).CI95
+				interval = newChange(overall(stock), overall(patched), stock, patched, Design{Paired: test.paired, Looks: len(test.looks)}).CI95
 				// The gate claims the truth itself, so it stops early only when it is wrong: the worst case.
 				if interval[0] > truth || interval[1] < truth {
 					break

@@ -9,42 +9,50 @@ import (
 // Interval is a lower and an upper bound.
 type Interval [2]float64
 
+// Spread is what an interval was computed from, kept so that it can be computed again at another confidence.
+// Its fields are not part of the stable API.
+type Spread = stat.LogSpread
+
 // Estimate is a positive quantity whose error is known on the log scale.
 type Estimate struct {
-	Mean  float64   `json:"mean"`
-	CI95  *Interval `json:"ci95"`  // nil with a single unit
-	Units int       `json:"units"` // prompts, runs or starts
-
-	spread stat.LogSpread
+	Mean   float64   `json:"mean"`
+	CI95   *Interval `json:"ci95"`  // nil with a single unit
+	Units  int       `json:"units"` // prompts, runs or starts
+	Spread *Spread   `json:"spread,omitempty" report:"-"`
 }
 
-func newEstimate(mean float64, units int, spread stat.LogSpread) *Estimate {
-	estimate := &Estimate{Mean: mean, Units: units, spread: spread}
+// newEstimate puts an interval around a figure. Spread says how far its units scatter.
+func newEstimate(figure float64, units int, spread Spread) *Estimate {
+	// A figure over all runs, such as a high percentile, can lie far from the mean of the runs' own figures.
+	spread.Centre = figure
+	estimate := &Estimate{Mean: figure, Units: units, Spread: &spread}
 	estimate.CI95 = estimate.Corrected(1)
 	return estimate
 }
 
 // Corrected is the 95% interval, Bonferroni-widened for so many simultaneous tests.
 func (e *Estimate) Corrected(tests int) *Interval {
-	low, high, ok := e.spread.Bounds(tests)
+	low, high, ok := e.Spread.Bounds(tests)
 	if !ok {
 		return nil
 	}
 	return &Interval{low, high}
 }
 
+// UnitsToClear estimates the units after which the interval would exclude limit; 0 if none is practical.
+func (e *Estimate) UnitsToClear(limit float64) int { return e.Spread.UnitsToClear(e.Units, limit, 1) }
+
 // Change is patched against stock, in percent.
 type Change struct {
 	Percent float64   `json:"percent"`
-	CI95    *Interval `json:"ci95"`  // nil with a single unit
-	Units   int       `json:"units"` // runs or starts a side
-
-	spread stat.LogSpread
+	CI95    *Interval `json:"ci95"`                        // nil with a single unit
+	Units   int       `json:"units"`                       // runs or starts a side
+	Spread  *Spread   `json:"spread,omitempty" report:"-"` // of the ratio patched / stock
 }
 
 // Corrected is the 95% interval, Bonferroni-widened for so many simultaneous tests.
 func (c *Change) Corrected(tests int) *Interval {
-	low, high, ok := c.spread.Bounds(tests)
+	low, high, ok := c.Spread.Bounds(tests)
 	if !ok {
 		return nil
 	}
@@ -59,27 +67,21 @@ func (c *Change) Measurable() bool {
 // UnitsToClear estimates the runs or starts after which the interval would exclude percent.
 // It is 0 when no practical number would.
 func (c *Change) UnitsToClear(percent float64) int {
-	return c.spread.UnitsToClear(c.Units, 1+percent/100)
+	return c.Spread.UnitsToClear(c.Units, 1+percent/100, 1)
 }
 
-// UnitsToClear estimates the units after which the interval would exclude limit; 0 if none is practical.
-func (e *Estimate) UnitsToClear(limit float64) int {
-	return e.spread.UnitsToClear(e.Units, limit)
-}
-
-// newChange compares two overall figures, with an interval from their per-unit values if there are any.
-// It is nil when either figure is missing.
+// newChange compares two overall figures. Their per-unit values, if there are any, give the width of an interval
+// around that ratio. It is nil when either figure is missing.
 func newChange(stock, patched *float64, stockUnits, patchedUnits []float64, design Design) *Change {
 	if stock == nil || patched == nil || !(*stock > 0) || !(*patched >= 0) || math.IsInf(*patched / *stock, 0) {
 		return nil
 	}
-	change := &Change{Percent: (*patched / *stock - 1) * 100, Units: min(len(stockUnits), len(patchedUnits))}
+	spread := stat.WelchRatio(stockUnits, patchedUnits)
 	if design.Paired && len(stockUnits) == len(patchedUnits) {
-		change.spread = stat.PairedRatio(stockUnits, patchedUnits)
-	} else {
-		change.spread = stat.WelchRatio(stockUnits, patchedUnits)
+		spread = stat.PairedRatio(stockUnits, patchedUnits)
 	}
-	change.spread.Looks = design.Looks
+	spread.Centre, spread.Looks = *patched / *stock, design.Looks
+	change := &Change{Percent: (spread.Centre - 1) * 100, Units: min(len(stockUnits), len(patchedUnits)), Spread: &spread}
 	change.CI95 = change.Corrected(1)
 	return change
 }

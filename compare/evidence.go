@@ -3,7 +3,6 @@ package compare
 import (
 	"github.com/inferpair/inferpair/capture/record"
 	"github.com/inferpair/inferpair/compare/internal/behaviour"
-	"github.com/inferpair/inferpair/compare/internal/threshold"
 )
 
 // Evidence is everything that a cell shows about what the two sides computed.
@@ -17,10 +16,28 @@ type Evidence struct {
 	Faults        []Fault    `json:"faults,omitempty"`
 	TimedText     *TimedText `json:"timed_text,omitempty"` // set when the timed runs carry no logprobs
 
+	// HiddenLogprobs is set when some answers have logprobs for only some of their tokens.
+	HiddenLogprobs *HiddenLogprobs `json:"hidden_logprobs,omitempty"`
+	// TokensAsked and TokensGenerated are sums over the usable pairs, the latter of each pair's longer answer.
+	TokensAsked     int `json:"tokens_asked"`
+	TokensGenerated int `json:"tokens_generated"`
+	// StockUnsteady and PatchedUnsteady count the prompts whose answers differ between that side's own runs,
+	// in any token or logprob. They are nil for a side with one run.
+	StockUnsteady   *int `json:"stock_unsteady_prompts"`
+	PatchedUnsteady *int `json:"patched_unsteady_prompts"`
+
 	// StillIdentical has, per generated position, the share of pairs whose tokens agree up to and including it.
 	StillIdentical      []float64   `json:"-"`
 	StockStillIdentical []float64   `json:"-"` // stock against itself; nil with one run
 	Worst               []TokenDiff `json:"-"` // a few requests, the most divergent first
+}
+
+// HiddenLogprobs counts the prompts that got tokens without logprobs, as under llama.cpp's speculative decoding.
+type HiddenLogprobs struct {
+	Stock   int `json:"stock_prompts"`
+	Patched int `json:"patched_prompts"`
+	// OtherText lists the prompts whose answers part at such a token.
+	OtherText []string `json:"other_text"`
 }
 
 // TimedText counts prompts by what their answers without logprobs show.
@@ -34,7 +51,9 @@ type TimedText struct {
 // ObservedKL is a mean of the observed KL in nats, with the prompt as the sampling unit.
 type ObservedKL struct {
 	Estimate
-	Positions int `json:"positions"`
+	Positions int `json:"positions"` // over all runs
+	// DistinctPositions counts only each prompt's longest answer, since a repeat shows the same contexts again.
+	DistinctPositions int `json:"distinct_positions"`
 }
 
 // View is the comparison of the positions that were obtained in one way.
@@ -57,12 +76,13 @@ type View struct {
 	Slices          []*Slice      `json:"slices"` // the first is the whole view; empty if nothing was scored
 
 	ByPosition []Bin   `json:"-"` // over generated position
-	Traces     []Trace `json:"-"`
+	Traces     []Trace `json:"traces,omitempty" report:"-"`
 	// StockSustainedKL is the largest Trace.SustainedKL of stock against itself in this phase; nil with no repeat.
-	StockSustainedKL *float64 `json:"-"`
+	StockSustainedKL *float64 `json:"stock_sustained_kl,omitempty" report:"-"`
 	// LogitScale is the factor on stock's logits that best fits the patched ones.
 	// LogitScaleFit is the share of the difference that it explains.
-	LogitScale, LogitScaleFit float64 `json:"-"`
+	LogitScale    float64 `json:"logit_scale,omitempty" report:"-"`
+	LogitScaleFit float64 `json:"logit_scale_fit,omitempty" report:"-"`
 }
 
 // SliceKind says how a slice was cut from a view.
@@ -76,7 +96,8 @@ const (
 	SliceContext      SliceKind = "context"
 	SliceCacheHit     SliceKind = "cache_hit"
 	SliceSharedPrefix SliceKind = "shared_prefix"
-	SliceLate         SliceKind = "late"
+	SliceLate         SliceKind = "late" // the last run
+	SliceRun          SliceKind = "run"  // an earlier one
 )
 
 // Slice is a part of a view that is judged apart, so that a fault confined to it is not averaged away.
@@ -101,7 +122,7 @@ type Gross struct {
 	Requests  []string `json:"request_ids"` // distinct prompts with one
 	Recurring []string `json:"recurring"`   // those that have one in another run, level or view too
 	WorstNats float64  `json:"worst_nats"`
-	// For Fisher's test, prompts with an event over equal numbers of comparisons.
+	// MatchedPrompts and StockPrompts count prompts with an event over equal numbers of comparisons, for Fisher's test.
 	MatchedPrompts int  `json:"matched_prompts"`
 	StockPrompts   *int `json:"stock_prompts"` // stock against itself; nil with no repeat
 	// StockWorstNats is stock's largest against itself in any view or level of this phase; 0 if it has none.
@@ -136,22 +157,6 @@ type Bin struct {
 	From, To int // inclusive, counted from 0
 	Mean     float64
 	Noise    *float64
-}
-
-// SustainedSpan is the number of positions in a row over which Trace.SustainedKL is taken.
-const SustainedSpan = threshold.StretchSpan
-
-// Trace is one patched response, reduced to what locating a fault needs.
-type Trace struct {
-	Request      string
-	Run, Start   int
-	Sequence     int // requests that the server had been sent before
-	PromptTokens int
-	CacheHit     bool
-	SharedPrefix bool
-	KL           []float32 // per generated position; NaN where it was not scored
-	SustainedKL  float64   // the highest KL that half of some 8 positions in a row reach
-	Prefilled    []bool    // per position: it came out of a prefill
 }
 
 // TokenDiff shows one request where the sides are furthest apart.

@@ -83,7 +83,8 @@ func (p *pair) evidence(key record.PassKey, inspection *behaviour.Inspection) (*
 	evidence := &Evidence{
 		Prompts: prompts, Pairs: requests * min(p.stock.Schedule.FreeRuns(), p.patched.Schedule.FreeRuns()),
 		UsablePairs: inspection.UsablePairs, SameTextPairs: inspection.SameTextPairs, Sampled: inspection.Sampled,
-		Views: []*View{},
+		TokensAsked: inspection.TokensAsked, TokensGenerated: inspection.TokensGenerated,
+		HiddenLogprobs: (*HiddenLogprobs)(inspection.Hidden()), Views: []*View{},
 	}
 	if !p.stock.Schedule.TimingLogprobs {
 		novel, varying, err := inspection.CompareTimedTexts(key.Phase, key.Level)
@@ -103,7 +104,9 @@ func (p *pair) evidence(key record.PassKey, inspection *behaviour.Inspection) (*
 
 // addNumerics puts what the logprobs show into a cell's comparison.
 func (p *pair) addNumerics(comparison *Comparison, cell *numerics.Cell, phase *numerics.Phase) {
-	k := p.stock.Workload.TopLogprobs
+	evidence, free, k := comparison.Evidence, cell.Views[0], p.stock.Workload.TopLogprobs
+	evidence.StockUnsteady = cell.TeacherRuns.DifferingPrompts()
+	evidence.PatchedUnsteady = cell.CandidateRuns.DifferingPrompts()
 	if k == 0 {
 		comparison.Scope = "Text and speed only: no logprob was compared, so equal text does not show equal arithmetic."
 		return
@@ -111,7 +114,6 @@ func (p *pair) addNumerics(comparison *Comparison, cell *numerics.Cell, phase *n
 	comparison.Scope = fmt.Sprintf("The top %d logprobs at positions where both sides had the same context. "+
 		"Observed KL is a lower bound on the KL over the whole vocabulary.", k)
 
-	evidence, free := comparison.Evidence, cell.Views[0]
 	var prefixes []float64
 	identical, freePositions := 0, 0
 	for _, a := range free.Alignments {

@@ -12,7 +12,8 @@ import (
 // Distribution summarises a sample.
 type Distribution = stat.Distribution
 
-// Result holds every measurement of one server, or of two side by side.
+// Result holds every measurement of one server, or of two side by side. Encoded as JSON it keeps all that
+// gate.Judge reads, but not what only charts show. Fields tagged report:"-" are left out of the JSON report.
 type Result struct {
 	Stock   *Side
 	Patched *Side   // nil when one server is shown
@@ -124,7 +125,7 @@ type Setting struct {
 	// PerRun maps a Metric name to its value in each run, in the metric's own unit.
 	PerRun map[string][]float64 `json:"-"`
 	// Percentiles maps a name such as "ttft_p95" to its estimate in seconds, with the run or start as the unit.
-	Percentiles map[string]*Estimate `json:"-"`
+	Percentiles map[string]*Estimate `json:"percentiles,omitempty" report:"-"`
 }
 
 // FailureRow counts the requests that failed in one way.
@@ -176,11 +177,12 @@ type Comparison struct {
 
 // Keys of Comparison.Changes.
 const (
-	MetricThroughput = "throughput"
-	MetricE2E        = "e2e"
-	MetricTTFT       = "ttft"
-	MetricTPOT       = "tpot"
-	MetricEnergy     = "energy_per_output_token"
-	MetricVRAM       = "peak_vram"
-	MetricHostMemory = "peak_host_memory"
+	MetricThroughput  = "throughput"
+	MetricRequestRate = "request_rate" // completed requests a second
+	MetricE2E         = "e2e"
+	MetricTTFT        = "ttft"
+	MetricTPOT        = "tpot"
+	MetricEnergy      = "energy_per_output_token"
+	MetricVRAM        = "peak_vram"
+	MetricHostMemory  = "peak_host_memory"
 )

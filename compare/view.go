@@ -61,7 +61,6 @@ var namedSlices = map[numerics.Slice]Slice{
 	numerics.Decode:       {Kind: SliceDecode, Name: "decoded tokens"},
 	numerics.CacheHit:     {Kind: SliceCacheHit, Name: "requests that reuse a cached prefix"},
 	numerics.SharedPrefix: {Kind: SliceSharedPrefix, Name: "requests that share a prefix"},
-	numerics.LastRun:      {Kind: SliceLate, Name: "the last run"},
 }
 
 func describeSlice(number numerics.Slice) *Slice {
@@ -79,36 +78,45 @@ func describeSlice(number numerics.Slice) *Slice {
 func slicesOf(tallied *numerics.View) []*Slice {
 	all := []*Slice{}
 	whole := stat.Pool(tallied.Cross.Clusters(numerics.All, numerics.Every))
-	for number := range numerics.SliceCount {
-		slice, divergence := describeSlice(number), divergenceOf(tallied, number, numerics.Every)
+	add := func(slice *Slice, cross *numerics.Tally, number numerics.Slice) {
+		divergence := divergenceOf(tallied, cross, number, numerics.Every)
 		if divergence == nil {
-			continue
+			return
 		}
 		// A slice that is the whole view would only repeat its test. A band stays, to show which lengths were tested.
 		if divergence.ObservedKL.Positions == whole.Count && slice.Kind != SliceAll && slice.Kind != SliceContext {
-			continue
+			return
 		}
-		slice.All, slice.Uncertain = *divergence, divergenceOf(tallied, number, numerics.Uncertain)
+		slice.All, slice.Uncertain = *divergence, divergenceOf(tallied, cross, number, numerics.Uncertain)
 		all = append(all, slice)
+	}
+	for number := range numerics.SliceCount {
+		add(describeSlice(number), tallied.Cross, number)
+	}
+	for _, run := range tallied.WorstRuns {
+		add(&Slice{Kind: SliceRun, Name: fmt.Sprintf("run %d", run.Number)}, run.Tally, numerics.All)
+	}
+	if tallied.LastRun != nil {
+		add(&Slice{Kind: SliceLate, Name: "the last run"}, tallied.LastRun.Tally, numerics.All)
 	}
 	return all
 }
 
-// divergenceOf is nil for a slice without positions.
-func divergenceOf(tallied *numerics.View, slice numerics.Slice, subset numerics.Subset) *Divergence {
-	clusters := slices.Clone(tallied.Cross.Clusters(slice, subset))
-	if clusters = slices.DeleteFunc(clusters, func(c stat.Cluster) bool { return c.Count == 0 }); len(clusters) == 0 {
+// divergenceOf sets a slice of cross beside the view's noise there. It is nil for a slice without positions.
+func divergenceOf(view *numerics.View, cross *numerics.Tally, slice numerics.Slice, subset numerics.Subset) *Divergence {
+	pick := func(t *numerics.Tally) []stat.Cluster { return t.Clusters(slice, subset) }
+	clusters := slices.DeleteFunc(slices.Clone(pick(cross)), func(c stat.Cluster) bool { return c.Count == 0 })
+	if len(clusters) == 0 {
 		return nil
 	}
 	spread := stat.ClusteredMean(clusters)
-	if slice == numerics.LastRun {
-		slice = numerics.All // noise is measured between runs, so no run has its own
-	}
-	pick := func(t *numerics.Tally) []stat.Cluster { return t.Clusters(slice, subset) }
 	return &Divergence{
-		ObservedKL:   ObservedKL{*newEstimate(spread.Centre, len(clusters), spread), stat.Pool(clusters).Count},
-		Noise:        numerics.LargestMean(tallied.TeacherRepeats, pick),
-		PatchedNoise: numerics.LargestMean(tallied.CandidateRepeats, pick),
+		ObservedKL: ObservedKL{
+			Estimate:  *newEstimate(spread.Centre, len(clusters), spread),
+			Positions: stat.Pool(clusters).Count, DistinctPositions: cross.DistinctPositions(slice, subset),
+		},
+		Noise:        numerics.LargestMean(view.TeacherRepeats, pick),
+		PatchedNoise: numerics.LargestMean(view.CandidateRepeats, pick),
 	}
 }
 

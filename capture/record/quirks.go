@@ -13,6 +13,11 @@ var specialToken = regexp.MustCompile(`^(|<.*>|\[.*\])$`)
 // IsSpecialToken reports whether a token's text looks like that of a control token, such as end-of-sequence.
 func IsSpecialToken(text string) bool { return specialToken.MatchString(text) }
 
+var specialTokenInText = regexp.MustCompile(`<[^<>\s]*>|\[[^\[\]\s]*\]`)
+
+// WithoutSpecialTokens removes from a text all that looks like a control token. Only some servers print those.
+func WithoutSpecialTokens(text string) string { return specialTokenInText.ReplaceAllString(text, "") }
+
 // CausedByOutput reports whether the server failed over what the model wrote. llama.cpp refuses to send text that
 // is not valid UTF-8, which a harmless flip can lead a model into.
 func (f *Failure) CausedByOutput() bool {

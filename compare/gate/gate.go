@@ -1,7 +1,6 @@
 package gate
 
 import (
-	"errors"
 	"slices"
 	"strings"
 
@@ -10,8 +9,8 @@ import (
 
 // Judge gives the verdict on a comparison. It is an error if the policy cannot apply to it.
 func Judge(result *compare.Result, policy Policy) (*Verdict, error) {
-	if result.Patched == nil || len(result.Cells) == 0 {
-		return nil, errors.New("there is only one side, so there is nothing to judge; give a stock and a patched result")
+	if err := checkJudgeable(result); err != nil {
+		return nil, err
 	}
 	var levels []int
 	for _, cell := range result.Cells {
@@ -95,7 +94,10 @@ func (d *draft) conclude(whole subject) *Verdict {
 		verdict.Reasons = append(verdict.Reasons, sentences(d.reasons, Inconclusive)...)
 	}
 	if verdict.Numerics.passes() {
-		verdict.Reasons = append(verdict.Reasons, numericsSummary(whole.result, verdict))
+		verdict.Reasons = append(verdict.Reasons, numericsSummary(whole, verdict))
+		if short := stoppedEarly(whole.result); short != nil {
+			verdict.Caveat, verdict.Reasons = short.caveat(), append(verdict.Reasons, short.String())
+		}
 	}
 	if verdict.Status == Pass {
 		verdict.Reasons = append(verdict.Reasons, speedSummary(whole.result, verdict)...)

@@ -185,7 +185,7 @@ func TestNumerics(t *testing.T) {
 		"a crash": {patched: finishing(spec{}, func(m *record.Manifest) { m.Starts[0].Crash = "SIGSEGV" }), want: gate.Different, reason: "SIGSEGV"},
 
 		"few prompts":   {stock: spec{Prompts: 15}, patched: diverging(1e-5, nil), want: gate.NumericsUndecided, reason: "15 distinct prompts"},
-		"few positions": {stock: spec{Tokens: 3}, patched: diverging(1e-5, nil), want: gate.NumericsUndecided, reason: "192 positions"},
+		"few positions": {stock: spec{Tokens: 3}, patched: diverging(1e-5, nil), want: gate.NumericsUndecided, reason: "96 distinct positions"},
 		"few alternatives": {stock: finishing(spec{}, func(m *record.Manifest) { m.Workload.TopLogprobs = 4 }), want: gate.NumericsUndecided, reason: "4 alternatives",
 			patched: finishing(diverging(1e-5, nil), func(m *record.Manifest) { m.Workload.TopLogprobs = 4 })},
 		"queued, not batched": {stock: spec{Levels: []int{4}}, patched: spec{Edit: func(prompt int, r *record.Response) { r.SentS = float64(prompt) }},

@@ -75,7 +75,7 @@ func labelSlice(s subject, view *compare.View, slice *compare.Slice) SliceResult
 	margin, _ := s.policy.Tolerance.margins(slice.All.Noise)
 	labelled := SliceResult{View: string(view.Name), Slice: slice.Name, Margin: margin}
 	for _, divergence := range lookup.Divergences(slice) {
-		labelled.Numerics = worse(labelled.Numerics, weighKL(s, divergence).label)
+		labelled.Numerics = worse(labelled.Numerics, weighKL(s, slice, divergence).label)
 	}
 	if view.Identical && labelled.Numerics != "" {
 		labelled.Numerics = Identical
@@ -84,7 +84,7 @@ func labelSlice(s subject, view *compare.View, slice *compare.Slice) SliceResult
 }
 
 func speedLabel(s subject) Speed {
-	switch change := lookup.Change(s.cell, compare.MetricThroughput); {
+	switch change, _ := changeOf(s.cell, compare.MetricThroughput); {
 	case s.result.Design.NotJudged != "":
 		return NotJudged
 	case change == nil || change.CI95 == nil:

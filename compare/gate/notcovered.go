@@ -60,16 +60,6 @@ func reachOf(result *compare.Result) reach {
 	return r
 }
 
-// decodeCoverage is the largest share of a cell's generated positions that a view scored through the decode kernels.
-func decodeCoverage(cell *compare.Cell) (coverage float64) {
-	for _, view := range lookup.Views(cell) {
-		if view.Name != record.Scored {
-			coverage = max(coverage, view.Coverage)
-		}
-	}
-	return coverage
-}
-
 func (r reach) limits() (sentences []string) {
 	if r.fewestPrompts == math.MaxInt {
 		return []string{"No KL was measured, so nothing bounds how far the patched distributions are from stock's."}

@@ -6,7 +6,6 @@ import (
 	"slices"
 
 	"github.com/inferpair/inferpair/compare"
-	"github.com/inferpair/inferpair/compare/internal/lookup"
 )
 
 // Rank orders two judged variants of one stock, the better first: by status, then by mean
@@ -20,7 +19,7 @@ func Rank(a *compare.Result, aVerdict *Verdict, b *compare.Result, bVerdict *Ver
 
 func meanLogSpeedUp(result *compare.Result) (mean float64) {
 	for _, cell := range result.Cells {
-		change := lookup.Change(cell, compare.MetricThroughput)
+		change, _ := changeOf(cell, compare.MetricThroughput)
 		if change == nil || result.Design.NotJudged != "" {
 			return math.Inf(-1)
 		}

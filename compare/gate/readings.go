@@ -2,10 +2,8 @@ package gate
 
 import (
 	"fmt"
-	"strings"
 
 	"github.com/inferpair/inferpair/compare"
-	"github.com/inferpair/inferpair/compare/internal/lookup"
 )
 
 // read finds the measurement that a limit is about.
@@ -25,16 +23,19 @@ func read(s subject, limit Limit) reading {
 
 func unreadable(why string) reading { return reading{account: "cannot be judged: " + why} }
 
-var metricWords = strings.NewReplacer("e2e", "mean latency", "ttft_", "TTFT ", "tpot_", "TPOT ")
+// exactly is a figure that is taken as it was measured.
+func exactly(figure float64, account string) reading {
+	return reading{figure: figure, interval: &compare.Interval{figure, figure}, account: account}
+}
 
 func readChange(s subject, limit Limit) reading {
-	change, what := lookup.Change(s.cell, limit.metric), metricWords.Replace(limit.metric)
+	change, what := changeOf(s.cell, limit.metric)
 	if missing := lacksInterval(s, change, what); missing != nil {
 		return reading{account: "is not proven: " + missing.String(), wantsRuns: missing.wantsRuns()}
 	}
 	return reading{
-		interval: change.CI95, unitsNeeded: change.UnitsToClear(limit.bound),
-		account: what + " changed by " + describeChange(change),
+		figure: change.Percent, interval: change.CI95, proven: provenChange(change, 1),
+		unitsNeeded: change.UnitsToClear(limit.bound), account: what + " changed by " + describeChange(change),
 	}
 }
 
@@ -45,8 +46,14 @@ func readPercentile(s subject, limit Limit) reading {
 		missing.wantsRuns = estimate != nil
 		return missing
 	}
+	var noise float64
+	if stock := s.cell.Stock.Percentiles[limit.metric]; stock != nil && stock.Spread != nil {
+		noise = stock.Spread.SE
+	}
+	atLeast, atMost := estimate.Spread.Proven(1, noise)
 	return reading{
-		interval: estimate.CI95, unitsNeeded: estimate.UnitsToClear(limit.bound),
+		figure: estimate.Mean, interval: estimate.CI95, proven: compare.Interval{atLeast, atMost},
+		unitsNeeded: estimate.UnitsToClear(limit.bound),
 		account: fmt.Sprintf("%s is %.4g ms (95%% interval %.4g to %.4g)",
 			what, 1e3*estimate.Mean, 1e3*estimate.CI95[0], 1e3*estimate.CI95[1]),
 	}
@@ -57,10 +64,7 @@ func readErrorRate(s subject) reading {
 		return unreadable("the error rate was not measured.")
 	}
 	rate := 100 * *s.cell.Patched.ErrorRate
-	return reading{
-		interval: &compare.Interval{rate, rate},
-		account:  fmt.Sprintf("%.3g%% of the patched server's requests failed", rate),
-	}
+	return exactly(rate, fmt.Sprintf("%.3g%% of the patched server's requests failed", rate))
 }
 
 // readVRAM takes the peaks as they are, with no interval around them: a peak is what must fit.
@@ -84,10 +88,8 @@ func readVRAM(s subject) reading {
 		what, before, after = "peak VRAM and GTT", before+*a, after+*b
 	}
 	increase := (after/before - 1) * 100
-	return reading{
-		interval: &compare.Interval{increase, increase},
-		account:  fmt.Sprintf("%s went from %.2f to %.2f GiB (%+.1f%%)", what, before/(1<<30), after/(1<<30), increase),
-	}
+	return exactly(increase,
+		fmt.Sprintf("%s went from %.2f to %.2f GiB (%+.1f%%)", what, before/(1<<30), after/(1<<30), increase))
 }
 
 // shareGPU says that one server stayed loaded on a card while the other was measured on it.

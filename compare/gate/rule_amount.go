@@ -23,7 +23,7 @@ func tooLittleEvidence(s subject) []ruling {
 		whole := view.Slices[0]
 		alternatives, prompts = max(alternatives, view.Alternatives), max(prompts, whole.All.ObservedKL.Units)
 		if whole.Uncertain != nil {
-			uncertain = max(uncertain, whole.Uncertain.ObservedKL.Positions)
+			uncertain = max(uncertain, whole.Uncertain.ObservedKL.DistinctPositions)
 		}
 	}
 	var why fmt.Stringer
@@ -58,5 +58,6 @@ func (n fewAlternatives) String() string {
 
 func (n fewUncertain) String() string {
 	return fmt.Sprintf("stock was uncertain at only %s that could be compared, and %d are needed. "+
-		"Raise --max-tokens or add open-ended prompts.", prose.Plural(int(n), "position"), threshold.UncertainPositions)
+		"Raise --max-tokens or add open-ended prompts.", prose.Plural(int(n), "distinct position"),
+		threshold.UncertainPositions)
 }

@@ -31,8 +31,6 @@ func weighFault(s subject, fault compare.Fault) Status {
 	switch {
 	case len(fault.PatchedOnly) == 0, fault.Kind == compare.FaultError && allowsErrors(s, fault.Patched):
 		return Pass
-	case fault.Kind == compare.FaultText && s.result.Stock.Server.Dialect != s.result.Patched.Server.Dialect:
-		return Pass // engines differ in how they print special tokens
 	case fault.Stock == 0 && !hasOtherCause,
 		stat.FisherGreater(fault.Patched, fault.Stock, s.evidence().Prompts) < threshold.Chance:
 		return Fail
@@ -71,7 +69,7 @@ type faultSeen struct {
 func (f faultSeen) String() string {
 	text := fmt.Sprintf("%s: %s.", countFault(f.Fault), f.Example)
 	if f.status == Inconclusive {
-		text += " That need not be the patch's doing; remove the cause, or leave those prompts out."
+		text += " That need not be the patch's doing; remove the cause and capture again."
 	}
 	return text
 }

@@ -6,21 +6,14 @@ import (
 	"github.com/inferpair/inferpair/compare"
 )
 
-// limitsMet treats each of the user's limits as a claim to prove. It passes if the whole interval meets the limit,
-// fails if none of it does, and is otherwise inconclusive.
+// limitsMet treats each of the user's limits as a claim to prove.
 func limitsMet(s subject) (rulings []ruling) {
 	for _, limit := range s.policy.limitsAt(s.cell.Level) {
-		claim := claim{limit, read(s, limit), Inconclusive, unitOf(s.result.Design)}
+		claim := claim{limit: limit, reading: read(s, limit), status: Inconclusive, unit: unitOf(s.result.Design)}
 		wantsRuns := claim.wantsRuns
-		if interval := claim.interval; interval != nil {
-			switch low, high := limit.isMetBy(interval[0]), limit.isMetBy(interval[1]); {
-			case low && high:
-				claim.status = Pass
-			case !low && !high:
-				claim.status = Fail
-			default:
-				wantsRuns = true
-			}
+		if claim.interval != nil {
+			claim.status, claim.despiteOutlier = limit.weigh(claim.figure, *claim.interval, claim.proven)
+			wantsRuns = claim.status == Inconclusive
 		}
 		rulings = append(rulings, ruling{
 			topic: limit.gate, status: claim.status, why: claim,
@@ -32,7 +25,9 @@ func limitsMet(s subject) (rulings []ruling) {
 
 // reading is what was measured of the quantity that a limit names.
 type reading struct {
-	interval    *compare.Interval // in the limit's unit; nil if the limit cannot be judged
+	figure      float64           // in the limit's unit
+	interval    *compare.Interval // nil if the limit cannot be judged
+	proven      compare.Interval  // bounds with the extreme runs pulled in
 	unitsNeeded int               // the runs or starts after which the interval would clear the limit; 0 if too many
 	wantsRuns   bool              // there is no interval yet, and more runs would give one
 	// account gives the figures. Without an interval it says why, in words that follow the limit's flag.
@@ -42,8 +37,9 @@ type reading struct {
 type claim struct {
 	limit Limit
 	reading
-	status Status
-	unit   string
+	status         Status
+	despiteOutlier bool
+	unit           string
 }
 
 func (c claim) String() string {
@@ -54,7 +50,7 @@ func (c claim) String() string {
 	case c.status == Pass:
 		return c.account + ", which meets " + flag + "."
 	case c.status == Fail:
-		return c.account + ", which does not meet " + flag + "."
+		return c.account + ", which does not meet " + flag + outlierNote(c.despiteOutlier) + "."
 	}
 	advice := "It is too close to the limit for more runs to settle."
 	if c.unitsNeeded > 0 {

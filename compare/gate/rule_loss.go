@@ -2,51 +2,70 @@ package gate
 
 import (
 	"fmt"
-	"slices"
 
 	"github.com/inferpair/inferpair/compare"
-	"github.com/inferpair/inferpair/compare/internal/lookup"
 	"github.com/inferpair/inferpair/compare/internal/threshold"
 )
 
 // provenLoss is the speed check that needs no flag: a proven loss of throughput fails, and an unproven one does not
 // hold back a pass.
 func provenLoss(s subject) []ruling {
-	// In a closed loop a limit on mean latency is a limit on throughput too.
-	if slices.ContainsFunc(s.policy.limitsAt(s.cell.Level), func(l Limit) bool {
-		return l.metric == compare.MetricThroughput || l.metric == compare.MetricE2E
-	}) {
-		return nil
+	accepted, stated := acceptedLoss(s)
+	if stated {
+		return nil // limitsMet judges it
 	}
 	open := ruling{topic: throughputGate, status: Inconclusive, advisory: true, speedOpen: true}
-	change := lookup.Change(s.cell, compare.MetricThroughput)
-	if missing := lacksInterval(s, change, "throughput"); missing != nil {
+	change, what := changeOf(s.cell, compare.MetricThroughput)
+	if missing := lacksInterval(s, change, what); missing != nil {
 		open.why, open.wantsRuns = missing, missing.wantsRuns()
 		return []ruling{open}
 	}
-	switch bounds := change.Corrected(len(s.result.Cells)); {
-	case bounds[1] < -threshold.ToleratedLossPercent:
-		return []ruling{{topic: throughputGate, status: Fail, why: loss{change, Fail}}}
-	case bounds[0] >= -threshold.ToleratedLossPercent:
-		return []ruling{{topic: throughputGate, status: Pass, why: loss{change, Pass}}}
+	tests := len(s.result.Cells)
+	seen := loss{what: what, change: change, accepted: accepted}
+	limit := Limit{bound: -accepted, atLeast: true}
+	seen.status, seen.despiteOutlier = limit.weigh(change.Percent, *change.Corrected(tests), provenChange(change, tests))
+	if seen.status == Inconclusive {
+		open.why, open.wantsRuns = seen, true
+		return []ruling{open}
 	}
-	open.why, open.wantsRuns = loss{change, Inconclusive}, true
-	return []ruling{open}
+	return []ruling{{topic: throughputGate, status: seen.status, why: seen}}
+}
+
+// acceptedLoss is the percentage of throughput that a patch may lose, unless a limit on throughput has stated it.
+// Limits on other things leave it in force.
+func acceptedLoss(s subject) (percent float64, stated bool) {
+	percent = threshold.ToleratedLossPercent
+	latency := Limit{}
+	for _, limit := range s.policy.limitsAt(s.cell.Level) {
+		stated = stated || limit.metric == compare.MetricThroughput
+		if limit.metric == compare.MetricE2E && (latency.gate == "" || limit.bound < latency.bound) {
+			latency = limit
+		}
+	}
+	// In a closed loop throughput is concurrency over latency, so to accept more latency is to accept that much loss.
+	// A wave waits for its slowest answer, so there mean latency says little about throughput.
+	if schedule := s.result.Patched.Schedule; schedule != nil && !schedule.Wave && latency.bound > 0 {
+		percent = max(percent, 100*latency.bound/(100+latency.bound))
+	}
+	return percent, stated
 }
 
 type loss struct {
-	change *compare.Change
-	status Status
+	what           string
+	change         *compare.Change
+	accepted       float64
+	status         Status
+	despiteOutlier bool
 }
 
 func (l loss) String() string {
-	text := "throughput changed by " + describeChange(l.change)
+	text := l.what + " changed by " + describeChange(l.change)
 	switch l.status {
 	case Fail:
-		return fmt.Sprintf("%s, a proven loss of over %d%%. --max-throughput-drop sets what you accept.",
-			text, threshold.ToleratedLossPercent)
+		return fmt.Sprintf("%s, a proven loss of over %.3g%%%s. --max-throughput-drop sets what you accept.",
+			text, l.accepted, outlierNote(l.despiteOutlier))
 	case Inconclusive:
-		return fmt.Sprintf("%s: a loss of %d%% is neither proven nor excluded.", text, threshold.ToleratedLossPercent)
+		return fmt.Sprintf("%s: a loss of %.3g%% is neither proven nor excluded.", text, l.accepted)
 	}
 	return text + "."
 }

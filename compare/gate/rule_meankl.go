@@ -9,22 +9,18 @@ import (
 	"github.com/inferpair/inferpair/compare/internal/threshold"
 )
 
-func wholeKL(s subject) []ruling { return klOf(s, s.view.Slices[:min(1, len(s.view.Slices))]) }
-
 // meanKL sets the mean observed KL of each slice of a view against its margin.
-func meanKL(s subject) []ruling { return klOf(s, s.view.Slices[min(1, len(s.view.Slices)):]) }
-
-func klOf(s subject, slices []*compare.Slice) (rulings []ruling) {
+func meanKL(s subject) (rulings []ruling) {
 	if s.policy.Tolerance.exact() {
 		return nil // notExact says all there is to say
 	}
-	for _, slice := range slices {
+	for _, slice := range s.view.Slices {
 		for _, divergence := range lookup.Divergences(slice) {
-			kl := weighKL(s, divergence)
+			kl := weighKL(s, slice, divergence)
 			if kl.label.passes() {
 				continue
 			}
-			kl.view, kl.slice = s.view, slice
+			kl.view = s.view
 			status := Inconclusive
 			if kl.label == Different {
 				status = Fail
@@ -40,14 +36,15 @@ type weighedKL struct {
 	*compare.Divergence
 	label      Numerics // empty if it rests on too few prompts to say anything
 	pass, fail float64  // the margins
-	lower      float64  // its lower bound, corrected for all the slices of the comparison
+	lower      float64  // its lower bound, corrected for so many tests
+	tests      int
 
 	view  *compare.View
 	slice *compare.Slice
 }
 
-func weighKL(s subject, divergence *compare.Divergence) weighedKL {
-	kl, w := &divergence.ObservedKL, weighedKL{Divergence: divergence}
+func weighKL(s subject, slice *compare.Slice, divergence *compare.Divergence) weighedKL {
+	kl, w := &divergence.ObservedKL, weighedKL{Divergence: divergence, slice: slice, tests: countTests(s.result)}
 	w.pass, w.fail = s.policy.Tolerance.margins(divergence.Noise)
 	switch {
 	case s.policy.Tolerance.exact():
@@ -56,19 +53,25 @@ func weighKL(s subject, divergence *compare.Divergence) weighedKL {
 		}
 		return w
 	case !lookup.Covered(divergence):
-		if kl.Mean > threshold.ThinSliceMargins*w.fail && kl.Positions >= threshold.ThinSlicePositions {
+		if kl.Mean > threshold.ThinSliceMargins*w.fail && kl.DistinctPositions >= threshold.ThinSlicePositions {
 			w.label = NumericsUndecided
 		}
 		return w
 	}
-	w.lower = kl.Corrected(countTests(s.result))[0]
+	w.lower = kl.Corrected(w.tests)[0]
+	upper := kl.CI95[1]
+	if slice.Kind == compare.SliceRun || slice.Kind == compare.SliceLate {
+		// One run has a fraction of the view's data, so its interval is always wider. If that held back a pass,
+		// more runs would make a pass less likely. A run must stand out by its mean.
+		upper = kl.Mean
+	}
 	rounding, _ := noiseTolerance.margins(divergence.Noise)
 	switch {
 	case w.lower > w.fail:
 		w.label = Different
-	case kl.CI95[1] > w.pass:
+	case upper > w.pass:
 		w.label = NumericsUndecided
-	case kl.CI95[1] > rounding:
+	case upper > rounding:
 		w.label = WithinTolerance
 	default:
 		w.label = WithinNoise
@@ -129,12 +132,16 @@ func (w weighedKL) String() string {
 	case w.label == Different:
 		return fmt.Sprintf("the results differ: %s against a margin of %s (%s).", figures, prose.Nats(w.fail), noise)
 	case w.fail > w.pass:
-		return fmt.Sprintf("%s, and stock is too noisy to tell (%s). "+
-			"Make stock deterministic, or accept its noise with --tolerance %s.", figures, noise, prose.Nats(w.fail))
+		// A wider tolerance would pass this patch, and any fault of the same size, so it is not advised.
+		return fmt.Sprintf("%s, and stock is too noisy to tell (%s). Make stock deterministic.", figures, noise)
 	}
 	advice := "The mean is too close to the margin for more prompts to settle it; " +
 		"choose a --tolerance that says what you accept."
-	if prompts := kl.UnitsToClear(w.pass); prompts > 0 {
+	tests := 1
+	if kl.Mean > w.pass {
+		tests = w.tests // it would be settled by failing, which takes the corrected bound
+	}
+	if prompts := kl.Spread.UnitsToClear(kl.Units, w.pass, tests); prompts > 0 {
 		advice = fmt.Sprintf("About %d such prompts instead of %d would settle it.", max(prompts, 2*kl.Units), kl.Units)
 	}
 	return fmt.Sprintf("%s, too near the margin of %s to tell. %s", figures, prose.Nats(w.pass), advice)

@@ -16,9 +16,9 @@ var (
 	// numericsRules look at one cell. Their rulings together make its "numerics" check.
 	numericsRules = []rule{
 		noPositions,
-		withEvidence(faultyAnswers, loadNotMet, timedTextDiffers, textDiffers),
-		inEachView(wholeKL, dominantPrompt, meanKL, grossEvents),
-		withEvidence(stretches, notExact, tooLittleEvidence),
+		withEvidence(faultyAnswers, loadNotMet, timedTextDiffers, textDiffers, logprobsHidden),
+		inEachView(meanKL, dominantPrompt, grossEvents),
+		withEvidence(stretches, notExact, tooLittleEvidence, fewPositionsScored),
 	}
 
 	// speedRules look at one cell. Each of their rulings is a check of its own, and they also report what passes.

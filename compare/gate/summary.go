@@ -20,22 +20,23 @@ func passingReason(cell *compare.Cell, level *Level) string {
 		return fmt.Sprintf("the text is equal in %s; this is text only, with no logprob compared.",
 			prose.Plural(pairs, "pair"))
 	}
-	kl := cell.Comparison.ObservedKL
+	kl := &lookup.MainView(cell).Slices[0].All.ObservedKL
 	return fmt.Sprintf("observed KL is %s nats (95%% interval %s to %s), under the margin of %s, "+
 		"and no slice is over its own.",
 		prose.Nats(kl.Mean), prose.Nats(kl.CI95[0]), prose.Nats(kl.CI95[1]), prose.Nats(*level.Margin))
 }
 
 // numericsSummary is one sentence for a comparison whose every level passes.
-func numericsSummary(result *compare.Result, verdict *Verdict) string {
+func numericsSummary(whole subject, verdict *Verdict) string {
 	pairs := 0
-	var furthest *compare.Cell
-	for _, cell := range result.Cells {
+	var furthest *compare.Divergence
+	var furthestAt *compare.Cell
+	for _, cell := range whole.result.Cells {
 		pairs += cell.Comparison.Evidence.UsablePairs
-		level := verdict.Levels[cell.Key()]
-		if level.Numerics == verdict.Numerics && cell.Comparison.ObservedKL != nil &&
-			(furthest == nil || cell.Comparison.ObservedKL.Mean > furthest.Comparison.ObservedKL.Mean) {
-			furthest = cell
+		for _, view := range lookup.Views(cell) {
+			if len(view.Slices) > 0 && (furthest == nil || view.Slices[0].All.ObservedKL.Mean > furthest.ObservedKL.Mean) {
+				furthest, furthestAt = &view.Slices[0].All, cell
+			}
 		}
 	}
 	switch verdict.Numerics {
@@ -45,13 +46,39 @@ func numericsSummary(result *compare.Result, verdict *Verdict) string {
 		return fmt.Sprintf("The text is equal in all %s of answers. This is text only: no logprob was compared.",
 			prose.Plural(pairs, "pair"))
 	}
-	level := verdict.Levels[furthest.Key()]
+	margin, _ := whole.policy.Tolerance.margins(furthest.Noise)
 	bound := "the " + verdict.Tolerance + " tolerance"
-	if level.Numerics == WithinNoise {
+	if verdict.Numerics == WithinNoise {
 		bound = "rounding noise"
 	}
 	return fmt.Sprintf("The results agree within %s: observed KL is at most %s nats, at %s, against a margin of %s.",
-		bound, prose.Nats(furthest.Comparison.ObservedKL.Mean), furthest.Name(), prose.Nats(*level.Margin))
+		bound, prose.Nats(furthest.ObservedKL.Mean), furthestAt.Name(), prose.Nats(margin))
+}
+
+// shortAnswers are the mean tokens of an answer in a cell where both sides stopped far short of what was asked.
+type shortAnswers struct{ generated, asked float64 }
+
+// stoppedEarly is of the cell that fell furthest short; nil if none did.
+func stoppedEarly(result *compare.Result) (short *shortAnswers) {
+	least := threshold.ShortAnswerShare
+	for _, cell := range result.Cells {
+		evidence := cell.Comparison.Evidence
+		generated, asked := float64(evidence.TokensGenerated), float64(evidence.TokensAsked)
+		if generated > 0 && generated < least*asked { // 0 is a server that gives neither counts nor logprobs
+			pairs := float64(evidence.UsablePairs)
+			short, least = &shortAnswers{generated / pairs, asked / pairs}, generated/asked
+		}
+	}
+	return short
+}
+
+func (s *shortAnswers) caveat() string {
+	return fmt.Sprintf("but both sides stopped after %.0f of the %.0f tokens asked for", s.generated, s.asked)
+}
+
+func (s *shortAnswers) String() string {
+	return fmt.Sprintf("Answers on both sides stopped after %.0f of %.0f tokens on average, "+
+		"so the pass says little about longer ones.", s.generated, s.asked)
 }
 
 // speedSummary says what a passing comparison showed of speed.
@@ -63,7 +90,8 @@ func speedSummary(result *compare.Result, verdict *Verdict) (sentences []string)
 	for _, cell := range result.Cells {
 		switch verdict.Levels[cell.Key()].Speed {
 		case Faster, Slower:
-			changes = append(changes, describeChange(lookup.Change(cell, compare.MetricThroughput))+" at "+cell.Name())
+			change, _ := changeOf(cell, compare.MetricThroughput)
+			changes = append(changes, describeChange(change)+" at "+cell.Name())
 		case NoMeasurableChange:
 			open := func(check Check) bool { return check.Advisory && check.Level == cell.Key() }
 			if !slices.ContainsFunc(verdict.Checks, open) {

@@ -42,8 +42,10 @@ type Verdict struct {
 	Numerics Numerics `json:"numerics"` // the worst level's
 	// Reasons are plain sentences, the decisive ones first.
 	// They quote request ids and servers' errors, never prompts or outputs.
-	Reasons   []string `json:"reasons"`
-	Tolerance string   `json:"tolerance"`
+	Reasons []string `json:"reasons"`
+	// Caveat limits a passing Numerics so much that it belongs beside it, as in "identical, but only over ...".
+	Caveat    string `json:"caveat,omitempty"`
+	Tolerance string `json:"tolerance"`
 	// SpeedEstablished is false while a loss of throughput is neither proven nor excluded.
 	SpeedEstablished bool     `json:"speed_established"`
 	Checks           []Check  `json:"checks"`

@@ -2,6 +2,7 @@ package gate
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/inferpair/inferpair/compare"
 	"github.com/inferpair/inferpair/compare/internal/lookup"
@@ -13,6 +14,8 @@ import (
 var warnings = []func(whole subject, verdict *Verdict) []string{
 	stockCrashed,
 	excusedFaults,
+	unscoredTokens,
+	patchedUnsteady,
 	toleratedButReal,
 	noSignOfPatch,
 }
@@ -38,6 +41,40 @@ func excusedFaults(whole subject, _ *Verdict) (warnings []string) {
 		}
 	}
 	return warnings
+}
+
+// cellsWhere lists the cells with evidence that meets a condition.
+func cellsWhere(result *compare.Result, holds func(*compare.Evidence) bool) []*compare.Cell {
+	return slices.DeleteFunc(slices.Clone(result.Cells), func(cell *compare.Cell) bool {
+		return lookup.Evidence(cell) == nil || !holds(lookup.Evidence(cell))
+	})
+}
+
+// unscoredTokens tells of hidden logprobs that do not hold back a pass.
+func unscoredTokens(whole subject, verdict *Verdict) []string {
+	cells := cellsWhere(whole.result, func(e *compare.Evidence) bool { return e.HiddenLogprobs != nil })
+	if len(cells) == 0 || !verdict.Numerics.passes() {
+		return nil
+	}
+	return []string{"At " + nameCells(cells) + " some tokens came without logprobs, so only their text was compared. " +
+		"Most likely speculation hid the logprobs."}
+}
+
+// patchedUnsteady tells of a patch that costs the server its repeatability, which some users rely on.
+func patchedUnsteady(whole subject, _ *Verdict) []string {
+	most := 0
+	cells := cellsWhere(whole.result, func(e *compare.Evidence) bool {
+		return e.StockUnsteady != nil && *e.StockUnsteady == 0 && e.PatchedUnsteady != nil && *e.PatchedUnsteady > 0
+	})
+	for _, cell := range cells {
+		most = max(most, *lookup.Evidence(cell).PatchedUnsteady)
+	}
+	if len(cells) == 0 {
+		return nil
+	}
+	return []string{fmt.Sprintf("At %s stock repeats itself exactly and the patched server does not: its tokens or "+
+		"logprobs changed between runs on up to %s. The patch is not deterministic.",
+		nameCells(cells), prose.Plural(most, "prompt"))}
 }
 
 func toleratedButReal(whole subject, verdict *Verdict) []string {

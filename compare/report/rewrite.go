@@ -4,6 +4,7 @@ import "reflect"
 
 // rewrite copies a value deeply, passing each exported field and element of one kind to change.
 // Walking by reflection means that a field added later is covered too.
+// Fields tagged report:"-" are there for the verdict alone, and the copy leaves them out.
 func rewrite[T any](value T, kind reflect.Kind, change func(reflect.Value)) T {
 	rewriteInPlace(reflect.ValueOf(&value).Elem(), kind, change)
 	return value
@@ -26,6 +27,9 @@ func rewriteInPlace(value reflect.Value, kind reflect.Kind, change func(reflect.
 		value.Set(copyOf(value.Elem()).Addr())
 	case reflect.Struct:
 		for i := range value.NumField() {
+			if value.Type().Field(i).Tag.Get("report") == "-" {
+				value.Field(i).SetZero()
+			}
 			rewriteInPlace(value.Field(i), kind, change)
 		}
 	case reflect.Slice:

@@ -75,7 +75,7 @@ func (v Variant) summary() []string {
 	if !v.Verdict.SpeedEstablished && speed != words(gate.NotJudged) {
 		speed += ". Speed not established"
 	}
-	return []string{"Numerics: " + numerics + ".", "Throughput: " + speed + "."}
+	return []string{"Numerics: " + joinKnown(", ", numerics, v.Verdict.Caveat) + ".", "Throughput: " + speed + "."}
 }
 
 // labelled groups the levels by label, as in "faster at concurrency 1 and 3; slower at 8".

@@ -1,8 +1,6 @@
 package behaviour
 
 import (
-	"unicode/utf8"
-
 	"github.com/inferpair/inferpair/capture/record"
 	"github.com/inferpair/inferpair/compare/internal/source"
 )
@@ -34,17 +32,5 @@ func checkLength(side *source.Source, log faultLog, request *source.Request, res
 	mustFill := response.Finish == "length" || side.Workload.FixedLength && len(request.Extra) == 0
 	if generated := response.OutputTokens; mustFill && generated != nil && *generated < request.MaxTokens {
 		log.add(Short, request, response, "ended after %d of %d tokens", *generated, request.MaxTokens)
-	}
-}
-
-func checkLogprobCount(log faultLog, request *source.Request, response *record.Response) {
-	generated, listed := source.Generated(response), len(response.IDs)
-	// A stream that ends inside a character lacks the entries of that character's tokens.
-	if !response.Merged && generated-listed >= utf8.UTFMax || listed == 0 && response.Text != "" {
-		kind := Invalid
-		if len(request.Extra) > 0 && listed > 0 {
-			kind = Unparsed // a parser of tool calls drops the logprobs of the tokens that it takes
-		}
-		log.add(kind, request, response, "has logprobs for %d of its %d tokens", listed, generated)
 	}
 }

@@ -14,6 +14,8 @@ type Inspection struct {
 	UsablePairs   int  // of one run, which both sides answered
 	SameTextPairs int  // among those
 	Sampled       bool // some requests are not greedy
+	// TokensAsked and TokensGenerated are sums over the usable pairs, the latter of each pair's longer answer.
+	TokensAsked, TokensGenerated int
 
 	stock, patched *source.Source
 	faults         map[*source.Source]faultLog
@@ -54,14 +56,19 @@ func (in *Inspection) SeePair(request *source.Request, stock, patched *record.Re
 	if a, b := stock.PromptTokens, patched.PromptTokens; a != nil && b != nil && *a != *b {
 		return &ContextError{request.ID, *a, *b}
 	}
-	if source.BothEmpty(stock, patched) {
+	if request.BothEmpty(stock, patched) {
 		return nil
 	}
 	in.checkText(request, stock, patched, agreed)
+	if in.stock.Workload.TopLogprobs > 0 {
+		in.checkHiddenText(request, stock, patched, agreed)
+	}
 	in.checkLogprobsVary(request, stock, patched, agreed)
 	in.Sampled = in.Sampled || request.Sampling != nil
 	if sameRun {
 		in.UsablePairs++
+		in.TokensAsked += request.MaxTokens
+		in.TokensGenerated += max(request.Generated(stock), request.Generated(patched))
 		if stock.Text == patched.Text {
 			in.SameTextPairs++
 		}

@@ -1,27 +1,80 @@
 package behaviour
 
 import (
+	"slices"
 	"strings"
 	"unicode"
+	"unicode/utf8"
 
 	"github.com/inferpair/inferpair/capture/record"
 	"github.com/inferpair/inferpair/compare/internal/source"
 )
 
-// checkText logs a patched answer that has stock's tokens and another text.
+// checkText logs a patched answer that spells the tokens which it shares with stock's answer differently.
 func (in *Inspection) checkText(request *source.Request, stock, patched *record.Response, agreed int) {
-	whole := func(r *record.Response) bool { return r.Aligned == agreed && source.Generated(r) == agreed }
-	if agreed > 0 && whole(stock) && whole(patched) && visibleText(stock.Text) != visibleText(patched.Text) {
-		in.faults[in.patched].add(WrongText, request, patched, "has stock's %d tokens", agreed)
+	if agreed == 0 || stock.Text == patched.Text {
+		return
+	}
+	words := make([]string, agreed)
+	for i, id := range stock.IDs[:agreed] {
+		words[i] = in.stock.Vocabulary[id]
+	}
+	whole := func(r *record.Response) bool { return r.Aligned == agreed && request.Generated(r) == agreed }
+	plain := in.plainText(words)
+	got, want := plain(patched.Text), plain(stock.Text)
+	same := got == want
+	if !whole(stock) || !whole(patched) {
+		// What comes after a token can change how its end is shown: white space before a tool call is trimmed, and
+		// a stop string is cut off together with its first tokens.
+		want = plain(strings.TrimRightFunc(spelledBy(words, stock.Text, len(request.Extra) > 0), unicode.IsSpace))
+		mayBeCut := patched.Finish == "stop" && (len(request.Extra) > 0 || in.patched.Server.ExtraBody != "")
+		same = strings.HasPrefix(got, want) || mayBeCut && strings.HasPrefix(want, got)
+	}
+	if !same {
+		in.faults[in.patched].add(WrongText, request, patched, "spells the %d tokens that it shares with stock differently", agreed)
 	}
 }
 
-// visibleText drops what servers treat as they please: white space, and the mark for part of a character.
-func visibleText(text string) string {
-	return strings.Map(func(r rune) rune {
-		if unicode.IsSpace(r) || r == unicode.ReplacementChar {
-			return -1
+// spelledBy is the start of text, as far as it is made of words. Servers leave special tokens out of the text, and
+// drop the space before the first word, so a word that does not come next is skipped. If the text may have been
+// rewritten, as a tool call is, skipping could match the wrong piece, so the first such word ends the match.
+func spelledBy(words []string, text string, rewritten bool) string {
+	end := 0
+	for _, word := range words {
+		if end == 0 && !strings.HasPrefix(text, word) {
+			word = strings.TrimLeftFunc(word, unicode.IsSpace)
 		}
-		return r
-	}, text)
+		if strings.HasPrefix(text[end:], word) {
+			end += len(word)
+		} else if rewritten {
+			break
+		}
+	}
+	for end > 0 && end < len(text) && !utf8.RuneStart(text[end]) {
+		end-- // the rest of this character came from later tokens
+	}
+	return text[:end]
+}
+
+// plainText returns a function that removes from a text what the two servers may rightly print differently,
+// given the words that it was made of. Two servers of one kind must agree in every byte.
+func (in *Inspection) plainText(words []string) func(string) string {
+	if in.stock.Server.Dialect == in.patched.Server.Dialect {
+		return func(text string) string { return text }
+	}
+	// Engines differ over special tokens, the white space around them, and parts of characters.
+	odd := slices.DeleteFunc(slices.Clone(words), func(word string) bool {
+		return !record.IsSpecialToken(word) && utf8.ValidString(word) && !strings.ContainsRune(word, utf8.RuneError)
+	})
+	if len(odd) == 0 {
+		return strings.TrimSpace
+	}
+	return func(text string) string {
+		return strings.Map(func(r rune) rune {
+			if unicode.IsSpace(r) || r == utf8.RuneError {
+				return -1
+			}
+			return r
+		}, record.WithoutSpecialTokens(text))
+	}
 }

@@ -27,7 +27,7 @@ func (s *scorer) ambiguous(id int32) bool {
 // align compares the candidate's response b with the teacher's a. If forced, both were given the same context at
 // every position; otherwise the comparison ends with the first token that differs.
 func (s *scorer) align(request *source.Request, a, b *record.Response, forced bool) *Alignment {
-	out := &Alignment{Request: request, Response: *b, Possible: source.Generated(a)}
+	out := &Alignment{Request: request, Response: *b, Possible: request.Generated(a)}
 	out.Response.Tokens, out.Response.Text = record.Tokens{}, ""
 	for out.Prefix < min(len(a.IDs), len(b.IDs)) && a.IDs[out.Prefix] == b.IDs[out.Prefix] {
 		out.Prefix++

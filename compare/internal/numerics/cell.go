@@ -17,6 +17,8 @@ type Cell struct {
 	LogprobDifferences []float64
 	// FirstRunPositions is how many tokens the teacher generated in the run that forced views follow.
 	FirstRunPositions int
+	// TeacherRuns and CandidateRuns set each free run of a side against its previous one.
+	TeacherRuns, CandidateRuns *Tally
 
 	pair   *Pair
 	reader Reader
@@ -80,7 +82,7 @@ func (c *Cell) readRun(side *source.Source, run int, previous responses, repeats
 		}
 		return visit(request, response)
 	})
-	repeats.add(alignments, false)
+	repeats.add(alignments)
 	return err
 }
 
@@ -90,6 +92,7 @@ func (c *Cell) compareFree() (firstRun responses, betweenRuns *Tally, err error)
 	teacherRuns, candidateRuns := p.teacher.Schedule.FreeRuns(), p.candidate.Schedule.FreeRuns()
 	view, betweenRuns, candidateRepeats := c.newView(p.teacher.Schedule.FreeView()), p.newTally(), p.newTally()
 	view.CandidateRepeats = []*Tally{candidateRepeats}
+	c.TeacherRuns, c.CandidateRuns = betweenRuns, candidateRepeats
 
 	teacher, candidate := make(responses, count), make(responses, count)
 	for run := 1; run <= max(teacherRuns, candidateRuns); run++ {
@@ -118,11 +121,12 @@ func (c *Cell) compareFree() (firstRun responses, betweenRuns *Tally, err error)
 		if err := c.readRun(p.candidate, run, previousCandidate, candidateRepeats, compare); err != nil {
 			return nil, nil, err
 		}
-		view.addCross(cross, run == candidateRuns)
+		view.addCross(cross)
+		view.addRun(run, cross)
 	}
-	for _, response := range firstRun {
+	for i, response := range firstRun {
 		if response != nil {
-			c.FirstRunPositions += source.Generated(response)
+			c.FirstRunPositions += p.requests.All[i].Generated(response)
 		}
 	}
 	return firstRun, betweenRuns, nil
@@ -135,13 +139,14 @@ func (r responses) keep(request *source.Request, response *record.Response) erro
 
 func (c *Cell) comparePair(request *source.Request, a, b *record.Response, sameRun bool) (*Alignment, error) {
 	aligned := c.pair.scorer.align(request, a, b, false)
-	if err := c.reader.SeePair(request, a, b, aligned.Prefix, sameRun); err != nil || source.BothEmpty(a, b) {
+	if err := c.reader.SeePair(request, a, b, aligned.Prefix, sameRun); err != nil || request.BothEmpty(a, b) {
 		return nil, err
 	}
 	aligned.Paired = sameRun
 	c.consider(Suspect{aligned, a, b})
 	if sameRun {
-		for i := range aligned.Prefix {
+		// Past the aligned entries, equal ids at one index need not be the same position of the answer.
+		for i := range min(aligned.Prefix, a.Aligned, b.Aligned) {
 			c.LogprobDifferences = append(c.LogprobDifferences, math.Abs(float64(a.Logprobs[i])-float64(b.Logprobs[i])))
 		}
 	}
@@ -174,13 +179,13 @@ func (c *Cell) compareForced(name record.View, taught responses, noiseRun int) e
 		return err
 	}
 	view := c.newView(name)
-	view.addCross(cross, false)
+	view.addCross(cross)
 	if p.teacher.Schedule.Baseline != "" {
 		return nil // the teacher's own forced passes saw another capture's tokens
 	}
 	repeat, err := alignPass(p.teacher, noiseRun)
 	view.TeacherRepeats = []*Tally{p.newTally()}
-	view.TeacherRepeats[0].add(repeat, false)
+	view.TeacherRepeats[0].add(repeat)
 	return err
 }
 

@@ -60,7 +60,7 @@ func (p *Pair) ComparePhase(name string, readerAt func(level int) Reader) (*Phas
 		// Another batch size reorders sums just as a harmless kernel does, so the teacher's difference between a
 		// level and the lowest is noise. The lowest level has none below it, and borrows that of the next.
 		acrossLevels := p.newTally()
-		acrossLevels.add(p.alignAll(lowest, firstRun), false)
+		acrossLevels.add(p.alignAll(lowest, firstRun))
 		cell.addTeacherRepeat(acrossLevels)
 		if i == 1 {
 			phase.Cells[0].addTeacherRepeat(acrossLevels)
@@ -94,7 +94,7 @@ func (p *Pair) Followed() bool { return p.candidate.Schedule.Baseline == p.teach
 // TokenText is how either side spells a token; empty if neither does.
 func (p *Pair) TokenText(id int32) string { return p.scorer.vocabulary[id] }
 
-func (p *Pair) newTally() *Tally { return &Tally{prompts: len(p.requests.Prompts)} }
+func (p *Pair) newTally() *Tally { return newTally(len(p.requests.Prompts)) }
 
 // responses are a pass's usable responses, by request index.
 type responses []*record.Response

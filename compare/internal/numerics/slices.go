@@ -13,7 +13,6 @@ const (
 	Decode
 	CacheHit
 	SharedPrefix
-	LastRun
 
 	firstBand
 	// SliceCount leaves room for contexts of four billion tokens.

@@ -10,7 +10,8 @@ import (
 // Tally pools the alignments of one kind, such as the teacher's runs against their previous ones.
 type Tally struct {
 	prompts    int
-	clusters   [SliceCount][subsetCount][]stat.Cluster // the innermost index is the prompt
+	parts      [SliceCount][subsetCount]part
+	differing  source.PromptSet // prompts with a pair that is not identical
 	ByPosition []stat.Cluster
 	// gross has, for each comparison of two passes, the prompts with a gross event.
 	gross []source.PromptSet
@@ -21,9 +22,23 @@ type Tally struct {
 	pairs           int
 }
 
+func newTally(prompts int) *Tally { return &Tally{prompts: prompts, differing: source.PromptSet{}} }
+
+// part is the KL of one subset of one slice, by prompt.
+type part struct {
+	clusters []stat.Cluster
+	longest  []int // the most positions that one answer had
+}
+
+func (p *part) add(prompts, prompt int, answer stat.Cluster) {
+	p.clusters, p.longest = grow(p.clusters, prompts), grow(p.longest, prompts)
+	p.clusters[prompt].Add(answer)
+	p.longest[prompt] = max(p.longest[prompt], answer.Count)
+}
+
 // add pools one comparison of two passes. The alignments are by request, and nil where a side has no answer.
 // They are summed in that order, so that the result does not depend on the order within the files.
-func (t *Tally) add(alignments []*Alignment, lastRun bool) {
+func (t *Tally) add(alignments []*Alignment) {
 	gross, compared := source.PromptSet{}, false
 	for _, a := range alignments {
 		if a == nil {
@@ -33,6 +48,9 @@ func (t *Tally) add(alignments []*Alignment, lastRun bool) {
 		if a.GrossNats > 0 {
 			gross[a.Request.PromptIndex] = true
 		}
+		if !a.Identical {
+			t.differing[a.Request.PromptIndex] = true
+		}
 		t.pairs++
 		t.worstNats, t.sustainedKL = max(t.worstNats, a.GrossNats), max(t.sustainedKL, a.SustainedKL())
 		t.firstDifference = grow(t.firstDifference, a.Prefix)
@@ -40,14 +58,14 @@ func (t *Tally) add(alignments []*Alignment, lastRun bool) {
 			t.firstDifference = grow(t.firstDifference, a.Prefix+1)
 			t.firstDifference[a.Prefix]++
 		}
-		t.addPositions(a, lastRun)
+		t.addPositions(a)
 	}
 	if compared {
 		t.gross = append(t.gross, gross)
 	}
 }
 
-func (t *Tally) addPositions(a *Alignment, lastRun bool) {
+func (t *Tally) addPositions(a *Alignment) {
 	var sums [SliceCount][subsetCount]stat.Cluster
 	t.ByPosition = grow(t.ByPosition, len(a.KL))
 	for i, kl := range a.KL {
@@ -72,17 +90,16 @@ func (t *Tally) addPositions(a *Alignment, lastRun bool) {
 			into(bandOf(*a.Response.PromptTokens + i))
 		}
 	}
-	wholeAnswer := map[Slice]bool{CacheHit: a.CacheHit(), SharedPrefix: a.Request.SharedPrefix, LastRun: lastRun}
-	for slice, member := range wholeAnswer {
-		if member {
-			sums[slice] = sums[All]
-		}
+	if a.CacheHit() {
+		sums[CacheHit] = sums[All]
+	}
+	if a.Request.SharedPrefix {
+		sums[SharedPrefix] = sums[All]
 	}
 	for slice := range sums {
 		for subset, sum := range sums[slice] {
 			if sum.Count > 0 {
-				t.clusters[slice][subset] = grow(t.clusters[slice][subset], t.prompts)
-				t.clusters[slice][subset][a.Request.PromptIndex].Add(sum)
+				t.parts[slice][subset].add(t.prompts, a.Request.PromptIndex, sum)
 			}
 		}
 	}
@@ -93,7 +110,25 @@ func grow[T any](values []T, length int) []T {
 }
 
 // Clusters is the KL of a slice by prompt. A prompt that never reached the slice has an empty cluster.
-func (t *Tally) Clusters(slice Slice, subset Subset) []stat.Cluster { return t.clusters[slice][subset] }
+func (t *Tally) Clusters(slice Slice, subset Subset) []stat.Cluster {
+	return t.parts[slice][subset].clusters
+}
+
+// DistinctPositions counts a slice's positions with each prompt's repeats left out.
+func (t *Tally) DistinctPositions(slice Slice, subset Subset) (positions int) {
+	for _, longest := range t.parts[slice][subset].longest {
+		positions += longest
+	}
+	return positions
+}
+
+// DifferingPrompts counts the prompts with a pair that differs in any token or logprob; nil if there was no pair.
+func (t *Tally) DifferingPrompts() *int {
+	if t.pairs == 0 {
+		return nil
+	}
+	return new(len(t.differing))
+}
 
 // LargestMean is the largest of the tallies' means over the clusters that pick chooses; nil if none has any.
 func LargestMean(tallies []*Tally, pick func(*Tally) []stat.Cluster) (largest *float64) {

@@ -1,11 +1,15 @@
 package numerics
 
 import (
+	"cmp"
 	"maps"
+	"math"
 	"slices"
 
 	"github.com/inferpair/inferpair/capture/record"
 	"github.com/inferpair/inferpair/compare/internal/source"
+	"github.com/inferpair/inferpair/compare/internal/stat"
+	"github.com/inferpair/inferpair/compare/internal/threshold"
 )
 
 // View gathers the positions of one cell that were obtained in one way.
@@ -16,11 +20,44 @@ type View struct {
 	// TeacherRepeats has a tally for each way in which the teacher was set against itself: its noise.
 	TeacherRepeats   []*Tally
 	CandidateRepeats []*Tally
+
+	// LastRun and WorstRuns are single runs of Cross, so that a fault in one run is not diluted by the others.
+	// WorstRuns holds the few earlier runs with most KL, and none that merely repeats another.
+	LastRun   *Run
+	WorstRuns []*Run
+}
+
+// Run is the candidate against the teacher in one run.
+type Run struct {
+	Number int
+	*Tally
+}
+
+func (r *Run) meanKL() float64 {
+	total := stat.Pool(r.Clusters(All, Every))
+	return total.Sum / float64(max(total.Count, 1))
+}
+
+// addRun takes the runs in order.
+func (v *View) addRun(number int, alignments []*Alignment) {
+	run := &Run{number, newTally(v.Cross.prompts)}
+	if run.add(alignments); run.pairs == 0 {
+		return
+	}
+	if v.LastRun != nil {
+		v.WorstRuns = append(v.WorstRuns, v.LastRun)
+	}
+	v.LastRun = run
+	v.WorstRuns = slices.DeleteFunc(v.WorstRuns, func(earlier *Run) bool {
+		return slices.Equal(earlier.Clusters(All, Every), run.Clusters(All, Every))
+	})
+	slices.SortStableFunc(v.WorstRuns, func(a, b *Run) int { return cmp.Compare(b.meanKL(), a.meanKL()) })
+	v.WorstRuns = v.WorstRuns[:min(len(v.WorstRuns), threshold.EarlierRuns)]
 }
 
 // addCross pools one comparison of a candidate's pass with the teacher's.
-func (v *View) addCross(alignments []*Alignment, lastRun bool) {
-	v.Cross.add(alignments, lastRun)
+func (v *View) addCross(alignments []*Alignment) {
+	v.Cross.add(alignments)
 	for _, a := range alignments {
 		if a != nil {
 			v.Alignments = append(v.Alignments, a)
@@ -41,7 +78,27 @@ func (v *View) MatchedGross() (candidate, teacher int, ok bool) {
 	// If some of the teacher's comparisons must be left out, those with fewest events go, in the candidate's favour.
 	slices.SortStableFunc(repeats, func(a, b source.PromptSet) int { return len(b) - len(a) })
 	matched := min(len(repeats), len(v.Cross.gross))
-	return len(union(v.Cross.gross[len(v.Cross.gross)-matched:])), len(union(repeats[:matched])), matched > 0
+	return expectedUnion(v.Cross.gross, matched), len(union(repeats[:matched])), matched > 0
+}
+
+// expectedUnion is how many prompts a random choice of so many of the sets would hold, on average. Unlike any one
+// choice, it does not depend on the run in which an event fell.
+func expectedUnion(sets []source.PromptSet, chosen int) int {
+	sightings := map[int]int{}
+	for _, set := range sets {
+		for prompt := range set {
+			sightings[prompt]++
+		}
+	}
+	var expected float64
+	for _, seen := range slices.Sorted(maps.Values(sightings)) {
+		missed := 1.0 // the chance that no chosen set has the prompt
+		for i := range chosen {
+			missed *= float64(max(len(sets)-seen-i, 0)) / float64(len(sets)-i)
+		}
+		expected += 1 - missed
+	}
+	return int(math.Round(expected))
 }
 
 func union(sets []source.PromptSet) source.PromptSet {

@@ -34,15 +34,18 @@ func EntryAt(tokens *record.Tokens, position int) (entry Entry) {
 	return entry
 }
 
-// Generated is how many tokens a response has, including those that came without an entry.
-func Generated(response *record.Response) int {
-	if response.OutputTokens == nil {
-		return len(response.IDs)
+// Generated is how many tokens a response to the request has, including those that came without an entry.
+func (r *Request) Generated(response *record.Response) int {
+	switch {
+	case response.OutputTokens != nil:
+		return max(len(response.IDs), *response.OutputTokens)
+	case response.Finish == "length":
+		return max(len(response.IDs), r.MaxTokens)
 	}
-	return max(len(response.IDs), *response.OutputTokens)
+	return len(response.IDs)
 }
 
 // BothEmpty reports whether neither response holds anything. Two empty answers are no evidence.
-func BothEmpty(a, b *record.Response) bool {
-	return Generated(a)+Generated(b)+len(a.Text)+len(b.Text) == 0
+func (r *Request) BothEmpty(a, b *record.Response) bool {
+	return r.Generated(a)+r.Generated(b)+len(a.Text)+len(b.Text) == 0
 }

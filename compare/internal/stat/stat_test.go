@@ -68,7 +68,7 @@ func TestPairedRatioByHand(t *testing.T) {
 	spread.Looks = 5
 	looked, _, _ := spread.Bounds(1)
 	near(t, "after looks", looked, low, 1e-12)
-	if _, _, ok := PairedRatio([]float64{1}, []float64{2}).Bounds(1); ok {
+	if _, _, ok := new(PairedRatio([]float64{1}, []float64{2})).Bounds(1); ok {
 		t.Error("one run gave an interval")
 	}
 }
@@ -86,7 +86,7 @@ func TestClusteredMeanByHand(t *testing.T) {
 	spread := ClusteredMean([]Cluster{{1, 1}, {4, 2}, {7, 3}})
 	near(t, "mean", spread.Centre, 2, 1e-12)
 	near(t, "se", spread.SE, math.Sqrt(3)/12, 1e-12)
-	if low, high, ok := ClusteredMean([]Cluster{{0, 4}, {0, 4}}).Bounds(1); !ok || low != 0 || high != 0 {
+	if low, high, ok := new(ClusteredMean([]Cluster{{0, 4}, {0, 4}})).Bounds(1); !ok || low != 0 || high != 0 {
 		t.Errorf("no KL gave [%v, %v]", low, high)
 	}
 }
@@ -100,10 +100,10 @@ func TestFisherByHand(t *testing.T) {
 func TestUnitsToClear(t *testing.T) {
 	// With a deviation of 0.1, t x 0.1 / sqrt(n) is 0.0514 at n = 17 and 0.0497 at n = 18.
 	spread := LogSpread{Centre: math.Exp(0.05), SE: 0.05, DF: 3}
-	if got := spread.UnitsToClear(4, 1); got != 18 {
+	if got := spread.UnitsToClear(4, 1, 1); got != 18 {
 		t.Errorf("got %d runs, want 18", got)
 	}
-	if got := spread.UnitsToClear(4, spread.Centre); got != 0 {
+	if got := spread.UnitsToClear(4, spread.Centre, 1); got != 0 {
 		t.Errorf("got %d runs for a limit that no sample can exclude", got)
 	}
 }

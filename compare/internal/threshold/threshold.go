@@ -18,13 +18,19 @@ const (
 const (
 	UsableShare  = 0.95 // of the planned pairs of answers
 	ReachedShare = 0.9  // of the concurrency; staggered prefills keep a busy server a little under it
-	Alternatives = 5    // logprobs a token
+	// ScoredShare is of the generated positions. It is low because harmless flips end most comparisons early
+	// on a server that cannot follow.
+	ScoredShare  = 0.2
+	Alternatives = 5 // logprobs a token
 	Prompts      = 16
-	// UncertainPositions counts only the positions where stock's best token has a logprob under Certain.
+	// UncertainPositions counts only the distinct positions where stock's best token has a logprob under Certain.
 	// A token that is all but certain stays so under most errors, so it shows little.
 	UncertainPositions = 256
 	Certain            = -0.01005033585350145 // ln 0.99
 )
+
+// ShortAnswerShare is the share of the tokens asked for under which the headline says that both sides stopped early.
+const ShortAnswerShare = 0.5
 
 // Slices: the parts of a view that are judged apart.
 const (
@@ -32,6 +38,8 @@ const (
 	// A slice with fewer prompts holds back a pass if its mean is over so many margins, on so many positions.
 	ThinSliceMargins   = 3
 	ThinSlicePositions = 8
+	// EarlierRuns is how many runs before the last are judged alone, the most divergent first.
+	EarlierRuns = 3
 	// DominantShare is the share of all KL from which one prompt is looked at alone.
 	DominantShare = 0.5
 )

@@ -1,0 +1,52 @@
+package gate
+
+import (
+	"fmt"
+	"math"
+	"slices"
+
+	"github.com/inferpair/inferpair/capture/record"
+	"github.com/inferpair/inferpair/compare"
+	"github.com/inferpair/inferpair/compare/internal/lookup"
+	"github.com/inferpair/inferpair/compare/internal/threshold"
+)
+
+// fewPositionsScored holds back a level where nearly all that was generated went unscored. Many prompts do not make
+// up for that, because what they add is always the first few tokens of an answer.
+func fewPositionsScored(s subject) []ruling {
+	coverage := decodeCoverage(s.cell)
+	if s.result.TextOnly || s.evidence().UsablePairs == 0 || coverage >= threshold.ScoredShare {
+		return nil
+	}
+	followed := slices.ContainsFunc(s.evidence().Views, func(view *compare.View) bool { return view.Name == record.Followed })
+	why := lowCoverage{coverage, s.evidence().HiddenLogprobs != nil, followed}
+	return []ruling{{topic: "coverage", weight: -coverage, status: Inconclusive, why: why}}
+}
+
+// decodeCoverage is the largest share of a cell's generated positions that a view scored through the decode kernels.
+func decodeCoverage(cell *compare.Cell) (coverage float64) {
+	for _, view := range lookup.Views(cell) {
+		if view.Name != record.Scored {
+			coverage = max(coverage, view.Coverage)
+		}
+	}
+	return coverage
+}
+
+type lowCoverage struct {
+	share            float64
+	hidden, followed bool
+}
+
+func (c lowCoverage) String() string {
+	advice := "Answers part early, and following did not run to score the rest. Turn on --follow, " +
+		"or on a server that cannot follow, add prompts and ask for shorter answers."
+	switch {
+	case c.hidden:
+		advice = "The other tokens came without logprobs; most likely speculation hid them, so turn it off."
+	case c.followed:
+		advice = "Raise --follow-budget, and prefer prompts whose answers have few characters that span several tokens."
+	}
+	return fmt.Sprintf("only %.0f%% of the generated positions could be scored, and %.0f%% are needed. %s",
+		math.Floor(100*c.share), 100*threshold.ScoredShare, advice)
+}
