@@ -26,24 +26,19 @@ func stagesOf(requests []record.Request, key record.PassKey) [][]*record.Request
 	return stages
 }
 
-// batches lists the groups of requests that a pass sends one after another: its stages, cut into
-// waves if the schedule has them. The order is the same on both sides and differs between passes,
-// so that requests meet other neighbours. A cache group stays together.
-func (s *session) batches(key record.PassKey) (batches [][]*record.Request) {
+// shuffledStages is the order in which a pass sends its requests. It is the same on every side and differs
+// between passes, so that requests meet other neighbours. A cache group stays together.
+func (s *session) shuffledStages(key record.PassKey) [][]*record.Request {
 	stream := uint64(key.Level)<<32 | uint64(key.Run)<<2
 	if key.View == record.Followed {
 		stream++
 	}
 	random := rand.NewPCG(uint64(s.workload.Seed), stream)
-	for _, stage := range stagesOf(s.requests, key) {
+	stages := stagesOf(s.requests, key)
+	for _, stage := range stages {
 		shuffle(stage, random)
-		if s.schedule.Wave {
-			batches = slices.AppendSeq(batches, slices.Chunk(stage, key.Level))
-		} else {
-			batches = append(batches, stage)
-		}
 	}
-	return batches
+	return stages
 }
 
 // shuffle draws from the generator alone, whose output Go fixes, so that every release sends the same order.

@@ -27,6 +27,7 @@ type answerFunc func(ctx context.Context, request *record.Request) (*record.Resp
 type passRun struct {
 	side  *side
 	key   record.PassKey
+	pacer pacer
 	files *record.PassWriter
 	began time.Time
 	abort context.CancelCauseFunc
@@ -42,12 +43,12 @@ func (s *side) runPass(ctx context.Context, key record.PassKey) error {
 	if answer == nil {
 		return err
 	}
-	batches := s.session.batches(key)
+	stages, pacer := s.session.shuffledStages(key), pacerFor(s.session.schedule, key.Level)
 	if key.View == record.Timed {
 		if err := s.coolDown(ctx); err != nil {
 			return err
 		}
-		s.warmUp(ctx, key, slices.Concat(batches...))
+		s.warmUp(ctx, key, pacer, slices.Concat(stages...))
 	}
 	files, err := s.writer.BeginPass(key)
 	if err != nil {
@@ -57,8 +58,8 @@ func (s *side) runPass(ctx context.Context, key record.PassKey) error {
 
 	sending, abort := context.WithCancelCause(ctx)
 	defer abort(nil)
-	run := &passRun{side: s, key: key, files: files, abort: abort}
-	pass := run.measure(sending, batches, answer)
+	run := &passRun{side: s, key: key, pacer: pacer, files: files, abort: abort}
+	pass := run.measure(sending, stages, answer)
 	cause := context.Cause(sending)
 	if cause != nil && !errors.Is(cause, errStalled) {
 		return cause
@@ -107,31 +108,14 @@ func (s *side) topLogprobs(view record.View) int {
 	return s.session.workload.TopLogprobs
 }
 
-// warmUp lets the server meet a level's batch shapes once per start.
-func (s *side) warmUp(ctx context.Context, key record.PassKey, requests []*record.Request) {
-	count := s.session.schedule.Warmup
-	if count == 0 || s.warmed[key.Level] {
-		return
-	}
-	s.warmed[key.Level] = true
-	s.activity(fmt.Sprintf("warming up at concurrency %d", key.Level))
-	ctx, giveUp := context.WithCancel(ctx)
-	defer giveUp()
-	closedLoop(ctx, key.Level, max(count, key.Level), func(item int) {
-		if !s.sendUnrecorded(ctx, requests[item%len(requests)], key) {
-			giveUp()
-		}
-	}, nil)
-}
-
-// measure sends the batches, sampling sensors and counters around a timed pass.
-func (r *passRun) measure(ctx context.Context, batches [][]*record.Request, answer answerFunc) record.Pass {
+// measure sends the stages, sampling sensors and counters around a timed pass.
+func (r *passRun) measure(ctx context.Context, stages [][]*record.Request, answer answerFunc) record.Pass {
 	side, timed := r.side, r.key.View == record.Timed
 	var countersBefore map[string]float64
 	if timed {
 		countersBefore = side.counters(ctx)
 	}
-	r.progress = Progress{Label: side.target.Label, Pass: r.key, Requests: len(slices.Concat(batches...))}
+	r.progress = Progress{Label: side.target.Label, Pass: r.key, Requests: len(slices.Concat(stages...))}
 	side.session.report(r.progress)
 
 	cpuBefore := processCPU()
@@ -145,9 +129,7 @@ func (r *passRun) measure(ctx context.Context, batches [][]*record.Request, answ
 		})
 	}
 	sendingBegan := time.Now()
-	for i, batch := range batches {
-		r.sendBatch(ctx, i+1, batch, answer)
-	}
+	r.pacer.pace(ctx, r.load(ctx, stages, answer))
 	wall := time.Since(sendingBegan).Seconds()
 	cpu := processCPU() - cpuBefore
 	stopSampling()
@@ -162,35 +144,33 @@ func (r *passRun) measure(ctx context.Context, batches [][]*record.Request, answ
 	return pass
 }
 
-func (r *passRun) sendBatch(ctx context.Context, number int, batch []*record.Request, answer answerFunc) {
-	side := r.side
-	var fill func(context.Context, int)
+// load is the pass as its pacer needs it.
+func (r *passRun) load(ctx context.Context, stages [][]*record.Request, answer answerFunc) load {
+	work := load{stages: stages, send: func(next dispatch) { r.send(ctx, next, answer) }}
 	if r.key.View == record.Followed {
-		fill = func(ctx context.Context, stream int) {
-			for ctx.Err() == nil && side.sendUnrecorded(ctx, batch[stream%len(batch)], r.key) {
-				stream++
-			}
+		work.fill = func(ctx context.Context, request *record.Request) bool {
+			return r.side.sendUnrecorded(ctx, request, r.key)
 		}
 	}
-	closedLoop(ctx, r.key.Level, len(batch), func(item int) {
-		sequence := side.nextSequence()
-		response, sent := answer(ctx, batch[item])
-		if ctx.Err() != nil {
-			return
+	return work
+}
+
+// send obtains one request's record and stores it.
+func (r *passRun) send(ctx context.Context, next dispatch, answer answerFunc) {
+	sequence := r.side.nextSequence()
+	response, sent := answer(ctx, next.request)
+	if ctx.Err() != nil {
+		return
+	}
+	if response != nil {
+		response.Request, response.PassKey, response.Wave = next.request.ID, r.key, next.wave
+		response.Start, response.Sequence = len(r.side.writer.Starts)-1, sequence
+		response.SentS = sent.Sub(r.began).Seconds()
+		if err := r.files.AddResponse(response); err != nil {
+			r.abort(storageError(err))
 		}
-		if response != nil {
-			response.Request, response.PassKey = batch[item].ID, r.key
-			response.Start, response.Sequence = len(side.writer.Starts)-1, sequence
-			response.SentS = sent.Sub(r.began).Seconds()
-			if side.session.schedule.Wave {
-				response.Wave = number
-			}
-			if err := r.files.AddResponse(response); err != nil {
-				r.abort(storageError(err))
-			}
-		}
-		r.count(response)
-	}, fill)
+	}
+	r.count(response)
 }
 
 // count reports progress, and ends the pass on a failure that is not the server's to answer for.
@@ -225,9 +205,9 @@ func (r *passRun) countFailure(response *record.Response) {
 	case record.FailureAuth:
 		r.abort(fmt.Errorf("the %s server refused the key: %w; check --api-key-env", label, failure))
 	case record.FailureClient:
-		r.abort(fmt.Errorf("this machine cannot hold concurrency %d: %w", r.key.Level, failure))
+		r.abort(fmt.Errorf("this machine cannot hold %s: %w", r.pacer, failure))
 	case record.FailureTimeout:
-		if r.timeouts++; r.timeouts > 2*r.key.Level {
+		if r.timeouts++; r.timeouts > 2*r.pacer.streams() {
 			r.abort(errStalled)
 		}
 	}

@@ -88,12 +88,12 @@ func (s *session) settle(ctx context.Context) error {
 		}
 	}
 	levels = slices.Compact(slices.Sorted(slices.Values(levels)))
-	s.requests = withFillers(set.Requests, set.Phases, slices.Max(levels))
 	s.schedule = record.Schedule{
 		Levels: levels, Runs: max(s.plan.Runs, stock.writer.Schedule.Runs), Looks: len(looks(s.plan)),
 		Warmup: s.plan.Warmup, Wave: s.plan.Wave, Pairing: s.pairing(), IgnoreSpeed: s.plan.IgnoreSpeed,
 		TimingLogprobs: !s.plan.TimeWithoutLogprobs || s.workload.TopLogprobs == 0,
 	}
+	s.requests = withFillers(set.Requests, set.Phases, pacerFor(s.schedule, slices.Max(levels)).streams())
 	if !slices.Contains(looks(s.plan), s.schedule.Runs) {
 		return fmt.Errorf("cannot resume %s: it was planned with %d runs; give the same flags as before", stock.target.Dir, s.schedule.Runs)
 	}

@@ -1,0 +1,52 @@
+package capture
+
+import (
+	"context"
+
+	"github.com/inferpair/inferpair/capture/record"
+)
+
+// A pacer decides when each request of a pass is sent. It alone knows what its level means.
+type pacer interface {
+	// pace sends the requests in their order, and returns when all have ended or ctx has.
+	pace(ctx context.Context, load load)
+	// streams is how many requests it expects to have in flight at once.
+	streams() int
+	// String names the level for the user, such as "concurrency 4".
+	String() string
+}
+
+// pacers lists the ways to pace a level. The first that suits a schedule is used.
+var pacers = []struct {
+	suits func(record.Schedule) bool
+	at    func(level int) pacer
+}{
+	{func(s record.Schedule) bool { return s.Wave }, newWave},
+	{func(record.Schedule) bool { return true }, newClosedLoop},
+}
+
+func pacerFor(schedule record.Schedule, level int) pacer {
+	for _, kind := range pacers {
+		if kind.suits(schedule) {
+			return kind.at(level)
+		}
+	}
+	panic("the last pacer must suit every schedule")
+}
+
+// load is what a pacer is given to send. Its functions may be called concurrently.
+type load struct {
+	// stages holds the requests. Every request of a stage must end before the next stage begins.
+	stages [][]*record.Request
+	// send sends one request and returns when it has ended.
+	send func(dispatch)
+	// fill sends an unrecorded copy of a request, so that the server's batch stays full while the last
+	// requests finish, and reports whether it was answered. It is nil in a pass that wants no such copies.
+	fill func(context.Context, *record.Request) bool
+}
+
+// dispatch is a request whose time has come, with what its pacer wants recorded about it.
+type dispatch struct {
+	request *record.Request
+	wave    int // counts from 1 within the pass; 0 where there are no waves
+}

@@ -1,0 +1,46 @@
+package capture
+
+import (
+	"context"
+	"crypto/rand"
+
+	"github.com/inferpair/inferpair/capture/record"
+)
+
+// warmUp lets the server meet a level's batch shapes once per start. It uses a closed loop whatever
+// the pass's pacer, since nothing is measured and that is the quickest way to occupy every stream.
+func (s *side) warmUp(ctx context.Context, key record.PassKey, pacer pacer, requests []*record.Request) {
+	count := s.session.schedule.Warmup
+	if count == 0 || s.warmed[key.Level] {
+		return
+	}
+	s.warmed[key.Level] = true
+	s.activity("warming up at " + pacer.String())
+	stage := make([]*record.Request, max(count, pacer.streams()))
+	for i := range stage {
+		stage[i] = requests[i%len(requests)]
+	}
+	ctx, giveUp := context.WithCancel(ctx)
+	defer giveUp()
+	closedLoop{pacer.streams()}.pace(ctx, load{stages: [][]*record.Request{stage}, send: func(next dispatch) {
+		if !s.sendUnrecorded(ctx, next.request, key) {
+			giveUp()
+		}
+	}})
+}
+
+// sendUnrecorded sends a cold copy of a request for the load alone, and says whether it was answered.
+// A failure is kept for the pass: a fault may show only on a server's first requests.
+func (s *side) sendUnrecorded(ctx context.Context, request *record.Request, key record.PassKey) bool {
+	const mostKept = 8
+	cold := *request
+	cold.ReuseCache = false
+	s.nextSequence()
+	response, _ := s.client.Stream(ctx, s.call(&cold, s.topLogprobs(key.View), rand.Text()), nil)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if response.Error != nil && ctx.Err() == nil && len(s.unrecorded) < mostKept {
+		s.unrecorded = append(s.unrecorded, record.Response{Request: request.ID, PassKey: key, Error: response.Error})
+	}
+	return response.Error == nil
+}
