@@ -33,7 +33,8 @@ func (s *side) admit(ctx context.Context) error {
 func (s *side) checkAbilities() error {
 	wanted, name := s.session.workload, "the "+s.target.Label+" server at "+s.client.URL()
 	lesser := func(format string, args ...any) error {
-		return &lesserServerError{*s.server, name + " " + fmt.Sprintf(format, args...)}
+		lack := name + " " + fmt.Sprintf(format, args...)
+		return &lesserServerError{dir: s.target.Dir, server: *s.server, lack: lack, unforeseen: !s.foreseen}
 	}
 	can := s.server.Supports
 	if wanted.TopLogprobs > 0 && can.ChatLogprobs == 0 && can.CompletionsLogprobs == 0 {
@@ -84,8 +85,8 @@ func (s *side) openManifest() error {
 	session, writer := s.session, s.writer
 	schedule := session.schedule
 	schedule.Managed, schedule.SampleIntervalS = s.managed(), s.sampleInterval().Seconds()
-	if !s.isReference() {
-		schedule.Baseline = session.reference.ID
+	if !s.isTeacher() {
+		schedule.Baseline = session.teacher.ID
 	}
 	if len(writer.Passes) > 0 || s.checked {
 		if difference := s.differenceFromStored(schedule); difference != "" {
@@ -97,7 +98,8 @@ func (s *side) openManifest() error {
 		return nil
 	}
 	writer.Manifest = record.Manifest{
-		ID: rand.Text(), Label: s.target.Label, ToolVersion: session.plan.ToolVersion, Created: time.Now().UTC(),
+		ID: rand.Text(), Label: s.target.Label, Role: s.target.Role,
+		ToolVersion: session.plan.ToolVersion, Created: time.Now().UTC(),
 		Invocation: session.scrubbedInvocation(), Server: *s.server, Hardware: s.hardware(),
 		Workload: session.workload, Schedule: schedule, Notes: slices.Clone(session.notes), Starts: writer.Starts,
 	}

@@ -23,16 +23,16 @@ var statefulField = regexp.MustCompile(`"\w*(?:grammar|guided|structured|respons
 
 // teacherForcer prepares a followed or prompt-scored pass. It returns nil if the server cannot give the view.
 func (s *side) teacherForcer(ctx context.Context, key record.PassKey) (answerFunc, error) {
-	can, reference := s.server.Supports, s.session.reference
+	can, teacher := s.server.Supports, s.session.teacher
 	if key.View == record.Scored && !can.PromptScoring {
 		return nil, nil
 	}
-	haveIDs := can.TokenIDs && reference.Server.Supports.TokenIDs
+	haveIDs := can.TokenIDs && teacher.Server.Supports.TokenIDs
 	if !haveIDs && key.View == record.Followed || !can.TokenIDPrompts || can.CompletionsLogprobs < s.session.workload.TopLogprobs {
 		s.note(fmt.Sprintf("the %s view did not run: it needs token ids in both servers' logprobs, and token-id prompts", key.View))
 		return nil, nil
 	}
-	scripts, err := readScripts(reference, key)
+	scripts, err := readScripts(teacher, key)
 	if err != nil {
 		return nil, err
 	}
@@ -47,7 +47,7 @@ func (s *side) teacherForcer(ctx context.Context, key record.PassKey) (answerFun
 	return func(ctx context.Context, request *record.Request) (*record.Response, time.Time) {
 		sent, script := time.Now(), scripts[request.ID]
 		prompt := s.alignedPrompt(ctx, request, script)
-		if !reference.Server.Supports.TokenIDs {
+		if !teacher.Server.Supports.TokenIDs {
 			// Any tokens will do for scoring as long as both sides get the same, which compare checks.
 			script.ids, _ = s.client.Tokenize(ctx, s.call(&record.Request{Prompt: script.text}, 0, ""))
 		}
@@ -68,14 +68,14 @@ func (s *side) teacherForcer(ctx context.Context, key record.PassKey) (answerFun
 	}, nil
 }
 
-func readScripts(reference *record.Capture, key record.PassKey) (map[string]script, error) {
-	key.View, key.Run = reference.Schedule.FreeView(), 1
-	pass := reference.Pass(key)
+func readScripts(teacher *record.Capture, key record.PassKey) (map[string]script, error) {
+	key.View, key.Run = teacher.Schedule.FreeView(), 1
+	pass := teacher.Pass(key)
 	if pass == nil {
-		return nil, fmt.Errorf("%s lacks its %s, whose tokens are to be followed", reference.Dir, key)
+		return nil, fmt.Errorf("%s lacks its %s, whose tokens are to be followed", teacher.Dir, key)
 	}
 	scripts := map[string]script{}
-	return scripts, reference.EachResponse(pass, func(response *record.Response) error {
+	return scripts, teacher.EachResponse(pass, func(response *record.Response) error {
 		if response.Error == nil && response.PromptTokens != nil {
 			scripts[response.Request] = script{response.IDs[:response.Aligned], *response.PromptTokens, response.Text}
 		}

@@ -82,8 +82,8 @@ func (s *side) start(ctx context.Context) error {
 
 func (s *side) recordEarlyCrash(account string) error {
 	if s.writer.ID == "" {
-		// Nothing is known of the server, so the bodies are stored as the reference's was sent them.
-		server := s.session.reference.Server
+		// Nothing is known of the server, so the bodies are stored as the teacher's server was sent them.
+		server := s.session.teacher.Server
 		s.client.Adopt(server)
 		server.Version, server.Settings = "", nil
 		s.setServer(server)

@@ -199,7 +199,7 @@ func (r *passRun) countFailure(response *record.Response) {
 	switch failure.Kind {
 	case record.FailureContext:
 		// A patched server that runs out of context while working on what stock answered may be leaking its cache.
-		if refused := failure.Status >= 400 && failure.Status < 500; refused || r.side.isReference() {
+		if refused := failure.Status >= 400 && failure.Status < 500; refused || r.side.isTeacher() {
 			r.abort(fmt.Errorf("request %q does not fit the %s server's context: %w", response.Request, label, failure))
 		}
 	case record.FailureAuth:

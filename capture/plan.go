@@ -45,11 +45,19 @@ type Plan struct {
 	ToolVersion string
 	Invocation  []string
 	Progress    func(Progress) // may be nil; never called concurrently
+
+	// Review, unless nil, is called once, before any server is started or probed and before anything is written.
+	// An error from it ends the capture. It gets the levels that will be used, and the requests of every phase,
+	// with the copies that fill high levels (FromLevel > 0). Unless they come from a baseline, no server has shaped
+	// them yet: generated prompts are text and not token ids, and the thorough suite is sized for Source.MaxContext
+	// or else 2,048 prompt tokens, so the number of its requests may still change. Extra fields keep their credentials.
+	Review func(requests []record.Request, levels []int) error
 }
 
 // Target is one server and where its capture goes.
 type Target struct {
 	Label, Dir string
+	Role       record.Role // stored in the capture; may be empty, and Pair sets it
 
 	URL, Dialect, Model string
 	APIKey              string
@@ -86,7 +94,7 @@ type Progress struct {
 	OutputTokens    int
 	Elapsed         time.Duration // in this pass
 	Finished        bool          // the pass is stored
-	PassesRemaining int           // after this one, on both sides
+	PassesRemaining int           // after this one, on all sides
 }
 
 // CrashError says that a server died or stopped answering under load. Its capture records that.

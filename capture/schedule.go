@@ -7,7 +7,7 @@ import (
 	"github.com/inferpair/inferpair/capture/record"
 )
 
-// A turn is the passes that one side runs before the other has the machine.
+// A turn is the passes that one side runs before another has the machine.
 // For a managed server it is one start.
 type turn struct {
 	side   *side
@@ -43,8 +43,9 @@ func (s *session) runRounds(ctx context.Context, first, last int) error {
 	return nil
 }
 
-// turns lays out runs first to last in ABBA order. The passes that are not timed come with
-// the first batch of runs, after its timed ones, where they cannot warm one side's card.
+// turns lays out runs first to last. Every other round reverses the order of the sides (ABBA, or ABCCBA),
+// so that steady drift favours none. The passes that are not timed come with the first batch of runs,
+// after its timed ones, where they cannot warm one side's card.
 func (s *session) turns(first, last int) []turn {
 	var turns []turn
 	alternate := func(round int, passes []record.PassKey) {
@@ -86,7 +87,7 @@ func (s *session) turns(first, last int) []turn {
 	if first == 1 {
 		sides := len(s.sides)
 		for i := range sides {
-			// The patched side may be the first to follow, so stock's free passes go in its first start.
+			// The last round may begin with a side that follows, so the free passes go in each side's first start.
 			opening, closing := &turns[i], &turns[len(turns)-sides+i]
 			opening.passes = append(opening.passes, s.untimedPasses()...)
 			closing.passes = append(closing.passes, s.forcedPasses(closing.side)...)
@@ -131,9 +132,9 @@ func (s *session) forcedPasses(side *side) []record.PassKey {
 			return !slices.ContainsFunc(s.requests, func(r record.Request) bool { return r.SentIn(key) && r.Sampling == nil })
 		})
 	}
-	if s.plan.PromptScoring && s.reference.Server.Supports.PromptScoring {
+	if s.plan.PromptScoring && s.teacher.Server.Supports.PromptScoring {
 		runs := 1
-		if side.isReference() {
+		if side.isTeacher() {
 			runs = 2 // the second is this view's noise
 		}
 		passes = append(passes, s.passes(record.Scored, 1, runs)...)

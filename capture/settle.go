@@ -1,6 +1,7 @@
 package capture
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -15,28 +16,30 @@ const unknownContext = 2048
 
 // lesserServerError says that a server cannot do what the settled workload asks.
 type lesserServerError struct {
+	dir    string // of its capture
 	server record.Server
 	lack   string
+	// unforeseen is set if the workload was settled without knowing this server, so that settling again can help.
+	unforeseen bool
 }
 
 func (e *lesserServerError) Error() string {
-	return e.lack + "; capture both sides with a workload that both support (see --api, --top-logprobs and --text-only)"
+	return e.lack + "; capture with a workload that every server supports (see --api, --top-logprobs and --text-only)"
 }
 
 // settle fixes the workload and schedule from the plan and what the servers can do.
+// The first side's server is started for that, since its tokenizer measures the generated prompts.
 func (s *session) settle(ctx context.Context) error {
-	stock := s.sides[0]
-	if stock.server == nil {
-		if err := stock.start(ctx); err != nil {
+	first := s.sides[0]
+	if first.server == nil {
+		if err := first.start(ctx); err != nil {
 			return err
 		}
 	}
-	servers := slices.Clone(s.known)
+	var servers []record.Server
 	for _, side := range s.sides {
-		if side.server != nil {
-			servers = append(servers, *side.server)
-		} else if side.writer.ID != "" {
-			servers = append(servers, side.writer.Server)
+		if server := side.knownServer(); server != nil {
+			servers, side.foreseen = append(servers, *server), true
 		}
 	}
 	all := func(can func(record.Capabilities) bool) bool {
@@ -51,19 +54,16 @@ func (s *session) settle(ctx context.Context) error {
 		}
 	}
 	var tokenize workload.Tokenizer
-	if api == record.Completions && stock.server.Supports.Tokenize && all(func(c record.Capabilities) bool { return c.TokenIDPrompts }) {
+	takeIDs := all(func(c record.Capabilities) bool { return c.TokenIDPrompts })
+	if api == record.Completions && first.server.Supports.Tokenize && takeIDs {
 		tokenize = func(text string) ([]int32, error) {
-			return stock.client.Tokenize(ctx, wire.Call{Request: record.Request{Prompt: text}, API: api})
+			return first.client.Tokenize(ctx, wire.Call{Request: record.Request{Prompt: text}, API: api})
 		}
 	}
-	if s.built == nil {
-		set, err := workload.Build(s.sourceFor(servers), tokenize)
-		if err != nil {
-			return err
-		}
-		s.built = &set
+	set, err := s.build(s.maxContext(servers), tokenize)
+	if err != nil {
+		return err
 	}
-	set := s.built
 	s.notes = set.Notes
 	s.workload = record.Workload{
 		API: api, TopLogprobs: s.plan.TopLogprobs, Seed: s.plan.Source.Seed, Phases: set.Phases,
@@ -81,38 +81,38 @@ func (s *session) settle(ctx context.Context) error {
 	}
 	s.workload.Fingerprint = workload.Fingerprint(set.Requests, s.workload)
 
-	levels := s.plan.Levels
-	if levels == nil {
-		if levels = set.Levels; levels == nil {
-			levels = []int{1, 4}
-		}
-	}
-	levels = slices.Compact(slices.Sorted(slices.Values(levels)))
-	s.schedule = record.Schedule{
-		Levels: levels, Runs: max(s.plan.Runs, stock.writer.Schedule.Runs), Looks: len(looks(s.plan)),
-		Warmup: s.plan.Warmup, Wave: s.plan.Wave, Pairing: s.pairing(), IgnoreSpeed: s.plan.IgnoreSpeed,
-		TimingLogprobs: !s.plan.TimeWithoutLogprobs || s.workload.TopLogprobs == 0,
-	}
-	s.requests = withFillers(set.Requests, set.Phases, pacerFor(s.schedule, slices.Max(levels)).streams())
+	s.schedule.Runs, s.schedule.Pairing = max(s.plan.Runs, first.writer.Schedule.Runs), s.pairing()
+	s.requests = s.withFillers(set)
 	if !slices.Contains(looks(s.plan), s.schedule.Runs) {
-		return fmt.Errorf("cannot resume %s: it was planned with %d runs; give the same flags as before", stock.target.Dir, s.schedule.Runs)
+		return fmt.Errorf("cannot resume %s: it was planned with %d runs; give the same flags as before", first.target.Dir, s.schedule.Runs)
 	}
 	return nil
 }
 
-// sourceFor bounds the suites' contexts by the smallest of the servers' limits.
-func (s *session) sourceFor(servers []record.Server) workload.Source {
-	source := s.plan.Source
+// knownServer is the latest that is known of the side's server without starting it, or nil.
+func (s *side) knownServer() *record.Server {
+	seen, wasSeen := s.session.seen[s.target.Dir]
+	switch {
+	case s.server != nil:
+		return s.server
+	case s.writer.ID != "":
+		return &s.writer.Server
+	case wasSeen:
+		return &seen
+	}
+	return nil
+}
+
+// maxContext bounds the suites' contexts by the smallest of the plan's and the servers' limits.
+func (s *session) maxContext(servers []record.Server) int {
+	smallest := s.plan.Source.MaxContext
 	for _, server := range servers {
 		// One token is left free: llama.cpp ends a request that would fill its context.
-		if limit := server.ContextLimit - 1; limit > 0 && (source.MaxContext == 0 || limit < source.MaxContext) {
-			source.MaxContext = limit
+		if limit := server.ContextLimit - 1; limit > 0 && (smallest == 0 || limit < smallest) {
+			smallest = limit
 		}
 	}
-	if source.MaxContext == 0 {
-		source.MaxContext = unknownContext + source.MaxTokens
-	}
-	return source
+	return cmp.Or(smallest, unknownContext+s.plan.Source.MaxTokens)
 }
 
 // alternatives is the k that all servers give on a route, up to the plan's; -1 if one lacks the route.
@@ -154,9 +154,10 @@ func usedAPIs(requests []record.Request, textAPI record.API) (used []record.API)
 }
 
 // withFillers copies requests where a phase has too few to occupy the highest level.
-func withFillers(requests []record.Request, phases []string, highest int) []record.Request {
-	taken := map[string]bool{}
-	for _, phase := range phases {
+func (s *session) withFillers(set workload.Set) []record.Request {
+	requests, taken := set.Requests, map[string]bool{}
+	highest := pacerFor(s.schedule, slices.Max(s.schedule.Levels)).streams()
+	for _, phase := range set.Phases {
 		var largest []*record.Request
 		for _, stage := range stagesOf(requests, record.PassKey{Phase: phase}) {
 			if len(stage) > len(largest) {

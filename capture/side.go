@@ -20,11 +20,12 @@ type side struct {
 	monitor *telemetry.Monitor
 	writer  *record.Writer
 
-	server  *record.Server // nil while a managed server is down
-	process *managedServer // likewise
-	began   record.Start
-	checked bool // the workload was found to suit the server
-	warmed  map[int]bool
+	server   *record.Server // nil while a managed server is down
+	process  *managedServer // likewise
+	began    record.Start
+	foreseen bool // the workload was settled with this server in mind
+	checked  bool // the workload was found to suit the server
+	warmed   map[int]bool
 
 	storedWords map[int32]bool
 	logChecked  map[int]bool // by start
@@ -72,7 +73,7 @@ func (s *side) close() error {
 
 func (s *side) managed() bool { return s.target.Command != "" }
 
-func (s *side) isReference() bool { return s.session.reference == &s.writer.Capture }
+func (s *side) isTeacher() bool { return s.session.teacher == &s.writer.Capture }
 
 // has reports whether a pass is already in the capture, whole.
 func (s *side) has(key record.PassKey) bool {
@@ -105,7 +106,7 @@ func (s *side) setServer(server record.Server) {
 // take runs one turn, starting and stopping the server if it is managed.
 func (s *side) take(ctx context.Context, passes []record.PassKey) error {
 	for _, other := range s.session.sides {
-		// A resumed run starts stock to settle the workload, whoever is next.
+		// A resumed run starts the first side to settle the workload, whoever is next.
 		if other != s {
 			if err := other.stop(ctx, true); err != nil {
 				return err

@@ -38,7 +38,7 @@ func atLine(line int, err error) error {
 	return &lineError{line, err}
 }
 
-func readFile(source Source, _ Tokenizer) (Set, error) {
+func readFile(source Source) (Set, error) {
 	file, err := os.Open(source.File)
 	if err != nil {
 		if pathErr, ok := errors.AsType[*fs.PathError](err); ok {

@@ -6,6 +6,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"sync"
 
 	"github.com/inferpair/inferpair/capture/record"
 )
@@ -42,10 +43,25 @@ const (
 // Build makes the requests of a source. The same source and tokenizer give the same requests.
 // With a nil tokenizer, prompts of a given token length are text of about that length.
 func Build(source Source, tokenize Tokenizer) (Set, error) {
+	return Prepare(source)(source.MaxContext, tokenize)
+}
+
+// Prepare returns a function that builds the source as Build does, with another MaxContext and tokenizer
+// each time. Only its first call reads the source's file, which may therefore be a pipe.
+func Prepare(source Source) func(maxContext int, tokenize Tokenizer) (Set, error) {
+	source.MaxTokens = cmp.Or(source.MaxTokens, defaultMaxTokens)
+	fromFile := sync.OnceValues(func() (Set, error) { return readFile(source) })
+	return func(maxContext int, tokenize Tokenizer) (Set, error) {
+		bounded := source
+		bounded.MaxContext = maxContext
+		return assemble(bounded, tokenize, func(Source, Tokenizer) (Set, error) { return fromFile() })
+	}
+}
+
+func assemble(source Source, tokenize Tokenizer, fromFile builder) (Set, error) {
 	if err := source.check(); err != nil {
 		return Set{}, err
 	}
-	source.MaxTokens = cmp.Or(source.MaxTokens, defaultMaxTokens)
 	if len(source.Suites) == 0 && source.File == "" && len(source.PromptTokens) == 0 {
 		source.Suites = []string{"default"}
 	}
@@ -62,7 +78,7 @@ func Build(source Source, tokenize Tokenizer) (Set, error) {
 		parts = append(parts, synthetic)
 	}
 	if source.File != "" {
-		parts = append(parts, readFile)
+		parts = append(parts, fromFile)
 	}
 
 	var set Set

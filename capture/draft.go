@@ -1,0 +1,84 @@
+package capture
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/inferpair/inferpair/capture/record"
+	"github.com/inferpair/inferpair/capture/workload"
+)
+
+// defaultLevels are used where neither the plan nor a suite names any.
+var defaultLevels = []int{1, 4}
+
+// draft makes a session that knows all that can be known without a server, and has the caller review it.
+// It starts nothing and writes nothing.
+func draft(plan Plan, targets []Target) (*session, error) {
+	if err := plan.validate(); err != nil {
+		return nil, err
+	}
+	s := &session{plan: plan, seen: map[string]record.Server{}}
+	requests, err := s.draftRequests()
+	if err != nil {
+		return nil, err
+	}
+	for _, target := range targets {
+		if s.teacher != nil {
+			if err := checkBaselineLogs(s.teacher, target.LogMustMatch); err != nil {
+				return nil, err
+			}
+		}
+	}
+	if plan.Review != nil {
+		err = plan.Review(slices.Clone(requests), slices.Clone(s.plan.Levels))
+	}
+	return s, err
+}
+
+// draftRequests builds the requests as far as it can without a server, and fixes the schedule.
+func (s *session) draftRequests() ([]record.Request, error) {
+	if s.plan.Baseline != "" {
+		err := s.adoptBaseline()
+		return s.requests, err
+	}
+	s.build = workload.Prepare(s.plan.Source)
+	set, err := s.build(s.maxContext(nil), nil)
+	if err != nil {
+		return nil, err
+	}
+	for _, levels := range [][]int{s.plan.Levels, set.Levels, defaultLevels} {
+		if len(levels) > 0 {
+			s.plan.Levels = slices.Compact(slices.Sorted(slices.Values(levels)))
+			break
+		}
+	}
+	s.schedule = record.Schedule{
+		Levels: s.plan.Levels, Runs: s.plan.Runs, Looks: len(looks(s.plan)), Warmup: s.plan.Warmup, Wave: s.plan.Wave,
+		TimingLogprobs: !s.plan.TimeWithoutLogprobs || s.plan.TopLogprobs == 0, IgnoreSpeed: s.plan.IgnoreSpeed,
+	}
+	return s.withFillers(set), nil
+}
+
+func (s *session) adoptBaseline() error {
+	baseline, err := record.Open(s.plan.Baseline)
+	if err != nil {
+		return fmt.Errorf("--baseline: %w", err)
+	}
+	if !baseline.Complete {
+		return fmt.Errorf("the baseline %s is incomplete; finish it with --resume first", baseline.Dir)
+	}
+	if s.requests, err = baseline.ReadRequests(); err != nil {
+		return err
+	}
+	s.teacher, s.workload = baseline, baseline.Workload
+	stored := baseline.Schedule
+	s.plan.Runs, s.plan.MaxRuns, s.plan.Starts = stored.Runs, 0, min(s.plan.Starts, stored.Runs)
+	s.plan.TopLogprobs, s.plan.Levels = s.workload.TopLogprobs, stored.Levels
+	// Scored positions are compared with stock's scored ones, so there must be some.
+	s.plan.PromptScoring = s.plan.PromptScoring && slices.Contains(stored.Forced, record.Scored)
+	s.schedule = record.Schedule{
+		Levels: stored.Levels, Runs: stored.Runs, Looks: 1, Warmup: stored.Warmup, Wave: stored.Wave,
+		TimingLogprobs: stored.TimingLogprobs,
+	}
+	return validateLevels(stored.Levels)
+}
