@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -9,6 +10,7 @@ import (
 	"github.com/urfave/cli/v3"
 
 	"github.com/inferpair/inferpair/capture"
+	"github.com/inferpair/inferpair/capture/record"
 	"github.com/inferpair/inferpair/cmd/inferpair/internal/config"
 	"github.com/inferpair/inferpair/cmd/inferpair/internal/job"
 	"github.com/inferpair/inferpair/compare/report"
@@ -46,7 +48,7 @@ func (a *app) capture(ctx context.Context, cmd *cli.Command) error {
 	if err != nil {
 		return err
 	}
-	target, patched, err := soleTarget(cmd, settings, dir)
+	target, err := soleTarget(cmd, settings, dir)
 	if err != nil {
 		return err
 	}
@@ -67,7 +69,7 @@ func (a *app) capture(ctx context.Context, cmd *cli.Command) error {
 		serverFailed = true
 		err = fmt.Errorf("all %d requests failed; `%s` gives the errors", progress.timedRequests, job.ShellLine("inferpair", "show", dir))
 	}
-	if serverFailed && patched {
+	if serverFailed && target.Role == record.Patched {
 		a.complain(err)
 		a.exitCode = exitFail
 		return nil
@@ -84,23 +86,24 @@ func (a *app) capture(ctx context.Context, cmd *cli.Command) error {
 }
 
 // soleTarget is the server of a command that talks to one.
-func soleTarget(cmd *cli.Command, settings *config.Settings, dir string) (target capture.Target, patched bool, err error) {
-	side := cmd.String("side")
+func soleTarget(cmd *cli.Command, settings *config.Settings, dir string) (target capture.Target, err error) {
+	role := record.Role(cmd.String("side"))
 	switch {
-	case side != "" && side != "stock" && side != "patched":
-		return target, false, fmt.Errorf("--side is %q; give stock or patched", side)
-	case side == "" && (cmd.String("baseline") != "" || cmd.IsSet("patched-expect")):
-		side = "patched"
-	case side == "":
-		side = "stock"
+	case role != "" && role != record.Stock && role != record.Patched:
+		return target, fmt.Errorf("--side is %q; give stock or patched", role)
+	case role == "" && (cmd.String("baseline") != "" || cmd.IsSet("patched-expect")):
+		role = record.Patched
 	}
+	// A side that is only assumed is not recorded, so that such a capture can play either part in a comparison.
+	side := string(cmp.Or(role, record.Stock))
 	server := map[string]config.Server{"stock": settings.Stock, "patched": settings.Patched}[side]
 	if cmd.IsSet("url") && !cmd.IsSet("side") {
 		server = settings.Servers // another server than the config file's, whose command must not be run
 	}
 	if server.URL == "" {
-		return target, false, errors.New("give --url, the server's address")
+		return target, errors.New("give --url, the server's address")
 	}
 	target, err = settings.Target(server, side, dir)
-	return target, side == "patched", err
+	target.Role = role
+	return target, err
 }

@@ -49,7 +49,7 @@ func (a *app) probe(ctx context.Context, cmd *cli.Command) error {
 	if format != "" && format != "text" && format != "json" {
 		return fmt.Errorf("--format is %q; probe has text and json", format)
 	}
-	target, _, err := soleTarget(cmd, settings, "")
+	target, err := soleTarget(cmd, settings, "")
 	if err != nil {
 		return err
 	}
