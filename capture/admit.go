@@ -100,7 +100,7 @@ func (s *side) openManifest() error {
 	writer.Manifest = record.Manifest{
 		ID: rand.Text(), Label: s.target.Label, Role: s.target.Role,
 		ToolVersion: session.plan.ToolVersion, Created: time.Now().UTC(),
-		Invocation: session.scrubbedInvocation(), Server: *s.server, Hardware: s.hardware(),
+		Invocation: session.shownInvocation(), Server: *s.server, Hardware: s.hardware(),
 		Workload: session.workload, Schedule: schedule, Notes: slices.Clone(session.notes), Starts: writer.Starts,
 	}
 	for _, note := range writer.Hardware.Notes {
@@ -113,8 +113,12 @@ func (s *side) openManifest() error {
 }
 
 func (s *side) writeWorkload() error {
+	stored := slices.Clone(s.session.requests)
+	for i := range stored {
+		stored[i].Extra = withoutCredentials(stored[i].Extra)
+	}
 	var bodyErr error
-	err := s.writer.WriteWorkload(s.session.requests, func(yield func(record.Body) bool) {
+	err := s.writer.WriteWorkload(stored, func(yield func(record.Body) bool) {
 		for _, request := range s.session.requests {
 			call := s.call(&request, s.session.workload.TopLogprobs, "")
 			body, err := s.client.Body(call)
@@ -122,10 +126,7 @@ func (s *side) writeWorkload() error {
 				bodyErr = fmt.Errorf("request %q: %w", request.ID, err)
 				return
 			}
-			if len(s.target.ExtraBody) > 0 {
-				body = []byte(scrubBody(string(body)))
-			}
-			if !yield(record.Body{ID: request.ID, Route: s.client.Route(call.API), Body: body}) {
+			if !yield(record.Body{ID: request.ID, Route: s.client.Route(call.API), Body: withoutCredentials(body)}) {
 				return
 			}
 		}

@@ -59,11 +59,13 @@ func discardRuns(targets []Target) error {
 
 // Probe finds out what a server is and supports. It starts nothing.
 func Probe(ctx context.Context, plan Plan, target Target) (record.Server, error) {
-	client, err := newClient(plan, target, commandSecrets(target.Command))
+	client, err := newClient(plan, target, secretsOf([]Target{target}, nil))
 	if err != nil {
 		return record.Server{}, err
 	}
-	return client.Probe(ctx, plan.TopLogprobs)
+	server, err := client.Probe(ctx, plan.TopLogprobs)
+	server.Model = shownModel(server.Model)
+	return server, err
 }
 
 // Address is the host and port of a server's URL, in one spelling for this machine's loopback.

@@ -22,7 +22,11 @@ func draft(plan Plan, targets []Target) (*session, error) {
 	if err != nil {
 		return nil, err
 	}
+	s.secrets = secretsOf(targets, requests)
 	for _, target := range targets {
+		if err := checkNoMarks(target, requests); err != nil {
+			return nil, err
+		}
 		if s.teacher != nil {
 			if err := checkBaselineLogs(s.teacher, target.LogMustMatch); err != nil {
 				return nil, err
@@ -68,6 +72,9 @@ func (s *session) adoptBaseline() error {
 		return fmt.Errorf("the baseline %s is incomplete; finish it with --resume first", baseline.Dir)
 	}
 	if s.requests, err = baseline.ReadRequests(); err != nil {
+		return err
+	}
+	if err := restoreCredentials(s.requests, s.plan.Source.File); err != nil {
 		return err
 	}
 	s.teacher, s.workload = baseline, baseline.Workload

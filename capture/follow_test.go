@@ -36,17 +36,3 @@ func TestLooksDouble(t *testing.T) {
 		t.Errorf("got %v, want %v", got, want)
 	}
 }
-
-func TestScrubCommand(t *testing.T) {
-	for command, want := range map[string]string{
-		"vllm serve m --api-key abc --max-num-batched-tokens 8192 --tokenizer t":       "vllm serve m --api-key [redacted] --max-num-batched-tokens 8192 --tokenizer t",
-		`docker run -e HF_TOKEN=hf_1 -e TOKENIZERS_PARALLELISM=false --hf-token="a b"`: `docker run -e HF_TOKEN=[redacted] -e TOKENIZERS_PARALLELISM=false --hf-token=[redacted]`,
-		"serve --api-key first second -hft hf_1 --port 1":                              "serve --api-key [redacted] -hft [redacted] --port 1",
-		`serve --api-key "$KEY" --api-key-file keys.txt`:                               `serve --api-key "$KEY" --api-key-file keys.txt`,
-		"fetch https://me:pw@host/m?token=t1&v=2 -H 'Authorization: Bearer abcdefgh1'": "fetch https://[redacted]@host/m?token=[redacted]&v=2 -H 'Authorization: Bearer [redacted]'",
-	} {
-		if got := scrubCommand(command); got != want {
-			t.Errorf("got  %s\nwant %s", got, want)
-		}
-	}
-}

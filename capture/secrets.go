@@ -1,86 +1,120 @@
 package capture
 
 import (
-	"os"
-	"regexp"
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"net/url"
 	"slices"
 	"strings"
+
+	"github.com/inferpair/inferpair/capture/internal/credential"
+	"github.com/inferpair/inferpair/capture/record"
+	"github.com/inferpair/inferpair/capture/workload"
 )
 
-const (
-	// The name must end in the word, so --max-tokens, --tokenizer and --api-key-env are not secrets.
-	secretName  = `(?:[\w-]*[_-])?(?:api_?key|key|token|secret|password|passwd|hft)`
-	secretValue = `("[^"]*"|'[^']*'|[^\s"';&|]+)`
-	redacted    = "[redacted]"
-	// shortestSecret keeps a value such as "1" from being blanked throughout a log.
-	shortestSecret = 4
-)
-
-var (
-	secretVariable = regexp.MustCompile(`(?i)^` + secretName + `$`)
-	secretField    = regexp.MustCompile(`(?i)("` + secretName + `"\s*:\s*")((?:[^"\\]|\\.)*)`)
-	// Each pattern has two groups: what leads up to a credential, and the credential.
-	secretPatterns = []*regexp.Regexp{
-		regexp.MustCompile(`(--api-key\s+)((?:\w[\w.~+/=-]{3,}\s+)+\w[\w.~+/=-]{3,})`), // vLLM takes several
-		regexp.MustCompile(`(?i)((?:^|[\s"'])--?` + secretName + `(?:=|\s+))` + secretValue),
-		regexp.MustCompile(`(?i)((?:^|[\s"'?&;=])` + secretName + `=)` + secretValue),
-		regexp.MustCompile(`(?i)(\b(?:bearer|basic)\s+)([\w.~+/=-]{8,})`),
-		regexp.MustCompile(`(://)([^/\s@]+)@`),
-		secretField,
-	}
-)
-
-// commandSecrets finds the credentials in a command line, and those that it would inherit from the environment.
-func commandSecrets(command string) (secrets []string) {
-	for _, pattern := range secretPatterns {
-		for _, match := range pattern.FindAllStringSubmatch(command, -1) {
-			value := strings.Trim(match[2], `"'`)
-			secrets = append(secrets, os.ExpandEnv(value))
-			if !strings.HasPrefix(value, "$") {
-				secrets = append(secrets, strings.Fields(strings.ReplaceAll(value, ",", " "))...) // it may be a list of keys
-			}
+// secretsOf lists the credentials that a server or an error message may repeat. A client adds those of its own
+// key, headers and URLs.
+func secretsOf(targets []Target, requests []record.Request) []string {
+	secrets := credential.OfEnvironment()
+	for _, target := range targets {
+		exporter := target.Telemetry.MetricsURL
+		if !strings.Contains(exporter, "://") {
+			exporter = "http://" + exporter
 		}
+		address, _ := url.Parse(exporter) // telemetry refuses one that is not valid
+		secrets = slices.Concat(secrets, credential.OfURL(address),
+			credential.InCommand(target.Command).Values(), credential.InCommand(target.StopCommand).Values(),
+			credential.InJSON(string(target.ExtraBody)).Values())
 	}
-	for _, variable := range os.Environ() {
-		if name, value, _ := strings.Cut(variable, "="); secretVariable.MatchString(name) && len(value) >= 2*shortestSecret {
-			secrets = append(secrets, value)
-		}
+	for _, request := range requests {
+		secrets = append(secrets, credential.InJSON(string(request.Extra)).Values()...)
 	}
-	return slices.DeleteFunc(secrets, func(secret string) bool { return len(secret) < shortestSecret })
+	return secrets
 }
 
-// scrubCommand blanks the credentials in a command line. A reference to a variable is none, and stays.
-func scrubCommand(command string) string {
-	for _, pattern := range secretPatterns {
-		command = pattern.ReplaceAllStringFunc(command, func(found string) string {
-			match := pattern.FindStringSubmatch(found)
-			if match == nil || strings.HasPrefix(strings.Trim(match[2], `"`), "$") {
-				return found
-			}
-			return match[1] + redacted + found[len(match[1])+len(match[2]):]
-		})
-	}
-	return command
+// shownCommand is a command as it may be stored and shown.
+func (s *side) shownCommand(command string) string {
+	return s.client.Scrub(credential.InCommand(command).Redacted())
 }
 
-func scrubBody(body string) string { return secretField.ReplaceAllString(body, "${1}"+redacted) }
+// shownJSON is an extra body as it may be stored and shown.
+func (s *side) shownJSON(object string) string {
+	return s.client.Scrub(credential.InJSON(object).Redacted())
+}
 
-func (s *session) scrubbedInvocation() []string {
-	args := slices.Clone(s.plan.Invocation)
-	for i := range args {
-		args[i] = scrubCommand(args[i])
-		if flag, _, _ := strings.Cut(args[i], "="); isHeaderFlag(flag) || i > 0 && isHeaderFlag(args[i-1]) {
-			if name, _, found := strings.Cut(args[i], ":"); found && !strings.HasSuffix(args[i], "}") { // ${VAR} is no credential
-				args[i] = name + ": " + redacted
-			}
-		}
+// shownModel hides the credentials of a model that is named by its URL.
+func shownModel(name string) string { return credential.InCommand(name).Redacted() }
+
+// shownInvocation is inferpair's own command line as it may be stored and shown.
+func (s *session) shownInvocation() (args []string) {
+	for _, found := range credential.InArguments(s.plan.Invocation) {
+		arg := found.Redacted()
 		for _, side := range s.sides {
-			args[i] = side.client.Scrub(args[i])
+			arg = side.client.Scrub(arg)
 		}
+		args = append(args, arg)
 	}
 	return args
 }
 
-func isHeaderFlag(arg string) bool {
-	return strings.HasPrefix(arg, "-") && strings.HasSuffix(arg, "header")
+// withoutCredentials is a request body, or a part of one, as it may be stored.
+func withoutCredentials(object []byte) []byte {
+	return []byte(credential.InJSON(string(object)).Redacted())
+}
+
+// sameRequest reports whether two requests are equal but for their credentials and the spelling of their JSON.
+func sameRequest(a, b record.Request) bool {
+	line := func(request record.Request) []byte {
+		var text bytes.Buffer
+		_ = workload.Write(&text, []record.Request{request}) // a buffer takes every write
+		return withoutCredentials(text.Bytes())
+	}
+	return bytes.Equal(line(a), line(b))
+}
+
+func markedFields(object []byte) []string { return credential.InJSON(string(object)).MarkedFields() }
+
+// restoreCredentials takes the credentials that a baseline's requests have lost from the same requests in a file.
+func restoreCredentials(requests []record.Request, file string) error {
+	lacking := func(request record.Request) bool { return len(markedFields(request.Extra)) > 0 }
+	if file == "" || !slices.ContainsFunc(requests, lacking) {
+		return nil
+	}
+	given, err := workload.Build(workload.Source{File: file}, nil)
+	extras := map[string]json.RawMessage{}
+	for _, request := range given.Requests {
+		extras[request.ID] = request.Extra
+	}
+	for i, stored := range requests {
+		restored := stored
+		if restored.Extra = extras[stored.ID]; restored.Extra == nil {
+			restored.Extra = extras[stored.Repeats] // a copy that fills a level is not in the file
+		}
+		if sameRequest(stored, restored) {
+			requests[i] = restored
+		}
+	}
+	return err
+}
+
+// checkNoMarks keeps the mark of a removed credential from being sent in its place, as it would be from a baseline's
+// requests or from a command line that was copied out of a report.
+func checkNoMarks(target Target, requests []record.Request) error {
+	given := fmt.Sprint(target.URL, target.Model, target.Proxy, target.Headers, target.Command, target.StopCommand)
+	if strings.Contains(given, credential.Mark) || len(markedFields(target.ExtraBody)) > 0 {
+		return fmt.Errorf("the %s server's settings have %s where a credential was removed; put the real value back",
+			target.Label, credential.Mark)
+	}
+	var replaced map[string]json.RawMessage
+	_ = json.Unmarshal(target.ExtraBody, &replaced) // the client refuses what is no object
+	for _, request := range requests {
+		for _, field := range markedFields(request.Extra) {
+			if _, ok := replaced[field]; !ok {
+				return fmt.Errorf("request %q has %s in its field %q, because a capture stores no credential; give the "+
+					"field in --extra-body, or the original file in --requests", request.ID, credential.Mark, field)
+			}
+		}
+	}
+	return nil
 }

@@ -17,7 +17,8 @@ type session struct {
 	plan  Plan
 	build func(maxContext int, tokenize workload.Tokenizer) (workload.Set, error) // nil with a baseline
 	// seen holds the servers, by their capture's folder, that an earlier attempt found to do less than it asked.
-	seen map[string]record.Server
+	seen    map[string]record.Server
+	secrets []string // the credentials to keep out of logs and messages
 
 	sides   []*side
 	teacher *record.Capture // whose first run the teacher-forced views follow: the baseline, else the first side's
@@ -72,12 +73,8 @@ func (s *session) run(ctx context.Context, targets []Target, undecided func() (b
 
 // prepare does every check that needs no load, and leaves the workload settled.
 func (s *session) prepare(ctx context.Context, targets []Target) error {
-	var secrets []string
 	for _, target := range targets {
-		secrets = append(secrets, commandSecrets(target.Command+"\n"+target.StopCommand)...)
-	}
-	for _, target := range targets {
-		side, err := newSide(ctx, s, target, secrets)
+		side, err := newSide(ctx, s, target)
 		if side != nil {
 			s.sides = append(s.sides, side)
 		}

@@ -39,19 +39,18 @@ type side struct {
 func newClient(plan Plan, target Target, secrets []string) (*wire.Client, error) {
 	return wire.New(wire.Options{
 		URL: target.URL, Dialect: target.Dialect, Model: target.Model, APIKey: target.APIKey, Headers: target.Headers,
-		ExtraBody: target.ExtraBody, CAFile: target.CAFile, Proxy: target.Proxy, Timeout: plan.Timeout,
-		Secrets: append(commandSecrets(string(target.ExtraBody)), secrets...),
+		ExtraBody: target.ExtraBody, CAFile: target.CAFile, Proxy: target.Proxy, Timeout: plan.Timeout, Secrets: secrets,
 	})
 }
 
 // newSide returns a side that must be closed even when there is an error too.
-func newSide(ctx context.Context, session *session, target Target, secrets []string) (*side, error) {
+func newSide(ctx context.Context, session *session, target Target) (*side, error) {
 	s := &side{session: session, target: target, tokenised: map[string][]int32{}, storedWords: map[int32]bool{}, logChecked: map[int]bool{}}
 	if !s.managed() && (target.LogMustMatch != nil || target.StopCommand != "") {
 		return nil, fmt.Errorf("--patched-expect and stop commands need a server that inferpair starts; give the %s server's command", target.Label)
 	}
 	var err error
-	if s.client, err = newClient(session.plan, target, secrets); err != nil {
+	if s.client, err = newClient(session.plan, target, session.secrets); err != nil {
 		return nil, fmt.Errorf("the %s server: %w", target.Label, err)
 	}
 	if s.writer, err = record.NewWriter(target.Dir, session.plan.Resume); err != nil {
@@ -97,9 +96,9 @@ func (s *side) probe(ctx context.Context) error {
 
 // setServer completes what probing found with how the server was reached.
 func (s *side) setServer(server record.Server) {
-	scrub := func(text string) string { return s.client.Scrub(scrubCommand(text)) }
-	server.URL, server.ExtraBody = s.client.URL(), scrub(string(s.target.ExtraBody))
-	server.Command, server.StopCommand = scrub(s.target.Command), scrub(s.target.StopCommand)
+	server.URL, server.Model = s.client.URL(), shownModel(server.Model)
+	server.Command, server.StopCommand = s.shownCommand(s.target.Command), s.shownCommand(s.target.StopCommand)
+	server.ExtraBody = s.shownJSON(string(s.target.ExtraBody))
 	s.server = &server
 }
 

@@ -10,6 +10,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/inferpair/inferpair/capture/internal/credential"
 )
 
 const maxFields = 256
@@ -171,5 +173,11 @@ func parseCount(value []byte, least, most int) (int, error) {
 
 // excerpt shows the start of a value, safe for a terminal.
 func excerpt(value []byte) string {
-	return fmt.Sprintf("%#.40q", value)
+	return fmt.Sprintf("%#.40q", quotable(string(value)))
+}
+
+// quotable is the start of a piece of a file without its credentials, for an error message to quote from.
+func quotable(piece string) string {
+	const searched = 4096 // far more than is quoted, so that a credential is seen to its end
+	return credential.InCommand(piece[:min(len(piece), searched)]).Redacted()
 }

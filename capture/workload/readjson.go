@@ -84,7 +84,7 @@ func (s *jsonScanner) entry(first byte, inArray bool, add adder) error {
 		if err != nil {
 			return err
 		}
-		return fmt.Errorf(`want a request such as {"id": "a", "prompt": "Hello"}, found %.40q`, text)
+		return fmt.Errorf(`want a request such as {"id": "a", "prompt": "Hello"}, found %.40q`, quotable(text))
 	}
 	value, err := s.value()
 	if err != nil {

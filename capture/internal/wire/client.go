@@ -14,6 +14,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/inferpair/inferpair/capture/internal/credential"
 	"github.com/inferpair/inferpair/capture/record"
 )
 
@@ -39,7 +40,7 @@ type Client struct {
 	base       *url.URL // without /v1, with credentials
 	http       *http.Client
 	extraBody  fields
-	scrubber   scrubber
+	scrubber   credential.Scrubber
 	vocabulary *vocabulary
 
 	dialect *dialect
@@ -63,7 +64,9 @@ func New(options Options) (*Client, error) {
 	}
 	options.APIKey = strings.TrimSpace(options.APIKey)
 	options.Timeout = cmp.Or(options.Timeout, defaultTimeout)
-	c := &Client{options: options, base: base, scrubber: newScrubber(options, base, proxy), vocabulary: newVocabulary()}
+	secrets := slices.Concat(options.Secrets, []string{options.APIKey},
+		credential.OfFields(options.Headers), credential.OfURL(base), credential.OfURL(proxy))
+	c := &Client{options: options, base: base, scrubber: credential.NewScrubber(secrets), vocabulary: newVocabulary()}
 	if c.dialect = dialectNamed(cmp.Or(options.Dialect, openAI.name)); c.dialect == nil {
 		return nil, fmt.Errorf("unknown dialect %q; choose one of %s", options.Dialect, strings.Join(Dialects(), ", "))
 	}
@@ -124,7 +127,7 @@ func (c *Client) HostPort() string {
 }
 
 // Scrub removes the key, header values, URL credentials and further secrets from text.
-func (c *Client) Scrub(text string) string { return c.scrubber.scrub(text) }
+func (c *Client) Scrub(text string) string { return c.scrubber.Scrub(text) }
 
 // Adopt takes the dialect, model and capabilities from an earlier probe.
 func (c *Client) Adopt(server record.Server) {

@@ -1,0 +1,140 @@
+package credential
+
+import (
+	"encoding/json"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+)
+
+func TestNames(t *testing.T) {
+	for want, names := range map[bool]string{
+		true: `PGPASSWORD AUTHTOKEN API_KEYS X_TOKEN accessToken X-Api-Key sig api_key APIKey apikeys HF_TOKEN hft key
+			Authorization Proxy-Authorization Cookie X-Auth X-Amz-Signature X-Amz-Credential AWS_SECRET_ACCESS_KEY
+			SECRET_KEY_BASE API_KEY_2 API_KEY_PROD clientSecret DB_PASS MYSQL_PWD GITHUB_PAT HFTOKEN MY_TOKENS
+			passphrase OPENAIKEY MAX_API_KEY MINIO_TOKEN ADMIN_TOKEN auth.token`,
+		false: `max-tokens tokenizer max_tokens eos_token max-num-batched-tokens cache-type-k maxTokens MAXTOKENS
+			TOKENIZERS_PARALLELISM api-key-env api-key-file ssl-keyfile HF_TOKEN_PATH stop_token_ids prompt_cache_key
+			num_key_value_heads nth-token prompt-tokens tokenizer.ggml.add_bos_token skip_special_tokens PWD OLDPWD
+			SSH_AUTH_SOCK stop-signal sig-proxy bypass monkey author no-auth per_token keep config pass-config`,
+	} {
+		for name := range strings.FieldsSeq(names) {
+			if named(name) != want {
+				t.Errorf("%s is a credential: %t", name, !want)
+			}
+		}
+	}
+}
+
+// In these tables «» surrounds what must become a mark.
+var marked = regexp.MustCompile(`«[^»]*»`)
+
+func textAndRedaction(example string) (text, redacted string) {
+	return strings.NewReplacer("«", "", "»", "").Replace(example), marked.ReplaceAllString(example, Mark)
+}
+
+var commands = []string{
+	`vllm serve m --api-key «abc» --max-num-batched-tokens 8192 --tokenizer t`,
+	`docker run -e HF_TOKEN=«hf_1» -e TOKENIZERS_PARALLELISM=false --hf-token=«"a b"»`,
+	`serve --api-key «first second» -hft «hf_1» --port 1`,
+	`serve --api-key "$KEY" --api-key-file keys.txt`,
+	`fetch https://«me:pw»@host/m?token=«t1»&v=2 -H 'Authorization: Bearer «abcdefgh1»'`,
+	`PGPASSWORD=«a1» AUTHTOKEN=«'b 2'» API_KEYS=«c3,d4» serve --accessToken «e5»;next`,
+	`X_TOKEN=«${V:-two words}» serve --x ${HF_TOKEN:-«abc»} --y ${PORT:-80}`,
+	`V=«abc»; X_TOKEN=$V Y_TOKEN=$(cat f) Z_TOKEN="$(cat f)" W_TOKEN=${W:?unset} serve`,
+	`serve --password «'$ecret'» --token «pre$V» --secret «a"b c"d» --key «a\ b» m`,
+	`curl -H 'X-Api-Key: «x»' -H "Cookie: «a=b; c=d»" -HX-Auth:«y» -H "X-Key: $K" -H 'Accept: text/html'`,
+	`curl 'https://host/m?v=2&sig=«a%2Fb»&w=3' -v secrets:/run/secrets`,
+	`ssh host 'HF_TOKEN=«abc» serve -m a --api-key «"d e"»' --x 'y'`,
+	`sh -c 'X_TOKEN='«\''a b'\'»' serve -m a'`,
+	`docker run -e "DB_PASSWORD=«two words»" '--password=«two words»' image`,
+	`OPTS="--api-key «abc» --port 1" serve`,
+	"serve --api-key \\\n  «abc» \\\n  --port 1",
+	"# don't\nserve --api-key '«abc'»",
+	`serve --config '{"accessToken": "«abc»", "eos_token": "</s>"}' --c "{\"api_key\":\"«abc»\"}"`,
+	"cat >c <<E\n{\"api_key\": \"«abc»\"}\npassword: «abc»\nE",
+	`FUSE_KEY=1 serve --use-token --port 1 --no-auth model --chunk-tokens 4096 --cache-type-k q8_0 --token`,
+}
+
+func TestCommands(t *testing.T) {
+	for _, example := range commands {
+		command, want := textAndRedaction(example)
+		got := InCommand(command).Redacted()
+		if got != want {
+			t.Errorf("got  %s\nwant %s", got, want)
+		}
+		if again := InCommand(got).Redacted(); again != got {
+			t.Errorf("redacted twice, %s\nbecomes         %s", got, again)
+		}
+		for _, prefix := range []string{"", "--cmd="} {
+			if asArgument := InArguments([]string{prefix + command})[0].Redacted(); asArgument != prefix+got {
+				t.Errorf("as an argument, %s\nand not         %s", asArgument, prefix+got)
+			}
+		}
+	}
+}
+
+func TestJSON(t *testing.T) {
+	for _, example := range []string{
+		`{"accessToken":"«a\"b»","max_tokens":4096,"eos_token":"</s>","api_key":null,"use_token":true}`,
+		`{"api_keys":["«a»","«b»"],"auth":{"user":"«me»","more":["«c»"]},"user":"me"}`,
+		`{"api\u005fkey" : "«a»", "logit_bias":{"key":-100},"budget_tokens":10000}`,
+		`{"tools":[{"url":"https://h/?v=1\u0026sig=«a»","headers":{"Authorization":"«Bearer b»"}}]}`,
+		`{"schema":{"properties":{"password":{"type":"string","enum":["a"]}},"required":["password"]},"key":"«a»"}`,
+		`{"properties":{"api_key":"«a»"},"description":"Basic information on https://me@host"}`,
+		`{"messages":[{"content":"https://h/?sig=a","password":"b"}],"prompt":"?key=c"}`,
+	} {
+		text, want := textAndRedaction(example)
+		if got := InJSON(text).Redacted(); got != want {
+			t.Errorf("got  %s\nwant %s", got, want)
+		}
+	}
+	redacted := InJSON(`{"pin":{"password":123456},"enum":["[redacted]"]}`).Redacted()
+	if fields := InJSON(redacted).MarkedFields(); !json.Valid([]byte(redacted)) || !slices.Equal(fields, []string{"pin"}) {
+		t.Errorf("%s has marks under %q", redacted, fields)
+	}
+}
+
+func TestValuesAreScrubbedAsAServerWouldShowThem(t *testing.T) {
+	t.Setenv("PLAIN", "from-variable")
+	t.Setenv("AUTHTOKENS", "inherited-1,inherited-2")
+	command := `A_TOKEN=${PLAIN:-unused-default} B_TOKEN=${UNSET:-the-default} API_KEYS=listed-1,listed-2 ` +
+		`serve -m 'https://user:the-password@host/m?sig=a%2Fb%2Fc' --tokenizer readable --key "$(readable $PLAIN)"`
+	scrubber := NewScrubber(append(InCommand(command).Values(), OfEnvironment()...))
+	log := "from-variable unused-default the-default listed-2 the-password a/b/c inherited-2 $(readable"
+	if got, want := scrubber.Scrub(log), strings.Repeat(Mark+" ", 7)+"$(readable"; got != want {
+		t.Errorf("got %s", got)
+	}
+}
+
+func TestAMarkMatchesOneWord(t *testing.T) {
+	const stored = "serve --cache-key [redacted]"
+	for now, want := range map[string]bool{
+		stored: true, "serve --cache-key a": true, "serve --cache-key 'a b'": true,
+		stored + " --fast": false, "serve --cache-key a;b": false, "other --cache-key a": false,
+	} {
+		if Matches(stored, now) != want {
+			t.Errorf("%q matches: %t", now, !want)
+		}
+	}
+}
+
+func FuzzRedaction(f *testing.F) {
+	for _, example := range commands {
+		command, _ := textAndRedaction(example)
+		f.Add(command)
+	}
+	f.Add(`{"key":["a",12345,{"b":"http://c@d"}]}`)
+	f.Fuzz(func(t *testing.T, text string) {
+		if got := InCommand("PGPASSWORD=planted-value " + text).Redacted(); !strings.HasPrefix(got, "PGPASSWORD="+Mark) {
+			t.Errorf("got %q", got)
+		}
+		if got := InArguments([]string{"--token", "x" + text})[1].Redacted(); got != Mark {
+			t.Errorf("got %q", got)
+		}
+		if got := InJSON(text).Redacted(); json.Valid([]byte(text)) && !json.Valid([]byte(got)) {
+			t.Errorf("%q is no longer JSON", got)
+		}
+	})
+}

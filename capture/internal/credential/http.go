@@ -1,0 +1,69 @@
+package credential
+
+import (
+	"cmp"
+	"encoding/base64"
+	"net/url"
+	"regexp"
+	"strings"
+)
+
+var (
+	userInfo = regexp.MustCompile(`://([^/\s"']+)@`)
+	// A JSON encoder may have written the ampersand as \u0026.
+	queryParameter = regexp.MustCompile(`(?:[?&]|\\u0026)([\w.-]+)=((?:\$\{[^}]*\}|[^&#\s"'\\;|()<>])+)`)
+	authorization  = regexp.MustCompile(`\b(?:(?i:bearer)|Basic) +([\w.~+/=][\w.~+/=-]{7,})`)
+)
+
+// inURLs finds the credentials that HTTP's own syntax marks in any text: a URL's user and password,
+// its query parameters with a credential's name, and what follows "Bearer" or "Basic".
+func inURLs(text string) (spans []span) {
+	for _, at := range userInfo.FindAllStringSubmatchIndex(text, -1) {
+		spans = append(spans, valueAt(text, at[2], at[3], "")...)
+		if user, _, found := strings.Cut(text[at[2]:at[3]], ":"); found { // a log may show the password alone
+			spans = append(spans, valueAt(text, at[2]+len(user)+1, at[3], "")...)
+		}
+	}
+	for _, at := range authorization.FindAllStringSubmatchIndex(text, -1) {
+		spans = append(spans, valueAt(text, at[2], at[3], "")...)
+	}
+	for _, at := range queryParameter.FindAllStringSubmatchIndex(text, -1) {
+		if name := text[at[2]:at[3]]; named(name) {
+			spans = append(spans, valueAt(text, at[4], at[5], name)...)
+		}
+	}
+	return spans
+}
+
+// OfFields lists the values to keep private among the headers or query parameters that inferpair itself sends.
+// A gateway may want its key under any name, so only a short value under an ordinary name is left out.
+func OfFields(fields map[string][]string) (values []string) {
+	for name, list := range fields {
+		for _, value := range list {
+			if named(name) && !isSetting(name, value) {
+				_, key, _ := strings.Cut(value, " ") // a server may echo "Bearer KEY" as KEY alone
+				values = append(values, value, key)
+			} else if len(value) >= shortestValue {
+				values = append(values, value)
+			}
+		}
+	}
+	return values
+}
+
+// OfURL lists the values to keep private in a URL that inferpair itself calls. The URL may be nil.
+func OfURL(address *url.URL) []string {
+	if address == nil {
+		return nil
+	}
+	values := OfFields(address.Query())
+	if len(address.RawQuery) >= shortestAnywhere {
+		values = append(values, address.RawQuery)
+	}
+	if user := address.User; user != nil {
+		password, _ := user.Password()
+		basic := base64.StdEncoding.EncodeToString([]byte(user.Username() + ":" + password))
+		values = append(values, user.String(), cmp.Or(password, user.Username()), basic)
+	}
+	return values
+}

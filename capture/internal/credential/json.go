@@ -1,0 +1,106 @@
+package credential
+
+import (
+	"encoding/json"
+	"regexp"
+	"slices"
+	"strings"
+)
+
+var (
+	// The keys within these objects name a JSON schema's properties, so "password" there is no credential.
+	schemaObjects = []string{"properties", "patternProperties", "$defs", "definitions", "dependentRequired"}
+	// These fields of a request are the prompt, which is kept as it is.
+	promptFields = []string{"prompt", "messages"}
+	// A shorter number is more likely a setting, such as the bias of the token "key".
+	longNumber = regexp.MustCompile(`^\d{4,}$`)
+)
+
+// A member is the key of an object's member, or of the array that an element is in.
+type member struct {
+	key        string
+	credential bool // its name is a credential's, or that of an object around it is
+}
+
+// InJSON finds the credentials in a request body or a part of one: the values under a credential's name at any depth,
+// and those in URLs. It reads leniently, since JSON within a command may have variables in it or be Python's.
+func InJSON(text string) Found {
+	found := Found{text: text}
+	var path []member // of the objects and arrays that are open
+	var current member
+	for at := 0; at < len(text); {
+		end := tokenEnd(text, at)
+		var outer member
+		if len(path) > 0 {
+			outer = path[len(path)-1]
+		}
+		switch c := text[at]; {
+		case c == '{' || c == '[':
+			if slices.Contains(schemaObjects, outer.key) {
+				current = member{credential: outer.credential}
+			}
+			path = append(path, current)
+		case c == '}' || c == ']':
+			if path = path[:max(len(path)-1, 0)]; len(path) == 0 {
+				current = member{}
+			} else {
+				current = path[len(path)-1]
+			}
+		case len(path) == 0:
+		case end-at > 1 && (c == '"' || c == '\'') && strings.HasPrefix(strings.TrimLeft(text[end:], " \t\r\n"), ":"):
+			key := unquote(text[at:end])
+			current = member{key, outer.credential || named(key)}
+		case end-at > 1:
+			field := current.key
+			if len(path) > 1 {
+				field = path[1].key
+			}
+			if !slices.Contains(promptFields, field) {
+				for _, s := range inScalar(text[at:end], current) {
+					s.start, s.end, s.field = s.start+at, s.end+at, field
+					found.spans = append(found.spans, s)
+				}
+			}
+		}
+		at = end
+	}
+	return found
+}
+
+// inScalar finds the credentials in a string, with its quotes, or in a number.
+func inScalar(token string, of member) []span {
+	isString := token[0] == '"' || token[0] == '\''
+	switch value := unquote(token); {
+	case of.credential && !isSetting(of.key, value) && isString:
+		return []span{{start: 1, end: len(token) - 1, value: value[len(scheme.FindString(value)):]}}
+	case of.credential && !isSetting(of.key, value) && longNumber.MatchString(token):
+		return []span{{end: len(token), value: token, number: true}}
+	case isString && strings.Count(value, " ") <= 1: // longer text is prose, such as a tool's description
+		return inURLs(token)
+	}
+	return nil
+}
+
+// tokenEnd is where the string, number or single byte that begins at a position ends.
+func tokenEnd(text string, start int) int {
+	switch first := text[start]; {
+	case first == '"' || first == '\'':
+		for at := start + 1; at < len(text); at++ {
+			if text[at] == first {
+				return at + 1
+			} else if text[at] == '\\' {
+				at++
+			}
+		}
+	case '0' <= first && first <= '9':
+		return len(text) - len(strings.TrimLeft(text[start:], "0123456789.eE+-"))
+	}
+	return start + 1
+}
+
+func unquote(token string) (text string) {
+	if token[0] != '"' || json.Unmarshal([]byte(token), &text) != nil {
+		return strings.Trim(token, `"'`)
+	}
+	return text
+}
