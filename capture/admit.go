@@ -83,25 +83,18 @@ func (s *side) checkContexts(ctx context.Context) error {
 // openManifest fills in a new capture, or makes sure that a stored one is the same experiment.
 func (s *side) openManifest() error {
 	session, writer := s.session, s.writer
-	schedule := session.schedule
-	schedule.Managed, schedule.SampleIntervalS = s.managed(), s.sampleInterval().Seconds()
-	if !s.isTeacher() {
-		schedule.Baseline = session.teacher.ID
-	}
-	if len(writer.Passes) > 0 || s.checked {
-		if difference := s.differenceFromStored(schedule); difference != "" {
-			return fmt.Errorf("cannot continue %s: %s; resume it with the same flags and server, or choose another --out", writer.Dir, difference)
-		}
+	if s.begun() || s.checked {
 		if !s.checked && !writer.Complete {
-			s.note("the capture was resumed, so its runs were not all taken in one sitting")
+			s.note(resumedNote)
 		}
-		return nil
+		// The settings are checked again, because the teacher's capture may have been begun anew since.
+		return cmp.Or(s.checkServer(), s.checkSettings())
 	}
 	writer.Manifest = record.Manifest{
 		ID: rand.Text(), Label: s.target.Label, Role: s.target.Role,
 		ToolVersion: session.plan.ToolVersion, Created: time.Now().UTC(),
 		Invocation: session.shownInvocation(), Server: *s.server, Hardware: s.hardware(),
-		Workload: session.workload, Schedule: schedule, Notes: slices.Clone(session.notes), Starts: writer.Starts,
+		Workload: session.workload, Schedule: s.schedule(), Notes: slices.Clone(session.notes), Starts: writer.Starts,
 	}
 	for _, note := range writer.Hardware.Notes {
 		session.warnOnce(note)
@@ -134,30 +127,14 @@ func (s *side) writeWorkload() error {
 	return cmp.Or(bodyErr, storageError(err))
 }
 
-func (s *side) differenceFromStored(schedule record.Schedule) string {
-	stored, was := s.writer.Schedule, s.writer.Server
-	switch {
-	case s.writer.Workload.Fingerprint != s.session.workload.Fingerprint:
-		return "its workload is another"
-	case !slices.Equal(stored.Levels, schedule.Levels):
-		return fmt.Sprintf("it has concurrency %v, not %v", stored.Levels, schedule.Levels)
-	case stored.Wave != schedule.Wave, stored.TimingLogprobs != schedule.TimingLogprobs, stored.Warmup != schedule.Warmup,
-		stored.Looks != schedule.Looks, stored.Pairing != schedule.Pairing, stored.Baseline != schedule.Baseline:
-		return "it was scheduled in another way"
-	case was.Command != s.server.Command:
-		return "its server was started by another command"
-	case was.ExtraBody != s.server.ExtraBody:
-		return "its requests had another --extra-body"
-	case was.Dialect != s.server.Dialect, was.Model != s.server.Model, was.Version != s.server.Version:
-		return fmt.Sprintf("its server was %s %s with model %s, and is now %s %s with model %s",
-			was.Dialect, was.Version, was.Model, s.server.Dialect, s.server.Version, s.server.Model)
+// schedule is the session's schedule with what is this side's own.
+func (s *side) schedule() record.Schedule {
+	schedule := s.session.schedule
+	schedule.Managed, schedule.SampleIntervalS = s.managed(), s.sampleInterval().Seconds()
+	if !s.isTeacher() {
+		schedule.Baseline = s.session.teacher.ID
 	}
-	for name, value := range was.Settings {
-		if now := s.server.Settings[name]; now != value && !s.managed() {
-			return fmt.Sprintf("its server had %s = %s, and now has %s", name, value, now)
-		}
-	}
-	return ""
+	return schedule
 }
 
 // note records something that a reader of the capture must know.

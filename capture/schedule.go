@@ -1,6 +1,7 @@
 package capture
 
 import (
+	"cmp"
 	"context"
 	"slices"
 
@@ -24,6 +25,9 @@ func looks(plan Plan) []int {
 	}
 	return counts
 }
+
+// startOf is the start of a managed server, from 0, that a run belongs in.
+func (p *Plan) startOf(run int) int { return (run - 1) * cmp.Or(p.Starts, p.Runs) / p.Runs }
 
 // runRounds takes runs first to last, skipping the passes that an earlier attempt finished.
 func (s *session) runRounds(ctx context.Context, first, last int) error {
@@ -71,11 +75,7 @@ func (s *session) turns(first, last int) []turn {
 		return turns
 	}
 
-	starts := s.plan.Starts
-	if starts == 0 {
-		starts = s.plan.Runs
-	}
-	startOf := func(run int) int { return (run - 1) * starts / s.plan.Runs }
+	startOf := s.plan.startOf
 	for run := first; run <= last; {
 		end := run
 		for end < last && startOf(end+1) == startOf(run) {

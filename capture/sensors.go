@@ -19,14 +19,19 @@ import (
 )
 
 func (s *side) openMonitor(ctx context.Context) (err error) {
-	options := &s.target.Telemetry
-	// Naming a card or a sysfs tree is the user's word that it belongs to the server.
-	claimed := s.target.Location == Local || len(options.GPUs) > 0 || options.SysfsRoot != ""
-	options.Remote = s.target.Location == Remote || !claimed && !onThisMachine(s.client)
-	if s.monitor, err = telemetry.Open(ctx, *options); err != nil {
+	options := s.target.Telemetry
+	options.Remote = s.remote()
+	if s.monitor, err = telemetry.Open(ctx, options); err != nil {
 		return fmt.Errorf("telemetry for the %s server: %w", s.target.Label, err)
 	}
 	return nil
+}
+
+// remote reports whether this machine's sensors say nothing of the server.
+func (s *side) remote() bool {
+	// Naming a card or a sysfs tree is the user's word that it belongs to the server.
+	claimed := s.target.Location == Local || len(s.target.Telemetry.GPUs) > 0 || s.target.Telemetry.SysfsRoot != ""
+	return s.target.Location == Remote || !claimed && !onThisMachine(s.client)
 }
 
 func onThisMachine(client *wire.Client) bool {

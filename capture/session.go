@@ -41,7 +41,10 @@ func (s *session) run(ctx context.Context, targets []Target, undecided func() (b
 			err = ctx.Err()
 		}
 	}()
-	if err := s.prepare(ctx, targets); err != nil {
+	if err := s.open(targets); err != nil {
+		return err
+	}
+	if err := s.prepare(ctx); err != nil {
 		return err
 	}
 	done := 0
@@ -71,23 +74,39 @@ func (s *session) run(ctx context.Context, targets []Target, undecided func() (b
 	return nil
 }
 
-// prepare does every check that needs no load, and leaves the workload settled.
-func (s *session) prepare(ctx context.Context, targets []Target) error {
+// open makes the sides, and refuses those whose stored captures were taken with other settings.
+func (s *session) open(targets []Target) error {
 	for _, target := range targets {
-		side, err := newSide(ctx, s, target)
-		if side != nil {
-			s.sides = append(s.sides, side)
-		}
+		side, err := newSide(s, target)
 		if err != nil {
+			return err
+		}
+		s.sides = append(s.sides, side)
+	}
+	if s.teacher == nil {
+		s.teacher, s.schedule.Pairing = &s.sides[0].writer.Capture, s.pairing()
+	}
+	for _, side := range s.sides {
+		if side.begun() {
+			if err := side.checkSettings(); err != nil {
+				return err
+			}
+			s.schedule.Runs = max(s.schedule.Runs, side.writer.Schedule.Runs) // runs may have been added
+		}
+	}
+	return nil
+}
+
+// prepare does every check that needs no load, and leaves the workload settled.
+func (s *session) prepare(ctx context.Context) error {
+	for _, side := range s.sides {
+		if err := errors.Join(side.checkLogs(), side.openMonitor(ctx)); err != nil {
 			return err
 		}
 	}
 	if s.plan.Starts > 0 && s.plan.Starts < s.plan.Runs && slices.ContainsFunc(s.sides, (*side).managed) {
 		s.warnOnce("runs within one server start count as one sample of speed, " +
 			"so fewer --starts give wider intervals, and one gives none")
-	}
-	if s.teacher == nil {
-		s.teacher = &s.sides[0].writer.Capture
 	}
 	for _, side := range s.sides {
 		if !side.managed() {
@@ -106,6 +125,12 @@ func (s *session) prepare(ctx context.Context, targets []Target) error {
 			if err := side.admit(ctx); err != nil {
 				return err
 			}
+		}
+	}
+	for _, side := range s.sides {
+		if side.writer.Complete {
+			s.warnOnce(side.target.Dir + " is complete already, so its stored runs are used " +
+				"and nothing is measured again")
 		}
 	}
 	return nil

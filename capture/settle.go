@@ -14,6 +14,10 @@ import (
 // unknownContext is assumed of a server that does not state its limit.
 const unknownContext = 2048
 
+// fewerAlternatives is the note of a capture whose --top-logprobs was lowered. Nothing else records the number that
+// was asked for, so resuming reads it back, and the wording must stay.
+const fewerAlternatives = "%d alternatives a token were asked for and a server gives only %d"
+
 // lesserServerError says that a server cannot do what the settled workload asks.
 type lesserServerError struct {
 	dir    string // of its capture
@@ -27,25 +31,63 @@ func (e *lesserServerError) Error() string {
 	return e.lack + "; capture with a workload that every server supports (see --api, --top-logprobs and --text-only)"
 }
 
-// settle fixes the workload and schedule from the plan and what the servers can do.
+// settled is a workload that suits the servers.
+type settled struct {
+	workload record.Workload
+	requests []record.Request
+	notes    []string
+}
+
+// settle fixes the workload from the plan and what the servers can do.
 // The first side's server is started for that, since its tokenizer measures the generated prompts.
 func (s *session) settle(ctx context.Context) error {
 	first := s.sides[0]
 	if first.server == nil {
+		// A start can take minutes, so a changed workload is first looked for with what was stored of the servers.
+		if first.begun() {
+			if _, err := s.settleWith(withoutServer); err != nil {
+				return err
+			}
+		}
 		if err := first.start(ctx); err != nil {
 			return err
 		}
 	}
+	final, err := s.settleWith(func(text string) ([]int32, error) {
+		return first.client.Tokenize(ctx, wire.Call{Request: record.Request{Prompt: text}, API: record.Completions})
+	})
+	s.workload, s.requests, s.notes = final.workload, final.requests, final.notes
+	return err
+}
+
+// settleWith composes the workload, and holds it to that of each capture that is being continued.
+func (s *session) settleWith(tokenize workload.Tokenizer) (settled, error) {
 	var servers []record.Server
 	for _, side := range s.sides {
 		if server := side.knownServer(); server != nil {
 			servers, side.foreseen = append(servers, *server), true
 		}
 	}
+	composed, err := s.compose(servers, tokenize)
+	if err != nil {
+		return settled{}, err
+	}
+	for _, side := range s.sides {
+		if side.begun() {
+			if err := side.checkWorkload(composed); err != nil {
+				return settled{}, err
+			}
+			composed.workload.Fingerprint = side.writer.Workload.Fingerprint // a credential may have changed
+		}
+	}
+	return composed, nil
+}
+
+// compose builds the workload that all the servers support. Tokenize is the first one's.
+func (s *session) compose(servers []record.Server, tokenize workload.Tokenizer) (settled, error) {
 	all := func(can func(record.Capabilities) bool) bool {
 		return !slices.ContainsFunc(servers, func(server record.Server) bool { return !can(server.Supports) })
 	}
-
 	api := s.plan.API
 	if api == "" {
 		api = record.Completions
@@ -53,40 +95,30 @@ func (s *session) settle(ctx context.Context) error {
 			api = record.Chat
 		}
 	}
-	var tokenize workload.Tokenizer
 	takeIDs := all(func(c record.Capabilities) bool { return c.TokenIDPrompts })
-	if api == record.Completions && first.server.Supports.Tokenize && takeIDs {
-		tokenize = func(text string) ([]int32, error) {
-			return first.client.Tokenize(ctx, wire.Call{Request: record.Request{Prompt: text}, API: api})
-		}
+	if api != record.Completions || !servers[0].Supports.Tokenize || !takeIDs {
+		tokenize = nil
 	}
 	set, err := s.build(s.maxContext(servers), tokenize)
 	if err != nil {
-		return err
+		return settled{}, err
 	}
-	s.notes = set.Notes
-	s.workload = record.Workload{
+	shared := record.Workload{
 		API: api, TopLogprobs: s.plan.TopLogprobs, Seed: s.plan.Source.Seed, Phases: set.Phases,
 		FixedLength: all(func(c record.Capabilities) bool { return c.IgnoreEOS }),
 	}
 	for _, used := range usedAPIs(set.Requests, api) {
 		// With none at all, admit names the server that lacks them.
-		if k := s.alternatives(servers, used); k > 0 && k < s.workload.TopLogprobs {
-			s.workload.TopLogprobs = k
+		if k := s.alternatives(servers, used); k > 0 && k < shared.TopLogprobs {
+			shared.TopLogprobs = k
 		}
 	}
-	if s.workload.TopLogprobs < s.plan.TopLogprobs {
-		s.notes = append(s.notes, fmt.Sprintf("%d alternatives a token were asked for and a server gives only %d",
-			s.plan.TopLogprobs, s.workload.TopLogprobs))
+	notes := set.Notes
+	if shared.TopLogprobs < s.plan.TopLogprobs {
+		notes = append(notes, fmt.Sprintf(fewerAlternatives, s.plan.TopLogprobs, shared.TopLogprobs))
 	}
-	s.workload.Fingerprint = workload.Fingerprint(set.Requests, s.workload)
-
-	s.schedule.Runs, s.schedule.Pairing = max(s.plan.Runs, first.writer.Schedule.Runs), s.pairing()
-	s.requests = s.withFillers(set)
-	if !slices.Contains(looks(s.plan), s.schedule.Runs) {
-		return fmt.Errorf("cannot resume %s: it was planned with %d runs; give the same flags as before", first.target.Dir, s.schedule.Runs)
-	}
-	return nil
+	shared.Fingerprint = workload.Fingerprint(set.Requests, shared)
+	return settled{shared, s.withFillers(set), notes}, nil
 }
 
 // knownServer is the latest that is known of the side's server without starting it, or nil.

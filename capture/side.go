@@ -43,11 +43,15 @@ func newClient(plan Plan, target Target, secrets []string) (*wire.Client, error)
 	})
 }
 
-// newSide returns a side that must be closed even when there is an error too.
-func newSide(ctx context.Context, session *session, target Target) (*side, error) {
-	s := &side{session: session, target: target, tokenised: map[string][]int32{}, storedWords: map[int32]bool{}, logChecked: map[int]bool{}}
+// newSide locks the target's folder and reads what is stored there.
+func newSide(session *session, target Target) (*side, error) {
+	s := &side{
+		session: session, target: target,
+		tokenised: map[string][]int32{}, storedWords: map[int32]bool{}, logChecked: map[int]bool{},
+	}
 	if !s.managed() && (target.LogMustMatch != nil || target.StopCommand != "") {
-		return nil, fmt.Errorf("--patched-expect and stop commands need a server that inferpair starts; give the %s server's command", target.Label)
+		return nil, fmt.Errorf("--patched-expect and stop commands need a server that inferpair starts; "+
+			"give the %s server's command", target.Label)
 	}
 	var err error
 	if s.client, err = newClient(session.plan, target, session.secrets); err != nil {
@@ -56,10 +60,7 @@ func newSide(ctx context.Context, session *session, target Target) (*side, error
 	if s.writer, err = record.NewWriter(target.Dir, session.plan.Resume); err != nil {
 		return nil, err
 	}
-	if s.writer.Complete {
-		session.warnOnce(target.Dir + " is complete already, so its stored runs are used and nothing is measured again")
-	}
-	return s, errors.Join(s.checkLogs(), s.openMonitor(ctx))
+	return s, nil
 }
 
 func (s *side) close() error {

@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"strings"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -81,4 +82,124 @@ func TestFullDiskKeepsFinishedRuns(t *testing.T) {
 	if capture := opened(t, dir); len(capture.Passes) != 4 || !capture.Complete {
 		t.Errorf("resumed to %d passes, complete: %v", len(capture.Passes), capture.Complete)
 	}
+}
+
+func TestResumeNamesEachChangeBeforeStartingAServer(t *testing.T) {
+	t.Parallel()
+	address, dir, log := freeAddress(t), t.TempDir(), writeFile(t, "starts", "")
+	stock := "echo >>" + log + "; " + serveCommand(t, address)
+	patched := "PGPASSWORD=first-value " + stock + " --patched --size 0"
+	args := with(onOnePort(address, stock, patched, dir), "--resume",
+		"--requests", keyedRequests(t, "first-key", "Once"), "--extra-body", `{"accessToken":"first-token"}`)
+	invoke(t, exitPass, args)
+
+	for _, finished := range []bool{true, false} {
+		if !finished {
+			dropLastPass(t, filepath.Join(dir, "patched"))
+		}
+		starts, manifest := readFile(t, log), readFile(t, dir, "stock", "manifest.json")
+		for saying, flags := range map[string][]string{
+			"(--patched-cmd) was":            {"--patched-cmd", patched + " --threshold 9"},
+			"(--stock-cmd) was":              {"--stock-cmd", "FUSED=1 " + stock},
+			`and is now ""`:                  {"--patched-cmd", ""},
+			"--stop-cmd was":                 {"--patched-stop-cmd", "true"},
+			"the URL was":                    {"--patched", address + "/other"},
+			"--model was":                    {"--patched-model", "other"},
+			"--dialect was":                  {"--patched-dialect", "tgi"},
+			"--extra-body was":               {"--patched-extra-body", `{"accessToken":"first-token","top_k":1}`},
+			"--patched-label was":            {"--patched-label", "other"},
+			"--location differs":             {"--location", "remote"},
+			"--concurrency was [1 2]":        {"--concurrency", "3"},
+			"--runs is now 3":                {"--runs", "3"},
+			"--runs is now 1":                {"--runs", "1"},
+			"--max-runs differs":             {"--max-runs", "4"},
+			"--starts differs":               {"--starts", "1"},
+			"--warmup was 2":                 {"--warmup", "0"},
+			"--wave was false":               {"--wave"},
+			"--timing-logprobs was true":     {"--timing-logprobs=false"},
+			"--sample-interval":              {"--sample-interval", "7s"},
+			"--follow was on":                {"--follow=false"},
+			"--prompt-scoring was on":        {"--prompt-scoring=false"},
+			"--seed was 1 and is now 2":      {"--seed", "2"},
+			"was 10 and is now 12":           {"--top-logprobs", "12"},
+			"was 10 and is now 0":            {"--text-only"},
+			"--api was completions":          {"--api", "chat"},
+			"the list of phases was":         {"--suite", "code"},
+			"the number of requests was 6":   {"--count", "5"},
+			"--max-tokens of request":        {"--max-tokens", "5"},
+			`request "synthetic-02-24" diff`: {"--prompt-tokens", "25"},
+			`request "request-1" differs`:    {"--requests", keyedRequests(t, "first-key", "Twice")},
+		} {
+			refused(t, saying, args, flags)
+		}
+		refused(t, "--side was patched", "capture", "--resume", "--out", filepath.Join(dir, "patched"),
+			"--side", "stock", "--url", address)
+		if readFile(t, log) != starts || readFile(t, dir, "stock", "manifest.json") != manifest {
+			t.Errorf("finished %t: a refused resume started a server or changed the capture", finished)
+		}
+		invoke(t, exitPass, args)
+	}
+
+	// New credentials are no change, even for a side that has yet to begin.
+	if err := os.RemoveAll(filepath.Join(dir, "patched")); err != nil {
+		t.Fatal(err)
+	}
+	for _, word := range []string{"second", "third"} {
+		invoke(t, exitPass, args, "--patched-cmd", strings.Replace(patched, "first", word, 1),
+			"--requests", keyedRequests(t, word+"-key", "Once"), "--extra-body", `{"accessToken":"`+word+`-token"}`)
+	}
+}
+
+// alter changes a stored capture's manifest.
+func alter(t *testing.T, dir string, change func(*record.Manifest)) {
+	t.Helper()
+	writer, err := record.NewWriter(dir, true)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer writer.Close()
+	change(&writer.Manifest)
+	if err := writer.Save(); err != nil {
+		t.Fatal(err)
+	}
+}
+
+func dropLastPass(t *testing.T, dir string) {
+	alter(t, dir, func(m *record.Manifest) { m.Passes, m.Complete = m.Passes[:len(m.Passes)-1], false })
+}
+
+func TestResumeAcceptsWhatTheFirstReleaseStored(t *testing.T) {
+	t.Parallel()
+	address, dir := freeAddress(t), t.TempDir()
+	serve := serveCommand(t, address)
+	args := with("capture", "--url", address, "--side", "stock", "--out", dir, "--resume", "--starts", "1",
+		"--suite", "thorough", "--max-context", "128", "--max-tokens", "2", "--concurrency", "2", "--runs", "2",
+		"--top-logprobs", "99")
+	invoke(t, exitPass, args, "--cmd", "PGPASSWORD=planted-new EOS_TOKEN=end "+serve)
+	dropLastPass(t, dir)
+	// It stored no role, missed some credentials, and took some settings for credentials.
+	alter(t, dir, func(m *record.Manifest) {
+		m.Role, m.Server.Command = "", "PGPASSWORD=planted-old EOS_TOKEN=[redacted] "+serve
+	})
+	_, stderr := invoke(t, exitSetUp, args, "--cmd", "PGPASSWORD=planted-new EOS_TOKEN=end FUSED=1 "+serve)
+	wantText(t, wantNothingPlanted(t, stderr, t.TempDir()), "(--cmd) was")
+	for range 2 { // the second time, its one planned start has become two
+		invoke(t, exitPass, args, "--cmd", "PGPASSWORD=planted-new EOS_TOKEN=end "+serve)
+	}
+	if capture := opened(t, dir); !capture.Complete || len(capture.Passes) != 2 {
+		t.Errorf("resumed to %d passes, complete: %t", len(capture.Passes), capture.Complete)
+	}
+}
+
+func TestResumeRefusesAnotherBaseline(t *testing.T) {
+	t.Parallel()
+	dir, capture := t.TempDir(), with("capture", "--url", startEngine(t, engine.Config{}), smallWorkload, "--resume")
+	for _, name := range []string{"first", "second"} {
+		invoke(t, exitPass, capture, "--out", filepath.Join(dir, name))
+	}
+	capture = with(capture, "--out", filepath.Join(dir, "patched"))
+	for range 2 {
+		invoke(t, exitPass, capture, "--baseline", filepath.Join(dir, "first"))
+	}
+	refused(t, "it followed another", capture, "--baseline", filepath.Join(dir, "second"))
 }

@@ -1,0 +1,181 @@
+package capture
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/inferpair/inferpair/capture/internal/credential"
+	"github.com/inferpair/inferpair/capture/record"
+)
+
+// A capture that holds passes is continued only as the same experiment. This file finds what has changed, in three
+// steps, each as early as it can be known: the settings, the workload, and what a server says of itself.
+
+// resumedNote marks a capture whose server starts were not all planned ones.
+const resumedNote = "the capture was resumed, so its runs were not all taken in one sitting"
+
+// changes are the ways in which a plan differs from a stored capture, as phrases for the user.
+type changes []string
+
+func (c *changes) add(changed bool, format string, args ...any) {
+	if changed {
+		*c = append(*c, fmt.Sprintf(format, args...))
+	}
+}
+
+func (c *changes) compare(what string, was, now any) {
+	c.add(fmt.Sprint(was) != fmt.Sprint(now), "%s was %v and is now %v", what, was, now)
+}
+
+// compareText ignores the credentials in two texts. The stored one is redacted again by show, since the release
+// that stored it may have recognised fewer.
+func (c *changes) compareText(what, was, now string, show func(string) string) {
+	now = show(now)
+	same := credential.Matches(was, now) || credential.Matches(show(was), now)
+	c.add(!same, "%s was %q and is now %q", what, show(was), now)
+}
+
+// refuse is an error that names the changes to one part of the side's capture, or nil if there are none.
+func (s *side) refuse(part string, changed changes) error {
+	if len(changed) == 0 {
+		return nil
+	}
+	return fmt.Errorf("cannot continue %s, because its %s is another:\n%s\nresume it with the same flags and server, "+
+		"or choose another --out", s.target.Dir, part, strings.Join(changed, "\n"))
+}
+
+// begun reports whether the capture holds passes. One without any is simply replaced.
+func (s *side) begun() bool { return len(s.writer.Passes) > 0 }
+
+// checkSettings compares all that needs no server.
+func (s *side) checkSettings() error {
+	if err := s.refuse("server", s.targetChanges()); err != nil {
+		return err
+	}
+	return s.refuse("schedule", s.scheduleChanges())
+}
+
+func (s *side) targetChanges() (changed changes) {
+	stored, was, target := s.writer, s.writer.Server, s.target
+	flag := "--"
+	if len(s.session.sides) > 1 && target.Role != "" {
+		flag += string(target.Role) + "-"
+	}
+	changed.add(!sameAddress(was.URL, s.client.URL()), "the URL was %s and is now %s", was.URL, s.client.URL())
+	changed.compareText("the command ("+flag+"cmd)", was.Command, target.Command, s.shownCommand)
+	changed.compareText("--stop-cmd", was.StopCommand, target.StopCommand, s.shownCommand)
+	changed.compareText("--extra-body", was.ExtraBody, string(target.ExtraBody), s.shownJSON)
+	changed.compare(flag+"label", stored.Label, target.Label)
+	changed.add(stored.Hardware.Remote != s.remote(), "--location differs")
+	// What is not stated now is found by probing, and checkServer compares that.
+	if target.Model != "" {
+		changed.compareText("--model", was.Model, target.Model, shownModel)
+	}
+	if target.Dialect != "" {
+		changed.compare("--dialect", was.Dialect, target.Dialect)
+	}
+	if target.Role != "" && stored.Role != "" {
+		changed.compare("--side", stored.Role, target.Role)
+	}
+	return changed
+}
+
+func sameAddress(a, b string) bool {
+	first, err := Address(a)
+	second, _ := Address(b)
+	return a == b || err == nil && first == second
+}
+
+func (s *side) scheduleChanges() (changed changes) {
+	was, now, plan := s.writer.Schedule, s.schedule(), s.session.plan
+	changed.compare("--concurrency", was.Levels, now.Levels)
+	changed.add(!slices.Contains(looks(plan), was.Runs), "it has %d runs and --runs is now %d", was.Runs, plan.Runs)
+	changed.add(was.Looks != now.Looks, "--max-runs differs")
+	changed.add(was.Managed && s.startsDiffer(), "--starts differs")
+	changed.compare("--warmup", was.Warmup, now.Warmup)
+	changed.compare("--wave", was.Wave, now.Wave)
+	changed.compare("--timing-logprobs", was.TimingLogprobs, now.TimingLogprobs)
+	changed.compare("--sample-interval in seconds", was.SampleIntervalS, now.SampleIntervalS)
+	changed.add(was.IgnoreSpeed != now.IgnoreSpeed, "the reason to ignore its speed differs")
+	// A view that is turned on is no conflict: its passes are missing, and are taken like any others.
+	changed.add(!plan.Follow && slices.Contains(was.Forced, record.Followed), "--follow was on and is now off")
+	changed.add(!plan.PromptScoring && slices.Contains(was.Forced, record.Scored),
+		"--prompt-scoring was on and is now off")
+	changed.add(was.Baseline != now.Baseline, "it followed another stock capture or --baseline")
+	changed.add(was.Pairing != now.Pairing, "it took turns with other captures than it would now")
+	return changed
+}
+
+// startsDiffer reports whether the stored runs were spread over server starts in another way than the plan's.
+func (s *side) startsDiffer() bool {
+	untimed := func(pass record.Pass) bool { return pass.View != record.Timed }
+	timed := slices.DeleteFunc(slices.Clone(s.writer.Passes), untimed)
+	interrupted := slices.Contains(s.writer.Notes, resumedNote)
+	for i := 1; i < len(timed); i++ {
+		shared := timed[i-1].Start == timed[i].Start
+		planned := s.session.plan.startOf(timed[i-1].Run) == s.session.plan.startOf(timed[i].Run)
+		if shared && !planned || planned && !shared && !interrupted {
+			return true
+		}
+	}
+	return false
+}
+
+// checkWorkload compares a workload with the stored one. It goes by the requests and not by the fingerprint,
+// which a new credential changes.
+func (s *side) checkWorkload(now settled) error {
+	stored, err := s.writer.ReadRequests()
+	if err != nil {
+		return err
+	}
+	var changed changes
+	was, asked := s.writer.Workload, s.writer.Workload.TopLogprobs
+	for _, note := range s.writer.Notes {
+		_, _ = fmt.Sscanf(note, fewerAlternatives, &asked, new(int)) // any other note leaves it alone
+	}
+	changed.compare("--seed", was.Seed, now.workload.Seed)
+	changed.compare("--top-logprobs (0 for --text-only)", asked, s.session.plan.TopLogprobs)
+	changed.compare("--api", was.API, now.workload.API)
+	changed.compare("the list of phases", was.Phases, now.workload.Phases)
+	changed.compare("the number of requests", len(stored), len(now.requests))
+	// The changes above bring those below with them, which would only distract.
+	if len(changed) == 0 {
+		changed.compare("the number of alternatives that the servers give", was.TopLogprobs, now.workload.TopLogprobs)
+		changed.compare("generating a fixed length", was.FixedLength, now.workload.FixedLength)
+	}
+	for i := 0; i < len(stored) && len(changed) == 0; i++ {
+		request := now.requests[i]
+		if len(request.PromptIDs) == len(stored[i].PromptIDs) && slices.Contains(request.PromptIDs, unknownID) {
+			request.PromptIDs = stored[i].PromptIDs
+		}
+		changed.compare(fmt.Sprintf("--max-tokens of request %q", request.ID), stored[i].MaxTokens, request.MaxTokens)
+		changed.add(len(changed) == 0 && !sameRequest(stored[i], request), "request %q differs", stored[i].ID)
+	}
+	return s.refuse("workload", changed)
+}
+
+const unknownID = -1
+
+// withoutServer stands in for the tokenizer of a server that is down. Generated prompts come out at their true
+// lengths, which together with the seed tell whether they are the stored ones.
+func withoutServer(text string) ([]int32, error) {
+	return slices.Repeat([]int32{unknownID}, len(text)), nil
+}
+
+// checkServer compares a server that is up with the one that gave the stored passes.
+func (s *side) checkServer() error {
+	var changed changes
+	was, now := s.writer.Server, s.server
+	changed.compare("the dialect", was.Dialect, now.Dialect)
+	changed.compare("the version", was.Version, now.Version)
+	changed.compareText("the model", was.Model, now.Model, shownModel)
+	// A managed server's settings follow from its command, and some are fitted anew at each start.
+	if !s.managed() {
+		for name, value := range was.Settings {
+			changed.compare(name, value, now.Settings[name])
+		}
+	}
+	slices.Sort(changed)
+	return s.refuse("server", changed)
+}
