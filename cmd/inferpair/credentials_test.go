@@ -53,7 +53,7 @@ func wantNothingPlanted(t *testing.T, output, dir string) string {
 }
 
 // gateway stands before an engine and keeps all that it is sent. It refuses a request with the word "refuse"
-// in it, and quotes that request whole.
+// in it, and quotes the credentials that came with it.
 type gateway struct {
 	url  string
 	mu   sync.Mutex
@@ -72,7 +72,8 @@ func startGateway(t *testing.T, config engine.Config) *gateway {
 		g.sent.WriteString(request)
 		g.mu.Unlock()
 		if strings.Contains(request, "refuse") {
-			http.Error(w, fmt.Sprint("cannot serve ", planted.FindAllString(request, -1)), http.StatusInternalServerError)
+			quoted := planted.FindAllString(request, -1)
+			http.Error(w, fmt.Sprint("cannot serve ", quoted), http.StatusInternalServerError)
 			return
 		}
 		proxy.ServeHTTP(w, r)
@@ -117,7 +118,8 @@ func TestPlantedCredentialsReachTheServersAndNoOutput(t *testing.T) {
 	stock := `PGPASSWORD=planted-pg AUTHTOKEN='planted-auth' API_KEYS=planted-first,planted-second ` +
 		`X_TOKEN=${UNSET:-planted-default} sh -c 'env | grep planted; printf "%s\n" "$@"' sh ` +
 		`--accessToken planted-flag -H 'X-Api-Key: planted-cmdheader' '` + address + `/m?v=1&sig=planted-cmdsig' ` +
-		`--config '{"clientSecret":"planted-cmdjson"}' ` + readable + ` | tee ` + received + `; ` + serveCommand(t, address)
+		`--config '{"clientSecret":"planted-cmdjson"}' ` + readable + ` | tee ` + received + `; ` +
+		serveCommand(t, address)
 	patched := startGateway(t, engine.Config{})
 	stdout, stderr := invoke(t, exitFail, "run", "--out", dir, "--runs", "2", "--concurrency", "1", "--max-tokens", "4",
 		"--requests", keyedRequests(t, "planted-file", "Once upon", "Please refuse"), "--starts", "1", anySpeed,
@@ -134,7 +136,8 @@ func TestPlantedCredentialsReachTheServersAndNoOutput(t *testing.T) {
 	wantText(t, stdout, "cannot serve [[redacted]")
 	wantText(t, readFile(t, dir, "stock", "logs", "start-1.log"), "PGPASSWORD=[redacted]", "some/tokenizer")
 	wantText(t, readFile(t, received), "PGPASSWORD=planted-pg", "X_TOKEN=planted-default", "--accessToken planted-flag")
-	patched.wantSent(t, "planted-file", "planted-sig", "planted-keyenv", "planted-header", "planted-body", "planted-nested")
+	patched.wantSent(t, "planted-file", "planted-sig", "planted-keyenv", "planted-header",
+		"planted-body", "planted-nested")
 }
 
 func TestARemovedCredentialIsNeverReplayed(t *testing.T) {
@@ -158,7 +161,8 @@ func TestARemovedCredentialIsNeverReplayed(t *testing.T) {
 	server.wantSent(t, "planted-body")
 	invoke(t, exitPass, capture("fresh"), "--requests", first)
 	for _, name := range []string{"by-file", "by-body", "fresh"} {
-		if got, want := opened(t, dir, name).Workload, opened(t, dir, "stock").Workload; got.Fingerprint != want.Fingerprint {
+		got, want := opened(t, dir, name).Workload, opened(t, dir, "stock").Workload
+		if got.Fingerprint != want.Fingerprint {
 			t.Errorf("%s has the workload %+v, want %+v", name, got, want)
 		}
 	}

@@ -29,10 +29,12 @@ func InArguments(args []string) (found []Found) {
 	for _, arg := range args {
 		next := argument(arg)
 		spans := commandSearch{}.word(before, next)
-		if !json.Valid([]byte(arg)) {
+		if json.Valid([]byte(arg)) {
+			spans = append(spans, InJSON(arg).spans...)
+		} else {
 			spans = append(spans, InCommand(arg).spans...)
 		}
-		found, before = append(found, Found{arg, append(spans, InJSON(arg).spans...)}), append(before, next)
+		found, before = append(found, Found{arg, spans}), append(before, next)
 	}
 	return found
 }
@@ -46,7 +48,7 @@ func (c commandSearch) named(name string) bool {
 }
 
 func (c commandSearch) command(text string) []span {
-	spans := slices.Concat(InJSON(text).spans, inURLs(text))
+	spans := slices.Concat(argument(text).inJSON(), inURLs(text))
 	for _, use := range variable.FindAllStringSubmatchIndex(text, -1) {
 		if name := text[use[2]:use[3]]; use[4] >= 0 && c.named(name) { // ${HF_TOKEN:-default}
 			spans = append(spans, valueAt(text, use[4], use[5], name)...)
@@ -59,7 +61,7 @@ func (c commandSearch) command(text string) []span {
 		}
 		within := c.word(words[:i], w)
 		if wasQuoted := len(w.text) < w.end-w.start; wasQuoted && json.Valid([]byte(w.text)) {
-			within = append(within, InJSON(w.text).spans...)
+			within = append(within, w.inJSON()...)
 		} else if wasQuoted {
 			within = append(within, c.command(w.text)...)
 		}
@@ -113,6 +115,15 @@ func (c commandSearch) word(before []word, w word) (spans []span) {
 		if !inQuery && !isCommand && c.named(name) {
 			from(at[1], name)
 		}
+	}
+	return spans
+}
+
+// inJSON finds the credentials in a word's JSON, where the shell fills in a variable unless single quotes forbid it.
+func (w word) inJSON() []span {
+	spans := InJSON(w.text).spans
+	for i, s := range spans {
+		spans[i].reference = reference.MatchString(s.value) && w.letters[s.start].quote != '\''
 	}
 	return spans
 }

@@ -53,6 +53,7 @@ var commands = []string{
 	"serve --api-key \\\n  «abc» \\\n  --port 1",
 	"# don't\nserve --api-key '«abc'»",
 	`serve --config '{"accessToken": "«abc»", "eos_token": "</s>"}' --c "{\"api_key\":\"«abc»\"}"`,
+	`serve --a "{\"api_key\":\"$KEY\"}" --b '{"api_key":"'$KEY'"}' --c '{"api_key":"«$ecret»"}'`,
 	"cat >c <<E\n{\"api_key\": \"«abc»\"}\npassword: «abc»\nE",
 	`FUSE_KEY=1 serve --use-token --port 1 --no-auth model --chunk-tokens 4096 --cache-type-k q8_0 --token`,
 }
@@ -80,7 +81,7 @@ func TestJSON(t *testing.T) {
 		`{"accessToken":"«a\"b»","max_tokens":4096,"eos_token":"</s>","api_key":null,"use_token":true}`,
 		`{"api_keys":["«a»","«b»"],"auth":{"user":"«me»","more":["«c»"]},"user":"me"}`,
 		`{"api\u005fkey" : "«a»", "logit_bias":{"key":-100},"budget_tokens":10000}`,
-		`{"tools":[{"url":"https://h/?v=1\u0026sig=«a»","headers":{"Authorization":"«Bearer b»"}}]}`,
+		`{"tools":[{"url":"https://h/?v=1\u0026sig=«a\/b»","headers":{"Authorization":"«Bearer b»"}}]}`,
 		`{"schema":{"properties":{"password":{"type":"string","enum":["a"]}},"required":["password"]},"key":"«a»"}`,
 		`{"properties":{"api_key":"«a»"},"description":"Basic information on https://me@host"}`,
 		`{"messages":[{"content":"https://h/?sig=a","password":"b"}],"prompt":"?key=c"}`,
@@ -91,7 +92,8 @@ func TestJSON(t *testing.T) {
 		}
 	}
 	redacted := InJSON(`{"pin":{"password":123456},"enum":["[redacted]"]}`).Redacted()
-	if fields := InJSON(redacted).MarkedFields(); !json.Valid([]byte(redacted)) || !slices.Equal(fields, []string{"pin"}) {
+	fields := InJSON(redacted).MarkedFields()
+	if !json.Valid([]byte(redacted)) || !slices.Equal(fields, []string{"pin"}) {
 		t.Errorf("%s has marks under %q", redacted, fields)
 	}
 }
@@ -127,7 +129,7 @@ func FuzzRedaction(f *testing.F) {
 	}
 	f.Add(`{"key":["a",12345,{"b":"http://c@d"}]}`)
 	f.Fuzz(func(t *testing.T, text string) {
-		if got := InCommand("PGPASSWORD=planted-value " + text).Redacted(); !strings.HasPrefix(got, "PGPASSWORD="+Mark) {
+		if got := InCommand("X_TOKEN=planted " + text).Redacted(); !strings.HasPrefix(got, "X_TOKEN="+Mark) {
 			t.Errorf("got %q", got)
 		}
 		if got := InArguments([]string{"--token", "x" + text})[1].Redacted(); got != Mark {

@@ -10,8 +10,8 @@ import (
 
 var (
 	userInfo = regexp.MustCompile(`://([^/\s"']+)@`)
-	// A JSON encoder may have written the ampersand as \u0026.
-	queryParameter = regexp.MustCompile(`(?:[?&]|\\u0026)([\w.-]+)=((?:\$\{[^}]*\}|[^&#\s"'\\;|()<>])+)`)
+	// A JSON encoder may have written the ampersand as \u0026, and a slash as \/.
+	queryParameter = regexp.MustCompile(`(?:[?&]|\\u0026)([\w.-]+)=((?:\$\{[^}]*\}|\\/|[^&#\s"'\\;|()<>])+)`)
 	authorization  = regexp.MustCompile(`\b(?:(?i:bearer)|Basic) +([\w.~+/=][\w.~+/=-]{7,})`)
 )
 

@@ -37,8 +37,8 @@ var nameRules = []struct {
 	{true, regexp.MustCompile(`((key|token|signature|jwt)s?|auth|pass|pwd|(^|_)(sig|pw|pat|creds|bearer|hft))$`)},
 }
 
-const vocabularyWords = `eos|bos|eot|eog|pad|unk|sep|cls|mask|special|stop|start|end|image|video|audio|think|thinking|` +
-	`reasoning|prompt|completion|input|output|draft|speculative|new|first|last|next|nth|per|n`
+const vocabularyWords = `eos|bos|eot|eog|pad|unk|sep|cls|mask|special|stop|start|end|image|video|audio|think|` +
+	`thinking|reasoning|prompt|completion|input|output|draft|speculative|new|first|last|next|nth|per|n`
 
 // named reports whether the name of a variable, flag, header, query parameter or JSON key stands for a credential.
 func named(name string) bool {
