@@ -54,7 +54,8 @@ func (s *side) checkAbilities() error {
 	if wanted.FixedLength && !can.IgnoreEOS {
 		lack = lesser("cannot generate a fixed length")
 	}
-	if !can.TokenIDPrompts && slices.ContainsFunc(s.session.requests, func(r record.Request) bool { return len(r.PromptIDs) > 0 }) {
+	hasIDs := func(request record.Request) bool { return len(request.PromptIDs) > 0 }
+	if !can.TokenIDPrompts && slices.ContainsFunc(s.session.requests, hasIDs) {
 		lack = lesser("takes no token-id prompts")
 	}
 	return lack
@@ -73,8 +74,10 @@ func (s *side) checkContexts(ctx context.Context) error {
 			tokens = len(s.promptIDs(ctx, request))
 		}
 		if limit > 0 && tokens+request.MaxTokens > limit {
-			return fmt.Errorf("request %q does not fit the %s server's context of %d tokens: it has %d prompt tokens and asks for %d more; "+
-				"shorten it, lower --max-tokens or give the server a larger context", request.ID, s.target.Label, limit, tokens, request.MaxTokens)
+			return fmt.Errorf("request %q does not fit the %s server's context of %d tokens: "+
+				"it has %d prompt tokens and asks for %d more; "+
+				"shorten it, lower --max-tokens or give the server a larger context",
+				request.ID, s.target.Label, limit, tokens, request.MaxTokens)
 		}
 	}
 	return nil

@@ -19,7 +19,8 @@ type script struct {
 }
 
 // statefulField finds body fields whose effect depends on where the prompt ends and the answer begins.
-var statefulField = regexp.MustCompile(`"\w*(?:grammar|guided|structured|response_format|json_schema|tools|penalty|stop|min_tokens)\w*"\s*:`)
+var statefulField = regexp.MustCompile(
+	`"\w*(?:grammar|guided|structured|response_format|json_schema|tools|penalty|stop|min_tokens)\w*"\s*:`)
 
 // teacherForcer prepares a followed or prompt-scored pass. It returns nil if the server cannot give the view.
 func (s *side) teacherForcer(ctx context.Context, key record.PassKey) (answerFunc, error) {
@@ -28,8 +29,10 @@ func (s *side) teacherForcer(ctx context.Context, key record.PassKey) (answerFun
 		return nil, nil
 	}
 	haveIDs := can.TokenIDs && teacher.Server.Supports.TokenIDs
-	if !haveIDs && key.View == record.Followed || !can.TokenIDPrompts || can.CompletionsLogprobs < s.session.workload.TopLogprobs {
-		s.note(fmt.Sprintf("the %s view did not run: it needs token ids in both servers' logprobs, and token-id prompts", key.View))
+	alternatives := s.session.workload.TopLogprobs
+	if !haveIDs && key.View == record.Followed || !can.TokenIDPrompts || can.CompletionsLogprobs < alternatives {
+		s.note(fmt.Sprintf("the %s view did not run: it needs token ids in both servers' logprobs, "+
+			"and token-id prompts", key.View))
 		return nil, nil
 	}
 	scripts, err := readScripts(teacher, key)
@@ -52,10 +55,11 @@ func (s *side) teacherForcer(ctx context.Context, key record.PassKey) (answerFun
 			script.ids, _ = s.client.Tokenize(ctx, s.call(&record.Request{Prompt: script.text}, 0, ""))
 		}
 		switch {
-		case len(script.ids) == 0, key.View == record.Scored && prompt == nil, key.View == record.Followed && request.Sampling != nil:
+		case len(script.ids) == 0, key.View == record.Scored && prompt == nil,
+			key.View == record.Followed && request.Sampling != nil:
 			return nil, sent
 		case key.View == record.Scored:
-			response := s.client.Score(ctx, slices.Concat(prompt, script.ids), len(prompt), s.session.workload.TopLogprobs, rand.Text())
+			response := s.client.Score(ctx, slices.Concat(prompt, script.ids), len(prompt), alternatives, rand.Text())
 			response.PromptTokens, response.OutputTokens = &script.promptTokens, nil
 			return &response, sent
 		}
@@ -108,7 +112,9 @@ func (s *side) takesIDsVerbatim(ctx context.Context, key record.PassKey, scripts
 
 // follow scores stock's tokens through the decode path. At the first token that differs it keeps
 // that position, cancels, and asks again with stock's tokens so far in the prompt.
-func (s *side) follow(ctx context.Context, request *record.Request, prompt []int32, script script, nonce string) *record.Response {
+func (s *side) follow(
+	ctx context.Context, request *record.Request, prompt []int32, script script, nonce string,
+) *record.Response {
 	followed := &record.Response{PromptTokens: &script.promptTokens}
 	budget := s.session.plan.FollowBudget
 	if prompt == nil || statefulField.Match(request.Extra) {
@@ -129,7 +135,8 @@ func (s *side) follow(ctx context.Context, request *record.Request, prompt []int
 			s.nextSequence()
 		}
 		agreed := 0
-		part, _ := s.client.Stream(ctx, s.call(&segment, s.session.workload.TopLogprobs, nonce), func(part *record.Response) bool {
+		call := s.call(&segment, s.session.workload.TopLogprobs, nonce)
+		part, _ := s.client.Stream(ctx, call, func(part *record.Response) bool {
 			for agreed < min(part.Aligned, len(wanted)) && part.IDs[agreed] == wanted[agreed] {
 				agreed++
 			}
@@ -142,7 +149,8 @@ func (s *side) follow(ctx context.Context, request *record.Request, prompt []int
 			followed.CachedTokens = part.CachedTokens
 		}
 		appendSegment(followed, &part, wanted)
-		if followed.Error = part.Error; part.Error != nil || len(followed.IDs) == done || len(followed.IDs) == len(script.ids) {
+		followed.Error = part.Error
+		if part.Error != nil || len(followed.IDs) == done || len(followed.IDs) == len(script.ids) {
 			break
 		}
 	}

@@ -53,7 +53,8 @@ func (s *side) start(ctx context.Context) error {
 		return storageError(err)
 	}
 	server, err := launch.Start(ctx, launch.Spec{
-		Command: s.target.Command, StopCommand: s.target.StopCommand, HostPort: s.client.HostPort(), Ready: s.client.Ready,
+		Command: s.target.Command, StopCommand: s.target.StopCommand,
+		HostPort: s.client.HostPort(), Ready: s.client.Ready,
 		StartTimeout: s.session.plan.StartTimeout, StopTimeout: stopTimeout, Log: log, Scrub: s.client.Scrub,
 	})
 	if err != nil {
@@ -138,7 +139,8 @@ func (s *side) checkLogs() error {
 				return storageError(err)
 			}
 		}
-		return fmt.Errorf("--patched-expect %q matches nothing in %s, so the patch may never have loaded", pattern, path)
+		return fmt.Errorf("--patched-expect %q matches nothing in %s, so the patch may never have loaded",
+			pattern, path)
 	}
 	return nil
 }
@@ -159,7 +161,8 @@ func checkBaselineLogs(baseline *record.Capture, pattern *regexp.Regexp) error {
 }
 
 func matchesStockError(pattern *regexp.Regexp, path string) error {
-	return fmt.Errorf("--patched-expect %q matches stock's log %s too, so it cannot show that the patch loaded", pattern, path)
+	return fmt.Errorf("--patched-expect %q matches stock's log %s too, so it cannot show that the patch loaded",
+		pattern, path)
 }
 
 func logMatches(path string, pattern *regexp.Regexp) (bool, error) {

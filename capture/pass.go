@@ -124,7 +124,8 @@ func (r *passRun) measure(ctx context.Context, stages [][]*record.Request, answe
 	if timed {
 		stopSampling = side.monitor.Sample(func(reading telemetry.Reading) {
 			r.files.AddSample(record.Sample{
-				AtS: reading.Time.Sub(r.began).Seconds(), Device: reading.Device, Values: reading.Values, States: reading.States,
+				AtS: reading.Time.Sub(r.began).Seconds(), Device: reading.Device,
+				Values: reading.Values, States: reading.States,
 			})
 		})
 	}

@@ -129,7 +129,8 @@ func (s *session) forcedPasses(side *side) []record.PassKey {
 	if s.plan.Follow {
 		// A sampled answer leaves stock's at most positions by design, so following it would only spend the budget.
 		passes = slices.DeleteFunc(s.passes(record.Followed, 1, 1), func(key record.PassKey) bool {
-			return !slices.ContainsFunc(s.requests, func(r record.Request) bool { return r.SentIn(key) && r.Sampling == nil })
+			greedy := func(request record.Request) bool { return request.SentIn(key) && request.Sampling == nil }
+			return !slices.ContainsFunc(s.requests, greedy)
 		})
 	}
 	if s.plan.PromptScoring && s.teacher.Server.Supports.PromptScoring {

@@ -99,7 +99,8 @@ func (s *side) awaitFreeVRAM(ctx context.Context) {
 			return
 		}
 		if time.Now().After(deadline) {
-			s.note(fmt.Sprintf("%.1f GiB of VRAM were still taken a minute after the server stopped", (*used-*idle)/(1<<30)))
+			s.note(fmt.Sprintf("%.1f GiB of VRAM were still taken a minute after the server stopped",
+				(*used-*idle)/(1<<30)))
 			return
 		}
 		time.Sleep(200 * time.Millisecond)

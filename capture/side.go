@@ -39,7 +39,8 @@ type side struct {
 func newClient(plan Plan, target Target, secrets []string) (*wire.Client, error) {
 	return wire.New(wire.Options{
 		URL: target.URL, Dialect: target.Dialect, Model: target.Model, APIKey: target.APIKey, Headers: target.Headers,
-		ExtraBody: target.ExtraBody, CAFile: target.CAFile, Proxy: target.Proxy, Timeout: plan.Timeout, Secrets: secrets,
+		ExtraBody: target.ExtraBody, CAFile: target.CAFile, Proxy: target.Proxy, Timeout: plan.Timeout,
+		Secrets: secrets,
 	})
 }
 
@@ -206,7 +207,8 @@ func (s *side) promptIDs(ctx context.Context, request *record.Request) []int32 {
 	ids := s.tokenised[request.ID]
 	s.mu.Unlock()
 	if ids == nil {
-		ids, _ = s.client.Tokenize(ctx, s.call(request, 0, "")) // without ids the positions are left out, and the report says so
+		// Without ids the positions are left out, and the report says so.
+		ids, _ = s.client.Tokenize(ctx, s.call(request, 0, ""))
 		s.mu.Lock()
 		s.tokenised[request.ID] = ids
 		s.mu.Unlock()

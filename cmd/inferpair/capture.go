@@ -17,15 +17,16 @@ import (
 )
 
 func sideFlag() cli.Flag {
-	return &cli.StringFlag{Name: "side", Usage: "which `SIDE` the server is, stock or patched; without --url it is taken from the config file " +
-		"(default: patched with --baseline, else stock)"}
+	return &cli.StringFlag{Name: "side", Usage: "which `SIDE` the server is, stock or patched; " +
+		"without --url it is taken from the config file (default: patched with --baseline, else stock)"}
 }
 
 func (a *app) captureCommand() *cli.Command {
 	defaults := config.Defaults()
 	own := []cli.Flag{
 		&cli.StringFlag{Name: "out", Usage: "`DIR` for the capture", TakesFile: true},
-		&cli.StringFlag{Name: "baseline", Usage: "replay the workload of the capture in `DIR` and follow its tokens", TakesFile: true},
+		&cli.StringFlag{Name: "baseline", TakesFile: true,
+			Usage: "replay the workload of the capture in `DIR` and follow its tokens"},
 		sideFlag(), configFlag(), resumeFlag(),
 	}
 	return &cli.Command{
@@ -59,7 +60,8 @@ func (a *app) capture(ctx context.Context, cmd *cli.Command) error {
 	}
 	plan.Baseline, plan.MaxRuns = baseline, 0
 	if ignored := config.Given(cmd, &settings.Workload); baseline != "" && len(ignored) > 0 {
-		progress.say("warning: the baseline's workload is replayed exactly, whatever is given for " + strings.Join(ignored, ", "))
+		progress.say("warning: the baseline's workload is replayed exactly, whatever is given for " +
+			strings.Join(ignored, ", "))
 	}
 
 	err = capture.One(ctx, plan, target)
@@ -67,7 +69,8 @@ func (a *app) capture(ctx context.Context, cmd *cli.Command) error {
 	serverFailed := errors.As(err, new(*capture.CrashError))
 	if err == nil && progress.timedRequests > 0 && progress.timedFailures == progress.timedRequests {
 		serverFailed = true
-		err = fmt.Errorf("all %d requests failed; `%s` gives the errors", progress.timedRequests, job.ShellLine("inferpair", "show", dir))
+		err = fmt.Errorf("all %d requests failed; `%s` gives the errors",
+			progress.timedRequests, job.ShellLine("inferpair", "show", dir))
 	}
 	if serverFailed && target.Role == record.Patched {
 		a.complain(err)
@@ -81,7 +84,8 @@ func (a *app) capture(ctx context.Context, cmd *cli.Command) error {
 	if baseline != "" {
 		next = job.ShellLine("inferpair", "compare", baseline, dir)
 	}
-	fmt.Fprintf(a.stdout, "Captured %d timed requests, of which %d failed. Next: %s\n", progress.timedRequests, progress.timedFailures, report.Plain(next))
+	fmt.Fprintf(a.stdout, "Captured %d timed requests, of which %d failed. Next: %s\n",
+		progress.timedRequests, progress.timedFailures, report.Plain(next))
 	return nil
 }
 
