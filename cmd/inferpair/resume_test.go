@@ -89,7 +89,9 @@ func TestResumeNamesEachChangeBeforeStartingAServer(t *testing.T) {
 	address, dir, log := freeAddress(t), t.TempDir(), writeFile(t, "starts", "")
 	stock := "echo >>" + log + "; " + serveCommand(t, address)
 	patched := "PGPASSWORD=first-value " + stock + " --patched --size 0"
-	args := with(onOnePort(address, stock, patched, dir), "--resume",
+	args := with("run", "--stock", address, "--patched", address, "--stock-cmd", stock, "--patched-cmd", patched,
+		"--out", dir, "--resume", anySpeed, "--concurrency", "1", "--runs", "2",
+		"--prompt-tokens", "24", "--count", "4", "--max-tokens", "4",
 		"--requests", keyedRequests(t, "first-key", "Once"), "--extra-body", `{"accessToken":"first-token"}`)
 	invoke(t, exitPass, args)
 
@@ -109,7 +111,7 @@ func TestResumeNamesEachChangeBeforeStartingAServer(t *testing.T) {
 			"--extra-body was":               {"--patched-extra-body", `{"accessToken":"first-token","top_k":1}`},
 			"--patched-label was":            {"--patched-label", "other"},
 			"--location differs":             {"--location", "remote"},
-			"--concurrency was [1 2]":        {"--concurrency", "3"},
+			"--concurrency was [1] and":      {"--concurrency", "3"},
 			"--runs is now 3":                {"--runs", "3"},
 			"--runs is now 1":                {"--runs", "1"},
 			"--max-runs differs":             {"--max-runs", "4"},
@@ -125,7 +127,7 @@ func TestResumeNamesEachChangeBeforeStartingAServer(t *testing.T) {
 			"was 10 and is now 0":            {"--text-only"},
 			"--api was completions":          {"--api", "chat"},
 			"the list of phases was":         {"--suite", "code"},
-			"the number of requests was 6":   {"--count", "5"},
+			"the number of requests was 5":   {"--count", "5"},
 			"--max-tokens of request":        {"--max-tokens", "5"},
 			`request "synthetic-02-24" diff`: {"--prompt-tokens", "25"},
 			`request "request-1" differs`:    {"--requests", keyedRequests(t, "first-key", "Twice")},

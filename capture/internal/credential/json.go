@@ -86,9 +86,10 @@ func tokenEnd(text string, start int) int {
 	switch first := text[start]; {
 	case first == '"' || first == '\'':
 		for at := start + 1; at < len(text); at++ {
-			if text[at] == first {
+			switch text[at] {
+			case first:
 				return at + 1
-			} else if text[at] == '\\' {
+			case '\\':
 				at++
 			}
 		}
