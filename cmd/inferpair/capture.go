@@ -12,7 +12,7 @@ import (
 	"github.com/inferpair/inferpair/capture"
 	"github.com/inferpair/inferpair/capture/record"
 	"github.com/inferpair/inferpair/cmd/inferpair/internal/config"
-	"github.com/inferpair/inferpair/cmd/inferpair/internal/job"
+	"github.com/inferpair/inferpair/cmd/inferpair/internal/rundir"
 	"github.com/inferpair/inferpair/compare/report"
 )
 
@@ -70,7 +70,7 @@ func (a *app) capture(ctx context.Context, cmd *cli.Command) error {
 	if err == nil && progress.timedRequests > 0 && progress.timedFailures == progress.timedRequests {
 		serverFailed = true
 		err = fmt.Errorf("all %d requests failed; `%s` gives the errors",
-			progress.timedRequests, job.ShellLine("inferpair", "show", dir))
+			progress.timedRequests, rundir.ShellLine("inferpair", "show", dir))
 	}
 	if serverFailed && target.Role == record.Patched {
 		a.complain(err)
@@ -80,9 +80,9 @@ func (a *app) capture(ctx context.Context, cmd *cli.Command) error {
 	if err != nil {
 		return err
 	}
-	next := job.ShellLine("inferpair", "show", dir)
+	next := rundir.ShellLine("inferpair", "show", dir)
 	if baseline != "" {
-		next = job.ShellLine("inferpair", "compare", baseline, dir)
+		next = rundir.ShellLine("inferpair", "compare", baseline, dir)
 	}
 	fmt.Fprintf(a.stdout, "Captured %d timed requests, of which %d failed. Next: %s\n",
 		progress.timedRequests, progress.timedFailures, report.Plain(next))

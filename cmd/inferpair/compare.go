@@ -12,9 +12,10 @@ import (
 	"github.com/urfave/cli/v3"
 
 	"github.com/inferpair/inferpair/cmd/inferpair/internal/config"
-	"github.com/inferpair/inferpair/cmd/inferpair/internal/job"
+	"github.com/inferpair/inferpair/cmd/inferpair/internal/rundir"
 	"github.com/inferpair/inferpair/compare"
 	"github.com/inferpair/inferpair/compare/gate"
+	"github.com/inferpair/inferpair/compare/job"
 	"github.com/inferpair/inferpair/compare/report"
 )
 
@@ -41,7 +42,7 @@ func (a *app) compare(_ context.Context, cmd *cli.Command) error {
 	paths := cmd.Args().Slice()
 	runDir := ""
 	if len(paths) == 1 && isDir(paths[0]) {
-		stock, patched := job.Sides(paths[0])
+		stock, patched := rundir.Sides(paths[0])
 		if !isDir(stock) {
 			return fmt.Errorf("%s is not the folder of a run; give a stock and a patched capture, or use `inferpair show`", paths[0])
 		}
@@ -69,12 +70,19 @@ func (a *app) compare(_ context.Context, cmd *cli.Command) error {
 	a.exitWith(outcomes[len(outcomes)-1].Verdict.Status)
 	return a.emit(settings.Output, func(w io.Writer, format report.Format) error {
 		options := a.reportOptions(settings.Output, outcomes[0].Result)
-		options.Reproduce = job.ShellLine(a.args...)
+		options.Reproduce = rundir.ShellLine(a.args...)
 		return report.WriteRanking(w, format, outcomes, options)
 	})
 }
 
-func judgeAll(judge job.Judging, paths []string) (outcomes []report.Variant, err error) {
+func judgeAll(judge job.Job, paths []string) (outcomes []report.Variant, err error) {
+	judgeFile := func(result *compare.Result, err error) (report.Variant, error) {
+		if err != nil {
+			return report.Variant{}, err
+		}
+		verdict, err := gate.Judge(result, judge.Policy)
+		return report.Variant{Result: result, Verdict: verdict}, err
+	}
 	for _, path := range paths {
 		if _, err := os.Stat(path); err != nil {
 			return nil, fmt.Errorf("cannot read %s: %w", path, errors.Unwrap(err))
@@ -87,17 +95,18 @@ func judgeAll(judge job.Judging, paths []string) (outcomes []report.Variant, err
 	case 0:
 		return nil, errors.New("give a stock and a patched capture; see `inferpair compare --help`")
 	case 1:
-		outcome, err := judge.Judge(compare.Import(paths[0]))
+		outcome, err := judgeFile(compare.Import(paths[0]))
 		return []report.Variant{outcome}, err
 	}
 	for _, patched := range paths[1:] {
 		var outcome report.Variant
 		if isDir(patched) {
-			outcome, err = judge.Captures(paths[0], patched)
+			judge.Stock.Dir, judge.Patched.Dir = paths[0], patched
+			outcome, err = judge.Judge()
 		} else if sameFile(paths[0], patched) && !judge.Options.SelfCheck {
 			err = fmt.Errorf("%s is given twice, which would look perfect; add --self-check if that is meant", patched)
 		} else {
-			outcome, err = judge.Judge(compare.CompareFiles(paths[0], patched))
+			outcome, err = judgeFile(compare.CompareFiles(paths[0], patched))
 		}
 		if err != nil {
 			return nil, err

@@ -19,7 +19,7 @@ import (
 	json "github.com/goccy/go-json"
 
 	"github.com/inferpair/inferpair/capture/record"
-	"github.com/inferpair/inferpair/cmd/inferpair/internal/job"
+	"github.com/inferpair/inferpair/cmd/inferpair/internal/rundir"
 	"github.com/inferpair/inferpair/compare/gate"
 	"github.com/inferpair/inferpair/fixtures/engine"
 )
@@ -151,7 +151,7 @@ func freeAddress(t *testing.T) string {
 }
 
 func serveCommand(t *testing.T, address string, flags ...string) string {
-	return job.ShellLine(with(self(t), "demo", "serve", "--listen", address, flags)...)
+	return rundir.ShellLine(with(self(t), "demo", "serve", "--listen", address, flags)...)
 }
 
 func opened(t *testing.T, parts ...string) *record.Capture {

@@ -16,8 +16,8 @@ import (
 
 	"github.com/inferpair/inferpair/capture"
 	"github.com/inferpair/inferpair/cmd/inferpair/internal/config"
-	"github.com/inferpair/inferpair/cmd/inferpair/internal/job"
 	"github.com/inferpair/inferpair/cmd/inferpair/internal/locate"
+	"github.com/inferpair/inferpair/cmd/inferpair/internal/rundir"
 	"github.com/inferpair/inferpair/compare"
 	"github.com/inferpair/inferpair/compare/gate"
 	"github.com/inferpair/inferpair/compare/report"
@@ -57,7 +57,8 @@ func (a *app) locate(ctx context.Context, cmd *cli.Command) error {
 	if err != nil {
 		return err
 	}
-	failure, err := judge.Captures(job.Sides(dir))
+	judge.Stock.Dir, judge.Patched.Dir = rundir.Sides(dir)
+	failure, err := judge.Judge()
 	if err != nil {
 		return err
 	}
@@ -87,7 +88,7 @@ func (a *app) locate(ctx context.Context, cmd *cli.Command) error {
 		return err
 	}
 	progress.clear()
-	failure.Verdict.Findings = locate.Merge(failure.Verdict.Findings, found.Findings)
+	failure.Verdict.Narrow(found.Narrowed)
 	for _, finding := range failure.Verdict.Findings {
 		fmt.Fprintln(a.stdout, "-", report.Plain(finding.Summary))
 	}
@@ -99,7 +100,7 @@ func (a *app) locate(ctx context.Context, cmd *cli.Command) error {
 	}
 	options := a.reportOptions(settings.Output, failure.Result)
 	options.Reproduce = cmp.Or(found.Command, options.Reproduce)
-	return job.WriteReports(dir, failure, options)
+	return rundir.WriteReports(dir, failure, options)
 }
 
 // adoptServers takes from the run what the user has not given again. A run's folder may have come

@@ -10,7 +10,7 @@ import (
 	"golang.org/x/term"
 
 	"github.com/inferpair/inferpair/cmd/inferpair/internal/config"
-	"github.com/inferpair/inferpair/cmd/inferpair/internal/job"
+	"github.com/inferpair/inferpair/cmd/inferpair/internal/rundir"
 	"github.com/inferpair/inferpair/compare"
 	"github.com/inferpair/inferpair/compare/report"
 )
@@ -30,7 +30,7 @@ const referenceBanner = "This ran on inferpair's reference engine, a tiny transf
 
 func (a *app) reportOptions(output config.Output, result *compare.Result) report.Options {
 	color := output.Output == "" && os.Getenv("NO_COLOR") == "" && terminalWidth(a.stdout) > 0
-	options := report.Options{Redact: output.Redact, Color: color, ToolVersion: toolVersion(), Reproduce: job.Reproduce(result)}
+	options := report.Options{Redact: output.Redact, Color: color, ToolVersion: toolVersion(), Reproduce: rundir.Reproduce(result)}
 	if server := result.Stock.Server; server != nil && server.Dialect == "reference" {
 		options.Banner = referenceBanner
 	}
@@ -61,7 +61,7 @@ func (a *app) emit(output config.Output, render func(io.Writer, report.Format) e
 func (a *app) conclude(output config.Output, outcome report.Variant, dir string) error {
 	options := a.reportOptions(output, outcome.Result)
 	if dir != "" {
-		if err := job.WriteReports(dir, outcome, options); err != nil {
+		if err := rundir.WriteReports(dir, outcome, options); err != nil {
 			return err
 		}
 		defer fmt.Fprintf(a.stderr, "reports are in %s (.json, .md, .xml)\n", report.Plain(filepath.Join(dir, "report.html")))

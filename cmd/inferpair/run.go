@@ -8,7 +8,8 @@ import (
 	"github.com/urfave/cli/v3"
 
 	"github.com/inferpair/inferpair/cmd/inferpair/internal/config"
-	"github.com/inferpair/inferpair/cmd/inferpair/internal/job"
+	"github.com/inferpair/inferpair/cmd/inferpair/internal/rundir"
+	"github.com/inferpair/inferpair/compare/job"
 	"github.com/inferpair/inferpair/compare/report"
 )
 
@@ -47,7 +48,10 @@ func (a *app) runCommand() *cli.Command {
 
 // newJob is the job that the settings describe, with its captures under dir.
 func (a *app) newJob(cmd *cli.Command, settings *config.Settings, dir string, progress *progress) (work job.Job, err error) {
-	stockDir, patchedDir := job.Sides(dir)
+	stockDir, patchedDir := rundir.Sides(dir)
+	if work, err = judging(cmd, settings); err != nil {
+		return work, err
+	}
 	if work.Plan, err = a.plan(cmd, settings, true, progress); err != nil {
 		return work, err
 	}
@@ -57,8 +61,7 @@ func (a *app) newJob(cmd *cli.Command, settings *config.Settings, dir string, pr
 	if work.Patched, err = settings.Target(settings.Patched, "patched", patchedDir); err != nil {
 		return work, err
 	}
-	work.Judging, err = judging(cmd, settings)
-	return work, err
+	return work, nil
 }
 
 func (a *app) runJob(ctx context.Context, cmd *cli.Command, settings *config.Settings, dir string, adjust func(*job.Job)) (report.Variant, error) {
@@ -74,5 +77,5 @@ func (a *app) runJob(ctx context.Context, cmd *cli.Command, settings *config.Set
 		_ = os.Remove(dir) // only if nothing was captured
 		return outcome, err
 	}
-	return outcome, settings.Gate.Save(job.PolicyFile(dir))
+	return outcome, settings.Gate.Save(rundir.PolicyFile(dir))
 }

@@ -11,8 +11,9 @@ import (
 
 	"github.com/inferpair/inferpair/capture"
 	"github.com/inferpair/inferpair/cmd/inferpair/internal/config"
-	"github.com/inferpair/inferpair/cmd/inferpair/internal/job"
+	"github.com/inferpair/inferpair/cmd/inferpair/internal/rundir"
 	"github.com/inferpair/inferpair/compare"
+	"github.com/inferpair/inferpair/compare/job"
 	"github.com/inferpair/inferpair/compare/report"
 )
 
@@ -52,7 +53,7 @@ func (a *app) settings(cmd *cli.Command, runDir string) (*config.Settings, error
 		}
 	}
 	if runDir != "" {
-		if err := settings.Gate.Load(job.PolicyFile(runDir)); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		if err := settings.Gate.Load(rundir.PolicyFile(runDir)); err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return nil, err
 		}
 	}
@@ -87,9 +88,11 @@ func (a *app) plan(cmd *cli.Command, settings *config.Settings, forced bool, pro
 	return plan, err
 }
 
-func judging(cmd *cli.Command, settings *config.Settings) (job.Judging, error) {
+// judging is a job that knows only how to judge.
+func judging(cmd *cli.Command, settings *config.Settings) (job.Job, error) {
 	policy, err := settings.Gate.Policy()
-	return job.Judging{Policy: policy, Options: compare.Options{SelfCheck: cmd.Bool("self-check"), NthToken: settings.Output.NthToken}}, err
+	options := compare.Options{SelfCheck: cmd.Bool("self-check"), NthToken: settings.Output.NthToken}
+	return job.Job{Policy: policy, Options: options}, err
 }
 
 // checkOutput finds a report that could not be written before any time is spent on it.

@@ -9,7 +9,7 @@ import (
 
 	"github.com/inferpair/inferpair/capture/record"
 	"github.com/inferpair/inferpair/cmd/inferpair/internal/config"
-	"github.com/inferpair/inferpair/cmd/inferpair/internal/job"
+	"github.com/inferpair/inferpair/cmd/inferpair/internal/rundir"
 	"github.com/inferpair/inferpair/compare"
 	"github.com/inferpair/inferpair/compare/report"
 )
@@ -44,7 +44,7 @@ func measure(path string, options compare.Options) (*compare.Result, error) {
 		return compare.Import(path)
 	}
 	stored, err := record.Open(path)
-	if stock, patched := job.Sides(path); errors.Is(err, record.ErrNoCapture) && isDir(stock) {
+	if stock, patched := rundir.Sides(path); errors.Is(err, record.ErrNoCapture) && isDir(stock) {
 		return nil, fmt.Errorf("%s is the folder of a run; show %s or %s, or use `inferpair compare %s`", path, stock, patched, path)
 	}
 	if err != nil {

@@ -6,7 +6,7 @@ import (
 )
 
 // findings say where a patch whose numerics differ goes wrong.
-func findings(whole subject) (findings []Finding) {
+func findings(whole subject) []Finding {
 	charges := diagnosis.Charges{
 		FailMargin: func(noise *float64) float64 {
 			_, fail := whole.policy.Tolerance.margins(noise)
@@ -17,7 +17,33 @@ func findings(whole subject) (findings []Finding) {
 			return stretchesIn(whole.at(cell), view)
 		},
 	}
-	for _, finding := range diagnosis.Explain(whole.result, charges) {
+	return exported(diagnosis.Explain(whole.result, charges))
+}
+
+// Narrowed is what was learnt by sending a failed patch smaller and smaller workloads, as `inferpair locate` does.
+type Narrowed struct {
+	MinConcurrency int  // the lowest that was seen to fail; 0 if it was not searched
+	LowerPasses    bool // the one below it passed, and was not merely inconclusive
+	NeedsCache     bool // the same requests pass when they are sent cold
+	MinTokens      int  // the context at which the fault sets in; 0 if none was found
+	OfPrompt       bool // the prompt alone must be that long
+
+	Case        string   // describes the smallest failing case, in words that follow "it has"
+	RequestIDs  []string // of that case
+	Unconfirmed string   // why it was not seen to fail again when replayed; empty if it was
+}
+
+// Narrow adds what a search has learnt to the verdict's findings, in place of those that it settles.
+func (v *Verdict) Narrow(narrowed Narrowed) {
+	var own []diagnosis.Finding
+	for _, finding := range v.Findings {
+		own = append(own, diagnosis.Finding(finding))
+	}
+	v.Findings = exported(diagnosis.Narrowed(narrowed).Findings(own))
+}
+
+func exported(found []diagnosis.Finding) (findings []Finding) {
+	for _, finding := range found {
 		findings = append(findings, Finding(finding))
 	}
 	return findings

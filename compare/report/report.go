@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/dustin/go-humanize/english"
+
 	"github.com/inferpair/inferpair/compare"
 	"github.com/inferpair/inferpair/compare/gate"
 )
@@ -63,8 +65,7 @@ func unknownFormat(name string) error {
 	for _, writer := range writers {
 		names = append(names, string(writer.format))
 	}
-	last := len(names) - 1
-	return fmt.Errorf("unknown format %q: use %s or %s", name, strings.Join(names[:last], ", "), names[last])
+	return fmt.Errorf("unknown format %q: use %s", name, english.WordSeries(names, "or"))
 }
 
 // Options change how a report is written, never what it concludes.

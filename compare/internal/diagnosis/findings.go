@@ -45,6 +45,8 @@ const (
 	kindAmbiguous     = "ambiguous"
 	kindNoPattern     = "no_pattern"
 	kindCrash         = "crash"
+	kindNeedsCache    = "needs_cache"
+	kindSmallestCase  = "smallest_case"
 )
 
 // faultNames gives each kind of fault the kind of its finding, and a phrase that follows "2 prompts".

@@ -6,31 +6,22 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/dustin/go-humanize/english"
 )
 
 // Plural is a count with its noun: "1 prompt", "2 prompts".
 func Plural(count int, noun string) string {
-	if count == 1 {
-		return "1 " + noun
-	}
-	return fmt.Sprintf("%d %ss", count, noun)
+	return strconv.Itoa(count) + " " + english.PluralWord(count, noun, "")
 }
 
 // Have is Plural followed by "has" or "have".
 func Have(count int, noun string) string {
-	if count == 1 {
-		return Plural(count, noun) + " has"
-	}
-	return Plural(count, noun) + " have"
+	return Plural(count, noun) + " " + english.PluralWord(count, "has", "have")
 }
 
 // List joins items as a sentence would: "a, b and c".
-func List(items []string) string {
-	if len(items) < 2 {
-		return strings.Join(items, "")
-	}
-	return strings.Join(items[:len(items)-1], ", ") + " and " + items[len(items)-1]
-}
+func List(items []string) string { return english.WordSeries(items, "and") }
 
 // Numbers lists the distinct numbers in rising order.
 func Numbers(numbers []int) string {

@@ -13,10 +13,11 @@ import (
 	"github.com/inferpair/inferpair/capture/record"
 	"github.com/inferpair/inferpair/capture/workload"
 	"github.com/inferpair/inferpair/compare/gate"
+	"github.com/inferpair/inferpair/compare/job"
 	"github.com/inferpair/inferpair/telemetry"
 )
 
-const defaultMaxTokens = 128
+var defaultMaxTokens = job.New("", "", "").Plan.Source.MaxTokens
 
 // Source is the workload's request set.
 func (w Workload) Source() (workload.Source, error) {

@@ -4,6 +4,8 @@ package config
 import (
 	"errors"
 	"time"
+
+	"github.com/inferpair/inferpair/compare/job"
 )
 
 // Settings is everything that a config file or a flag can set.
@@ -96,11 +98,16 @@ type Output struct {
 
 // Defaults are the settings when nothing is given.
 func Defaults() Settings {
+	plan := job.New("", "", "").Plan
 	return Settings{
-		Workload: Workload{Runs: 4, Warmup: 2, TopLogprobs: 10, Seed: 1, TimingLogprobs: true},
-		Capture:  Capture{FollowBudget: 16, Timeout: Duration{10 * time.Minute}, StartTimeout: Duration{10 * time.Minute}},
-		Gate:     Gate{Tolerance: "standard"},
-		Output:   Output{Format: "text", NthToken: 50},
+		Workload: Workload{
+			Runs: plan.Runs, Warmup: plan.Warmup, TopLogprobs: plan.TopLogprobs, Seed: int(plan.Source.Seed), TimingLogprobs: true,
+		},
+		Capture: Capture{
+			FollowBudget: plan.FollowBudget, Timeout: Duration{plan.Timeout}, StartTimeout: Duration{plan.StartTimeout},
+		},
+		Gate:   Gate{Tolerance: "standard"},
+		Output: Output{Format: "text", NthToken: 50},
 	}
 }
 

@@ -10,7 +10,6 @@ import (
 
 	"github.com/inferpair/inferpair/capture/record"
 	"github.com/inferpair/inferpair/compare"
-	"github.com/inferpair/inferpair/compare/gate"
 )
 
 const (
@@ -119,7 +118,6 @@ func (s *searcher) noteBoundary(ctx context.Context, length int, first trial, th
 		return nil
 	}
 	position, _ := firstAffectedPosition(first, threshold)
-	kind, what := "context_length", "context"
 	if position == 0 {
 		const overshoot = 8
 		crossing := s.contexts.ofLength(first.requests, length-1)
@@ -130,11 +128,9 @@ func (s *searcher) noteBoundary(ctx context.Context, length int, first trial, th
 		if err != nil {
 			return err
 		}
-		if _, affected := firstAffectedPosition(trials[0], threshold); !affected {
-			kind, what = "prompt_length", "prompt"
-		}
+		_, affected := firstAffectedPosition(trials[0], threshold)
+		s.narrowed.OfPrompt = !affected
 	}
-	s.findings = append(s.findings, gate.Finding{Kind: kind, MinContextTokens: new(length + position),
-		Summary: fmt.Sprintf("It sets in at a %s of exactly %d tokens; with one token less it does not show.", what, length+position)})
+	s.narrowed.MinTokens = length + position
 	return nil
 }

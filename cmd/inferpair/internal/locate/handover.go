@@ -1,6 +1,7 @@
 package locate
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"errors"
@@ -11,10 +12,13 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/dustin/go-humanize/english"
+
 	"github.com/inferpair/inferpair/capture/record"
-	"github.com/inferpair/inferpair/cmd/inferpair/internal/job"
+	"github.com/inferpair/inferpair/cmd/inferpair/internal/rundir"
 	"github.com/inferpair/inferpair/compare"
 	"github.com/inferpair/inferpair/compare/gate"
+	"github.com/inferpair/inferpair/compare/job"
 	"github.com/inferpair/inferpair/compare/report"
 )
 
@@ -36,18 +40,18 @@ func (s *searcher) replay(ctx context.Context) (*Outcome, error) {
 			work.Plan.Invocation = s.command(candidate.level)
 			outcome, err := s.run(ctx, work)
 			if errors.Is(err, context.DeadlineExceeded) {
-				return s.unconfirmed("the time budget ran out before it was replayed")
+				return s.write(s.current(), "the time budget ran out before it was replayed")
 			}
 			if err != nil {
-				return s.unconfirmed("it could not be replayed: " + err.Error())
+				return s.write(s.current(), "it could not be replayed: "+err.Error())
 			}
 			if outcome.Verdict.Numerics == gate.Different {
 				return s.handOver(candidate, work, outcome)
 			}
 		}
 	}
-	s.findings = nil
-	return s.unconfirmed("neither it nor the run's own requests failed when replayed")
+	s.narrowed = gate.Narrowed{}
+	return s.write(s.current(), "neither it nor the run's own requests failed when replayed")
 }
 
 func standAlone(requests []record.Request) []record.Request {
@@ -84,11 +88,11 @@ func (s *searcher) describe(c trialCase) string {
 	if usesCache(c.requests) {
 		cache = "on"
 	}
-	text := fmt.Sprintf("%s at concurrency %d", plural(len(c.requests), "request"), c.level)
+	text := fmt.Sprintf("%s at concurrency %d", english.Plural(len(c.requests), "request", ""), c.level)
 	if prompt > 0 {
 		text += fmt.Sprintf(", up to %d prompt tokens", prompt)
 	}
-	text += fmt.Sprintf(", %s, prefix cache %s", plural(tokens, "generated token"), cache)
+	text += fmt.Sprintf(", %s, prefix cache %s", english.Plural(tokens, "generated token", ""), cache)
 	if s.warmup > s.stock.Schedule.Warmup {
 		text += fmt.Sprintf(", after %d other requests", s.warmup)
 	}
@@ -96,34 +100,29 @@ func (s *searcher) describe(c trialCase) string {
 }
 
 // write stores the case's requests, in place of those of an earlier search.
-func (s *searcher) write(c trialCase, summary string) (*Outcome, error) {
+// Unconfirmed says why the case was not seen to fail again, if it was not.
+func (s *searcher) write(c trialCase, unconfirmed string) (*Outcome, error) {
 	if err := os.MkdirAll(s.path(""), 0o777); err != nil {
 		return nil, err
 	}
 	for _, stale := range []string{"run.sh", "curl.sh"} {
 		_ = os.Remove(s.path(stale))
 	}
-	findings, ids := append(s.findings, gate.Finding{Kind: "smallest_case", Summary: summary}), []string{}
+	outcome := &Outcome{Narrowed: s.narrowed, Files: []string{s.path(caseFile)}}
+	outcome.Narrowed.Case, outcome.Narrowed.Unconfirmed = s.describe(c), unconfirmed
 	for _, request := range c.requests {
-		ids = append(ids, request.ID)
+		outcome.Narrowed.RequestIDs = append(outcome.Narrowed.RequestIDs, request.ID)
 	}
-	for i := range findings {
-		findings[i].RequestIDs = ids
-	}
-	return &Outcome{Findings: findings, Files: []string{s.path(caseFile)}}, writeRequests(s.path(caseFile), standAlone(c.requests))
-}
-
-func (s *searcher) unconfirmed(why string) (*Outcome, error) {
-	return s.write(s.current(), fmt.Sprintf("The smallest case that was seen to fail has %s. It is not confirmed: %s.", s.describe(s.current()), why))
+	return outcome, writeRequests(s.path(caseFile), standAlone(c.requests))
 }
 
 func (s *searcher) handOver(c trialCase, work job.Job, replayed report.Variant) (*Outcome, error) {
-	outcome, err := s.write(c, fmt.Sprintf("The smallest failing case found has %s. It failed again when replayed.", s.describe(c)))
+	outcome, err := s.write(c, "")
 	if err != nil {
 		return nil, err
 	}
 	// The stored invocation is the command with its credentials removed.
-	outcome.Reproduced, outcome.Command = true, job.ShellLine(replayed.Result.Patched.Invocation...)
+	outcome.Reproduced, outcome.Command = true, rundir.ShellLine(replayed.Result.Patched.Invocation...)
 	curl, err := s.curlScript(c, work.Patched.Dir, replayed)
 	if err != nil {
 		return nil, err
@@ -162,13 +161,16 @@ func (s *searcher) curlScript(c trialCase, patchedDir string, replayed report.Va
 	if s.Job.Patched.APIKey != "" || len(s.Job.Patched.Headers) > 0 {
 		comment("Add the server's key and headers to each command.")
 	}
-	fmt.Fprintf(&script, "url=${1:-%s}\n", job.ShellLine(patched.Server.URL))
+	if slices.ContainsFunc(bodies, func(body record.Body) bool { return bytes.Contains(body.Body, []byte("[redacted]")) }) {
+		comment("A credential was removed from the bodies. Put it back in place of [redacted].")
+	}
+	fmt.Fprintf(&script, "url=${1:-%s}\n", rundir.ShellLine(patched.Server.URL))
 	stages := map[string]int{}
 	for _, request := range c.requests {
 		stages[request.ID] = request.Stage
 	}
 	curl := func(body record.Body, output string) string {
-		return fmt.Sprintf(`curl -sSN "$url"%s -H 'Content-Type: application/json' -o %s -d %s`, job.ShellLine(body.Route), output, job.ShellLine(string(body.Body)))
+		return fmt.Sprintf(`curl -sSN "$url"%s -H 'Content-Type: application/json' -o %s -d %s`, rundir.ShellLine(body.Route), output, rundir.ShellLine(string(body.Body)))
 	}
 	if s.warmup > s.stock.Schedule.Warmup {
 		fmt.Fprintf(&script, "for _ in $(seq %d); do %s; done\n", s.warmup, curl(bodies[0], "/dev/null"))
@@ -204,21 +206,4 @@ func listAlternatives(side compare.Continuation) string {
 		listed = append(listed, fmt.Sprintf("%s %.4f", name, alternative.Logprob))
 	}
 	return cmp.Or(strings.Join(listed, ", "), "not shown")
-}
-
-// Merge puts narrowed findings in place of the run's own that they settle.
-func Merge(own, narrowed []gate.Finding) []gate.Finding {
-	own = slices.DeleteFunc(slices.Clone(own), func(f gate.Finding) bool {
-		return slices.ContainsFunc(narrowed, func(n gate.Finding) bool {
-			return n.Kind == f.Kind || n.MinContextTokens != nil && (f.MinContextTokens != nil || f.Kind == "ambiguous")
-		})
-	})
-	return append(own, narrowed...)
-}
-
-func plural(count int, noun string) string {
-	if count == 1 {
-		return "1 " + noun
-	}
-	return fmt.Sprintf("%d %ss", count, noun)
 }

@@ -8,9 +8,10 @@ import (
 	"time"
 
 	"github.com/inferpair/inferpair/capture/record"
-	"github.com/inferpair/inferpair/cmd/inferpair/internal/job"
+	"github.com/inferpair/inferpair/cmd/inferpair/internal/rundir"
 	"github.com/inferpair/inferpair/compare"
 	"github.com/inferpair/inferpair/compare/gate"
+	"github.com/inferpair/inferpair/compare/job"
 	"github.com/inferpair/inferpair/compare/report"
 )
 
@@ -27,7 +28,7 @@ type Search struct {
 // Outcome is the smallest case found.
 type Outcome struct {
 	Reproduced bool // it failed when it was replayed
-	Findings   []gate.Finding
+	Narrowed   gate.Narrowed
 	Command    string
 	Files      []string
 }
@@ -51,7 +52,7 @@ type searcher struct {
 	// failing are the cases that were seen to fail, each smaller than the one before.
 	failing  []trialCase
 	worst    []string // request ids, the most divergent first
-	findings []gate.Finding
+	narrowed gate.Narrowed
 }
 
 // searchShare of the budget goes to shrinking, and the rest to replaying.
@@ -92,7 +93,7 @@ func (s Search) Run(ctx context.Context) (*Outcome, error) {
 
 func (s Search) begin() (*searcher, error) {
 	result, verdict := s.Failure.Result, s.Failure.Verdict
-	stockDir, _ := job.Sides(s.Dir)
+	stockDir, _ := rundir.Sides(s.Dir)
 	stock, err := record.Open(stockDir)
 	if err != nil {
 		return nil, err

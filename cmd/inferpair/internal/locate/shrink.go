@@ -6,7 +6,6 @@ import (
 	"slices"
 
 	"github.com/inferpair/inferpair/capture/record"
-	"github.com/inferpair/inferpair/compare/gate"
 )
 
 // enoughPrompts lets a fault too subtle for one prompt to prove still fail the verdict.
@@ -44,11 +43,7 @@ func (s *searcher) lowerConcurrency(ctx context.Context) error {
 			}
 		}
 	}
-	if level := s.current().level; level > 1 {
-		lower := map[bool]string{true: "pass", false: "are inconclusive"}[passed]
-		s.findings = append(s.findings, gate.Finding{Kind: "concurrency", MinConcurrency: &level,
-			Summary: fmt.Sprintf("The lowest concurrency seen to fail is %d; at %d the same requests %s.", level, level-1, lower)})
-	}
+	s.narrowed.MinConcurrency, s.narrowed.LowerPasses = s.current().level, passed
 	return nil
 }
 
@@ -72,9 +67,8 @@ func (s *searcher) narrowRequests(ctx context.Context) error {
 		add(worst)
 	}
 	trials, err := s.shrink(ctx, "the worst requests alone, and without the prefix cache", sets)
-	if slices.ContainsFunc(trials, func(t trial) bool { return t.passes && len(t.requests) == len(all) && !usesCache(t.requests) }) && usesCache(s.current().requests) {
-		s.findings = append(s.findings, gate.Finding{Kind: "needs_cache", Summary: "It needs the prefix cache: the same requests pass when sent cold."})
-	}
+	passesCold := func(t trial) bool { return t.passes && len(t.requests) == len(all) && !usesCache(t.requests) }
+	s.narrowed.NeedsCache = slices.ContainsFunc(trials, passesCold) && usesCache(s.current().requests)
 	return err
 }
 

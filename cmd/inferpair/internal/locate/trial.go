@@ -14,8 +14,9 @@ import (
 
 	"github.com/inferpair/inferpair/capture/record"
 	"github.com/inferpair/inferpair/capture/workload"
-	"github.com/inferpair/inferpair/cmd/inferpair/internal/job"
+	"github.com/inferpair/inferpair/cmd/inferpair/internal/rundir"
 	"github.com/inferpair/inferpair/compare"
+	"github.com/inferpair/inferpair/compare/job"
 	"github.com/inferpair/inferpair/compare/report"
 )
 
@@ -82,7 +83,7 @@ func (s *searcher) job(requests []record.Request, levels []int) (work job.Job, e
 		return work, err
 	}
 	work, stored := s.Job, s.stock.Workload
-	work.Stock.Dir, work.Patched.Dir = job.Sides(dir)
+	work.Stock.Dir, work.Patched.Dir = rundir.Sides(dir)
 	work.Policy.Limits, work.Plan.IgnoreSpeed = nil, "a case is about the numerics"
 	plan := &work.Plan
 	plan.Source = workload.Source{File: filepath.Join(dir, caseFile), MaxTokens: 1, Seed: stored.Seed}

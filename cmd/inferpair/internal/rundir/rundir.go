@@ -1,4 +1,5 @@
-package job
+// Package rundir knows what lies in the folder of a run, and how the run is taken again.
+package rundir
 
 import (
 	"bytes"
@@ -10,13 +11,26 @@ import (
 	"strings"
 
 	"github.com/inferpair/inferpair/compare"
+	"github.com/inferpair/inferpair/compare/job"
 	"github.com/inferpair/inferpair/compare/report"
 )
+
+// Sides are the folders of a run's two captures.
+func Sides(dir string) (stock, patched string) {
+	work := job.New("", "", dir)
+	return work.Stock.Dir, work.Patched.Dir
+}
+
+// PolicyFile is where a run keeps its policy, for later commands on that folder.
+func PolicyFile(dir string) string { return filepath.Join(dir, "gate.toml") }
 
 var reportFiles = []struct {
 	name   string
 	format report.Format
-}{{"report.json", report.JSON}, {"report.md", report.Markdown}, {"report.xml", report.JUnit}, {"report.html", report.HTML}}
+}{
+	{"report.json", report.JSON}, {"report.md", report.Markdown},
+	{"report.xml", report.JUnit}, {"report.html", report.HTML},
+}
 
 // WriteReports stores the report in a run's folder, in each format that is kept there.
 func WriteReports(dir string, outcome report.Variant, options report.Options) error {

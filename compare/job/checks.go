@@ -1,0 +1,95 @@
+package job
+
+import (
+	"errors"
+	"fmt"
+	"reflect"
+	"slices"
+
+	"github.com/inferpair/inferpair/capture"
+	"github.com/inferpair/inferpair/capture/record"
+	"github.com/inferpair/inferpair/compare/internal/prose"
+	"github.com/inferpair/inferpair/compare/internal/source"
+	"github.com/inferpair/inferpair/compare/internal/threshold"
+)
+
+func (j Job) checkServers() error {
+	if j.Stock.URL == "" || j.Patched.URL == "" {
+		return errors.New("give both servers' URLs, with --stock and --patched or in the config file")
+	}
+	stock, stockErr := identity(j.Stock)
+	patched, patchedErr := identity(j.Patched)
+	if stock.Model == "" || patched.Model == "" {
+		stock.Model, patched.Model = "", "" // the model that is found may be the one that is named
+	}
+	switch {
+	case stockErr != nil:
+		return fmt.Errorf("--stock: %w", stockErr)
+	case patchedErr != nil:
+		return fmt.Errorf("--patched: %w", patchedErr)
+	case reflect.DeepEqual(stock, patched) && !j.Options.SelfCheck:
+		return errors.New("both sides are the same server, so a patch that never loaded would look perfect; " +
+			"give another URL or command, or add --self-check to compare a server with itself")
+	}
+	return nil
+}
+
+// identity is the part of a target that decides what answers it.
+func identity(target capture.Target) (capture.Target, error) {
+	address, err := capture.Address(target.URL)
+	return capture.Target{
+		URL: address, Command: target.Command, Model: target.Model, Headers: target.Headers, ExtraBody: target.ExtraBody,
+	}, err
+}
+
+// review says what the verdict would otherwise say only after the whole capture.
+func (j Job) review(requests []record.Request, levels []int) error {
+	if err := j.Policy.CheckLevels(levels); err != nil {
+		return err
+	}
+	// Too little evidence is no error, because results that are identical pass on any amount.
+	if lack := j.lackOfEvidence(requests); lack != "" && j.Plan.Progress != nil {
+		j.Plan.Progress(capture.Progress{Warning: "unless its results are identical to stock's, " +
+			"the patch cannot pass: " + lack})
+	}
+	if j.Plan.Review != nil {
+		return j.Plan.Review(requests, levels)
+	}
+	return nil
+}
+
+// lackOfEvidence names the first thing of which a workload has less than a pass needs, or is empty.
+func (j Job) lackOfEvidence(requests []record.Request) string {
+	if j.Plan.TopLogprobs == 0 {
+		return ""
+	}
+	if j.Plan.TopLogprobs < threshold.Alternatives {
+		return fmt.Sprintf("--top-logprobs is %d, and %d are needed", j.Plan.TopLogprobs, threshold.Alternatives)
+	}
+	var phases []string
+	longest := map[string]map[int]int{} // by phase and prompt, the most tokens asked for
+	for _, request := range source.NewRequests(requests).All {
+		if !slices.Contains(phases, request.Phase) {
+			phases, longest[request.Phase] = append(phases, request.Phase), map[int]int{}
+		}
+		longest[request.Phase][request.PromptIndex] = max(longest[request.Phase][request.PromptIndex], request.MaxTokens)
+	}
+	for _, phase := range phases {
+		where, tokens := "the workload", 0
+		if len(phases) > 1 {
+			where = fmt.Sprintf("phase %q", phase)
+		}
+		for _, most := range longest[phase] {
+			tokens += most
+		}
+		switch prompts := len(longest[phase]); {
+		case prompts < threshold.Prompts:
+			return fmt.Sprintf("%s has only %s, and %d are needed; add prompts",
+				where, prose.Plural(prompts, "distinct prompt"), threshold.Prompts)
+		case tokens < threshold.UncertainPositions:
+			return fmt.Sprintf("%s asks for only %d tokens in all, and %d uncertain ones are needed; raise --max-tokens",
+				where, tokens, threshold.UncertainPositions)
+		}
+	}
+	return ""
+}

@@ -1,0 +1,77 @@
+// Package job is the way to run the whole of inferpair from a program: it captures two servers, compares the
+// captures and judges the patch. Package report renders the outcome.
+package job
+
+import (
+	"context"
+	"errors"
+	"path/filepath"
+	"time"
+
+	"github.com/inferpair/inferpair/capture"
+	"github.com/inferpair/inferpair/capture/record"
+	"github.com/inferpair/inferpair/capture/workload"
+	"github.com/inferpair/inferpair/compare"
+	"github.com/inferpair/inferpair/compare/gate"
+	"github.com/inferpair/inferpair/compare/report"
+)
+
+// Job captures two servers and judges them. Start from New, and change what you need.
+type Job struct {
+	Plan           capture.Plan
+	Stock, Patched capture.Target
+	Options        compare.Options
+	Policy         gate.Policy
+}
+
+// New is the job that `inferpair run` does when it is given nothing but two URLs and a folder.
+// The captures go into that folder as "stock" and "patched", where the command can read them.
+func New(stockURL, patchedURL, dir string) Job {
+	target := func(role record.Role, url string) capture.Target {
+		return capture.Target{Label: string(role), URL: url, Dir: filepath.Join(dir, string(role))}
+	}
+	return Job{
+		Stock: target(record.Stock, stockURL), Patched: target(record.Patched, patchedURL),
+		Plan: capture.Plan{
+			Source: workload.Source{MaxTokens: 128, Seed: 1}, TopLogprobs: 10, Runs: 4, Warmup: 2,
+			Follow: true, FollowBudget: 16, PromptScoring: true, Timeout: 10 * time.Minute, StartTimeout: 10 * time.Minute,
+		},
+	}
+}
+
+// Run captures both sides and judges them. A patched server that dies under load is a verdict, not an error.
+// What can be known to be wrong beforehand is an error, or a warning to Plan.Progress, before any server is started.
+func (j Job) Run(ctx context.Context) (report.Variant, error) {
+	if err := j.checkServers(); err != nil {
+		return report.Variant{}, err
+	}
+	plan := j.Plan
+	plan.Review = j.review
+	err := capture.Pair(ctx, plan, j.Stock, j.Patched, func() (bool, error) {
+		outcome, err := j.Judge()
+		return err == nil && outcome.Verdict.WantsRuns, err
+	})
+	var crash *capture.CrashError
+	if err != nil && (!errors.As(err, &crash) || crash.Dir != j.Patched.Dir) {
+		return report.Variant{}, err
+	}
+	return j.Judge()
+}
+
+// Judge compares and judges the captures that are stored in Stock.Dir and Patched.Dir. It needs no server.
+func (j Job) Judge() (report.Variant, error) {
+	stock, err := record.Open(j.Stock.Dir)
+	if err != nil {
+		return report.Variant{}, err
+	}
+	patched, err := record.Open(j.Patched.Dir)
+	if err != nil {
+		return report.Variant{}, err
+	}
+	result, err := compare.Captures(stock, patched, j.Options)
+	if err != nil {
+		return report.Variant{}, err
+	}
+	verdict, err := gate.Judge(result, j.Policy)
+	return report.Variant{Result: result, Verdict: verdict}, err
+}
