@@ -146,6 +146,33 @@ func TestWhatCannotBeCompared(t *testing.T) {
 	}
 }
 
+func TestSwappedSidesAreRefused(t *testing.T) {
+	side := func(id, label string, role record.Role, baseline string) *record.Capture {
+		return synthetic.Write(t, synthetic.Spec{Prompts: 1, Label: label, Finish: func(m *record.Manifest) {
+			m.ID, m.Role, m.Schedule.Baseline = id, role, baseline
+		}})
+	}
+	stock, patched := side("s", "old", record.Stock, ""), side("p", "new", record.Patched, "s")
+	for name, test := range map[string]struct {
+		first, second *record.Capture
+		refused       bool
+	}{
+		"in order":                 {stock, patched, false},
+		"swapped":                  {patched, stock, true},
+		"swapped, from other runs": {patched, side("x", "old", record.Stock, ""), true},
+		"swapped, without roles":   {side("p", "new", "", "s"), side("s", "old", "", ""), true},
+		"swapped, by labels alone": {side("p", "patched", "", ""), side("s", "stock", "", ""), true},
+		"two patches":              {patched, side("q", "newer", record.Patched, "s"), false},
+		"a patch as the baseline":  {patched, side("q", "newer", record.Stock, "p"), false},
+		"no roles":                 {side("a", "a", "", ""), side("b", "b", "", ""), false},
+	} {
+		_, err := compare.Captures(test.first, test.second, compare.Options{})
+		if (err != nil) != test.refused || err != nil && !strings.Contains(err.Error(), "give stock first") {
+			t.Errorf("%s: got %v", name, err)
+		}
+	}
+}
+
 func TestUnfairComparisonsAreNamed(t *testing.T) {
 	base := synthetic.Spec{Levels: []int{4}, Edit: func(_ int, r *record.Response) { r.CachedTokens = new(0) }}
 	if warnings := compared(t, base, base).Warnings; len(warnings) > 0 {

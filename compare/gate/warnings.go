@@ -51,9 +51,10 @@ func cellsWhere(result *compare.Result, holds func(*compare.Evidence) bool) []*c
 }
 
 // unscoredTokens tells of hidden logprobs that do not hold back a pass.
-func unscoredTokens(whole subject, verdict *Verdict) []string {
+func unscoredTokens(whole subject, _ *Verdict) []string {
 	cells := cellsWhere(whole.result, func(e *compare.Evidence) bool { return e.HiddenLogprobs != nil })
-	if len(cells) == 0 || !verdict.Numerics.passes() {
+	cells = slices.DeleteFunc(cells, func(cell *compare.Cell) bool { return logprobsHidden(whole.at(cell)) != nil })
+	if len(cells) == 0 {
 		return nil
 	}
 	return []string{"At " + nameCells(cells) + " some tokens came without logprobs, so only their text was compared. " +

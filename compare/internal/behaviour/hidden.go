@@ -35,25 +35,35 @@ func (in *Inspection) Hidden() *Hidden {
 // checkLogprobCount logs an answer that lacks logprobs. To have none is a fault. To have some can be the server's
 // way: speculative decoding, or a parser of tool calls, may send tokens without them.
 func checkLogprobCount(log faultLog, request *source.Request, response *record.Response) {
-	listed := len(response.IDs)
-	switch {
-	case listed == 0 && (response.Text != "" || lacksAfter(0, request, response)):
+	switch lacks := lacksLogprobs(request, response); {
+	case len(response.IDs) == 0 && (response.Text != "" || lacks):
 		log.add(Invalid, request, response, "has logprobs for 0 of its %d tokens", request.Generated(response))
-	case lacksAfter(listed, request, response):
+	case lacks:
 		log.add(hidden, request, response, "")
 	}
 }
 
-// lacksAfter says that an answer has clearly more tokens than so many. A few more mean nothing, since a stream that
-// ends inside a character lacks that character's entries. Nor do any, if entries that join tokens explain them.
-func lacksAfter(entries int, request *source.Request, response *record.Response) bool {
-	return !response.Merged && request.Generated(response)-entries >= utf8.UTFMax
+// lacksLogprobs says that an answer has more tokens than its entries can account for. A stream that ends inside
+// a character lacks that character's entries, and a merged entry stands for up to one token a byte.
+func lacksLogprobs(request *source.Request, response *record.Response) bool {
+	missing := request.Generated(response) - len(response.IDs)
+	if response.Merged {
+		missing -= len(response.Text) - utf8.RuneCountInString(response.Text)
+	}
+	return missing >= utf8.UTFMax
+}
+
+// hasGap says that tokens are missing somewhere after an answer's aligned entries, so that equal ids there
+// need not be equal tokens.
+func hasGap(request *source.Request, response *record.Response) bool {
+	unaligned := request.Generated(response) - response.Aligned
+	return lacksLogprobs(request, response) || !response.Merged && unaligned >= utf8.UTFMax
 }
 
 // checkHiddenText logs two answers that part at a token where a side gave no logprobs. Nothing then shows
 // whether that was a near-tie or a fault.
 func (in *Inspection) checkHiddenText(request *source.Request, stock, patched *record.Response, agreed int) {
-	runsOut := func(r *record.Response) bool { return agreed >= r.Aligned && lacksAfter(r.Aligned, request, r) }
+	runsOut := func(r *record.Response) bool { return agreed >= r.Aligned && hasGap(request, r) }
 	if stock.Text != patched.Text && (runsOut(stock) || runsOut(patched)) {
 		in.faults[in.patched].add(hiddenText, request, patched, "")
 	}

@@ -12,6 +12,11 @@ import (
 
 // checkText logs a patched answer that spells the tokens which it shares with stock's answer differently.
 func (in *Inspection) checkText(request *source.Request, stock, patched *record.Response, agreed int) {
+	for _, response := range []*record.Response{stock, patched} {
+		if hasGap(request, response) {
+			agreed = min(agreed, response.Aligned)
+		}
+	}
 	if agreed == 0 || stock.Text == patched.Text {
 		return
 	}
@@ -19,11 +24,10 @@ func (in *Inspection) checkText(request *source.Request, stock, patched *record.
 	for i, id := range stock.IDs[:agreed] {
 		words[i] = in.stock.Vocabulary[id]
 	}
-	whole := func(r *record.Response) bool { return r.Aligned == agreed && request.Generated(r) == agreed }
 	plain := in.plainText(words)
 	got, want := plain(patched.Text), plain(stock.Text)
 	same := got == want
-	if !whole(stock) || !whole(patched) {
+	if !sameTokens(request, stock, patched, agreed) {
 		// What comes after a token can change how its end is shown: white space before a tool call is trimmed, and
 		// a stop string is cut off together with its first tokens.
 		want = plain(strings.TrimRightFunc(spelledBy(words, stock.Text, len(request.Extra) > 0), unicode.IsSpace))
@@ -31,8 +35,18 @@ func (in *Inspection) checkText(request *source.Request, stock, patched *record.
 		same = strings.HasPrefix(got, want) || mayBeCut && strings.HasPrefix(want, got)
 	}
 	if !same {
-		in.faults[in.patched].add(WrongText, request, patched, "spells the %d tokens that it shares with stock differently", agreed)
+		in.faults[in.patched].add(WrongText, request, patched,
+			"spells the %d tokens that it shares with stock differently", agreed)
 	}
+}
+
+// sameTokens says that two answers which agree in so many entries are the same tokens to their ends.
+func sameTokens(request *source.Request, a, b *record.Response, agreed int) bool {
+	// Tokens beyond the entries could differ unseen, unless they are the first parts of merged entries.
+	listed := func(r *record.Response) bool {
+		return len(r.IDs) == agreed && (r.Merged || request.Generated(r) == agreed)
+	}
+	return listed(a) && listed(b) && request.Generated(a) == request.Generated(b)
 }
 
 // spelledBy is the start of text, as far as it is made of words. Servers leave special tokens out of the text, and

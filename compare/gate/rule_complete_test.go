@@ -1,0 +1,14 @@
+package gate_test
+
+import (
+	"testing"
+
+	"github.com/inferpair/inferpair/capture/record"
+	"github.com/inferpair/inferpair/compare/gate"
+)
+
+func TestIncompleteCaptureNeverPasses(t *testing.T) {
+	if verdict := judged(t, spec{}, finishing(spec{}, func(m *record.Manifest) { m.Complete = false })); verdict.Status != gate.Inconclusive {
+		t.Errorf("got %s: %q", verdict.Status, verdict.Reasons)
+	}
+}

@@ -1,0 +1,14 @@
+package gate_test
+
+import (
+	"testing"
+
+	"github.com/inferpair/inferpair/compare/gate"
+)
+
+func TestNotExact(t *testing.T) {
+	numericsCases{
+		"exact":           {patched: diverging(1e-8, nil), flags: []string{"tolerance=exact"}, want: gate.Different},
+		"exact and equal": {flags: []string{"tolerance=exact"}, want: gate.Identical},
+	}.check(t)
+}

@@ -1,0 +1,73 @@
+package gate_test
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/inferpair/inferpair/capture/record"
+	"github.com/inferpair/inferpair/compare/gate"
+)
+
+func TestGrossEvents(t *testing.T) {
+	numericsCases{
+		"gross and recurring": {
+			patched: replacing(grossFlip, lastOf(3)),
+			want:    gate.Different, reason: "it recurs",
+		},
+		"gross once": {
+			patched: replacing(grossFlip, once),
+			want:    gate.NumericsUndecided, reason: "seen only once",
+		},
+		"gross beyond doubt": {
+			patched: replacing([]float64{0.002, 0.99, 0.001, 0.001, 0.001}, once),
+			want:    gate.Different,
+		},
+		"gross in stock too": {
+			stock:   replacing(grossFlip, func(at position) bool { return lastOf(5)(at) && at.Run == 2 }),
+			patched: replacing(grossFlip, lastOf(3)),
+			want:    gate.NumericsUndecided,
+		},
+		"gross far more often": {
+			stock:   replacing(grossFlip, func(at position) bool { return lastOf(31)(at) && at.Run == 2 }),
+			patched: replacing(grossFlip, lastOf(0, 11)),
+			flags:   []string{"tolerance=0.01"}, want: gate.Different, reason: "too few for chance",
+		},
+		"gross under quant": {
+			patched: replacing(grossFlip, lastOf(3, 12)),
+			flags:   []string{"tolerance=quant"}, want: gate.WithinTolerance,
+		},
+		"a hidden flip from a sure token": {
+			stock:   certain,
+			patched: spec{Probabilities: certain.Probabilities, Edit: editing(1, func(r *record.Response) { r.Aligned, r.Merged, r.IDs[4] = 4, true, 99 }).Edit},
+			want:    gate.Different, reason: "grossly",
+		},
+		"an empty answer": {
+			stock:   finishing(certain, unfixed),
+			patched: finishing(spec{Probabilities: certain.Probabilities, Edit: editing(1, endAfter(0)).Edit}, unfixed),
+			want:    gate.Different, reason: "grossly",
+		},
+		"ends where stock saw no end": {
+			stock:   finishing(spec{}, unfixed),
+			patched: finishing(editing(32, endAfter(8)), unfixed),
+			want:    gate.Different,
+		},
+		"ends early with extra fields": {
+			stock:   spec{Extra: []byte(`{"tools":[]}`)},
+			patched: editing(32, endAfter(8)),
+			want:    gate.Different, reason: "grossly",
+		},
+	}.check(t)
+}
+
+func TestGrossEventsFailInAnyRun(t *testing.T) {
+	t.Parallel()
+	stock := replacing(grossFlip, func(at position) bool { return lastOf(31)(at) && at.Run == 2 })
+	stock.Runs = 4
+	for run := 1; run <= stock.Runs; run++ {
+		patched := replacing(grossFlip, func(at position) bool { return lastOf(0, 19)(at) && at.Run == run })
+		verdict := judged(t, stock, patched, "tolerance=0.011") // wide enough for the means to pass
+		if verdict.Status != gate.Fail || !strings.Contains(verdict.Reasons[0], "too few for chance") {
+			t.Errorf("in run %d: got %s: %q", run, verdict.Status, verdict.Reasons)
+		}
+	}
+}

@@ -1,0 +1,80 @@
+package gate_test
+
+import (
+	"testing"
+
+	"github.com/inferpair/inferpair/compare/gate"
+	"github.com/inferpair/inferpair/fixtures/synthetic"
+)
+
+func TestMeanKL(t *testing.T) {
+	numericsCases{
+		"large change": {patched: diverging(0.006, nil), want: gate.Different, reason: "margin of 0.002"},
+		"at the margin": {
+			patched: diverging(0.00195, nil),
+			want:    gate.NumericsUndecided, reason: "too near the margin",
+		},
+		"noise tolerance": {
+			patched: diverging(3e-4, nil),
+			flags:   []string{"tolerance=noise"}, want: gate.Different,
+		},
+		"quant tolerance": {
+			patched: diverging(0.02, nil),
+			flags:   []string{"tolerance=quant"}, want: gate.WithinTolerance,
+		},
+		"a number ignores noise": {
+			stock:   diverging(0.002, secondRun),
+			patched: diverging(0.001, nil),
+			flags:   []string{"tolerance=1e-4"}, want: gate.Different,
+		},
+		"noise widens the margin": {
+			stock:   diverging(0.003, secondRun),
+			patched: diverging(0.005, nil),
+			want:    gate.WithinNoise,
+		},
+		"too noisy to tell": {
+			stock:   diverging(0.03, secondRun),
+			patched: diverging(0.03, nil),
+			want:    gate.NumericsUndecided, reason: "too noisy",
+		},
+		"the patch's noise": {patched: diverging(0.012, secondRun), want: gate.Different},
+		"first token alone": {
+			patched: diverging(0.008, func(at position) bool { return at.Index == 0 }),
+			want:    gate.Different, reason: "come from prefill",
+		},
+		"one context band": {
+			stock:   spec{Prompts: 64},
+			patched: diverging(0.006, func(at position) bool { return (synthetic.PromptTokens(at.Prompt)+at.Index)/32 == 1 }),
+			want:    gate.Different, reason: "contexts of 32 to 63",
+		},
+		"last run alone": {
+			stock:   spec{Runs: 6},
+			patched: diverging(0.006, func(at position) bool { return at.Run == 6 }),
+			want:    gate.Different, reason: "the last run",
+		},
+		"hidden by certain tokens": {
+			stock: replacing(certain.Probabilities(position{}), func(at position) bool { return at.Index%8 != 7 }),
+			patched: spec{Probabilities: func(at position) []float64 {
+				if at.Index%8 != 7 {
+					return certain.Probabilities(at)
+				}
+				return diverging(0.008, nil).Probabilities(at)
+			}},
+			want: gate.Different, reason: "uncertain",
+		},
+		"first run alone": {
+			stock:   spec{Runs: 6},
+			patched: diverging(0.006, func(at position) bool { return at.Run == 1 }),
+			want:    gate.Different, reason: "over run 1",
+		},
+		"one far worse prompt hides nothing": {
+			patched: spec{Probabilities: func(at position) []float64 {
+				if at.Prompt == 7 {
+					return synthetic.Shifted(0.24)
+				}
+				return diverging(0.0025, nil).Probabilities(at)
+			}},
+			want: gate.Different, reason: "the results differ",
+		},
+	}.check(t)
+}

@@ -1,0 +1,17 @@
+package gate_test
+
+import (
+	"testing"
+
+	"github.com/inferpair/inferpair/compare/gate"
+)
+
+func TestTextDiffers(t *testing.T) {
+	numericsCases{
+		"text only, differs": {
+			stock:   finishing(spec{}, textOnly),
+			patched: finishing(replacing(grossFlip, once), textOnly),
+			want:    gate.NumericsUndecided,
+		},
+	}.check(t)
+}

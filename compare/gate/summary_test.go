@@ -1,0 +1,47 @@
+package gate_test
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/inferpair/inferpair/compare/gate"
+	"github.com/inferpair/inferpair/compare/internal/prose"
+	"github.com/inferpair/inferpair/compare/report"
+)
+
+func TestTheHeadlineSaysThatBothSidesStoppedEarly(t *testing.T) {
+	t.Parallel()
+	for tokens, want := range map[int]string{
+		8:    "Numerics: identical, but both sides stopped after 8 of the 2000 tokens asked for.",
+		1500: "Numerics: identical.",
+	} {
+		side := edited(spec{Prompts: 2, Tokens: 2000}, endAfter(tokens))
+		result := compared(t, side, side)
+		var text strings.Builder
+		if err := report.Write(&text, report.Text, result, verdictOn(t, result), report.Options{}); err != nil {
+			t.Fatal(err)
+		}
+		if got := strings.Split(text.String(), "\n")[1]; got != want {
+			t.Errorf("got %q, want %q", got, want)
+		}
+	}
+}
+
+func TestAtMostIsTheLargestKL(t *testing.T) {
+	t.Parallel()
+	// Stock's noise at level 4 gives that level the better label, although its KL is the larger.
+	stock := diverging(8e-6, func(at position) bool { return at.Level == 4 && at.Run == 2 })
+	stock.Levels = []int{1, 4}
+	patched := spec{Probabilities: func(at position) []float64 {
+		return diverging(map[int]float64{1: 2e-6, 4: 1.6e-5}[at.Level], nil).Probabilities(at)
+	}}
+	result := compared(t, stock, patched)
+	verdict := verdictOn(t, result)
+	if verdict.Levels["1"].Numerics != gate.WithinTolerance || verdict.Levels["4"].Numerics != gate.WithinNoise {
+		t.Fatalf("the levels are %s and %s", verdict.Levels["1"].Numerics, verdict.Levels["4"].Numerics)
+	}
+	want := "at most " + prose.Nats(result.Cells[1].Comparison.ObservedKL.Mean) + " nats, at concurrency 4"
+	if !strings.Contains(verdict.Reasons[0], want) {
+		t.Errorf("got %q, want %q", verdict.Reasons[0], want)
+	}
+}

@@ -1,0 +1,27 @@
+package gate_test
+
+import (
+	"bytes"
+	"encoding/json"
+	"testing"
+
+	"github.com/inferpair/inferpair/compare"
+	"github.com/inferpair/inferpair/compare/gate"
+)
+
+func TestAResultThatLostItsEvidenceIsRefused(t *testing.T) {
+	t.Parallel()
+	encoded, err := json.Marshal(compared(t, spec{}, diverging(0.006, nil)))
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, key := range []string{"traces", "spread", "kl", "Stock", "Patched", "Cells", "server"} {
+		var result compare.Result
+		if err := json.Unmarshal(bytes.ReplaceAll(encoded, []byte(`"`+key+`":`), []byte(`"lost":`)), &result); err != nil {
+			t.Fatal(err)
+		}
+		if verdict, err := gate.Judge(&result, gate.Policy{}); err == nil {
+			t.Errorf("without %q the verdict is %s", key, verdict.Status)
+		}
+	}
+}

@@ -1,0 +1,31 @@
+package gate_test
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/inferpair/inferpair/compare/gate"
+)
+
+func TestWarnings(t *testing.T) {
+	for want, patched := range map[string]spec{"no sign that the patch ran": {}, "but it is real": diverging(3e-4, nil)} {
+		if warnings := strings.Join(judged(t, spec{}, patched).Warnings, "\n"); !strings.Contains(warnings, want) {
+			t.Errorf("no warning with %q in %q", want, warnings)
+		}
+	}
+}
+
+func TestOnlyAPatchThatLosesRepeatabilityIsWarnedOf(t *testing.T) {
+	t.Parallel()
+	unsteady := diverging(1e-7, secondRun)
+	for _, test := range []struct {
+		stock, patched spec
+		warned         bool
+	}{{spec{}, unsteady, true}, {unsteady, unsteady, false}, {spec{}, diverging(1e-7, nil), false}} {
+		verdict := judged(t, test.stock, test.patched)
+		warnings := strings.Join(verdict.Warnings, "\n")
+		if verdict.Status != gate.Pass || strings.Contains(warnings, "stock repeats itself exactly") != test.warned {
+			t.Errorf("got %s with %q", verdict.Status, warnings)
+		}
+	}
+}
