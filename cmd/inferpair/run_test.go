@@ -55,9 +55,11 @@ func TestSidesAlternateAndGetTheSameColdRequests(t *testing.T) {
 
 func TestFollowingScoresEveryPositionWithinItsBudget(t *testing.T) {
 	t.Parallel()
-	baseline := t.TempDir()
-	invoke(t, exitPass, "capture", "--url", startEngine(t, engine.Config{Patch: "attention-scale"}), "--out", baseline,
-		smallWorkload, "--max-tokens", "24", "--runs", "1", "--follow")
+	baseline, another, stock := t.TempDir(), t.TempDir(), startEngine(t, engine.Config{Patch: "attention-scale"})
+	for _, dir := range []string{baseline, another} {
+		invoke(t, exitPass, "capture", "--url", stock, "--out", dir,
+			smallWorkload, "--max-tokens", "24", "--runs", "1", "--follow")
+	}
 	patched := startEngine(t, engine.Config{Patch: "attention-scale", Patched: true, Size: 2})
 	coverage := func(flags ...string) map[record.View]float64 {
 		dir := t.TempDir()
@@ -68,9 +70,9 @@ func TestFollowingScoresEveryPositionWithinItsBudget(t *testing.T) {
 			views[view.Name] = view.Coverage
 		}
 		// Against another stock its contexts are unknown, so the view must be left out.
-		stdout, _ = invoke(t, exitFail, "compare", dir, baseline, "--format", "json")
-		if swapped := parseReport(t, stdout).Comparisons["2"].Evidence.Views; len(swapped) != 1 {
-			t.Errorf("with the sides swapped the views are %+v", swapped)
+		stdout, _ = invoke(t, exitFail, "compare", another, dir, "--format", "json")
+		if left := parseReport(t, stdout).Comparisons["2"].Evidence.Views; len(left) != 1 {
+			t.Errorf("against a stock that was not followed, the views are %+v", left)
 		}
 		return views
 	}
