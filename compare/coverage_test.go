@@ -50,7 +50,8 @@ func TestSpeedIntervalCoverage(t *testing.T) {
 						patched, stock = append(patched, measure(truth)), append(stock, measure(0))
 					}
 				}
-				interval = newChange(overall(stock), overall(patched), stock, patched, Design{Paired: test.paired, Looks: len(test.looks)}).CI95
+				design := Design{Paired: test.paired, Looks: len(test.looks)}
+				interval = newChange(overall(stock), overall(patched), stock, patched, design).CI95
 				// The gate claims the truth itself, so it stops early only when it is wrong: the worst case.
 				if interval[0] > truth || interval[1] < truth {
 					break

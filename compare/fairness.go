@@ -84,7 +84,8 @@ func (p *pair) cellWarnings(cell *Cell, phase string) (warnings []string) {
 	differ("the prefix cache served unequal shares of the prompt tokens", "%",
 		stock.cachedPercent(), patched.cachedPercent(), threshold.CacheShareGapPoints)
 	if length := stock.meanOutputTokens(); length != nil {
-		differ("the outputs are of unequal length", " tokens", length, patched.meanOutputTokens(), threshold.LengthGap**length)
+		differ("the outputs are of unequal length", " tokens",
+			length, patched.meanOutputTokens(), threshold.LengthGap**length)
 	}
 	if a, b := stock.Counters[record.CounterPreemptions], patched.Counters[record.CounterPreemptions]; a != b {
 		warnings = append(warnings, fmt.Sprintf("At %s stock preempted %.0f requests and the patched server %.0f.",

@@ -103,7 +103,9 @@ func slicesOf(tallied *numerics.View) []*Slice {
 }
 
 // divergenceOf sets a slice of cross beside the view's noise there. It is nil for a slice without positions.
-func divergenceOf(view *numerics.View, cross *numerics.Tally, slice numerics.Slice, subset numerics.Subset) *Divergence {
+func divergenceOf(
+	view *numerics.View, cross *numerics.Tally, slice numerics.Slice, subset numerics.Subset,
+) *Divergence {
 	pick := func(t *numerics.Tally) []stat.Cluster { return t.Clusters(slice, subset) }
 	clusters := slices.DeleteFunc(slices.Clone(pick(cross)), func(c stat.Cluster) bool { return c.Count == 0 })
 	if len(clusters) == 0 {

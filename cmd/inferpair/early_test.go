@@ -15,7 +15,8 @@ func TestWhatIsKnownBeforehandIsSaidBeforeTheFirstStart(t *testing.T) {
 	// These servers never come up, so whatever is said was said without them.
 	run := with("run", "--stock", address, "--patched", address, "--stock-cmd", "touch "+started, "--patched-cmd", "false")
 
-	refused(t, "names concurrency 16, and the levels are [1 4]", run, "--out", t.TempDir(), "--max-latency-increase", "5@16")
+	refused(t, "names concurrency 16, and the levels are [1 4]",
+		run, "--out", t.TempDir(), "--max-latency-increase", "5@16")
 	if _, err := os.Stat(started); err == nil {
 		t.Error("a server was started for a limit that gates nothing")
 	}

@@ -30,7 +30,9 @@ const referenceBanner = "This ran on inferpair's reference engine, a tiny transf
 
 func (a *app) reportOptions(output config.Output, result *compare.Result) report.Options {
 	color := output.Output == "" && os.Getenv("NO_COLOR") == "" && terminalWidth(a.stdout) > 0
-	options := report.Options{Redact: output.Redact, Color: color, ToolVersion: toolVersion(), Reproduce: rundir.Reproduce(result)}
+	options := report.Options{
+		Redact: output.Redact, Color: color, ToolVersion: toolVersion(), Reproduce: rundir.Reproduce(result),
+	}
 	if server := result.Stock.Server; server != nil && server.Dialect == "reference" {
 		options.Banner = referenceBanner
 	}

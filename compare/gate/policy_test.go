@@ -27,7 +27,10 @@ func TestBadPolicyIsRefused(t *testing.T) {
 			t.Errorf("tolerance %q was accepted", text)
 		}
 	}
-	for _, flag := range []string{"max-ttft 200ms", "max-ttft p95=200", "max-tpot p42=1s", "max-throughput-drop -5", "max-error-rate NaN", "min-throughput-gain 5@0", "speed 5"} {
+	for _, flag := range []string{
+		"max-ttft 200ms", "max-ttft p95=200", "max-tpot p42=1s", "max-throughput-drop -5", "max-error-rate NaN",
+		"min-throughput-gain 5@0", "speed 5",
+	} {
 		name, value, _ := strings.Cut(flag, " ")
 		if _, err := gate.ParseLimit(name, value); err == nil {
 			t.Errorf("--%s was accepted", flag)

@@ -136,7 +136,8 @@ func TestWhatWasNotComparedDoesNotPassSilently(t *testing.T) {
 		stock, patched := edited(s.stock(), logprobsUpTo(stockKeeps)), edited(s.patched(), logprobsUpTo(patchedKeeps))
 		intact := judged(t, stock, patched)
 		said := strings.Join(slices.Concat(intact.Reasons, intact.Warnings), "\n")
-		if intact.Status == gate.Fail || min(stockKeeps, patchedKeeps) < s.tokens && !strings.Contains(said, "without logprobs") {
+		if intact.Status == gate.Fail ||
+			min(stockKeeps, patchedKeeps) < s.tokens && !strings.Contains(said, "without logprobs") {
 			t.Errorf("with %d and %d logprobs and equal text, got %s:\n%s", stockKeeps, patchedKeeps, intact.Status, said)
 		}
 		prompt, at := random.IntN(s.prompts), random.IntN(s.tokens)

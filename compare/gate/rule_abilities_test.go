@@ -10,7 +10,8 @@ import (
 
 func TestLostAbilityNeverPasses(t *testing.T) {
 	stock := finishing(spec{}, func(m *record.Manifest) { m.Server.Supports.IgnoreEOS = true })
-	if verdict := judged(t, stock, spec{}); verdict.Status != gate.Inconclusive || !strings.Contains(verdict.Reasons[0], "a fixed length") {
+	verdict := judged(t, stock, spec{})
+	if verdict.Status != gate.Inconclusive || !strings.Contains(verdict.Reasons[0], "a fixed length") {
 		t.Errorf("got %s: %q", verdict.Status, verdict.Reasons)
 	}
 }

@@ -8,7 +8,8 @@ import (
 )
 
 func TestIncompleteCaptureNeverPasses(t *testing.T) {
-	if verdict := judged(t, spec{}, finishing(spec{}, func(m *record.Manifest) { m.Complete = false })); verdict.Status != gate.Inconclusive {
+	verdict := judged(t, spec{}, finishing(spec{}, func(m *record.Manifest) { m.Complete = false }))
+	if verdict.Status != gate.Inconclusive {
 		t.Errorf("got %s: %q", verdict.Status, verdict.Reasons)
 	}
 }

@@ -18,7 +18,7 @@ func fewPositionsScored(s subject) []ruling {
 	if s.result.TextOnly || s.evidence().UsablePairs == 0 || coverage >= threshold.ScoredShare {
 		return nil
 	}
-	followed := slices.ContainsFunc(s.evidence().Views, func(view *compare.View) bool { return view.Name == record.Followed })
+	followed := slices.ContainsFunc(s.evidence().Views, func(v *compare.View) bool { return v.Name == record.Followed })
 	why := lowCoverage{coverage, s.evidence().HiddenLogprobs != nil, followed}
 	return []ruling{{topic: "coverage", weight: -coverage, status: Inconclusive, why: why}}
 }

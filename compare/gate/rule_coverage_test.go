@@ -9,7 +9,8 @@ import (
 func TestFewPositionsScored(t *testing.T) {
 	many := spec{Prompts: 150}
 	tieAt := func(index int, first, second float64) spec {
-		tie := replacing([]float64{first, second, 0.125, 0.0625, 0.03125}, func(at position) bool { return at.Index == index })
+		tie := replacing([]float64{first, second, 0.125, 0.0625, 0.03125},
+			func(at position) bool { return at.Index == index })
 		tie.Tokens = 64
 		return tie
 	}

@@ -53,7 +53,9 @@ func TestFaultyAnswers(t *testing.T) {
 		"end of sequence suppressed": {
 			stock: replacing([]float64{0.41, 0.1, 0.05, 0.03, 0.01, 0.4}, lastOf(0, 7)),
 			patched: spec{Probabilities: replacing([]float64{0.4, 0.1, 0.05, 0.03, 0.01, 0.41}, lastOf(0, 7)).Probabilities,
-				Edit: editing(8, func(r *record.Response) { r.IDs[15], r.Logprobs[15], r.Text = 0, r.TopLogprobs[76], r.Text[:15]+"a" }).Edit},
+				Edit: editing(8, func(r *record.Response) {
+					r.IDs[15], r.Logprobs[15], r.Text = 0, r.TopLogprobs[76], r.Text[:15]+"a"
+				}).Edit},
 			want: gate.WithinTolerance,
 		},
 		"other text": {
@@ -67,8 +69,10 @@ func TestFaultyAnswers(t *testing.T) {
 			want: gate.Different, reason: "«warm»",
 		},
 		"invalid UTF-8 on one branch": {
-			patched: editing(1, func(r *record.Response) { r.Error = &record.Failure{Message: "Failed to parse input at pos 0"} }),
-			want:    gate.NumericsUndecided, reason: "could not parse",
+			patched: editing(1, func(r *record.Response) {
+				r.Error = &record.Failure{Message: "Failed to parse input at pos 0"}
+			}),
+			want: gate.NumericsUndecided, reason: "could not parse",
 		},
 	}.check(t)
 }

@@ -37,9 +37,11 @@ func TestGrossEvents(t *testing.T) {
 			flags:   []string{"tolerance=quant"}, want: gate.WithinTolerance,
 		},
 		"a hidden flip from a sure token": {
-			stock:   certain,
-			patched: spec{Probabilities: certain.Probabilities, Edit: editing(1, func(r *record.Response) { r.Aligned, r.Merged, r.IDs[4] = 4, true, 99 }).Edit},
-			want:    gate.Different, reason: "grossly",
+			stock: certain,
+			patched: spec{Probabilities: certain.Probabilities, Edit: editing(1, func(r *record.Response) {
+				r.Aligned, r.Merged, r.IDs[4] = 4, true, 99
+			}).Edit},
+			want: gate.Different, reason: "grossly",
 		},
 		"an empty answer": {
 			stock:   finishing(certain, unfixed),

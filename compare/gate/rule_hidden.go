@@ -21,7 +21,8 @@ func logprobsHidden(s subject) []ruling {
 	if !byPatch && len(hidden.OtherText) == 0 {
 		return nil
 	}
-	return []ruling{{topic: "hidden", weight: float64(len(hidden.OtherText)), status: Inconclusive, why: hiddenSeen{hidden}}}
+	weight := float64(len(hidden.OtherText))
+	return []ruling{{topic: "hidden", weight: weight, status: Inconclusive, why: hiddenSeen{hidden}}}
 }
 
 type hiddenSeen struct{ *compare.HiddenLogprobs }

@@ -16,7 +16,8 @@ func TestNoPositionsNeverPasses(t *testing.T) {
 	} {
 		result := compared(t, spec{}, spec{})
 		strip(result.Cells[0])
-		if verdict := verdictOn(t, result); verdict.Status != gate.Inconclusive || !strings.Contains(verdict.Reasons[0], reason) {
+		verdict := verdictOn(t, result)
+		if verdict.Status != gate.Inconclusive || !strings.Contains(verdict.Reasons[0], reason) {
 			t.Errorf("got %s, want inconclusive with %q: %q", verdict.Status, reason, verdict.Reasons)
 		}
 	}

@@ -46,7 +46,9 @@ func (h harm) hitsPass(level, run int) bool {
 
 // forSeeds runs a property on scenarios drawn from so many seeds. It fails unless they reach each status in wanted,
 // since a property that is only ever tried on clear failures proves little.
-func forSeeds(t *testing.T, seeds uint64, property func(*testing.T, *rand.Rand, scenario) gate.Status, wanted ...gate.Status) {
+func forSeeds(
+	t *testing.T, seeds uint64, property func(*testing.T, *rand.Rand, scenario) gate.Status, wanted ...gate.Status,
+) {
 	t.Parallel()
 	if testing.Short() {
 		seeds, wanted = 3, nil

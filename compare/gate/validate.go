@@ -51,5 +51,5 @@ func viewIsWhole(view *compare.View) bool {
 			}
 		}
 	}
-	return !slices.ContainsFunc(view.Traces, func(trace compare.Trace) bool { return len(trace.Prefilled) != len(trace.KL) })
+	return !slices.ContainsFunc(view.Traces, func(t compare.Trace) bool { return len(t.Prefilled) != len(t.KL) })
 }

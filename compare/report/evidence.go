@@ -39,13 +39,15 @@ func (v Variant) views() section {
 			}
 			flips := lines("no flip")
 			if margin := view.FlipMarginNats; margin != nil {
-				flips = lines(prose.Plural(margin.N, "flip"), named("median", nats.of(margin.P50)), named("max", nats.of(margin.Max)))
+				flips = lines(prose.Plural(margin.N, "flip"),
+					named("median", nats.of(margin.P50)), named("max", nats.of(margin.Max)))
 			}
 			gross := lines("none")
 			if prompts := len(view.Gross.Requests); prompts > 0 {
 				gross = lines(prose.Plural(prompts, "prompt"), named("worst", nats.of(&view.Gross.WorstNats)))
 			}
-			grid.addCells(append(cells, lines(prose.Plural(view.LongestContext, "token")), lines(strconv.Itoa(view.Alternatives)),
+			grid.addCells(append(cells, lines(prose.Plural(view.LongestContext, "token")),
+				lines(strconv.Itoa(view.Alternatives)),
 				lines(share(view.MassCovered)), lines(share(view.Top1Agreement)), flips, gross)...)
 		}
 	}

@@ -66,7 +66,9 @@ func (v Variant) numericsMeasures() []measure {
 	return []measure{
 		{name: "numerics", heading: true, value: func(c *compare.Cell) cell { return numericsCell(v.labels(c).Numerics) }},
 		{name: "observed KL", expected: true, value: func(c *compare.Cell) cell { return klCell(orZero(c.Comparison).ObservedKL) }},
-		{name: "stock's own noise", expected: true, value: func(c *compare.Cell) cell { return lines(number(wholeOf(orZero(lookup.MainView(c))).Noise)) }},
+		{name: "stock's own noise", expected: true, value: func(c *compare.Cell) cell {
+			return lines(number(wholeOf(orZero(lookup.MainView(c))).Noise))
+		}},
 		{name: "margin", value: func(c *compare.Cell) cell { return lines(number(v.labels(c).Margin)) }},
 		{name: "identical requests", expected: true, value: identicalRequests},
 		{name: "same text", value: func(c *compare.Cell) cell {
@@ -86,7 +88,9 @@ func (v Variant) numericsMeasures() []measure {
 			}
 			return lines(named("mean", number(difference.Mean)), named("max", number(difference.Max)))
 		}},
-		{name: "top-1 agreement", expected: true, value: func(c *compare.Cell) cell { return lines(share(orZero(lookup.MainView(c)).Top1Agreement)) }},
+		{name: "top-1 agreement", expected: true, value: func(c *compare.Cell) cell {
+			return lines(share(orZero(lookup.MainView(c)).Top1Agreement))
+		}},
 		{name: "distinct outputs", value: func(c *compare.Cell) cell {
 			text := counted.pair(meanOf(orZero(c.Stock).DistinctOutputs), meanOf(orZero(c.Patched).DistinctOutputs))
 			if text == "" {

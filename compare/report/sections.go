@@ -245,7 +245,8 @@ func (v Variant) failures() section {
 	var sentences []string
 	for _, side := range v.settings() {
 		for _, failure := range side.setting.Failures {
-			sentence := fmt.Sprintf("%s at %s: %s (%s)", side.side.Label, side.level.Name(), prose.Plural(failure.Count, "request"), failure.Kind)
+			sentence := fmt.Sprintf("%s at %s: %s (%s)",
+				side.side.Label, side.level.Name(), prose.Plural(failure.Count, "request"), failure.Kind)
 			sentences = append(sentences, joinKnown(": ", joinKnown(", ", sentence, named("first", failure.Request)), failure.Message))
 		}
 	}

@@ -52,7 +52,9 @@ func (in *Inspection) EachUsable(side *source.Source, key record.PassKey, visit 
 }
 
 // SeePair checks a patched answer against stock's, with which it shares its first so many tokens.
-func (in *Inspection) SeePair(request *source.Request, stock, patched *record.Response, agreed int, sameRun bool) error {
+func (in *Inspection) SeePair(
+	request *source.Request, stock, patched *record.Response, agreed int, sameRun bool,
+) error {
 	if a, b := stock.PromptTokens, patched.PromptTokens; a != nil && b != nil && *a != *b {
 		return &ContextError{request.ID, *a, *b}
 	}

@@ -6,6 +6,7 @@ import (
 	"strconv"
 
 	"github.com/inferpair/inferpair/compare/internal/stat"
+	"github.com/inferpair/inferpair/compare/internal/timing"
 )
 
 // Level is one phase at one load. Times are in seconds and rates per second.
@@ -45,18 +46,8 @@ type Resources struct {
 	Telemetry                                    map[string]*stat.Distribution
 }
 
-// Request has the fields of compare.RequestRow.
-type Request struct {
-	Request       string
-	Run           int
-	PromptTokens  *int
-	OutputTokens  *int
-	E2ES          *float64
-	TTFTS         *float64
-	DecodeTokensS *float64
-	TimeToTokenS  map[string]float64
-	Error         string
-}
+// Request is what is shown of one request.
+type Request = timing.Row
 
 // Wave has the fields of compare.Wave.
 type Wave struct {

@@ -136,7 +136,8 @@ func throttling(stock, patched []Run) []string {
 		b := float64(patchedCounts[cause.state]) / float64(patchedSamples)
 		// A card is often throttled for a moment as a run begins or ends, so two samples show nothing.
 		recurs := max(stockCounts[cause.state], patchedCounts[cause.state]) > 2
-		unequal, abnormal := math.Abs(a-b) >= threshold.ThrottleShareGap, !cause.normal && max(a, b) >= threshold.SlowdownShare
+		unequal := math.Abs(a-b) >= threshold.ThrottleShareGap
+		abnormal := !cause.normal && max(a, b) >= threshold.SlowdownShare
 		if recurs && (unequal || abnormal) {
 			findings = append(findings, fmt.Sprintf("the GPU was throttled by %s in %.0f%% of stock's samples and %.0f%% of "+
 				"patched's, so the speeds may not carry over to a GPU that is not", cause.words, a*100, b*100))

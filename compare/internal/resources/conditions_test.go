@@ -37,7 +37,8 @@ func busyGPURuns(seed uint64, runs int, change func(sample record.Sample, i int)
 func TestOrdinaryJitterIsNoCondition(t *testing.T) {
 	for seed := range uint64(200) {
 		runs := 1 + int(seed%4)
-		if warnings := Unfairness("concurrency 4", busyGPURuns(2*seed, runs, nil), busyGPURuns(2*seed+1, runs, nil)); len(warnings) > 0 {
+		warnings := Unfairness("concurrency 4", busyGPURuns(2*seed, runs, nil), busyGPURuns(2*seed+1, runs, nil))
+		if len(warnings) > 0 {
 			t.Errorf("seed %d: %q", seed, warnings)
 		}
 	}
@@ -70,7 +71,8 @@ func TestUnfairConditions(t *testing.T) {
 		"power limit in 95% of stock's samples and 0% of patched's":             state(stateThrottle, "none", 1),
 		"heat in 0% of stock's samples and 20% of patched's":                    state(stateThrottle, "power,thermal", 5),
 	} {
-		warnings := Unfairness("concurrency 4", busyGPURuns(1, 2, level), busyGPURuns(1, 2, func(sample record.Sample, i int) {
+		stock := busyGPURuns(1, 2, level)
+		warnings := Unfairness("concurrency 4", stock, busyGPURuns(1, 2, func(sample record.Sample, i int) {
 			level(sample, i)
 			change(sample, i)
 		}))

@@ -50,8 +50,10 @@ func TestEnergyByHand(t *testing.T) {
 		// The line is at 100 W when the run begins and 200 W when it ends.
 		"time outside the run": {[]Run{runOfSamples(1, 1, wattSamples("a", -0.5, 50, 1.5, 250, 9, 999))}, 150, 150},
 		"two runs":             {[]Run{runOfSamples(4, 90, step), runOfSamples(1, 10, wattSamples("a", 0, 100))}, 1000, 10},
-		"an MI300 beside it":   {[]Run{runOfSamples(4, 100, step, sensorSamples("b", "power1_input", 1e6, 1, 25, 3, 25))}, 1000, 10},
-		"a die without power":  {[]Run{runOfSamples(4, 90, step, wattSamples("b", 0, 0, 2, 0, 4, 0))}, 900, 10},
+		"an MI300 beside it": {
+			[]Run{runOfSamples(4, 100, step, sensorSamples("b", "power1_input", 1e6, 1, 25, 3, 25))}, 1000, 10,
+		},
+		"a die without power": {[]Run{runOfSamples(4, 90, step, wattSamples("b", 0, 0, 2, 0, 4, 0))}, 900, 10},
 		"a card silent in one run": {
 			[]Run{runOfSamples(4, 100, step, wattSamples("b", 1, 25, 3, 25)), runOfSamples(4, 100, step)}, absent, 10,
 		},

@@ -7,7 +7,8 @@ import "math"
 // the interval shows then holds too: the quantity is at least atLeast and at most atMost.
 //
 // Units that were pulled in look steadier than they are, so the bounds are widened by noiseSE, the standard error
-// that chance alone would give. They are too tight for a few noisy units to prove a claim, and serve only to refute one.
+// that chance alone would give. They are too tight for a few noisy units to prove a claim, and serve only to
+// refute one.
 func (s *LogSpread) Proven(tests int, noiseSE float64) (atLeast, atMost float64) {
 	atLeast, atMost = 0, math.Inf(1)
 	if s == nil || len(s.Logs) < 2 {

@@ -101,7 +101,8 @@ func Defaults() Settings {
 	plan := job.New("", "", "").Plan
 	return Settings{
 		Workload: Workload{
-			Runs: plan.Runs, Warmup: plan.Warmup, TopLogprobs: plan.TopLogprobs, Seed: int(plan.Source.Seed), TimingLogprobs: true,
+			Runs: plan.Runs, Warmup: plan.Warmup, TopLogprobs: plan.TopLogprobs, Seed: int(plan.Source.Seed),
+			TimingLogprobs: true,
 		},
 		Capture: Capture{
 			FollowBudget: plan.FollowBudget, Timeout: Duration{plan.Timeout}, StartTimeout: Duration{plan.StartTimeout},

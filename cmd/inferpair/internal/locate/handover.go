@@ -161,7 +161,8 @@ func (s *searcher) curlScript(c trialCase, patchedDir string, replayed report.Va
 	if s.Job.Patched.APIKey != "" || len(s.Job.Patched.Headers) > 0 {
 		comment("Add the server's key and headers to each command.")
 	}
-	if slices.ContainsFunc(bodies, func(body record.Body) bool { return bytes.Contains(body.Body, []byte("[redacted]")) }) {
+	redacted := func(body record.Body) bool { return bytes.Contains(body.Body, []byte("[redacted]")) }
+	if slices.ContainsFunc(bodies, redacted) {
 		comment("A credential was removed from the bodies. Put it back in place of [redacted].")
 	}
 	fmt.Fprintf(&script, "url=${1:-%s}\n", rundir.ShellLine(patched.Server.URL))
@@ -170,7 +171,8 @@ func (s *searcher) curlScript(c trialCase, patchedDir string, replayed report.Va
 		stages[request.ID] = request.Stage
 	}
 	curl := func(body record.Body, output string) string {
-		return fmt.Sprintf(`curl -sSN "$url"%s -H 'Content-Type: application/json' -o %s -d %s`, rundir.ShellLine(body.Route), output, rundir.ShellLine(string(body.Body)))
+		return fmt.Sprintf(`curl -sSN "$url"%s -H 'Content-Type: application/json' -o %s -d %s`,
+			rundir.ShellLine(body.Route), output, rundir.ShellLine(string(body.Body)))
 	}
 	if s.warmup > s.stock.Schedule.Warmup {
 		fmt.Fprintf(&script, "for _ in $(seq %d); do %s; done\n", s.warmup, curl(bodies[0], "/dev/null"))
