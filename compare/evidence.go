@@ -77,8 +77,9 @@ type View struct {
 
 	ByPosition []Bin   `json:"-"` // over generated position
 	Traces     []Trace `json:"traces,omitempty" report:"-"`
-	// StockSustainedKL is the largest Trace.SustainedKL of stock against itself in this phase; nil with no repeat.
+	// These are the largest Trace.SustainedKL and TotalKL of stock against itself in this phase; nil with no repeat.
 	StockSustainedKL *float64 `json:"stock_sustained_kl,omitempty" report:"-"`
+	StockTotalKL     *float64 `json:"stock_total_kl,omitempty" report:"-"`
 	// LogitScale is the factor on stock's logits that best fits the patched ones.
 	// LogitScaleFit is the share of the difference that it explains.
 	LogitScale    float64 `json:"logit_scale,omitempty" report:"-"`

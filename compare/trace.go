@@ -20,6 +20,7 @@ type Trace struct {
 	SharedPrefix bool
 	KL           []float32 `json:"-"` // per generated position; NaN where it was not scored
 	SustainedKL  float64   // the highest KL that half of some 8 positions in a row reach
+	TotalKL      float64   // over the positions that were scored
 	Prefilled    []bool    // per position: it came out of a prefill
 }
 

@@ -12,7 +12,8 @@ import (
 func (p *pair) view(tallied *numerics.View, possible int, phase *numerics.Phase) *View {
 	view := &View{
 		Name: tallied.Name, Identical: len(tallied.Alignments) > 0, Alternatives: p.stock.Workload.TopLogprobs,
-		Slices: slicesOf(tallied), Gross: p.gross(tallied, phase), StockSustainedKL: phase.TeacherSustainedKL,
+		Slices: slicesOf(tallied), Gross: p.gross(tallied, phase),
+		StockSustainedKL: phase.TeacherSustainedKL, StockTotalKL: phase.TeacherTotalKL,
 	}
 	var mass float64
 	var sameBest int
@@ -158,7 +159,7 @@ func (p *pair) trace(a *numerics.Alignment) Trace {
 	trace := Trace{
 		Request: p.requests.Prompts[a.Request.PromptIndex], Run: a.Response.Run, Start: a.Response.Start,
 		Sequence: a.Response.Sequence, CacheHit: a.CacheHit(), SharedPrefix: a.Request.SharedPrefix,
-		KL: a.KL, SustainedKL: a.SustainedKL(), Prefilled: make([]bool, len(a.KL)),
+		KL: a.KL, SustainedKL: a.SustainedKL(), TotalKL: a.Total().Sum, Prefilled: make([]bool, len(a.KL)),
 	}
 	if a.Response.PromptTokens != nil {
 		trace.PromptTokens = *a.Response.PromptTokens

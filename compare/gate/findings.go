@@ -13,8 +13,11 @@ func findings(whole subject) []Finding {
 			return fail
 		},
 		FaultFails: func(cell *compare.Cell, fault compare.Fault) bool { return weighFault(whole.at(cell), fault) == Fail },
-		Stretches: func(cell *compare.Cell, view *compare.View) []*compare.Trace {
-			return stretchesIn(whole.at(cell), view)
+		WorstStretch: func(cell *compare.Cell, view *compare.View) (kl float64) {
+			for _, stretch := range stretchesIn(whole.at(cell), view) {
+				kl = max(kl, stretch.answer.SustainedKL)
+			}
+			return kl
 		},
 	}
 	return exported(diagnosis.Explain(whole.result, charges))

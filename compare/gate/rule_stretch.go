@@ -5,8 +5,6 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/montanaflynn/stats"
-
 	"github.com/inferpair/inferpair/compare"
 	"github.com/inferpair/inferpair/compare/internal/lookup"
 	"github.com/inferpair/inferpair/compare/internal/prose"
@@ -16,65 +14,97 @@ import (
 // stretches catches a fault that spoils a few answers by a moderate amount. Every mean dilutes such a fault, and it
 // has no gross event, but it shows as runs of positions that all diverge.
 func stretches(s subject) []ruling {
-	found := stretchesIn(s, lookup.Views(s.cell)...)
-	if len(found) == 0 {
+	here := stretchesIn(s, lookup.Views(s.cell)...)
+	if len(here) == 0 {
 		return nil
 	}
-	sightings := 0
+	// A rare fault spoils one answer here and another there, so the prompts of all levels count together.
+	var inPhase []stretch
 	for _, cell := range s.result.Cells {
 		if cell.Phase == s.cell.Phase {
-			sightings += len(stretchesIn(s.at(cell), lookup.Views(cell)...))
+			inPhase = append(inPhase, stretchesIn(s.at(cell), lookup.Views(cell)...)...)
 		}
 	}
-	seen := stretchesSeen{answers: len(found), stockKL: *lookup.MainView(s.cell).StockSustainedKL, status: Fail}
-	seen.worst = slices.MaxFunc(found, func(a, b *compare.Trace) int { return cmp.Compare(a.SustainedKL, b.SustainedKL) })
-	if sightings < threshold.StretchSightings {
-		seen.status = Inconclusive
+	seen := stretchesSeen{status: Inconclusive, stockKL: lookup.MainView(s.cell).StockSustainedKL}
+	if len(failing(here)) > 0 && countPrompts(failing(inPhase)) >= threshold.StretchPrompts {
+		seen.status, here = Fail, failing(here)
 	}
-	return []ruling{{topic: "stretch", weight: seen.worst.SustainedKL, status: seen.status, why: seen, echo: true}}
+	seen.prompts = countPrompts(here)
+	seen.worst = slices.MaxFunc(here, func(a, b stretch) int { return cmp.Compare(a.overLimit, b.overLimit) })
+	return []ruling{{topic: answerTopic, weight: seen.worst.overLimit, status: seen.status, why: seen, echo: true}}
 }
 
-// stretchesIn lists the answers with a stretch in some views of a cell.
-func stretchesIn(s subject, views ...*compare.View) (found []*compare.Trace) {
+// stretch is a run of positions in one answer, of which half reach kl.
+type stretch struct {
+	answer    *compare.Trace
+	kl        float64
+	overLimit float64 // kl as a multiple of what holds back a pass
+	fails     bool    // it is large enough to fail a patch, if other prompts have one too
+}
+
+// stretchesIn lists the stretches in some views of a cell that are large enough to hold back a pass.
+func stretchesIn(s subject, views ...*compare.View) (found []stretch) {
 	main := lookup.MainView(s.cell)
-	if main == nil || main.StockSustainedKL == nil || s.policy.Tolerance.exact() {
+	if main == nil || s.policy.Tolerance.exact() {
 		return nil
 	}
-	var sustained []float64
-	for _, trace := range main.Traces {
-		if len(trace.KL) >= compare.SustainedSpan {
-			sustained = append(sustained, trace.SustainedKL)
+	margin := answerMargin(s, main)
+	weigh := func(answer *compare.Trace, kl, doubtMargins, failMargins float64) {
+		if kl > doubtMargins*margin && beyondStock(kl, main.StockSustainedKL) {
+			found = append(found, stretch{answer, kl, kl / (doubtMargins * margin), kl > failMargins*margin})
 		}
 	}
-	usual, err := stats.Median(sustained)
-	if err != nil {
-		return nil
-	}
-	_, margin := s.policy.Tolerance.margins(main.Slices[0].All.Noise)
-	limit := max(threshold.StretchMargins*margin, threshold.NoiseFactor**main.StockSustainedKL, threshold.StretchOverUsual*usual)
 	for _, view := range views {
 		for i := range view.Traces {
-			if view.Traces[i].SustainedKL > limit {
-				found = append(found, &view.Traces[i])
-			}
+			answer := &view.Traces[i]
+			weigh(answer, answer.SustainedKL, threshold.ShortStretchDoubt, threshold.ShortStretchFail)
+			weigh(answer, typicalKL(answer), threshold.WholeAnswerDoubt, threshold.WholeAnswerFail)
 		}
 	}
 	return found
 }
 
+// typicalKL is the highest KL that half of an answer's positions reach, or for a short answer a span's worth of them.
+// It is over no limit if too few were scored.
+func typicalKL(answer *compare.Trace) float64 {
+	needed := max((len(answer.KL)+1)/2, threshold.StretchSpan)
+	if len(answer.KL) < needed {
+		return 0
+	}
+	return float64(slices.Sorted(slices.Values(answer.KL))[len(answer.KL)-needed]) // NaN sorts first
+}
+
+func failing(all []stretch) []stretch {
+	return slices.DeleteFunc(slices.Clone(all), func(s stretch) bool { return !s.fails })
+}
+
+func countPrompts(all []stretch) int {
+	prompts := map[string]bool{}
+	for _, stretch := range all {
+		prompts[stretch.answer.Request] = true
+	}
+	return len(prompts)
+}
+
 type stretchesSeen struct {
-	answers int
-	worst   *compare.Trace
-	stockKL float64
+	prompts int
+	worst   stretch
+	stockKL *float64
 	status  Status
 }
 
 func (s stretchesSeen) String() string {
-	text := fmt.Sprintf("%s a stretch of tokens that diverges far more than the rest, by up to %s nats a token "+
-		"(request %q); stock's worst against itself is %s.",
-		prose.Have(s.answers, "answer"), prose.Nats(s.worst.SustainedKL), s.worst.Request, prose.Nats(s.stockKL))
-	if s.status == Inconclusive {
-		text += " More --runs would show whether it recurs."
+	who := fmt.Sprintf("%d prompts, such as request %q, have", s.prompts, s.worst.answer.Request)
+	if s.prompts == 1 {
+		who = fmt.Sprintf("request %q alone has", s.worst.answer.Request)
 	}
-	return text
+	text := fmt.Sprintf("%s a stretch of tokens that keeps diverging, by up to %s nats a token; %s.",
+		who, prose.Nats(s.worst.kl), stockAtWorst(s.stockKL))
+	switch {
+	case s.status == Fail:
+		return text
+	case s.prompts < threshold.StretchPrompts:
+		return text + " More prompts like it would show whether it recurs."
+	}
+	return text + " A small fault does that, and so does rounding noise that is near the margin."
 }

@@ -7,6 +7,12 @@ import (
 )
 
 func TestStretches(t *testing.T) {
+	smallStretch := spec{Probabilities: func(at position) []float64 {
+		if at.Prompt == 20 && at.Index/4 == 20 {
+			return shiftedBy(0.0065, at)
+		}
+		return shiftedBy(0, at)
+	}}
 	numericsCases{
 		"one prompt holds the KL": {
 			patched: diverging(0.0025, func(at position) bool { return at.Prompt == 20 }),
@@ -22,5 +28,51 @@ func TestStretches(t *testing.T) {
 			patched: diverging(0.006, func(at position) bool { return at.Prompt == 5 && at.Run == 1 }),
 			want:    gate.NumericsUndecided, reason: "whether it recurs",
 		},
+		"one spoilt prompt, however often it is asked": {
+			stock:   spec{Runs: 4, Levels: []int{1, 2}},
+			patched: diverging(0.008, func(at position) bool { return at.Prompt == 5 }),
+			want:    gate.NumericsUndecided, reason: `"p5" alone`,
+		},
+		"a short stretch in three long answers": {
+			stock:   spec{Tokens: 128},
+			patched: diverging(0.02, func(at position) bool { return at.Prompt < 3 && at.Index/4 == 20 }),
+			want:    gate.Different, reason: "3 prompts, such as",
+		},
+		"a small stretch in a small workload": {
+			stock:   spec{Tokens: 128},
+			patched: smallStretch, want: gate.NumericsUndecided, reason: `"p20" alone`,
+		},
+		"the same where so many tokens give noise more chances": {
+			stock:   spec{Prompts: 128, Tokens: 256},
+			patched: smallStretch, want: gate.WithinTolerance,
+		},
+		"stock that was not repeated": {
+			stock:   spec{Runs: 1},
+			patched: diverging(0.006, func(at position) bool { return at.Prompt == 5 }),
+			want:    gate.NumericsUndecided, reason: "stock was not repeated",
+		},
+		"stock has such stretches too": {
+			stock:   diverging(0.0025, func(at position) bool { return at.Prompt == 24 && at.Run == 2 }),
+			patched: diverging(0.0025, func(at position) bool { return at.Prompt == 20 }),
+			want:    gate.WithinTolerance,
+		},
 	}.check(t)
+}
+
+func TestAStretchIsNotExcusedByNoiseElsewhere(t *testing.T) {
+	t.Parallel()
+	for stretchKL, want := range map[float64]gate.Status{0.004: gate.Pass, 0.008: gate.Inconclusive} {
+		for _, elsewhere := range []float64{4e-6, 4e-4} {
+			patched := spec{Probabilities: func(at position) []float64 {
+				if at.Prompt == 7 && at.Index/4 == 1 {
+					return shiftedBy(stretchKL, at)
+				}
+				return shiftedBy(elsewhere, at)
+			}}
+			if verdict := judged(t, spec{Runs: 4}, patched); verdict.Status != want {
+				t.Errorf("four tokens at %g and the rest at %g: got %s, want %s: %q",
+					stretchKL, elsewhere, verdict.Status, want, verdict.Reasons)
+			}
+		}
+	}
 }

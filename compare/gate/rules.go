@@ -17,7 +17,7 @@ var (
 	numericsRules = []rule{
 		noPositions,
 		withEvidence(faultyAnswers, loadNotMet, timedTextDiffers, textDiffers, logprobsHidden),
-		inEachView(meanKL, dominantPrompt, grossEvents),
+		inEachView(meanKL, heavyAnswer, grossEvents),
 		withEvidence(stretches, notExact, tooLittleEvidence, fewPositionsScored),
 	}
 

@@ -66,7 +66,8 @@ func TestSchemaDescribesEveryKey(t *testing.T) {
 func TestJSONAgreesWithTheStandardEncoder(t *testing.T) {
 	for _, sample := range []Variant{failedSample(), serverSample()} {
 		sample.Result.Warnings = append(hostileTexts[:len(hostileTexts):len(hostileTexts)], "ends in 1.7976931348623157e+308")
-		standard, err := json.Marshal(newJSONReport(sample, Options{}))
+		// A copy that changes nothing still leaves out the fields that only the verdict reads.
+		standard, err := json.Marshal(rewrite(newJSONReport(sample, Options{}), reflect.Invalid, nil))
 		if err != nil {
 			t.Fatal(err)
 		}

@@ -25,7 +25,8 @@ type Finding struct {
 type Charges struct {
 	FailMargin func(noise *float64) float64 // the mean KL above which a slice fails
 	FaultFails func(*compare.Cell, compare.Fault) bool
-	Stretches  func(*compare.Cell, *compare.View) []*compare.Trace
+	// WorstStretch is the KL of the largest stretch that is held against the patch; 0 if none is.
+	WorstStretch func(*compare.Cell, *compare.View) float64
 }
 
 // The kinds of finding.

@@ -74,10 +74,7 @@ func newField(result *compare.Result, charges Charges) *field {
 				if stock := view.Slices[0].All.Noise; stock != nil {
 					noise = max(noise, *stock)
 				}
-				worst = max(worst, worstExcess(view, charges))
-				for _, trace := range charges.Stretches(cell, view) {
-					stretch = max(stretch, trace.SustainedKL)
-				}
+				worst, stretch = max(worst, worstExcess(view, charges)), max(stretch, charges.WorstStretch(cell, view))
 			}
 		}
 		if worst = cmp.Or(worst, stretch/2); worst > 0 {

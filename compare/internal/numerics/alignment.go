@@ -6,6 +6,7 @@ import (
 
 	"github.com/inferpair/inferpair/capture/record"
 	"github.com/inferpair/inferpair/compare/internal/source"
+	"github.com/inferpair/inferpair/compare/internal/stat"
 	"github.com/inferpair/inferpair/compare/internal/threshold"
 )
 
@@ -60,15 +61,20 @@ func (a *Alignment) SustainedKL() (highest float64) {
 	return highest
 }
 
-// MeanKL is over the positions that were scored; 0 if none was.
-func (a *Alignment) MeanKL() float64 {
-	sum, count := 0.0, 0
+// Total is the KL of the positions that were scored.
+func (a *Alignment) Total() (total stat.Cluster) {
 	for _, kl := range a.KL {
 		if !math.IsNaN(float64(kl)) {
-			sum, count = sum+float64(kl), count+1
+			total.Add(stat.Cluster{Sum: float64(kl), Count: 1})
 		}
 	}
-	return sum / float64(max(count, 1))
+	return total
+}
+
+// MeanKL is over the positions that were scored; 0 if none was.
+func (a *Alignment) MeanKL() float64 {
+	total := a.Total()
+	return total.Sum / float64(max(total.Count, 1))
 }
 
 // Prefilled reports whether the candidate's token at a position came out of a prefill and not a decode step.

@@ -36,10 +36,10 @@ type Phase struct {
 	Cells []*Cell // in the order of the levels
 	// GrossSightings counts, by prompt, the comparisons with the teacher in which the candidate has a gross event.
 	GrossSightings map[int]int
-	// The teacher's largest gross event and stretch against itself, at any level. Rare events are weighed against
-	// these, because one level alone may have too few to show that the teacher has them too.
-	TeacherWorstNats   float64
-	TeacherSustainedKL *float64 // nil if the teacher was never repeated
+	// The teacher's largest gross event, stretch and answer's KL against itself, at any level. Rare events are weighed
+	// against these, because one level alone may have too few to show that the teacher has them too.
+	TeacherWorstNats                   float64
+	TeacherSustainedKL, TeacherTotalKL *float64 // nil if the teacher was never repeated
 }
 
 // ComparePhase compares a phase, with a reader for each level.
@@ -77,8 +77,9 @@ func (p *Pair) ComparePhase(name string, readerAt func(level int) Reader) (*Phas
 func (p *Phase) addRareEvents(view *View) {
 	for _, repeat := range view.TeacherRepeats {
 		p.TeacherWorstNats = max(p.TeacherWorstNats, repeat.worstNats)
-		if repeat.pairs > 0 && (p.TeacherSustainedKL == nil || repeat.sustainedKL > *p.TeacherSustainedKL) {
-			p.TeacherSustainedKL = &repeat.sustainedKL
+		if repeat.pairs > 0 {
+			p.TeacherSustainedKL = atLeast(p.TeacherSustainedKL, repeat.sustainedKL)
+			p.TeacherTotalKL = atLeast(p.TeacherTotalKL, repeat.totalKL)
 		}
 	}
 	for _, prompts := range view.Cross.gross {
@@ -86,6 +87,14 @@ func (p *Phase) addRareEvents(view *View) {
 			p.GrossSightings[prompt]++
 		}
 	}
+}
+
+// atLeast raises a largest value that may not have been set yet.
+func atLeast(largest *float64, value float64) *float64 {
+	if largest != nil && *largest >= value {
+		return largest
+	}
+	return &value
 }
 
 // Followed reports whether the candidate's teacher-forced passes saw this teacher's tokens.

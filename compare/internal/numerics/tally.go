@@ -15,8 +15,8 @@ type Tally struct {
 	ByPosition []stat.Cluster
 	// gross has, for each comparison of two passes, the prompts with a gross event.
 	gross []source.PromptSet
-	// worstNats and sustainedKL are the largest of any response.
-	worstNats, sustainedKL float64
+	// These are the largest of any response.
+	worstNats, sustainedKL, totalKL float64
 	// firstDifference counts pairs by the position of their first differing token; pairs counts them all.
 	firstDifference []int
 	pairs           int
@@ -53,6 +53,7 @@ func (t *Tally) add(alignments []*Alignment) {
 		}
 		t.pairs++
 		t.worstNats, t.sustainedKL = max(t.worstNats, a.GrossNats), max(t.sustainedKL, a.SustainedKL())
+		t.totalKL = max(t.totalKL, a.Total().Sum)
 		t.firstDifference = grow(t.firstDifference, a.Prefix)
 		if !a.sameTokens {
 			t.firstDifference = grow(t.firstDifference, a.Prefix+1)

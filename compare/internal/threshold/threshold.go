@@ -40,8 +40,6 @@ const (
 	ThinSlicePositions = 8
 	// EarlierRuns is how many runs before the last are judged alone, the most divergent first.
 	EarlierRuns = 3
-	// DominantShare is the share of all KL from which one prompt is looked at alone.
-	DominantShare = 0.5
 )
 
 // Gross events: single positions where the sides disagree by far more than rounding could explain.
@@ -57,12 +55,20 @@ const (
 	Chance = 0.01
 )
 
-// Stretches: runs of positions that all diverge, in a few answers that every mean dilutes.
+// Single answers, whose faults every mean dilutes. These limits are in margins. They cannot be lower, because rounding
+// noise is uneven: docs/calibration.md shows what it reaches in a real quantised model that is just under the margin.
 const (
-	StretchSpan      = 8 // positions in a row, of which half must be over the limit
-	StretchMargins   = 1.5
-	StretchOverUsual = 20
-	StretchSightings = 3 // in a phase, to rule out a single unlucky answer
+	StretchSpan = 8 // positions in a row
+	// If half of some span is over the first limit, that holds back a pass. Over the second, it counts towards a fail.
+	ShortStretchDoubt, ShortStretchFail = 3, 5
+	// The same for half of a whole answer.
+	WholeAnswerDoubt, WholeAnswerFail = 1, 1.25
+	// StretchPrompts is how many distinct prompts of a phase fail a patch. One or two may be unlucky.
+	StretchPrompts = 3
+	// AnswerAllowance is by how much an answer's total may exceed a margin a position: room for one sensitive token.
+	AnswerAllowance = 32
+	// AnswerLimitsUpTo is the size of workload, in generated tokens, beyond which all these limits grow.
+	AnswerLimitsUpTo = 4096
 )
 
 // Answers that are wrong on their own.

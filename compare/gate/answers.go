@@ -1,0 +1,34 @@
+package gate
+
+import (
+	"math"
+
+	"github.com/inferpair/inferpair/compare"
+	"github.com/inferpair/inferpair/compare/internal/prose"
+	"github.com/inferpair/inferpair/compare/internal/threshold"
+)
+
+// answerTopic is shared by the rules on single answers, which often see the same one. Their weight is the multiple
+// of their limit.
+const answerTopic = "answer"
+
+// answerMargin is the unit of the limits on single answers. The worst of many noisy positions grows with the
+// logarithm of their number, so the unit does too; otherwise adding prompts would count against a harmless patch.
+func answerMargin(s subject, view *compare.View) float64 {
+	_, margin := s.policy.Tolerance.margins(view.Slices[0].All.Noise)
+	evidence := s.evidence()
+	tokens := float64(evidence.Prompts*evidence.TokensGenerated) / float64(max(evidence.UsablePairs, 1))
+	return margin * math.Log(max(tokens, threshold.AnswerLimitsUpTo)) / math.Log(threshold.AnswerLimitsUpTo)
+}
+
+// beyondStock says that a figure is well over stock's worst against itself, which is nil if stock was not repeated.
+func beyondStock(figure float64, stockWorst *float64) bool {
+	return stockWorst == nil || figure > threshold.NoiseFactor**stockWorst
+}
+
+func stockAtWorst(kl *float64) string {
+	if kl == nil {
+		return "stock was not repeated"
+	}
+	return "stock's worst against itself is " + prose.Nats(*kl)
+}
