@@ -56,6 +56,20 @@ func (s *side) checkSettings() error {
 	return s.refuse("schedule", s.scheduleChanges())
 }
 
+// warnOfUnchecked names the settings that may have changed unseen, because a capture does not store them.
+func (s *side) warnOfUnchecked() {
+	was, target := s.writer.Server, s.target
+	var unchecked changes
+	unchecked.add(strings.Contains(was.Command+was.StopCommand, credential.Mark), "a credential in its command")
+	unchecked.add(strings.Contains(was.ExtraBody, credential.Mark), "a credential in --extra-body")
+	unchecked.add(len(target.Headers) > 0, "--header")
+	unchecked.add(strings.Contains(target.URL, "?"), "the URL's query")
+	if len(unchecked) > 0 {
+		s.session.warnOnce(fmt.Sprintf("%s does not store %s, so a change there is not noticed; if that makes it "+
+			"another server, choose another --out", target.Dir, strings.Join(unchecked, " or ")))
+	}
+}
+
 func (s *side) targetChanges() (changed changes) {
 	stored, was, target := s.writer, s.writer.Server, s.target
 	flag := "--"

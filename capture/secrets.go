@@ -112,7 +112,7 @@ func checkNoMarks(target Target, requests []record.Request) error {
 		for _, field := range markedFields(request.Extra) {
 			if _, ok := replaced[field]; !ok {
 				return fmt.Errorf("request %q has %s in its field %q, because a capture stores no credential; "+
-					"give the field in --extra-body, or with --baseline the original file in --requests",
+					"give the field in --extra-body, or give capture --baseline the original file in --requests",
 					request.ID, credential.Mark, field)
 			}
 		}

@@ -91,6 +91,7 @@ func (s *session) open(targets []Target) error {
 			if err := side.checkSettings(); err != nil {
 				return err
 			}
+			side.warnOfUnchecked()
 			s.schedule.Runs = max(s.schedule.Runs, side.writer.Schedule.Runs) // runs may have been added
 		}
 	}

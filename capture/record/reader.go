@@ -49,6 +49,7 @@ func Open(dir string) (*Capture, error) {
 			return nil, fmt.Errorf("capture %s: %w; restore it or capture again", dir, err)
 		}
 	}
+	manifest.hideCredentials()
 	return &Capture{Dir: dir, Manifest: manifest}, nil
 }
 

@@ -60,8 +60,12 @@ func (a *app) capture(ctx context.Context, cmd *cli.Command) error {
 	}
 	plan.Baseline, plan.MaxRuns = baseline, 0
 	if ignored := config.Given(cmd, &settings.Workload); baseline != "" && len(ignored) > 0 {
-		progress.say("warning: the baseline's workload is replayed exactly, whatever is given for " +
-			strings.Join(ignored, ", "))
+		warning := "warning: the baseline's workload is replayed exactly, whatever is given for " +
+			strings.Join(ignored, ", ")
+		if cmd.IsSet("requests") {
+			warning += "; the file only supplies credentials that the baseline did not store"
+		}
+		progress.say(warning)
 	}
 
 	err = capture.One(ctx, plan, target)

@@ -192,3 +192,22 @@ func TestLocateAsksForARemovedCredential(t *testing.T) {
 	patched.wantSent(t, "planted-file", "planted-again")
 	wantNothingPlanted(t, stdout+stderr, dir)
 }
+
+func TestABaselineReplaysOrdinaryFieldsAndRefusesAnyMark(t *testing.T) {
+	t.Parallel()
+	server := startGateway(t, engine.Config{})
+	capture := with("capture", "--url", server.url, "--runs", "2", "--concurrency", "1", "--max-tokens", "2")
+	replayOf := func(extra string) []string {
+		stock, file := t.TempDir(), writeFile(t, "requests.jsonl", `{"prompt":"Once","extra":{`+extra+`}}`)
+		invoke(t, exitPass, capture, "--out", stock, "--requests", file)
+		server.wantSent(t)
+		return with(capture, "--out", t.TempDir(), "--baseline", stock)
+	}
+	ordinary := []string{
+		`"metadata":{"description":"Basic calculator"}`, `"preserved_tokens":["[TOOL_CALLS]"]`, `"extra_key":"tenant"`,
+	}
+	invoke(t, exitPass, replayOf(strings.Join(ordinary, ",")))
+	server.wantSent(t, ordinary...)
+	refused(t, `has [redacted] in its field "upstream"`, replayOf(`"upstream":"Bearer SEKabcdef123"`))
+	server.wantSent(t)
+}

@@ -116,7 +116,7 @@ func (a *app) adoptServers(ctx context.Context, cmd *cli.Command, settings *conf
 			server.StopCmd, stored = was.StopCommand, append(stored, report.Plain(was.StopCommand))
 		}
 		if server.ExtraBody = cmp.Or(server.ExtraBody, was.ExtraBody); strings.Contains(server.ExtraBody, "[redacted]") {
-			return errors.New("the run's --extra-body held credentials, which were not stored; give it again")
+			return errors.New("the run's --extra-body held credentials, which are not kept; give it again")
 		}
 		server.URL, server.Model = cmp.Or(server.URL, was.URL), cmp.Or(server.Model, was.Model)
 	}
@@ -125,7 +125,7 @@ func (a *app) adoptServers(ctx context.Context, cmd *cli.Command, settings *conf
 	case len(stored) == 0:
 		return nil
 	case strings.Contains(listed, "[redacted]"):
-		return errors.New("the run's server commands held credentials, which were not stored; give them again")
+		return errors.New("the run's server commands held credentials, which are not kept; give them again")
 	case cmd.Bool("yes"):
 		return nil
 	case term.IsTerminal(int(os.Stdin.Fd())) && terminalWidth(a.stderr) > 0:

@@ -147,8 +147,9 @@ func TestResumeNamesEachChangeBeforeStartingAServer(t *testing.T) {
 		t.Fatal(err)
 	}
 	for _, word := range []string{"second", "third"} {
-		invoke(t, exitPass, args, "--patched-cmd", strings.Replace(patched, "first", word, 1),
+		_, stderr := invoke(t, exitPass, args, "--patched-cmd", strings.Replace(patched, "first", word, 1),
 			"--requests", keyedRequests(t, word+"-key", "Once"), "--extra-body", `{"accessToken":"`+word+`-token"}`)
+		wantText(t, stderr, "does not store a credential in --extra-body, so a change there is not noticed")
 	}
 }
 
@@ -185,6 +186,10 @@ func TestResumeAcceptsWhatTheFirstReleaseStored(t *testing.T) {
 	})
 	_, stderr := invoke(t, exitSetUp, args, "--cmd", "PGPASSWORD=planted-new EOS_TOKEN=end FUSED=1 "+serve)
 	wantText(t, wantNothingPlanted(t, stderr, t.TempDir()), "(--cmd) was")
+	for _, format := range []string{"text", "json"} {
+		stdout, stderr := invoke(t, exitPass, "show", dir, "--format", format)
+		wantNothingPlanted(t, stdout+stderr, t.TempDir())
+	}
 	for range 2 { // the second time, its one planned start has become two
 		invoke(t, exitPass, args, "--cmd", "PGPASSWORD=planted-new EOS_TOKEN=end "+serve)
 	}

@@ -20,7 +20,7 @@ func InCommand(command string) Found {
 	if search.aliases != nil {
 		spans = search.command(command)
 	}
-	return Found{command, spans}
+	return Found{text: command, spans: spans}
 }
 
 // InArguments finds the credentials in each argument of a program. An argument may be a whole command.
@@ -34,7 +34,7 @@ func InArguments(args []string) (found []Found) {
 		} else {
 			spans = append(spans, InCommand(arg).spans...)
 		}
-		found, before = append(found, Found{arg, spans}), append(before, next)
+		found, before = append(found, Found{text: arg, spans: spans}), append(before, next)
 	}
 	return found
 }
@@ -48,7 +48,7 @@ func (c commandSearch) named(name string) bool {
 }
 
 func (c commandSearch) command(text string) []span {
-	spans := slices.Concat(argument(text).inJSON(), inURLs(text))
+	spans := slices.Concat(argument(text).inJSON(), inURLs(text), afterSchemes(text, false))
 	for _, use := range variable.FindAllStringSubmatchIndex(text, -1) {
 		if name := text[use[2]:use[3]]; use[4] >= 0 && c.named(name) { // ${HF_TOKEN:-default}
 			spans = append(spans, valueAt(text, use[4], use[5], name)...)

@@ -9,19 +9,24 @@ import (
 )
 
 func TestNames(t *testing.T) {
-	for want, names := range map[bool]string{
-		true: `PGPASSWORD AUTHTOKEN API_KEYS X_TOKEN accessToken X-Api-Key sig api_key APIKey apikeys HF_TOKEN hft key
-			Authorization Proxy-Authorization Cookie X-Auth X-Amz-Signature X-Amz-Credential AWS_SECRET_ACCESS_KEY
-			SECRET_KEY_BASE API_KEY_2 API_KEY_PROD clientSecret DB_PASS MYSQL_PWD GITHUB_PAT HFTOKEN MY_TOKENS
+	for want, names := range map[meaning]string{
+		certain: `PGPASSWORD AUTHTOKEN API_KEYS X_TOKEN accessToken X-Api-Key sig api_key APIKey apikeys HF_TOKEN hft
+			key Authorization Proxy-Authorization Cookie X-Auth X-Amz-Signature X-Amz-Credential AWS_SECRET_ACCESS_KEY
+			SECRET_KEY_BASE API_KEY_2 API_KEY_PROD clientSecret DB_PASS MYSQL_PWD GITHUB_PAT HFTOKEN
 			passphrase OPENAIKEY MAX_API_KEY MINIO_TOKEN ADMIN_TOKEN auth.token`,
-		false: `max-tokens tokenizer max_tokens eos_token max-num-batched-tokens cache-type-k maxTokens MAXTOKENS
-			TOKENIZERS_PARALLELISM api-key-env api-key-file ssl-keyfile HF_TOKEN_PATH stop_token_ids prompt_cache_key
-			num_key_value_heads nth-token prompt-tokens tokenizer.ggml.add_bos_token skip_special_tokens PWD OLDPWD
-			SSH_AUTH_SOCK stop-signal sig-proxy bypass monkey author no-auth per_token keep config pass-config`,
+		doubtful: `max-tokens max_tokens eos_token max-num-batched-tokens maxTokens MAXTOKENS stop_token_ids
+			num_key_value_heads nth-token prompt-tokens tokenizer.ggml.add_bos_token skip_special_tokens
+			SSH_AUTH_SOCK bypass monkey no-auth per_token MY_TOKENS NEW_TOKEN INPUT_TOKEN AZURE_ML_PRIMARY_KEY
+			REQUIRE_API_KEY require-auth-token OPENAI_KEY_PROD TOKEN_PROD AUTH_HEADER preserved_tokens extra_key
+			routing_key tool_token opt-pass FUSE_PASS quantize-keys allow-credentials`,
+		ordinary: `tokenizer cache-type-k TOKENIZERS_PARALLELISM api-key-env api-key-file ssl-keyfile HF_TOKEN_PATH
+			prompt_cache_key PWD OLDPWD stop-signal sig-proxy author keep config pass-config no-mmap`,
 	} {
 		for name := range strings.FieldsSeq(names) {
-			if named(name) != want {
-				t.Errorf("%s is a credential: %t", name, !want)
+			for value, least := range map[string]meaning{"fuse_rope": certain, "4096": certain, "x7Kq29fLm3": doubtful} {
+				if hidden := InCommand(name+"="+value).Redacted() == name+"="+Mark; hidden != (want >= least) {
+					t.Errorf("%s=%s is hidden: %t", name, value, hidden)
+				}
 			}
 		}
 	}
@@ -56,6 +61,8 @@ var commands = []string{
 	`serve --a "{\"api_key\":\"$KEY\"}" --b '{"api_key":"'$KEY'"}' --c '{"api_key":"«$ecret»"}'`,
 	"cat >c <<E\n{\"api_key\": \"«abc»\"}\npassword: «abc»\nE",
 	`FUSE_KEY=1 serve --use-token --port 1 --no-auth model --chunk-tokens 4096 --cache-type-k q8_0 --token`,
+	`API_KEY=«$'a b'» serve --allow-credentials org/Model-7B --eos-token '<|end_of_text|>' --max-tokens $N`,
+	`serve --system 'Basic arithmetic' --upstream 'Bearer «wordlike»' --proxy 'Basic «bWU6cHc=»'`,
 }
 
 func TestCommands(t *testing.T) {
@@ -76,24 +83,37 @@ func TestCommands(t *testing.T) {
 	}
 }
 
+var objects = []string{
+	`{"accessToken":"«a\"b»","max_tokens":4096,"eos_token":"</s>","api_key":null,"use_token":true}`,
+	`{"api_keys":["«a»","«b»"],"auth":{"user":"«me»","more":["«c»"]},"user":"me"}`,
+	`{"api\u005fkey" : "«a»", "logit_bias":{"key":-100},"budget_tokens":10000}`,
+	`{"tools":[{"url":"https://h/?v=1\u0026sig=«a\/b»","headers":{"Authorization":"«Bearer b»"}}]}`,
+	`{"schema":{"properties":{"password":{"type":"string","enum":["a"]}},"required":["password"]},"key":"«a»"}`,
+	`{"properties":{"api_key":"«a»"},"description":"Basic information on https://me@host"}`,
+	`{"messages":[{"content":"https://h/?sig=a","password":"b"}],"prompt":"?key=c"}`,
+	`{"tools":[{"description":"Basic calculator"}],"guided_choice":["Basic arithmetic","Bearer instruments"]}`,
+	`{"upstream":"Bearer «SEKabcdef123»","proxy":"basic «bWU6cHc=»"}`,
+	`{"description":"Uses Bearer authentication, so send Bearer «SEKabcdef123» or Basic «bWU6cHc=» to it"}`,
+	`{"logit_bias":{" pass":-1000,"key":1000},"bias":{"key":-1000},"token_budget":{"mode":"fixed"}}`,
+	`{"preserved_tokens":["<tool_call>"],"grammar_triggers":[{"token":151657},{"token":"<think>"}],"extra_key":"a"}`,
+	`{"headers":["«X-Api-Key: a»","Accept: text/html"],"stop":["Key: value"],"routing_key":"«x7Kq29fLm3»"}`,
+	`{"source":"https://«me:pw»@host/m"}`,
+}
+
 func TestJSON(t *testing.T) {
-	for _, example := range []string{
-		`{"accessToken":"«a\"b»","max_tokens":4096,"eos_token":"</s>","api_key":null,"use_token":true}`,
-		`{"api_keys":["«a»","«b»"],"auth":{"user":"«me»","more":["«c»"]},"user":"me"}`,
-		`{"api\u005fkey" : "«a»", "logit_bias":{"key":-100},"budget_tokens":10000}`,
-		`{"tools":[{"url":"https://h/?v=1\u0026sig=«a\/b»","headers":{"Authorization":"«Bearer b»"}}]}`,
-		`{"schema":{"properties":{"password":{"type":"string","enum":["a"]}},"required":["password"]},"key":"«a»"}`,
-		`{"properties":{"api_key":"«a»"},"description":"Basic information on https://me@host"}`,
-		`{"messages":[{"content":"https://h/?sig=a","password":"b"}],"prompt":"?key=c"}`,
-	} {
+	for _, example := range objects {
 		text, want := textAndRedaction(example)
-		if got := InJSON(text).Redacted(); got != want {
+		got := InJSON(text).Redacted()
+		if got != want {
 			t.Errorf("got  %s\nwant %s", got, want)
 		}
+		if fields := InJSON(got).MarkedFields(); (len(fields) > 0) != (got != text) {
+			t.Errorf("%s has marks under %q", got, fields)
+		}
 	}
-	redacted := InJSON(`{"pin":{"password":123456},"enum":["[redacted]"]}`).Redacted()
+	redacted := InJSON(`{"pin":{"password":123456},"enum":["[redacted]"],"prompt":"[redacted]"}`).Redacted()
 	fields := InJSON(redacted).MarkedFields()
-	if !json.Valid([]byte(redacted)) || !slices.Equal(fields, []string{"pin"}) {
+	if !json.Valid([]byte(redacted)) || !slices.Equal(fields, []string{"pin", "enum"}) {
 		t.Errorf("%s has marks under %q", redacted, fields)
 	}
 }
@@ -123,9 +143,9 @@ func TestAMarkMatchesOneWord(t *testing.T) {
 }
 
 func FuzzRedaction(f *testing.F) {
-	for _, example := range commands {
-		command, _ := textAndRedaction(example)
-		f.Add(command)
+	for _, example := range slices.Concat(commands, objects) {
+		text, _ := textAndRedaction(example)
+		f.Add(text)
 	}
 	f.Add(`{"key":["a",12345,{"b":"http://c@d"}]}`)
 	f.Fuzz(func(t *testing.T, text string) {
@@ -135,8 +155,15 @@ func FuzzRedaction(f *testing.F) {
 		if got := InArguments([]string{"--token", "x" + text})[1].Redacted(); got != Mark {
 			t.Errorf("got %q", got)
 		}
-		if got := InJSON(text).Redacted(); json.Valid([]byte(text)) && !json.Valid([]byte(got)) {
+		if !json.Valid([]byte(text)) {
+			return
+		}
+		got := InJSON(text).Redacted()
+		if !json.Valid([]byte(got)) {
 			t.Errorf("%q is no longer JSON", got)
+		}
+		if got != text && len(InJSON(got).MarkedFields()) == 0 {
+			t.Errorf("%q was changed and has no marked field", got)
 		}
 	})
 }

@@ -14,8 +14,9 @@ const shortestValue = 4
 
 // Found is a text with the places of its credentials.
 type Found struct {
-	text  string
-	spans []span
+	text   string
+	spans  []span
+	marked []string // in JSON, the outermost keys that have a mark under them
 }
 
 // A span is the place of one credential in a text.
@@ -24,7 +25,6 @@ type span struct {
 	value      string // without its quotes and escapes
 	reference  bool   // it only names a variable, so it may be shown
 	number     bool   // it is a JSON number, so its mark needs quotes
-	field      string // in JSON, the outermost key above it
 }
 
 // Redacted is the text with a mark in place of each credential.
@@ -62,15 +62,9 @@ func (f Found) Values() (values []string) {
 	return slices.DeleteFunc(values, func(value string) bool { return len(value) < shortestValue || value == Mark })
 }
 
-// MarkedFields lists the outermost JSON keys under which a mark stands in place of a credential.
-func (f Found) MarkedFields() (fields []string) {
-	for _, s := range f.spans {
-		if strings.Contains(s.value, Mark) {
-			fields = append(fields, s.field)
-		}
-	}
-	return fields
-}
+// MarkedFields lists the outermost JSON keys, other than the prompt's, under which a string has a mark in it.
+// It goes by the mark alone, because redaction may have removed the very thing that gave a credential away.
+func (f Found) MarkedFields() []string { return slices.Compact(slices.Clone(f.marked)) }
 
 // Matches reports whether two redacted texts differ only where the stored one has a mark. A mark stands for
 // one word and no more, so that a flag which was added after a credential is still noticed.

@@ -9,23 +9,39 @@ import (
 )
 
 var (
-	userInfo = regexp.MustCompile(`://([^/\s"']+)@`)
+	// A few English words happen to be the base64 of a text with a colon.
+	plainLetters = regexp.MustCompile(`^[A-Z]?[a-z]+$`)
+	userInfo     = regexp.MustCompile(`://([^/\s"']+)@`)
 	// A JSON encoder may have written the ampersand as \u0026, and a slash as \/.
-	queryParameter = regexp.MustCompile(`(?:[?&]|\\u0026)([\w.-]+)=((?:\$\{[^}]*\}|\\/|[^&#\s"'\\;|()<>])+)`)
-	authorization  = regexp.MustCompile(`\b(?:(?i:bearer)|Basic) +([\w.~+/=][\w.~+/=-]{7,})`)
+	queryParameter  = regexp.MustCompile(`(?:[?&]|\\u0026)([\w.-]+)=((?:\$\{[^}]*\}|\\/|[^&#\s"'\\;|()<>])+)`)
+	authorization   = regexp.MustCompile(`\b(?i:bearer +([\w.~+/=][\w.~+/=-]{7,})|basic +([a-z0-9+/]{4,}=*))`)
+	userAndPassword = regexp.MustCompile(`^[[:print:]]*:[^[:cntrl:]\x{FFFD}]*$`)
 )
 
-// inURLs finds the credentials that HTTP's own syntax marks in any text: a URL's user and password,
-// its query parameters with a credential's name, and what follows "Bearer" or "Basic".
+// afterSchemes finds what follows "Bearer" or "Basic". Both are English words too, so what follows "Basic" must decode
+// to a user and password, and in a text that may be prose, what follows "Bearer" must look like a secret.
+func afterSchemes(text string, mayBeProse bool) (spans []span) {
+	for _, at := range authorization.FindAllStringSubmatchIndex(text, -1) {
+		start, end := max(at[2], at[4]), at[1]
+		found := !mayBeProse || looksSecret(text[start:end])
+		if isBasic := at[4] >= 0; isBasic {
+			decoded, err := base64.RawStdEncoding.DecodeString(strings.TrimRight(text[start:end], "="))
+			found = err == nil && userAndPassword.Match(decoded) && !plainLetters.MatchString(text[start:end])
+		}
+		if found {
+			spans = append(spans, valueAt(text, start, end, "")...)
+		}
+	}
+	return spans
+}
+
+// inURLs finds the user and password of each URL in a text, and its query parameters with a credential's name.
 func inURLs(text string) (spans []span) {
 	for _, at := range userInfo.FindAllStringSubmatchIndex(text, -1) {
 		spans = append(spans, valueAt(text, at[2], at[3], "")...)
 		if user, _, found := strings.Cut(text[at[2]:at[3]], ":"); found { // a log may show the password alone
 			spans = append(spans, valueAt(text, at[2]+len(user)+1, at[3], "")...)
 		}
-	}
-	for _, at := range authorization.FindAllStringSubmatchIndex(text, -1) {
-		spans = append(spans, valueAt(text, at[2], at[3], "")...)
 	}
 	for _, at := range queryParameter.FindAllStringSubmatchIndex(text, -1) {
 		if name := text[at[2]:at[3]]; named(name) {

@@ -10,16 +10,16 @@ import (
 var (
 	// The keys within these objects name a JSON schema's properties, so "password" there is no credential.
 	schemaObjects = []string{"properties", "patternProperties", "$defs", "definitions", "dependentRequired"}
-	// These fields of a request are the prompt, which is kept as it is.
-	promptFields = []string{"prompt", "messages"}
-	// A shorter number is more likely a setting, such as the bias of the token "key".
+	// These fields of a request hold the prompt or tokens, and are kept as they are.
+	promptFields = []string{"prompt", "messages", "logit_bias"}
+	// A shorter number is more likely a setting.
 	longNumber = regexp.MustCompile(`^\d{4,}$`)
 )
 
 // A member is the key of an object's member, or of the array that an element is in.
 type member struct {
 	key        string
-	credential bool // its name is a credential's, or that of an object around it is
+	credential string // of its own key and those around it, the one that sounds most like a credential's name
 }
 
 // InJSON finds the credentials in a request body or a part of one: the values under a credential's name at any depth,
@@ -49,17 +49,23 @@ func InJSON(text string) Found {
 		case len(path) == 0:
 		case end-at > 1 && (c == '"' || c == '\'') && strings.HasPrefix(strings.TrimLeft(text[end:], " \t\r\n"), ":"):
 			key := unquote(text[at:end])
-			current = member{key, outer.credential || named(key)}
+			if current = (member{key, outer.credential}); meaningOf(key) > meaningOf(outer.credential) {
+				current.credential = key
+			}
 		case end-at > 1:
 			field := current.key
 			if len(path) > 1 {
 				field = path[1].key
 			}
-			if !slices.Contains(promptFields, field) {
-				for _, s := range inScalar(text[at:end], current) {
-					s.start, s.end, s.field = s.start+at, s.end+at, field
-					found.spans = append(found.spans, s)
-				}
+			if slices.Contains(promptFields, field) {
+				break
+			}
+			if strings.Contains(text[at:end], Mark) {
+				found.marked = append(found.marked, field)
+			}
+			for _, s := range inScalar(text[at:end], current) {
+				s.start, s.end = s.start+at, s.end+at
+				found.spans = append(found.spans, s)
 			}
 		}
 		at = end
@@ -70,13 +76,19 @@ func InJSON(text string) Found {
 // inScalar finds the credentials in a string, with its quotes, or in a number.
 func inScalar(token string, of member) []span {
 	isString := token[0] == '"' || token[0] == '\''
-	switch value := unquote(token); {
-	case of.credential && !isSetting(of.key, value) && isString:
+	value := unquote(token)
+	secret := named(of.credential) && !isSetting(of.credential, value)
+	switch header := header.FindStringSubmatch(value); {
+	case secret && isString:
 		return []span{{start: 1, end: len(token) - 1, value: value[len(scheme.FindString(value)):]}}
-	case of.credential && !isSetting(of.key, value) && longNumber.MatchString(token):
+	case secret && longNumber.MatchString(token) && !namesToken(of.key): // a number there is a token's id
 		return []span{{end: len(token), value: token, number: true}}
-	case isString && strings.Count(value, " ") <= 1: // longer text is prose, such as a tool's description
-		return inURLs(token)
+	case header != nil && strings.HasSuffix(of.key, "headers") && named(header[1]):
+		return []span{{start: 1, end: len(token) - 1, value: header[2]}}
+	case isString && strings.Count(value, " ") <= 1: // a URL in longer text is an example in prose
+		return append(inURLs(token), afterSchemes(token, true)...)
+	case isString:
+		return afterSchemes(token, true)
 	}
 	return nil
 }
@@ -93,7 +105,7 @@ func tokenEnd(text string, start int) int {
 				at++
 			}
 		}
-	case '0' <= first && first <= '9':
+	case first == '-' || '0' <= first && first <= '9':
 		return len(text) - len(strings.TrimLeft(text[start:], "0123456789.eE+-"))
 	}
 	return start + 1

@@ -13,63 +13,66 @@ var (
 	nonLetter = regexp.MustCompile(`[^a-z]+`)
 )
 
-// nameRules decide what a name stands for; the first that matches has the last word. They see the name as
+// A meaning is what a name says about the value that is given under it.
+type meaning int
+
+const (
+	ordinary meaning = iota
+	doubtful         // the value is a credential if it looks like one
+	certain
+)
+
+// nameRules decide what a name means; the first that matches has the last word. They see the name as
 // lower-case words joined by "_". A pattern that asks for no "_" before a word also finds it in a run-together name.
 var nameRules = []struct {
-	credential bool
-	pattern    *regexp.Regexp
+	meaning meaning
+	pattern *regexp.Regexp
 }{
 	// It says where a credential is kept, or something about one: --api-key-file, HF_TOKEN_PATH.
-	{false, regexp.MustCompile(`(file|path|dir|_env|_var|_name|_url|_type|_mode|_stdin|_length|_ttl)$`)},
-	// It is a switch, so the word after it is not its value: --no-auth.
-	{false, regexp.MustCompile(`^(no|disable|enable|skip|require)_`)},
+	{ordinary, regexp.MustCompile(`(file|path|dir|_env|_var|_name|_url|_type|_mode|_stdin|_length|_ttl)$`)},
+	// It is probably a switch, so that the word after it is not its value: --no-auth, --allow-credentials.
+	{doubtful, regexp.MustCompile(`^(no|disable|enable|skip|require|allow)_.*(key|token|auth|credential|pass|secret)`)},
 	// These mean a credential wherever they stand: PGPASSWORD, SECRET_KEY_BASE, API_KEY_PROD.
-	{true, regexp.MustCompile(`(secret|pass(word|wd|phrase)|credential|authori[sz]ation|cookie)s?(_|$)`)},
-	{true, regexp.MustCompile(`(api|access|auth|bearer|private|refresh|secret|hf|hub)_?(key|token)s?(_|$)`)},
-	// Inference has tokens, keys and passes of its own: --max-num-batched-tokens, eos_token, prompt_cache_key.
-	{false, regexp.MustCompile(`(^|_)(max|min|num)(_\w*|new|total|input|output|batched)?tokens?$`)},
-	{false, regexp.MustCompile(`(^|_)(` + vocabularyWords + `)_?tokens?$`)},
-	{false, regexp.MustCompile(`(^|_)(cache|sort|primary|public|prompt|input|output|hot|mon|tur)_?keys?$`)},
-	{false, regexp.MustCompile(`(^|_)(by|com|forward|single|multi|first|second|fusion|compilation)_?pass$`)},
-	// The shell's working folder.
-	{false, regexp.MustCompile(`^(old)?pwd$`)},
-	// These mean a credential at the end of a name: X_TOKEN, DB_PASS, sig. Elsewhere they do not: --token-ids.
-	{true, regexp.MustCompile(`((key|token|signature|jwt)s?|auth|pass|pwd|(^|_)(sig|pw|pat|creds|bearer|hft))$`)},
+	{certain, regexp.MustCompile(`(secret|pass(word|wd|phrase)|credential|authori[sz]ation|cookie)s?(_|$)`)},
+	{certain, regexp.MustCompile(`(api|access|auth|bearer|private|refresh|secret|hf|hub)_?(key|token)s?(_|$)`)},
+	// The shell's working folder, and a request's hint to the prefix cache, which is often a hash.
+	{ordinary, regexp.MustCompile(`^(old)?pwd$|(^|_)cache_?key$`)},
+	// Inference has tokens, keys and passes of its own: max_token, eos_token, routing_key, --opt-pass.
+	{doubtful, regexp.MustCompile(`(^|_)(max|min|num)(_\w*)?token$|(^|_)(` + vocabularyWords + `)_?token$`)},
+	{doubtful, regexp.MustCompile(`(^|_)(sort|primary|public|prompt|input|output|extra|routing|hot|mon|tur)_?key$`)},
+	{doubtful, regexp.MustCompile(`(^|_)(by|com|forward|single|multi|first|second|opt|fuse|fusion|compil\w+)_?pass$`)},
+	// These mean a credential at the end of a name: X_TOKEN, DB_PASS, sig.
+	{certain, regexp.MustCompile(`(key|token|signature|jwt|auth|pass|pwd|(^|_)(sig|pw|pat|creds|bearer|hft))$`)},
+	// Elsewhere, or in the plural, they may mean anything: TOKEN_PROD, --token-ids, --max-tokens.
+	{doubtful, regexp.MustCompile(`(key|token|signature|jwt|(^|_)auth)s?(_|$)`)},
 }
 
-const vocabularyWords = `eos|bos|eot|eog|pad|unk|sep|cls|mask|special|stop|start|end|image|video|audio|think|` +
+const vocabularyWords = `eos|bos|eot|eog|pad|unk|sep|cls|mask|special|stop|start|end|image|video|audio|think|tool|` +
 	`thinking|reasoning|prompt|completion|input|output|draft|speculative|new|first|last|next|nth|per|n`
 
-// named reports whether the name of a variable, flag, header, query parameter or JSON key stands for a credential.
-func named(name string) bool {
-	verdict, known := verdicts.Load(name)
-	if !known {
-		verdict = classify(name)
-		verdicts.Store(name, verdict)
+// named reports whether the name of a variable, flag, header, query parameter or JSON key may stand for a credential.
+// Its value has the last word, in isSetting.
+func named(name string) bool { return meaningOf(name) != ordinary }
+
+// meanings spares the rules for the keys that recur in every request of a large file.
+var meanings sync.Map
+
+func meaningOf(name string) meaning {
+	known, found := meanings.Load(name)
+	if !found {
+		known = classify(name)
+		meanings.Store(name, known)
 	}
-	return verdict.(bool)
+	return known.(meaning)
 }
 
-// verdicts spares the rules for the keys that recur in every request of a large file.
-var verdicts sync.Map
-
-func classify(name string) bool {
+func classify(name string) meaning {
 	name = strings.ToLower(camelHump.ReplaceAllString(name, "${1}${3}_${2}${4}"))
 	name = strings.Trim(nonLetter.ReplaceAllString(name, "_"), "_")
 	for _, rule := range nameRules {
 		if rule.pattern.MatchString(name) {
-			return rule.credential
+			return rule.meaning
 		}
 	}
-	return false
-}
-
-var (
-	onOrOff = regexp.MustCompile(`^(?i:|0|1|true|false|yes|no|on|off|none|null)$`)
-	counts  = regexp.MustCompile(`^-?\d{1,7}[kKM]?(,\d{1,7})*$`)
-)
-
-// isSetting reports whether a value shows that its name, whatever it sounds like, is an ordinary setting.
-func isSetting(name, value string) bool {
-	return onOrOff.MatchString(value) || strings.HasSuffix(strings.ToLower(name), "tokens") && counts.MatchString(value)
+	return ordinary
 }

@@ -60,6 +60,7 @@ func readWord(command string, start int) word {
 			braceEnd = at + 1 + strings.IndexByte(rest, '}') // ${NAME:-two words} is one word
 		}
 		switch {
+		case quote == 0 && c == '$' && strings.HasPrefix(rest, "'"): // $'...' is a kind of quote, and no variable
 		case quote != 0 && c == quote:
 			quote = 0
 		case quote == 0 && (c == '"' || c == '\'') && strings.IndexByte(rest, c) >= 0:
