@@ -102,13 +102,21 @@ func TestTokensAreCountedByUsageNotByEvents(t *testing.T) {
 }
 
 func TestPositionsOfUnknownContextAreLeftOut(t *testing.T) {
-	// From the merged entry on, the sides' entries describe other contexts.
-	merged := func(_ int, r *record.Response) { r.Aligned, r.Merged = 3, true }
-	view := compared(t, synthetic.Spec{Runs: 1, Edit: merged}, synthetic.Spec{Runs: 1, Edit: merged, Probabilities: func(at synthetic.Position) []float64 {
-		return synthetic.Shifted(0.2 * float64(min(at.Index/3, 1)))
-	}}).Cells[0].Comparison.Evidence.Views[0]
-	if kl := view.Slices[0].All.ObservedKL; kl.Mean != 0 || kl.Positions != 32*3 || view.Unaligned != 32*13 || view.Identical {
-		t.Errorf("KL %+v with %d positions left out", kl, view.Unaligned)
+	// From entry 3 on, the sides' entries may describe other contexts.
+	for name, edit := range map[string]func(int, *record.Response){
+		"a token is missing": func(_ int, r *record.Response) { r.Aligned = 3 },
+		"the text does not show what was merged": func(_ int, r *record.Response) {
+			r.Aligned, r.Merged, r.Text = 3, true, r.Text[:3]+"??"+r.Text[4:]
+		},
+	} {
+		patched := synthetic.Spec{Runs: 1, Edit: edit, Probabilities: func(at synthetic.Position) []float64 {
+			return synthetic.Shifted(0.2 * float64(min(at.Index/3, 1)))
+		}}
+		view := compared(t, synthetic.Spec{Runs: 1, Edit: edit}, patched).Cells[0].Comparison.Evidence.Views[0]
+		kl := view.Slices[0].All.ObservedKL
+		if kl.Mean != 0 || kl.Positions != 32*3 || view.Unaligned != 32*13 || view.Identical {
+			t.Errorf("%s: KL %+v with %d positions left out", name, kl, view.Unaligned)
+		}
 	}
 }
 
@@ -153,6 +161,8 @@ func TestSwappedSidesAreRefused(t *testing.T) {
 		}})
 	}
 	stock, patched := side("s", "old", record.Stock, ""), side("p", "new", record.Patched, "s")
+	alone := side("a", "stock", "", "")
+	alone.Schedule.Pairing = ""
 	for name, test := range map[string]struct {
 		first, second *record.Capture
 		refused       bool
@@ -162,6 +172,7 @@ func TestSwappedSidesAreRefused(t *testing.T) {
 		"swapped, from other runs": {patched, side("x", "old", record.Stock, ""), true},
 		"swapped, without roles":   {side("p", "new", "", "s"), side("s", "old", "", ""), true},
 		"swapped, by labels alone": {side("p", "patched", "", ""), side("s", "stock", "", ""), true},
+		"a default label":          {side("p", "patched", "", ""), alone, false},
 		"two patches":              {patched, side("q", "newer", record.Patched, "s"), false},
 		"a patch as the baseline":  {patched, side("q", "newer", record.Stock, "p"), false},
 		"no roles":                 {side("a", "a", "", ""), side("b", "b", "", ""), false},

@@ -15,7 +15,8 @@ func checkComparable(stock, patched *record.Capture, options Options) error {
 	}
 	if swapped(stock, patched) {
 		return fmt.Errorf("%s was captured as the patched side and %s as stock, so a loss would read as a gain; "+
-			"give stock first", stock.Dir, patched.Dir)
+			"give stock first. To use a patched capture as the next baseline, "+
+			"take the new one with capture --baseline", stock.Dir, patched.Dir)
 	}
 	if difference := workloadDifference(stock, patched); difference != "" {
 		return fmt.Errorf("the captures are of different workloads (%s); capture the patched server with --baseline %s",
@@ -33,15 +34,12 @@ func swapped(first, second *record.Capture) bool {
 	case first.Schedule.Baseline == second.ID:
 		return true
 	}
-	return roleOf(first) == record.Patched && roleOf(second) == record.Stock
-}
-
-// roleOf is empty if a capture does not tell. Those of the first release tell only by their default labels.
-func roleOf(capture *record.Capture) record.Role {
-	if label := record.Role(capture.Label); capture.Role == "" && (label == record.Stock || label == record.Patched) {
-		return label
+	if first.Role == "" && first.Schedule.Pairing != "" && first.Schedule.Pairing == second.Schedule.Pairing {
+		// The first release recorded no roles. Its labels tell only within one run, since a capture that was
+		// taken alone is labelled "stock" by default.
+		return first.Label == string(record.Patched) && second.Label == string(record.Stock)
 	}
-	return capture.Role
+	return first.Role == record.Patched && second.Role == record.Stock
 }
 
 // workloadDifference names the first thing in which two captures were not asked the same, or is empty.

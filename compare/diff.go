@@ -30,18 +30,18 @@ func (p *pair) tokenDiff(s numerics.Suspect) TokenDiff {
 	if diff.View == record.Followed || diff.View == record.Scored {
 		patchedAfter = 1 // what comes next was chosen in stock's context, so it does not continue this token
 	}
-	diff.Stock = p.continuation(s.Teacher, position, after)
-	diff.Patched = p.continuation(s.Candidate, position, patchedAfter)
+	diff.Stock = p.continuation(s.Teacher, position, min(position+after, s.TeacherShown))
+	diff.Patched = p.continuation(s.Candidate, position, min(position+patchedAfter, s.CandidateShown))
 	diff.Flip = position >= min(len(s.Teacher.IDs), len(s.Candidate.IDs)) ||
 		s.Teacher.IDs[position] != s.Candidate.IDs[position]
 	return diff
 }
 
-func (p *pair) continuation(response *record.Response, position, length int) (c Continuation) {
-	if position >= response.Aligned {
+func (p *pair) continuation(response *record.Response, position, end int) (c Continuation) {
+	if position >= end {
 		return Continuation{Tokens: p.words([]int32{record.HiddenID})}
 	}
-	c.Tokens = p.words(response.IDs[position:min(position+length, response.Aligned)])
+	c.Tokens = p.words(response.IDs[position:end])
 	e := source.EntryAt(&response.Tokens, position)
 	for i, text := range p.words(e.TopIDs) {
 		c.Alternatives = append(c.Alternatives, Alternative{e.TopIDs[i], text, float64(e.TopLogprobs[i])})

@@ -21,10 +21,9 @@ type Estimate struct {
 	Spread *Spread   `json:"spread,omitempty" report:"-"`
 }
 
-// newEstimate puts an interval around a figure. Spread says how far its units scatter.
+// newEstimate gives a figure the interval of its units, widened if need be to hold the figure.
 func newEstimate(figure float64, units int, spread Spread) *Estimate {
-	// A figure over all runs, such as a high percentile, can lie far from the mean of the runs' own figures.
-	spread.Centre = figure
+	spread.Figure = figure
 	estimate := &Estimate{Mean: figure, Units: units, Spread: &spread}
 	estimate.CI95 = estimate.Corrected(1)
 	return estimate
@@ -70,18 +69,20 @@ func (c *Change) UnitsToClear(percent float64) int {
 	return c.Spread.UnitsToClear(c.Units, 1+percent/100, 1)
 }
 
-// newChange compares two overall figures. Their per-unit values, if there are any, give the width of an interval
-// around that ratio. It is nil when either figure is missing.
+// newChange compares two overall figures. Their per-unit values, if there are any, give the interval.
+// It is nil when either figure is missing.
 func newChange(stock, patched *float64, stockUnits, patchedUnits []float64, design Design) *Change {
 	if stock == nil || patched == nil || !(*stock > 0) || !(*patched >= 0) || math.IsInf(*patched / *stock, 0) {
 		return nil
 	}
+	stockUnits, patchedUnits = stat.Reaching(stockUnits, *stock), stat.Reaching(patchedUnits, *patched)
 	spread := stat.WelchRatio(stockUnits, patchedUnits)
 	if design.Paired && len(stockUnits) == len(patchedUnits) {
 		spread = stat.PairedRatio(stockUnits, patchedUnits)
 	}
-	spread.Centre, spread.Looks = *patched / *stock, design.Looks
-	change := &Change{Percent: (spread.Centre - 1) * 100, Units: min(len(stockUnits), len(patchedUnits)), Spread: &spread}
+	spread.Figure, spread.Looks = *patched / *stock, design.Looks
+	units := min(len(stockUnits), len(patchedUnits))
+	change := &Change{Percent: (spread.Figure - 1) * 100, Units: units, Spread: &spread}
 	change.CI95 = change.Corrected(1)
 	return change
 }

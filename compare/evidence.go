@@ -147,7 +147,7 @@ const (
 // Fault counts the prompts whose responses are wrong in one way.
 type Fault struct {
 	Kind        FaultKind `json:"kind"`
-	PatchedOnly []string  `json:"patched_only"`  // prompts where the patched side has it and stock does not
+	PatchedOnly []string  `json:"patched_only"`  // prompts where stock has it in fewer runs, or never
 	Stock       int       `json:"stock_prompts"` // prompts where stock has it
 	Patched     int       `json:"patched_prompts"`
 	Example     string    `json:"example,omitempty"`

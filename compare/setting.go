@@ -88,7 +88,7 @@ func (s *Setting) estimatePercentiles(units unitValues, looks int) {
 	s.Percentiles = map[string]*Estimate{}
 	for metric, figure := range s.figures() {
 		if figure != nil && strings.Contains(metric, "_p") && metric != MetricEnergy {
-			spread := stat.GeometricMean(units[metric])
+			spread := stat.GeometricMean(stat.Reaching(units[metric], *figure))
 			spread.Looks = looks
 			s.Percentiles[metric] = newEstimate(*figure, max(len(units[metric]), 1), spread)
 		}

@@ -1,6 +1,7 @@
 package gate_test
 
 import (
+	"cmp"
 	"math"
 	"strings"
 	"testing"
@@ -37,7 +38,8 @@ func policyOf(t *testing.T, flags ...string) (policy gate.Policy) {
 
 func compared(t *testing.T, stock, patched spec) *compare.Result {
 	t.Helper()
-	patched.Prompts, patched.Tokens, patched.Levels, patched.Runs = stock.Prompts, stock.Tokens, stock.Levels, stock.Runs
+	patched.Prompts, patched.Tokens, patched.Levels = stock.Prompts, stock.Tokens, stock.Levels
+	patched.Runs = cmp.Or(patched.Runs, stock.Runs)
 	result, err := compare.Captures(synthetic.Write(t, stock), synthetic.Write(t, patched), compare.Options{})
 	if err != nil {
 		t.Fatal(err)

@@ -18,6 +18,9 @@ func fewPositionsScored(s subject) []ruling {
 	if s.result.TextOnly || s.evidence().UsablePairs == 0 || coverage >= threshold.ScoredShare {
 		return nil
 	}
+	if identical(s.cell) && s.evidence().HiddenLogprobs == nil {
+		return nil // every entry was compared bit for bit, whether or not it could be scored
+	}
 	followed := slices.ContainsFunc(s.evidence().Views, func(v *compare.View) bool { return v.Name == record.Followed })
 	why := lowCoverage{coverage, s.evidence().HiddenLogprobs != nil, followed}
 	return []ruling{{topic: "coverage", weight: -coverage, status: Inconclusive, why: why}}

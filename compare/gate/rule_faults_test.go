@@ -13,6 +13,14 @@ func TestFaultyAnswers(t *testing.T) {
 	numericsCases{
 		"an error":      {patched: editing(1, failRequest), want: gate.Different, reason: "«boom»"},
 		"stock's error": {stock: editing(1, failRequest), want: gate.Identical},
+		"one mishap of stock's on a prompt that always fails": {
+			stock: editing(1, func(r *record.Response) {
+				if r.Run == 1 {
+					failRequest(r)
+				}
+			}),
+			patched: editing(1, failRequest), want: gate.NumericsUndecided, reason: "«boom»",
+		},
 		"an allowed rate": {
 			patched: editing(1, failRequest),
 			flags:   []string{"max-error-rate=5"}, want: gate.Identical,

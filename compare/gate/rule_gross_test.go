@@ -73,3 +73,14 @@ func TestGrossEventsFailInAnyRun(t *testing.T) {
 		}
 	}
 }
+
+func TestCleanRunsDoNotThinOutAFaultyOne(t *testing.T) {
+	t.Parallel()
+	stock := replacing(grossFlip, func(at position) bool { return lastOf(31)(at) && at.Run == 2 })
+	patched := replacing(grossFlip, func(at position) bool { return lastOf(0, 19)(at) && at.Run == 16 })
+	stock.Runs, patched.Runs = 2, 16
+	verdict := judged(t, stock, patched, "tolerance=0.011")
+	if verdict.Status != gate.Fail || !strings.Contains(verdict.Reasons[0], "too few for chance") {
+		t.Errorf("got %s: %q", verdict.Status, verdict.Reasons)
+	}
+}

@@ -14,6 +14,7 @@ func TestLogprobsHidden(t *testing.T) {
 		return func(r *record.Response) { r.Text = r.Text[:from] + strings.Repeat("!", len(r.Text)-from) }
 	}
 	uncounted := func(r *record.Response) { r.OutputTokens = nil }
+	beginWide := joinedCharacter(0, "é")
 	numericsCases{
 		"garbage behind the first token": {
 			stock: edited(many, logprobsUpTo(1)), patched: edited(many, logprobsUpTo(1), shout(1)),
@@ -26,6 +27,14 @@ func TestLogprobsHidden(t *testing.T) {
 		"the same, from a server that gives no counts": {
 			stock: edited(many, logprobsUpTo(12), uncounted), patched: edited(many, logprobsUpTo(12), uncounted, shout(12)),
 			want: gate.NumericsUndecided, reason: "the text differs",
+		},
+		"garbage in as few tokens as a character takes": {
+			stock: edited(many, logprobsUpTo(13)), patched: edited(many, logprobsUpTo(13), shout(13)),
+			want: gate.NumericsUndecided, reason: "150 prompts on the patched server and 150 on stock",
+		},
+		"speculation from a first token that is part of a character": {
+			stock: edited(spec{}, beginWide), patched: edited(spec{}, beginWide, logprobsUpTo(0)),
+			want: gate.NumericsUndecided, reason: "speculation hid the logprobs",
 		},
 		"only the patched side speculates": {
 			patched: edited(spec{}, logprobsUpTo(8)), want: gate.NumericsUndecided, reason: "speculation hid the logprobs",

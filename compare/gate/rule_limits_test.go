@@ -68,3 +68,42 @@ func TestAPercentileIsJudgedByTheFigureThatIsShown(t *testing.T) {
 		t.Errorf("got %s: %q", verdict.Status, verdict.Reasons)
 	}
 }
+
+func TestOneStalledRunProvesNothing(t *testing.T) {
+	// The first tokens of three prompts come late by so much in the first run, and all by so much in every run.
+	delayed := func(inFirstRun, always int64) spec {
+		return spec{Runs: 4, Edit: func(prompt int, r *record.Response) {
+			delay := always
+			if prompt < 3 && r.Run == 1 {
+				delay += inFirstRun
+			}
+			for i := range r.ArrivalsUS {
+				r.ArrivalsUS[i] += 1000 * delay
+			}
+			r.E2ES += float64(delay) / 1000
+		}}
+	}
+	eightRuns := func(first, others float64) spec {
+		runs := faster(first, others, others, others, others, others, others, others)
+		runs.Prompts, runs.Tokens, runs.Runs = 4, 2, 8
+		return runs
+	}
+	for name, test := range map[string]struct {
+		stock, patched spec
+		flag           string
+		never          gate.Status
+	}{
+		"no gain":           {eightRuns(-93, 0), eightRuns(-9, -9), "min-throughput-gain=10", gate.Pass},
+		"no loss":           {eightRuns(0, 0), eightRuns(-90, 0), "", gate.Fail},
+		"no percentile met": {delayed(200, 0), delayed(0, 10), "max-ttft=p99=+10%", gate.Pass},
+		"nor one missed":    {delayed(0, 0), delayed(20, 0), "max-ttft=p99=+10%", gate.Fail},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			verdict := judged(t, test.stock, test.patched, strings.Fields(test.flag)...)
+			if verdict.Status == test.never {
+				t.Errorf("got %s: %q", verdict.Status, verdict.Reasons)
+			}
+		})
+	}
+}

@@ -34,7 +34,7 @@ type fewPairs struct{ usable, planned int }
 
 func (f fewPairs) String() string {
 	return fmt.Sprintf("only %d of %d pairs of answers are usable, and %.0f%% are needed. "+
-		"Remove the cause of the failed or missing requests and capture again.",
+		"The others failed, are missing or have no logprobs: remove the cause and capture again.",
 		f.usable, f.planned, 100*threshold.UsableShare)
 }
 

@@ -2,6 +2,7 @@ package behaviour
 
 import (
 	"fmt"
+	"math"
 
 	"github.com/inferpair/inferpair/capture/record"
 	"github.com/inferpair/inferpair/compare/internal/source"
@@ -25,7 +26,7 @@ var kinds = []string{Error, Short, Invalid, Constant, NotGreedy, WrongText, Unpa
 type Fault struct {
 	Kind           string
 	Stock, Patched int
-	PatchedOnly    []string // the ids of prompts where the patched side has it and stock does not
+	PatchedOnly    []string // the ids of prompts where the patched side has it and stock does not, or in fewer runs
 	Example        string   // what happened to the first of those
 }
 
@@ -39,11 +40,13 @@ func (in *Inspection) Faults() (faults []Fault) {
 		fault := Fault{Kind: kind, Stock: len(stock), Patched: len(patched)}
 		fault.PatchedOnly = in.stock.Sent.IDs(func(prompt int) bool {
 			seen, onPatched := patched[prompt]
-			_, onStock := stock[prompt]
-			if onPatched && !onStock && fault.Example == "" {
+			stocks, onStock := stock[prompt]
+			// One passing mishap of stock's does not excuse a prompt that the patched side always gets wrong.
+			worse := onPatched && (!onStock || seen.shareOfRuns(in.patched) > stocks.shareOfRuns(in.stock))
+			if worse && fault.Example == "" {
 				fault.Example = seen.account
 			}
-			return onPatched && !onStock
+			return worse
 		})
 		faults = append(faults, fault)
 	}
@@ -51,21 +54,33 @@ func (in *Inspection) Faults() (faults []Fault) {
 }
 
 // faultLog holds one side's faults in one cell, by kind and prompt.
-type faultLog map[string]map[int]sighting
+type faultLog map[string]map[int]*sighting
 
 // sighting is where a fault was first seen on a prompt.
 type sighting struct {
 	order   int // by run and then by request, so that the order of the records does not choose the example
 	account string
+	runs    map[int]bool // the timed runs in which it was seen
+}
+
+func (s *sighting) shareOfRuns(side *source.Source) float64 {
+	return float64(len(s.runs)) / float64(side.Schedule.Runs)
 }
 
 func (l faultLog) add(kind string, request *source.Request, response *record.Response, format string, args ...any) {
 	if l[kind] == nil {
-		l[kind] = map[int]sighting{}
+		l[kind] = map[int]*sighting{}
 	}
-	order := response.Run<<32 | request.Index
-	if known, seen := l[kind][request.PromptIndex]; !seen || order < known.order {
-		l[kind][request.PromptIndex] = sighting{order, fmt.Sprintf("request %q ", request.ID) + fmt.Sprintf(format, args...)}
+	seen := l[kind][request.PromptIndex]
+	if seen == nil {
+		seen = &sighting{order: math.MaxInt, runs: map[int]bool{}}
+		l[kind][request.PromptIndex] = seen
+	}
+	if order := response.Run<<32 | request.Index; order < seen.order {
+		seen.order, seen.account = order, fmt.Sprintf("request %q ", request.ID)+fmt.Sprintf(format, args...)
+	}
+	if response.View == record.Timed {
+		seen.runs[response.Run] = true
 	}
 }
 

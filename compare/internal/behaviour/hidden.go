@@ -1,6 +1,7 @@
 package behaviour
 
 import (
+	"strings"
 	"unicode/utf8"
 
 	"github.com/inferpair/inferpair/capture/record"
@@ -23,7 +24,7 @@ type Hidden struct {
 // Hidden is nil if every token came with its logprobs.
 func (in *Inspection) Hidden() *Hidden {
 	stock, patched := in.faults[in.stock], in.faults[in.patched]
-	if len(stock[hidden])+len(patched[hidden])+len(patched[hiddenText]) == 0 {
+	if len(stock[hidden])+len(patched[hidden]) == 0 {
 		return nil
 	}
 	return &Hidden{len(stock[hidden]), len(patched[hidden]), in.stock.Sent.IDs(func(prompt int) bool {
@@ -36,11 +37,18 @@ func (in *Inspection) Hidden() *Hidden {
 // way: speculative decoding, or a parser of tool calls, may send tokens without them.
 func checkLogprobCount(log faultLog, request *source.Request, response *record.Response) {
 	switch lacks := lacksLogprobs(request, response); {
-	case len(response.IDs) == 0 && (response.Text != "" || lacks):
+	case len(response.IDs) == 0 && (response.Text != "" || lacks) && !beginsWide(response.Text):
 		log.add(Invalid, request, response, "has logprobs for 0 of its %d tokens", request.Generated(response))
-	case lacks:
+	case lacks, len(response.IDs) == 0 && response.Text != "":
 		log.add(hidden, request, response, "")
 	}
+}
+
+// beginsWide says that a text's first token may be only part of a character. That token is the one whose logprobs
+// speculation never hides, and such a part gets no entry.
+func beginsWide(text string) bool {
+	text = strings.TrimLeft(text, " ")
+	return text != "" && text[0] >= utf8.RuneSelf
 }
 
 // lacksLogprobs says that an answer has more tokens than its entries can account for. A stream that ends inside
@@ -63,8 +71,18 @@ func hasGap(request *source.Request, response *record.Response) bool {
 // checkHiddenText logs two answers that part at a token where a side gave no logprobs. Nothing then shows
 // whether that was a near-tie or a fault.
 func (in *Inspection) checkHiddenText(request *source.Request, stock, patched *record.Response, agreed int) {
-	runsOut := func(r *record.Response) bool { return agreed >= r.Aligned && hasGap(request, r) }
-	if stock.Text != patched.Text && (runsOut(stock) || runsOut(patched)) {
-		in.faults[in.patched].add(hiddenText, request, patched, "")
+	if stock.Text == patched.Text {
+		return
 	}
+	check := func(side *source.Source, r, other *record.Response) {
+		// The few tokens that a last, unfinished character takes add no text, so any that do were hidden.
+		goesOn := agreed == len(r.IDs) && !r.Merged && request.Generated(r) > agreed &&
+			!strings.HasPrefix(other.Text, strings.TrimRight(r.Text, "\uFFFD"))
+		if goesOn || agreed >= r.Aligned && hasGap(request, r) {
+			in.faults[side].add(hidden, request, r, "")
+			in.faults[in.patched].add(hiddenText, request, patched, "")
+		}
+	}
+	check(in.stock, stock, patched)
+	check(in.patched, patched, stock)
 }

@@ -33,40 +33,36 @@ func (s *scorer) align(request *source.Request, a, b *record.Response, forced bo
 		out.Prefix++
 	}
 	length := min(a.Aligned, b.Aligned)
+	ofA, ofB := reach{entries: a.Aligned}, reach{entries: b.Aligned}
 	if forced {
 		out.Identical, out.Unaligned = true, out.Possible-a.Aligned
 	} else {
 		out.sameTokens = slices.Equal(a.IDs, b.IDs) && a.Text == b.Text
 		out.Identical = out.sameTokens && sameEntries(&a.Tokens, &b.Tokens)
-		length = min(length, out.Prefix+1)
-		for i, id := range a.IDs[:length] {
-			if id < 0 && s.ambiguous(id) { // equal keys do not prove equal contexts from here on
-				length = i + 1
-				break
-			}
-		}
+		ofA, ofB, out.Prefix = s.reaches(a, b, out.Prefix)
+		length = min(ofA.entries, ofB.entries, out.Prefix+1)
 		out.Unaligned = min(out.Prefix+1, len(a.IDs), len(b.IDs)) - length
 	}
 
+	out.TeacherShown, out.CandidateShown = max(a.Aligned, ofA.entries), max(b.Aligned, ofB.entries)
 	out.KL, out.uncertain = make([]float32, length), make([]bool, length)
 	first, second := source.Cursor{Tokens: &a.Tokens}, source.Cursor{Tokens: &b.Tokens}
 	for i := range length {
 		s.score(out, i, first.Next(), second.Next(), forced)
 	}
 	if !forced && length <= out.Prefix {
-		if length < a.Aligned && hidesTokenAt(b, length) {
-			s.scoreHiddenFlip(out, length, first.Next(), b.Merged)
-		} else if length < b.Aligned && hidesTokenAt(a, length) {
-			s.scoreHiddenFlip(out, length, second.Next(), a.Merged)
+		if length < ofA.entries && hidesToken(b, ofB) {
+			s.scoreHiddenFlip(out, length, first.Next(), ofB.merged)
+		} else if length < ofB.entries && hidesToken(a, ofA) {
+			s.scoreHiddenFlip(out, length, second.Next(), ofA.merged)
 		}
 	}
 	return out
 }
 
-// hidesTokenAt says that a response chose a token that it does not show: part of a character, or the end.
-func hidesTokenAt(response *record.Response, position int) bool {
-	ended := position == len(response.IDs) && response.Finish == "stop"
-	return position == response.Aligned && (response.Merged || ended)
+// hidesToken says that a response next chose a token that it does not show: part of a character, or the end.
+func hidesToken(response *record.Response, scored reach) bool {
+	return scored.merged || scored.entries == len(response.IDs) && response.Finish == "stop"
 }
 
 func (s *scorer) score(out *Alignment, i int, a, b source.Entry, forced bool) {

@@ -32,6 +32,9 @@ type Alignment struct {
 	GrossNats   float64   // the largest gross event; 0 if there is none
 	Fit         ScaleFit
 
+	// TeacherShown and CandidateShown count each response's leading entries whose context is known.
+	TeacherShown, CandidateShown int
+
 	Notable      int // the position to show: the worst gross event, or else the largest KL
 	notableScore float64
 }

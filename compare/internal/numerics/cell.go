@@ -145,8 +145,8 @@ func (c *Cell) comparePair(request *source.Request, a, b *record.Response, sameR
 	aligned.Paired = sameRun
 	c.consider(Suspect{aligned, a, b})
 	if sameRun {
-		// Past the aligned entries, equal ids at one index need not be the same position of the answer.
-		for i := range min(aligned.Prefix, a.Aligned, b.Aligned) {
+		// Past the scored entries, equal ids at one index need not be the same position of the answer.
+		for i := range min(aligned.Prefix, len(aligned.KL)) {
 			c.LogprobDifferences = append(c.LogprobDifferences, math.Abs(float64(a.Logprobs[i])-float64(b.Logprobs[i])))
 		}
 	}

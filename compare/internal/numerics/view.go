@@ -78,7 +78,12 @@ func (v *View) MatchedGross() (candidate, teacher int, ok bool) {
 	// If some of the teacher's comparisons must be left out, those with fewest events go, in the candidate's favour.
 	slices.SortStableFunc(repeats, func(a, b source.PromptSet) int { return len(b) - len(a) })
 	matched := min(len(repeats), len(v.Cross.gross))
-	return expectedUnion(v.Cross.gross, matched), len(union(repeats[:matched])), matched > 0
+	// A fault in one run must not be thinned out by further clean ones, so that run counts whole.
+	candidate = expectedUnion(v.Cross.gross, matched)
+	for _, run := range v.Cross.gross {
+		candidate = max(candidate, len(run))
+	}
+	return candidate, len(union(repeats[:matched])), matched > 0
 }
 
 // expectedUnion is how many prompts a random choice of so many of the sets would hold, on average. Unlike any one

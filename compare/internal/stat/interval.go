@@ -2,6 +2,7 @@ package stat
 
 import (
 	"math"
+	"slices"
 
 	"github.com/montanaflynn/stats"
 	"gonum.org/v1/gonum/stat/distuv"
@@ -14,6 +15,10 @@ type LogSpread struct {
 	SE     float64
 	DF     float64 // degrees of freedom
 	Looks  int     // times the data may be examined as it grows; the error rate is split among them
+
+	// Figure is the value that is reported, if that is taken over all units together. One extreme unit can carry it
+	// far from Centre, so the bounds are widened to hold it. Were they moved, that unit alone could prove a claim.
+	Figure float64 `json:",omitempty"`
 
 	Clusters []Cluster `json:",omitempty"` // what a ClusteredMean was made from
 	Logs     []float64 `json:",omitempty"` // what any other was made from: the log of each unit's value or ratio
@@ -29,14 +34,14 @@ func (s *LogSpread) Bounds(tests int) (low, high float64, ok bool) {
 	if s == nil || !(s.DF > 0) {
 		return 0, 0, false
 	}
-	if s.SE == 0 {
-		return s.Centre, s.Centre, true
-	}
 	t := s.quantile(s.DF, tests)
 	width := min(t*s.SE, widest)
 	low, high = s.Centre*math.Exp(-width), s.Centre*math.Exp(width)
-	if len(s.Clusters) > 1 {
+	if len(s.Clusters) > 1 && s.SE > 0 {
 		low, high = highestLowerBound(s.Clusters, t, low, s.Centre), highestUpperBound(s.Clusters, t, high)
+	}
+	if s.Figure > 0 {
+		low, high = min(low, s.Figure), max(high, s.Figure)
 	}
 	return low, high, true
 }
@@ -78,6 +83,19 @@ func GeometricMean(values []float64) LogSpread {
 	variance, _ := stats.SampleVariance(logs)
 	n := float64(len(values))
 	return LogSpread{Centre: math.Exp(mean), SE: math.Sqrt(variance / n), DF: n - 1, Logs: logs}
+}
+
+// Reaching scales the values of some units until the figure of all those units together lies among them. It is beyond
+// every one of them only by a bias of the small sample: a run of 32 requests understates the 99th percentile.
+func Reaching(values []float64, figure float64) []float64 {
+	if len(values) == 0 || !(slices.Min(values) > 0) {
+		return values
+	}
+	factor, scaled := figure/min(max(figure, slices.Min(values)), slices.Max(values)), slices.Clone(values)
+	for i := range scaled {
+		scaled[i] *= factor
+	}
+	return scaled
 }
 
 // PairedRatio estimates patched / stock from values measured in pairs.

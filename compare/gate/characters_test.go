@@ -1,0 +1,67 @@
+package gate_test
+
+import (
+	"slices"
+	"testing"
+
+	"github.com/inferpair/inferpair/capture/record"
+	"github.com/inferpair/inferpair/compare/gate"
+	"github.com/inferpair/inferpair/fixtures/synthetic"
+)
+
+// joinedCharacter puts a character of two tokens into one entry with the last token's id, as llama.cpp does.
+func joinedCharacter(index int, character string) func(*record.Response) {
+	return func(r *record.Response) {
+		r.IDs[index], r.TopIDs[5*index] = synthetic.EndOfCharacter, synthetic.EndOfCharacter
+		r.Text, r.Aligned, r.Merged = r.Text[:index]+character+r.Text[index+1:], index, true
+		*r.OutputTokens++
+	}
+}
+
+// namelessCharacter gives both tokens of a character one key, as a server without token ids does.
+func namelessCharacter(index int, character string) func(*record.Response) {
+	return func(r *record.Response) {
+		for _, i := range []int{index, index + 1} {
+			r.IDs[i], r.TopIDs[5*i] = record.BytesID(nil), record.BytesID(nil)
+		}
+		r.Text = r.Text[:index] + character + r.Text[index+2:]
+	}
+}
+
+func TestTokensAfterACharacterOfSeveralAreScored(t *testing.T) {
+	wrongLater := replacing(grossFlip, func(at position) bool { return at.Index >= 12 })
+	for name, character := range map[string]func(int, string) func(*record.Response){
+		"joined": joinedCharacter, "nameless": namelessCharacter,
+	} {
+		t.Run(name, func(t *testing.T) {
+			numericsCases{
+				"garbage after it": {
+					stock: edited(spec{}, character(8, "é")), patched: edited(wrongLater, character(8, "é")),
+					want: gate.Different, reason: "grossly",
+				},
+				"identical answers that begin with one": {
+					stock: edited(spec{}, character(0, "é")), patched: edited(spec{}, character(0, "é")),
+					want: gate.Identical,
+				},
+				"noise after it": {
+					stock: edited(spec{}, character(0, "é")), patched: edited(diverging(5e-4, nil), character(0, "é")),
+					want: gate.WithinTolerance,
+				},
+				"another character is a flip, which ends the comparison": {
+					stock: edited(spec{}, character(10, "é")), patched: edited(wrongLater, character(10, "ĩ")),
+					want: gate.WithinNoise,
+				},
+			}.check(t)
+		})
+	}
+}
+
+func TestATokenDiffShowsTokensAfterACharacter(t *testing.T) {
+	t.Parallel()
+	character := joinedCharacter(8, "é")
+	result := compared(t, edited(spec{}, character), edited(replacing(grossFlip, lastOf(3)), character))
+	diff := result.Cells[0].Comparison.Evidence.Worst[0]
+	if got := slices.Concat(diff.Stock.Tokens, diff.Patched.Tokens); !slices.Equal(got, []string{"a", "b"}) {
+		t.Errorf("got %q at position %d", got, diff.Position)
+	}
+}

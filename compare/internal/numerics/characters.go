@@ -1,0 +1,125 @@
+package numerics
+
+import (
+	"strings"
+	"unicode"
+	"unicode/utf8"
+
+	"github.com/inferpair/inferpair/capture/record"
+)
+
+// A character can take several tokens, and not every server shows which. llama.cpp merges them into one entry with
+// the last token's id, and a server without ids gives every part the same key. Equal ids then do not prove equal
+// contexts, but equal ids and equal text together do. This file finds how far that holds, so that what follows such
+// a character is scored too.
+
+// reach is how much of a response can be scored against another.
+type reach struct {
+	entries int
+	merged  bool // the next entry hides the choice of a part of a character
+}
+
+// span is the piece of a response's text that one entry stands for.
+type span struct {
+	from, to int
+	merged   bool // the entry joins several tokens
+	part     bool // it is one of a run of tokens with ambiguous keys, which all have the run's span
+}
+
+// reaches are for two freely generated responses whose first sameIDs entries have equal ids. It also returns how
+// many of those are the same tokens, as far as can be told.
+func (s *scorer) reaches(a, b *record.Response, sameIDs int) (ofA, ofB reach, prefix int) {
+	ofA, ofB = reach{a.Aligned, a.Merged}, reach{b.Aligned, b.Merged}
+	plain := min(a.Aligned, b.Aligned, sameIDs)
+	doubtful := a.Merged && b.Merged && a.Aligned == b.Aligned && a.Aligned < sameIDs
+	for i, id := range a.IDs[:plain] {
+		if id < 0 && s.ambiguous(id) {
+			ofA, ofB, plain, doubtful = reach{entries: i + 1}, reach{entries: i + 1}, i, true
+			break
+		}
+	}
+	if !doubtful {
+		return ofA, ofB, sameIDs
+	}
+
+	spansA, spansB, sameBytes := s.spans(a), s.spans(b), commonBytes(a.Text, b.Text)
+	traced, shared := min(len(spansA), len(spansB)), 0
+	for shared < min(traced, sameIDs) && spansA[shared] == spansB[shared] && spansA[shared].to <= sameBytes {
+		shared++
+	}
+	if shared < plain {
+		return ofA, ofB, sameIDs // the text was rewritten or misspelt before the character
+	}
+	prefix, ofA, ofB = sameIDs, reach{entries: shared}, reach{entries: shared}
+	// An entry that ends within the common text shows no flip: the other side has only skipped it.
+	parted := shared < traced && min(spansA[shared].to, spansB[shared].to) > sameBytes
+	ofA.extend(spansA, parted)
+	ofB.extend(spansB, parted)
+	if parted && (spansA[shared].merged || spansA[shared].part) &&
+		wideAt(a.Text, sameBytes) && wideAt(b.Text, sameBytes) {
+		prefix = shared // two characters whose entries look alike: a flip, not a misspelling
+	}
+	return ofA, ofB, prefix
+}
+
+// extend takes in the first entry that is not shared. Its context still is.
+func (r *reach) extend(spans []span, parted bool) {
+	switch {
+	case r.entries == len(spans):
+	case spans[r.entries].merged:
+		r.merged = parted
+	default:
+		r.entries++
+	}
+}
+
+// spans places a response's entries in its text, as far as they can be found there one after another.
+func (s *scorer) spans(response *record.Response) (spans []span) {
+	text, end, open := response.Text, 0, 0 // the last open spans are parts whose end is not yet known
+	closeAt := func(to int) {
+		for ; open > 0; open-- {
+			spans[len(spans)-open].to = to
+		}
+		end = to
+	}
+	for _, id := range response.IDs {
+		word := s.vocabulary[id]
+		if end == 0 && open == 0 && !strings.HasPrefix(text, word) {
+			word = strings.TrimLeftFunc(word, unicode.IsSpace) // some servers drop the space before the first word
+		}
+		skipped := strings.Index(text[end:], word)
+		switch unprinted := skipped != 0 && record.IsSpecialToken(word); {
+		case id < 0 && s.ambiguous(id), unprinted && open > 0:
+			spans, open = append(spans, span{from: end, part: true}), open+1
+		case unprinted:
+			spans = append(spans, span{from: end, to: end})
+		case skipped < 0, skipped > 0 && open == 0 && utf8.RuneStart(word[0]):
+			return spans[:len(spans)-open]
+		case open > 0:
+			closeAt(end + skipped)
+			spans, end = append(spans, span{from: end, to: end + len(word)}), end+len(word)
+		default:
+			to := end + skipped + len(word)
+			spans, end = append(spans, span{from: end, to: to, merged: skipped > 0}), to
+		}
+	}
+	closeAt(len(text))
+	return spans
+}
+
+// commonBytes is the length of the whole characters that two texts begin with.
+func commonBytes(a, b string) (n int) {
+	for n < min(len(a), len(b)) && a[n] == b[n] {
+		n++
+	}
+	for n > 0 && n < len(a) && !utf8.RuneStart(a[n]) {
+		n--
+	}
+	return n
+}
+
+// wideAt says that a proper character of several bytes begins at an offset.
+func wideAt(text string, offset int) bool {
+	char, size := utf8.DecodeRuneInString(text[offset:])
+	return size > 1 && char != utf8.RuneError
+}
