@@ -15,7 +15,7 @@ func (p *pair) tokenDiff(s numerics.Suspect) TokenDiff {
 	diff := TokenDiff{
 		Request: s.Request.ID, View: s.Candidate.View, Run: s.Candidate.Run, MeanKL: s.MeanKL(), Position: position,
 		Prompt: s.Request.Prompt + string(s.Request.Messages),
-		Before: p.words(s.Teacher.IDs[max(position-before, 0):position]),
+		Before: p.words(s.Teacher, max(position-before, 0), position),
 	}
 	if ids := s.Request.PromptIDs; len(ids) > 0 {
 		diff.Prompt = fmt.Sprintf("(%d token ids)", len(ids))
@@ -39,25 +39,30 @@ func (p *pair) tokenDiff(s numerics.Suspect) TokenDiff {
 
 func (p *pair) continuation(response *record.Response, position, end int) (c Continuation) {
 	if position >= end {
-		return Continuation{Tokens: p.words([]int32{record.HiddenID})}
+		return Continuation{Tokens: []string{shownToken(record.HiddenID, "")}}
 	}
-	c.Tokens = p.words(response.IDs[position:end])
+	c.Tokens = p.words(response, position, end)
 	e := source.EntryAt(&response.Tokens, position)
-	for i, text := range p.words(e.TopIDs) {
-		c.Alternatives = append(c.Alternatives, Alternative{e.TopIDs[i], text, float64(e.TopLogprobs[i])})
+	for i, id := range e.TopIDs {
+		text := shownToken(id, p.numerics.TokenText(id))
+		c.Alternatives = append(c.Alternatives, Alternative{id, text, float64(e.TopLogprobs[i])})
 	}
 	return c
 }
 
-func (p *pair) words(ids []int32) (words []string) {
-	for _, id := range ids {
-		text := p.numerics.TokenText(id)
-		if id == record.HiddenID {
-			text = "⟨not shown⟩"
-		} else if text == "" {
-			text = fmt.Sprintf("⟨%d⟩", id)
-		}
-		words = append(words, text)
+func (p *pair) words(response *record.Response, from, to int) (words []string) {
+	for i, text := range p.numerics.EntryTexts(response)[from:to] {
+		words = append(words, shownToken(response.IDs[from+i], text))
 	}
 	return words
+}
+
+func shownToken(id int32, text string) string {
+	switch {
+	case id == record.HiddenID:
+		return "⟨not shown⟩"
+	case text == "":
+		return fmt.Sprintf("⟨%d⟩", id)
+	}
+	return text
 }

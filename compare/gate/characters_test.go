@@ -2,6 +2,7 @@ package gate_test
 
 import (
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/inferpair/inferpair/capture/record"
@@ -30,6 +31,9 @@ func namelessCharacter(index int, character string) func(*record.Response) {
 
 func TestTokensAfterACharacterOfSeveralAreScored(t *testing.T) {
 	wrongLater := replacing(grossFlip, func(at position) bool { return at.Index >= 12 })
+	secondBestAtEnd := func(r *record.Response) {
+		r.IDs[15], r.Logprobs[15], r.Text = 1, r.TopLogprobs[76], r.Text[:len(r.Text)-1]+"b"
+	}
 	for name, character := range map[string]func(int, string) func(*record.Response){
 		"joined": joinedCharacter, "nameless": namelessCharacter,
 	} {
@@ -38,6 +42,22 @@ func TestTokensAfterACharacterOfSeveralAreScored(t *testing.T) {
 				"garbage after it": {
 					stock: edited(spec{}, character(8, "é")), patched: edited(wrongLater, character(8, "é")),
 					want: gate.Different, reason: "grossly",
+				},
+				"garbage after one whose last byte repeats": {
+					stock: edited(spec{}, character(8, "婩")), patched: edited(wrongLater, character(8, "婩")),
+					want: gate.Different, reason: "grossly",
+				},
+				"a choice after it that is not the best": {
+					stock: edited(spec{}, character(8, "é")), patched: edited(spec{}, character(8, "é"), secondBestAtEnd),
+					want: gate.Different, reason: "below its best",
+				},
+				"the character encoded twice": {
+					stock: edited(spec{}, character(8, "é")), patched: edited(spec{}, character(8, "Ã©")),
+					want: gate.Different, reason: "another text",
+				},
+				"a space before it is a flip too": {
+					stock: edited(spec{}, character(10, "é")), patched: edited(spec{}, character(10, " é")),
+					want: gate.WithinNoise,
 				},
 				"identical answers that begin with one": {
 					stock: edited(spec{}, character(0, "é")), patched: edited(spec{}, character(0, "é")),
@@ -56,12 +76,20 @@ func TestTokensAfterACharacterOfSeveralAreScored(t *testing.T) {
 	}
 }
 
+func TestRepeatingACharacterInPlaceOfASureWordFails(t *testing.T) {
+	numericsCases{"without ids": {
+		stock:   edited(certain, namelessCharacter(8, "é")),
+		patched: edited(certain, namelessCharacter(8, "é"), namelessCharacter(10, "é")),
+		want:    gate.Different, reason: "grossly",
+	}}.check(t)
+}
+
 func TestATokenDiffShowsTokensAfterACharacter(t *testing.T) {
 	t.Parallel()
 	character := joinedCharacter(8, "é")
 	result := compared(t, edited(spec{}, character), edited(replacing(grossFlip, lastOf(3)), character))
-	diff := result.Cells[0].Comparison.Evidence.Worst[0]
-	if got := slices.Concat(diff.Stock.Tokens, diff.Patched.Tokens); !slices.Equal(got, []string{"a", "b"}) {
+	diff, want := result.Cells[0].Comparison.Evidence.Worst[0], "aaaaaaaaéaaaaaa"+"a"+"b"
+	if got := strings.Join(slices.Concat(diff.Before, diff.Stock.Tokens, diff.Patched.Tokens), ""); got != want {
 		t.Errorf("got %q at position %d", got, diff.Position)
 	}
 }

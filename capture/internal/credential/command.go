@@ -75,7 +75,9 @@ func (c commandSearch) command(text string) []span {
 var (
 	// announcer matches a word whose value is the next word: "--name", also after an "=", and "name:".
 	announcer = regexp.MustCompile(`(?:^|=)--?([\w.-]+)$|^([\w.-]+):$`)
-	anyFlag   = regexp.MustCompile(`^--|^-[a-zA-Z]{1,4}$`)
+	// likelySwitch matches the name of a flag that takes no value, such as --no-auth or --allow-credentials.
+	likelySwitch = regexp.MustCompile(`^(no|disable|enable|skip|require|allow)[_-]`)
+	anyFlag      = regexp.MustCompile(`^--|^-[a-zA-Z]{1,4}$`)
 	// header leaves out a value that begins with a slash, which makes "secrets:/run" a mount and no header.
 	header     = regexp.MustCompile(`^(?:[\w-]+=)?([\w-]+):[ \t]*([^/\s].*)$`)
 	assignment = regexp.MustCompile(`[\w.-]+=`)
@@ -96,7 +98,8 @@ func (c commandSearch) word(before []word, w word) (spans []span) {
 		previous = before[len(before)-1].text
 	}
 	if name := announcer.FindStringSubmatch(previous); name != nil && named(name[1]+name[2]) {
-		if !anyFlag.MatchString(w.text) && !scheme.MatchString(w.text+" ") || strings.Contains(w.text, " ") {
+		isValue := !anyFlag.MatchString(w.text) && !scheme.MatchString(w.text+" ") || strings.Contains(w.text, " ")
+		if isValue && (!likelySwitch.MatchString(name[1]) || looksSecret(w.text)) {
 			from(0, name[1]+name[2])
 		}
 	} else if continuesKeys(before, w) {

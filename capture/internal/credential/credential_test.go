@@ -13,14 +13,14 @@ func TestNames(t *testing.T) {
 		certain: `PGPASSWORD AUTHTOKEN API_KEYS X_TOKEN accessToken X-Api-Key sig api_key APIKey apikeys HF_TOKEN hft
 			key Authorization Proxy-Authorization Cookie X-Auth X-Amz-Signature X-Amz-Credential AWS_SECRET_ACCESS_KEY
 			SECRET_KEY_BASE API_KEY_2 API_KEY_PROD clientSecret DB_PASS MYSQL_PWD GITHUB_PAT HFTOKEN
-			passphrase OPENAIKEY MAX_API_KEY MINIO_TOKEN ADMIN_TOKEN auth.token`,
-		doubtful: `max-tokens max_tokens eos_token max-num-batched-tokens maxTokens MAXTOKENS stop_token_ids
+			passphrase OPENAIKEY MAX_API_KEY MINIO_TOKEN ADMIN_TOKEN auth.token REQUIRE_PASSWORD REQUIRE_API_KEY VLLM_KEYS`,
+		doubtful: `max-tokens max_tokens eos_token max-num-batched-tokens maxTokens MAXTOKENS REDIS_CACHE_KEY
 			num_key_value_heads nth-token prompt-tokens tokenizer.ggml.add_bos_token skip_special_tokens
-			SSH_AUTH_SOCK bypass monkey no-auth per_token MY_TOKENS NEW_TOKEN INPUT_TOKEN AZURE_ML_PRIMARY_KEY
-			REQUIRE_API_KEY require-auth-token OPENAI_KEY_PROD TOKEN_PROD AUTH_HEADER preserved_tokens extra_key
-			routing_key tool_token opt-pass FUSE_PASS quantize-keys allow-credentials`,
+			SSH_AUTH_SOCK bypass monkey per_token MY_TOKENS NEW_TOKEN INPUT_TOKEN AZURE_ML_PRIMARY_KEY
+			OPENAI_KEY_PROD TOKEN_PROD AUTH_HEADER preserved_tokens extra_key
+			routing_key tool_token opt-pass FUSE_PASS quantize-keys`,
 		ordinary: `tokenizer cache-type-k TOKENIZERS_PARALLELISM api-key-env api-key-file ssl-keyfile HF_TOKEN_PATH
-			prompt_cache_key PWD OLDPWD stop-signal sig-proxy author keep config pass-config no-mmap`,
+			prompt_cache_key PWD OLDPWD stop-signal sig-proxy author keep config pass-config stop_token_ids`,
 	} {
 		for name := range strings.FieldsSeq(names) {
 			for value, least := range map[string]meaning{"fuse_rope": certain, "4096": certain, "x7Kq29fLm3": doubtful} {
@@ -62,6 +62,7 @@ var commands = []string{
 	"cat >c <<E\n{\"api_key\": \"«abc»\"}\npassword: «abc»\nE",
 	`FUSE_KEY=1 serve --use-token --port 1 --no-auth model --chunk-tokens 4096 --cache-type-k q8_0 --token`,
 	`API_KEY=«$'a b'» serve --allow-credentials org/Model-7B --eos-token '<|end_of_text|>' --max-tokens $N`,
+	`serve --require-auth-token «x7Kq29fLm3» --tokens «/9jK2mPq8vRt=» --return-tokens-as-token-ids org/Mixtral8x7B`,
 	`serve --system 'Basic arithmetic' --upstream 'Bearer «wordlike»' --proxy 'Basic «bWU6cHc=»'`,
 }
 
@@ -97,6 +98,7 @@ var objects = []string{
 	`{"logit_bias":{" pass":-1000,"key":1000},"bias":{"key":-1000},"token_budget":{"mode":"fixed"}}`,
 	`{"preserved_tokens":["<tool_call>"],"grammar_triggers":[{"token":151657},{"token":"<think>"}],"extra_key":"a"}`,
 	`{"headers":["«X-Api-Key: a»","Accept: text/html"],"stop":["Key: value"],"routing_key":"«x7Kq29fLm3»"}`,
+	`{"extra_headers":{"X-Upstream":"Bearer «token-abc124»"}}`,
 	`{"source":"https://«me:pw»@host/m"}`,
 }
 
@@ -111,9 +113,9 @@ func TestJSON(t *testing.T) {
 			t.Errorf("%s has marks under %q", got, fields)
 		}
 	}
-	redacted := InJSON(`{"pin":{"password":123456},"enum":["[redacted]"],"prompt":"[redacted]"}`).Redacted()
+	redacted := InJSON(`{"pin":{"access_token":123456789},"id":{"password":1234},"enum":["[redacted]"],"note":"Write [redacted]"}`).Redacted()
 	fields := InJSON(redacted).MarkedFields()
-	if !json.Valid([]byte(redacted)) || !slices.Equal(fields, []string{"pin", "enum"}) {
+	if !json.Valid([]byte(redacted)) || !slices.Equal(fields, []string{"pin", "id"}) {
 		t.Errorf("%s has marks under %q", redacted, fields)
 	}
 }

@@ -62,8 +62,8 @@ func (f Found) Values() (values []string) {
 	return slices.DeleteFunc(values, func(value string) bool { return len(value) < shortestValue || value == Mark })
 }
 
-// MarkedFields lists the outermost JSON keys, other than the prompt's, under which a string has a mark in it.
-// It goes by the mark alone, because redaction may have removed the very thing that gave a credential away.
+// MarkedFields lists the outermost JSON keys, other than the prompt's, under which a credential has been removed.
+// It goes by the marks, because redaction may have removed the very thing that gave a credential away.
 func (f Found) MarkedFields() []string { return slices.Compact(slices.Clone(f.marked)) }
 
 // Matches reports whether two redacted texts differ only where the stored one has a mark. A mark stands for

@@ -14,13 +14,19 @@ var (
 	promptFields = []string{"prompt", "messages", "logit_bias"}
 	// A shorter number is more likely a setting.
 	longNumber = regexp.MustCompile(`^\d{4,}$`)
+	// markInText matches a mark where redaction puts one within a longer text: after a scheme, or in a URL.
+	markInText = regexp.MustCompile(`(?i:(bearer|basic) +|://|=)` + regexp.QuoteMeta(Mark))
 )
+
+const longestTokenID = 7 // digits
 
 // A member is the key of an object's member, or of the array that an element is in.
 type member struct {
 	key        string
 	credential string // of its own key and those around it, the one that sounds most like a credential's name
 }
+
+func (m member) listsHeaders() bool { return strings.HasSuffix(m.key, "headers") }
 
 // InJSON finds the credentials in a request body or a part of one: the values under a credential's name at any depth,
 // and those in URLs. It reads leniently, since JSON within a command may have variables in it or be Python's.
@@ -60,7 +66,7 @@ func InJSON(text string) Found {
 			if slices.Contains(promptFields, field) {
 				break
 			}
-			if strings.Contains(text[at:end], Mark) {
+			if lostCredential(text[at:end], current) {
 				found.marked = append(found.marked, field)
 			}
 			for _, s := range inScalar(text[at:end], current) {
@@ -81,9 +87,9 @@ func inScalar(token string, of member) []span {
 	switch header := header.FindStringSubmatch(value); {
 	case secret && isString:
 		return []span{{start: 1, end: len(token) - 1, value: value[len(scheme.FindString(value)):]}}
-	case secret && longNumber.MatchString(token) && !namesToken(of.key): // a number there is a token's id
+	case secret && longNumber.MatchString(token) && !(namesToken(of.key) && len(token) <= longestTokenID):
 		return []span{{end: len(token), value: token, number: true}}
-	case header != nil && strings.HasSuffix(of.key, "headers") && named(header[1]):
+	case header != nil && of.listsHeaders() && named(header[1]):
 		return []span{{start: 1, end: len(token) - 1, value: header[2]}}
 	case isString && strings.Count(value, " ") <= 1: // a URL in longer text is an example in prose
 		return append(inURLs(token), afterSchemes(token, true)...)
@@ -91,6 +97,11 @@ func inScalar(token string, of member) []span {
 		return afterSchemes(token, true)
 	}
 	return nil
+}
+
+// lostCredential reports whether a string has a mark where redaction puts one. Elsewhere it is the user's own text.
+func lostCredential(token string, of member) bool {
+	return markInText.MatchString(token) || strings.Contains(token, Mark) && (named(of.credential) || of.listsHeaders())
 }
 
 // tokenEnd is where the string, number or single byte that begins at a position ends.

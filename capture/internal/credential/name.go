@@ -30,25 +30,25 @@ var nameRules = []struct {
 }{
 	// It says where a credential is kept, or something about one: --api-key-file, HF_TOKEN_PATH.
 	{ordinary, regexp.MustCompile(`(file|path|dir|_env|_var|_name|_url|_type|_mode|_stdin|_length|_ttl)$`)},
-	// It is probably a switch, so that the word after it is not its value: --no-auth, --allow-credentials.
-	{doubtful, regexp.MustCompile(`^(no|disable|enable|skip|require|allow)_.*(key|token|auth|credential|pass|secret)`)},
 	// These mean a credential wherever they stand: PGPASSWORD, SECRET_KEY_BASE, API_KEY_PROD.
 	{certain, regexp.MustCompile(`(secret|pass(word|wd|phrase)|credential|authori[sz]ation|cookie)s?(_|$)`)},
 	{certain, regexp.MustCompile(`(api|access|auth|bearer|private|refresh|secret|hf|hub)_?(key|token)s?(_|$)`)},
-	// The shell's working folder, and a request's hint to the prefix cache, which is often a hash.
-	{ordinary, regexp.MustCompile(`^(old)?pwd$|(^|_)cache_?key$`)},
+	// The shell's working folder, lists of ids, and a request's hint to the prefix cache, which is often a hash.
+	{ordinary, regexp.MustCompile(`^(old)?pwd$|token_ids?$|^prompt_cache_key$`)},
 	// Inference has tokens, keys and passes of its own: max_token, eos_token, routing_key, --opt-pass.
 	{doubtful, regexp.MustCompile(`(^|_)(max|min|num)(_\w*)?token$|(^|_)(` + vocabularyWords + `)_?token$`)},
-	{doubtful, regexp.MustCompile(`(^|_)(sort|primary|public|prompt|input|output|extra|routing|hot|mon|tur)_?key$`)},
+	{doubtful, regexp.MustCompile(`(^|_)(` + keyWords + `)_?keys?$`)},
 	{doubtful, regexp.MustCompile(`(^|_)(by|com|forward|single|multi|first|second|opt|fuse|fusion|compil\w+)_?pass$`)},
 	// These mean a credential at the end of a name: X_TOKEN, DB_PASS, sig.
-	{certain, regexp.MustCompile(`(key|token|signature|jwt|auth|pass|pwd|(^|_)(sig|pw|pat|creds|bearer|hft))$`)},
+	{certain, regexp.MustCompile(`(keys?|token|signature|jwt|auth|pass|pwd|(^|_)(sig|pw|pat|creds|bearer|hft))$`)},
 	// Elsewhere, or in the plural, they may mean anything: TOKEN_PROD, --token-ids, --max-tokens.
 	{doubtful, regexp.MustCompile(`(key|token|signature|jwt|(^|_)auth)s?(_|$)`)},
 }
 
 const vocabularyWords = `eos|bos|eot|eog|pad|unk|sep|cls|mask|special|stop|start|end|image|video|audio|think|tool|` +
 	`thinking|reasoning|prompt|completion|input|output|draft|speculative|new|first|last|next|nth|per|n`
+
+const keyWords = `cache|sort|primary|public|prompt|input|output|extra|routing|quantize|hot|mon|tur`
 
 // named reports whether the name of a variable, flag, header, query parameter or JSON key may stand for a credential.
 // Its value has the last word, in isSetting.

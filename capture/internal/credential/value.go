@@ -12,8 +12,8 @@ var (
 	specialToken = regexp.MustCompile(`^(<[^<>]*>|\[/?[A-Z_]+\])$`)
 	// place matches a path, a URL, or a model such as "org/name-7B". Any of them may have a hash in it.
 	place = regexp.MustCompile(`^[/~.]|^\w+://|^[\w.-]+/\w*[.-][\w.-]*$`)
-	// issued matches the keys of well-known services by their prefixes.
-	issued  = regexp.MustCompile(`^(sk-|hf_|ghp_)`)
+	// issued matches well-known kinds of key by their prefixes.
+	issued  = regexp.MustCompile(`^(sk-|hf_|ghp_|token-)`)
 	longRun = regexp.MustCompile(`[a-zA-Z0-9]{8,}`)
 	// readable matches a word of ordinary length with perhaps a small number, such as "bfloat16", or a number alone.
 	readable = regexp.MustCompile(`^([a-zA-Z]{1,15}\d{0,2}|\d{1,11})$`)
@@ -30,6 +30,7 @@ func namesToken(name string) bool { return strings.Contains(strings.ToLower(name
 // looksSecret reports whether a value seems generated: it has a long run of letters and digits that is no word.
 func looksSecret(value string) bool {
 	generated := func(run string) bool { return !readable.MatchString(run) }
+	isBase64 := strings.HasSuffix(value, "=") // which can begin with a slash, as a path does
 	return issued.MatchString(value) ||
-		!place.MatchString(value) && slices.ContainsFunc(longRun.FindAllString(value, -1), generated)
+		(isBase64 || !place.MatchString(value)) && slices.ContainsFunc(longRun.FindAllString(value, -1), generated)
 }

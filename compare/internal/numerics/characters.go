@@ -23,7 +23,13 @@ type reach struct {
 type span struct {
 	from, to int
 	merged   bool // the entry joins several tokens
-	part     bool // it is one of a run of tokens with ambiguous keys, which all have the run's span
+	parts    int  // if it is one of a run of tokens with ambiguous keys, how many they are; all have the run's span
+}
+
+// agrees says that two entries with equal ids are the same tokens, given how many bytes the texts have in common.
+// Of two runs of parts that begin together, the shorter is the start of the longer.
+func (s span) agrees(other span, sameBytes int) bool {
+	return (s == other || s.from == other.from && s.parts > 0 && other.parts > 0) && min(s.to, other.to) <= sameBytes
 }
 
 // reaches are for two freely generated responses whose first sameIDs entries have equal ids. It also returns how
@@ -44,7 +50,7 @@ func (s *scorer) reaches(a, b *record.Response, sameIDs int) (ofA, ofB reach, pr
 
 	spansA, spansB, sameBytes := s.spans(a), s.spans(b), commonBytes(a.Text, b.Text)
 	traced, shared := min(len(spansA), len(spansB)), 0
-	for shared < min(traced, sameIDs) && spansA[shared] == spansB[shared] && spansA[shared].to <= sameBytes {
+	for shared < min(traced, sameIDs) && spansA[shared].agrees(spansB[shared], sameBytes) {
 		shared++
 	}
 	if shared < plain {
@@ -55,11 +61,21 @@ func (s *scorer) reaches(a, b *record.Response, sameIDs int) (ofA, ofB reach, pr
 	parted := shared < traced && min(spansA[shared].to, spansB[shared].to) > sameBytes
 	ofA.extend(spansA, parted)
 	ofB.extend(spansB, parted)
-	if parted && (spansA[shared].merged || spansA[shared].part) &&
-		wideAt(a.Text, sameBytes) && wideAt(b.Text, sameBytes) {
-		prefix = shared // two characters whose entries look alike: a flip, not a misspelling
+	if parted && mayBeFlip(a.Text, b.Text, spansA[shared], spansB[shared]) {
+		prefix = shared // or else the check of the text would call them the same tokens, misspelt
 	}
 	return ofA, ofB, prefix
+}
+
+// mayBeFlip says that two entries which look alike can stand for different characters. A flip puts one character in
+// place of another, whereas a wrong encoding drops it, escapes it or makes one of each byte.
+func mayBeFlip(textA, textB string, a, b span) bool {
+	if !a.merged && a.parts == 0 || !b.merged && b.parts == 0 {
+		return false
+	}
+	wideA, wideB := countWide(textA[a.from:a.to]), countWide(textB[b.from:b.to])
+	unfinished := a.parts > 0 && a.to == len(textA) && b.to == len(textB) // an answer can end within a character
+	return (min(wideA, wideB) > 0 || unfinished) && (wideA == wideB || wideA < a.parts && wideB < b.parts)
 }
 
 // extend takes in the first entry that is not shared. Its context still is.
@@ -77,20 +93,20 @@ func (r *reach) extend(spans []span, parted bool) {
 func (s *scorer) spans(response *record.Response) (spans []span) {
 	text, end, open := response.Text, 0, 0 // the last open spans are parts whose end is not yet known
 	closeAt := func(to int) {
-		for ; open > 0; open-- {
-			spans[len(spans)-open].to = to
+		for i := len(spans) - open; i < len(spans); i++ {
+			spans[i].to, spans[i].parts = to, open
 		}
-		end = to
+		end, open = to, 0
 	}
 	for _, id := range response.IDs {
 		word := s.vocabulary[id]
 		if end == 0 && open == 0 && !strings.HasPrefix(text, word) {
 			word = strings.TrimLeftFunc(word, unicode.IsSpace) // some servers drop the space before the first word
 		}
-		skipped := strings.Index(text[end:], word)
+		skipped := indexOfWord(text[end:], word)
 		switch unprinted := skipped != 0 && record.IsSpecialToken(word); {
 		case id < 0 && s.ambiguous(id), unprinted && open > 0:
-			spans, open = append(spans, span{from: end, part: true}), open+1
+			spans, open = append(spans, span{from: end}), open+1
 		case unprinted:
 			spans = append(spans, span{from: end, to: end})
 		case skipped < 0, skipped > 0 && open == 0 && utf8.RuneStart(word[0]):
@@ -107,6 +123,36 @@ func (s *scorer) spans(response *record.Response) (spans []span) {
 	return spans
 }
 
+// indexOfWord is where a token's text comes next, or -1. If it does not come at once, it must end with a character:
+// the last byte of a character can stand earlier in it too.
+func indexOfWord(text, word string) int {
+	for from := 0; ; from++ {
+		found := strings.Index(text[from:], word)
+		if found < 0 {
+			return -1
+		}
+		from += found
+		if end := from + len(word); from == 0 || end == len(text) || utf8.RuneStart(text[end]) {
+			return from
+		}
+	}
+}
+
+// entryTexts spells each of a response's entries, a merged one by all that it stands for.
+func (s *scorer) entryTexts(response *record.Response) (texts []string) {
+	for _, id := range response.IDs {
+		texts = append(texts, s.vocabulary[id])
+	}
+	if response.Merged {
+		for i, span := range s.spans(response) {
+			if span.merged {
+				texts[i] = response.Text[span.from:span.to]
+			}
+		}
+	}
+	return texts
+}
+
 // commonBytes is the length of the whole characters that two texts begin with.
 func commonBytes(a, b string) (n int) {
 	for n < min(len(a), len(b)) && a[n] == b[n] {
@@ -118,8 +164,12 @@ func commonBytes(a, b string) (n int) {
 	return n
 }
 
-// wideAt says that a proper character of several bytes begins at an offset.
-func wideAt(text string, offset int) bool {
-	char, size := utf8.DecodeRuneInString(text[offset:])
-	return size > 1 && char != utf8.RuneError
+// countWide counts the proper characters of several bytes.
+func countWide(text string) (n int) {
+	for _, char := range text {
+		if char >= utf8.RuneSelf && char != utf8.RuneError {
+			n++
+		}
+	}
+	return n
 }

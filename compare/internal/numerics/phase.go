@@ -103,6 +103,9 @@ func (p *Pair) Followed() bool { return p.candidate.Schedule.Baseline == p.teach
 // TokenText is how either side spells a token; empty if neither does.
 func (p *Pair) TokenText(id int32) string { return p.scorer.vocabulary[id] }
 
+// EntryTexts is how each entry of a response is spelt.
+func (p *Pair) EntryTexts(response *record.Response) []string { return p.scorer.entryTexts(response) }
+
 func (p *Pair) newTally() *Tally { return newTally(len(p.requests.Prompts)) }
 
 // responses are a pass's usable responses, by request index.
