@@ -113,7 +113,8 @@ func TestJSON(t *testing.T) {
 			t.Errorf("%s has marks under %q", got, fields)
 		}
 	}
-	redacted := InJSON(`{"pin":{"access_token":123456789},"id":{"password":1234},"enum":["[redacted]"],"note":"Write [redacted]"}`).Redacted()
+	redacted := InJSON(`{"pin":{"access_token":123456789},"id":{"password":1234},` +
+		`"enum":["[redacted]"],"note":"Write [redacted]"}`).Redacted()
 	fields := InJSON(redacted).MarkedFields()
 	if !json.Valid([]byte(redacted)) || !slices.Equal(fields, []string{"pin", "id"}) {
 		t.Errorf("%s has marks under %q", redacted, fields)
