@@ -3,6 +3,7 @@ package gate
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"slices"
 
 	"github.com/inferpair/inferpair/compare"
@@ -26,10 +27,10 @@ func stretches(s subject) []ruling {
 		}
 	}
 	seen := stretchesSeen{status: Inconclusive, stockKL: lookup.MainView(s.cell).StockSustainedKL}
-	if len(failing(here)) > 0 && countPrompts(failing(inPhase)) >= threshold.StretchPrompts {
-		seen.status, here = Fail, failing(here)
+	if excess(here) > 0 && excess(inPhase) > threshold.StretchExcess {
+		seen.status = Fail
 	}
-	seen.prompts = countPrompts(here)
+	seen.prompts = len(worstByPrompt(here))
 	seen.worst = slices.MaxFunc(here, func(a, b stretch) int { return cmp.Compare(a.overLimit, b.overLimit) })
 	return []ruling{{topic: answerTopic, weight: seen.worst.overLimit, status: seen.status, why: seen, echo: true}}
 }
@@ -39,7 +40,6 @@ type stretch struct {
 	answer    *compare.Trace
 	kl        float64
 	overLimit float64 // kl as a multiple of what holds back a pass
-	fails     bool    // it is large enough to fail a patch, if other prompts have one too
 }
 
 // stretchesIn lists the stretches in some views of a cell that are large enough to hold back a pass.
@@ -49,16 +49,16 @@ func stretchesIn(s subject, views ...*compare.View) (found []stretch) {
 		return nil
 	}
 	margin := answerMargin(s, main)
-	weigh := func(answer *compare.Trace, kl, doubtMargins, failMargins float64) {
-		if kl > doubtMargins*margin && beyondStock(kl, main.StockSustainedKL) {
-			found = append(found, stretch{answer, kl, kl / (doubtMargins * margin), kl > failMargins*margin})
+	weigh := func(answer *compare.Trace, kl, limit float64) {
+		if kl > limit && beyondStock(kl, main.StockSustainedKL) {
+			found = append(found, stretch{answer, kl, kl / limit})
 		}
 	}
 	for _, view := range views {
 		for i := range view.Traces {
 			answer := &view.Traces[i]
-			weigh(answer, answer.SustainedKL, threshold.ShortStretchDoubt, threshold.ShortStretchFail)
-			weigh(answer, typicalKL(answer), threshold.WholeAnswerDoubt, threshold.WholeAnswerFail)
+			weigh(answer, answer.SustainedKL, threshold.ShortStretchLimit*margin)
+			weigh(answer, typicalKL(answer), threshold.WholeAnswerLimit*margin)
 		}
 	}
 	return found
@@ -74,16 +74,23 @@ func typicalKL(answer *compare.Trace) float64 {
 	return float64(slices.Sorted(slices.Values(answer.KL))[len(answer.KL)-needed]) // NaN sorts first
 }
 
-func failing(all []stretch) []stretch {
-	return slices.DeleteFunc(slices.Clone(all), func(s stretch) bool { return !s.fails })
+// excess is how far the worst few prompts go beyond what unlucky noise does. More prompts cannot raise it by their
+// number alone, and the repeats of a prompt count once.
+func excess(all []stretch) (sum float64) {
+	worst := worstByPrompt(all)
+	for _, overLimit := range worst[max(len(worst)-threshold.StretchPrompts, 0):] {
+		sum += max(overLimit-threshold.StretchLuck, 0)
+	}
+	return sum
 }
 
-func countPrompts(all []stretch) int {
-	prompts := map[string]bool{}
+// worstByPrompt has each prompt's largest overLimit, in rising order.
+func worstByPrompt(all []stretch) []float64 {
+	worst := map[string]float64{}
 	for _, stretch := range all {
-		prompts[stretch.answer.Request] = true
+		worst[stretch.answer.Request] = max(worst[stretch.answer.Request], stretch.overLimit)
 	}
-	return len(prompts)
+	return slices.Sorted(maps.Values(worst))
 }
 
 type stretchesSeen struct {

@@ -30,8 +30,17 @@ func TestStretches(t *testing.T) {
 		},
 		"one spoilt prompt, however often it is asked": {
 			stock:   spec{Runs: 4, Levels: []int{1, 2}},
-			patched: diverging(0.008, func(at position) bool { return at.Prompt == 5 }),
+			patched: diverging(0.006, func(at position) bool { return at.Prompt == 5 }),
 			want:    gate.NumericsUndecided, reason: `"p5" alone`,
+		},
+		"one answer far beyond what noise does": {
+			stock:   spec{Runs: 4},
+			patched: diverging(0.008, func(at position) bool { return at.Prompt == 5 && at.Run == 1 }),
+			want:    gate.Different, reason: `"p5" alone`,
+		},
+		"short answers as unlucky as real rounding noise makes them": {
+			patched: diverging(0.0036, func(at position) bool { return at.Prompt < 5 }),
+			want:    gate.NumericsUndecided, reason: "so does rounding noise",
 		},
 		"a short stretch in three long answers": {
 			stock:   spec{Tokens: 128},

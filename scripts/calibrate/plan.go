@@ -37,7 +37,7 @@ type seedSet struct {
 
 var seedSets = map[string]seedSet{
 	"tune":   {firstSeed: 1, harmless: 4, ownStock: 4, inBand: 4, outside: 2, noKL: 4, tuning: true},
-	"report": {firstSeed: 2001, harmless: 44, ownStock: 20, inBand: 22, outside: 6, noKL: 20},
+	"report": {firstSeed: 3001, harmless: 44, ownStock: 20, inBand: 22, outside: 6, noKL: 20},
 }
 
 // thresholds are the ranges that faults' parameters are drawn from, all within the workload's reach.

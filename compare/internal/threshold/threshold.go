@@ -59,12 +59,13 @@ const (
 // noise is uneven: docs/calibration.md shows what it reaches in a real quantised model that is just under the margin.
 const (
 	StretchSpan = 8 // positions in a row
-	// If half of some span is over the first limit, that holds back a pass. Over the second, it counts towards a fail.
-	ShortStretchDoubt, ShortStretchFail = 3, 5
-	// The same for half of a whole answer.
-	WholeAnswerDoubt, WholeAnswerFail = 1, 1.25
-	// StretchPrompts is how many distinct prompts of a phase fail a patch. One or two may be unlucky.
+	// A pass is held back if half of some span is over the first limit, or half of a whole answer over the second.
+	ShortStretchLimit, WholeAnswerLimit = 3, 1
+	// A patch fails by its worst few prompts of a phase. Each has its stretch measured in limits, and what is over
+	// StretchLuck is added up; a sum over StretchExcess fails. So one prompt must reach 3.5 limits, or three 2.2.
 	StretchPrompts = 3
+	StretchLuck    = 1.5
+	StretchExcess  = 2
 	// AnswerAllowance is by how much an answer's total may exceed a margin a position: room for one sensitive token.
 	AnswerAllowance = 32
 	// AnswerLimitsUpTo is the size of workload, in generated tokens, beyond which all these limits grow.
