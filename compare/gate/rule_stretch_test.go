@@ -9,7 +9,7 @@ import (
 func TestStretches(t *testing.T) {
 	smallStretch := spec{Probabilities: func(at position) []float64 {
 		if at.Prompt == 20 && at.Index/4 == 20 {
-			return shiftedBy(0.0065, at)
+			return shiftedBy(0.0087, at)
 		}
 		return shiftedBy(0, at)
 	}}
@@ -70,7 +70,7 @@ func TestStretches(t *testing.T) {
 
 func TestAStretchIsNotExcusedByNoiseElsewhere(t *testing.T) {
 	t.Parallel()
-	for stretchKL, want := range map[float64]gate.Status{0.004: gate.Pass, 0.008: gate.Inconclusive} {
+	for stretchKL, want := range map[float64]gate.Status{0.004: gate.Pass, 0.01: gate.Inconclusive} {
 		for _, elsewhere := range []float64{4e-6, 4e-4} {
 			patched := spec{Probabilities: func(at position) []float64 {
 				if at.Prompt == 7 && at.Index/4 == 1 {

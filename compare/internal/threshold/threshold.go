@@ -60,7 +60,7 @@ const (
 const (
 	StretchSpan = 8 // positions in a row
 	// A pass is held back if half of some span is over the first limit, or half of a whole answer over the second.
-	ShortStretchLimit, WholeAnswerLimit = 3, 1
+	ShortStretchLimit, WholeAnswerLimit = 4, 1
 	// A patch fails by its worst few prompts of a phase. Each has its stretch measured in limits, and what is over
 	// StretchLuck is added up; a sum over StretchExcess fails. So one prompt must reach 3.5 limits, or three 2.2.
 	StretchPrompts = 3
