@@ -87,7 +87,7 @@ func inScalar(token string, of member) []span {
 	switch header := header.FindStringSubmatch(value); {
 	case secret && isString:
 		return []span{{start: 1, end: len(token) - 1, value: value[len(scheme.FindString(value)):]}}
-	case secret && longNumber.MatchString(token) && !(namesToken(of.key) && len(token) <= longestTokenID):
+	case secret && longNumber.MatchString(token) && (!namesToken(of.key) || len(token) > longestTokenID):
 		return []span{{end: len(token), value: token, number: true}}
 	case header != nil && of.listsHeaders() && named(header[1]):
 		return []span{{start: 1, end: len(token) - 1, value: header[2]}}
