@@ -49,6 +49,7 @@ func stretchesIn(s subject, views ...*compare.View) (found []stretch) {
 		return nil
 	}
 	margin := answerMargin(s, main)
+	shortLimit, wholeLimit := threshold.ShortStretchLimit*margin, threshold.WholeAnswerLimit*margin
 	weigh := func(answer *compare.Trace, kl, limit float64) {
 		if kl > limit && beyondStock(kl, main.StockSustainedKL) {
 			found = append(found, stretch{answer, kl, kl / limit})
@@ -57,18 +58,23 @@ func stretchesIn(s subject, views ...*compare.View) (found []stretch) {
 	for _, view := range views {
 		for i := range view.Traces {
 			answer := &view.Traces[i]
-			weigh(answer, answer.SustainedKL, threshold.ShortStretchLimit*margin)
-			weigh(answer, typicalKL(answer), threshold.WholeAnswerLimit*margin)
+			weigh(answer, answer.SustainedKL, shortLimit)
+			weigh(answer, typicalKL(answer, wholeLimit), wholeLimit)
 		}
 	}
 	return found
 }
 
 // typicalKL is the highest KL that half of an answer's positions reach, or for a short answer a span's worth of them.
-// It is over no limit if too few were scored.
-func typicalKL(answer *compare.Trace) float64 {
-	needed := max((len(answer.KL)+1)/2, threshold.StretchSpan)
-	if len(answer.KL) < needed {
+// It is 0 unless that many are over the limit, which spares nearly every answer the sorting.
+func typicalKL(answer *compare.Trace, limit float64) float64 {
+	needed, over := max((len(answer.KL)+1)/2, threshold.StretchSpan), 0
+	for _, kl := range answer.KL {
+		if float64(kl) > limit {
+			over++
+		}
+	}
+	if over < needed {
 		return 0
 	}
 	return float64(slices.Sorted(slices.Values(answer.KL))[len(answer.KL)-needed]) // NaN sorts first

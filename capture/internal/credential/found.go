@@ -64,7 +64,7 @@ func (f Found) Values() (values []string) {
 
 // MarkedFields lists the outermost JSON keys, other than the prompt's, under which a credential has been removed.
 // It goes by the marks, because redaction may have removed the very thing that gave a credential away.
-func (f Found) MarkedFields() []string { return slices.Compact(slices.Clone(f.marked)) }
+func (f Found) MarkedFields() []string { return f.marked }
 
 // Matches reports whether two redacted texts differ only where the stored one has a mark. A mark stands for
 // one word and no more, so that a flag which was added after a credential is still noticed.

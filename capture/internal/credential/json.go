@@ -84,13 +84,17 @@ func inScalar(token string, of member) []span {
 	isString := token[0] == '"' || token[0] == '\''
 	value := unquote(token)
 	secret := named(of.credential) && !isSetting(of.credential, value)
-	switch header := header.FindStringSubmatch(value); {
+	var listed []string // the whole of a header such as "X-Api-Key: value", its name and its value
+	if of.listsHeaders() {
+		listed = header.FindStringSubmatch(value)
+	}
+	switch {
 	case secret && isString:
 		return []span{{start: 1, end: len(token) - 1, value: value[len(scheme.FindString(value)):]}}
 	case secret && longNumber.MatchString(token) && (!namesToken(of.key) || len(token) > longestTokenID):
 		return []span{{end: len(token), value: token, number: true}}
-	case header != nil && of.listsHeaders() && named(header[1]):
-		return []span{{start: 1, end: len(token) - 1, value: header[2]}}
+	case listed != nil && named(listed[1]):
+		return []span{{start: 1, end: len(token) - 1, value: listed[2]}}
 	case isString && strings.Count(value, " ") <= 1: // a URL in longer text is an example in prose
 		return append(inURLs(token), afterSchemes(token, true)...)
 	case isString:
@@ -101,7 +105,7 @@ func inScalar(token string, of member) []span {
 
 // lostCredential reports whether a string has a mark where redaction puts one. Elsewhere it is the user's own text.
 func lostCredential(token string, of member) bool {
-	return markInText.MatchString(token) || strings.Contains(token, Mark) && (named(of.credential) || of.listsHeaders())
+	return strings.Contains(token, Mark) && (named(of.credential) || of.listsHeaders() || markInText.MatchString(token))
 }
 
 // tokenEnd is where the string, number or single byte that begins at a position ends.

@@ -41,7 +41,7 @@ var nameRules = []struct {
 	{doubtful, regexp.MustCompile(`(^|_)(by|com|forward|single|multi|first|second|opt|fuse|fusion|compil\w+)_?pass$`)},
 	// These mean a credential at the end of a name: X_TOKEN, DB_PASS, sig.
 	{certain, regexp.MustCompile(`(keys?|token|signature|jwt|auth|pass|pwd|(^|_)(sig|pw|pat|creds|bearer|hft))$`)},
-	// Elsewhere, or in the plural, they may mean anything: TOKEN_PROD, --token-ids, --max-tokens.
+	// Elsewhere, or in the plural, they may mean anything: TOKEN_PROD, AUTH_HEADER, --max-tokens.
 	{doubtful, regexp.MustCompile(`(key|token|signature|jwt|(^|_)auth)s?(_|$)`)},
 }
 

@@ -36,10 +36,11 @@ func (in *Inspection) Hidden() *Hidden {
 // checkLogprobCount logs an answer that lacks logprobs. To have none is a fault. To have some can be the server's
 // way: speculative decoding, or a parser of tool calls, may send tokens without them.
 func checkLogprobCount(log faultLog, request *source.Request, response *record.Response) {
-	switch lacks := lacksLogprobs(request, response); {
-	case len(response.IDs) == 0 && (response.Text != "" || lacks) && !beginsWide(response.Text):
+	lacksSome := lacksLogprobs(request, response)
+	switch lacksAll := len(response.IDs) == 0 && (response.Text != "" || lacksSome); {
+	case lacksAll && !beginsWide(response.Text):
 		log.add(Invalid, request, response, "has logprobs for 0 of its %d tokens", request.Generated(response))
-	case lacks, len(response.IDs) == 0 && response.Text != "":
+	case lacksAll, lacksSome:
 		log.add(hidden, request, response, "")
 	}
 }
