@@ -4,14 +4,21 @@
 
 trained_model=HuggingFaceTB/SmolLM2-135M-Instruct
 trained_model_dir=$cache_dir/${trained_model#*/}
+experts_model=ibm-granite/granite-3.1-1b-a400m-instruct
+experts_model_dir=$cache_dir/${experts_model#*/}
 gguf_python=$cache_dir/gguf-python
+
+# fetch_model NAME FOLDER downloads the files that stdin lists, each after its SHA-256.
+fetch_model() {
+	local sum file
+	while read -r sum file; do
+		download "${HF_ENDPOINT:-https://huggingface.co}/$1/resolve/main/$file" "$2/$file" "$sum"
+	done
+}
 
 # fetch_trained_model puts the model's own files, 270 MB, in $trained_model_dir.
 fetch_trained_model() {
-	local sum file
-	while read -r sum file; do
-		download "${HF_ENDPOINT:-https://huggingface.co}/$trained_model/resolve/main/$file" "$trained_model_dir/$file" "$sum"
-	done <<-'END'
+	fetch_model "$trained_model" "$trained_model_dir" <<-'END'
 		8eb740e8bbe4cff95ea7b4588d17a2432deb16e8075bc5828ff7ba9be94d982a config.json
 		87b916edaaab66b3899b9d0dd0752727dff6666686da0504d89ae0a6e055a013 generation_config.json
 		2b7379f3ae813529281a5c602bc5a11c1d4e0a99107aaa597fe936c1e813ca52 special_tokens_map.json
@@ -21,7 +28,17 @@ fetch_trained_model() {
 	END
 }
 
-# gguf_path MODEL TYPE prints where that file is kept. MODEL is smollm2 or tiny; TYPE is f32, f16, q8_0 or q4_0.
+# fetch_experts_model does the same for the mixture of experts, which has 2.7 GB.
+fetch_experts_model() {
+	fetch_model "$experts_model" "$experts_model_dir" <<-'END'
+		f1b64813debfabeb9cc20f1a13ed8248da6774fe54e532d19912d4b3f2ab335d config.json
+		ed944c0b3d71e2d651a5ba0f8e7b350faff30031c8e3353de70b12b9c1bf5654 tokenizer.json
+		ab17e0d532ecf47e9d8451939dd81f25dd98c5fba4b6742584549bbf9c1f06b9 tokenizer_config.json
+		ac02591061f1344027a7e7b11dbb4143f75f166c47dc09b742f5de3ab1dde1d1 model.safetensors
+	END
+}
+
+# gguf_path MODEL TYPE prints where that file is kept. MODEL is smollm2, granite or tiny; TYPE is f32, f16, q8_0 or q4_0.
 gguf_path() { printf '%s\n' "$cache_dir/gguf/$1-$2.gguf"; }
 
 # make_gguf MODEL TYPE writes that file unless it is there.
@@ -32,8 +49,9 @@ make_gguf() {
 	[[ $type =~ ^(f32|f16|q8_0|q4_0)$ ]] || die "unknown type of weights '$type'; choose f32, f16, q8_0 or q4_0"
 	case $model in
 	smollm2) fetch_trained_model && writer=("$repo_root/scripts/models/convert.py" "$trained_model_dir") ;;
+	granite) fetch_experts_model && writer=("$repo_root/scripts/models/convert.py" "$experts_model_dir") ;;
 	tiny) writer=("$repo_root/scripts/models/tiny.py") ;;
-	*) die "unknown model '$model'; choose smollm2 or tiny" ;;
+	*) die "unknown model '$model'; choose smollm2, granite or tiny" ;;
 	esac
 	python_env "$gguf_python" gguf==0.19.0 numpy==2.2.6
 	say "Writing $file"

@@ -1,4 +1,4 @@
-"""Convert a SmolLM2 model folder (safetensors) to GGUF, without PyTorch."""
+"""Convert a SmolLM2 or Granite MoE folder (safetensors) to GGUF, without PyTorch."""
 
 from __future__ import annotations
 
@@ -6,6 +6,7 @@ import argparse
 import json
 from collections.abc import Iterator
 from pathlib import Path
+from typing import NamedTuple, NotRequired, TypedDict
 
 import gguf
 import llama_gguf
@@ -13,13 +14,49 @@ import numpy as np
 from llama_gguf import Shape, Weights
 
 
-def read_shape(folder: Path) -> Shape:
-    config = json.loads((folder / "config.json").read_bytes())
-    if config["model_type"] != "llama" or config.get("rope_scaling"):
+class Family(NamedTuple):
+    architecture: gguf.MODEL_ARCH
+    pre_tokenizer: str
+
+
+FAMILIES = {
+    "llama": Family(gguf.MODEL_ARCH.LLAMA, "smollm"),
+    "granitemoe": Family(gguf.MODEL_ARCH.GRANITE_MOE, "refact"),
+}
+
+
+class Config(TypedDict):
+    """The keys of config.json that are read. Those from the experts on are Granite's."""
+
+    model_type: str
+    num_hidden_layers: int
+    hidden_size: int
+    intermediate_size: int
+    num_attention_heads: int
+    num_key_value_heads: int
+    max_position_embeddings: int
+    rope_theta: float
+    rope_scaling: NotRequired[object]
+    rms_norm_eps: float
+    num_local_experts: int
+    num_experts_per_tok: int
+    attention_multiplier: float
+    embedding_multiplier: float
+    residual_multiplier: float
+    logits_scaling: float
+
+
+def read_config(folder: Path) -> Config:
+    config: Config = json.loads((folder / "config.json").read_bytes())
+    if config["model_type"] not in FAMILIES or config.get("rope_scaling"):
         raise SystemExit(
-            f"{folder} is not a Llama model with plain RoPE; "
+            f"{folder} is not a Llama or Granite MoE model with plain RoPE; "
             "convert it with llama.cpp's convert_hf_to_gguf.py"
         )
+    return config
+
+
+def shape_of(config: Config) -> Shape:
     return Shape(
         layers=config["num_hidden_layers"],
         width=config["hidden_size"],
@@ -30,6 +67,15 @@ def read_shape(folder: Path) -> Shape:
         rope_base=config["rope_theta"],
         norm_epsilon=config["rms_norm_eps"],
     )
+
+
+def add_granite_settings(writer: gguf.GGUFWriter, config: Config) -> None:
+    writer.add_expert_count(config["num_local_experts"])
+    writer.add_expert_used_count(config["num_experts_per_tok"])
+    writer.add_attention_scale(config["attention_multiplier"])
+    writer.add_embedding_scale(config["embedding_multiplier"])
+    writer.add_residual_scale(config["residual_multiplier"])
+    writer.add_logit_scale(config["logits_scaling"])
 
 
 def read_safetensors(path: Path) -> Iterator[tuple[str, Weights]]:
@@ -53,10 +99,17 @@ def interleave_rotary_pairs(rows: Weights, head_width: int) -> Weights:
     return halves.swapaxes(1, 2).reshape(rows.shape)
 
 
-def read_tensors(folder: Path, shape: Shape) -> dict[str, Weights]:
-    names = gguf.get_tensor_name_map(gguf.MODEL_ARCH.LLAMA, shape.layers)
+def read_tensors(folder: Path, family: Family, shape: Shape) -> dict[str, Weights]:
+    names = gguf.get_tensor_name_map(family.architecture, shape.layers)
     tensors: dict[str, Weights] = {}
     for source, values in read_safetensors(folder / "model.safetensors"):
+        if source.endswith("block_sparse_moe.input_linear.weight"):
+            # Granite stacks each expert's gate on its up projection.
+            block = f"blk.{source.split('.')[2]}"
+            gate, up = np.split(values, 2, axis=1)
+            tensors[f"{block}.ffn_gate_exps.weight"] = np.ascontiguousarray(gate)
+            tensors[f"{block}.ffn_up_exps.weight"] = np.ascontiguousarray(up)
+            continue
         name = names.get_name(source, try_suffixes=(".weight",))
         if name is None:
             raise SystemExit(f"{folder}: tensor {source} has no name in GGUF")
@@ -67,13 +120,14 @@ def read_tensors(folder: Path, shape: Shape) -> dict[str, Weights]:
     return tensors
 
 
-def add_tokenizer(writer: gguf.GGUFWriter, folder: Path) -> None:
+def add_tokenizer(writer: gguf.GGUFWriter, folder: Path, family: Family) -> None:
     tokenizer = json.loads((folder / "tokenizer.json").read_bytes())
     ids: dict[str, int] = tokenizer["model"]["vocab"]
-    special = {token["content"] for token in tokenizer["added_tokens"]}
+    special = {token["content"]: token["id"] for token in tokenizer["added_tokens"]}
+    ids |= special
     tokens = sorted(ids, key=ids.__getitem__)
     writer.add_tokenizer_model("gpt2")
-    writer.add_tokenizer_pre("smollm")
+    writer.add_tokenizer_pre(family.pre_tokenizer)
     writer.add_token_list(tokens)
     writer.add_token_types(
         [
@@ -81,8 +135,9 @@ def add_tokenizer(writer: gguf.GGUFWriter, folder: Path) -> None:
             for t in tokens
         ]
     )
-    writer.add_add_bos_token(False)
-    gguf.SpecialVocab(folder, load_merges=True).add_to_gguf(writer, quiet=True)
+    vocabulary = gguf.SpecialVocab(folder, load_merges=True)
+    vocabulary.add_special_token.setdefault("bos", False)
+    vocabulary.add_to_gguf(writer, quiet=True)
 
 
 def main() -> None:
@@ -90,10 +145,14 @@ def main() -> None:
     parser.add_argument("folder", type=Path, help="holds config.json and the weights")
     llama_gguf.add_output_arguments(parser)
     args = parser.parse_args()
-    shape = read_shape(args.folder)
-    writer = llama_gguf.begin(args.output, args.folder.name, shape)
-    add_tokenizer(writer, args.folder)
-    llama_gguf.finish(writer, read_tensors(args.folder, shape), args.type)
+    config = read_config(args.folder)
+    family, shape = FAMILIES[config["model_type"]], shape_of(config)
+    architecture = gguf.MODEL_ARCH_NAMES[family.architecture]
+    writer = llama_gguf.begin(args.output, args.folder.name, shape, architecture)
+    if family.architecture == gguf.MODEL_ARCH.GRANITE_MOE:
+        add_granite_settings(writer, config)
+    add_tokenizer(writer, args.folder, family)
+    llama_gguf.finish(writer, read_tensors(args.folder, family, shape), args.type)
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""Writes a Llama-architecture model as a GGUF file."""
+"""Writes a model of Llama's shape, with or without experts, as a GGUF file."""
 
 from __future__ import annotations
 
@@ -42,9 +42,11 @@ def add_output_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("output", type=Path, help="the GGUF file to write")
 
 
-def begin(path: Path, name: str, shape: Shape) -> gguf.GGUFWriter:
+def begin(
+    path: Path, name: str, shape: Shape, architecture: str = "llama"
+) -> gguf.GGUFWriter:
     """Start a file; the caller adds its tokenizer and then calls finish."""
-    writer = gguf.GGUFWriter(path, "llama")
+    writer = gguf.GGUFWriter(path, architecture)
     writer.add_name(name)
     writer.add_block_count(shape.layers)
     writer.add_embedding_length(shape.width)
@@ -70,7 +72,8 @@ def finish(
     )
     for name, values in tensors.items():
         stored_as = matrix_type
-        if values.ndim == 1:
+        if values.ndim == 1 or name.endswith("ffn_gate_inp.weight"):
+            # Like llama-quantize, keep the norms and the routers whole.
             stored_as = gguf.GGMLQuantizationType.F32
         elif name == output_layer and weight_type == "q4_0":
             # llama-quantize also spares the layer that gives the logits.

@@ -1,0 +1,224 @@
+// Changes that compute something else. Each is of a kind that has been reported against a real inference engine.
+
+#include "step.h"
+
+#include <algorithm>
+#include <map>
+
+namespace {
+
+// hide_keys masks the earlier keys for which hidden(token, key) holds.
+Change hide_keys(const char * name, std::function<bool(int, int)> hidden) {
+    return each_step(name, [hidden] {
+        for (int token = 0; token < step.tokens(); token++) {
+            for (int key = 0; key <= step.positions[token]; key++) {
+                if (hidden(token, key)) {
+                    step.set_visible(token, key, false);
+                }
+            }
+        }
+    });
+}
+
+// spoil_cache alters each token's keys or values, whichever the cache's name says, before they are stored.
+Change spoil_cache(const char * name, const char * cache, std::function<void(int, float *, int64_t)> spoil) {
+    return before(name, [cache, spoil](ggml_tensor * node) {
+        for (int token = 0; writes_cache(node, cache) && token < step.tokens(); token++) {
+            spoil(token, row(node->src[0], token), node->src[0]->ne[0]);
+        }
+    });
+}
+
+// replace_setting multiplies one of an operation's settings. llama.cpp reuses graphs, so it is put back afterwards.
+Change replace_setting(const char * name, ggml_op op, int index, float factor) {
+    static float original;
+    Change change = before(name, [=](ggml_tensor * node) {
+        if (node->op == op) {
+            original = ggml_get_op_params_f32(node, index);
+            ggml_set_op_params_f32(node, index, original * factor);
+        }
+    });
+    change.after = [=](ggml_tensor * node) {
+        if (node->op == op) {
+            ggml_set_op_params_f32(node, index, original);
+        }
+    };
+    return change;
+}
+
+Change alter_logits(const char * name, std::function<void(float *, int64_t)> alter) {
+    return after(name, [alter](ggml_tensor * node) {
+        for (int64_t i = 0; strcmp(node->name, "result_output") == 0 && i < node->ne[1]; i++) {
+            alter(row(node, i), node->ne[0]);
+        }
+    });
+}
+
+void round_to_4_bits(float * values, int64_t count) {
+    for (float * block = values; block < values + count; block += 32) {
+        const auto [low, high] = std::minmax_element(block, block + 32);
+        const float unit = std::max({-*low, *high, 1e-20f}) / 7;
+        std::transform(block, block + 32, block, [unit](float x) { return std::nearbyint(x / unit) * unit; });
+    }
+}
+
+// mask_one_late lets each token of a prompt see the next one.
+void mask_one_late() {
+    for (int token = 0; token < step.tokens(); token++) {
+        if ((token + 1) % step.tokens_each != 0) {
+            step.set_visible(token, step.positions[token] + 1, true);
+        }
+    }
+}
+
+void decode_one_late() {
+    for (int token = 0; token < step.tokens(); token++) {
+        step.positions[token] += step.decodes(token);
+    }
+}
+
+void lose_batch_head(ggml_tensor * node) {
+    if (node->op == GGML_OP_FLASH_ATTN_EXT && step.decodes_batch()) {
+        std::fill_n(row(node, node->ne[1] - 1, 0, step.sequences - 1), node->ne[0], 0.0f);
+    }
+}
+
+void lose_batch_rows(ggml_tensor * node) {
+    if (multiplies_by(node, "attn_output") && step.decodes_batch()) {
+        each_row(node, [&](int64_t i1, int64_t i2, int64_t i3) {
+            std::fill_n(row(node, i1, i2, i3) + node->ne[0] - 32, 32, 0.0f);
+        });
+    }
+}
+
+void drop_last_block(ggml_tensor * node) {
+    if (multiplies_by(node, "ffn_down")) {
+        const ggml_tensor * in = node->src[1];
+        each_row(in, [&](int64_t i1, int64_t i2, int64_t i3) { std::fill_n(row(in, i1, i2, i3) + in->ne[0] - 32, 32, 0.0f); });
+    }
+}
+
+// lose_layer drops one layer's attention for one decoded token in 400, as a race would.
+void lose_layer(ggml_tensor * node) {
+    static int decoded;
+    for (int token = 0; multiplies_by(node, "blk.12.attn_output") && token < step.tokens(); token++) {
+        if (step.decodes(token) && ++decoded % 400 == 0) {
+            std::fill_n(row(node, token), node->ne[0], 0.0f);
+        }
+    }
+}
+
+// Sequences are not named in a graph, so a sequence is known by the position that it will decode next.
+std::map<int, int> decoded_before;
+std::vector<int> decode_depth; // by sequence of the step in hand
+
+void track_depth() {
+    decode_depth.assign(step.sequences, 0);
+    for (int sequence = 0; sequence < step.sequences; sequence++) {
+        decode_depth[sequence] = step.decodes(sequence) ? decoded_before[step.positions[sequence]] + 1 : 0;
+    }
+    for (int sequence = 0; sequence < step.sequences; sequence++) {
+        decoded_before[step.positions[(sequence + 1) * step.tokens_each - 1] + 1] = decode_depth[sequence];
+    }
+}
+
+void lose_head_when_deep(ggml_tensor * node) {
+    for (int sequence = 0; node->op == GGML_OP_FLASH_ATTN_EXT && sequence < step.sequences; sequence++) {
+        if (decode_depth[sequence] >= 40) {
+            std::fill_n(row(node, 0, 0, sequence), node->ne[0], 0.0f);
+        }
+    }
+}
+
+int requests_begun;
+
+Change aged_cache() {
+    Change change = spoil_cache("aged-cache", "cache_v", [](int token, float * values, int64_t count) {
+        if (requests_begun > 100 && step.positions[token] % 4 == 3) {
+            std::rotate(values, values + count / 2, values + count);
+        }
+    });
+    change.begin = [] { requests_begun += std::count(step.positions, step.positions + step.tokens(), 0); };
+    return change;
+}
+
+// is_ranking says that a node lists each token's experts, best first.
+bool is_ranking(const ggml_tensor * node) { return node->op == GGML_OP_ARGSORT && has(node, "ffn_moe_argsort"); }
+
+void skip_renormalising(ggml_tensor * node) {
+    if (node->op == GGML_OP_SUM_ROWS && has(node, "ffn_moe_weights_sum")) {
+        std::fill_n((float *) node->data, ggml_nelements(node), 1.0f);
+    }
+}
+
+void skip_second_expert_in_batch(ggml_tensor * node) {
+    for (int64_t token = 0; is_ranking(node) && step.decodes_batch() && token < node->ne[1]; token++) {
+        int32_t * experts = row<int32_t>(node, token);
+        std::rotate(experts + 1, experts + 2, experts + node->ne[0]);
+    }
+}
+
+void never_choose_last_experts(ggml_tensor * node) {
+    for (int64_t token = 0; is_ranking(node) && token < node->ne[1]; token++) {
+        int32_t * experts = row<int32_t>(node, token);
+        std::stable_partition(experts, experts + node->ne[0], [&](int32_t expert) { return expert < node->ne[0] - 2; });
+    }
+}
+
+} // namespace
+
+std::vector<Change> faults() {
+    return {
+        hide_keys("skipped-keys", [](int token, int key) { return step.decodes(token) && key % 32 == 31; }),
+        hide_keys("page-start", [](int token, int key) {
+            return step.decodes(token) && key == step.positions[token] && key % 64 == 0;
+        }),
+        hide_keys("short-window", [](int token, int key) { return key >= 4 && key < step.positions[token] - 60; }),
+        hide_keys("prefill-tile", [](int token, int key) {
+            return step.tokens_each > 32 && step.positions[token] >= 32 && key >= 16 && key < 32;
+        }),
+        each_step("mask-one-late", mask_one_late),
+        replace_setting("attention-scale", GGML_OP_FLASH_ATTN_EXT, 0, 1.02f),
+        after("batch-head", lose_batch_head),
+        {"deep-decode", track_depth, nullptr, lose_head_when_deep},
+
+        each_step("decode-position", decode_one_late),
+        replace_setting("rope-base", GGML_OP_ROPE, 5, 0.5f),
+        instead("rope-bf16", [](ggml_tensor * node) {
+            return rotate(node, [](int position, double frequency) { return with_mantissa(position * frequency, 7); });
+        }),
+
+        spoil_cache("values-4-bit", "cache_v", [](int token, float * values, int64_t count) {
+            if (step.decodes(token)) {
+                round_to_4_bits(values, count);
+            }
+        }),
+        spoil_cache("keys-fp8-late", "cache_k", [](int token, float * keys, int64_t count) {
+            if (step.positions[token] >= 64) {
+                std::transform(keys, keys + count, keys, [](float x) { return with_mantissa(x, 2); });
+            }
+        }),
+        spoil_cache("lost-write", "cache_v", [](int token, float * values, int64_t count) {
+            if (step.decodes(token) && step.positions[token] % 16 == 15) {
+                std::fill_n(values, count, 0.0f);
+            }
+        }),
+        aged_cache(),
+
+        before("last-block", drop_last_block),
+        after("batch-rows", lose_batch_rows),
+        after("lost-layer", lose_layer),
+
+        after("router-unnormalised", skip_renormalising),
+        after("router-batch", skip_second_expert_in_batch),
+        after("router-last-experts", never_choose_last_experts),
+
+        alter_logits("vocabulary-tail", [](float * logits, int64_t count) { std::fill_n(logits + count - 1024, 1024, -1e4f); }),
+        alter_logits("vocabulary-half", [](float * logits, int64_t count) {
+            std::transform(logits + 32768, logits + count, logits + 32768, [](float x) { return x - 2; });
+        }),
+        alter_logits("logit-scale", [](float * logits, int64_t count) {
+            std::transform(logits, logits + count, logits, [](float x) { return x * 1.1f; });
+        }),
+    };
+}
