@@ -134,8 +134,12 @@ func (s *side) writeWorkload() error {
 func (s *side) schedule() record.Schedule {
 	schedule := s.session.schedule
 	schedule.Managed, schedule.SampleIntervalS = s.managed(), s.sampleInterval().Seconds()
-	if !s.isTeacher() {
-		schedule.Baseline = s.session.teacher.ID
+	if teacher := s.session.teacher; !s.isTeacher() {
+		schedule.Baseline = teacher.ID
+		schedule.OneScript = teacher.Schedule.OneScript && teacher.Schedule.Baseline == ""
+	} else if s.server != nil {
+		// Without forcing, the tokens of another level would cost restarts, which blur what is compared.
+		schedule.OneScript = s.session.plan.Follow && s.server.Supports.ForcedDecoding
 	}
 	return schedule
 }

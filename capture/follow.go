@@ -11,35 +11,26 @@ import (
 	"github.com/inferpair/inferpair/capture/record"
 )
 
-// script is what stock generated for one request, as far as its ids can be trusted.
-type script struct {
-	ids          []int32
-	promptTokens int
-	text         string
-}
-
 // statefulField finds body fields whose effect depends on where the prompt ends and the answer begins.
 var statefulField = regexp.MustCompile(
 	`"\w*(?:grammar|guided|structured|response_format|json_schema|tools|penalty|stop|min_tokens)\w*"\s*:`)
 
 // teacherForcer prepares a followed or prompt-scored pass. It returns nil if the server cannot give the view.
 func (s *side) teacherForcer(ctx context.Context, key record.PassKey) (answerFunc, error) {
-	can, teacher := s.server.Supports, s.session.teacher
-	if key.View == record.Scored && !can.PromptScoring {
+	teacher := s.session.teacher
+	if key.View == record.Scored && !s.server.Supports.PromptScoring {
 		return nil, nil
 	}
-	haveIDs := can.TokenIDs && teacher.Server.Supports.TokenIDs
-	alternatives := s.session.workload.TopLogprobs
-	if !haveIDs && key.View == record.Followed || !can.TokenIDPrompts || can.CompletionsLogprobs < alternatives {
+	if key.View == record.Followed && !s.canFollow(teacher) || !s.takesIDs() {
 		s.note(fmt.Sprintf("the %s view did not run: it needs token ids in both servers' logprobs, "+
 			"and token-id prompts", key.View))
 		return nil, nil
 	}
-	scripts, err := readScripts(teacher, key)
+	scripts, err := s.readScripts(teacher, s.firstAnswers(teacher, key))
 	if err != nil {
 		return nil, err
 	}
-	if !s.takesIDsVerbatim(ctx, key, scripts) {
+	if !s.takesIDsVerbatim(ctx, flatten(stagesOf(s.session.requests, key)), scripts) {
 		s.note("teacher forcing did not run: the server's token ids do not rebuild the contexts that stock saw")
 		return nil, nil
 	}
@@ -48,114 +39,104 @@ func (s *side) teacherForcer(ctx context.Context, key record.PassKey) (answerFun
 	}
 	nonce := rand.Text()
 	return func(ctx context.Context, request *record.Request) (*record.Response, time.Time) {
-		sent, script := time.Now(), scripts[request.ID]
-		prompt := s.alignedPrompt(ctx, request, script)
-		if !teacher.Server.Supports.TokenIDs {
-			// Any tokens will do for scoring as long as both sides get the same, which compare checks.
-			script.ids, _ = s.client.Tokenize(ctx, s.call(&record.Request{Prompt: script.text}, 0, ""))
+		sent, script := time.Now(), scripts.of(request)
+		if key.View == record.Scored {
+			return s.score(ctx, request, script), sent
 		}
-		switch {
-		case len(script.ids) == 0, key.View == record.Scored && prompt == nil,
-			key.View == record.Followed && request.Sampling != nil:
-			return nil, sent
-		case key.View == record.Scored:
-			response := s.client.Score(ctx, slices.Concat(prompt, script.ids), len(prompt), alternatives, rand.Text())
-			response.PromptTokens, response.OutputTokens = &script.promptTokens, nil
-			return &response, sent
-		}
-		response := s.follow(ctx, request, prompt, script, nonce)
-		response.E2ES = time.Since(sent).Seconds()
-		if key.Level == s.session.schedule.Levels[0] {
-			response.PromptIDs = prompt
+		response := s.follow(ctx, request, script, 0, nonce)
+		if response != nil && key.Level == s.session.schedule.Levels[0] {
+			response.PromptIDs = s.alignedPrompt(ctx, request, script)
 		}
 		return response, sent
 	}, nil
 }
 
-func readScripts(teacher *record.Capture, key record.PassKey) (map[string]script, error) {
-	key.View, key.Run = teacher.Schedule.FreeView(), 1
-	pass := teacher.Pass(key)
-	if pass == nil {
-		return nil, fmt.Errorf("%s lacks its %s, whose tokens are to be followed", teacher.Dir, key)
+// score has the server score stock's tokens as a prompt. It is nil if there are none, or their context is unknown.
+func (s *side) score(ctx context.Context, request *record.Request, script script) *record.Response {
+	prompt := s.alignedPrompt(ctx, request, script)
+	if !s.session.teacher.Server.Supports.TokenIDs {
+		// Any tokens will do for scoring as long as both sides get the same, which compare checks.
+		script.ids, _ = s.client.Tokenize(ctx, s.call(&record.Request{Prompt: script.text}, 0, ""))
 	}
-	scripts := map[string]script{}
-	return scripts, teacher.EachResponse(pass, func(response *record.Response) error {
-		if response.Error == nil && response.PromptTokens != nil {
-			scripts[response.Request] = script{response.IDs[:response.Aligned], *response.PromptTokens, response.Text}
-		}
+	if len(script.ids) == 0 || prompt == nil {
 		return nil
-	})
-}
-
-// alignedPrompt is a request's prompt as ids, or nil if those are not surely the context that stock saw.
-func (s *side) alignedPrompt(ctx context.Context, request *record.Request, script script) []int32 {
-	if prompt := s.promptIDs(ctx, request); len(prompt) > 0 && len(prompt) == script.promptTokens {
-		return prompt
 	}
-	return nil
+	alternatives := s.session.workload.TopLogprobs
+	response := s.client.Score(ctx, slices.Concat(prompt, script.ids), len(prompt), alternatives, rand.Text())
+	response.PromptTokens, response.OutputTokens = &script.promptTokens, nil
+	return &response
 }
 
-// takesIDsVerbatim makes sure that the server adds nothing, such as a second BOS, to a token-id prompt.
-// A cancelled stream carries no usage, so following itself could not tell.
-func (s *side) takesIDsVerbatim(ctx context.Context, key record.PassKey, scripts map[string]script) bool {
-	for _, request := range slices.Concat(stagesOf(s.session.requests, key)...) {
-		if prompt := s.alignedPrompt(ctx, request, scripts[request.ID]); prompt != nil {
-			s.nextSequence()
-			trial := record.Request{ID: request.ID, PromptIDs: prompt, MaxTokens: 1}
-			response, _ := s.client.Stream(ctx, s.call(&trial, 0, rand.Text()), nil)
-			// A failure is the server's, and the pass will record it.
-			return response.Error != nil || response.PromptTokens != nil && *response.PromptTokens == len(prompt)
-		}
-	}
-	return false
-}
-
-// follow scores stock's tokens through the decode path. At the first token that differs it keeps
-// that position, cancels, and asks again with stock's tokens so far in the prompt.
+// follow scores stock's tokens through the decode path, after putting the first few of them, up to the border, in
+// the prompt. A server that can be made to say them does so in one request. Any other generates freely: at the first
+// token that differs, that position is kept, and it is asked again with stock's tokens so far in the prompt.
+// The result is nil if there is nothing that can be scored in that way.
 func (s *side) follow(
-	ctx context.Context, request *record.Request, prompt []int32, script script, nonce string,
+	ctx context.Context, request *record.Request, script script, border int, nonce string,
 ) *record.Response {
-	followed := &record.Response{PromptTokens: &script.promptTokens}
-	budget := s.session.plan.FollowBudget
-	if prompt == nil || statefulField.Match(request.Extra) {
+	began, prompt := time.Now(), s.alignedPrompt(ctx, request, script)
+	budget, resumable := max(s.session.plan.FollowBudget, 1), prompt != nil && !statefulField.Match(request.Extra)
+	switch {
+	case border >= len(script.ids), border > 0 && !resumable:
+		return nil
+	case request.Sampling != nil && (!resumable || len(script.forcedFrom(border)) == 0):
+		return nil // a sampled answer leaves stock's at most positions by design, which would only spend the budget
+	case !resumable:
 		budget = 1
 	}
-	segment := *request
+	followed := &record.Response{PromptTokens: &script.promptTokens, Border: border}
 	for attempt := range budget {
-		done := len(followed.IDs)
-		wanted := script.ids[done:]
+		done, segment := border+len(followed.IDs), *request
+		var force []int32
+		if resumable {
+			force = script.forcedFrom(done)
+		}
+		if done > 0 || len(force) > 0 {
+			segment = resumed(request, slices.Concat(prompt, script.ids[:done]), len(script.ids)-done)
+		}
 		if attempt > 0 {
-			segment = record.Request{
-				ID: request.ID, PromptIDs: slices.Concat(prompt, script.ids[:done]), MaxTokens: len(wanted),
-				CacheGroup: request.CacheGroup, ReuseCache: request.ReuseCache,
-			}
-			if !request.ReuseCache {
+			if s.nextSequence(); !request.ReuseCache {
 				nonce = rand.Text()
 			}
-			s.nextSequence()
 		}
-		agreed := 0
-		call := s.call(&segment, s.session.workload.TopLogprobs, nonce)
-		part, _ := s.client.Stream(ctx, call, func(part *record.Response) bool {
-			for agreed < min(part.Aligned, len(wanted)) && part.IDs[agreed] == wanted[agreed] {
-				agreed++
-			}
-			return agreed == len(part.IDs)
-		})
+		part := s.streamWhileAgreed(ctx, &segment, script.ids[done:], force, nonce)
 		if part.PromptTokens != nil && *part.PromptTokens != script.promptTokens+done {
 			break // it saw another context
 		}
 		if attempt == 0 {
 			followed.CachedTokens = part.CachedTokens
 		}
-		appendSegment(followed, &part, wanted)
-		followed.Error = part.Error
-		if part.Error != nil || len(followed.IDs) == done || len(followed.IDs) == len(script.ids) {
+		appendSegment(followed, &part, script.ids[done:])
+		followed.Error, followed.Forced = part.Error, followed.Forced || len(force) > 0
+		if reached := border + len(followed.IDs); part.Error != nil || reached == done || reached == len(script.ids) {
 			break
 		}
 	}
-	followed.Aligned = len(followed.IDs)
+	followed.Aligned, followed.E2ES = len(followed.IDs), time.Since(began).Seconds()
 	return followed
+}
+
+// resumed is a greedy request that goes on from a context in place of the given one's prompt.
+func resumed(request *record.Request, context []int32, tokens int) record.Request {
+	return record.Request{
+		ID: request.ID, PromptIDs: context, MaxTokens: tokens, Extra: request.Extra,
+		CacheGroup: request.CacheGroup, ReuseCache: request.ReuseCache,
+	}
+}
+
+// streamWhileAgreed cancels a request at the first token that is not the wanted one.
+func (s *side) streamWhileAgreed(
+	ctx context.Context, request *record.Request, wanted, force []int32, nonce string,
+) record.Response {
+	call, agreed := s.call(request, s.session.workload.TopLogprobs, nonce), 0
+	call.Force = force
+	part, _ := s.client.Stream(ctx, call, func(part *record.Response) bool {
+		for agreed < min(part.Aligned, len(wanted)) && part.IDs[agreed] == wanted[agreed] {
+			agreed++
+		}
+		return agreed == len(part.IDs)
+	})
+	return part
 }
 
 // appendSegment keeps a stream's entries up to and including the first that leaves wanted.

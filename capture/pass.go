@@ -94,6 +94,9 @@ func (s *side) answerer(ctx context.Context, key record.PassKey) (answerFunc, er
 	if key.View == record.Followed || key.View == record.Scored {
 		return s.teacherForcer(ctx, key)
 	}
+	if key.View == record.Probe {
+		return s.prober(ctx, key)
+	}
 	nonce, topLogprobs := rand.Text(), s.topLogprobs(key.View)
 	return func(ctx context.Context, request *record.Request) (*record.Response, time.Time) {
 		response, sent := s.client.Stream(ctx, s.call(request, topLogprobs, nonce), nil)

@@ -32,6 +32,7 @@ type Plan struct {
 	Follow              bool
 	FollowBudget        int // requests per prompt
 	PromptScoring       bool
+	RoundingProbe       bool // the first side scores its own answers again, to show how much rounding alone moves them
 
 	Baseline string // a capture whose workload and schedule replace those above, and whose tokens are followed
 	Resume   bool

@@ -127,10 +127,10 @@ func (s *session) forcedPasses(side *side) []record.PassKey {
 	}
 	var passes []record.PassKey
 	if s.plan.Follow {
-		// A sampled answer leaves stock's at most positions by design, so following it would only spend the budget.
+		// A sampled answer can be scored only by a server that can be forced.
 		passes = slices.DeleteFunc(s.passes(record.Followed, 1, 1), func(key record.PassKey) bool {
 			greedy := func(request record.Request) bool { return request.SentIn(key) && request.Sampling == nil }
-			return !slices.ContainsFunc(s.requests, greedy)
+			return !s.teacher.Server.Supports.ForcedDecoding && !slices.ContainsFunc(s.requests, greedy)
 		})
 	}
 	if s.plan.PromptScoring && s.teacher.Server.Supports.PromptScoring {
@@ -139,6 +139,11 @@ func (s *session) forcedPasses(side *side) []record.PassKey {
 			runs = 2 // the second is this view's noise
 		}
 		passes = append(passes, s.passes(record.Scored, 1, runs)...)
+	}
+	if s.plan.RoundingProbe && side == s.sides[0] {
+		passes = append(passes, slices.DeleteFunc(s.passes(record.Probe, 1, 2), func(key record.PassKey) bool {
+			return key.Level != s.schedule.Levels[0]
+		})...)
 	}
 	return passes
 }

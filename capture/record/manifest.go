@@ -77,6 +77,10 @@ type Schedule struct {
 	Baseline        string  `json:"baseline,omitempty"`     // ID of the capture whose tokens were followed
 	IgnoreSpeed     string  `json:"ignore_speed,omitempty"` // why its timings say nothing of the patch
 	SampleIntervalS float64 `json:"sample_interval_s"`
+
+	// OneScript says that the teacher-forced passes of every level take the tokens of the lowest level's first run.
+	// Otherwise each level takes its own.
+	OneScript bool `json:"one_script,omitempty"`
 }
 
 // Start is one life of a managed server, or one sitting with a server that was already up.
@@ -98,6 +102,10 @@ const (
 	Untimed  View = "untimed"       // free generation with logprobs, when the timed passes carry none
 	Followed View = "followed"      // teacher-forced through the decode path
 	Scored   View = "prompt-scored" // teacher-forced through prefill
+
+	// Probe is a server against itself. Run 1 has longer answers where those of the first free run are too short.
+	// Run 2 is teacher-forced on these answers, with the border between prefill and decode moved.
+	Probe View = "rounding-probe"
 )
 
 // PassKey names a pass. Runs count from 1.

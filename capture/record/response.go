@@ -36,6 +36,10 @@ type Response struct {
 	Merged bool `json:"merged,omitempty"`
 	// Decoded is set in the followed view: per entry, the tokens decoded since the last prefill.
 	Decoded Ints[int32] `json:"decoded,omitempty"`
+	// Forced says that the server was made to take stock's tokens, so they need not be its best.
+	Forced bool `json:"forced,omitempty"`
+	// Border is set in the views that move it: so many of stock's tokens went into the prompt, and have no entry.
+	Border int `json:"border,omitempty"`
 	// PromptIDs is the server's tokenisation of the prompt, kept in the followed view at the lowest level.
 	PromptIDs Ints[int32] `json:"prompt_ids,omitempty"`
 }
@@ -59,6 +63,9 @@ func (t *Tokens) Append(id int32, logprob float32, topIDs []int32, topLogprobs [
 	t.TopLogprobs = append(t.TopLogprobs, topLogprobs...)
 }
 
+// maxBorder is the longest answer that a workload may ask for.
+const maxBorder = 1 << 24
+
 // validate lets readers index the parallel arrays without checking each time.
 func (r *Response) validate() error {
 	alternatives := 0
@@ -72,7 +79,7 @@ func (r *Response) validate() error {
 		len(r.EventTokens) != len(r.ArrivalsUS),
 		len(r.Decoded) != 0 && len(r.Decoded) != entries:
 		return errors.New("its parallel arrays differ in length")
-	case r.Aligned < 0, r.Aligned > entries, entries > 0 && slices.Min(r.TopCounts) < 0,
+	case r.Border < 0, r.Border > maxBorder, r.Aligned < 0, r.Aligned > entries, entries > 0 && slices.Min(r.TopCounts) < 0,
 		r.PromptTokens != nil && *r.PromptTokens < 0, r.OutputTokens != nil && *r.OutputTokens < 0:
 		return errors.New("it has a count out of range")
 	}

@@ -25,6 +25,7 @@ type Capabilities struct {
 	TokenIDPrompts      bool `json:"token_id_prompts"` // a prompt may be token ids
 	Tokenize            bool `json:"tokenize"`
 	PromptScoring       bool `json:"prompt_scoring"`
+	ForcedDecoding      bool `json:"forced_decoding"` // it decodes given tokens in one request, with raw logprobs
 	IgnoreEOS           bool `json:"ignore_eos"`
 	CacheControl        bool `json:"cache_control"` // the prefix cache can be bypassed per request
 	Metrics             bool `json:"metrics"`

@@ -34,7 +34,8 @@ func New(stockURL, patchedURL, dir string) Job {
 		Stock: target(record.Stock, stockURL), Patched: target(record.Patched, patchedURL),
 		Plan: capture.Plan{
 			Source: workload.Source{MaxTokens: 128, Seed: 1}, TopLogprobs: 10, Runs: 4, Warmup: 2,
-			Follow: true, FollowBudget: 16, PromptScoring: true, Timeout: 10 * time.Minute, StartTimeout: 10 * time.Minute,
+			Follow: true, FollowBudget: 16, PromptScoring: true, RoundingProbe: true,
+			Timeout: 10 * time.Minute, StartTimeout: 10 * time.Minute,
 		},
 	}
 }

@@ -8,8 +8,6 @@
 #include <cstdio>
 #include <cstdlib>
 
-Step step;
-
 static Change find_change() {
     const char * wanted = getenv("KERNEL_CHANGE");
     if (wanted == nullptr) {

@@ -134,7 +134,7 @@ int requests_begun;
 
 Change aged_cache() {
     Change change = spoil_cache("aged-cache", "cache_v", [](int token, float * values, int64_t count) {
-        if (requests_begun > 100 && step.positions[token] % 4 == 3) {
+        if (requests_begun > 60 && step.positions[token] % 4 == 3) {
             std::rotate(values, values + count / 2, values + count);
         }
     });

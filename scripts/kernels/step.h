@@ -27,7 +27,10 @@ struct Step {
     }
 };
 
-extern Step step;
+// The C library has a function named step.
+inline namespace bench {
+inline Step step;
+}
 
 // Change alters the kernels at up to three points. Its name is in changes.tsv, with its label.
 struct Change {

@@ -22,6 +22,8 @@ type Call struct {
 	Seed        int64 // of a greedy request; a sampled one has its own
 	FixedLength bool  // ignore end-of-sequence
 	CacheSalt   string
+	// Force, unless empty, is what the server must generate; see Capabilities.ForcedDecoding and Forceable.
+	Force []int32
 }
 
 // fields is a JSON object whose values are already encoded, so that users' own pass through unchanged.
@@ -141,7 +143,13 @@ func (c *Client) bodyFields(call Call) (fields, error) {
 	if c.dialect.adjust != nil {
 		c.dialect.adjust(c, call, body)
 	}
-	return body, c.addExtras(call, body)
+	if err := c.addExtras(call, body); err != nil {
+		return nil, err
+	}
+	if len(call.Force) > 0 {
+		c.dialect.force(call, body) // last, because a user's fields must not undo it
+	}
+	return body, nil
 }
 
 // promptFields holds the model and the prompt, in the form that the call's API takes.

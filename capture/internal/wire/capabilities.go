@@ -123,6 +123,9 @@ func (c *Client) probeTokenIDs(ctx context.Context, promptTokens *int) error {
 	if supports.TokenIDPrompts && supports.CompletionsLogprobs > 0 && len(ids) > 1 {
 		supports.PromptScoring = mostAlternatives(c.Score(ctx, ids, 1, supports.CompletionsLogprobs, rand.Text())) > 0
 	}
+	if err == nil && supports.TokenIDPrompts && supports.TokenIDs && supports.Tokenize {
+		supports.ForcedDecoding, err = c.probeForcing(ctx, ids)
+	}
 	return err
 }
 

@@ -32,6 +32,7 @@ type dialect struct {
 	tokenize   func(context.Context, *Client, Call) ([]int32, error)
 	detokenize func(context.Context, *Client, []int32) (string, error)
 	score      *scoring
+	force      func(Call, fields) // makes the body ask for Call.Force
 
 	metricsRoute string
 	counters     map[string]string // the server's name to record's

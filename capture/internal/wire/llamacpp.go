@@ -5,6 +5,7 @@ import (
 	"context"
 	"crypto/sha256"
 	"encoding/hex"
+	"fmt"
 
 	"github.com/inferpair/inferpair/capture/record"
 )
@@ -31,7 +32,18 @@ var llamaCpp = &dialect{
 		err := c.fetchJSON(ctx, "/detokenize", fields{}.set("model", c.server.Model).set("tokens", ids), &answer)
 		return answer.Content, err
 	},
+	force:        forceLlamaCpp,
 	metricsRoute: "/metrics",
+}
+
+// forceLlamaCpp writes a grammar of token ids. A grammar acts on the sampler alone, so the logprobs stay raw.
+func forceLlamaCpp(call Call, body fields) {
+	grammar := []byte("root ::=")
+	for _, id := range call.Force {
+		grammar = fmt.Appendf(grammar, " <[%d]>", id)
+	}
+	// With ignore_eos, even as the server's default, the end of the grammar leaves no token, and build 9222 aborts.
+	body.set("grammar", string(grammar)).set("ignore_eos", false)
 }
 
 func describeLlamaCpp(ctx context.Context, c *Client, listed model, server *record.Server) {

@@ -64,6 +64,7 @@ type Capture struct {
 	Follow        *bool    `toml:"follow" help:"teacher-force by following stock's tokens (default: on in run and with --baseline)"`
 	FollowBudget  int      `toml:"follow_budget" help:"following spends at most N requests a prompt"`
 	PromptScoring *bool    `toml:"prompt_scoring" help:"teacher-force by prompt logprobs where the server has them (default: as --follow)"`
+	RoundingProbe bool     `toml:"rounding_probe" help:"have stock score its own answers again, to measure its rounding noise"`
 	PatchedExpect string   `toml:"patched_expect" help:"REGEX that the patched server's log must match and stock's must not"`
 	Timeout       Duration `toml:"timeout" help:"TIME allowed for one request"`
 	StartTimeout  Duration `toml:"start_timeout" help:"TIME allowed for a managed server to become ready"`
@@ -105,7 +106,8 @@ func Defaults() Settings {
 			TimingLogprobs: true,
 		},
 		Capture: Capture{
-			FollowBudget: plan.FollowBudget, Timeout: Duration{plan.Timeout}, StartTimeout: Duration{plan.StartTimeout},
+			FollowBudget: plan.FollowBudget, RoundingProbe: plan.RoundingProbe,
+			Timeout: Duration{plan.Timeout}, StartTimeout: Duration{plan.StartTimeout},
 		},
 		Gate:   Gate{Tolerance: "standard"},
 		Output: Output{Format: "text", NthToken: 50},

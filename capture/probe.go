@@ -1,0 +1,83 @@
+package capture
+
+import (
+	"context"
+	"crypto/rand"
+	"slices"
+	"time"
+
+	"github.com/inferpair/inferpair/capture/record"
+)
+
+// With quantised activations or routed experts, a change in one bit grows into a difference of the same size,
+// whatever the change. A server that gives the same bits at any batch size shows none of that between its runs.
+// The rounding probe brings it out: the server scores its own answers again with more of them in the prompt, so that
+// other kernels round them.
+const (
+	probedPrompts = 32
+	probedTokens  = 32 // the fewest that are scored of an answer
+	leastMove     = 8  // of the border between prefill and decode, in tokens
+	// prefillTokens is the shortest prompt that is sure to take the prefill kernels: llama.cpp tiles its attention
+	// from there on, and rounds a shorter prompt exactly as it does decoded tokens.
+	prefillTokens = 64
+)
+
+// probeBorder is how many tokens of its answer the probe puts in a prompt of that length.
+func probeBorder(promptTokens int) int { return max(leastMove, prefillTokens-promptTokens) }
+
+// prober prepares a pass of the rounding probe. It returns nil if the server cannot give it.
+func (s *side) prober(ctx context.Context, key record.PassKey) (answerFunc, error) {
+	own, longer := &s.writer.Capture, key
+	if longer.Run = 1; !s.canFollow(own) || key.Run > 1 && !s.has(longer) {
+		return nil, nil
+	}
+	passes := []record.PassKey{s.firstAnswers(own, key)}
+	if key.Run > 1 {
+		passes = append(passes, longer)
+	}
+	scripts, err := s.readScripts(own, passes...)
+	probed := probedRequests(flatten(stagesOf(s.session.requests, key)))
+	if err != nil || !s.takesIDsVerbatim(ctx, probed, scripts) {
+		return nil, err
+	}
+	return func(ctx context.Context, request *record.Request) (*record.Response, time.Time) {
+		sent, script, greedy := time.Now(), scripts.of(request), *request
+		greedy.Sampling = nil
+		switch {
+		case !slices.Contains(probed, request) || script.promptTokens == 0:
+			return nil, sent
+		case key.Run == 1:
+			return s.lengthen(ctx, &greedy, script, request.Sampling != nil), sent
+		}
+		return s.follow(ctx, &greedy, script, probeBorder(script.promptTokens), rand.Text()), sent
+	}, nil
+}
+
+// probedRequests are spread evenly over those that are sent cold and are no copies.
+func probedRequests(requests []*record.Request) (probed []*record.Request) {
+	requests = slices.DeleteFunc(requests, func(r *record.Request) bool {
+		return r.ReuseCache || r.Repeats != "" || statefulField.Match(r.Extra)
+	})
+	count := min(len(requests), probedPrompts)
+	for i := range count {
+		probed = append(probed, requests[i*len(requests)/count])
+	}
+	return probed
+}
+
+// lengthen gets a greedy answer that is long enough for the probe. It is nil if the first one will do.
+func (s *side) lengthen(ctx context.Context, request *record.Request, first script, sampled bool) *record.Response {
+	needed := probeBorder(first.promptTokens) + probedTokens
+	if limit := s.server.ContextLimit; limit > 0 {
+		needed = min(needed, limit-first.promptTokens-2) // some servers stop a token or two before their limit
+	}
+	if needed <= request.MaxTokens && !sampled {
+		return nil
+	}
+	request.MaxTokens = max(needed, request.MaxTokens)
+	response, _ := s.client.Stream(ctx, s.call(request, s.session.workload.TopLogprobs, rand.Text()), nil)
+	if response.Error != nil && response.Error.Kind == record.FailureContext {
+		return nil // the server did not state its limit, and the workload itself fits
+	}
+	return &response
+}

@@ -1,0 +1,110 @@
+#!/usr/bin/env bash
+# Judge changes to llama.cpp's real CPU kernels on trained models, and print the tables of docs/calibration.md.
+# The whole bench takes about eight hours of one core. DIR keeps what is finished, so a second call only scores.
+# Calls for different models can run side by side.
+#
+# usage: scripts/calibrate-kernels.sh DIR [OPTION...]
+#
+#   --source DIR    build this llama.cpp tree (default: the one in PyPI's llama-cpp-python 0.3.38)
+#   --set NAME      only the changes that are marked tune, or aside, in scripts/kernels/changes.tsv
+#   --models LIST   only these of s8,s4,s16,g8,g4
+#   --change NAME   only this change
+#   --port N        the first of five loopback ports, one a model (default 18180)
+#   --score         start no server: score what DIR holds
+#   --mistakes      also list each comparison that was misjudged
+set -euo pipefail
+lib=$(dirname "${BASH_SOURCE[0]}")/lib
+# shellcheck source=scripts/lib/common.sh
+. "$lib/common.sh"
+# shellcheck source=scripts/lib/models.sh
+. "$lib/models.sh"
+# shellcheck source=scripts/lib/kernels.sh
+. "$lib/kernels.sh"
+
+[[ ${1:--} != -* ]] || { usage && exit 2; }
+mkdir -p -- "$1"
+dir=$(cd -- "$1" && pwd) source='' only_set='' models=s8,s4,s16,g8,g4 only_change='' first_port=18180 score_only=''
+score_flags=()
+shift
+while (($#)); do
+	case $1 in
+	--source) need_value "$@" && source=$(cd -- "$2" && pwd) && shift ;;
+	--set) need_value "$@" && only_set=$2 && shift ;;
+	--models) need_value "$@" && models=$2 && shift ;;
+	--change) need_value "$@" && only_change=$2 && shift ;;
+	--port) need_value "$@" && first_port=$2 && shift ;;
+	--score) score_only=yes ;;
+	--mistakes) score_flags+=("$1") ;;
+	*) die "unknown option '$1'; run without arguments for help" ;;
+	esac
+	shift
+done
+
+# choose_model KEY sets the model's name, type, port and the tokens of an answer. Granite gets fewer, being slower.
+choose_model() {
+	case $1 in
+	s8) model=smollm2 type=q8_0 port=$first_port tokens=64 ;;
+	s4) model=smollm2 type=q4_0 port=$((first_port + 1)) tokens=64 ;;
+	s16) model=smollm2 type=f16 port=$((first_port + 2)) tokens=64 ;;
+	g8) model=granite type=q8_0 port=$((first_port + 3)) tokens=32 ;;
+	g4) model=granite type=q4_0 port=$((first_port + 4)) tokens=32 ;;
+	*) die "unknown model '$1'; choose from s8, s4, s16, g8 and g4" ;;
+	esac
+	folder=$dir/$1
+}
+
+# llama PROGRAM CHANGE FLAGS ARGUMENT... prints the command line of a program of the build, with a change or "".
+llama() {
+	local program=$1 change=$2 flags=$3 words=()
+	shift 3
+	[[ $flags == - ]] || read -ra words <<<"$flags"
+	[[ $flags == - && -n $change ]] && change=KERNEL_CHANGE=$change || change=''
+	# Huge pages make a model of this size a tenth faster.
+	shell_words env ${change:+"$change"} GLIBC_TUNABLES=glibc.malloc.hugetlb=1 "$kernels_bin/$program" \
+		--model "$(gguf_path "$model" "$type")" --load-mode none --threads 1 --flash-attn on "$@" "${words[@]}"
+}
+
+server() {
+	llama llama-server "$1" "$2" --alias model --host 127.0.0.1 --port "$port" --parallel 4 --ctx-size 2048 --cache-ram 0
+}
+
+# run_pair CHANGE FLAGS FLAG... is one inferpair run. Its exit code also reflects speed, so only an error counts.
+run_pair() {
+	local change=$1 flags=$2 expect=()
+	shift 2
+	[[ $flags != - ]] || expect=(--patched-expect "kernel change: $change")
+	"$inferpair" run --stock "127.0.0.1:$port" --stock-cmd "$(server '' -)" \
+		--patched "127.0.0.1:$port" --patched-cmd "$(server "$change" "$flags")" "${expect[@]}" \
+		--runs 1 --warmup 0 --max-tokens "$tokens" --out "$folder/$change" --resume "$@" >"$folder/$change.log" 2>&1 ||
+		(($? != 2)) || die "inferpair run failed; see $folder/$change.log"
+}
+
+# take_pair CHANGE FLAGS captures stock once a model. Every later pair resumes from a copy of that capture.
+take_pair() {
+	say "$model $type: $1"
+	if [[ ! -d $folder/stock ]]; then
+		run_pair "$1" "$2"
+		cp -r "$folder/$1/stock" "$folder/stock.part" && mv "$folder/stock.part" "$folder/stock"
+	elif [[ ! -d $folder/$1 ]]; then
+		rm -rf "$folder/next" && mkdir "$folder/next" && cp -r "$folder/stock" "$folder/next" && mv "$folder/next" "$folder/$1"
+	fi
+	run_pair "$1" "$2"
+}
+
+take_all() {
+	local key name set flags wanted
+	build_kernels "$source"
+	for key in ${models//,/ }; do
+		choose_model "$key"
+		make_gguf "$model" "$type"
+		require_free_port "$port"
+		mkdir -p "$folder"
+		while IFS=$'\t' read -r -u 3 name _ set flags _ _ wanted; do
+			[[ ,$wanted, == *,$key,* && $set == "${only_set:-$set}" && $name == "${only_change:-$name}" ]] || continue
+			once "$folder/$name.done" take_pair "$name" "$flags"
+		done 3< <(grep -v '^#' "$repo_root/scripts/kernels/changes.tsv")
+	done
+}
+
+build_inferpair
+[[ -n $score_only ]] || take_all
