@@ -10,7 +10,7 @@ import (
 	"github.com/inferpair/inferpair/capture/record"
 )
 
-// One captures a single server.
+// One captures a single server. One whose role is record.Reference only scores the tokens of the plan's baseline.
 func One(ctx context.Context, plan Plan, target Target) error {
 	return inTurns(ctx, plan, []Target{target}, nil)
 }
@@ -27,6 +27,9 @@ func Pair(ctx context.Context, plan Plan, stock, patched Target, undecided func(
 func inTurns(ctx context.Context, plan Plan, targets []Target, undecided func() (bool, error)) error {
 	drafted, err := draft(plan, targets)
 	if err != nil {
+		return err
+	}
+	if err := checkReference(ctx, plan); err != nil {
 		return err
 	}
 	for {

@@ -1,6 +1,7 @@
 package capture
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 
@@ -24,6 +25,9 @@ func draft(plan Plan, targets []Target) (*session, error) {
 	}
 	s.secrets = secretsOf(targets, requests)
 	for _, target := range targets {
+		if target.Role == record.Reference && plan.Baseline == "" {
+			return nil, errors.New("a reference scores stock's tokens, so give stock's capture with --baseline")
+		}
 		if err := checkNoMarks(target, requests); err != nil {
 			return nil, err
 		}

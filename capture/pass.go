@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"maps"
 	"runtime"
-	"slices"
 	"sync"
 	"time"
 
@@ -22,6 +21,14 @@ var errStalled = errors.New("it stopped answering: request after request outlast
 
 // answerFunc obtains one request's record. It may return nil when there is nothing to record.
 type answerFunc func(ctx context.Context, request *record.Request) (*record.Response, time.Time)
+
+// passPlan is what a pass sends, and how.
+type passPlan struct {
+	stages [][]*record.Request
+	answer answerFunc
+	level  int
+	fill   bool // copies keep the batch full while the last requests finish
+}
 
 // passRun is a pass in progress.
 type passRun struct {
@@ -39,16 +46,16 @@ type passRun struct {
 }
 
 func (s *side) runPass(ctx context.Context, key record.PassKey) error {
-	answer, err := s.answerer(ctx, key)
-	if answer == nil {
+	plan, err := s.planPass(ctx, key)
+	if plan == nil || err != nil {
 		return err
 	}
-	stages, pacer := s.session.shuffledStages(key), pacerFor(s.session.schedule, key.Level)
+	pacer := pacerFor(s.session.schedule, plan.level)
 	if key.View == record.Timed {
 		if err := s.coolDown(ctx); err != nil {
 			return err
 		}
-		s.warmUp(ctx, key, pacer, slices.Concat(stages...))
+		s.warmUp(ctx, key, pacer, flatten(plan.stages))
 	}
 	files, err := s.writer.BeginPass(key)
 	if err != nil {
@@ -59,7 +66,7 @@ func (s *side) runPass(ctx context.Context, key record.PassKey) error {
 	sending, abort := context.WithCancelCause(ctx)
 	defer abort(nil)
 	run := &passRun{side: s, key: key, pacer: pacer, files: files, abort: abort}
-	pass := run.measure(sending, stages, answer)
+	pass := run.measure(sending, plan)
 	cause := context.Cause(sending)
 	if cause != nil && !errors.Is(cause, errStalled) {
 		return cause
@@ -89,13 +96,29 @@ func (s *side) runPass(ctx context.Context, key record.PassKey) error {
 	return nil
 }
 
+// planPass is nil if the server cannot give the view.
+func (s *side) planPass(ctx context.Context, key record.PassKey) (*passPlan, error) {
+	if ofInquiry(key.View) {
+		return s.inquiryPlan(ctx, key)
+	}
+	answer, err := s.answerer(ctx, key)
+	if answer == nil {
+		return nil, err
+	}
+	fill := key.View == record.Followed && !s.isReference() || key.View == record.Rescored
+	return &passPlan{stages: s.session.shuffledStages(key), answer: answer, level: key.Level, fill: fill}, nil
+}
+
 // answerer picks how a view obtains its records. It is nil if the server cannot give the view.
 func (s *side) answerer(ctx context.Context, key record.PassKey) (answerFunc, error) {
-	if key.View == record.Followed || key.View == record.Scored {
+	switch key.View {
+	case record.Followed, record.Scored:
 		return s.teacherForcer(ctx, key)
-	}
-	if key.View == record.Probe {
+	case record.Probe:
 		return s.prober(ctx, key)
+	case record.Rescored:
+		return s.rescorer(ctx, key)
+	default:
 	}
 	nonce, topLogprobs := rand.Text(), s.topLogprobs(key.View)
 	return func(ctx context.Context, request *record.Request) (*record.Response, time.Time) {
@@ -112,13 +135,13 @@ func (s *side) topLogprobs(view record.View) int {
 }
 
 // measure sends the stages, sampling sensors and counters around a timed pass.
-func (r *passRun) measure(ctx context.Context, stages [][]*record.Request, answer answerFunc) record.Pass {
+func (r *passRun) measure(ctx context.Context, plan *passPlan) record.Pass {
 	side, timed := r.side, r.key.View == record.Timed
 	var countersBefore map[string]float64
 	if timed {
 		countersBefore = side.counters(ctx)
 	}
-	r.progress = Progress{Label: side.target.Label, Pass: r.key, Requests: len(slices.Concat(stages...))}
+	r.progress = Progress{Label: side.target.Label, Pass: r.key, Requests: len(flatten(plan.stages))}
 	side.session.report(r.progress)
 
 	cpuBefore := processCPU()
@@ -133,7 +156,7 @@ func (r *passRun) measure(ctx context.Context, stages [][]*record.Request, answe
 		})
 	}
 	sendingBegan := time.Now()
-	r.pacer.pace(ctx, r.load(ctx, stages, answer))
+	r.pacer.pace(ctx, r.load(ctx, plan))
 	wall := time.Since(sendingBegan).Seconds()
 	cpu := processCPU() - cpuBefore
 	stopSampling()
@@ -149,9 +172,9 @@ func (r *passRun) measure(ctx context.Context, stages [][]*record.Request, answe
 }
 
 // load is the pass as its pacer needs it.
-func (r *passRun) load(ctx context.Context, stages [][]*record.Request, answer answerFunc) load {
-	work := load{stages: stages, send: func(next dispatch) { r.send(ctx, next, answer) }}
-	if r.key.View == record.Followed {
+func (r *passRun) load(ctx context.Context, plan *passPlan) load {
+	work := load{stages: plan.stages, send: func(next dispatch) { r.send(ctx, next, plan.answer) }}
+	if plan.fill {
 		work.fill = func(ctx context.Context, request *record.Request) bool {
 			return r.side.sendUnrecorded(ctx, request, r.key)
 		}

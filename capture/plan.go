@@ -34,6 +34,13 @@ type Plan struct {
 	PromptScoring       bool
 	RoundingProbe       bool // the first side scores its own answers again, to show how much rounding alone moves them
 
+	// Doubts, unless nil, is asked by Pair, once both captures are complete, what would settle their numerics.
+	// Up to ExtraPrompts prompts are then scored anew or again.
+	Doubts       func() ([]record.Doubt, error)
+	ExtraPrompts int
+	// Reference, unless nil, is a more precise server. It scores the first side's tokens once, and is never timed.
+	Reference *Target
+
 	Baseline string // a capture whose workload and schedule replace those above, and whose tokens are followed
 	Resume   bool
 
@@ -119,6 +126,8 @@ func (p *Plan) validate() error {
 		return fmt.Errorf("--starts is %d; give 1 to %d (--runs)", p.Starts, p.Runs)
 	case p.Warmup < 0:
 		return errors.New("--warmup cannot be negative")
+	case p.ExtraPrompts < 0:
+		return errors.New("--extra-prompts cannot be negative")
 	case p.TopLogprobs < 0:
 		return errors.New("--top-logprobs cannot be negative")
 	case p.Follow && p.FollowBudget < 1:

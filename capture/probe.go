@@ -81,3 +81,26 @@ func (s *side) lengthen(ctx context.Context, request *record.Request, first scri
 	}
 	return &response
 }
+
+// deepAnswer is the length from which the end of an answer is rescored. Following reaches lesser depths by itself.
+const deepAnswer = 2 * probedTokens
+
+// rescorer prepares the pass that scores the end of each of the side's own first answers after a fresh prefill.
+// It returns nil if the server cannot give it, or has no need, since it can be forced to any depth.
+func (s *side) rescorer(_ context.Context, key record.PassKey) (answerFunc, error) {
+	own := &s.writer.Capture
+	if s.server.Supports.ForcedDecoding || !slices.Contains(own.Schedule.Forced, record.Followed) {
+		return nil, nil
+	}
+	scripts, err := s.readScripts(own, record.PassKey{View: own.Schedule.FreeView(), Phase: key.Phase, Level: key.Level, Run: 1})
+	if err != nil {
+		return nil, err
+	}
+	return func(ctx context.Context, request *record.Request) (*record.Response, time.Time) {
+		sent, script := time.Now(), scripts[request.ID]
+		if len(script.ids) < deepAnswer {
+			return nil, sent
+		}
+		return s.follow(ctx, request, script, len(script.ids)-probedTokens, rand.Text()), sent
+	}, nil
+}

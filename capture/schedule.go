@@ -29,9 +29,8 @@ func looks(plan Plan) []int {
 // startOf is the start of a managed server, from 0, that a run belongs in.
 func (p *Plan) startOf(run int) int { return (run - 1) * cmp.Or(p.Starts, p.Runs) / p.Runs }
 
-// runRounds takes runs first to last, skipping the passes that an earlier attempt finished.
-func (s *session) runRounds(ctx context.Context, first, last int) error {
-	turns := s.turns(first, last)
+// takeTurns skips the passes that an earlier attempt finished.
+func (s *session) takeTurns(ctx context.Context, turns []turn) error {
 	s.passesRemaining = 0
 	for i := range turns {
 		turns[i].passes = slices.DeleteFunc(turns[i].passes, turns[i].side.has)
@@ -51,6 +50,9 @@ func (s *session) runRounds(ctx context.Context, first, last int) error {
 // so that steady drift favours none. The passes that are not timed come with the first batch of runs,
 // after its timed ones, where they cannot warm one side's card.
 func (s *session) turns(first, last int) []turn {
+	if s.sides[0].isReference() {
+		return []turn{{s.sides[0], s.referencePasses()}}
+	}
 	var turns []turn
 	alternate := func(round int, passes []record.PassKey) {
 		order := slices.Clone(s.sides)
@@ -139,6 +141,16 @@ func (s *session) forcedPasses(side *side) []record.PassKey {
 			runs = 2 // the second is this view's noise
 		}
 		passes = append(passes, s.passes(record.Scored, 1, runs)...)
+	}
+	server := side.knownServer()
+	if server != nil && !(server.Supports.TokenIDs && server.Supports.TokenIDPrompts) {
+		return passes
+	}
+	if s.plan.Follow && (server == nil || !server.Supports.ForcedDecoding) {
+		passes = append(passes, slices.DeleteFunc(s.passes(record.Rescored, 1, 1), func(key record.PassKey) bool {
+			deep := func(request record.Request) bool { return request.SentIn(key) && request.MaxTokens >= deepAnswer }
+			return !slices.ContainsFunc(s.requests, deep)
+		})...)
 	}
 	if s.plan.RoundingProbe && side == s.sides[0] {
 		passes = append(passes, slices.DeleteFunc(s.passes(record.Probe, 1, 2), func(key record.PassKey) bool {

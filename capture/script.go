@@ -53,7 +53,9 @@ func (s *side) readScripts(author *record.Capture, keys ...record.PassKey) (scri
 		}
 		err = author.EachResponse(pass, func(response *record.Response) error {
 			if response.Error == nil && response.PromptTokens != nil {
-				all[response.Request] = s.newScript(response, words)
+				script := s.newScript(response.IDs[:response.Aligned], *response.PromptTokens, words)
+				script.text = response.Text
+				all[response.Request] = script
 			}
 			return nil
 		})
@@ -61,8 +63,8 @@ func (s *side) readScripts(author *record.Capture, keys ...record.PassKey) (scri
 	return all, err
 }
 
-func (s *side) newScript(response *record.Response, words map[int32]string) script {
-	script := script{ids: response.IDs[:response.Aligned], promptTokens: *response.PromptTokens, text: response.Text}
+func (s *side) newScript(ids []int32, promptTokens int, words map[int32]string) script {
+	script := script{ids: ids, promptTokens: promptTokens}
 	for i, id := range script.ids {
 		switch {
 		case s.client.Forceable(words[id]):

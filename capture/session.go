@@ -47,6 +47,17 @@ func (s *session) run(ctx context.Context, targets []Target, undecided func() (b
 	if err := s.prepare(ctx); err != nil {
 		return err
 	}
+	if err := s.runLooks(ctx, undecided); err != nil {
+		return err
+	}
+	if err := s.captureReference(ctx); err != nil {
+		return err
+	}
+	return s.inquire(ctx)
+}
+
+// runLooks takes the plan's runs, and then more for as long as the caller is undecided.
+func (s *session) runLooks(ctx context.Context, undecided func() (bool, error)) error {
 	done := 0
 	for look, runs := range looks(s.plan) {
 		if runs > s.schedule.Runs && look > 0 {
@@ -61,7 +72,7 @@ func (s *session) run(ctx context.Context, targets []Target, undecided func() (b
 				return err
 			}
 		}
-		if err := s.runRounds(ctx, done+1, runs); err != nil {
+		if err := s.takeTurns(ctx, s.turns(done+1, runs)); err != nil {
 			return err
 		}
 		done = runs
@@ -95,7 +106,7 @@ func (s *session) open(targets []Target) error {
 			s.schedule.Runs = max(s.schedule.Runs, side.writer.Schedule.Runs) // runs may have been added
 		}
 	}
-	return nil
+	return s.forgetInquiries()
 }
 
 // prepare does every check that needs no load, and leaves the workload settled.
@@ -148,6 +159,7 @@ func (s *session) pairing() string {
 func (s *session) markComplete(complete bool) error {
 	for _, side := range s.sides {
 		side.writer.Complete, side.writer.Schedule.Runs = complete, s.schedule.Runs
+		side.writer.Schedule.MayInquire = side.writer.Schedule.MayInquire || s.mayInquire()
 		if err := side.writer.Save(); err != nil {
 			return storageError(err)
 		}

@@ -3,12 +3,16 @@ package compare
 import (
 	"cmp"
 	"fmt"
+	"slices"
 
 	"github.com/inferpair/inferpair/capture/record"
 )
 
 // checkComparable refuses two captures whose comparison would mislead.
 func checkComparable(stock, patched *record.Capture, options Options) error {
+	if err := cmp.Or(checkHasRuns(stock), checkHasRuns(patched)); err != nil {
+		return err
+	}
 	if stock.ID == patched.ID && !options.SelfCheck {
 		return fmt.Errorf("%s and %s are the same capture, which would look perfect; add --self-check if that is meant",
 			stock.Dir, patched.Dir)
@@ -21,6 +25,31 @@ func checkComparable(stock, patched *record.Capture, options Options) error {
 	if difference := workloadDifference(stock, patched); difference != "" {
 		return fmt.Errorf("the captures are of different workloads (%s); capture the patched server with --baseline %s",
 			difference, stock.Dir)
+	}
+	return checkReference(stock, patched, options.Reference)
+}
+
+func checkHasRuns(capture *record.Capture) error {
+	if capture.Role == record.Reference {
+		return fmt.Errorf("%s is a reference, which has no runs of its own; give it to compare --reference", capture.Dir)
+	}
+	return nil
+}
+
+func checkReference(stock, patched, reference *record.Capture) error {
+	switch {
+	case reference == nil:
+		return nil
+	case reference.ID == patched.ID:
+		return fmt.Errorf("the reference %s is the patched capture, which would look perfect", reference.Dir)
+	case reference.Schedule.Baseline != stock.ID:
+		return fmt.Errorf("the reference %s did not score the tokens of %s; take one with "+
+			"capture --side reference --baseline %[2]s", reference.Dir, stock.Dir)
+	case !slices.Contains(reference.Schedule.Forced, record.Followed):
+		return fmt.Errorf("the reference %s holds no scores of stock's tokens; its server must take token ids as a "+
+			"prompt, and have stock's tokenizer", reference.Dir)
+	case !reference.Complete:
+		return fmt.Errorf("the reference %s is incomplete; finish it with --resume first", reference.Dir)
 	}
 	return nil
 }

@@ -11,6 +11,8 @@ import (
 type Options struct {
 	SelfCheck bool // allow a capture to be compared with itself
 	NthToken  int  // the time to this token is reported; 0 is the 50th
+	// Reference, unless nil, is a more precise server's scoring of stock's tokens.
+	Reference *record.Capture
 }
 
 // Captures compares two captures of one workload.
@@ -46,6 +48,9 @@ func Captures(stock, patched *record.Capture, options Options) (*Result, error) 
 
 // Show measures one capture alone. The result has no patched side.
 func Show(capture *record.Capture, options Options) (*Result, error) {
+	if err := checkHasRuns(capture); err != nil {
+		return nil, err
+	}
 	requests, err := source.ReadRequests(capture)
 	if err != nil {
 		return nil, err

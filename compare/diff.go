@@ -20,6 +20,9 @@ func (p *pair) tokenDiff(s numerics.Suspect) TokenDiff {
 	if ids := s.Request.PromptIDs; len(ids) > 0 {
 		diff.Prompt = fmt.Sprintf("(%d token ids)", len(ids))
 	}
+	if s.Request.Added {
+		diff.Prompt += " (and then the start of an answer)"
+	}
 	if runes := []rune(diff.Prompt); len(runes) > promptEnd {
 		diff.Prompt = "…" + string(runes[len(runes)-promptEnd:])
 	}
@@ -27,13 +30,20 @@ func (p *pair) tokenDiff(s numerics.Suspect) TokenDiff {
 		diff.KL = float64(s.KL[position])
 	}
 	patchedAfter := after
-	if diff.View == record.Followed || diff.View == record.Scored {
+	if diff.View == record.Followed || diff.View == record.Scored || diff.View == record.Added {
 		patchedAfter = 1 // what comes next was chosen in stock's context, so it does not continue this token
 	}
 	diff.Stock = p.continuation(s.Teacher, position, min(position+after, s.TeacherShown))
 	diff.Patched = p.continuation(s.Candidate, position, min(position+patchedAfter, s.CandidateShown))
 	diff.Flip = position >= min(len(s.Teacher.IDs), len(s.Candidate.IDs)) ||
 		s.Teacher.IDs[position] != s.Candidate.IDs[position]
+	if ours, theirs := diff.Stock.Alternatives, diff.Patched.Alternatives; s.Candidate.Forced && len(ours)*len(theirs) > 0 {
+		// The patched side was made to say stock's token, so its favourite is shown in its place.
+		diff.Patched.Tokens[0], diff.Flip = theirs[0].Text, ours[0].ID != theirs[0].ID
+	}
+	if s.Teacher.View == record.Rescored {
+		diff.View, diff.Stock.Tokens = record.Rescored, diff.Stock.Tokens[:1]
+	}
 	return diff
 }
 

@@ -16,11 +16,16 @@ type Evidence struct {
 	Faults        []Fault    `json:"faults,omitempty"`
 	TimedText     *TimedText `json:"timed_text,omitempty"` // set when the timed runs carry no logprobs
 
+	// AddedPrompts were sent beyond the workload's, because the numerics were in doubt.
+	AddedPrompts  int            `json:"added_prompts,omitempty"`
+	RoundingProbe *RoundingProbe `json:"rounding_probe,omitempty"` // nil if it did not run
+
 	// HiddenLogprobs is set when some answers have logprobs for only some of their tokens.
 	HiddenLogprobs *HiddenLogprobs `json:"hidden_logprobs,omitempty"`
 	// TokensAsked and TokensGenerated are sums over the usable pairs, the latter of each pair's longer answer.
 	TokensAsked     int `json:"tokens_asked"`
 	TokensGenerated int `json:"tokens_generated"`
+	LongestAnswer   int `json:"longest_answer_tokens"` // of stock's
 	// StockUnsteady and PatchedUnsteady count the prompts whose answers differ between that side's own runs,
 	// in any token or logprob. They are nil for a side with one run.
 	StockUnsteady   *int `json:"stock_unsteady_prompts"`
@@ -30,6 +35,12 @@ type Evidence struct {
 	StillIdentical      []float64   `json:"-"`
 	StockStillIdentical []float64   `json:"-"` // stock against itself; nil with one run
 	Worst               []TokenDiff `json:"-"` // a few requests, the most divergent first
+}
+
+// RoundingProbe counts the answers that stock scored again with the border between prefill and decode moved.
+type RoundingProbe struct {
+	Answers int `json:"answers"`
+	Changed int `json:"changed_answers"` // in any bit; only these count towards the noise
 }
 
 // HiddenLogprobs counts the prompts that got tokens without logprobs, as under llama.cpp's speculative decoding.
@@ -64,8 +75,9 @@ type View struct {
 	// Unaligned counts the positions left out because their context could not be established.
 	Unaligned      int      `json:"unaligned_positions"`
 	LongestContext int      `json:"longest_context_tokens"`
-	Alternatives   int      `json:"alternatives"` // the k that both sides gave at 95% of positions
-	MassCovered    *float64 `json:"mass_covered"` // mean of stock's probability on tokens in both lists
+	LongestDecode  int      `json:"longest_decode_tokens"` // the most tokens of one request, the first included
+	Alternatives   int      `json:"alternatives"`          // the k that both sides gave at 95% of positions
+	MassCovered    *float64 `json:"mass_covered"`          // mean of stock's probability on tokens in both lists
 	Top1Agreement  *float64 `json:"top1_agreement"`
 	// FlipMarginNats has, at each flip, the larger of the sides' preferences for their own token.
 	FlipMarginNats  *Distribution `json:"flip_margin_nats"`
@@ -74,6 +86,7 @@ type View struct {
 	DominantMeanKL  float64       `json:"dominant_mean_kl,omitempty"`
 	Gross           Gross         `json:"gross_events"`
 	Slices          []*Slice      `json:"slices"` // the first is the whole view; empty if nothing was scored
+	TokenBand       *TokenBand    `json:"token_band,omitempty"`
 
 	ByPosition []Bin   `json:"-"` // over generated position
 	Traces     []Trace `json:"traces,omitempty" report:"-"`
@@ -86,6 +99,18 @@ type View struct {
 	LogitScaleFit float64 `json:"logit_scale_fit,omitempty" report:"-"`
 }
 
+// TokenBand is the range of token ids in which most of the tokens that stock lists are off: the patched side never
+// lists them within 1 nat of stock's logprob. Tokens are counted once, however often they are listed.
+type TokenBand struct {
+	FromID        int `json:"from_id"`
+	ToID          int `json:"to_id"` // inclusive
+	Listed        int `json:"listed_tokens"`
+	Off           int `json:"off_tokens"`
+	Prompts       int `json:"prompts"` // on which those that are off were first listed
+	ListedOutside int `json:"listed_tokens_outside"`
+	OffOutside    int `json:"off_tokens_outside"`
+}
+
 // SliceKind says how a slice was cut from a view.
 type SliceKind string
 
@@ -95,10 +120,12 @@ const (
 	SliceFirstToken   SliceKind = "first_token" // the token that a prefill produced
 	SliceDecode       SliceKind = "decode"
 	SliceContext      SliceKind = "context"
+	SliceDepth        SliceKind = "decode_depth"   // by the tokens decoded since the last prefill
+	SlicePeriodic     SliceKind = "context_period" // the worst remainder of the context length
 	SliceCacheHit     SliceKind = "cache_hit"
 	SliceSharedPrefix SliceKind = "shared_prefix"
 	SliceLate         SliceKind = "late" // the last run
-	SliceRun          SliceKind = "run"  // an earlier one
+	SliceRun          SliceKind = "run"  // an earlier one, or a forced view without its added prompts
 )
 
 // Slice is a part of a view that is judged apart, so that a fault confined to it is not averaged away.
@@ -107,15 +134,27 @@ type Slice struct {
 	Name        string      `json:"name"` // fit for a sentence, such as "contexts of 128 to 255 tokens"
 	FromContext int         `json:"from_context_tokens,omitempty"`
 	ToContext   int         `json:"to_context_tokens,omitempty"` // inclusive
+	FromDepth   int         `json:"from_decoded_tokens,omitempty"`
+	ToDepth     int         `json:"to_decoded_tokens,omitempty"` // inclusive
+	Period      int         `json:"context_period,omitempty"`
+	Remainder   int         `json:"context_remainder,omitempty"`
 	All         Divergence  `json:"all"`
 	Uncertain   *Divergence `json:"uncertain"` // where stock's best token has probability under 0.99
 }
 
 // Divergence is patched against stock, beside each side against itself.
 type Divergence struct {
-	ObservedKL   ObservedKL `json:"observed_kl"`
-	Noise        *float64   `json:"noise"`         // stock against itself
-	PatchedNoise *float64   `json:"patched_noise"` // reported only
+	ObservedKL ObservedKL `json:"observed_kl"`
+	// Judged is ObservedKL with the spikes cut down that stock has too. It is nil if there are none.
+	Judged *ObservedKL `json:"judged_kl,omitempty"`
+	Excess *Excess     `json:"excess,omitempty"` // nil without a reference
+
+	Noise        *float64 `json:"noise"`         // stock against itself: the larger of the next two
+	PatchedNoise *float64 `json:"patched_noise"` // reported only
+	// RepeatNoise is between stock's runs and levels. RoundingNoise is what the rounding probe gives positions
+	// that are as uncertain as these.
+	RepeatNoise   *float64 `json:"repeat_noise,omitempty" report:"-"`
+	RoundingNoise *float64 `json:"rounding_noise,omitempty" report:"-"`
 }
 
 // Gross describes rare, large events: KL above 0.5, or a flip that a side prefers by over 1 nat.
@@ -128,6 +167,8 @@ type Gross struct {
 	StockPrompts   *int `json:"stock_prompts"` // stock against itself; nil with no repeat
 	// StockWorstNats is stock's largest against itself in any view or level of this phase; 0 if it has none.
 	StockWorstNats float64 `json:"stock_worst_nats"`
+	// StockWorstKL is likewise its largest KL at one position, gross or not.
+	StockWorstKL float64 `json:"stock_worst_kl,omitempty" report:"-"`
 }
 
 // FaultKind is a way in which a response is wrong on its own.

@@ -16,6 +16,7 @@ type pair struct {
 	stock, patched *capturedSide
 	requests       *source.Requests
 	numerics       *numerics.Pair
+	inquiries      []record.Inquiry
 }
 
 func openPair(stock, patched *record.Capture, options Options) (*pair, error) {
@@ -23,7 +24,16 @@ func openPair(stock, patched *record.Capture, options Options) (*pair, error) {
 	if err != nil {
 		return nil, err
 	}
-	p := &pair{requests: requests}
+	p := &pair{requests: requests, inquiries: sharedInquiries(stock, patched)}
+	if err := requests.AddBranches(p.inquiries); err != nil {
+		return nil, fmt.Errorf("capture %s: %w", stock.Dir, err)
+	}
+	var reference *source.Source
+	if options.Reference != nil {
+		if reference, err = source.Open(options.Reference, requests); err != nil {
+			return nil, err
+		}
+	}
 	if p.stock, err = openSide(stock, requests, options); err != nil {
 		return nil, err
 	}
@@ -31,8 +41,18 @@ func openPair(stock, patched *record.Capture, options Options) (*pair, error) {
 		return nil, err
 	}
 	source.ShareTokenKeys(p.stock.Source, p.patched.Source)
-	p.numerics = numerics.NewPair(p.stock.Source, p.patched.Source)
+	p.numerics = numerics.NewPair(p.stock.Source, p.patched.Source, reference, p.inquiries)
 	return p, nil
+}
+
+// sharedInquiries are those that both sides were sent. A baseline may hold some that were about another patch.
+func sharedInquiries(stock, patched *record.Capture) []record.Inquiry {
+	shared := 0
+	for shared < min(len(stock.Inquiries), len(patched.Inquiries)) && patched.Schedule.Baseline == stock.ID &&
+		stock.Inquiries[shared].Equal(patched.Inquiries[shared]) {
+		shared++
+	}
+	return stock.Inquiries[:shared]
 }
 
 // comparePhase reads every pass of a phase once, and measures a cell for each level.
@@ -117,7 +137,7 @@ func (p *pair) addNumerics(comparison *Comparison, cell *numerics.Cell, phase *n
 	var prefixes []float64
 	identical, freePositions := 0, 0
 	for _, a := range free.Alignments {
-		freePositions += a.Possible
+		freePositions, evidence.LongestAnswer = freePositions+a.Possible, max(evidence.LongestAnswer, a.Possible)
 		if a.Paired {
 			prefixes = append(prefixes, float64(a.Prefix))
 			if a.Identical {
@@ -135,12 +155,24 @@ func (p *pair) addNumerics(comparison *Comparison, cell *numerics.Cell, phase *n
 	for _, suspect := range cell.Worst {
 		evidence.Worst = append(evidence.Worst, p.tokenDiff(suspect))
 	}
+	comparison.RoundingNoise, evidence.RoundingProbe = phase.Rounding.Mean(), roundingProbe(phase.Rounding)
+	addedPositions := 0
+	for _, a := range free.Alignments {
+		if a.Request.Added {
+			evidence.AddedPrompts, addedPositions = evidence.AddedPrompts+1, addedPositions+a.Possible
+		}
+	}
 	for _, tallied := range cell.Views {
 		possible := cell.FirstRunPositions
 		if tallied == free {
 			possible = freePositions
+		} else if tallied.Name == record.Followed {
+			possible += addedPositions
 		}
 		view := p.view(tallied, possible, phase)
+		if tallied.Name == record.Followed {
+			comparison.Reference = referenceOf(view, tallied, cell)
+		}
 		evidence.Views = append(evidence.Views, view)
 		if len(view.Slices) == 0 {
 			continue

@@ -171,6 +171,9 @@ type Comparison struct {
 	IdenticalRequests         *int          `json:"identical_tokens_and_logprobs_requests"`
 	ObservedKL                *ObservedKL   `json:"observed_kl"` // of the view with most positions
 	Scope                     string        `json:"scope"`
+	// RoundingNoise is stock's mean KL from itself in the rounding probe; nil if that did not run or changed no bit.
+	RoundingNoise *float64   `json:"rounding_noise"`
+	Reference     *Reference `json:"reference,omitempty"`
 
 	Evidence *Evidence `json:"evidence"` // nil for other tools' files
 }

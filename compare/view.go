@@ -1,9 +1,10 @@
 package compare
 
 import (
-	"fmt"
+	"math"
 	"slices"
 
+	"github.com/inferpair/inferpair/capture/record"
 	"github.com/inferpair/inferpair/compare/internal/numerics"
 	"github.com/inferpair/inferpair/compare/internal/stat"
 )
@@ -12,8 +13,14 @@ import (
 func (p *pair) view(tallied *numerics.View, possible int, phase *numerics.Phase) *View {
 	view := &View{
 		Name: tallied.Name, Identical: len(tallied.Alignments) > 0, Alternatives: p.stock.Workload.TopLogprobs,
-		Slices: slicesOf(tallied), Gross: p.gross(tallied, phase),
-		StockSustainedKL: phase.TeacherSustainedKL, StockTotalKL: phase.TeacherTotalKL,
+		Slices: slicer{tallied, phase.Rounding.PerImpurity(), p.looks()}.slices(), Gross: p.gross(tallied, phase),
+	}
+	if worst := phase.TeacherWorst; worst != nil {
+		view.StockSustainedKL, view.StockTotalKL = &worst.SustainedKL, &worst.TotalKL
+		view.Gross.StockWorstNats, view.Gross.StockWorstKL = worst.GrossNats, worst.PositionKL
+	}
+	if tallied.Band.Off > 0 {
+		view.TokenBand = (*TokenBand)(&tallied.Band)
 	}
 	var mass float64
 	var sameBest int
@@ -29,6 +36,11 @@ func (p *pair) view(tallied *numerics.View, possible int, phase *numerics.Phase)
 		trace := p.trace(a)
 		if a.Response.PromptTokens != nil && len(a.KL) > 0 {
 			view.LongestContext = max(view.LongestContext, trace.PromptTokens+len(a.KL)-1)
+		}
+		for i, kl := range a.KL {
+			if !math.IsNaN(float64(kl)) {
+				view.LongestDecode = max(view.LongestDecode, a.Depth(i)+1)
+			}
 		}
 		view.Traces = append(view.Traces, trace)
 	}
@@ -56,84 +68,16 @@ func (p *pair) view(tallied *numerics.View, possible int, phase *numerics.Phase)
 	return view
 }
 
-var namedSlices = map[numerics.Slice]Slice{
-	numerics.All:          {Kind: SliceAll, Name: "all positions"},
-	numerics.FirstToken:   {Kind: SliceFirstToken, Name: "tokens that come from prefill"},
-	numerics.Decode:       {Kind: SliceDecode, Name: "decoded tokens"},
-	numerics.CacheHit:     {Kind: SliceCacheHit, Name: "requests that reuse a cached prefix"},
-	numerics.SharedPrefix: {Kind: SliceSharedPrefix, Name: "requests that share a prefix"},
-}
-
-func describeSlice(number numerics.Slice) *Slice {
-	from, to, isBand := number.Band()
-	if !isBand {
-		return new(namedSlices[number])
-	}
-	name := fmt.Sprintf("contexts of %d to %d tokens", from, to)
-	if from == 0 {
-		name = fmt.Sprintf("contexts under %d tokens", to+1)
-	}
-	return &Slice{Kind: SliceContext, Name: name, FromContext: from, ToContext: to}
-}
-
-func slicesOf(tallied *numerics.View) []*Slice {
-	all := []*Slice{}
-	whole := stat.Pool(tallied.Cross.Clusters(numerics.All, numerics.Every))
-	add := func(slice *Slice, cross *numerics.Tally, number numerics.Slice) {
-		divergence := divergenceOf(tallied, cross, number, numerics.Every)
-		if divergence == nil {
-			return
-		}
-		// A slice that is the whole view would only repeat its test. A band stays, to show which lengths were tested.
-		if divergence.ObservedKL.Positions == whole.Count && slice.Kind != SliceAll && slice.Kind != SliceContext {
-			return
-		}
-		slice.All, slice.Uncertain = *divergence, divergenceOf(tallied, cross, number, numerics.Uncertain)
-		all = append(all, slice)
-	}
-	for number := range numerics.SliceCount {
-		add(describeSlice(number), tallied.Cross, number)
-	}
-	for _, run := range tallied.WorstRuns {
-		add(&Slice{Kind: SliceRun, Name: fmt.Sprintf("run %d", run.Number)}, run.Tally, numerics.All)
-	}
-	if tallied.LastRun != nil {
-		add(&Slice{Kind: SliceLate, Name: "the last run"}, tallied.LastRun.Tally, numerics.All)
-	}
-	return all
-}
-
-// divergenceOf sets a slice of cross beside the view's noise there. It is nil for a slice without positions.
-func divergenceOf(
-	view *numerics.View, cross *numerics.Tally, slice numerics.Slice, subset numerics.Subset,
-) *Divergence {
-	pick := func(t *numerics.Tally) []stat.Cluster { return t.Clusters(slice, subset) }
-	clusters := slices.DeleteFunc(slices.Clone(pick(cross)), func(c stat.Cluster) bool { return c.Count == 0 })
-	if len(clusters) == 0 {
-		return nil
-	}
-	spread := stat.ClusteredMean(clusters)
-	return &Divergence{
-		ObservedKL: ObservedKL{
-			Estimate:  *newEstimate(spread.Centre, len(clusters), spread),
-			Positions: stat.Pool(clusters).Count, DistinctPositions: cross.DistinctPositions(slice, subset),
-		},
-		Noise:        numerics.LargestMean(view.TeacherRepeats, pick),
-		PatchedNoise: numerics.LargestMean(view.CandidateRepeats, pick),
-	}
-}
-
 func (p *pair) gross(tallied *numerics.View, phase *numerics.Phase) Gross {
 	all := tallied.GrossPrompts()
 	gross := Gross{
-		Requests:       p.requests.IDs(func(prompt int) bool { return all[prompt] }),
-		Recurring:      p.requests.IDs(func(prompt int) bool { return all[prompt] && phase.GrossSightings[prompt] > 1 }),
-		StockWorstNats: phase.TeacherWorstNats,
+		Requests:  p.requests.IDs(func(prompt int) bool { return all[prompt] }),
+		Recurring: p.requests.IDs(func(prompt int) bool { return all[prompt] && phase.GrossSightings[prompt] > 1 }),
 	}
 	for _, a := range tallied.Alignments {
 		gross.WorstNats = max(gross.WorstNats, a.GrossNats)
 	}
-	if patched, stock, ok := tallied.MatchedGross(); ok {
+	if patched, stock, ok := tallied.MatchedGross(phase.Rounding); ok {
 		gross.MatchedPrompts, gross.StockPrompts = patched, &stock
 	}
 	return gross
@@ -159,13 +103,38 @@ func (p *pair) trace(a *numerics.Alignment) Trace {
 	trace := Trace{
 		Request: p.requests.Prompts[a.Request.PromptIndex], Run: a.Response.Run, Start: a.Response.Start,
 		Sequence: a.Response.Sequence, CacheHit: a.CacheHit(), SharedPrefix: a.Request.SharedPrefix,
-		KL: a.KL, SustainedKL: a.SustainedKL(), TotalKL: a.Total().Sum, Prefilled: make([]bool, len(a.KL)),
+		KL: a.Judged, SustainedKL: a.SustainedKL(), TotalKL: a.Total().Sum, Prefilled: make([]bool, len(a.KL)),
+		Sent: a.Request.ID, Added: a.Request.Added,
+	}
+	if doubt := a.Doubtful; doubt != nil {
+		trace.Spike = &Spike{doubt.Position, doubt.KL, doubt.GrossNats, Outcome(doubt.Outcome), doubt.Answer}
 	}
 	if a.Response.PromptTokens != nil {
 		trace.PromptTokens = *a.Response.PromptTokens
 	}
 	for i := range a.KL {
-		trace.Prefilled[i] = a.Prefilled(i)
+		trace.Prefilled[i] = a.Depth(i) == 0
+		trace.Impurity += float64(a.Impurity[i])
 	}
+	trace.Impurity /= float64(max(a.Total().Count, 1))
 	return trace
+}
+
+// looks is by how much the error rate of a KL's interval is divided. Where prompts may be added, the first look
+// spends half of it, and each of the two later ones a quarter.
+func (p *pair) looks() int {
+	switch {
+	case len(p.inquiries) > 0:
+		return 2 * record.MaxInquiries
+	case p.patched.Schedule.MayInquire:
+		return 2
+	}
+	return 1
+}
+
+func roundingProbe(rounding *numerics.Rounding) *RoundingProbe {
+	if rounding == nil {
+		return nil
+	}
+	return &RoundingProbe{Answers: rounding.Probed, Changed: rounding.Changed}
 }

@@ -30,6 +30,7 @@ type Manifest struct {
 	Bodies        File      `json:"bodies"`
 	Starts        []Start   `json:"starts"`
 	Passes        []Pass    `json:"passes"`
+	Inquiries     []Inquiry `json:"inquiries,omitempty"`
 	Notes         []string  `json:"notes,omitempty"` // what a reader must know about how it was taken
 	Complete      bool      `json:"complete"`
 	Checksum      string    `json:"checksum"` // SHA-256 of the manifest without white space and with this value empty
@@ -42,6 +43,8 @@ type Role string
 const (
 	Stock   Role = "stock"
 	Patched Role = "patched"
+	// Reference is a more precise server. It only follows stock's tokens, and is never timed.
+	Reference Role = "reference"
 )
 
 // API is the OpenAI route that requests go to.
@@ -81,6 +84,9 @@ type Schedule struct {
 	// OneScript says that the teacher-forced passes of every level take the tokens of the lowest level's first run.
 	// Otherwise each level takes its own.
 	OneScript bool `json:"one_script,omitempty"`
+	// MayInquire says that further prompts would have been sent had the numerics been in doubt, which widens their
+	// intervals from the first look on.
+	MayInquire bool `json:"may_inquire,omitempty"`
 }
 
 // Start is one life of a managed server, or one sitting with a server that was already up.
@@ -106,6 +112,14 @@ const (
 	// Probe is a server against itself. Run 1 has longer answers where those of the first free run are too short.
 	// Run 2 is teacher-forced on these answers, with the border between prefill and decode moved.
 	Probe View = "rounding-probe"
+	// Rescored is a server against itself too. Where following had to restart, it never reached the depth of a free
+	// answer, so the end of each is scored again with the rest in the prompt.
+	Rescored View = "rescored"
+
+	// The views of an Inquiry.
+	Added      View = "added"       // its branches, which stock answers freely and the other sides follow
+	AddedAgain View = "added-again" // stock on its answers to them, with the border and the batch changed
+	Confirm    View = "confirm"     // its suspects
 )
 
 // PassKey names a pass. Runs count from 1.

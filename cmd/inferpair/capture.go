@@ -17,7 +17,7 @@ import (
 )
 
 func sideFlag() cli.Flag {
-	return &cli.StringFlag{Name: "side", Usage: "which `SIDE` the server is, stock or patched; " +
+	return &cli.StringFlag{Name: "side", Usage: "which `SIDE` the server is, stock, patched or reference; " +
 		"without --url it is taken from the config file (default: patched with --baseline, else stock)"}
 }
 
@@ -84,6 +84,11 @@ func (a *app) capture(ctx context.Context, cmd *cli.Command) error {
 	if err != nil {
 		return err
 	}
+	if target.Role == record.Reference {
+		fmt.Fprintln(a.stdout, "Scored the baseline's tokens. Next:",
+			report.Plain(rundir.ShellLine("inferpair", "compare", baseline, "PATCHED", "--reference", dir)))
+		return nil
+	}
 	next := rundir.ShellLine("inferpair", "show", dir)
 	if baseline != "" {
 		next = rundir.ShellLine("inferpair", "compare", baseline, dir)
@@ -97,14 +102,14 @@ func (a *app) capture(ctx context.Context, cmd *cli.Command) error {
 func soleTarget(cmd *cli.Command, settings *config.Settings, dir string) (target capture.Target, err error) {
 	role := record.Role(cmd.String("side"))
 	switch {
-	case role != "" && role != record.Stock && role != record.Patched:
-		return target, fmt.Errorf("--side is %q; give stock or patched", role)
+	case role != "" && settings.Sides()[string(role)] == nil:
+		return target, fmt.Errorf("--side is %q; give stock, patched or reference", role)
 	case role == "" && (cmd.String("baseline") != "" || cmd.IsSet("patched-expect")):
 		role = record.Patched
 	}
 	// A side that is only assumed is not recorded, so that such a capture can play either part in a comparison.
 	side := string(cmp.Or(role, record.Stock))
-	server := map[string]config.Server{"stock": settings.Stock, "patched": settings.Patched}[side]
+	server := *settings.Sides()[side]
 	if cmd.IsSet("url") && !cmd.IsSet("side") {
 		server = settings.Servers // another server than the config file's, whose command must not be run
 	}

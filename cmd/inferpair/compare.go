@@ -11,6 +11,7 @@ import (
 
 	"github.com/urfave/cli/v3"
 
+	"github.com/inferpair/inferpair/capture/record"
 	"github.com/inferpair/inferpair/cmd/inferpair/internal/config"
 	"github.com/inferpair/inferpair/cmd/inferpair/internal/rundir"
 	"github.com/inferpair/inferpair/compare"
@@ -23,6 +24,8 @@ func (a *app) compareCommand() *cli.Command {
 	defaults := config.Defaults()
 	own := []cli.Flag{
 		&cli.StringFlag{Name: "out", Usage: "also write the HTML, JSON, Markdown and JUnit reports into `DIR`", TakesFile: true},
+		&cli.StringFlag{Name: "reference", TakesFile: true,
+			Usage: "also judge by the reference capture in `DIR` (default: the run's, if it has one)"},
 		configFlag(), selfCheckFlag(),
 	}
 	return &cli.Command{
@@ -55,6 +58,16 @@ func (a *app) compare(_ context.Context, cmd *cli.Command) error {
 	judge, err := judging(cmd, settings)
 	if err != nil {
 		return err
+	}
+	if cmd.IsSet("reference") {
+		if len(paths) < 2 || !isDir(paths[0]) {
+			return errors.New("--reference goes with captures, and not with another tool's files")
+		}
+		if judge.Options.Reference, err = record.Open(cmd.String("reference")); err != nil {
+			return fmt.Errorf("--reference: %w", err)
+		}
+	} else if runDir != "" {
+		judge.Reference.Dir = rundir.Reference(runDir)
 	}
 	outcomes, err := judgeAll(judge, paths)
 	if err != nil {

@@ -58,6 +58,7 @@ func (a *app) locate(ctx context.Context, cmd *cli.Command) error {
 		return err
 	}
 	judge.Stock.Dir, judge.Patched.Dir = rundir.Sides(dir)
+	judge.Reference.Dir = rundir.Reference(dir)
 	failure, err := judge.Judge()
 	if err != nil {
 		return err

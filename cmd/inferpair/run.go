@@ -26,7 +26,7 @@ func (a *app) runCommand() *cli.Command {
 			"  inferpair run --stock localhost:8000 --patched localhost:8001 --out result\n" +
 			"  inferpair run --stock localhost:8080 --stock-cmd 'old/llama-server -m m.gguf -np 4' \\\n" +
 			"    --patched localhost:8080 --patched-cmd 'new/llama-server -m m.gguf -np 4' --out result",
-		Flags: flagsOf("run", slices.Concat(own, config.PairFlags()),
+		Flags: flagsOf("run", slices.Concat(own, config.PairFlags(), config.ReferenceFlags()),
 			&defaults.Workload, &defaults.Capture, &defaults.Telemetry, &defaults.Gate, &defaults.Output),
 		Action: func(ctx context.Context, cmd *cli.Command) error {
 			dir, err := outDir(cmd)
@@ -61,7 +61,8 @@ func (a *app) newJob(cmd *cli.Command, settings *config.Settings, dir string, pr
 	if work.Patched, err = settings.Target(settings.Patched, "patched", patchedDir); err != nil {
 		return work, err
 	}
-	return work, nil
+	work.Reference, err = settings.Target(settings.Reference, "reference", rundir.Reference(dir))
+	return work, err
 }
 
 func (a *app) runJob(ctx context.Context, cmd *cli.Command, settings *config.Settings, dir string, adjust func(*job.Job)) (report.Variant, error) {

@@ -8,11 +8,12 @@ import (
 // findings say where a patch whose numerics differ goes wrong.
 func findings(whole subject) []Finding {
 	charges := diagnosis.Charges{
-		FailMargin: func(noise *float64) float64 {
-			_, fail := whole.policy.Tolerance.margins(noise)
+		FailMargin: func(divergence *compare.Divergence) float64 {
+			_, fail := whole.policy.Tolerance.margins(divergence)
 			return fail
 		},
 		FaultFails: func(cell *compare.Cell, fault compare.Fault) bool { return weighFault(whole.at(cell), fault) == Fail },
+		BandFails:  func(cell *compare.Cell, view *compare.View) bool { return weighBand(whole.at(cell), view) == Fail },
 		WorstStretch: func(cell *compare.Cell, view *compare.View) (kl float64) {
 			for _, stretch := range stretchesIn(whole.at(cell), view) {
 				kl = max(kl, stretch.answer.SustainedKL)

@@ -65,6 +65,9 @@ func (d *draft) addCheck(cell *compare.Cell, ruling ruling) {
 func (d *draft) addNumerics(s subject, rulings []ruling) {
 	status, reasons := decisive(s.cell, rulings)
 	level := labelLevel(s, status)
+	for _, ruling := range rulings {
+		d.Doubts = append(d.Doubts, ruling.doubts...)
+	}
 	d.Levels[s.cell.Key()], d.Numerics = level, worse(d.Numerics, level.Numerics)
 	var texts []string
 	for _, reason := range reasons {
@@ -103,7 +106,10 @@ func (d *draft) conclude(whole subject) *Verdict {
 		verdict.Reasons = append(verdict.Reasons, speedSummary(whole.result, verdict)...)
 	}
 	verdict.WantsRuns = verdict.WantsRuns && verdict.Status != Fail
-	verdict.NotCovered = notCovered(whole.result)
+	if verdict.Status == Fail {
+		verdict.Doubts = nil
+	}
+	verdict.NotCovered = notCovered(whole)
 	if verdict.Numerics == Different {
 		verdict.Findings = findings(whole)
 	}

@@ -34,7 +34,7 @@ func (n Numerics) passes() bool { return n != Different && n != NumericsUndecide
 func labelLevel(s subject, status Status) *Level {
 	level := &Level{Numerics: Identical, Speed: speedLabel(s)}
 	if main := lookup.MainView(s.cell); main != nil {
-		margin, _ := s.policy.Tolerance.margins(main.Slices[0].All.Noise)
+		margin, _ := s.policy.Tolerance.margins(&main.Slices[0].All)
 		level.Margin = &margin
 	}
 	if s.result.TextOnly {
@@ -72,10 +72,10 @@ func identical(cell *compare.Cell) bool {
 }
 
 func labelSlice(s subject, view *compare.View, slice *compare.Slice) SliceResult {
-	margin, _ := s.policy.Tolerance.margins(slice.All.Noise)
+	margin, _ := s.policy.Tolerance.margins(&slice.All)
 	labelled := SliceResult{View: string(view.Name), Slice: slice.Name, Margin: margin}
 	for _, divergence := range lookup.Divergences(slice) {
-		labelled.Numerics = worse(labelled.Numerics, weighKL(s, slice, divergence).label)
+		labelled.Numerics = worse(labelled.Numerics, weighKL(s, view, slice, divergence).label)
 	}
 	if view.Identical && labelled.Numerics != "" {
 		labelled.Numerics = Identical

@@ -14,9 +14,9 @@ import (
 )
 
 // notCovered says what the comparison cannot speak for.
-func notCovered(result *compare.Result) []string {
-	sentences := reachOf(result).limits()
-	if reason := result.Design.NotJudged; reason != "" {
+func notCovered(whole subject) []string {
+	sentences := reachOf(whole).limits()
+	if reason := whole.result.Design.NotJudged; reason != "" {
 		sentences = append(sentences, "Speed was not judged: "+reason+".")
 	}
 	return sentences
@@ -28,13 +28,15 @@ type reach struct {
 	fewestPrompts, unaligned     int
 	leastCoverage                float64
 	followed, cached, sampled    bool
+	longestDecode, longestAnswer int
 	thinSlices                   []string // that had too few prompts in every cell
+	wideSlices                   []string // that passed by their mean alone in some cell
 }
 
-func reachOf(result *compare.Result) reach {
+func reachOf(whole subject) reach {
 	r := reach{fewestPrompts: math.MaxInt, leastCoverage: 1}
 	var judged []string
-	for _, cell := range result.Cells {
+	for _, cell := range whole.result.Cells {
 		r.highestLevel = max(r.highestLevel, cell.Level)
 		main := lookup.MainView(cell)
 		if main == nil {
@@ -42,13 +44,21 @@ func reachOf(result *compare.Result) reach {
 		}
 		r.sampled, r.unaligned = r.sampled || cell.Comparison.Evidence.Sampled, r.unaligned+main.Unaligned
 		r.fewestPrompts = min(r.fewestPrompts, main.Slices[0].All.ObservedKL.Units)
+		r.longestAnswer = max(r.longestAnswer, cell.Comparison.Evidence.LongestAnswer)
 		r.leastCoverage = min(r.leastCoverage, decodeCoverage(cell))
 		for _, view := range lookup.Views(cell) {
 			r.longestContext = max(r.longestContext, view.LongestContext)
+			r.longestDecode = max(r.longestDecode, view.LongestDecode)
 			r.followed = r.followed || view.Name == record.Followed
 			r.cached = r.cached || slices.ContainsFunc(view.Traces, func(t compare.Trace) bool { return t.CacheHit })
 			for _, slice := range view.Slices {
-				if lookup.Covered(&slice.All) {
+				wide := view == main && weighKL(whole.at(cell), view, slice, &slice.All).merelyWide
+				if wide && !slices.Contains(r.wideSlices, slice.Name) {
+					r.wideSlices = append(r.wideSlices, slice.Name)
+				}
+				if slice.Kind == compare.SlicePeriodic {
+					continue
+				} else if lookup.Covered(&slice.All) {
 					judged = append(judged, slice.Name)
 				} else if !slices.Contains(r.thinSlices, slice.Name) && slice.Kind != compare.SliceAll {
 					r.thinSlices = append(r.thinSlices, slice.Name)
@@ -65,7 +75,11 @@ func (r reach) limits() (sentences []string) {
 		return []string{"No KL was measured, so nothing bounds how far the patched distributions are from stock's."}
 	}
 	say := func(format string, args ...any) { sentences = append(sentences, fmt.Sprintf(format, args...)) }
-	say("Contexts over %d tokens and concurrency over %d were not tested.", r.longestContext, r.highestLevel)
+	say("Contexts over %d tokens, more than %d tokens decoded in one request, and concurrency over %d were not tested.",
+		r.longestContext, r.longestDecode, r.highestLevel)
+	if r.longestDecode < r.longestAnswer {
+		say("Answers had up to %d tokens, but decode steps past %d were never compared.", r.longestAnswer, r.longestDecode)
+	}
 	if r.leastCoverage < 1 {
 		say("At one level, %.0f%% of the generated positions were not scored.", math.Ceil(100*(1-r.leastCoverage)))
 	}
@@ -75,6 +89,9 @@ func (r reach) limits() (sentences []string) {
 	}
 	if len(r.thinSlices) > 0 {
 		say("Too few prompts (under %d) to judge apart: %s.", threshold.SlicePrompts, strings.Join(r.thinSlices, "; "))
+	}
+	if len(r.wideSlices) > 0 {
+		say("Under the margin on average, but on too few positions to be sure: %s.", strings.Join(r.wideSlices, "; "))
 	}
 	if !r.cached {
 		say("No request hit the prefix cache; --suite thorough tests it.")

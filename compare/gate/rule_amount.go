@@ -3,7 +3,7 @@ package gate
 import (
 	"fmt"
 
-	"github.com/inferpair/inferpair/capture/record"
+	"github.com/inferpair/inferpair/compare/internal/lookup"
 	"github.com/inferpair/inferpair/compare/internal/prose"
 	"github.com/inferpair/inferpair/compare/internal/threshold"
 )
@@ -16,8 +16,7 @@ func tooLittleEvidence(s subject) []ruling {
 	}
 	var alternatives, prompts, uncertain int
 	for _, view := range s.evidence().Views {
-		// Prompt scoring never runs the decode kernels, so it cannot stand in for the other views.
-		if len(view.Slices) == 0 || view.Name == record.Scored {
+		if len(view.Slices) == 0 || !lookup.DecodesStocksTokens(view) {
 			continue
 		}
 		whole := view.Slices[0]

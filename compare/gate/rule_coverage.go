@@ -29,7 +29,7 @@ func fewPositionsScored(s subject) []ruling {
 // decodeCoverage is the largest share of a cell's generated positions that a view scored through the decode kernels.
 func decodeCoverage(cell *compare.Cell) (coverage float64) {
 	for _, view := range lookup.Views(cell) {
-		if view.Name != record.Scored {
+		if lookup.DecodesStocksTokens(view) {
 			coverage = max(coverage, view.Coverage)
 		}
 	}

@@ -2,6 +2,7 @@ package gate
 
 import (
 	"fmt"
+	"slices"
 	"strconv"
 
 	"github.com/inferpair/inferpair/compare"
@@ -16,11 +17,29 @@ func grossEvents(s subject) []ruling {
 	if len(gross.Requests) == 0 || gross.WorstNats <= threshold.GrossPerFloor*s.policy.Tolerance.floor {
 		return nil
 	}
-	status, ground := weighGross(gross, s.evidence().Prompts)
+	if referenceOverrules(s) && gross.WorstNats <= threshold.NoiseFactor*worstOfStock(s, s.view).grossNats {
+		return nil
+	}
+	evidence, unexplained := s.evidence(), unexplainedGross(s.view)
+	status, ground := weighGross(gross, unexplained, evidence.Prompts+evidence.AddedPrompts)
 	if status == Pass {
 		return nil
 	}
-	return []ruling{{topic: "gross", weight: float64(len(gross.Requests)), status: status, why: grossSeen{s.view, ground}}}
+	return []ruling{{
+		topic: "gross", weight: float64(len(gross.Requests)), status: status, why: grossSeen{s.view, ground},
+		doubts: doubtsOn(s, s.view, unexplained...),
+	}}
+}
+
+// unexplainedGross lists the answers with a gross event that stock does not have in the same place, and that did
+// not prove to be one like stock's when it was scored again.
+func unexplainedGross(view *compare.View) (answers []*compare.Trace) {
+	for i, answer := range view.Traces {
+		if answer.Spike != nil && answer.Spike.GrossNats > 0 {
+			answers = append(answers, &view.Traces[i])
+		}
+	}
+	return answers
 }
 
 // grossGround is how the patched side's gross events stand to stock's own.
@@ -28,6 +47,7 @@ type grossGround int
 
 const (
 	likeStock grossGround = iota
+	stayed
 	stockNeverRepeated
 	stockNotRepeatedHere
 	recurring
@@ -38,12 +58,21 @@ const (
 	moreOften
 )
 
-func weighGross(gross compare.Gross, prompts int) (Status, grossGround) {
-	stockHasNone, huge := gross.StockWorstNats == 0, gross.WorstNats > threshold.GrossBeyondDoubt
+func weighGross(gross compare.Gross, unexplained []*compare.Trace, prompts int) (Status, grossGround) {
+	var worst, worstRecurring float64
+	for _, answer := range unexplained {
+		if answer.Spike.Outcome == compare.Stayed {
+			return Fail, stayed
+		}
+		if worst = max(worst, answer.Spike.GrossNats); slices.Contains(gross.Recurring, answer.Request) {
+			worstRecurring = max(worstRecurring, answer.Spike.GrossNats)
+		}
+	}
+	stockHasNone, huge := gross.StockWorstNats == 0, worst > threshold.GrossBeyondDoubt
 	switch {
 	case gross.StockPrompts == nil && !huge && len(gross.Recurring) == 0:
 		return Inconclusive, stockNeverRepeated
-	case stockHasNone && len(gross.Recurring) > 0:
+	case stockHasNone && worstRecurring > threshold.RecurringOverStock*gross.StockWorstKL:
 		return Fail, recurring
 	case stockHasNone && huge:
 		return Fail, beyondDoubt
@@ -51,9 +80,11 @@ func weighGross(gross compare.Gross, prompts int) (Status, grossGround) {
 		return Inconclusive, stockNotRepeatedHere
 	case stat.FisherGreater(gross.MatchedPrompts, *gross.StockPrompts, prompts) < threshold.Chance:
 		return Fail, farMoreOften
+	case len(unexplained) == 0:
+		return Pass, likeStock
 	case stockHasNone:
 		return Inconclusive, seenOnce
-	case huge && gross.WorstNats > threshold.NoiseFactor*gross.StockWorstNats:
+	case huge && worst > threshold.NoiseFactor*gross.StockWorstNats:
 		return Inconclusive, farLarger
 	case gross.MatchedPrompts > *gross.StockPrompts || *gross.StockPrompts == 0:
 		return Inconclusive, moreOften
@@ -78,6 +109,8 @@ func (g grossSeen) String() string {
 
 func (g grossSeen) againstStock() string {
 	switch gross := g.view.Gross; g.ground {
+	case stayed:
+		return "it stayed when both sides scored it again with other rounding."
 	case stockNeverRepeated:
 		return "stock was not repeated, so its own rate is unknown. Use --runs 2 or more."
 	case stockNotRepeatedHere:
@@ -89,7 +122,7 @@ func (g grossSeen) againstStock() string {
 	case farMoreOften:
 		return fmt.Sprintf("stock against itself has %d, too few for chance to explain.", *gross.StockPrompts)
 	case seenOnce:
-		return "stock shows none, but it was seen only once. More --runs would show whether it recurs."
+		return "stock shows none, but one flip can be chance. More prompts would show whether it is."
 	case farLarger:
 		return fmt.Sprintf("stock's worst against itself is %.1f nats. "+
 			"More prompts would show whether that is chance.", gross.StockWorstNats)

@@ -15,14 +15,14 @@ func heavyAnswer(s subject) (rulings []ruling) {
 	if len(s.view.Slices) == 0 || s.policy.Tolerance.exact() {
 		return nil
 	}
-	margin := answerMargin(s, s.view)
+	margin, stockKL := answerMargin(s, s.view), worstOfStock(s, s.view).totalKL
 	for i := range s.view.Traces {
 		answer := &s.view.Traces[i]
 		limit := margin * float64(len(answer.KL)+threshold.AnswerAllowance)
-		if answer.TotalKL > limit && beyondStock(answer.TotalKL, s.view.StockTotalKL) {
+		if answer.TotalKL > limit && beyondStock(answer.TotalKL, stockKL) {
 			rulings = append(rulings, ruling{
 				topic: answerTopic, weight: answer.TotalKL / limit, status: Inconclusive,
-				why: heavy{answer, limit, s.view.StockTotalKL},
+				why: heavy{answer, limit, stockKL}, doubts: doubtsOn(s, s.view, answer),
 			})
 		}
 	}

@@ -1,10 +1,13 @@
 package gate
 
 import (
+	"cmp"
 	"fmt"
+	"math"
 
 	"github.com/inferpair/inferpair/compare"
 	"github.com/inferpair/inferpair/compare/internal/lookup"
+	"github.com/inferpair/inferpair/compare/internal/numerics"
 	"github.com/inferpair/inferpair/compare/internal/prose"
 	"github.com/inferpair/inferpair/compare/internal/threshold"
 )
@@ -16,16 +19,14 @@ func meanKL(s subject) (rulings []ruling) {
 	}
 	for _, slice := range s.view.Slices {
 		for _, divergence := range lookup.Divergences(slice) {
-			kl := weighKL(s, slice, divergence)
-			if kl.label.passes() {
-				continue
+			switch kl := weighKL(s, s.view, slice, divergence); kl.label {
+			case Different:
+				rulings = append(rulings, ruling{topic: "kl", weight: kl.weight(), status: Fail, why: kl})
+			case NumericsUndecided:
+				doubts := doubtsOnSlice(s, s.view, slice, kl.promptsToSettle()-kl.Units)
+				rulings = append(rulings, ruling{topic: "kl", weight: kl.weight(), status: Inconclusive, why: kl, doubts: doubts})
+			default:
 			}
-			kl.view = s.view
-			status := Inconclusive
-			if kl.label == Different {
-				status = Fail
-			}
-			rulings = append(rulings, ruling{topic: "kl", weight: kl.weight(), status: status, why: kl})
 		}
 	}
 	return rulings
@@ -33,41 +34,72 @@ func meanKL(s subject) (rulings []ruling) {
 
 // weighedKL is one estimate of KL beside its margins.
 type weighedKL struct {
-	*compare.Divergence
+	*compare.ObservedKL
 	label      Numerics // empty if it rests on too few prompts to say anything
 	pass, fail float64  // the margins
 	lower      float64  // its lower bound, corrected for so many tests
 	tests      int
+	small      bool // it is a small part of the cell, so that its mean decides
+	merelyWide bool // it passes for that reason alone
+	unprobed   bool // it would fail, were stock's rounding noise known to be lower
+	byExcess   bool // the reference has decided
 
-	view  *compare.View
-	slice *compare.Slice
+	view       *compare.View
+	slice      *compare.Slice
+	divergence *compare.Divergence
 }
 
-func weighKL(s subject, slice *compare.Slice, divergence *compare.Divergence) weighedKL {
-	kl, w := &divergence.ObservedKL, weighedKL{Divergence: divergence, slice: slice, tests: countTests(s.result)}
-	w.pass, w.fail = s.policy.Tolerance.margins(divergence.Noise)
+func weighKL(s subject, view *compare.View, slice *compare.Slice, divergence *compare.Divergence) weighedKL {
+	w := weighedKL{ObservedKL: lookup.Judged(divergence), view: view, slice: slice, divergence: divergence}
+	w.pass, w.fail = s.policy.Tolerance.margins(divergence)
+	if w.tests, w.small = countTests(s.result), isSmall(s.cell, view, slice); slice.Kind == compare.SlicePeriodic {
+		w.tests += numerics.Remainders // it was picked as the worst of these
+	}
 	switch {
 	case s.policy.Tolerance.exact():
-		if w.label = WithinNoise; kl.Mean > 0 {
+		if w.label = WithinNoise; w.Mean > 0 {
 			w.label = Different
 		}
 		return w
-	case !lookup.Covered(divergence):
-		if kl.Mean > threshold.ThinSliceMargins*w.fail && kl.DistinctPositions >= threshold.ThinSlicePositions {
-			w.label = NumericsUndecided
-		}
-		return w
+	case lookup.Covered(divergence):
+		w.weighInterval(s)
+	case slice.Kind == compare.SlicePeriodic:
+	case w.Mean > threshold.ThinSliceMargins*w.fail && w.DistinctPositions >= threshold.ThinSlicePositions:
+		w.label = NumericsUndecided
 	}
-	w.lower = kl.Corrected(w.tests)[0]
-	upper := kl.CI95[1]
+	w.consultReference(s)
+	return w
+}
+
+// isSmall goes by what stock generated and the workload asked, and not by the KL.
+func isSmall(cell *compare.Cell, view *compare.View, slice *compare.Slice) bool {
+	// One run has a fraction of the view's data, so its interval is always wider. If that held back a pass,
+	// more runs would make a pass less likely.
 	if slice.Kind == compare.SliceRun || slice.Kind == compare.SliceLate {
-		// One run has a fraction of the view's data, so its interval is always wider. If that held back a pass,
-		// more runs would make a pass less likely. A run must stand out by its mean.
-		upper = kl.Mean
+		return true
 	}
-	rounding, _ := noiseTolerance.margins(divergence.Noise)
+	most := 0
+	for _, other := range lookup.Views(cell) {
+		if len(other.Slices) > 0 && (lookup.DecodesStocksTokens(other) || other == view) {
+			most = max(most, other.Slices[0].All.ObservedKL.DistinctPositions)
+		}
+	}
+	return float64(slice.All.ObservedKL.DistinctPositions) < threshold.SmallSliceShare*float64(most)
+}
+
+func (w *weighedKL) weighInterval(s subject) {
+	w.lower = w.Corrected(w.tests)[0]
+	upper := w.CI95[1]
 	switch {
-	case w.lower > w.fail:
+	case w.slice.Kind == compare.SlicePeriodic:
+		upper = w.CI95[0] // the worst of hundreds of means is always high, so it must stand out by more
+	case w.small:
+		upper = w.Mean
+	}
+	rounding, _ := noiseTolerance.margins(w.divergence)
+	w.unprobed = w.lower > w.fail && mayBeRounding(s, w.lower)
+	switch {
+	case w.lower > w.fail && !w.unprobed:
 		w.label = Different
 	case upper > w.pass:
 		w.label = NumericsUndecided
@@ -76,7 +108,7 @@ func weighKL(s subject, slice *compare.Slice, divergence *compare.Divergence) we
 	default:
 		w.label = WithinNoise
 	}
-	return w
+	w.merelyWide = w.label.passes() && w.CI95[1] > w.pass && w.slice.Kind != compare.SlicePeriodic
 }
 
 // countTests is the number of chances that a harmless patch has to fail this rule. It counts each slice once:
@@ -97,52 +129,79 @@ func countTests(result *compare.Result) (tests int) {
 // weight favours the plainest statement: a whole view over a slice, and all positions over the uncertain ones.
 // The verdict names a part only when the whole has nothing to say, since findings do the locating.
 func (w weighedKL) weight() float64 {
-	if !lookup.Covered(w.Divergence) {
-		return w.ObservedKL.Mean
+	if !lookup.Covered(w.divergence) {
+		return w.Mean
 	}
 	plainness := 1.0
 	if w.slice.Kind == compare.SliceAll {
 		plainness = 1e4
 	}
-	if w.Divergence == w.slice.Uncertain {
+	if w.divergence == w.slice.Uncertain {
 		plainness /= 100
 	}
 	return w.lower * plainness
 }
 
+// promptsToSettle is how many such prompts in all would decide it; 0 if no practical number would.
+func (w weighedKL) promptsToSettle() int {
+	switch {
+	case !lookup.Covered(w.divergence):
+		return 2 * threshold.SlicePrompts
+	case w.unprobed || w.fail > w.pass && w.Mean > w.pass && w.Mean <= w.fail:
+		return 0
+	}
+	margin, tests := w.pass, 1
+	if w.Mean > w.pass {
+		margin, tests = w.fail, w.tests // it would be settled by failing, which takes the corrected bound
+	}
+	prompts := w.Spread.UnitsToClear(w.Units, margin, tests)
+	if w.small && w.CI95[0] < w.pass {
+		// Its mean may be over by luck, and then has only to come back under.
+		prompts = min(cmp.Or(prompts, math.MaxInt), 3*w.Units)
+	}
+	if prompts == 0 {
+		return 0
+	}
+	return max(prompts, 2*w.Units)
+}
+
 func (w weighedKL) String() string {
-	kl, where := &w.ObservedKL, fmt.Sprintf("in the %s view", w.view.Name)
+	where := fmt.Sprintf("in the %s view", w.view.Name)
 	if w.slice.Kind != compare.SliceAll {
 		where = "over " + w.slice.Name + " " + where
 	}
-	if w.Divergence == w.slice.Uncertain {
+	if w.divergence == w.slice.Uncertain {
 		where += ", where stock is uncertain,"
 	}
-	figures := fmt.Sprintf("observed KL %s is %s nats", where, prose.Nats(kl.Mean))
-	if !lookup.Covered(w.Divergence) {
+	if w.byExcess {
+		return excessWords(w.divergence.Excess, where, w.label)
+	}
+	figures := fmt.Sprintf("observed KL %s is %s nats", where, prose.Nats(w.Mean))
+	if !lookup.Covered(w.divergence) {
 		return fmt.Sprintf("%s against a margin of %s, on only %s. Add prompts like them.",
-			figures, prose.Nats(w.pass), prose.Plural(kl.Units, "prompt"))
+			figures, prose.Nats(w.pass), prose.Plural(w.Units, "prompt"))
 	}
-	figures += fmt.Sprintf(" (95%% interval %s to %s)", prose.Nats(kl.CI95[0]), prose.Nats(kl.CI95[1]))
+	figures += fmt.Sprintf(" (95%% interval %s to %s)", prose.Nats(w.CI95[0]), prose.Nats(w.CI95[1]))
 	noise := "stock's noise was not measured"
-	if w.Noise != nil {
-		noise = "stock against itself: " + prose.Nats(*w.Noise)
+	if w.divergence.Noise != nil {
+		noise = "stock against itself: " + prose.Nats(*w.divergence.Noise)
 	}
-	switch {
+	// A wider tolerance would pass this patch, and any fault of the same size, so it is never advised.
+	const reference = "A more precise server as --reference would settle it."
+	switch prompts := w.promptsToSettle(); {
 	case w.label == Different:
 		return fmt.Sprintf("the results differ: %s against a margin of %s (%s).", figures, prose.Nats(w.fail), noise)
-	case w.fail > w.pass:
-		// A wider tolerance would pass this patch, and any fault of the same size, so it is not advised.
-		return fmt.Sprintf("%s, and stock is too noisy to tell (%s). Make stock deterministic.", figures, noise)
+	case w.unprobed:
+		return fmt.Sprintf("%s, and it is everywhere. Rounding alone does that to a quantised model, and %s. %s",
+			figures, unprobedWords, reference)
+	case w.fail > w.pass && prompts == 0:
+		return fmt.Sprintf("%s, and stock is too noisy to tell (%s). Make stock deterministic, or give a more "+
+			"precise server as --reference.", figures, noise)
+	case prompts == 0:
+		return fmt.Sprintf("%s, too near the margin of %s for more prompts to tell. %s",
+			figures, prose.Nats(w.pass), reference)
+	default:
+		return fmt.Sprintf("%s, too near the margin of %s to tell. About %d such prompts instead of %d would settle it.",
+			figures, prose.Nats(w.pass), prompts, w.Units)
 	}
-	advice := "The mean is too close to the margin for more prompts to settle it; " +
-		"choose a --tolerance that says what you accept."
-	tests := 1
-	if kl.Mean > w.pass {
-		tests = w.tests // it would be settled by failing, which takes the corrected bound
-	}
-	if prompts := kl.Spread.UnitsToClear(kl.Units, w.pass, tests); prompts > 0 {
-		advice = fmt.Sprintf("About %d such prompts instead of %d would settle it.", max(prompts, 2*kl.Units), kl.Units)
-	}
-	return fmt.Sprintf("%s, too near the margin of %s to tell. %s", figures, prose.Nats(w.pass), advice)
 }

@@ -26,13 +26,20 @@ func stretches(s subject) []ruling {
 			inPhase = append(inPhase, stretchesIn(s.at(cell), lookup.Views(cell)...)...)
 		}
 	}
-	seen := stretchesSeen{status: Inconclusive, stockKL: lookup.MainView(s.cell).StockSustainedKL}
-	if excess(here) > 0 && excess(inPhase) > threshold.StretchExcess {
+	seen := stretchesSeen{status: Inconclusive, stockKL: worstOfStock(s, lookup.MainView(s.cell)).sustainedKL}
+	if excess(here) > 0 && excess(inPhase) > threshold.StretchExcess && !mayBeRounding(s, lookup.MainView(s.cell).Slices[0].All.ObservedKL.Mean) {
 		seen.status = Fail
 	}
 	seen.prompts = len(worstByPrompt(here))
 	seen.worst = slices.MaxFunc(here, func(a, b stretch) int { return cmp.Compare(a.overLimit, b.overLimit) })
-	return []ruling{{topic: answerTopic, weight: seen.worst.overLimit, status: seen.status, why: seen, echo: true}}
+	var answers []*compare.Trace
+	for _, stretch := range here {
+		answers = append(answers, stretch.answer)
+	}
+	return []ruling{{
+		topic: answerTopic, weight: seen.worst.overLimit, status: seen.status, why: seen, echo: true,
+		doubts: doubtsOn(s, lookup.MainView(s.cell), answers...),
+	}}
 }
 
 // stretch is a run of positions in one answer, of which half reach kl.
@@ -50,8 +57,9 @@ func stretchesIn(s subject, views ...*compare.View) (found []stretch) {
 	}
 	margin := answerMargin(s, main)
 	shortLimit, wholeLimit := threshold.ShortStretchLimit*margin, threshold.WholeAnswerLimit*margin
+	stockKL := worstOfStock(s, main).sustainedKL
 	weigh := func(answer *compare.Trace, kl, limit float64) {
-		if kl > limit && beyondStock(kl, main.StockSustainedKL) {
+		if kl > limit && beyondStock(kl, stockKL) {
 			found = append(found, stretch{answer, kl, kl / limit})
 		}
 	}

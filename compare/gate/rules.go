@@ -17,7 +17,7 @@ var (
 	numericsRules = []rule{
 		noPositions,
 		withEvidence(faultyAnswers, loadNotMet, timedTextDiffers, textDiffers, logprobsHidden),
-		inEachView(meanKL, heavyAnswer, grossEvents),
+		inEachView(meanKL, heavyAnswer, grossEvents, tokenBand),
 		withEvidence(stretches, notExact, tooLittleEvidence, fewPositionsScored),
 	}
 
@@ -59,6 +59,8 @@ type ruling struct {
 	advisory bool
 	// speedOpen says that it leaves a question of speed undecided, and wantsRuns that more runs could decide it.
 	speedOpen, wantsRuns bool
+	// doubts say what the servers could be asked to settle an inconclusive ruling on the numerics.
+	doubts []Doubt
 }
 
 // apply gathers the rulings of several rules.

@@ -20,7 +20,10 @@ func passingReason(cell *compare.Cell, level *Level) string {
 		return fmt.Sprintf("the text is equal in %s; this is text only, with no logprob compared.",
 			prose.Plural(pairs, "pair"))
 	}
-	kl := &lookup.MainView(cell).Slices[0].All.ObservedKL
+	kl := lookup.Judged(&lookup.MainView(cell).Slices[0].All)
+	if reference := cell.Comparison.Reference; reference != nil && kl.CI95[1] > *level.Margin {
+		return fmt.Sprintf("observed KL is %s nats, but %s.", prose.Nats(kl.Mean), nearnessOf(reference))
+	}
 	return fmt.Sprintf("observed KL is %s nats (95%% interval %s to %s), under the margin of %s, "+
 		"and no slice is over its own.",
 		prose.Nats(kl.Mean), prose.Nats(kl.CI95[0]), prose.Nats(kl.CI95[1]), prose.Nats(*level.Margin))
@@ -46,13 +49,26 @@ func numericsSummary(whole subject, verdict *Verdict) string {
 		return fmt.Sprintf("The text is equal in all %s of answers. This is text only: no logprob was compared.",
 			prose.Plural(pairs, "pair"))
 	}
-	margin, _ := whole.policy.Tolerance.margins(furthest.Noise)
+	margin, _ := whole.policy.Tolerance.margins(furthest)
+	if reference := furthestAt.Comparison.Reference; reference != nil && furthest.ObservedKL.Mean > margin {
+		return fmt.Sprintf("The results differ from stock's, by %s nats at %s, but %s.",
+			prose.Nats(furthest.ObservedKL.Mean), furthestAt.Name(), nearnessOf(reference))
+	}
 	bound := "the " + verdict.Tolerance + " tolerance"
 	if verdict.Numerics == WithinNoise {
 		bound = "rounding noise"
 	}
 	return fmt.Sprintf("The results agree within %s: observed KL is at most %s nats, at %s, against a margin of %s.",
 		bound, prose.Nats(furthest.ObservedKL.Mean), furthestAt.Name(), prose.Nats(margin))
+}
+
+func nearnessOf(reference *compare.Reference) string {
+	how := "about as near the reference as"
+	if reference.ExcessKLCI95 != nil && reference.ExcessKLCI95[1] < 0 {
+		how = "nearer the reference than"
+	}
+	return fmt.Sprintf("the patch is %s stock is: %s nats from it against %s",
+		how, prose.Nats(reference.PatchedKL), prose.Nats(reference.StockKL))
 }
 
 // shortAnswers are the mean tokens of an answer in a cell where both sides stopped far short of what was asked.

@@ -1,10 +1,12 @@
 package gate
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 	"strconv"
 
+	"github.com/inferpair/inferpair/compare"
 	"github.com/inferpair/inferpair/compare/internal/threshold"
 )
 
@@ -49,13 +51,16 @@ func (t Tolerance) exact() bool { return t == exactTolerance }
 
 // margins are the KL up to which a slice passes, and above which it fails.
 // They differ only where stock is too noisy to tell.
-func (t Tolerance) margins(noise *float64) (pass, fail float64) {
-	fail = t.floor
-	if noise != nil && t.withNoise {
-		fail = max(t.floor, threshold.NoiseFactor**noise)
+func (t Tolerance) margins(divergence *compare.Divergence) (pass, fail float64) {
+	if !t.withNoise {
+		return t.floor, t.floor
 	}
+	repeat := threshold.NoiseFactor * *cmp.Or(divergence.RepeatNoise, new(0.0))
+	rounding := threshold.RoundingFactor * *cmp.Or(divergence.RoundingNoise, new(0.0))
 	if t.capped {
+		fail = max(t.floor, repeat, rounding)
 		return min(fail, threshold.MarginCap), fail
 	}
-	return fail, fail
+	// A stock whose prefill and decode disagree must not widen even this margin.
+	return max(t.floor, repeat), max(t.floor, repeat, rounding)
 }

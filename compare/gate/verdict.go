@@ -54,8 +54,10 @@ type Verdict struct {
 	Levels   map[string]*Level `json:"-"` // by Cell.Key; every cell has one
 	Findings []Finding         `json:"-"`
 	// WantsRuns says that a speed check is undecided and more runs could settle it.
-	WantsRuns bool     `json:"-"`
-	Warnings  []string `json:"-"` // beyond those of the result
+	WantsRuns bool `json:"-"`
+	// Doubts are what further requests could settle of numerics that are inconclusive.
+	Doubts   []Doubt  `json:"-"`
+	Warnings []string `json:"-"` // beyond those of the result
 }
 
 // Check is one gate at one level.
@@ -93,4 +95,10 @@ type Finding struct {
 	MinContextTokens *int     `json:"min_context_tokens,omitempty"`
 	MinRequests      *int     `json:"min_requests,omitempty"` // that the server must have been sent before
 	RequestIDs       []string `json:"request_ids"`
+
+	ContextPeriod    *int `json:"context_period,omitempty"`     // the context length modulo this
+	ContextRemainder *int `json:"context_remainder,omitempty"`  // is this
+	MinDecodedTokens *int `json:"min_decoded_tokens,omitempty"` // in one request
+	FromTokenID      *int `json:"from_token_id,omitempty"`
+	ToTokenID        *int `json:"to_token_id,omitempty"` // inclusive
 }

@@ -16,6 +16,7 @@ var warnings = []func(whole subject, verdict *Verdict) []string{
 	excusedFaults,
 	unscoredTokens,
 	patchedUnsteady,
+	prefillDisagrees,
 	toleratedButReal,
 	noSignOfPatch,
 }
@@ -76,6 +77,21 @@ func patchedUnsteady(whole subject, _ *Verdict) []string {
 	return []string{fmt.Sprintf("At %s stock repeats itself exactly and the patched server does not: its tokens or "+
 		"logprobs changed between runs on up to %s. The patch is not deterministic.",
 		nameCells(cells), prose.Plural(most, "prompt"))}
+}
+
+// prefillDisagrees tells of a stock that is further from itself in the rounding probe than rounding takes a model.
+func prefillDisagrees(whole subject, _ *Verdict) []string {
+	var worst float64
+	for _, cell := range whole.result.Cells {
+		if cell.Comparison != nil && cell.Comparison.RoundingNoise != nil {
+			worst = max(worst, *cell.Comparison.RoundingNoise)
+		}
+	}
+	if worst <= threshold.MarginCap {
+		return nil
+	}
+	return []string{fmt.Sprintf("Stock's own prefill and decode disagree by %s nats on the same tokens, which is more "+
+		"than rounding explains. That does not widen what passes; stock may have a fault of its own.", prose.Nats(worst))}
 }
 
 func toleratedButReal(whole subject, verdict *Verdict) []string {

@@ -19,19 +19,42 @@ func (j Job) checkServers() error {
 	}
 	stock, stockErr := identity(j.Stock)
 	patched, patchedErr := identity(j.Patched)
-	if stock.Model == "" || patched.Model == "" {
-		stock.Model, patched.Model = "", "" // the model that is found may be the one that is named
-	}
 	switch {
 	case stockErr != nil:
 		return fmt.Errorf("--stock: %w", stockErr)
 	case patchedErr != nil:
 		return fmt.Errorf("--patched: %w", patchedErr)
-	case reflect.DeepEqual(stock, patched) && !j.Options.SelfCheck:
+	case sameServer(stock, patched) && !j.Options.SelfCheck:
 		return errors.New("both sides are the same server, so a patch that never loaded would look perfect; " +
 			"give another URL or command, or add --self-check to compare a server with itself")
 	}
+	return j.checkReference()
+}
+
+func (j Job) checkReference() error {
+	if j.Reference.URL == "" && j.Reference.Command != "" {
+		return errors.New("--reference-cmd needs --reference, the URL at which that server answers")
+	} else if j.Reference.URL == "" {
+		return nil
+	}
+	reference, err := identity(j.Reference)
+	if err != nil {
+		return fmt.Errorf("--reference: %w", err)
+	}
+	for _, side := range []capture.Target{j.Stock, j.Patched} {
+		if other, _ := identity(side); sameServer(reference, other) {
+			return fmt.Errorf("the reference is the %s server itself; give a more precise one, "+
+				"such as the same model in F32", side.Label)
+		}
+	}
 	return nil
+}
+
+func sameServer(a, b capture.Target) bool {
+	if a.Model == "" || b.Model == "" {
+		a.Model, b.Model = "", "" // the model that is found may be the one that is named
+	}
+	return reflect.DeepEqual(a, b)
 }
 
 // identity is the part of a target that decides what answers it.

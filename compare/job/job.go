@@ -20,8 +20,10 @@ import (
 type Job struct {
 	Plan           capture.Plan
 	Stock, Patched capture.Target
-	Options        compare.Options
-	Policy         gate.Policy
+	// Reference is a more precise server, if its URL is set. Judge uses the capture in its Dir, if there is one.
+	Reference capture.Target
+	Options   compare.Options
+	Policy    gate.Policy
 }
 
 // New is the job that `inferpair run` does when it is given nothing but two URLs and a folder.
@@ -32,9 +34,10 @@ func New(stockURL, patchedURL, dir string) Job {
 	}
 	return Job{
 		Stock: target(record.Stock, stockURL), Patched: target(record.Patched, patchedURL),
+		Reference: target(record.Reference, ""),
 		Plan: capture.Plan{
 			Source: workload.Source{MaxTokens: 128, Seed: 1}, TopLogprobs: 10, Runs: 4, Warmup: 2,
-			Follow: true, FollowBudget: 16, PromptScoring: true, RoundingProbe: true,
+			Follow: true, FollowBudget: 16, PromptScoring: true, RoundingProbe: true, ExtraPrompts: 128,
 			Timeout: 10 * time.Minute, StartTimeout: 10 * time.Minute,
 		},
 	}
@@ -48,6 +51,16 @@ func (j Job) Run(ctx context.Context) (report.Variant, error) {
 	}
 	plan := j.Plan
 	plan.Review = j.review
+	plan.Doubts = func() ([]record.Doubt, error) {
+		outcome, err := j.Judge()
+		if err != nil {
+			return nil, err
+		}
+		return outcome.Verdict.Doubts, nil
+	}
+	if j.Reference.URL != "" {
+		plan.Reference = &j.Reference
+	}
 	err := capture.Pair(ctx, plan, j.Stock, j.Patched, func() (bool, error) {
 		outcome, err := j.Judge()
 		return err == nil && outcome.Verdict.WantsRuns, err
@@ -69,7 +82,13 @@ func (j Job) Judge() (report.Variant, error) {
 	if err != nil {
 		return report.Variant{}, err
 	}
-	result, err := compare.Captures(stock, patched, j.Options)
+	options := j.Options
+	if options.Reference == nil && j.Reference.Dir != "" {
+		if options.Reference, err = record.Open(j.Reference.Dir); err != nil && !errors.Is(err, record.ErrNoCapture) {
+			return report.Variant{}, err
+		}
+	}
+	result, err := compare.Captures(stock, patched, options)
 	if err != nil {
 		return report.Variant{}, err
 	}

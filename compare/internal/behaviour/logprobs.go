@@ -12,7 +12,7 @@ import (
 // checkEntries logs entries that are no distribution, and greedy choices that were not the best.
 // It returns false if the response's logprobs cannot be used.
 func checkEntries(side *source.Source, log faultLog, request *source.Request, response *record.Response) bool {
-	chosen := response.View != record.Scored // a scored prompt's tokens were given, so they may be unlikely
+	chosen := response.View != record.Scored && !response.Forced // tokens that were given may be unlikely
 	entries := source.Cursor{Tokens: &response.Tokens}
 	for position := range response.IDs {
 		entry := entries.Next()

@@ -19,12 +19,17 @@ type Finding struct {
 	MinContextTokens *int
 	MinRequests      *int
 	RequestIDs       []string
+
+	ContextPeriod, ContextRemainder *int
+	MinDecodedTokens                *int
+	FromTokenID, ToTokenID          *int
 }
 
 // Charges tell what the verdict holds against the patch, so that only that is explained.
 type Charges struct {
-	FailMargin func(noise *float64) float64 // the mean KL above which a slice fails
+	FailMargin func(*compare.Divergence) float64 // the mean KL above which a slice fails
 	FaultFails func(*compare.Cell, compare.Fault) bool
+	BandFails  func(*compare.Cell, *compare.View) bool // the view's band of token ids
 	// WorstStretch is the KL of the largest stretch that is held against the patch; 0 if none is.
 	WorstStretch func(*compare.Cell, *compare.View) float64
 }

@@ -91,7 +91,7 @@ func worstExcess(view *compare.View, charges Charges) (worst float64) {
 	for _, slice := range view.Slices {
 		for _, divergence := range lookup.Divergences(slice) {
 			trusted := lookup.Covered(divergence) || slice == view.Slices[0]
-			if trusted && divergence.ObservedKL.Mean > charges.FailMargin(divergence.Noise) {
+			if trusted && divergence.ObservedKL.Mean > charges.FailMargin(divergence) {
 				worst = max(worst, divergence.ObservedKL.Mean)
 			}
 		}

@@ -2,6 +2,7 @@
 package lookup
 
 import (
+	"github.com/inferpair/inferpair/capture/record"
 	"github.com/inferpair/inferpair/compare"
 	"github.com/inferpair/inferpair/compare/internal/threshold"
 )
@@ -39,6 +40,19 @@ func Divergences(slice *compare.Slice) []*compare.Divergence {
 		return []*compare.Divergence{&slice.All}
 	}
 	return []*compare.Divergence{&slice.All, slice.Uncertain}
+}
+
+// Judged is the estimate that a verdict goes by.
+func Judged(divergence *compare.Divergence) *compare.ObservedKL {
+	if divergence.Judged != nil {
+		return divergence.Judged
+	}
+	return &divergence.ObservedKL
+}
+
+// DecodesStocksTokens says that a view compares the patched side's decode kernels with stock's.
+func DecodesStocksTokens(view *compare.View) bool {
+	return view.Name != record.Scored && view.Name != record.Rescored
 }
 
 // Covered says that an estimate rests on enough prompts for its interval to be trusted.

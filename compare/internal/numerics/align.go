@@ -16,6 +16,11 @@ type scorer struct {
 	k          int
 	vocabulary map[int32]string
 	p, q       topList // reused from position to position
+	r          topList // the reference's
+
+	// These are set while a candidate's pass is compared with the teacher's.
+	tokens    *tokenMarks
+	reference references
 }
 
 // ambiguous says that a key made from a token's text may stand for several tokens.
@@ -25,7 +30,8 @@ func (s *scorer) ambiguous(id int32) bool {
 }
 
 // align compares the candidate's response b with the teacher's a. If forced, both were given the same context at
-// every position; otherwise the comparison ends with the first token that differs.
+// every position; otherwise the comparison ends with the first token that differs. Positions before the Border of
+// either are not scored.
 func (s *scorer) align(request *source.Request, a, b *record.Response, forced bool) *Alignment {
 	out := &Alignment{Request: request, Response: *b, Possible: request.Generated(a)}
 	out.Response.Tokens, out.Response.Text = record.Tokens{}, ""
@@ -45,16 +51,24 @@ func (s *scorer) align(request *source.Request, a, b *record.Response, forced bo
 	}
 
 	out.TeacherShown, out.CandidateShown = max(a.Aligned, ofA.entries), max(b.Aligned, ofB.entries)
-	out.KL, out.uncertain = make([]float32, length), make([]bool, length)
+	out.KL, out.Impurity, out.uncertain = make([]float32, length), make([]float32, length), make([]bool, length)
+	out.Judged = out.KL
 	first, second := source.Cursor{Tokens: &a.Tokens}, source.Cursor{Tokens: &b.Tokens}
+	context, referee := contextOf(request, nil), s.reference.refereeFor(request, a)
 	for i := range length {
-		s.score(out, i, first.Next(), second.Next(), forced)
+		ours, theirs := first.Next(), second.Next()
+		out.KL[i] = float32(math.NaN())
+		if i >= max(a.Border, b.Border) {
+			s.score(out, place{i, context}, ours, theirs, forced)
+		}
+		s.consult(out, i, referee, ours, theirs)
+		context = context.then(ours.ID)
 	}
 	if !forced && length <= out.Prefix {
-		if length < ofA.entries && hidesToken(b, ofB) {
-			s.scoreHiddenFlip(out, length, first.Next(), ofB.merged)
+		if at := (place{length, context}); length < ofA.entries && hidesToken(b, ofB) {
+			s.scoreHiddenFlip(out, at, first.Next(), ofB.merged)
 		} else if length < ofB.entries && hidesToken(a, ofA) {
-			s.scoreHiddenFlip(out, length, second.Next(), ofA.merged)
+			s.scoreHiddenFlip(out, at, second.Next(), ofA.merged)
 		}
 	}
 	return out
@@ -65,14 +79,12 @@ func hidesToken(response *record.Response, scored reach) bool {
 	return scored.merged || scored.entries == len(response.IDs) && response.Finish == "stop"
 }
 
-func (s *scorer) score(out *Alignment, i int, a, b source.Entry, forced bool) {
-	out.KL[i] = float32(math.NaN())
-	same := a.ID == b.ID && sameBits(a.Logprob, b.Logprob) &&
-		slices.Equal(a.TopIDs, b.TopIDs) && slices.EqualFunc(a.TopLogprobs, b.TopLogprobs, sameBits)
+func (s *scorer) score(out *Alignment, at place, a, b source.Entry, forced bool) {
+	i, same := at.position, sameEntry(a, b)
 	out.Identical = out.Identical && (same || !forced)
 	if b.ID == record.HiddenID {
 		out.Unaligned++
-		s.scoreHiddenFlip(out, i, a, true)
+		s.scoreHiddenFlip(out, at, a, true)
 		return
 	}
 	p, q := &s.p, &s.q
@@ -84,33 +96,51 @@ func (s *scorer) score(out *Alignment, i int, a, b source.Entry, forced bool) {
 	}
 	kl, covered := observedKL(p, q, &out.Fit)
 	out.KL[i], out.uncertain[i] = float32(kl), p.logprobs[p.best()] < threshold.Certain
-	out.MassSum += covered
+	out.Impurity[i], out.MassSum = float32(p.impurity()), out.MassSum+covered
+	s.tokens.mark(p, q, out.Request.PromptIndex)
 	if p.ids[p.best()] == q.ids[q.best()] {
 		out.SameBest++
 	}
 	if count := min(len(a.TopIDs), len(b.TopIDs)); count < s.k {
 		out.ShortLists = append(out.ShortLists, int32(count))
 	}
-	gross := 0.0
+	if out.Response.Forced {
+		a, b = p.favourite(), q.favourite() // what each would have chosen
+	}
+	var flip float64
+	if a.ID != b.ID && out.Request.Sampling == nil {
+		var margin float64
+		margin, flip = flipMargin(p, q, a, b)
+		out.FlipMargins = append(out.FlipMargins, margin)
+	}
+	out.note(at, kl, grossness(kl, flip))
+}
+
+// flipMargin is the larger of two sides' preferences for the tokens that they chose. The second result is the same,
+// or 0 if the odds between the two tokens hardly moved: under a repetition penalty, one side can choose a token that
+// both rank low, and its preference is then negative.
+func flipMargin(p, q *topList, a, b source.Entry) (margin, real float64) {
+	ours, theirs := p.preference(a.Logprob, b.ID), q.preference(b.Logprob, a.ID)
+	if margin = max(ours, theirs, 0); ours+theirs > threshold.GrossFlip {
+		return margin, margin
+	}
+	return margin, 0
+}
+
+// grossness is the size of the gross event at a position; 0 if there is none.
+func grossness(kl, flip float64) (gross float64) {
 	if kl > threshold.GrossKL {
 		gross = kl
 	}
-	if a.ID != b.ID && out.Request.Sampling == nil {
-		ours, theirs := p.preference(a.Logprob, b.ID), q.preference(b.Logprob, a.ID)
-		margin := max(ours, theirs, 0)
-		out.FlipMargins = append(out.FlipMargins, margin)
-		// Under a repetition penalty, one side can choose a token that both rank low, and its preference is then
-		// negative. The sum is how far the odds between the two tokens really moved.
-		if margin > threshold.GrossFlip && ours+theirs > threshold.GrossFlip {
-			gross = max(gross, margin)
-		}
+	if flip > threshold.GrossFlip {
+		gross = max(gross, flip)
 	}
-	out.note(i, kl, gross)
+	return gross
 }
 
 // scoreHiddenFlip judges a flip from the one side whose distribution is known. The other side chose part of a
 // character if partial is set, and otherwise chose to end its answer.
-func (s *scorer) scoreHiddenFlip(out *Alignment, position int, shown source.Entry, partial bool) {
+func (s *scorer) scoreHiddenFlip(out *Alignment, at place, shown source.Entry, partial bool) {
 	if out.Request.Sampling != nil || !s.p.load(shown, s.k, s.ambiguous) {
 		return
 	}
@@ -123,8 +153,13 @@ func (s *scorer) scoreHiddenFlip(out *Alignment, position int, shown source.Entr
 	}), 0)
 	out.FlipMargins = append(out.FlipMargins, margin)
 	if margin > threshold.GrossFlip {
-		out.note(position, 0, margin)
+		out.note(at, 0, margin)
 	}
+}
+
+func sameEntry(a, b source.Entry) bool {
+	return a.ID == b.ID && sameBits(a.Logprob, b.Logprob) &&
+		slices.Equal(a.TopIDs, b.TopIDs) && slices.EqualFunc(a.TopLogprobs, b.TopLogprobs, sameBits)
 }
 
 func sameEntries(a, b *record.Tokens) bool {

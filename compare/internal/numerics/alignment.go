@@ -15,10 +15,20 @@ type Alignment struct {
 	Request  *source.Request
 	Response record.Response // the candidate's, without its tokens and text
 
-	KL        []float32 // per position; NaN where it could not be scored
-	uncertain []bool    // per position: the teacher was not all but certain of its best token
-	Possible  int       // positions that the teacher's response has
-	Unaligned int       // positions left out because their context is unknown
+	KL []float32 // per position; NaN where it could not be scored
+	// Judged is KL with the spikes cut down that the teacher's own noise explains.
+	Judged []float32
+	// Impurity is, per position, the chance that two draws from the teacher's distribution differ. The same error in
+	// the logits gives a KL in proportion to it.
+	Impurity   []float32
+	uncertain  []bool // per position: the teacher was not all but certain of its best token
+	spikes     []spike
+	teacherIDs []int32 // kept while there are spikes to explain
+	// referenced has the distances from the reference at the leading positions, as far as it saw the same context.
+	referenced []distances
+
+	Possible  int // positions that the teacher's response has
+	Unaligned int // positions left out because their context is unknown
 
 	Prefix     int  // tokens before the first that differs
 	Paired     bool // both responses are of the same run
@@ -31,6 +41,8 @@ type Alignment struct {
 	FlipMargins []float64 // at each flip, the larger of the sides' preferences for their own token
 	GrossNats   float64   // the largest gross event; 0 if there is none
 	Fit         ScaleFit
+	// Doubtful is the worst spike that the teacher's own noise does not explain; nil if there is none.
+	Doubtful *Doubt
 
 	// TeacherShown and CandidateShown count each response's leading entries whose context is known.
 	TeacherShown, CandidateShown int
@@ -39,18 +51,21 @@ type Alignment struct {
 	notableScore float64
 }
 
-func (a *Alignment) note(position int, kl, gross float64) {
+func (a *Alignment) note(at place, kl, gross float64) {
 	a.GrossNats = max(a.GrossNats, gross)
 	if score := max(kl, gross); score > a.notableScore {
-		a.Notable, a.notableScore = position, score
+		a.Notable, a.notableScore = at.position, score
+	}
+	if max(kl, gross) > threshold.SpikeKL/threshold.NoiseFactor {
+		a.spikes = append(a.spikes, spike{at, float32(kl), float32(gross)})
 	}
 }
 
-// SustainedKL is the highest KL that half of the positions in some span reach. One sensitive position cannot raise it.
+// SustainedKL is the highest judged KL that half of the positions in some span reach. One sensitive position cannot raise it.
 func (a *Alignment) SustainedKL() (highest float64) {
 	const span = threshold.StretchSpan
-	for start := 0; start+span <= len(a.KL); start++ {
-		window, over := [span]float32(a.KL[start:]), 0
+	for start := 0; start+span <= len(a.Judged); start++ {
+		window, over := [span]float32(a.Judged[start:]), 0
 		for _, kl := range window {
 			if float64(kl) > highest {
 				over++
@@ -64,9 +79,9 @@ func (a *Alignment) SustainedKL() (highest float64) {
 	return highest
 }
 
-// Total is the KL of the positions that were scored.
+// Total is the judged KL of the positions that were scored.
 func (a *Alignment) Total() (total stat.Cluster) {
-	for _, kl := range a.KL {
+	for _, kl := range a.Judged {
 		if !math.IsNaN(float64(kl)) {
 			total.Add(stat.Cluster{Sum: float64(kl), Count: 1})
 		}
@@ -80,12 +95,15 @@ func (a *Alignment) MeanKL() float64 {
 	return total.Sum / float64(max(total.Count, 1))
 }
 
-// Prefilled reports whether the candidate's token at a position came out of a prefill and not a decode step.
-func (a *Alignment) Prefilled(position int) bool {
-	if len(a.Response.Decoded) > 0 {
-		return a.Response.Decoded[position] == 0
+// Depth is how many tokens the candidate had decoded since its last prefill; 0 for a token that came out of one.
+func (a *Alignment) Depth(position int) int {
+	switch {
+	case len(a.Response.Decoded) > 0:
+		return int(a.Response.Decoded[position])
+	case a.Response.View == record.Scored:
+		return 0
 	}
-	return position == 0 || a.Response.View == record.Scored
+	return position
 }
 
 // CacheHit reports whether the candidate reused a cached prefix. Where the server does not say, a request that

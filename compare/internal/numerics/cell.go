@@ -21,8 +21,11 @@ type Cell struct {
 	TeacherRuns, CandidateRuns *Tally
 
 	pair   *Pair
+	phase  *Phase
 	reader Reader
 	key    record.PassKey // only its phase and level are set
+
+	reference references
 }
 
 // Suspect is a pair of responses that is among a cell's most divergent.
@@ -31,26 +34,52 @@ type Suspect struct {
 	Teacher, Candidate *record.Response
 }
 
+// firstRuns are each side's first free run. The candidate's is kept only if it scored that run again.
+type firstRuns struct{ teacher, candidate responses }
+
 // compare reads every pass of the cell that has logprobs, and returns the teacher's first free run.
-func (c *Cell) compare() (responses, error) {
-	firstRun, betweenRuns, err := c.compareFree()
+// Lowest is that of the lowest level, or nil in that level's own cell.
+func (c *Cell) compare(lowest responses) (responses, error) {
+	if err := c.readReference(); err != nil {
+		return nil, err
+	}
+	first, err := c.compareFree()
 	if err != nil {
 		return nil, err
 	}
-	if c.pair.Followed() {
-		if err := c.compareForced(record.Followed, firstRun, 1); err != nil {
-			return nil, err
-		}
-		if err := c.compareScored(); err != nil {
-			return nil, err
-		}
+	if err := c.compareForcedViews(first, lowest); err != nil {
+		return nil, err
 	}
-	c.addTeacherRepeat(betweenRuns)
-	return firstRun, nil
+	for _, view := range c.Views {
+		view.Band, view.tokens = view.tokens.band(), nil
+	}
+	c.addTeacherRepeat(c.TeacherRuns)
+	return first.teacher, nil
 }
 
 func (c *Cell) each(side *source.Source, view record.View, run int, visit source.Visitor) error {
-	return c.reader.EachUsable(side, c.passKey(view, run), visit)
+	return c.reader.EachUsable(side, c.passKey(view, run), func(request *source.Request, response *record.Response) error {
+		if side == c.pair.teacher {
+			c.phase.suspicions.seeTeacher(request, response)
+		}
+		return visit(request, response)
+	})
+}
+
+// read keeps a whole pass.
+func (c *Cell) read(side *source.Source, view record.View, run int) (responses, error) {
+	all := make(responses, len(c.pair.requests.All))
+	return all, c.each(side, view, run, all.keep)
+}
+
+// alignAcross compares a response of the candidate with one of the teacher, for a view.
+func (c *Cell) alignAcross(view *View, request *source.Request, a, b *record.Response, forced bool) *Alignment {
+	scorer := &c.pair.scorer
+	scorer.tokens, scorer.reference = view.tokens, c.reference
+	aligned := scorer.align(request, a, b, forced)
+	scorer.tokens, scorer.reference = nil, references{}
+	aligned.keepContexts(a)
+	return aligned
 }
 
 func (c *Cell) passKey(view record.View, run int) record.PassKey {
@@ -58,7 +87,7 @@ func (c *Cell) passKey(view record.View, run int) record.PassKey {
 }
 
 func (c *Cell) newView(name record.View) *View {
-	view := &View{Name: name, Cross: c.pair.newTally()}
+	view := &View{Name: name, Cross: c.pair.newTally(), tokens: &tokenMarks{}}
 	c.Views = append(c.Views, view)
 	return view
 }
@@ -82,54 +111,63 @@ func (c *Cell) readRun(side *source.Source, run int, previous responses, repeats
 		}
 		return visit(request, response)
 	})
-	repeats.add(alignments)
+	if side == c.pair.teacher {
+		c.phase.addRepeat(repeats, alignments)
+	} else {
+		repeats.add(alignments)
+	}
 	return err
 }
 
 // compareFree sets each freely generated run of the candidate against the teacher's run of the same number.
-func (c *Cell) compareFree() (firstRun responses, betweenRuns *Tally, err error) {
+func (c *Cell) compareFree() (first firstRuns, err error) {
 	p, count := c.pair, len(c.pair.requests.All)
 	teacherRuns, candidateRuns := p.teacher.Schedule.FreeRuns(), p.candidate.Schedule.FreeRuns()
 	view, betweenRuns, candidateRepeats := c.newView(p.teacher.Schedule.FreeView()), p.newTally(), p.newTally()
 	view.CandidateRepeats = []*Tally{candidateRepeats}
 	c.TeacherRuns, c.CandidateRuns = betweenRuns, candidateRepeats
 
+	if p.candidate.Pass(c.passKey(record.Rescored, 1)) != nil {
+		first.candidate = make(responses, count)
+	}
 	teacher, candidate := make(responses, count), make(responses, count)
 	for run := 1; run <= max(teacherRuns, candidateRuns); run++ {
 		previousTeacher, previousCandidate := teacher, candidate
 		teacher, candidate = make(responses, count), make(responses, count)
 		if err := c.readRun(p.teacher, run, previousTeacher, betweenRuns, teacher.keep); err != nil {
-			return nil, nil, err
+			return first, err
 		}
 		if run == 1 {
-			firstRun = slices.Clone(teacher)
+			first.teacher = slices.Clone(teacher)
 		}
 		against := teacher
 		if run > teacherRuns {
-			against = firstRun // the candidate's further runs are evidence too
+			against = first.teacher // the candidate's further runs are evidence too
 		}
 		cross := make([]*Alignment, count)
 		compare := func(request *source.Request, response *record.Response) (err error) {
 			if run < candidateRuns {
 				candidate[request.Index] = response
 			}
+			if run == 1 && first.candidate != nil {
+				first.candidate[request.Index] = response
+			}
 			if taught := against[request.Index]; taught != nil {
-				cross[request.Index], err = c.comparePair(request, taught, response, run <= teacherRuns)
+				cross[request.Index], err = c.comparePair(view, request, taught, response, run <= teacherRuns)
 			}
 			return err
 		}
 		if err := c.readRun(p.candidate, run, previousCandidate, candidateRepeats, compare); err != nil {
-			return nil, nil, err
+			return first, err
 		}
-		view.addCross(cross)
-		view.addRun(run, cross)
+		view.passes = append(view.passes, cross)
 	}
-	for i, response := range firstRun {
+	for i, response := range first.teacher {
 		if response != nil {
 			c.FirstRunPositions += p.requests.All[i].Generated(response)
 		}
 	}
-	return firstRun, betweenRuns, nil
+	return first, nil
 }
 
 func (r responses) keep(request *source.Request, response *record.Response) error {
@@ -137,8 +175,8 @@ func (r responses) keep(request *source.Request, response *record.Response) erro
 	return nil
 }
 
-func (c *Cell) comparePair(request *source.Request, a, b *record.Response, sameRun bool) (*Alignment, error) {
-	aligned := c.pair.scorer.align(request, a, b, false)
+func (c *Cell) comparePair(view *View, request *source.Request, a, b *record.Response, sameRun bool) (*Alignment, error) {
+	aligned := c.alignAcross(view, request, a, b, false)
 	if err := c.reader.SeePair(request, a, b, aligned.Prefix, sameRun); err != nil || request.BothEmpty(a, b) {
 		return nil, err
 	}
@@ -151,55 +189,6 @@ func (c *Cell) comparePair(request *source.Request, a, b *record.Response, sameR
 		}
 	}
 	return aligned, nil
-}
-
-// compareForced sets the candidate's teacher-forced pass against taught, the responses whose tokens it was given.
-// The teacher's own forced pass numbered noiseRun is the view's noise.
-func (c *Cell) compareForced(name record.View, taught responses, noiseRun int) error {
-	p := c.pair
-	if p.candidate.Pass(c.passKey(name, 1)) == nil {
-		return nil
-	}
-	alignPass := func(side *source.Source, run int) ([]*Alignment, error) {
-		alignments := make([]*Alignment, len(taught))
-		return alignments, c.each(side, name, run, func(request *source.Request, response *record.Response) error {
-			teacher := taught[request.Index]
-			if teacher == nil || name == record.Scored && !slices.Equal(teacher.IDs, response.IDs) {
-				return nil
-			}
-			alignments[request.Index] = p.scorer.align(request, teacher, response, true)
-			if side == p.candidate {
-				c.consider(Suspect{alignments[request.Index], teacher, response})
-			}
-			return nil
-		})
-	}
-	cross, err := alignPass(p.candidate, 1)
-	if err != nil {
-		return err
-	}
-	view := c.newView(name)
-	view.addCross(cross)
-	if p.teacher.Schedule.Baseline != "" {
-		return nil // the teacher's own forced passes saw another capture's tokens
-	}
-	repeat, err := alignPass(p.teacher, noiseRun)
-	view.TeacherRepeats = []*Tally{p.newTally()}
-	view.TeacherRepeats[0].add(repeat)
-	return err
-}
-
-// compareScored compares the two sides' scoring of the teacher's tokens as a prompt.
-func (c *Cell) compareScored() error {
-	teacher := c.pair.teacher
-	if teacher.Schedule.Baseline != "" || teacher.Pass(c.passKey(record.Scored, 1)) == nil {
-		return nil
-	}
-	scored := make(responses, len(c.pair.requests.All))
-	if err := c.each(teacher, record.Scored, 1, scored.keep); err != nil {
-		return err
-	}
-	return c.compareForced(record.Scored, scored, 2)
 }
 
 // consider keeps the few most divergent prompts, each with its worst pair of responses.

@@ -60,6 +60,21 @@ func (l *topList) load(e source.Entry, k int, ambiguous func(int32) bool) bool {
 // best is the index of the most likely token.
 func (l *topList) best() int { return slices.Index(l.logprobs, slices.Max(l.logprobs)) }
 
+// favourite is the list's most likely token, as if it had been chosen.
+func (l *topList) favourite() source.Entry {
+	best := l.best()
+	return source.Entry{ID: l.ids[best], Logprob: float32(l.logprobs[best])}
+}
+
+// impurity takes each unlisted token to be too unlikely to be drawn twice.
+func (l *topList) impurity() float64 {
+	impurity := 1.0
+	for _, prob := range l.probs {
+		impurity -= prob * prob
+	}
+	return max(impurity, 0)
+}
+
 // preference is a lower bound, in nats, on how much the list favours token own over token other.
 func (l *topList) preference(own float32, other int32) float64 {
 	if i := slices.Index(l.ids, other); i >= 0 {

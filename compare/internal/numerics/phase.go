@@ -4,6 +4,7 @@ package numerics
 
 import (
 	"maps"
+	"slices"
 
 	"github.com/inferpair/inferpair/capture/record"
 	"github.com/inferpair/inferpair/compare/internal/source"
@@ -12,15 +13,21 @@ import (
 // Pair walks two captures pass by pass, keeping only the few passes that later ones are compared with.
 type Pair struct {
 	teacher, candidate *source.Source
+	reference          *source.Source // nil if there is none
 	requests           *source.Requests
+	inquiries          []record.Inquiry
 	scorer             scorer
 }
 
-// NewPair prepares the comparison of two captures of one workload.
-func NewPair(teacher, candidate *source.Source) *Pair {
+// NewPair prepares the comparison of two captures of one workload, and of the inquiries that both were sent.
+// The reference, which may be nil, must have followed the teacher.
+func NewPair(teacher, candidate, reference *source.Source, inquiries []record.Inquiry) *Pair {
 	vocabulary := maps.Clone(candidate.Vocabulary)
 	maps.Copy(vocabulary, teacher.Vocabulary)
-	return &Pair{teacher, candidate, teacher.Sent, scorer{k: teacher.Workload.TopLogprobs, vocabulary: vocabulary}}
+	return &Pair{
+		teacher: teacher, candidate: candidate, reference: reference, requests: teacher.Sent, inquiries: inquiries,
+		scorer: scorer{k: teacher.Workload.TopLogprobs, vocabulary: vocabulary},
+	}
 }
 
 // Reader supplies the responses of one cell, and sees each pair of them, so that other checks share the one reading.
@@ -36,65 +43,101 @@ type Phase struct {
 	Cells []*Cell // in the order of the levels
 	// GrossSightings counts, by prompt, the comparisons with the teacher in which the candidate has a gross event.
 	GrossSightings map[int]int
-	// The teacher's largest gross event, stretch and answer's KL against itself, at any level. Rare events are weighed
-	// against these, because one level alone may have too few to show that the teacher has them too.
-	TeacherWorstNats                   float64
-	TeacherSustainedKL, TeacherTotalKL *float64 // nil if the teacher was never repeated
+	// TeacherWorst is against itself, at any level; nil if it was never repeated. Rare events are weighed against
+	// this, because one level alone may have too few to show that the teacher has them too.
+	TeacherWorst *Extremes
+	Rounding     *Rounding // nil unless the teacher was probed
+
+	sensitive  sensitivity
+	suspicions suspicions
+	probed     []*Alignment
+}
+
+// Extremes are the largest events of some comparisons.
+type Extremes struct {
+	GrossNats   float64 // 0 if there is no gross event
+	PositionKL  float64
+	SustainedKL float64
+	TotalKL     float64 // of one answer
+}
+
+// including is the extremes of the tally too. It stays nil while nothing was compared.
+func (e *Extremes) including(t *Tally) *Extremes {
+	if len(t.gross) == 0 {
+		return e
+	} else if e == nil {
+		e = &Extremes{}
+	}
+	return &Extremes{
+		max(e.GrossNats, t.worstNats), max(e.PositionKL, t.positionKL),
+		max(e.SustainedKL, t.sustainedKL), max(e.TotalKL, t.totalKL),
+	}
+}
+
+// addRepeat pools one comparison of the teacher with itself.
+func (p *Phase) addRepeat(repeats *Tally, alignments []*Alignment) {
+	repeats.add(alignments)
+	p.sensitive.learn(alignments)
 }
 
 // ComparePhase compares a phase, with a reader for each level.
 func (p *Pair) ComparePhase(name string, readerAt func(level int) Reader) (*Phase, error) {
-	phase := &Phase{GrossSightings: map[int]int{}}
+	phase := &Phase{GrossSightings: map[int]int{}, sensitive: sensitivity{}, suspicions: p.suspicionsIn(name)}
 	var lowest responses
 	for i, level := range p.teacher.Schedule.Levels {
-		cell := &Cell{pair: p, reader: readerAt(level), key: record.PassKey{Phase: name, Level: level}}
-		firstRun, err := cell.compare()
+		cell := &Cell{pair: p, phase: phase, reader: readerAt(level), key: record.PassKey{Phase: name, Level: level}}
+		firstRun, err := cell.compare(lowest)
 		if err != nil {
 			return nil, err
 		}
 		phase.Cells = append(phase.Cells, cell)
 		if i == 0 {
 			lowest = firstRun
+			if err := cell.readProbe(lowest); err != nil {
+				return nil, err
+			}
 			continue
 		}
 		// Another batch size reorders sums just as a harmless kernel does, so the teacher's difference between a
 		// level and the lowest is noise. The lowest level has none below it, and borrows that of the next.
 		acrossLevels := p.newTally()
-		acrossLevels.add(p.alignAll(lowest, firstRun))
+		phase.addRepeat(acrossLevels, p.alignAll(lowest, firstRun))
 		cell.addTeacherRepeat(acrossLevels)
 		if i == 1 {
 			phase.Cells[0].addTeacherRepeat(acrossLevels)
 		}
 	}
-	for _, cell := range phase.Cells {
-		for _, view := range cell.Views {
-			phase.addRareEvents(view)
-		}
-	}
+	phase.conclude(p)
 	return phase, nil
 }
 
-func (p *Phase) addRareEvents(view *View) {
-	for _, repeat := range view.TeacherRepeats {
-		p.TeacherWorstNats = max(p.TeacherWorstNats, repeat.worstNats)
-		if repeat.pairs > 0 {
-			p.TeacherSustainedKL = atLeast(p.TeacherSustainedKL, repeat.sustainedKL)
-			p.TeacherTotalKL = atLeast(p.TeacherTotalKL, repeat.totalKL)
+// conclude tallies the candidate's positions, now that all of the teacher's own noise is known.
+func (p *Phase) conclude(pair *Pair) {
+	if p.Rounding = pair.newRounding(p.probed); p.Rounding.steady() {
+		p.TeacherWorst = p.TeacherWorst.including(p.Rounding.Tally)
+		p.sensitive.learn(p.probed)
+	}
+	for _, cell := range p.Cells {
+		for _, view := range cell.Views {
+			for _, repeat := range view.TeacherRepeats {
+				p.TeacherWorst = p.TeacherWorst.including(repeat)
+			}
 		}
 	}
-	for _, prompts := range view.Cross.gross {
-		for prompt := range prompts {
-			p.GrossSightings[prompt]++
+	p.suspicions.measure(&pair.scorer, p.sensitive)
+	for _, cell := range p.Cells {
+		for i, view := range cell.Views {
+			for _, a := range slices.Concat(append(view.passes, view.added)...) {
+				p.explainSpikes(a, cell.key.Level)
+			}
+			view.tally(i == 0)
+			for _, prompts := range view.Cross.gross {
+				for prompt := range prompts {
+					p.GrossSightings[prompt]++
+				}
+			}
 		}
 	}
-}
-
-// atLeast raises a largest value that may not have been set yet.
-func atLeast(largest *float64, value float64) *float64 {
-	if largest != nil && *largest >= value {
-		return largest
-	}
-	return &value
 }
 
 // Followed reports whether the candidate's teacher-forced passes saw this teacher's tokens.

@@ -2,8 +2,8 @@ package numerics
 
 import "math/bits"
 
-// Slice names a part of a view's positions. The constants come first, and the bands of context length follow them:
-// [0, 32), [32, 64), [64, 128) and so on.
+// Slice names a part of a view's positions. The constants come first. Bands of context length follow them, [0, 32),
+// [32, 64), [64, 128) and so on, and then bands of the tokens decoded since the last prefill, from [1, 16) on.
 type Slice int
 
 // The slices that are not bands.
@@ -14,24 +14,36 @@ const (
 	CacheHit
 	SharedPrefix
 
-	firstBand
-	// SliceCount leaves room for contexts of four billion tokens.
-	SliceCount = firstBand + 28
+	firstContextBand
+	firstDepthBand = firstContextBand + 28 // room for contexts of four billion tokens
+	// SliceCount leaves room for the longest answer that a workload may ask for.
+	SliceCount = firstDepthBand + 21
 )
 
-const firstBandBits = 5
-
-func bandOf(context int) Slice {
-	return min(firstBand+Slice(max(bits.Len(uint(context))-firstBandBits, 0)), SliceCount-1)
+// Bands are slices by a length. Each is twice as wide as the last.
+type Bands struct {
+	first, end Slice
+	least      int // the length at which the first begins
+	firstBits  int // it ends before 1 << firstBits
 }
 
-// Band gives the shortest and longest context of a slice, if it is a band.
-func (s Slice) Band() (from, to int, isBand bool) {
-	if s < firstBand {
+// The kinds of band.
+var (
+	ContextBands = Bands{first: firstContextBand, end: firstDepthBand, firstBits: 5}
+	DepthBands   = Bands{first: firstDepthBand, end: SliceCount, least: 1, firstBits: 4}
+)
+
+func (b Bands) of(length int) Slice {
+	return min(b.first+Slice(max(bits.Len(uint(length))-b.firstBits, 0)), b.end-1)
+}
+
+// Range gives the least and greatest length of a slice, if it is one of these bands.
+func (b Bands) Range(s Slice) (from, to int, isBand bool) {
+	if s < b.first || s >= b.end {
 		return 0, 0, false
 	}
-	end := 1 << (s - firstBand + firstBandBits)
-	if s > firstBand {
+	from, end := b.least, 1<<(int(s-b.first)+b.firstBits)
+	if s > b.first {
 		from = end / 2
 	}
 	return from, end - 1, true

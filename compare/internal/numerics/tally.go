@@ -16,7 +16,7 @@ type Tally struct {
 	// gross has, for each comparison of two passes, the prompts with a gross event.
 	gross []source.PromptSet
 	// These are the largest of any response.
-	worstNats, sustainedKL, totalKL float64
+	worstNats, positionKL, sustainedKL, totalKL float64
 	// firstDifference counts pairs by the position of their first differing token; pairs counts them all.
 	firstDifference []int
 	pairs           int
@@ -28,12 +28,68 @@ func newTally(prompts int) *Tally { return &Tally{prompts: prompts, differing: s
 type part struct {
 	clusters []stat.Cluster
 	longest  []int // the most positions that one answer had
+	impurity float64
+	// Most comparisons have neither of these, and leave them nil.
+	excused []float64
+	excess  []stat.Cluster
 }
 
-func (p *part) add(prompts, prompt int, answer stat.Cluster) {
+// sums are of some positions of one answer.
+type sums struct {
+	kl, excess        stat.Cluster
+	excused, impurity float64
+}
+
+func (s *sums) add(other sums) {
+	s.kl.Add(other.kl)
+	s.excess.Add(other.excess)
+	s.excused, s.impurity = s.excused+other.excused, s.impurity+other.impurity
+}
+
+// at is one position, which must have been scored.
+func (a *Alignment) at(i int) sums {
+	one := sums{kl: stat.Cluster{Sum: float64(a.KL[i]), Count: 1}, impurity: float64(a.Impurity[i])}
+	one.excused = float64(a.KL[i]) - float64(a.Judged[i])
+	if i < len(a.referenced) && a.referenced[i].known() {
+		one.excess = stat.Cluster{Sum: float64(a.referenced[i].candidate - a.referenced[i].teacher), Count: 1}
+	}
+	return one
+}
+
+func (p *part) add(prompts, prompt int, answer sums) {
 	p.clusters, p.longest = grow(p.clusters, prompts), grow(p.longest, prompts)
-	p.clusters[prompt].Add(answer)
-	p.longest[prompt] = max(p.longest[prompt], answer.Count)
+	p.clusters[prompt].Add(answer.kl)
+	p.longest[prompt], p.impurity = max(p.longest[prompt], answer.kl.Count), p.impurity+answer.impurity
+	if answer.excused > 0 {
+		p.excused = grow(p.excused, prompts)
+		p.excused[prompt] += answer.excused
+	}
+	if answer.excess.Count > 0 {
+		p.excess = grow(p.excess, prompts)
+		p.excess[prompt].Add(answer.excess)
+	}
+}
+
+// Part is a set of positions that is judged together, by prompt. A prompt that never reached it has empty clusters.
+type Part struct {
+	Observed []stat.Cluster
+	Judged   []stat.Cluster // nil unless the teacher's own noise explains some of it
+	Excess   []stat.Cluster // of the candidate's distance from the reference over the teacher's; nil without one
+	// DistinctPositions leaves each prompt's repeats out.
+	DistinctPositions int
+	Impurity          float64 // the sum over all positions
+}
+
+func (p *part) export() Part {
+	out := Part{Observed: p.clusters, Excess: p.excess, Impurity: p.impurity}
+	for _, longest := range p.longest {
+		out.DistinctPositions += longest
+	}
+	for prompt, excused := range p.excused {
+		cluster := p.clusters[prompt]
+		out.Judged = append(out.Judged, stat.Cluster{Sum: max(cluster.Sum-excused, 0), Count: cluster.Count})
+	}
+	return out
 }
 
 // add pools one comparison of two passes. The alignments are by request, and nil where a side has no answer.
@@ -51,13 +107,10 @@ func (t *Tally) add(alignments []*Alignment) {
 		if !a.Identical {
 			t.differing[a.Request.PromptIndex] = true
 		}
-		t.pairs++
 		t.worstNats, t.sustainedKL = max(t.worstNats, a.GrossNats), max(t.sustainedKL, a.SustainedKL())
 		t.totalKL = max(t.totalKL, a.Total().Sum)
-		t.firstDifference = grow(t.firstDifference, a.Prefix)
-		if !a.sameTokens {
-			t.firstDifference = grow(t.firstDifference, a.Prefix+1)
-			t.firstDifference[a.Prefix]++
+		if !a.Request.Added {
+			t.addPrefix(a)
 		}
 		t.addPositions(a)
 	}
@@ -66,29 +119,40 @@ func (t *Tally) add(alignments []*Alignment) {
 	}
 }
 
+func (t *Tally) addPrefix(a *Alignment) {
+	t.pairs++
+	t.firstDifference = grow(t.firstDifference, a.Prefix)
+	if !a.sameTokens {
+		t.firstDifference = grow(t.firstDifference, a.Prefix+1)
+		t.firstDifference[a.Prefix]++
+	}
+}
+
 func (t *Tally) addPositions(a *Alignment) {
-	var sums [SliceCount][subsetCount]stat.Cluster
+	var sums [SliceCount][subsetCount]sums
 	t.ByPosition = grow(t.ByPosition, len(a.KL))
 	for i, kl := range a.KL {
 		if math.IsNaN(float64(kl)) {
 			continue
 		}
-		position := stat.Cluster{Sum: float64(kl), Count: 1}
-		t.ByPosition[i].Add(position)
+		position := a.at(i)
+		t.ByPosition[i].Add(position.kl)
+		t.positionKL = max(t.positionKL, float64(kl))
 		into := func(slice Slice) {
-			sums[slice][Every].Add(position)
+			sums[slice][Every].add(position)
 			if a.uncertain[i] {
-				sums[slice][Uncertain].Add(position)
+				sums[slice][Uncertain].add(position)
 			}
 		}
 		into(All)
-		if a.Prefilled(i) {
+		if depth := a.Depth(i); depth == 0 {
 			into(FirstToken)
 		} else {
 			into(Decode)
+			into(DepthBands.of(depth))
 		}
 		if a.Response.PromptTokens != nil {
-			into(bandOf(*a.Response.PromptTokens + i))
+			into(ContextBands.of(*a.Response.PromptTokens + i))
 		}
 	}
 	if a.CacheHit() {
@@ -99,7 +163,7 @@ func (t *Tally) addPositions(a *Alignment) {
 	}
 	for slice := range sums {
 		for subset, sum := range sums[slice] {
-			if sum.Count > 0 {
+			if sum.kl.Count > 0 {
 				t.parts[slice][subset].add(t.prompts, a.Request.PromptIndex, sum)
 			}
 		}
@@ -115,13 +179,8 @@ func (t *Tally) Clusters(slice Slice, subset Subset) []stat.Cluster {
 	return t.parts[slice][subset].clusters
 }
 
-// DistinctPositions counts a slice's positions with each prompt's repeats left out.
-func (t *Tally) DistinctPositions(slice Slice, subset Subset) (positions int) {
-	for _, longest := range t.parts[slice][subset].longest {
-		positions += longest
-	}
-	return positions
-}
+// Part is all that was tallied of a slice.
+func (t *Tally) Part(slice Slice, subset Subset) Part { return t.parts[slice][subset].export() }
 
 // DifferingPrompts counts the prompts with a pair that differs in any token or logprob; nil if there was no pair.
 func (t *Tally) DifferingPrompts() *int {

@@ -20,12 +20,38 @@ type View struct {
 	// TeacherRepeats has a tally for each way in which the teacher was set against itself: its noise.
 	TeacherRepeats   []*Tally
 	CandidateRepeats []*Tally
+	// Band is the range of token ids that the candidate most steadily treats otherwise than the teacher.
+	Band TokenBand
 
 	// LastRun and WorstRuns are single runs of Cross, so that a fault in one run is not diluted by the others.
 	// WorstRuns holds the few earlier runs with most KL, and none that merely repeats another.
 	LastRun   *Run
 	WorstRuns []*Run
+
+	passes [][]*Alignment // by request, until the phase is whole and they can be tallied
+	tokens *tokenMarks
+	added  []*Alignment // of the prompts that inquiries added
+	// addedGross are those on which the teacher has a gross event against itself.
+	addedGross source.PromptSet
 }
+
+// tally pools the view's passes. A free view's are its runs, in order. The added prompts join the first pass but no
+// run, so that they cannot thin out a fault which they do not meet.
+func (v *View) tally(free bool) {
+	for i, pass := range v.passes {
+		if free || len(v.added) > 0 {
+			v.addRun(i+1, pass)
+		}
+		if i == 0 {
+			pass = append(pass, v.added...)
+		}
+		v.Cross.add(pass)
+		v.Alignments = append(v.Alignments, slices.DeleteFunc(pass, isNil)...)
+	}
+	v.passes, v.added = nil, nil
+}
+
+func isNil(a *Alignment) bool { return a == nil }
 
 // Run is the candidate against the teacher in one run.
 type Run struct {
@@ -55,25 +81,18 @@ func (v *View) addRun(number int, alignments []*Alignment) {
 	v.WorstRuns = v.WorstRuns[:min(len(v.WorstRuns), threshold.EarlierRuns)]
 }
 
-// addCross pools one comparison of a candidate's pass with the teacher's.
-func (v *View) addCross(alignments []*Alignment) {
-	v.Cross.add(alignments)
-	for _, a := range alignments {
-		if a != nil {
-			v.Alignments = append(v.Alignments, a)
-		}
-	}
-}
-
 // GrossPrompts are the prompts on which the candidate has a gross event.
 func (v *View) GrossPrompts() source.PromptSet { return union(v.Cross.gross) }
 
 // MatchedGross counts the prompts with a gross event, for the candidate and for the teacher against itself. More
 // comparisons find more events, so both counts are over the same number of them. It is not ok if a side has none.
-func (v *View) MatchedGross() (candidate, teacher int, ok bool) {
+func (v *View) MatchedGross(rounding *Rounding) (candidate, teacher int, ok bool) {
 	var repeats []source.PromptSet
 	for _, repeat := range v.TeacherRepeats {
 		repeats = append(repeats, repeat.gross...)
+	}
+	if rounding.steady() {
+		repeats = append(repeats, rounding.gross...)
 	}
 	// If some of the teacher's comparisons must be left out, those with fewest events go, in the candidate's favour.
 	slices.SortStableFunc(repeats, func(a, b source.PromptSet) int { return len(b) - len(a) })
@@ -83,7 +102,7 @@ func (v *View) MatchedGross() (candidate, teacher int, ok bool) {
 	for _, run := range v.Cross.gross {
 		candidate = max(candidate, len(run))
 	}
-	return candidate, len(union(repeats[:matched])), matched > 0
+	return candidate, len(union(append(repeats[:matched], v.addedGross))), matched > 0
 }
 
 // expectedUnion is how many prompts a random choice of so many of the sets would hold, on average. Unlike any one

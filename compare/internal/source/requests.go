@@ -14,6 +14,7 @@ type Request struct {
 	// PromptIndex is the same for requests with the same content. They are one prompt, and one sampling unit.
 	PromptIndex  int
 	SharedPrefix bool // it is sent together with others of its cache group
+	Added        bool // it is a branch of an inquiry, and no part of the workload
 }
 
 // Requests is a whole workload.
@@ -58,11 +59,27 @@ func NewRequests(stored []record.Request) *Requests {
 	return set
 }
 
+// AddBranches appends the prompts that inquiries have added. Their own tokens are not known here.
+func (s *Requests) AddBranches(inquiries []record.Inquiry) error {
+	for _, inquiry := range inquiries {
+		for _, branch := range inquiry.Branches {
+			parent := s.ByID[branch.Parent]
+			if parent == nil || s.ByID[branch.ID] != nil {
+				return fmt.Errorf("the added prompt %q has no parent in the workload, or is there twice", branch.ID)
+			}
+			request := &Request{Request: parent.Request, Index: len(s.All), PromptIndex: len(s.Prompts), Added: true}
+			request.ID, request.MaxTokens, request.Sampling = branch.ID, branch.MaxTokens, nil
+			s.All, s.Prompts, s.ByID[branch.ID] = append(s.All, request), append(s.Prompts, branch.ID), request
+		}
+	}
+	return nil
+}
+
 // SentIn counts the requests of a pass, and the distinct prompts among them.
 func (s *Requests) SentIn(key record.PassKey) (requests, prompts int) {
 	distinct := PromptSet{}
 	for _, r := range s.All {
-		if r.SentIn(key) {
+		if r.SentIn(key) && !r.Added {
 			requests++
 			distinct[r.PromptIndex] = true
 		}

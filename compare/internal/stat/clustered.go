@@ -34,13 +34,16 @@ func ClusteredMean(clusters []Cluster) LogSpread {
 	if total.Sum == 0 || len(clusters) < 2 {
 		return spread
 	}
-	var squares float64
+	spread.SE = clusteredSE(len(clusters), squaredResiduals(clusters, spread.Centre), total.Sum)
+	return spread
+}
+
+func squaredResiduals(clusters []Cluster, mean float64) (squares float64) {
 	for _, cluster := range clusters {
-		residual := cluster.Sum - spread.Centre*float64(cluster.Count)
+		residual := cluster.Sum - mean*float64(cluster.Count)
 		squares += residual * residual
 	}
-	spread.SE = clusteredSE(len(clusters), squares, total.Sum)
-	return spread
+	return squares
 }
 
 func clusteredSE(clusters int, squaredResiduals, sum float64) float64 {

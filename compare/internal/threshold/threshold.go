@@ -8,6 +8,11 @@ const (
 	StandardFloor = 0.002 // --tolerance standard: about three times what a whole model in bfloat16 costs
 	QuantFloor    = 0.05  // --tolerance quant: above a good 4-bit quantisation
 	NoiseFactor   = 3     // a margin is at least this many times what stock shows against itself
+	// RoundingFactor is the same for the rounding probe. It can be lower, because that estimate is carried over to
+	// each slice from all the probe's positions, and so hardly varies.
+	RoundingFactor = 2.5
+	// EverywhereKL is the mean KL that nearly all answers of a patch must reach for its difference to be everywhere.
+	EverywhereKL = StandardFloor / 10
 	// MarginCap is the most that passes under the noise and standard tolerances, however noisy stock is.
 	MarginCap = 0.01
 	// RealOverNoise is the multiple of stock's noise from which a tolerated difference draws a warning.
@@ -38,6 +43,9 @@ const (
 	// A slice with fewer prompts holds back a pass if its mean is over so many margins, on so many positions.
 	ThinSliceMargins   = 3
 	ThinSlicePositions = 8
+	// SmallSliceShare is of the positions of a cell's largest view. A slice with fewer holds back a pass by its mean,
+	// and not by its upper bound, since a harmless patch would always have some slice that is too wide.
+	SmallSliceShare = 0.5
 	// EarlierRuns is how many runs before the last are judged alone, the most divergent first.
 	EarlierRuns = 3
 )
@@ -53,6 +61,32 @@ const (
 	GrossPerFloor = 100
 	// Chance is the p of Fisher's test under which the patched side has an event more often than stock.
 	Chance = 0.01
+)
+
+// Spikes: single positions far above the mean, as where rounding sends a token to another expert.
+const (
+	// SpikeKL is what a spike counts for once stock's own noise explains it.
+	SpikeKL = 0.05
+	// RecurringOverStock is the multiple of stock's worst position from which a gross event fails a patch merely by
+	// recurring. Under it, a deterministic server would repeat a harmless flip just as well.
+	RecurringOverStock = 10
+)
+
+// PromptsForRareEvents is how many prompts are added to see whether a rare event keeps turning up.
+const PromptsForRareEvents = 24
+
+// ReferencedShare is the share of a slice's positions that a reference must have scored for it to excuse the slice.
+const ReferencedShare = 0.5
+
+// Bands of token ids. A token is off if the patched side never lists it within TokenShift of stock's logprob.
+// A band scores one for each token that is off, and loses KeptTokenCost for each that is not.
+const (
+	TokenShift    = 1.0
+	KeptTokenCost = 3
+	// A band fails a patch from the first score, and holds back a pass from the second.
+	TokenBandFails, TokenBandDoubt = 16, 7
+	// TokenBandPrompts is the fewest prompts that must show it, since one list can hold a run of ids, such as digits.
+	TokenBandPrompts = 4
 )
 
 // Single answers, whose faults every mean dilutes. These limits are in margins. They cannot be lower, because rounding

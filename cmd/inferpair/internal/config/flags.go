@@ -107,6 +107,16 @@ func PairFlags() (flags []cli.Flag) {
 	return flags
 }
 
+// ReferenceFlags are those of the third server. It also takes what is given for both of the others.
+func ReferenceFlags() (flags []cli.Flag) {
+	for setting := range settingsOf(&Server{}) {
+		flags = append(flags, setting.flag("reference", referenceCategory, setting.key() != "url" && setting.key() != "cmd"))
+	}
+	return flags
+}
+
+const referenceCategory = "Reference (optional: a more precise server, such as the same model in F32, that is never timed)"
+
 // Args are the flags that give a server's settings to one side of a run.
 func (s Server) Args(side string) (args []string) {
 	for setting := range settingsOf(&s) {
@@ -131,11 +141,21 @@ func Given(cmd *cli.Command, section any) (names []string) {
 	return names
 }
 
+// Sides are the servers by name.
+func (s *Settings) Sides() map[string]*Server {
+	return map[string]*Server{"stock": &s.Stock, "patched": &s.Patched, "reference": &s.Reference}
+}
+
 // ApplyFlags lets the command line override the settings. For each server the order is:
 // its own flag, the flag for both, its own key, the key for both.
 func (s *Settings) ApplyFlags(cmd *cli.Command) error {
-	for side, server := range map[string]*Server{"stock": &s.Stock, "patched": &s.Patched} {
+	for side, server := range s.Sides() {
 		shared := reflect.ValueOf(s.Servers)
+		if side == "reference" { // a URL or command for both sides must not make a reference of that server
+			servers := s.Servers
+			servers.URL, servers.Cmd, servers.Label = "", "", ""
+			shared = reflect.ValueOf(servers)
+		}
 		for field, value := range reflect.ValueOf(server).Elem().Fields() {
 			if value.IsZero() {
 				value.Set(shared.FieldByIndex(field.Index))

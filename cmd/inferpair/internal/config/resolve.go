@@ -45,8 +45,8 @@ func (s *Settings) Plan(forced bool) (capture.Plan, error) {
 		API: record.API(w.API), TopLogprobs: w.TopLogprobs, Runs: w.Runs, MaxRuns: c.MaxRuns, Starts: c.Starts,
 		Warmup: w.Warmup, Wave: w.Wave, TimeWithoutLogprobs: !w.TimingLogprobs,
 		Follow: follow, FollowBudget: c.FollowBudget, PromptScoring: *cmp.Or(c.PromptScoring, &follow),
-		RoundingProbe: c.RoundingProbe,
-		Timeout:       c.Timeout.Duration, StartTimeout: c.StartTimeout.Duration, CoolDownCelsius: s.Telemetry.CoolDown,
+		RoundingProbe: c.RoundingProbe, ExtraPrompts: c.ExtraPrompts,
+		Timeout: c.Timeout.Duration, StartTimeout: c.StartTimeout.Duration, CoolDownCelsius: s.Telemetry.CoolDown,
 	}
 	if len(w.Concurrency) > 0 {
 		plan.Levels = w.Concurrency
@@ -63,7 +63,7 @@ func (s *Settings) Plan(forced bool) (capture.Plan, error) {
 
 var variable = regexp.MustCompile(`\$\{\w+\}`)
 
-// Target is a server as a capture needs it. Side is "stock" or "patched", and is its label by default.
+// Target is a server as a capture needs it. Side is "stock", "patched" or "reference", and is its label by default.
 func (s *Settings) Target(server Server, side, dir string) (capture.Target, error) {
 	target := capture.Target{
 		Label: cmp.Or(server.Label, side), Dir: dir, URL: server.URL, Dialect: server.Dialect, Model: server.Model,
@@ -97,7 +97,7 @@ func (s *Settings) Target(server Server, side, dir string) (capture.Target, erro
 		}
 		target.Headers.Add(strings.TrimSpace(name), strings.TrimSpace(variable.ReplaceAllStringFunc(value, os.ExpandEnv)))
 	}
-	if s.Capture.PatchedExpect == "" {
+	if s.Capture.PatchedExpect == "" || side == "reference" {
 		return target, nil
 	}
 	pattern, err := regexp.Compile(s.Capture.PatchedExpect)

@@ -12,7 +12,8 @@ import (
 type Settings struct {
 	Stock     Server    `toml:"stock"`
 	Patched   Server    `toml:"patched"`
-	Servers   Server    `toml:"servers"` // defaults for both
+	Reference Server    `toml:"reference"`
+	Servers   Server    `toml:"servers"` // defaults for all three
 	Workload  Workload  `toml:"workload"`
 	Capture   Capture   `toml:"capture"`
 	Telemetry Telemetry `toml:"telemetry"`
@@ -65,6 +66,7 @@ type Capture struct {
 	FollowBudget  int      `toml:"follow_budget" help:"following spends at most N requests a prompt"`
 	PromptScoring *bool    `toml:"prompt_scoring" help:"teacher-force by prompt logprobs where the server has them (default: as --follow)"`
 	RoundingProbe bool     `toml:"rounding_probe" help:"have stock score its own answers again, to measure its rounding noise"`
+	ExtraPrompts  int      `toml:"extra_prompts" only:"run" help:"while the numerics are in doubt, score up to N more prompts; 0 is none"`
 	PatchedExpect string   `toml:"patched_expect" help:"REGEX that the patched server's log must match and stock's must not"`
 	Timeout       Duration `toml:"timeout" help:"TIME allowed for one request"`
 	StartTimeout  Duration `toml:"start_timeout" help:"TIME allowed for a managed server to become ready"`
@@ -106,7 +108,7 @@ func Defaults() Settings {
 			TimingLogprobs: true,
 		},
 		Capture: Capture{
-			FollowBudget: plan.FollowBudget, RoundingProbe: plan.RoundingProbe,
+			FollowBudget: plan.FollowBudget, RoundingProbe: plan.RoundingProbe, ExtraPrompts: plan.ExtraPrompts,
 			Timeout: Duration{plan.Timeout}, StartTimeout: Duration{plan.StartTimeout},
 		},
 		Gate:   Gate{Tolerance: "standard"},

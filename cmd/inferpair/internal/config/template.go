@@ -8,7 +8,7 @@ import (
 
 // examples stand in the template for settings whose default is empty.
 var examples = map[string]string{
-	"label": `"my-label"`, "cmd": `"llama-server -m model.gguf --port 8080 --parallel 8"`, "stop_cmd": `"docker stop inferpair-server"`,
+	"url": `"http://localhost:8082"`, "label": `"my-label"`, "cmd": `"llama-server -m model.gguf --port 8080 --parallel 8"`, "stop_cmd": `"docker stop inferpair-server"`,
 	"model": `"my-model"`, "dialect": `"vllm"`, "api_key_env": `"OPENAI_API_KEY"`, "header": `["X-Team: kernels"]`,
 	"extra_body": `'{"priority": 0}'`, "ca_file": `"ca.pem"`, "proxy": `"http://localhost:3128"`, "gpu": `["0000:03:00.0"]`,
 	"metrics_url": `"http://localhost:9400/metrics"`, "location": `"local"`,
@@ -29,14 +29,16 @@ func Template() string {
 		table := field.Tag.Get("toml")
 		fmt.Fprintf(&text, "\n[%s]\n", table)
 		if table == "servers" {
-			text.WriteString("# These hold for both servers. Each may also stand under [stock] or [patched].\n")
+			text.WriteString("# These hold for all servers. Each may also stand under [stock], [patched] or [reference].\n")
+		} else if table == "reference" {
+			text.WriteString("# Optional: a more precise server, such as the same model in F32. It is never timed.\n")
 		}
 		for setting := range settingsOf(section.Addr().Interface()) {
-			if own, side := setting.tag.Get("own") != "", table == "stock" || table == "patched"; own != side {
+			if own, side := setting.tag.Get("own") != "", defaults.Sides()[table] != nil; own != side {
 				continue
 			}
 			fmt.Fprintf(&text, "## %s\n", setting.tag.Get("help"))
-			if setting.key() == "url" {
+			if setting.key() == "url" && table != "reference" {
 				fmt.Fprintf(&text, "url = %q\n", map[string]string{"stock": "http://localhost:8080", "patched": "http://localhost:8081"}[table])
 			} else {
 				fmt.Fprintf(&text, "# %s = %s\n", setting.key(), setting.example())

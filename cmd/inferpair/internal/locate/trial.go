@@ -12,6 +12,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/inferpair/inferpair/capture"
 	"github.com/inferpair/inferpair/capture/record"
 	"github.com/inferpair/inferpair/capture/workload"
 	"github.com/inferpair/inferpair/cmd/inferpair/internal/rundir"
@@ -90,6 +91,7 @@ func (s *searcher) job(requests []record.Request, levels []int) (work job.Job, e
 	plan.API, plan.TopLogprobs, plan.Wave, plan.TimeWithoutLogprobs = stored.API, stored.TopLogprobs, s.stock.Schedule.Wave, false
 	plan.Levels, plan.Runs, plan.MaxRuns, plan.Starts, plan.Warmup = levels, s.runs, 0, 1, s.warmup
 	plan.Follow, plan.PromptScoring, plan.CoolDownCelsius = true, s.scoring, 0
+	plan.ExtraPrompts, work.Reference = 0, capture.Target{} // a case must fail by its own requests
 	return work, writeRequests(plan.Source.File, requests)
 }
 

@@ -21,6 +21,9 @@ func Sides(dir string) (stock, patched string) {
 	return work.Stock.Dir, work.Patched.Dir
 }
 
+// Reference is the folder of a run's reference, which it need not have.
+func Reference(dir string) string { return job.New("", "", dir).Reference.Dir }
+
 // PolicyFile is where a run keeps its policy, for later commands on that folder.
 func PolicyFile(dir string) string { return filepath.Join(dir, "gate.toml") }
 

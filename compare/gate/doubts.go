@@ -1,0 +1,76 @@
+package gate
+
+import (
+	"math"
+	"slices"
+
+	"github.com/inferpair/inferpair/capture/record"
+	"github.com/inferpair/inferpair/compare"
+	"github.com/inferpair/inferpair/compare/internal/threshold"
+)
+
+// Doubt is something that further requests could settle. `inferpair run` sends them by itself.
+type Doubt = record.Doubt
+
+// doubtsOnSlice asks for further prompts like those that reach a slice.
+func doubtsOnSlice(s subject, view *compare.View, slice *compare.Slice, prompts int) []Doubt {
+	doubt := Doubt{Level: s.cell.Level, Prompts: prompts, Like: map[string]int{}}
+	for i := range view.Traces {
+		answer := &view.Traces[i]
+		if tokens := tokensToReach(slice, answer); tokens > 0 && !answer.Added {
+			doubt.Like[answer.Sent] = max(doubt.Like[answer.Sent], tokens)
+		}
+	}
+	if prompts <= 0 || len(doubt.Like) == 0 || view.Name == record.Rescored {
+		return nil // added prompts are not rescored, and would not count there
+	}
+	return []Doubt{doubt}
+}
+
+// tokensToReach is how long an answer must be to have all that this one has of a slice; 0 if it has nothing of it.
+func tokensToReach(slice *compare.Slice, answer *compare.Trace) int {
+	const whole = math.MaxInt32
+	holds := func(reaches bool, tokens int) int {
+		if reaches {
+			return tokens
+		}
+		return 0
+	}
+	switch context, length := answer.PromptTokens, len(answer.KL); slice.Kind {
+	case compare.SliceFirstToken:
+		return 1
+	case compare.SliceContext:
+		return holds(context+length > slice.FromContext, slice.ToContext+1-context)
+	case compare.SliceDepth:
+		return holds(length > slice.FromDepth, slice.ToDepth+1)
+	case compare.SlicePeriodic:
+		return holds((slice.Remainder-context%slice.Period+slice.Period)%slice.Period < length, whole)
+	case compare.SliceCacheHit:
+		return holds(answer.CacheHit, whole)
+	case compare.SliceSharedPrefix:
+		return holds(answer.SharedPrefix, whole)
+	default:
+		return whole
+	}
+}
+
+// doubtsOn asks for the spikes of some answers to be scored again. Where that has been done or cannot be, it asks for
+// more prompts like theirs, which show whether such answers keep turning up.
+func doubtsOn(s subject, view *compare.View, answers ...*compare.Trace) (doubts []Doubt) {
+	more := Doubt{Level: s.cell.Level, Prompts: threshold.PromptsForRareEvents, Like: map[string]int{}}
+	for _, answer := range answers {
+		// A stretch has no spike to speak of, and is not settled by one.
+		spike := answer.Spike
+		if spike != nil && spike.Outcome == compare.NotRescored && spike.Answer != nil && view.Name != record.Rescored &&
+			(spike.GrossNats > 0 || spike.KL > answer.TotalKL/2) {
+			suspect := &record.Suspect{Request: answer.Sent, Level: s.cell.Level, Answer: slices.Clone(spike.Answer)}
+			doubts = append(doubts, Doubt{Level: s.cell.Level, Suspect: suspect})
+		} else if !answer.Added {
+			more.Like[answer.Sent] = math.MaxInt32
+		}
+	}
+	if len(more.Like) > 0 {
+		doubts = append(doubts, more)
+	}
+	return doubts
+}

@@ -1,0 +1,66 @@
+package gate
+
+import (
+	"fmt"
+
+	"github.com/inferpair/inferpair/compare"
+	"github.com/inferpair/inferpair/compare/internal/lookup"
+	"github.com/inferpair/inferpair/compare/internal/prose"
+	"github.com/inferpair/inferpair/compare/internal/threshold"
+)
+
+// A reference changes the question from how far the patch is from stock to how much further it is from the truth.
+// Rounding noise adds as much to both sides' distances, so the excess is held to the tolerance's floor.
+
+// consultReference lets the excess decide a slice where it can. It never weakens a fail that it cannot overturn.
+func (w *weighedKL) consultReference(s subject) {
+	excess, floor := w.divergence.Excess, s.policy.Tolerance.floor
+	if excess == nil {
+		return
+	}
+	if excess.Units < threshold.SlicePrompts {
+		if !lookup.Covered(w.divergence) && w.label == NumericsUndecided && excess.Mean <= floor && w.referenced(s) {
+			w.label = ""
+		}
+		return
+	}
+	lower, _, _ := excess.Spread.Bounds(w.tests)
+	upper := excess.CI95[1]
+	if w.small && w.label != Different {
+		upper = excess.Mean
+	}
+	switch {
+	case lower > floor && w.label != Different:
+		w.label, w.byExcess = Different, true
+	case upper <= floor && !w.label.passes() && w.referenced(s):
+		w.label = WithinTolerance
+	case excess.Mean <= floor && w.label == Different && w.referenced(s):
+		w.label, w.byExcess = NumericsUndecided, true
+	}
+}
+
+// referenced says that the reference scored enough of a slice to speak for it. It scores no added prompts.
+func (w *weighedKL) referenced(s subject) bool {
+	evidence := s.evidence()
+	ownShare := float64(evidence.Prompts) / float64(evidence.Prompts+evidence.AddedPrompts)
+	return float64(w.divergence.Excess.Positions) >= threshold.ReferencedShare*ownShare*float64(w.Positions)
+}
+
+// referenceOverrules says that a cell as a whole is over its margin, and yet no further from the reference than stock.
+func referenceOverrules(s subject) bool {
+	reference, main := s.cell.Comparison.Reference, lookup.MainView(s.cell)
+	if reference == nil || s.policy.Tolerance.exact() {
+		return false
+	}
+	margin, _ := s.policy.Tolerance.margins(&main.Slices[0].All)
+	return main.Slices[0].All.ObservedKL.Mean > margin && reference.ExcessKL <= s.policy.Tolerance.floor
+}
+
+func excessWords(excess *compare.Excess, where string, label Numerics) string {
+	figures := fmt.Sprintf("%s the patch is %s nats further from the reference than stock is (95%% interval %s to %s)",
+		where, prose.Nats(excess.Mean), prose.Nats(excess.CI95[0]), prose.Nats(excess.CI95[1]))
+	if label == Different {
+		return "the results differ: " + figures + "."
+	}
+	return "the results differ from stock's, and " + figures + ". More prompts would show whether it is worse."
+}

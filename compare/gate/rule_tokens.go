@@ -1,0 +1,55 @@
+package gate
+
+import (
+	"fmt"
+	"math"
+
+	"github.com/inferpair/inferpair/compare"
+	"github.com/inferpair/inferpair/compare/internal/numerics"
+	"github.com/inferpair/inferpair/compare/internal/prose"
+	"github.com/inferpair/inferpair/compare/internal/threshold"
+)
+
+// tokenBand catches a range of the vocabulary that the patched side has lost or misjudges. If its tokens are rare,
+// no KL shows it.
+func tokenBand(s subject) []ruling {
+	status := weighBand(s, s.view)
+	if status == Pass {
+		return nil
+	}
+	band := s.view.TokenBand
+	doubts := doubtsOnSlice(s, s.view, s.view.Slices[0], 2*s.evidence().Prompts)
+	return []ruling{{topic: "tokens", weight: float64(band.Off), status: status, why: bandOff{band, status}, doubts: doubts, echo: true}}
+}
+
+func weighBand(s subject, view *compare.View) Status {
+	if view.TokenBand == nil || view.TokenBand.Prompts < threshold.TokenBandPrompts || s.policy.Tolerance.exact() {
+		return Pass
+	}
+	// The further apart two models may be, the more tokens are off by chance, and the longer the runs that they make.
+	_, margin := s.policy.Tolerance.margins(&view.Slices[0].All)
+	if referenceOverrules(s) {
+		margin = max(margin, s.cell.Comparison.Reference.StockKL)
+	}
+	switch score := float64(numerics.TokenBand(*view.TokenBand).Score()) / math.Sqrt(max(margin/threshold.MarginCap, 1)); {
+	case score >= threshold.TokenBandFails:
+		return Fail
+	case score >= threshold.TokenBandDoubt:
+		return Inconclusive
+	}
+	return Pass
+}
+
+type bandOff struct {
+	*compare.TokenBand
+	status Status
+}
+
+func (b bandOff) String() string {
+	text := fmt.Sprintf("stock lists %s with ids from %d to %d, and the patched server never lists %d of them "+
+		"anywhere near as likely.", prose.Plural(b.Listed, "token"), b.FromID, b.ToID, b.Off)
+	if b.status == Fail {
+		return text
+	}
+	return text + " More prompts would show whether that is chance."
+}

@@ -1,0 +1,160 @@
+package numerics
+
+import (
+	"slices"
+
+	"github.com/inferpair/inferpair/capture/record"
+	"github.com/inferpair/inferpair/compare/internal/source"
+)
+
+// compareForcedViews reads the passes in which a side was given its tokens.
+func (c *Cell) compareForcedViews(first firstRuns, lowest responses) error {
+	if c.pair.Followed() {
+		if err := c.compareFollowed(first.teacher, lowest); err != nil {
+			return err
+		}
+		if err := c.compareScored(); err != nil {
+			return err
+		}
+	}
+	return c.compareRescored(first)
+}
+
+// selfTaught says that the teacher's own forced passes saw its own tokens, and not those of another capture.
+func (p *Pair) selfTaught() bool { return p.teacher.Schedule.Baseline == "" }
+
+func (c *Cell) has(side *source.Source, view record.View) bool {
+	return side.Pass(c.passKey(view, 1)) != nil
+}
+
+// compareFollowed sets the candidate's followed pass against the answers whose tokens it was given.
+// The teacher's own followed pass is the view's noise.
+func (c *Cell) compareFollowed(script, lowest responses) error {
+	p := c.pair
+	if !c.has(p.candidate, record.Followed) {
+		return nil
+	}
+	view, taught := c.newView(record.Followed), script
+	if p.selfTaught() {
+		own, err := c.read(p.teacher, record.Followed, 1)
+		if err != nil {
+			return err
+		}
+		if p.candidate.Schedule.OneScript && lowest != nil {
+			// The tokens are the lowest level's, but only the teacher's pass at this level had this level's kernels.
+			script, taught = lowest, own
+		}
+		c.addForcedNoise(view, script, own)
+	}
+	cross, err := c.alignForced(view, taught, record.Followed, 1)
+	if view.passes = [][]*Alignment{cross}; err != nil {
+		return err
+	}
+	return c.compareInquiries(view)
+}
+
+// compareScored compares the two sides' scoring of the teacher's tokens as a prompt.
+func (c *Cell) compareScored() error {
+	p := c.pair
+	if !p.selfTaught() || !c.has(p.teacher, record.Scored) || !c.has(p.candidate, record.Scored) {
+		return nil
+	}
+	scored, err := c.read(p.teacher, record.Scored, 1)
+	if err != nil {
+		return err
+	}
+	again, err := c.read(p.teacher, record.Scored, 2)
+	view := c.newView(record.Scored)
+	if c.addForcedNoise(view, scored, again); err != nil {
+		return err
+	}
+	cross, err := c.alignForced(view, scored, record.Scored, 1)
+	view.passes = [][]*Alignment{cross}
+	return err
+}
+
+// alignForced reads a pass of the candidate, and gives its alignments by request.
+func (c *Cell) alignForced(view *View, taught responses, name record.View, run int) ([]*Alignment, error) {
+	alignments := make([]*Alignment, len(taught))
+	return alignments, c.each(c.pair.candidate, name, run, func(request *source.Request, response *record.Response) error {
+		if teacher := taught[request.Index]; sameScript(teacher, response) {
+			alignments[request.Index] = c.alignAcross(view, request, teacher, response, true)
+			c.consider(Suspect{alignments[request.Index], teacher, response})
+		}
+		return nil
+	})
+}
+
+// sameScript says that a forced response can be set against the teacher's. Without token ids, a server scores its
+// own tokenisation of the teacher's text, which may be another.
+func sameScript(teacher, forced *record.Response) bool {
+	return teacher != nil && forced != nil && forced.Border == 0 &&
+		(forced.View != record.Scored || slices.Equal(teacher.IDs, forced.IDs))
+}
+
+func (c *Cell) addForcedNoise(view *View, script, own responses) {
+	alignments := make([]*Alignment, len(script))
+	for i, request := range c.pair.requests.All {
+		if sameScript(script[i], own[i]) {
+			alignments[i] = c.pair.scorer.align(request, script[i], own[i], true)
+		}
+	}
+	view.TeacherRepeats = []*Tally{c.pair.newTally()}
+	c.phase.addRepeat(view.TeacherRepeats[0], alignments)
+}
+
+// compareRescored sets the end of each free answer of the candidate, which it reached in one unbroken decode, against
+// its own scoring of the same tokens after a fresh prefill. The other views have shown that scoring to be like the
+// teacher's or not. The same comparison on the teacher is the view's noise.
+func (c *Cell) compareRescored(first firstRuns) error {
+	differs := func(view *View) bool {
+		return slices.ContainsFunc(slices.Concat(view.passes...), func(a *Alignment) bool { return a != nil && !a.Identical })
+	}
+	if first.candidate == nil || !slices.ContainsFunc(c.Views, differs) {
+		return nil // answers that are identical were compared to their ends
+	}
+	view := c.newView(record.Rescored)
+	alignSide := func(side *source.Source, free responses) ([]*Alignment, error) {
+		alignments := make([]*Alignment, len(free))
+		return alignments, c.each(side, record.Rescored, 1, func(request *source.Request, end *record.Response) error {
+			if answer := free[request.Index]; continues(answer, end) {
+				whole := splice(answer, end)
+				alignments[request.Index] = c.pair.scorer.align(request, whole, answer, true)
+				if side == c.pair.candidate {
+					c.consider(Suspect{alignments[request.Index], whole, answer})
+				}
+			}
+			return nil
+		})
+	}
+	cross, err := alignSide(c.pair.candidate, first.candidate)
+	if err != nil {
+		return err
+	}
+	noise, err := alignSide(c.pair.teacher, first.teacher)
+	view.passes, view.TeacherRepeats = [][]*Alignment{cross}, []*Tally{c.pair.newTally()}
+	c.phase.addRepeat(view.TeacherRepeats[0], noise)
+	return err
+}
+
+// continues says that an answer has all the tokens that a response with a moved border took as its prompt.
+func continues(answer, moved *record.Response) bool {
+	return answer != nil && moved.Border <= answer.Aligned
+}
+
+// splice puts the answer's entries before the border in front of a response, so that its positions are the answer's.
+func splice(answer, moved *record.Response) *record.Response {
+	whole := *moved
+	whole.Tokens, whole.Aligned = record.Tokens{}, moved.Border+moved.Aligned
+	whole.Decoded = append(make([]int32, moved.Border), moved.Decoded...)
+	whole.Decoded = grow(whole.Decoded, moved.Border+len(moved.IDs))
+	from := source.Cursor{Tokens: &answer.Tokens}
+	for i := range moved.Border + len(moved.IDs) {
+		if i == moved.Border {
+			from = source.Cursor{Tokens: &moved.Tokens}
+		}
+		entry := from.Next()
+		whole.Append(entry.ID, entry.Logprob, entry.TopIDs, entry.TopLogprobs)
+	}
+	return &whole
+}

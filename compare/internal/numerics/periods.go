@@ -1,0 +1,94 @@
+package numerics
+
+import (
+	"math"
+
+	"github.com/inferpair/inferpair/compare/internal/threshold"
+)
+
+// Caches are paged and kernels are tiled, so some faults come only when the context has just filled a page or begun
+// one. Every other slice dilutes them by the size of the page.
+
+const (
+	shortestPeriod, longestPeriod = 16, 256
+	// Remainders is how many remainders there are, over all the periods that are searched.
+	Remainders = 2*longestPeriod - shortestPeriod
+)
+
+// Periodic is the positions whose context length leaves one remainder.
+type Periodic struct {
+	Period, Remainder int
+	Part
+}
+
+// moments are of the judged KL at some positions.
+type moments struct{ count, sum, squares float64 }
+
+// evident is a mean that is lowered by its uncertainty, so that one spike does not make a remainder the worst.
+func (m moments) evident() float64 {
+	if m.count < threshold.SlicePrompts || m.sum == 0 {
+		return 0
+	}
+	relativeError := math.Sqrt(max(m.squares-m.sum*m.sum/m.count, 0)) / m.sum
+	return m.sum / m.count * math.Exp(-3*relativeError)
+}
+
+// WorstPeriodic is the remainder, modulo a power of two, at which a view most surely diverges. It is nil unless that
+// is well above the view's mean, since the other slices would then see as much.
+func (v *View) WorstPeriodic() *Periodic {
+	var byRemainder [longestPeriod]moments
+	v.eachContext(func(a *Alignment, i, context int) {
+		m, kl := &byRemainder[context%longestPeriod], float64(a.Judged[i])
+		*m = moments{m.count + 1, m.sum + kl, m.squares + kl*kl}
+	})
+	pool := func(period, remainder int) (all moments) {
+		for ; remainder < longestPeriod; remainder += period {
+			m := byRemainder[remainder]
+			all = moments{all.count + m.count, all.sum + m.sum, all.squares + m.squares}
+		}
+		return all
+	}
+	var worst *Periodic
+	whole := pool(1, 0)
+	highest := whole.sum / max(whole.count, 1)
+	for period := shortestPeriod; period <= longestPeriod; period *= 2 {
+		for remainder := range period {
+			if evident := pool(period, remainder).evident(); evident > highest {
+				worst, highest = &Periodic{Period: period, Remainder: remainder}, evident
+			}
+		}
+	}
+	if worst != nil {
+		worst.Part = v.partWhere(func(context int) bool { return context%worst.Period == worst.Remainder })
+	}
+	return worst
+}
+
+func (v *View) partWhere(holds func(context int) bool) Part {
+	byAnswer := map[*Alignment]sums{}
+	v.eachContext(func(a *Alignment, i, context int) {
+		if holds(context) {
+			answer := byAnswer[a]
+			answer.add(a.at(i))
+			byAnswer[a] = answer
+		}
+	})
+	var all part
+	for _, a := range v.Alignments {
+		if answer, found := byAnswer[a]; found {
+			all.add(v.Cross.prompts, a.Request.PromptIndex, answer)
+		}
+	}
+	return all.export()
+}
+
+// eachContext visits the scored positions whose context length is known.
+func (v *View) eachContext(visit func(a *Alignment, position, context int)) {
+	for _, a := range v.Alignments {
+		for i, kl := range a.KL {
+			if a.Response.PromptTokens != nil && !math.IsNaN(float64(kl)) {
+				visit(a, i, *a.Response.PromptTokens+i)
+			}
+		}
+	}
+}

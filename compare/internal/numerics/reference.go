@@ -1,0 +1,93 @@
+package numerics
+
+import (
+	"math"
+
+	"github.com/inferpair/inferpair/capture/record"
+	"github.com/inferpair/inferpair/compare/internal/source"
+	"github.com/inferpair/inferpair/compare/internal/stat"
+)
+
+// references are a more precise server's scoring of the teacher's tokens, with those tokens, by request.
+type references struct{ scored, script responses }
+
+// distances are KL(reference || side) at one position; NaN where they are not known.
+type distances struct{ teacher, candidate float32 }
+
+func (d distances) known() bool { return !math.IsNaN(float64(d.teacher)) }
+
+// readReference reads the reference's pass on the tokens that this level's forced views follow.
+func (c *Cell) readReference() error {
+	p, key := c.pair, c.passKey(record.Followed, 1)
+	if p.reference == nil {
+		return nil
+	}
+	if p.reference.Schedule.OneScript && len(c.phase.Cells) > 0 {
+		c.reference = c.phase.Cells[0].reference
+		return nil
+	}
+	c.reference = references{make(responses, len(p.requests.All)), make(responses, len(p.requests.All))}
+	if err := c.eachAside(p.reference, key.View, key.Run, c.reference.scored.keep); err != nil {
+		return err
+	}
+	// The timed pass is read again by a source of its own, so that its timings are not counted twice.
+	untimed := *p.teacher
+	untimed.OnTimed = nil
+	return c.eachAside(&untimed, p.teacher.Schedule.FreeView(), 1, c.reference.script.keep)
+}
+
+// referee walks the reference's entries for as long as a response of the teacher keeps to the tokens that it scored.
+type referee struct {
+	entries source.Cursor
+	reach   int
+}
+
+func (r references) refereeFor(request *source.Request, teacher *record.Response) *referee {
+	if r.scored == nil || r.scored[request.Index] == nil || r.script[request.Index] == nil {
+		return nil
+	}
+	scored, script, agreed := r.scored[request.Index], r.script[request.Index], 0
+	for agreed < min(script.Aligned, teacher.Aligned) && script.IDs[agreed] == teacher.IDs[agreed] {
+		agreed++
+	}
+	return &referee{source.Cursor{Tokens: &scored.Tokens}, min(agreed+1, scored.Aligned)}
+}
+
+// consult notes how far each side is from the reference at a position. It must be called for each in turn.
+func (s *scorer) consult(out *Alignment, position int, referee *referee, a, b source.Entry) {
+	if referee == nil || position >= referee.reach {
+		return
+	}
+	found := distances{teacher: float32(math.NaN())}
+	if s.r.load(referee.entries.Next(), s.k, s.ambiguous) && s.p.load(a, s.k, s.ambiguous) && s.q.load(b, s.k, s.ambiguous) {
+		teacher, _ := observedKL(&s.r, &s.p, &ScaleFit{})
+		candidate, _ := observedKL(&s.r, &s.q, &ScaleFit{})
+		found = distances{float32(teacher), float32(candidate)}
+	}
+	out.referenced = append(out.referenced, found)
+}
+
+// TeacherDistance is the teacher's KL from the reference, over the positions of a view that have an excess.
+func (v *View) TeacherDistance() (total stat.Cluster) {
+	for _, a := range v.Alignments {
+		for i, found := range a.referenced {
+			if found.known() && !math.IsNaN(float64(a.KL[i])) {
+				total.Add(stat.Cluster{Sum: float64(found.teacher), Count: 1})
+			}
+		}
+	}
+	return total
+}
+
+// TeacherAgainstReference has the largest events between the two; nil without a reference.
+func (c *Cell) TeacherAgainstReference() *Extremes {
+	alignments := make([]*Alignment, len(c.reference.scored))
+	for i, scored := range c.reference.scored {
+		if script := c.reference.script[i]; sameScript(script, scored) {
+			alignments[i] = c.pair.scorer.align(c.pair.requests.All[i], script, scored, true)
+		}
+	}
+	tally := c.pair.newTally()
+	tally.add(alignments)
+	return (*Extremes)(nil).including(tally)
+}

@@ -1,0 +1,87 @@
+package numerics
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/inferpair/inferpair/capture/record"
+	"github.com/inferpair/inferpair/compare/internal/source"
+	"github.com/inferpair/inferpair/compare/internal/stat"
+	"github.com/inferpair/inferpair/compare/internal/threshold"
+)
+
+// Rounding is the teacher against itself with the border between prefill and decode moved. It holds only the answers
+// in which that changed some bit: the others say nothing of how far a changed bit carries.
+type Rounding struct {
+	*Tally
+	Probed, Changed int // answers
+}
+
+func (p *Pair) newRounding(probed []*Alignment) *Rounding {
+	if len(probed) == 0 {
+		return nil
+	}
+	changed := slices.DeleteFunc(slices.Clone(probed), func(a *Alignment) bool { return a.Identical })
+	rounding := &Rounding{p.newTally(), len(probed), len(changed)}
+	rounding.add(changed)
+	return rounding
+}
+
+// Mean is the mean KL; nil if no bit changed.
+func (r *Rounding) Mean() *float64 {
+	if r == nil {
+		return nil
+	}
+	return LargestMean([]*Tally{r.Tally}, func(t *Tally) []stat.Cluster { return t.Clusters(All, Every) })
+}
+
+// PerImpurity is the KL that rounding gives a position for each unit of its impurity; nil if no bit changed.
+// It carries the probe over to positions that it did not score, such as the first of an answer, which are less certain.
+func (r *Rounding) PerImpurity() *float64 {
+	if r.Mean() == nil || r.Part(All, Every).Impurity == 0 {
+		return nil
+	}
+	return new(stat.Pool(r.Clusters(All, Every)).Sum / r.Part(All, Every).Impurity)
+}
+
+// steady says that the probe found rounding, and not a teacher whose prefill and decode disagree.
+// Such a teacher's rare events excuse none of the candidate's.
+func (r *Rounding) steady() bool { return r.Mean() != nil && *r.Mean() <= threshold.MarginCap }
+
+// readProbe reads the teacher's rounding probe, which it took on the lowest level's first run.
+func (c *Cell) readProbe(first responses) error {
+	longer := make(responses, len(first))
+	if err := c.eachAside(c.pair.teacher, record.Probe, 1, longer.keep); err != nil {
+		return err
+	}
+	for i := range longer {
+		longer[i] = cmp.Or(longer[i], first[i])
+	}
+	_, err := c.addToProbe(longer, record.Probe, 2)
+	return err
+}
+
+// addToProbe reads a pass in which the teacher scored its answers with the border moved.
+func (c *Cell) addToProbe(answers responses, view record.View, run int) ([]*Alignment, error) {
+	alignments := make([]*Alignment, len(answers))
+	err := c.eachAside(c.pair.teacher, view, run, func(request *source.Request, moved *record.Response) error {
+		if answer := answers[request.Index]; continues(answer, moved) {
+			alignments[request.Index] = c.pair.scorer.align(request, answer, splice(answer, moved), true)
+		}
+		return nil
+	})
+	alignments = slices.DeleteFunc(alignments, isNil)
+	c.phase.probed = append(c.phase.probed, alignments...)
+	return alignments, err
+}
+
+// eachAside reads a pass that the other side has no twin of. Its failures are passed over, because they would
+// otherwise excuse the same failures of the candidate in the passes that both sides took.
+func (c *Cell) eachAside(side *source.Source, view record.View, run int, visit source.Visitor) error {
+	return side.Scan(c.passKey(view, run), func(request *source.Request, response *record.Response) error {
+		if response.Error != nil || response.Aligned == 0 {
+			return nil
+		}
+		return visit(request, response)
+	})
+}

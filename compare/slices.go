@@ -1,0 +1,119 @@
+package compare
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/inferpair/inferpair/capture/record"
+	"github.com/inferpair/inferpair/compare/internal/numerics"
+	"github.com/inferpair/inferpair/compare/internal/stat"
+)
+
+// slicer describes the parts of a view that are judged apart.
+type slicer struct {
+	view     *numerics.View
+	rounding *float64 // KL for each unit of impurity
+	looks    int
+}
+
+var namedSlices = map[numerics.Slice]Slice{
+	numerics.All:          {Kind: SliceAll, Name: "all positions"},
+	numerics.FirstToken:   {Kind: SliceFirstToken, Name: "tokens that come from prefill"},
+	numerics.Decode:       {Kind: SliceDecode, Name: "decoded tokens"},
+	numerics.CacheHit:     {Kind: SliceCacheHit, Name: "requests that reuse a cached prefix"},
+	numerics.SharedPrefix: {Kind: SliceSharedPrefix, Name: "requests that share a prefix"},
+}
+
+func describeSlice(number numerics.Slice) *Slice {
+	if from, to, isBand := numerics.DepthBands.Range(number); isBand {
+		name := fmt.Sprintf("decode steps %d to %d of a request", from, to)
+		return &Slice{Kind: SliceDepth, Name: name, FromDepth: from, ToDepth: to}
+	}
+	from, to, isBand := numerics.ContextBands.Range(number)
+	if !isBand {
+		return new(namedSlices[number])
+	}
+	name := fmt.Sprintf("contexts of %d to %d tokens", from, to)
+	if from == 0 {
+		name = fmt.Sprintf("contexts under %d tokens", to+1)
+	}
+	return &Slice{Kind: SliceContext, Name: name, FromContext: from, ToContext: to}
+}
+
+func (s slicer) slices() []*Slice {
+	all, view := []*Slice{}, s.view
+	positions := func(number numerics.Slice) int { return stat.Pool(view.Cross.Clusters(number, numerics.Every)).Count }
+	add := func(slice *Slice, cross *numerics.Tally, number numerics.Slice) {
+		divergence := s.divergence(cross.Part(number, numerics.Every), number, numerics.Every)
+		if divergence == nil {
+			return
+		}
+		// A slice that is the whole view would only repeat its test. A band stays, to show which lengths were tested.
+		switch own := divergence.ObservedKL.Positions; {
+		case own == positions(numerics.All) && slice.Kind != SliceAll && slice.Kind != SliceContext:
+		case own == positions(numerics.Decode) && slice.Kind == SliceDepth:
+		default:
+			slice.All = *divergence
+			slice.Uncertain = s.divergence(cross.Part(number, numerics.Uncertain), number, numerics.Uncertain)
+			all = append(all, slice)
+		}
+	}
+	for number := range numerics.SliceCount {
+		add(describeSlice(number), view.Cross, number)
+	}
+	if worst := view.WorstPeriodic(); worst != nil {
+		all = append(all, &Slice{
+			Kind: SlicePeriodic, Name: fmt.Sprintf("contexts of %dn + %d tokens", worst.Period, worst.Remainder),
+			Period: worst.Period, Remainder: worst.Remainder,
+			All: *s.divergence(worst.Part, numerics.All, numerics.Every),
+		})
+	}
+	for _, run := range view.WorstRuns {
+		add(&Slice{Kind: SliceRun, Name: fmt.Sprintf("run %d", run.Number)}, run.Tally, numerics.All)
+	}
+	if view.LastRun != nil && view.Name == record.Followed {
+		add(&Slice{Kind: SliceRun, Name: "the workload's own prompts"}, view.LastRun.Tally, numerics.All)
+	} else if view.LastRun != nil {
+		add(&Slice{Kind: SliceLate, Name: "the last run"}, view.LastRun.Tally, numerics.All)
+	}
+	return all
+}
+
+// divergence sets a part beside the view's noise in the slice that it is of. It is nil for a part without positions.
+func (s slicer) divergence(part numerics.Part, slice numerics.Slice, subset numerics.Subset) *Divergence {
+	observed := s.meanKL(part.Observed, part)
+	if observed == nil {
+		return nil
+	}
+	pick := func(t *numerics.Tally) []stat.Cluster { return t.Clusters(slice, subset) }
+	divergence := &Divergence{
+		ObservedKL: *observed, Judged: s.meanKL(part.Judged, part), Excess: newExcess(reached(part.Excess), s.looks),
+		RepeatNoise:  numerics.LargestMean(s.view.TeacherRepeats, pick),
+		PatchedNoise: numerics.LargestMean(s.view.CandidateRepeats, pick),
+	}
+	if divergence.Noise = divergence.RepeatNoise; s.rounding != nil {
+		divergence.RoundingNoise = new(*s.rounding * part.Impurity / float64(observed.Positions))
+		if divergence.Noise == nil || *divergence.Noise < *divergence.RoundingNoise {
+			divergence.Noise = divergence.RoundingNoise
+		}
+	}
+	return divergence
+}
+
+func (s slicer) meanKL(byPrompt []stat.Cluster, part numerics.Part) *ObservedKL {
+	clusters := reached(byPrompt)
+	if len(clusters) == 0 {
+		return nil
+	}
+	spread := stat.ClusteredMean(clusters)
+	spread.Looks = s.looks
+	return &ObservedKL{
+		Estimate:  *newEstimate(spread.Centre, len(clusters), spread),
+		Positions: stat.Pool(clusters).Count, DistinctPositions: part.DistinctPositions,
+	}
+}
+
+// reached leaves out the prompts that have no position in a part.
+func reached(byPrompt []stat.Cluster) []stat.Cluster {
+	return slices.DeleteFunc(slices.Clone(byPrompt), func(c stat.Cluster) bool { return c.Count == 0 })
+}
