@@ -55,7 +55,7 @@ func (s *side) teacherForcer(ctx context.Context, key record.PassKey) (answerFun
 // score has the server score stock's tokens as a prompt. It is nil if there are none, or their context is unknown.
 func (s *side) score(ctx context.Context, request *record.Request, script script) *record.Response {
 	prompt := s.alignedPrompt(ctx, request, script)
-	if !s.session.teacher.Server.Supports.TokenIDs {
+	if !scriptsHaveIDs(s.session.teacher) {
 		// Any tokens will do for scoring as long as both sides get the same, which compare checks.
 		script.ids, _ = s.client.Tokenize(ctx, s.call(&record.Request{Prompt: script.text}, 0, ""))
 	}
@@ -78,7 +78,7 @@ func (s *side) follow(
 	began, prompt := time.Now(), s.alignedPrompt(ctx, request, script)
 	budget, resumable := max(s.session.plan.FollowBudget, 1), prompt != nil && !statefulField.Match(request.Extra)
 	switch {
-	case border >= len(script.ids), border > 0 && !resumable:
+	case border >= len(script.ids), !resumable && (border > 0 || !s.server.Supports.TokenIDs):
 		return nil
 	case request.Sampling != nil && (!resumable || len(script.forcedFrom(border)) == 0):
 		return nil // a sampled answer leaves stock's at most positions by design, which would only spend the budget
@@ -92,7 +92,7 @@ func (s *side) follow(
 		if resumable {
 			force = script.forcedFrom(done)
 		}
-		if done > 0 || len(force) > 0 {
+		if done > 0 || len(force) > 0 || !s.server.Supports.TokenIDs {
 			segment = resumed(request, slices.Concat(prompt, script.ids[:done]), len(script.ids)-done)
 		}
 		if attempt > 0 {
@@ -130,7 +130,7 @@ func (s *side) streamWhileAgreed(
 	ctx context.Context, request *record.Request, wanted, force []int32, nonce string,
 ) record.Response {
 	call, agreed := s.call(request, s.session.workload.TopLogprobs, nonce), 0
-	call.Force = force
+	call.Force, call.ByIDs = force, true
 	part, _ := s.client.Stream(ctx, call, func(part *record.Response) bool {
 		for agreed < min(part.Aligned, len(wanted)) && part.IDs[agreed] == wanted[agreed] {
 			agreed++

@@ -49,8 +49,7 @@ func (s *side) inquiryPlan(ctx context.Context, key record.PassKey) (*passPlan, 
 		case key.View == record.AddedAgain:
 			return s.follow(ctx, request, script, min(probeBorder(script.promptTokens), len(script.ids)/2), nonce), sent
 		case s.isTeacher():
-			response, _ := s.client.Stream(ctx, s.call(request, s.session.workload.TopLogprobs, nonce), nil)
-			return &response, sent
+			return s.generate(ctx, request, nonce), sent
 		}
 		return s.follow(ctx, request, script, 0, nonce), sent
 	}

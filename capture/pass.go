@@ -105,7 +105,7 @@ func (s *side) planPass(ctx context.Context, key record.PassKey) (*passPlan, err
 	if answer == nil {
 		return nil, err
 	}
-	fill := key.View == record.Followed && !s.isReference() || key.View == record.Rescored
+	fill := key.View == record.Followed && !s.isReference() || key.View == record.Rescored || key.View == record.Scripted
 	return &passPlan{stages: s.session.shuffledStages(key), answer: answer, level: key.Level, fill: fill}, nil
 }
 
@@ -114,6 +114,8 @@ func (s *side) answerer(ctx context.Context, key record.PassKey) (answerFunc, er
 	switch key.View {
 	case record.Followed, record.Scored:
 		return s.teacherForcer(ctx, key)
+	case record.Scripted:
+		return s.scripter(), nil
 	case record.Probe:
 		return s.prober(ctx, key)
 	case record.Rescored:

@@ -75,11 +75,11 @@ func (s *side) lengthen(ctx context.Context, request *record.Request, first scri
 		return nil
 	}
 	request.MaxTokens = max(needed, request.MaxTokens)
-	response, _ := s.client.Stream(ctx, s.call(request, s.session.workload.TopLogprobs, rand.Text()), nil)
-	if response.Error != nil && response.Error.Kind == record.FailureContext {
+	response := s.generate(ctx, request, rand.Text())
+	if response != nil && response.Error != nil && response.Error.Kind == record.FailureContext {
 		return nil // the server did not state its limit, and the workload itself fits
 	}
-	return &response
+	return response
 }
 
 // deepAnswer is the length from which the end of an answer is rescored. Following reaches lesser depths by itself.
@@ -89,10 +89,10 @@ const deepAnswer = 2 * probedTokens
 // It returns nil if the server cannot give it, or has no need, since it can be forced to any depth.
 func (s *side) rescorer(_ context.Context, key record.PassKey) (answerFunc, error) {
 	own := &s.writer.Capture
-	if s.server.Supports.ForcedDecoding || !slices.Contains(own.Schedule.Forced, record.Followed) {
+	if s.server.Supports.ForcedDecoding || !s.canFollow(own) || !slices.Contains(own.Schedule.Forced, record.Followed) {
 		return nil, nil
 	}
-	scripts, err := s.readScripts(own, record.PassKey{View: own.Schedule.FreeView(), Phase: key.Phase, Level: key.Level, Run: 1})
+	scripts, err := s.readScripts(own, record.PassKey{View: own.ScriptView(), Phase: key.Phase, Level: key.Level, Run: 1})
 	if err != nil {
 		return nil, err
 	}

@@ -71,7 +71,7 @@ func (s *session) turns(first, last int) []turn {
 		}
 		if first == 1 {
 			for _, side := range s.sides {
-				turns = append(turns, turn{side, slices.Concat(s.untimedPasses(), s.forcedPasses(side))})
+				turns = append(turns, turn{side, slices.Concat(s.untimedPasses(side), s.forcedPasses(side))})
 			}
 		}
 		return turns
@@ -91,7 +91,7 @@ func (s *session) turns(first, last int) []turn {
 		for i := range sides {
 			// The last round may begin with a side that follows, so the free passes go in each side's first start.
 			opening, closing := &turns[i], &turns[len(turns)-sides+i]
-			opening.passes = append(opening.passes, s.untimedPasses()...)
+			opening.passes = append(opening.passes, s.untimedPasses(opening.side)...)
 			closing.passes = append(closing.passes, s.forcedPasses(closing.side)...)
 		}
 	}
@@ -114,11 +114,22 @@ func (s *session) passes(view record.View, firstRun, lastRun int) []record.PassK
 	return passes
 }
 
-func (s *session) untimedPasses() []record.PassKey {
-	if s.schedule.TimingLogprobs {
-		return nil
+// untimedPasses lists the other passes that generate freely.
+func (s *session) untimedPasses(side *side) (passes []record.PassKey) {
+	if !s.schedule.TimingLogprobs {
+		passes = s.passes(record.Untimed, 1, min(s.plan.Runs, 2))
 	}
-	return s.passes(record.Untimed, 1, min(s.plan.Runs, 2))
+	// Once the side's tokens have been scored as text, its scripts must stay what they are.
+	server, scored := side.expectedServer(), slices.Contains(side.writer.Schedule.Forced, record.Scored)
+	if (s.plan.Follow || s.plan.RoundingProbe) && server.Supports.NativeTokenIDs && !scored {
+		passes = append(passes, s.passes(record.Scripted, 1, 1)...)
+	}
+	return passes
+}
+
+// expectedServer takes a server that has never been started to be like stock's.
+func (s *side) expectedServer() *record.Server {
+	return cmp.Or(s.knownServer(), &s.session.teacher.Server)
 }
 
 // forcedPasses lists the teacher-forced passes that are wanted. Those that a server turns out
@@ -142,11 +153,11 @@ func (s *session) forcedPasses(side *side) []record.PassKey {
 		}
 		passes = append(passes, s.passes(record.Scored, 1, runs)...)
 	}
-	server := side.knownServer()
-	if server != nil && !(server.Supports.TokenIDs && server.Supports.TokenIDPrompts) {
+	server := side.expectedServer()
+	if !(namesIDs(server) && server.Supports.TokenIDPrompts) {
 		return passes
 	}
-	if s.plan.Follow && (server == nil || !server.Supports.ForcedDecoding) {
+	if s.plan.Follow && !server.Supports.ForcedDecoding {
 		passes = append(passes, slices.DeleteFunc(s.passes(record.Rescored, 1, 1), func(key record.PassKey) bool {
 			deep := func(request record.Request) bool { return request.SentIn(key) && request.MaxTokens >= deepAnswer }
 			return !slices.ContainsFunc(s.requests, deep)

@@ -5,6 +5,7 @@ import (
 	"crypto/rand"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/inferpair/inferpair/capture/record"
 )
@@ -36,7 +37,7 @@ func (s *side) firstAnswers(author *record.Capture, key record.PassKey) record.P
 	if s.writer.Schedule.OneScript {
 		key.Level = author.Schedule.Levels[0]
 	}
-	key.View, key.Run = author.Schedule.FreeView(), 1
+	key.View, key.Run = author.ScriptView(), 1
 	return key
 }
 
@@ -90,7 +91,42 @@ func (s script) forcedFrom(done int) []int32 {
 
 // canFollow says that the side and the author of the scripts both speak in token ids.
 func (s *side) canFollow(author *record.Capture) bool {
-	return s.server.Supports.TokenIDs && author.Server.Supports.TokenIDs && s.takesIDs()
+	return namesIDs(s.server) && scriptsHaveIDs(author) && s.takesIDs()
+}
+
+func namesIDs(server *record.Server) bool {
+	return server.Supports.TokenIDs || server.Supports.NativeTokenIDs
+}
+
+func scriptsHaveIDs(author *record.Capture) bool {
+	return author.Server.Supports.TokenIDs || author.ScriptView() == record.Scripted
+}
+
+// generate gets a greedy answer whose tokens are named by id. It is nil if the prompt's ids are needed and unknown.
+func (s *side) generate(ctx context.Context, request *record.Request, nonce string) *record.Response {
+	if !s.server.Supports.TokenIDs {
+		prompt := s.promptIDs(ctx, request)
+		if len(prompt) == 0 || statefulField.Match(request.Extra) {
+			return nil
+		}
+		request = new(resumed(request, prompt, request.MaxTokens))
+	}
+	call := s.call(request, s.session.workload.TopLogprobs, nonce)
+	call.ByIDs = true
+	response, _ := s.client.Stream(ctx, call, nil)
+	return &response
+}
+
+// scripter prepares the scripted pass. It returns nil for a server that has no need of one, or cannot give it.
+func (s *side) scripter() answerFunc {
+	if !s.server.Supports.NativeTokenIDs || !s.takesIDs() {
+		return nil
+	}
+	nonce := rand.Text()
+	return func(ctx context.Context, request *record.Request) (*record.Response, time.Time) {
+		sent := time.Now()
+		return s.generate(ctx, request, nonce), sent
+	}
 }
 
 func (s *side) takesIDs() bool {

@@ -70,8 +70,9 @@ type ObservedKL struct {
 // View is the comparison of the positions that were obtained in one way.
 type View struct {
 	Name      record.View `json:"name"`
-	Identical bool        `json:"identical"` // every token and logprob is equal
-	Coverage  float64     `json:"coverage"`  // positions scored / positions that stock generated
+	Identical bool        `json:"identical"`        // every token and logprob is equal
+	Forced    bool        `json:"forced,omitempty"` // the server was made to say stock's tokens, and needed no restarts
+	Coverage  float64     `json:"coverage"`         // positions scored / positions that stock generated
 	// Unaligned counts the positions left out because their context could not be established.
 	Unaligned      int      `json:"unaligned_positions"`
 	LongestContext int      `json:"longest_context_tokens"`

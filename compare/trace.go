@@ -23,8 +23,8 @@ type Trace struct {
 	SharedPrefix bool
 	// KL is per generated position, with the spikes cut down that stock has too; NaN where it was not scored.
 	KL []float32 `json:"-"`
-	// Impurity is the mean chance that two draws from stock's distribution differ. Rounding noise grows with it.
-	Impurity    float64
+	// Impurity is, per position, the chance that two draws from stock's distribution differ. Noise grows with it.
+	Impurity    []float32
 	SustainedKL float64 // the highest KL that half of some 8 positions in a row reach
 	TotalKL     float64 // over the positions that were scored
 	Prefilled   []bool  // per position: it came out of a prefill

@@ -29,7 +29,7 @@ func (p *pair) view(tallied *numerics.View, possible int, phase *numerics.Phase)
 	var fit numerics.ScaleFit
 	for _, a := range tallied.Alignments {
 		view.Identical = view.Identical && a.Identical
-		view.Unaligned += a.Unaligned
+		view.Unaligned, view.Forced = view.Unaligned+a.Unaligned, view.Forced || a.Response.Forced && !a.Request.Added
 		mass, sameBest = mass+a.MassSum, sameBest+a.SameBest
 		flips, shortLists = append(flips, a.FlipMargins...), append(shortLists, a.ShortLists...)
 		fit.Add(a.Fit)
@@ -104,7 +104,7 @@ func (p *pair) trace(a *numerics.Alignment) Trace {
 		Request: p.requests.Prompts[a.Request.PromptIndex], Run: a.Response.Run, Start: a.Response.Start,
 		Sequence: a.Response.Sequence, CacheHit: a.CacheHit(), SharedPrefix: a.Request.SharedPrefix,
 		KL: a.Judged, SustainedKL: a.SustainedKL(), TotalKL: a.Total().Sum, Prefilled: make([]bool, len(a.KL)),
-		Sent: a.Request.ID, Added: a.Request.Added,
+		Sent: a.Request.ID, Added: a.Request.Added, Impurity: a.Impurity,
 	}
 	if doubt := a.Doubtful; doubt != nil {
 		trace.Spike = &Spike{doubt.Position, doubt.KL, doubt.GrossNats, Outcome(doubt.Outcome), doubt.Answer}
@@ -114,9 +114,7 @@ func (p *pair) trace(a *numerics.Alignment) Trace {
 	}
 	for i := range a.KL {
 		trace.Prefilled[i] = a.Depth(i) == 0
-		trace.Impurity += float64(a.Impurity[i])
 	}
-	trace.Impurity /= float64(max(a.Total().Count, 1))
 	return trace
 }
 

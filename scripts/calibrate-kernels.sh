@@ -68,27 +68,44 @@ server() {
 	llama llama-server "$1" "$2" --alias model --host 127.0.0.1 --port "$port" --parallel 4 --ctx-size 2048 --cache-ram 0
 }
 
-# run_pair CHANGE FLAGS FLAG... is one inferpair run. Its exit code also reflects speed, so only an error counts.
+# run_pair CHANGE FLAGS is one inferpair run. Its exit code also reflects speed, so only an error counts.
 run_pair() {
 	local change=$1 flags=$2 expect=()
-	shift 2
 	[[ $flags != - ]] || expect=(--patched-expect "kernel change: $change")
 	"$inferpair" run --stock "127.0.0.1:$port" --stock-cmd "$(server '' -)" \
 		--patched "127.0.0.1:$port" --patched-cmd "$(server "$change" "$flags")" "${expect[@]}" \
-		--runs 1 --warmup 0 --max-tokens "$tokens" --out "$folder/$change" --resume "$@" >"$folder/$change.log" 2>&1 ||
+		--runs 1 --warmup 0 --max-tokens "$tokens" --out "$folder/$change" --resume >"$folder/$change.log" 2>&1 ||
 		(($? != 2)) || die "inferpair run failed; see $folder/$change.log"
 }
 
 # take_pair CHANGE FLAGS captures stock once a model. Every later pair resumes from a copy of that capture.
 take_pair() {
 	say "$model $type: $1"
-	if [[ ! -d $folder/stock ]]; then
-		run_pair "$1" "$2"
-		cp -r "$folder/$1/stock" "$folder/stock.part" && mv "$folder/stock.part" "$folder/stock"
-	elif [[ ! -d $folder/$1 ]]; then
-		rm -rf "$folder/next" && mkdir "$folder/next" && cp -r "$folder/stock" "$folder/next" && mv "$folder/next" "$folder/$1"
-	fi
+	[[ ! -d $folder/stock || -d $folder/$1/stock ]] || copy_capture "$folder/stock" "$folder/$1/stock"
 	run_pair "$1" "$2"
+	[[ -d $folder/stock ]] || copy_capture "$folder/$1/stock" "$folder/stock"
+}
+
+copy_capture() {
+	rm -rf "$2.part" && mkdir -p "${2%/*}" && cp -r "$1" "$2.part" && mv "$2.part" "$2"
+}
+
+# take_reference has the unquantised model score stock's tokens. Granite's is in F16, since F32 would take 5 GB.
+take_reference() {
+	local type=f32
+	[[ $model == smollm2 ]] || type=f16
+	make_gguf "$model" "$type"
+	"$inferpair" capture --side reference --url "127.0.0.1:$port" --cmd "$(server '' -)" \
+		--baseline "$folder/stock" --out "$folder/reference" --resume
+}
+
+# perplexity CHANGE FLAGS FLAG... runs llama.cpp's own tool on two chunks of 512 tokens of the suites' text.
+perplexity() {
+	local change=$1 flags=$2
+	shift 2
+	cat "$repo_root"/capture/workload/suites/{prose,code}.txt >"$folder/text"
+	sh -c "$(llama llama-perplexity "$change" "$flags" --file "$folder/text" --ctx-size 512 --batch-size 512 --chunks 2 \
+		--kl-divergence-base "$folder/stock.logits" "$@")" >"$folder/${change:-stock}.perplexity" 2>&1
 }
 
 take_all() {
@@ -102,9 +119,15 @@ take_all() {
 		while IFS=$'\t' read -r -u 3 name _ set flags _ _ wanted; do
 			[[ ,$wanted, == *,$key,* && $set == "${only_set:-$set}" && $name == "${only_change:-$name}" ]] || continue
 			once "$folder/$name.done" take_pair "$name" "$flags"
+			once "$folder/reference.done" take_reference
+			once "$folder/stock.perplexity.done" perplexity '' -
+			once "$folder/$name.perplexity.done" perplexity "$name" "$flags" --kl-divergence
 		done 3< <(grep -v '^#' "$repo_root/scripts/kernels/changes.tsv")
 	done
 }
 
-build_inferpair
-[[ -n $score_only ]] || take_all
+if [[ -z $score_only ]]; then
+	build_inferpair
+	take_all
+fi
+go run -C "$repo_root" ./scripts/calibrate --work "$dir" kernels --changes scripts/kernels/changes.tsv "${score_flags[@]}"

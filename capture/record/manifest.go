@@ -4,6 +4,7 @@ package record
 
 import (
 	"fmt"
+	"slices"
 	"time"
 )
 
@@ -109,6 +110,8 @@ const (
 	Followed View = "followed"      // teacher-forced through the decode path
 	Scored   View = "prompt-scored" // teacher-forced through prefill
 
+	// Scripted is free generation once more, through a route that names tokens by id, where the timed one does not.
+	Scripted View = "scripted"
 	// Probe is a server against itself. Run 1 has longer answers where those of the first free run are too short.
 	// Run 2 is teacher-forced on these answers, with the border between prefill and decode moved.
 	Probe View = "rounding-probe"
@@ -162,6 +165,14 @@ func (s Schedule) FreeView() View {
 		return Timed
 	}
 	return Untimed
+}
+
+// ScriptView is the view whose first run has the tokens that teacher-forced passes are given.
+func (m *Manifest) ScriptView() View {
+	if slices.ContainsFunc(m.Passes, func(pass Pass) bool { return pass.View == Scripted }) {
+		return Scripted
+	}
+	return m.Schedule.FreeView()
 }
 
 // FreeRuns is how many runs the free view has.

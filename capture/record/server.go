@@ -22,6 +22,7 @@ type Capabilities struct {
 	CompletionsLogprobs int  `json:"completions_logprobs"` // most alternatives it gives, up to the number asked for; 0 is none
 	ChatLogprobs        int  `json:"chat_logprobs"`
 	TokenIDs            bool `json:"token_ids"`        // logprobs name tokens by id
+	NativeTokenIDs      bool `json:"native_token_ids"` // they do not, but those of another route do
 	TokenIDPrompts      bool `json:"token_id_prompts"` // a prompt may be token ids
 	Tokenize            bool `json:"tokenize"`
 	PromptScoring       bool `json:"prompt_scoring"`

@@ -39,6 +39,7 @@ func policyOf(t *testing.T, flags ...string) (policy gate.Policy) {
 func compared(t *testing.T, stock, patched spec) *compare.Result {
 	t.Helper()
 	patched.Prompts, patched.Tokens, patched.Levels = stock.Prompts, stock.Tokens, stock.Levels
+	patched.Unprobed = true // only stock's probe is read
 	patched.Runs = cmp.Or(patched.Runs, stock.Runs)
 	result, err := compare.Captures(synthetic.Write(t, stock), synthetic.Write(t, patched), compare.Options{})
 	if err != nil {

@@ -122,7 +122,7 @@ func (g grossSeen) againstStock() string {
 	case farMoreOften:
 		return fmt.Sprintf("stock against itself has %d, too few for chance to explain.", *gross.StockPrompts)
 	case seenOnce:
-		return "stock shows none, but one flip can be chance. More prompts would show whether it is."
+		return "stock shows none, but one such flip can be chance. More prompts would show whether it is."
 	case farLarger:
 		return fmt.Sprintf("stock's worst against itself is %.1f nats. "+
 			"More prompts would show whether that is chance.", gross.StockWorstNats)

@@ -16,7 +16,7 @@ func TestGrossEvents(t *testing.T) {
 		},
 		"gross once": {
 			patched: replacing(grossFlip, once),
-			want:    gate.NumericsUndecided, reason: "seen only once",
+			want:    gate.NumericsUndecided, reason: "can be chance",
 		},
 		"gross beyond doubt": {
 			patched: replacing([]float64{0.002, 0.99, 0.001, 0.001, 0.001}, once),

@@ -20,7 +20,13 @@ func mayBeRounding(s subject, kl float64) bool {
 		}
 		differing := 0
 		for _, answer := range main.Traces {
-			if answer.TotalKL > threshold.EverywhereKL*float64(len(answer.KL)) {
+			over := 0
+			for _, kl := range answer.KL {
+				if kl > threshold.EverywhereKL {
+					over++
+				}
+			}
+			if float64(over) >= threshold.EverywherePositions*float64(len(answer.KL)) {
 				differing++
 			}
 		}

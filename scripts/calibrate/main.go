@@ -1,4 +1,4 @@
-// Calibrate measures how often the numerics verdict is right, on the reference engine's zoo.
+// Calibrate measures how often the numerics verdict is right, on the reference engine's zoo and on real kernels.
 // It has two steps, so that a change to the verdict can be scored without capturing again.
 package main
 
@@ -61,8 +61,35 @@ func newCommand() *cli.Command {
 					return nil
 				}),
 			},
+			{
+				Name: "kernels", Usage: "score the bench of real kernels that scripts/calibrate-kernels.sh has captured",
+				Flags: []cli.Flag{
+					&cli.StringFlag{Name: "changes", Usage: "the `FILE` that lists them", Required: true},
+					&cli.BoolFlag{Name: "mistakes", Usage: "also list each comparison that was misjudged"},
+				},
+				Action: kernels,
+			},
 		},
 	}
+}
+
+func kernels(ctx context.Context, cmd *cli.Command) error {
+	changes, err := readChanges(cmd.String("changes"))
+	if err != nil {
+		return err
+	}
+	pairs, missing, err := scoreKernels(ctx, cmd.String("work"), changes, max(cmd.Int("jobs"), 1))
+	if err != nil {
+		return err
+	}
+	if missing > 0 {
+		fmt.Fprintf(cmd.Root().ErrWriter, "%d of the bench's %d pairs are not captured yet, and are left out.\n",
+			missing, missing+len(pairs))
+	}
+	if writeKernelTables(cmd.Root().Writer, pairs); cmd.Bool("mistakes") {
+		writeKernelMistakes(cmd.Root().Writer, pairs)
+	}
+	return nil
 }
 
 func withFolder(action func(context.Context, *cli.Command, *folder) error) cli.ActionFunc {

@@ -5,7 +5,6 @@ import (
 	"context"
 	"fmt"
 	"io"
-	"slices"
 
 	json "github.com/goccy/go-json"
 
@@ -56,22 +55,12 @@ func (r result) inBand() bool { return r.patch.Faulty && !r.patch.NoKL && band.h
 
 func (r result) firedWithoutKL() bool { return r.patch.NoKL && r.Divergence.Positions > 0 }
 
-// named lists the findings that claim a trigger.
-func (r result) named() []finding {
-	return slices.DeleteFunc(slices.Clone(r.Findings), func(f finding) bool { return f.Kind == "no_pattern" || f.Kind == "ambiguous" })
-}
-
-// namedWrong is true if any claim is untrue of the fault, even beside a true one.
-func (r result) namedWrong() bool {
-	return slices.ContainsFunc(r.named(), func(f finding) bool { return !slices.Contains(r.patch.Triggers, f.Kind) })
-}
-
-func (r result) namedNone() bool  { return len(r.named()) == 0 }
-func (r result) namedRight() bool { return !r.namedNone() && !r.namedWrong() }
-
-// namedExact tells the fault's own trigger from a wider one that is also true, such as concurrency for a shared prefix.
-func (r result) namedExact() bool {
-	return r.namedRight() && slices.ContainsFunc(r.Findings, func(f finding) bool { return f.Kind == r.patch.Triggers[0] })
+func (r result) naming() naming {
+	var kinds []string
+	for _, finding := range r.Findings {
+		kinds = append(kinds, finding.Kind)
+	}
+	return naming{kinds, r.patch.Triggers}
 }
 
 func (f *folder) score(ctx context.Context, warnings io.Writer) ([]result, error) {

@@ -10,32 +10,26 @@ import (
 )
 
 // column counts the results that meet a condition.
-type column struct {
+type column[T any] struct {
 	title string
-	holds func(result) bool
+	holds func(T) bool
 }
 
-var (
-	verdictColumns = []column{
-		{"inferpair fails", result.failed},
-		{"inferpair inconclusive", result.inconclusive},
-		{"Equal text fails", func(r result) bool { return r.Rules.Text }},
-		{"Top 5 fails", func(r result) bool { return r.Rules.TopFive }},
-		{"Mean logprob fails", func(r result) bool { return r.Rules.Logprob }},
-	}
-	triggerColumns = []column{
-		{"Right", result.namedRight}, {"Wrong", result.namedWrong}, {"None named", result.namedNone},
-		{"Right and most exact", result.namedExact},
-	}
-)
+var verdictColumns = []column[result]{
+	{"inferpair fails", result.failed},
+	{"inferpair inconclusive", result.inconclusive},
+	{"Equal text fails", func(r result) bool { return r.Rules.Text }},
+	{"Top 5 fails", func(r result) bool { return r.Rules.TopFive }},
+	{"Mean logprob fails", func(r result) bool { return r.Rules.Logprob }},
+}
 
 // group is a row of a table.
-type group struct {
+type group[T any] struct {
 	name    string
-	results []result
+	results []T
 }
 
-func keep(results []result, holds func(result) bool) (kept []result) {
+func keep[T any](results []T, holds func(T) bool) (kept []T) {
 	for _, r := range results {
 		if holds(r) {
 			kept = append(kept, r)
@@ -44,15 +38,15 @@ func keep(results []result, holds func(result) bool) (kept []result) {
 	return kept
 }
 
-func byPatch(results []result) (groups []group) {
+func byPatch(results []result) (groups []group[result]) {
 	for _, patch := range engine.Patches() {
-		groups = append(groups, group{"`" + patch.Name + "`", keep(results, func(r result) bool { return r.patch.Name == patch.Name })})
+		groups = append(groups, group[result]{"`" + patch.Name + "`", keep(results, func(r result) bool { return r.patch.Name == patch.Name })})
 	}
-	return append(groups, group{"**All**", results})
+	return append(groups, group[result]{"**All**", results})
 }
 
 // bySize puts a result on the edge between two rows in the lower, and those beyond the range in the end rows.
-func bySize(results []result) (groups []group) {
+func bySize(results []result) (groups []group[result]) {
 	edges := []float64{0, 0.3, 1, band.low, 10, band.high, math.Inf(1)}
 	for i, high := range edges[1:] {
 		name := fmt.Sprintf("%g to %g", edges[i], high)
@@ -61,7 +55,7 @@ func bySize(results []result) (groups []group) {
 		} else if math.IsInf(high, 1) {
 			name = fmt.Sprintf("over %g", edges[i])
 		}
-		groups = append(groups, group{name, keep(results, func(r result) bool { return edges[i] < r.multiple() && r.multiple() <= high })})
+		groups = append(groups, group[result]{name, keep(results, func(r result) bool { return edges[i] < r.multiple() && r.multiple() <= high })})
 	}
 	return groups
 }
@@ -69,12 +63,12 @@ func bySize(results []result) (groups []group) {
 func writeTables(w io.Writer, results []result) {
 	harmless := keep(results, func(r result) bool { return !r.patch.Faulty && !r.identical() })
 	dense := keep(harmless, func(r result) bool { return r.patch.Stock != "experts" })
-	writeTable(w, "Harmless patches", "Patch", verdictColumns, append(byPatch(harmless), group{"**All but mixture-of-experts**", dense}))
+	writeTable(w, "Harmless patches", "Patch", verdictColumns, append(byPatch(harmless), group[result]{"**All but mixture-of-experts**", dense}))
 	writeTable(w, fmt.Sprintf("Faults with a true KL of %g to %g margins", band.low, band.high), "Fault", verdictColumns, byPatch(keep(results, result.inBand)))
 	writeTable(w, "Faults without a KL", "Fault", verdictColumns, byPatch(keep(results, result.firedWithoutKL)))
 	sized := keep(results, func(r result) bool { return r.patch.Faulty && !r.patch.NoKL })
 	writeTable(w, "Detection against size", "True KL in margins", verdictColumns, bySize(sized))
-	writeTable(w, "Triggers named", "Fault", triggerColumns, byPatch(keep(results, mustBeLocated)))
+	writeTable(w, "Triggers named", "Fault", triggerColumns(result.naming), byPatch(keep(results, mustBeLocated)))
 	fmt.Fprintf(w, "Of %d comparisons, these are in no table: %d harmless ones that were bit-identical, and %d whose fault never fired.\n", len(results),
 		len(keep(results, func(r result) bool { return !r.patch.Faulty && r.identical() })),
 		len(keep(results, func(r result) bool { return r.patch.Faulty && r.Divergence.Positions == 0 })))
@@ -82,7 +76,7 @@ func writeTables(w io.Writer, results []result) {
 
 func mustBeLocated(r result) bool { return r.inBand() || r.firedWithoutKL() }
 
-func writeTable(w io.Writer, title, heading string, columns []column, groups []group) {
+func writeTable[T any](w io.Writer, title, heading string, columns []column[T], groups []group[T]) {
 	fmt.Fprintf(w, "### %s\n\n| %s | Comparisons |", title, heading)
 	for _, c := range columns {
 		fmt.Fprintf(w, " %s |", c.title)
@@ -107,9 +101,9 @@ func writeMistakes(w io.Writer, results []result) {
 	for _, r := range results {
 		right := r.passed()
 		if mustBeLocated(r) {
-			right = r.failed() && r.namedExact()
+			right = r.failed() && r.naming().exact()
 		} else if r.patch.Faulty {
-			right = !r.namedWrong()
+			right = !r.naming().wrong()
 		}
 		if !right {
 			fmt.Fprintf(w, "- %s (threshold %d, %.3g margins over %d positions, beneath %q): %s, findings %v. %s\n",

@@ -26,6 +26,7 @@ type assembler struct {
 	api       record.API
 	top       int
 	maxTokens int
+	repeats   bool // an event may begin with the entries of the earlier ones
 
 	text     []byte
 	scratch  []byte
@@ -46,6 +47,10 @@ type ranked struct {
 // add takes in one event, which arrived at the given time after sending.
 func (a *assembler) add(e *event, at time.Duration) *record.Failure {
 	a.takeCounts(e)
+	if a.repeats && len(e.chosen) >= e.outputTokens {
+		seen := min(len(a.IDs), len(e.chosen))
+		e.chosen, e.tops = slices.Delete(e.chosen, 0, seen), slices.Delete(e.tops, 0, min(seen, len(e.tops)))
+	}
 	if len(e.finish) > 0 {
 		a.Finish = finishReason(e.finish, a.client)
 	}

@@ -24,6 +24,8 @@ type Call struct {
 	CacheSalt   string
 	// Force, unless empty, is what the server must generate; see Capabilities.ForcedDecoding and Forceable.
 	Force []int32
+	// ByIDs asks for tokens to be named by id, on whatever route that takes. The prompt must be ids too.
+	ByIDs bool
 }
 
 // fields is a JSON object whose values are already encoded, so that users' own pass through unchanged.
@@ -116,6 +118,9 @@ func (c *Client) bodyFields(call Call) (fields, error) {
 		return nil, fmt.Errorf("request %q asks for %d tokens; ask for at least 1", request.ID, request.MaxTokens)
 	case math.IsNaN(sum) || math.IsInf(sum, 0):
 		return nil, fmt.Errorf("request %q has a temperature or top_p that is not a number", request.ID)
+	}
+	if own := c.nativeFor(call); own != nil {
+		return c.nativeBody(own, call), nil
 	}
 	body, err := c.promptFields(call)
 	if err != nil {

@@ -123,8 +123,12 @@ func (c *Client) probeTokenIDs(ctx context.Context, promptTokens *int) error {
 	if supports.TokenIDPrompts && supports.CompletionsLogprobs > 0 && len(ids) > 1 {
 		supports.PromptScoring = mostAlternatives(c.Score(ctx, ids, 1, supports.CompletionsLogprobs, rand.Text())) > 0
 	}
-	if err == nil && supports.TokenIDPrompts && supports.TokenIDs && supports.Tokenize {
+	switch {
+	case err != nil || !supports.TokenIDPrompts || !supports.Tokenize || supports.CompletionsLogprobs == 0:
+	case supports.TokenIDs:
 		supports.ForcedDecoding, err = c.probeForcing(ctx, ids)
+	default:
+		supports.NativeTokenIDs, err = c.probeNativeIDs(ctx, ids)
 	}
 	return err
 }

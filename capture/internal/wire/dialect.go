@@ -32,7 +32,8 @@ type dialect struct {
 	tokenize   func(context.Context, *Client, Call) ([]int32, error)
 	detokenize func(context.Context, *Client, []int32) (string, error)
 	score      *scoring
-	force      func(Call, fields) // makes the body ask for Call.Force
+	force      func(Call, fields) // makes an OpenAI body ask for Call.Force
+	native     *native
 
 	metricsRoute string
 	counters     map[string]string // the server's name to record's

@@ -53,6 +53,8 @@ func (e *event) parse(data []byte) error {
 			}
 		case "usage":
 			e.parseUsage(s)
+		case "meta_info":
+			e.parseMetaInfo(s)
 		case "timings":
 			e.parseTimings(s)
 		case "error":
@@ -243,7 +245,7 @@ func (e *event) parseToken(s *scanner, chosen bool) token {
 	var text escaped
 	for more := s.enter('{'); more; more = s.next('}') {
 		switch string(s.key()) {
-		case "id":
+		case "id", "token_id":
 			t.id = int32(s.count())
 		case "token":
 			text = s.text()

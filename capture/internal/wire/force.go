@@ -18,7 +18,7 @@ func (c *Client) Forceable(text string) bool {
 // reports it as likely gives the logprobs from after the forcing, which are of no use.
 func (c *Client) probeForcing(ctx context.Context, prompt []int32) (bool, error) {
 	const tokens, unlikely = 3, -1
-	if c.dialect.force == nil || len(prompt) <= tokens {
+	if c.dialect.force == nil && (c.dialect.native == nil || !c.dialect.native.forces) || len(prompt) <= tokens {
 		return false, nil
 	}
 	call := probeCall(record.Completions, "", tokens)
@@ -27,5 +27,6 @@ func (c *Client) probeForcing(ctx context.Context, prompt []int32) (bool, error)
 	slices.Reverse(call.Force)
 	r, err := c.try(ctx, call)
 	obeyed := r.Error == nil && r.Aligned == tokens && slices.Equal(r.IDs, call.Force)
-	return obeyed && slices.Min(r.Logprobs) < unlikely && mostAlternatives(r) == call.TopLogprobs, err
+	// In some versions of vLLM, a token that is not among the best takes the place of one.
+	return obeyed && slices.Min(r.Logprobs) < unlikely && mostAlternatives(r) >= max(call.TopLogprobs-1, 1), err
 }

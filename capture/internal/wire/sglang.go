@@ -17,6 +17,7 @@ var sgLang = &dialect{
 	hidesEnd:     true,
 	tokenize:     tokenizeVLLM,
 	score:        &scoring{route: "/generate", request: scoreRequestSGLang, parse: parseScoresSGLang},
+	native:       &native{route: "/generate", repeats: true, request: generateRequestSGLang},
 	metricsRoute: "/metrics",
 	counters: map[string]string{
 		"sglang:num_retracted_requests_total": record.CounterPreemptions,
@@ -38,6 +39,48 @@ func describeSGLang(ctx context.Context, c *Client, _ model, server *record.Serv
 		chunked_prefill_size mem_fraction_static schedule_policy stream_interval disable_radix_cache disable_cuda_graph
 		disable_overlap_schedule enable_torch_compile enable_deterministic_inference speculative_algorithm
 		speculative_num_draft_tokens`)
+}
+
+func generateRequestSGLang(c *Client, call Call) fields {
+	sampling := literal(`{"temperature":0,"top_p":1,"frequency_penalty":0,"presence_penalty":0}`).
+		set("max_new_tokens", call.Request.MaxTokens).set("ignore_eos", call.FixedLength)
+	sampling.merge(c.dialect.neutral)
+	return literal(`{"return_logprob":true,"return_text_in_logprobs":true}`).set("input_ids", call.Request.PromptIDs).
+		set("top_logprobs_num", call.TopLogprobs).set("sampling_params", sampling)
+}
+
+// parseMetaInfo reads an event of /generate.
+func (e *event) parseMetaInfo(s *scanner) {
+	for more := s.enter('{'); more; more = s.next('}') {
+		switch string(s.key()) {
+		case "prompt_tokens":
+			e.promptTokens = s.count()
+		case "completion_tokens":
+			e.outputTokens = s.count()
+		case "cached_tokens":
+			e.cachedTokens = s.count()
+		case "finish_reason":
+			s.member("type", func() { e.finish = s.text() })
+		case "output_token_logprobs":
+			for more := s.enter('['); more; more = s.next(']') {
+				*e.chosenAt(s, len(e.chosen)) = parseTripleSGLang(s)
+			}
+		case "output_top_logprobs":
+			for more := s.enter('['); more; more = s.next(']') {
+				from := len(e.alternatives)
+				for more := s.enter('['); more; more = s.next(']') {
+					e.alternatives = append(e.alternatives, parseTripleSGLang(s))
+					e.checkSize(s)
+				}
+				e.tops = append(e.tops, span{from, len(e.alternatives)})
+			}
+		default:
+			s.skip()
+		}
+	}
+	if len(e.tops) != len(e.chosen) {
+		s.fail("a list of alternatives for each token")
+	}
 }
 
 func scoreRequestSGLang(_ *Client, ids []int32, top int) fields {
@@ -63,11 +106,11 @@ func parseScoresSGLang(s *scanner, ids []int32) (positions []position) {
 		for more := s.enter('{'); more; more = s.next('}') {
 			switch string(s.key()) {
 			case "input_token_logprobs":
-				each(func(p *position) { p.ranked = parseTripleSGLang(s) })
+				each(func(p *position) { p.ranked = parseTripleSGLang(s).ranked() })
 			case "input_top_logprobs":
 				each(func(p *position) {
 					for more := s.enter('['); more; more = s.next(']') {
-						p.alternatives = append(p.alternatives, parseTripleSGLang(s))
+						p.alternatives = append(p.alternatives, parseTripleSGLang(s).ranked())
 					}
 				})
 			default:
@@ -78,14 +121,18 @@ func parseScoresSGLang(s *scanner, ids []int32) (positions []position) {
 	return positions
 }
 
-func parseTripleSGLang(s *scanner) ranked {
-	item := ranked{id: absent}
+func (t token) ranked() ranked { return ranked{t.id, t.logprob} }
+
+func parseTripleSGLang(s *scanner) token {
+	item := token{id: absent}
 	for i, more := 0, s.enter('['); more; i, more = i+1, s.next(']') {
 		switch i {
 		case 0:
 			item.logprob = s.logprob()
 		case 1:
 			item.id = int32(s.count())
+		case 2:
+			item.text = s.text()
 		default:
 			s.skip()
 		}

@@ -23,13 +23,16 @@ func (c *Client) Stream(ctx context.Context, call Call, keepGoing func(*record.R
 		return record.Response{Error: c.failure(record.FailureClient, "%v", err)}, time.Now()
 	}
 	encoded := body.encode()
-	answer := c.newAssembler(call, body.maxTokens())
+	answer, route := c.newAssembler(call, body.maxTokens()), c.Route(call.API)
+	if own := c.nativeFor(call); own != nil {
+		route, answer.repeats = own.route, own.repeats
+	}
 
 	ctx, cancel := withTimeout(ctx, c.options.Timeout)
 	defer cancel()
 	watch := &stopwatch{began: time.Now()}
 	ctx = httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{GotConn: func(info httptrace.GotConnInfo) { watch.connected(info.Conn) }})
-	response, failure := c.send(ctx, c.Route(call.API), encoded)
+	response, failure := c.send(ctx, route, encoded)
 	if failure == nil {
 		defer closeBody(response)
 		var stream io.Reader
@@ -78,6 +81,9 @@ func (c *Client) wholeAnswer(api record.API, body []byte) *record.Failure {
 func (a *assembler) read(ctx context.Context, stream io.Reader, arrival func() time.Duration, keepGoing func(*record.Response) bool) *record.Failure {
 	c := a.client
 	events := eventReader{source: stream, budget: 2*maxEventBytes + int64(a.maxTokens)*int64(a.top+4)*maxTokenBytes}
+	if a.repeats {
+		events.budget += int64(a.maxTokens) * int64(a.maxTokens) * int64(a.top+1) * scoreBytes / 2
+	}
 	var e event
 	for begun := false; ; begun = true {
 		data, readErr := events.next()

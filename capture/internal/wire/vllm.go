@@ -34,6 +34,7 @@ func newVLLM(name, owner string) *dialect {
 			return answer.Prompt, err
 		},
 		score:        &scoring{route: "/v1/completions", request: scoreRequestVLLM, parse: parseScoresVLLM},
+		native:       &native{route: "/inference/v1/generate", forces: true, request: replayRequestVLLM},
 		metricsRoute: "/metrics",
 		counters: map[string]string{
 			"vllm:num_preemptions_total":                 record.CounterPreemptions,
@@ -79,6 +80,14 @@ func tokenizeVLLM(ctx context.Context, c *Client, call Call) ([]int32, error) {
 		return nil, err
 	}
 	return c.fetchTokens(ctx, body)
+}
+
+// replayRequestVLLM needs a server started with --enable-trace-replay and --enable-scale-out. A grammar would not do,
+// since vLLM masks the logits before it takes their logprobs.
+func replayRequestVLLM(c *Client, call Call) fields {
+	sampling := literal(`{"temperature":0}`).set("max_tokens", call.Request.MaxTokens).set("logprobs", call.TopLogprobs)
+	return literal(`{"stream_options":{"include_usage":true}}`).set("model", c.server.Model).
+		set("token_ids", call.Request.PromptIDs).set("sampling_params", sampling.set("trace_decode_token_ids", call.Force))
 }
 
 func scoreRequestVLLM(c *Client, ids []int32, top int) fields {

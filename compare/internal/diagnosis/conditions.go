@@ -26,7 +26,7 @@ type quantity func(trace levelTrace, position int) int
 
 // candidates lists the conditions worth testing, each fitted to the field.
 func (f *field) candidates() []*condition {
-	all := []*condition{f.ofLevels(), f.ofContextLength(), f.ofAge(), {
+	all := []*condition{f.ofLevels(), f.ofContextLength(), f.ofDepth(), f.ofPeriod(), f.ofAge(), {
 		finding: Finding{Kind: kindDecodeOnly, Summary: "in decoded tokens, not in those that come from prefill"},
 		holds:   func(t levelTrace, i int) bool { return !t.Prefilled[i] }, fitted: true,
 	}, {
@@ -34,7 +34,7 @@ func (f *field) candidates() []*condition {
 		holds:   func(t levelTrace, i int) bool { return t.Prefilled[i] }, fitted: true,
 	}}
 	// The teacher-forced views send other prompts than the workload's, and use the cache differently.
-	if f.view != record.Followed && f.view != record.Scored {
+	if f.view == record.Timed || f.view == record.Untimed {
 		all = append(all, f.ofPromptLength(), &condition{
 			finding: Finding{Kind: kindCacheHit, Summary: "on a prefix-cache hit"},
 			holds:   func(t levelTrace, _ int) bool { return t.CacheHit }, ofPrompt: true,
@@ -56,7 +56,7 @@ func atLeast(measure quantity, from int, finding Finding) *condition {
 	return &condition{finding: finding, holds: holds, fitted: true}
 }
 
-// ofLevels, like the three functions after it, is nil if no such condition splits the field.
+// ofLevels, like the functions after it, is nil if no such condition splits the field.
 func (f *field) ofLevels() *condition {
 	affected, clean := f.affectedLevels()
 	if len(clean) == 0 {
@@ -100,6 +100,42 @@ func (f *field) ofPromptLength() *condition {
 	return c
 }
 
+func (f *field) ofDepth() *condition {
+	depth := func(t levelTrace, i int) int { return t.depth[i] }
+	from, below, found := f.onset(depth)
+	if !found || from < threshold.LeastDepth {
+		return nil
+	}
+	phrase := fmt.Sprintf("from decode step %d of a request", from)
+	if below < from-1 {
+		phrase = fmt.Sprintf("from a decode step between %d and %d of a request", below+1, from)
+	}
+	c := atLeast(depth, from, Finding{Kind: kindDecodeDepth, Summary: phrase, MinDecodedTokens: &from})
+	c.ofPrompt = true
+	return c
+}
+
+func (f *field) ofPeriod() *condition {
+	period, remainder, found := f.period()
+	if !found {
+		return nil
+	}
+	holds, prompts := func(t levelTrace, i int) bool { return (t.PromptTokens+i)%period == remainder }, map[string]bool{}
+	f.eachPosition(func(trace, position int, one count) {
+		if one.hot > 0 && holds(f.traces[trace], position) {
+			prompts[f.traces[trace].Request] = true
+		}
+	})
+	if len(prompts) < threshold.TellingPositions {
+		return nil // any one position has a remainder
+	}
+	phrase := fmt.Sprintf("where the context has %dn + %d tokens", period, remainder)
+	return &condition{
+		finding: Finding{Kind: kindContextPeriod, Summary: phrase, ContextPeriod: &period, ContextRemainder: &remainder},
+		holds:   holds, fitted: true,
+	}
+}
+
 func (f *field) ofAge() *condition {
 	age := func(t levelTrace, _ int) int { return t.Sequence }
 	from, _, found := f.onset(age)
@@ -113,7 +149,7 @@ func (f *field) ofAge() *condition {
 func (f *field) affectedLevels() (affected, clean []int) {
 	levels, hottest := f.byLevel(nil), count{}
 	for _, level := range slices.Sorted(maps.Keys(levels)) {
-		if levels[level].meanKL() > hottest.meanKL() {
+		if levels[level].excess() > hottest.excess() {
 			hottest = levels[level]
 		}
 	}

@@ -8,12 +8,13 @@ import (
 
 	"github.com/inferpair/inferpair/capture/record"
 	"github.com/inferpair/inferpair/compare"
+	"github.com/inferpair/inferpair/compare/internal/numerics"
 	"github.com/inferpair/inferpair/compare/internal/threshold"
 )
 
-// field is every scored position of one view, each either hot (clearly divergent) or not.
+// field is every scored position of some views, each either hot (clearly divergent) or not.
 type field struct {
-	view   record.View
+	view   record.View // the first of them
 	traces []levelTrace
 	hotKL  float64
 
@@ -24,6 +25,18 @@ type field struct {
 type levelTrace struct {
 	*compare.Trace
 	level int
+	noise float64 // the KL that stock's noise gives a position for each unit of its impurity
+	depth []int   // per position, the tokens decoded since the last prefill
+}
+
+func newLevelTrace(trace *compare.Trace, level int, noise float64) levelTrace {
+	depth := make([]int, len(trace.KL))
+	for i := range depth {
+		if i > 0 && !trace.Prefilled[i] {
+			depth[i] = depth[i-1] + 1
+		}
+	}
+	return levelTrace{trace, level, noise, depth}
 }
 
 // mask has a bit for each condition that holds.
@@ -38,16 +51,25 @@ type patch struct {
 
 type count struct {
 	positions, hot int
-	gross          int // ten times hotter
-	kl             float64
+	gross          int     // ten times hotter
+	kl, noise      float64 // sums; the second is what stock's noise alone would give
 }
 
 func (c *count) add(other count) {
-	*c = count{c.positions + other.positions, c.hot + other.hot, c.gross + other.gross, c.kl + other.kl}
+	*c = count{c.positions + other.positions, c.hot + other.hot, c.gross + other.gross, c.kl + other.kl, c.noise + other.noise}
+}
+
+func (c *count) subtract(other count) {
+	c.add(count{-other.positions, -other.hot, -other.gross, -other.kl, -other.noise})
 }
 
 func (c count) rate() float64   { return float64(c.hot) / float64(max(c.positions, 1)) }
 func (c count) meanKL() float64 { return c.kl / float64(max(c.positions, 1)) }
+
+// excess is the mean KL beyond what a harmless change may give.
+func (c count) excess() float64 {
+	return max(c.kl-threshold.CleanOverNoise*c.noise, 0) / float64(max(c.positions, 1))
+}
 
 // logLikelihood is that of the hot positions, if each is hot by the same chance.
 func (c count) logLikelihood() float64 {
@@ -68,10 +90,11 @@ func (f *field) eachPosition(visit func(trace, position int, one count)) {
 	for t, trace := range f.traces {
 		for i, kl := range trace.KL {
 			if one := (count{positions: 1, kl: float64(kl)}); !math.IsNaN(one.kl) {
-				if one.kl > f.hotKL {
+				one.noise = trace.noise * float64(trace.Impurity[i])
+				if one.kl > max(f.hotKL, threshold.HotOverNoise*one.noise) {
 					one.hot = 1
 				}
-				if one.kl > threshold.Contrast*f.hotKL {
+				if one.kl > threshold.Contrast*max(f.hotKL, threshold.HotOverNoise*trace.noise/2) {
 					one.gross = 1
 				}
 				visit(t, i, one)
@@ -109,7 +132,7 @@ func (f *field) region(within func(mask) bool) (r region) {
 	}
 	for trace, sum := range responses {
 		// Even a harmless change makes a position hot now and then, so one such position does not make a response hot.
-		hot, id := sum.meanKL() > f.hotKL || sum.gross > 0, f.traces[trace].Request
+		hot, id := sum.meanKL() > f.hotKL && sum.excess() > 0 || sum.gross > 0, f.traces[trace].Request
 		if prompts[id] = prompts[id] || hot; hot {
 			r.hotResponses++
 		}
@@ -139,7 +162,7 @@ func (f *field) onset(quantity func(levelTrace, int) int) (from, below int, foun
 	for i := 1; i < len(values); i++ {
 		moved := byValue[values[i-1]]
 		under.add(moved)
-		above.add(count{-moved.positions, -moved.hot, -moved.gross, -moved.kl})
+		above.subtract(moved)
 		if likelihood := under.logLikelihood() + above.logLikelihood(); likelihood > best && isClean(under, above) {
 			from, below, found, best = values[i], values[i-1], true, likelihood
 		}
@@ -147,10 +170,40 @@ func (f *field) onset(quantity func(levelTrace, int) int) (from, below int, foun
 	return from, below, found
 }
 
+// period finds the remainder of the context length that best separates the hot positions from the rest.
+func (f *field) period() (period, remainder int, found bool) {
+	var byRemainder [numerics.LongestPeriod]count
+	var all count
+	f.eachPosition(func(trace, position int, one count) {
+		byRemainder[(f.traces[trace].PromptTokens+position)%numerics.LongestPeriod].add(one)
+		all.add(one)
+	})
+	best := math.Inf(-1)
+	for p := numerics.ShortestPeriod; p <= numerics.LongestPeriod; p *= 2 {
+		for r := range p {
+			inside, outside := count{}, all
+			for i := r; i < len(byRemainder); i += p {
+				inside.add(byRemainder[i])
+			}
+			outside.subtract(inside)
+			// A longer period must fit clearly better, since it always fits the few positions that there are as well.
+			likelihood := inside.logLikelihood() + outside.logLikelihood()
+			if likelihood > best+1 && isClean(outside, inside) {
+				period, remainder, found, best = p, r, true, likelihood
+			}
+		}
+	}
+	return period, remainder, found
+}
+
 // isClean says that part shows next to nothing of what affected does.
 func isClean(part, affected count) bool {
-	return affected.hot > 0 && part.rate() <= affected.rate()/threshold.Contrast &&
-		part.meanKL() <= affected.meanKL()/threshold.Contrast
+	rate := part.rate()
+	if part.kl > 0 && part.noise > part.kl/threshold.CleanOverNoise {
+		rate -= threshold.HotByNoise
+	}
+	return affected.hot > 0 && affected.excess() > 0 && rate <= affected.rate()/threshold.Contrast &&
+		part.excess() <= affected.excess()/threshold.Contrast
 }
 
 // byLevel counts the positions of the traces that keep accepts; nil accepts all.

@@ -9,6 +9,7 @@ import (
 	"github.com/inferpair/inferpair/compare"
 	"github.com/inferpair/inferpair/compare/internal/lookup"
 	"github.com/inferpair/inferpair/compare/internal/prose"
+	"github.com/inferpair/inferpair/compare/internal/threshold"
 )
 
 // Finding has the fields of gate.Finding.
@@ -41,6 +42,9 @@ const (
 	kindDecodeOnly    = "decode_only"
 	kindPrefillOnly   = "prefill_only"
 	kindContextLength = "context_length"
+	kindContextPeriod = "context_period"
+	kindDecodeDepth   = "decode_depth"
+	kindTokenBand     = "token_band"
 	kindPromptLength  = "prompt_length"
 	kindCacheHit      = "cache_hit"
 	kindSharedPrefix  = "shared_prefix"
@@ -79,11 +83,42 @@ func Explain(result *compare.Result, charges Charges) (findings []Finding) {
 	for _, kind := range slices.Sorted(maps.Keys(faultNames)) {
 		findings = append(findings, faultFinding(result, charges, kind)...)
 	}
+	if len(findings) == 0 {
+		findings = bandFinding(result, charges) // it strikes wherever such a token is likely, which is no pattern
+	}
 	// Broken answers are left out of the KL, so a search for patterns would find the gaps that they leave.
 	if len(findings) == 0 {
 		findings = patternFindings(result, charges)
 	}
 	return findings
+}
+
+// bandFinding names a range of token ids that is off while the rest are not.
+func bandFinding(result *compare.Result, charges Charges) []Finding {
+	var widest *compare.TokenBand
+	for _, cell := range result.Cells {
+		for _, view := range lookup.Views(cell) {
+			if !charges.BandFails(cell, view) {
+				continue
+			}
+			band := view.TokenBand
+			if band.Listed > band.ListedOutside || float64(band.OffOutside) > threshold.RareShare*float64(band.ListedOutside) {
+				return nil // so much is off that the band is only where it is thickest
+			}
+			if widest == nil || band.Off > widest.Off {
+				widest = band
+			}
+		}
+	}
+	if widest == nil {
+		return nil
+	}
+	return []Finding{{
+		Kind: kindTokenBand, FromTokenID: &widest.FromID, ToTokenID: &widest.ToID, RequestIDs: []string{},
+		Summary: fmt.Sprintf("Only for token ids from about %d to %d: of the %d there that stock lists, %d are missing "+
+			"or far off, against %d of %d elsewhere.",
+			widest.FromID, widest.ToID, widest.Listed, widest.Off, widest.OffOutside, widest.ListedOutside),
+	}}
 }
 
 func crashFinding(result *compare.Result) Finding {

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"math"
-	"slices"
 
 	"github.com/inferpair/inferpair/capture/record"
 	"github.com/inferpair/inferpair/compare"
@@ -56,29 +55,31 @@ func patternFindings(result *compare.Result, charges Charges) []Finding {
 	return findings
 }
 
-// newField gathers the traces of the first view that shows the failure. The free view is preferred:
-// following restarts through prefill, which blurs prompt length, cache use and stage.
+// fieldViews are the groups of views in which a pattern is sought, in order. The free view is preferred, with the
+// followed one if that was forced. Otherwise following restarts through prefill, which blurs prompt length, cache use
+// and stage. The rescored view has only deep positions, and needs shallow ones to stand against.
+var fieldViews = []func(*compare.View) bool{
+	func(v *compare.View) bool { return v.Name == record.Timed || v.Name == record.Untimed || v.Forced },
+	func(v *compare.View) bool { return v.Name == record.Followed },
+	func(v *compare.View) bool { return v.Name == record.Scored },
+	func(v *compare.View) bool { return v.Name == record.Followed || v.Name == record.Rescored },
+}
+
+// newField gathers the traces of the first group of views that shows the failure.
 func newField(result *compare.Result, charges Charges) *field {
-	for _, wanted := range [][]record.View{{record.Timed, record.Untimed}, {record.Followed}, {record.Scored}} {
+	for _, wanted := range fieldViews {
 		f := &field{}
-		var worst, stretch, noise float64
+		var worst, stretch float64
 		for _, cell := range result.Cells {
 			for _, view := range lookup.Views(cell) {
-				if !slices.Contains(wanted, view.Name) || len(view.Slices) == 0 {
-					continue
+				if wanted(view) && len(view.Slices) > 0 {
+					f.add(view, cell.Level)
+					worst, stretch = max(worst, worstExcess(view, charges)), max(stretch, charges.WorstStretch(cell, view))
 				}
-				f.view = view.Name
-				for i := range view.Traces {
-					f.traces = append(f.traces, levelTrace{&view.Traces[i], cell.Level})
-				}
-				if stock := view.Slices[0].All.Noise; stock != nil {
-					noise = max(noise, *stock)
-				}
-				worst, stretch = max(worst, worstExcess(view, charges)), max(stretch, charges.WorstStretch(cell, view))
 			}
 		}
 		if worst = cmp.Or(worst, stretch/2); worst > 0 {
-			f.hotKL = max(min(worst/threshold.Contrast, threshold.DivergentKL), threshold.Contrast*noise)
+			f.hotKL = min(worst/threshold.Contrast, threshold.DivergentKL)
 			f.reduce()
 			return f
 		}
@@ -86,12 +87,36 @@ func newField(result *compare.Result, charges Charges) *field {
 	return &field{}
 }
 
+func (f *field) add(view *compare.View, level int) {
+	var impurity, noise float64
+	for _, trace := range view.Traces {
+		for _, share := range trace.Impurity {
+			impurity += float64(share)
+		}
+	}
+	if whole := view.Slices[0].All; whole.Noise != nil && impurity > 0 {
+		noise = *whole.Noise * float64(whole.ObservedKL.Positions) / impurity
+	}
+	if f.view == "" || view.Name == record.Rescored {
+		f.view = view.Name
+	}
+	for i, trace := range view.Traces {
+		// Added prompts stand in the free view too, but were followed.
+		if !trace.Added || view.Name == record.Followed {
+			f.traces = append(f.traces, newLevelTrace(&view.Traces[i], level, noise))
+		}
+	}
+}
+
 // worstExcess is the largest mean KL of a slice that is over its margin; 0 if the view shows nothing wrong.
 func worstExcess(view *compare.View, charges Charges) (worst float64) {
 	for _, slice := range view.Slices {
 		for _, divergence := range lookup.Divergences(slice) {
 			trusted := lookup.Covered(divergence) || slice == view.Slices[0]
-			if trusted && divergence.ObservedKL.Mean > charges.FailMargin(divergence) {
+			if slice.Kind == compare.SlicePeriodic { // its mean is the worst of hundreds
+				trusted = trusted && lookup.Judged(divergence).CI95[0] > charges.FailMargin(divergence)
+			}
+			if trusted && lookup.Judged(divergence).Mean > charges.FailMargin(divergence) {
 				worst = max(worst, divergence.ObservedKL.Mean)
 			}
 		}

@@ -47,8 +47,17 @@ func (c *Cell) compare(lowest responses) (responses, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := c.compareForcedViews(first, lowest); err != nil {
+	scripts := first
+	if scripts.teacher, err = c.script(c.pair.teacher, first.teacher); err != nil {
 		return nil, err
+	}
+	if err := c.compareForcedViews(scripts, lowest); err != nil {
+		return nil, err
+	}
+	if lowest == nil {
+		if err := c.readProbe(scripts.teacher); err != nil {
+			return nil, err
+		}
 	}
 	for _, view := range c.Views {
 		view.Band, view.tokens = view.tokens.band(), nil
@@ -64,6 +73,14 @@ func (c *Cell) each(side *source.Source, view record.View, run int, visit source
 		}
 		return visit(request, response)
 	})
+}
+
+// script is the answers of a side whose tokens its teacher-forced passes were given: as a rule, its first free run.
+func (c *Cell) script(side *source.Source, firstRun responses) (responses, error) {
+	if side.ScriptView() != record.Scripted {
+		return firstRun, nil
+	}
+	return c.read(side, record.Scripted, 1)
 }
 
 // read keeps a whole pass.

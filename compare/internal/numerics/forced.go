@@ -113,6 +113,10 @@ func (c *Cell) compareRescored(first firstRuns) error {
 	if first.candidate == nil || !slices.ContainsFunc(c.Views, differs) {
 		return nil // answers that are identical were compared to their ends
 	}
+	answers, err := c.script(c.pair.candidate, first.candidate)
+	if err != nil {
+		return err
+	}
 	view := c.newView(record.Rescored)
 	alignSide := func(side *source.Source, free responses) ([]*Alignment, error) {
 		alignments := make([]*Alignment, len(free))
@@ -127,7 +131,7 @@ func (c *Cell) compareRescored(first firstRuns) error {
 			return nil
 		})
 	}
-	cross, err := alignSide(c.pair.candidate, first.candidate)
+	cross, err := alignSide(c.pair.candidate, answers)
 	if err != nil {
 		return err
 	}

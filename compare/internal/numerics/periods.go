@@ -9,10 +9,11 @@ import (
 // Caches are paged and kernels are tiled, so some faults come only when the context has just filled a page or begun
 // one. Every other slice dilutes them by the size of the page.
 
+// The periods that are searched are the powers of two in this range.
 const (
-	shortestPeriod, longestPeriod = 16, 256
+	ShortestPeriod, LongestPeriod = 16, 256
 	// Remainders is how many remainders there are, over all the periods that are searched.
-	Remainders = 2*longestPeriod - shortestPeriod
+	Remainders = 2*LongestPeriod - ShortestPeriod
 )
 
 // Periodic is the positions whose context length leaves one remainder.
@@ -36,13 +37,13 @@ func (m moments) evident() float64 {
 // WorstPeriodic is the remainder, modulo a power of two, at which a view most surely diverges. It is nil unless that
 // is well above the view's mean, since the other slices would then see as much.
 func (v *View) WorstPeriodic() *Periodic {
-	var byRemainder [longestPeriod]moments
+	var byRemainder [LongestPeriod]moments
 	v.eachContext(func(a *Alignment, i, context int) {
-		m, kl := &byRemainder[context%longestPeriod], float64(a.Judged[i])
+		m, kl := &byRemainder[context%LongestPeriod], float64(a.Judged[i])
 		*m = moments{m.count + 1, m.sum + kl, m.squares + kl*kl}
 	})
 	pool := func(period, remainder int) (all moments) {
-		for ; remainder < longestPeriod; remainder += period {
+		for ; remainder < LongestPeriod; remainder += period {
 			m := byRemainder[remainder]
 			all = moments{all.count + m.count, all.sum + m.sum, all.squares + m.squares}
 		}
@@ -51,7 +52,7 @@ func (v *View) WorstPeriodic() *Periodic {
 	var worst *Periodic
 	whole := pool(1, 0)
 	highest := whole.sum / max(whole.count, 1)
-	for period := shortestPeriod; period <= longestPeriod; period *= 2 {
+	for period := ShortestPeriod; period <= LongestPeriod; period *= 2 {
 		for remainder := range period {
 			if evident := pool(period, remainder).evident(); evident > highest {
 				worst, highest = &Periodic{Period: period, Remainder: remainder}, evident

@@ -93,9 +93,6 @@ func (p *Pair) ComparePhase(name string, readerAt func(level int) Reader) (*Phas
 		phase.Cells = append(phase.Cells, cell)
 		if i == 0 {
 			lowest = firstRun
-			if err := cell.readProbe(lowest); err != nil {
-				return nil, err
-			}
 			continue
 		}
 		// Another batch size reorders sums just as a harmless kernel does, so the teacher's difference between a

@@ -33,7 +33,7 @@ func (c *Cell) readReference() error {
 	// The timed pass is read again by a source of its own, so that its timings are not counted twice.
 	untimed := *p.teacher
 	untimed.OnTimed = nil
-	return c.eachAside(&untimed, p.teacher.Schedule.FreeView(), 1, c.reference.script.keep)
+	return c.eachAside(&untimed, p.teacher.ScriptView(), 1, c.reference.script.keep)
 }
 
 // referee walks the reference's entries for as long as a response of the teacher keeps to the tokens that it scored.

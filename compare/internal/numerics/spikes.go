@@ -62,9 +62,9 @@ type Doubt struct {
 	Answer []int32
 }
 
-// keepContexts holds on to the teacher's tokens if a spike may have to be scored again.
+// keepContexts holds on to the teacher's tokens if a spike may have to be scored again, which takes real ids.
 func (a *Alignment) keepContexts(teacher *record.Response) {
-	if len(a.spikes) > 0 {
+	if len(a.spikes) > 0 && teacher.Aligned > 0 && slices.Min(teacher.IDs[:teacher.Aligned]) >= 0 {
 		a.teacherIDs = teacher.IDs[:teacher.Aligned]
 	}
 }

@@ -11,8 +11,9 @@ const (
 	// RoundingFactor is the same for the rounding probe. It can be lower, because that estimate is carried over to
 	// each slice from all the probe's positions, and so hardly varies.
 	RoundingFactor = 2.5
-	// EverywhereKL is the mean KL that nearly all answers of a patch must reach for its difference to be everywhere.
-	EverywhereKL = StandardFloor / 10
+	// A difference is everywhere, as that of rounding is, if nearly all answers reach this KL at this share of their
+	// positions. The rest may be too certain to show any.
+	EverywhereKL, EverywherePositions = StandardFloor / 20, 0.2
 	// MarginCap is the most that passes under the noise and standard tolerances, however noisy stock is.
 	MarginCap = 0.01
 	// RealOverNoise is the multiple of stock's noise from which a tolerated difference draws a warning.
@@ -160,9 +161,16 @@ const (
 // Findings. These say where a failed patch goes wrong, and never change a verdict.
 const (
 	// A position is divergent from 1/Contrast of the worst slice's mean, or from DivergentKL if that is less, but
-	// never under Contrast times stock's noise. A part is clean if it diverges Contrast times less than another.
-	Contrast    = 10
-	DivergentKL = 0.05
+	// never under HotOverNoise times the noise of such a position. Noise alone makes the share HotByNoise divergent.
+	Contrast     = 10
+	DivergentKL  = 0.05
+	HotOverNoise = 5
+	HotByNoise   = 0.04
+	// A part is clean if it diverges Contrast times less than another. Only what is over this multiple of stock's
+	// noise counts, since a faulty kernel also rounds differently where its fault does not act.
+	CleanOverNoise = 1.5
+	// LeastDepth is the first decode step that is named as an onset. An earlier one is a fault of decoding as such.
+	LeastDepth = 8
 	// A fault is rare under the first share of the answers, and everywhere above the second.
 	RareShare       = 0.2
 	EverywhereShare = 0.8

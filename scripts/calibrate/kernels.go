@@ -1,0 +1,205 @@
+package main
+
+import (
+	"context"
+	"encoding/csv"
+	"errors"
+	"fmt"
+	"math"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/inferpair/inferpair/capture/record"
+	"github.com/inferpair/inferpair/compare"
+	"github.com/inferpair/inferpair/compare/gate"
+	"github.com/inferpair/inferpair/compare/job"
+)
+
+// kernelChange is a row of scripts/kernels/changes.tsv.
+type kernelChange struct {
+	name             string
+	faulty, aside    bool
+	acts             string
+	triggers, models []string
+}
+
+func readChanges(path string) (changes []kernelChange, err error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	reader := csv.NewReader(file)
+	reader.Comma, reader.Comment, reader.FieldsPerRecord = '\t', '#', 7
+	rows, err := reader.ReadAll()
+	for _, row := range rows {
+		changes = append(changes, kernelChange{
+			name: row[0], faulty: row[1] == "fault", aside: row[2] == "aside", acts: row[4],
+			triggers: strings.Split(row[5], ","), models: strings.Split(row[6], ","),
+		})
+	}
+	return changes, err
+}
+
+// kernelPair is one change on one model, as inferpair run has judged it.
+type kernelPair struct {
+	kernelChange
+	model, dir string
+
+	verdict, withReference *gate.Verdict // the second is nil if the model has no reference
+	addedPrompts           int
+	rules                  ruleFailures
+	perplexityFails        *bool
+	// kl and noise are means over the positions where the change acts; NaN if it met none.
+	kl, noise float64
+}
+
+func scoreKernels(ctx context.Context, dir string, changes []kernelChange, jobs int) (pairs []*kernelPair, missing int, _ error) {
+	for _, change := range changes {
+		for _, model := range change.models {
+			pair := &kernelPair{kernelChange: change, model: model, dir: filepath.Join(dir, model, change.name)}
+			if _, err := os.Stat(pair.dir + ".done"); err != nil {
+				missing++
+			} else {
+				pairs = append(pairs, pair)
+			}
+		}
+	}
+	return pairs, missing, inParallel(ctx, jobs, pairs, func(_ int, pair *kernelPair) error {
+		if err := pair.score(); err != nil {
+			return fmt.Errorf("%s: %w", pair.dir, err)
+		}
+		return nil
+	})
+}
+
+func (p *kernelPair) score() error {
+	work := job.New("", "", p.dir)
+	outcome, err := work.Judge()
+	if err != nil {
+		return err
+	}
+	stock, err := record.Open(work.Stock.Dir)
+	if err != nil {
+		return err
+	}
+	p.verdict = outcome.Verdict
+	if p.rules, err = applyRules(stock, work.Patched.Dir); err != nil {
+		return err
+	}
+	if p.kl, p.noise, err = whereItActs(outcome.Result, stock, p.acts); err != nil {
+		return err
+	}
+	margin := 0.0
+	for _, cell := range outcome.Result.Cells {
+		p.addedPrompts += cell.Comparison.Evidence.AddedPrompts
+		margin = max(margin, *p.verdict.Levels[cell.Key()].Margin)
+	}
+	if kl, found := perplexityKL(p.dir + ".perplexity"); found {
+		p.perplexityFails = new(!(kl <= margin))
+	}
+	work.Options.Reference, err = record.Open(filepath.Join(filepath.Dir(p.dir), "reference"))
+	if errors.Is(err, record.ErrNoCapture) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	outcome, err = work.Judge()
+	p.withReference = outcome.Verdict
+	return err
+}
+
+var meanKLD = regexp.MustCompile(`Mean\s+KLD:\s+(\S+)`)
+
+// perplexityKL reads what llama-perplexity --kl-divergence printed.
+func perplexityKL(path string) (kl float64, found bool) {
+	log, _ := os.ReadFile(path) // a log that is not there has no figure
+	match := meanKLD.FindSubmatch(log)
+	if match == nil {
+		return 0, false
+	}
+	kl, err := strconv.ParseFloat(string(match[1]), 64)
+	return kl, err == nil
+}
+
+// site is one followed position.
+type site struct {
+	level, promptTokens, depth, sequence int
+	token                                int32 // stock's
+	kl, noise                            float64
+}
+
+func (s site) context() int { return s.promptTokens + s.depth }
+
+// vocabularySize is the same for both models, to within three special tokens.
+const vocabularySize = 49152
+
+// sitesOf has the words of the column "acts". The faults' own thresholds are in faults.cpp.
+var sitesOf = map[string]func(site) bool{
+	"all":               func(site) bool { return true },
+	"worst in 400":      func(site) bool { return true },
+	"decoded":           func(s site) bool { return s.depth > 0 },
+	"decoded from 32":   func(s site) bool { return s.depth > 0 && s.context() >= 32 },
+	"page starts":       func(s site) bool { return s.depth > 0 && s.context()%64 == 1 },
+	"prompts over 32":   func(s site) bool { return s.promptTokens > 32 },
+	"batched":           func(s site) bool { return s.depth > 0 && s.level > 1 },
+	"depth from 40":     func(s site) bool { return s.depth >= 40 },
+	"context from 66":   func(s site) bool { return s.context() >= 66 },
+	"after 60 requests": func(s site) bool { return s.sequence > 60 },
+	"last 1024 tokens":  func(s site) bool { return s.token >= vocabularySize-1024 },
+	"tokens from 32768": func(s site) bool { return s.token >= 32768 },
+}
+
+// whereItActs is a change's mean KL over the followed positions that it touches, and stock's rounding noise there.
+func whereItActs(result *compare.Result, stock *record.Capture, acts string) (kl, noise float64, _ error) {
+	touches := sitesOf[acts]
+	if touches == nil {
+		return 0, 0, fmt.Errorf("changes.tsv says that it acts on %q, which is not known", acts)
+	}
+	sites, err := followedSites(result, stock)
+	sites = slices.DeleteFunc(sites, func(s site) bool { return !touches(s) })
+	if acts == "worst in 400" { // where the race fell is not recorded
+		slices.SortFunc(sites, func(a, b site) int { return int(math.Copysign(1, b.kl-a.kl)) })
+		sites = sites[:len(sites)/400]
+	}
+	for _, s := range sites {
+		kl, noise = kl+s.kl, noise+s.noise
+	}
+	return kl / float64(len(sites)), noise / float64(len(sites)), err
+}
+
+func followedSites(result *compare.Result, stock *record.Capture) (sites []site, _ error) {
+	tokens := map[string][]int32{}
+	first := record.PassKey{View: record.Timed, Phase: stock.Workload.Phases[0], Level: stock.Schedule.Levels[0], Run: 1}
+	err := stock.EachResponse(stock.Pass(first), func(r *record.Response) error {
+		tokens[r.Request] = r.IDs
+		return nil
+	})
+	for _, cell := range result.Cells {
+		views := cell.Comparison.Evidence.Views
+		followed := slices.IndexFunc(views, func(v *compare.View) bool { return v.Name == record.Followed })
+		if followed < 0 || len(views[followed].Slices) == 0 || views[followed].Slices[0].All.RoundingNoise == nil {
+			return nil, errors.New("it has no followed view, or no rounding probe")
+		}
+		view, from, impurity := views[followed], len(sites), 0.0
+		for _, trace := range view.Traces {
+			for i, kl := range trace.KL {
+				if impurity += float64(trace.Impurity[i]); !trace.Added && !math.IsNaN(float64(kl)) {
+					sites = append(sites, site{
+						cell.Level, trace.PromptTokens, i, trace.Sequence, tokens[trace.Sent][i],
+						float64(kl), float64(trace.Impurity[i]),
+					})
+				}
+			}
+		}
+		whole := view.Slices[0].All
+		for i := range sites[from:] {
+			sites[from+i].noise *= *whole.RoundingNoise * float64(whole.ObservedKL.Positions) / impurity
+		}
+	}
+	return sites, err
+}

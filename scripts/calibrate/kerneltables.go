@@ -1,0 +1,140 @@
+package main
+
+import (
+	"fmt"
+	"io"
+	"math"
+	"slices"
+	"strings"
+
+	"github.com/inferpair/inferpair/compare/gate"
+)
+
+// largeFault is the multiple of the rounding noise from which a fault must be caught.
+const largeFault = 3
+
+var kernelModels = []struct{ key, title string }{
+	{"s8", "SmolLM2 Q8_0"}, {"s4", "SmolLM2 Q4_0"}, {"s16", "SmolLM2 F16"}, {"g8", "Granite Q8_0"}, {"g4", "Granite Q4_0"},
+}
+
+func (p *kernelPair) large() bool { return p.faulty && p.kl >= largeFault*p.noise }
+
+func outcomeOf(verdict *gate.Verdict) gate.Status {
+	switch verdict.Numerics {
+	case gate.Different:
+		return gate.Fail
+	case gate.NumericsUndecided:
+		return gate.Inconclusive
+	default:
+		return gate.Pass
+	}
+}
+
+func (p *kernelPair) comesTo(status gate.Status) bool { return outcomeOf(p.verdict) == status }
+
+func (p *kernelPair) naming() naming {
+	var kinds []string
+	for _, finding := range p.verdict.Findings {
+		kinds = append(kinds, finding.Kind)
+	}
+	return naming{kinds, p.triggers}
+}
+
+// bySet has a row for the pairs that the rules were tuned on, and one for those that were set aside.
+func bySet(name string, pairs []*kernelPair, holds func(*kernelPair) bool) []group[*kernelPair] {
+	return []group[*kernelPair]{
+		{name + ", tuned on", keep(pairs, func(p *kernelPair) bool { return holds(p) && !p.aside })},
+		{name + ", **set aside**", keep(pairs, func(p *kernelPair) bool { return holds(p) && p.aside })},
+	}
+}
+
+func writeKernelTables(w io.Writer, pairs []*kernelPair) {
+	harmless := bySet("Harmless", pairs, func(p *kernelPair) bool { return !p.faulty })
+	large := bySet(fmt.Sprintf("Faults of %d times the noise or more", largeFault), pairs, (*kernelPair).large)
+	small := bySet("Smaller faults", pairs, func(p *kernelPair) bool { return p.faulty && !p.large() })
+	all := slices.Concat(harmless, large, small)
+	status := func(title string, status gate.Status, verdict func(*kernelPair) *gate.Verdict) column[*kernelPair] {
+		return column[*kernelPair]{title, func(p *kernelPair) bool { return outcomeOf(verdict(p)) == status }}
+	}
+	verdicts := func(verdict func(*kernelPair) *gate.Verdict) []column[*kernelPair] {
+		return []column[*kernelPair]{
+			status("Pass", gate.Pass, verdict), status("Inconclusive", gate.Inconclusive, verdict), status("Fail", gate.Fail, verdict),
+		}
+	}
+	writeTable(w, "Verdicts", "Change", verdicts(func(p *kernelPair) *gate.Verdict { return p.verdict }), all)
+	writeTable(w, "Other rules", "Change", []column[*kernelPair]{
+		{"Equal text fails", func(p *kernelPair) bool { return p.rules.Text }},
+		{"Top 5 fails", func(p *kernelPair) bool { return p.rules.TopFive }},
+		{"Mean logprob fails", func(p *kernelPair) bool { return p.rules.Logprob }},
+		{"Perplexity KL fails", func(p *kernelPair) bool { return *p.perplexityFails }},
+	}, having(all, func(p *kernelPair) bool { return p.perplexityFails != nil }))
+	writeTable(w, "With a reference", "Change", verdicts(func(p *kernelPair) *gate.Verdict { return p.withReference }),
+		having(all, func(p *kernelPair) bool { return p.withReference != nil }))
+	writeTable(w, "Triggers", "Change", triggerColumns((*kernelPair).naming), large)
+	writeEachPair(w, pairs)
+}
+
+func having(groups []group[*kernelPair], holds func(*kernelPair) bool) (kept []group[*kernelPair]) {
+	for _, g := range groups {
+		kept = append(kept, group[*kernelPair]{g.name, keep(g.results, holds)})
+	}
+	return kept
+}
+
+func writeEachPair(w io.Writer, pairs []*kernelPair) {
+	fmt.Fprint(w, "### Each pair\n\n| Change | Label |")
+	for _, model := range kernelModels {
+		fmt.Fprintf(w, " %s |", model.title)
+	}
+	fmt.Fprintf(w, "\n|---|---|%s\n", strings.Repeat("---|", len(kernelModels)))
+	for i, first := range pairs {
+		if i > 0 && pairs[i-1].name == first.name {
+			continue
+		}
+		label := map[bool]string{false: "harmless", true: "fault"}[first.faulty]
+		if first.aside {
+			label += ", set aside"
+		}
+		fmt.Fprintf(w, "| `%s` | %s |", first.name, label)
+		for _, model := range kernelModels {
+			at := slices.IndexFunc(pairs, func(p *kernelPair) bool { return p.name == first.name && p.model == model.key })
+			if at >= 0 {
+				fmt.Fprint(w, " ", pairs[at].summary())
+			}
+			fmt.Fprint(w, " |")
+		}
+		fmt.Fprintln(w)
+	}
+}
+
+func (p *kernelPair) summary() string {
+	text := string(outcomeOf(p.verdict))
+	switch multiple := p.kl / p.noise; {
+	case math.IsNaN(multiple):
+	case multiple < 10:
+		text += fmt.Sprintf(" %.1f×", multiple)
+	default:
+		text += fmt.Sprintf(" %.0f×", multiple)
+	}
+	if p.addedPrompts > 0 {
+		text += fmt.Sprintf(" +%d", p.addedPrompts)
+	}
+	if p.withReference != nil && outcomeOf(p.withReference) != outcomeOf(p.verdict) {
+		text += fmt.Sprintf(" (%s)", outcomeOf(p.withReference))
+	}
+	return text
+}
+
+func writeKernelMistakes(w io.Writer, pairs []*kernelPair) {
+	fmt.Fprint(w, "\n### Mistakes\n\n")
+	for _, p := range pairs {
+		right := p.comesTo(gate.Pass)
+		if p.faulty {
+			right = p.comesTo(gate.Fail) && p.naming().right()
+		}
+		if !right {
+			fmt.Fprintf(w, "- %s (KL %.2g where it acts, noise %.2g): %s, findings %v. %s\n",
+				p.dir, p.kl, p.noise, p.verdict.Numerics, p.naming().kinds, p.verdict.Reasons[0])
+		}
+	}
+}
