@@ -54,6 +54,7 @@ func (s *session) draftRequests() ([]record.Request, error) {
 	if err != nil {
 		return nil, err
 	}
+	s.namedLevels = len(s.plan.Levels) > 0
 	for _, levels := range [][]int{s.plan.Levels, set.Levels, defaultLevels} {
 		if len(levels) > 0 {
 			s.plan.Levels = slices.Compact(slices.Sorted(slices.Values(levels)))
@@ -64,7 +65,8 @@ func (s *session) draftRequests() ([]record.Request, error) {
 		Levels: s.plan.Levels, Runs: s.plan.Runs, Looks: len(looks(s.plan)), Warmup: s.plan.Warmup, Wave: s.plan.Wave,
 		TimingLogprobs: !s.plan.TimeWithoutLogprobs || s.plan.TopLogprobs == 0, IgnoreSpeed: s.plan.IgnoreSpeed,
 	}
-	return s.withFillers(set), nil
+	s.splitSupplements(&set, nil) // which of them are sent depends on the servers
+	return withFillers(set, s.highestStreams()), nil
 }
 
 func (s *session) adoptBaseline() error {

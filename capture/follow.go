@@ -42,10 +42,10 @@ func (s *side) teacherForcer(ctx context.Context, key record.PassKey) (answerFun
 		sent, script := time.Now(), scripts.of(request)
 		// It does not matter which kernels a reference takes, and following might not reach the end.
 		if can := s.server.Supports; key.View == record.Scored || s.isReference() && can.PromptScoring && !can.ForcedDecoding {
-			return s.score(ctx, request, script), sent
+			return s.score(ctx, request, script, nonce), sent
 		}
 		response := s.follow(ctx, request, script, 0, nonce)
-		if response != nil && key.Level == s.session.schedule.Levels[0] {
+		if response != nil && key.Level == s.session.levelsOf(key.Phase)[0] {
 			response.PromptIDs = s.alignedPrompt(ctx, request, script)
 		}
 		return response, sent
@@ -53,7 +53,7 @@ func (s *side) teacherForcer(ctx context.Context, key record.PassKey) (answerFun
 }
 
 // score has the server score stock's tokens as a prompt. It is nil if there are none, or their context is unknown.
-func (s *side) score(ctx context.Context, request *record.Request, script script) *record.Response {
+func (s *side) score(ctx context.Context, request *record.Request, script script, nonce string) *record.Response {
 	prompt := s.alignedPrompt(ctx, request, script)
 	if !scriptsHaveIDs(s.session.teacher) {
 		// Any tokens will do for scoring as long as both sides get the same, which compare checks.
@@ -62,9 +62,14 @@ func (s *side) score(ctx context.Context, request *record.Request, script script
 	if len(script.ids) == 0 || prompt == nil {
 		return nil
 	}
-	alternatives := s.session.workload.TopLogprobs
-	response := s.client.Score(ctx, slices.Concat(prompt, script.ids), len(prompt), alternatives, rand.Text())
-	response.PromptTokens, response.OutputTokens = &script.promptTokens, nil
+	supplement, salt := s.session.workload.Supplement(request.Phase), rand.Text()
+	warm := request.ReuseCache && supplement != nil && supplement.ScoresCached
+	if warm {
+		s.prime(ctx, request, nonce)
+		salt = s.call(request, 0, nonce).CacheSalt
+	}
+	response := s.client.Score(ctx, slices.Concat(prompt, script.ids), len(prompt), s.session.workload.TopLogprobs, salt)
+	response.PromptTokens, response.OutputTokens, response.Warm = &script.promptTokens, nil, warm
 	return &response
 }
 

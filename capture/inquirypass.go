@@ -59,7 +59,7 @@ func (s *side) inquiryPlan(ctx context.Context, key record.PassKey) (*passPlan, 
 // inquiryLevel is the concurrency of such a pass. A fault may need the level where it was seen, so the patched side
 // stays there. Stock goes round the other levels, because another batch changes its rounding too.
 func (s *side) inquiryLevel(key record.PassKey) int {
-	levels := s.session.schedule.Levels
+	levels := s.session.levelsOf(key.Phase)
 	if !s.isTeacher() || key.View == record.Added {
 		return key.Level
 	}

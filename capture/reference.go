@@ -48,6 +48,6 @@ func (s *session) captureReference(ctx context.Context) error {
 func (s *session) referencePasses() []record.PassKey {
 	oneScript := s.teacher.Schedule.OneScript && s.teacher.Schedule.Baseline == ""
 	return slices.DeleteFunc(s.passes(record.Followed, 1, 1), func(key record.PassKey) bool {
-		return oneScript && key.Level != s.schedule.Levels[0]
+		return oneScript && key.Level != s.levelsOf(key.Phase)[0]
 	})
 }

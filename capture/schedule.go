@@ -101,11 +101,14 @@ func (s *session) turns(first, last int) []turn {
 func (s *session) passes(view record.View, firstRun, lastRun int) []record.PassKey {
 	var passes []record.PassKey
 	for run := firstRun; run <= lastRun; run++ {
-		levels := slices.Clone(s.schedule.Levels)
-		if run%2 == 0 {
-			slices.Reverse(levels) // so that a fault of high concurrency is not mistaken for one that comes with age
-		}
 		for _, phase := range s.workload.Phases {
+			levels := slices.Clone(s.levelsOf(phase))
+			if run%2 == 0 {
+				slices.Reverse(levels) // so that a fault of high concurrency is not mistaken for one that comes with age
+			}
+			if view == record.Timed && run > s.workload.RunsOf(phase, run) {
+				continue
+			}
 			for _, level := range levels {
 				passes = append(passes, record.PassKey{View: view, Phase: phase, Level: level, Run: run})
 			}
@@ -165,7 +168,7 @@ func (s *session) forcedPasses(side *side) []record.PassKey {
 	}
 	if s.plan.RoundingProbe && side == s.sides[0] {
 		passes = append(passes, slices.DeleteFunc(s.passes(record.Probe, 1, 2), func(key record.PassKey) bool {
-			return key.Level != s.schedule.Levels[0]
+			return key.Level != s.levelsOf(key.Phase)[0]
 		})...)
 	}
 	return passes

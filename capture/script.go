@@ -35,7 +35,7 @@ func (s scripts) of(request *record.Request) script {
 // firstAnswers is the pass whose tokens a teacher-forced pass of this side takes.
 func (s *side) firstAnswers(author *record.Capture, key record.PassKey) record.PassKey {
 	if s.writer.Schedule.OneScript {
-		key.Level = author.Schedule.Levels[0]
+		key.Level = s.session.levelsOf(key.Phase)[0]
 	}
 	key.View, key.Run = author.ScriptView(), 1
 	return key

@@ -1,7 +1,6 @@
 package capture
 
 import (
-	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -27,6 +26,8 @@ type session struct {
 	workload record.Workload
 	schedule record.Schedule
 	notes    []string
+	// namedLevels says that the plan gave the concurrencies, and not a suite.
+	namedLevels bool
 
 	passesRemaining int
 	warned          []string
@@ -150,10 +151,13 @@ func (s *session) prepare(ctx context.Context) error {
 
 // pairing is the mark shared by captures whose runs are interleaved. A capture taken alone has none.
 func (s *session) pairing() string {
-	if len(s.sides) == 1 {
+	switch first := s.sides[0]; {
+	case len(s.sides) == 1:
 		return ""
+	case first.begun():
+		return first.writer.Schedule.Pairing // a stock that was taken alone is continued as such
 	}
-	return cmp.Or(s.sides[0].writer.Schedule.Pairing, rand.Text())
+	return rand.Text()
 }
 
 func (s *session) markComplete(complete bool) error {

@@ -103,6 +103,7 @@ func (s *session) compose(servers []record.Server, tokenize workload.Tokenizer) 
 	if err != nil {
 		return settled{}, err
 	}
+	supplements := s.splitSupplements(&set, servers)
 	shared := record.Workload{
 		API: api, TopLogprobs: s.plan.TopLogprobs, Seed: s.plan.Source.Seed, Phases: set.Phases,
 		FixedLength: all(func(c record.Capabilities) bool { return c.IgnoreEOS }),
@@ -118,7 +119,11 @@ func (s *session) compose(servers []record.Server, tokenize workload.Tokenizer) 
 		notes = append(notes, fmt.Sprintf(fewerAlternatives, s.plan.TopLogprobs, shared.TopLogprobs))
 	}
 	shared.Fingerprint = workload.Fingerprint(set.Requests, shared)
-	return settled{shared, s.withFillers(set), notes}, nil
+	composed := settled{shared, withFillers(set, s.highestStreams()), notes}
+	for _, part := range supplements {
+		composed.add(part)
+	}
+	return composed, nil
 }
 
 // knownServer is the latest that is known of the side's server without starting it, or nil.
@@ -185,10 +190,13 @@ func usedAPIs(requests []record.Request, textAPI record.API) (used []record.API)
 	return used
 }
 
-// withFillers copies requests where a phase has too few to occupy the highest level.
-func (s *session) withFillers(set workload.Set) []record.Request {
+func (s *session) highestStreams() int {
+	return pacerFor(s.schedule, slices.Max(s.schedule.Levels)).streams()
+}
+
+// withFillers copies requests where a phase has too few to occupy so many streams.
+func withFillers(set workload.Set, highest int) []record.Request {
 	requests, taken := set.Requests, map[string]bool{}
-	highest := pacerFor(s.schedule, slices.Max(s.schedule.Levels)).streams()
 	for _, phase := range set.Phases {
 		var largest []*record.Request
 		for _, stage := range stagesOf(requests, record.PassKey{Phase: phase}) {

@@ -35,7 +35,7 @@ func pace(seconds float64) func(int, int) float64 { return func(int, int) float6
 func TestMetricsByHand(t *testing.T) {
 	flipped := []float64{0.25, 0.5, 0.125, 0.0625, 0.03125}
 	result := compared(t,
-		synthetic.Spec{Prompts: 2, Tokens: 4, Runs: 1, SecondsPerToken: pace(0.1)},
+		synthetic.Spec{Prompts: 2, Tokens: 4, Runs: 1, SecondsPerToken: pace(0.1), Unprobed: true},
 		synthetic.Spec{Prompts: 2, Tokens: 4, Runs: 1, SecondsPerToken: pace(0.08), Probabilities: func(at synthetic.Position) []float64 {
 			switch {
 			case at.Prompt == 1 && at.Index == 1:

@@ -54,6 +54,21 @@ func checkReference(stock, patched, reference *record.Capture) error {
 	return nil
 }
 
+// sharedPhases lists the phases that both captures have, and apart from them the supplements that only one has.
+func sharedPhases(stock, patched *record.Workload) (shared, unshared []string) {
+	for _, phase := range slices.Concat(stock.Phases, patched.Phases) {
+		ours, theirs := stock.Supplement(phase), patched.Supplement(phase)
+		switch {
+		case slices.Contains(shared, phase) || slices.Contains(unshared, phase):
+		case ours == nil && theirs == nil || ours != nil && theirs != nil && *ours == *theirs:
+			shared = append(shared, phase)
+		default:
+			unshared = append(unshared, phase)
+		}
+	}
+	return shared, unshared
+}
+
 // swapped says that the first capture is the patched one and the second is stock. Last release's patched capture
 // may well be this release's stock, so a capture that was taken against the first is never its stock.
 func swapped(first, second *record.Capture) bool {
@@ -83,12 +98,14 @@ func workloadDifference(stock, patched *record.Capture) string {
 	difference := cmp.Or(
 		differ("API", a.API, b.API), differ("top logprobs", a.TopLogprobs, b.TopLogprobs),
 		differ("seed", a.Seed, b.Seed), differ("fixed length", a.FixedLength, b.FixedLength),
-		differ("phases", a.Phases, b.Phases),
+		differ("phases", a.OwnPhases(), b.OwnPhases()),
 		differ("concurrency", stock.Schedule.Levels, patched.Schedule.Levels),
 		differ("waves", stock.Schedule.Wave, patched.Schedule.Wave),
 		differ("timing logprobs", stock.Schedule.TimingLogprobs, patched.Schedule.TimingLogprobs),
-		differ("request count", stock.Requests.Lines, patched.Requests.Lines),
 	)
+	if len(a.Supplements)+len(b.Supplements) == 0 {
+		difference = cmp.Or(difference, differ("request count", stock.Requests.Lines, patched.Requests.Lines))
+	}
 	if difference == "" && a.Fingerprint != b.Fingerprint {
 		difference = "their prompts or --max-tokens differ"
 	}

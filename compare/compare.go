@@ -26,7 +26,9 @@ func Captures(stock, patched *record.Capture, options Options) (*Result, error) 
 	}
 	result := &Result{TextOnly: stock.Workload.TopLogprobs == 0, Design: designOf(stock, patched)}
 	var cellWarnings, stockWarnings, patchedWarnings []string
-	for _, phase := range stock.Workload.Phases {
+	var phases []string
+	phases, result.UnsharedPhases = sharedPhases(&stock.Workload, &patched.Workload)
+	for _, phase := range phases {
 		cells, err := pair.comparePhase(phase, result.Design)
 		if err != nil {
 			return nil, err
@@ -62,7 +64,7 @@ func Show(capture *record.Capture, options Options) (*Result, error) {
 	result := &Result{TextOnly: capture.Workload.TopLogprobs == 0}
 	var cellWarnings []string
 	for _, phase := range capture.Workload.Phases {
-		for _, level := range capture.Schedule.Levels {
+		for _, level := range capture.Workload.LevelsOf(phase, capture.Schedule.Levels) {
 			cell, err := side.cellAlone(phase, level)
 			if err != nil {
 				return nil, err
@@ -77,8 +79,9 @@ func Show(capture *record.Capture, options Options) (*Result, error) {
 }
 
 func newCell(capture *record.Capture, phase string, level int) *Cell {
-	if len(capture.Workload.Phases) == 1 {
-		phase = ""
+	supplement := capture.Workload.Supplement(phase) != nil
+	if len(capture.Workload.OwnPhases()) == 1 && !supplement {
+		phase = "" // its keys are what they were before the suite had supplements
 	}
-	return &Cell{Phase: phase, Level: level}
+	return &Cell{Phase: phase, Level: level, Supplement: supplement}
 }

@@ -68,7 +68,7 @@ func (p *pair) comparePhase(name string, design Design) (cells []*Cell, err erro
 	if err != nil {
 		return nil, err
 	}
-	for i, level := range p.stock.Schedule.Levels {
+	for i, level := range p.stock.Workload.LevelsOf(name, p.stock.Schedule.Levels) {
 		evidence, err := p.evidence(record.PassKey{Phase: name, Level: level}, inspections[level])
 		if err != nil {
 			return nil, err
@@ -100,8 +100,9 @@ func (p *pair) cell(phase string, level int, design Design) (*Cell, error) {
 // evidence is what a cell's answers show apart from their distributions.
 func (p *pair) evidence(key record.PassKey, inspection *behaviour.Inspection) (*Evidence, error) {
 	requests, prompts := p.requests.SentIn(key)
+	runs := p.stock.Workload.RunsOf(key.Phase, min(p.stock.Schedule.FreeRuns(), p.patched.Schedule.FreeRuns()))
 	evidence := &Evidence{
-		Prompts: prompts, Pairs: requests * min(p.stock.Schedule.FreeRuns(), p.patched.Schedule.FreeRuns()),
+		Prompts: prompts, Pairs: requests * runs,
 		UsablePairs: inspection.UsablePairs, SameTextPairs: inspection.SameTextPairs, Sampled: inspection.Sampled,
 		TokensAsked: inspection.TokensAsked, TokensGenerated: inspection.TokensGenerated,
 		HiddenLogprobs: (*HiddenLogprobs)(inspection.Hidden()), Views: []*View{},

@@ -23,6 +23,8 @@ type Result struct {
 	Design      Design       // how speed was sampled
 	Differences []Difference // between the two servers and their machines
 	Warnings    []string
+	// UnsharedPhases are supplements that were not compared, because the captures do not both have the same.
+	UnsharedPhases []string
 }
 
 // Side describes one server's capture or result file. Its label differs from the other side's.
@@ -60,8 +62,11 @@ type Design struct {
 
 // Cell is one phase at one concurrency.
 type Cell struct {
-	Phase      string // empty when the result has only one
-	Level      int
+	Phase string // empty when the workload has only one, apart from its supplements
+	Level int
+	// Supplement marks a phase that only adds to what is tested. It needs no set amount of evidence, and its speed
+	// is not judged.
+	Supplement bool
 	Stock      *Setting    // nil if that side lacks the cell
 	Patched    *Setting    // likewise
 	Comparison *Comparison // nil unless both sides have it

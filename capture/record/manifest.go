@@ -65,6 +65,8 @@ type Workload struct {
 	Seed        int64    `json:"seed"`
 	FixedLength bool     `json:"fixed_length"` // the server was told to ignore end-of-sequence
 	Phases      []string `json:"phases"`
+	// Supplements are the last of those phases, if any. The fingerprint above leaves them out.
+	Supplements []Supplement `json:"supplements,omitempty"`
 }
 
 // Schedule is how the workload was driven.

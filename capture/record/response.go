@@ -38,6 +38,8 @@ type Response struct {
 	Decoded Ints[int32] `json:"decoded,omitempty"`
 	// Forced says that the server was made to take stock's tokens, so they need not be its best.
 	Forced bool `json:"forced,omitempty"`
+	// Warm says that a prompt was scored after its beginning had been cached.
+	Warm bool `json:"warm,omitempty"`
 	// Border is set in the views that move it: so many of stock's tokens went into the prompt, and have no entry.
 	Border int `json:"border,omitempty"`
 	// PromptIDs is the server's tokenisation of the prompt, kept in the followed view at the lowest level.

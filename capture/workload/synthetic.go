@@ -54,6 +54,9 @@ func synthetic(source Source, tokenize Tokenizer) (Set, error) {
 const (
 	syntheticStream = iota + 1
 	thoroughStream
+	batchStream
+	longStream
+	cachedStream
 )
 
 // An author writes distinct passages of given token lengths. It keeps its first error and then writes nothing.

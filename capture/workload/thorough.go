@@ -37,7 +37,7 @@ const (
 
 // thorough makes requests that can set off each known trigger of kernel bugs.
 func thorough(source Source, tokenize Tokenizer) (Set, error) {
-	context := min(cmp.Or(source.MaxContext, defaultContext), largestContext)
+	context := thoroughContext(source)
 	if context < leastContext {
 		return Set{}, fmt.Errorf("the thorough suite needs a context of %d tokens and has %d: raise the limit or choose another suite", leastContext, context)
 	}
@@ -49,6 +49,7 @@ func thorough(source Source, tokenize Tokenizer) (Set, error) {
 	}
 
 	plan := thoroughPlan{
+		phase:  "thorough",
 		author: newAuthor(source.Seed, thoroughStream, tokenize),
 		random: rand.New(rand.NewPCG(uint64(source.Seed), thoroughStream)),
 		output: output,
@@ -83,7 +84,12 @@ func thorough(source Source, tokenize Tokenizer) (Set, error) {
 	return set, nil
 }
 
+func thoroughContext(source Source) int {
+	return min(cmp.Or(source.MaxContext, defaultContext), largestContext)
+}
+
 type thoroughPlan struct {
+	phase    string
 	author   *author
 	random   *rand.Rand
 	output   int
@@ -91,7 +97,7 @@ type thoroughPlan struct {
 }
 
 func (p *thoroughPlan) add(prompt passage, name string, request record.Request) {
-	request.ID, request.Phase, request.MaxTokens = "thorough-"+name, "thorough", p.output
+	request.ID, request.Phase, request.MaxTokens = p.phase+"-"+name, p.phase, p.output
 	request.Prompt, request.PromptIDs = prompt.text, prompt.ids
 	p.requests = append(p.requests, request)
 }

@@ -21,6 +21,7 @@ type Source struct {
 	ForceMaxTokens bool  // MaxTokens also replaces what a file names
 	MaxContext     int   // tokens that prompt and output of the thorough suite stay within; 0 is 4096
 	Seed           int64
+	Supplements    bool // add the phases that the thorough suite has gained since its release
 }
 
 // Tokenizer gives a server's token ids for a text, with its beginning-of-sequence token.
@@ -32,6 +33,8 @@ type Set struct {
 	Phases   []string         // in order of first use
 	Levels   []int            // the concurrencies that a suite suggests, or nil
 	Notes    []string         // what was changed or left out, for the user
+	// Supplements names those of the phases that are. They have no fingerprints yet.
+	Supplements []record.Supplement
 }
 
 const (
@@ -73,6 +76,9 @@ func assemble(source Source, tokenize Tokenizer, fromFile builder) (Set, error) 
 			return Set{}, err
 		}
 		parts = append(parts, build)
+	}
+	if source.Supplements && slices.Contains(source.Suites, "thorough") {
+		parts = append(parts, supplements)
 	}
 	if len(source.PromptTokens) > 0 {
 		parts = append(parts, synthetic)
@@ -137,7 +143,7 @@ func (s *Set) join(part Set, source Source) error {
 	if part.Levels != nil {
 		s.Levels = part.Levels
 	}
-	s.Notes = append(s.Notes, part.Notes...)
+	s.Notes, s.Supplements = append(s.Notes, part.Notes...), append(s.Supplements, part.Supplements...)
 	return nil
 }
 

@@ -14,7 +14,9 @@ func Judge(result *compare.Result, policy Policy) (*Verdict, error) {
 	}
 	var levels []int
 	for _, cell := range result.Cells {
-		levels = append(levels, cell.Level)
+		if !cell.Supplement {
+			levels = append(levels, cell.Level)
+		}
 	}
 	if err := policy.CheckLevels(slices.Compact(slices.Sorted(slices.Values(levels)))); err != nil {
 		return nil, err

@@ -85,7 +85,7 @@ func labelSlice(s subject, view *compare.View, slice *compare.Slice) SliceResult
 
 func speedLabel(s subject) Speed {
 	switch change, _ := changeOf(s.cell, compare.MetricThroughput); {
-	case s.result.Design.NotJudged != "":
+	case s.result.Design.NotJudged != "" || s.cell.Supplement:
 		return NotJudged
 	case change == nil || change.CI95 == nil:
 		return NoInterval

@@ -16,6 +16,18 @@ import (
 // notCovered says what the comparison cannot speak for.
 func notCovered(whole subject) []string {
 	sentences := reachOf(whole).limits()
+	if phases := whole.result.UnsharedPhases; len(phases) > 0 {
+		sentences = append(sentences, "Not compared, since the captures do not both have them: "+prose.List(phases)+".")
+	}
+	for _, cell := range whole.result.Cells {
+		if !cell.Supplement {
+			continue
+		}
+		// Eight long answers are all that a supplement is meant to have, so their number is no gap.
+		for _, gap := range apply([]rule{loadNotMet, fewPositionsScored}, whole.at(cell)) {
+			sentences = append(sentences, "At "+cell.Name()+", "+gap.why.String())
+		}
+	}
 	if reason := whole.result.Design.NotJudged; reason != "" {
 		sentences = append(sentences, "Speed was not judged: "+reason+".")
 	}
@@ -37,15 +49,19 @@ func reachOf(whole subject) reach {
 	r := reach{fewestPrompts: math.MaxInt, leastCoverage: 1}
 	var judged []string
 	for _, cell := range whole.result.Cells {
-		r.highestLevel = max(r.highestLevel, cell.Level)
+		if !cell.Supplement || loadNotMet(whole.at(cell)) == nil {
+			r.highestLevel = max(r.highestLevel, cell.Level)
+		}
 		main := lookup.MainView(cell)
 		if main == nil {
 			continue
 		}
 		r.sampled, r.unaligned = r.sampled || cell.Comparison.Evidence.Sampled, r.unaligned+main.Unaligned
-		r.fewestPrompts = min(r.fewestPrompts, main.Slices[0].All.ObservedKL.Units)
+		if !cell.Supplement {
+			r.fewestPrompts = min(r.fewestPrompts, main.Slices[0].All.ObservedKL.Units)
+			r.leastCoverage = min(r.leastCoverage, decodeCoverage(cell))
+		}
 		r.longestAnswer = max(r.longestAnswer, cell.Comparison.Evidence.LongestAnswer)
-		r.leastCoverage = min(r.leastCoverage, decodeCoverage(cell))
 		for _, view := range lookup.Views(cell) {
 			r.longestContext = max(r.longestContext, view.LongestContext)
 			r.longestDecode = max(r.longestDecode, view.LongestDecode)

@@ -75,7 +75,7 @@ func weighKL(s subject, view *compare.View, slice *compare.Slice, divergence *co
 func isSmall(cell *compare.Cell, view *compare.View, slice *compare.Slice) bool {
 	// One run has a fraction of the view's data, so its interval is always wider. If that held back a pass,
 	// more runs would make a pass less likely.
-	if slice.Kind == compare.SliceRun || slice.Kind == compare.SliceLate {
+	if slice.Kind == compare.SliceRun || slice.Kind == compare.SliceLate || cell.Supplement {
 		return true
 	}
 	most := 0

@@ -56,7 +56,7 @@ func TestStretches(t *testing.T) {
 			patched: smallStretch, want: gate.WithinTolerance,
 		},
 		"stock that was not repeated": {
-			stock:   spec{Runs: 1},
+			stock:   spec{Runs: 1, Unprobed: true},
 			patched: diverging(0.006, func(at position) bool { return at.Prompt == 5 }),
 			want:    gate.NumericsUndecided, reason: "stock was not repeated",
 		},

@@ -16,13 +16,13 @@ var (
 	// numericsRules look at one cell. Their rulings together make its "numerics" check.
 	numericsRules = []rule{
 		noPositions,
-		withEvidence(faultyAnswers, loadNotMet, timedTextDiffers, textDiffers, logprobsHidden),
+		withEvidence(faultyAnswers, outsideSupplements(loadNotMet), timedTextDiffers, textDiffers, logprobsHidden),
 		inEachView(meanKL, heavyAnswer, grossEvents, tokenBand),
-		withEvidence(stretches, notExact, tooLittleEvidence, fewPositionsScored),
+		withEvidence(stretches, notExact, outsideSupplements(tooLittleEvidence, fewPositionsScored)),
 	}
 
 	// speedRules look at one cell. Each of their rulings is a check of its own, and they also report what passes.
-	speedRules = []rule{provenLoss, limitsMet}
+	speedRules = []rule{outsideSupplements(provenLoss, limitsMet)}
 )
 
 // A rule is a pure function from evidence and policy to rulings. It returns none if it has nothing to say.
@@ -75,6 +75,16 @@ func apply(rules []rule, s subject) (rulings []ruling) {
 func withEvidence(rules ...rule) rule {
 	return func(s subject) []ruling {
 		if s.evidence() == nil {
+			return nil
+		}
+		return apply(rules, s)
+	}
+}
+
+// outsideSupplements confines rules to the workload's own phases. What a supplement lacks is listed as not covered.
+func outsideSupplements(rules ...rule) rule {
+	return func(s subject) []ruling {
+		if s.cell.Supplement {
 			return nil
 		}
 		return apply(rules, s)

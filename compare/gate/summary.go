@@ -20,7 +20,11 @@ func passingReason(cell *compare.Cell, level *Level) string {
 		return fmt.Sprintf("the text is equal in %s; this is text only, with no logprob compared.",
 			prose.Plural(pairs, "pair"))
 	}
-	kl := lookup.Judged(&lookup.MainView(cell).Slices[0].All)
+	main := lookup.MainView(cell)
+	if main == nil || main.Slices[0].All.ObservedKL.CI95 == nil {
+		return "too little could be scored to show a difference." // which only a supplement may pass on
+	}
+	kl := lookup.Judged(&main.Slices[0].All)
 	if reference := cell.Comparison.Reference; reference != nil && kl.CI95[1] > *level.Margin {
 		return fmt.Sprintf("observed KL is %s nats, but %s.", prose.Nats(kl.Mean), nearnessOf(reference))
 	}

@@ -9,7 +9,9 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strconv"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -21,7 +23,8 @@ import (
 )
 
 var workloadFlags = []string{
-	"--suite", "thorough", "--max-context", "256", "--max-tokens", "24", "--concurrency", "1,3,8", "--runs", "2", "--warmup", "1",
+	"--suite", "thorough", "--max-context", "256", "--max-tokens", "24", "--concurrency", "1,3,8", "--runs", "2",
+	"--warmup", "1", "--extra-phases=false", "--prompt-scoring=false",
 }
 
 const (
@@ -31,12 +34,15 @@ const (
 	gather = 25 * time.Millisecond
 )
 
-// folder is the work folder: SEED/stock-MODEL and SEED/NAME-ATTEMPT are captures, and SEED/NAME.json is their truth.
+// folder is the work folder: SEED/stock-MODEL is a capture, SEED/NAME-ATTEMPT is a run that began with a copy of it,
+// and SEED/NAME.json is the truth about those runs.
 type folder struct {
 	dir, binary string
 	jobs        int
 	trials      []trial
-	stocks      sync.Map // folder to func() error, which captures it once
+	// stocks maps a stock's folder to a func() (*engine.Server, error), which starts and captures it once.
+	// It stays up, since a run may have more to ask it.
+	stocks sync.Map
 }
 
 // truth is what is known about a patched capture without asking the verdict.
@@ -54,7 +60,12 @@ func (f *folder) path(t trial, name string) string {
 	return filepath.Join(f.dir, strconv.FormatInt(t.config.Seed, 10), name)
 }
 
-func (f *folder) stockDir(t trial) string { return f.path(t, "stock-"+t.patch.Stock) }
+func (f *folder) stockDir(t trial) string {
+	if t.config.Quantised {
+		return f.path(t, "stock-quantised-"+t.patch.Stock)
+	}
+	return f.path(t, "stock-"+t.patch.Stock)
+}
 
 // truths returns nothing for a trial that has not been captured.
 func (f *folder) truths(t trial) (truths []truth, err error) {
@@ -88,6 +99,11 @@ func (f *folder) capture(ctx context.Context, limit time.Duration, progress io.W
 		fmt.Fprintf(progress, "%d/%d %s\n", i+1, len(f.trials), f.path(t, t.name))
 		return nil
 	})
+	for _, start := range f.stocks.Range {
+		if server, _ := start.(func() (*engine.Server, error))(); server != nil {
+			err = errors.Join(err, server.Close())
+		}
+	}
 	if left.Load() > 0 {
 		fmt.Fprintf(progress, "The time limit left %d of %d patches to capture; run this again to go on.\n", left.Load(), len(f.trials))
 	}
@@ -95,8 +111,9 @@ func (f *folder) capture(ctx context.Context, limit time.Duration, progress io.W
 }
 
 func (f *folder) captureTrial(ctx context.Context, t trial) error {
-	once, _ := f.stocks.LoadOrStore(f.stockDir(t), sync.OnceValue(func() error { return f.captureStock(ctx, t) }))
-	if err := once.(func() error)(); err != nil {
+	once, _ := f.stocks.LoadOrStore(f.stockDir(t), sync.OnceValues(func() (*engine.Server, error) { return f.startStock(ctx, t) }))
+	stockServer, err := once.(func() (*engine.Server, error))()
+	if err != nil {
 		return err
 	}
 	stock, err := record.Open(f.stockDir(t))
@@ -113,11 +130,11 @@ func (f *folder) captureTrial(ctx context.Context, t trial) error {
 	for attempt := 1; attempt <= attempts; attempt++ {
 		result := truth{Capture: fmt.Sprintf("%s-%d", t.name, attempt), Config: config}
 		dir := f.path(t, result.Capture)
-		result.Divergence, err = f.captureServer(ctx, config, dir, "--label", "patched", "--baseline", stock.Dir)
+		result.Divergence, err = f.run(ctx, config, dir, stock, stockServer.URL())
 		if err != nil {
 			return err
 		}
-		if result.Rules, err = applyRules(stock, dir); err != nil {
+		if result.Rules, err = applyRules(stock, filepath.Join(dir, "patched")); err != nil {
 			return err
 		}
 		truths = append(truths, result)
@@ -131,31 +148,52 @@ func (f *folder) captureTrial(ctx context.Context, t trial) error {
 	return writeJSON(f.path(t, t.name+".json"), truths)
 }
 
-func (f *folder) captureStock(ctx context.Context, t trial) error {
+// startStock serves a trial's stock, at the address that its capture has if there is one already.
+func (f *folder) startStock(ctx context.Context, t trial) (*engine.Server, error) {
+	config := engine.Config{Seed: t.config.Seed, Patch: t.patch.Name, Quantised: t.config.Quantised}
 	if stock, err := record.Open(f.stockDir(t)); err == nil && stock.Complete {
-		return nil
+		config.Address = strings.TrimPrefix(stock.Server.URL, "http://")
+		return startEngine(config)
 	}
-	flags := append([]string{"--label", "stock", "--follow", "--seed", strconv.FormatInt(t.config.Seed, 10)}, workloadFlags...)
-	_, err := f.captureServer(ctx, engine.Config{Seed: t.config.Seed, Patch: t.patch.Name}, f.stockDir(t), flags...)
-	return err
+	server, err := startEngine(config)
+	if err != nil {
+		return nil, err
+	}
+	if err := os.RemoveAll(f.stockDir(t)); err != nil {
+		return server, err
+	}
+	return server, f.inferpair(ctx, config, "capture", "--url", server.URL(), "--follow", "--out", f.stockDir(t))
 }
 
-// captureServer replaces whatever an interrupted attempt left in dir.
-func (f *folder) captureServer(ctx context.Context, config engine.Config, dir string, flags ...string) (engine.Divergence, error) {
-	if err := errors.Join(os.RemoveAll(dir), os.MkdirAll(filepath.Dir(dir), 0o755)); err != nil {
+func startEngine(config engine.Config) (*engine.Server, error) {
+	config.Gather, config.FlushEvery = gather, gather
+	return engine.Start(config)
+}
+
+// run replaces whatever an interrupted attempt left in dir.
+func (f *folder) run(
+	ctx context.Context, config engine.Config, dir string, stock *record.Capture, stockURL string,
+) (engine.Divergence, error) {
+	if err := errors.Join(os.RemoveAll(dir), os.CopyFS(filepath.Join(dir, "stock"), os.DirFS(stock.Dir))); err != nil {
 		return engine.Divergence{}, err
 	}
-	config.Gather, config.FlushEvery = gather, gather
-	server, err := engine.Start(config)
+	server, err := startEngine(config)
 	if err != nil {
 		return engine.Divergence{}, err
 	}
 	defer server.Close()
-	arguments := append([]string{"capture", "--url", server.URL(), "--out", dir, "--prompt-scoring=false"}, flags...)
-	if output, err := f.command(ctx, arguments...).CombinedOutput(); err != nil {
-		return engine.Divergence{}, fmt.Errorf("%s capture: %w: %s", f.binary, err, output[max(len(output)-600, 0):])
+	err = f.inferpair(ctx, config, "run", "--stock", stockURL, "--patched", server.URL(), "--resume", "--out", dir)
+	return server.Divergence(), err
+}
+
+// inferpair sends the calibration's workload. Any verdict will do, so only the exit code of an error is one.
+func (f *folder) inferpair(ctx context.Context, config engine.Config, arguments ...string) error {
+	arguments = slices.Concat(arguments, workloadFlags, []string{"--seed", strconv.FormatInt(config.Seed, 10)})
+	output, err := f.command(ctx, arguments...).CombinedOutput()
+	if exit, ok := errors.AsType[*exec.ExitError](err); err == nil || ok && (exit.ExitCode() == 1 || exit.ExitCode() == 3) {
+		return nil
 	}
-	return server.Divergence(), nil
+	return fmt.Errorf("%s %s: %w: %s", f.binary, arguments[0], err, output[max(len(output)-600, 0):])
 }
 
 func (f *folder) command(ctx context.Context, arguments ...string) *exec.Cmd {

@@ -21,6 +21,8 @@ func (s span) holds(multiple float64) bool { return s.low <= multiple && multipl
 var (
 	// band is where a fault must be caught.
 	band = span{3, 30}
+	// quantisedBand is the same where rounding noise alone is near a margin.
+	quantisedBand = span{6, 30}
 	// outside completes the curve of detection against size.
 	outside = []span{{0.1, 0.3}, {0.3, 1}, {1, 3}, {30, 100}}
 )
@@ -32,12 +34,14 @@ type seedSet struct {
 	harmless, inBand, outside, noKL int
 	// ownStock is for the harmless patches that cost a stock capture of their own.
 	ownStock int
-	tuning   bool
+	// quantised is for the trials with quantised activations, harmless and faulty.
+	quantised int
+	tuning    bool
 }
 
 var seedSets = map[string]seedSet{
-	"tune":   {firstSeed: 1, harmless: 4, ownStock: 4, inBand: 4, outside: 2, noKL: 4, tuning: true},
-	"report": {firstSeed: 3001, harmless: 44, ownStock: 20, inBand: 22, outside: 6, noKL: 20},
+	"tune":   {firstSeed: 1, harmless: 4, ownStock: 4, inBand: 4, outside: 2, noKL: 4, quantised: 2, tuning: true},
+	"report": {firstSeed: 3001, harmless: 44, ownStock: 20, inBand: 22, outside: 6, noKL: 20, quantised: 6},
 }
 
 // thresholds are the ranges that faults' parameters are drawn from, all within the workload's reach.
@@ -82,7 +86,7 @@ func plan(setName string, only []string) ([]trial, error) {
 }
 
 func (s seedSet) trials(index, kind int, patch engine.Patch) (trials []trial) {
-	add := func(name string, sizes span) {
+	add := func(name string, sizes span) *trial {
 		seed, hash := s.firstSeed+int64(index), fnv.New64a()
 		_, _ = hash.Write([]byte(name)) // cannot fail
 		random := rand.New(rand.NewPCG(uint64(seed), hash.Sum64()))
@@ -97,6 +101,11 @@ func (s seedSet) trials(index, kind int, patch engine.Patch) (trials []trial) {
 			t.config.Beneath, t.config.Parameter = beneath[random.IntN(len(beneath))], s.threshold(patch, random)
 		}
 		trials = append(trials, t)
+		return &trials[len(trials)-1]
+	}
+	if index < s.quantised && patch.Stock == "dense" && !patch.NoKL {
+		sizes := map[bool]span{false: {1, 1}, true: quantisedBand}[patch.Faulty]
+		add(patch.Name+"-quantised", sizes).config.Quantised = true
 	}
 	switch {
 	case !patch.Faulty:

@@ -65,7 +65,6 @@ func (r result) naming() naming {
 
 func (f *folder) score(ctx context.Context, warnings io.Writer) ([]result, error) {
 	var results []result
-	var stocks []string
 	missing := 0
 	for _, t := range f.trials {
 		truths, err := f.truths(t)
@@ -77,7 +76,6 @@ func (f *folder) score(ctx context.Context, warnings io.Writer) ([]result, error
 		}
 		for _, truth := range truths {
 			results = append(results, result{truth: truth, patch: t.patch, dir: f.path(t, truth.Capture)})
-			stocks = append(stocks, f.stockDir(t))
 		}
 	}
 	if len(results) == 0 {
@@ -86,15 +84,15 @@ func (f *folder) score(ctx context.Context, warnings io.Writer) ([]result, error
 	if missing > 0 {
 		fmt.Fprintf(warnings, "%d of the set's %d patches are not captured yet, and are left out.\n", missing, len(f.trials))
 	}
-	return results, inParallel(ctx, f.jobs, stocks, func(i int, stock string) error {
+	return results, inParallel(ctx, f.jobs, results, func(i int, _ result) error {
 		r := &results[i]
 		var problem bytes.Buffer
-		command := f.command(ctx, "compare", stock, r.dir, "--format", "json")
+		command := f.command(ctx, "compare", r.dir, "--format", "json")
 		command.Stderr = &problem
 		// The exit code also reflects speed, so a report is all that is asked for.
 		output, err := command.Output()
 		if json.Unmarshal(output, &r.report) != nil || r.Verdict.Numerics == "" {
-			return fmt.Errorf("%s compare %s %s gave no verdict (%v): %s", f.binary, stock, r.dir, err, problem.String()) //nolint:errorlint // err may be nil
+			return fmt.Errorf("%s compare %s gave no verdict (%v): %s", f.binary, r.dir, err, problem.String()) //nolint:errorlint // err may be nil
 		}
 		return nil
 	})

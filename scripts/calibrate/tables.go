@@ -60,7 +60,9 @@ func bySize(results []result) (groups []group[result]) {
 	return groups
 }
 
-func writeTables(w io.Writer, results []result) {
+func writeTables(w io.Writer, all []result) {
+	results := keep(all, func(r result) bool { return !r.Config.Quantised })
+	quantised := keep(all, func(r result) bool { return r.Config.Quantised && !r.identical() })
 	harmless := keep(results, func(r result) bool { return !r.patch.Faulty && !r.identical() })
 	dense := keep(harmless, func(r result) bool { return r.patch.Stock != "experts" })
 	writeTable(w, "Harmless patches", "Patch", verdictColumns, append(byPatch(harmless), group[result]{"**All but mixture-of-experts**", dense}))
@@ -69,6 +71,12 @@ func writeTables(w io.Writer, results []result) {
 	sized := keep(results, func(r result) bool { return r.patch.Faulty && !r.patch.NoKL })
 	writeTable(w, "Detection against size", "True KL in margins", verdictColumns, bySize(sized))
 	writeTable(w, "Triggers named", "Fault", triggerColumns(result.naming), byPatch(keep(results, mustBeLocated)))
+	writeTable(w, "With quantised activations", "Patch", verdictColumns, []group[result]{
+		{"Harmless", keep(quantised, func(r result) bool { return !r.patch.Faulty })},
+		{fmt.Sprintf("Faults of %g to %g margins", band.low, band.high), keep(quantised, result.inBand)},
+	})
+	writeTable(w, "Triggers named with quantised activations", "Fault", triggerColumns(result.naming),
+		[]group[result]{{"**All**", keep(quantised, mustBeLocated)}})
 	fmt.Fprintf(w, "Of %d comparisons, these are in no table: %d harmless ones that were bit-identical, and %d whose fault never fired.\n", len(results),
 		len(keep(results, func(r result) bool { return !r.patch.Faulty && r.identical() })),
 		len(keep(results, func(r result) bool { return r.patch.Faulty && r.Divergence.Positions == 0 })))

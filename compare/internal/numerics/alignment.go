@@ -112,5 +112,5 @@ func (a *Alignment) CacheHit() bool {
 	if cached := a.Response.CachedTokens; cached != nil {
 		return *cached > 0
 	}
-	return a.Request.ReuseCache && a.Response.View != record.Scored
+	return a.Request.ReuseCache && (a.Response.View != record.Scored || a.Response.Warm)
 }

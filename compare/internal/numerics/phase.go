@@ -84,7 +84,7 @@ func (p *Phase) addRepeat(repeats *Tally, alignments []*Alignment) {
 func (p *Pair) ComparePhase(name string, readerAt func(level int) Reader) (*Phase, error) {
 	phase := &Phase{GrossSightings: map[int]int{}, sensitive: sensitivity{}, suspicions: p.suspicionsIn(name)}
 	var lowest responses
-	for i, level := range p.teacher.Schedule.Levels {
+	for i, level := range p.teacher.Workload.LevelsOf(name, p.teacher.Schedule.Levels) {
 		cell := &Cell{pair: p, phase: phase, reader: readerAt(level), key: record.PassKey{Phase: name, Level: level}}
 		firstRun, err := cell.compare(lowest)
 		if err != nil {

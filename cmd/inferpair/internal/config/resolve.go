@@ -23,7 +23,7 @@ var defaultMaxTokens = job.New("", "", "").Plan.Source.MaxTokens
 func (w Workload) Source() (workload.Source, error) {
 	source := workload.Source{
 		Suites: w.Suite, File: w.Requests, PromptTokens: w.PromptTokens, Count: w.Count,
-		MaxTokens: defaultMaxTokens, MaxContext: w.MaxContext, Seed: int64(w.Seed),
+		MaxTokens: defaultMaxTokens, MaxContext: w.MaxContext, Seed: int64(w.Seed), Supplements: w.ExtraPhases,
 	}
 	if w.MaxTokens != nil {
 		source.MaxTokens, source.ForceMaxTokens = *w.MaxTokens, true

@@ -47,6 +47,7 @@ type Workload struct {
 	Count          int      `toml:"count" help:"at most N requests a phase"`
 	MaxTokens      *int     `toml:"max_tokens" help:"generate N tokens a request (default: the file's, else 128)"`
 	MaxContext     int      `toml:"max_context" help:"the thorough suite goes up to N tokens of context (default: the server's)"`
+	ExtraPhases    bool     `toml:"extra_phases" help:"give the thorough suite its phases of a full batch, long answers, cached scoring and other scripts"`
 	Concurrency    []int    `toml:"concurrency" help:"concurrency LEVELS, such as 1,3,8 (default: the suite's, else 1,4)"`
 	Runs           int      `toml:"runs" help:"N timed runs a level"`
 	Warmup         int      `toml:"warmup" help:"N unrecorded requests a level and start, at least one a stream; 0 is none"`
@@ -105,7 +106,7 @@ func Defaults() Settings {
 	return Settings{
 		Workload: Workload{
 			Runs: plan.Runs, Warmup: plan.Warmup, TopLogprobs: plan.TopLogprobs, Seed: int(plan.Source.Seed),
-			TimingLogprobs: true,
+			TimingLogprobs: true, ExtraPhases: plan.Source.Supplements,
 		},
 		Capture: Capture{
 			FollowBudget: plan.FollowBudget, RoundingProbe: plan.RoundingProbe, ExtraPrompts: plan.ExtraPrompts,

@@ -25,7 +25,8 @@ func readContexts(stock *record.Capture, key record.PassKey, cell *compare.Cell)
 		}
 	})
 	generated := stock.Pass(record.PassKey{View: stock.Schedule.FreeView(), Phase: key.Phase, Level: key.Level, Run: 1})
-	followed := stock.Pass(record.PassKey{View: record.Followed, Phase: key.Phase, Level: stock.Schedule.Levels[0], Run: 1})
+	lowest := stock.Workload.LevelsOf(key.Phase, stock.Schedule.Levels)[0]
+	followed := stock.Pass(record.PassKey{View: record.Followed, Phase: key.Phase, Level: lowest, Run: 1})
 	if generated == nil || followed == nil {
 		return c, nil
 	}

@@ -1,0 +1,60 @@
+package capture
+
+import (
+	"slices"
+
+	"github.com/inferpair/inferpair/capture/record"
+	"github.com/inferpair/inferpair/capture/workload"
+)
+
+// levelsOf are the concurrencies of one phase of the settled workload.
+func (s *session) levelsOf(phase string) []int { return s.workload.LevelsOf(phase, s.schedule.Levels) }
+
+// splitSupplements takes the supplements' requests out of a set, and returns those of each that the servers and the
+// plan allow. No supplement goes above a concurrency that the user has named.
+func (s *session) splitSupplements(set *workload.Set, servers []record.Server) (allowed []workload.Set) {
+	most, scores := record.FullBatch, s.plan.PromptScoring
+	if s.namedLevels {
+		most = slices.Max(s.schedule.Levels)
+	}
+	for _, server := range servers {
+		if scores = scores && server.Supports.PromptScoring; server.Slots > 0 {
+			most = min(most, server.Slots)
+		}
+	}
+	for _, supplement := range set.Supplements {
+		outside := func(request record.Request) bool { return request.Phase != supplement.Phase }
+		part := workload.Set{Requests: slices.DeleteFunc(slices.Clone(set.Requests), outside), Phases: []string{supplement.Phase}}
+		set.Requests = slices.DeleteFunc(slices.Clone(set.Requests), func(r record.Request) bool { return !outside(r) })
+		set.Phases = slices.DeleteFunc(slices.Clone(set.Phases), func(phase string) bool { return phase == supplement.Phase })
+
+		batchedAlready := supplement.Level == record.FullBatch && most <= slices.Max(s.schedule.Levels)
+		if supplement.Level = min(supplement.Level, most); !batchedAlready && (scores || !supplement.ScoresCached) {
+			part.Supplements = []record.Supplement{supplement}
+			allowed = append(allowed, part)
+		}
+	}
+	return s.asStored(allowed)
+}
+
+// asStored keeps a capture that is being continued to the supplements that it was begun with.
+func (s *session) asStored(parts []workload.Set) []workload.Set {
+	if len(s.sides) == 0 || !s.sides[0].begun() {
+		return parts
+	}
+	stored := &s.sides[0].writer.Workload
+	parts = slices.DeleteFunc(parts, func(part workload.Set) bool { return stored.Supplement(part.Phases[0]) == nil })
+	for _, part := range parts {
+		part.Supplements[0].Level = stored.Supplement(part.Phases[0]).Level
+	}
+	return parts
+}
+
+// add puts a supplement after all that the workload has.
+func (w *settled) add(part workload.Set) {
+	supplement := part.Supplements[0]
+	supplement.Fingerprint = workload.Fingerprint(part.Requests, w.workload)
+	w.workload.Phases = append(w.workload.Phases, supplement.Phase)
+	w.workload.Supplements = append(w.workload.Supplements, supplement)
+	w.requests = append(w.requests, withFillers(part, supplement.Level)...)
+}
