@@ -10,6 +10,9 @@ import (
 	"github.com/inferpair/inferpair/capture/record"
 )
 
+// mostSuspects is for one inquiry. A patch that has more is judged by their rate.
+const mostSuspects = 24
+
 // mayInquire says that the session can ask its sides more than the workload. That takes a live stock.
 func (s *session) mayInquire() bool {
 	return s.plan.Doubts != nil && s.plan.ExtraPrompts > 0 && s.plan.Follow && s.sides[0].isTeacher() && len(s.sides) > 1
@@ -129,21 +132,23 @@ func (s *session) askedIn(key record.PassKey) (all []asked) {
 func (s *session) newInquiry(doubts []record.Doubt, earlier []record.Inquiry) (inquiry record.Inquiry, err error) {
 	left, taken := s.plan.ExtraPrompts, map[string]bool{}
 	for _, before := range earlier {
-		left -= len(before.Suspects) + len(before.Branches)
+		left -= len(before.Branches)
 		for _, branch := range before.Branches {
 			taken[forkKey(branch.Parent, branch.Tokens)] = true
 		}
 	}
 	budget := left
-	if len(earlier)+1 < record.MaxInquiries {
+	if look := len(earlier) + 1; look < record.InquiriesWithPrompts {
 		budget -= left / 4
+	} else if look > record.InquiriesWithPrompts {
+		budget = 0
 	}
 	requests, byCell := s.requestsByID(), map[record.PassKey][]record.Doubt{}
 	for _, doubt := range doubts {
 		again := func(other record.Suspect) bool {
 			return other.Request == doubt.Suspect.Request && other.Level == doubt.Level
 		}
-		if doubt.Suspect != nil && len(inquiry.Suspects) < budget && !slices.ContainsFunc(inquiry.Suspects, again) {
+		if doubt.Suspect != nil && len(inquiry.Suspects) < mostSuspects && !slices.ContainsFunc(inquiry.Suspects, again) {
 			inquiry.Suspects = append(inquiry.Suspects, *doubt.Suspect)
 		}
 		// A doubt that would take far more than is left would only use it up.
@@ -154,7 +159,7 @@ func (s *session) newInquiry(doubts []record.Doubt, earlier []record.Inquiry) (i
 	}
 	for _, cell := range s.passes(record.Added, len(earlier)+1, len(earlier)+1) {
 		if doubts := byCell[cell]; len(doubts) > 0 {
-			share := (budget - len(inquiry.Suspects) - len(inquiry.Branches)) / len(byCell)
+			share := (budget - len(inquiry.Branches)) / len(byCell)
 			delete(byCell, cell)
 			branches, err := s.branchesFor(cell, doubts, taken, share)
 			if err != nil {

@@ -35,7 +35,7 @@ type Plan struct {
 	RoundingProbe       bool // the first side scores its own answers again, to show how much rounding alone moves them
 
 	// Doubts, unless nil, is asked by Pair, once both captures are complete, what would settle their numerics.
-	// Up to ExtraPrompts prompts are then scored anew or again.
+	// Suspect positions are then scored again, and up to ExtraPrompts prompts added. At 0, neither is done.
 	Doubts       func() ([]record.Doubt, error)
 	ExtraPrompts int
 	// Reference, unless nil, is a more precise server. It scores the first side's tokens once, and is never timed.

@@ -86,7 +86,8 @@ type View struct {
 	DominantShare   float64       `json:"dominant_share,omitempty"`   // of all KL
 	DominantMeanKL  float64       `json:"dominant_mean_kl,omitempty"`
 	Gross           Gross         `json:"gross_events"`
-	Slices          []*Slice      `json:"slices"` // the first is the whole view; empty if nothing was scored
+	Slices          []*Slice      `json:"slices"`           // the first is the whole view; empty if nothing was scored
+	Spikes          *Spikes       `json:"spikes,omitempty"` // nil if the patched side has none, or stock was not repeated
 	TokenBand       *TokenBand    `json:"token_band,omitempty"`
 
 	ByPosition []Bin   `json:"-"` // over generated position
@@ -98,6 +99,12 @@ type View struct {
 	// LogitScaleFit is the share of the difference that it explains.
 	LogitScale    float64 `json:"logit_scale,omitempty" report:"-"`
 	LogitScaleFit float64 `json:"logit_scale_fit,omitempty" report:"-"`
+}
+
+// Spikes counts the prompts with a position whose KL is above 0.05, over equal numbers of comparisons.
+type Spikes struct {
+	Patched int `json:"patched_prompts"`
+	Stock   int `json:"stock_prompts"` // against itself, from 0.02, since a patch may be noisier by that much
 }
 
 // TokenBand is the range of token ids in which most of the tokens that stock lists are off: the patched side never

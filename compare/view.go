@@ -19,6 +19,9 @@ func (p *pair) view(tallied *numerics.View, possible int, phase *numerics.Phase)
 		view.StockSustainedKL, view.StockTotalKL = &worst.SustainedKL, &worst.TotalKL
 		view.Gross.StockWorstNats, view.Gross.StockWorstKL = worst.GrossNats, worst.PositionKL
 	}
+	if patched, stock, ok := tallied.Matched(numerics.Spike, numerics.NearSpike, phase.Rounding); ok && patched > 0 {
+		view.Spikes = &Spikes{patched, stock}
+	}
 	if tallied.Band.Off > 0 {
 		view.TokenBand = (*TokenBand)(&tallied.Band)
 	}
@@ -77,7 +80,7 @@ func (p *pair) gross(tallied *numerics.View, phase *numerics.Phase) Gross {
 	for _, a := range tallied.Alignments {
 		gross.WorstNats = max(gross.WorstNats, a.GrossNats)
 	}
-	if patched, stock, ok := tallied.MatchedGross(phase.Rounding); ok {
+	if patched, stock, ok := tallied.Matched(numerics.Gross, numerics.Gross, phase.Rounding); ok {
 		gross.MatchedPrompts, gross.StockPrompts = patched, &stock
 	}
 	return gross
@@ -122,8 +125,8 @@ func (p *pair) trace(a *numerics.Alignment) Trace {
 // spends half of it, and each of the two later ones a quarter.
 func (p *pair) looks() int {
 	switch {
-	case len(p.inquiries) > 0:
-		return 2 * record.MaxInquiries
+	case slices.ContainsFunc(p.inquiries, func(i record.Inquiry) bool { return len(i.Branches) > 0 }):
+		return 2 * record.InquiriesWithPrompts
 	case p.patched.Schedule.MayInquire:
 		return 2
 	}

@@ -6,8 +6,9 @@ import (
 )
 
 const (
-	// MaxInquiries is the most that a run makes. The second can confirm what the first one's prompts bring up.
-	MaxInquiries = 2
+	// InquiriesWithPrompts is the most that add prompts to a run. One more can confirm what those bring up.
+	InquiriesWithPrompts = 2
+	MaxInquiries         = InquiriesWithPrompts + 1
 	// Rescorings is how often each side scores a suspect position again.
 	Rescorings = 3
 )

@@ -54,16 +54,32 @@ func tokensToReach(slice *compare.Slice, answer *compare.Trace) int {
 	}
 }
 
+// suspectOf is an answer's spike if that can be scored again, has not been, and is most of what is wrong with it.
+func suspectOf(s subject, view *compare.View, answer *compare.Trace) *record.Suspect {
+	spike := answer.Spike
+	if spike == nil || spike.Outcome != compare.NotRescored || spike.Answer == nil || view.Name == record.Rescored ||
+		spike.GrossNats == 0 && spike.KL < answer.TotalKL/2 {
+		return nil
+	}
+	return &record.Suspect{Request: answer.Sent, Level: s.cell.Level, Answer: slices.Clone(spike.Answer)}
+}
+
+// suspectsIn asks for the spikes of a view to be scored again, if stock has spikes that could explain them.
+func suspectsIn(s subject, view *compare.View) (doubts []Doubt) {
+	for i := range view.Traces {
+		if suspect := suspectOf(s, view, &view.Traces[i]); suspect != nil && view.Gross.StockWorstKL > threshold.SpikeKL {
+			doubts = append(doubts, Doubt{Level: s.cell.Level, Suspect: suspect})
+		}
+	}
+	return doubts
+}
+
 // doubtsOn asks for the spikes of some answers to be scored again. Where that has been done or cannot be, it asks for
 // more prompts like theirs, which show whether such answers keep turning up.
 func doubtsOn(s subject, view *compare.View, answers ...*compare.Trace) (doubts []Doubt) {
 	more := Doubt{Level: s.cell.Level, Prompts: threshold.PromptsForRareEvents, Like: map[string]int{}}
 	for _, answer := range answers {
-		// A stretch has no spike to speak of, and is not settled by one.
-		spike := answer.Spike
-		if spike != nil && spike.Outcome == compare.NotRescored && spike.Answer != nil && view.Name != record.Rescored &&
-			(spike.GrossNats > 0 || spike.KL > answer.TotalKL/2) {
-			suspect := &record.Suspect{Request: answer.Sent, Level: s.cell.Level, Answer: slices.Clone(spike.Answer)}
+		if suspect := suspectOf(s, view, answer); suspect != nil {
 			doubts = append(doubts, Doubt{Level: s.cell.Level, Suspect: suspect})
 		} else if !answer.Added {
 			more.Like[answer.Sent] = math.MaxInt32

@@ -1,6 +1,7 @@
 package gate
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strconv"
@@ -25,10 +26,12 @@ func grossEvents(s subject) []ruling {
 	if status == Pass {
 		return nil
 	}
-	return []ruling{{
-		topic: "gross", weight: float64(len(gross.Requests)), status: status, why: grossSeen{s.view, ground},
-		doubts: doubtsOn(s, s.view, unexplained...),
-	}}
+	doubts := doubtsOn(s, s.view, unexplained...)
+	if len(unexplained) == 0 {
+		doubts = doubtsOnSlice(s, s.view, s.view.Slices[0], evidence.Prompts)
+	}
+	why := grossSeen{s.view, ground}
+	return []ruling{{topic: "gross", weight: float64(len(gross.Requests)), status: status, why: why, doubts: doubts}}
 }
 
 // unexplainedGross lists the answers with a gross event that stock does not have in the same place, and that did
@@ -65,14 +68,14 @@ func weighGross(gross compare.Gross, unexplained []*compare.Trace, prompts int) 
 			return Fail, stayed
 		}
 		if worst = max(worst, answer.Spike.GrossNats); slices.Contains(gross.Recurring, answer.Request) {
-			worstRecurring = max(worstRecurring, answer.Spike.GrossNats)
+			worstRecurring = max(worstRecurring, cmp.Or(answer.Spike.KL, answer.Spike.GrossNats))
 		}
 	}
 	stockHasNone, huge := gross.StockWorstNats == 0, worst > threshold.GrossBeyondDoubt
 	switch {
 	case gross.StockPrompts == nil && !huge && len(gross.Recurring) == 0:
 		return Inconclusive, stockNeverRepeated
-	case stockHasNone && worstRecurring > threshold.RecurringOverStock*gross.StockWorstKL:
+	case stockHasNone && worstRecurring > threshold.SpikeOverStock*gross.StockWorstKL:
 		return Fail, recurring
 	case stockHasNone && huge:
 		return Fail, beyondDoubt
@@ -80,6 +83,8 @@ func weighGross(gross compare.Gross, unexplained []*compare.Trace, prompts int) 
 		return Inconclusive, stockNotRepeatedHere
 	case stat.FisherGreater(gross.MatchedPrompts, *gross.StockPrompts, prompts) < threshold.Chance:
 		return Fail, farMoreOften
+	case len(unexplained) == 0 && stat.FisherGreater(gross.MatchedPrompts, *gross.StockPrompts, prompts) < threshold.RateDoubt:
+		return Inconclusive, moreOften
 	case len(unexplained) == 0:
 		return Pass, likeStock
 	case stockHasNone:

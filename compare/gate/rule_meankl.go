@@ -24,6 +24,7 @@ func meanKL(s subject) (rulings []ruling) {
 				rulings = append(rulings, ruling{topic: "kl", weight: kl.weight(), status: Fail, why: kl})
 			case NumericsUndecided:
 				doubts := doubtsOnSlice(s, s.view, slice, kl.promptsToSettle()-kl.Units)
+				doubts = append(doubts, suspectsIn(s, s.view)...) // a few spikes may be all that is wrong with the mean
 				rulings = append(rulings, ruling{topic: "kl", weight: kl.weight(), status: Inconclusive, why: kl, doubts: doubts})
 			default:
 			}

@@ -27,7 +27,12 @@ func stretches(s subject) []ruling {
 		}
 	}
 	seen := stretchesSeen{status: Inconclusive, stockKL: worstOfStock(s, lookup.MainView(s.cell)).sustainedKL}
-	if excess(here) > 0 && excess(inPhase) > threshold.StretchExcess && !mayBeRounding(s, lookup.MainView(s.cell).Slices[0].All.ObservedKL.Mean) {
+	// A token of the prompt that went to another expert spoils the whole answer, so where stock has such flips,
+	// one prompt proves nothing.
+	main := lookup.MainView(s.cell)
+	alone := main.Gross.StockWorstKL > threshold.SpikeKL && len(worstByPrompt(inPhase)) == 1
+	if excess(here) > 0 && excess(inPhase) > threshold.StretchExcess && !alone &&
+		!mayBeRounding(s, main.Slices[0].All.ObservedKL.Mean) {
 		seen.status = Fail
 	}
 	seen.prompts = len(worstByPrompt(here))
@@ -38,7 +43,7 @@ func stretches(s subject) []ruling {
 	}
 	return []ruling{{
 		topic: answerTopic, weight: seen.worst.overLimit, status: seen.status, why: seen, echo: true,
-		doubts: doubtsOn(s, lookup.MainView(s.cell), answers...),
+		doubts: doubtsOn(s, main, answers...),
 	}}
 }
 

@@ -17,7 +17,7 @@ var (
 	numericsRules = []rule{
 		noPositions,
 		withEvidence(faultyAnswers, outsideSupplements(loadNotMet), timedTextDiffers, textDiffers, logprobsHidden),
-		inEachView(meanKL, heavyAnswer, grossEvents, tokenBand),
+		inEachView(meanKL, heavyAnswer, grossEvents, spikeRate, tokenBand),
 		withEvidence(stretches, notExact, outsideSupplements(tooLittleEvidence, fewPositionsScored)),
 	}
 

@@ -40,7 +40,7 @@ type seedSet struct {
 }
 
 var seedSets = map[string]seedSet{
-	"tune":   {firstSeed: 1, harmless: 4, ownStock: 4, inBand: 4, outside: 2, noKL: 4, quantised: 2, tuning: true},
+	"tune":   {firstSeed: 1, harmless: 4, ownStock: 12, inBand: 4, outside: 2, noKL: 4, quantised: 2, tuning: true},
 	"report": {firstSeed: 3001, harmless: 44, ownStock: 20, inBand: 22, outside: 6, noKL: 20, quantised: 6},
 }
 
@@ -70,7 +70,7 @@ func plan(setName string, only []string) ([]trial, error) {
 		return nil, fmt.Errorf("there is no set %q; choose tune or report", setName)
 	}
 	var trials []trial
-	for index := range max(set.harmless, set.inBand, set.outside, set.noKL) {
+	for index := range max(set.harmless, set.ownStock, set.inBand, set.outside, set.noKL) {
 		for kind, patch := range engine.Patches() {
 			if len(only) == 0 || slices.Contains(only, patch.Name) {
 				trials = append(trials, set.trials(index, kind, patch)...)
@@ -109,7 +109,7 @@ func (s seedSet) trials(index, kind int, patch engine.Patch) (trials []trial) {
 	}
 	switch {
 	case !patch.Faulty:
-		if index < s.harmless && (patch.Stock == "dense" || index < s.ownStock) {
+		if patch.Stock == "dense" && index < s.harmless || patch.Stock != "dense" && index < s.ownStock {
 			add(patch.Name, span{1, 1})
 		}
 	case patch.NoKL:

@@ -9,7 +9,7 @@ import (
 // confines says that the fault is absent where c does not hold, on more evidence than chance would give.
 func (f *field) confines(c *condition) bool {
 	inside, outside := f.split(c, func(mask) bool { return true })
-	return isClean(outside.count, inside.count) && beyondChance(c.ofPrompt, outside, inside, threshold.ConditionChance)
+	return outside.cleanBeside(inside) && beyondChance(c.ofPrompt, outside, inside, threshold.ConditionChance)
 }
 
 func (f *field) split(c *condition, within func(mask) bool) (inside, outside region) {
@@ -42,13 +42,14 @@ func (f *field) explain() (groups [][]*condition) {
 		if c.fitted && !other.ofPrompt && without.prompts < threshold.SlicePrompts {
 			return false
 		}
-		return isClean(without.count, both.count) &&
+		return without.cleanBeside(both) &&
 			beyondChance(c.ofPrompt && other.ofPrompt, without, both, threshold.RefinementChance)
 	}
 	// refuted says that the fault does show where other holds and c does not, so the fault does not need c.
 	refuted := func(c, other *condition) bool {
 		both, without := f.split(c, func(m mask) bool { return m&other.bit != 0 })
-		return without.hot >= threshold.TellingPositions && without.rate() > both.rate()/4
+		return without.hot >= threshold.TellingPositions && without.rate() > both.rate()/4 ||
+			without.hotResponses >= threshold.TellingPositions && without.hotShare() > both.hotShare()/3
 	}
 	kept := slices.DeleteFunc(slices.Clone(confining), func(c *condition) bool {
 		return slices.ContainsFunc(confining, func(other *condition) bool {
@@ -70,7 +71,7 @@ func (f *field) explain() (groups [][]*condition) {
 	for i := len(groups) - 1; i >= 0 && len(groups) > 2; i-- {
 		others := allOf(groups) &^ groups[i][0].bit
 		both, without := f.split(groups[i][0], func(m mask) bool { return m&others == others })
-		if !isClean(without.count, both.count) || !beyondChance(false, without, both, threshold.RefinementChance) {
+		if !without.cleanBeside(both) || !beyondChance(false, without, both, threshold.RefinementChance) {
 			groups = slices.Delete(groups, i, i+1)
 		}
 	}

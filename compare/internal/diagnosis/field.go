@@ -86,6 +86,14 @@ type region struct {
 	prompts, hotPrompts     int
 }
 
+func (r region) hotShare() float64 { return float64(r.hotResponses) / float64(max(r.responses, 1)) }
+
+// cleanBeside also asks that few answers be hot. A free answer is compared only until its first flip, so one that
+// goes badly wrong adds little to the positions.
+func (r region) cleanBeside(affected region) bool {
+	return isClean(r.count, affected.count) && r.hotShare() <= affected.hotShare()/4+threshold.HotByNoise
+}
+
 func (f *field) eachPosition(visit func(trace, position int, one count)) {
 	for t, trace := range f.traces {
 		for i, kl := range trace.KL {
@@ -188,7 +196,8 @@ func (f *field) period() (period, remainder int, found bool) {
 			outside.subtract(inside)
 			// A longer period must fit clearly better, since it always fits the few positions that there are as well.
 			likelihood := inside.logLikelihood() + outside.logLikelihood()
-			if likelihood > best+1 && isClean(outside, inside) {
+			// A key that is lost for good hurts most while it is the newest, but such a fault is not periodic.
+			if likelihood > best+1 && isClean(outside, inside) && outside.excess() < threshold.StandardFloor {
 				period, remainder, found, best = p, r, true, likelihood
 			}
 		}

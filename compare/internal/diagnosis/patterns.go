@@ -23,7 +23,7 @@ func patternFindings(result *compare.Result, charges Charges) []Finding {
 	groups := field.explain()
 	all := allOf(groups)
 	inside := field.region(func(m mask) bool { return m&all == all })
-	share := float64(inside.hotResponses) / float64(inside.responses)
+	share := inside.hotShare()
 
 	var findings []Finding
 	for _, group := range groups {

@@ -13,7 +13,6 @@ import (
 // doubt. It also reads what the suspect positions gave when they were scored again.
 func (c *Cell) compareInquiries(view *View) error {
 	p := c.pair
-	view.addedGross = source.PromptSet{}
 	for i := range p.inquiries {
 		look := i + 1
 		answers, err := c.read(p.teacher, record.Added, look)
@@ -29,18 +28,14 @@ func (c *Cell) compareInquiries(view *View) error {
 		if err != nil {
 			return err
 		}
-		for _, a := range again {
-			if a.GrossNats > 0 {
-				view.addedGross[a.Request.PromptIndex] = true
-			}
-		}
+		view.addedAgain = append(view.addedAgain, again...)
 		for run := i*record.Rescorings + 1; run <= look*record.Rescorings; run++ {
 			if err := c.readRescorings(look, run); err != nil {
 				return err
 			}
 		}
 	}
-	c.Views[0].added, c.Views[0].addedGross = view.added, view.addedGross
+	c.Views[0].added, c.Views[0].addedAgain = view.added, view.addedAgain
 	return nil
 }
 

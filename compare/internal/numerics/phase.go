@@ -63,7 +63,7 @@ type Extremes struct {
 
 // including is the extremes of the tally too. It stays nil while nothing was compared.
 func (e *Extremes) including(t *Tally) *Extremes {
-	if len(t.gross) == 0 {
+	if len(t.events[Gross]) == 0 {
 		return e
 	} else if e == nil {
 		e = &Extremes{}
@@ -128,7 +128,7 @@ func (p *Phase) conclude(pair *Pair) {
 				p.explainSpikes(a, cell.key.Level)
 			}
 			view.tally(i == 0)
-			for _, prompts := range view.Cross.gross {
+			for _, prompts := range view.Cross.events[Gross] {
 				for prompt := range prompts {
 					p.GrossSightings[prompt]++
 				}

@@ -69,33 +69,47 @@ func (a *Alignment) keepContexts(teacher *record.Response) {
 	}
 }
 
-// explainSpikes cuts down the spikes that the teacher has in the same context. So it does those that went away when
-// they were scored again, if the teacher has some as large elsewhere.
+// explainSpikes cuts down the spikes that the teacher has in the same context, and a few that are like those which it
+// has elsewhere. Only their rate can tell these from a fault's, so the tally still counts them.
 func (p *Phase) explainSpikes(a *Alignment, level int) {
 	if a == nil {
 		return
 	}
 	var worst *spike
+	alike := 0
 	for i, spike := range a.spikes {
 		if spike.size() <= threshold.SpikeKL {
 			continue
 		}
-		outcome, own := p.suspicions.outcome(spike, a.Request.PromptIndex, level), p.sensitive[spike.context]
-		if outcome == Moved && p.TeacherWorst != nil {
-			own = max(own, p.TeacherWorst.PositionKL, p.TeacherWorst.GrossNats)
-		}
+		outcome := p.suspicions.outcome(spike, a.Request.PromptIndex, level)
 		switch {
-		case spike.size() <= threshold.NoiseFactor*own && outcome != Stayed:
+		case outcome != Stayed && spike.size() <= threshold.NoiseFactor*p.sensitive[spike.context]:
 			a.excuse(spike.position)
+		case alike < threshold.ExcusedSpikes && p.TeacherWorst.resemble(spike, outcome):
+			a.excuse(spike.position)
+			alike++
 		case worst == nil || spike.size() > worst.size():
 			worst = &a.spikes[i]
-			a.Doubtful = &Doubt{Position: spike.position, KL: float64(spike.kl), GrossNats: float64(spike.gross), Outcome: outcome}
+			a.Doubtful = &Doubt{spike.position, float64(spike.kl), float64(spike.gross), outcome, nil}
 		}
 	}
 	if worst != nil && worst.position < len(a.teacherIDs) {
 		a.Doubtful.Answer = a.teacherIDs[:worst.position+1]
 	}
 	a.spikes, a.teacherIDs = nil, nil
+}
+
+// resemble says that a spike is of a size that these extremes make likely. A gross event must first have been scored
+// again without staying, and so must a spike that is larger than any of these.
+func (e *Extremes) resemble(spike spike, outcome Outcome) bool {
+	switch kl := float64(spike.kl); {
+	case e == nil || e.PositionKL <= threshold.SpikeKL || outcome == Stayed || kl == 0:
+		return false
+	case outcome == NotRescored:
+		return spike.gross == 0 && kl <= e.PositionKL
+	default:
+		return kl <= threshold.SpikeOverStock*e.PositionKL && spike.gross <= threshold.GrossBeyondDoubt
+	}
 }
 
 func (a *Alignment) excuse(position int) {

@@ -2,9 +2,11 @@ package numerics
 
 import (
 	"math"
+	"slices"
 
 	"github.com/inferpair/inferpair/compare/internal/source"
 	"github.com/inferpair/inferpair/compare/internal/stat"
+	"github.com/inferpair/inferpair/compare/internal/threshold"
 )
 
 // Tally pools the alignments of one kind, such as the teacher's runs against their previous ones.
@@ -13,8 +15,8 @@ type Tally struct {
 	parts      [SliceCount][subsetCount]part
 	differing  source.PromptSet // prompts with a pair that is not identical
 	ByPosition []stat.Cluster
-	// gross has, for each comparison of two passes, the prompts with a gross event.
-	gross []source.PromptSet
+	// events has, for each kind and each comparison of two passes, the prompts with such an event.
+	events [eventCount][]source.PromptSet
 	// These are the largest of any response.
 	worstNats, positionKL, sustainedKL, totalKL float64
 	// firstDifference counts pairs by the position of their first differing token; pairs counts them all.
@@ -95,15 +97,12 @@ func (p *part) export() Part {
 // add pools one comparison of two passes. The alignments are by request, and nil where a side has no answer.
 // They are summed in that order, so that the result does not depend on the order within the files.
 func (t *Tally) add(alignments []*Alignment) {
-	gross, compared := source.PromptSet{}, false
+	events, compared := eventsOf(alignments), false
 	for _, a := range alignments {
 		if a == nil {
 			continue
 		}
 		compared = true
-		if a.GrossNats > 0 {
-			gross[a.Request.PromptIndex] = true
-		}
 		if !a.Identical {
 			t.differing[a.Request.PromptIndex] = true
 		}
@@ -114,9 +113,35 @@ func (t *Tally) add(alignments []*Alignment) {
 		}
 		t.addPositions(a)
 	}
-	if compared {
-		t.gross = append(t.gross, gross)
+	for kind := 0; compared && kind < len(events); kind++ {
+		t.events[kind] = append(t.events[kind], events[kind])
 	}
+}
+
+// Event is a kind of rare event at a single position.
+type Event int
+
+// The kinds. Each is also one of those after it, whether or not it is explained.
+const (
+	Gross Event = iota
+	Spike
+	NearSpike // one that a patch within the margin could turn into a spike
+	eventCount
+)
+
+// eventsOf has, for each kind, the prompts with such an event.
+func eventsOf(alignments []*Alignment) [eventCount]source.PromptSet {
+	events := [eventCount]source.PromptSet{{}, {}, {}}
+	for _, a := range slices.DeleteFunc(slices.Clone(alignments), isNil) {
+		for kind, has := range [eventCount]bool{
+			a.GrossNats > 0, a.notableScore > threshold.SpikeKL, a.notableScore > threshold.SpikeKL/threshold.RoundingFactor,
+		} {
+			if has {
+				events[kind][a.Request.PromptIndex] = true
+			}
+		}
+	}
+	return events
 }
 
 func (t *Tally) addPrefix(a *Alignment) {

@@ -31,8 +31,8 @@ type View struct {
 	passes [][]*Alignment // by request, until the phase is whole and they can be tallied
 	tokens *tokenMarks
 	added  []*Alignment // of the prompts that inquiries added
-	// addedGross are those on which the teacher has a gross event against itself.
-	addedGross source.PromptSet
+	// addedAgain are the teacher against itself on those prompts.
+	addedAgain []*Alignment
 }
 
 // tally pools the view's passes. A free view's are its runs, in order. The added prompts join the first pass but no
@@ -82,27 +82,28 @@ func (v *View) addRun(number int, alignments []*Alignment) {
 }
 
 // GrossPrompts are the prompts on which the candidate has a gross event.
-func (v *View) GrossPrompts() source.PromptSet { return union(v.Cross.gross) }
+func (v *View) GrossPrompts() source.PromptSet { return union(v.Cross.events[Gross]) }
 
-// MatchedGross counts the prompts with a gross event, for the candidate and for the teacher against itself. More
-// comparisons find more events, so both counts are over the same number of them. It is not ok if a side has none.
-func (v *View) MatchedGross(rounding *Rounding) (candidate, teacher int, ok bool) {
+// Matched counts the prompts with one kind of event for the candidate, and with another for the teacher against
+// itself. More comparisons find more events, so both counts are over the same number of them.
+// It is not ok if a side has none.
+func (v *View) Matched(kind, teachers Event, rounding *Rounding) (candidate, teacher int, ok bool) {
 	var repeats []source.PromptSet
 	for _, repeat := range v.TeacherRepeats {
-		repeats = append(repeats, repeat.gross...)
+		repeats = append(repeats, repeat.events[teachers]...)
 	}
 	if rounding.steady() {
-		repeats = append(repeats, rounding.gross...)
+		repeats = append(repeats, rounding.events[teachers]...)
 	}
 	// If some of the teacher's comparisons must be left out, those with fewest events go, in the candidate's favour.
 	slices.SortStableFunc(repeats, func(a, b source.PromptSet) int { return len(b) - len(a) })
-	matched := min(len(repeats), len(v.Cross.gross))
+	matched := min(len(repeats), len(v.Cross.events[kind]))
 	// A fault in one run must not be thinned out by further clean ones, so that run counts whole.
-	candidate = expectedUnion(v.Cross.gross, matched)
-	for _, run := range v.Cross.gross {
+	candidate = expectedUnion(v.Cross.events[kind], matched)
+	for _, run := range v.Cross.events[kind] {
 		candidate = max(candidate, len(run))
 	}
-	return candidate, len(union(append(repeats[:matched], v.addedGross))), matched > 0
+	return candidate, len(union(append(repeats[:matched], eventsOf(v.addedAgain)[teachers]))), matched > 0
 }
 
 // expectedUnion is how many prompts a random choice of so many of the sets would hold, on average. Unlike any one

@@ -68,9 +68,13 @@ const (
 const (
 	// SpikeKL is what a spike counts for once stock's own noise explains it.
 	SpikeKL = 0.05
-	// RecurringOverStock is the multiple of stock's worst position from which a gross event fails a patch merely by
-	// recurring. Under it, a deterministic server would repeat a harmless flip just as well.
-	RecurringOverStock = 10
+	// SpikeOverStock is how many times stock's worst position a harmless spike may reach, since their sizes have a long
+	// tail. Under it, a gross event does not fail a patch merely by recurring: a deterministic server repeats a flip.
+	SpikeOverStock = 10
+	// ExcusedSpikes is how many of one answer are cut down for being like stock's.
+	ExcusedSpikes = 2
+	// RateDoubt is the p of Fisher's test under which spikes or gross events are frequent enough to hold back a pass.
+	RateDoubt = 0.05
 )
 
 // PromptsForRareEvents is how many prompts are added to see whether a rare event keeps turning up.

@@ -67,7 +67,7 @@ type Capture struct {
 	FollowBudget  int      `toml:"follow_budget" help:"following spends at most N requests a prompt"`
 	PromptScoring *bool    `toml:"prompt_scoring" help:"teacher-force by prompt logprobs where the server has them (default: as --follow)"`
 	RoundingProbe bool     `toml:"rounding_probe" help:"have stock score its own answers again, to measure its rounding noise"`
-	ExtraPrompts  int      `toml:"extra_prompts" only:"run" help:"while the numerics are in doubt, score up to N more prompts; 0 is none"`
+	ExtraPrompts  int      `toml:"extra_prompts" only:"run" help:"while the numerics are in doubt, score suspect positions again and add up to N prompts; 0 does neither"`
 	PatchedExpect string   `toml:"patched_expect" help:"REGEX that the patched server's log must match and stock's must not"`
 	Timeout       Duration `toml:"timeout" help:"TIME allowed for one request"`
 	StartTimeout  Duration `toml:"start_timeout" help:"TIME allowed for a managed server to become ready"`
