@@ -37,7 +37,7 @@ func (s *session) inquire(ctx context.Context) error {
 				return err
 			}
 			inquiries = append(slices.Clip(inquiries), inquiry)
-			s.sides[0].activity(fmt.Sprintf("the numerics are in doubt: adding %d prompts, and scoring %d positions again",
+			s.sides[0].activity(fmt.Sprintf("the numerics are in doubt (prompts to add: %d; positions to score again: %d)",
 				len(inquiry.Branches), len(inquiry.Suspects)))
 		}
 		var turns []turn

@@ -36,6 +36,13 @@ func (s *session) captureReference(ctx context.Context) error {
 	}
 	plan, target := s.plan, *s.plan.Reference
 	plan.Baseline, plan.Reference, plan.Review, target.Role = s.teacher.Dir, nil, nil, record.Reference
+	if plan.Progress != nil {
+		plan.Progress = func(progress Progress) {
+			if !slices.Contains(s.warned, progress.Warning) {
+				s.plan.Progress(progress)
+			}
+		}
+	}
 	for _, side := range s.sides {
 		if err := side.stop(ctx, true); err != nil {
 			return err

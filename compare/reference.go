@@ -14,6 +14,7 @@ type Reference struct {
 
 	// These are stock's largest events against the reference, as View has them for stock against itself.
 	StockWorstNats   float64 `json:"stock_worst_nats,omitempty" report:"-"`
+	StockWorstKL     float64 `json:"stock_worst_kl,omitempty" report:"-"`
 	StockSustainedKL float64 `json:"stock_sustained_kl,omitempty" report:"-"`
 	StockTotalKL     float64 `json:"stock_total_kl,omitempty" report:"-"`
 }
@@ -48,7 +49,7 @@ func referenceOf(view *View, tallied *numerics.View, cell *numerics.Cell) *Refer
 	reference := &Reference{StockKL: stock.Sum / float64(stock.Count), ExcessKL: excess.Mean, ExcessKLCI95: excess.CI95}
 	reference.PatchedKL = reference.StockKL + excess.Mean
 	if worst != nil {
-		reference.StockWorstNats = max(worst.GrossNats, worst.PositionKL)
+		reference.StockWorstNats, reference.StockWorstKL = worst.GrossNats, worst.PositionKL
 		reference.StockSustainedKL, reference.StockTotalKL = worst.SustainedKL, worst.TotalKL
 	}
 	return reference

@@ -20,6 +20,7 @@ import (
 
 	"github.com/inferpair/inferpair/capture/record"
 	"github.com/inferpair/inferpair/cmd/inferpair/internal/rundir"
+	"github.com/inferpair/inferpair/compare"
 	"github.com/inferpair/inferpair/compare/gate"
 	"github.com/inferpair/inferpair/fixtures/engine"
 )
@@ -170,11 +171,16 @@ type storedReport struct {
 	Warnings    []string
 	Settings    map[string]struct{ Errors, Requests int }
 	Comparisons map[string]struct {
-		Numerics gate.Numerics
-		Evidence struct {
-			Views []struct {
-				Name     record.View
-				Coverage float64
+		Numerics      gate.Numerics
+		RoundingNoise *float64 `json:"rounding_noise"`
+		Reference     *compare.Reference
+		Evidence      struct {
+			AddedPrompts int `json:"added_prompts"`
+			Views        []struct {
+				Name          record.View
+				Coverage      float64
+				Forced        bool
+				LongestDecode int `json:"longest_decode_tokens"`
 			}
 		}
 	}

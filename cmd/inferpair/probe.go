@@ -106,6 +106,7 @@ func writeProbe(w io.Writer, server record.Server) error {
 	row("Token-id prompts", can.TokenIDPrompts)
 	row("Tokenizer", can.Tokenize)
 	row("Prompt scoring", can.PromptScoring)
+	row("Forced decoding", can.ForcedDecoding)
 	row("Fixed length", can.IgnoreEOS)
 	row("Cache bypass", can.CacheControl)
 	row("Prometheus counters", can.Metrics)
@@ -128,8 +129,10 @@ func consequences(server record.Server) (sentences []string) {
 		say("It has no logprobs: only --text-only works, and differing text is inconclusive.")
 	case k < 5:
 		say("It gives under 5 alternatives a token: only identical results can pass.")
-	case can.TokenIDs && can.TokenIDPrompts && can.Tokenize:
-		say("Following works: every generated position can be scored, through the decode path.")
+	case can.ForcedDecoding:
+		say("Forced decoding works: every generated position can be scored in one request, at its true depth.")
+	case (can.TokenIDs || can.NativeTokenIDs) && can.TokenIDPrompts && can.Tokenize:
+		say("Following works: every generated position can be scored, with a restart at each token that differs.")
 	default:
 		say("Following does not work: answers are compared up to their first differing token.")
 	}

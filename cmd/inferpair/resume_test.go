@@ -72,7 +72,7 @@ func TestFullDiskKeepsFinishedRuns(t *testing.T) {
 	if err := os.Symlink("/dev/full", full); err != nil {
 		t.Fatal(err)
 	}
-	args := with("capture", "--url", startEngine(t, engine.Config{}), "--out", dir, smallWorkload)
+	args := with("capture", "--url", startEngine(t, engine.Config{}), "--out", dir, smallWorkload, "--rounding-probe=false")
 	refused(t, "no space left on device; finished runs are kept", args)
 	if capture := opened(t, dir); len(capture.Passes) != 2 || capture.Complete {
 		t.Errorf("kept %d passes, complete: %v", len(capture.Passes), capture.Complete)
@@ -167,6 +167,8 @@ func alter(t *testing.T, dir string, change func(*record.Manifest)) {
 	}
 }
 
+var asInTheRelease = []string{"--rounding-probe=false", "--extra-phases=false"}
+
 func dropLastPass(t *testing.T, dir string) {
 	alter(t, dir, func(m *record.Manifest) { m.Passes, m.Complete = m.Passes[:len(m.Passes)-1], false })
 }
@@ -178,7 +180,7 @@ func TestResumeAcceptsWhatTheFirstReleaseStored(t *testing.T) {
 	args := with("capture", "--url", address, "--side", "stock", "--out", dir, "--resume", "--starts", "1",
 		"--suite", "thorough", "--max-context", "128", "--max-tokens", "2", "--concurrency", "2", "--runs", "2",
 		"--top-logprobs", "99")
-	invoke(t, exitPass, args, "--cmd", "PGPASSWORD=planted-new EOS_TOKEN=end "+serve)
+	invoke(t, exitPass, args, "--cmd", "PGPASSWORD=planted-new EOS_TOKEN=end "+serve, asInTheRelease)
 	dropLastPass(t, dir)
 	// It stored no role, missed some credentials, and took some settings for credentials.
 	alter(t, dir, func(m *record.Manifest) {
@@ -193,7 +195,8 @@ func TestResumeAcceptsWhatTheFirstReleaseStored(t *testing.T) {
 	for range 2 { // the second time, its one planned start has become two
 		invoke(t, exitPass, args, "--cmd", "PGPASSWORD=planted-new EOS_TOKEN=end "+serve)
 	}
-	if capture := opened(t, dir); !capture.Complete || len(capture.Passes) != 2 {
+	// It gains the two passes of the rounding probe, but none of the suite's newer phases.
+	if capture := opened(t, dir); !capture.Complete || len(capture.Passes) != 4 {
 		t.Errorf("resumed to %d passes, complete: %t", len(capture.Passes), capture.Complete)
 	}
 }

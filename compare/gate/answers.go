@@ -25,13 +25,12 @@ func answerMargin(s subject, view *compare.View) float64 {
 // stockWorst are stock's largest events, against which the patched side's are weighed; nil where it was not repeated.
 type stockWorst struct {
 	sustainedKL, totalKL *float64
-	grossNats            float64
 }
 
 // worstOfStock takes them from stock against itself. Where only the reference lets a cell pass, the sides differ
 // everywhere by stock's own errors, so its events against the reference count too.
 func worstOfStock(s subject, view *compare.View) stockWorst {
-	worst := stockWorst{view.StockSustainedKL, view.StockTotalKL, view.Gross.StockWorstNats}
+	worst := stockWorst{view.StockSustainedKL, view.StockTotalKL}
 	if !referenceOverrules(s) {
 		return worst
 	}
@@ -39,7 +38,6 @@ func worstOfStock(s subject, view *compare.View) stockWorst {
 	atLeast := func(own *float64, least float64) *float64 { return new(max(*cmp.Or(own, &least), least)) }
 	return stockWorst{
 		atLeast(worst.sustainedKL, reference.StockSustainedKL), atLeast(worst.totalKL, reference.StockTotalKL),
-		max(worst.grossNats, reference.StockWorstNats),
 	}
 }
 

@@ -68,7 +68,10 @@ func (d *draft) addNumerics(s subject, rulings []ruling) {
 	status, reasons := decisive(s.cell, rulings)
 	level := labelLevel(s, status)
 	for _, ruling := range rulings {
-		d.Doubts = append(d.Doubts, ruling.doubts...)
+		// The reference scores no added prompts, so where it alone excuses a difference they would count against it.
+		if len(ruling.doubts) > 0 && !referenceOverrules(s) {
+			d.Doubts = append(d.Doubts, ruling.doubts...)
+		}
 	}
 	d.Levels[s.cell.Key()], d.Numerics = level, worse(d.Numerics, level.Numerics)
 	var texts []string

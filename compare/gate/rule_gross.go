@@ -18,10 +18,20 @@ func grossEvents(s subject) []ruling {
 	if len(gross.Requests) == 0 || gross.WorstNats <= threshold.GrossPerFloor*s.policy.Tolerance.floor {
 		return nil
 	}
-	if referenceOverrules(s) && gross.WorstNats <= threshold.NoiseFactor*worstOfStock(s, s.view).grossNats {
-		return nil
-	}
 	evidence, unexplained := s.evidence(), unexplainedGross(s.view)
+	if referenceOverrules(s) {
+		// The sides then differ by stock's own errors, which are as large against the reference.
+		reference := s.cell.Comparison.Reference
+		unexplained = slices.DeleteFunc(unexplained, func(answer *compare.Trace) bool {
+			if answer.Spike.KL == 0 {
+				return answer.Spike.GrossNats <= threshold.NoiseFactor*reference.StockWorstNats
+			}
+			return answer.Spike.KL <= threshold.NoiseFactor*reference.StockWorstKL
+		})
+		if len(unexplained) == 0 {
+			return nil
+		}
+	}
 	status, ground := weighGross(gross, unexplained, evidence.Prompts+evidence.AddedPrompts)
 	if status == Pass {
 		return nil

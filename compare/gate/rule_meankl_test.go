@@ -1,6 +1,7 @@
 package gate_test
 
 import (
+	"strings"
 	"testing"
 
 	"github.com/inferpair/inferpair/compare/gate"
@@ -77,4 +78,42 @@ func TestMeanKL(t *testing.T) {
 			want: gate.Different, reason: "the results differ",
 		},
 	}.check(t)
+}
+
+func TestRoundingNoise(t *testing.T) {
+	noisy, unprobed := spec{Rounding: 0.0015}, spec{Unprobed: true}
+	numericsCases{
+		"as noisy as stock":  {stock: noisy, patched: diverging(0.0025, nil), want: gate.WithinNoise},
+		"three times":        {stock: noisy, patched: diverging(0.0048, nil), want: gate.Different},
+		"the cap holds":      {stock: spec{Rounding: 0.02}, patched: diverging(0.015, nil), want: gate.NumericsUndecided, reason: "too noisy"},
+		"and under quant":    {stock: spec{Rounding: 0.08}, patched: diverging(0.07, nil), flags: []string{"tolerance=quant"}, want: gate.NumericsUndecided},
+		"no probe":           {stock: unprobed, patched: diverging(0.005, nil), want: gate.NumericsUndecided, reason: "--reference"},
+		"no probe, too much": {stock: unprobed, patched: diverging(0.02, nil), want: gate.Different},
+		"no probe, not everywhere": {
+			stock: unprobed, patched: diverging(0.008, func(at position) bool { return at.Index == 0 }), want: gate.Different,
+		},
+	}.check(t)
+	warnings := judged(t, spec{Rounding: 0.02}, diverging(0.001, nil)).Warnings
+	if !strings.Contains(strings.Join(warnings, " "), "prefill and decode disagree") {
+		t.Errorf("warnings: %q", warnings)
+	}
+}
+
+func TestAFaultAtPageStartsIsNotDiluted(t *testing.T) {
+	t.Parallel()
+	pageStart := func(at position) bool { return (synthetic.PromptTokens(at.Prompt)+at.Index)%32 == 17 }
+	verdict := judged(t, spec{Tokens: 64}, diverging(0.012, pageStart))
+	if found := verdict.Findings; len(found) != 1 || found[0].Kind != "context_period" ||
+		*found[0].ContextPeriod != 32 || *found[0].ContextRemainder != 17 {
+		t.Errorf("got %s with %+v", verdict.Status, found)
+	}
+}
+
+func TestASmallSliceThatIsMerelyWideIsNotCovered(t *testing.T) {
+	t.Parallel()
+	verdict := judged(t, spec{}, diverging(0.012, func(at position) bool { return at.Index == 0 && at.Prompt%8 == 0 }))
+	if notCovered := strings.Join(verdict.NotCovered, " "); verdict.Status != gate.Pass ||
+		!strings.Contains(notCovered, "too few positions to be sure: tokens that come from prefill") {
+		t.Errorf("got %s: %q, and not covered: %s", verdict.Status, verdict.Reasons, notCovered)
+	}
 }

@@ -29,7 +29,7 @@ func isAdvisory(check gate.Check) bool { return check.Advisory && check.Status =
 
 func (v Variant) views() section {
 	grid := &table{Keys: 2, Head: []string{"concurrency", "view", "positions scored", "left out, unaligned", "longest context",
-		"alternatives", "mass covered", "top-1 agreement", "margin at flips", "gross events"}}
+		"longest decode", "alternatives", "mass covered", "top-1 agreement", "margin at flips", "gross events"}}
 	for _, level := range v.Result.Cells {
 		for _, view := range evidenceOf(level).Views {
 			cells := []cell{lines(levelName(level)), lines(string(view.Name)), lines(share(&view.Coverage)), lines(strconv.Itoa(view.Unaligned))}
@@ -47,7 +47,7 @@ func (v Variant) views() section {
 				gross = lines(prose.Plural(prompts, "prompt"), named("worst", nats.of(&view.Gross.WorstNats)))
 			}
 			grid.addCells(append(cells, lines(prose.Plural(view.LongestContext, "token")),
-				lines(strconv.Itoa(view.Alternatives)),
+				lines(prose.Plural(view.LongestDecode, "token")), lines(strconv.Itoa(view.Alternatives)),
 				lines(share(view.MassCovered)), lines(share(view.Top1Agreement)), flips, gross)...)
 		}
 	}

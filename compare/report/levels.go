@@ -70,6 +70,20 @@ func (v Variant) numericsMeasures() []measure {
 			return lines(number(wholeOf(orZero(lookup.MainView(c))).Noise))
 		}},
 		{name: "margin", value: func(c *compare.Cell) cell { return lines(number(v.labels(c).Margin)) }},
+		{name: "KL from the reference", value: func(c *compare.Cell) cell {
+			reference := orZero(c.Comparison).Reference
+			if reference == nil {
+				return cell{}
+			}
+			return lines(number(&reference.StockKL)+" → "+number(&reference.PatchedKL),
+				named("excess", number(&reference.ExcessKL)), bracket(reference.ExcessKLCI95, short))
+		}},
+		{name: "prompts added in doubt", value: func(c *compare.Cell) cell {
+			if added := evidenceOf(c).AddedPrompts; added > 0 {
+				return lines(strconv.Itoa(added))
+			}
+			return cell{}
+		}},
 		{name: "identical requests", expected: true, value: identicalRequests},
 		{name: "same text", value: func(c *compare.Cell) cell {
 			if evidence := evidenceOf(c); v.Result.TextOnly && evidence.UsablePairs > 0 {

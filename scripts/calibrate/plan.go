@@ -48,7 +48,7 @@ var seedSets = map[string]seedSet{
 // Tuning takes the multiples of 3 and the report takes the rest. The other faults have no threshold to speak of.
 var thresholds = map[string][2]int{
 	"batch-leak": {2, 8}, "ragged-batch": {8, 64}, "long-context": {40, 200}, "fp8-drift": {40, 200},
-	"chunked-prefill": {33, 160}, "stale-slots": {60, 200}, "rare-race": {24, 40},
+	"chunked-prefill": {33, 160}, "stale-slots": {60, 200}, "rare-race": {24, 40}, "deep-decode": {9, 18},
 	"mixed-batch-nan": {2, 8}, "batch-abort": {2, 8},
 }
 

@@ -84,9 +84,15 @@ type region struct {
 	count
 	responses, hotResponses int
 	prompts, hotPrompts     int
+	rest                    count // of the responses that are not hot
 }
 
 func (r region) hotShare() float64 { return float64(r.hotResponses) / float64(max(r.responses, 1)) }
+
+// restIsQuiet says that the answers which are not hot differ no more than a harmless change would make them.
+func (r region) restIsQuiet() bool {
+	return r.rest.kl <= r.rest.noise || r.rest.meanKL() <= threshold.StandardFloor
+}
 
 // cleanBeside also asks that few answers be hot. A free answer is compared only until its first flip, so one that
 // goes badly wrong adds little to the positions.
@@ -138,11 +144,14 @@ func (f *field) region(within func(mask) bool) (r region) {
 			responses[p.trace] = sum
 		}
 	}
-	for trace, sum := range responses {
+	for _, trace := range slices.Sorted(maps.Keys(responses)) {
+		sum := responses[trace]
 		// Even a harmless change makes a position hot now and then, so one such position does not make a response hot.
 		hot, id := sum.meanKL() > f.hotKL && sum.excess() > 0 || sum.gross > 0, f.traces[trace].Request
 		if prompts[id] = prompts[id] || hot; hot {
 			r.hotResponses++
+		} else {
+			r.rest.add(sum)
 		}
 	}
 	for _, hot := range prompts {

@@ -24,11 +24,13 @@ func patternFindings(result *compare.Result, charges Charges) []Finding {
 	all := allOf(groups)
 	inside := field.region(func(m mask) bool { return m&all == all })
 	share := inside.hotShare()
+	// On a noisy model, a fault that is everywhere and small stands out in only a few answers too.
+	rare := share < threshold.RareShare && inside.restIsQuiet()
 
 	var findings []Finding
 	for _, group := range groups {
 		// For any few bad answers, some length can be found that they all exceed, so a rare fault gets no fitted condition.
-		if share >= threshold.RareShare || !group[0].fitted {
+		if !rare || !group[0].fitted {
 			findings = append(findings, field.describe(group))
 		}
 	}
@@ -37,8 +39,8 @@ func patternFindings(result *compare.Result, charges Charges) []Finding {
 			"A uniform scaling of the logits by %.4g explains %.0f%% of the difference.", scale, math.Floor(100*fit))})
 	}
 	switch {
-	case len(findings) > 0 && share >= threshold.RareShare:
-	case share < threshold.RareShare:
+	case len(findings) > 0 && !rare:
+	case rare:
 		findings = append(findings, field.describeRare(len(findings) > 0, inside, whole))
 	case share > threshold.EverywhereShare && field.hotAtEveryLevel(whole):
 		findings = append(findings, Finding{Kind: kindEverywhere, Summary: fmt.Sprintf(

@@ -1,0 +1,63 @@
+package main
+
+import (
+	"maps"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/inferpair/inferpair/capture/record"
+	"github.com/inferpair/inferpair/fixtures/engine"
+)
+
+func TestABaselineWithoutTheNewerPhasesStillCompares(t *testing.T) {
+	long(t)
+	url, old, fresh, again := startEngine(t, engine.Config{}), t.TempDir(), t.TempDir(), t.TempDir()
+	thorough := with("capture", "--url", url, "--suite", "thorough", "--max-context", "512", "--max-tokens", "4",
+		"--count", "12", "--runs", "1", "--warmup", "0", "--rounding-probe=false")
+	invoke(t, exitPass, thorough, "--out", old, "--extra-phases=false")
+	invoke(t, exitPass, thorough, "--out", fresh, "--follow")
+	invoke(t, exitPass, "capture", "--url", url, "--baseline", fresh, "--out", again, "--rounding-probe=false")
+	if a, b := opened(t, old).Workload, opened(t, fresh).Workload; a.Fingerprint != b.Fingerprint || len(b.Supplements) != 4 {
+		t.Errorf("the workloads are %+v and %+v", a, b)
+	}
+	compared := func(stock, patched string) ([]string, string) {
+		stdout, _ := invoke(t, exitPass, "compare", stock, patched, "--format", "json")
+		report := parseReport(t, stdout)
+		return slices.Sorted(maps.Keys(report.Comparisons)), strings.Join(report.Verdict.NotCovered, " ")
+	}
+	for _, pair := range [][2]string{{old, fresh}, {fresh, old}} {
+		keys, notCovered := compared(pair[0], pair[1])
+		if !slices.Equal(keys, []string{"1", "3", "8"}) || !strings.Contains(notCovered, "do not both have them: thorough-batch") {
+			t.Errorf("got %q, and not covered: %s", keys, notCovered)
+		}
+	}
+	keys, _ := compared(fresh, again)
+	want := []string{"1", "256-thorough-batch", "3", "3-thorough-cached", "3-thorough-scripts", "8", "8-thorough-long"}
+	if !slices.Equal(keys, want) {
+		t.Errorf("got %q, want %q", keys, want)
+	}
+
+	capture, warm := opened(t, again), 0
+	scored := capture.Pass(record.PassKey{View: record.Scored, Phase: "thorough-cached", Level: 3, Run: 1})
+	err := capture.EachResponse(scored, func(r *record.Response) error {
+		if r.Warm {
+			warm++
+		}
+		return nil
+	})
+	if err != nil || warm != 2 {
+		t.Errorf("%d prompts were scored on a cached prefix: %v", warm, err)
+	}
+}
+
+func TestAFaultOfTheFullBatchFailsTheThoroughSuite(t *testing.T) {
+	long(t)
+	fault := engine.Config{Patch: "batch-leak", Parameter: 64, Patched: true, Size: 2}
+	stdout, _ := invoke(t, exitFail, "run", "--stock", startEngine(t, engine.Config{Patch: fault.Patch}), "--patched", startEngine(t, fault),
+		"--suite", "thorough", "--max-context", "128", "--max-tokens", "8", "--count", "16", "--runs", "1", "--warmup", "0",
+		"--prompt-scoring=false", "--out", t.TempDir(), "--format", "json")
+	if findings := parseReport(t, stdout).Findings; len(findings) == 0 || findings[0].MinConcurrency == nil || *findings[0].MinConcurrency != 256 {
+		t.Errorf("got %+v", findings)
+	}
+}

@@ -1,0 +1,82 @@
+package gate_test
+
+import (
+	"slices"
+	"testing"
+
+	"github.com/inferpair/inferpair/capture/record"
+	"github.com/inferpair/inferpair/compare/gate"
+	"github.com/inferpair/inferpair/fixtures/synthetic"
+)
+
+// spike has a KL of about 0.1 from the usual distribution, with the same favourite.
+var spike = synthetic.Shifted(0.155)
+
+// flipping is a stock that has a spike against itself on two prompts, as a mixture of experts does.
+var flipping = replacing(spike, func(at position) bool { return lastOf(30, 31)(at) && at.Run == 2 })
+
+func TestSpikes(t *testing.T) {
+	numericsCases{
+		"as few as stock has":  {stock: flipping, patched: replacing(spike, lastOf(3, 5)), want: gate.WithinNoise},
+		"a few more":           {stock: flipping, patched: replacing(spike, lastOf(3, 9)), want: gate.NumericsUndecided, reason: "comes near that on 2"},
+		"they keep turning up": {stock: flipping, patched: replacing(spike, lastOf(3, 15)), want: gate.Different, reason: "KL above 0.05"},
+		"stock has none":       {patched: replacing(spike, lastOf(3)), want: gate.NumericsUndecided},
+		"many in one answer": {
+			stock:   flipping,
+			patched: replacing(spike, func(at position) bool { return at.Prompt == 3 && at.Index%3 == 0 && at.Index > 0 || lastOf(3)(at) }),
+			flags:   []string{"tolerance=0.002"}, want: gate.NumericsUndecided,
+		},
+		"stock flips at the same place": {
+			stock:   replacing(grossFlip, func(at position) bool { return lastOf(3)(at) && at.Run == 2 }),
+			patched: replacing(grossFlip, func(at position) bool { return lastOf(3)(at) && at.Run == 1 }),
+			want:    gate.WithinNoise,
+		},
+	}.check(t)
+}
+
+// rescored adds the followed view and an inquiry into the last position of prompt 3. Each rescoring is rounded a
+// little differently if jitter is set.
+func rescored(side spec, id string, again []float64, jitter float64) spec {
+	side.Forced = []record.PassKey{{View: record.Followed, Level: 1, Run: 1}}
+	for run := 1; run <= record.Rescorings; run++ {
+		side.Forced = append(side.Forced, record.PassKey{View: record.Confirm, Level: 1, Run: run})
+	}
+	usual := side.Probabilities
+	side.Probabilities = func(at position) []float64 {
+		if at.View != record.Confirm {
+			return usual(at)
+		}
+		rounded := slices.Clone(again)
+		rounded[4] -= jitter * float64(at.Run)
+		return rounded
+	}
+	return finishing(side, func(m *record.Manifest) {
+		if m.ID = id; id != "stock" {
+			m.Schedule.Baseline = "stock"
+		}
+		m.Inquiries = []record.Inquiry{{Suspects: []record.Suspect{{Request: "p3", Level: 1, Answer: make([]int32, 16)}}}}
+	})
+}
+
+func TestAGrossEventIsScoredAgainBeforeItFailsANoisyModel(t *testing.T) {
+	flipped := replacing(grossFlip, lastOf(3))
+	stock := rescored(flipping, "stock", synthetic.Usual(), 1e-4)
+	numericsCases{
+		"not yet":  {stock: flipping, patched: flipped, want: gate.NumericsUndecided, reason: "can be chance"},
+		"it moves": {stock: stock, patched: rescored(flipped, "patched", synthetic.Usual(), 1e-4), want: gate.WithinNoise},
+		"it stays": {stock: stock, patched: rescored(flipped, "patched", grossFlip, 1e-4), want: gate.Different, reason: "it stayed"},
+		"it moves, but stock has nothing like it": {
+			stock:   rescored(replacing(nil, func(position) bool { return false }), "stock", synthetic.Usual(), 1e-4),
+			patched: rescored(flipped, "patched", synthetic.Usual(), 1e-4), want: gate.Different, reason: "it recurs",
+		},
+	}.check(t)
+}
+
+func TestADoubtfulGrossEventIsAskedFor(t *testing.T) {
+	t.Parallel()
+	doubts := judged(t, flipping, replacing(grossFlip, lastOf(3))).Doubts
+	asked := slices.IndexFunc(doubts, func(doubt gate.Doubt) bool { return doubt.Suspect != nil })
+	if asked < 0 || doubts[asked].Suspect.Request != "p3" || len(doubts[asked].Suspect.Answer) != 16 {
+		t.Errorf("got %+v", doubts)
+	}
+}

@@ -1,0 +1,39 @@
+package gate_test
+
+import (
+	"testing"
+
+	"github.com/inferpair/inferpair/capture/record"
+	"github.com/inferpair/inferpair/compare/gate"
+	"github.com/inferpair/inferpair/fixtures/synthetic"
+)
+
+// listingRareTokens gives the last, unlikely alternative an id of its own at each position, from 1000 to 1511.
+// Those for which lost holds give way to another token.
+func listingRareTokens(lost func(id int32) bool) spec {
+	return spec{
+		Probabilities: func(position) []float64 { return append(synthetic.Usual()[:4], 1e-4) },
+		Edit: func(prompt int, r *record.Response) {
+			for i := range r.IDs {
+				id := int32(1000 + 32*i + prompt)
+				if lost(id) {
+					id = 900
+				}
+				r.TopIDs[5*i+4] = id
+			}
+		},
+	}
+}
+
+func TestTokenBand(t *testing.T) {
+	stock := listingRareTokens(func(int32) bool { return false })
+	from := func(first int32) spec { return listingRareTokens(func(id int32) bool { return id >= first }) }
+	numericsCases{
+		"the tail is lost": {stock: stock, patched: from(1490), want: gate.Different, reason: "ids from 1490 to 1511"},
+		"a shorter tail":   {stock: stock, patched: from(1502), want: gate.NumericsUndecided, reason: "More prompts"},
+		"scattered tokens": {stock: stock, patched: listingRareTokens(func(id int32) bool { return id%3 == 0 }), want: gate.WithinNoise},
+	}.check(t)
+	if found := judged(t, stock, from(1490)).Findings; len(found) != 1 || found[0].Kind != "token_band" || *found[0].FromTokenID != 1490 {
+		t.Errorf("got %+v", found)
+	}
+}
