@@ -104,7 +104,7 @@ type View struct {
 // Spikes counts the prompts with a position whose KL is above 0.05, over equal numbers of comparisons.
 type Spikes struct {
 	Patched int `json:"patched_prompts"`
-	Stock   int `json:"stock_prompts"` // against itself, from 0.02, since a patch may be noisier by that much
+	Stock   int `json:"stock_prompts"` // against itself, from 0.025, since a patch may be noisier by that much
 }
 
 // TokenBand is the range of token ids in which most of the tokens that stock lists are off: the patched side never

@@ -36,6 +36,7 @@ func (a *app) requestsCommand() *cli.Command {
 			if err != nil {
 				return err
 			}
+			source.Supplements = false // a file cannot say that a phase has a level of its own
 			source.MaxContext = cmp.Or(source.MaxContext, defaultContext)
 			set, err := workload.Build(source, nil)
 			if err != nil {

@@ -10,7 +10,7 @@ const (
 	NoiseFactor   = 3     // a margin is at least this many times what stock shows against itself
 	// RoundingFactor is the same for the rounding probe. It can be lower, because that estimate is carried over to
 	// each slice from all the probe's positions, and so hardly varies.
-	RoundingFactor = 2.5
+	RoundingFactor = 2
 	// A difference is everywhere, as that of rounding is, if nearly all answers reach this KL at this share of their
 	// positions. The rest may be too certain to show any.
 	EverywhereKL, EverywherePositions = StandardFloor / 20, 0.2
