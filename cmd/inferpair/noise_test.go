@@ -85,17 +85,17 @@ func TestAReferencePassesAPatchThatIsNearerTheTruth(t *testing.T) {
 
 func TestMorePromptsSettleADoubt(t *testing.T) {
 	long(t)
-	nearTheMargin := engine.Config{Patch: "logit-scale", Size: 0.071}
+	nearTheMargin := engine.Config{Patch: "logit-scale", Size: 0.0735}
 	report, _ := runEngines(t, exitInconclusive, nearTheMargin, "--extra-prompts", "0")
 	wantText(t, reasons(report), "would settle it")
 
-	report, dir := runEngines(t, exitPass, nearTheMargin)
+	report, dir := runEngines(t, exitFail, nearTheMargin)
 	if added := report.Comparisons["1"].Evidence.AddedPrompts; added < 20 || added > 128 {
 		t.Errorf("%d prompts were added", added)
 	}
 	// They are no part of the workload, so stock's capture still serves as a baseline for another patch.
 	stock, next := filepath.Join(dir, "stock"), t.TempDir()
-	invoke(t, exitPass, "capture", "--url", startEngine(t, engine.Config{Patch: "logit-scale"}), "--baseline", stock, "--out", next)
+	invoke(t, exitPass, "capture", "--url", startEngine(t, engine.Config{Patch: nearTheMargin.Patch}), "--baseline", stock, "--out", next)
 	stdout, _ := invoke(t, exitPass, "compare", stock, next, "--format", "json")
 	if again := parseReport(t, stdout); again.Verdict.Numerics != gate.Identical || again.Comparisons["1"].Evidence.AddedPrompts > 0 {
 		t.Errorf("against the baseline: %+v", again.Comparisons)

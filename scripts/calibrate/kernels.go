@@ -131,6 +131,7 @@ type site struct {
 	level, promptTokens, depth, sequence int
 	token                                int32 // stock's
 	kl, noise                            float64
+	firstDifference                      bool
 }
 
 func (s site) context() int { return s.promptTokens + s.depth }
@@ -140,8 +141,9 @@ const vocabularySize = 49152
 
 // sitesOf has the words of the column "acts". The faults' own thresholds are in faults.cpp.
 var sitesOf = map[string]func(site) bool{
-	"all":               func(site) bool { return true },
-	"worst in 400":      func(site) bool { return true },
+	"all": func(site) bool { return true },
+	// Where a race fell is not recorded, but an answer that is alone in its batch is stock's to the bit until then.
+	"first difference":  func(s site) bool { return s.level == 1 && s.firstDifference },
 	"decoded":           func(s site) bool { return s.depth > 0 },
 	"decoded from 32":   func(s site) bool { return s.depth > 0 && s.context() >= 32 },
 	"page starts":       func(s site) bool { return s.depth > 0 && s.context()%64 == 1 },
@@ -162,10 +164,6 @@ func whereItActs(result *compare.Result, stock *record.Capture, acts string) (kl
 	}
 	sites, err := followedSites(result, stock)
 	sites = slices.DeleteFunc(sites, func(s site) bool { return !touches(s) })
-	if acts == "worst in 400" { // where the race fell is not recorded
-		slices.SortFunc(sites, func(a, b site) int { return int(math.Copysign(1, b.kl-a.kl)) })
-		sites = sites[:len(sites)/400]
-	}
 	for _, s := range sites {
 		kl, noise = kl+s.kl, noise+s.noise
 	}
@@ -174,8 +172,8 @@ func whereItActs(result *compare.Result, stock *record.Capture, acts string) (kl
 
 func followedSites(result *compare.Result, stock *record.Capture) (sites []site, _ error) {
 	tokens := map[string][]int32{}
-	first := record.PassKey{View: record.Timed, Phase: stock.Workload.Phases[0], Level: stock.Schedule.Levels[0], Run: 1}
-	err := stock.EachResponse(stock.Pass(first), func(r *record.Response) error {
+	script := record.PassKey{View: record.Timed, Phase: stock.Workload.Phases[0], Level: stock.Schedule.Levels[0], Run: 1}
+	err := stock.EachResponse(stock.Pass(script), func(r *record.Response) error {
 		tokens[r.Request] = r.IDs
 		return nil
 	})
@@ -187,11 +185,12 @@ func followedSites(result *compare.Result, stock *record.Capture) (sites []site,
 		}
 		view, from, impurity := views[followed], len(sites), 0.0
 		for _, trace := range view.Traces {
+			first := slices.IndexFunc(trace.KL, func(kl float32) bool { return kl > 0 })
 			for i, kl := range trace.KL {
 				if impurity += float64(trace.Impurity[i]); !trace.Added && !math.IsNaN(float64(kl)) {
 					sites = append(sites, site{
 						cell.Level, trace.PromptTokens, i, trace.Sequence, tokens[trace.Sent][i],
-						float64(kl), float64(trace.Impurity[i]),
+						float64(kl), float64(trace.Impurity[i]), i == first,
 					})
 				}
 			}

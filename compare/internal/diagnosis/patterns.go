@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"math"
 
+	"github.com/montanaflynn/stats"
+
 	"github.com/inferpair/inferpair/capture/record"
 	"github.com/inferpair/inferpair/compare"
 	"github.com/inferpair/inferpair/compare/internal/lookup"
@@ -75,7 +77,7 @@ func newField(result *compare.Result, charges Charges) *field {
 		for _, cell := range result.Cells {
 			for _, view := range lookup.Views(cell) {
 				if wanted(view) && len(view.Slices) > 0 {
-					f.add(view, cell.Level)
+					f.add(view, cell.Level, charges.FailMargin(&view.Slices[0].All))
 					worst, stretch = max(worst, worstExcess(view, charges)), max(stretch, charges.WorstStretch(cell, view))
 				}
 			}
@@ -89,16 +91,34 @@ func newField(result *compare.Result, charges Charges) *field {
 	return &field{}
 }
 
-func (f *field) add(view *compare.View, level int) {
-	var impurity, noise float64
+// background is the KL for each unit of impurity that says nothing of a fault: stock's noise, or what the patch's
+// middling answer has if that is more and still harmless.
+func background(view *compare.View, margin float64) float64 {
+	var impurity float64
+	var rates []float64
 	for _, trace := range view.Traces {
+		var own float64
 		for _, share := range trace.Impurity {
-			impurity += float64(share)
+			own += float64(share)
+		}
+		if impurity += own; own > 0 {
+			rates = append(rates, trace.TotalKL/own)
 		}
 	}
-	if whole := view.Slices[0].All; whole.Noise != nil && impurity > 0 {
-		noise = *whole.Noise * float64(whole.ObservedKL.Positions) / impurity
+	if len(rates) == 0 {
+		return 0
 	}
+	whole := view.Slices[0].All
+	perImpurity := float64(whole.ObservedKL.Positions) / impurity
+	noise := *cmp.Or(whole.Noise, new(0.0)) * perImpurity
+	if middling, _ := stats.Median(rates); middling <= margin*perImpurity {
+		return max(noise, middling)
+	}
+	return noise
+}
+
+func (f *field) add(view *compare.View, level int, margin float64) {
+	noise := background(view, margin)
 	if f.view == "" || view.Name == record.Rescored {
 		f.view = view.Name
 	}

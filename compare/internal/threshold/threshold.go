@@ -88,8 +88,9 @@ const ReferencedShare = 0.5
 const (
 	TokenShift    = 1.0
 	KeptTokenCost = 3
-	// A band fails a patch from the first score, and holds back a pass from the second.
-	TokenBandFails, TokenBandDoubt = 16, 7
+	// A band fails a patch from the first score, and holds back a pass from the second. Rounding noise pushes one token
+	// in thirty off the bottom of a list, so a run of three is common among the thousands that are listed.
+	TokenBandFails, TokenBandDoubt = 10, 5
 	// TokenBandPrompts is the fewest prompts that must show it, since one list can hold a run of ids, such as digits.
 	TokenBandPrompts = 4
 )
