@@ -41,7 +41,8 @@ func (s *side) teacherForcer(ctx context.Context, key record.PassKey) (answerFun
 	return func(ctx context.Context, request *record.Request) (*record.Response, time.Time) {
 		sent, script := time.Now(), scripts.of(request)
 		// It does not matter which kernels a reference takes, and following might not reach the end.
-		if can := s.server.Supports; key.View == record.Scored || s.isReference() && can.PromptScoring && !can.ForcedDecoding {
+		if can := s.server.Supports; key.View == record.Scored ||
+			s.isReference() && can.PromptScoring && !can.ForcedDecoding {
 			return s.score(ctx, request, script, nonce), sent
 		}
 		response := s.follow(ctx, request, script, 0, nonce)

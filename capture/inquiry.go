@@ -45,7 +45,10 @@ func (s *session) inquire(ctx context.Context) error {
 			side.writer.Inquiries = inquiries
 			turns = append(turns, turn{side, s.inquiryPasses(side, look)})
 		}
-		if err := cmp.Or(s.markComplete(true), s.takeTurns(ctx, turns)); err != nil {
+		if err := s.markComplete(true); err != nil {
+			return err
+		}
+		if err := s.takeTurns(ctx, turns); err != nil {
 			return err
 		}
 	}
@@ -59,7 +62,8 @@ func (s *session) forgetInquiries() error {
 		return nil
 	}
 	stock.Inquiries = nil
-	return storageError(cmp.Or(stock.DropPasses(func(pass record.Pass) bool { return ofInquiry(pass.View) }), stock.Save()))
+	err := stock.DropPasses(func(pass record.Pass) bool { return ofInquiry(pass.View) })
+	return storageError(cmp.Or(err, stock.Save()))
 }
 
 func ofInquiry(view record.View) bool {
@@ -152,7 +156,8 @@ func (s *session) newInquiry(doubts []record.Doubt, earlier []record.Inquiry) (i
 			inquiry.Suspects = append(inquiry.Suspects, *doubt.Suspect)
 		}
 		// A doubt that would take far more than is left would only use it up.
-		if like := slices.Collect(maps.Keys(doubt.Like)); len(like) > 0 && requests[like[0]] != nil && doubt.Prompts <= 2*left {
+		if like := slices.Collect(maps.Keys(doubt.Like)); len(like) > 0 && requests[like[0]] != nil &&
+			doubt.Prompts <= 2*left {
 			cell := record.PassKey{View: record.Added, Phase: requests[like[0]].Phase, Level: doubt.Level, Run: len(earlier) + 1}
 			byCell[cell] = append(byCell[cell], doubt)
 		}

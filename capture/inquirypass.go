@@ -27,7 +27,8 @@ func (s *side) inquiryPlan(ctx context.Context, key record.PassKey) (*passPlan, 
 	}
 	sources := []record.PassKey{s.firstAnswers(teacher, key)}
 	for look := 1; look <= lookOf(key); look++ {
-		if added := (record.PassKey{View: record.Added, Phase: key.Phase, Level: key.Level, Run: look}); teacher.Pass(added) != nil {
+		added := record.PassKey{View: record.Added, Phase: key.Phase, Level: key.Level, Run: look}
+		if teacher.Pass(added) != nil {
 			sources = append(sources, added)
 		}
 	}

@@ -157,7 +157,7 @@ func (s *session) forcedPasses(side *side) []record.PassKey {
 		passes = append(passes, s.passes(record.Scored, 1, runs)...)
 	}
 	server := side.expectedServer()
-	if !(namesIDs(server) && server.Supports.TokenIDPrompts) {
+	if !namesIDs(server) || !server.Supports.TokenIDPrompts {
 		return passes
 	}
 	if s.plan.Follow && !server.Supports.ForcedDecoding {

@@ -24,7 +24,8 @@ func (s *session) splitSupplements(set *workload.Set, servers []record.Server) (
 	}
 	for _, supplement := range set.Supplements {
 		outside := func(request record.Request) bool { return request.Phase != supplement.Phase }
-		part := workload.Set{Requests: slices.DeleteFunc(slices.Clone(set.Requests), outside), Phases: []string{supplement.Phase}}
+		part := workload.Set{Requests: slices.DeleteFunc(slices.Clone(set.Requests), outside),
+			Phases: []string{supplement.Phase}}
 		set.Requests = slices.DeleteFunc(slices.Clone(set.Requests), func(r record.Request) bool { return !outside(r) })
 		set.Phases = slices.DeleteFunc(slices.Clone(set.Phases), func(phase string) bool { return phase == supplement.Phase })
 

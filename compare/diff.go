@@ -37,7 +37,8 @@ func (p *pair) tokenDiff(s numerics.Suspect) TokenDiff {
 	diff.Patched = p.continuation(s.Candidate, position, min(position+patchedAfter, s.CandidateShown))
 	diff.Flip = position >= min(len(s.Teacher.IDs), len(s.Candidate.IDs)) ||
 		s.Teacher.IDs[position] != s.Candidate.IDs[position]
-	if ours, theirs := diff.Stock.Alternatives, diff.Patched.Alternatives; s.Candidate.Forced && len(ours)*len(theirs) > 0 {
+	if ours, theirs := diff.Stock.Alternatives, diff.Patched.Alternatives; s.Candidate.Forced &&
+		len(ours)*len(theirs) > 0 {
 		// The patched side was made to say stock's token, so its favourite is shown in its place.
 		diff.Patched.Tokens[0], diff.Flip = theirs[0].Text, ours[0].ID != theirs[0].ID
 	}

@@ -130,4 +130,5 @@ if [[ -z $score_only ]]; then
 	build_inferpair
 	take_all
 fi
-go run -C "$repo_root" ./scripts/calibrate --work "$dir" kernels --changes scripts/kernels/changes.tsv "${score_flags[@]}"
+go run -C "$repo_root" ./scripts/calibrate --work "$dir" kernels \
+	--changes scripts/kernels/changes.tsv "${score_flags[@]}"

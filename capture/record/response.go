@@ -81,7 +81,8 @@ func (r *Response) validate() error {
 		len(r.EventTokens) != len(r.ArrivalsUS),
 		len(r.Decoded) != 0 && len(r.Decoded) != entries:
 		return errors.New("its parallel arrays differ in length")
-	case r.Border < 0, r.Border > maxBorder, r.Aligned < 0, r.Aligned > entries, entries > 0 && slices.Min(r.TopCounts) < 0,
+	case r.Border < 0, r.Border > maxBorder, r.Aligned < 0, r.Aligned > entries, entries > 0 &&
+		slices.Min(r.TopCounts) < 0,
 		r.PromptTokens != nil && *r.PromptTokens < 0, r.OutputTokens != nil && *r.OutputTokens < 0:
 		return errors.New("it has a count out of range")
 	}

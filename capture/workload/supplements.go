@@ -47,8 +47,10 @@ func supplements(source Source, tokenize Tokenizer) (Set, error) {
 		}
 	}
 	for _, err := range []error{
-		add(batchStream, record.Supplement{Phase: "thorough-batch", Level: record.FullBatch}, tokens(batchTokens), short(batchPrompts)),
-		add(longStream, record.Supplement{Phase: "thorough-long", Level: longPrompts}, tokens(longTokens), short(longPrompts)),
+		add(batchStream, record.Supplement{Phase: "thorough-batch", Level: record.FullBatch}, tokens(batchTokens),
+			short(batchPrompts)),
+		add(longStream, record.Supplement{Phase: "thorough-long", Level: longPrompts}, tokens(longTokens),
+			short(longPrompts)),
 		add(cachedStream, record.Supplement{Phase: "thorough-cached", Level: 3, ScoresCached: true}, tokens(cachedOutput),
 			func(p *thoroughPlan) { p.addWarmPairs(min(cachedTokens, context/4)) }),
 	} {

@@ -28,7 +28,8 @@ func TestForcedDecodingScoresEveryPositionAtItsTrueDepth(t *testing.T) {
 			t.Errorf("at concurrency %s: %+v", level, view)
 		}
 	}
-	if !opened(t, dir, "patched").Schedule.OneScript || slices.ContainsFunc(report.Findings, func(f gate.Finding) bool { return f.Kind == "not_greedy" }) {
+	if !opened(t, dir, "patched").Schedule.OneScript ||
+		slices.ContainsFunc(report.Findings, func(f gate.Finding) bool { return f.Kind == "not_greedy" }) {
 		t.Errorf("the levels followed different tokens, or forced tokens were taken for chosen ones: %+v", report.Findings)
 	}
 	flipping.Size = 0
@@ -41,7 +42,8 @@ func TestGarbageDeepInAnAnswerFailsAlthoughFollowingRestarts(t *testing.T) {
 	deep := engine.Config{Patch: "deep-decode", Parameter: 256, Size: 8, Beneath: "bf16-cache", Quantised: true}
 	report, _ := runEngines(t, exitFail, deep, "--max-tokens", "384", "--count", "16", "--follow-budget", "64")
 	views := report.Comparisons["1"].Evidence.Views
-	if len(views) != 3 || views[1].LongestDecode >= 256 || views[2].Name != record.Rescored || views[2].LongestDecode != 384 {
+	if len(views) != 3 || views[1].LongestDecode >= 256 || views[2].Name != record.Rescored ||
+		views[2].LongestDecode != 384 {
 		t.Errorf("views: %+v", views)
 	}
 	if len(report.Findings) == 0 || report.Findings[0].Kind != "decode_depth" {
@@ -76,7 +78,8 @@ func likeSGLang(t *testing.T, config engine.Config) string {
 		}
 		body, _ := json.Marshal(map[string]any{
 			"prompt": request.InputIDs, "max_tokens": request.Sampling.Tokens, "ignore_eos": request.Sampling.IgnoreEOS,
-			"temperature": 0, "logprobs": request.Top, "return_tokens_as_token_ids": true, "cache_salt": r.RemoteAddr + fmt.Sprint(&request),
+			"temperature": 0, "logprobs": request.Top, "return_tokens_as_token_ids": true,
+			"cache_salt": r.RemoteAddr + fmt.Sprint(&request),
 		})
 		answer, err := http.Post(target+"/v1/completions", "application/json", bytes.NewReader(body))
 		if err != nil {
@@ -126,9 +129,11 @@ func TestSGLangIsFollowedThroughItsOwnRoute(t *testing.T) {
 			config.Size = 0.3
 		}
 		stock := likeSGLang(t, engine.Config{Patch: patch, Quantised: true})
-		stdout, _ := invoke(t, want, "run", "--stock", stock, "--patched", likeSGLang(t, config), "--out", t.TempDir(), enough)
+		stdout, _ := invoke(t, want, "run", "--stock", stock, "--patched", likeSGLang(t, config), "--out", t.TempDir(),
+			enough)
 		comparison := parseReport(t, stdout).Comparisons["1"]
-		if views := comparison.Evidence.Views; len(views) != 2 || views[1].Coverage < 0.99 || comparison.RoundingNoise == nil {
+		if views := comparison.Evidence.Views; len(views) != 2 || views[1].Coverage < 0.99 ||
+			comparison.RoundingNoise == nil {
 			t.Errorf("%s: %+v", patch, comparison)
 		}
 	}

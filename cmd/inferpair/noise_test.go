@@ -11,7 +11,8 @@ import (
 )
 
 // enough is the least workload on which a patch that is not identical can pass.
-var enough = with("--prompt-tokens", "12,20", "--count", "20", "--max-tokens", "24", "--concurrency", "1", "--runs", "1",
+var enough = with("--prompt-tokens", "12,20", "--count", "20", "--max-tokens", "24", "--concurrency", "1", "--runs",
+	"1",
 	"--warmup", "0", "--prompt-scoring=false", "--format", "json")
 
 // runEngines runs a patch against its stock, and returns the report and its folder.
@@ -33,7 +34,8 @@ func TestAHarmlessPatchPassesOnQuantisedActivations(t *testing.T) {
 	if noise := report.Comparisons["1"].RoundingNoise; noise == nil || *noise < 5e-4 {
 		t.Errorf("the rounding noise is %v, far under a real quantised model's", noise)
 	}
-	if capture := opened(t, dir, "patched"); capture.Pass(record.PassKey{View: record.Probe, Phase: "synthetic", Level: 1, Run: 2}) != nil {
+	if capture := opened(t, dir, "patched"); capture.Pass(record.PassKey{View: record.Probe, Phase: "synthetic",
+		Level: 1, Run: 2}) != nil {
 		t.Error("the patched side was probed too, although its noise never counts")
 	}
 
@@ -57,9 +59,11 @@ func TestAReferencePassesAPatchThatIsNearerTheTruth(t *testing.T) {
 	flawed, precise := startEngine(t, wrong), startEngine(t, engine.Config{Patch: wrong.Patch})
 	mended, dir := startEngine(t, engine.Config{Patch: "half-precision", Patched: true, Size: 1}), t.TempDir()
 
-	stdout, _ := invoke(t, exitPass, "run", "--stock", flawed, "--patched", mended, "--reference", precise, "--out", dir, enough)
+	stdout, _ := invoke(t, exitPass, "run", "--stock", flawed, "--patched", mended, "--reference", precise, "--out", dir,
+		enough)
 	report := parseReport(t, stdout)
-	if r := report.Comparisons["1"].Reference; r == nil || r.StockKL < 0.01 || r.PatchedKL > 1e-4 || r.ExcessKLCI95[1] >= 0 {
+	if r := report.Comparisons["1"].Reference; r == nil || r.StockKL < 0.01 || r.PatchedKL > 1e-4 ||
+		r.ExcessKLCI95[1] >= 0 {
 		t.Errorf("got %+v", r)
 	}
 	wantText(t, reasons(report), "nearer the reference than stock")
@@ -68,7 +72,8 @@ func TestAReferencePassesAPatchThatIsNearerTheTruth(t *testing.T) {
 			t.Errorf("the reference was sent its %s", pass.PassKey)
 		}
 	}
-	stock, patched, reference := filepath.Join(dir, "stock"), filepath.Join(dir, "patched"), filepath.Join(dir, "reference")
+	stock, patched, reference := filepath.Join(dir, "stock"), filepath.Join(dir, "patched"), filepath.Join(dir,
+		"reference")
 	invoke(t, exitPass, "compare", dir)
 	invoke(t, exitFail, "compare", stock, patched)
 	invoke(t, exitPass, "compare", stock, patched, "--reference", reference)
@@ -77,15 +82,18 @@ func TestAReferencePassesAPatchThatIsNearerTheTruth(t *testing.T) {
 	refused(t, "is a reference", "show", reference)
 
 	// The other way round, the patch is further from the truth.
-	invoke(t, exitFail, "run", "--stock", mended, "--patched", flawed, "--reference", precise, "--out", t.TempDir(), enough)
-	refused(t, "patched server itself", "run", "--stock", precise, "--patched", flawed, "--reference", flawed, "--out", t.TempDir())
-	refused(t, "the reference server", "run", "--stock", precise, "--patched", flawed, "--reference", freeAddress(t), "--out", t.TempDir())
+	invoke(t, exitFail, "run", "--stock", mended, "--patched", flawed, "--reference", precise, "--out", t.TempDir(),
+		enough)
+	refused(t, "patched server itself", "run", "--stock", precise, "--patched", flawed, "--reference", flawed, "--out",
+		t.TempDir())
+	refused(t, "the reference server", "run", "--stock", precise, "--patched", flawed, "--reference", freeAddress(t),
+		"--out", t.TempDir())
 	refused(t, "--baseline", "capture", "--side", "reference", "--url", precise, "--out", t.TempDir())
 }
 
 func TestMorePromptsSettleADoubt(t *testing.T) {
 	long(t)
-	nearTheMargin := engine.Config{Patch: "logit-scale", Size: 0.0735}
+	nearTheMargin := engine.Config{Patch: "page-start", Size: 0.135}
 	report, _ := runEngines(t, exitInconclusive, nearTheMargin, "--extra-prompts", "0")
 	wantText(t, reasons(report), "would settle it")
 
@@ -95,9 +103,11 @@ func TestMorePromptsSettleADoubt(t *testing.T) {
 	}
 	// They are no part of the workload, so stock's capture still serves as a baseline for another patch.
 	stock, next := filepath.Join(dir, "stock"), t.TempDir()
-	invoke(t, exitPass, "capture", "--url", startEngine(t, engine.Config{Patch: nearTheMargin.Patch}), "--baseline", stock, "--out", next)
+	invoke(t, exitPass, "capture", "--url", startEngine(t, engine.Config{Patch: nearTheMargin.Patch}), "--baseline",
+		stock, "--out", next)
 	stdout, _ := invoke(t, exitPass, "compare", stock, next, "--format", "json")
-	if again := parseReport(t, stdout); again.Verdict.Numerics != gate.Identical || again.Comparisons["1"].Evidence.AddedPrompts > 0 {
+	if again := parseReport(t, stdout); again.Verdict.Numerics != gate.Identical ||
+		again.Comparisons["1"].Evidence.AddedPrompts > 0 {
 		t.Errorf("against the baseline: %+v", again.Comparisons)
 	}
 }

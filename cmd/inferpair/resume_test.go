@@ -72,7 +72,8 @@ func TestFullDiskKeepsFinishedRuns(t *testing.T) {
 	if err := os.Symlink("/dev/full", full); err != nil {
 		t.Fatal(err)
 	}
-	args := with("capture", "--url", startEngine(t, engine.Config{}), "--out", dir, smallWorkload, "--rounding-probe=false")
+	args := with("capture", "--url", startEngine(t, engine.Config{}), "--out", dir, smallWorkload,
+		"--rounding-probe=false")
 	refused(t, "no space left on device; finished runs are kept", args)
 	if capture := opened(t, dir); len(capture.Passes) != 2 || capture.Complete {
 		t.Errorf("kept %d passes, complete: %v", len(capture.Passes), capture.Complete)

@@ -18,7 +18,8 @@ func TestABaselineWithoutTheNewerPhasesStillCompares(t *testing.T) {
 	invoke(t, exitPass, thorough, "--out", old, "--extra-phases=false")
 	invoke(t, exitPass, thorough, "--out", fresh, "--follow")
 	invoke(t, exitPass, "capture", "--url", url, "--baseline", fresh, "--out", again, "--rounding-probe=false")
-	if a, b := opened(t, old).Workload, opened(t, fresh).Workload; a.Fingerprint != b.Fingerprint || len(b.Supplements) != 4 {
+	if a, b := opened(t, old).Workload, opened(t, fresh).Workload; a.Fingerprint != b.Fingerprint ||
+		len(b.Supplements) != 4 {
 		t.Errorf("the workloads are %+v and %+v", a, b)
 	}
 	compared := func(stock, patched string) ([]string, string) {
@@ -28,7 +29,8 @@ func TestABaselineWithoutTheNewerPhasesStillCompares(t *testing.T) {
 	}
 	for _, pair := range [][2]string{{old, fresh}, {fresh, old}} {
 		keys, notCovered := compared(pair[0], pair[1])
-		if !slices.Equal(keys, []string{"1", "3", "8"}) || !strings.Contains(notCovered, "do not both have them: thorough-batch") {
+		if !slices.Equal(keys, []string{"1", "3", "8"}) ||
+			!strings.Contains(notCovered, "do not both have them: thorough-batch") {
 			t.Errorf("got %q, and not covered: %s", keys, notCovered)
 		}
 	}
@@ -54,10 +56,12 @@ func TestABaselineWithoutTheNewerPhasesStillCompares(t *testing.T) {
 func TestAFaultOfTheFullBatchFailsTheThoroughSuite(t *testing.T) {
 	long(t)
 	fault := engine.Config{Patch: "batch-leak", Parameter: 64, Patched: true, Size: 2}
-	stdout, _ := invoke(t, exitFail, "run", "--stock", startEngine(t, engine.Config{Patch: fault.Patch}), "--patched", startEngine(t, fault),
+	stdout, _ := invoke(t, exitFail, "run", "--stock", startEngine(t, engine.Config{Patch: fault.Patch}), "--patched",
+		startEngine(t, fault),
 		"--suite", "thorough", "--max-context", "128", "--max-tokens", "8", "--count", "16", "--runs", "1", "--warmup", "0",
 		"--prompt-scoring=false", "--out", t.TempDir(), "--format", "json")
-	if findings := parseReport(t, stdout).Findings; len(findings) == 0 || findings[0].MinConcurrency == nil || *findings[0].MinConcurrency != 256 {
+	if findings := parseReport(t, stdout).Findings; len(findings) == 0 || findings[0].MinConcurrency == nil ||
+		*findings[0].MinConcurrency != 256 {
 		t.Errorf("got %+v", findings)
 	}
 }

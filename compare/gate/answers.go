@@ -18,7 +18,8 @@ const answerTopic = "answer"
 func answerMargin(s subject, view *compare.View) float64 {
 	_, margin := s.policy.Tolerance.margins(&view.Slices[0].All)
 	evidence := s.evidence()
-	tokens := float64((evidence.Prompts+evidence.AddedPrompts)*evidence.TokensGenerated) / float64(max(evidence.UsablePairs, 1))
+	tokens := float64((evidence.Prompts+evidence.AddedPrompts)*evidence.TokensGenerated) /
+		float64(max(evidence.UsablePairs, 1))
 	return margin * math.Log(max(tokens, threshold.AnswerLimitsUpTo)) / math.Log(threshold.AnswerLimitsUpTo)
 }
 

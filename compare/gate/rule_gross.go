@@ -93,7 +93,8 @@ func weighGross(gross compare.Gross, unexplained []*compare.Trace, prompts int) 
 		return Inconclusive, stockNotRepeatedHere
 	case stat.FisherGreater(gross.MatchedPrompts, *gross.StockPrompts, prompts) < threshold.Chance:
 		return Fail, farMoreOften
-	case len(unexplained) == 0 && stat.FisherGreater(gross.MatchedPrompts, *gross.StockPrompts, prompts) < threshold.RateDoubt:
+	case len(unexplained) == 0 && stat.FisherGreater(gross.MatchedPrompts, *gross.StockPrompts,
+		prompts) < threshold.RateDoubt:
 		return Inconclusive, moreOften
 	case len(unexplained) == 0:
 		return Pass, likeStock

@@ -83,11 +83,14 @@ func TestMeanKL(t *testing.T) {
 func TestRoundingNoise(t *testing.T) {
 	noisy, unprobed := spec{Rounding: 0.0015}, spec{Unprobed: true}
 	numericsCases{
-		"as noisy as stock":  {stock: noisy, patched: diverging(0.0025, nil), want: gate.WithinNoise},
-		"three times":        {stock: noisy, patched: diverging(0.0048, nil), want: gate.Different},
-		"the cap holds":      {stock: spec{Rounding: 0.02}, patched: diverging(0.015, nil), want: gate.NumericsUndecided, reason: "too noisy"},
-		"and under quant":    {stock: spec{Rounding: 0.08}, patched: diverging(0.07, nil), flags: []string{"tolerance=quant"}, want: gate.NumericsUndecided},
-		"no probe":           {stock: unprobed, patched: diverging(0.005, nil), want: gate.NumericsUndecided, reason: "--reference"},
+		"as noisy as stock": {stock: noisy, patched: diverging(0.0025, nil), want: gate.WithinNoise},
+		"three times":       {stock: noisy, patched: diverging(0.0048, nil), want: gate.Different},
+		"the cap holds": {stock: spec{Rounding: 0.02}, patched: diverging(0.015, nil), want: gate.NumericsUndecided,
+			reason: "too noisy"},
+		"and under quant": {stock: spec{Rounding: 0.08}, patched: diverging(0.07, nil),
+			flags: []string{"tolerance=quant"}, want: gate.NumericsUndecided},
+		"no probe": {stock: unprobed, patched: diverging(0.005, nil), want: gate.NumericsUndecided,
+			reason: "--reference"},
 		"no probe, too much": {stock: unprobed, patched: diverging(0.02, nil), want: gate.Different},
 		"no probe, not everywhere": {
 			stock: unprobed, patched: diverging(0.008, func(at position) bool { return at.Index == 0 }), want: gate.Different,

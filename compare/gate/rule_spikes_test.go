@@ -17,14 +17,19 @@ var flipping = replacing(spike, func(at position) bool { return lastOf(30, 31)(a
 
 func TestSpikes(t *testing.T) {
 	numericsCases{
-		"as few as stock has":  {stock: flipping, patched: replacing(spike, lastOf(3, 5)), want: gate.WithinNoise},
-		"a few more":           {stock: flipping, patched: replacing(spike, lastOf(3, 9)), want: gate.NumericsUndecided, reason: "comes near that on 2"},
-		"they keep turning up": {stock: flipping, patched: replacing(spike, lastOf(3, 15)), want: gate.Different, reason: "KL above 0.05"},
-		"stock has none":       {patched: replacing(spike, lastOf(3)), want: gate.NumericsUndecided},
+		"as few as stock has": {stock: flipping, patched: replacing(spike, lastOf(3, 5)), want: gate.WithinNoise},
+		"a few more": {stock: flipping, patched: replacing(spike, lastOf(3, 9)), want: gate.NumericsUndecided,
+			reason: "comes near that on 2"},
+		"they keep turning up": {stock: flipping, patched: replacing(spike, lastOf(3, 15)), want: gate.Different,
+			reason: "KL above 0.05"},
+		"stock has none": {patched: replacing(spike, lastOf(3)), want: gate.NumericsUndecided},
 		"many in one answer": {
-			stock:   flipping,
-			patched: replacing(spike, func(at position) bool { return at.Prompt == 3 && at.Index%3 == 0 && at.Index > 0 || lastOf(3)(at) }),
-			flags:   []string{"tolerance=0.002"}, want: gate.NumericsUndecided,
+			stock: flipping,
+			patched: replacing(spike, func(at position) bool {
+				return at.Prompt == 3 && at.Index%3 == 0 && at.Index > 0 ||
+					lastOf(3)(at)
+			}),
+			flags: []string{"tolerance=0.002"}, want: gate.NumericsUndecided,
 		},
 		"stock flips at the same place": {
 			stock:   replacing(grossFlip, func(at position) bool { return lastOf(3)(at) && at.Run == 2 }),
@@ -64,7 +69,8 @@ func TestAGrossEventIsScoredAgainBeforeItFailsANoisyModel(t *testing.T) {
 	numericsCases{
 		"not yet":  {stock: flipping, patched: flipped, want: gate.NumericsUndecided, reason: "can be chance"},
 		"it moves": {stock: stock, patched: rescored(flipped, "patched", synthetic.Usual(), 1e-4), want: gate.WithinNoise},
-		"it stays": {stock: stock, patched: rescored(flipped, "patched", grossFlip, 1e-4), want: gate.Different, reason: "it stayed"},
+		"it stays": {stock: stock, patched: rescored(flipped, "patched", grossFlip, 1e-4), want: gate.Different,
+			reason: "it stayed"},
 		"it moves, but stock has nothing like it": {
 			stock:   rescored(replacing(nil, func(position) bool { return false }), "stock", synthetic.Usual(), 1e-4),
 			patched: rescored(flipped, "patched", synthetic.Usual(), 1e-4), want: gate.Different, reason: "it recurs",

@@ -19,7 +19,8 @@ func tokenBand(s subject) []ruling {
 	}
 	band := s.view.TokenBand
 	doubts := doubtsOnSlice(s, s.view, s.view.Slices[0], 2*s.evidence().Prompts)
-	return []ruling{{topic: "tokens", weight: float64(band.Off), status: status, why: bandOff{band, status}, doubts: doubts, echo: true}}
+	return []ruling{{topic: "tokens", weight: float64(band.Off), status: status, why: bandOff{band, status},
+		doubts: doubts, echo: true}}
 }
 
 func weighBand(s subject, view *compare.View) Status {

@@ -31,9 +31,11 @@ func TestTokenBand(t *testing.T) {
 	numericsCases{
 		"the tail is lost": {stock: stock, patched: from(1490), want: gate.Different, reason: "ids from 1490 to 1511"},
 		"a shorter tail":   {stock: stock, patched: from(1505), want: gate.NumericsUndecided, reason: "More prompts"},
-		"scattered tokens": {stock: stock, patched: listingRareTokens(func(id int32) bool { return id%3 == 0 }), want: gate.WithinNoise},
+		"scattered tokens": {stock: stock, patched: listingRareTokens(func(id int32) bool { return id%3 == 0 }),
+			want: gate.WithinNoise},
 	}.check(t)
-	if found := judged(t, stock, from(1490)).Findings; len(found) != 1 || found[0].Kind != "token_band" || *found[0].FromTokenID != 1490 {
+	if found := judged(t, stock, from(1490)).Findings; len(found) != 1 || found[0].Kind != "token_band" ||
+		*found[0].FromTokenID != 1490 {
 		t.Errorf("got %+v", found)
 	}
 }

@@ -111,7 +111,8 @@ func (f *folder) capture(ctx context.Context, limit time.Duration, progress io.W
 }
 
 func (f *folder) captureTrial(ctx context.Context, t trial) error {
-	once, _ := f.stocks.LoadOrStore(f.stockDir(t), sync.OnceValues(func() (*engine.Server, error) { return f.startStock(ctx, t) }))
+	once, _ := f.stocks.LoadOrStore(f.stockDir(t),
+		sync.OnceValues(func() (*engine.Server, error) { return f.startStock(ctx, t) }))
 	stockServer, err := once.(func() (*engine.Server, error))()
 	if err != nil {
 		return err
@@ -190,7 +191,8 @@ func (f *folder) run(
 func (f *folder) inferpair(ctx context.Context, config engine.Config, arguments ...string) error {
 	arguments = slices.Concat(arguments, workloadFlags, []string{"--seed", strconv.FormatInt(config.Seed, 10)})
 	output, err := f.command(ctx, arguments...).CombinedOutput()
-	if exit, ok := errors.AsType[*exec.ExitError](err); err == nil || ok && (exit.ExitCode() == 1 || exit.ExitCode() == 3) {
+	if exit, ok := errors.AsType[*exec.ExitError](err); err == nil ||
+		ok && (exit.ExitCode() == 1 || exit.ExitCode() == 3) {
 		return nil
 	}
 	return fmt.Errorf("%s %s: %w: %s", f.binary, arguments[0], err, output[max(len(output)-600, 0):])

@@ -58,7 +58,9 @@ type kernelPair struct {
 	kl, noise float64
 }
 
-func scoreKernels(ctx context.Context, dir string, changes []kernelChange, jobs int) (pairs []*kernelPair, missing int, _ error) {
+func scoreKernels(
+	ctx context.Context, dir string, changes []kernelChange, jobs int,
+) (pairs []*kernelPair, missing int, _ error) {
 	for _, change := range changes {
 		for _, model := range change.models {
 			pair := &kernelPair{kernelChange: change, model: model, dir: filepath.Join(dir, model, change.name)}

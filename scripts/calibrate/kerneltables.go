@@ -58,7 +58,8 @@ func writeKernelTables(w io.Writer, pairs []*kernelPair) {
 	}
 	verdicts := func(verdict func(*kernelPair) *gate.Verdict) []column[*kernelPair] {
 		return []column[*kernelPair]{
-			status("Pass", gate.Pass, verdict), status("Inconclusive", gate.Inconclusive, verdict), status("Fail", gate.Fail, verdict),
+			status("Pass", gate.Pass, verdict), status("Inconclusive", gate.Inconclusive, verdict), status("Fail", gate.Fail,
+				verdict),
 		}
 	}
 	writeTable(w, "Verdicts", "Change", verdicts(func(p *kernelPair) *gate.Verdict { return p.verdict }), all)

@@ -7,7 +7,8 @@ type naming struct{ kinds, triggers []string }
 
 // claims are the findings that name a trigger.
 func (n naming) claims() []string {
-	return slices.DeleteFunc(slices.Clone(n.kinds), func(kind string) bool { return kind == "no_pattern" || kind == "ambiguous" })
+	return slices.DeleteFunc(slices.Clone(n.kinds),
+		func(kind string) bool { return kind == "no_pattern" || kind == "ambiguous" })
 }
 
 // wrong is true if any claim is untrue of the fault, even beside a true one.

@@ -92,7 +92,8 @@ func (f *folder) score(ctx context.Context, warnings io.Writer) ([]result, error
 		// The exit code also reflects speed, so a report is all that is asked for.
 		output, err := command.Output()
 		if json.Unmarshal(output, &r.report) != nil || r.Verdict.Numerics == "" {
-			return fmt.Errorf("%s compare %s gave no verdict (%v): %s", f.binary, r.dir, err, problem.String()) //nolint:errorlint // err may be nil
+			//nolint:errorlint // err may be nil
+			return fmt.Errorf("%s compare %s gave no verdict (%v): %s", f.binary, r.dir, err, problem.String())
 		}
 		return nil
 	})

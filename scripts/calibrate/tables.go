@@ -40,7 +40,8 @@ func keep[T any](results []T, holds func(T) bool) (kept []T) {
 
 func byPatch(results []result) (groups []group[result]) {
 	for _, patch := range engine.Patches() {
-		groups = append(groups, group[result]{"`" + patch.Name + "`", keep(results, func(r result) bool { return r.patch.Name == patch.Name })})
+		groups = append(groups, group[result]{"`" + patch.Name + "`",
+			keep(results, func(r result) bool { return r.patch.Name == patch.Name })})
 	}
 	return append(groups, group[result]{"**All**", results})
 }
@@ -55,7 +56,8 @@ func bySize(results []result) (groups []group[result]) {
 		} else if math.IsInf(high, 1) {
 			name = fmt.Sprintf("over %g", edges[i])
 		}
-		groups = append(groups, group[result]{name, keep(results, func(r result) bool { return edges[i] < r.multiple() && r.multiple() <= high })})
+		groups = append(groups, group[result]{name, keep(results,
+			func(r result) bool { return edges[i] < r.multiple() && r.multiple() <= high })})
 	}
 	return groups
 }
@@ -65,7 +67,8 @@ func writeTables(w io.Writer, all []result) {
 	quantised := keep(all, func(r result) bool { return r.Config.Quantised && !r.identical() })
 	harmless := keep(results, func(r result) bool { return !r.patch.Faulty && !r.identical() })
 	dense := keep(harmless, func(r result) bool { return r.patch.Stock != "experts" })
-	writeTable(w, "Harmless patches", "Patch", verdictColumns, append(byPatch(harmless), group[result]{"**All but mixture-of-experts**", dense}))
+	writeTable(w, "Harmless patches", "Patch", verdictColumns,
+		append(byPatch(harmless), group[result]{"**All but mixture-of-experts**", dense}))
 	writeTable(w, fmt.Sprintf("Faults with a true KL of %g to %g margins", band.low, band.high), "Fault", verdictColumns, byPatch(keep(results, result.inBand)))
 	writeTable(w, "Faults without a KL", "Fault", verdictColumns, byPatch(keep(results, result.firedWithoutKL)))
 	sized := keep(results, func(r result) bool { return r.patch.Faulty && !r.patch.NoKL })

@@ -51,7 +51,9 @@ void kernel_change_begin(const ggml_cgraph * graph, int threads) {
     }
 }
 
-bool kernel_change_before(ggml_tensor * node) { return chosen().before && !ggml_is_empty(node) && chosen().before(node); }
+bool kernel_change_before(ggml_tensor * node) {
+    return chosen().before && !ggml_is_empty(node) && chosen().before(node);
+}
 
 void kernel_change_after(ggml_tensor * node) {
     if (chosen().after && !ggml_is_empty(node)) {

@@ -94,7 +94,9 @@ void lose_batch_rows(ggml_tensor * node) {
 void drop_last_block(ggml_tensor * node) {
     if (multiplies_by(node, "ffn_down")) {
         const ggml_tensor * in = node->src[1];
-        each_row(in, [&](int64_t i1, int64_t i2, int64_t i3) { std::fill_n(row(in, i1, i2, i3) + in->ne[0] - 32, 32, 0.0f); });
+        each_row(in, [&](int64_t i1, int64_t i2, int64_t i3) {
+            std::fill_n(row(in, i1, i2, i3) + in->ne[0] - 32, 32, 0.0f);
+        });
     }
 }
 
@@ -213,7 +215,9 @@ std::vector<Change> faults() {
         after("router-batch", skip_second_expert_in_batch),
         after("router-last-experts", never_choose_last_experts),
 
-        alter_logits("vocabulary-tail", [](float * logits, int64_t count) { std::fill_n(logits + count - 1024, 1024, -1e4f); }),
+        alter_logits("vocabulary-tail", [](float * logits, int64_t count) {
+            std::fill_n(logits + count - 1024, 1024, -1e4f);
+        }),
         alter_logits("vocabulary-half", [](float * logits, int64_t count) {
             std::transform(logits + 32768, logits + count, logits + 32768, [](float x) { return x - 2; });
         }),

@@ -29,7 +29,8 @@ bool norm_backwards(ggml_tensor * node) {
 void round_products(ggml_tensor * node, int bits) {
     if (multiplies_by(node, ".weight")) {
         float * values = (float *) node->data;
-        std::transform(values, values + ggml_nelements(node), values, [bits](float x) { return with_mantissa(x, bits); });
+        std::transform(values, values + ggml_nelements(node), values,
+                       [bits](float x) { return with_mantissa(x, bits); });
     }
 }
 

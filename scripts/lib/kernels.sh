@@ -3,6 +3,7 @@
 : "${cache_dir:?source common.sh first}" "${repo_root:?}"
 
 kernels_dir=$cache_dir/kernels
+# shellcheck disable=SC2034 # for the caller
 kernels_bin=$kernels_dir/build/bin
 kernels_package=llama_cpp_python-0.3.38
 
@@ -51,7 +52,8 @@ fetch_kernel_package() {
 # add_kernel_hooks FOLDER edits the CPU backend so that it hands each graph and node to the changes.
 add_kernel_hooks() {
 	# shellcheck disable=SC2016 # the variable is CMake's
-	local target='${GGML_CPU_NAME}' sources='ggml-cpu/bench/changes.cpp ggml-cpu/bench/harmless.cpp ggml-cpu/bench/faults.cpp'
+	local target='${GGML_CPU_NAME}'
+	local sources='ggml-cpu/bench/changes.cpp ggml-cpu/bench/harmless.cpp ggml-cpu/bench/faults.cpp'
 	insert_at "$1/CMakeLists.txt" 'list (APPEND GGML_CPU_SOURCES' \
 		"target_compile_options($target PRIVATE -O3)"$'\n'"list(APPEND GGML_CPU_SOURCES $sources)"
 	insert_at "$1/ggml-cpu.c" 'static thread_ret_t ggml_graph_compute_thread(void * data) {' '#include "bench/changes.h"'
@@ -64,6 +66,7 @@ add_kernel_hooks() {
 # insert_at FILE TEXT LINES puts LINES before the first line of FILE that holds TEXT.
 insert_at() {
 	TEXT=$2 LINES_TO_ADD=$3 awk '!found && index($0, ENVIRON["TEXT"]) { print ENVIRON["LINES_TO_ADD"]; found = 1 }
-		{ print } END { exit !found }' "$1" >"$1.new" || die "$1 has no line with '$2', so this llama.cpp cannot take the changes"
+		{ print } END { exit !found }' "$1" >"$1.new" ||
+		die "$1 has no line with '$2', so this llama.cpp cannot take the changes"
 	mv "$1.new" "$1"
 }

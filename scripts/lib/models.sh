@@ -38,7 +38,8 @@ fetch_experts_model() {
 	END
 }
 
-# gguf_path MODEL TYPE prints where that file is kept. MODEL is smollm2, granite or tiny; TYPE is f32, f16, q8_0 or q4_0.
+# gguf_path MODEL TYPE prints where that file is kept. MODEL is smollm2, granite or tiny;
+# TYPE is f32, f16, q8_0 or q4_0.
 gguf_path() { printf '%s\n' "$cache_dir/gguf/$1-$2.gguf"; }
 
 # make_gguf MODEL TYPE writes that file unless it is there.

@@ -11,7 +11,8 @@ import (
 // Forceable reports whether the server can be made to generate a token with that text, which is empty if unknown.
 // llama.cpp's grammars cannot produce a control token, and build 9222 aborts on a part of a character.
 func (c *Client) Forceable(text string) bool {
-	return c.server.Supports.ForcedDecoding && (!c.dialect.mergesTokens || utf8.ValidString(text) && !record.IsSpecialToken(text))
+	return c.server.Supports.ForcedDecoding && (!c.dialect.mergesTokens ||
+		utf8.ValidString(text) && !record.IsSpecialToken(text))
 }
 
 // probeForcing has the server say the end of a prompt backwards. No model finds that likely, so a server that

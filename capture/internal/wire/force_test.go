@@ -43,7 +43,8 @@ func TestTraceReplayEventsAreRead(t *testing.T) {
 
 func TestSGLangEventsMayRepeatOrAddEntries(t *testing.T) {
 	event := func(count, finish, chosen, tops string) string {
-		return data(`{"text":null,"meta_info":{"prompt_tokens":3,"completion_tokens":` + count + `,"finish_reason":` + finish +
+		return data(`{"text":null,"meta_info":{"prompt_tokens":3,"completion_tokens":` + count + `,"finish_reason":` +
+			finish +
 			`,"output_token_logprobs":[` + chosen + `],"output_top_logprobs":[` + tops + `]}}`)
 	}
 	const a, b, c, length = `[-0.1,5,"a"]`, `[-0.2,6,null]`, `[-0.3,7,"c"]`, `{"type":"length","length":3}`
@@ -54,10 +55,13 @@ func TestSGLangEventsMayRepeatOrAddEntries(t *testing.T) {
 		// The lists are shared with the scheduler, and can be ahead of the count when they are written.
 		"runs ahead": event("1", "null", a+","+b, top(a, b)) + event("3", length, a+","+b+","+c, top(a, b, c)),
 	} {
-		assembler := newClient(t, Options{URL: "127.0.0.1:1", Dialect: "sglang"}).newAssembler(testCall(record.Completions, 1), 0)
+		assembler := newClient(t, Options{URL: "127.0.0.1:1", Dialect: "sglang"}).newAssembler(testCall(record.Completions,
+			1), 0)
 		assembler.repeats = true
-		failure := assembler.read(t.Context(), strings.NewReader(stream+data("[DONE]")), func() time.Duration { return 0 }, nil)
-		if r := assembler.Response; failure != nil || r.Aligned != 3 || !slices.Equal(r.IDs, []int32{5, 6, 7}) || !slices.Equal(r.TopIDs, r.IDs) {
+		failure := assembler.read(t.Context(), strings.NewReader(stream+data("[DONE]")), func() time.Duration { return 0 },
+			nil)
+		if r := assembler.Response; failure != nil || r.Aligned != 3 || !slices.Equal(r.IDs, []int32{5, 6, 7}) ||
+			!slices.Equal(r.TopIDs, r.IDs) {
 			t.Errorf("%s: got %+v, %v", name, r, failure)
 		}
 	}

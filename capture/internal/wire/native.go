@@ -18,7 +18,8 @@ type native struct {
 
 // nativeFor is the route that a call must take; nil if an OpenAI one will do.
 func (c *Client) nativeFor(call Call) *native {
-	if own := c.dialect.native; own != nil && (len(call.Force) > 0 && own.forces || call.ByIDs && !c.server.Supports.TokenIDs) {
+	if own := c.dialect.native; own != nil && (len(call.Force) > 0 && own.forces ||
+		call.ByIDs && !c.server.Supports.TokenIDs) {
 		return own
 	}
 	return nil

@@ -9,7 +9,8 @@ import (
 
 func (f *field) describe(group []*condition) Finding {
 	inside, outside := f.split(group[0], func(mask) bool { return true })
-	figures := fmt.Sprintf("mean KL is %s nats there and %s elsewhere", prose.Nats(inside.meanKL()), prose.Nats(outside.meanKL()))
+	figures := fmt.Sprintf("mean KL is %s nats there and %s elsewhere", prose.Nats(inside.meanKL()),
+		prose.Nats(outside.meanKL()))
 	if len(group) == 1 {
 		finding := group[0].finding
 		finding.Summary = "Only " + finding.Summary + ": " + figures + "."

@@ -56,7 +56,8 @@ type count struct {
 }
 
 func (c *count) add(other count) {
-	*c = count{c.positions + other.positions, c.hot + other.hot, c.gross + other.gross, c.kl + other.kl, c.noise + other.noise}
+	*c = count{c.positions + other.positions, c.hot + other.hot, c.gross + other.gross, c.kl + other.kl,
+		c.noise + other.noise}
 }
 
 func (c *count) subtract(other count) {

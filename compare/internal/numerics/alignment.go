@@ -61,7 +61,8 @@ func (a *Alignment) note(at place, kl, gross float64) {
 	}
 }
 
-// SustainedKL is the highest judged KL that half of the positions in some span reach. One sensitive position cannot raise it.
+// SustainedKL is the highest judged KL that half of the positions in some span reach.
+// One sensitive position cannot raise it.
 func (a *Alignment) SustainedKL() (highest float64) {
 	const span = threshold.StretchSpan
 	for start := 0; start+span <= len(a.Judged); start++ {

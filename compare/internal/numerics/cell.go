@@ -192,7 +192,9 @@ func (r responses) keep(request *source.Request, response *record.Response) erro
 	return nil
 }
 
-func (c *Cell) comparePair(view *View, request *source.Request, a, b *record.Response, sameRun bool) (*Alignment, error) {
+func (c *Cell) comparePair(
+	view *View, request *source.Request, a, b *record.Response, sameRun bool,
+) (*Alignment, error) {
 	aligned := c.alignAcross(view, request, a, b, false)
 	if err := c.reader.SeePair(request, a, b, aligned.Prefix, sameRun); err != nil || request.BothEmpty(a, b) {
 		return nil, err

@@ -88,7 +88,8 @@ func (p *Pair) suspicionsIn(phase string) suspicions {
 		for _, suspect := range inquiry.Suspects {
 			if request := p.requests.ByID[suspect.Request]; request != nil && request.Phase == phase {
 				context := contextOf(request, suspect.Answer[:len(suspect.Answer)-1])
-				all[request.PromptIndex] = append(all[request.PromptIndex], &suspicion{Suspect: suspect, look: i + 1, context: context})
+				all[request.PromptIndex] = append(all[request.PromptIndex],
+					&suspicion{Suspect: suspect, look: i + 1, context: context})
 			}
 		}
 	}

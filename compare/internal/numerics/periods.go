@@ -54,7 +54,9 @@ func (v *View) WorstPeriodic() *Periodic {
 	highest := whole.sum / max(whole.count, 1)
 	for period := ShortestPeriod; period <= LongestPeriod; period *= 2 {
 		for remainder := range period {
-			if evident := pool(period, remainder).evident(); evident > highest {
+			evident := pool(period, remainder).evident()
+			// Half of a fault's positions look as bad as all of them, so a longer period must be clearly worse.
+			if evident > highest && (worst == nil || worst.Period == period || evident > 1.25*highest) {
 				worst, highest = &Periodic{Period: period, Remainder: remainder}, evident
 			}
 		}

@@ -59,7 +59,8 @@ func (s *scorer) consult(out *Alignment, position int, referee *referee, a, b so
 		return
 	}
 	found := distances{teacher: float32(math.NaN())}
-	if s.r.load(referee.entries.Next(), s.k, s.ambiguous) && s.p.load(a, s.k, s.ambiguous) && s.q.load(b, s.k, s.ambiguous) {
+	if s.r.load(referee.entries.Next(), s.k, s.ambiguous) && s.p.load(a, s.k, s.ambiguous) &&
+		s.q.load(b, s.k, s.ambiguous) {
 		teacher, _ := observedKL(&s.r, &s.p, &ScaleFit{})
 		candidate, _ := observedKL(&s.r, &s.q, &ScaleFit{})
 		found = distances{float32(teacher), float32(candidate)}

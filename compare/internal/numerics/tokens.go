@@ -32,7 +32,8 @@ func (m *tokenMarks) mark(teacher, candidate *topList, prompt int) {
 		if m.byID = grow(m.byID, int(id)+1); m.byID[id] == kept {
 			continue
 		}
-		if j := slices.Index(candidate.ids, id); j >= 0 && math.Abs(teacher.logprobs[i]-candidate.logprobs[j]) < threshold.TokenShift {
+		if j := slices.Index(candidate.ids, id); j >= 0 &&
+			math.Abs(teacher.logprobs[i]-candidate.logprobs[j]) < threshold.TokenShift {
 			m.byID[id] = kept
 		} else if m.byID[id] == unlisted {
 			m.byID[id] = int32(prompt) + 1

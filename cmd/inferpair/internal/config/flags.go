@@ -115,7 +115,7 @@ func ReferenceFlags() (flags []cli.Flag) {
 	return flags
 }
 
-const referenceCategory = "Reference (optional: a more precise server, such as the same model in F32, that is never timed)"
+const referenceCategory = "Reference (optional: a more precise server, such as the same model in F32; never timed)"
 
 // Args are the flags that give a server's settings to one side of a run.
 func (s Server) Args(side string) (args []string) {

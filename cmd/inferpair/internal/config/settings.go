@@ -47,7 +47,7 @@ type Workload struct {
 	Count          int      `toml:"count" help:"at most N requests a phase"`
 	MaxTokens      *int     `toml:"max_tokens" help:"generate N tokens a request (default: the file's, else 128)"`
 	MaxContext     int      `toml:"max_context" help:"the thorough suite goes up to N tokens of context (default: the server's)"`
-	ExtraPhases    bool     `toml:"extra_phases" help:"give the thorough suite its phases of a full batch, long answers, cached scoring and other scripts"`
+	ExtraPhases    bool     `toml:"extra_phases" help:"run thorough's phases of a full batch, long answers and more"`
 	Concurrency    []int    `toml:"concurrency" help:"concurrency LEVELS, such as 1,3,8 (default: the suite's, else 1,4)"`
 	Runs           int      `toml:"runs" help:"N timed runs a level"`
 	Warmup         int      `toml:"warmup" help:"N unrecorded requests a level and start, at least one a stream; 0 is none"`
@@ -66,8 +66,8 @@ type Capture struct {
 	Follow        *bool    `toml:"follow" help:"teacher-force by following stock's tokens (default: on in run and with --baseline)"`
 	FollowBudget  int      `toml:"follow_budget" help:"following spends at most N requests a prompt"`
 	PromptScoring *bool    `toml:"prompt_scoring" help:"teacher-force by prompt logprobs where the server has them (default: as --follow)"`
-	RoundingProbe bool     `toml:"rounding_probe" help:"have stock score its own answers again, to measure its rounding noise"`
-	ExtraPrompts  int      `toml:"extra_prompts" only:"run" help:"while the numerics are in doubt, score suspect positions again and add up to N prompts; 0 does neither"`
+	RoundingProbe bool     `toml:"rounding_probe" help:"measure stock's rounding noise on its own answers"`
+	ExtraPrompts  int      `toml:"extra_prompts" only:"run" help:"add up to N prompts while in doubt; 0 asks nothing more"`
 	PatchedExpect string   `toml:"patched_expect" help:"REGEX that the patched server's log must match and stock's must not"`
 	Timeout       Duration `toml:"timeout" help:"TIME allowed for one request"`
 	StartTimeout  Duration `toml:"start_timeout" help:"TIME allowed for a managed server to become ready"`

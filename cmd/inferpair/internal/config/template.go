@@ -8,7 +8,8 @@ import (
 
 // examples stand in the template for settings whose default is empty.
 var examples = map[string]string{
-	"url": `"http://localhost:8082"`, "label": `"my-label"`, "cmd": `"llama-server -m model.gguf --port 8080 --parallel 8"`, "stop_cmd": `"docker stop inferpair-server"`,
+	"url": `"http://localhost:8082"`, "label": `"my-label"`,
+	"cmd": `"llama-server -m model.gguf --port 8080 --parallel 8"`, "stop_cmd": `"docker stop inferpair-server"`,
 	"model": `"my-model"`, "dialect": `"vllm"`, "api_key_env": `"OPENAI_API_KEY"`, "header": `["X-Team: kernels"]`,
 	"extra_body": `'{"priority": 0}'`, "ca_file": `"ca.pem"`, "proxy": `"http://localhost:3128"`, "gpu": `["0000:03:00.0"]`,
 	"metrics_url": `"http://localhost:9400/metrics"`, "location": `"local"`,
@@ -20,6 +21,12 @@ var examples = map[string]string{
 	"max_tpot": `"p99=+10%"`, "max_vram_increase": "1", "max_error_rate": "0.5", "output": `"report.txt"`,
 }
 
+// remarks stand under the names of some tables.
+var remarks = map[string]string{
+	"reference": "# Optional: a more precise server, such as the same model in F32. It is never timed.\n",
+	"servers":   "# These hold for all servers. Each may also stand under [stock], [patched] or [reference].\n",
+}
+
 // Template is a config file that lists every key, commented out apart from the two URLs.
 func Template() string {
 	var text strings.Builder
@@ -28,11 +35,7 @@ func Template() string {
 	for field, section := range reflect.ValueOf(&defaults).Elem().Fields() {
 		table := field.Tag.Get("toml")
 		fmt.Fprintf(&text, "\n[%s]\n", table)
-		if table == "servers" {
-			text.WriteString("# These hold for all servers. Each may also stand under [stock], [patched] or [reference].\n")
-		} else if table == "reference" {
-			text.WriteString("# Optional: a more precise server, such as the same model in F32. It is never timed.\n")
-		}
+		text.WriteString(remarks[table])
 		for setting := range settingsOf(section.Addr().Interface()) {
 			if own, side := setting.tag.Get("own") != "", defaults.Sides()[table] != nil; own != side {
 				continue
