@@ -190,7 +190,7 @@ func TestAdviceOnPromptsSettlesTheQuestionAndHidesNoFault(t *testing.T) {
 			t.Errorf("it advises a wider tolerance: %s", reasons)
 		}
 		prompts := advised(verdict, promptsAdvised)
-		if prompts == 0 || prompts > 200 {
+		if prompts == 0 || prompts > 400 {
 			return ""
 		}
 		after := judge(prompts)

@@ -68,7 +68,8 @@ func sampleView(name record.View, coverage, kl float64) *compare.View {
 		return compare.Divergence{ObservedKL: observed(mean), Noise: new(2e-5), PatchedNoise: new(3e-5)}
 	}
 	return &compare.View{
-		Name: name, Identical: kl == 0, Coverage: coverage, LongestContext: 900, Alternatives: 10, MassCovered: new(0.97),
+		Name: name, Identical: kl == 0, Coverage: coverage, LongestContext: 900, LongestDecode: 128,
+		Alternatives: 10, MassCovered: new(0.97),
 		Top1Agreement: new(1 - kl), FlipMarginNats: spread(0.25), DominantRequest: "story", DominantShare: 0.125, DominantMeanKL: kl * 4,
 		Gross:      compare.Gross{Requests: []string{"story"}, WorstNats: 1.5, MatchedPrompts: 1, StockPrompts: new(0)},
 		ByPosition: []compare.Bin{{From: 0, To: 0, Mean: 0, Noise: new(0.0)}, {From: 1, To: 63, Mean: kl, Noise: new(2e-5)}, {From: 64, To: 127, Mean: kl * 2}},

@@ -32,8 +32,8 @@ func TestLlamaCppIsNeverSentWhatAbortsIt(t *testing.T) {
 
 func TestTraceReplayEventsAreRead(t *testing.T) {
 	// The shape is that of vLLM 0.35: the forced token comes first, and is one more if it is not among the best.
-	stream := data(`{"output_mode":"tokens","choices":[{"index":0,"finish_reason":"length","token_ids":[7],"logprobs":{"content":[`+
-		`{"token_id":7,"logprob":-9,"rank":40,"top_logprobs":[{"token_id":7,"logprob":-9,"rank":40},`+
+	stream := data(`{"output_mode":"tokens","choices":[{"index":0,"finish_reason":"length","token_ids":[7],`+
+		`"logprobs":{"content":[{"token_id":7,"logprob":-9,"rank":40,"top_logprobs":[{"token_id":7,"logprob":-9,"rank":40},`+
 		`{"token_id":3,"logprob":-0.5,"rank":1},{"token_id":4,"logprob":-1.5,"rank":2}]}]}}]}`) + data("[DONE]")
 	r := parseAs(t, "vllm", testCall(record.Completions, 2), stream)
 	if r.Error != nil || r.Aligned != 1 || r.IDs[0] != 7 || r.Logprobs[0] != -9 || !slices.Equal(r.TopIDs, []int32{3, 4}) {
