@@ -86,10 +86,11 @@ func (s *side) lengthen(ctx context.Context, request *record.Request, first scri
 const deepAnswer = 2 * probedTokens
 
 // rescorer prepares the pass that scores the end of each of the side's own first answers after a fresh prefill.
-// It returns nil if the server cannot give it, or has no need, since it can be forced to any depth.
+// Following may never get that deep, and forcing may take other code than a free answer does. It returns nil if the
+// server cannot give it.
 func (s *side) rescorer(_ context.Context, key record.PassKey) (answerFunc, error) {
 	own := &s.writer.Capture
-	if s.server.Supports.ForcedDecoding || !s.canFollow(own) || !slices.Contains(own.Schedule.Forced, record.Followed) {
+	if !s.canFollow(own) || !slices.Contains(own.Schedule.Forced, record.Followed) {
 		return nil, nil
 	}
 	scripts, err := s.readScripts(own, record.PassKey{View: own.ScriptView(), Phase: key.Phase, Level: key.Level, Run: 1})

@@ -160,7 +160,7 @@ func (s *session) forcedPasses(side *side) []record.PassKey {
 	if !namesIDs(server) || !server.Supports.TokenIDPrompts {
 		return passes
 	}
-	if s.plan.Follow && !server.Supports.ForcedDecoding {
+	if s.plan.Follow {
 		passes = append(passes, slices.DeleteFunc(s.passes(record.Rescored, 1, 1), func(key record.PassKey) bool {
 			deep := func(request record.Request) bool { return request.SentIn(key) && request.MaxTokens >= deepAnswer }
 			return !slices.ContainsFunc(s.requests, deep)

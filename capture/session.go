@@ -143,7 +143,7 @@ func (s *session) prepare(ctx context.Context) error {
 	for _, side := range s.sides {
 		if side.writer.Complete {
 			s.warnOnce(side.target.Dir + " is complete already, so its stored runs are used " +
-				"and nothing is measured again")
+				"and none is timed again")
 		}
 	}
 	return nil

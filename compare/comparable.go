@@ -49,7 +49,8 @@ func checkReference(stock, patched, reference *record.Capture) error {
 		return fmt.Errorf("the reference %s holds no scores of stock's tokens; its server must take token ids as a "+
 			"prompt, and have stock's tokenizer", reference.Dir)
 	case !reference.Complete:
-		return fmt.Errorf("the reference %s is incomplete; finish it with --resume first", reference.Dir)
+		return fmt.Errorf("the reference %s is incomplete; finish it with --resume, or remove it to do without",
+			reference.Dir)
 	}
 	return nil
 }

@@ -133,7 +133,7 @@ const (
 	SliceCacheHit     SliceKind = "cache_hit"
 	SliceSharedPrefix SliceKind = "shared_prefix"
 	SliceLate         SliceKind = "late" // the last run
-	SliceRun          SliceKind = "run"  // an earlier one, or a forced view without its added prompts
+	SliceRun          SliceKind = "run"  // an earlier one
 )
 
 // Slice is a part of a view that is judged apart, so that a fault confined to it is not averaged away.
@@ -155,6 +155,8 @@ type Divergence struct {
 	ObservedKL ObservedKL `json:"observed_kl"`
 	// Judged is ObservedKL with the spikes cut down that stock has too. It is nil if there are none.
 	Judged *ObservedKL `json:"judged_kl,omitempty"`
+	// Own is the judged KL of the workload's own prompts alone. It is nil unless added ones reach the slice.
+	Own    *ObservedKL `json:"own_prompts_kl,omitempty"`
 	Excess *Excess     `json:"excess,omitempty"` // nil without a reference
 
 	Noise        *float64 `json:"noise"`         // stock against itself: the larger of the next two
@@ -163,6 +165,9 @@ type Divergence struct {
 	// that are as uncertain as these.
 	RepeatNoise   *float64 `json:"repeat_noise,omitempty" report:"-"`
 	RoundingNoise *float64 `json:"rounding_noise,omitempty" report:"-"`
+	// These are the same two with every spike cut down, as the patched side's may be.
+	SmoothRepeatNoise   float64 `json:"smooth_repeat_noise,omitempty" report:"-"`
+	SmoothRoundingNoise float64 `json:"smooth_rounding_noise,omitempty" report:"-"`
 }
 
 // Gross describes rare, large events: KL above 0.5, or a flip that a side prefers by over 1 nat.

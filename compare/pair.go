@@ -138,6 +138,10 @@ func (p *pair) addNumerics(comparison *Comparison, cell *numerics.Cell, phase *n
 	var prefixes []float64
 	identical, freePositions := 0, 0
 	for _, a := range free.Alignments {
+		if a.Request.Added {
+			evidence.AddedPrompts++
+			continue
+		}
 		freePositions, evidence.LongestAnswer = freePositions+a.Possible, max(evidence.LongestAnswer, a.Possible)
 		if a.Paired {
 			prefixes = append(prefixes, float64(a.Prefix))
@@ -157,18 +161,10 @@ func (p *pair) addNumerics(comparison *Comparison, cell *numerics.Cell, phase *n
 		evidence.Worst = append(evidence.Worst, p.tokenDiff(suspect))
 	}
 	comparison.RoundingNoise, evidence.RoundingProbe = phase.Rounding.Mean(), roundingProbe(phase.Rounding)
-	addedPositions := 0
-	for _, a := range free.Alignments {
-		if a.Request.Added {
-			evidence.AddedPrompts, addedPositions = evidence.AddedPrompts+1, addedPositions+a.Possible
-		}
-	}
 	for _, tallied := range cell.Views {
 		possible := cell.FirstRunPositions
 		if tallied == free {
 			possible = freePositions
-		} else if tallied.Name == record.Followed {
-			possible += addedPositions
 		}
 		view := p.view(tallied, possible, phase)
 		if tallied.Name == record.Followed {

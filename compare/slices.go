@@ -1,19 +1,19 @@
 package compare
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
-	"github.com/inferpair/inferpair/capture/record"
 	"github.com/inferpair/inferpair/compare/internal/numerics"
 	"github.com/inferpair/inferpair/compare/internal/stat"
 )
 
 // slicer describes the parts of a view that are judged apart.
 type slicer struct {
-	view     *numerics.View
-	rounding *float64 // KL for each unit of impurity
-	looks    int
+	view              *numerics.View
+	rounding          *numerics.Rates
+	looks, ownPrompts int
 }
 
 var namedSlices = map[numerics.Slice]Slice{
@@ -71,9 +71,7 @@ func (s slicer) slices() []*Slice {
 	for _, run := range view.WorstRuns {
 		add(&Slice{Kind: SliceRun, Name: fmt.Sprintf("run %d", run.Number)}, run.Tally, numerics.All)
 	}
-	if view.LastRun != nil && view.Name == record.Followed {
-		add(&Slice{Kind: SliceRun, Name: "the workload's own prompts"}, view.LastRun.Tally, numerics.All)
-	} else if view.LastRun != nil {
+	if view.LastRun != nil {
 		add(&Slice{Kind: SliceLate, Name: "the last run"}, view.LastRun.Tally, numerics.All)
 	}
 	return all
@@ -90,9 +88,19 @@ func (s slicer) divergence(part numerics.Part, slice numerics.Slice, subset nume
 		ObservedKL: *observed, Judged: s.meanKL(part.Judged, part), Excess: newExcess(reached(part.Excess), s.looks),
 		RepeatNoise:  numerics.LargestMean(s.view.TeacherRepeats, pick),
 		PatchedNoise: numerics.LargestMean(s.view.CandidateRepeats, pick),
+
+		SmoothRepeatNoise: numerics.LargestSmoothMean(s.view.TeacherRepeats, slice, subset),
+	}
+	if judged := part.Judged; len(reached(part.Observed[min(s.ownPrompts, len(part.Observed)):])) > 0 {
+		if judged == nil {
+			judged = part.Observed
+		}
+		part.Longest = part.Longest[:s.ownPrompts]
+		divergence.Own = cmp.Or(s.meanKL(judged[:s.ownPrompts], part), &ObservedKL{})
 	}
 	if divergence.Noise = divergence.RepeatNoise; s.rounding != nil {
-		divergence.RoundingNoise = new(*s.rounding * part.Impurity / float64(observed.Positions))
+		impurity := part.Impurity / float64(observed.Positions)
+		divergence.RoundingNoise, divergence.SmoothRoundingNoise = new(s.rounding.Whole*impurity), s.rounding.Smooth*impurity
 		if divergence.Noise == nil || *divergence.Noise < *divergence.RoundingNoise {
 			divergence.Noise = divergence.RoundingNoise
 		}
@@ -107,9 +115,13 @@ func (s slicer) meanKL(byPrompt []stat.Cluster, part numerics.Part) *ObservedKL 
 	}
 	spread := stat.ClusteredMean(clusters)
 	spread.Looks = s.looks
+	distinct := 0
+	for _, longest := range part.Longest {
+		distinct += longest
+	}
 	return &ObservedKL{
 		Estimate:  *newEstimate(spread.Centre, len(clusters), spread),
-		Positions: stat.Pool(clusters).Count, DistinctPositions: part.DistinctPositions,
+		Positions: stat.Pool(clusters).Count, DistinctPositions: distinct,
 	}
 }
 

@@ -13,7 +13,8 @@ import (
 func (p *pair) view(tallied *numerics.View, possible int, phase *numerics.Phase) *View {
 	view := &View{
 		Name: tallied.Name, Identical: len(tallied.Alignments) > 0, Alternatives: p.stock.Workload.TopLogprobs,
-		Slices: slicer{tallied, phase.Rounding.PerImpurity(), p.looks()}.slices(), Gross: p.gross(tallied, phase),
+		Slices: slicer{tallied, phase.Rounding.Rates(), p.looks(), p.requests.OwnPrompts}.slices(),
+		Gross:  p.gross(tallied, phase),
 	}
 	if worst := phase.TeacherWorst; worst != nil {
 		view.StockSustainedKL, view.StockTotalKL = &worst.SustainedKL, &worst.TotalKL
@@ -56,7 +57,8 @@ func (p *pair) view(tallied *numerics.View, possible int, phase *numerics.Phase)
 	byPrompt := tallied.Cross.Clusters(numerics.All, numerics.Every)
 	total := stat.Pool(byPrompt)
 	scored := float64(total.Count)
-	view.Coverage = scored / float64(max(possible, total.Count))
+	own := stat.Pool(byPrompt[:p.requests.OwnPrompts]).Count
+	view.Coverage = float64(own) / float64(max(possible, own, 1))
 	view.MassCovered, view.Top1Agreement = new(mass/scored), new(float64(sameBest)/scored)
 	if slices.Sort(shortLists); len(shortLists) > total.Count/20 {
 		view.Alternatives = int(shortLists[total.Count/20]) // the 5th percentile

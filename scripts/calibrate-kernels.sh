@@ -81,7 +81,7 @@ run_pair() {
 # take_pair CHANGE FLAGS captures stock once a model. Every later pair resumes from a copy of that capture.
 take_pair() {
 	say "$model $type: $1"
-	[[ ! -d $folder/stock || -d $folder/$1/stock ]] || copy_capture "$folder/stock" "$folder/$1/stock"
+	[[ ! -d $folder/stock || -d $folder/$1/stock ]] || copy_capture "$folder/stock" "$folder/$1/stock" || return
 	run_pair "$1" "$2"
 	[[ -d $folder/stock ]] || copy_capture "$folder/$1/stock" "$folder/stock"
 }
@@ -101,11 +101,13 @@ take_reference() {
 
 # perplexity CHANGE FLAGS FLAG... runs llama.cpp's own tool on two chunks of 512 tokens of the suites' text.
 perplexity() {
-	local change=$1 flags=$2
+	local change=$1 flags=$2 log=$folder/${1:-stock}.perplexity
 	shift 2
-	cat "$repo_root"/capture/workload/suites/{prose,code}.txt >"$folder/text"
+	cat "$repo_root"/capture/workload/suites/{prose,code}.txt >"$folder/text" || return
 	sh -c "$(llama llama-perplexity "$change" "$flags" --file "$folder/text" --ctx-size 512 --batch-size 512 --chunks 2 \
-		--kl-divergence-base "$folder/stock.logits" "$@")" >"$folder/${change:-stock}.perplexity" 2>&1
+		--kl-divergence-base "$folder/stock.logits" "$@")" >"$log" 2>&1
+	# It exits with 0 whatever went wrong.
+	grep -Eq 'Final estimate|Mean +KLD' "$log" || die "llama-perplexity gave no result; see $log"
 }
 
 take_all() {

@@ -117,8 +117,8 @@ const (
 	// Probe is a server against itself. Run 1 has longer answers where those of the first free run are too short.
 	// Run 2 is teacher-forced on these answers, with the border between prefill and decode moved.
 	Probe View = "rounding-probe"
-	// Rescored is a server against itself too. Where following had to restart, it never reached the depth of a free
-	// answer, so the end of each is scored again with the rest in the prompt.
+	// Rescored is a server against itself too. Nothing else sees the end of a free answer that has left stock's
+	// tokens, so that is scored again with the rest in the prompt.
 	Rescored View = "rescored"
 
 	// The views of an Inquiry.

@@ -32,6 +32,11 @@ func TestForcedDecodingScoresEveryPositionAtItsTrueDepth(t *testing.T) {
 		slices.ContainsFunc(report.Findings, func(f gate.Finding) bool { return f.Kind == "not_greedy" }) {
 		t.Errorf("the levels followed different tokens, or forced tokens were taken for chosen ones: %+v", report.Findings)
 	}
+	// Forcing may take other code than a free answer does, so the end of a long one is still scored again.
+	report, _ = runEngines(t, exitFail, flipping, "--max-tokens", "64")
+	if views := report.Comparisons["1"].Evidence.Views; len(views) != 3 || views[2].Name != record.Rescored {
+		t.Errorf("views: %+v", views)
+	}
 	flipping.Size = 0
 	runEngines(t, exitPass, flipping, "--concurrency", "1,2", "--tolerance", "exact")
 }

@@ -81,6 +81,12 @@ func TestAReferencePassesAPatchThatIsNearerTheTruth(t *testing.T) {
 	refused(t, "is a reference", "compare", stock, reference)
 	refused(t, "is a reference", "show", reference)
 
+	// Another model is no reference, although a flatter distribution is nearer to it.
+	flat := startEngine(t, engine.Config{Patch: "logit-scale", Patched: true, Size: 1})
+	stdout, _ = invoke(t, exitFail, "run", "--stock", precise, "--patched", flat,
+		"--reference", startEngine(t, engine.Config{Seed: 7}), "--out", t.TempDir(), enough)
+	wantText(t, stdout, "The reference was not used")
+
 	// The other way round, the patch is further from the truth.
 	invoke(t, exitFail, "run", "--stock", mended, "--patched", flawed, "--reference", precise, "--out", t.TempDir(),
 		enough)

@@ -58,7 +58,7 @@ func reachOf(whole subject) reach {
 		}
 		r.sampled, r.unaligned = r.sampled || cell.Comparison.Evidence.Sampled, r.unaligned+main.Unaligned
 		if !cell.Supplement {
-			r.fewestPrompts = min(r.fewestPrompts, main.Slices[0].All.ObservedKL.Units)
+			r.fewestPrompts = min(r.fewestPrompts, lookup.Own(&main.Slices[0].All).Units)
 			r.leastCoverage = min(r.leastCoverage, decodeCoverage(cell))
 		}
 		r.longestAnswer = max(r.longestAnswer, cell.Comparison.Evidence.LongestAnswer)

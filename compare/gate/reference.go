@@ -12,14 +12,22 @@ import (
 // A reference changes the question from how far the patch is from stock to how much further it is from the truth.
 // Rounding noise adds as much to both sides' distances, so the excess is held to the tolerance's floor.
 
+// trustedReference is nil if a cell has none, or one so far from stock that any flatter distribution is nearer to it.
+func trustedReference(cell *compare.Cell) *compare.Reference {
+	if reference := cell.Comparison.Reference; reference != nil && reference.StockKL <= threshold.FurthestReference {
+		return reference
+	}
+	return nil
+}
+
 // consultReference lets the excess decide a slice where it can. It never weakens a fail that it cannot overturn.
 func (w *weighedKL) consultReference(s subject) {
 	excess, floor := w.divergence.Excess, s.policy.Tolerance.floor
-	if excess == nil {
+	if excess == nil || trustedReference(s.cell) == nil {
 		return
 	}
 	if excess.Units < threshold.SlicePrompts {
-		if !lookup.Covered(w.divergence) && w.label == NumericsUndecided && excess.Mean <= floor && w.referenced(s) {
+		if !lookup.Covered(w.divergence) && w.label == NumericsUndecided && excess.Mean <= floor && w.referenced() {
 			w.label = ""
 		}
 		return
@@ -32,23 +40,21 @@ func (w *weighedKL) consultReference(s subject) {
 	switch {
 	case lower > floor && w.label != Different:
 		w.label, w.byExcess = Different, true
-	case upper <= floor && !w.label.passes() && w.referenced(s):
+	case upper <= floor && !w.label.passes() && w.referenced():
 		w.label = WithinTolerance
-	case excess.Mean <= floor && w.label == Different && w.referenced(s):
+	case excess.Mean <= floor && w.label == Different && w.referenced():
 		w.label, w.byExcess = NumericsUndecided, true
 	}
 }
 
 // referenced says that the reference scored enough of a slice to speak for it. It scores no added prompts.
-func (w *weighedKL) referenced(s subject) bool {
-	evidence := s.evidence()
-	ownShare := float64(evidence.Prompts) / float64(evidence.Prompts+evidence.AddedPrompts)
-	return float64(w.divergence.Excess.Positions) >= threshold.ReferencedShare*ownShare*float64(w.Positions)
+func (w *weighedKL) referenced() bool {
+	return float64(w.divergence.Excess.Positions) >= threshold.ReferencedShare*float64(lookup.Own(w.divergence).Positions)
 }
 
 // referenceOverrules says that a cell as a whole is over its margin, and yet no further from the reference than stock.
 func referenceOverrules(s subject) bool {
-	reference, main := s.cell.Comparison.Reference, lookup.MainView(s.cell)
+	reference, main := trustedReference(s.cell), lookup.MainView(s.cell)
 	if reference == nil || s.policy.Tolerance.exact() {
 		return false
 	}

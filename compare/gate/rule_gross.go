@@ -33,6 +33,11 @@ func grossEvents(s subject) []ruling {
 		}
 	}
 	status, ground := weighGross(gross, unexplained, evidence.Prompts+evidence.AddedPrompts)
+	// A race moves whenever it is scored again, as a flip does. But it also sets one run against another.
+	steady := func(unsteady *int) bool { return unsteady != nil && *unsteady == 0 }
+	if status == Pass && gross.StockWorstNats == 0 && steady(evidence.StockUnsteady) && !steady(evidence.PatchedUnsteady) {
+		status, ground = Inconclusive, unsteady
+	}
 	if status == Pass {
 		return nil
 	}
@@ -69,6 +74,7 @@ const (
 	seenOnce
 	farLarger
 	moreOften
+	unsteady
 )
 
 func weighGross(gross compare.Gross, unexplained []*compare.Trace, prompts int) (Status, grossGround) {
@@ -94,7 +100,7 @@ func weighGross(gross compare.Gross, unexplained []*compare.Trace, prompts int) 
 	case stat.FisherGreater(gross.MatchedPrompts, *gross.StockPrompts, prompts) < threshold.Chance:
 		return Fail, farMoreOften
 	case len(unexplained) == 0 && stat.FisherGreater(gross.MatchedPrompts, *gross.StockPrompts,
-		prompts) < threshold.RateDoubt:
+		prompts) < threshold.GrossDoubt:
 		return Inconclusive, moreOften
 	case len(unexplained) == 0:
 		return Pass, likeStock
@@ -139,10 +145,15 @@ func (g grossSeen) againstStock() string {
 		return fmt.Sprintf("stock against itself has %d, too few for chance to explain.", *gross.StockPrompts)
 	case seenOnce:
 		return "stock shows none, but one such flip can be chance. More prompts would show whether it is."
+	case unsteady:
+		return "stock shows none and repeats itself exactly, and the patched server does not. That may be a race."
 	case farLarger:
 		return fmt.Sprintf("stock's worst against itself is %.1f nats. "+
 			"More prompts would show whether that is chance.", gross.StockWorstNats)
 	default:
+		if gross.StockWorstNats == 0 {
+			return "stock shows none. More prompts would show whether that is chance."
+		}
 		return fmt.Sprintf("stock against itself has %d here and is not free of them. "+
 			"More prompts would show whether the excess is real.", *gross.StockPrompts)
 	}

@@ -104,12 +104,24 @@ func (w *weighedKL) weighInterval(s subject) {
 		w.label = Different
 	case upper > w.pass:
 		w.label = NumericsUndecided
+	case w.thinnedOut():
+		w.label, w.ObservedKL = NumericsUndecided, w.divergence.Own
 	case upper > rounding:
 		w.label = WithinTolerance
 	default:
 		w.label = WithinNoise
 	}
 	w.merelyWide = w.label.passes() && w.CI95[1] > w.pass && w.slice.Kind != compare.SlicePeriodic
+}
+
+// thinnedOut says that the added prompts alone have brought a mean under its margin. They are not quite like the
+// workload's, and may miss what sets a fault off. A small slice may have been over by luck, but not by much.
+func (w weighedKL) thinnedOut() bool {
+	own, limit := w.divergence.Own, w.pass
+	if w.small {
+		limit *= threshold.LuckySlice
+	}
+	return own != nil && own.Units >= threshold.SlicePrompts && own.Mean > limit && w.slice.Kind != compare.SlicePeriodic
 }
 
 // countTests is the number of chances that a harmless patch has to fail this rule. It counts each slice once:
@@ -148,7 +160,7 @@ func (w weighedKL) promptsToSettle() int {
 	switch {
 	case !lookup.Covered(w.divergence):
 		return 2 * threshold.SlicePrompts
-	case w.unprobed || w.fail > w.pass && w.Mean > w.pass && w.Mean <= w.fail:
+	case w.ObservedKL == w.divergence.Own, w.unprobed, w.fail > w.pass && w.Mean > w.pass && w.Mean <= w.fail:
 		return 0
 	}
 	margin, tests := w.pass, 1
@@ -192,6 +204,9 @@ func (w weighedKL) String() string {
 	switch prompts := w.promptsToSettle(); {
 	case w.label == Different:
 		return fmt.Sprintf("the results differ: %s against a margin of %s (%s).", figures, prose.Nats(w.fail), noise)
+	case w.ObservedKL == w.divergence.Own:
+		return fmt.Sprintf("%s on the workload's own prompts, over the margin of %s, though not on those that were added. "+
+			"More prompts of your own would settle it.", figures, prose.Nats(w.pass))
 	case w.unprobed:
 		return fmt.Sprintf("%s, and it is everywhere. Rounding alone does that to a quantised model, and %s. %s",
 			figures, unprobedWords, reference)

@@ -3,6 +3,7 @@ package gate
 import (
 	"fmt"
 
+	"github.com/inferpair/inferpair/compare/internal/lookup"
 	"github.com/inferpair/inferpair/compare/internal/prose"
 )
 
@@ -26,7 +27,17 @@ func noPositions(s subject) (rulings []ruling) {
 	return append(rulings, ruling{topic: "evidence", status: Inconclusive, why: noLogprobsInFile})
 }
 
+// emptySupplement keeps a label from being given to a phase in which nothing was compared.
+func emptySupplement(s subject) []ruling {
+	compared := s.result.TextOnly || identical(s.cell) || lookup.MainView(s.cell) != nil
+	if !s.cell.Supplement || s.evidence().UsablePairs > 0 && compared {
+		return nil
+	}
+	return []ruling{{topic: "evidence", status: Inconclusive, why: nothingCompared}}
+}
+
 const (
+	nothingCompared  remark = "nothing could be compared. Remove the cause, or add --extra-phases=false."
 	oneSided         remark = "only one side was measured. Measure both at the same levels."
 	noLogprobsInFile remark = "the numerics were not measured: the file has no top-k logprobs. " +
 		"`inferpair run` would settle it."

@@ -24,7 +24,7 @@ func spikeRate(s subject) []ruling {
 	chance := stat.FisherGreater(spikes.Patched, spikes.Stock, evidence.Prompts+evidence.AddedPrompts)
 	seen := spikesSeen{s.view, Inconclusive}
 	switch {
-	case chance >= threshold.RateDoubt:
+	case chance >= threshold.SpikeDoubt:
 		return nil
 	case chance*float64(len(s.result.Cells)) < threshold.Chance && !mayBeRounding(s, whole.ObservedKL.Mean):
 		seen.status = Fail

@@ -17,7 +17,7 @@ var flipping = replacing(spike, func(at position) bool { return lastOf(30, 31)(a
 
 func TestSpikes(t *testing.T) {
 	numericsCases{
-		"as few as stock has": {stock: flipping, patched: replacing(spike, lastOf(3, 5)), want: gate.WithinNoise},
+		"as few as stock has": {stock: flipping, patched: replacing(spike, lastOf(3, 5)), want: gate.WithinTolerance},
 		"a few more": {stock: flipping, patched: replacing(spike, lastOf(3, 9)), want: gate.NumericsUndecided,
 			reason: "comes near that on 2"},
 		"they keep turning up": {stock: flipping, patched: replacing(spike, lastOf(3, 15)), want: gate.Different,
@@ -31,10 +31,14 @@ func TestSpikes(t *testing.T) {
 			}),
 			flags: []string{"tolerance=0.002"}, want: gate.NumericsUndecided,
 		},
+		"they make no room for a smooth fault": {
+			stock:   replacing(grossFlip, func(at position) bool { return lastOf(25, 31)(at) && at.Run == 2 }),
+			patched: diverging(0.0035, nil), want: gate.Different,
+		},
 		"stock flips at the same place": {
 			stock:   replacing(grossFlip, func(at position) bool { return lastOf(3)(at) && at.Run == 2 }),
 			patched: replacing(grossFlip, func(at position) bool { return lastOf(3)(at) && at.Run == 1 }),
-			want:    gate.WithinNoise,
+			want:    gate.WithinTolerance,
 		},
 	}.check(t)
 }
@@ -63,16 +67,40 @@ func rescored(side spec, id string, again []float64, jitter float64) spec {
 	})
 }
 
+var usual = replacing(nil, func(position) bool { return false }).Probabilities
+
+func failIn(view record.View) func(*record.Response) {
+	return func(r *record.Response) {
+		if r.View == view {
+			failRequest(r)
+		}
+	}
+}
+
 func TestAGrossEventIsScoredAgainBeforeItFailsANoisyModel(t *testing.T) {
 	flipped := replacing(grossFlip, lastOf(3))
 	stock := rescored(flipping, "stock", synthetic.Usual(), 1e-4)
 	numericsCases{
 		"not yet":  {stock: flipping, patched: flipped, want: gate.NumericsUndecided, reason: "can be chance"},
-		"it moves": {stock: stock, patched: rescored(flipped, "patched", synthetic.Usual(), 1e-4), want: gate.WithinNoise},
+		"it moves": {stock: stock, patched: rescored(flipped, "patched", synthetic.Usual(), 1e-4), want: gate.WithinTolerance},
 		"it stays": {stock: stock, patched: rescored(flipped, "patched", grossFlip, 1e-4), want: gate.Different,
 			reason: "it stayed"},
+		"it moves, but in one run of a server that was steady": {
+			stock: rescored(spec{Rounding: 0.0015, Edit: func(prompt int, r *record.Response) {
+				if prompt == 30 && r.View == record.Followed {
+					r.TopLogprobs[0], r.Logprobs[0], r.TopLogprobs[1] = -0.42, -0.42, -2.35
+				}
+			}, Probabilities: usual}, "stock", synthetic.Usual(), 1e-4),
+			patched: rescored(replacing(grossFlip, once), "patched", synthetic.Usual(), 1e-4),
+			want:    gate.NumericsUndecided, reason: "may be a race",
+		},
+		"both sides refuse to score it again": {
+			stock:   edited(stock, failIn(record.Confirm)),
+			patched: edited(rescored(flipped, "patched", grossFlip, 1e-4), failIn(record.Confirm)),
+			want:    gate.NumericsUndecided, reason: "can be chance",
+		},
 		"it moves, but stock has nothing like it": {
-			stock:   rescored(replacing(nil, func(position) bool { return false }), "stock", synthetic.Usual(), 1e-4),
+			stock:   rescored(spec{Probabilities: usual}, "stock", synthetic.Usual(), 1e-4),
 			patched: rescored(flipped, "patched", synthetic.Usual(), 1e-4), want: gate.Different, reason: "it recurs",
 		},
 	}.check(t)

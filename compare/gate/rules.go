@@ -16,7 +16,8 @@ var (
 	// numericsRules look at one cell. Their rulings together make its "numerics" check.
 	numericsRules = []rule{
 		noPositions,
-		withEvidence(faultyAnswers, outsideSupplements(loadNotMet), timedTextDiffers, textDiffers, logprobsHidden),
+		withEvidence(emptySupplement, faultyAnswers, outsideSupplements(loadNotMet), timedTextDiffers, textDiffers,
+			logprobsHidden),
 		inEachView(meanKL, heavyAnswer, grossEvents, spikeRate, tokenBand),
 		withEvidence(stretches, notExact, outsideSupplements(tooLittleEvidence, fewPositionsScored)),
 	}

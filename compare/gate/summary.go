@@ -25,7 +25,7 @@ func passingReason(cell *compare.Cell, level *Level) string {
 		return "too little could be scored to show a difference." // which only a supplement may pass on
 	}
 	kl := lookup.Judged(&main.Slices[0].All)
-	if reference := cell.Comparison.Reference; reference != nil && kl.CI95[1] > *level.Margin {
+	if reference := trustedReference(cell); reference != nil && kl.CI95[1] > *level.Margin {
 		return fmt.Sprintf("observed KL is %s nats, but %s.", prose.Nats(kl.Mean), nearnessOf(reference))
 	}
 	return fmt.Sprintf("observed KL is %s nats (95%% interval %s to %s), under the margin of %s, "+
@@ -54,7 +54,7 @@ func numericsSummary(whole subject, verdict *Verdict) string {
 			prose.Plural(pairs, "pair"))
 	}
 	margin, _ := whole.policy.Tolerance.margins(furthest)
-	if reference := furthestAt.Comparison.Reference; reference != nil && furthest.ObservedKL.Mean > margin {
+	if reference := trustedReference(furthestAt); reference != nil && furthest.ObservedKL.Mean > margin {
 		return fmt.Sprintf("The results differ from stock's, by %s nats at %s, but %s.",
 			prose.Nats(furthest.ObservedKL.Mean), furthestAt.Name(), nearnessOf(reference))
 	}

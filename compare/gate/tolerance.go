@@ -58,8 +58,10 @@ func (t Tolerance) margins(divergence *compare.Divergence) (pass, fail float64) 
 	repeat := threshold.NoiseFactor * *cmp.Or(divergence.RepeatNoise, new(0.0))
 	rounding := threshold.RoundingFactor * *cmp.Or(divergence.RoundingNoise, new(0.0))
 	if t.capped {
-		fail = max(t.floor, repeat, rounding)
-		return min(fail, threshold.MarginCap), fail
+		// A few spikes of stock's must not make room for a smooth difference of the same mean.
+		smooth := max(threshold.NoiseFactor*divergence.SmoothRepeatNoise,
+			threshold.RoundingFactor*divergence.SmoothRoundingNoise)
+		return min(max(t.floor, smooth), threshold.MarginCap), max(t.floor, repeat, rounding)
 	}
 	// A stock whose prefill and decode disagree must not widen even this margin.
 	return max(t.floor, repeat), max(t.floor, repeat, rounding)

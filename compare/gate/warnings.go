@@ -14,7 +14,9 @@ import (
 var warnings = []func(whole subject, verdict *Verdict) []string{
 	stockCrashed,
 	excusedFaults,
+	excusedGross,
 	unscoredTokens,
+	distantReference,
 	patchedUnsteady,
 	prefillDisagrees,
 	toleratedButReal,
@@ -42,6 +44,34 @@ func excusedFaults(whole subject, _ *Verdict) (warnings []string) {
 		}
 	}
 	return warnings
+}
+
+// excusedGross tells of gross events in a patch that passes, which a reader may want to look at all the same.
+func excusedGross(whole subject, verdict *Verdict) []string {
+	prompts, worst := map[string]bool{}, 0.0
+	for _, cell := range whole.result.Cells {
+		for _, view := range lookup.Views(cell) {
+			for _, id := range view.Gross.Requests {
+				prompts[id], worst = true, max(worst, view.Gross.WorstNats)
+			}
+		}
+	}
+	if !verdict.Numerics.passes() || worst <= threshold.GrossPerFloor*whole.policy.Tolerance.floor {
+		return nil
+	}
+	return []string{fmt.Sprintf("%s a position where the sides disagree by up to %.1f nats. Stock's own noise can do "+
+		"that, so it is not held against the patch, but a fault that is as rare would look the same.",
+		prose.Have(len(prompts), "prompt"), worst)}
+}
+
+func distantReference(whole subject, _ *Verdict) []string {
+	for _, cell := range whole.result.Cells {
+		if cell.Comparison != nil && cell.Comparison.Reference != nil && trustedReference(cell) == nil {
+			return []string{fmt.Sprintf("The reference was not used: stock is %s nats from it, too far for the same model.",
+				prose.Nats(cell.Comparison.Reference.StockKL))}
+		}
+	}
+	return nil
 }
 
 // cellsWhere lists the cells with evidence that meets a condition.

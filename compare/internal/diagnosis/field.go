@@ -17,6 +17,8 @@ type field struct {
 	view   record.View // the first of them
 	traces []levelTrace
 	hotKL  float64
+	// stockNoise is the largest mean KL of stock against itself in any of the views.
+	stockNoise float64
 
 	conditions []*condition
 	patches    []patch
@@ -90,9 +92,9 @@ type region struct {
 
 func (r region) hotShare() float64 { return float64(r.hotResponses) / float64(max(r.responses, 1)) }
 
-// restIsQuiet says that the answers which are not hot differ no more than a harmless change would make them.
-func (r region) restIsQuiet() bool {
-	return r.rest.kl <= r.rest.noise || r.rest.meanKL() <= threshold.StandardFloor
+// restIsQuiet says that the answers of a region which are not hot differ no more than rounding makes stock's.
+func (f *field) restIsQuiet(r region) bool {
+	return r.rest.meanKL() <= max(f.stockNoise, threshold.StandardFloor)
 }
 
 // cleanBeside also asks that few answers be hot. A free answer is compared only until its first flip, so one that

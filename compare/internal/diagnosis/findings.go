@@ -123,7 +123,7 @@ func bandFinding(result *compare.Result, charges Charges) []Finding {
 
 func crashFinding(result *compare.Result) Finding {
 	finding := Finding{Kind: kindCrash, RequestIDs: []string{}}
-	finding.Summary = "The patched server went down before or between the timed runs."
+	finding.Summary = "The patched server went down outside the timed runs."
 	for _, cell := range result.Cells {
 		if failures := cell.Patched.Failures; len(failures) > 0 {
 			finding.Summary = "The patched server went down at " + cell.Name() + "."

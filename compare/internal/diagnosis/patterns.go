@@ -27,7 +27,7 @@ func patternFindings(result *compare.Result, charges Charges) []Finding {
 	inside := field.region(func(m mask) bool { return m&all == all })
 	share := inside.hotShare()
 	// On a noisy model, a fault that is everywhere and small stands out in only a few answers too.
-	rare := share < threshold.RareShare && inside.restIsQuiet()
+	rare := share < threshold.RareShare && field.restIsQuiet(inside)
 
 	var findings []Finding
 	for _, group := range groups {
@@ -119,6 +119,7 @@ func background(view *compare.View, margin float64) float64 {
 
 func (f *field) add(view *compare.View, level int, margin float64) {
 	noise := background(view, margin)
+	f.stockNoise = max(f.stockNoise, *cmp.Or(view.Slices[0].All.Noise, new(0.0)))
 	if f.view == "" || view.Name == record.Rescored {
 		f.view = view.Name
 	}

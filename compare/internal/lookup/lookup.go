@@ -50,6 +50,14 @@ func Judged(divergence *compare.Divergence) *compare.ObservedKL {
 	return &divergence.ObservedKL
 }
 
+// Own is an estimate without the prompts that were added in doubt.
+func Own(divergence *compare.Divergence) *compare.ObservedKL {
+	if divergence.Own != nil {
+		return divergence.Own
+	}
+	return Judged(divergence)
+}
+
 // DecodesStocksTokens says that a view compares the patched side's decode kernels with stock's.
 func DecodesStocksTokens(view *compare.View) bool {
 	return view.Name != record.Scored && view.Name != record.Rescored

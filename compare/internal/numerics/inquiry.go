@@ -24,11 +24,13 @@ func (c *Cell) compareInquiries(view *View) error {
 			return err
 		}
 		view.added = append(view.added, slices.DeleteFunc(added, isNil)...)
-		again, err := c.addToProbe(answers, record.AddedAgain, look)
+		again, err := c.alignMoved(answers, record.AddedAgain, look)
 		if err != nil {
 			return err
 		}
-		view.addedAgain = append(view.addedAgain, again...)
+		if view.addedAgain = append(view.addedAgain, again...); c.phase.hasProbe {
+			c.phase.probed = append(c.phase.probed, again...)
+		}
 		for run := i*record.Rescorings + 1; run <= look*record.Rescorings; run++ {
 			if err := c.readRescorings(look, run); err != nil {
 				return err
@@ -52,7 +54,7 @@ func (c *Cell) readRescorings(look, run int) error {
 		}
 	}
 	teachers := keep(func(s *suspicion) *[]source.Entry { return &s.teacher })
-	if err := c.eachAside(c.pair.teacher, record.Confirm, run, teachers); err != nil {
+	if err := c.each(c.pair.teacher, record.Confirm, run, teachers); err != nil {
 		return err
 	}
 	return c.each(c.pair.candidate, record.Confirm, run, keep(func(s *suspicion) *[]source.Entry { return &s.candidate }))
@@ -150,10 +152,10 @@ func (s *scorer) distance(a, b source.Entry) (size float64, known bool) {
 func (all suspicions) outcome(spike spike, prompt, level int) Outcome {
 	for _, s := range all[prompt] {
 		switch {
-		case s.context != spike.context || s.Level != level:
+		case s.context != spike.context || s.Level != level || math.IsInf(s.nearest, 1):
 		case s.nearest <= spike.size()/threshold.NoiseFactor:
 			return Moved
-		case !math.IsInf(s.nearest, 1) && min(len(s.teacher), len(distinctEntries(s.candidate))) >= record.Rescorings:
+		case min(len(s.teacher), len(distinctEntries(s.candidate))) >= record.Rescorings:
 			return Stayed
 		default:
 			return Repeated

@@ -51,6 +51,7 @@ type Phase struct {
 	sensitive  sensitivity
 	suspicions suspicions
 	probed     []*Alignment
+	hasProbe   bool
 }
 
 // Extremes are the largest events of some comparisons.
@@ -83,8 +84,10 @@ func (p *Phase) addRepeat(repeats *Tally, alignments []*Alignment) {
 // ComparePhase compares a phase, with a reader for each level.
 func (p *Pair) ComparePhase(name string, readerAt func(level int) Reader) (*Phase, error) {
 	phase := &Phase{GrossSightings: map[int]int{}, sensitive: sensitivity{}, suspicions: p.suspicionsIn(name)}
+	levels := p.teacher.Workload.LevelsOf(name, p.teacher.Schedule.Levels)
+	phase.hasProbe = p.teacher.Pass(record.PassKey{View: record.Probe, Phase: name, Level: levels[0], Run: 2}) != nil
 	var lowest responses
-	for i, level := range p.teacher.Workload.LevelsOf(name, p.teacher.Schedule.Levels) {
+	for i, level := range levels {
 		cell := &Cell{pair: p, phase: phase, reader: readerAt(level), key: record.PassKey{Phase: name, Level: level}}
 		firstRun, err := cell.compare(lowest)
 		if err != nil {
@@ -130,7 +133,9 @@ func (p *Phase) conclude(pair *Pair) {
 			view.tally(i == 0)
 			for _, prompts := range view.Cross.events[Gross] {
 				for prompt := range prompts {
-					p.GrossSightings[prompt]++
+					if i > 0 || prompt < pair.requests.OwnPrompts { // an added prompt stands in two views
+						p.GrossSightings[prompt]++
+					}
 				}
 			}
 		}

@@ -35,13 +35,17 @@ func (r *Rounding) Mean() *float64 {
 	return LargestMean([]*Tally{r.Tally}, func(t *Tally) []stat.Cluster { return t.Clusters(All, Every) })
 }
 
-// PerImpurity is the KL that rounding gives a position for each unit of its impurity; nil if no bit changed.
-// It carries the probe over to positions that it did not score, such as the first of an answer, which are less certain.
-func (r *Rounding) PerImpurity() *float64 {
+// Rates are the KL that rounding gives a position for each unit of its impurity, with its spikes and with them cut
+// down. They carry the probe over to positions that it did not score, such as the less certain first of an answer.
+type Rates struct{ Whole, Smooth float64 }
+
+// Rates is nil if no bit changed.
+func (r *Rounding) Rates() *Rates {
 	if r.Mean() == nil || r.Part(All, Every).Impurity == 0 {
 		return nil
 	}
-	return new(stat.Pool(r.Clusters(All, Every)).Sum / r.Part(All, Every).Impurity)
+	all := r.Part(All, Every)
+	return &Rates{stat.Pool(all.Observed).Sum / all.Impurity, all.Smooth / all.Impurity}
 }
 
 // steady says that the probe found rounding, and not a teacher whose prefill and decode disagree.
@@ -57,12 +61,13 @@ func (c *Cell) readProbe(first responses) error {
 	for i := range longer {
 		longer[i] = cmp.Or(longer[i], first[i])
 	}
-	_, err := c.addToProbe(longer, record.Probe, 2)
+	probed, err := c.alignMoved(longer, record.Probe, 2)
+	c.phase.probed = append(c.phase.probed, probed...)
 	return err
 }
 
-// addToProbe reads a pass in which the teacher scored its answers with the border moved.
-func (c *Cell) addToProbe(answers responses, view record.View, run int) ([]*Alignment, error) {
+// alignMoved reads a pass in which the teacher scored its answers with the border moved.
+func (c *Cell) alignMoved(answers responses, view record.View, run int) ([]*Alignment, error) {
 	alignments := make([]*Alignment, len(answers))
 	err := c.eachAside(c.pair.teacher, view, run, func(request *source.Request, moved *record.Response) error {
 		if answer := answers[request.Index]; continues(answer, moved) {
@@ -70,9 +75,7 @@ func (c *Cell) addToProbe(answers responses, view record.View, run int) ([]*Alig
 		}
 		return nil
 	})
-	alignments = slices.DeleteFunc(alignments, isNil)
-	c.phase.probed = append(c.phase.probed, alignments...)
-	return alignments, err
+	return slices.DeleteFunc(alignments, isNil), err
 }
 
 // eachAside reads a pass that the other side has no twin of. Its failures are passed over, because they would

@@ -31,6 +31,7 @@ type part struct {
 	clusters []stat.Cluster
 	longest  []int // the most positions that one answer had
 	impurity float64
+	smooth   float64 // the sum of the KL with every spike cut down
 	// Most comparisons have neither of these, and leave them nil.
 	excused []float64
 	excess  []stat.Cluster
@@ -38,20 +39,20 @@ type part struct {
 
 // sums are of some positions of one answer.
 type sums struct {
-	kl, excess        stat.Cluster
-	excused, impurity float64
+	kl, excess                stat.Cluster
+	excused, impurity, smooth float64
 }
 
 func (s *sums) add(other sums) {
 	s.kl.Add(other.kl)
 	s.excess.Add(other.excess)
-	s.excused, s.impurity = s.excused+other.excused, s.impurity+other.impurity
+	s.excused, s.impurity, s.smooth = s.excused+other.excused, s.impurity+other.impurity, s.smooth+other.smooth
 }
 
 // at is one position, which must have been scored.
 func (a *Alignment) at(i int) sums {
 	one := sums{kl: stat.Cluster{Sum: float64(a.KL[i]), Count: 1}, impurity: float64(a.Impurity[i])}
-	one.excused = float64(a.KL[i]) - float64(a.Judged[i])
+	one.excused, one.smooth = one.kl.Sum-float64(a.Judged[i]), min(one.kl.Sum, threshold.SpikeKL)
 	if i < len(a.referenced) && a.referenced[i].known() {
 		one.excess = stat.Cluster{Sum: float64(a.referenced[i].candidate - a.referenced[i].teacher), Count: 1}
 	}
@@ -61,7 +62,8 @@ func (a *Alignment) at(i int) sums {
 func (p *part) add(prompts, prompt int, answer sums) {
 	p.clusters, p.longest = grow(p.clusters, prompts), grow(p.longest, prompts)
 	p.clusters[prompt].Add(answer.kl)
-	p.longest[prompt], p.impurity = max(p.longest[prompt], answer.kl.Count), p.impurity+answer.impurity
+	p.longest[prompt] = max(p.longest[prompt], answer.kl.Count)
+	p.impurity, p.smooth = p.impurity+answer.impurity, p.smooth+answer.smooth
 	if answer.excused > 0 {
 		p.excused = grow(p.excused, prompts)
 		p.excused[prompt] += answer.excused
@@ -77,16 +79,13 @@ type Part struct {
 	Observed []stat.Cluster
 	Judged   []stat.Cluster // nil unless the teacher's own noise explains some of it
 	Excess   []stat.Cluster // of the candidate's distance from the reference over the teacher's; nil without one
-	// DistinctPositions leaves each prompt's repeats out.
-	DistinctPositions int
-	Impurity          float64 // the sum over all positions
+	Longest  []int          // the most positions that one answer had, which leaves a prompt's repeats out
+	// These are sums over all positions. Smooth is of the KL with every spike cut down.
+	Impurity, Smooth float64
 }
 
 func (p *part) export() Part {
-	out := Part{Observed: p.clusters, Excess: p.excess, Impurity: p.impurity}
-	for _, longest := range p.longest {
-		out.DistinctPositions += longest
-	}
+	out := Part{Observed: p.clusters, Excess: p.excess, Longest: p.longest, Impurity: p.impurity, Smooth: p.smooth}
 	for prompt, excused := range p.excused {
 		cluster := p.clusters[prompt]
 		out.Judged = append(out.Judged, stat.Cluster{Sum: max(cluster.Sum-excused, 0), Count: cluster.Count})
@@ -223,6 +222,14 @@ func LargestMean(tallies []*Tally, pick func(*Tally) []stat.Cluster) (largest *f
 				largest = &mean
 			}
 		}
+	}
+	return largest
+}
+
+// LargestSmoothMean is the same with every spike cut down; 0 if none has any position.
+func LargestSmoothMean(tallies []*Tally, slice Slice, subset Subset) (largest float64) {
+	for _, t := range tallies {
+		largest = max(largest, t.parts[slice][subset].smooth/float64(max(stat.Pool(t.Clusters(slice, subset)).Count, 1)))
 	}
 	return largest
 }

@@ -36,10 +36,10 @@ type View struct {
 }
 
 // tally pools the view's passes. A free view's are its runs, in order. The added prompts join the first pass but no
-// run, so that they cannot thin out a fault which they do not meet.
+// run.
 func (v *View) tally(free bool) {
 	for i, pass := range v.passes {
-		if free || len(v.added) > 0 {
+		if free {
 			v.addRun(i+1, pass)
 		}
 		if i == 0 {

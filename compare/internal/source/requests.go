@@ -22,6 +22,8 @@ type Requests struct {
 	All     []*Request
 	ByID    map[string]*Request
 	Prompts []string // by PromptIndex, the id of the prompt's first request
+	// OwnPrompts is how many of those are the workload's. The added ones follow them.
+	OwnPrompts int
 }
 
 // ReadRequests reads a capture's workload.
@@ -53,6 +55,7 @@ func NewRequests(stored []record.Request) *Requests {
 			members[group{r.CacheGroup, r.Phase, r.Stage}]++
 		}
 	}
+	set.OwnPrompts = len(set.Prompts)
 	for _, r := range set.All {
 		r.SharedPrefix = members[group{r.CacheGroup, r.Phase, r.Stage}] > 1
 	}

@@ -47,6 +47,8 @@ const (
 	// SmallSliceShare is of the positions of a cell's largest view. A slice with fewer holds back a pass by its mean,
 	// and not by its upper bound, since a harmless patch would always have some slice that is too wide.
 	SmallSliceShare = 0.5
+	// LuckySlice is how many margins such a slice may have on the workload's own prompts, for added ones to clear it.
+	LuckySlice = 1.25
 	// EarlierRuns is how many runs before the last are judged alone, the most divergent first.
 	EarlierRuns = 3
 )
@@ -73,12 +75,17 @@ const (
 	SpikeOverStock = 10
 	// ExcusedSpikes is how many of one answer are cut down for being like stock's.
 	ExcusedSpikes = 2
-	// RateDoubt is the p of Fisher's test under which spikes or gross events are frequent enough to hold back a pass.
-	RateDoubt = 0.05
+	// These are the p of Fisher's test under which spikes, and gross events, are frequent enough to hold back a pass.
+	// Gross events are too rare for a lower one: three prompts against none just meet it.
+	SpikeDoubt, GrossDoubt = 0.05, 0.13
 )
 
 // PromptsForRareEvents is how many prompts are added to see whether a rare event keeps turning up.
 const PromptsForRareEvents = 24
+
+// FurthestReference is the KL of stock from a reference beyond which that is taken for another model. Two-bit
+// quantisations stay under it.
+const FurthestReference = 0.5
 
 // ReferencedShare is the share of a slice's positions that a reference must have scored for it to excuse the slice.
 const ReferencedShare = 0.5
