@@ -82,7 +82,8 @@ func TestAGrossEventIsScoredAgainBeforeItFailsANoisyModel(t *testing.T) {
 	stock := rescored(flipping, "stock", synthetic.Usual(), 1e-4)
 	numericsCases{
 		"not yet":  {stock: flipping, patched: flipped, want: gate.NumericsUndecided, reason: "can be chance"},
-		"it moves": {stock: stock, patched: rescored(flipped, "patched", synthetic.Usual(), 1e-4), want: gate.WithinTolerance},
+		"it moves": {stock: stock, patched: rescored(flipped, "patched", synthetic.Usual(), 1e-4),
+			want: gate.WithinTolerance},
 		"it stays": {stock: stock, patched: rescored(flipped, "patched", grossFlip, 1e-4), want: gate.Different,
 			reason: "it stayed"},
 		"it moves, but in one run of a server that was steady": {
