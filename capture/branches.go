@@ -78,9 +78,10 @@ func (b *branching) fork(parent *record.Request) []int32 {
 	for i := range min(answer.Aligned, parent.MaxTokens/2) {
 		forks, end := 0, offset+int(answer.TopCounts[i])
 		for j := offset; j < end && forks < forksAtOnePosition; j++ {
-			id, text := answer.TopIDs[j], b.words[answer.TopIDs[j]]
+			id := answer.TopIDs[j]
+			text, spelled := b.words[id] // a server that names tokens by id may never have spelled it
 			likely := math.Exp(float64(answer.TopLogprobs[j])) >= leastForkProbability
-			if id == answer.IDs[i] || !likely || record.IsSpecialToken(text) || !utf8.ValidString(text) {
+			if id == answer.IDs[i] || !likely || spelled && record.IsSpecialToken(text) || !utf8.ValidString(text) {
 				continue
 			}
 			forks++

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/inferpair/inferpair/capture/internal/wire"
 	"github.com/inferpair/inferpair/capture/record"
 )
 
@@ -63,13 +64,17 @@ func (s *side) score(ctx context.Context, request *record.Request, script script
 	if len(script.ids) == 0 || prompt == nil {
 		return nil
 	}
-	supplement, salt := s.session.workload.Supplement(request.Phase), rand.Text()
+	supplement := s.session.workload.Supplement(request.Phase)
+	call := wire.Call{
+		Request:     resumed(request, slices.Concat(prompt, script.ids), 0),
+		TopLogprobs: s.session.workload.TopLogprobs, CacheSalt: rand.Text(),
+	}
 	warm := request.ReuseCache && supplement != nil && supplement.ScoresCached
 	if warm {
 		s.prime(ctx, request, nonce)
-		salt = s.call(request, 0, nonce).CacheSalt
+		call.CacheSalt = s.call(request, 0, nonce).CacheSalt
 	}
-	response := s.client.Score(ctx, slices.Concat(prompt, script.ids), len(prompt), s.session.workload.TopLogprobs, salt)
+	response := s.client.Score(ctx, call, len(prompt))
 	response.PromptTokens, response.OutputTokens, response.Warm = &script.promptTokens, nil, warm
 	return &response
 }

@@ -85,15 +85,32 @@ func (s *side) lengthen(ctx context.Context, request *record.Request, first scri
 // deepAnswer is the length from which the end of an answer is rescored. Following reaches lesser depths by itself.
 const deepAnswer = 2 * probedTokens
 
-// rescorer prepares the pass that scores the end of each of the side's own first answers after a fresh prefill.
-// Following may never get that deep, and forcing may take other code than a free answer does. It returns nil if the
-// server cannot give it.
+// rescorer prepares a pass that scores the ends of answers after a fresh prefill. It returns nil if the server cannot
+// give it. Run 1 takes the side's own first answers: following may never get that deep, and forcing may take other code
+// than a free answer does. Run 2 takes those of stock's on which following spent its budget, so that the longest
+// contexts are compared too.
 func (s *side) rescorer(_ context.Context, key record.PassKey) (answerFunc, error) {
 	own := &s.writer.Capture
 	if !s.canFollow(own) || !slices.Contains(own.Schedule.Forced, record.Followed) {
 		return nil, nil
 	}
-	scripts, err := s.readScripts(own, record.PassKey{View: own.ScriptView(), Phase: key.Phase, Level: key.Level, Run: 1})
+	author, answers, reached := own, key, map[string]int{}
+	answers.View, answers.Run = own.ScriptView(), 1
+	if key.Run > 1 {
+		author, answers = s.session.teacher, s.firstAnswers(s.session.teacher, key)
+		followed := own.Pass(record.PassKey{View: record.Followed, Phase: key.Phase, Level: key.Level, Run: 1})
+		if followed == nil {
+			return nil, nil
+		}
+		err := own.EachResponse(followed, func(r *record.Response) error {
+			reached[r.Request] = r.Aligned
+			return nil
+		})
+		if err != nil {
+			return nil, err
+		}
+	}
+	scripts, err := s.readScripts(author, answers)
 	if err != nil {
 		return nil, err
 	}
@@ -102,6 +119,6 @@ func (s *side) rescorer(_ context.Context, key record.PassKey) (answerFunc, erro
 		if len(script.ids) < deepAnswer {
 			return nil, sent
 		}
-		return s.follow(ctx, request, script, len(script.ids)-probedTokens, rand.Text()), sent
+		return s.follow(ctx, request, script, max(len(script.ids)-probedTokens, reached[request.ID]), rand.Text()), sent
 	}, nil
 }

@@ -161,7 +161,11 @@ func (s *session) forcedPasses(side *side) []record.PassKey {
 		return passes
 	}
 	if s.plan.Follow {
-		passes = append(passes, slices.DeleteFunc(s.passes(record.Rescored, 1, 1), func(key record.PassKey) bool {
+		runs := 1
+		if !side.isTeacher() && !server.Supports.ForcedDecoding {
+			runs = 2
+		}
+		passes = append(passes, slices.DeleteFunc(s.passes(record.Rescored, 1, runs), func(key record.PassKey) bool {
 			deep := func(request record.Request) bool { return request.SentIn(key) && request.MaxTokens >= deepAnswer }
 			return !slices.ContainsFunc(s.requests, deep)
 		})...)

@@ -107,14 +107,14 @@ type Spikes struct {
 	Stock   int `json:"stock_prompts"` // against itself, from 0.025, since a patch may be noisier by that much
 }
 
-// TokenBand is the range of token ids in which most of the tokens that stock lists are off: the patched side never
-// lists them within 1 nat of stock's logprob. Tokens are counted once, however often they are listed.
+// TokenBand is the range of token ids in which stock's tokens are most often off: the patched side does not list them
+// within 1 nat of stock's logprob. Each token counts once, and as off by the share of its sightings that were.
 type TokenBand struct {
 	FromID        int `json:"from_id"`
 	ToID          int `json:"to_id"` // inclusive
 	Listed        int `json:"listed_tokens"`
 	Off           int `json:"off_tokens"`
-	Prompts       int `json:"prompts"` // on which those that are off were first listed
+	Prompts       int `json:"prompts"` // on which tokens were first off
 	ListedOutside int `json:"listed_tokens_outside"`
 	OffOutside    int `json:"off_tokens_outside"`
 }

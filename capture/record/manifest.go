@@ -118,7 +118,8 @@ const (
 	// Run 2 is teacher-forced on these answers, with the border between prefill and decode moved.
 	Probe View = "rounding-probe"
 	// Rescored is a server against itself too. Nothing else sees the end of a free answer that has left stock's
-	// tokens, so that is scored again with the rest in the prompt.
+	// tokens, so that is scored again with the rest in the prompt. Run 2 does the same with the ends of stock's
+	// answers, where following stopped short of them, and is part of the followed view.
 	Rescored View = "rescored"
 
 	// The views of an Inquiry.

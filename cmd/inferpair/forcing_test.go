@@ -54,8 +54,32 @@ func TestGarbageDeepInAnAnswerFailsAlthoughFollowingRestarts(t *testing.T) {
 	if len(report.Findings) == 0 || report.Findings[0].Kind != "decode_depth" {
 		t.Errorf("findings: %+v", report.Findings)
 	}
+	wantText(t, strings.Join(report.Verdict.NotCovered, " "),
+		fmt.Sprintf("steps past %d were compared only at the end", max(views[0].LongestDecode, views[1].LongestDecode)))
 	deep.Size = 0
 	runEngines(t, exitPass, deep, "--max-tokens", "96")
+}
+
+func TestTheLongestContextsAreComparedAlthoughFollowingRunsOut(t *testing.T) {
+	long(t)
+	// Such a fault is the same in a free answer and in its rescoring, so only stock can show it.
+	late := engine.Config{Patch: "long-context", Parameter: 400, Size: 1, Beneath: "bf16-cache", Quantised: true}
+	flags := []any{"--prompt-tokens", "16", "--max-tokens", "448", "--count", "16", "--follow-budget", "2",
+		"--prompt-scoring=false"}
+	report, _ := runEngines(t, exitFail, late, flags...)
+	if views := report.Comparisons["1"].Evidence.Views; views[1].LongestContext < 450 || views[1].Coverage > 0.7 {
+		t.Errorf("the followed view: %+v", views[1])
+	}
+}
+
+func TestAStockWhosePrefillAndDecodeDisagreeDrawsOnlyAWarning(t *testing.T) {
+	long(t)
+	side := engine.Config{Patch: "decode-position", Patched: true, Size: 0.5, TraceReplay: true}
+	stock := startEngine(t, side)
+	side.Beneath = "online-softmax"
+	stdout, _ := invoke(t, exitPass, "run", "--stock", stock, "--patched", startEngine(t, side), "--out", t.TempDir(),
+		enough, "--max-tokens", "64")
+	wantText(t, stdout, "own prefill and decode disagree")
 }
 
 // likeSGLang serves an engine as SGLang would: completions name tokens by text, and only /generate gives their ids.

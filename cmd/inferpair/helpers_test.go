@@ -177,10 +177,11 @@ type storedReport struct {
 		Evidence      struct {
 			AddedPrompts int `json:"added_prompts"`
 			Views        []struct {
-				Name          record.View
-				Coverage      float64
-				Forced        bool
-				LongestDecode int `json:"longest_decode_tokens"`
+				Name           record.View
+				Coverage       float64
+				Forced         bool
+				LongestDecode  int `json:"longest_decode_tokens"`
+				LongestContext int `json:"longest_context_tokens"`
 			}
 		}
 	}

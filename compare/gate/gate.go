@@ -45,6 +45,7 @@ func Judge(result *compare.Result, policy Policy) (*Verdict, error) {
 type draft struct {
 	Verdict
 	reasons []reason
+	settled bool // the patch fails, whatever else the servers might be asked
 }
 
 func newDraft(policy Policy) *draft {
@@ -57,6 +58,7 @@ func newDraft(policy Policy) *draft {
 // addCheck records a ruling as a check of its own. The cell is nil for the comparison as a whole.
 func (d *draft) addCheck(cell *compare.Cell, ruling ruling) {
 	text := ruling.why.String()
+	d.settled = d.settled || ruling.status == Fail
 	d.SpeedEstablished, d.WantsRuns = d.SpeedEstablished && !ruling.speedOpen, d.WantsRuns || ruling.wantsRuns
 	// Checks share a sentence of the verdict only if they say the same, so the text is the topic.
 	d.record(cell, Check{Gate: ruling.topic, Status: ruling.status, Advisory: ruling.advisory, Reason: text},
@@ -68,6 +70,7 @@ func (d *draft) addNumerics(s subject, rulings []ruling) {
 	status, reasons := decisive(s.cell, rulings)
 	level := labelLevel(s, status)
 	for _, ruling := range rulings {
+		d.settled = d.settled || ruling.status == Fail && !ruling.unconfirmed
 		// The reference scores no added prompts, so where it alone excuses a difference they would count against it.
 		if len(ruling.doubts) > 0 && !referenceOverrules(s) {
 			d.Doubts = append(d.Doubts, ruling.doubts...)
@@ -111,7 +114,7 @@ func (d *draft) conclude(whole subject) *Verdict {
 		verdict.Reasons = append(verdict.Reasons, speedSummary(whole.result, verdict)...)
 	}
 	verdict.WantsRuns = verdict.WantsRuns && verdict.Status != Fail
-	if verdict.Status == Fail {
+	if d.settled {
 		verdict.Doubts = nil
 	}
 	verdict.NotCovered = notCovered(whole)

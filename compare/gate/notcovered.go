@@ -41,6 +41,7 @@ type reach struct {
 	leastCoverage                float64
 	followed, cached, sampled    bool
 	longestDecode, longestAnswer int
+	unbrokenDecode               int      // up to which no step was passed over
 	thinSlices                   []string // that had too few prompts in every cell
 	wideSlices                   []string // that passed by their mean alone in some cell
 }
@@ -65,12 +66,19 @@ func reachOf(whole subject) reach {
 		for _, view := range lookup.Views(cell) {
 			r.longestContext = max(r.longestContext, view.LongestContext)
 			r.longestDecode = max(r.longestDecode, view.LongestDecode)
+			if view.Name != record.Rescored {
+				r.unbrokenDecode = max(r.unbrokenDecode, view.LongestDecode)
+			}
 			r.followed = r.followed || view.Name == record.Followed
 			r.cached = r.cached || slices.ContainsFunc(view.Traces, func(t compare.Trace) bool { return t.CacheHit })
 			for _, slice := range view.Slices {
 				wide := view == main && weighKL(whole.at(cell), view, slice, &slice.All).merelyWide
-				if wide && !slices.Contains(r.wideSlices, slice.Name) {
-					r.wideSlices = append(r.wideSlices, slice.Name)
+				name := slice.Name
+				if cell.Supplement {
+					name = "parts of " + cell.Phase // which is too small for most of its slices
+				}
+				if wide && !slices.Contains(r.wideSlices, name) {
+					r.wideSlices = append(r.wideSlices, name)
 				}
 				if slice.Kind == compare.SlicePeriodic {
 					continue
@@ -93,7 +101,9 @@ func (r reach) limits() (sentences []string) {
 	say := func(format string, args ...any) { sentences = append(sentences, fmt.Sprintf(format, args...)) }
 	say("Contexts over %d tokens, more than %d tokens decoded in one request, and concurrency over %d were not tested.",
 		r.longestContext, r.longestDecode, r.highestLevel)
-	if r.longestDecode < r.longestAnswer {
+	if r.unbrokenDecode < r.longestDecode {
+		say("Decode steps past %d were compared only at the end of each answer.", r.unbrokenDecode)
+	} else if r.longestDecode < r.longestAnswer {
 		say("Answers had up to %d tokens, but decode steps past %d were never compared.", r.longestAnswer, r.longestDecode)
 	}
 	if r.leastCoverage < 1 {

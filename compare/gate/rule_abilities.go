@@ -24,6 +24,10 @@ func abilitiesLost(s subject) []ruling {
 		{"prompt scoring", slices.Contains(stock.Schedule.Forced, record.Scored), has.PromptScoring},
 		{"token-id prompts", had.TokenIDPrompts, has.TokenIDPrompts},
 		{"tokenising", had.Tokenize, has.Tokenize},
+		// A capture that was not taken against stock may be older than these two probes.
+		{"forced decoding", patched.Schedule.OneScript, has.ForcedDecoding},
+		{"token ids on its own route", had.NativeTokenIDs && patched.Schedule.Baseline != "",
+			has.NativeTokenIDs || has.TokenIDs},
 	} {
 		if ability.had && !ability.has {
 			lost = append(lost, ability.name)

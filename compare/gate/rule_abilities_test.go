@@ -15,3 +15,17 @@ func TestLostAbilityNeverPasses(t *testing.T) {
 		t.Errorf("got %s: %q", verdict.Status, verdict.Reasons)
 	}
 }
+
+func TestLosingAWayToFollowNeverPasses(t *testing.T) {
+	t.Parallel()
+	native := finishing(spec{}, func(m *record.Manifest) { m.Server.Supports.NativeTokenIDs = true })
+	for lost, lose := range map[string]func(*record.Manifest){
+		"forced decoding": func(m *record.Manifest) { m.Schedule.OneScript = true },
+		"its own route":   func(m *record.Manifest) { m.Schedule.Baseline, m.Server.Supports.TokenIDs = "stock", false },
+	} {
+		verdict := judged(t, native, finishing(spec{}, lose))
+		if verdict.Status != gate.Inconclusive || !strings.Contains(verdict.Reasons[0], lost) {
+			t.Errorf("without %s: got %s: %q", lost, verdict.Status, verdict.Reasons)
+		}
+	}
+}

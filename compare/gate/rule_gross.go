@@ -45,8 +45,12 @@ func grossEvents(s subject) []ruling {
 	if len(unexplained) == 0 {
 		doubts = doubtsOnSlice(s, s.view, s.view.Slices[0], evidence.Prompts)
 	}
-	why := grossSeen{s.view, ground}
-	return []ruling{{topic: "gross", weight: float64(len(gross.Requests)), status: status, why: why, doubts: doubts}}
+	// A server that repeats itself repeats a harmless flip too, and stock may have had none of its own by luck.
+	unconfirmed := ground == recurring && slices.ContainsFunc(doubts, func(d Doubt) bool { return d.Suspect != nil })
+	return []ruling{{
+		topic: "gross", weight: float64(len(gross.Requests)), status: status, why: grossSeen{s.view, ground},
+		unconfirmed: unconfirmed, doubts: doubts,
+	}}
 }
 
 // unexplainedGross lists the answers with a gross event that stock does not have in the same place, and that did

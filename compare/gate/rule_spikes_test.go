@@ -17,7 +17,8 @@ var flipping = replacing(spike, func(at position) bool { return lastOf(30, 31)(a
 
 func TestSpikes(t *testing.T) {
 	numericsCases{
-		"as few as stock has": {stock: flipping, patched: replacing(spike, lastOf(3, 5)), want: gate.WithinTolerance},
+		"as few as stock has": {stock: flipping, patched: replacing(spike, lastOf(3, 5)), want: gate.WithinTolerance,
+			reason: "apart from spikes like stock's own: observed KL is at most 0.00039"},
 		"a few more": {stock: flipping, patched: replacing(spike, lastOf(3, 9)), want: gate.NumericsUndecided,
 			reason: "comes near that on 2"},
 		"they keep turning up": {stock: flipping, patched: replacing(spike, lastOf(3, 15)), want: gate.Different,
@@ -81,7 +82,7 @@ func TestAGrossEventIsScoredAgainBeforeItFailsANoisyModel(t *testing.T) {
 	flipped := replacing(grossFlip, lastOf(3))
 	stock := rescored(flipping, "stock", synthetic.Usual(), 1e-4)
 	numericsCases{
-		"not yet":  {stock: flipping, patched: flipped, want: gate.NumericsUndecided, reason: "can be chance"},
+		"not yet": {stock: flipping, patched: flipped, want: gate.NumericsUndecided, reason: "can be chance"},
 		"it moves": {stock: stock, patched: rescored(flipped, "patched", synthetic.Usual(), 1e-4),
 			want: gate.WithinTolerance},
 		"it stays": {stock: stock, patched: rescored(flipped, "patched", grossFlip, 1e-4), want: gate.Different,
@@ -113,5 +114,18 @@ func TestADoubtfulGrossEventIsAskedFor(t *testing.T) {
 	asked := slices.IndexFunc(doubts, func(doubt gate.Doubt) bool { return doubt.Suspect != nil })
 	if asked < 0 || doubts[asked].Suspect.Request != "p3" || len(doubts[asked].Suspect.Answer) != 16 {
 		t.Errorf("got %+v", doubts)
+	}
+}
+
+func TestAFailureByOneRecurringFlipIsAskedForUnlessMoreIsWrong(t *testing.T) {
+	t.Parallel()
+	flipped := replacing(grossFlip, lastOf(3))
+	suspect := func(doubt gate.Doubt) bool { return doubt.Suspect != nil && doubt.Suspect.Request == "p3" }
+	if verdict := judged(t, spec{}, flipped); verdict.Status != gate.Fail || !slices.ContainsFunc(verdict.Doubts, suspect) {
+		t.Errorf("got %s, asking for %+v", verdict.Status, verdict.Doubts)
+	}
+	flipped.Edit = editing(2, failRequest).Edit
+	if verdict := judged(t, spec{}, flipped); verdict.Status != gate.Fail || verdict.Doubts != nil {
+		t.Errorf("with failed requests too, got %s, asking for %+v", verdict.Status, verdict.Doubts)
 	}
 }

@@ -32,7 +32,8 @@ func weighBand(s subject, view *compare.View) Status {
 	if referenceOverrules(s) {
 		margin = max(margin, s.cell.Comparison.Reference.StockKL)
 	}
-	switch score := float64(numerics.TokenBand(*view.TokenBand).Score()) / math.Sqrt(max(margin/threshold.MarginCap, 1)); {
+	byChance := threshold.OffByChance * math.Sqrt(max(margin/threshold.StandardFloor, 1))
+	switch score := numerics.TokenBand(*view.TokenBand).Score(byChance); {
 	case score >= threshold.TokenBandFails:
 		return Fail
 	case score >= threshold.TokenBandDoubt:
@@ -47,8 +48,8 @@ type bandOff struct {
 }
 
 func (b bandOff) String() string {
-	text := fmt.Sprintf("stock lists %s with ids from %d to %d, and the patched server never lists %d of them "+
-		"anywhere near as likely.", prose.Plural(b.Listed, "token"), b.FromID, b.ToID, b.Off)
+	text := fmt.Sprintf("stock lists %s with ids from %d to %d, and the patched server misses %d of them, or has "+
+		"them far off.", prose.Plural(b.Listed, "token"), b.FromID, b.ToID, b.Off)
 	if b.status == Fail {
 		return text
 	}

@@ -31,6 +31,10 @@ func TestTokenBand(t *testing.T) {
 	numericsCases{
 		"the tail is lost": {stock: stock, patched: from(1490), want: gate.Different, reason: "ids from 1490 to 1511"},
 		"a shorter tail":   {stock: stock, patched: from(1505), want: gate.NumericsUndecided, reason: "More prompts"},
+		"half of the tail": {
+			stock: stock, patched: listingRareTokens(func(id int32) bool { return id >= 1450 && id%2 == 0 }),
+			want: gate.Different, reason: "ids from 1450 to 1510",
+		},
 		"scattered tokens": {stock: stock, patched: listingRareTokens(func(id int32) bool { return id%3 == 0 }),
 			want: gate.WithinNoise},
 	}.check(t)

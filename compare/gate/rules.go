@@ -60,7 +60,9 @@ type ruling struct {
 	advisory bool
 	// speedOpen says that it leaves a question of speed undecided, and wantsRuns that more runs could decide it.
 	speedOpen, wantsRuns bool
-	// doubts say what the servers could be asked to settle an inconclusive ruling on the numerics.
+	// unconfirmed marks a failure that scoring its positions again might overturn.
+	unconfirmed bool
+	// doubts say what the servers could be asked to settle an inconclusive or unconfirmed ruling.
 	doubts []Doubt
 }
 

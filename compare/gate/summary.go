@@ -37,11 +37,12 @@ func passingReason(cell *compare.Cell, level *Level) string {
 func numericsSummary(whole subject, verdict *Verdict) string {
 	pairs := 0
 	var furthest *compare.Divergence
+	kl := func(divergence *compare.Divergence) float64 { return lookup.Judged(divergence).Mean }
 	var furthestAt *compare.Cell
 	for _, cell := range whole.result.Cells {
 		pairs += cell.Comparison.Evidence.UsablePairs
 		for _, view := range lookup.Views(cell) {
-			if len(view.Slices) > 0 && (furthest == nil || view.Slices[0].All.ObservedKL.Mean > furthest.ObservedKL.Mean) {
+			if len(view.Slices) > 0 && (furthest == nil || kl(&view.Slices[0].All) > kl(furthest)) {
 				furthest, furthestAt = &view.Slices[0].All, cell
 			}
 		}
@@ -54,16 +55,19 @@ func numericsSummary(whole subject, verdict *Verdict) string {
 			prose.Plural(pairs, "pair"))
 	}
 	margin, _ := whole.policy.Tolerance.margins(furthest)
-	if reference := trustedReference(furthestAt); reference != nil && furthest.ObservedKL.Mean > margin {
+	if reference := trustedReference(furthestAt); reference != nil && kl(furthest) > margin {
 		return fmt.Sprintf("The results differ from stock's, by %s nats at %s, but %s.",
-			prose.Nats(furthest.ObservedKL.Mean), furthestAt.Name(), nearnessOf(reference))
+			prose.Nats(kl(furthest)), furthestAt.Name(), nearnessOf(reference))
 	}
 	bound := "the " + verdict.Tolerance + " tolerance"
 	if verdict.Numerics == WithinNoise {
 		bound = "rounding noise"
 	}
+	if furthest.Judged != nil {
+		bound += ", apart from spikes like stock's own"
+	}
 	return fmt.Sprintf("The results agree within %s: observed KL is at most %s nats, at %s, against a margin of %s.",
-		bound, prose.Nats(furthest.ObservedKL.Mean), furthestAt.Name(), prose.Nats(margin))
+		bound, prose.Nats(kl(furthest)), furthestAt.Name(), prose.Nats(margin))
 }
 
 func nearnessOf(reference *compare.Reference) string {

@@ -55,7 +55,8 @@ type Verdict struct {
 	Findings []Finding         `json:"-"`
 	// WantsRuns says that a speed check is undecided and more runs could settle it.
 	WantsRuns bool `json:"-"`
-	// Doubts are what further requests could settle of numerics that are inconclusive.
+	// Doubts are what further requests could settle of numerics that are inconclusive, or that fail only by
+	// positions which have not been scored again.
 	Doubts   []Doubt  `json:"-"`
 	Warnings []string `json:"-"` // beyond those of the result
 }

@@ -120,7 +120,7 @@ func (c *Client) bodyFields(call Call) (fields, error) {
 		return nil, fmt.Errorf("request %q has a temperature or top_p that is not a number", request.ID)
 	}
 	if own := c.nativeFor(call); own != nil {
-		return c.nativeBody(own, call), nil
+		return c.finishOwnBody(own.request(c, call).set("stream", true), call), nil
 	}
 	body, err := c.promptFields(call)
 	if err != nil {

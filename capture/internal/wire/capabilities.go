@@ -121,7 +121,9 @@ func (c *Client) probeTokenIDs(ctx context.Context, promptTokens *int) error {
 	r, err := c.try(ctx, call)
 	supports.TokenIDPrompts = r.Error == nil && r.PromptTokens != nil && *r.PromptTokens == len(ids)
 	if supports.TokenIDPrompts && supports.CompletionsLogprobs > 0 && len(ids) > 1 {
-		supports.PromptScoring = mostAlternatives(c.Score(ctx, ids, 1, supports.CompletionsLogprobs, rand.Text())) > 0
+		call := Call{Request: record.Request{PromptIDs: ids}, TopLogprobs: supports.CompletionsLogprobs}
+		call.CacheSalt = rand.Text()
+		supports.PromptScoring = mostAlternatives(c.Score(ctx, call, 1)) > 0
 	}
 	switch {
 	case err != nil || !supports.TokenIDPrompts || !supports.Tokenize || supports.CompletionsLogprobs == 0:

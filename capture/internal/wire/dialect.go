@@ -34,6 +34,8 @@ type dialect struct {
 	score      *scoring
 	force      func(Call, fields) // makes an OpenAI body ask for Call.Force
 	native     *native
+	// adapterInName says that "base:adapter" chooses an adapter on the OpenAI routes, and the others take no model.
+	adapterInName bool
 
 	metricsRoute string
 	counters     map[string]string // the server's name to record's

@@ -3,6 +3,9 @@ package wire
 import (
 	"context"
 	"slices"
+	"strings"
+
+	json "github.com/goccy/go-json"
 
 	"github.com/inferpair/inferpair/capture/record"
 )
@@ -25,13 +28,28 @@ func (c *Client) nativeFor(call Call) *native {
 	return nil
 }
 
-// nativeBody leaves out the request's own further fields, which were written for another route.
-func (c *Client) nativeBody(own *native, call Call) fields {
-	body := own.request(c, call).set("stream", true)
+// finishOwnBody adds what every body for a route of the server's own needs. Of the request's further fields, which
+// were written for another route, it takes those that choose the weights: without them the base model would answer.
+func (c *Client) finishOwnBody(body fields, call Call) fields {
 	if call.CacheSalt != "" {
 		body.set("cache_salt", call.CacheSalt)
 	}
+	usual := fields{}.set("model", c.server.Model)
+	_ = c.addExtras(call, usual) // a request whose fields are not an object has failed on its own route
+	for _, name := range []string{"model", "lora_path"} {
+		if value, given := usual[name]; given {
+			body[name] = value
+		}
+	}
 	body.merge(c.extraBody)
+	if c.dialect.adapterInName {
+		var model string
+		_ = json.Unmarshal(body["model"], &model) // anything but a name names no adapter
+		if _, adapter, _ := strings.Cut(model, ":"); adapter != "" {
+			body.set("lora_path", adapter)
+		}
+		delete(body, "model")
+	}
 	return body
 }
 

@@ -175,6 +175,26 @@ func TestProbeErrors(t *testing.T) {
 	}
 }
 
+func ofIDs(top int, ids ...int32) Call {
+	return Call{Request: record.Request{PromptIDs: ids}, TopLogprobs: top, CacheSalt: "salt"}
+}
+
+func TestAServersOwnRoutesAreAskedForTheSameWeights(t *testing.T) {
+	for _, test := range []struct{ dialect, model, extra, want string }{
+		{"sglang", "base", `{"top_k":3}`, `{}`},
+		{"sglang", "base", `{"lora_path":"sql"}`, `{"lora_path":"sql"}`},
+		{"sglang", "base:law", `{"lora_path":"sql"}`, `{"lora_path":"law"}`},
+		{"sglang", "base", `{"model":"base:law"}`, `{"lora_path":"law"}`},
+		{"vllm", "base:8b", ``, `{"model":"base:8b"}`},
+		{"vllm", "base", `{"model":"sql","stop":"."}`, `{"model":"sql"}`},
+	} {
+		c := serve(t, Options{Dialect: test.dialect}, mock(nil, nil))
+		c.server.Model = test.model
+		body := c.finishOwnBody(fields{}, Call{Request: record.Request{Extra: []byte(test.extra)}})
+		expect(t, fmt.Sprint(test), string(body.encode()), test.want)
+	}
+}
+
 func TestScore(t *testing.T) {
 	vllm := `{"choices":[{"text":"x","prompt_logprobs":[null,{"6":{"logprob":-0.1,"rank":1}},` +
 		`{"7":{"logprob":-9999,"rank":90,"decoded_token":"a"},"1":{"logprob":-1,"rank":1},"2":{"logprob":-2,"rank":2}}]}]}`
@@ -182,11 +202,11 @@ func TestScore(t *testing.T) {
 		`"input_token_logprobs":[[null,5,null],[-0.1,6,null],[-Infinity,7,"a"]]}}`
 	for _, dialect := range []string{"vllm", "sglang"} {
 		c := serve(t, Options{Dialect: dialect}, mock(map[string]string{"/v1/completions": vllm, "/generate": sglang}, nil))
-		r := c.Score(t.Context(), []int32{5, 6, 7}, 2, 2, "salt")
+		r := c.Score(t.Context(), ofIDs(2, 5, 6, 7), 2)
 		expect(t, dialect, fmt.Sprint(r.Error, r.Aligned, r.Tokens), "<nil> 1 {[7] [-Inf] [2] [1 2] [-1 -2]}")
-		expectFailure(t, c.Score(t.Context(), []int32{5, 6, 8}, 1, 2, "").Error, record.FailureProtocol, "lack token 2")
-		expectFailure(t, c.Score(t.Context(), []int32{5, 6, 7, 8}, 1, 2, "").Error, record.FailureProtocol, "scored 3 of the prompt's 4")
-		expectFailure(t, c.Score(t.Context(), []int32{5, 6}, 1, 2, "").Error, record.FailureProtocol, "one position per")
+		expectFailure(t, c.Score(t.Context(), ofIDs(2, 5, 6, 8), 1).Error, record.FailureProtocol, "lack token 2")
+		expectFailure(t, c.Score(t.Context(), ofIDs(2, 5, 6, 7, 8), 1).Error, record.FailureProtocol, "scored 3 of the prompt's 4")
+		expectFailure(t, c.Score(t.Context(), ofIDs(2, 5, 6), 1).Error, record.FailureProtocol, "one position per")
 	}
 }
 

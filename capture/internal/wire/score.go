@@ -42,7 +42,7 @@ func (c *Client) fetchTokens(ctx context.Context, body fields) ([]int32, error) 
 // scoring is how a dialect gets the logprobs of a prompt.
 type scoring struct {
 	route   string
-	request func(c *Client, ids []int32, top int) fields
+	request func(ids []int32, top int) fields
 	parse   func(s *scanner, ids []int32) []position
 }
 
@@ -55,10 +55,10 @@ type position struct {
 // scoreBytes is ample for one logprob in an answer, with its token's text.
 const scoreBytes = 256
 
-// Score returns one entry for each of ids[from:], computed by prefill. The first token has no score.
-func (c *Client) Score(ctx context.Context, ids []int32, from, topLogprobs int, cacheSalt string) record.Response {
+// Score returns one entry for each of the call's PromptIDs[from:], computed by prefill. The first token has no score.
+func (c *Client) Score(ctx context.Context, call Call, from int) record.Response {
 	began := time.Now()
-	tokens, failure := c.score(ctx, ids, from, topLogprobs, cacheSalt)
+	tokens, failure := c.score(ctx, call, from)
 	response := record.Response{E2ES: time.Since(began).Seconds(), Error: failure}
 	if failure == nil {
 		response.Tokens, response.Aligned = tokens, len(tokens.IDs)
@@ -67,19 +67,15 @@ func (c *Client) Score(ctx context.Context, ids []int32, from, topLogprobs int, 
 	return response
 }
 
-func (c *Client) score(ctx context.Context, ids []int32, from, top int, cacheSalt string) (tokens record.Tokens, _ *record.Failure) {
-	method := c.dialect.score
+func (c *Client) score(ctx context.Context, call Call, from int) (tokens record.Tokens, _ *record.Failure) {
+	method, ids, top := c.dialect.score, call.Request.PromptIDs, call.TopLogprobs
 	switch {
 	case method == nil:
 		return tokens, c.failure(record.FailureClient, "a server of the %s dialect cannot score prompts", c.dialect.name)
 	case from < 1 || from > len(ids):
 		return tokens, c.failure(record.FailureClient, "cannot score %d tokens from position %d", len(ids), from)
 	}
-	body := method.request(c, ids, top)
-	if cacheSalt != "" {
-		body.set("cache_salt", cacheSalt)
-	}
-	body.merge(c.extraBody)
+	body := c.finishOwnBody(method.request(ids, top), call)
 	answer, failure := c.fetch(ctx, method.route, body.encode(), 1<<20+len(ids)*(top+2)*scoreBytes)
 	if failure != nil {
 		return tokens, failure

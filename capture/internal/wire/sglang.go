@@ -8,17 +8,18 @@ import (
 )
 
 var sgLang = &dialect{
-	name:         "sglang",
-	owner:        "sglang",
-	describe:     describeSGLang,
-	neutral:      literal(`{"top_k":-1,"min_p":0,"repetition_penalty":1}`),
-	adjust:       func(_ *Client, call Call, body fields) { addSaltAndCounts(call, body) },
-	cacheField:   "cache_salt",
-	hidesEnd:     true,
-	tokenize:     tokenizeVLLM,
-	score:        &scoring{route: "/generate", request: scoreRequestSGLang, parse: parseScoresSGLang},
-	native:       &native{route: "/generate", repeats: true, request: generateRequestSGLang},
-	metricsRoute: "/metrics",
+	name:          "sglang",
+	owner:         "sglang",
+	describe:      describeSGLang,
+	neutral:       literal(`{"top_k":-1,"min_p":0,"repetition_penalty":1}`),
+	adjust:        func(_ *Client, call Call, body fields) { addSaltAndCounts(call, body) },
+	cacheField:    "cache_salt",
+	hidesEnd:      true,
+	tokenize:      tokenizeVLLM,
+	score:         &scoring{route: "/generate", request: scoreRequestSGLang, parse: parseScoresSGLang},
+	native:        &native{route: "/generate", repeats: true, request: generateRequestSGLang},
+	adapterInName: true,
+	metricsRoute:  "/metrics",
 	counters: map[string]string{
 		"sglang:num_retracted_requests_total": record.CounterPreemptions,
 		"sglang:cached_tokens_total":          record.CounterCacheHits,
@@ -83,7 +84,7 @@ func (e *event) parseMetaInfo(s *scanner) {
 	}
 }
 
-func scoreRequestSGLang(_ *Client, ids []int32, top int) fields {
+func scoreRequestSGLang(ids []int32, top int) fields {
 	return literal(`{"return_logprob":true,"logprob_start_len":0,"sampling_params":{"max_new_tokens":1,"temperature":0}}`).
 		set("input_ids", ids).set("top_logprobs_num", top)
 }

@@ -84,14 +84,14 @@ func tokenizeVLLM(ctx context.Context, c *Client, call Call) ([]int32, error) {
 
 // replayRequestVLLM needs a server started with --enable-trace-replay and --enable-scale-out. A grammar would not do,
 // since vLLM masks the logits before it takes their logprobs.
-func replayRequestVLLM(c *Client, call Call) fields {
+func replayRequestVLLM(_ *Client, call Call) fields {
 	sampling := literal(`{"temperature":0}`).set("max_tokens", call.Request.MaxTokens).set("logprobs", call.TopLogprobs)
-	return literal(`{"stream_options":{"include_usage":true}}`).set("model", c.server.Model).
-		set("token_ids", call.Request.PromptIDs).set("sampling_params", sampling.set("trace_decode_token_ids", call.Force))
+	return literal(`{"stream_options":{"include_usage":true}}`).set("token_ids", call.Request.PromptIDs).
+		set("sampling_params", sampling.set("trace_decode_token_ids", call.Force))
 }
 
-func scoreRequestVLLM(c *Client, ids []int32, top int) fields {
-	return literal(`{"max_tokens":1,"temperature":0}`).set("model", c.server.Model).set("prompt", ids).set("prompt_logprobs", top)
+func scoreRequestVLLM(ids []int32, top int) fields {
+	return literal(`{"max_tokens":1,"temperature":0}`).set("prompt", ids).set("prompt_logprobs", top)
 }
 
 // parseScoresVLLM reads choices[0].prompt_logprobs: null, then per token an object from id to {logprob}.

@@ -73,7 +73,7 @@ func TestRecordedVLLMAnswers(t *testing.T) {
 		Tokenize: true, PromptScoring: true, IgnoreEOS: true, CacheControl: true, Metrics: true,
 	})
 
-	scored := c.Score(t.Context(), []int32{504, 3575, 282, 4649, 314}, 1, 3, "")
+	scored := c.Score(t.Context(), ofIDs(3, 504, 3575, 282, 4649, 314), 1)
 	expect(t, "scores", fmt.Sprint(scored.IDs, scored.Logprobs[:2], scored.TopIDs[:9]), "[3575 282 4649 314] [-10.723056 -1.0515289] [198 260 28 282 2240 314 260 4649 7476]")
 
 	counters, err := c.Counters(t.Context())

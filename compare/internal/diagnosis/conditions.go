@@ -34,11 +34,14 @@ func (f *field) candidates() []*condition {
 		holds:   func(t levelTrace, i int) bool { return t.Prefilled[i] }, fitted: true,
 	}}
 	// The teacher-forced views send other prompts than the workload's, and use the cache differently.
-	if f.view == record.Timed || f.view == record.Untimed {
-		all = append(all, f.ofPromptLength(), &condition{
-			finding: Finding{Kind: kindCacheHit, Summary: "on a prefix-cache hit"},
-			holds:   func(t levelTrace, _ int) bool { return t.CacheHit }, ofPrompt: true,
-		}, &condition{
+	cacheHit := &condition{
+		finding: Finding{Kind: kindCacheHit, Summary: "on a prefix-cache hit"},
+		holds:   func(t levelTrace, _ int) bool { return t.CacheHit }, ofPrompt: true,
+	}
+	if f.view == record.Scored {
+		all = append(all, cacheHit) // it has hits only where they were meant
+	} else if f.view == record.Timed || f.view == record.Untimed {
+		all = append(all, f.ofPromptLength(), cacheHit, &condition{
 			finding: Finding{Kind: kindSharedPrefix, Summary: "in requests that share a prefix with others"},
 			holds:   func(t levelTrace, _ int) bool { return t.SharedPrefix }, ofPrompt: true,
 		})

@@ -5,6 +5,8 @@ import (
 
 	"github.com/inferpair/inferpair/capture/record"
 	"github.com/inferpair/inferpair/compare/internal/source"
+	"github.com/inferpair/inferpair/compare/internal/stat"
+	"github.com/inferpair/inferpair/compare/internal/threshold"
 )
 
 // compareForcedViews reads the passes in which a side was given its tokens.
@@ -50,7 +52,25 @@ func (c *Cell) compareFollowed(script, lowest responses) error {
 	if view.passes = [][]*Alignment{cross}; err != nil {
 		return err
 	}
+	if err := c.compareEnds(view, taught); err != nil {
+		return err
+	}
 	return c.compareInquiries(view)
+}
+
+// compareEnds adds the last tokens of the teacher's answers that following did not reach.
+func (c *Cell) compareEnds(view *View, taught responses) error {
+	return c.each(c.pair.candidate, record.Rescored, 2, func(request *source.Request, end *record.Response) error {
+		if answer := taught[request.Index]; continues(answer, end) {
+			whole := splice(answer, end)
+			whole.PassKey = c.passKey(record.Followed, 1)
+			aligned := c.alignAcross(view, request, answer, whole, true)
+			aligned.Unaligned = 0 // the start of the answer has counted them
+			view.passes[0] = append(view.passes[0], aligned)
+			c.consider(Suspect{aligned, answer, whole})
+		}
+		return nil
+	})
 }
 
 // compareScored compares the two sides' scoring of the teacher's tokens as a prompt.
@@ -117,7 +137,7 @@ func (c *Cell) compareRescored(first firstRuns) error {
 	if err != nil {
 		return err
 	}
-	view := c.newView(record.Rescored)
+	var suspects []Suspect
 	alignSide := func(side *source.Source, free responses) ([]*Alignment, error) {
 		alignments := make([]*Alignment, len(free))
 		return alignments, c.each(side, record.Rescored, 1, func(request *source.Request, end *record.Response) error {
@@ -125,7 +145,7 @@ func (c *Cell) compareRescored(first firstRuns) error {
 				whole := splice(answer, end)
 				alignments[request.Index] = c.pair.scorer.align(request, whole, answer, true)
 				if side == c.pair.candidate {
-					c.consider(Suspect{alignments[request.Index], whole, answer})
+					suspects = append(suspects, Suspect{alignments[request.Index], whole, answer})
 				}
 			}
 			return nil
@@ -136,9 +156,30 @@ func (c *Cell) compareRescored(first firstRuns) error {
 		return err
 	}
 	noise, err := alignSide(c.pair.teacher, first.teacher)
+	// Where the teacher's own prefill and decode disagree by more than any margin allows for, the same gap in the
+	// candidate says nothing of the patch.
+	alike := threshold.RoundingFactor * pooledKL(noise)
+	if err != nil || alike > threshold.MarginCap && pooledKL(cross) <= alike {
+		return err
+	}
+	view := c.newView(record.Rescored)
 	view.passes, view.TeacherRepeats = [][]*Alignment{cross}, []*Tally{c.pair.newTally()}
 	c.phase.addRepeat(view.TeacherRepeats[0], noise)
-	return err
+	for _, suspect := range suspects {
+		c.consider(suspect)
+	}
+	return nil
+}
+
+// pooledKL is the mean over all positions of some alignments, of which any may be nil.
+func pooledKL(alignments []*Alignment) float64 {
+	var total stat.Cluster
+	for _, a := range alignments {
+		if a != nil {
+			total.Add(a.Total())
+		}
+	}
+	return total.Sum / float64(max(total.Count, 1))
 }
 
 // continues says that an answer has all the tokens that a response with a moved border took as its prompt.

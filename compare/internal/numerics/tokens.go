@@ -9,16 +9,17 @@ import (
 )
 
 // A fault in the last tile of the output projection spoils a range of token ids. Those are the rarest tokens, so it
-// adds almost nothing to the KL. But they do turn up low in the teacher's lists, and then never in the candidate's.
+// adds almost nothing to the KL. But they do turn up low in the teacher's lists, and then not in the candidate's.
 
-const (
-	largestID = 1 << 20 // several times the largest vocabulary in use
-	unlisted  = 0
-	kept      = -1
-)
+const largestID = 1 << 20 // several times the largest vocabulary in use
 
-// tokenMarks has, by token id, unlisted, kept, or else 1 more than the first prompt on which the token was off.
-type tokenMarks struct{ byID []int32 }
+// tokenMark counts how often the teacher listed a token, and how often of those the candidate had it far off.
+type tokenMark struct {
+	listed, off int32
+	prompt      int32 // the first on which it was off
+}
+
+type tokenMarks struct{ byID []tokenMark }
 
 // mark takes in the two lists of one position. A nil receiver ignores them.
 func (m *tokenMarks) mark(teacher, candidate *topList, prompt int) {
@@ -29,54 +30,88 @@ func (m *tokenMarks) mark(teacher, candidate *topList, prompt int) {
 		if id < 0 || id >= largestID {
 			continue
 		}
-		if m.byID = grow(m.byID, int(id)+1); m.byID[id] == kept {
-			continue
-		}
-		if j := slices.Index(candidate.ids, id); j >= 0 &&
-			math.Abs(teacher.logprobs[i]-candidate.logprobs[j]) < threshold.TokenShift {
-			m.byID[id] = kept
-		} else if m.byID[id] == unlisted {
-			m.byID[id] = int32(prompt) + 1
+		m.byID = grow(m.byID, int(id)+1)
+		mark := &m.byID[id]
+		mark.listed++
+		if j := slices.Index(candidate.ids, id); j < 0 ||
+			math.Abs(teacher.logprobs[i]-candidate.logprobs[j]) >= threshold.TokenShift {
+			if mark.off++; mark.off == 1 {
+				mark.prompt = int32(prompt)
+			}
 		}
 	}
 }
+
+// offShare makes each token one trial, however often it was listed, since its sightings are not independent.
+func (m tokenMark) offShare() float64 { return float64(m.off) / float64(max(m.listed, 1)) }
 
 // TokenBand is a range of token ids, with the tokens in it that the teacher listed.
 type TokenBand struct {
 	FromID, ToID int
-	Listed, Off  int // distinct tokens
-	Prompts      int // on which those that are off were first listed
+	Listed, Off  int // distinct tokens; each counts as off by the share of its sightings that were
+	Prompts      int // on which tokens were first off
 	// ListedOutside and OffOutside count the same over all other ids.
 	ListedOutside, OffOutside int
 }
 
-// Score is high for a long run of tokens that are off.
-func (b TokenBand) Score() int { return b.Off - threshold.KeptTokenCost*(b.Listed-b.Off) }
+// Score is the log of how much likelier the band is at its own rate of tokens that are off than by chance, or 0 if
+// its rate is lower. Chance is at least the whole vocabulary's rate, which is high in a model whose tail is flat.
+func (b TokenBand) Score(byChance float64) float64 {
+	overall := float64(b.Off+b.OffOutside) / float64(max(b.Listed+b.ListedOutside, 1))
+	byChance = min(max(byChance, overall), threshold.MostOffByChance)
+	rate := float64(b.Off) / float64(max(b.Listed, 1))
+	if rate <= byChance {
+		return 0
+	}
+	return float64(b.Listed) * logRatio(rate, min(rate, 1-1e-9), byChance)
+}
 
-// band is the range with the highest score.
-func (m *tokenMarks) band() (best TokenBand) {
-	var run, all TokenBand
+// logRatio is the evidence of one token, off by the given share, for a faulty rate against the rate by chance.
+func logRatio(off, faulty, byChance float64) float64 {
+	return off*math.Log(faulty/byChance) + (1-off)*math.Log((1-faulty)/(1-byChance))
+}
+
+// band is the range that looks most as if it were lost, at nearly all positions or at half of them.
+func (m *tokenMarks) band() TokenBand {
+	whole, half := m.describe(m.scan(0.95)), m.describe(m.scan(0.5))
+	if half.Score(threshold.OffByChance) > whole.Score(threshold.OffByChance) {
+		return half
+	}
+	return whole
+}
+
+// scan finds the range with the most evidence for one rate of tokens that are off.
+func (m *tokenMarks) scan(rate float64) (fromID, toID int) {
+	var run, best float64
+	from := 0
 	for id, mark := range m.byID {
-		if mark == unlisted {
+		if mark.listed == 0 {
 			continue
 		}
-		if run.Score() <= 0 {
-			run = TokenBand{FromID: id}
+		if run <= 0 {
+			run, from = 0, id
 		}
-		run.ToID, run.Listed, all.Listed = id, run.Listed+1, all.Listed+1
-		if mark != kept {
-			run.Off, all.Off = run.Off+1, all.Off+1
-		}
-		if run.Score() > best.Score() {
-			best = run
+		if run += logRatio(mark.offShare(), rate, threshold.OffByChance); run > best {
+			best, fromID, toID = run, from, id
 		}
 	}
-	prompts := source.PromptSet{}
-	for id := best.FromID; best.Off > 0 && id <= best.ToID; id++ {
-		if m.byID[id] > 0 {
-			prompts[int(m.byID[id])] = true
+	return fromID, toID
+}
+
+func (m *tokenMarks) describe(fromID, toID int) TokenBand {
+	band, prompts := TokenBand{FromID: fromID, ToID: toID}, source.PromptSet{}
+	var inside, outside float64
+	for id, mark := range m.byID {
+		switch {
+		case mark.listed == 0:
+		case id < fromID || id > toID:
+			band.ListedOutside, outside = band.ListedOutside+1, outside+mark.offShare()
+		default:
+			if band.Listed, inside = band.Listed+1, inside+mark.offShare(); mark.off > 0 {
+				prompts[int(mark.prompt)] = true
+			}
 		}
 	}
-	best.Prompts, best.ListedOutside, best.OffOutside = len(prompts), all.Listed-best.Listed, all.Off-best.Off
-	return best
+	band.Off, band.OffOutside, band.Prompts = int(math.Round(inside)), int(math.Round(outside)), len(prompts)
+	return band
 }

@@ -90,14 +90,15 @@ const FurthestReference = 0.5
 // ReferencedShare is the share of a slice's positions that a reference must have scored for it to excuse the slice.
 const ReferencedShare = 0.5
 
-// Bands of token ids. A token is off if the patched side never lists it within TokenShift of stock's logprob.
-// A band scores one for each token that is off, and loses KeptTokenCost for each that is not.
+// Bands of token ids. A token is off where stock lists it and the patched side does not, within TokenShift.
 const (
-	TokenShift    = 1.0
-	KeptTokenCost = 3
-	// A band fails a patch from the first score, and holds back a pass from the second. Rounding noise pushes one token
-	// in thirty off the bottom of a list, so a run of three is common among the thousands that are listed.
-	TokenBandFails, TokenBandDoubt = 10, 5
+	TokenShift = 1.0
+	// OffByChance is the share of tokens that a harmless change of StandardFloor pushes off the bottom of a list.
+	// It grows with the square root of the KL, and is taken to stop at MostOffByChance.
+	OffByChance, MostOffByChance = 0.04, 0.5
+	// A band fails a patch from the first log likelihood ratio, and holds back a pass from the second. Ten and five
+	// lost tokens in a row reach them; a run of three is common among the thousands that are listed.
+	TokenBandFails, TokenBandDoubt = 26, 13
 	// TokenBandPrompts is the fewest prompts that must show it, since one list can hold a run of ids, such as digits.
 	TokenBandPrompts = 4
 )
