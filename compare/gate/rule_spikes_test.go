@@ -121,11 +121,12 @@ func TestAFailureByOneRecurringFlipIsAskedForUnlessMoreIsWrong(t *testing.T) {
 	t.Parallel()
 	flipped := replacing(grossFlip, lastOf(3))
 	suspect := func(doubt gate.Doubt) bool { return doubt.Suspect != nil && doubt.Suspect.Request == "p3" }
-	if verdict := judged(t, spec{}, flipped); verdict.Status != gate.Fail || !slices.ContainsFunc(verdict.Doubts, suspect) {
+	verdict := judged(t, spec{}, flipped)
+	if verdict.Status != gate.Fail || !slices.ContainsFunc(verdict.Doubts, suspect) {
 		t.Errorf("got %s, asking for %+v", verdict.Status, verdict.Doubts)
 	}
 	flipped.Edit = editing(2, failRequest).Edit
-	if verdict := judged(t, spec{}, flipped); verdict.Status != gate.Fail || verdict.Doubts != nil {
+	if verdict = judged(t, spec{}, flipped); verdict.Status != gate.Fail || verdict.Doubts != nil {
 		t.Errorf("with failed requests too, got %s, asking for %+v", verdict.Status, verdict.Doubts)
 	}
 }

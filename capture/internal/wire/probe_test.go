@@ -205,7 +205,8 @@ func TestScore(t *testing.T) {
 		r := c.Score(t.Context(), ofIDs(2, 5, 6, 7), 2)
 		expect(t, dialect, fmt.Sprint(r.Error, r.Aligned, r.Tokens), "<nil> 1 {[7] [-Inf] [2] [1 2] [-1 -2]}")
 		expectFailure(t, c.Score(t.Context(), ofIDs(2, 5, 6, 8), 1).Error, record.FailureProtocol, "lack token 2")
-		expectFailure(t, c.Score(t.Context(), ofIDs(2, 5, 6, 7, 8), 1).Error, record.FailureProtocol, "scored 3 of the prompt's 4")
+		expectFailure(t, c.Score(t.Context(), ofIDs(2, 5, 6, 7, 8), 1).Error, record.FailureProtocol,
+			"scored 3 of the prompt's 4")
 		expectFailure(t, c.Score(t.Context(), ofIDs(2, 5, 6), 1).Error, record.FailureProtocol, "one position per")
 	}
 }
