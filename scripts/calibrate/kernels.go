@@ -53,7 +53,7 @@ type kernelPair struct {
 	verdict, withReference *gate.Verdict // the second is nil if the model has no reference
 	addedPrompts           int
 	rules                  ruleFailures
-	perplexityFails        *bool
+	perplexityKL           *float64
 	// kl and noise are means over the positions where the change acts; NaN if it met none.
 	kl, noise float64
 }
@@ -96,13 +96,11 @@ func (p *kernelPair) score() error {
 	if p.kl, p.noise, err = whereItActs(outcome.Result, stock, p.acts); err != nil {
 		return err
 	}
-	margin := 0.0
 	for _, cell := range outcome.Result.Cells {
 		p.addedPrompts += cell.Comparison.Evidence.AddedPrompts
-		margin = max(margin, *p.verdict.Levels[cell.Key()].Margin)
 	}
 	if kl, found := perplexityKL(p.dir + ".perplexity"); found {
-		p.perplexityFails = new(!(kl <= margin))
+		p.perplexityKL = &kl
 	}
 	work.Options.Reference, err = record.Open(filepath.Join(filepath.Dir(p.dir), "reference"))
 	if errors.Is(err, record.ErrNoCapture) {

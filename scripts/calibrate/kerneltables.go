@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/montanaflynn/stats"
+
 	"github.com/inferpair/inferpair/compare/gate"
 )
 
@@ -67,12 +69,25 @@ func writeKernelTables(w io.Writer, pairs []*kernelPair) {
 		{"Equal text fails", func(p *kernelPair) bool { return p.rules.Text }},
 		{"Top 5 fails", func(p *kernelPair) bool { return p.rules.TopFive }},
 		{"Mean logprob fails", func(p *kernelPair) bool { return p.rules.Logprob }},
-		{"Perplexity KL fails", func(p *kernelPair) bool { return *p.perplexityFails }},
-	}, having(all, func(p *kernelPair) bool { return p.perplexityFails != nil }))
+		{"Perplexity KL fails", func(p *kernelPair) bool { return !(*p.perplexityKL <= perplexityLimit(pairs, p)) }},
+	}, having(all, func(p *kernelPair) bool { return p.perplexityKL != nil }))
 	writeTable(w, "With a reference", "Change", verdicts(func(p *kernelPair) *gate.Verdict { return p.withReference }),
 		having(all, func(p *kernelPair) bool { return p.withReference != nil }))
 	writeTable(w, "Triggers", "Change", triggerColumns((*kernelPair).naming), large)
 	writeEachPair(w, pairs)
+}
+
+// perplexityLimit stands in for the verdict that llama-perplexity does not give. It is twice the median of the
+// harmless changes on the same model, as inferpair's margin is twice the noise. It is NaN if there is none.
+func perplexityLimit(pairs []*kernelPair, like *kernelPair) float64 {
+	var harmless []float64
+	for _, p := range pairs {
+		if !p.faulty && p.model == like.model && p.perplexityKL != nil {
+			harmless = append(harmless, *p.perplexityKL)
+		}
+	}
+	median, _ := stats.Median(harmless)
+	return 2 * median
 }
 
 func having(groups []group[*kernelPair], holds func(*kernelPair) bool) (kept []group[*kernelPair]) {
