@@ -33,18 +33,19 @@ func (f *field) candidates() []*condition {
 		finding: Finding{Kind: kindPrefillOnly, Summary: "in tokens that come from prefill, not in decoded ones"},
 		holds:   func(t levelTrace, i int) bool { return t.Prefilled[i] }, fitted: true,
 	}}
-	// The teacher-forced views send other prompts than the workload's, and use the cache differently.
 	cacheHit := &condition{
 		finding: Finding{Kind: kindCacheHit, Summary: "on a prefix-cache hit"},
 		holds:   func(t levelTrace, _ int) bool { return t.CacheHit }, ofPrompt: true,
 	}
-	if f.view == record.Scored {
+	switch f.view {
+	case record.Scored:
 		all = append(all, cacheHit) // it has hits only where they were meant
-	} else if f.view == record.Timed || f.view == record.Untimed {
+	case record.Timed, record.Untimed:
 		all = append(all, f.ofPromptLength(), cacheHit, &condition{
 			finding: Finding{Kind: kindSharedPrefix, Summary: "in requests that share a prefix with others"},
 			holds:   func(t levelTrace, _ int) bool { return t.SharedPrefix }, ofPrompt: true,
 		})
+	default: // following sends other prompts than the workload's, and uses the cache differently
 	}
 	all = slices.DeleteFunc(all, func(c *condition) bool { return c == nil })
 	for i, c := range all {
