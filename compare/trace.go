@@ -16,6 +16,7 @@ type Trace struct {
 	Request      string // the first with this prompt
 	Sent         string // the one that was sent
 	Added        bool   // its prompt is not of the workload
+	Parent       string // of an added prompt, the one that it was grown from
 	Run, Start   int
 	Sequence     int // requests that the server had been sent before
 	PromptTokens int

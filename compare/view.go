@@ -111,6 +111,9 @@ func (p *pair) trace(a *numerics.Alignment) Trace {
 		KL: a.Judged, SustainedKL: a.SustainedKL(), TotalKL: a.Total().Sum, Prefilled: make([]bool, len(a.KL)),
 		Sent: a.Request.ID, Added: a.Request.Added, Impurity: a.Impurity,
 	}
+	if a.Request.Added {
+		trace.Parent = p.requests.Prompts[a.Request.Parent]
+	}
 	if doubt := a.Doubtful; doubt != nil {
 		trace.Spike = &Spike{doubt.Position, doubt.KL, doubt.GrossNats, Outcome(doubt.Outcome), doubt.Answer}
 	}

@@ -75,18 +75,16 @@ func suspectsIn(s subject, view *compare.View) (doubts []Doubt) {
 }
 
 // doubtsOn asks for the spikes of some answers to be scored again. Where that has been done or cannot be, it asks for
-// more prompts like theirs, which show whether such answers keep turning up.
+// more prompts, which show whether such answers keep turning up. They are like the whole workload's: a prompt may be
+// odd because rounding sent one of its tokens to another expert, and all prompts grown from it would share that.
 func doubtsOn(s subject, view *compare.View, answers ...*compare.Trace) (doubts []Doubt) {
-	more := Doubt{Level: s.cell.Level, Prompts: threshold.PromptsForRareEvents, Like: map[string]int{}}
 	for _, answer := range answers {
 		if suspect := suspectOf(s, view, answer); suspect != nil {
 			doubts = append(doubts, Doubt{Level: s.cell.Level, Suspect: suspect})
-		} else if !answer.Added {
-			more.Like[answer.Sent] = math.MaxInt32
 		}
 	}
-	if len(more.Like) > 0 {
-		doubts = append(doubts, more)
+	if (len(answers) == 0 || len(doubts) < len(answers)) && len(view.Slices) > 0 {
+		doubts = append(doubts, doubtsOnSlice(s, view, view.Slices[0], s.evidence().Prompts)...)
 	}
 	return doubts
 }

@@ -2,6 +2,7 @@ package gate_test
 
 import (
 	"fmt"
+	"slices"
 	"testing"
 
 	"github.com/inferpair/inferpair/capture/record"
@@ -31,6 +32,17 @@ func withAdded(side spec, id string, prompts int) spec {
 	})
 }
 
+// oddPrompt has one answer that diverges throughout, by less than would fail a patch alone.
+var oddPrompt = diverging(0.005, func(at position) bool { return at.Prompt == 3 })
+
+func TestAnOddAnswerAsksForPromptsLikeAllOthersToo(t *testing.T) {
+	t.Parallel()
+	doubts := judged(t, spec{}, oddPrompt).Doubts
+	if len(doubts) == 0 || slices.ContainsFunc(doubts, func(doubt gate.Doubt) bool { return len(doubt.Like) < 32 }) {
+		t.Errorf("got %+v", doubts)
+	}
+}
+
 func TestAddedPrompts(t *testing.T) {
 	stock := withAdded(spec{Probabilities: usual}, "stock", 32)
 	ownFirstTokens := func(kl float64) spec {
@@ -46,6 +58,9 @@ func TestAddedPrompts(t *testing.T) {
 		"do not make up for too few": {
 			stock: withAdded(spec{Probabilities: usual}, "stock", 8), patched: withAdded(diverging(1e-4, nil), "patched", 8),
 			want: gate.NumericsUndecided, reason: "only 8 distinct prompts",
+		},
+		"share the stretch of their parent": {
+			stock: stock, patched: withAdded(oddPrompt, "patched", 32), want: gate.NumericsUndecided, reason: "alone has",
 		},
 		"are not seen twice": {
 			stock: stock, patched: withAdded(replacing(grossFlip, addedOnce), "patched", 32),

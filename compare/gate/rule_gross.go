@@ -42,9 +42,6 @@ func grossEvents(s subject) []ruling {
 		return nil
 	}
 	doubts := doubtsOn(s, s.view, unexplained...)
-	if len(unexplained) == 0 {
-		doubts = doubtsOnSlice(s, s.view, s.view.Slices[0], evidence.Prompts)
-	}
 	// A server that repeats itself repeats a harmless flip too, and stock may have had none of its own by luck.
 	unconfirmed := ground == recurring && slices.ContainsFunc(doubts, func(d Doubt) bool { return d.Suspect != nil })
 	return []ruling{{

@@ -37,6 +37,6 @@ type heavy struct {
 
 func (h heavy) String() string {
 	return fmt.Sprintf("the answer to request %q diverges by %s nats in all, where the margin allows %s; %s. "+
-		"Add prompts like it to see whether it is a pattern.",
+		"Add prompts to see whether it is a pattern.",
 		h.answer.Request, prose.Nats(h.answer.TotalKL), prose.Nats(h.limit), stockAtWorst(h.stockKL))
 }

@@ -103,11 +103,13 @@ func excess(all []stretch) (sum float64) {
 	return sum
 }
 
-// worstByPrompt has each prompt's largest overLimit, in rising order.
+// worstByPrompt has each prompt's largest overLimit, in rising order. An added prompt counts as its parent, since
+// whatever spoilt the parent's tokens is in both.
 func worstByPrompt(all []stretch) []float64 {
 	worst := map[string]float64{}
 	for _, stretch := range all {
-		worst[stretch.answer.Request] = max(worst[stretch.answer.Request], stretch.overLimit)
+		prompt := cmp.Or(stretch.answer.Parent, stretch.answer.Request)
+		worst[prompt] = max(worst[prompt], stretch.overLimit)
 	}
 	return slices.Sorted(maps.Values(worst))
 }
@@ -130,7 +132,7 @@ func (s stretchesSeen) String() string {
 	case s.status == Fail:
 		return text
 	case s.prompts < threshold.StretchPrompts:
-		return text + " More prompts like it would show whether it recurs."
+		return text + " More prompts would show whether it recurs."
 	}
 	return text + " A small fault does that, and so does rounding noise that is near the margin."
 }

@@ -15,6 +15,7 @@ type Request struct {
 	PromptIndex  int
 	SharedPrefix bool // it is sent together with others of its cache group
 	Added        bool // it is a branch of an inquiry, and no part of the workload
+	Parent       int  // of a branch, the PromptIndex of the prompt that it was grown from
 }
 
 // Requests is a whole workload.
@@ -71,6 +72,7 @@ func (s *Requests) AddBranches(inquiries []record.Inquiry) error {
 				return fmt.Errorf("the added prompt %q has no parent in the workload, or is there twice", branch.ID)
 			}
 			request := &Request{Request: parent.Request, Index: len(s.All), PromptIndex: len(s.Prompts), Added: true}
+			request.Parent = parent.PromptIndex
 			request.ID, request.MaxTokens, request.Sampling = branch.ID, branch.MaxTokens, nil
 			s.All, s.Prompts, s.ByID[branch.ID] = append(s.All, request), append(s.Prompts, branch.ID), request
 		}

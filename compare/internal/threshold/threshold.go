@@ -80,9 +80,6 @@ const (
 	SpikeDoubt, GrossDoubt = 0.05, 0.13
 )
 
-// PromptsForRareEvents is how many prompts are added to see whether a rare event keeps turning up.
-const PromptsForRareEvents = 24
-
 // FurthestReference is the KL of stock from a reference beyond which that is taken for another model. Two-bit
 // quantisations stay under it.
 const FurthestReference = 0.5
