@@ -2,7 +2,6 @@ package gate
 
 import (
 	"fmt"
-	"math"
 
 	"github.com/inferpair/inferpair/compare"
 	"github.com/inferpair/inferpair/compare/internal/numerics"
@@ -27,13 +26,7 @@ func weighBand(s subject, view *compare.View) Status {
 	if view.TokenBand == nil || view.TokenBand.Prompts < threshold.TokenBandPrompts || s.policy.Tolerance.exact() {
 		return Pass
 	}
-	// The further apart two models may be, the more tokens are off by chance, and the longer the runs that they make.
-	_, margin := s.policy.Tolerance.margins(&view.Slices[0].All)
-	if referenceOverrules(s) {
-		margin = max(margin, s.cell.Comparison.Reference.StockKL)
-	}
-	byChance := threshold.OffByChance * math.Sqrt(max(margin/threshold.StandardFloor, 1))
-	switch score := numerics.TokenBand(*view.TokenBand).Score(byChance); {
+	switch score := numerics.TokenBand(*view.TokenBand).Score(); {
 	case score >= threshold.TokenBandFails:
 		return Fail
 	case score >= threshold.TokenBandDoubt:

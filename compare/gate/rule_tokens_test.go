@@ -30,7 +30,12 @@ func TestTokenBand(t *testing.T) {
 	from := func(first int32) spec { return listingRareTokens(func(id int32) bool { return id >= first }) }
 	numericsCases{
 		"the tail is lost": {stock: stock, patched: from(1490), want: gate.Different, reason: "ids from 1490 to 1511"},
-		"a shorter tail":   {stock: stock, patched: from(1505), want: gate.NumericsUndecided, reason: "More prompts"},
+		"a shorter tail":   {stock: stock, patched: from(1505), want: gate.Different, reason: "ids from 1505 to 1511"},
+		"three tokens":     {stock: stock, patched: from(1509), want: gate.NumericsUndecided, reason: "More prompts"},
+		"a shorter tail amid rounding": {
+			stock: stock, patched: listingRareTokens(func(id int32) bool { return id >= 1505 || id%20 == 10 }),
+			want: gate.NumericsUndecided, reason: "More prompts",
+		},
 		"half of the tail": {
 			stock: stock, patched: listingRareTokens(func(id int32) bool { return id >= 1450 && id%2 == 0 }),
 			want: gate.Different, reason: "ids from 1450 to 1510",

@@ -55,15 +55,20 @@ type TokenBand struct {
 }
 
 // Score is the log of how much likelier the band is at its own rate of tokens that are off than by chance, or 0 if
-// its rate is lower. Chance is at least the whole vocabulary's rate, which is high in a model whose tail is flat.
-func (b TokenBand) Score(byChance float64) float64 {
-	overall := float64(b.Off+b.OffOutside) / float64(max(b.Listed+b.ListedOutside, 1))
-	byChance = min(max(byChance, overall), threshold.MostOffByChance)
+// its rate is lower.
+func (b TokenBand) Score() float64 {
 	rate := float64(b.Off) / float64(max(b.Listed, 1))
-	if rate <= byChance {
+	if rate <= b.byChance() {
 		return 0
 	}
-	return float64(b.Listed) * logRatio(rate, min(rate, 1-1e-9), byChance)
+	return float64(b.Listed) * logRatio(rate, min(rate, 1-1e-9), b.byChance())
+}
+
+// byChance is the rate at which rounding pushes tokens off the bottom of a list. It depends on the model and on the
+// patch, so it is taken from the whole vocabulary.
+func (b TokenBand) byChance() float64 {
+	overall := float64(max(b.Off+b.OffOutside, 1)) / float64(max(b.Listed+b.ListedOutside, 1))
+	return min(threshold.RareTokenFactor*overall, threshold.MostOffByChance)
 }
 
 // logRatio is the evidence of one token, off by the given share, for a faulty rate against the rate by chance.
@@ -73,15 +78,16 @@ func logRatio(off, faulty, byChance float64) float64 {
 
 // band is the range that looks most as if it were lost, at nearly all positions or at half of them.
 func (m *tokenMarks) band() TokenBand {
-	whole, half := m.describe(m.scan(0.95)), m.describe(m.scan(0.5))
-	if half.Score(threshold.OffByChance) > whole.Score(threshold.OffByChance) {
+	byChance := m.describe(0, largestID).byChance()
+	whole, half := m.describe(m.scan(0.95, byChance)), m.describe(m.scan((1+byChance)/2, byChance))
+	if half.Score() > whole.Score() {
 		return half
 	}
 	return whole
 }
 
 // scan finds the range with the most evidence for one rate of tokens that are off.
-func (m *tokenMarks) scan(rate float64) (fromID, toID int) {
+func (m *tokenMarks) scan(rate, byChance float64) (fromID, toID int) {
 	var run, best float64
 	from := 0
 	for id, mark := range m.byID {
@@ -91,7 +97,7 @@ func (m *tokenMarks) scan(rate float64) (fromID, toID int) {
 		if run <= 0 {
 			run, from = 0, id
 		}
-		if run += logRatio(mark.offShare(), rate, threshold.OffByChance); run > best {
+		if run += logRatio(mark.offShare(), rate, byChance); run > best {
 			best, fromID, toID = run, from, id
 		}
 	}

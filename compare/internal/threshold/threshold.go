@@ -90,14 +90,14 @@ const ReferencedShare = 0.5
 // Bands of token ids. A token is off where stock lists it and the patched side does not, within TokenShift.
 const (
 	TokenShift = 1.0
-	// OffByChance is the share of tokens that a harmless change of StandardFloor pushes off the bottom of a list.
-	// It grows with the square root of the KL, and is taken to stop at MostOffByChance.
-	OffByChance, MostOffByChance = 0.04, 0.5
-	// A band fails a patch from the first log likelihood ratio, and holds back a pass from the second. Ten and five
-	// lost tokens in a row reach them; a run of three is common among the thousands that are listed.
+	// Rare tokens stand low in their lists, so by chance a band may have so many times the whole vocabulary's share of
+	// tokens that are off, up to MostOffByChance.
+	RareTokenFactor, MostOffByChance = 1.5, 0.6
+	// A band fails a patch from the first log likelihood ratio, and holds back a pass from the second. Rounding in a
+	// quantised model leaves one token in twenty off, and then ten and five lost tokens in a row reach them.
 	TokenBandFails, TokenBandDoubt = 26, 13
 	// TokenBandPrompts is the fewest prompts that must show it, since one list can hold a run of ids, such as digits.
-	TokenBandPrompts = 4
+	TokenBandPrompts = 3
 )
 
 // Single answers, whose faults every mean dilutes. These limits are in margins. They cannot be lower, because rounding
