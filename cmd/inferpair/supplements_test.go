@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/inferpair/inferpair/capture/record"
+	"github.com/inferpair/inferpair/compare/gate"
 	"github.com/inferpair/inferpair/fixtures/engine"
 )
 
@@ -23,8 +24,16 @@ func TestABaselineWithoutTheNewerPhasesStillCompares(t *testing.T) {
 		t.Errorf("the workloads are %+v and %+v", a, b)
 	}
 	compared := func(stock, patched string) ([]string, string) {
-		stdout, _ := invoke(t, exitPass, "compare", stock, patched, "--format", "json")
-		report := parseReport(t, stdout)
+		// On a busy machine such short answers do not all overlap, and a concurrency then counts as not reached.
+		var stdout, stderr strings.Builder
+		code := run(t.Context(), with("compare", stock, patched, "--format", "json"), &stdout, &stderr)
+		if code != exitPass && !strings.Contains(stdout.String(), "concurrency was not reached") {
+			t.Fatalf("exit %d\n%s%s", code, &stderr, &stdout)
+		}
+		report := parseReport(t, stdout.String())
+		if report.Verdict.Numerics == gate.Different {
+			t.Errorf("a server differs from itself: %q", report.Verdict.Reasons)
+		}
 		return slices.Sorted(maps.Keys(report.Comparisons)), strings.Join(report.Verdict.NotCovered, " ")
 	}
 	for _, pair := range [][2]string{{old, fresh}, {fresh, old}} {
