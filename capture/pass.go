@@ -119,7 +119,7 @@ func (s *side) answerer(ctx context.Context, key record.PassKey) (answerFunc, er
 	case record.Probe:
 		return s.prober(ctx, key)
 	case record.Rescored:
-		return s.rescorer(ctx, key)
+		return s.endScorer(key)
 	default:
 	}
 	nonce, topLogprobs := rand.Text(), s.topLogprobs(key.View)

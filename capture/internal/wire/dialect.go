@@ -34,8 +34,8 @@ type dialect struct {
 	score      *scoring
 	force      func(Call, fields) // makes an OpenAI body ask for Call.Force
 	native     *native
-	// adapterInName says that "base:adapter" chooses an adapter on the OpenAI routes, and the others take no model.
-	adapterInName bool
+	// chooseWeights rewrites the fields that name the model, in a body for a route of the server's own.
+	chooseWeights func(fields)
 
 	metricsRoute string
 	counters     map[string]string // the server's name to record's

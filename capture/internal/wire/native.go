@@ -3,9 +3,6 @@ package wire
 import (
 	"context"
 	"slices"
-	"strings"
-
-	json "github.com/goccy/go-json"
 
 	"github.com/inferpair/inferpair/capture/record"
 )
@@ -42,13 +39,8 @@ func (c *Client) finishOwnBody(body fields, call Call) fields {
 		}
 	}
 	body.merge(c.extraBody)
-	if c.dialect.adapterInName {
-		var model string
-		_ = json.Unmarshal(body["model"], &model) // anything but a name names no adapter
-		if _, adapter, _ := strings.Cut(model, ":"); adapter != "" {
-			body.set("lora_path", adapter)
-		}
-		delete(body, "model")
+	if c.dialect.chooseWeights != nil {
+		c.dialect.chooseWeights(body)
 	}
 	return body
 }

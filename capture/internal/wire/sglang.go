@@ -3,6 +3,9 @@ package wire
 import (
 	"cmp"
 	"context"
+	"strings"
+
+	json "github.com/goccy/go-json"
 
 	"github.com/inferpair/inferpair/capture/record"
 )
@@ -18,7 +21,7 @@ var sgLang = &dialect{
 	tokenize:      tokenizeVLLM,
 	score:         &scoring{route: "/generate", request: scoreRequestSGLang, parse: parseScoresSGLang},
 	native:        &native{route: "/generate", repeats: true, request: generateRequestSGLang},
-	adapterInName: true,
+	chooseWeights: chooseWeightsSGLang,
 	metricsRoute:  "/metrics",
 	counters: map[string]string{
 		"sglang:num_retracted_requests_total": record.CounterPreemptions,
@@ -40,6 +43,16 @@ func describeSGLang(ctx context.Context, c *Client, _ model, server *record.Serv
 		chunked_prefill_size mem_fraction_static schedule_policy stream_interval disable_radix_cache disable_cuda_graph
 		disable_overlap_schedule enable_torch_compile enable_deterministic_inference speculative_algorithm
 		speculative_num_draft_tokens`)
+}
+
+// chooseWeightsSGLang is needed because /generate takes no model, where the OpenAI routes take "base:adapter".
+func chooseWeightsSGLang(body fields) {
+	var model string
+	_ = json.Unmarshal(body["model"], &model) // anything but a name names no adapter
+	if _, adapter, _ := strings.Cut(model, ":"); adapter != "" {
+		body.set("lora_path", adapter)
+	}
+	delete(body, "model")
 }
 
 func generateRequestSGLang(c *Client, call Call) fields {
