@@ -118,6 +118,8 @@ type generation struct {
 	MaxTokens int `json:"max_tokens"`
 	Logprobs  *int
 	CacheSalt string `json:"cache_salt"`
+
+	PromptLogprobs *int `json:"prompt_logprobs"`
 }
 
 // proxied puts intercept before an engine. It sees the requests that have token-id prompts of over

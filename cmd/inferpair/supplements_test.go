@@ -2,18 +2,39 @@ package main
 
 import (
 	"maps"
+	"net/http"
+	"net/http/httptest"
+	"net/http/httputil"
+	"net/url"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 
 	"github.com/inferpair/inferpair/capture/record"
-	"github.com/inferpair/inferpair/compare/gate"
 	"github.com/inferpair/inferpair/fixtures/engine"
 )
 
+// inOnePiece holds each answer back until it is whole. Concurrency is then counted in open requests, and not by the
+// times of tokens, which on a busy machine need not overlap.
+func inOnePiece(t *testing.T, target string) string {
+	t.Helper()
+	address, _ := url.Parse(target)
+	proxy := httputil.NewSingleHostReverseProxy(address)
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		whole := httptest.NewRecorder()
+		proxy.ServeHTTP(whole, r)
+		maps.Copy(w.Header(), whole.Header())
+		w.WriteHeader(whole.Code)
+		w.Write(whole.Body.Bytes())
+	}))
+	t.Cleanup(server.Close)
+	return server.URL
+}
+
 func TestABaselineWithoutTheNewerPhasesStillCompares(t *testing.T) {
 	long(t)
-	url, old, fresh, again := startEngine(t, engine.Config{}), t.TempDir(), t.TempDir(), t.TempDir()
+	url, old, fresh, again := inOnePiece(t, startEngine(t, engine.Config{})), t.TempDir(), t.TempDir(), t.TempDir()
 	thorough := with("capture", "--url", url, "--suite", "thorough", "--max-context", "512", "--max-tokens", "4",
 		"--count", "12", "--runs", "1", "--warmup", "0", "--rounding-probe=false")
 	invoke(t, exitPass, thorough, "--out", old, "--extra-phases=false")
@@ -24,16 +45,8 @@ func TestABaselineWithoutTheNewerPhasesStillCompares(t *testing.T) {
 		t.Errorf("the workloads are %+v and %+v", a, b)
 	}
 	compared := func(stock, patched string) ([]string, string) {
-		// On a busy machine such short answers do not all overlap, and a concurrency then counts as not reached.
-		var stdout, stderr strings.Builder
-		code := run(t.Context(), with("compare", stock, patched, "--format", "json"), &stdout, &stderr)
-		if code != exitPass && !strings.Contains(stdout.String(), "concurrency was not reached") {
-			t.Fatalf("exit %d\n%s%s", code, &stderr, &stdout)
-		}
-		report := parseReport(t, stdout.String())
-		if report.Verdict.Numerics == gate.Different {
-			t.Errorf("a server differs from itself: %q", report.Verdict.Reasons)
-		}
+		stdout, _ := invoke(t, exitPass, "compare", stock, patched, "--format", "json")
+		report := parseReport(t, stdout)
 		return slices.Sorted(maps.Keys(report.Comparisons)), strings.Join(report.Verdict.NotCovered, " ")
 	}
 	for _, pair := range [][2]string{{old, fresh}, {fresh, old}} {
@@ -71,6 +84,26 @@ func TestAFaultOfTheFullBatchFailsTheThoroughSuite(t *testing.T) {
 		"--prompt-scoring=false", "--out", t.TempDir(), "--format", "json")
 	if findings := parseReport(t, stdout).Findings; len(findings) == 0 || findings[0].MinConcurrency == nil ||
 		*findings[0].MinConcurrency != 256 {
+		t.Errorf("got %+v", findings)
+	}
+}
+
+func TestPromptLogprobsThatGoStaleOnACacheHitFailAndAreNamed(t *testing.T) {
+	long(t)
+	wrong, _ := url.Parse(startEngine(t, engine.Config{Patch: "attention-scale", Patched: true, Size: 3}))
+	var salts sync.Map
+	stale := proxied(t, startEngine(t, engine.Config{}), func(w http.ResponseWriter, r *http.Request, g generation) bool {
+		if _, cached := salts.LoadOrStore(g.CacheSalt, true); !cached || g.PromptLogprobs == nil {
+			return false
+		}
+		httputil.NewSingleHostReverseProxy(wrong).ServeHTTP(w, r)
+		return true
+	})
+	stdout, _ := invoke(t, exitFail, "run", "--stock", startEngine(t, engine.Config{}), "--patched", stale,
+		"--suite", "thorough", "--max-context", "512", "--max-tokens", "4", "--concurrency", "1", "--runs", "1",
+		"--warmup", "0", "--follow=false", "--prompt-scoring", "--rounding-probe=false",
+		"--out", t.TempDir(), "--format", "json")
+	if findings := parseReport(t, stdout).Findings; len(findings) == 0 || findings[0].Kind != "cache_hit" {
 		t.Errorf("got %+v", findings)
 	}
 }
