@@ -30,6 +30,9 @@ type Evidence struct {
 	// in any token or logprob. They are nil for a side with one run.
 	StockUnsteady   *int `json:"stock_unsteady_prompts"`
 	PatchedUnsteady *int `json:"patched_unsteady_prompts"`
+	// Parting sets the patched side against its own previous run, at the first position where an answer differs in any
+	// bit. It is nil unless some answer does so in the middle of decoding.
+	Parting *Divergence `json:"patched_parting,omitempty"`
 
 	// StillIdentical has, per generated position, the share of pairs whose tokens agree up to and including it.
 	StillIdentical      []float64   `json:"-"`

@@ -16,6 +16,10 @@ type slicer struct {
 	looks, ownPrompts int
 }
 
+func (p *pair) slicer(view *numerics.View, phase *numerics.Phase) slicer {
+	return slicer{view, phase.Rounding.Rates(), p.looks(), p.requests.OwnPrompts}
+}
+
 var namedSlices = map[numerics.Slice]Slice{
 	numerics.All:          {Kind: SliceAll, Name: "all positions"},
 	numerics.FirstToken:   {Kind: SliceFirstToken, Name: "tokens that come from prefill"},

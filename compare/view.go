@@ -13,7 +13,7 @@ import (
 func (p *pair) view(tallied *numerics.View, possible int, phase *numerics.Phase) *View {
 	view := &View{
 		Name: tallied.Name, Identical: len(tallied.Alignments) > 0, Alternatives: p.stock.Workload.TopLogprobs,
-		Slices: slicer{tallied, phase.Rounding.Rates(), p.looks(), p.requests.OwnPrompts}.slices(),
+		Slices: p.slicer(tallied, phase).slices(),
 		Gross:  p.gross(tallied, phase),
 	}
 	if worst := phase.TeacherWorst; worst != nil {

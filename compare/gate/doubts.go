@@ -27,6 +27,14 @@ func doubtsOnSlice(s subject, view *compare.View, slice *compare.Slice, prompts 
 	return []Doubt{doubt}
 }
 
+// morePrompts asks for so many times the workload's prompts, like all of them.
+func morePrompts(s subject, view *compare.View, times int) []Doubt {
+	if len(view.Slices) == 0 {
+		return nil
+	}
+	return doubtsOnSlice(s, view, view.Slices[0], times*s.evidence().Prompts)
+}
+
 // tokensToReach is how long an answer must be to have all that this one has of a slice; 0 if it has nothing of it.
 func tokensToReach(slice *compare.Slice, answer *compare.Trace) int {
 	const whole = math.MaxInt32
@@ -83,8 +91,8 @@ func doubtsOn(s subject, view *compare.View, answers ...*compare.Trace) (doubts 
 			doubts = append(doubts, Doubt{Level: s.cell.Level, Suspect: suspect})
 		}
 	}
-	if (len(answers) == 0 || len(doubts) < len(answers)) && len(view.Slices) > 0 {
-		doubts = append(doubts, doubtsOnSlice(s, view, view.Slices[0], s.evidence().Prompts)...)
+	if len(answers) == 0 || len(doubts) < len(answers) {
+		doubts = append(doubts, morePrompts(s, view, 1)...)
 	}
 	return doubts
 }

@@ -1,6 +1,8 @@
 package gate
 
 import (
+	"slices"
+
 	"github.com/inferpair/inferpair/compare"
 	"github.com/inferpair/inferpair/compare/internal/diagnosis"
 )
@@ -14,6 +16,9 @@ func findings(whole subject) []Finding {
 		},
 		FaultFails: func(cell *compare.Cell, fault compare.Fault) bool { return weighFault(whole.at(cell), fault) == Fail },
 		BandFails:  func(cell *compare.Cell, view *compare.View) bool { return weighBand(whole.at(cell), view) == Fail },
+		RaceFails: func(cell *compare.Cell) bool {
+			return slices.ContainsFunc(withEvidence(race)(whole.at(cell)), func(r ruling) bool { return r.status == Fail })
+		},
 		WorstStretch: func(cell *compare.Cell, view *compare.View) (kl float64) {
 			for _, stretch := range stretchesIn(whole.at(cell), view) {
 				kl = max(kl, stretch.answer.SustainedKL)

@@ -34,8 +34,7 @@ func grossEvents(s subject) []ruling {
 	}
 	status, ground := weighGross(gross, unexplained, evidence.Prompts+evidence.AddedPrompts)
 	// A race moves whenever it is scored again, as a flip does. But it also sets one run against another.
-	steady := func(unsteady *int) bool { return unsteady != nil && *unsteady == 0 }
-	if status == Pass && gross.StockWorstNats == 0 && steady(evidence.StockUnsteady) && !steady(evidence.PatchedUnsteady) {
+	if status == Pass && gross.StockWorstNats == 0 && onlyStockRepeats(evidence) {
 		status, ground = Inconclusive, unsteady
 	}
 	if status == Pass {

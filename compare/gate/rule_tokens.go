@@ -17,7 +17,7 @@ func tokenBand(s subject) []ruling {
 		return nil
 	}
 	band := s.view.TokenBand
-	doubts := doubtsOnSlice(s, s.view, s.view.Slices[0], 2*s.evidence().Prompts)
+	doubts := morePrompts(s, s.view, 2)
 	return []ruling{{topic: "tokens", weight: float64(band.Off), status: status, why: bandOff{band, status},
 		doubts: doubts, echo: true}}
 }

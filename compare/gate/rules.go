@@ -19,7 +19,7 @@ var (
 		withEvidence(emptySupplement, faultyAnswers, outsideSupplements(loadNotMet), timedTextDiffers, textDiffers,
 			logprobsHidden),
 		inEachView(meanKL, heavyAnswer, grossEvents, spikeRate, tokenBand),
-		withEvidence(stretches, notExact, outsideSupplements(tooLittleEvidence, fewPositionsScored)),
+		withEvidence(stretches, race, notExact, outsideSupplements(tooLittleEvidence, fewPositionsScored)),
 	}
 
 	// speedRules look at one cell. Each of their rulings is a check of its own, and they also report what passes.

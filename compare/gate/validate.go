@@ -36,6 +36,9 @@ func cellIsWhole(cell *compare.Cell) bool {
 	for _, view := range lookup.Views(cell) {
 		whole = whole && view != nil && viewIsWhole(view)
 	}
+	if evidence := lookup.Evidence(cell); evidence != nil && evidence.Parting != nil {
+		whole = whole && hasItsInterval(evidence.Parting)
+	}
 	return whole
 }
 
@@ -45,11 +48,15 @@ func viewIsWhole(view *compare.View) bool {
 			return false
 		}
 		for _, divergence := range lookup.Divergences(slice) {
-			kl := &divergence.ObservedKL
-			if lookup.Covered(divergence) && (kl.CI95 == nil || kl.Corrected(1) == nil) {
+			if !hasItsInterval(divergence) {
 				return false
 			}
 		}
 	}
 	return !slices.ContainsFunc(view.Traces, func(t compare.Trace) bool { return len(t.Prefilled) != len(t.KL) })
+}
+
+func hasItsInterval(divergence *compare.Divergence) bool {
+	kl := &divergence.ObservedKL
+	return !lookup.Covered(divergence) || kl.CI95 != nil && kl.Corrected(1) != nil
 }

@@ -92,12 +92,15 @@ func unscoredTokens(whole subject, _ *Verdict) []string {
 		"Most likely speculation hid the logprobs."}
 }
 
+// onlyStockRepeats says that both sides were run again, and stock alone gave the same bits.
+func onlyStockRepeats(e *compare.Evidence) bool {
+	return e.StockUnsteady != nil && *e.StockUnsteady == 0 && e.PatchedUnsteady != nil && *e.PatchedUnsteady > 0
+}
+
 // patchedUnsteady tells of a patch that costs the server its repeatability, which some users rely on.
 func patchedUnsteady(whole subject, _ *Verdict) []string {
 	most := 0
-	cells := cellsWhere(whole.result, func(e *compare.Evidence) bool {
-		return e.StockUnsteady != nil && *e.StockUnsteady == 0 && e.PatchedUnsteady != nil && *e.PatchedUnsteady > 0
-	})
+	cells := cellsWhere(whole.result, onlyStockRepeats)
 	for _, cell := range cells {
 		most = max(most, *lookup.Evidence(cell).PatchedUnsteady)
 	}

@@ -31,6 +31,7 @@ type Charges struct {
 	FailMargin func(*compare.Divergence) float64 // the mean KL above which a slice fails
 	FaultFails func(*compare.Cell, compare.Fault) bool
 	BandFails  func(*compare.Cell, *compare.View) bool // the view's band of token ids
+	RaceFails  func(*compare.Cell) bool
 	// WorstStretch is the KL of the largest stretch that is held against the patch; 0 if none is.
 	WorstStretch func(*compare.Cell, *compare.View) float64
 }
@@ -51,6 +52,7 @@ const (
 	kindAfterRequests = "after_requests"
 	kindLogitScale    = "logit_scale"
 	kindRareRequests  = "rare_requests"
+	kindUnrepeatable  = "unrepeatable"
 	kindEverywhere    = "everywhere"
 	kindAmbiguous     = "ambiguous"
 	kindNoPattern     = "no_pattern"
@@ -89,6 +91,11 @@ func Explain(result *compare.Result, charges Charges) (findings []Finding) {
 	// Broken answers are left out of the KL, so a search for patterns would find the gaps that they leave.
 	if len(findings) == 0 {
 		findings = patternFindings(result, charges)
+	}
+	// A fault that depends on the batch or on the server's age also sets runs apart, and that condition says more.
+	if findings[0].Kind == kindNoPattern && slices.ContainsFunc(result.Cells, charges.RaceFails) {
+		findings[0].Kind = kindUnrepeatable
+		findings[0].Summary = "It strikes single decoded tokens, and other ones when the same request is sent again."
 	}
 	return findings
 }

@@ -81,7 +81,9 @@ func hidesToken(response *record.Response, scored reach) bool {
 
 func (s *scorer) score(out *Alignment, at place, a, b source.Entry, forced bool) {
 	i, same := at.position, sameEntry(a, b)
-	out.Identical = out.Identical && (same || !forced)
+	if out.Identical = out.Identical && (same || !forced); same && out.sameUpTo == i {
+		out.sameUpTo++
+	}
 	if b.ID == record.HiddenID {
 		out.Unaligned++
 		s.scoreHiddenFlip(out, at, a, true)

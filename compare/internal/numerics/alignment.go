@@ -34,6 +34,7 @@ type Alignment struct {
 	Paired     bool // both responses are of the same run
 	Identical  bool // every token and logprob is equal
 	sameTokens bool
+	sameUpTo   int // positions before the first that differs in any bit
 
 	MassSum     float64   // over positions, the teacher's probability on the tokens in both lists
 	SameBest    int       // positions where both rank the same token first

@@ -5,7 +5,6 @@ import (
 
 	"github.com/inferpair/inferpair/capture/record"
 	"github.com/inferpair/inferpair/compare/internal/source"
-	"github.com/inferpair/inferpair/compare/internal/stat"
 	"github.com/inferpair/inferpair/compare/internal/threshold"
 )
 
@@ -158,8 +157,8 @@ func (c *Cell) compareRescored(first firstRuns) error {
 	noise, err := alignSide(c.pair.teacher, first.teacher)
 	// Where the teacher's own prefill and decode disagree by more than any margin allows for, the same gap in the
 	// candidate says nothing of the patch.
-	alike := threshold.RoundingFactor * pooledKL(noise)
-	if err != nil || alike > threshold.MarginCap && pooledKL(cross) <= alike {
+	alike := threshold.RoundingFactor * c.pair.tallyOf(noise).meanKL()
+	if err != nil || alike > threshold.MarginCap && c.pair.tallyOf(cross).meanKL() <= alike {
 		return err
 	}
 	view := c.newView(record.Rescored)
@@ -169,17 +168,6 @@ func (c *Cell) compareRescored(first firstRuns) error {
 		c.consider(suspect)
 	}
 	return nil
-}
-
-// pooledKL is the mean over all positions of some alignments, of which any may be nil.
-func pooledKL(alignments []*Alignment) float64 {
-	var total stat.Cluster
-	for _, a := range alignments {
-		if a != nil {
-			total.Add(a.Total())
-		}
-	}
-	return total.Sum / float64(max(total.Count, 1))
 }
 
 // continues says that an answer has all the tokens that a response with a moved border took as its prompt.

@@ -153,6 +153,12 @@ func (p *Pair) EntryTexts(response *record.Response) []string { return p.scorer.
 
 func (p *Pair) newTally() *Tally { return newTally(len(p.requests.Prompts)) }
 
+func (p *Pair) tallyOf(alignments []*Alignment) *Tally {
+	tally := p.newTally()
+	tally.add(alignments)
+	return tally
+}
+
 // responses are a pass's usable responses, by request index.
 type responses []*record.Response
 

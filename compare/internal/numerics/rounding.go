@@ -22,9 +22,7 @@ func (p *Pair) newRounding(probed []*Alignment) *Rounding {
 		return nil
 	}
 	changed := slices.DeleteFunc(slices.Clone(probed), func(a *Alignment) bool { return a.Identical })
-	rounding := &Rounding{p.newTally(), len(probed), len(changed)}
-	rounding.add(changed)
-	return rounding
+	return &Rounding{p.tallyOf(changed), len(probed), len(changed)}
 }
 
 // Mean is the mean KL; nil if no bit changed.

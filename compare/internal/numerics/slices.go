@@ -18,6 +18,10 @@ const (
 	firstDepthBand = firstContextBand + 28 // room for contexts of four billion tokens
 	// SliceCount leaves room for the longest answer that a workload may ask for.
 	SliceCount = firstDepthBand + 21
+
+	// Parting is the position at which two answers first differ in any bit, if they had agreed through prefill and a
+	// decode step. It is tallied like a slice, and says something only of one side against itself.
+	Parting = SliceCount
 )
 
 // Bands are slices by a length. Each is twice as wide as the last.

@@ -12,7 +12,7 @@ import (
 // Tally pools the alignments of one kind, such as the teacher's runs against their previous ones.
 type Tally struct {
 	prompts    int
-	parts      [SliceCount][subsetCount]part
+	parts      [Parting + 1][subsetCount]part
 	differing  source.PromptSet // prompts with a pair that is not identical
 	ByPosition []stat.Cluster
 	// events has, for each kind and each comparison of two passes, the prompts with such an event.
@@ -153,7 +153,7 @@ func (t *Tally) addPrefix(a *Alignment) {
 }
 
 func (t *Tally) addPositions(a *Alignment) {
-	var sums [SliceCount][subsetCount]sums
+	var sums [Parting + 1][subsetCount]sums
 	t.ByPosition = grow(t.ByPosition, len(a.KL))
 	for i, kl := range a.KL {
 		if math.IsNaN(float64(kl)) {
@@ -174,6 +174,9 @@ func (t *Tally) addPositions(a *Alignment) {
 		} else {
 			into(Decode)
 			into(DepthBands.of(depth))
+		}
+		if i == a.sameUpTo && i > 1 {
+			into(Parting)
 		}
 		if a.Response.PromptTokens != nil {
 			into(ContextBands.of(*a.Response.PromptTokens + i))
@@ -201,6 +204,12 @@ func grow[T any](values []T, length int) []T {
 // Clusters is the KL of a slice by prompt. A prompt that never reached the slice has an empty cluster.
 func (t *Tally) Clusters(slice Slice, subset Subset) []stat.Cluster {
 	return t.parts[slice][subset].clusters
+}
+
+// meanKL is over all positions; 0 if there is none.
+func (t *Tally) meanKL() float64 {
+	total := stat.Pool(t.Clusters(All, Every))
+	return total.Sum / float64(max(total.Count, 1))
 }
 
 // Part is all that was tallied of a slice.

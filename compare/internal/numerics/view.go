@@ -8,7 +8,6 @@ import (
 
 	"github.com/inferpair/inferpair/capture/record"
 	"github.com/inferpair/inferpair/compare/internal/source"
-	"github.com/inferpair/inferpair/compare/internal/stat"
 	"github.com/inferpair/inferpair/compare/internal/threshold"
 )
 
@@ -57,11 +56,6 @@ func isNil(a *Alignment) bool { return a == nil }
 type Run struct {
 	Number int
 	*Tally
-}
-
-func (r *Run) meanKL() float64 {
-	total := stat.Pool(r.Clusters(All, Every))
-	return total.Sum / float64(max(total.Count, 1))
 }
 
 // addRun takes the runs in order.

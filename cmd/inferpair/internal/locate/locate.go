@@ -118,7 +118,7 @@ func (s Search) begin() (*searcher, error) {
 	searcher := &searcher{Search: s, stock: stock, runs: 2, warmup: stock.Schedule.Warmup, scoring: onlyScoringFails(verdict.Levels[cell.Key()])}
 	searcher.failing, searcher.worst = []trialCase{{requests, cell.Level}}, worstRequests(cell)
 	for _, finding := range verdict.Findings {
-		if finding.Kind == "rare_requests" || finding.Kind == "no_pattern" {
+		if slices.Contains([]string{"rare_requests", "unrepeatable", "no_pattern"}, finding.Kind) {
 			searcher.runs = 8 // it comes and goes, so one clean trial proves little
 		}
 		if finding.MinRequests != nil {

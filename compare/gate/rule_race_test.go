@@ -1,0 +1,48 @@
+package gate_test
+
+import (
+	"math"
+	"testing"
+
+	"github.com/inferpair/inferpair/compare/gate"
+	"github.com/inferpair/inferpair/fixtures/synthetic"
+)
+
+// jumping is a server with some rounding KL everywhere, whose second run is further off at one position of the first
+// so many prompts. That position is too small for a spike, and too rare to move a mean.
+func jumping(everywhere, jump float64, prompts int) spec {
+	return spec{Runs: 2, Tokens: 64, Rounding: 0.0015, Probabilities: func(at position) []float64 {
+		shift := math.Sqrt(everywhere/3) + 1e-6*float64(at.Index)
+		if at.Run == 2 && at.Prompt < prompts && at.Index == 5+at.Prompt {
+			shift -= math.Sqrt(jump / 3 * (1 + math.Sin(float64(at.Prompt))*0.8))
+		}
+		return synthetic.Shifted(shift)
+	}}
+}
+
+func TestARace(t *testing.T) {
+	steady := jumping(0, 0, 0)
+	unrepeatable := spec{Probabilities: func(at position) []float64 {
+		return synthetic.Shifted(math.Sqrt(0.0016/3) * float64(2*(at.Run%2)-1) * (1 + 1e-3*float64(at.Index)))
+	}}
+	numericsCases{
+		"alone": {stock: steady, patched: jumping(0, 0.012, 20), want: gate.Different, reason: "what a race does"},
+		"under other rounding": {stock: steady, patched: jumping(0.0015, 0.012, 20), want: gate.Different,
+			reason: "on 20 prompts two of its runs agree to the bit and then jump apart"},
+		"not proven": {stock: steady, patched: jumping(0, 0.0041, 10), want: gate.NumericsUndecided,
+			reason: "may be a race"},
+		"runs that part by rounding": {stock: steady, patched: jumping(0, 0.002, 32), want: gate.WithinNoise},
+		"runs that never agree":      {stock: steady, patched: unrepeatable, want: gate.WithinNoise},
+		"stock does the same":        {stock: jumping(0, 0.012, 20), patched: jumping(0, 0.011, 24), want: gate.WithinNoise},
+		"within a wide tolerance": {stock: steady, patched: jumping(0, 0.012, 20), flags: []string{"tolerance=quant"},
+			want: gate.WithinNoise},
+	}.check(t)
+}
+
+func TestARaceIsNamed(t *testing.T) {
+	t.Parallel()
+	findings := judged(t, jumping(0, 0, 0), jumping(0.0015, 0.012, 20)).Findings
+	if len(findings) != 1 || findings[0].Kind != "unrepeatable" {
+		t.Errorf("got %+v", findings)
+	}
+}
