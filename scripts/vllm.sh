@@ -6,6 +6,7 @@
 #
 #   --vllm FILE   use this vllm program and build none
 #   --threads N   threads of each server (default: all cores but one)
+#   --replay      start the servers with trace replay, so that they can be forced; several times slower in this build
 #   --port N      loopback port that the servers take in turn (default 18080)
 #   --out DIR     where captures and reports go (default: a new folder under $INFERPAIR_CACHE/runs)
 #   --commands    set up, print the two server commands and stop
@@ -25,6 +26,7 @@ lib=$(dirname "${BASH_SOURCE[0]}")/lib
 own_option() {
 	case $1 in
 	--vllm) need_value "$@" && vllm_program=$2 taken=2 ;;
+	--replay) vllm_replay=yes taken=1 ;;
 	--threads) need_value "$@" && vllm_threads=$2 taken=2 ;;
 	esac
 }

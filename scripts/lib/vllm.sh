@@ -10,6 +10,7 @@ vllm_prefix=$cache_dir/vllm-$vllm_version
 # Settings that a caller may change after sourcing.
 vllm_program='' # the user's own vllm, in place of this build
 vllm_threads='' # empty: all cores but one
+vllm_replay=''  # not empty: serve trace replay
 
 # No usage reports and no hub; the engine's own sockets stay on loopback; 1 GiB of KV cache.
 vllm_environment=(
@@ -31,6 +32,7 @@ vllm_setup() {
 	once "$vllm_prefix/.tools-done" pip_install "$vllm_prefix" pip setuptools==78.1.1 setuptools-scm setuptools-rust wheel
 	once "$vllm_prefix/.source-done" vllm_install_source
 	once "$vllm_prefix/.kernels-done" vllm_build_kernels
+	once "$vllm_prefix/.interpreter-done" vllm_allow_interpreter
 }
 
 # The "empty" device installs the Python code alone; the optional Rust front end is skipped.
@@ -51,6 +53,13 @@ vllm_mend_slot_mapping() {
 	sed -i '/^def _compute_slot_mapping_kernel_impl/,/^def /{
 		/block_size: int,/d; /BLOCKS_PER_KV_BLOCK/d; s/^\( *\)block_size,/\1KV_CACHE_BLOCK_SIZE,/
 	}' "$1"
+}
+
+# Trace replay needs the newer model runner, and that needs Triton. Triton's interpreter can run its kernels on the
+# CPU, slowly, but vLLM turns off a Triton that has no driver.
+vllm_allow_interpreter() {
+	sed -i 's/^if not HAS_TRITON:$/HAS_TRITON = HAS_TRITON or os.environ.get("TRITON_INTERPRET") == "1"\n&/' \
+		"$vllm_prefix/lib/python$python_version/site-packages/vllm/triton_utils/importing.py"
 }
 
 # vLLM's own build clones and compiles oneDNN, and every kernel for three instruction sets. This one compiles the
@@ -77,8 +86,12 @@ vllm_build_kernels() (
 
 # vllm_command DTYPE PORT [FLAG...] prints the command line that serves the trained model.
 vllm_command() {
-	local threads=${vllm_threads:-$(spare_cpu_count)}
-	shell_words env "${vllm_environment[@]}" "OMP_NUM_THREADS=$threads" "MKL_NUM_THREADS=$threads" \
+	local threads=${vllm_threads:-$(spare_cpu_count)} environment=("${vllm_environment[@]}")
+	if [[ -n $vllm_replay ]]; then
+		[[ -n $vllm_program ]] || environment+=(TRITON_INTERPRET=1)
+		set -- "$@" --enable-trace-replay --enable-scale-out
+	fi
+	shell_words env "${environment[@]}" "OMP_NUM_THREADS=$threads" "MKL_NUM_THREADS=$threads" \
 		"${vllm_program:-$vllm_prefix/bin/vllm}" serve "$trained_model_dir" --served-model-name model \
 		--host 127.0.0.1 --port "$2" --dtype "$1" --max-model-len 2048 --max-num-seqs 8 --enforce-eager "${@:3}"
 }
