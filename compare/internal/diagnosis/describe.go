@@ -21,7 +21,8 @@ func (f *field) describe(group []*condition) Finding {
 		phrases = append(phrases, "only "+c.finding.Summary)
 	}
 	return Finding{Kind: kindAmbiguous, Summary: "The data cannot tell whether it goes wrong " +
-		strings.Join(phrases, "; or ") + ": " + figures + ". `inferpair locate` or --suite thorough can separate them."}
+		strings.Join(phrases, "; or ") + ": " + figures +
+		". `inferpair locate` can separate them, as can more lengths and levels."}
 }
 
 func (f *field) describeRare(confined bool, inside, whole region) Finding {
