@@ -108,6 +108,9 @@ type View struct {
 type Spikes struct {
 	Patched int `json:"patched_prompts"`
 	Stock   int `json:"stock_prompts"` // against itself, from 0.025, since a patch may be noisier by that much
+	// StockAnswers is how many of the patched side's answers stock's comparisons with itself amount to, in positions
+	// that differ. It is left out unless stock was probed and comes near a spike; its count then stands for all prompts.
+	StockAnswers int `json:"stock_answers,omitempty"`
 }
 
 // TokenBand is the range of token ids in which stock's tokens are most often off: the patched side does not list them
@@ -117,7 +120,7 @@ type TokenBand struct {
 	ToID          int `json:"to_id"` // inclusive
 	Listed        int `json:"listed_tokens"`
 	Off           int `json:"off_tokens"`
-	Prompts       int `json:"prompts"` // on which tokens were first off
+	Prompts       int `json:"prompts"` // on which they were off, counting up to 3 a token
 	ListedOutside int `json:"listed_tokens_outside"`
 	OffOutside    int `json:"off_tokens_outside"`
 }
@@ -180,7 +183,8 @@ type Gross struct {
 	WorstNats float64  `json:"worst_nats"`
 	// MatchedPrompts and StockPrompts count prompts with an event over equal numbers of comparisons, for Fisher's test.
 	MatchedPrompts int  `json:"matched_prompts"`
-	StockPrompts   *int `json:"stock_prompts"` // stock against itself; nil with no repeat
+	StockPrompts   *int `json:"stock_prompts"`           // stock against itself; nil with no repeat
+	StockAnswers   int  `json:"stock_answers,omitempty"` // as in Spikes
 	// StockWorstNats is stock's largest against itself in any view or level of this phase; 0 if it has none.
 	StockWorstNats float64 `json:"stock_worst_nats"`
 	// StockWorstKL is likewise its largest KL at one position, gross or not.

@@ -20,8 +20,8 @@ func (p *pair) view(tallied *numerics.View, possible int, phase *numerics.Phase)
 		view.StockSustainedKL, view.StockTotalKL = &worst.SustainedKL, &worst.TotalKL
 		view.Gross.StockWorstNats, view.Gross.StockWorstKL = worst.GrossNats, worst.PositionKL
 	}
-	if patched, stock, ok := tallied.Matched(numerics.Spike, numerics.NearSpike, phase.Rounding); ok && patched > 0 {
-		view.Spikes = &Spikes{patched, stock}
+	if match, ok := tallied.Matched(numerics.Spike, numerics.NearSpike, phase.Rounding); ok && match.Candidate > 0 {
+		view.Spikes = &Spikes{match.Candidate, match.Teacher, match.TeacherAnswers}
 	}
 	if tallied.Band.Off > 0 {
 		view.TokenBand = (*TokenBand)(&tallied.Band)
@@ -82,8 +82,8 @@ func (p *pair) gross(tallied *numerics.View, phase *numerics.Phase) Gross {
 	for _, a := range tallied.Alignments {
 		gross.WorstNats = max(gross.WorstNats, a.GrossNats)
 	}
-	if patched, stock, ok := tallied.Matched(numerics.Gross, numerics.Gross, phase.Rounding); ok {
-		gross.MatchedPrompts, gross.StockPrompts = patched, &stock
+	if match, ok := tallied.Matched(numerics.Gross, numerics.Gross, phase.Rounding); ok {
+		gross.MatchedPrompts, gross.StockPrompts, gross.StockAnswers = match.Candidate, &match.Teacher, match.TeacherAnswers
 	}
 	return gross
 }

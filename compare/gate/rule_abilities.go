@@ -22,6 +22,8 @@ func abilitiesLost(s subject) []ruling {
 	}{
 		{"a fixed length", had.IgnoreEOS, has.IgnoreEOS},
 		{"prompt scoring", slices.Contains(stock.Schedule.Forced, record.Scored), has.PromptScoring},
+		{"cache bypass", had.CacheControl, has.CacheControl},
+		{"token ids in logprobs", had.TokenIDs, has.TokenIDs},
 		{"token-id prompts", had.TokenIDPrompts, has.TokenIDPrompts},
 		{"tokenising", had.Tokenize, has.Tokenize},
 		// A capture that was not taken against stock may be older than these two probes.

@@ -9,10 +9,17 @@ import (
 )
 
 func TestLostAbilityNeverPasses(t *testing.T) {
-	stock := finishing(spec{}, func(m *record.Manifest) { m.Server.Supports.IgnoreEOS = true })
-	verdict := judged(t, stock, spec{})
-	if verdict.Status != gate.Inconclusive || !strings.Contains(verdict.Reasons[0], "a fixed length") {
-		t.Errorf("got %s: %q", verdict.Status, verdict.Reasons)
+	t.Parallel()
+	can := func(abilities record.Capabilities) spec {
+		return finishing(spec{}, func(m *record.Manifest) { m.Server.Supports = abilities })
+	}
+	for lost, had := range map[string]record.Capabilities{
+		"a fixed length": {IgnoreEOS: true}, "cache bypass": {CacheControl: true}, "token ids in logprobs": {TokenIDs: true},
+	} {
+		verdict := judged(t, can(had), can(record.Capabilities{}))
+		if verdict.Status != gate.Inconclusive || !strings.Contains(verdict.Reasons[0], lost) {
+			t.Errorf("without %s: got %s: %q", lost, verdict.Status, verdict.Reasons)
+		}
 	}
 }
 

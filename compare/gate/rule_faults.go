@@ -8,7 +8,6 @@ import (
 	"github.com/inferpair/inferpair/compare/internal/diagnosis"
 	"github.com/inferpair/inferpair/compare/internal/lookup"
 	"github.com/inferpair/inferpair/compare/internal/prose"
-	"github.com/inferpair/inferpair/compare/internal/stat"
 	"github.com/inferpair/inferpair/compare/internal/threshold"
 )
 
@@ -32,7 +31,7 @@ func weighFault(s subject, fault compare.Fault) Status {
 	case len(fault.PatchedOnly) == 0, fault.Kind == compare.FaultError && allowsErrors(s, fault.Patched):
 		return Pass
 	case fault.Stock == 0 && !hasOtherCause,
-		stat.FisherGreater(fault.Patched, fault.Stock, s.evidence().Prompts) < threshold.Chance:
+		s.chanceOfExcess(fault.Patched, fault.Stock) < threshold.Chance:
 		return Fail
 	case fault.Kind == compare.FaultNotGreedy:
 		return Pass

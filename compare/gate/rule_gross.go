@@ -6,9 +6,9 @@ import (
 	"slices"
 	"strconv"
 
+	"github.com/inferpair/inferpair/capture/record"
 	"github.com/inferpair/inferpair/compare"
 	"github.com/inferpair/inferpair/compare/internal/prose"
-	"github.com/inferpair/inferpair/compare/internal/stat"
 	"github.com/inferpair/inferpair/compare/internal/threshold"
 )
 
@@ -32,7 +32,7 @@ func grossEvents(s subject) []ruling {
 			return nil
 		}
 	}
-	status, ground := weighGross(gross, unexplained, evidence.Prompts+evidence.AddedPrompts)
+	status, ground := weighGross(s, unexplained)
 	// A race moves whenever it is scored again, as a flip does. But it also sets one run against another.
 	if status == Pass && gross.StockWorstNats == 0 && onlyStockRepeats(evidence) {
 		status, ground = Inconclusive, unsteady
@@ -77,13 +77,17 @@ const (
 	unsteady
 )
 
-func weighGross(gross compare.Gross, unexplained []*compare.Trace, prompts int) (Status, grossGround) {
+func weighGross(s subject, unexplained []*compare.Trace) (Status, grossGround) {
+	gross := s.view.Gross
 	var worst, worstRecurring float64
 	for _, answer := range unexplained {
 		if answer.Spike.Outcome == compare.Stayed {
 			return Fail, stayed
 		}
-		if worst = max(worst, answer.Spike.GrossNats); slices.Contains(gross.Recurring, answer.Request) {
+		// A server that repeats itself repeats a flip between experts too. So one prompt alone proves nothing by
+		// recurring if it moved when it was scored again, or is in the view that cannot be scored again.
+		mayBeFlip := len(gross.Requests) == 1 && (answer.Spike.Outcome == compare.Moved || s.view.Name == record.Rescored)
+		if worst = max(worst, answer.Spike.GrossNats); slices.Contains(gross.Recurring, answer.Request) && !mayBeFlip {
 			worstRecurring = max(worstRecurring, cmp.Or(answer.Spike.KL, answer.Spike.GrossNats))
 		}
 	}
@@ -97,10 +101,11 @@ func weighGross(gross compare.Gross, unexplained []*compare.Trace, prompts int) 
 		return Fail, beyondDoubt
 	case gross.StockPrompts == nil:
 		return Inconclusive, stockNotRepeatedHere
-	case stat.FisherGreater(gross.MatchedPrompts, *gross.StockPrompts, prompts) < threshold.Chance:
+	}
+	switch chance := s.chanceOfEvents(gross.MatchedPrompts, *gross.StockPrompts, gross.StockAnswers); {
+	case chance < threshold.Chance:
 		return Fail, farMoreOften
-	case len(unexplained) == 0 && stat.FisherGreater(gross.MatchedPrompts, *gross.StockPrompts,
-		prompts) < threshold.GrossDoubt:
+	case len(unexplained) == 0 && chance < threshold.GrossDoubt:
 		return Inconclusive, moreOften
 	case len(unexplained) == 0:
 		return Pass, likeStock

@@ -61,6 +61,26 @@ func TestGrossEvents(t *testing.T) {
 	}.check(t)
 }
 
+// Each level repeats a deterministic answer and its flip, and a position of the rescored view is never scored again.
+func TestAFlipInTheRescoredView(t *testing.T) {
+	flippedOn := func(prompts ...int) spec {
+		return spec{
+			Forced: []record.PassKey{{View: record.Rescored, Level: 1, Run: 1}, {View: record.Rescored, Level: 4, Run: 1}},
+			Probabilities: func(at position) []float64 {
+				if at.View == record.Rescored && lastOf(prompts...)(at) {
+					return []float64{0.1, 0.8, 0.05, 0.02, 0.01}
+				}
+				return diverging(1e-5, nil).Probabilities(at)
+			},
+		}
+	}
+	stock := spec{Levels: []int{1, 4}}
+	numericsCases{
+		"on one prompt": {stock: stock, patched: flippedOn(3), want: gate.NumericsUndecided, reason: "rescored view"},
+		"on two":        {stock: stock, patched: flippedOn(3, 4), want: gate.Different, reason: "it recurs"},
+	}.check(t)
+}
+
 func TestGrossEventsFailInAnyRun(t *testing.T) {
 	t.Parallel()
 	stock := replacing(grossFlip, func(at position) bool { return lastOf(31)(at) && at.Run == 2 })

@@ -5,7 +5,6 @@ import (
 
 	"github.com/inferpair/inferpair/compare"
 	"github.com/inferpair/inferpair/compare/internal/prose"
-	"github.com/inferpair/inferpair/compare/internal/stat"
 	"github.com/inferpair/inferpair/compare/internal/threshold"
 )
 
@@ -17,7 +16,7 @@ func logprobsHidden(s subject) []ruling {
 		return nil
 	}
 	byPatch := hidden.Stock == 0 && hidden.Patched > 0 ||
-		stat.FisherGreater(hidden.Patched, hidden.Stock, s.evidence().Prompts) < threshold.Chance
+		s.chanceOfExcess(hidden.Patched, hidden.Stock) < threshold.Chance
 	if !byPatch && len(hidden.OtherText) == 0 {
 		return nil
 	}

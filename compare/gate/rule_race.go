@@ -6,25 +6,36 @@ import (
 	"github.com/inferpair/inferpair/compare"
 	"github.com/inferpair/inferpair/compare/internal/lookup"
 	"github.com/inferpair/inferpair/compare/internal/prose"
+	"github.com/inferpair/inferpair/compare/internal/threshold"
 )
 
 // race catches a fault that strikes a token now and then, and no harder than rounding does at its worst, so that no
 // comparison with stock can see it. The patched side's own runs show it: they agree to the bit, and then jump apart.
-// Runs that part by rounding start close together, since their errors have not yet piled up in the cache.
+// Runs that part by rounding do so by no more than its mean, on average.
 func race(s subject) []ruling {
 	parting := s.evidence().Parting
-	if parting == nil || !lookup.Covered(parting) || s.policy.Tolerance.exact() {
+	if parting == nil || parting.ObservedKL.Units < threshold.RacePrompts || s.policy.Tolerance.exact() {
 		return nil
 	}
-	_, margin := s.policy.Tolerance.margins(parting)
-	seen := raceSeen{parting, margin, Inconclusive}
+	seen := raceSeen{parting, raceMargin(s), Inconclusive}
 	switch lower := parting.ObservedKL.Corrected(countTests(s.result))[0]; {
-	case parting.ObservedKL.CI95[0] <= margin:
+	case parting.ObservedKL.CI95[0] <= seen.margin:
 		return nil
-	case lower > margin && !mayBeRounding(s, lower):
+	case lower > seen.margin && lookup.Covered(parting) && !mayBeRounding(s, lower):
 		seen.status = Fail
 	}
 	return []ruling{{topic: "race", status: seen.status, why: seen, echo: true}}
+}
+
+// raceMargin is never under the standard floor, because these positions are picked for differing, and stock's noise
+// is a mean over all. Nor is it under the whole view's margin: a stock that differs from its first token never parts.
+func raceMargin(s subject) float64 {
+	_, margin := s.policy.Tolerance.margins(s.evidence().Parting)
+	if free := s.evidence().Views[0]; len(free.Slices) > 0 {
+		_, whole := s.policy.Tolerance.margins(&free.Slices[0].All)
+		margin = max(margin, whole)
+	}
+	return max(margin, threshold.StandardFloor)
 }
 
 type raceSeen struct {

@@ -22,17 +22,27 @@ func jumping(everywhere, jump float64, prompts int) spec {
 
 func TestARace(t *testing.T) {
 	steady := jumping(0, 0, 0)
-	unrepeatable := spec{Probabilities: func(at position) []float64 {
-		return synthetic.Shifted(math.Sqrt(0.0016/3) * float64(2*(at.Run%2)-1) * (1 + 1e-3*float64(at.Index)))
-	}}
+	unrepeatable := func(kl float64) spec {
+		return spec{Runs: 2, Tokens: 64, Probabilities: func(at position) []float64 {
+			return synthetic.Shifted(math.Sqrt(kl/3) * float64(2*(at.Run%2)-1) * (1 + 1e-3*float64(at.Index)))
+		}}
+	}
+	unprobed := func(side spec) spec { side.Unprobed = true; return side }
+	precise := func(side spec) spec { side.Rounding = 1e-5; return side }
 	numericsCases{
 		"alone": {stock: steady, patched: jumping(0, 0.012, 20), want: gate.Different, reason: "what a race does"},
 		"under other rounding": {stock: steady, patched: jumping(0.0015, 0.012, 20), want: gate.Different,
 			reason: "on 20 prompts two of its runs agree to the bit and then jump apart"},
 		"not proven": {stock: steady, patched: jumping(0, 0.0041, 10), want: gate.NumericsUndecided,
 			reason: "may be a race"},
+		"on a few prompts": {stock: steady, patched: jumping(0, 0.02, 5), want: gate.NumericsUndecided,
+			reason: "on 5 prompts two of its runs agree"},
+		"no larger than stock's own runs differ": {stock: unprobed(unrepeatable(0.0012)), patched: jumping(0, 0.004, 32),
+			want: gate.WithinNoise},
+		"one step of a 16-bit logit": {stock: precise(steady), patched: jumping(0, 0.0001, 32),
+			flags: []string{"tolerance=noise"}, want: gate.WithinNoise},
 		"runs that part by rounding": {stock: steady, patched: jumping(0, 0.002, 32), want: gate.WithinNoise},
-		"runs that never agree":      {stock: steady, patched: unrepeatable, want: gate.WithinNoise},
+		"runs that never agree":      {stock: steady, patched: unrepeatable(0.0016), want: gate.WithinNoise},
 		"stock does the same":        {stock: jumping(0, 0.012, 20), patched: jumping(0, 0.011, 24), want: gate.WithinNoise},
 		"within a wide tolerance": {stock: steady, patched: jumping(0, 0.012, 20), flags: []string{"tolerance=quant"},
 			want: gate.WithinNoise},

@@ -5,14 +5,13 @@ import (
 
 	"github.com/inferpair/inferpair/compare"
 	"github.com/inferpair/inferpair/compare/internal/prose"
-	"github.com/inferpair/inferpair/compare/internal/stat"
 	"github.com/inferpair/inferpair/compare/internal/threshold"
 )
 
 // spikeRate catches a fault that strikes single positions now and then. Each such spike may be too small to be gross,
 // or pass for one of stock's own, but they keep turning up on more prompts than stock's do.
 func spikeRate(s subject) []ruling {
-	spikes, evidence := s.view.Spikes, s.evidence()
+	spikes := s.view.Spikes
 	if spikes == nil || len(s.view.Slices) == 0 || s.policy.Tolerance.exact() || referenceOverrules(s) {
 		return nil
 	}
@@ -21,7 +20,7 @@ func spikeRate(s subject) []ruling {
 	if s.policy.Tolerance.floor*threshold.SpikeOverStock > threshold.SpikeKL {
 		return nil
 	}
-	chance := stat.FisherGreater(spikes.Patched, spikes.Stock, evidence.Prompts+evidence.AddedPrompts)
+	chance := s.chanceOfEvents(spikes.Patched, spikes.Stock, spikes.StockAnswers)
 	seen := spikesSeen{s.view, Inconclusive}
 	switch {
 	case chance >= threshold.SpikeDoubt:

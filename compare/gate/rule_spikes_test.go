@@ -44,6 +44,19 @@ func TestSpikes(t *testing.T) {
 	}.check(t)
 }
 
+// The probe takes 32 answers however many there are, and stock's other answers repeat to the bit.
+func TestSpikesAreSetAgainstWhatStockWasProbedOn(t *testing.T) {
+	stock := replacing(spike, func(at position) bool { return lastOf(252, 255)(at) && at.Run == 2 })
+	stock.Prompts, stock.Tokens, stock.Probed, stock.Rounding = 256, 64, 32, 0.0015
+	oneIn := func(n int) spec {
+		return replacing(spike, func(at position) bool { return at.Index == 1+at.Prompt%61 && at.Prompt%n == 0 })
+	}
+	numericsCases{
+		"at stock's rate":  {stock: stock, patched: oneIn(8), want: gate.WithinNoise},
+		"at four times it": {stock: stock, patched: oneIn(2), want: gate.Different, reason: "KL above 0.05"},
+	}.check(t)
+}
+
 // rescored adds the followed view and an inquiry into the last position of prompt 3. Each rescoring is rounded a
 // little differently if jitter is set.
 func rescored(side spec, id string, again []float64, jitter float64) spec {
@@ -103,7 +116,13 @@ func TestAGrossEventIsScoredAgainBeforeItFailsANoisyModel(t *testing.T) {
 		},
 		"it moves, but stock has nothing like it": {
 			stock:   rescored(spec{Probabilities: usual}, "stock", synthetic.Usual(), 1e-4),
-			patched: rescored(flipped, "patched", synthetic.Usual(), 1e-4), want: gate.Different, reason: "it recurs",
+			patched: rescored(flipped, "patched", synthetic.Usual(), 1e-4), want: gate.NumericsUndecided,
+			reason: "can be chance",
+		},
+		"it moves, but keeps turning up": {
+			stock:   rescored(spec{Probabilities: usual}, "stock", synthetic.Usual(), 1e-4),
+			patched: rescored(replacing(grossFlip, lastOf(3, 4)), "patched", synthetic.Usual(), 1e-4),
+			want:    gate.Different, reason: "it recurs",
 		},
 	}.check(t)
 }

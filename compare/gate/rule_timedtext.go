@@ -2,7 +2,6 @@ package gate
 
 import (
 	"github.com/inferpair/inferpair/compare/internal/prose"
-	"github.com/inferpair/inferpair/compare/internal/stat"
 	"github.com/inferpair/inferpair/compare/internal/threshold"
 )
 
@@ -14,7 +13,7 @@ func timedTextDiffers(s subject) []ruling {
 		return nil
 	case s.policy.Tolerance.exact():
 		status = Fail
-	case timed.Varying > 0 && stat.FisherGreater(timed.Novel, timed.Varying, s.evidence().Prompts) >= threshold.Chance:
+	case timed.Varying > 0 && s.chanceOfExcess(timed.Novel, timed.Varying) >= threshold.Chance:
 		return nil // answers vary about that often anyway
 	}
 	return []ruling{{topic: "timed text", weight: float64(timed.Novel), status: status, why: novelAnswers(timed.Novel)}}

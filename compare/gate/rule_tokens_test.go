@@ -9,7 +9,7 @@ import (
 )
 
 // listingRareTokens gives the last, unlikely alternative an id of its own at each position, from 1000 to 1511.
-// Those for which lost holds give way to another token.
+// Those for which lost holds give way to a less likely token.
 func listingRareTokens(lost func(id int32) bool) spec {
 	return spec{
 		Probabilities: func(position) []float64 { return append(synthetic.Usual()[:4], 1e-4) },
@@ -17,7 +17,7 @@ func listingRareTokens(lost func(id int32) bool) spec {
 			for i := range r.IDs {
 				id := int32(1000 + 32*i + prompt)
 				if lost(id) {
-					id = 900
+					id, r.TopLogprobs[5*i+4] = 900, r.TopLogprobs[5*i+4]-0.1
 				}
 				r.TopIDs[5*i+4] = id
 			}
@@ -47,4 +47,25 @@ func TestTokenBand(t *testing.T) {
 		*found[0].FromTokenID != 1490 {
 		t.Errorf("got %+v", found)
 	}
+}
+
+// listingLast puts the same few rare tokens, from the given id on, last in the lists of every answer.
+func listingLast(first int32, probabilities ...float64) spec {
+	return spec{
+		Probabilities: func(position) []float64 { return append(synthetic.Usual()[:3], probabilities...) },
+		Edit: func(prompt int, r *record.Response) {
+			for i := range r.IDs {
+				r.TopIDs[5*i+3], r.TopIDs[5*i+4] = int32(1000+32*i+prompt), first+int32(i%8)
+			}
+		},
+	}
+}
+
+func TestTokensThatAreListedTogether(t *testing.T) {
+	numericsCases{
+		"lost on every prompt": {stock: listingLast(5000, 2e-4, 1e-4), patched: listingLast(900, 2e-4, 0.9e-4),
+			want: gate.Different, reason: "ids from 5000 to 5007"},
+		"a tie for the last place": {stock: listingLast(5000, 2e-4, 1e-4), patched: listingLast(900, 2e-4, 1e-4),
+			want: gate.WithinNoise},
+	}.check(t)
 }

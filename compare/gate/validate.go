@@ -6,6 +6,7 @@ import (
 
 	"github.com/inferpair/inferpair/compare"
 	"github.com/inferpair/inferpair/compare/internal/lookup"
+	"github.com/inferpair/inferpair/compare/internal/threshold"
 )
 
 // checkJudgeable refuses a result that lacks something that the rules read, so that no rule passes it for want of it.
@@ -37,7 +38,7 @@ func cellIsWhole(cell *compare.Cell) bool {
 		whole = whole && view != nil && viewIsWhole(view)
 	}
 	if evidence := lookup.Evidence(cell); evidence != nil && evidence.Parting != nil {
-		whole = whole && hasItsInterval(evidence.Parting)
+		whole = whole && len(evidence.Views) > 0 && hasItsInterval(evidence.Parting)
 	}
 	return whole
 }
@@ -58,5 +59,5 @@ func viewIsWhole(view *compare.View) bool {
 
 func hasItsInterval(divergence *compare.Divergence) bool {
 	kl := &divergence.ObservedKL
-	return !lookup.Covered(divergence) || kl.CI95 != nil && kl.Corrected(1) != nil
+	return kl.Units < threshold.RacePrompts || kl.CI95 != nil && kl.Corrected(1) != nil
 }

@@ -103,7 +103,7 @@ func (s seedSet) trials(index, kind int, patch engine.Patch) (trials []trial) {
 		trials = append(trials, t)
 		return &trials[len(trials)-1]
 	}
-	if index < s.quantised && patch.Stock == "dense" && !patch.NoKL {
+	if index < s.quantised && patch.Stock != "plain" && !patch.NoKL {
 		sizes := map[bool]span{false: {1, 1}, true: quantisedBand}[patch.Faulty]
 		add(patch.Name+"-quantised", sizes).config.Quantised = true
 	}

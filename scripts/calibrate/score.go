@@ -39,6 +39,7 @@ type result struct {
 
 func (r result) failed() bool       { return r.Verdict.Numerics == "different" }
 func (r result) inconclusive() bool { return r.Verdict.Numerics == "inconclusive" }
+func (r result) ofExperts() bool    { return r.patch.Stock == "experts" }
 func (r result) identical() bool    { return r.Verdict.Numerics == "identical" }
 func (r result) passed() bool       { return !r.failed() && !r.inconclusive() }
 

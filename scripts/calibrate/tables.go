@@ -66,7 +66,7 @@ func writeTables(w io.Writer, all []result) {
 	results := keep(all, func(r result) bool { return !r.Config.Quantised })
 	quantised := keep(all, func(r result) bool { return r.Config.Quantised && !r.identical() })
 	harmless := keep(results, func(r result) bool { return !r.patch.Faulty && !r.identical() })
-	dense := keep(harmless, func(r result) bool { return r.patch.Stock != "experts" })
+	dense := keep(harmless, func(r result) bool { return !r.ofExperts() })
 	writeTable(w, "Harmless patches", "Patch", verdictColumns,
 		append(byPatch(harmless), group[result]{"**All but mixture-of-experts**", dense}))
 	writeTable(w, fmt.Sprintf("Faults with a true KL of %g to %g margins", band.low, band.high), "Fault", verdictColumns, byPatch(keep(results, result.inBand)))
@@ -75,7 +75,8 @@ func writeTables(w io.Writer, all []result) {
 	writeTable(w, "Detection against size", "True KL in margins", verdictColumns, bySize(sized))
 	writeTable(w, "Triggers named", "Fault", triggerColumns(result.naming), byPatch(keep(results, mustBeLocated)))
 	writeTable(w, "With quantised activations", "Patch", verdictColumns, []group[result]{
-		{"Harmless", keep(quantised, func(r result) bool { return !r.patch.Faulty })},
+		{"Harmless, dense", keep(quantised, func(r result) bool { return !r.patch.Faulty && !r.ofExperts() })},
+		{"Harmless, mixture of experts", keep(quantised, result.ofExperts)},
 		{fmt.Sprintf("Faults of %g to %g margins", band.low, band.high), keep(quantised, result.inBand)},
 	})
 	writeTable(w, "Triggers named with quantised activations", "Fault", triggerColumns(result.naming),

@@ -64,7 +64,7 @@ type Extremes struct {
 
 // including is the extremes of the tally too. It stays nil while nothing was compared.
 func (e *Extremes) including(t *Tally) *Extremes {
-	if len(t.events[Gross]) == 0 {
+	if len(t.events) == 0 {
 		return e
 	} else if e == nil {
 		e = &Extremes{}
@@ -131,8 +131,8 @@ func (p *Phase) conclude(pair *Pair) {
 				p.explainSpikes(a, cell.key.Level)
 			}
 			view.tally(i == 0)
-			for _, prompts := range view.Cross.events[Gross] {
-				for prompt := range prompts {
+			for _, comparison := range view.Cross.events {
+				for prompt := range comparison.prompts[Gross] {
 					if i > 0 || prompt < pair.requests.OwnPrompts { // an added prompt stands in two views
 						p.GrossSightings[prompt]++
 					}

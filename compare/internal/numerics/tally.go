@@ -2,7 +2,6 @@ package numerics
 
 import (
 	"math"
-	"slices"
 
 	"github.com/inferpair/inferpair/compare/internal/source"
 	"github.com/inferpair/inferpair/compare/internal/stat"
@@ -15,8 +14,7 @@ type Tally struct {
 	parts      [Parting + 1][subsetCount]part
 	differing  source.PromptSet // prompts with a pair that is not identical
 	ByPosition []stat.Cluster
-	// events has, for each kind and each comparison of two passes, the prompts with such an event.
-	events [eventCount][]source.PromptSet
+	events     []events // one for each comparison of two passes
 	// These are the largest of any response.
 	worstNats, positionKL, sustainedKL, totalKL float64
 	// firstDifference counts pairs by the position of their first differing token; pairs counts them all.
@@ -96,7 +94,7 @@ func (p *part) export() Part {
 // add pools one comparison of two passes. The alignments are by request, and nil where a side has no answer.
 // They are summed in that order, so that the result does not depend on the order within the files.
 func (t *Tally) add(alignments []*Alignment) {
-	events, compared := eventsOf(alignments), false
+	compared := false
 	for _, a := range alignments {
 		if a == nil {
 			continue
@@ -112,35 +110,9 @@ func (t *Tally) add(alignments []*Alignment) {
 		}
 		t.addPositions(a)
 	}
-	for kind := 0; compared && kind < len(events); kind++ {
-		t.events[kind] = append(t.events[kind], events[kind])
+	if compared {
+		t.events = append(t.events, eventsOf(alignments))
 	}
-}
-
-// Event is a kind of rare event at a single position.
-type Event int
-
-// The kinds. Each is also one of those after it, whether or not it is explained.
-const (
-	Gross Event = iota
-	Spike
-	NearSpike // one that a patch within the margin could turn into a spike
-	eventCount
-)
-
-// eventsOf has, for each kind, the prompts with such an event.
-func eventsOf(alignments []*Alignment) [eventCount]source.PromptSet {
-	events := [eventCount]source.PromptSet{{}, {}, {}}
-	for _, a := range slices.DeleteFunc(slices.Clone(alignments), isNil) {
-		for kind, has := range [eventCount]bool{
-			a.GrossNats > 0, a.notableScore > threshold.SpikeKL, a.notableScore > threshold.SpikeKL/threshold.RoundingFactor,
-		} {
-			if has {
-				events[kind][a.Request.PromptIndex] = true
-			}
-		}
-	}
-	return events
 }
 
 func (t *Tally) addPrefix(a *Alignment) {

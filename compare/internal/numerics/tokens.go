@@ -16,7 +16,8 @@ const largestID = 1 << 20 // several times the largest vocabulary in use
 // tokenMark counts how often the teacher listed a token, and how often of those the candidate had it far off.
 type tokenMark struct {
 	listed, off int32
-	prompt      int32 // the first on which it was off
+	// prompts are the first few on which it was off, each plus one, so that 0 is a free place.
+	prompts [threshold.TokenBandPrompts]int32
 }
 
 type tokenMarks struct{ byID []tokenMark }
@@ -30,15 +31,22 @@ func (m *tokenMarks) mark(teacher, candidate *topList, prompt int) {
 		if id < 0 || id >= largestID {
 			continue
 		}
+		j := slices.Index(candidate.ids, id)
+		if j < 0 && teacher.logprobs[i] == slices.Min(candidate.logprobs) {
+			continue // a tie for the last place, which logits of 16 bits often make, may be broken either way
+		}
 		m.byID = grow(m.byID, int(id)+1)
 		mark := &m.byID[id]
-		mark.listed++
-		if j := slices.Index(candidate.ids, id); j < 0 ||
-			math.Abs(teacher.logprobs[i]-candidate.logprobs[j]) >= threshold.TokenShift {
-			if mark.off++; mark.off == 1 {
-				mark.prompt = int32(prompt)
-			}
+		if mark.listed++; j < 0 || math.Abs(teacher.logprobs[i]-candidate.logprobs[j]) >= threshold.TokenShift {
+			mark.offOn(prompt)
 		}
+	}
+}
+
+func (m *tokenMark) offOn(prompt int) {
+	m.off++
+	if free := slices.Index(m.prompts[:], 0); free >= 0 && !slices.Contains(m.prompts[:], int32(prompt+1)) {
+		m.prompts[free] = int32(prompt + 1)
 	}
 }
 
@@ -49,7 +57,7 @@ func (m tokenMark) offShare() float64 { return float64(m.off) / float64(max(m.li
 type TokenBand struct {
 	FromID, ToID int
 	Listed, Off  int // distinct tokens; each counts as off by the share of its sightings that were
-	Prompts      int // on which tokens were first off
+	Prompts      int // on which they were off, counting only the first few of each
 	// ListedOutside and OffOutside count the same over all other ids.
 	ListedOutside, OffOutside int
 }
@@ -113,8 +121,11 @@ func (m *tokenMarks) describe(fromID, toID int) TokenBand {
 		case id < fromID || id > toID:
 			band.ListedOutside, outside = band.ListedOutside+1, outside+mark.offShare()
 		default:
-			if band.Listed, inside = band.Listed+1, inside+mark.offShare(); mark.off > 0 {
-				prompts[int(mark.prompt)] = true
+			band.Listed, inside = band.Listed+1, inside+mark.offShare()
+			for _, prompt := range mark.prompts {
+				if prompt > 0 {
+					prompts[int(prompt-1)] = true
+				}
 			}
 		}
 	}

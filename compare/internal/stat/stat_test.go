@@ -92,9 +92,11 @@ func TestClusteredMeanByHand(t *testing.T) {
 }
 
 func TestFisherByHand(t *testing.T) {
-	near(t, "3 of 4 against 1 of 4", FisherGreater(3, 1, 4), 17.0/70, 1e-9)
-	near(t, "4 of 4 against none", FisherGreater(4, 0, 4), 1.0/70, 1e-9)
-	near(t, "none against some", FisherGreater(0, 3, 4), 1, 1e-9)
+	near(t, "3 of 4 against 1 of 4", FisherGreater(3, 4, 1, 4), 17.0/70, 1e-9)
+	near(t, "4 of 4 against none", FisherGreater(4, 4, 0, 4), 1.0/70, 1e-9)
+	near(t, "none against some", FisherGreater(0, 4, 3, 4), 1, 1e-9)
+	near(t, "3 of 4 against none of 2", FisherGreater(3, 4, 0, 2), 4.0/20, 1e-9)
+	near(t, "a count over its total", FisherGreater(3, 4, 6, 4), 1, 1e-9)
 }
 
 func TestUnitsToClear(t *testing.T) {

@@ -80,6 +80,9 @@ const (
 	SpikeDoubt, GrossDoubt = 0.05, 0.13
 )
 
+// RacePrompts is the fewest prompts on which runs that jump apart hold back a pass. To fail takes SlicePrompts.
+const RacePrompts = 3
+
 // FurthestReference is the KL of stock from a reference beyond which that is taken for another model. Two-bit
 // quantisations stay under it.
 const FurthestReference = 0.5

@@ -1,0 +1,132 @@
+package numerics
+
+import (
+	"maps"
+	"math"
+	"slices"
+
+	"github.com/inferpair/inferpair/compare/internal/source"
+	"github.com/inferpair/inferpair/compare/internal/threshold"
+)
+
+// Event is a kind of rare event at a single position.
+type Event int
+
+// The kinds. Each is also one of those after it, whether or not it is explained.
+const (
+	Gross Event = iota
+	Spike
+	NearSpike // one that a patch within the margin could turn into a spike
+	eventCount
+)
+
+// events are those of one comparison of two passes.
+type events struct {
+	prompts [eventCount]source.PromptSet // with an event of each kind
+	// These count each prompt's positions that were scored, and those of them from the first that differs in any bit.
+	scored, differing map[int]int
+}
+
+func eventsOf(alignments []*Alignment) events {
+	found := events{[eventCount]source.PromptSet{{}, {}, {}}, map[int]int{}, map[int]int{}}
+	for _, a := range slices.DeleteFunc(slices.Clone(alignments), isNil) {
+		prompt, scored := a.Request.PromptIndex, a.Total().Count
+		for kind, has := range [eventCount]bool{
+			a.GrossNats > 0, a.notableScore > threshold.SpikeKL, a.notableScore > threshold.SpikeKL/threshold.RoundingFactor,
+		} {
+			if has {
+				found.prompts[kind][prompt] = true
+			}
+		}
+		if found.scored[prompt] = max(found.scored[prompt], scored); !a.Identical {
+			found.differing[prompt] = max(found.differing[prompt], scored-a.sameUpTo)
+		}
+	}
+	return found
+}
+
+// GrossPrompts are the prompts on which the candidate has a gross event.
+func (v *View) GrossPrompts() source.PromptSet { return promptsWith(Gross, v.Cross.events) }
+
+// Match counts the prompts with an event, for the candidate and for the teacher against itself.
+type Match struct {
+	Candidate, Teacher int
+	// TeacherAnswers is how many of the candidate's answers the teacher's comparisons amount to. It is 0 without a
+	// rounding probe, and if the teacher comes nowhere near a spike, since longer comparisons would find none either.
+	TeacherAnswers int
+}
+
+// Matched counts one kind of event for the candidate, and another for the teacher. More comparisons find more events,
+// so both counts are over the same number of them. It is not ok if a side has none.
+func (v *View) Matched(kind, teachers Event, rounding *Rounding) (match Match, ok bool) {
+	var repeats []events
+	for _, repeat := range v.TeacherRepeats {
+		repeats = append(repeats, repeat.events...)
+	}
+	if rounding.steady() {
+		repeats = append(repeats, rounding.events...)
+	}
+	// If some of the teacher's comparisons must be left out, those with fewest events go, in the candidate's favour.
+	slices.SortStableFunc(repeats, func(a, b events) int { return len(b.prompts[teachers]) - len(a.prompts[teachers]) })
+	matched, added := min(len(repeats), len(v.Cross.events)), eventsOf(v.addedAgain)
+	// A fault in one run must not be thinned out by further clean ones, so that run counts whole.
+	match.Candidate = expectedPrompts(kind, v.Cross.events, matched)
+	for _, run := range v.Cross.events {
+		match.Candidate = max(match.Candidate, len(run.prompts[kind]))
+	}
+	match.Teacher = len(promptsWith(teachers, append(slices.Clone(repeats[:matched]), added)))
+	if all := append(repeats, added); rounding.steady() && len(promptsWith(NearSpike, all)) > 0 {
+		match.TeacherAnswers = max(answersWorth(all, v.Cross.events), match.Teacher)
+	}
+	return match, matched > 0
+}
+
+// answersWorth measures the teacher's chances of an event in the candidate's answers. The rounding probe scores only
+// some answers and only their ends, and a repeat that gives the same bits is no chance at all.
+func answersWorth(teacher, candidate []events) int {
+	length, answers := longestByPrompt(candidate, func(e events) map[int]int { return e.scored })
+	chances, prompts := longestByPrompt(teacher, func(e events) map[int]int { return e.differing })
+	worth := min(prompts, int(math.Round(float64(chances*answers)/float64(max(length, 1)))))
+	// A probe that changed next to nothing must not excuse any rate at all.
+	return max(worth, min(answers, threshold.Prompts))
+}
+
+// longestByPrompt adds up the most positions that each prompt has in any one comparison.
+func longestByPrompt(comparisons []events, of func(events) map[int]int) (positions, prompts int) {
+	longest := map[int]int{}
+	for _, comparison := range comparisons {
+		for prompt, count := range of(comparison) {
+			positions += max(count-longest[prompt], 0)
+			longest[prompt] = max(longest[prompt], count)
+		}
+	}
+	return positions, len(longest)
+}
+
+// expectedPrompts is how many prompts with an event a random choice of so many comparisons would hold, on average.
+// Unlike any one choice, it does not depend on the run in which an event fell.
+func expectedPrompts(kind Event, comparisons []events, chosen int) int {
+	sightings := map[int]int{}
+	for _, comparison := range comparisons {
+		for prompt := range comparison.prompts[kind] {
+			sightings[prompt]++
+		}
+	}
+	var expected float64
+	for _, seen := range slices.Sorted(maps.Values(sightings)) {
+		missed := 1.0 // the chance that no chosen comparison has the prompt
+		for i := range chosen {
+			missed *= float64(max(len(comparisons)-seen-i, 0)) / float64(len(comparisons)-i)
+		}
+		expected += 1 - missed
+	}
+	return int(math.Round(expected))
+}
+
+func promptsWith(kind Event, comparisons []events) source.PromptSet {
+	all := source.PromptSet{}
+	for _, comparison := range comparisons {
+		maps.Copy(all, comparison.prompts[kind])
+	}
+	return all
+}
