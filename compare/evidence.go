@@ -109,7 +109,7 @@ type Spikes struct {
 	Patched int `json:"patched_prompts"`
 	Stock   int `json:"stock_prompts"` // against itself, from 0.025, since a patch may be noisier by that much
 	// StockAnswers is how many of the patched side's answers stock's comparisons with itself amount to, in positions
-	// that differ. It is left out unless stock was probed and comes near a spike; its count then stands for all prompts.
+	// that differ. It is left out if stock comes nowhere near a spike; its count then stands for all prompts.
 	StockAnswers int `json:"stock_answers,omitempty"`
 }
 

@@ -51,7 +51,15 @@ func TestSpikesAreSetAgainstWhatStockWasProbedOn(t *testing.T) {
 	oneIn := func(n int) spec {
 		return replacing(spike, func(at position) bool { return at.Index == 1+at.Prompt%61 && at.Prompt%n == 0 })
 	}
+	unprobed := stock // it rounds otherwise only in the second run of its last 32 answers
+	unprobed.Unprobed, unprobed.Probabilities = true, func(at position) []float64 {
+		if at.Run == 2 && at.Prompt >= 224 && at.Index != 15 {
+			return synthetic.Shifted(0.001)
+		}
+		return stock.Probabilities(at)
+	}
 	numericsCases{
+		"without a probe": {stock: unprobed, patched: oneIn(8), want: gate.WithinTolerance},
 		"at stock's rate":  {stock: stock, patched: oneIn(8), want: gate.WithinNoise},
 		"at four times it": {stock: stock, patched: oneIn(2), want: gate.Different, reason: "KL above 0.05"},
 	}.check(t)

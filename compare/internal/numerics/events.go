@@ -51,8 +51,8 @@ func (v *View) GrossPrompts() source.PromptSet { return promptsWith(Gross, v.Cro
 // Match counts the prompts with an event, for the candidate and for the teacher against itself.
 type Match struct {
 	Candidate, Teacher int
-	// TeacherAnswers is how many of the candidate's answers the teacher's comparisons amount to. It is 0 without a
-	// rounding probe, and if the teacher comes nowhere near a spike, since longer comparisons would find none either.
+	// TeacherAnswers is how many of the candidate's answers the teacher's comparisons amount to. It is 0 if the teacher
+	// comes nowhere near a spike, since longer comparisons would then find none either.
 	TeacherAnswers int
 }
 
@@ -75,7 +75,7 @@ func (v *View) Matched(kind, teachers Event, rounding *Rounding) (match Match, o
 		match.Candidate = max(match.Candidate, len(run.prompts[kind]))
 	}
 	match.Teacher = len(promptsWith(teachers, append(slices.Clone(repeats[:matched]), added)))
-	if all := append(repeats, added); rounding.steady() && len(promptsWith(NearSpike, all)) > 0 {
+	if all := append(repeats, added); len(promptsWith(NearSpike, all)) > 0 {
 		match.TeacherAnswers = max(answersWorth(all, v.Cross.events), match.Teacher)
 	}
 	return match, matched > 0
@@ -87,7 +87,7 @@ func answersWorth(teacher, candidate []events) int {
 	length, answers := longestByPrompt(candidate, func(e events) map[int]int { return e.scored })
 	chances, prompts := longestByPrompt(teacher, func(e events) map[int]int { return e.differing })
 	worth := min(prompts, int(math.Round(float64(chances*answers)/float64(max(length, 1)))))
-	// A probe that changed next to nothing must not excuse any rate at all.
+	// A teacher that differs from itself at next to no position must not excuse any rate at all.
 	return max(worth, min(answers, threshold.Prompts))
 }
 
