@@ -62,3 +62,22 @@ func TestFindings(t *testing.T) {
 		})
 	}
 }
+
+// A patch can fail by how often it has a spike, while each answer that holds one is still close to stock's.
+func TestAFindingCountsOnlyAnswersThatDiverge(t *testing.T) {
+	stock := replacing(spike, func(at position) bool { return lastOf(252, 255)(at) && at.Run == 2 })
+	stock.Prompts, stock.Tokens, stock.Probed, stock.Rounding = 256, 64, 32, 0.0015
+	patched := spec{Probabilities: func(at position) []float64 {
+		switch {
+		case at.Index != at.Prompt%61 || at.Prompt%2 != 0:
+			return usual(at)
+		case at.Prompt == 60:
+			return grossFlip
+		}
+		return spike
+	}}
+	findings := judged(t, stock, patched).Findings
+	if len(findings) != 1 || findings[0].Kind != "no_pattern" || !strings.HasPrefix(findings[0].Summary, "No answer diverges") {
+		t.Errorf("findings %+v", findings)
+	}
+}

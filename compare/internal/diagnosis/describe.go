@@ -38,7 +38,7 @@ func (f *field) describeRare(confined bool, inside, whole region) Finding {
 			}
 		}
 	}
-	hot := max(inside.hotResponses, 1)
+	hot := inside.hotResponses
 	summary := fmt.Sprintf("About one request in %.0f diverges (%d of %d answers)",
 		float64(inside.responses)/float64(hot), hot, inside.responses)
 	switch repeats := float64(inside.responses) / float64(inside.prompts); {

@@ -41,7 +41,11 @@ func patternFindings(result *compare.Result, charges Charges) []Finding {
 			"A uniform scaling of the logits by %.4g explains %.0f%% of the difference.", scale, math.Floor(100*fit))})
 	}
 	switch {
-	case len(findings) > 0 && !rare:
+	case len(findings) > 0 && (!rare || inside.hotResponses == 0):
+	case whole.hotResponses == 0:
+		findings = append(findings, Finding{Kind: kindNoPattern, Summary: fmt.Sprintf(
+			"No answer diverges as a whole, but single positions do (%d of %d), with no pattern in concurrency, length, "+
+				"stage, cache use or order.", whole.hot, whole.positions)})
 	case rare:
 		findings = append(findings, field.describeRare(len(findings) > 0, inside, whole))
 	case share > threshold.EverywhereShare && field.hotAtEveryLevel(whole):
