@@ -79,8 +79,8 @@ func (v Variant) numericsMeasures() []measure {
 				named("excess", number(&reference.ExcessKL)), bracket(reference.ExcessKLCI95, short))
 		}},
 		{name: "prompts added in doubt", value: func(c *compare.Cell) cell {
-			if added := evidenceOf(c).AddedPrompts; added > 0 {
-				return lines(strconv.Itoa(added))
+			if slices.ContainsFunc(v.Result.Cells, func(c *compare.Cell) bool { return evidenceOf(c).AddedPrompts > 0 }) {
+				return lines(strconv.Itoa(evidenceOf(c).AddedPrompts))
 			}
 			return cell{}
 		}},

@@ -363,3 +363,16 @@ func TestDifferingWords(t *testing.T) {
 		}
 	}
 }
+
+func TestALevelThatNeededNoAddedPromptsHasNone(t *testing.T) {
+	level := func(level, added int) *compare.Cell {
+		return &compare.Cell{Level: level, Comparison: &compare.Comparison{Evidence: &compare.Evidence{AddedPrompts: added}}}
+	}
+	sample := Variant{Verdict: &gate.Verdict{Status: gate.Inconclusive}, Result: &compare.Result{
+		Stock: &compare.Side{Label: "a"}, Patched: &compare.Side{Label: "b"},
+		Cells: []*compare.Cell{level(1, 32), level(4, 0)},
+	}}
+	if got := written(t, Text, sample, Options{}); !regexp.MustCompile(`added in doubt +32 +0\n`).MatchString(got) {
+		t.Error(got)
+	}
+}

@@ -70,7 +70,7 @@ func writeKernelTables(w io.Writer, pairs []*kernelPair) {
 		{"Top 5 fails", func(p *kernelPair) bool { return p.rules.TopFive }},
 		{"Mean logprob fails", func(p *kernelPair) bool { return p.rules.Logprob }},
 		{"Perplexity KL fails", func(p *kernelPair) bool { return !(*p.perplexityKL <= perplexityLimit(pairs, p)) }},
-	}, having(all, func(p *kernelPair) bool { return p.perplexityKL != nil }))
+	}, having(all, func(p *kernelPair) bool { return p.perplexityKL != nil && !math.IsNaN(perplexityLimit(pairs, p)) }))
 	writeTable(w, "With a reference", "Change", verdicts(func(p *kernelPair) *gate.Verdict { return p.withReference }),
 		having(all, func(p *kernelPair) bool { return p.withReference != nil }))
 	writeTable(w, "Triggers", "Change", triggerColumns((*kernelPair).naming), large)
