@@ -59,7 +59,7 @@ func TestSpikesAreSetAgainstWhatStockWasProbedOn(t *testing.T) {
 		return stock.Probabilities(at)
 	}
 	numericsCases{
-		"without a probe": {stock: unprobed, patched: oneIn(8), want: gate.WithinTolerance},
+		"without a probe":  {stock: unprobed, patched: oneIn(8), want: gate.WithinTolerance},
 		"at stock's rate":  {stock: stock, patched: oneIn(8), want: gate.WithinNoise},
 		"at four times it": {stock: stock, patched: oneIn(2), want: gate.Different, reason: "KL above 0.05"},
 	}.check(t)
