@@ -26,7 +26,7 @@ func inOnePiece(t *testing.T, target string) string {
 		proxy.ServeHTTP(whole, r)
 		maps.Copy(w.Header(), whole.Header())
 		w.WriteHeader(whole.Code)
-		w.Write(whole.Body.Bytes())
+		_, _ = w.Write(whole.Body.Bytes())
 	}))
 	t.Cleanup(server.Close)
 	return server.URL
