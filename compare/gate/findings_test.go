@@ -77,7 +77,8 @@ func TestAFindingCountsOnlyAnswersThatDiverge(t *testing.T) {
 		return spike
 	}}
 	findings := judged(t, stock, patched).Findings
-	if len(findings) != 1 || findings[0].Kind != "no_pattern" || !strings.HasPrefix(findings[0].Summary, "No answer diverges") {
+	if len(findings) != 1 || findings[0].Kind != "no_pattern" ||
+		!strings.HasPrefix(findings[0].Summary, "No answer diverges") {
 		t.Errorf("findings %+v", findings)
 	}
 }
