@@ -98,6 +98,7 @@ func (s *side) openManifest() error {
 		ToolVersion: session.plan.ToolVersion, Created: time.Now().UTC(),
 		Invocation: session.shownInvocation(), Server: *s.server, Hardware: s.hardware(),
 		Workload: session.workload, Schedule: s.schedule(), Notes: slices.Clone(session.notes), Starts: writer.Starts,
+		HasParts: true,
 	}
 	for _, note := range writer.Hardware.Notes {
 		session.warnOnce(note)

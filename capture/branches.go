@@ -22,7 +22,7 @@ const (
 
 // branching lays out the branches of one inquiry in one cell.
 type branching struct {
-	answers map[string]*record.Response // stock's first, by request
+	answers map[string]*record.Response // stock's first, by request, of those that can be resumed
 	words   map[int32]string
 	taken   map[string]bool // the forks of all inquiries
 	made    []record.Branch
@@ -71,7 +71,7 @@ func (b *branching) count(parent string) (branches int) {
 // has yet. It is nil if the first half of the answer has none.
 func (b *branching) fork(parent *record.Request) []int32 {
 	answer := b.answers[parent.ID]
-	if answer == nil || statefulField.Match(parent.Extra) {
+	if answer == nil {
 		return nil
 	}
 	offset := 0

@@ -4,9 +4,12 @@ import (
 	"context"
 	"crypto/rand"
 	"fmt"
+	"maps"
 	"regexp"
 	"slices"
 	"time"
+
+	json "github.com/goccy/go-json"
 
 	"github.com/inferpair/inferpair/capture/internal/wire"
 	"github.com/inferpair/inferpair/capture/record"
@@ -15,6 +18,24 @@ import (
 // statefulField finds body fields whose effect depends on where the prompt ends and the answer begins.
 var statefulField = regexp.MustCompile(
 	`"\w*(?:grammar|guided|structured|response_format|json_schema|tools|penalty|stop|min_tokens)\w*"\s*:`)
+
+// resumable says that a request's answer gets the same logprobs when it goes on from token ids.
+func (s *side) resumable(request *record.Request) bool {
+	return !statefulField.Match(request.Extra) || request.MayEnd && s.client.ForcesPastConstraints()
+}
+
+// withoutState drops the stateful fields, which would begin anew in the middle of an answer.
+func withoutState(extra json.RawMessage) json.RawMessage {
+	var fields map[string]json.RawMessage
+	if !statefulField.Match(extra) || json.Unmarshal(extra, &fields) != nil {
+		return extra
+	}
+	maps.DeleteFunc(fields, func(name string, _ json.RawMessage) bool {
+		return statefulField.MatchString(`"`+name+`":`) || name == "tool_choice"
+	})
+	kept, _ := json.Marshal(fields) // each value was valid
+	return kept
+}
 
 // teacherForcer prepares a followed or prompt-scored pass. It returns nil if the server cannot give the view.
 func (s *side) teacherForcer(ctx context.Context, key record.PassKey) (answerFunc, error) {
@@ -87,7 +108,7 @@ func (s *side) follow(
 	ctx context.Context, request *record.Request, script script, border int, nonce string,
 ) *record.Response {
 	began, prompt := time.Now(), s.alignedPrompt(ctx, request, script)
-	budget, resumable := max(s.session.plan.FollowBudget, 1), prompt != nil && !statefulField.Match(request.Extra)
+	budget, resumable := max(s.session.plan.FollowBudget, 1), prompt != nil && s.resumable(request)
 	switch {
 	case border >= len(script.ids), !resumable && (border > 0 || !s.server.Supports.TokenIDs):
 		return nil
@@ -131,7 +152,7 @@ func (s *side) follow(
 // resumed is a greedy request that goes on from a context in place of the given one's prompt.
 func resumed(request *record.Request, context []int32, tokens int) record.Request {
 	return record.Request{
-		ID: request.ID, PromptIDs: context, MaxTokens: tokens, Extra: request.Extra,
+		ID: request.ID, PromptIDs: context, MaxTokens: tokens, Extra: withoutState(request.Extra), MayEnd: request.MayEnd,
 		CacheGroup: request.CacheGroup, ReuseCache: request.ReuseCache,
 	}
 }

@@ -192,14 +192,14 @@ func (s *session) branchesFor(
 		return nil, err
 	}
 	tree := branching{answers: map[string]*record.Response{}, words: words, taken: taken}
+	requests := s.requestsByID()
 	err = s.teacher.EachResponse(s.teacher.Pass(s.sides[0].firstAnswers(s.teacher, cell)), func(r *record.Response) error {
-		if r.Error == nil {
+		if request := requests[r.Request]; r.Error == nil && request != nil && s.sides[0].resumable(request) {
 			tree.answers[r.Request] = r
 		}
 		return nil
 	})
 	slices.SortStableFunc(doubts, func(a, b record.Doubt) int { return len(a.Like) - len(b.Like) })
-	requests := s.requestsByID()
 	for _, doubt := range doubts {
 		tree.serve(doubt, requests, most)
 	}

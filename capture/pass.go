@@ -100,6 +100,8 @@ func (s *side) runPass(ctx context.Context, key record.PassKey) error {
 func (s *side) planPass(ctx context.Context, key record.PassKey) (*passPlan, error) {
 	if ofInquiry(key.View) {
 		return s.inquiryPlan(ctx, key)
+	} else if key.View == record.Behaviour {
+		return s.behaviourPlan(key), nil
 	}
 	answer, err := s.answerer(ctx, key)
 	if answer == nil {
@@ -209,7 +211,7 @@ func (r *passRun) count(response *record.Response) {
 	r.progress.Done++
 	r.progress.Elapsed = time.Since(r.began)
 	switch {
-	case response == nil:
+	case response == nil, response.Trial != nil && response.Error.Refused(): // a server need not know every trial
 	case response.Error != nil:
 		r.countFailure(response)
 	default:

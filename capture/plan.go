@@ -33,6 +33,7 @@ type Plan struct {
 	FollowBudget        int // requests per prompt
 	PromptScoring       bool
 	RoundingProbe       bool // the first side scores its own answers again, to show how much rounding alone moves them
+	Behaviour           bool // add the stage that checks stopping, sampling, tool calls and the like
 
 	// Doubts, unless nil, is asked by Pair, once both captures are complete, what would settle their numerics.
 	// Suspect positions are then scored again, and up to ExtraPrompts prompts added. At 0, neither is done.

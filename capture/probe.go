@@ -36,7 +36,7 @@ func (s *side) prober(ctx context.Context, key record.PassKey) (answerFunc, erro
 		passes = append(passes, longer)
 	}
 	scripts, err := s.readScripts(own, passes...)
-	probed := probedRequests(flatten(stagesOf(s.session.requests, key)))
+	probed := s.probedRequests(flatten(stagesOf(s.session.requests, key)))
 	if err != nil || !s.takesIDsVerbatim(ctx, probed, scripts) {
 		return nil, err
 	}
@@ -54,9 +54,9 @@ func (s *side) prober(ctx context.Context, key record.PassKey) (answerFunc, erro
 }
 
 // probedRequests are spread evenly over those that are sent cold and are no copies.
-func probedRequests(requests []*record.Request) (probed []*record.Request) {
+func (s *side) probedRequests(requests []*record.Request) (probed []*record.Request) {
 	requests = slices.DeleteFunc(requests, func(r *record.Request) bool {
-		return r.ReuseCache || r.Repeats != "" || statefulField.Match(r.Extra)
+		return r.ReuseCache || r.Repeats != "" || !s.resumable(r)
 	})
 	count := min(len(requests), probedPrompts)
 	for i := range count {
@@ -71,8 +71,16 @@ func (s *side) lengthen(ctx context.Context, request *record.Request, first scri
 	if limit := s.server.ContextLimit; limit > 0 {
 		needed = min(needed, limit-first.promptTokens-2) // some servers stop a token or two before their limit
 	}
-	if needed <= request.MaxTokens && !sampled {
+	if needed <= request.MaxTokens && !sampled && (!request.MayEnd || needed <= len(first.ids)) {
 		return nil
+	}
+	if request.MayEnd {
+		prompt := s.alignedPrompt(ctx, request, first)
+		if prompt == nil {
+			return nil
+		}
+		request = new(resumed(request, prompt, needed)) // without what would end it early again
+		request.MayEnd = false
 	}
 	request.MaxTokens = max(needed, request.MaxTokens)
 	response := s.generate(ctx, request, rand.Text())

@@ -127,7 +127,8 @@ func (s *session) untimedPasses(side *side) (passes []record.PassKey) {
 	if (s.plan.Follow || s.plan.RoundingProbe) && server.Supports.NativeTokenIDs && !scored {
 		passes = append(passes, s.passes(record.Scripted, 1, 1)...)
 	}
-	return passes
+	// The stage comes before following, which drops streams, so that what it asks before a cancel really is.
+	return append(passes, s.behaviourPasses()...)
 }
 
 // expectedServer takes a server that has never been started to be like stock's.

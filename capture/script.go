@@ -106,10 +106,12 @@ func scriptsHaveIDs(author *record.Capture) bool {
 func (s *side) generate(ctx context.Context, request *record.Request, nonce string) *record.Response {
 	if !s.server.Supports.TokenIDs {
 		prompt := s.promptIDs(ctx, request)
-		if len(prompt) == 0 || statefulField.Match(request.Extra) {
+		if len(prompt) == 0 || !s.resumable(request) {
 			return nil
 		}
+		stop := request.Stop
 		request = new(resumed(request, prompt, request.MaxTokens))
+		request.Stop = stop
 	}
 	call := s.call(request, s.session.workload.TopLogprobs, nonce)
 	call.ByIDs = true

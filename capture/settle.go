@@ -108,6 +108,10 @@ func (s *session) compose(servers []record.Server, tokenize workload.Tokenizer) 
 		API: api, TopLogprobs: s.plan.TopLogprobs, Seed: s.plan.Source.Seed, Phases: set.Phases,
 		FixedLength: all(func(c record.Capabilities) bool { return c.IgnoreEOS }),
 	}
+	// A grammar that is complete allows no token but end-of-sequence.
+	if slices.ContainsFunc(s.sides, func(side *side) bool { return record.Constrains(side.target.ExtraBody) }) {
+		shared.FixedLength = false
+	}
 	for _, used := range usedAPIs(set.Requests, api) {
 		// With none at all, admit names the server that lacks them.
 		if k := s.alternatives(servers, used); k > 0 && k < shared.TopLogprobs {

@@ -186,7 +186,7 @@ func (s *side) call(request *record.Request, topLogprobs int, nonce string) wire
 	}
 	return wire.Call{
 		Request: *request, API: apiFor(request, workload.API), TopLogprobs: topLogprobs, Seed: workload.Seed,
-		FixedLength: workload.FixedLength, CacheSalt: cacheSalt(nonce, namespace),
+		FixedLength: workload.FixedLength && !request.MayEnd, CacheSalt: cacheSalt(nonce, namespace),
 	}
 }
 

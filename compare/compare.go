@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/inferpair/inferpair/capture/record"
+	"github.com/inferpair/inferpair/compare/internal/behaviour"
 	"github.com/inferpair/inferpair/compare/internal/source"
 )
 
@@ -37,6 +38,10 @@ func Captures(stock, patched *record.Capture, options Options) (*Result, error) 
 		for _, cell := range cells {
 			cellWarnings = append(cellWarnings, pair.cellWarnings(cell, phase)...)
 		}
+	}
+	result.Behaviour, err = behaviour.CompareStages(pair.stock.Source, pair.patched.Source, pair.numerics.Apart)
+	if err != nil {
+		return nil, err
 	}
 	result.Stock, stockWarnings = pair.stock.describe(result.Cells, stockSetting)
 	result.Patched, patchedWarnings = pair.patched.describe(result.Cells, patchedSetting)

@@ -8,6 +8,7 @@ import (
 // Evidence is everything that a cell shows about what the two sides computed.
 type Evidence struct {
 	Sampled       bool       `json:"sampled,omitempty"` // its requests are not greedy
+	MayEnd        bool       `json:"may_end,omitempty"` // all its requests end by themselves, as tasks do
 	Prompts       int        `json:"prompts"`           // distinct ones
 	Pairs         int        `json:"pairs"`             // planned: requests x runs
 	UsablePairs   int        `json:"usable_pairs"`      // both sides answered
@@ -22,7 +23,8 @@ type Evidence struct {
 
 	// HiddenLogprobs is set when some answers have logprobs for only some of their tokens.
 	HiddenLogprobs *HiddenLogprobs `json:"hidden_logprobs,omitempty"`
-	// TokensAsked and TokensGenerated are sums over the usable pairs, the latter of each pair's longer answer.
+	// TokensAsked and TokensGenerated are sums over the usable pairs that were not meant to end by themselves, the
+	// latter of each pair's longer answer.
 	TokensAsked     int `json:"tokens_asked"`
 	TokensGenerated int `json:"tokens_generated"`
 	LongestAnswer   int `json:"longest_answer_tokens"` // of stock's
@@ -201,8 +203,12 @@ const (
 	FaultInvalid   FaultKind = behaviour.Invalid
 	FaultConstant  FaultKind = behaviour.Constant
 	FaultNotGreedy FaultKind = behaviour.NotGreedy
-	FaultText      FaultKind = behaviour.WrongText // stock's tokens with another text
-	FaultUnparsed  FaultKind = behaviour.Unparsed  // the server tripped over what the model wrote
+	FaultText      FaultKind = behaviour.WrongText    // stock's tokens with another text
+	FaultUnparsed  FaultKind = behaviour.Unparsed     // the server tripped over what the model wrote
+	FaultField     FaultKind = behaviour.OtherField   // content, reasoning and tool calls are divided otherwise
+	FaultFinish    FaultKind = behaviour.FinishReason // stock's answer with another finish reason
+	FaultStop      FaultKind = behaviour.StopStrings  // the text holds a stop string
+	FaultMalformed FaultKind = behaviour.Malformed    // it does not parse, or does not fit its schema
 )
 
 // Fault counts the prompts whose responses are wrong in one way.

@@ -77,7 +77,7 @@ func (p *pair) comparePhase(name string, design Design) (cells []*Cell, err erro
 		if err != nil {
 			return nil, err
 		}
-		cell.Comparison.Evidence = evidence
+		cell.Comparison.Evidence, cell.Comparison.Tasks = evidence, newTasks(inspections[level].Items(level))
 		p.addNumerics(cell.Comparison, phase.Cells[i], phase)
 		cells = append(cells, cell)
 	}
@@ -106,6 +106,7 @@ func (p *pair) evidence(key record.PassKey, inspection *behaviour.Inspection) (*
 		UsablePairs: inspection.UsablePairs, SameTextPairs: inspection.SameTextPairs, Sampled: inspection.Sampled,
 		TokensAsked: inspection.TokensAsked, TokensGenerated: inspection.TokensGenerated,
 		HiddenLogprobs: (*HiddenLogprobs)(inspection.Hidden()), Views: []*View{},
+		MayEnd: inspection.UsablePairs > 0 && !inspection.FixedLength,
 	}
 	if !p.stock.Schedule.TimingLogprobs {
 		novel, varying, err := inspection.CompareTimedTexts(key.Phase, key.Level)

@@ -18,6 +18,8 @@ type Result struct {
 	Stock   *Side
 	Patched *Side   // nil when one server is shown
 	Cells   []*Cell // by phase, then by rising concurrency
+	// Behaviour is nil unless both sides have the same behaviour stage.
+	Behaviour *Behaviour
 
 	TextOnly    bool         // there are no logprobs
 	Design      Design       // how speed was sampled
@@ -98,17 +100,23 @@ type Setting struct {
 	PrefillTokensS      *float64 `json:"prefill_tokens_s"` // prompt tokens / time to first token
 	WallS               *float64 `json:"wall_s"`
 
-	Requests        *int         `json:"requests"` // failed ones included
-	Errors          *int         `json:"errors"`
-	ErrorRate       *float64     `json:"error_rate"` // 0 to 1
-	Failures        []FailureRow `json:"failures,omitempty"`
-	InputTokens     *int         `json:"input_tokens"`
-	OutputTokens    *int         `json:"output_tokens"`
-	CachedTokens    *int         `json:"cached_tokens"`
-	PeakConcurrency *int         `json:"peak_concurrency"` // most requests generating at once
+	Requests     *int         `json:"requests"` // failed ones included
+	Errors       *int         `json:"errors"`
+	ErrorRate    *float64     `json:"error_rate"` // 0 to 1
+	Failures     []FailureRow `json:"failures,omitempty"`
+	InputTokens  *int         `json:"input_tokens"`
+	OutputTokens *int         `json:"output_tokens"`
+	CachedTokens *int         `json:"cached_tokens"`
+	// ReasoningTokens and AnswerTokens divide the output tokens. They are nil unless some answer had reasoning.
+	ReasoningTokens *int     `json:"reasoning_tokens,omitempty"`
+	AnswerTokens    *int     `json:"answer_tokens,omitempty"`
+	DraftAcceptance *float64 `json:"draft_acceptance,omitempty"` // accepted / drafted tokens; nil without speculation
+	PeakConcurrency *int     `json:"peak_concurrency"`           // most requests generating at once
 
-	E2ES          *Distribution `json:"e2e_s"`
-	TTFTS         *Distribution `json:"ttft_s"` // the prefill phase
+	E2ES  *Distribution `json:"e2e_s"`
+	TTFTS *Distribution `json:"ttft_s"` // the prefill phase
+	// VisibleS is the time to the first token of content or of a tool call. It is nil unless some answer had reasoning.
+	VisibleS      *Distribution `json:"first_visible_token_s,omitempty"`
 	DecodeS       *Distribution `json:"decode_s"`
 	TPOTS         *Distribution `json:"tpot_s"`
 	ITLS          *Distribution `json:"itl_s"`
@@ -179,6 +187,7 @@ type Comparison struct {
 	// RoundingNoise is stock's mean KL from itself in the rounding probe; nil if that did not run or changed no bit.
 	RoundingNoise *float64   `json:"rounding_noise"`
 	Reference     *Reference `json:"reference,omitempty"`
+	Tasks         *Tasks     `json:"tasks,omitempty"`
 
 	Evidence *Evidence `json:"evidence"` // nil for other tools' files
 }

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/inferpair/inferpair/capture/record"
 	"github.com/inferpair/inferpair/compare/internal/stat"
 	"github.com/inferpair/inferpair/compare/internal/timing"
 )
@@ -125,6 +126,15 @@ func (s *Setting) addDetails(runs []*timing.Run) {
 	}
 	details := timing.Detail(runs)
 	s.PeakConcurrency, s.Counters = new(details.PeakConcurrency), details.Counters
+	if details.Reasoned {
+		s.ReasoningTokens, s.VisibleS = details.Reasoning.IfAllKnown(), stat.Describe(details.VisibleS)
+	}
+	if s.ReasoningTokens != nil && s.OutputTokens != nil {
+		s.AnswerTokens = new(*s.OutputTokens - *s.ReasoningTokens)
+	}
+	if drafted := s.Counters[record.CounterDraftTokens]; drafted > 0 {
+		s.DraftAcceptance = new(s.Counters[record.CounterDraftAccepted] / drafted)
+	}
 	s.DecodeS, s.ITLS = stat.Describe(details.DecodeS), stat.Describe(details.GapsS)
 	s.OutputTokensS, s.DecodeTokensS = stat.Describe(details.OutputTokensS), stat.Describe(details.DecodeTokensS)
 	if s.DecodeTokensS != nil {

@@ -32,7 +32,9 @@ type Manifest struct {
 	Starts        []Start   `json:"starts"`
 	Passes        []Pass    `json:"passes"`
 	Inquiries     []Inquiry `json:"inquiries,omitempty"`
-	Notes         []string  `json:"notes,omitempty"` // what a reader must know about how it was taken
+	Behaviour     string    `json:"behaviour,omitempty"` // fingerprint of the behaviour stage, if it has one
+	HasParts      bool      `json:"has_parts,omitempty"` // its responses tell reasoning and tool calls from content
+	Notes         []string  `json:"notes,omitempty"`     // what a reader must know about how it was taken
 	Complete      bool      `json:"complete"`
 	Checksum      string    `json:"checksum"` // SHA-256 of the manifest without white space and with this value empty
 }
@@ -137,6 +139,9 @@ type PassKey struct {
 }
 
 func (k PassKey) String() string {
+	if k.View == Behaviour {
+		return fmt.Sprintf("behaviour run %d", k.Run)
+	}
 	return fmt.Sprintf("%s %s run %d at concurrency %d", k.Phase, k.View, k.Run, k.Level)
 }
 

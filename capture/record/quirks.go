@@ -23,3 +23,9 @@ func WithoutSpecialTokens(text string) string { return specialTokenInText.Replac
 func (f *Failure) CausedByOutput() bool {
 	return strings.Contains(f.Message, "Failed to parse input at pos")
 }
+
+var constrainingField = regexp.MustCompile(
+	`"\w*(?:grammar|guided|structured|response_format|json_schema|tools)\w*"\s*:\s*(?:\{|"[^"]|\[\s*[^\]\s])`)
+
+// Constrains reports whether body fields hold the answer to a form, as a schema, a grammar or tools do.
+func Constrains(fields []byte) bool { return constrainingField.Match(fields) }

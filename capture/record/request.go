@@ -13,6 +13,11 @@ type Request struct {
 	Sampling  *Sampling       `json:"sampling,omitempty"` // nil is greedy
 	Extra     json.RawMessage `json:"extra,omitempty"`    // an object of further body fields, such as tools
 
+	// MayEnd lets the answer end by itself, even where the workload is of a fixed length.
+	MayEnd bool     `json:"may_end,omitempty"`
+	Stop   []string `json:"stop,omitempty"`
+	Task   *Task    `json:"task,omitempty"` // nil unless the right answer is known
+
 	// Stage orders a pass: every request of a stage ends before the next stage begins.
 	Stage int `json:"stage,omitempty"`
 	// CacheGroup names requests that share a prefix. They are sent next to each other,
@@ -43,4 +48,26 @@ type Sampling struct {
 	Temperature float64 `json:"temperature"`
 	TopP        float64 `json:"top_p"`
 	Seed        int64   `json:"seed"`
+	TopK        int     `json:"top_k,omitempty"` // 0 is no limit
+	MinP        float64 `json:"min_p,omitempty"`
 }
+
+// Task is the right answer to a request.
+type Task struct {
+	Expected string    `json:"expected"`
+	Check    TaskCheck `json:"check"`
+	Category string    `json:"category,omitempty"`
+}
+
+// TaskCheck is a way to tell whether an answer is the expected one. docs/workloads.md defines each.
+type TaskCheck string
+
+// The checks.
+const (
+	CheckExact    TaskCheck = "exact"
+	CheckContains TaskCheck = "contains"
+	CheckRegex    TaskCheck = "regex"
+	CheckNumber   TaskCheck = "number"
+	CheckChoice   TaskCheck = "choice"
+	CheckJSON     TaskCheck = "json"
+)

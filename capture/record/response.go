@@ -3,6 +3,7 @@ package record
 import (
 	"errors"
 	"hash/fnv"
+	"net/http"
 	"slices"
 )
 
@@ -27,6 +28,10 @@ type Response struct {
 	Finish       string   `json:"finish,omitempty"`
 	Text         string   `json:"text,omitempty"` // content, reasoning and tool calls in order of arrival
 	Error        *Failure `json:"error,omitempty"`
+	// Parts is nil if all of Text is content, and in a capture whose manifest does not say that it has them.
+	Parts *Parts `json:"parts,omitempty"`
+	Draft *Draft `json:"draft,omitempty"` // nil unless the server said that it speculated
+	Trial *Trial `json:"trial,omitempty"` // set in the behaviour view
 
 	Tokens
 	// Aligned counts the leading entries known to be consecutive single tokens.
@@ -42,8 +47,40 @@ type Response struct {
 	Warm bool `json:"warm,omitempty"`
 	// Border is set in the views that move it: so many of stock's tokens went into the prompt, and have no entry.
 	Border int `json:"border,omitempty"`
-	// PromptIDs is the server's tokenisation of the prompt, kept in the followed view at the lowest level.
+	// PromptIDs is the server's tokenisation of the prompt, kept in the followed view at the lowest level,
+	// and for the chat anchors of the behaviour view.
 	PromptIDs Ints[int32] `json:"prompt_ids,omitempty"`
+}
+
+// Parts is an answer as the server's parsers divided it.
+type Parts struct {
+	Content   string     `json:"content,omitempty"`
+	Reasoning string     `json:"reasoning,omitempty"`
+	Calls     []ToolCall `json:"tool_calls,omitempty"`
+	// ReasoningTokens is nil if there is no reasoning, or its tokens could not be counted.
+	ReasoningTokens *int `json:"reasoning_tokens,omitempty"`
+	// VisibleUS is from sending to the first content or tool call; nil if none was streamed.
+	VisibleUS *int64 `json:"visible_us,omitempty"`
+}
+
+// ToolCall is without its id, which is random.
+type ToolCall struct {
+	Name      string `json:"name"`
+	Arguments string `json:"arguments"`
+}
+
+// Draft counts the tokens of speculative decoding.
+type Draft struct {
+	Tokens   int `json:"tokens"`
+	Accepted int `json:"accepted"`
+}
+
+// Divided is the answer by its parts.
+func (r *Response) Divided() Parts {
+	if r.Parts == nil {
+		return Parts{Content: r.Text}
+	}
+	return *r.Parts
 }
 
 // Tokens holds logprob entries as parallel arrays. Entry i has TopCounts[i] alternatives,
@@ -114,6 +151,12 @@ type Failure struct {
 }
 
 func (f *Failure) Error() string { return f.Message }
+
+// Refused reports whether the server turned the request down as one that it does not take. F may be nil.
+func (f *Failure) Refused() bool {
+	return f != nil && (f.Kind == FailureContext || f.Kind == FailureHTTP && (f.Status == http.StatusBadRequest ||
+		f.Status == http.StatusUnprocessableEntity || f.Status == http.StatusNotImplemented))
+}
 
 // FailureKind classifies a failure.
 type FailureKind string

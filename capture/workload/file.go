@@ -114,7 +114,7 @@ func (c *collector) add(line int, fields object) error {
 		return err
 	}
 	c.shareGPT = c.shareGPT || it.conversation
-	if it.conversation && it.Prompt == "" {
+	if it.conversation && it.Prompt == "" && it.Messages == nil {
 		c.unspoken = true
 		return nil
 	}
@@ -176,7 +176,10 @@ func (c *collector) checkCanaries() error {
 
 // question is all of a request that decides its answer's tokens.
 func question(r record.Request) string {
-	return string(encodeRequest(record.Request{Prompt: r.Prompt, PromptIDs: r.PromptIDs, Messages: r.Messages, Sampling: r.Sampling, Extra: r.Extra}))
+	return string(encodeRequest(record.Request{
+		Prompt: r.Prompt, PromptIDs: r.PromptIDs, Messages: r.Messages, Sampling: r.Sampling, Extra: r.Extra,
+		MayEnd: r.MayEnd, Stop: r.Stop,
+	}))
 }
 
 func (c *collector) notes() []string {
@@ -186,12 +189,12 @@ func (c *collector) notes() []string {
 			notes = append(notes, filepath.Base(c.source.File)+": "+fmt.Sprintf(format, args...))
 		}
 	}
-	note(len(c.overridden) > 0, `overrode %s. Requests are greedy and of a fixed length; one is sampled only if it has a "sampling" object.`, listNames(c.overridden))
+	note(len(c.overridden) > 0, `overrode %s. A request is greedy unless it has a "sampling" object.`, listNames(c.overridden))
 	note(len(c.ignored) > 0, `ignored %s. Fields for the server belong in "body" or "extra".`, listNames(c.ignored))
 	note(c.forced, "every request generates %d tokens, in place of the file's max_tokens.", c.source.MaxTokens)
 	note(c.cut, "only the first %d requests of a phase are sent.", c.source.Count)
 	note(c.skippedTitle, "read as a table; the lines above its header were skipped.")
-	note(c.shareGPT, "the first human turn of each conversation is its prompt.")
+	note(c.shareGPT, "each conversation is sent up to its last human turn.")
 	note(c.unspoken, "conversations whose first human turn is missing or empty were skipped.")
 	return notes
 }

@@ -58,11 +58,13 @@ var formats = map[string][]record.Request{
 			ID: "weather", Phase: filePhase, MaxTokens: 64,
 			Messages: []byte(`[{"role":"user","content":"Is it raining in Bergen?"}]`),
 			Extra:    []byte(`{"tools":[{"type":"function","function":{"name":"forecast"}}]}`),
+			MayEnd:   true,
 		},
 		{ID: "story", Phase: filePhase, Prompt: "It began with a wrong number."},
 	},
 	"sharegpt.json": {
-		{ID: "a_0", Phase: filePhase, Prompt: "How do kites stay up?"},
+		{ID: "a_0", Phase: filePhase, Messages: []byte(`[{"role":"user","content":"How do kites stay up?"},` +
+			`{"role":"assistant","content":"The wind pushes on them."},{"role":"user","content":"And with no wind?"}]`)},
 		{ID: "c_3", Phase: filePhase, Prompt: "Name a knot."},
 	},
 }

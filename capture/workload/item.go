@@ -2,6 +2,7 @@ package workload
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -25,11 +26,12 @@ var (
 		return_token_ids return_tokens_as_token_ids return_tokens post_sampling_probs cache_prompt cache_salt id_slot`)
 	// These would make the answer random, or other than one sequence of a fixed length.
 	overriddenFields = strings.Fields(`temperature top_p top_k min_p typical_p seed do_sample presence_penalty
-		frequency_penalty repetition_penalty repeat_penalty mirostat use_beam_search n best_of echo stop stop_token_ids
-		ignore_eos min_tokens`)
+		frequency_penalty repetition_penalty repeat_penalty mirostat use_beam_search n best_of echo stop_token_ids
+		min_tokens`)
 	// Outside a body, other fields are a data set's own columns, but these can only be meant for the server.
 	apiFields = strings.Fields(`tools tool_choice parallel_tool_calls response_format reasoning_effort
-		chat_template_kwargs logit_bias suffix`)
+		chat_template_kwargs logit_bias suffix stop ignore_eos`)
+	poolingRoute = regexp.MustCompile(`/(embeddings?|embed|rerank|reranking|score|pooling|classify)/?"$`)
 )
 
 // An item is one entry of a file: a request, and what was left out of it.
@@ -48,7 +50,15 @@ func parseItem(fields object) (item, error) {
 	}
 	if turns := fields.take("conversations", "conversation"); turns != nil && fields.get("prompt") == nil && fields.get("messages") == nil {
 		it.conversation = true
-		return it, it.setFirstHumanTurn(turns)
+		system, _ := parseText(systemOf(fields)) // what is no text is no system prompt
+		return it, it.setConversation(system, turns)
+	}
+	if route := fields.get("url"); poolingRoute.Match(route) {
+		return it, fmt.Errorf("url: %s is a route for embeddings or reranking, which inferpair does not compare: "+
+			"give requests that generate text", excerpt(route))
+	}
+	if err := it.takeTask(&fields); err != nil {
+		return it, err
 	}
 
 	var body, extra object
@@ -70,11 +80,13 @@ func parseItem(fields object) (item, error) {
 		fields.take("method", "url", "messages")
 		err = it.takePrompt(&body)
 	} else {
+		it.callQuestionPrompt(fields)
 		err = it.takePrompt(&fields)
 	}
 	if err != nil {
 		return it, err
 	}
+	it.takeSystem(&fields)
 	if it.MaxTokens, err = parseCount(limit, 1, maxTokenCount); err != nil {
 		return it, fmt.Errorf("max_tokens: %w", err)
 	}
@@ -89,7 +101,21 @@ func parseItem(fields object) (item, error) {
 	if takeMaxTokens(&extra) != nil || extra.take(promptFields...) != nil || extra.take("messages") != nil {
 		return it, errors.New("extra holds a prompt, messages or max_tokens: move them out of it")
 	}
-	return it, it.setExtra(append(body, extra...))
+	body = append(body, extra...)
+	ignoreEOS, err := it.takeEnding(&body)
+	if err = cmp.Or(err, it.setExtra(body)); err == nil {
+		it.setMayEnd(ignoreEOS)
+	}
+	return it, err
+}
+
+// callQuestionPrompt lets a task's "question" be its prompt, as in GSM8K, unless that is only a part of it.
+func (it *item) callQuestionPrompt(fields object) {
+	others := slices.Concat(promptFields, []string{"messages", "choices", "options", "context", "passage"})
+	hasOther := slices.ContainsFunc(others, func(name string) bool { return fields.get(name) != nil })
+	if question := fields.index("question"); it.Task != nil && question >= 0 && !hasOther {
+		fields[question].name = "prompt"
+	}
 }
 
 func takeMaxTokens(fields *object) []byte {
@@ -120,12 +146,9 @@ func (it *item) takeSchedule(fields *object) (err error) {
 	if it.FromLevel, err = parseCount(fields.take("from_level"), 0, maxRequests); err != nil {
 		return fmt.Errorf("from_level: %w", err)
 	}
-	switch value := fields.take("reuse_cache"); strings.ToLower(strings.Trim(string(value), `"`)) {
-	case "true", "yes", "1":
-		it.ReuseCache = true
-	case "false", "no", "0", "":
-	default:
-		return fmt.Errorf("reuse_cache: want true or false, found %s", excerpt(value))
+	reuse, err := parseSwitch(fields.take("reuse_cache"))
+	if it.ReuseCache = reuse != nil && *reuse; err != nil {
+		return fmt.Errorf("reuse_cache: %w", err)
 	}
 	if it.Sampling, err = parseSampling(fields.take("sampling")); err != nil {
 		return fmt.Errorf("sampling: %w", err)
@@ -150,14 +173,18 @@ func parseSampling(value []byte) (*record.Sampling, error) {
 	decoder.DisallowUnknownFields()
 	switch {
 	case decoder.Decode(&sampling) != nil:
-		return nil, fmt.Errorf("want an object with only the numbers temperature, top_p and seed, found %s", excerpt(value))
+		return nil, fmt.Errorf("want an object with only the numbers temperature, top_p, top_k, min_p and seed, found %s",
+			excerpt(value))
 	case sampling.Temperature <= 0:
 		return nil, errors.New("want a temperature above 0; leave sampling out for a greedy request")
 	case sampling.TopP <= 0 || sampling.TopP > 1:
 		return nil, fmt.Errorf("want a top_p above 0 and up to 1, found %v", sampling.TopP)
+	case sampling.TopK < -1 || sampling.MinP < 0 || sampling.MinP > 1:
+		return nil, errors.New("want a top_k of 0 or more, and a min_p from 0 to 1")
 	case sampling.Seed < 0:
 		return nil, errors.New("want a seed of 0 or more, since servers take a negative one to mean random")
 	}
+	sampling.TopK = max(sampling.TopK, 0) // vLLM writes no limit as -1
 	return &sampling, nil
 }
 
@@ -193,8 +220,6 @@ func changesNothing(name string, value []byte) bool {
 	switch name {
 	case "seed":
 		return true
-	case "ignore_eos":
-		neutral = "true"
 	case "echo", "do_sample", "use_beam_search":
 		neutral = "false"
 	case "top_p", "typical_p", "n", "best_of", "repetition_penalty", "repeat_penalty":

@@ -114,30 +114,3 @@ func (it *item) setMessages(value []byte) error {
 	it.Messages = canonical(encodeArray(messages))
 	return nil
 }
-
-// setFirstHumanTurn takes the prompt from a ShareGPT conversation.
-func (it *item) setFirstHumanTurn(turns []byte) error {
-	if turns[0] != '[' {
-		return fmt.Errorf("conversations: want an array of turns, found %s", excerpt(turns))
-	}
-	for element := range elements(turns) {
-		turn, err := parseObject(element)
-		if err != nil {
-			return fmt.Errorf("conversations: %w", err)
-		}
-		speaker, speakerErr := parseText(turn.take("from", "role"))
-		text, textErr := parseText(turn.take("value", "content"))
-		if speakerErr != nil || textErr != nil || speaker == "" {
-			return fmt.Errorf("conversations: want turns with the texts \"from\" and \"value\", found %s", excerpt(element))
-		}
-		switch strings.ToLower(strings.TrimSpace(speaker)) {
-		case "human", "user":
-			it.Prompt = text
-			return nil
-		case "system", "gpt", "chatgpt", "assistant", "bing", "bard", "model", "tool", "function_call", "observation":
-		default:
-			return fmt.Errorf(`conversations: cannot tell who %.40q is: call the speakers "human", "gpt" and "system"`, speaker)
-		}
-	}
-	return nil
-}

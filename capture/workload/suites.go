@@ -49,6 +49,7 @@ var suites = []struct {
 	{Suite{"code", "24 unfinished programs in a dozen languages"}, written("code", codeText, completion)},
 	{Suite{"chat-sampled", "24 conversations answered by seeded sampling"}, written("chat-sampled", chatText, sampledChat)},
 	{Suite{"thorough", "ragged lengths up to the context limit; cold, warm and shared prefixes; a canary"}, thorough},
+	{Suite{"tasks", "72 questions of arithmetic, copying and retrieval, which are scored"}, tasks},
 }
 
 func findSuite(name string) (builder, error) {
@@ -83,15 +84,14 @@ func completion(entry string, _ int64) record.Request {
 
 // sampledChat reads turns that alternate from the user. There is no system turn, which some templates refuse.
 func sampledChat(entry string, seed int64) record.Request {
-	var messages [][]byte
+	var turns []turn
 	for i, content := range strings.Split(entry, turnSeparator) {
-		role := []string{"user", "assistant"}[i%2]
-		messages = append(messages, object{{"role", quote(role)}, {"content", quote(content)}}.encode())
+		turns = append(turns, turn{[]string{"user", "assistant"}[i%2], content})
 	}
 	// Servers read a negative seed as "random", and llama.cpp keeps only 32 bits.
 	const seedMask = 1<<31 - 1
 	return record.Request{
-		Messages: encodeArray(messages),
+		Messages: encodeTurns(turns...),
 		Sampling: &record.Sampling{Temperature: 0.8, TopP: 0.95, Seed: seed & seedMask},
 	}
 }

@@ -57,6 +57,7 @@ const (
 	batchStream
 	longStream
 	cachedStream
+	tasksStream
 )
 
 // An author writes distinct passages of given token lengths. It keeps its first error and then writes nothing.

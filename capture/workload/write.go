@@ -45,7 +45,18 @@ func encodeRequest(request record.Request) []byte {
 	add(len(request.Messages) > 0, "messages", canonical(request.Messages))
 	add(request.MaxTokens != 0, "max_tokens", []byte(strconv.Itoa(request.MaxTokens)))
 	if s := request.Sampling; s != nil {
-		add(true, "sampling", fmt.Appendf(nil, `{"temperature":%v,"top_p":%v,"seed":%d}`, s.Temperature, s.TopP, s.Seed))
+		add(true, "sampling", encodeSampling(s))
+	}
+	var stop [][]byte
+	for _, text := range request.Stop {
+		stop = append(stop, quote(text))
+	}
+	add(len(stop) > 0, "stop", encodeArray(stop))
+	add(request.MayEnd || len(stop) > 0, "ignore_eos", strconv.AppendBool(nil, !request.MayEnd))
+	if task := request.Task; task != nil {
+		add(true, "expected", quote(task.Expected))
+		add(true, "check", quote(string(task.Check)))
+		add(task.Category != "", "category", quote(task.Category))
 	}
 	add(len(request.Extra) > 0, "extra", canonical(request.Extra))
 	add(request.Stage != 0, "stage", []byte(strconv.Itoa(request.Stage)))
@@ -54,6 +65,17 @@ func encodeRequest(request record.Request) []byte {
 	add(request.Repeats != "", "repeats", quote(request.Repeats))
 	add(request.FromLevel != 0, "from_level", []byte(strconv.Itoa(request.FromLevel)))
 	return line.encode()
+}
+
+func encodeSampling(s *record.Sampling) []byte {
+	out := fmt.Appendf(nil, `{"temperature":%v,"top_p":%v,"seed":%d`, s.Temperature, s.TopP, s.Seed)
+	if s.TopK != 0 {
+		out = fmt.Appendf(out, `,"top_k":%d`, s.TopK)
+	}
+	if s.MinP != 0 {
+		out = fmt.Appendf(out, `,"min_p":%v`, s.MinP)
+	}
+	return append(out, '}')
 }
 
 func encodeIDs(ids []int32) []byte {

@@ -63,7 +63,9 @@ func (a *app) locate(ctx context.Context, cmd *cli.Command) error {
 	if err != nil {
 		return err
 	}
-	if numerics := failure.Verdict.Numerics; numerics != gate.Different {
+	if numerics := failure.Verdict.Numerics; numerics != gate.Different && failure.Verdict.Behaviour == gate.Fail {
+		return fmt.Errorf("%s fails by its behaviour, whose trials are small already; its report shows them", dir)
+	} else if numerics != gate.Different {
 		return fmt.Errorf("the numerics of %s are %s, not different, so there is no failure to locate", dir, numerics)
 	}
 	if err := a.adoptServers(ctx, cmd, settings, failure.Result); err != nil {

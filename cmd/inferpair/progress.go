@@ -50,7 +50,9 @@ func (p *progress) update(state capture.Progress) {
 func (p *progress) describe(state capture.Progress) string {
 	pass := state.Pass
 	line := fmt.Sprintf("%s: concurrency %d, %s run %d", state.Label, pass.Level, pass.View, pass.Run)
-	if pass.Phase != "default" && pass.Phase != "requests" {
+	if pass.View == record.Behaviour {
+		line = fmt.Sprintf("%s: behaviour, part %d", state.Label, pass.Run)
+	} else if pass.Phase != "default" && pass.Phase != "requests" {
 		line += " of " + pass.Phase
 	}
 	line += fmt.Sprintf(", %d/%d requests", state.Done, state.Requests)

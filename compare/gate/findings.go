@@ -29,6 +29,15 @@ func findings(whole subject) []Finding {
 	return exported(diagnosis.Explain(whole.result, charges))
 }
 
+// addFindings leaves out the kinds that the verdict has already.
+func (v *Verdict) addFindings(more []Finding) {
+	for _, finding := range more {
+		if !slices.ContainsFunc(v.Findings, func(other Finding) bool { return other.Kind == finding.Kind }) {
+			v.Findings = append(v.Findings, finding)
+		}
+	}
+}
+
 // Narrowed is what was learnt by sending a failed patch smaller and smaller workloads, as `inferpair locate` does.
 type Narrowed struct {
 	MinConcurrency int  // the lowest that was seen to fail; 0 if it was not searched

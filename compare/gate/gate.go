@@ -21,6 +21,10 @@ func Judge(result *compare.Result, policy Policy) (*Verdict, error) {
 	if err := policy.CheckLevels(slices.Compact(slices.Sorted(slices.Values(levels)))); err != nil {
 		return nil, err
 	}
+	scored := func(cell *compare.Cell) bool { return tasksOf(cell) != nil }
+	if err := policy.CheckTasks(slices.ContainsFunc(result.Cells, scored) || !result.Patched.Complete); err != nil {
+		return nil, err
+	}
 	policy.Tolerance = policy.Tolerance.orDefault()
 	whole := subject{result: result, policy: policy}
 	draft := newDraft(policy)
@@ -33,8 +37,11 @@ func Judge(result *compare.Result, policy Policy) (*Verdict, error) {
 	for _, cell := range result.Cells {
 		draft.addNumerics(whole.at(cell), apply(numericsRules, whole.at(cell)))
 	}
+	if result.Behaviour != nil {
+		draft.addBehaviour(whole)
+	}
 	for _, cell := range result.Cells {
-		for _, ruling := range apply(speedRules, whole.at(cell)) {
+		for _, ruling := range apply(outcomeRules, whole.at(cell)) {
 			draft.addCheck(cell, ruling)
 		}
 	}
@@ -63,6 +70,19 @@ func (d *draft) addCheck(cell *compare.Cell, ruling ruling) {
 	// Checks share a sentence of the verdict only if they say the same, so the text is the topic.
 	d.record(cell, Check{Gate: ruling.topic, Status: ruling.status, Advisory: ruling.advisory, Reason: text},
 		reason{cell: cell, status: ruling.status, topic: text, text: text})
+}
+
+// addBehaviour records a check for each objection to the behaviour stage, or one that passes.
+func (d *draft) addBehaviour(whole subject) {
+	rulings := apply(behaviourRules, whole)
+	if len(rulings) == 0 {
+		rulings = []ruling{{topic: behaviourGate, status: Pass, why: remark("No check of the behaviour stage objects.")}}
+	}
+	d.Behaviour, d.BehaviourChecks = Pass, behaviourResults(whole)
+	for _, ruling := range rulings {
+		d.addCheck(nil, ruling)
+		d.Behaviour = worseStatus(d.Behaviour, ruling.status)
+	}
 }
 
 // addNumerics records the rulings on a cell's numerics as one check, and labels the cell.
@@ -120,6 +140,9 @@ func (d *draft) conclude(whole subject) *Verdict {
 	verdict.NotCovered = notCovered(whole)
 	if verdict.Numerics == Different {
 		verdict.Findings = findings(whole)
+	}
+	if verdict.Behaviour == Fail {
+		verdict.addFindings(exported(behaviourFindings(whole, verdict.Numerics)))
 	}
 	for _, warning := range warnings {
 		verdict.Warnings = append(verdict.Warnings, warning(whole, verdict)...)

@@ -11,6 +11,8 @@ import (
 const (
 	numericsGate   = "numerics"
 	throughputGate = "throughput"
+	behaviourGate  = "behaviour"
+	accuracyGate   = "accuracy"
 )
 
 var (

@@ -15,12 +15,12 @@ import (
 
 // notCovered says what the comparison cannot speak for.
 func notCovered(whole subject) []string {
-	sentences := reachOf(whole).limits()
+	sentences := append(reachOf(whole).limits(), behaviourGaps(whole)...)
 	if phases := whole.result.UnsharedPhases; len(phases) > 0 {
 		sentences = append(sentences, "Not compared, since the captures do not both have them: "+prose.List(phases)+".")
 	}
 	for _, cell := range whole.result.Cells {
-		if !cell.Supplement {
+		if whole.at(cell).needsEvidence() {
 			continue
 		}
 		// Eight long answers are all that a supplement is meant to have, so their number is no gap.
@@ -58,7 +58,7 @@ func reachOf(whole subject) reach {
 			continue
 		}
 		r.sampled, r.unaligned = r.sampled || cell.Comparison.Evidence.Sampled, r.unaligned+main.Unaligned
-		if !cell.Supplement {
+		if whole.at(cell).needsEvidence() {
 			r.fewestPrompts = min(r.fewestPrompts, lookup.Own(&main.Slices[0].All).Units)
 			r.leastCoverage = min(r.leastCoverage, decodeCoverage(cell))
 		}
@@ -90,6 +90,7 @@ func reachOf(whole subject) reach {
 			}
 		}
 	}
+	r.sampled = r.sampled && whole.result.Behaviour == nil // the stage tests the sampler
 	r.thinSlices = slices.DeleteFunc(r.thinSlices, func(name string) bool { return slices.Contains(judged, name) })
 	return r
 }

@@ -1,9 +1,11 @@
 package gate
 
 import (
+	"errors"
 	"fmt"
 	"math"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -17,7 +19,7 @@ type Policy struct {
 	Limits    []Limit
 }
 
-// Limit is a claim about speed, memory or errors that a patch must prove.
+// Limit is a claim about speed, memory, errors or accuracy that a patch must prove.
 type Limit struct {
 	gate   string // the flag's name
 	text   string // its value as given
@@ -38,6 +40,7 @@ const (
 	MaxErrorRate       = "max-error-rate"
 	MaxTTFT            = "max-ttft"
 	MaxTPOT            = "max-tpot"
+	MaxAccuracyDrop    = "max-accuracy-drop"
 )
 
 var percentileLimit = regexp.MustCompile(`^(p50|p90|p95|p99)=(.+)$`)
@@ -56,6 +59,8 @@ func ParseLimit(gate, text string) (Limit, error) {
 	case MaxLatencyIncrease:
 		limit.metric = compare.MetricE2E
 	case MaxVRAMIncrease, MaxErrorRate:
+	case MaxAccuracyDrop:
+		wanted, limit.atLeast = "points of the task score such as 2, or 2@8 for concurrency 8 alone", true
 	case MaxTTFT, MaxTPOT:
 		wanted = "p50, p90, p95 or p99 with a time or an increase, such as p95=200ms or p99=+10%@8"
 		match := percentileLimit.FindStringSubmatch(value)
@@ -80,11 +85,12 @@ func ParseLimit(gate, text string) (Limit, error) {
 		return limit, nil
 	}
 	limit.bound, err = strconv.ParseFloat(strings.TrimSuffix(value, "%"), 64)
-	mayBeNegative := gate != MaxThroughputDrop && gate != MaxErrorRate
+	isDrop := gate == MaxThroughputDrop || gate == MaxAccuracyDrop
+	mayBeNegative := !isDrop && gate != MaxErrorRate
 	if err != nil || math.IsNaN(limit.bound) || math.IsInf(limit.bound, 0) || limit.bound < 0 && !mayBeNegative {
 		return invalid()
 	}
-	if gate == MaxThroughputDrop {
+	if isDrop {
 		limit.bound = 0 - limit.bound
 	}
 	return limit, nil
@@ -104,6 +110,15 @@ func (p Policy) CheckLevels(levels []int) error {
 		if !found {
 			return fmt.Errorf("--%s %s names concurrency %d, and the levels are %v", limit.gate, limit.text, limit.level, levels)
 		}
+	}
+	return nil
+}
+
+// CheckTasks refuses a limit on the task score if there are no tasks: it would gate nothing.
+func (p Policy) CheckTasks(hasTasks bool) error {
+	if !hasTasks && slices.ContainsFunc(p.Limits, func(limit Limit) bool { return limit.gate == MaxAccuracyDrop }) {
+		return errors.New("--max-accuracy-drop needs requests whose answers are known; " +
+			`add --suite tasks, or give each request an "expected" field`)
 	}
 	return nil
 }

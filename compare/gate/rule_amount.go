@@ -57,6 +57,6 @@ func (n fewAlternatives) String() string {
 
 func (n fewUncertain) String() string {
 	return fmt.Sprintf("stock was uncertain at only %s that could be compared, and %d are needed. "+
-		"Raise --max-tokens or add open-ended prompts.", prose.Plural(int(n), "distinct position"),
-		threshold.UncertainPositions)
+		"Raise --max-tokens or add open-ended prompts, as --suite default does.",
+		prose.Plural(int(n), "distinct position"), threshold.UncertainPositions)
 }

@@ -25,7 +25,7 @@ func faultyAnswers(s subject) (rulings []ruling) {
 func weighFault(s subject, fault compare.Fault) Status {
 	// A harmless flip can lead a model into text that the server cannot parse, so one such answer proves nothing.
 	// Nor does a token that was not the best, if stock shows that a penalty is at work.
-	hasOtherCause := fault.Kind == compare.FaultUnparsed ||
+	hasOtherCause := fault.Kind == compare.FaultUnparsed || fault.Kind == compare.FaultMalformed ||
 		fault.Kind == compare.FaultNotGreedy && stockPassesOverBest(s.result)
 	switch {
 	case len(fault.PatchedOnly) == 0, fault.Kind == compare.FaultError && allowsErrors(s, fault.Patched):

@@ -9,6 +9,9 @@ import (
 // limitsMet treats each of the user's limits as a claim to prove.
 func limitsMet(s subject) (rulings []ruling) {
 	for _, limit := range s.policy.limitsAt(s.cell.Level) {
+		if limit.gate == MaxAccuracyDrop {
+			continue // accuracyKept judges it
+		}
 		claim := claim{limit: limit, reading: read(s, limit), status: Inconclusive, unit: unitOf(s.result.Design)}
 		wantsRuns := claim.wantsRuns
 		if claim.interval != nil {

@@ -4,6 +4,7 @@ import (
 	"fmt"
 
 	"github.com/inferpair/inferpair/compare"
+	"github.com/inferpair/inferpair/compare/internal/lookup"
 	"github.com/inferpair/inferpair/compare/internal/threshold"
 )
 
@@ -16,6 +17,12 @@ func provenLoss(s subject) []ruling {
 	}
 	open := ruling{topic: throughputGate, status: Inconclusive, advisory: true, speedOpen: true}
 	change, what := changeOf(s.cell, compare.MetricThroughput)
+	// Where answers end by themselves, a flip can shorten them, which leaves fewer tokens for the same prompts.
+	// A server that is really slower is so by both measures.
+	if requests := lookup.Change(s.cell, compare.MetricRequestRate); change != nil && requests != nil &&
+		s.evidence() != nil && answersShrank(s.cell) && requests.Percent > change.Percent && change.Percent < 0 {
+		change, what = requests, "throughput in requests"
+	}
 	if missing := lacksInterval(s, change, what); missing != nil {
 		open.why, open.wantsRuns = missing, missing.wantsRuns()
 		return []ruling{open}
@@ -29,6 +36,11 @@ func provenLoss(s subject) []ruling {
 		return []ruling{open}
 	}
 	return []ruling{{topic: throughputGate, status: seen.status, why: seen}}
+}
+
+func answersShrank(cell *compare.Cell) bool {
+	stock, patched := cell.Stock.OutputTokens, cell.Patched.OutputTokens
+	return stock != nil && patched != nil && float64(*patched) < (1-threshold.LengthGap)*float64(*stock)
 }
 
 // acceptedLoss is the percentage of throughput that a patch may lose, unless a limit on throughput has stated it.

@@ -30,7 +30,7 @@ func noPositions(s subject) (rulings []ruling) {
 // emptySupplement keeps a label from being given to a phase in which nothing was compared.
 func emptySupplement(s subject) []ruling {
 	compared := s.result.TextOnly || identical(s.cell) || lookup.MainView(s.cell) != nil
-	if !s.cell.Supplement || s.evidence().UsablePairs > 0 && compared {
+	if s.needsEvidence() || s.evidence().UsablePairs > 0 && compared {
 		return nil
 	}
 	return []ruling{{topic: "evidence", status: Inconclusive, why: nothingCompared}}

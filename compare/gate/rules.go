@@ -2,6 +2,7 @@ package gate
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/inferpair/inferpair/compare"
 	"github.com/inferpair/inferpair/compare/internal/lookup"
@@ -16,14 +17,18 @@ var (
 	// numericsRules look at one cell. Their rulings together make its "numerics" check.
 	numericsRules = []rule{
 		noPositions,
-		withEvidence(emptySupplement, faultyAnswers, outsideSupplements(loadNotMet), timedTextDiffers, textDiffers,
+		withEvidence(emptySupplement, faultyAnswers, whereEvidenceIsDue(loadNotMet), timedTextDiffers, textDiffers,
 			logprobsHidden),
 		inEachView(meanKL, heavyAnswer, grossEvents, spikeRate, tokenBand),
-		withEvidence(stretches, race, notExact, outsideSupplements(tooLittleEvidence, fewPositionsScored)),
+		withEvidence(stretches, race, notExact, whereEvidenceIsDue(tooLittleEvidence, fewPositionsScored)),
 	}
 
-	// speedRules look at one cell. Each of their rulings is a check of its own, and they also report what passes.
-	speedRules = []rule{outsideSupplements(provenLoss, limitsMet)}
+	// behaviourRules look at the behaviour stage, if both sides have it. Each of their rulings is a check of its own.
+	behaviourRules = []rule{lapses, samplerWrong}
+
+	// outcomeRules look at one cell's speed and task score. Each of their rulings is a check of its own, and they
+	// also report what passes.
+	outcomeRules = []rule{accuracyKept, outsideSupplements(provenLoss, limitsMet)}
 )
 
 // A rule is a pure function from evidence and policy to rulings. It returns none if it has nothing to say.
@@ -33,7 +38,7 @@ type rule func(subject) []ruling
 type subject struct {
 	result *compare.Result
 	policy Policy
-	cell   *compare.Cell // nil for sideRules
+	cell   *compare.Cell // nil for sideRules and behaviourRules
 	view   *compare.View // set by inEachView
 }
 
@@ -84,7 +89,7 @@ func withEvidence(rules ...rule) rule {
 	}
 }
 
-// outsideSupplements confines rules to the workload's own phases. What a supplement lacks is listed as not covered.
+// outsideSupplements confines rules to the workload's own phases.
 func outsideSupplements(rules ...rule) rule {
 	return func(s subject) []ruling {
 		if s.cell.Supplement {
@@ -92,6 +97,26 @@ func outsideSupplements(rules ...rule) rule {
 		}
 		return apply(rules, s)
 	}
+}
+
+// whereEvidenceIsDue confines rules to the cells that need a set amount of it. What the others lack is listed as
+// not covered.
+func whereEvidenceIsDue(rules ...rule) rule {
+	return func(s subject) []ruling {
+		if !s.needsEvidence() {
+			return nil
+		}
+		return apply(rules, s)
+	}
+}
+
+// needsEvidence is false for a supplement. It is also false for answers that end by themselves, which can be a few
+// tokens long, if a phase of a fixed length gives the evidence at that level.
+func (s subject) needsEvidence() bool {
+	mayEnd := func(cell *compare.Cell) bool { return lookup.Evidence(cell) != nil && lookup.Evidence(cell).MayEnd }
+	return !s.cell.Supplement && (!mayEnd(s.cell) || !slices.ContainsFunc(s.result.Cells, func(other *compare.Cell) bool {
+		return other.Level == s.cell.Level && !other.Supplement && !mayEnd(other)
+	}))
 }
 
 // inEachView applies rules to every view of a cell.

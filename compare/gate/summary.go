@@ -132,7 +132,7 @@ func speedSummary(result *compare.Result, verdict *Verdict) (sentences []string)
 	for _, check := range verdict.Checks {
 		if check.Advisory {
 			undecided = append(undecided, check.Level)
-		} else if check.Gate != numericsGate && check.Gate != throughputGate {
+		} else if !slices.Contains([]string{numericsGate, behaviourGate, throughputGate}, check.Gate) {
 			sentences = append(sentences, check.Reason)
 		}
 	}

@@ -34,6 +34,9 @@ func cellIsWhole(cell *compare.Cell) bool {
 	for _, change := range cell.Comparison.Changes {
 		whole = whole && change != nil && (change.CI95 == nil || change.Corrected(1) != nil)
 	}
+	if tasks := cell.Comparison.Tasks; tasks != nil {
+		whole = whole && tasks.Spread.DF > 0
+	}
 	for _, view := range lookup.Views(cell) {
 		whole = whole && view != nil && viewIsWhole(view)
 	}

@@ -40,6 +40,9 @@ const (
 type Verdict struct {
 	Status   Status   `json:"status"`
 	Numerics Numerics `json:"numerics"` // the worst level's
+	// Behaviour is the outcome of the behaviour stage; empty if the sides do not both have it.
+	Behaviour       Status            `json:"behaviour,omitempty"`
+	BehaviourChecks []BehaviourResult `json:"behaviour_checks,omitempty"`
 	// Reasons are plain sentences, the decisive ones first.
 	// They quote request ids and servers' errors, never prompts or outputs.
 	Reasons []string `json:"reasons"`
@@ -63,7 +66,7 @@ type Verdict struct {
 
 // Check is one gate at one level.
 type Check struct {
-	Gate   string `json:"gate"`            // "numerics", "throughput", or a flag's name
+	Gate   string `json:"gate"`            // "numerics", "behaviour", "accuracy", "throughput", or a flag's name
 	Level  string `json:"level,omitempty"` // Cell.Key; empty for the comparison as a whole
 	Status Status `json:"status"`
 	// Advisory marks an undecided check that does not hold back a pass: the default speed check.

@@ -15,6 +15,7 @@ var warnings = []func(whole subject, verdict *Verdict) []string{
 	stockCrashed,
 	excusedFaults,
 	excusedGross,
+	excusedLapses,
 	unscoredTokens,
 	distantReference,
 	patchedUnsteady,
@@ -151,7 +152,7 @@ func noSignOfPatch(_ subject, verdict *Verdict) []string {
 			return nil
 		}
 	}
-	if verdict.Numerics != Identical && verdict.Numerics != SameText {
+	if verdict.Numerics != Identical && verdict.Numerics != SameText || verdict.Behaviour == Fail {
 		return nil
 	}
 	return []string{"The results are the same and no change in speed was measured, so there is no sign that the " +

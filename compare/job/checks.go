@@ -1,6 +1,7 @@
 package job
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"reflect"
@@ -67,7 +68,8 @@ func identity(target capture.Target) (capture.Target, error) {
 
 // review says what the verdict would otherwise say only after the whole capture.
 func (j Job) review(requests []record.Request, levels []int) error {
-	if err := j.Policy.CheckLevels(levels); err != nil {
+	hasTasks := slices.ContainsFunc(requests, func(request record.Request) bool { return request.Task != nil })
+	if err := cmp.Or(j.Policy.CheckLevels(levels), j.Policy.CheckTasks(hasTasks)); err != nil {
 		return err
 	}
 	// Too little evidence is no error, because results that are identical pass on any amount.
@@ -91,13 +93,19 @@ func (j Job) lackOfEvidence(requests []record.Request) string {
 	}
 	var phases []string
 	longest := map[string]map[int]int{} // by phase and prompt, the most tokens asked for
+	fixed := func(request record.Request) bool { return !request.MayEnd }
+	someFixed := map[string]bool{}
 	for _, request := range source.NewRequests(requests).All {
+		someFixed[request.Phase] = someFixed[request.Phase] || fixed(request.Request)
 		if !slices.Contains(phases, request.Phase) {
 			phases, longest[request.Phase] = append(phases, request.Phase), map[int]int{}
 		}
 		longest[request.Phase][request.PromptIndex] = max(longest[request.Phase][request.PromptIndex], request.MaxTokens)
 	}
 	for _, phase := range phases {
+		if !someFixed[phase] && slices.ContainsFunc(requests, fixed) {
+			continue // another phase gives the evidence
+		}
 		where, tokens := "the workload", 0
 		if len(phases) > 1 {
 			where = fmt.Sprintf("phase %q", phase)

@@ -38,7 +38,7 @@ func New(stockURL, patchedURL, dir string) Job {
 		Plan: capture.Plan{
 			Source: workload.Source{MaxTokens: 128, Seed: 1, Supplements: true}, TopLogprobs: 10, Runs: 4, Warmup: 2,
 			Follow: true, FollowBudget: 16, PromptScoring: true, RoundingProbe: true, ExtraPrompts: 128,
-			Timeout: 10 * time.Minute, StartTimeout: 10 * time.Minute,
+			Behaviour: true, Timeout: 10 * time.Minute, StartTimeout: 10 * time.Minute,
 		},
 	}
 }

@@ -53,6 +53,7 @@ func (v Variant) distributions(rank rank) section {
 		}
 		add("end to end", seconds, side.setting.E2ES)
 		add("first token (prefill)", seconds, side.setting.TTFTS)
+		add("first visible token", seconds, side.setting.VisibleS)
 		add("decode", seconds, side.setting.DecodeS)
 		add("per output token", seconds, side.setting.TPOTS)
 		add("between tokens", seconds, side.setting.ITLS)

@@ -28,6 +28,7 @@ type jsonReport struct {
 	Levels        []jsonLevel                 `json:"levels"`
 	Comparisons   map[string]jsonComparison   `json:"comparisons"`
 	Settings      map[string]*compare.Setting `json:"settings"`
+	Behaviour     *compare.Behaviour          `json:"behaviour,omitempty"`
 	Stock         *compare.Side               `json:"stock"`
 	Patched       *compare.Side               `json:"patched"`
 	Differences   []compare.Difference        `json:"differences"`
@@ -58,7 +59,7 @@ func newJSONReport(subject Variant, options Options) jsonReport {
 		Findings: orEmpty(orZero(subject.Verdict).Findings), Warnings: orEmpty(distinct(subject.warnings())),
 		Levels: []jsonLevel{}, Comparisons: map[string]jsonComparison{}, Settings: map[string]*compare.Setting{},
 		Stock: result.Stock, Patched: result.Patched, Differences: orEmpty(result.Differences), Design: result.Design,
-		TextOnly: result.TextOnly, Redacted: options.Redact, Reproduce: options.Reproduce,
+		Behaviour: result.Behaviour, TextOnly: result.TextOnly, Redacted: options.Redact, Reproduce: options.Reproduce,
 	}
 	for i := range out.Findings {
 		out.Findings[i].RequestIDs = orEmpty(out.Findings[i].RequestIDs)

@@ -163,6 +163,13 @@ var (
 		{"time to first token", compare.MetricTTFT, seconds, true, func(s *compare.Setting) *float64 { return meanOf(s.TTFTS) }},
 		{"time per output token", compare.MetricTPOT, seconds, true, func(s *compare.Setting) *float64 { return meanOf(s.TPOTS) }},
 	}
+	// These apply only to a model that reasons, or to a server that speculates.
+	extras = []comparedMetric{
+		{"time to first visible token", "", seconds, false, func(s *compare.Setting) *float64 { return meanOf(s.VisibleS) }},
+		{"reasoning tokens", "", counted, false, func(s *compare.Setting) *float64 { return asFloat(s.ReasoningTokens) }},
+		{"answer tokens", "", counted, false, func(s *compare.Setting) *float64 { return asFloat(s.AnswerTokens) }},
+		{"drafts accepted", "", fraction, false, func(s *compare.Setting) *float64 { return s.DraftAcceptance }},
+	}
 	energy    = comparedMetric{"energy per token", compare.MetricEnergy, joules, false, func(s *compare.Setting) *float64 { return s.EnergyJPerOutputToken }}
 	resources = []comparedMetric{
 		{"peak VRAM", compare.MetricVRAM, gibibytes, true, func(s *compare.Setting) *float64 { return s.PeakVRAMBytes }},
@@ -184,7 +191,7 @@ func (v Variant) speedMeasures() []measure {
 	measures := []measure{{name: "speed", heading: true, value: func(c *compare.Cell) cell {
 		return toned(speedTones[v.labels(c).Speed], words(v.labels(c).Speed))
 	}}}
-	measures = slices.Concat(measures, compared(throughput), compared(latencies...),
+	measures = slices.Concat(measures, compared(throughput), compared(latencies...), compared(extras...),
 		[]measure{{name: "failed requests", expected: true, value: failedRequests}}, compared(resources...))
 	for _, sensor := range v.sampledSensors() {
 		if sensor.headline {

@@ -25,7 +25,18 @@ func (v Variant) redacted() Variant {
 			redact(&side.setting.PerRequest[i].Error)
 		}
 	}
+	for _, tally := range orZero(v.Result.Behaviour).Checks {
+		for _, off := range [][]compare.Lapse{tally.Stock.Off, tally.Patched.Off} {
+			for i := range off {
+				off[i].Prompt, off[i].Expected, off[i].Got = "", "", redactedText
+			}
+		}
+	}
 	for _, level := range v.Result.Cells {
+		flipped := orZero(orZero(level.Comparison).Tasks).Flipped
+		for i := range flipped {
+			flipped[i].Expected, flipped[i].StockAnswer, flipped[i].PatchedAnswer = redactedText, redactedText, redactedText
+		}
 		evidence := evidenceOf(level)
 		for i := range evidence.Faults {
 			redact(&evidence.Faults[i].Example)

@@ -34,15 +34,17 @@ func (v Variant) document(options Options) document {
 		Sections: slices.Concat([]section{
 			{Title: "Why", Rank: decisive, Items: verdict.Reasons},
 			{Title: "Where it goes wrong", Rank: decisive, Items: v.findings()},
+			v.tasks(),
 			v.overview(),
 			v.levels(),
+			v.lapses(),
 			v.failures(),
 		}, v.crashes(), []section{
 			v.differences(),
 			{Title: "Not covered", Rank: caveat, Items: verdict.NotCovered},
 			{Title: "Scope", Rank: background, Items: slices.Concat(v.scope(), v.notes())},
 			{Title: "Warnings", Rank: caveat, Items: distinct(v.warnings())},
-			v.checks(), v.views(), v.slices(), v.faults(),
+			v.checks(), v.behaviour(), v.flippedTasks(), v.views(), v.slices(), v.faults(),
 			v.distributions(detail), v.sensors(detail), v.counters(detail), v.servers(detail),
 			reproduce(options),
 		}),
@@ -75,7 +77,10 @@ func (v Variant) summary() []string {
 	if !v.Verdict.SpeedEstablished && speed != words(gate.NotJudged) {
 		speed += ". Speed not established"
 	}
-	return []string{"Numerics: " + joinKnown(", ", numerics, v.Verdict.Caveat) + ".", "Throughput: " + speed + "."}
+	return distinct([]string{
+		"Numerics: " + joinKnown(", ", numerics, v.Verdict.Caveat) + ".", v.behaviourSummary(), v.taskSummary(),
+		"Throughput: " + speed + ".",
+	})
 }
 
 // labelled groups the levels by label, as in "faster at concurrency 1 and 3; slower at 8".

@@ -61,6 +61,7 @@ func (v Variant) sweep() section {
 	for _, metric := range latencies {
 		add(metric.name, true, func(s *compare.Setting) string { return typical(seconds, latencyOf(s, metric.key)) })
 	}
+	addMetrics(extras...)
 	for _, nth := range v.milestones() {
 		add("time to token "+nth, false, func(s *compare.Setting) string { return typical(seconds, s.TimeToTokenS[nth]) })
 	}

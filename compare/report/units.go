@@ -105,6 +105,7 @@ type unit struct {
 var (
 	counted      = unit{per: 1}
 	tokens       = unit{symbol: "tokens", per: 1}
+	fraction     = unit{symbol: "%", per: 0.01, digits: 3}
 	milliseconds = unit{symbol: "ms", per: 1e-3, digits: 3}
 	seconds      = unit{symbol: "s", per: 1, digits: 3, small: &milliseconds}
 	tokenRate    = unit{symbol: "tok/s", per: 1, digits: 4}

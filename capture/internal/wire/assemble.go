@@ -27,7 +27,9 @@ type assembler struct {
 	top       int
 	maxTokens int
 	repeats   bool // an event may begin with the entries of the earlier ones
+	whole     bool // the answer is not streamed
 
+	parts    divider
 	text     []byte
 	scratch  []byte
 	ranked   []ranked
@@ -54,7 +56,7 @@ func (a *assembler) add(e *event, at time.Duration) *record.Failure {
 	if len(e.finish) > 0 {
 		a.Finish = finishReason(e.finish, a.client)
 	}
-	if len(e.text) == 0 && len(e.chosen) == 0 && !e.toolCall {
+	if len(e.text) == 0 && len(e.chosen) == 0 && len(e.calls) == 0 {
 		return nil
 	}
 	if limit := a.maxTokens + overshoot; len(a.IDs)+len(e.chosen) > limit || len(a.ArrivalsUS) >= 4*limit ||
@@ -63,6 +65,9 @@ func (a *assembler) add(e *event, at time.Duration) *record.Failure {
 	}
 	if a.ArrivalsUS == nil {
 		a.reserve(len(e.chosen) > 0)
+	}
+	if !a.parts.add(e, a.text, len(a.ArrivalsUS), a.maxTokens+overshoot) {
+		return a.client.failure(record.FailureProtocol, "the server sent more tool calls than tokens")
 	}
 	a.text = append(a.text, e.text...)
 	before, tokens := len(a.IDs), len(e.chosen)
@@ -92,6 +97,12 @@ func (a *assembler) add(e *event, at time.Duration) *record.Failure {
 }
 
 func (a *assembler) takeCounts(e *event) {
+	if e.reasoningTokens > 0 {
+		a.parts.counted = e.reasoningTokens
+	}
+	if e.draft.Tokens > 0 {
+		a.Draft = new(e.draft)
+	}
 	if e.outputTokens != absent {
 		a.usage = e.outputTokens
 	}
@@ -236,7 +247,9 @@ func (a *assembler) settle() *record.Failure {
 }
 
 // dropsSilently reports whether a token can be missing from the stream without a trace.
-func (a *assembler) dropsSilently() bool { return a.client.dialect.dropsInChat && a.api == record.Chat }
+func (a *assembler) dropsSilently() bool {
+	return a.client.dialect.dropsInChat && a.api == record.Chat && !a.whole
+}
 
 // hiddenEnd is 1 if the server has counted an end-of-sequence token that it did not send.
 func (a *assembler) hiddenEnd() int {

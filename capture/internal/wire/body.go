@@ -2,6 +2,7 @@ package wire
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"maps"
@@ -26,6 +27,9 @@ type Call struct {
 	Force []int32
 	// ByIDs asks for tokens to be named by id, on whatever route that takes. The prompt must be ids too.
 	ByIDs bool
+	// Whole asks for the answer at once. EveryToken does so only if a stream would lack some tokens' logprobs.
+	Whole, EveryToken bool
+	Unseeded          bool // the server is to choose a seed
 }
 
 // fields is a JSON object whose values are already encoded, so that users' own pass through unchanged.
@@ -92,7 +96,7 @@ func (f fields) maxTokens() (longest int) {
 	return longest
 }
 
-// Body is the streaming request for a call. Equal calls give equal bytes.
+// Body is the request for a call. Equal calls give equal bytes.
 func (c *Client) Body(call Call) ([]byte, error) {
 	body, err := c.bodyFields(call)
 	if err != nil {
@@ -113,11 +117,11 @@ func (c *Client) bodyFields(call Call) (fields, error) {
 	if request.Sampling != nil {
 		sampling = *request.Sampling
 	}
-	switch sum := sampling.Temperature + sampling.TopP; {
+	switch sum := sampling.Temperature + sampling.TopP + sampling.MinP; {
 	case request.MaxTokens < 1: // to some servers 0 means no limit
 		return nil, fmt.Errorf("request %q asks for %d tokens; ask for at least 1", request.ID, request.MaxTokens)
 	case math.IsNaN(sum) || math.IsInf(sum, 0):
-		return nil, fmt.Errorf("request %q has a temperature or top_p that is not a number", request.ID)
+		return nil, fmt.Errorf("request %q has a sampling setting that is not a number", request.ID)
 	}
 	if own := c.nativeFor(call); own != nil {
 		return c.finishOwnBody(own.request(c, call).set("stream", true), call), nil
@@ -126,17 +130,13 @@ func (c *Client) bodyFields(call Call) (fields, error) {
 	if err != nil {
 		return nil, err
 	}
-	body.merge(streaming)
-	body.merge(noPenalties)
-	body.merge(c.dialect.neutral)
-	body.set("max_tokens", request.MaxTokens).set("temperature", sampling.Temperature).set("top_p", sampling.TopP)
-	if sampling.TopP == 0 {
-		body.set("top_p", 1)
+	if !c.answersWhole(call) {
+		body.merge(streaming)
 	}
-	if sampling.Seed < 0 { // a negative seed is refused or means a random one
-		sampling.Seed &= math.MaxInt32
+	c.setSampling(body.set("max_tokens", request.MaxTokens), sampling, call.Unseeded)
+	if len(request.Stop) > 0 {
+		body.set("stop", request.Stop)
 	}
-	body.set("seed", sampling.Seed)
 	if call.TopLogprobs > 0 && call.API == record.Chat {
 		body.set("logprobs", true).set("top_logprobs", call.TopLogprobs)
 	} else if call.TopLogprobs > 0 {
@@ -156,6 +156,30 @@ func (c *Client) bodyFields(call Call) (fields, error) {
 	}
 	return body, nil
 }
+
+// setSampling names every setting, so that the server's defaults play no part.
+func (c *Client) setSampling(body fields, sampling record.Sampling, unseeded bool) {
+	body.merge(noPenalties)
+	body.merge(c.dialect.neutral)
+	body.set("temperature", sampling.Temperature).set("top_p", cmp.Or(sampling.TopP, 1))
+	if sampling.TopK > 0 {
+		body.set("top_k", sampling.TopK)
+	}
+	if sampling.MinP > 0 {
+		body.set("min_p", sampling.MinP)
+	}
+	switch {
+	case unseeded:
+		body.merge(c.dialect.unseeded)
+	case sampling.Seed < 0: // a negative seed is refused or means a random one
+		body.set("seed", sampling.Seed&math.MaxInt32)
+	default:
+		body.set("seed", sampling.Seed)
+	}
+}
+
+// TakesFilters reports whether the server is known to read top_k and min_p, which OpenAI's API lacks.
+func (c *Client) TakesFilters() bool { return c.dialect.neutral["top_k"] != nil }
 
 // promptFields holds the model and the prompt, in the form that the call's API takes.
 func (c *Client) promptFields(call Call) (fields, error) {

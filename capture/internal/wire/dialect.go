@@ -20,6 +20,8 @@ type dialect struct {
 
 	neutral fields // sampling fields beyond OpenAI's, at values that do nothing
 	adjust  func(*Client, Call, fields)
+	// unseeded asks for a random seed, where to name none would take the server's own fixed one.
+	unseeded fields
 	// cacheField bypasses the prefix cache; empty if nothing does.
 	cacheField string
 	alwaysEnds bool // it has no way to ignore end-of-sequence
@@ -27,7 +29,12 @@ type dialect struct {
 	mergesTokens bool // the tokens within a UTF-8 character share one entry
 	hidesEnd     bool // end-of-sequence may be counted without being sent
 	dropsInChat  bool // a chat token that adds no text gets no event
+	listsWhole   bool // but an answer that is not streamed has the logprobs of those too
+	rawLogprobs  bool // a schema, grammar or penalty acts on the sampler alone
 	cutsPrompts  bool // an overlong prompt is cut, not refused
+
+	// mayPool says that it answers completions even when it was started for embeddings.
+	mayPool bool
 
 	tokenize   func(context.Context, *Client, Call) ([]int32, error)
 	detokenize func(context.Context, *Client, []int32) (string, error)

@@ -21,13 +21,15 @@ type token struct {
 	bytes   []byte // a JSON array, or nil
 }
 
-// span is a range of event.alternatives.
+// span is a range of event.alternatives or of event.text.
 type span struct{ from, to int }
 
 // event is one chunk of a stream, in any dialect. Its slices are reused by the next.
 type event struct {
 	text         []byte // content, reasoning and tool calls
-	toolCall     bool
+	reasoning    span   // within text
+	content      span   // likewise
+	calls        []callPiece
 	chosen       []token
 	tops         []span // per chosen token
 	alternatives []token
@@ -35,7 +37,14 @@ type event struct {
 	failed       bool
 	otherChoice  bool
 
-	promptTokens, outputTokens, cachedTokens int
+	promptTokens, outputTokens, cachedTokens, reasoningTokens int
+	draft                                                     record.Draft
+}
+
+// callPiece is what one event adds to a tool call.
+type callPiece struct {
+	index           int // or absent
+	name, arguments escaped
 }
 
 func (e *event) parse(data []byte) error {
@@ -72,8 +81,8 @@ func (e *event) parseChoice(s *scanner) {
 	for more := s.enter('{'); more; more = s.next('}') {
 		switch string(s.key()) {
 		case "text":
-			e.text = s.text().appendTo(e.text)
-		case "delta":
+			e.content = e.addText(s.text())
+		case "delta", "message":
 			e.parseDelta(s)
 		case "logprobs":
 			e.parseLogprobs(s)
@@ -89,7 +98,7 @@ func (e *event) parseChoice(s *scanner) {
 
 func (e *event) parseDelta(s *scanner) {
 	var content, reasoning escaped
-	var calls []byte
+	earlier := len(e.calls)
 	for more := s.enter('{'); more; more = s.next('}') {
 		switch string(s.key()) {
 		case "content", "refusal":
@@ -102,25 +111,38 @@ func (e *event) parseDelta(s *scanner) {
 			}
 		case "tool_calls":
 			if s.peek() == '{' { // TGI has sent one call without its array
-				calls = e.appendToolCall(calls, s)
+				e.parseToolCall(s)
 				continue
 			}
 			for more := s.enter('['); more; more = s.next(']') {
-				calls = e.appendToolCall(calls, s)
+				e.parseToolCall(s)
 			}
 		default:
 			s.skip()
 		}
 	}
-	e.text = append(content.appendTo(reasoning.appendTo(e.text)), calls...)
+	e.reasoning = e.addText(reasoning)
+	e.content = e.addText(content)
+	for _, call := range e.calls[earlier:] {
+		e.text = call.arguments.appendTo(call.name.appendTo(e.text))
+	}
 }
 
-// appendToolCall keeps the name and arguments. The call's id is random, so it would make equal answers differ.
-func (e *event) appendToolCall(out []byte, s *scanner) []byte {
-	e.toolCall = true
+func (e *event) addText(text escaped) span {
+	from := len(e.text)
+	e.text = text.appendTo(e.text)
+	return span{from, len(e.text)}
+}
+
+// parseToolCall keeps the name and arguments. The call's id is random, so it would make equal answers differ.
+func (e *event) parseToolCall(s *scanner) {
 	var name, arguments escaped
+	index := absent
 	for more := s.enter('{'); more; more = s.next('}') {
-		if string(s.key()) != "function" {
+		if key := string(s.key()); key == "index" {
+			index = s.count()
+			continue
+		} else if key != "function" {
 			s.skip()
 			continue
 		}
@@ -137,7 +159,8 @@ func (e *event) appendToolCall(out []byte, s *scanner) []byte {
 			}
 		}
 	}
-	return arguments.appendTo(name.appendTo(out))
+	e.calls = append(e.calls, callPiece{index, name, arguments})
+	e.checkSize(s)
 }
 
 func (e *event) parseUsage(s *scanner) {
@@ -149,7 +172,9 @@ func (e *event) parseUsage(s *scanner) {
 			e.outputTokens = s.count()
 		case "cached_tokens":
 			e.cachedTokens = s.count()
-		case "prompt_tokens_details":
+		case "reasoning_tokens":
+			e.reasoningTokens = s.count()
+		case "prompt_tokens_details", "completion_tokens_details":
 			e.parseUsage(s)
 		default:
 			s.skip()
@@ -165,6 +190,10 @@ func (e *event) parseTimings(s *scanner) {
 			e.outputTokens = s.count()
 		case key == "cache_n" && e.cachedTokens == absent && s.peek() != '-':
 			e.cachedTokens = s.count()
+		case key == "draft_n":
+			e.draft.Tokens = s.count()
+		case key == "draft_n_accepted":
+			e.draft.Accepted = max(s.count(), 0)
 		default:
 			s.skip()
 		}
@@ -217,7 +246,7 @@ func (e *event) chosenAt(s *scanner, i int) *token {
 }
 
 func (e *event) checkSize(s *scanner) {
-	if len(e.chosen)+len(e.alternatives) > maxEventTokens {
+	if len(e.chosen)+len(e.alternatives)+len(e.calls) > maxEventTokens {
 		s.fail("at most " + strconv.Itoa(maxEventTokens) + " logprobs in an event")
 	}
 }

@@ -15,6 +15,12 @@ func (c *Client) Forceable(text string) bool {
 		utf8.ValidString(text) && !record.IsSpecialToken(text))
 }
 
+// ForcesPastConstraints reports whether an answer that was held to a schema or to tools can be forced without them,
+// and has the same logprobs then.
+func (c *Client) ForcesPastConstraints() bool {
+	return c.server.Supports.ForcedDecoding && c.dialect.rawLogprobs
+}
+
 // probeForcing has the server say the end of a prompt backwards. No model finds that likely, so a server that
 // reports it as likely gives the logprobs from after the forcing, which are of no use.
 func (c *Client) probeForcing(ctx context.Context, prompt []int32) (bool, error) {

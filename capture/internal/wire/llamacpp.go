@@ -26,6 +26,10 @@ var llamaCpp = &dialect{
 	mergesTokens: true,
 	hidesEnd:     true,
 	dropsInChat:  true,
+	listsWhole:   true,
+	rawLogprobs:  true,
+	mayPool:      true,
+	unseeded:     literal(`{"seed":-1}`),
 	tokenize:     tokenizeLlamaCpp,
 	detokenize: func(ctx context.Context, c *Client, ids []int32) (string, error) {
 		var answer struct{ Content string }

@@ -25,7 +25,7 @@ type model struct {
 func (c *Client) Probe(ctx context.Context, topLogprobs int) (record.Server, error) {
 	trial := *c
 	trial.server = record.Server{URL: c.URL(), Settings: map[string]string{}}
-	err := trial.probe(ctx, topLogprobs)
+	err := trial.refusePooling(ctx, trial.probe(ctx, topLogprobs))
 	if err = cmp.Or(ctx.Err(), err); err != nil {
 		return record.Server{}, err
 	}

@@ -58,7 +58,9 @@ func chooseWeightsSGLang(body fields) {
 func generateRequestSGLang(c *Client, call Call) fields {
 	sampling := literal(`{"temperature":0,"top_p":1,"frequency_penalty":0,"presence_penalty":0}`).
 		set("max_new_tokens", call.Request.MaxTokens).set("ignore_eos", call.FixedLength)
-	sampling.merge(c.dialect.neutral)
+	if sampling.merge(c.dialect.neutral); len(call.Request.Stop) > 0 {
+		sampling.set("stop", call.Request.Stop)
+	}
 	return literal(`{"return_logprob":true,"return_text_in_logprobs":true}`).set("input_ids", call.Request.PromptIDs).
 		set("top_logprobs_num", call.TopLogprobs).set("sampling_params", sampling)
 }

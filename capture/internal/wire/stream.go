@@ -15,7 +15,7 @@ import (
 )
 
 // Stream sends a call once and reads its answer. Sent is when its first byte was written.
-// If keepGoing is not nil it is called after each event that added entries; false ends the request without an error.
+// If keepGoing is not nil it is called after each event with a token; false ends the request without an error.
 // If ctx is cancelled the result is to be discarded.
 func (c *Client) Stream(ctx context.Context, call Call, keepGoing func(*record.Response) bool) (r record.Response, sent time.Time) {
 	body, err := c.bodyFields(call)
@@ -26,6 +26,8 @@ func (c *Client) Stream(ctx context.Context, call Call, keepGoing func(*record.R
 	answer, route := c.newAssembler(call, body.maxTokens()), c.Route(call.API)
 	if own := c.nativeFor(call); own != nil {
 		route, answer.repeats = own.route, own.repeats
+	} else {
+		answer.whole = c.answersWhole(call)
 	}
 
 	ctx, cancel := withTimeout(ctx, c.options.Timeout)
@@ -36,7 +38,9 @@ func (c *Client) Stream(ctx context.Context, call Call, keepGoing func(*record.R
 	if failure == nil {
 		defer closeBody(response)
 		var stream io.Reader
-		if stream, failure = c.openStream(call.API, response); failure == nil {
+		if answer.whole {
+			failure = answer.readWhole(ctx, response.Body, len(call.Request.Stop) > 0)
+		} else if stream, failure = c.openStream(call.API, response); failure == nil {
 			failure = answer.read(ctx, stream, watch.arrival, keepGoing)
 		}
 	}
@@ -45,6 +49,7 @@ func (c *Client) Stream(ctx context.Context, call Call, keepGoing func(*record.R
 		elapsed = time.Since(watch.sent())
 	}
 	answer.E2ES, answer.Text, answer.Error = elapsed.Seconds(), string(answer.text), failure
+	answer.Parts = answer.parts.finish(&answer.Response, answer.hiddenEnd())
 	return answer.Response, watch.sent()
 }
 
@@ -80,7 +85,7 @@ func (c *Client) wholeAnswer(api record.API, body []byte) *record.Failure {
 // read consumes a stream. Arrival gives the time at which the latest bytes came.
 func (a *assembler) read(ctx context.Context, stream io.Reader, arrival func() time.Duration, keepGoing func(*record.Response) bool) *record.Failure {
 	c := a.client
-	events := eventReader{source: stream, budget: 2*maxEventBytes + int64(a.maxTokens)*int64(a.top+4)*maxTokenBytes}
+	events := eventReader{source: stream, budget: a.byteBudget()}
 	if a.repeats {
 		events.budget += int64(a.maxTokens) * int64(a.maxTokens) * int64(a.top+1) * scoreBytes / 2
 	}
@@ -91,7 +96,7 @@ func (a *assembler) read(ctx context.Context, stream io.Reader, arrival func() t
 			return a.end()
 		}
 		if len(data) > 0 {
-			entries := len(a.IDs)
+			arrivals := len(a.ArrivalsUS)
 			parseErr := e.parse(data)
 			switch {
 			case e.failed || events.isError:
@@ -106,7 +111,7 @@ func (a *assembler) read(ctx context.Context, stream io.Reader, arrival func() t
 			if failure := a.add(&e, arrival()); failure != nil {
 				return failure
 			}
-			if keepGoing != nil && len(a.IDs) > entries && !keepGoing(&a.Response) {
+			if keepGoing != nil && len(a.ArrivalsUS) > arrivals && !keepGoing(&a.Response) {
 				return nil
 			}
 		}
@@ -122,6 +127,10 @@ func (a *assembler) read(ctx context.Context, stream io.Reader, arrival func() t
 			return a.end()
 		}
 	}
+}
+
+func (a *assembler) byteBudget() int64 {
+	return 2*maxEventBytes + int64(a.maxTokens)*int64(a.top+4)*maxTokenBytes
 }
 
 func ignoreEOF(err error) error {

@@ -52,7 +52,7 @@ func addSaltAndCounts(call Call, body fields) {
 	if call.CacheSalt != "" {
 		body.set("cache_salt", call.CacheSalt)
 	}
-	if call.TopLogprobs == 0 || call.API == record.Chat {
+	if body["stream"] != nil && (call.TopLogprobs == 0 || call.API == record.Chat) {
 		body.merge(runningCounts)
 	}
 }

@@ -117,6 +117,15 @@ func (c *Client) Vocabulary(ctx context.Context) map[int32][]byte {
 	return known
 }
 
+// Spell is the text of some tokens, or empty if the server does not tell.
+func (c *Client) Spell(ctx context.Context, ids []int32) string {
+	if len(ids) == 0 || c.dialect.detokenize == nil {
+		return ""
+	}
+	text, _ := c.dialect.detokenize(ctx, c, ids)
+	return text
+}
+
 func (c *Client) lookUpTokens(ctx context.Context, ids []int32) {
 	ctx, cancel := context.WithTimeout(ctx, maxLookupTime)
 	defer cancel()

@@ -1,6 +1,9 @@
 package behaviour
 
 import (
+	"slices"
+	"strings"
+
 	"github.com/inferpair/inferpair/capture/record"
 	"github.com/inferpair/inferpair/compare/internal/source"
 )
@@ -14,6 +17,7 @@ func inspectAnswer(side *source.Source, log faultLog, request *source.Request, r
 	free := response.View == record.Timed || response.View == record.Untimed
 	if free {
 		checkLength(side, log, request, response)
+		checkRequested(side, log, request, response)
 	}
 	if side.Workload.TopLogprobs == 0 || response.View == record.Timed && !side.Schedule.TimingLogprobs {
 		return true
@@ -29,8 +33,24 @@ func inspectAnswer(side *source.Source, log faultLog, request *source.Request, r
 
 func checkLength(side *source.Source, log faultLog, request *source.Request, response *record.Response) {
 	// Further body fields, such as stop strings, may rightly end an answer even at a fixed length.
-	mustFill := response.Finish == "length" || side.Workload.FixedLength && len(request.Extra) == 0
+	mustFill := response.Finish == "length" ||
+		side.Workload.FixedLength && !request.MayEnd && len(request.Extra)+len(request.Stop) == 0
 	if generated := response.OutputTokens; mustFill && generated != nil && *generated < request.MaxTokens {
 		log.add(Short, request, response, "ended after %d of %d tokens", *generated, request.MaxTokens)
+	}
+}
+
+// checkRequested logs an answer that does not keep to its request's stop strings, schema or tools.
+func checkRequested(side *source.Source, log faultLog, request *source.Request, response *record.Response) {
+	if !side.HasParts {
+		return
+	}
+	content := response.Divided().Content
+	if slices.ContainsFunc(request.Stop, func(stop string) bool { return strings.Contains(content, stop) }) {
+		log.add(StopStrings, request, response, "has a stop string in its text")
+	}
+	// At a fixed length, as an older baseline may have it, an answer goes on after its form is complete.
+	if _, flaw := formFlaw(request.Extra, response); flaw != "" && request.MayEnd {
+		log.add(Malformed, request, response, "%s", flaw)
 	}
 }

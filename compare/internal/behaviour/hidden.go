@@ -56,6 +56,9 @@ func beginsWide(text string) bool {
 // a character lacks that character's entries, and a merged entry stands for up to one token a byte.
 func lacksLogprobs(request *source.Request, response *record.Response) bool {
 	missing := request.Generated(response) - len(response.IDs)
+	if request.EndsAtStop(response) && response.Aligned == len(response.IDs) {
+		return false // those of the stop string
+	}
 	if response.Merged {
 		missing -= len(response.Text) - utf8.RuneCountInString(response.Text)
 	}
@@ -66,6 +69,9 @@ func lacksLogprobs(request *source.Request, response *record.Response) bool {
 // need not be equal tokens.
 func hasGap(request *source.Request, response *record.Response) bool {
 	unaligned := request.Generated(response) - response.Aligned
+	if request.EndsAtStop(response) {
+		unaligned = len(response.IDs) - response.Aligned
+	}
 	return lacksLogprobs(request, response) || !response.Merged && unaligned >= utf8.UTFMax
 }
 
@@ -79,7 +85,7 @@ func (in *Inspection) checkHiddenText(request *source.Request, stock, patched *r
 		// The few tokens that a last, unfinished character takes add no text, so any that do were hidden.
 		goesOn := agreed == len(r.IDs) && !r.Merged && request.Generated(r) > agreed &&
 			!strings.HasPrefix(other.Text, strings.TrimRight(r.Text, "\uFFFD"))
-		if goesOn || agreed >= r.Aligned && hasGap(request, r) {
+		if goesOn && !request.EndsAtStop(r) || agreed >= r.Aligned && hasGap(request, r) {
 			in.faults[side].add(hidden, request, r, "")
 			in.faults[in.patched].add(hiddenText, request, patched, "")
 		}

@@ -14,18 +14,20 @@ type Inspection struct {
 	UsablePairs   int  // of one run, which both sides answered
 	SameTextPairs int  // among those
 	Sampled       bool // some requests are not greedy
-	// TokensAsked and TokensGenerated are sums over the usable pairs, the latter of each pair's longer answer.
+	FixedLength   bool // some requests were not meant to end by themselves
+	// TokensAsked and TokensGenerated are sums over their usable pairs, the latter of each pair's longer answer.
 	TokensAsked, TokensGenerated int
 
 	stock, patched *source.Source
 	faults         map[*source.Source]faultLog
 	untimedTexts   texts
+	attempts       map[attemptKey]attempts
 }
 
 // Inspect begins the inspection of a cell.
 func Inspect(stock, patched *source.Source) *Inspection {
 	return &Inspection{
-		stock: stock, patched: patched, untimedTexts: texts{},
+		stock: stock, patched: patched, untimedTexts: texts{}, attempts: map[attemptKey]attempts{},
 		faults: map[*source.Source]faultLog{stock: {}, patched: {}},
 	}
 }
@@ -41,6 +43,9 @@ func (in *Inspection) EachUsable(side *source.Source, key record.PassKey, visit 
 		}
 	}
 	return side.Scan(key, func(request *source.Request, response *record.Response) error {
+		if response.Error == nil {
+			in.scoreTask(side, request, response)
+		}
 		if !inspectAnswer(side, log, request, response) {
 			return nil
 		}
@@ -69,8 +74,10 @@ func (in *Inspection) SeePair(
 	in.Sampled = in.Sampled || request.Sampling != nil
 	if sameRun {
 		in.UsablePairs++
-		in.TokensAsked += request.MaxTokens
-		in.TokensGenerated += max(request.Generated(stock), request.Generated(patched))
+		if in.FixedLength = in.FixedLength || !request.MayEnd; !request.MayEnd {
+			in.TokensAsked += request.MaxTokens
+			in.TokensGenerated += max(request.Generated(stock), request.Generated(patched))
+		}
 		if stock.Text == patched.Text {
 			in.SameTextPairs++
 		}

@@ -13,6 +13,7 @@ import (
 // It returns false if the response's logprobs cannot be used.
 func checkEntries(side *source.Source, log faultLog, request *source.Request, response *record.Response) bool {
 	chosen := response.View != record.Scored && !response.Forced // tokens that were given may be unlikely
+	constrained := request.MayEnd && record.Constrains(request.Extra)
 	entries := source.Cursor{Tokens: &response.Tokens}
 	for position := range response.IDs {
 		entry := entries.Next()
@@ -28,7 +29,7 @@ func checkEntries(side *source.Source, log faultLog, request *source.Request, re
 			return false
 		}
 		// A merged entry has the choice and the alternatives of its last token, so it can be checked like any other.
-		greedy := chosen && request.Sampling == nil && (position < response.Aligned || response.Merged)
+		greedy := chosen && request.Sampling == nil && !constrained && (position < response.Aligned || response.Merged)
 		if gap := passedOver(entry, side.Vocabulary); gap > 0 && greedy {
 			log.add(NotGreedy, request, response, "chose a token %.2f nats below its best at position %d", gap, position)
 		}

@@ -10,34 +10,47 @@ import (
 	"github.com/inferpair/inferpair/compare/internal/source"
 )
 
-// checkText logs a patched answer that spells the tokens which it shares with stock's answer differently.
+// checkText logs a patched answer that makes something else of the tokens which it shares with stock's answer.
 func (in *Inspection) checkText(request *source.Request, stock, patched *record.Response, agreed int) {
+	log, sameKind := in.faults[in.patched], in.stock.Server.Dialect == in.patched.Server.Dialect
+	switch {
+	case in.stock.HasParts && in.patched.HasParts && agreed > 0 &&
+		otherFieldWithin(in.stock, sameKind, stock, patched, agreed) != "":
+		log.add(OtherField, request, patched, "has stock's tokens in other fields")
+	case spellsOtherwise(in.stock, in.patched, request, stock, patched, agreed):
+		log.add(WrongText, request, patched, "spells the %d tokens that it shares with stock differently", agreed)
+	case sameKind && otherFinish(stock, patched):
+		log.add(FinishReason, request, patched, "has stock's answer with finish reason «%s»", patched.Finish)
+	}
+}
+
+// spellsOtherwise says that two sides' answers have different texts for the tokens that they share.
+func spellsOtherwise(
+	teacher, candidate *source.Source, request *source.Request, stock, patched *record.Response, agreed int,
+) bool {
 	for _, response := range []*record.Response{stock, patched} {
 		if hasGap(request, response) {
 			agreed = min(agreed, response.Aligned)
 		}
 	}
 	if agreed == 0 || stock.Text == patched.Text {
-		return
+		return false
 	}
 	words := make([]string, agreed)
 	for i, id := range stock.IDs[:agreed] {
-		words[i] = in.stock.Vocabulary[id]
+		words[i] = teacher.Vocabulary[id]
 	}
-	plain := in.plainText(words)
+	plain := plainText(teacher.Server.Dialect == candidate.Server.Dialect, words)
 	got, want := plain(patched.Text), plain(stock.Text)
 	same := got == want
 	if !sameTokens(request, stock, patched, agreed) {
 		// What comes after a token can change how its end is shown: white space before a tool call is trimmed, and
 		// a stop string is cut off together with its first tokens.
 		want = plain(strings.TrimRightFunc(spelledBy(words, stock.Text, len(request.Extra) > 0), unicode.IsSpace))
-		mayBeCut := patched.Finish == "stop" && (len(request.Extra) > 0 || in.patched.Server.ExtraBody != "")
+		mayBeCut := patched.Finish == "stop" && (len(request.Extra)+len(request.Stop) > 0 || candidate.Server.ExtraBody != "")
 		same = strings.HasPrefix(got, want) || mayBeCut && strings.HasPrefix(want, got)
 	}
-	if !same {
-		in.faults[in.patched].add(WrongText, request, patched,
-			"spells the %d tokens that it shares with stock differently", agreed)
-	}
+	return !same
 }
 
 // sameTokens says that two answers which agree in so many entries are the same tokens to their ends.
@@ -72,8 +85,8 @@ func spelledBy(words []string, text string, rewritten bool) string {
 
 // plainText returns a function that removes from a text what the two servers may rightly print differently,
 // given the words that it was made of. Two servers of one kind must agree in every byte.
-func (in *Inspection) plainText(words []string) func(string) string {
-	if in.stock.Server.Dialect == in.patched.Server.Dialect {
+func plainText(sameKind bool, words []string) func(string) string {
+	if sameKind {
 		return func(text string) string { return text }
 	}
 	// Engines differ over special tokens, the white space around them, and parts of characters.

@@ -70,6 +70,10 @@ var faultNames = map[compare.FaultKind]struct{ kind, phrase string }{
 	compare.FaultNotGreedy: {"not_greedy", "got a greedy token that was not the best"},
 	compare.FaultText:      {"wrong_text", "got another text for the same tokens"},
 	compare.FaultUnparsed:  {"unparsed_output", "got an answer that the server could not parse"},
+	compare.FaultField:     {"other_field", "got the same tokens in other fields"},
+	compare.FaultFinish:    {"finish_reason", "got another finish reason for the same answer"},
+	compare.FaultStop:      {"stop_strings", "ran past a stop string"},
+	compare.FaultMalformed: {"malformed_output", "got output that does not parse or fit its schema"},
 }
 
 // FaultPhrase says what happened to the prompts that have a fault.

@@ -143,7 +143,9 @@ func grossness(kl, flip float64) (gross float64) {
 // scoreHiddenFlip judges a flip from the one side whose distribution is known. The other side chose part of a
 // character if partial is set, and otherwise chose to end its answer.
 func (s *scorer) scoreHiddenFlip(out *Alignment, at place, shown source.Entry, partial bool) {
-	if out.Request.Sampling != nil || !s.p.load(shown, s.k, s.ambiguous) {
+	// An answer that ends at a stop string or with its grammar does so without choosing end-of-sequence.
+	otherEnd := !partial && (len(out.Request.Stop) > 0 || out.Request.MayEnd && record.Constrains(out.Request.Extra))
+	if otherEnd || out.Request.Sampling != nil || !s.p.load(shown, s.k, s.ambiguous) {
 		return
 	}
 	margin := max(s.p.lead(shown, func(id int32) bool {

@@ -4,12 +4,14 @@ import (
 	"math"
 	"slices"
 
+	"github.com/inferpair/inferpair/capture/record"
 	"github.com/inferpair/inferpair/compare/internal/source"
+	"github.com/inferpair/inferpair/compare/internal/threshold"
 )
 
 const (
 	leastRest    = 1e-7 // the least probability of all unlisted tokens; float32 cannot resolve less
-	leastLogprob = -100 // stands in for -inf, so that sums stay finite
+	leastLogprob = threshold.LeastLogprob
 )
 
 // topList is the part of a distribution that a server showed.
@@ -154,4 +156,21 @@ func observedKL(p, q *topList, fit *ScaleFit) (kl, covered float64) {
 func binaryKL(p, q float64) float64 {
 	pRest, qRest := max(1-p, leastRest), max(1-q, leastRest)
 	return p*math.Log(p/q) + pRest*math.Log(pRest/qRest)
+}
+
+// Apart sums the observed KL of two free answers, up to and including the first token in which they differ.
+func (p *Pair) Apart(a, b *record.Response) (total float64, positions int) {
+	var ours, theirs topList
+	first, second := source.Cursor{Tokens: &a.Tokens}, source.Cursor{Tokens: &b.Tokens}
+	for range min(a.Aligned, b.Aligned) {
+		x, y := first.Next(), second.Next()
+		if ours.load(x, p.scorer.k, p.scorer.ambiguous) && theirs.load(y, p.scorer.k, p.scorer.ambiguous) {
+			kl, _ := observedKL(&ours, &theirs, &ScaleFit{})
+			total, positions = total+kl, positions+1
+		}
+		if x.ID != y.ID {
+			break
+		}
+	}
+	return total, positions
 }

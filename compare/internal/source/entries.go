@@ -45,6 +45,11 @@ func (r *Request) Generated(response *record.Response) int {
 	return len(response.IDs)
 }
 
+// EndsAtStop reports whether a response may have ended at a stop string, whose tokens a server need not show.
+func (r *Request) EndsAtStop(response *record.Response) bool {
+	return len(r.Stop) > 0 && response.Finish == "stop"
+}
+
 // BothEmpty reports whether neither response holds anything. Two empty answers are no evidence.
 func (r *Request) BothEmpty(a, b *record.Response) bool {
 	return r.Generated(a)+r.Generated(b)+len(a.Text)+len(b.Text) == 0

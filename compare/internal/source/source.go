@@ -59,6 +59,28 @@ func (s *Source) Scan(key record.PassKey, visit Visitor) error {
 	})
 }
 
+// ScanTrials calls visit with each response of the behaviour stage.
+func (s *Source) ScanTrials(visit func(*record.Response)) error {
+	for i, pass := range s.Passes {
+		if pass.View != record.Behaviour {
+			continue
+		}
+		err := s.EachResponse(&s.Passes[i], func(response *record.Response) error {
+			if response.Trial == nil {
+				return fmt.Errorf("request %q does not say what it tried", response.Request)
+			} else if s.rekey != nil {
+				s.rekey(response)
+			}
+			visit(response)
+			return nil
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 // ShareTokenKeys makes two sources' tokens comparable when only one of the servers gives ids.
 // Both are then keyed by their tokens' bytes.
 func ShareTokenKeys(a, b *Source) {

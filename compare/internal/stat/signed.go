@@ -26,3 +26,14 @@ func (s Signed) Bounds(tests int) (low, high float64, ok bool) {
 	width := s.SE * (&LogSpread{Looks: s.Looks}).quantile(s.DF, tests)
 	return s.Mean - width, s.Mean + width, true
 }
+
+// PairedShares estimates the mean of paired differences that lie between -1 and 1. As in Bonett and Price's interval,
+// it adds one pair that went each way: few pairs differ, and none at all would otherwise claim certainty.
+func PairedShares(differences []float64) Signed {
+	pairs, sum, squares := float64(len(differences)+2), 0.0, 2.0
+	for _, difference := range differences {
+		sum, squares = sum+difference, squares+difference*difference
+	}
+	mean := sum / pairs
+	return Signed{Mean: mean, SE: math.Sqrt((squares/pairs - mean*mean) / pairs), DF: pairs - 1}
+}

@@ -130,6 +130,32 @@ const (
 	ConstantSpread = 0.05
 )
 
+// LeastLogprob stands in for minus infinity, so that sums stay finite.
+const LeastLogprob = -100
+
+// The behaviour stage.
+const (
+	// Lapses is how many questions must be off to fail a patch, where a flip could explain any one of them.
+	Lapses = 2
+	// Two answers that should be the same are off if their total KL is over so many times what a heavy answer may have.
+	// A mixture of experts does that now and then, so at least this share of a check's questions must be.
+	LapseMargins, LapseShare = 2, 1.0 / 3
+	// UnseededShare is how many of the repeats with one seed must differ. Rounding changes a few of them.
+	UnseededShare = 0.5
+	// SamplerEvidence is the log likelihood ratio from which a sampler is wrong. Each test reaches it by chance at most
+	// once in 8,000 times. SamplersApart is the same for a difference between two sides that are both off.
+	SamplerEvidence, SamplersApart = 9, 12
+	// A sampler's logits may differ from the logprobs of its own answer by the first slack, in nats, and from those of
+	// another request by the second.
+	DrawSlack, UnshownDrawSlack = 0.02, 0.25
+	// StrayDraws is the share of draws that may be of tokens which the filters rule out.
+	StrayDraws = 0.002
+)
+
+// TaskTests divides the error rate of a task score's interval, before a drop fails a patch without a limit. Half of
+// what is left goes to the whole and half to the categories, so a harmless patch fails once in 200 times at most.
+const TaskTests = 10
+
 // Speed.
 const (
 	// ToleratedLossPercent is the loss of throughput that fails a patch, once proven, when no flag says otherwise.

@@ -18,6 +18,8 @@ func (r *Run) peakConcurrency() int {
 		if a.TTFTS != nil {
 			generating = append(generating, span{a.sentS + *a.TTFTS, a.endS})
 			decodes = append(decodes, *a.decodeS)
+		} else if a.Failure == nil {
+			generating = append(generating, span{a.sentS, a.endS}) // it was not streamed
 		}
 	}
 	if decode := stat.Describe(decodes); decode != nil && *decode.P50 >= threshold.MeasurableDecodeS {

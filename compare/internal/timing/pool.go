@@ -1,5 +1,7 @@
 package timing
 
+import "github.com/inferpair/inferpair/capture/record"
+
 // Totals pools what is compared between sides, over the successful answers of some runs.
 type Totals struct {
 	WallS                 float64
@@ -64,6 +66,10 @@ type Details struct {
 	DistinctOutputs              []float64 // per request, the different texts that it got
 	Waves                        []Wave
 	Counters                     map[string]float64
+
+	Reasoned  bool // some answer had reasoning
+	Reasoning TokenCount
+	VisibleS  []float64 // of the answers that got past it
 }
 
 // Detail pools runs.
@@ -79,6 +85,12 @@ func Detail(runs []*Run) Details {
 		for _, a := range run.Answers() {
 			if a.Failure != nil {
 				continue
+			}
+			d.Reasoning.add(a.reasoningTokens)
+			d.Reasoned, d.VisibleS = d.Reasoned || a.reasoned, appendMeasured(d.VisibleS, a.visibleS)
+			if _, counted := run.Pass.Counters[record.CounterDraftTokens]; a.draft != nil && !counted {
+				d.Counters[record.CounterDraftTokens] += float64(a.draft.Tokens)
+				d.Counters[record.CounterDraftAccepted] += float64(a.draft.Accepted)
 			}
 			d.DecodeS, d.DecodeTokensS = appendMeasured(d.DecodeS, a.decodeS), appendMeasured(d.DecodeTokensS, a.DecodeTokensS)
 			if a.OutputTokens != nil {

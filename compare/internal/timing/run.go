@@ -44,6 +44,11 @@ type Answer struct {
 	textHash     uint64
 	sentS, endS  float64  // since the pass began
 	decodeS      *float64 // first token to last
+	draft        *record.Draft
+
+	reasoned        bool
+	reasoningTokens *int     // 0 without reasoning
+	visibleS        *float64 // to the first token that is not reasoning
 }
 
 // NewRun begins a run, which also measures the time to each answer's nth token.
@@ -78,9 +83,18 @@ func (r *Run) measure(a *Answer, response *record.Response) {
 	if a.OutputTokens != nil {
 		r.OutputTokens += *a.OutputTokens
 	}
+	parts := response.Divided()
+	if a.draft, a.reasoned, a.reasoningTokens = response.Draft, parts.Reasoning != "", parts.ReasoningTokens; !a.reasoned {
+		a.reasoningTokens = new(0)
+	}
 	arrivals := response.ArrivalsUS
 	if len(arrivals) == 0 {
 		return
+	}
+	if !a.reasoned {
+		a.visibleS = new(seconds(arrivals[0]))
+	} else if parts.VisibleUS != nil {
+		a.visibleS = new(seconds(*parts.VisibleUS))
 	}
 	a.TTFTS, a.decodeS = new(seconds(arrivals[0])), new(seconds(arrivals[len(arrivals)-1]-arrivals[0]))
 	if a.OutputTokens != nil && *a.OutputTokens > 1 && *a.decodeS > 0 {

@@ -45,7 +45,7 @@ func (s *Settings) Plan(forced bool) (capture.Plan, error) {
 		API: record.API(w.API), TopLogprobs: w.TopLogprobs, Runs: w.Runs, MaxRuns: c.MaxRuns, Starts: c.Starts,
 		Warmup: w.Warmup, Wave: w.Wave, TimeWithoutLogprobs: !w.TimingLogprobs,
 		Follow: follow, FollowBudget: c.FollowBudget, PromptScoring: *cmp.Or(c.PromptScoring, &follow),
-		RoundingProbe: c.RoundingProbe, ExtraPrompts: c.ExtraPrompts,
+		RoundingProbe: c.RoundingProbe, ExtraPrompts: c.ExtraPrompts, Behaviour: c.Behaviour,
 		Timeout: c.Timeout.Duration, StartTimeout: c.StartTimeout.Duration, CoolDownCelsius: s.Telemetry.CoolDown,
 	}
 	if len(w.Concurrency) > 0 {

@@ -69,7 +69,7 @@ func (s *searcher) command(level int) []string {
 	args := slices.Concat([]string{"inferpair", "run"}, s.Args, []string{
 		"--requests", s.path(caseFile), "--concurrency", strconv.Itoa(level), "--runs", strconv.Itoa(s.runs), "--starts", "1",
 		"--warmup", strconv.Itoa(s.warmup), "--api", string(stored.API), "--seed", strconv.FormatInt(stored.Seed, 10),
-		"--prompt-scoring=" + strconv.FormatBool(s.scoring), "--extra-prompts", "0",
+		"--prompt-scoring=" + strconv.FormatBool(s.scoring), "--extra-prompts", "0", "--behaviour=false",
 	})
 	if s.stock.Schedule.Wave {
 		args = append(args, "--wave")

@@ -92,6 +92,7 @@ func (s *searcher) job(requests []record.Request, levels []int) (work job.Job, e
 	plan.Levels, plan.Runs, plan.MaxRuns, plan.Starts, plan.Warmup = levels, s.runs, 0, 1, s.warmup
 	plan.Follow, plan.PromptScoring, plan.CoolDownCelsius = true, s.scoring, 0
 	plan.ExtraPrompts, work.Reference = 0, capture.Target{} // a case must fail by its own requests
+	plan.Behaviour = false
 	return work, writeRequests(plan.Source.File, requests)
 }
 

@@ -1,0 +1,41 @@
+package record
+
+// Behaviour is the view of the stage that asks a server as its users do. Its passes belong to no phase. Run 1 has the
+// greedy trials, one at a time, and run 2 the sampled ones.
+const Behaviour View = "behaviour"
+
+// TrialKind says what a request of the behaviour stage is for.
+type TrialKind string
+
+// The kinds of trial.
+const (
+	// TrialAnchor is greedy and has logprobs. The other kinds are judged by what an anchor shows.
+	TrialAnchor TrialKind = "anchor"
+	// TrialPlain is its anchor again, without logprobs.
+	TrialPlain TrialKind = "plain"
+	// TrialStop is a plain one with stop strings. The first is cut from the anchor's answer.
+	TrialStop TrialKind = "stop"
+	// TrialWarmTurn goes on from the anchor's answer, which is in the cache. TrialColdTurn is the same without it.
+	TrialWarmTurn TrialKind = "warm-turn"
+	TrialColdTurn TrialKind = "cold-turn"
+	// TrialAfterCancel is its anchor again, after a stream was dropped.
+	TrialAfterCancel TrialKind = "after-cancel"
+	// TrialDraw is sampled. One without logprobs has a single token, and an anchor with the same prompt.
+	TrialDraw TrialKind = "draw"
+	// TrialSameSeed is sampled and has no logprobs. Each is sent twice.
+	TrialSameSeed TrialKind = "same-seed"
+)
+
+// Trial is one request of the behaviour stage. Some are made from the server's own answers, so each is stored with
+// its response.
+type Trial struct {
+	Kind     TrialKind `json:"kind"`
+	Of       string    `json:"of,omitempty"` // the id of the trial that it repeats or goes on from
+	Sent     Request   `json:"sent"`
+	API      API       `json:"api"`
+	Logprobs bool      `json:"logprobs,omitempty"`
+	Whole    bool      `json:"whole,omitempty"`    // it is not streamed
+	Unseeded bool      `json:"unseeded,omitempty"` // the server chooses the seed
+	// Dated says that the chat template put the year into the prompt, which may so change from day to day.
+	Dated bool `json:"dated,omitempty"`
+}

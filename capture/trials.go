@@ -1,0 +1,201 @@
+package capture
+
+import (
+	"fmt"
+	"math"
+	"math/rand/v2"
+
+	json "github.com/goccy/go-json"
+
+	"github.com/inferpair/inferpair/capture/record"
+	"github.com/inferpair/inferpair/capture/workload"
+)
+
+// This file has the requests of the behaviour stage. To change them changes the stage's fingerprint, and stored
+// baselines then compare without it.
+
+// trial is a request of the stage before it is fitted to a server.
+type trial struct {
+	record.Trial
+	besideDrop bool // another stream is dropped while it is answered
+	direct     bool // a model that can reason is asked not to, so that a few tokens reach its answer
+}
+
+var (
+	trialOpenings = []string{
+		"The old lighthouse keeper opened the door and",
+		"def parse(line):\n    \"\"\"Split a line into",
+		"Café prices in Zürich: espresso 4 €, crème brûlée 9 €,",
+		"Three reasons to learn to cook:\n\n1.",
+	}
+	trialQuestions = []string{"Describe a harbour at dawn.", "Why do cats purr?", "How can I learn to juggle?"}
+	// After an example, even a small model answers these in a word and ends.
+	shortQuestions = []string{
+		"What colour is snow?", "What is the opposite of hot?", "Which animal barks?", "What comes after Monday?",
+	}
+	trialCities = []string{"Oslo", "Lima", "Accra"}
+	// Models are unsure what follows these, but a few common words hold most of the probability.
+	uncertainContexts = []string{"He looked at", "They went", "Yes, it", "This is"}
+)
+
+const (
+	weatherTool = `"tools":[{"type":"function","function":{"name":"get_weather","description":"Weather in a city",` +
+		`"parameters":{"type":"object","properties":{"city":{"type":"string"}},"required":["city"]}}}]`
+	// No model writes these keys unless it is made to.
+	citySchema = `"response_format":{"type":"json_schema","json_schema":{"name":"city","strict":true,"schema":` +
+		`{"type":"object","properties":{"zone":{"enum":["north","south"]},"wet":{"type":"boolean"}},` +
+		`"required":["zone","wet"],"additionalProperties":false}}}`
+)
+
+// draws lists the sampler's settings, with how many requests take each.
+var draws = []struct {
+	record.Sampling
+	requests           int
+	logprobs, unseeded bool
+}{
+	{record.Sampling{Temperature: 0.7, TopP: 1}, 40, true, false},
+	{record.Sampling{Temperature: 1.4, TopP: 1, TopK: 5}, 32, true, false},
+	{record.Sampling{Temperature: 1, TopP: 0.7}, 32, true, false},
+	{record.Sampling{Temperature: 0.6, TopP: 0.9}, 24, true, false},
+	{record.Sampling{Temperature: 1, TopP: 1, MinP: 0.15}, 16, true, false},
+	{record.Sampling{Temperature: 1, TopP: 1}, 16, true, false},
+	// llama.cpp samples on the GPU only without logprobs, and vLLM takes its fused kernel only without a seed.
+	{record.Sampling{Temperature: 0.4, TopP: 1}, 80, false, true},
+	{record.Sampling{Temperature: 1.5, TopP: 1, TopK: 3}, 48, false, true},
+	{record.Sampling{Temperature: 1, TopP: 0.5}, 48, false, true},
+}
+
+const (
+	drawnTokens = 16
+	seedPairs   = 20
+)
+
+// greedyTrials are sent one at a time, in this order. Those after a cancel repeat anchors of the given route.
+func greedyTrials(api record.API) (trials []trial) {
+	// add appends an anchor and the kinds that follow from it. Whole is meant for the one without logprobs.
+	add := func(anchor trial, kinds ...record.TrialKind) {
+		anchor.Kind, anchor.Logprobs, anchor.Sent.MayEnd = record.TrialAnchor, true, true
+		anchor.Sent.CacheGroup = anchor.Sent.ID
+		whole := anchor.Whole
+		anchor.Whole = false
+		trials = append(trials, anchor)
+		for _, kind := range kinds {
+			next := following(anchor, kind, string(kind))
+			next.Whole = whole && kind == record.TrialPlain
+			trials = append(trials, next)
+		}
+	}
+	everyKind := []record.TrialKind{record.TrialWarmTurn, record.TrialColdTurn, record.TrialPlain, record.TrialStop}
+	repeated := map[record.API][]trial{}
+	for i, opening := range trialOpenings {
+		anchor := trial{Trial: record.Trial{API: record.Completions, Whole: i == 1}}
+		anchor.Sent = record.Request{ID: fmt.Sprint("text-", i+1), Prompt: opening, MaxTokens: 24}
+		add(anchor, everyKind...)
+		repeated[record.Completions] = append(repeated[record.Completions], anchor)
+	}
+	for i, question := range trialQuestions {
+		anchor := chatTrial(fmt.Sprint("chat-", i+1), 32, question)
+		anchor.Whole = i == 1
+		add(anchor, everyKind...)
+		repeated[record.Chat] = append(repeated[record.Chat], anchor)
+	}
+	for i, question := range shortQuestions {
+		// The first two leave a reasoning model room to reach its answer, and cost any other nothing.
+		anchor := chatTrial(fmt.Sprint("short-", i+1), []int{192, 16}[i/2],
+			"Answer in one word. What colour is grass?", "Green.", question)
+		anchor.direct, anchor.Whole = i >= 2, i%2 == 1
+		add(anchor, record.TrialPlain)
+	}
+	for i, city := range trialCities {
+		tool := chatTrial(fmt.Sprint("tool-", i+1), 40, "What is the weather in "+city+"?")
+		tool.Sent.Extra = fmt.Appendf(nil, `{"tool_choice":%q,%s}`, []string{"required", "auto"}[i%2], weatherTool)
+		schema := chatTrial(fmt.Sprint("schema-", i+1), 40, "Describe "+city+" in JSON.")
+		schema.Sent.Extra, tool.direct, schema.direct = []byte("{"+citySchema+"}"), true, true
+		add(tool, record.TrialPlain)
+		add(schema, record.TrialPlain)
+	}
+	for i, anchor := range repeated[api][:3] {
+		// A dropped request can harm those in its batch, or the one that gets its slot.
+		beside := following(anchor, record.TrialAfterCancel, "beside-cancel")
+		beside.besideDrop = true
+		trials = append(trials, beside, following(repeated[api][(i+1)%3], record.TrialAfterCancel, "after-cancel"))
+	}
+	return trials
+}
+
+// following is a trial with an anchor's request, and a cache of its own.
+func following(anchor trial, kind record.TrialKind, suffix string) trial {
+	next := anchor
+	next.Kind, next.Of, next.Whole = kind, anchor.Sent.ID, false
+	next.Logprobs = kind != record.TrialPlain && kind != record.TrialStop
+	next.Sent.ID, next.Sent.CacheGroup, next.Sent.MayEnd = anchor.Sent.ID+"/"+suffix, "", true
+	return next
+}
+
+type chatTurn struct {
+	Role    string `json:"role"`
+	Content string `json:"content"`
+}
+
+// chatTrial has turns that alternate from the user. There is no system turn, which some templates refuse.
+func chatTrial(id string, tokens int, texts ...string) trial {
+	return trial{Trial: record.Trial{
+		API: record.Chat, Sent: record.Request{ID: id, Messages: withTurns(nil, texts...), MaxTokens: tokens},
+	}}
+}
+
+// withTurns goes on with a chat that this file has written.
+func withTurns(messages json.RawMessage, texts ...string) json.RawMessage {
+	var turns []chatTurn
+	_ = json.Unmarshal(messages, &turns) // none at all is an empty chat
+	for _, text := range texts {
+		turns = append(turns, chatTurn{[]string{"user", "assistant"}[len(turns)%2], text})
+	}
+	messages, _ = json.Marshal(turns) // strings cannot fail
+	return messages
+}
+
+// sampledTrials may be sent in any order. Each draw has a seed of its own, so that the draws are independent.
+func sampledTrials(api record.API, seed int64) (trials []trial) {
+	seeds := rand.NewPCG(uint64(seed), 0)
+	contextID := func(i int) string { return fmt.Sprint("context-", i%len(uncertainContexts)+1) }
+	newTrial := func(kind record.TrialKind, id string, i, tokens int, sampling *record.Sampling) trial {
+		if sampling != nil {
+			sampling.Seed = int64(seeds.Uint64() & math.MaxInt32) // llama.cpp keeps only 32 bits
+		}
+		return trial{direct: api == record.Chat, Trial: record.Trial{Kind: kind, API: api, Sent: record.Request{
+			ID: id, Prompt: uncertainContexts[i%len(uncertainContexts)], MaxTokens: tokens, Sampling: sampling, MayEnd: true,
+		}}}
+	}
+	for i := range uncertainContexts {
+		anchor := newTrial(record.TrialAnchor, contextID(i), i, 1, nil)
+		anchor.Logprobs = true
+		trials = append(trials, anchor)
+	}
+	for n, setting := range draws {
+		for i := range setting.requests {
+			draw := newTrial(record.TrialDraw, fmt.Sprintf("draw-%d-%02d", n+1, i+1), i, drawnTokens, new(setting.Sampling))
+			if draw.Logprobs, draw.Unseeded = setting.logprobs, setting.unseeded; !draw.Logprobs {
+				draw.Of, draw.Sent.MaxTokens = contextID(i), 1
+			}
+			trials = append(trials, draw)
+		}
+	}
+	for i := range seedPairs {
+		// Among few tokens, rounding seldom moves a random number from one to the next.
+		sampling := &record.Sampling{Temperature: 1, TopP: 1, TopK: 5}
+		first := newTrial(record.TrialSameSeed, fmt.Sprintf("seed-%02d", i+1), i, 2, sampling)
+		trials = append(trials, first, following(first, record.TrialSameSeed, "again"))
+		trials[len(trials)-1].Logprobs = false
+	}
+	return trials
+}
+
+// trialsFingerprint is the same for all captures whose stages can be compared.
+func trialsFingerprint(seed int64) string {
+	var requests []record.Request
+	for _, one := range append(greedyTrials(record.Completions), sampledTrials(record.Completions, seed)...) {
+		requests = append(requests, one.Sent)
+	}
+	return workload.Fingerprint(requests, record.Workload{Seed: seed})
+}

@@ -1,0 +1,106 @@
+package workload
+
+import (
+	"fmt"
+	"strings"
+)
+
+// A turn is one message of a chat.
+type turn struct{ role, text string }
+
+func encodeTurns(turns ...turn) []byte {
+	var messages [][]byte
+	for _, t := range turns {
+		messages = append(messages, object{{"role", quote(t.role)}, {"content", quote(t.text)}}.encode())
+	}
+	return encodeArray(messages)
+}
+
+// setConversation takes a ShareGPT conversation up to its last human turn. A single such turn stays a plain prompt,
+// which the first release made of every conversation. The request has no prompt if no human speaks.
+func (it *item) setConversation(system string, value []byte) error {
+	turns, err := parseTurns(system, value)
+	for len(turns) > 0 && turns[len(turns)-1].role != "user" {
+		turns = turns[:len(turns)-1]
+	}
+	if len(turns) == 1 {
+		it.Prompt = turns[0].text
+	} else if len(turns) > 1 {
+		it.Messages = encodeTurns(turns...)
+	}
+	return err
+}
+
+// parseTurns gives turns that alternate from the user after any system prompt, since many templates take no other.
+func parseTurns(system string, value []byte) (turns []turn, err error) {
+	if value[0] != '[' {
+		return nil, fmt.Errorf("conversations: want an array of turns, found %s", excerpt(value))
+	}
+	if system != "" {
+		turns = append(turns, turn{"system", system})
+	}
+	begun := false
+	for element := range elements(value) {
+		next, err := parseTurn(element)
+		switch empty := strings.TrimSpace(next.text) == ""; {
+		case err != nil:
+			return nil, fmt.Errorf("conversations: %w", err)
+		case next.role == "user" && empty, begun && (next.role == "tool" || next.role == "system"):
+			return turns, nil // what follows would make no sense without this turn
+		case empty, !begun && (next.role == "assistant" || next.role == "tool"):
+		case len(turns) > 0 && turns[len(turns)-1].role == next.role:
+			turns[len(turns)-1].text += "\n\n" + next.text
+		default:
+			turns, begun = append(turns, next), begun || next.role == "user"
+		}
+	}
+	return turns, nil
+}
+
+func parseTurn(element []byte) (turn, error) {
+	fields, err := parseObject(element)
+	if err != nil {
+		return turn{}, err
+	}
+	speaker, speakerErr := parseText(fields.take("from", "role"))
+	text, textErr := parseText(fields.take("value", "content"))
+	if speakerErr != nil || textErr != nil || speaker == "" {
+		return turn{}, fmt.Errorf(`want turns with the texts "from" and "value", found %s`, excerpt(element))
+	}
+	switch strings.ToLower(strings.TrimSpace(speaker)) {
+	case "human", "user":
+		return turn{"user", text}, nil
+	case "system":
+		return turn{"system", text}, nil
+	case "gpt", "chatgpt", "assistant", "bing", "bard", "model":
+		return turn{"assistant", text}, nil
+	case "tool", "function_call", "observation":
+		return turn{"tool", text}, nil
+	}
+	return turn{}, fmt.Errorf(`cannot tell who %.40q is: call the speakers "human", "gpt" and "system"`, speaker)
+}
+
+// takeSystem puts a system prompt that stands in a field of its own before a text prompt or a chat without one.
+func (it *item) takeSystem(fields *object) {
+	system, err := parseText(systemOf(*fields))
+	switch {
+	case err != nil || system == "" || len(it.PromptIDs) > 0, strings.HasPrefix(string(it.Messages), `[{"role":"system"`):
+		return // it is noted as ignored
+	case it.Prompt != "":
+		it.Messages, it.Prompt = encodeTurns(turn{"user", it.Prompt}), ""
+	}
+	fields.take(systemFields...)
+	first := encodeTurns(turn{"system", system})
+	it.Messages = append(append(first[:len(first)-1], ','), it.Messages[1:]...)
+}
+
+var systemFields = []string{"system", "system_prompt"}
+
+func systemOf(fields object) []byte {
+	for _, name := range systemFields {
+		if value := fields.get(name); value != nil {
+			return value
+		}
+	}
+	return nil
+}

@@ -1,0 +1,101 @@
+package gate
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"github.com/inferpair/inferpair/compare"
+	"github.com/inferpair/inferpair/compare/internal/behaviour"
+	"github.com/inferpair/inferpair/compare/internal/diagnosis"
+	"github.com/inferpair/inferpair/compare/internal/prose"
+	"github.com/inferpair/inferpair/compare/internal/threshold"
+)
+
+// samplerWrong fails a patch whose draws do not follow its own logprobs, in a way in which stock's do.
+func samplerWrong(s subject) []ruling {
+	if wrong := wrongDraws(s); wrong != nil {
+		return []ruling{{topic: behaviourGate, status: Fail, why: wrong}}
+	}
+	return nil
+}
+
+// misdrawn is the strongest evidence against a sampler, with the other settings under which it fails too.
+type misdrawn struct {
+	fit    behaviour.SamplerFit
+	lean   behaviour.Lean
+	others int
+}
+
+func wrongDraws(s subject) (worst *misdrawn) {
+	settings := 0
+	for _, fit := range s.result.Behaviour.Sampler {
+		failing := slices.DeleteFunc(slices.Clone(fit.Leans), func(lean behaviour.Lean) bool {
+			// Some servers scale their logprobs by the temperature, and then both sides seem off by the same.
+			onlyPatched := lean.StockAtSize < 0 && lean.Stock < threshold.SamplerEvidence
+			return lean.Patched < threshold.SamplerEvidence || !onlyPatched && lean.Apart < threshold.SamplersApart
+		})
+		if len(failing) == 0 || !drawsCount(fit) {
+			continue
+		}
+		lean := slices.MaxFunc(failing, func(a, b behaviour.Lean) int { return cmp.Compare(a.Patched, b.Patched) })
+		if fit.Setting != "" {
+			settings++
+		}
+		// One setting says more than all together, which come last.
+		if worst == nil || fit.Setting != "" && lean.Patched > worst.lean.Patched {
+			worst = &misdrawn{fit: fit, lean: lean}
+		}
+	}
+	if worst != nil {
+		worst.others = max(settings-1, 0)
+	}
+	return worst
+}
+
+// drawsCount is false where stock gives all seeds the same numbers, since its draws are then no sample.
+func drawsCount(fit behaviour.SamplerFit) bool {
+	return !slices.ContainsFunc(fit.Leans, func(lean behaviour.Lean) bool {
+		return lean.Kind == behaviour.LeanOtherSeed && lean.Stock >= threshold.SamplerEvidence
+	})
+}
+
+func (m *misdrawn) where() string {
+	if m.fit.Setting == "" {
+		return "over all settings"
+	}
+	return "at " + m.fit.Setting
+}
+
+func (m *misdrawn) String() string {
+	text := fmt.Sprintf("The patched server's sampler does not follow its own logprobs as stock's does: in %s %s, it %s.",
+		prose.Plural(m.fit.PatchedDraws, "draw"), m.where(), diagnosis.LeanPhrase(m.lean))
+	if m.others > 0 {
+		text += " It also fails " + prose.Plural(m.others, "other setting") + "."
+	}
+	return text
+}
+
+func (m *misdrawn) finding() string {
+	return "In the sampler, " + m.where() + "."
+}
+
+// samplerGaps name the settings that could not be held to the logprobs.
+func samplerGaps(stage *compare.Behaviour) []string {
+	if !slices.ContainsFunc(stage.Sampler, drawsCount) {
+		return []string{"the sampler (that takes logprobs, and draws that differ by seed)"}
+	}
+	var off []string
+	for _, fit := range stage.Sampler {
+		if fit.Setting != "" && slices.ContainsFunc(fit.Leans, func(lean behaviour.Lean) bool {
+			return lean.Stock >= threshold.SamplerEvidence
+		}) {
+			off = append(off, fit.Setting)
+		}
+	}
+	if len(off) == 0 {
+		return nil
+	}
+	return []string{fmt.Sprintf("whether the sampler is right under %s, such as %s (stock's draws do not follow its "+
+		"logprobs there, so the patch is only compared with them)", prose.Plural(len(off), "setting"), off[0])}
+}

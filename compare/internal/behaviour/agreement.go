@@ -1,0 +1,208 @@
+package behaviour
+
+import (
+	"slices"
+	"strings"
+	"unicode"
+
+	"github.com/inferpair/inferpair/capture/record"
+	"github.com/inferpair/inferpair/compare/internal/source"
+	"github.com/inferpair/inferpair/compare/internal/threshold"
+)
+
+// This file sets answers of the stage against others that should be the same, but for flips of near-ties.
+
+// checkAgainstOwn compares an answer with the one that the same server gave to the trial which it follows from.
+func (r *stageReading) checkAgainstOwn(side *stageSide, answer *record.Response) {
+	anchor := side.answers[answer.Trial.Of]
+	if anchor == nil {
+		return
+	}
+	switch answer.Trial.Kind {
+	case record.TrialPlain:
+		side.checkPlain(answer, anchor)
+	case record.TrialStop:
+		if len(answer.Trial.Sent.Stop) > 0 {
+			side.checkStop(answer, anchor)
+		}
+	case record.TrialAfterCancel:
+		r.measure(side, AfterCancel, answer, anchor, "the same request before the cancel")
+	case record.TrialWarmTurn:
+		cold := side.answers[anchor.Request+"/"+string(record.TrialColdTurn)]
+		known := answer.CachedTokens != nil && anchor.PromptTokens != nil
+		if cold != nil && (!known || *answer.CachedTokens > *anchor.PromptTokens) {
+			r.UnknownCacheHits = r.UnknownCacheHits || !known && side == r.patched
+			r.measure(side, SecondTurn, answer, cold, "the same turn without the cache")
+		}
+	case record.TrialSameSeed:
+		if side.right(Seed, answer); answer.Text != anchor.Text {
+			side.wrong(Seed, answer, anchor, "differs from the first answer with its seed")
+		}
+	default:
+	}
+}
+
+func (s *stageSide) checkPlain(answer, anchor *record.Response) {
+	if kind := otherField(anchor, answer); kind != "" {
+		s.wrong(kind, answer, anchor, "has in another field what the same request with logprobs has as %s", fieldName(kind))
+		return
+	}
+	unlisted := *anchor
+	unlisted.IDs = nil
+	if otherFinish(&unlisted, answer) {
+		s.wrong(FinishReason, answer, anchor, "has finish reason «%s», and another with logprobs", answer.Finish).
+			Certain = true
+	}
+	if len(anchor.IDs) == 0 && s.Workload.TopLogprobs > 0 {
+		return // this route has no logprobs to tell a near-tie by
+	}
+	if s.right(WithoutLogprobs, answer); s.leaves(anchor, answer) {
+		s.wrong(WithoutLogprobs, answer, anchor, "leaves the answer with logprobs where that had no near-tie")
+	}
+}
+
+// leaves says that an answer parts from an anchor's text where no flip can explain it. Without logprobs, none can.
+func (s *stageSide) leaves(anchor, answer *record.Response) bool {
+	same := 0
+	for same < min(len(anchor.Text), len(answer.Text)) && anchor.Text[same] == answer.Text[same] {
+		same++
+	}
+	// A parser may hold back or trim the end of an answer, in a stream otherwise than in a whole one.
+	parsed := anchor.Parts != nil || record.Constrains(anchor.Trial.Sent.Extra)
+	cutShort := parsed && anchor.Finish == "length" && same == min(len(anchor.Text), len(answer.Text))
+	if cutShort || strings.TrimSpace(anchor.Text) == strings.TrimSpace(answer.Text) {
+		return false
+	}
+	entries, at := source.Cursor{Tokens: &anchor.Tokens}, 0
+	for range anchor.Aligned {
+		entry := entries.Next()
+		word, known := s.Vocabulary[entry.ID]
+		if !known {
+			return false // a part of a character, after which the text cannot be matched to the tokens
+		}
+		if at == 0 && !strings.HasPrefix(anchor.Text, word) {
+			word = strings.TrimLeftFunc(word, unicode.IsSpace)
+		}
+		if !strings.HasPrefix(anchor.Text[at:], word) {
+			word = "" // a control token, or markup that a parser took out
+		}
+		// Another token may spell the same for a while, so the flip can lie before the first byte that differs.
+		if s.hasRival(entry, answer.Text[at:], same-at, at == 0, parsed) {
+			return false
+		}
+		if at += len(word); at > same {
+			return true
+		}
+	}
+	// The anchor's entries end before the texts part. If they were all of its tokens, the answer has gone on.
+	return len(anchor.IDs) == 0 || anchor.Aligned == len(anchor.IDs) && anchor.OutputTokens != nil &&
+		*anchor.OutputTokens == len(anchor.IDs)
+}
+
+// hasRival says that a token in a near-tie with the chosen one could have led to the rest of a text, of which so many
+// bytes are as expected.
+func (s *stageSide) hasRival(entry source.Entry, rest string, expected int, first, parsed bool) bool {
+	partsHere := expected < len(s.Vocabulary[entry.ID]) || expected == 0
+	for i, id := range entry.TopIDs {
+		if id == entry.ID || float64(entry.Logprob-entry.TopLogprobs[i]) > threshold.GrossFlip {
+			continue
+		}
+		word, known := s.Vocabulary[id]
+		if first {
+			word, rest = strings.TrimLeftFunc(word, unicode.IsSpace), strings.TrimLeftFunc(rest, unicode.IsSpace)
+		}
+		unprinted := !known || word == "" || record.IsSpecialToken(word) || parsed
+		if unprinted && partsHere || word != "" && strings.HasPrefix(rest, word) {
+			return true
+		}
+	}
+	// Under a grammar, or in a flat distribution, the rival need not be among those listed.
+	last := len(entry.TopLogprobs) - 1
+	return partsHere && (last < 0 || float64(entry.Logprob-entry.TopLogprobs[last]) <= threshold.GrossFlip)
+}
+
+// checkAgainstStock compares the sides' answers to one trial.
+func (r *stageReading) checkAgainstStock(stock, patched *record.Response) {
+	trial := patched.Trial
+	// The other kinds were made from each side's own answers, and so may be other questions.
+	if trial.Kind != record.TrialAnchor && trial.Kind != record.TrialDraw || trial.API != stock.Trial.API {
+		return
+	}
+	route := map[record.API]string{record.Chat: ChatRoute, record.Completions: CompletionsRoute}[trial.API]
+	if trial.Kind == record.TrialAnchor && !r.samePrompt(route, stock, patched) {
+		return
+	}
+	request, agreed := &source.Request{Request: trial.Sent}, agreedTokens(stock, patched)
+	if agreed > 0 {
+		r.stock.right(WrongText, stock)
+		r.patched.right(WrongText, patched)
+	}
+	switch kind := otherFieldWithin(r.stock.Source, r.sameKind, stock, patched, agreed); {
+	case kind != "":
+		r.patched.wrong(kind, patched, stock, "has in another field what stock has as %s", fieldName(kind)).
+			Certain = agreed > 0
+	case spellsOtherwise(r.stock.Source, r.patched.Source, request, stock, patched, agreed) &&
+		(r.sameKind || trial.Kind == record.TrialAnchor && endsFreely(patched)):
+		r.patched.wrong(WrongText, patched, stock, "spells the tokens that it shares with stock differently").Certain = true
+	}
+	if r.sameKind && otherFinish(stock, patched) {
+		r.patched.wrong(FinishReason, patched, stock, "has stock's answer with finish reason «%s»", patched.Finish).
+			Certain = true
+	}
+	if trial.Kind == record.TrialAnchor {
+		r.checkRoute(route, stock, patched)
+	}
+}
+
+func agreedTokens(a, b *record.Response) (agreed int) {
+	for agreed < min(len(a.IDs), len(b.IDs)) && a.IDs[agreed] == b.IDs[agreed] {
+		agreed++
+	}
+	return agreed
+}
+
+// samePrompt says whether the sides made the same tokens of a prompt. Builds differ in how they lay out tools.
+func (r *stageReading) samePrompt(route string, stock, patched *record.Response) bool {
+	a, b := stock.PromptTokens, patched.PromptTokens
+	hasIDs := len(stock.PromptIDs) > 0 && len(patched.PromptIDs) > 0
+	switch {
+	case (a == nil || b == nil || *a == *b) && (!hasIDs || slices.Equal(stock.PromptIDs, patched.PromptIDs)):
+		return true
+	case !r.sameKind || stock.Trial.Dated || !endsFreely(patched):
+		r.OtherPrompts++
+	default:
+		r.stock.right(route, stock)
+		r.patched.wrong(route, patched, stock, "became another prompt than on stock").Certain = true
+	}
+	return false
+}
+
+func (r *stageReading) checkRoute(route string, stock, patched *record.Response) {
+	for side, answer := range map[*stageSide]*record.Response{r.stock: stock, r.patched: patched} {
+		if flaw := side.flaw(answer); flaw != "" {
+			side.wrong(route, answer, nil, "has %s", flaw).Certain = true
+		}
+	}
+	r.stock.right(route, stock)
+	r.measure(r.patched, route, patched, stock, "stock's answer")
+	if endsFreely(patched) {
+		r.checkHiddenEnd(stock, patched)
+	}
+}
+
+// flaw says what is wrong with a greedy answer's logprobs on their own, or is empty.
+func (s *stageSide) flaw(answer *record.Response) string {
+	if answer.Trial.Logprobs && len(answer.IDs) == 0 && answer.Text != "" && !beginsWide(answer.Text) {
+		return "no logprobs"
+	}
+	entries := source.Cursor{Tokens: &answer.Tokens}
+	for range answer.Aligned {
+		entry := entries.Next()
+		if flaw := invalidity(entry, true); flaw != "" {
+			return flaw
+		} else if endsFreely(answer) && passedOver(entry, s.Vocabulary) > 0 {
+			return "a greedy token that was not the best"
+		}
+	}
+	return ""
+}

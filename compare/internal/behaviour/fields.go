@@ -1,0 +1,157 @@
+package behaviour
+
+import (
+	"bytes"
+	"encoding/json" // its errors tell text that is cut short from text that is wrong
+	"errors"
+	"io"
+	"slices"
+	"strings"
+
+	"github.com/santhosh-tekuri/jsonschema/v6"
+
+	"github.com/inferpair/inferpair/capture/record"
+	"github.com/inferpair/inferpair/compare/internal/source"
+)
+
+// This file checks what a server's parsers and grammars make of an answer.
+
+func fieldName(kind string) string {
+	return map[string]string{ToolCalls: "a tool call", Reasoning: "reasoning"}[kind]
+}
+
+// otherField names the kind of part that one of two answers has, while the other has the same words as content.
+func otherField(a, b *record.Response) string {
+	for _, pair := range [][2]*record.Response{{a, b}, {b, a}} {
+		if kind, _ := lostPart(pair[0], pair[1]); kind != "" {
+			return kind
+		}
+	}
+	return ""
+}
+
+// lostPart gives the kind of part that only the first answer has, and its first words, which the second has as content.
+func lostPart(with, without *record.Response) (kind, words string) {
+	const opening = 16
+	has, lacks := with.Divided(), without.Divided()
+	thought := strings.TrimSpace(has.Reasoning)
+	thought = thought[:min(len(thought), opening)]
+	switch {
+	// A call that is cut short need not parse.
+	case len(has.Calls) > 0 && len(lacks.Calls) == 0 && without.Finish != "length" && with.Finish != "length" &&
+		strings.Contains(lacks.Content, has.Calls[0].Name):
+		return ToolCalls, has.Calls[0].Name
+	case thought != "" && lacks.Reasoning == "" && strings.Contains(lacks.Content, thought):
+		return Reasoning, thought
+	}
+	return "", ""
+}
+
+// otherFieldWithin is the kind of part that two answers put in different fields, though it lies within the tokens that
+// they share. Without logprobs, equal words must do.
+func otherFieldWithin(teacher *source.Source, sameKind bool, stock, patched *record.Response, agreed int) string {
+	a, b := stock.Divided(), patched.Divided()
+	if agreed > 0 && agreed == len(stock.IDs) && agreed == len(patched.IDs) && stock.Aligned == agreed {
+		switch {
+		case (len(a.Calls) > 0) != (len(b.Calls) > 0) && stock.Finish != "length",
+			sameKind && !slices.Equal(a.Calls, b.Calls):
+			return ToolCalls
+		case (a.Reasoning != "") != (b.Reasoning != ""), sameKind && a.Reasoning != b.Reasoning:
+			return Reasoning
+		}
+	}
+	var shared strings.Builder
+	for _, id := range stock.IDs[:agreed] {
+		shared.WriteString(teacher.Vocabulary[id])
+	}
+	for _, pair := range [][2]*record.Response{{stock, patched}, {patched, stock}} {
+		kind, words := lostPart(pair[0], pair[1])
+		if kind != "" && (len(stock.IDs) == 0 || strings.Contains(shared.String(), words)) {
+			return kind
+		}
+	}
+	return ""
+}
+
+// checkForm counts the answers that have a part, and those that do not keep to the form that was asked for.
+func (s *stageSide) checkForm(answer *record.Response) {
+	parts := answer.Divided()
+	if parts.Reasoning != "" && answer.Trial.Kind != record.TrialDraw {
+		s.right(Reasoning, answer)
+	}
+	switch kind, flaw := formFlaw(answer.Trial.Sent.Extra, answer); {
+	case flaw != "":
+		s.wrong(kind, answer, nil, "%s", flaw)
+	case kind != "":
+		s.right(kind, answer)
+	}
+}
+
+// formFlaw checks an answer's tool calls, or else its content against the schema in a request's further fields.
+// The kind is empty if there is nothing to check.
+func formFlaw(extra []byte, answer *record.Response) (kind, flaw string) {
+	parts, cut := answer.Divided(), answer.Finish == "length"
+	for _, call := range parts.Calls {
+		if !cut && call.Arguments != "" && !json.Valid([]byte(call.Arguments)) {
+			return ToolCalls, "has a tool call whose arguments are not JSON"
+		}
+	}
+	if len(parts.Calls) > 0 {
+		return ToolCalls, ""
+	}
+	schema := schemaOf(extra)
+	if schema == nil || cut && strings.TrimSpace(parts.Content) == "" {
+		return "", ""
+	}
+	value, err := jsonschema.UnmarshalJSON(strings.NewReader(parts.Content))
+	switch {
+	case cut && errors.Is(err, io.ErrUnexpectedEOF):
+		return "", ""
+	case err != nil:
+		return Schema, "is not JSON"
+	case schema.Validate(value) != nil:
+		return Schema, "does not fit its schema"
+	}
+	return Schema, ""
+}
+
+// schemaOf is nil unless a request asks for JSON. A schema that cannot be compiled allows any.
+func schemaOf(extra []byte) *jsonschema.Schema {
+	type holder struct {
+		Schema json.RawMessage `json:"schema"`
+	}
+	var fields struct {
+		Format struct {
+			Type string `json:"type"`
+			holder
+			Named holder `json:"json_schema"`
+		} `json:"response_format"`
+		Own        json.RawMessage `json:"json_schema"` // llama.cpp's
+		Guided     json.RawMessage `json:"guided_json"` // vLLM's, earlier and now
+		Structured struct {
+			JSON json.RawMessage `json:"json"`
+		} `json:"structured_outputs"`
+	}
+	if !record.Constrains(extra) || json.Unmarshal(extra, &fields) != nil {
+		return nil
+	}
+	written := []json.RawMessage{
+		fields.Format.Named.Schema, fields.Format.Schema, fields.Own, fields.Guided, fields.Structured.JSON,
+	}
+	written = slices.DeleteFunc(written, func(schema json.RawMessage) bool { return len(schema) == 0 })
+	if len(written) == 0 && !strings.HasPrefix(fields.Format.Type, "json") {
+		return nil
+	}
+	for _, text := range append(written, []byte("true")) {
+		const name = "urn:request"
+		compiler := jsonschema.NewCompiler()
+		compiler.UseLoader(jsonschema.SchemeURLLoader{}) // a capture may come from anyone, so no reference is followed
+		document, err := jsonschema.UnmarshalJSON(bytes.NewReader(text))
+		if err == nil && compiler.AddResource(name, document) == nil {
+			if schema, err := compiler.Compile(name); err == nil {
+				return schema
+			}
+		}
+	}
+	return nil
+}

@@ -1,0 +1,188 @@
+package behaviour
+
+import (
+	"cmp"
+	"maps"
+	"math"
+	"slices"
+
+	"gonum.org/v1/gonum/floats"
+)
+
+// A right sampler may spend its random numbers in any way, so its tokens cannot be compared with stock's. Each side's
+// draws are instead set against its own logprobs. For each way in which a sampler can be wrong, the likelihood ratio
+// of that against a right sampler is averaged over a range of sizes. Under a right sampler, such an average exceeds
+// any x with a chance of at most 1/x, however the draws depend on the text before them.
+
+// The ways in which a sampler can be wrong.
+const (
+	LeanTemperature = "temperature"
+	LeanOther       = "other_tokens" // those that the filters drop, or that are too unlikely to be listed
+	LeanBest        = "best_token"
+	LeanLast        = "last_token" // of those that are kept
+	LeanID          = "token_id"   // as when a sum over the vocabulary is cut short
+	LeanStreak      = "streak"     // as when one random number serves a whole answer
+	LeanOtherSeed   = "other_seed" // as when all requests share one seed
+)
+
+// SamplerFit is what the draws under one setting show. All settings together have an empty Setting.
+type SamplerFit struct {
+	Setting      string `json:"setting"`
+	StockDraws   int    `json:"stock_draws"`
+	PatchedDraws int    `json:"patched_draws"`
+	Leans        []Lean `json:"leans,omitempty"` // only those that some side's draws favour
+}
+
+// Lean is the evidence for one way of being wrong, as log likelihood ratios against a right sampler.
+type Lean struct {
+	Kind    string  `json:"kind"`
+	Stock   float64 `json:"stock_evidence"`
+	Patched float64 `json:"patched_evidence"`
+	// Size fits the patched draws best. It is the log of a factor on the temperature, or on the odds of the tokens.
+	Size float64 `json:"size"`
+	// StockAtSize is the evidence that stock's draws have that very size too.
+	StockAtSize float64 `json:"stock_evidence_at_size"`
+	// Apart is the evidence that the sides have different sizes, against one and the same.
+	Apart float64 `json:"evidence_apart"`
+}
+
+type leanTest struct {
+	kind  string
+	sizes []float64
+	// logRatio is of one draw, under a sampler that is wrong by that size.
+	logRatio func(d *draw, size float64) float64
+}
+
+var (
+	temperatureSizes = bothWays(.03, .06, .09, .12, .16, .2, .25, .3, .36, .43, .51, .6, .7, .92, 1.2, 1.6, 2.5, 5)
+	oddsSizes        = bothWays(.1, .2, .35, .5, .75, 1, 1.5, 2, 3, 5)
+
+	leanTests = []leanTest{
+		{LeanOther, oddsSizes, otherTokens},
+		{LeanTemperature, temperatureSizes, func(d *draw, size float64) float64 {
+			return d.tilted(func(i int) float64 { return (math.Exp(-size) - 1) * d.power * d.logprobs[i] })
+		}},
+		{LeanBest, oddsSizes, favouring(func(_ *draw, i int) float64 { return indicator(i == 0) })},
+		{LeanLast, oddsSizes, favouring(func(d *draw, i int) float64 { return indicator(i == len(d.ids)-1) })},
+		{LeanID, oddsSizes, favouring(func(d *draw, i int) float64 { return float64(cmp.Compare(d.ids[i], d.ids[0])) })},
+		{LeanStreak, oddsSizes, favouring(func(d *draw, i int) float64 { return d.afterBest * indicator(i == 0) })},
+		{LeanOtherSeed, oddsSizes, favouring(func(d *draw, i int) float64 { return indicator(i == d.otherSeed) })},
+	}
+)
+
+func bothWays(sizes ...float64) []float64 {
+	for _, size := range slices.Clone(sizes) {
+		sizes = append(sizes, -size)
+	}
+	return sizes
+}
+
+func indicator(holds bool) float64 {
+	if holds {
+		return 1
+	}
+	return 0
+}
+
+// favouring makes a test in which each token's odds are raised by the size times its share.
+func favouring(share func(d *draw, i int) float64) func(*draw, float64) float64 {
+	return func(d *draw, size float64) float64 {
+		return d.tilted(func(i int) float64 { return size * share(d, i) })
+	}
+}
+
+// tilted is the log ratio of a draw's chance among the kept tokens, when each logit is shifted, to its right chance.
+func (d *draw) tilted(shift func(i int) float64) float64 {
+	if d.chosen < 0 || len(d.ids) < 2 {
+		return 0
+	}
+	right, wrong, base := 0.0, 0.0, shift(0)
+	for i, weight := range d.weights {
+		if right += weight; shift(i) != base {
+			weight *= math.Exp(shift(i) - base)
+		}
+		wrong += weight
+	}
+	return shift(d.chosen) - base - math.Log(wrong/right)
+}
+
+// otherTokens takes whichever bound on their chance makes the test a cautious one.
+func otherTokens(d *draw, size float64) float64 {
+	chance := d.mostOther
+	if size < 0 {
+		chance = d.leastOther
+	}
+	// Where the right sampler is free to draw them always or never, nothing is learnt.
+	if chance <= 0 || chance >= 1 {
+		return 0
+	}
+	return size*indicator(d.chosen < 0) - math.Log1p(chance*math.Expm1(size))
+}
+
+func fitSamplers(stock, patched *stageSide) []SamplerFit {
+	return fitDraws(stock.drawsBySetting(), patched.drawsBySetting())
+}
+
+// fitDraws tests each setting that both sides were sent, and then all of those together.
+func fitDraws(stock, patched map[string][]draw) []SamplerFit {
+	fits, pooled := []SamplerFit{}, [2]likelihoods{}
+	all := SamplerFit{}
+	for _, setting := range slices.Sorted(maps.Keys(stock)) {
+		if len(patched[setting]) == 0 {
+			continue
+		}
+		ours, theirs := likelihoodsOf(stock[setting]), likelihoodsOf(patched[setting])
+		fit := SamplerFit{setting, len(stock[setting]), len(patched[setting]), leans(ours, theirs)}
+		all.StockDraws, all.PatchedDraws = all.StockDraws+fit.StockDraws, all.PatchedDraws+fit.PatchedDraws
+		fits, pooled = append(fits, fit), [2]likelihoods{pooled[0].plus(ours), pooled[1].plus(theirs)}
+	}
+	if len(fits) == 0 {
+		return fits
+	}
+	all.Leans = leans(pooled[0], pooled[1])
+	return append(fits, all)
+}
+
+// likelihoods has the log likelihood ratio of some draws, by test and size.
+type likelihoods [][]float64
+
+func likelihoodsOf(draws []draw) (all likelihoods) {
+	for _, test := range leanTests {
+		bySize := make([]float64, len(test.sizes))
+		for i, size := range test.sizes {
+			for j := range draws {
+				bySize[i] += test.logRatio(&draws[j], size)
+			}
+		}
+		all = append(all, bySize)
+	}
+	return all
+}
+
+func (l likelihoods) plus(other likelihoods) likelihoods {
+	total := make(likelihoods, len(other))
+	for i := range other {
+		if total[i] = slices.Clone(other[i]); l != nil {
+			floats.Add(total[i], l[i])
+		}
+	}
+	return total
+}
+
+func leans(stock, patched likelihoods) (leans []Lean) {
+	together := stock.plus(patched)
+	for i, test := range leanTests {
+		average := func(bySize []float64) float64 { return floats.LogSumExp(bySize) - math.Log(float64(len(bySize))) }
+		highest := func(bySize []float64) float64 { return max(floats.Max(bySize), 0) } // a size of 0 has ratio 1
+		best := floats.MaxIdx(patched[i])
+		lean := Lean{
+			Kind: test.kind, Stock: average(stock[i]), Patched: average(patched[i]),
+			Size: test.sizes[best], StockAtSize: stock[i][best],
+			Apart: highest(stock[i]) + highest(patched[i]) - highest(together[i]),
+		}
+		if max(lean.Stock, lean.Patched) > 1 {
+			leans = append(leans, lean)
+		}
+	}
+	return leans
+}

@@ -1,0 +1,231 @@
+package behaviour
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/inferpair/inferpair/capture/record"
+	"github.com/inferpair/inferpair/compare/internal/source"
+	"github.com/inferpair/inferpair/compare/internal/threshold"
+)
+
+// The checks of the behaviour stage, beside Error and WrongText. Each is also the kind of its finding.
+const (
+	RunsPastEnd      = "runs_past_end"
+	StopsEarly       = "stops_early"
+	StopStrings      = "stop_strings"
+	FinishReason     = "finish_reason"
+	ToolCalls        = "tool_calls"
+	Reasoning        = "reasoning"
+	Schema           = "json_schema"
+	Seed             = "seed"
+	WithoutLogprobs  = "without_logprobs"
+	ChatRoute        = "chat_route"
+	CompletionsRoute = "completions_route"
+	SecondTurn       = "second_turn"
+	AfterCancel      = "after_cancel"
+)
+
+// stageChecks is the order in which they are reported.
+var stageChecks = []string{
+	Error, RunsPastEnd, StopsEarly, StopStrings, ToolCalls, Reasoning, Schema, FinishReason, WrongText, Seed,
+	ChatRoute, CompletionsRoute, WithoutLogprobs, SecondTurn, AfterCancel,
+}
+
+// Tally is what one check of the stage saw on each side.
+type Tally struct {
+	Kind    string `json:"kind"`
+	Stock   Trials `json:"stock"`
+	Patched Trials `json:"patched"`
+}
+
+// Trials counts the questions that a check could be applied to, and lists those whose answers were off.
+type Trials struct {
+	Count int     `json:"trials"`
+	Off   []Lapse `json:"off,omitempty"`
+}
+
+// Lapse is one answer that was not what it should have been.
+type Lapse struct {
+	Request string `json:"request_id"`
+	Account string `json:"account"` // follows the request's id in a sentence, and quotes no prompt or answer
+	// Certain says that no flip of a near-tie could have caused it.
+	Certain bool `json:"certain,omitempty"`
+	// KL is set where two answers' logprobs were compared, and is their sum over so many positions. Whether that is
+	// a lapse depends on the margin.
+	KL        *float64 `json:"kl,omitempty"`
+	Positions int      `json:"positions,omitempty"`
+
+	Prompt   string `json:"prompt,omitempty"`
+	Expected string `json:"expected,omitempty"` // empty if there is no other answer to set beside it
+	Got      string `json:"got,omitempty"`
+}
+
+// Stage holds what the behaviour stage showed.
+type Stage struct {
+	Checks  []Tally      `json:"checks"`
+	Sampler []SamplerFit `json:"sampler"`
+	// OtherPrompts counts the chats that the sides' templates rendered differently for a reason that is no fault,
+	// such as the date. Their answers are not compared between the sides.
+	OtherPrompts int `json:"other_prompts,omitempty"`
+	// UnknownCacheHits says that the patched server did not tell whether second turns came from its cache.
+	UnknownCacheHits bool `json:"unknown_cache_hits,omitempty"`
+}
+
+// Distance sums the KL of two free answers as far as they share a context.
+type Distance func(a, b *record.Response) (total float64, positions int)
+
+// stageSide is one side's answers to the stage, and what the checks have made of them.
+type stageSide struct {
+	*source.Source
+	answers map[string]*record.Response
+	// seen is by check and question. A nil value is an answer that was right.
+	seen map[string]map[string]*Lapse
+}
+
+type stageReading struct {
+	Stage
+	stock, patched *stageSide
+	distance       Distance
+	sameKind       bool // of server; different engines may rightly differ in what they refuse and how they word it
+}
+
+// CompareStages is nil unless both captures have the same stage.
+func CompareStages(stock, patched *source.Source, distance Distance) (*Stage, error) {
+	if stock.Behaviour == "" || stock.Behaviour != patched.Behaviour {
+		return nil, nil
+	}
+	r := &stageReading{distance: distance, sameKind: stock.Server.Dialect == patched.Server.Dialect}
+	var stockErr, patchedErr error
+	r.stock, stockErr = readStage(stock)
+	r.patched, patchedErr = readStage(patched)
+	if err := cmp.Or(stockErr, patchedErr); err != nil || len(r.stock.answers) == 0 || len(r.patched.answers) == 0 {
+		return nil, err
+	}
+	r.checkErrors()
+	ends := endTokens(r.stock, r.patched)
+	for _, side := range []*stageSide{r.stock, r.patched} {
+		for _, answer := range side.inOrder() {
+			side.checkEnding(answer, ends)
+			side.checkForm(answer)
+			r.checkAgainstOwn(side, answer)
+		}
+	}
+	for _, answer := range r.patched.inOrder() {
+		if stocks := r.stock.answers[answer.Request]; stocks != nil {
+			r.checkAgainstStock(stocks, answer)
+		}
+	}
+	r.checkEverEnds()
+	for _, kind := range stageChecks {
+		r.Checks = append(r.Checks, Tally{kind, r.stock.trials(kind), r.patched.trials(kind)})
+	}
+	r.Sampler = fitSamplers(r.stock, r.patched)
+	return &r.Stage, nil
+}
+
+func readStage(capture *source.Source) (*stageSide, error) {
+	side := &stageSide{Source: capture, answers: map[string]*record.Response{}, seen: map[string]map[string]*Lapse{}}
+	return side, capture.ScanTrials(func(response *record.Response) { side.answers[response.Request] = response })
+}
+
+func (s *stageSide) inOrder() (answers []*record.Response) {
+	for _, id := range slices.Sorted(maps.Keys(s.answers)) {
+		answers = append(answers, s.answers[id])
+	}
+	return answers
+}
+
+// checkErrors counts the failed trials, and leaves the sides with those that were answered.
+func (r *stageReading) checkErrors() {
+	for _, answer := range r.patched.inOrder() {
+		stocks := r.stock.answers[answer.Request]
+		if stocks == nil || stocks.Error.Refused() {
+			continue
+		}
+		for side, answer := range map[*stageSide]*record.Response{r.stock: stocks, r.patched: answer} {
+			switch failure := answer.Error; {
+			case failure == nil:
+				side.right(Error, answer)
+			case failure.CausedByOutput() && answer.Trial.Sent.Sampling != nil, // any draw may be an invalid byte
+				failure.Refused() && (!r.sameKind || failure.Kind == record.FailureContext):
+			default:
+				side.wrong(Error, answer, nil, "failed with «%s»", failure.Message).Certain = !failure.CausedByOutput()
+			}
+		}
+	}
+	for _, side := range []*stageSide{r.stock, r.patched} {
+		maps.DeleteFunc(side.answers, func(_ string, answer *record.Response) bool { return answer.Error != nil })
+	}
+}
+
+// question names what an answer counts as. One flip would show in all trials of a prompt, so they count once.
+func question(kind string, answer *record.Response) string {
+	if kind == AfterCancel || kind == Error || answer.Trial.Kind == record.TrialDraw {
+		return answer.Request
+	}
+	return cmp.Or(answer.Trial.Of, answer.Request)
+}
+
+// right records that a check applied to an answer. A lapse of the same question stands.
+func (s *stageSide) right(kind string, answer *record.Response) {
+	if s.seen[kind] == nil {
+		s.seen[kind] = map[string]*Lapse{}
+	}
+	if _, seen := s.seen[kind][question(kind, answer)]; !seen {
+		s.seen[kind][question(kind, answer)] = nil
+	}
+}
+
+// wrong records a lapse, which the caller may go on to fill in. Like, unless nil, is the answer that was expected.
+func (s *stageSide) wrong(kind string, answer, like *record.Response, format string, args ...any) *Lapse {
+	s.right(kind, answer)
+	sent := answer.Trial.Sent
+	lapse := &Lapse{
+		Request: answer.Request, Account: fmt.Sprintf(format, args...),
+		Prompt: sent.Prompt + string(sent.Messages), Got: excerpt(answer.Text),
+	}
+	if like != nil {
+		lapse.Expected = excerpt(like.Text)
+	}
+	if earlier := s.seen[kind][question(kind, answer)]; earlier == nil || !earlier.Certain && earlier.KL != nil {
+		s.seen[kind][question(kind, answer)] = lapse
+	}
+	return lapse
+}
+
+// measure records how far an answer's logprobs are from those of one that should be the same.
+func (r *stageReading) measure(side *stageSide, kind string, answer, like *record.Response, from string) {
+	total, positions := r.distance(like, answer)
+	switch {
+	case positions == 0 && answer.Text != like.Text && side.Workload.TopLogprobs == 0:
+		side.wrong(kind, answer, like, "has another text than %s", from)
+	case positions == 0 && side.Workload.TopLogprobs > 0:
+	case total < threshold.NoiseFloor:
+		side.right(kind, answer)
+	default:
+		lapse := side.wrong(kind, answer, like, "is %.2g nats from %s", total, from)
+		lapse.KL, lapse.Positions = &total, positions
+	}
+}
+
+func (s *stageSide) trials(kind string) Trials {
+	trials := Trials{Count: len(s.seen[kind])}
+	for _, id := range slices.Sorted(maps.Keys(s.seen[kind])) {
+		if lapse := s.seen[kind][id]; lapse != nil {
+			trials.Off = append(trials.Off, *lapse)
+		}
+	}
+	return trials
+}
+
+// excerpt is as much of an answer as a report shows.
+func excerpt(text string) string {
+	const most = 300
+	if letters := []rune(text); len(letters) > most {
+		return string(letters[:most/2]) + " … " + string(letters[len(letters)-most/2:])
+	}
+	return text
+}
