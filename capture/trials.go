@@ -107,7 +107,8 @@ func greedyTrials(api record.API) (trials []trial) {
 		add(anchor, record.TrialPlain)
 	}
 	for i, city := range trialCities {
-		tool := chatTrial(fmt.Sprint("tool-", i+1), 40, "What is the weather in "+city+"?")
+		tool := chatTrial(fmt.Sprint("tool-", i+1), 56,
+			"Call the weather function for "+city+". Reply with the tool call only.")
 		tool.Sent.Extra = fmt.Appendf(nil, `{"tool_choice":%q,%s}`, []string{"required", "auto"}[i%2], weatherTool)
 		schema := chatTrial(fmt.Sprint("schema-", i+1), 40, "Describe "+city+" in JSON.")
 		schema.Sent.Extra, tool.direct, schema.direct = []byte("{"+citySchema+"}"), true, true

@@ -15,6 +15,7 @@ build_kernels() {
 	done
 	mkdir -p "$kernels_dir"
 	once "$kernels_dir/source.done" copy_kernel_source "${1:-$kernels_package}"
+	grep -q TEMPERATURE_FACTOR "$kernels_dir/source/common/sampling.cpp" || add_sampler_hook "$kernels_dir/source/common"
 	mkdir -p "$kernels_dir/source/ggml/src/ggml-cpu/bench"
 	cp -p "$repo_root"/scripts/kernels/*.{h,cpp} "$kernels_dir/source/ggml/src/ggml-cpu/bench/"
 	say "Building llama.cpp in $kernels_dir; the first time takes minutes"
@@ -61,6 +62,13 @@ add_kernel_hooks() {
 		'kernel_change_begin(cgraph, params.nth);'
 	insert_at "$1/ggml-cpu.c" 'const int n_fused = ggml_cpu_try_fuse_ops(' 'if (kernel_change_before(node)) continue;'
 	insert_at "$1/ggml-cpu.c" 'if (state->ith == 0 && cplan->abort_callback &&' 'kernel_change_after(node);'
+}
+
+# add_sampler_hook FOLDER lets $TEMPERATURE_FACTOR put an error into the temperature of every sampled request.
+add_sampler_hook() {
+	insert_at "$1/sampling.cpp" 'llama_sampler_init_temp_ext' \
+		'if (params.temp > 0 && getenv("TEMPERATURE_FACTOR")) samplers.push_back(
+			llama_sampler_init_temp(atof(getenv("TEMPERATURE_FACTOR"))));'
 }
 
 # insert_at FILE TEXT LINES puts LINES before the first line of FILE that holds TEXT.

@@ -43,7 +43,8 @@ func (r *stageReading) checkAgainstOwn(side *stageSide, answer *record.Response)
 }
 
 func (s *stageSide) checkPlain(answer, anchor *record.Response) {
-	if kind := otherField(anchor, answer); kind != "" {
+	// A server may take reasoning that has not ended for content, unless it streams it.
+	if kind := otherField(anchor, answer); kind != "" && (!answer.Trial.Whole || answer.Finish != "length") {
 		s.wrong(kind, answer, anchor, "has in another field what the same request with logprobs has as %s", fieldName(kind))
 		return
 	}
@@ -137,10 +138,10 @@ func (r *stageReading) checkAgainstStock(stock, patched *record.Response) {
 		r.stock.right(WrongText, stock)
 		r.patched.right(WrongText, patched)
 	}
-	switch kind := otherFieldWithin(r.stock.Source, r.sameKind, stock, patched, agreed); {
+	switch kind, certain := otherFieldWithin(r.stock.Source, r.sameKind, stock, patched, agreed); {
 	case kind != "":
 		r.patched.wrong(kind, patched, stock, "has in another field what stock has as %s", fieldName(kind)).
-			Certain = agreed > 0
+			Certain = certain
 	case spellsOtherwise(r.stock.Source, r.patched.Source, request, stock, patched, agreed) &&
 		(r.sameKind || trial.Kind == record.TrialAnchor && endsFreely(patched)):
 		r.patched.wrong(WrongText, patched, stock, "spells the tokens that it shares with stock differently").Certain = true

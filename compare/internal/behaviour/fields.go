@@ -39,7 +39,7 @@ func lostPart(with, without *record.Response) (kind, words string) {
 	switch {
 	// A call that is cut short need not parse.
 	case len(has.Calls) > 0 && len(lacks.Calls) == 0 && without.Finish != "length" && with.Finish != "length" &&
-		strings.Contains(lacks.Content, has.Calls[0].Name):
+		strings.Count(lacks.Content, has.Calls[0].Name) > strings.Count(has.Content, has.Calls[0].Name):
 		return ToolCalls, has.Calls[0].Name
 	case thought != "" && lacks.Reasoning == "" && strings.Contains(lacks.Content, thought):
 		return Reasoning, thought
@@ -48,16 +48,22 @@ func lostPart(with, without *record.Response) (kind, words string) {
 }
 
 // otherFieldWithin is the kind of part that two answers put in different fields, though it lies within the tokens that
-// they share. Without logprobs, equal words must do.
-func otherFieldWithin(teacher *source.Source, sameKind bool, stock, patched *record.Response, agreed int) string {
+// they share. Without logprobs, equal words must do. That is not certain, and nor is a call whose end differs, since
+// a flip there may have kept it from parsing.
+func otherFieldWithin(
+	teacher *source.Source, sameKind bool, stock, patched *record.Response, agreed int,
+) (kind string, certain bool) {
+	if stock.Parts == nil && patched.Parts == nil {
+		return "", false
+	}
 	a, b := stock.Divided(), patched.Divided()
 	if agreed > 0 && agreed == len(stock.IDs) && agreed == len(patched.IDs) && stock.Aligned == agreed {
 		switch {
 		case (len(a.Calls) > 0) != (len(b.Calls) > 0) && stock.Finish != "length",
 			sameKind && !slices.Equal(a.Calls, b.Calls):
-			return ToolCalls
+			return ToolCalls, true
 		case (a.Reasoning != "") != (b.Reasoning != ""), sameKind && a.Reasoning != b.Reasoning:
-			return Reasoning
+			return Reasoning, true
 		}
 	}
 	var shared strings.Builder
@@ -67,10 +73,10 @@ func otherFieldWithin(teacher *source.Source, sameKind bool, stock, patched *rec
 	for _, pair := range [][2]*record.Response{{stock, patched}, {patched, stock}} {
 		kind, words := lostPart(pair[0], pair[1])
 		if kind != "" && (len(stock.IDs) == 0 || strings.Contains(shared.String(), words)) {
-			return kind
+			return kind, kind == Reasoning && agreed > 0 && sameKind && stock.Finish == patched.Finish
 		}
 	}
-	return ""
+	return "", false
 }
 
 // checkForm counts the answers that have a part, and those that do not keep to the form that was asked for.

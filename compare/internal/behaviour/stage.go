@@ -81,8 +81,8 @@ type Distance func(a, b *record.Response) (total float64, positions int)
 type stageSide struct {
 	*source.Source
 	answers map[string]*record.Response
-	// seen is by check and question. A nil value is an answer that was right.
-	seen map[string]map[string]*Lapse
+	// seen has the lapses by check and question. A question whose answers were right has none.
+	seen map[string]map[string][]*Lapse
 }
 
 type stageReading struct {
@@ -127,7 +127,7 @@ func CompareStages(stock, patched *source.Source, distance Distance) (*Stage, er
 }
 
 func readStage(capture *source.Source) (*stageSide, error) {
-	side := &stageSide{Source: capture, answers: map[string]*record.Response{}, seen: map[string]map[string]*Lapse{}}
+	side := &stageSide{Source: capture, answers: map[string]*record.Response{}, seen: map[string]map[string][]*Lapse{}}
 	return side, capture.ScanTrials(func(response *record.Response) { side.answers[response.Request] = response })
 }
 
@@ -172,7 +172,7 @@ func question(kind string, answer *record.Response) string {
 // right records that a check applied to an answer. A lapse of the same question stands.
 func (s *stageSide) right(kind string, answer *record.Response) {
 	if s.seen[kind] == nil {
-		s.seen[kind] = map[string]*Lapse{}
+		s.seen[kind] = map[string][]*Lapse{}
 	}
 	if _, seen := s.seen[kind][question(kind, answer)]; !seen {
 		s.seen[kind][question(kind, answer)] = nil
@@ -190,9 +190,7 @@ func (s *stageSide) wrong(kind string, answer, like *record.Response, format str
 	if like != nil {
 		lapse.Expected = excerpt(like.Text)
 	}
-	if earlier := s.seen[kind][question(kind, answer)]; earlier == nil || !earlier.Certain && earlier.KL != nil {
-		s.seen[kind][question(kind, answer)] = lapse
-	}
+	s.seen[kind][question(kind, answer)] = append(s.seen[kind][question(kind, answer)], lapse)
 	return lapse
 }
 
@@ -214,8 +212,10 @@ func (r *stageReading) measure(side *stageSide, kind string, answer, like *recor
 func (s *stageSide) trials(kind string) Trials {
 	trials := Trials{Count: len(s.seen[kind])}
 	for _, id := range slices.Sorted(maps.Keys(s.seen[kind])) {
-		if lapse := s.seen[kind][id]; lapse != nil {
-			trials.Off = append(trials.Off, *lapse)
+		if lapses := s.seen[kind][id]; len(lapses) > 0 {
+			weight := func(lapse *Lapse) float64 { return 2*indicator(lapse.Certain) + indicator(lapse.KL == nil) }
+			worst := slices.MaxFunc(lapses, func(a, b *Lapse) int { return cmp.Compare(weight(a), weight(b)) })
+			trials.Off = append(trials.Off, *worst)
 		}
 	}
 	return trials

@@ -13,9 +13,8 @@ import (
 // checkText logs a patched answer that makes something else of the tokens which it shares with stock's answer.
 func (in *Inspection) checkText(request *source.Request, stock, patched *record.Response, agreed int) {
 	log, sameKind := in.faults[in.patched], in.stock.Server.Dialect == in.patched.Server.Dialect
-	switch {
-	case in.stock.HasParts && in.patched.HasParts && agreed > 0 &&
-		otherFieldWithin(in.stock, sameKind, stock, patched, agreed) != "":
+	switch _, moved := otherFieldWithin(in.stock, sameKind, stock, patched, agreed); {
+	case moved && in.stock.HasParts && in.patched.HasParts:
 		log.add(OtherField, request, patched, "has stock's tokens in other fields")
 	case spellsOtherwise(in.stock, in.patched, request, stock, patched, agreed):
 		log.add(WrongText, request, patched, "spells the %d tokens that it shares with stock differently", agreed)
