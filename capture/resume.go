@@ -166,6 +166,9 @@ func (s *side) checkWorkload(now settled) error {
 		changed.compare(fmt.Sprintf("--max-tokens of request %q", request.ID), stored[i].MaxTokens, request.MaxTokens)
 		changed.add(len(changed) == 0 && !sameRequest(stored[i], request), "request %q differs", stored[i].ID)
 	}
+	changed.add(len(changed) > 0 && !s.writer.HasParts && s.session.plan.Source.File != "",
+		"(the release that began it dropped a file's stop strings, answers and later turns; "+
+			"capture --baseline sends its requests as they were)")
 	return s.refuse("workload", changed)
 }
 

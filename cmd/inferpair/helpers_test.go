@@ -36,11 +36,16 @@ func TestMain(m *testing.M) {
 	os.Exit(m.Run())
 }
 
+// noStage spares a test the behaviour stage, which takes longer than a small workload.
+const noStage = "--behaviour=false"
+
 // small is a workload that takes a moment. Its speed is the machine's whim, so no loss fails it.
 var (
-	smallWorkload = []string{"--prompt-tokens", "24", "--count", "4", "--max-tokens", "4", "--concurrency", "1,2", "--runs", "2"}
-	anySpeed      = []string{"--max-throughput-drop", "100"}
-	small         = slices.Concat(smallWorkload, anySpeed)
+	smallWorkload = []string{
+		"--prompt-tokens", "24", "--count", "4", "--max-tokens", "4", "--concurrency", "1,2", "--runs", "2", noStage,
+	}
+	anySpeed = []string{"--max-throughput-drop", "100"}
+	small    = slices.Concat(smallWorkload, anySpeed)
 )
 
 // with joins words and lists of words.
@@ -176,6 +181,7 @@ type storedReport struct {
 		Numerics      gate.Numerics
 		RoundingNoise *float64 `json:"rounding_noise"`
 		Reference     *compare.Reference
+		Tasks         *compare.Tasks
 		Evidence      struct {
 			AddedPrompts int `json:"added_prompts"`
 			Views        []struct {

@@ -181,7 +181,7 @@ func TestResumeAcceptsWhatTheFirstReleaseStored(t *testing.T) {
 	args := with("capture", "--url", address, "--side", "stock", "--out", dir, "--resume", "--starts", "1",
 		"--suite", "thorough", "--max-context", "128", "--max-tokens", "2", "--concurrency", "2", "--runs", "2",
 		"--top-logprobs", "99")
-	invoke(t, exitPass, args, "--cmd", "PGPASSWORD=planted-new EOS_TOKEN=end "+serve, asInTheRelease)
+	invoke(t, exitPass, args, "--cmd", "PGPASSWORD=planted-new EOS_TOKEN=end "+serve, asInTheRelease, noStage)
 	dropLastPass(t, dir)
 	// It stored no role, missed some credentials, and took some settings for credentials.
 	alter(t, dir, func(m *record.Manifest) {
@@ -196,8 +196,8 @@ func TestResumeAcceptsWhatTheFirstReleaseStored(t *testing.T) {
 	for range 2 { // the second time, its one planned start has become two
 		invoke(t, exitPass, args, "--cmd", "PGPASSWORD=planted-new EOS_TOKEN=end "+serve)
 	}
-	// It gains the two passes of the rounding probe, but none of the suite's newer phases.
-	if capture := opened(t, dir); !capture.Complete || len(capture.Passes) != 4 {
+	// It gains the passes of the rounding probe and of the behaviour stage, but none of the suite's newer phases.
+	if capture := opened(t, dir); !capture.Complete || len(capture.Passes) != 6 {
 		t.Errorf("resumed to %d passes, complete: %t", len(capture.Passes), capture.Complete)
 	}
 }

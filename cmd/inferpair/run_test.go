@@ -42,7 +42,7 @@ func TestSidesAlternateAndGetTheSameColdRequests(t *testing.T) {
 	}
 	invoke(t, exitPass, "run", "--stock", watch("A"), "--patched", watch("B"), "--out", t.TempDir(), anySpeed,
 		"--prompt-tokens", "24", "--count", "4", "--max-tokens", "4", "--concurrency", "1", "--runs", "4", "--warmup", "0",
-		"--follow=false", "--rounding-probe=false")
+		"--follow=false", "--rounding-probe=false", noStage)
 	if got := strings.NewReplacer("AAAA", "A", "BBBB", "B").Replace(order); got != "ABBAABBA" {
 		t.Errorf("the runs went %s", got)
 	}

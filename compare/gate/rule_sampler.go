@@ -55,7 +55,7 @@ func wrongDraws(s subject) (worst *misdrawn) {
 
 // drawsCount is false where stock gives all seeds the same numbers, since its draws are then no sample.
 func drawsCount(fit behaviour.SamplerFit) bool {
-	return !slices.ContainsFunc(fit.Leans, func(lean behaviour.Lean) bool {
+	return fit.PatchedDraws > 0 && !slices.ContainsFunc(fit.Leans, func(lean behaviour.Lean) bool {
 		return lean.Kind == behaviour.LeanOtherSeed && lean.Stock >= threshold.SamplerEvidence
 	})
 }
@@ -85,17 +85,23 @@ func samplerGaps(stage *compare.Behaviour) []string {
 	if !slices.ContainsFunc(stage.Sampler, drawsCount) {
 		return []string{"the sampler (that takes logprobs, and draws that differ by seed)"}
 	}
-	var off []string
+	var gaps, off, thin []string
 	for _, fit := range stage.Sampler {
 		if fit.Setting != "" && slices.ContainsFunc(fit.Leans, func(lean behaviour.Lean) bool {
 			return lean.Stock >= threshold.SamplerEvidence
 		}) {
 			off = append(off, fit.Setting)
+		} else if fit.Setting != "" && 2*fit.PatchedDraws < fit.StockDraws {
+			thin = append(thin, fit.Setting)
 		}
 	}
-	if len(off) == 0 {
-		return nil
+	say := func(settings []string, why string) {
+		if len(settings) > 0 {
+			gaps = append(gaps, fmt.Sprintf("the sampler under %s, such as %s (%s)",
+				prose.Plural(len(settings), "setting"), settings[0], why))
+		}
 	}
-	return []string{fmt.Sprintf("whether the sampler is right under %s, such as %s (stock's draws do not follow its "+
-		"logprobs there, so the patch is only compared with them)", prose.Plural(len(off), "setting"), off[0])}
+	say(off, "stock's draws do not follow its logprobs there, so the patch is only compared with them")
+	say(thin, "most of the patched server's draws could not be read")
+	return gaps
 }

@@ -131,7 +131,7 @@ func (f *folder) captureTrial(ctx context.Context, t trial) error {
 	for attempt := 1; attempt <= attempts; attempt++ {
 		result := truth{Capture: fmt.Sprintf("%s-%d", t.name, attempt), Config: config}
 		dir := f.path(t, result.Capture)
-		result.Divergence, err = f.run(ctx, config, dir, stock, stockServer.URL())
+		result.Divergence, err = f.run(ctx, t, config, dir, stock, stockServer.URL())
 		if err != nil {
 			return err
 		}
@@ -173,7 +173,7 @@ func startEngine(config engine.Config) (*engine.Server, error) {
 
 // run replaces whatever an interrupted attempt left in dir.
 func (f *folder) run(
-	ctx context.Context, config engine.Config, dir string, stock *record.Capture, stockURL string,
+	ctx context.Context, t trial, config engine.Config, dir string, stock *record.Capture, stockURL string,
 ) (engine.Divergence, error) {
 	if err := errors.Join(os.RemoveAll(dir), os.CopyFS(filepath.Join(dir, "stock"), os.DirFS(stock.Dir))); err != nil {
 		return engine.Divergence{}, err
@@ -183,7 +183,9 @@ func (f *folder) run(
 		return engine.Divergence{}, err
 	}
 	defer server.Close()
-	err = f.inferpair(ctx, config, "run", "--stock", stockURL, "--patched", server.URL(), "--resume", "--out", dir)
+	// A fault of the arithmetic is sized on the workload alone, and judged by its numerics.
+	staged := "--behaviour=" + strconv.FormatBool(!t.patch.Faulty || t.patch.Behaviour)
+	err = f.inferpair(ctx, config, "run", "--stock", stockURL, "--patched", server.URL(), "--resume", "--out", dir, staged)
 	return server.Divergence(), err
 }
 

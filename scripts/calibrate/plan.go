@@ -36,12 +36,16 @@ type seedSet struct {
 	ownStock int
 	// quantised is for the trials with quantised activations, harmless and faulty.
 	quantised int
+	lapses    int // the faults that only the behaviour stage shows
 	tuning    bool
 }
 
 var seedSets = map[string]seedSet{
-	"tune":   {firstSeed: 1, harmless: 4, ownStock: 12, inBand: 4, outside: 2, noKL: 4, quantised: 2, tuning: true},
-	"report": {firstSeed: 3001, harmless: 44, ownStock: 20, inBand: 22, outside: 6, noKL: 20, quantised: 6},
+	"tune": {
+		firstSeed: 1, harmless: 4, ownStock: 12, inBand: 4, outside: 2, noKL: 4, quantised: 2, lapses: 2,
+		tuning: true,
+	},
+	"report": {firstSeed: 3001, harmless: 44, ownStock: 20, inBand: 22, outside: 6, noKL: 20, quantised: 6, lapses: 6},
 }
 
 // thresholds are the ranges that faults' parameters are drawn from, all within the workload's reach.
@@ -97,7 +101,7 @@ func (s seedSet) trials(index, kind int, patch engine.Patch) (trials []trial) {
 		} else {
 			t.config.Size = drawn
 		}
-		if patch.Faulty {
+		if patch.Faulty && patch.Stock == "dense" {
 			t.config.Beneath, t.config.Parameter = beneath[random.IntN(len(beneath))], s.threshold(patch, random)
 		}
 		trials = append(trials, t)
@@ -108,6 +112,10 @@ func (s seedSet) trials(index, kind int, patch engine.Patch) (trials []trial) {
 		add(patch.Name+"-quantised", sizes).config.Quantised = true
 	}
 	switch {
+	case patch.Behaviour && patch.Faulty:
+		if index < s.lapses {
+			add(patch.Name, span{1, 1})
+		}
 	case !patch.Faulty:
 		if patch.Stock == "dense" && index < s.harmless || patch.Stock != "dense" && index < s.ownStock {
 			add(patch.Name, span{1, 1})

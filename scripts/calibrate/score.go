@@ -14,8 +14,9 @@ import (
 // report is the part of inferpair's JSON report that is scored.
 type report struct {
 	Verdict struct {
-		Numerics string   `json:"numerics"`
-		Reasons  []string `json:"reasons"`
+		Numerics  string   `json:"numerics"`
+		Behaviour string   `json:"behaviour"`
+		Reasons   []string `json:"reasons"`
 	} `json:"verdict"`
 	Comparisons map[string]struct {
 		Margin float64 `json:"margin"`
@@ -54,7 +55,9 @@ func (r result) multiple() float64 {
 
 func (r result) inBand() bool { return r.patch.Faulty && !r.patch.NoKL && band.holds(r.multiple()) }
 
-func (r result) firedWithoutKL() bool { return r.patch.NoKL && r.Divergence.Positions > 0 }
+func (r result) firedWithoutKL() bool {
+	return r.patch.NoKL && !r.patch.Behaviour && r.Divergence.Positions > 0
+}
 
 func (r result) naming() naming {
 	var kinds []string

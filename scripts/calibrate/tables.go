@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"io"
 	"math"
+	"slices"
 	"strings"
 
 	"github.com/inferpair/inferpair/fixtures/engine"
@@ -21,6 +22,16 @@ var verdictColumns = []column[result]{
 	{"Equal text fails", func(r result) bool { return r.Rules.Text }},
 	{"Top 5 fails", func(r result) bool { return r.Rules.TopFive }},
 	{"Mean logprob fails", func(r result) bool { return r.Rules.Logprob }},
+}
+
+var behaviourColumns = []column[result]{
+	{"Fails", func(r result) bool { return r.Verdict.Behaviour == "fail" }},
+	{"Inconclusive", func(r result) bool { return r.Verdict.Behaviour == "inconclusive" }},
+	{"Named", namesItsLapse},
+}
+
+func namesItsLapse(r result) bool {
+	return r.patch.Faulty && slices.Contains(r.naming().kinds, r.patch.Triggers[0])
 }
 
 // group is a row of a table.
@@ -63,6 +74,8 @@ func bySize(results []result) (groups []group[result]) {
 }
 
 func writeTables(w io.Writer, all []result) {
+	staged := keep(all, func(r result) bool { return r.Verdict.Behaviour != "" })
+	all = keep(all, func(r result) bool { return !r.patch.Behaviour })
 	results := keep(all, func(r result) bool { return !r.Config.Quantised })
 	quantised := keep(all, func(r result) bool { return r.Config.Quantised && !r.identical() })
 	harmless := keep(results, func(r result) bool { return !r.patch.Faulty && !r.identical() })
@@ -81,6 +94,8 @@ func writeTables(w io.Writer, all []result) {
 	})
 	writeTable(w, "Triggers named with quantised activations", "Fault", triggerColumns(result.naming),
 		[]group[result]{{"**All**", keep(quantised, mustBeLocated)}})
+	writeTable(w, "The behaviour stage", "Patch", behaviourColumns, append(byPatch(staged),
+		group[result]{"**All harmless**", keep(staged, func(r result) bool { return !r.patch.Faulty })}))
 	fmt.Fprintf(w, "Of %d comparisons, these are in no table: %d harmless ones that were bit-identical, and %d whose fault never fired.\n", len(results),
 		len(keep(results, func(r result) bool { return !r.patch.Faulty && r.identical() })),
 		len(keep(results, func(r result) bool { return r.patch.Faulty && r.Divergence.Positions == 0 })))
@@ -111,8 +126,10 @@ func writeTable[T any](w io.Writer, title, heading string, columns []column[T], 
 func writeMistakes(w io.Writer, results []result) {
 	fmt.Fprint(w, "\n### Mistakes\n\n")
 	for _, r := range results {
-		right := r.passed()
-		if mustBeLocated(r) {
+		right := r.passed() && r.Verdict.Behaviour == "pass"
+		if r.patch.Behaviour && r.patch.Faulty {
+			right = namesItsLapse(r)
+		} else if mustBeLocated(r) {
 			right = r.failed() && r.naming().exact()
 		} else if r.patch.Faulty {
 			right = !r.naming().wrong()

@@ -112,7 +112,8 @@ func (s *stageSide) hasRival(entry source.Entry, rest string, expected int, firs
 		if first {
 			word, rest = strings.TrimLeftFunc(word, unicode.IsSpace), strings.TrimLeftFunc(rest, unicode.IsSpace)
 		}
-		unprinted := !known || word == "" || record.IsSpecialToken(word) || parsed
+		// A control token is most likely the end.
+		unprinted := !known || parsed || record.IsSpecialToken(word) && strings.TrimSpace(rest) == ""
 		if unprinted && partsHere || word != "" && strings.HasPrefix(rest, word) {
 			return true
 		}
@@ -132,6 +133,11 @@ func (r *stageReading) checkAgainstStock(stock, patched *record.Response) {
 	route := map[record.API]string{record.Chat: ChatRoute, record.Completions: CompletionsRoute}[trial.API]
 	if trial.Kind == record.TrialAnchor && !r.samePrompt(route, stock, patched) {
 		return
+	}
+	for side, answer := range map[*stageSide]*record.Response{r.stock: stock, r.patched: patched} {
+		if flaw := side.flaw(answer); flaw != "" {
+			side.wrong(route, answer, nil, "has %s", flaw).Certain = true
+		}
 	}
 	request, agreed := &source.Request{Request: trial.Sent}, agreedTokens(stock, patched)
 	if agreed > 0 {
@@ -164,10 +170,8 @@ func agreedTokens(a, b *record.Response) (agreed int) {
 
 // samePrompt says whether the sides made the same tokens of a prompt. Builds differ in how they lay out tools.
 func (r *stageReading) samePrompt(route string, stock, patched *record.Response) bool {
-	a, b := stock.PromptTokens, patched.PromptTokens
-	hasIDs := len(stock.PromptIDs) > 0 && len(patched.PromptIDs) > 0
 	switch {
-	case (a == nil || b == nil || *a == *b) && (!hasIDs || slices.Equal(stock.PromptIDs, patched.PromptIDs)):
+	case samePromptTokens(stock, patched):
 		return true
 	case !r.sameKind || stock.Trial.Dated || !endsFreely(patched):
 		r.OtherPrompts++
@@ -178,12 +182,12 @@ func (r *stageReading) samePrompt(route string, stock, patched *record.Response)
 	return false
 }
 
+func samePromptTokens(a, b *record.Response) bool {
+	counted, listed := a.PromptTokens != nil && b.PromptTokens != nil, len(a.PromptIDs) > 0 && len(b.PromptIDs) > 0
+	return (!counted || *a.PromptTokens == *b.PromptTokens) && (!listed || slices.Equal(a.PromptIDs, b.PromptIDs))
+}
+
 func (r *stageReading) checkRoute(route string, stock, patched *record.Response) {
-	for side, answer := range map[*stageSide]*record.Response{r.stock: stock, r.patched: patched} {
-		if flaw := side.flaw(answer); flaw != "" {
-			side.wrong(route, answer, nil, "has %s", flaw).Certain = true
-		}
-	}
 	r.stock.right(route, stock)
 	r.measure(r.patched, route, patched, stock, "stock's answer")
 	if endsFreely(patched) {
@@ -191,17 +195,17 @@ func (r *stageReading) checkRoute(route string, stock, patched *record.Response)
 	}
 }
 
-// flaw says what is wrong with a greedy answer's logprobs on their own, or is empty.
+// flaw says what is wrong with an answer's logprobs on their own, or is empty.
 func (s *stageSide) flaw(answer *record.Response) string {
 	if answer.Trial.Logprobs && len(answer.IDs) == 0 && answer.Text != "" && !beginsWide(answer.Text) {
-		return "no logprobs"
+		return "none of the logprobs that it asked for"
 	}
 	entries := source.Cursor{Tokens: &answer.Tokens}
 	for range answer.Aligned {
 		entry := entries.Next()
 		if flaw := invalidity(entry, true); flaw != "" {
 			return flaw
-		} else if endsFreely(answer) && passedOver(entry, s.Vocabulary) > 0 {
+		} else if answer.Trial.Sent.Sampling == nil && endsFreely(answer) && passedOver(entry, s.Vocabulary) > 0 {
 			return "a greedy token that was not the best"
 		}
 	}

@@ -79,6 +79,26 @@ func otherFieldWithin(
 	return "", false
 }
 
+// checkEverCalls is for a patched server that delivers no call at all, be it cut short or written otherwise than
+// stock's. Only a flip before the tool's name excuses that.
+func (r *stageReading) checkEverCalls() {
+	calls := func(answer *record.Response) bool { return len(answer.Divided().Calls) > 0 }
+	if slices.ContainsFunc(r.patched.inOrder(), calls) {
+		return
+	}
+	for _, stock := range r.stock.inOrder() {
+		patched := r.patched.answers[stock.Request]
+		if patched == nil || !calls(stock) || stock.Trial.Kind != record.TrialAnchor {
+			continue
+		}
+		agreed, name := agreedTokens(stock, patched), stock.Parts.Calls[0].Name
+		flipped := agreed < min(len(stock.IDs), len(patched.IDs)) && !strings.Contains(patched.Text, name)
+		if !flipped || r.sameKind && !samePromptTokens(stock, patched) && !stock.Trial.Dated {
+			r.patched.wrong(ToolCalls, patched, stock, "has no tool call where stock has one, and nor has any other")
+		}
+	}
+}
+
 // checkForm counts the answers that have a part, and those that do not keep to the form that was asked for.
 func (s *stageSide) checkForm(answer *record.Response) {
 	parts := answer.Divided()

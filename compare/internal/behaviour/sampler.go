@@ -123,14 +123,11 @@ func fitSamplers(stock, patched *stageSide) []SamplerFit {
 	return fitDraws(stock.drawsBySetting(), patched.drawsBySetting())
 }
 
-// fitDraws tests each setting that both sides were sent, and then all of those together.
+// fitDraws tests each setting that stock was sent, and then all of those together.
 func fitDraws(stock, patched map[string][]draw) []SamplerFit {
 	fits, pooled := []SamplerFit{}, [2]likelihoods{}
 	all := SamplerFit{}
 	for _, setting := range slices.Sorted(maps.Keys(stock)) {
-		if len(patched[setting]) == 0 {
-			continue
-		}
 		ours, theirs := likelihoodsOf(stock[setting]), likelihoodsOf(patched[setting])
 		fit := SamplerFit{setting, len(stock[setting]), len(patched[setting]), leans(ours, theirs)}
 		all.StockDraws, all.PatchedDraws = all.StockDraws+fit.StockDraws, all.PatchedDraws+fit.PatchedDraws

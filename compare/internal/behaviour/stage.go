@@ -119,6 +119,7 @@ func CompareStages(stock, patched *source.Source, distance Distance) (*Stage, er
 		}
 	}
 	r.checkEverEnds()
+	r.checkEverCalls()
 	for _, kind := range stageChecks {
 		r.Checks = append(r.Checks, Tally{kind, r.stock.trials(kind), r.patched.trials(kind)})
 	}

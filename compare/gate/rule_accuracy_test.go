@@ -1,0 +1,66 @@
+package gate_test
+
+import (
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/inferpair/inferpair/compare"
+	"github.com/inferpair/inferpair/compare/gate"
+	"github.com/inferpair/inferpair/compare/internal/stat"
+)
+
+func scoreOf(category string, items, lost, gained int) compare.TaskScore {
+	differences := slices.Concat(slices.Repeat([]float64{-1}, lost), slices.Repeat([]float64{1}, gained),
+		make([]float64, items-lost-gained))
+	score := compare.TaskScore{
+		Category: category, Items: items, Lost: lost, Gained: gained,
+		DifferencePoints: 100 * float64(gained-lost) / float64(items), Spread: stat.PairedShares(differences),
+	}
+	score.DifferenceCI95 = score.Corrected(1)
+	return score
+}
+
+func TestTaskScores(t *testing.T) {
+	t.Parallel()
+	result := compared(t, spec{}, diverging(1e-4, nil))
+	limit := []string{"max-accuracy-drop=2"}
+	for name, test := range map[string]struct {
+		whole      compare.TaskScore
+		categories []compare.TaskScore
+		flags      []string
+		want       gate.Status
+		reason     string
+	}{
+		"flips both ways":     {scoreOf("", 1000, 30, 20), nil, nil, gate.Pass, "30 lost and 20 gained: -1.0 points"},
+		"a proven drop":       {scoreOf("", 1000, 50, 10), nil, nil, gate.Fail, "a proven drop"},
+		"an accepted drop":    {scoreOf("", 1000, 50, 10), nil, []string{"max-accuracy-drop=8"}, gate.Pass, "which meets"},
+		"over the limit":      {scoreOf("", 1000, 60, 10), nil, limit, gate.Fail, "does not meet"},
+		"too few to prove it": {scoreOf("", 72, 0, 0), nil, limit, gate.Inconclusive, "About 144 items would settle it"},
+		"as advised":          {scoreOf("", 144, 0, 0), nil, limit, gate.Pass, "which meets"},
+		"one category": {
+			scoreOf("", 1000, 40, 40), []compare.TaskScore{scoreOf("long", 50, 25, 0), scoreOf("short", 950, 15, 40)},
+			limit, gate.Fail, `the score in "long"`,
+		},
+	} {
+		result.Cells[0].Comparison.Tasks = &compare.Tasks{TaskScore: test.whole, Categories: test.categories}
+		verdict := verdictOn(t, result, test.flags...)
+		if verdict.Status != test.want || !strings.Contains(strings.Join(verdict.Reasons, " "), test.reason) {
+			t.Errorf("%s: got %s: %q", name, verdict.Status, verdict.Reasons)
+		}
+	}
+}
+
+func TestATaskDifferenceLiesInsideItsInterval(t *testing.T) {
+	t.Parallel()
+	for items := 1; items <= 30; items++ {
+		for lost := range items + 1 {
+			for gained := range items - lost + 1 {
+				score := scoreOf("", items, lost, gained)
+				if score.DifferencePoints < score.DifferenceCI95[0] || score.DifferencePoints > score.DifferenceCI95[1] {
+					t.Errorf("%+v", score)
+				}
+			}
+		}
+	}
+}
