@@ -118,9 +118,13 @@ func (s *stageSide) hasRival(entry source.Entry, rest string, expected int, firs
 			return true
 		}
 	}
-	// Under a grammar, or in a flat distribution, the rival need not be among those listed.
+	return partsHere && mayHaveUnlistedRival(entry)
+}
+
+// mayHaveUnlistedRival holds under a grammar, or in a flat distribution.
+func mayHaveUnlistedRival(entry source.Entry) bool {
 	last := len(entry.TopLogprobs) - 1
-	return partsHere && (last < 0 || float64(entry.Logprob-entry.TopLogprobs[last]) <= threshold.GrossFlip)
+	return last < 0 || float64(entry.Logprob-entry.TopLogprobs[last]) <= threshold.GrossFlip
 }
 
 // checkAgainstStock compares the sides' answers to one trial.

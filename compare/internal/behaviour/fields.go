@@ -5,6 +5,7 @@ import (
 	"encoding/json" // its errors tell text that is cut short from text that is wrong
 	"errors"
 	"io"
+	"math"
 	"slices"
 	"strings"
 
@@ -12,6 +13,7 @@ import (
 
 	"github.com/inferpair/inferpair/capture/record"
 	"github.com/inferpair/inferpair/compare/internal/source"
+	"github.com/inferpair/inferpair/compare/internal/threshold"
 )
 
 // This file checks what a server's parsers and grammars make of an answer.
@@ -91,12 +93,27 @@ func (r *stageReading) checkEverCalls() {
 		if patched == nil || !calls(stock) || stock.Trial.Kind != record.TrialAnchor {
 			continue
 		}
-		agreed, name := agreedTokens(stock, patched), stock.Parts.Calls[0].Name
-		flipped := agreed < min(len(stock.IDs), len(patched.IDs)) && !strings.Contains(patched.Text, name)
+		flipped := partAtNearTie(stock, patched) && !strings.Contains(patched.Text, stock.Parts.Calls[0].Name)
 		if !flipped || r.sameKind && !samePromptTokens(stock, patched) && !stock.Trial.Dated {
 			r.patched.wrong(ToolCalls, patched, stock, "has no tool call where stock has one, and nor has any other")
 		}
 	}
+}
+
+// partAtNearTie says that two answers differ by a token that the first nearly chose. One that it rated far higher was
+// kept from it by a grammar, which the second then lacks.
+func partAtNearTie(a, b *record.Response) bool {
+	at := agreedTokens(a, b)
+	if at >= min(len(a.IDs), len(b.IDs)) {
+		return false
+	} else if at >= a.Aligned {
+		return true // there is nothing to tell by
+	}
+	entry := source.EntryAt(&a.Tokens, at)
+	if i := slices.Index(entry.TopIDs, b.IDs[at]); i >= 0 {
+		return math.Abs(float64(entry.Logprob-entry.TopLogprobs[i])) <= threshold.GrossFlip
+	}
+	return mayHaveUnlistedRival(entry)
 }
 
 // checkForm counts the answers that have a part, and those that do not keep to the form that was asked for.
