@@ -152,7 +152,8 @@ func (s *side) follow(
 // resumed is a greedy request that goes on from a context in place of the given one's prompt.
 func resumed(request *record.Request, context []int32, tokens int) record.Request {
 	return record.Request{
-		ID: request.ID, PromptIDs: context, MaxTokens: tokens, Extra: withoutState(request.Extra), MayEnd: request.MayEnd,
+		ID: request.ID, PromptIDs: context, MaxTokens: tokens, Extra: withoutState(request.Extra),
+		MayEnd:     request.MayEnd,
 		CacheGroup: request.CacheGroup, ReuseCache: request.ReuseCache,
 	}
 }

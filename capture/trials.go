@@ -165,7 +165,8 @@ func sampledTrials(api record.API, seed int64) (trials []trial) {
 			sampling.Seed = int64(seeds.Uint64() & math.MaxInt32) // llama.cpp keeps only 32 bits
 		}
 		return trial{direct: api == record.Chat, Trial: record.Trial{Kind: kind, API: api, Sent: record.Request{
-			ID: id, Prompt: uncertainContexts[i%len(uncertainContexts)], MaxTokens: tokens, Sampling: sampling, MayEnd: true,
+			ID: id, Prompt: uncertainContexts[i%len(uncertainContexts)], MaxTokens: tokens, Sampling: sampling,
+			MayEnd: true,
 		}}}
 	}
 	for i := range uncertainContexts {
@@ -175,7 +176,8 @@ func sampledTrials(api record.API, seed int64) (trials []trial) {
 	}
 	for n, setting := range draws {
 		for i := range setting.requests {
-			draw := newTrial(record.TrialDraw, fmt.Sprintf("draw-%d-%02d", n+1, i+1), i, drawnTokens, new(setting.Sampling))
+			draw := newTrial(record.TrialDraw, fmt.Sprintf("draw-%d-%02d", n+1, i+1), i, drawnTokens,
+				new(setting.Sampling))
 			if draw.Logprobs, draw.Unseeded = setting.logprobs, setting.unseeded; !draw.Logprobs {
 				draw.Of, draw.Sent.MaxTokens = contextID(i), 1
 			}

@@ -51,7 +51,8 @@ func newTasks(items []behaviour.Item) *Tasks {
 		task := item.Request.Task
 		byCategory[task.Category] = append(byCategory[task.Category], item)
 		flipped := FlippedTask{
-			item.Request.ID, task.Category, item.Stock, item.Patched, task.Expected, item.StockAnswer, item.PatchedAnswer,
+			item.Request.ID, task.Category, item.Stock, item.Patched, task.Expected, item.StockAnswer,
+			item.PatchedAnswer,
 		}
 		if item.Patched < item.Stock {
 			lost = append(lost, flipped)

@@ -5,7 +5,7 @@
 # usage: scripts/calibrate-behaviour.sh DIR PART... [OPTION...]
 #
 #   harmless      each harmless change of scripts/kernels/changes.tsv
-#   settings      servers started with a setting that changes what users receive, and one that only samples elsewhere
+#   settings      servers started with a setting that changes what users receive, and a harmless one under reasoning
 #   temperature   a sampler whose temperature is off by a factor, under several seeds
 #
 #   --models LIST   for harmless, only these of s8,s4,s16,g8,g4
@@ -54,7 +54,8 @@ take_pair() {
 	"$inferpair" run --stock "127.0.0.1:$port" --stock-cmd "$(server '' -) $template" \
 		--patched "127.0.0.1:$port" --patched-cmd "$2 $template" --seed "$3" \
 		--count 8 --max-tokens 8 --concurrency 4 --runs 1 --warmup 0 --extra-prompts 0 \
-		--out "$folder/$1" --resume >"$folder/$1.log" 2>&1 || (($? != 2)) || die "inferpair run failed; see $folder/$1.log"
+		--out "$folder/$1" --resume >"$folder/$1.log" 2>&1 || (($? != 2)) ||
+		die "inferpair run failed; see $folder/$1.log"
 	[[ -d $folder/stock ]] || copy_capture "$folder/$1/stock" "$folder/stock"
 }
 

@@ -84,7 +84,8 @@ func parseTurn(element []byte) (turn, error) {
 func (it *item) takeSystem(fields *object) {
 	system, err := parseText(systemOf(*fields))
 	switch {
-	case err != nil || system == "" || len(it.PromptIDs) > 0, strings.HasPrefix(string(it.Messages), `[{"role":"system"`):
+	case err != nil || system == "" || len(it.PromptIDs) > 0,
+		strings.HasPrefix(string(it.Messages), `[{"role":"system"`):
 		return // it is noted as ignored
 	case it.Prompt != "":
 		it.Messages, it.Prompt = encodeTurns(turn{"user", it.Prompt}), ""

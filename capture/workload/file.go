@@ -189,7 +189,8 @@ func (c *collector) notes() []string {
 			notes = append(notes, filepath.Base(c.source.File)+": "+fmt.Sprintf(format, args...))
 		}
 	}
-	note(len(c.overridden) > 0, `overrode %s. A request is greedy unless it has a "sampling" object.`, listNames(c.overridden))
+	note(len(c.overridden) > 0, `overrode %s. A request is greedy unless it has a "sampling" object.`,
+		listNames(c.overridden))
 	note(len(c.ignored) > 0, `ignored %s. Fields for the server belong in "body" or "extra".`, listNames(c.ignored))
 	note(c.forced, "every request generates %d tokens, in place of the file's max_tokens.", c.source.MaxTokens)
 	note(c.cut, "only the first %d requests of a phase are sent.", c.source.Count)

@@ -64,7 +64,8 @@ var formats = map[string][]record.Request{
 	},
 	"sharegpt.json": {
 		{ID: "a_0", Phase: filePhase, Messages: []byte(`[{"role":"user","content":"How do kites stay up?"},` +
-			`{"role":"assistant","content":"The wind pushes on them."},{"role":"user","content":"And with no wind?"}]`)},
+			`{"role":"assistant","content":"The wind pushes on them."},` +
+			`{"role":"user","content":"And with no wind?"}]`)},
 		{ID: "c_3", Phase: filePhase, Prompt: "Name a knot."},
 	},
 }

@@ -173,8 +173,8 @@ func parseSampling(value []byte) (*record.Sampling, error) {
 	decoder.DisallowUnknownFields()
 	switch {
 	case decoder.Decode(&sampling) != nil:
-		return nil, fmt.Errorf("want an object with only the numbers temperature, top_p, top_k, min_p and seed, found %s",
-			excerpt(value))
+		return nil, fmt.Errorf(
+			"want an object with only the numbers temperature, top_p, top_k, min_p and seed, found %s", excerpt(value))
 	case sampling.Temperature <= 0:
 		return nil, errors.New("want a temperature above 0; leave sampling out for a greedy request")
 	case sampling.TopP <= 0 || sampling.TopP > 1:

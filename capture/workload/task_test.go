@@ -10,12 +10,14 @@ import (
 
 func TestRequestsAsUsersSendThem(t *testing.T) {
 	const chat = `"messages":[{"role":"system","content":"S"},{"role":"user","content":"a"}`
+	const ends = `"prompt":"a","ignore_eos":false`
+	const task = ends + `,"expected":`
 	for content, want := range map[string]string{
 		`{"prompt":"a","stop":"\n"}`:                                `"prompt":"a","stop":["\n"],"ignore_eos":false`,
 		`{"body":{"prompt":"a","stop":["x",""],"ignore_eos":true}}`: `"prompt":"a","stop":["x"],"ignore_eos":true`,
 		`{"prompt":"a","stop":[],"ignore_eos":true,"tools":[]}`:     `"prompt":"a","extra":{"tools":[]}`,
 		"prompt,ignore_eos\na,FALSE":                                `"prompt":"a","ignore_eos":false`,
-		`{"body":{"prompt":"a","grammar":"g","ignore_eos":true}}`:   `"prompt":"a","ignore_eos":false,"extra":{"grammar":"g"}`,
+		`{"body":{"prompt":"a","grammar":"g","ignore_eos":true}}`:   ends + `,"extra":{"grammar":"g"}`,
 		`{"prompt":"a","sampling":{"temperature":1,"top_k":5,"min_p":0.1}}`: `"prompt":"a",` +
 			`"sampling":{"temperature":1,"top_p":1,"seed":0,"top_k":5,"min_p":0.1}`,
 		`{"system":"S","prompt":"a"}`:                               chat + `]`,
@@ -24,11 +26,12 @@ func TestRequestsAsUsersSendThem(t *testing.T) {
 			`{"from":"human","value":"c"},{"from":"human","value":"d"},{"from":"gpt","value":"e"}]}`: chat +
 			`,{"role":"assistant","content":"b"},{"role":"user","content":"c\n\nd"}]`,
 		`{"conversations":[{"from":"human","value":"a"},{"from":"gpt","value":"b"}]}`: `"prompt":"a"`,
-		`{"question":"a","answer":"7*300\n#### 2,100"}`:                               `"prompt":"a","ignore_eos":false,"expected":"2100","check":"number"`,
-		"prompt,answer,subject\na,(B),law":                                            `"prompt":"a","ignore_eos":false,"expected":"B","check":"choice","category":"law"`,
-		`{"prompt":"a","expected":{"b": 1}}`:                                          `"prompt":"a","ignore_eos":false,"expected":"{\"b\":1}","check":"json"`,
-		`{"prompt":"a","expected":"Rome"}`:                                            `"prompt":"a","ignore_eos":false,"expected":"Rome","check":"contains"`,
-		`{"prompt":"a","answer":"A whole reply.","category":"c"}`:                     `"prompt":"a"`,
+
+		`{"question":"a","answer":"7*300\n#### 2,100"}`:           task + `"2100","check":"number"`,
+		"prompt,answer,subject\na,(B),law":                        task + `"B","check":"choice","category":"law"`,
+		`{"prompt":"a","expected":{"b": 1}}`:                      task + `"{\"b\":1}","check":"json"`,
+		`{"prompt":"a","expected":"Rome"}`:                        task + `"Rome","check":"contains"`,
+		`{"prompt":"a","answer":"A whole reply.","category":"c"}`: `"prompt":"a"`,
 	} {
 		want = `{"id":"request-1","phase":"requests",` + want + "}"
 		for _, content := range []string{content, want} {
@@ -60,7 +63,8 @@ func TestWrongTasksAndRoutesAreRefused(t *testing.T) {
 func TestTheTasksSuiteHasRightAnswers(t *testing.T) {
 	sum := regexp.MustCompile(`(\d+) (.) (\d+) =$`)
 	for _, tokenize := range []Tokenizer{nil, byteTokens} {
-		for _, request := range mustBuild(t, Source{Suites: []string{"tasks"}, MaxContext: 1024, Seed: 3}, tokenize).Requests {
+		set := mustBuild(t, Source{Suites: []string{"tasks"}, MaxContext: 1024, Seed: 3}, tokenize)
+		for _, request := range set.Requests {
 			text, expected := request.Prompt, request.Task.Expected
 			for _, id := range request.PromptIDs {
 				text += string(rune(id))

@@ -84,8 +84,9 @@ func (w *taskWriter) copying(index int) (passage, record.Task) {
 		return strings.Join(words, " ")
 	}
 	first, second, asked := line(2), line(3), line(3+index%3)
-	return passage{text: fmt.Sprintf("Original: %[1]s\nCopy: %[1]s\nOriginal: %[2]s\nCopy: %[2]s\nOriginal: %[3]s\nCopy:",
-		first, second, asked)}, record.Task{Expected: asked, Check: record.CheckContains, Category: "copying"}
+	const layout = "Original: %[1]s\nCopy: %[1]s\nOriginal: %[2]s\nCopy: %[2]s\nOriginal: %[3]s\nCopy:"
+	return passage{text: fmt.Sprintf(layout, first, second, asked)},
+		record.Task{Expected: asked, Check: record.CheckContains, Category: "copying"}
 }
 
 // retrieval hides the codes of three words in other text, and asks for one.

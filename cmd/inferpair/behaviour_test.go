@@ -64,7 +64,8 @@ func TestTheStageNamesEachLapseAndSparesAnotherRightSampler(t *testing.T) {
 		patched := stageOf(t, engine.Config{Patch: patch.Name, Patched: true, Width: stock.Width})
 		encoded := reportOf(t, "compare", stocks[stock], patched, "--format", "json")
 		validReport(t, encoded)
-		report, want := parseReport(t, string(encoded)), map[bool]gate.Status{true: gate.Fail, false: gate.Pass}[patch.Faulty]
+		report := parseReport(t, string(encoded))
+		want := map[bool]gate.Status{true: gate.Fail, false: gate.Pass}[patch.Faulty]
 		named := !patch.Faulty || slices.Contains(kindsOf(report.Findings), patch.Triggers[0])
 		if verdict := report.Verdict; verdict.Status != want || verdict.Numerics != gate.Identical || !named {
 			t.Errorf("%s: %s with %s numerics, named %q: %q",
@@ -109,7 +110,7 @@ func TestTheStageOnFaultsOfAFrontEnd(t *testing.T) {
 		"another template":        {[]string{`"role":"user"`, `"role":"human"`}, nil, "chat_route"},
 		"tools left out":          {[]string{`"tools"`, `"unread"`}, nil, "tool_calls"},
 		"spaces lost in chat":     {nil, []string{`"content":" `, `"content":"`}, "wrong_text"},
-		"a call that just stops":  {nil, []string{`"finish_reason":"tool_calls"`, `"finish_reason":"stop"`}, "finish_reason"},
+		"a call that just stops":  {nil, []string{`_reason":"tool_calls"`, `_reason":"stop"`}, "finish_reason"},
 		"one seed for everything": {[]string{`"seed":`, `"seed":7,"unread":`}, nil, "sampler"},
 		"stop strings refused":    {[]string{`"stop":[`, `"prompt":7,"messages":7,"stop":[`}, nil, "request_errors"},
 	} {
@@ -160,7 +161,8 @@ const usersRequests = `
 
 func TestUsersRequestsEndByThemselvesAndAreChecked(t *testing.T) {
 	t.Parallel()
-	own := []string{"--requests", writeFile(t, "own.jsonl", usersRequests), "--count", "4", "--max-tokens", "40", noStage}
+	own := []string{"--requests", writeFile(t, "own.jsonl", usersRequests), "--count", "4", "--max-tokens", "40"}
+	own = append(own, noStage)
 	stock := stageOf(t, engine.Config{Patch: "reasoning-as-content"}, own)
 	capture, finishes := opened(t, stock), map[string]string{}
 	err := capture.EachResponse(&capture.Passes[0], func(r *record.Response) error {
@@ -221,7 +223,8 @@ func TestTaskScoresGateAPatch(t *testing.T) {
 	report := parseReport(t, stdout)
 	tasks := report.Comparisons["1"].Tasks
 	if tasks.Lost < 10 || tasks.Gained > 0 || len(tasks.Flipped) != tasks.Lost || len(tasks.Categories) != 2 ||
-		tasks.PatchedPercent != 100*float64(40-tasks.Lost)/40 || !strings.Contains(report.Verdict.Reasons[0], "a proven drop") {
+		tasks.PatchedPercent != 100*float64(40-tasks.Lost)/40 ||
+		!strings.Contains(report.Verdict.Reasons[0], "a proven drop") {
 		t.Errorf("got %+v: %q", tasks, report.Verdict.Reasons)
 	}
 	stdout, _ = invoke(t, exitFail, "compare", stock, patched, "--redact", "--format", "json")

@@ -76,7 +76,8 @@ func (d *draft) addCheck(cell *compare.Cell, ruling ruling) {
 func (d *draft) addBehaviour(whole subject) {
 	rulings := apply(behaviourRules, whole)
 	if len(rulings) == 0 {
-		rulings = []ruling{{topic: behaviourGate, status: Pass, why: remark("No check of the behaviour stage objects.")}}
+		why := remark("No check of the behaviour stage objects.")
+		rulings = []ruling{{topic: behaviourGate, status: Pass, why: why}}
 	}
 	d.Behaviour, d.BehaviourChecks = Pass, behaviourResults(whole)
 	for _, ruling := range rulings {

@@ -66,7 +66,8 @@ func (t taskChange) String() string {
 		what = fmt.Sprintf("the score in %q", score.Category)
 	}
 	text := fmt.Sprintf("%s went from %.1f%% to %.1f%% on %s, with %d lost and %d gained: %+.1f points "+
-		"(95%% interval %+.1f to %+.1f)", what, score.StockPercent, score.PatchedPercent, prose.Plural(score.Items, "item"),
+		"(95%% interval %+.1f to %+.1f)", what, score.StockPercent, score.PatchedPercent,
+		prose.Plural(score.Items, "item"),
 		score.Lost, score.Gained, score.DifferencePoints, score.DifferenceCI95[0], score.DifferenceCI95[1])
 	flag := "--" + t.limit.gate + " " + t.limit.text
 	switch {

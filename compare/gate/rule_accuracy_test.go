@@ -32,12 +32,14 @@ func TestTaskScores(t *testing.T) {
 		want       gate.Status
 		reason     string
 	}{
-		"flips both ways":     {scoreOf("", 1000, 30, 20), nil, nil, gate.Pass, "30 lost and 20 gained: -1.0 points"},
-		"a proven drop":       {scoreOf("", 1000, 50, 10), nil, nil, gate.Fail, "a proven drop"},
-		"an accepted drop":    {scoreOf("", 1000, 50, 10), nil, []string{"max-accuracy-drop=8"}, gate.Pass, "which meets"},
-		"over the limit":      {scoreOf("", 1000, 60, 10), nil, limit, gate.Fail, "does not meet"},
-		"too few to prove it": {scoreOf("", 72, 0, 0), nil, limit, gate.Inconclusive, "About 144 items would settle it"},
-		"as advised":          {scoreOf("", 144, 0, 0), nil, limit, gate.Pass, "which meets"},
+		"flips both ways": {scoreOf("", 1000, 30, 20), nil, nil, gate.Pass, "30 lost and 20 gained: -1.0 points"},
+		"a proven drop":   {scoreOf("", 1000, 50, 10), nil, nil, gate.Fail, "a proven drop"},
+		"an accepted drop": {scoreOf("", 1000, 50, 10), nil, []string{"max-accuracy-drop=8"}, gate.Pass,
+			"which meets"},
+		"over the limit": {scoreOf("", 1000, 60, 10), nil, limit, gate.Fail, "does not meet"},
+		"too few to prove it": {scoreOf("", 72, 0, 0), nil, limit, gate.Inconclusive,
+			"About 144 items would settle it"},
+		"as advised": {scoreOf("", 144, 0, 0), nil, limit, gate.Pass, "which meets"},
 		"one category": {
 			scoreOf("", 1000, 40, 40), []compare.TaskScore{scoreOf("long", 50, 25, 0), scoreOf("short", 950, 15, 40)},
 			limit, gate.Fail, `the score in "long"`,
@@ -57,7 +59,8 @@ func TestATaskDifferenceLiesInsideItsInterval(t *testing.T) {
 		for lost := range items + 1 {
 			for gained := range items - lost + 1 {
 				score := scoreOf("", items, lost, gained)
-				if score.DifferencePoints < score.DifferenceCI95[0] || score.DifferencePoints > score.DifferenceCI95[1] {
+				if score.DifferencePoints < score.DifferenceCI95[0] ||
+					score.DifferencePoints > score.DifferenceCI95[1] {
 					t.Errorf("%+v", score)
 				}
 			}

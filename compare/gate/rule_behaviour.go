@@ -39,7 +39,7 @@ func weighTally(s subject, tally compare.BehaviourTally) weighedTally {
 	tally.Stock.Off, tally.Patched.Off = counting(tally.Stock.Off), counting(tally.Patched.Off)
 	weighed := weighedTally{tally, Pass}
 	stock, patched := len(tally.Stock.Off), len(tally.Patched.Off)
-	certain := slices.ContainsFunc(tally.Patched.Off, func(lapse compare.Lapse) bool { return lapse.Certain })
+	certain := slices.ContainsFunc(tally.Patched.Off, isCertain)
 	needed := float64(threshold.Lapses)
 	if tally.Kind == behaviour.Seed {
 		needed = max(needed, threshold.UnseededShare*float64(tally.Patched.Count))
@@ -59,6 +59,8 @@ func weighTally(s subject, tally compare.BehaviourTally) weighedTally {
 	}
 	return weighed
 }
+
+func isCertain(lapse compare.Lapse) bool { return lapse.Certain }
 
 // lapseMargin is the KL a position up to which two answers count as the same. A route is held to what the workload's
 // own requests showed: a difference that they have too is the numerics' to judge.
@@ -85,7 +87,7 @@ func toleratesErrors(s subject, trials behaviour.Trials) bool {
 }
 
 func (w weighedTally) String() string {
-	first := w.Patched.Off[max(slices.IndexFunc(w.Patched.Off, func(lapse compare.Lapse) bool { return lapse.Certain }), 0)]
+	first := w.Patched.Off[max(slices.IndexFunc(w.Patched.Off, isCertain), 0)]
 	text := fmt.Sprintf("The patched server %s, in %d of %s (stock: %d of %d): request %q %s.",
 		diagnosis.BehaviourChecks[w.Kind].Lapse, len(w.Patched.Off), prose.Plural(w.Patched.Count, "trial"),
 		len(w.Stock.Off), w.Stock.Count, first.Request, first.Account)
@@ -143,7 +145,8 @@ func behaviourResults(whole subject) (results []BehaviourResult) {
 		if weighed.status == Pass && !weighed.tested() {
 			weighed.status = ""
 		}
-		results = append(results, BehaviourResult{tally.Kind, weighed.status, ids(weighed.Stock.Off), ids(weighed.Patched.Off)})
+		results = append(results,
+			BehaviourResult{tally.Kind, weighed.status, ids(weighed.Stock.Off), ids(weighed.Patched.Off)})
 	}
 	sampler := BehaviourResult{Kind: diagnosis.Sampler}
 	if wrongDraws(whole) != nil {
@@ -184,11 +187,12 @@ func behaviourGaps(whole subject) (sentences []string) {
 		sentences = append(sentences, "Behaviour that was not checked: "+prose.List(gaps)+".")
 	}
 	if stage.OtherPrompts > 0 {
-		sentences = append(sentences, fmt.Sprintf("%s became other prompts on the two sides, by a date in the template "+
-			"or another layout of it, and were not compared between them.", prose.Plural(stage.OtherPrompts, "chat")))
+		sentences = append(sentences, prose.Plural(stage.OtherPrompts, "chat")+" became other prompts on the two "+
+			"sides, by a date in the template or another layout of it, and were not compared between them.")
 	}
 	if stage.UnknownCacheHits {
-		sentences = append(sentences, "The server does not count cached tokens, so second turns may have missed its cache.")
+		sentences = append(sentences,
+			"The server does not count cached tokens, so second turns may have missed its cache.")
 	}
 	return sentences
 }
@@ -197,7 +201,8 @@ func behaviourGaps(whole subject) (sentences []string) {
 func excusedLapses(_ subject, verdict *Verdict) (warnings []string) {
 	for _, result := range verdict.BehaviourChecks {
 		if result.Status == Pass && len(result.Stock) == 0 && len(result.Patched) > 0 && result.Kind != behaviour.Seed {
-			warnings = append(warnings, fmt.Sprintf("In %s the patched server %s (%s). That is too rare to hold against it.",
+			warnings = append(warnings, fmt.Sprintf(
+				"In %s the patched server %s (%s). That is too rare to hold against it.",
 				prose.Plural(len(result.Patched), "trial"), diagnosis.BehaviourChecks[result.Kind].Lapse,
 				prose.List(result.Patched)))
 		}

@@ -30,20 +30,22 @@ func TestLapsesAreWeighedAgainstStocks(t *testing.T) {
 		flags          []string
 		want           gate.Status
 	}{
-		"one that is certain":     {behaviour.StopStrings, off(0, 7, sure), off(1, 7, sure), nil, gate.Fail},
-		"one flip":                {behaviour.WithoutLogprobs, off(0, 17, flip), off(1, 17, flip), nil, gate.Pass},
-		"two flips":               {behaviour.WithoutLogprobs, off(0, 17, flip), off(2, 17, flip), nil, gate.Fail},
-		"as on stock":             {behaviour.StopStrings, off(7, 7, sure), off(7, 7, sure), nil, gate.Pass},
-		"more than on stock":      {behaviour.StopStrings, off(1, 7, sure), off(4, 7, sure), nil, gate.Inconclusive},
-		"far more than on stock":  {behaviour.StopStrings, off(1, 7, sure), off(7, 7, sure), nil, gate.Fail},
-		"rounding on every chat":  {behaviour.ChatRoute, off(0, 13, far), off(13, 13, near), nil, gate.Pass},
-		"a few routing flips":     {behaviour.ChatRoute, off(0, 13, far), off(4, 13, far), nil, gate.Pass},
-		"many chats far off":      {behaviour.ChatRoute, off(0, 13, far), off(5, 13, far), nil, gate.Fail},
-		"within a wide tolerance": {behaviour.ChatRoute, off(0, 13, far), off(13, 13, far), []string{"tolerance=quant"}, gate.Pass},
+		"one that is certain":    {behaviour.StopStrings, off(0, 7, sure), off(1, 7, sure), nil, gate.Fail},
+		"one flip":               {behaviour.WithoutLogprobs, off(0, 17, flip), off(1, 17, flip), nil, gate.Pass},
+		"two flips":              {behaviour.WithoutLogprobs, off(0, 17, flip), off(2, 17, flip), nil, gate.Fail},
+		"as on stock":            {behaviour.StopStrings, off(7, 7, sure), off(7, 7, sure), nil, gate.Pass},
+		"more than on stock":     {behaviour.StopStrings, off(1, 7, sure), off(4, 7, sure), nil, gate.Inconclusive},
+		"far more than on stock": {behaviour.StopStrings, off(1, 7, sure), off(7, 7, sure), nil, gate.Fail},
+		"rounding on every chat": {behaviour.ChatRoute, off(0, 13, far), off(13, 13, near), nil, gate.Pass},
+		"a few routing flips":    {behaviour.ChatRoute, off(0, 13, far), off(4, 13, far), nil, gate.Pass},
+		"many chats far off":     {behaviour.ChatRoute, off(0, 13, far), off(5, 13, far), nil, gate.Fail},
+		"within a wide tolerance": {behaviour.ChatRoute, off(0, 13, far), off(13, 13, far), []string{"tolerance=quant"},
+			gate.Pass},
 		"seeds moved by rounding": {behaviour.Seed, off(0, 20, flip), off(6, 20, flip), nil, gate.Pass},
 		"seeds ignored":           {behaviour.Seed, off(3, 20, flip), off(15, 20, flip), nil, gate.Fail},
 		"an error":                {behaviour.Error, off(0, 400, sure), off(1, 400, sure), nil, gate.Fail},
-		"a tolerated error":       {behaviour.Error, off(0, 400, sure), off(1, 400, sure), []string{"max-error-rate=1"}, gate.Pass},
+		"a tolerated error": {behaviour.Error, off(0, 400, sure), off(1, 400, sure), []string{"max-error-rate=1"},
+			gate.Pass},
 	} {
 		result.Behaviour = &compare.Behaviour{
 			Checks: []compare.BehaviourTally{{Kind: test.kind, Stock: test.stock, Patched: test.patched}},

@@ -68,7 +68,8 @@ func (m *misdrawn) where() string {
 }
 
 func (m *misdrawn) String() string {
-	text := fmt.Sprintf("The patched server's sampler does not follow its own logprobs as stock's does: in %s %s, it %s.",
+	text := fmt.Sprintf(
+		"The patched server's sampler does not follow its own logprobs as stock's does: in %s %s, it %s.",
 		prose.Plural(m.fit.PatchedDraws, "draw"), m.where(), diagnosis.LeanPhrase(m.lean))
 	if m.others > 0 {
 		text += " It also fails " + prose.Plural(m.others, "other setting") + "."

@@ -114,9 +114,10 @@ func whereEvidenceIsDue(rules ...rule) rule {
 // tokens long, if a phase of a fixed length gives the evidence at that level.
 func (s subject) needsEvidence() bool {
 	mayEnd := func(cell *compare.Cell) bool { return lookup.Evidence(cell) != nil && lookup.Evidence(cell).MayEnd }
-	return !s.cell.Supplement && (!mayEnd(s.cell) || !slices.ContainsFunc(s.result.Cells, func(other *compare.Cell) bool {
+	givesIt := func(other *compare.Cell) bool {
 		return other.Level == s.cell.Level && !other.Supplement && !mayEnd(other)
-	}))
+	}
+	return !s.cell.Supplement && (!mayEnd(s.cell) || !slices.ContainsFunc(s.result.Cells, givesIt))
 }
 
 // inEachView applies rules to every view of a cell.

@@ -54,7 +54,8 @@ func (v Variant) behaviour() section {
 		patched := fmt.Sprintf("%d of %d", len(result.Patched), tally.Patched.Count)
 		if fits := v.Result.Behaviour.Sampler; result.Kind == diagnosis.Sampler && len(fits) > 0 {
 			all := fits[len(fits)-1]
-			stock, patched = strconv.Itoa(all.StockDraws)+" draws tested", strconv.Itoa(all.PatchedDraws)+" draws tested"
+			stock = strconv.Itoa(all.StockDraws) + " draws tested"
+			patched = strconv.Itoa(all.PatchedDraws) + " draws tested"
 		}
 		grid.addCells(lines(behaviourName(result.Kind)), outcome, lines(stock), lines(patched))
 	}

@@ -165,8 +165,12 @@ var (
 	}
 	// These apply only to a model that reasons, or to a server that speculates.
 	extras = []comparedMetric{
-		{"time to first visible token", "", seconds, false, func(s *compare.Setting) *float64 { return meanOf(s.VisibleS) }},
-		{"reasoning tokens", "", counted, false, func(s *compare.Setting) *float64 { return asFloat(s.ReasoningTokens) }},
+		{"time to first visible token", "", seconds, false, func(s *compare.Setting) *float64 {
+			return meanOf(s.VisibleS)
+		}},
+		{"reasoning tokens", "", counted, false, func(s *compare.Setting) *float64 {
+			return asFloat(s.ReasoningTokens)
+		}},
 		{"answer tokens", "", counted, false, func(s *compare.Setting) *float64 { return asFloat(s.AnswerTokens) }},
 		{"drafts accepted", "", fraction, false, func(s *compare.Setting) *float64 { return s.DraftAcceptance }},
 	}

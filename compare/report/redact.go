@@ -35,7 +35,8 @@ func (v Variant) redacted() Variant {
 	for _, level := range v.Result.Cells {
 		flipped := orZero(orZero(level.Comparison).Tasks).Flipped
 		for i := range flipped {
-			flipped[i].Expected, flipped[i].StockAnswer, flipped[i].PatchedAnswer = redactedText, redactedText, redactedText
+			item := &flipped[i]
+			item.Expected, item.StockAnswer, item.PatchedAnswer = redactedText, redactedText, redactedText
 		}
 		evidence := evidenceOf(level)
 		for i := range evidence.Faults {

@@ -185,7 +185,8 @@ func (f *folder) run(
 	defer server.Close()
 	// A fault of the arithmetic is sized on the workload alone, and judged by its numerics.
 	staged := "--behaviour=" + strconv.FormatBool(!t.patch.Faulty || t.patch.Behaviour)
-	err = f.inferpair(ctx, config, "run", "--stock", stockURL, "--patched", server.URL(), "--resume", "--out", dir, staged)
+	err = f.inferpair(ctx, config, "run", "--stock", stockURL, "--patched", server.URL(), "--resume", "--out", dir,
+		staged)
 	return server.Divergence(), err
 }
 

@@ -29,7 +29,8 @@ llama() {
 }
 
 server() {
-	llama llama-server "$1" "$2" --alias model --host 127.0.0.1 --port "$port" --parallel 4 --ctx-size 2048 --cache-ram 0
+	llama llama-server "$1" "$2" --alias model --host 127.0.0.1 --port "$port" \
+		--parallel 4 --ctx-size 2048 --cache-ram 0
 }
 
 copy_capture() {

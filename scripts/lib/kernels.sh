@@ -15,7 +15,8 @@ build_kernels() {
 	done
 	mkdir -p "$kernels_dir"
 	once "$kernels_dir/source.done" copy_kernel_source "${1:-$kernels_package}"
-	grep -q TEMPERATURE_FACTOR "$kernels_dir/source/common/sampling.cpp" || add_sampler_hook "$kernels_dir/source/common"
+	grep -q TEMPERATURE_FACTOR "$kernels_dir/source/common/sampling.cpp" ||
+		add_sampler_hook "$kernels_dir/source/common"
 	mkdir -p "$kernels_dir/source/ggml/src/ggml-cpu/bench"
 	cp -p "$repo_root"/scripts/kernels/*.{h,cpp} "$kernels_dir/source/ggml/src/ggml-cpu/bench/"
 	say "Building llama.cpp in $kernels_dir; the first time takes minutes"

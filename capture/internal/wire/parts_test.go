@@ -22,12 +22,14 @@ func streamed(t *testing.T, stream string) record.Response {
 }
 
 func TestReasoningAndCallsAreKeptApart(t *testing.T) {
-	r := streamed(t, delta(`"reasoning_content":"Hm"`, 2)+delta(`"reasoning_content":"m"`, 3)+delta(`"content":"So"`, 4)+
+	r := streamed(t, delta(`"reasoning_content":"Hm"`, 2)+delta(`"reasoning_content":"m"`, 3)+
+		delta(`"content":"So"`, 4)+
 		delta(`"tool_calls":[{"index":0,"id":"x","function":{"name":"f","arguments":"{"}}]`, 5)+
 		delta(`"tool_calls":[{"index":1,"function":{"name":"g"}}]`, 6)+
 		delta(`"tool_calls":[{"index":0,"function":{"arguments":"}"}}]`, 7)+
 		data(`{"choices":[],"timings":{"draft_n":6,"draft_n_accepted":2}}`)+ending("tool_calls", 8))
-	expect(t, "parts", fmt.Sprintf("%s %s %v", r.Parts.Reasoning, r.Parts.Content, r.Parts.Calls), "Hmm So [{f {}} {g }]")
+	expect(t, "parts", fmt.Sprintf("%s %s %v", r.Parts.Reasoning, r.Parts.Content, r.Parts.Calls),
+		"Hmm So [{f {}} {g }]")
 	expect(t, "reasoning tokens", *r.Parts.ReasoningTokens, 3)
 	expect(t, "first visible token", *r.Parts.VisibleUS, r.ArrivalsUS[2])
 	expect(t, "draft", *r.Draft, record.Draft{Tokens: 6, Accepted: 2})
@@ -49,7 +51,8 @@ func TestLlamaCppAnswersToolsWithLogprobsWhole(t *testing.T) {
 			return
 		}
 		reply(w, http.StatusOK, `{"choices":[{"finish_reason":"tool_calls","message":{"content":"","tool_calls":[`+
-			`{"function":{"name":"f","arguments":"{}"}},{"function":{"name":"g","arguments":"{}"}}]},"logprobs":{"content":[`+
+			`{"function":{"name":"f","arguments":"{}"}},{"function":{"name":"g","arguments":"{}"}}]},`+
+			`"logprobs":{"content":[`+
 			fmt.Sprintf(entry, 1)+","+fmt.Sprintf(entry, 2)+`]}}],"usage":{"completion_tokens":2}}`)
 	})
 	call := testCall(record.Chat, 1)
@@ -65,8 +68,9 @@ func TestEmbeddingAndRerankServersAreRefused(t *testing.T) {
 		status               int
 	}{
 		"llama.cpp, which also generates": {"llamacpp", "/v1/embeddings", `{"data":[{}]}`, 200},
-		"llama.cpp without pooling":       {"llamacpp", "/v1/embeddings", `{"error":{"message":"Pooling type 'none'"}}`, 400},
-		"a reranker":                      {"vllm", "/v1/rerank", `{"results":[{}]}`, 200},
+		"llama.cpp without pooling": {"llamacpp", "/v1/embeddings", `{"error":{"message":"Pooling type 'none'"}}`,
+			400},
+		"a reranker": {"vllm", "/v1/rerank", `{"results":[{}]}`, 200},
 	} {
 		c := serve(t, Options{}, func(w http.ResponseWriter, r *http.Request) {
 			switch {

@@ -45,7 +45,8 @@ func (r *stageReading) checkAgainstOwn(side *stageSide, answer *record.Response)
 func (s *stageSide) checkPlain(answer, anchor *record.Response) {
 	// A server may take reasoning that has not ended for content, unless it streams it.
 	if kind := otherField(anchor, answer); kind != "" && (!answer.Trial.Whole || answer.Finish != "length") {
-		s.wrong(kind, answer, anchor, "has in another field what the same request with logprobs has as %s", fieldName(kind))
+		s.wrong(kind, answer, anchor, "has in another field what the same request with logprobs has as %s",
+			fieldName(kind))
 		return
 	}
 	unlisted := *anchor
@@ -154,7 +155,8 @@ func (r *stageReading) checkAgainstStock(stock, patched *record.Response) {
 			Certain = certain
 	case spellsOtherwise(r.stock.Source, r.patched.Source, request, stock, patched, agreed) &&
 		(r.sameKind || trial.Kind == record.TrialAnchor && endsFreely(patched)):
-		r.patched.wrong(WrongText, patched, stock, "spells the tokens that it shares with stock differently").Certain = true
+		r.patched.wrong(WrongText, patched, stock, "spells the tokens that it shares with stock differently").
+			Certain = true
 	}
 	if r.sameKind && otherFinish(stock, patched) {
 		r.patched.wrong(FinishReason, patched, stock, "has stock's answer with finish reason «%s»", patched.Finish).

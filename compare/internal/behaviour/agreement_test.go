@@ -11,7 +11,9 @@ func TestAnAnswerMayLeaveItsAnchorOnlyAtANearTie(t *testing.T) {
 	side := &stageSide{Source: &source.Source{Vocabulary: map[int32]string{
 		1: " the", 2: " a", 3: " cat", 4: " cow", 5: ".", 6: "</s>", 7: " dog",
 	}}}
-	anchor := &record.Response{Trial: &record.Trial{}, Text: " the cat.", Finish: "stop", Aligned: 4, OutputTokens: new(4)}
+	anchor := &record.Response{
+		Trial: &record.Trial{}, Text: " the cat.", Finish: "stop", Aligned: 4, OutputTokens: new(4),
+	}
 	anchor.Append(1, -1, []int32{1, 2, 7}, []float32{-1, -1.2, -4})
 	anchor.Append(3, -0.1, []int32{3, 4, 6}, []float32{-0.1, -3, -5})
 	anchor.Append(5, -0.7, []int32{5, 6, 7}, []float32{-0.7, -0.8, -6})

@@ -70,7 +70,8 @@ func (s *stageSide) checkEnding(answer *record.Response, ends []int32) {
 	case s.isSpecial(id):
 		s.right(StopsEarly, answer)
 	case len(answer.IDs) < answer.Trial.Sent.MaxTokens:
-		s.wrong(StopsEarly, answer, nil, "ends at token %d, which is not end-of-sequence", len(answer.IDs)).Certain = true
+		s.wrong(StopsEarly, answer, nil, "ends at token %d, which is not end-of-sequence", len(answer.IDs)).
+			Certain = true
 	default:
 		s.wrong(FinishReason, answer, nil, "is cut at its length and has finish reason \"stop\"").Certain = true
 	}

@@ -64,7 +64,9 @@ var (
 		}},
 		{LeanBest, oddsSizes, favouring(func(_ *draw, i int) float64 { return indicator(i == 0) })},
 		{LeanLast, oddsSizes, favouring(func(d *draw, i int) float64 { return indicator(i == len(d.ids)-1) })},
-		{LeanID, oddsSizes, favouring(func(d *draw, i int) float64 { return float64(cmp.Compare(d.ids[i], d.ids[0])) })},
+		{LeanID, oddsSizes, favouring(func(d *draw, i int) float64 {
+			return float64(cmp.Compare(d.ids[i], d.ids[0]))
+		})},
 		{LeanStreak, oddsSizes, favouring(func(d *draw, i int) float64 { return d.afterBest * indicator(i == 0) })},
 		{LeanOtherSeed, oddsSizes, favouring(func(d *draw, i int) float64 { return indicator(i == d.otherSeed) })},
 	}

@@ -50,13 +50,15 @@ func (in *Inspection) Items(level int) (items []Item) {
 	}
 	seen := map[task]bool{}
 	for _, request := range in.stock.Sent.All {
-		stock, patched := in.attempts[attemptKey{in.stock, level, request}], in.attempts[attemptKey{in.patched, level, request}]
+		stock := in.attempts[attemptKey{in.stock, level, request}]
+		patched := in.attempts[attemptKey{in.patched, level, request}]
 		if len(stock) == 0 || len(patched) == 0 || seen[task{request.PromptIndex, *request.Task}] {
 			continue
 		}
 		seen[task{request.PromptIndex, *request.Task}] = true
 		item := Item{Request: request, Stock: stock.share(), Patched: patched.share()}
-		item.StockAnswer, item.PatchedAnswer = stock.first(item.Stock > item.Patched), patched.first(item.Patched > item.Stock)
+		item.StockAnswer = stock.first(item.Stock > item.Patched)
+		item.PatchedAnswer = patched.first(item.Patched > item.Stock)
 		items = append(items, item)
 	}
 	return items

@@ -13,8 +13,10 @@ func TestChecksOfTasks(t *testing.T) {
 		{Check: "contains", Expected: "Paris"}:   {"It is Paris.": true, "": false},
 		{Check: "regex", Expected: `(?i)^yes\b`}: {"Yes, it is": true, "Eyes": false},
 		{Check: "number", Expected: "1200"}: {
-			"3 * 400 = 1,200.": true, "**$1200.00**": true, "#### 1200\nQ: 7 jars": true, `\boxed{1200} in 2 steps`: true,
-			"1200 less 1 is 1199": false, "-1200": false, "12,00": false, "0.1200": false, "none": false, "5-1200": true,
+			"3 * 400 = 1,200.": true, "**$1200.00**": true, "#### 1200\nQ: 7 jars": true,
+			`\boxed{1200} in 2 steps`: true,
+			"1200 less 1 is 1199":     false, "-1200": false, "12,00": false, "0.1200": false, "none": false,
+			"5-1200": true,
 		},
 		{Check: "number", Expected: "-0.5"}: {"x = -0.5": true, "x = −0.50": true, "0.5": false},
 		{Check: "number", Expected: "0"}:    {"0": true, "": false},

@@ -46,7 +46,8 @@ func spellsOtherwise(
 		// What comes after a token can change how its end is shown: white space before a tool call is trimmed, and
 		// a stop string is cut off together with its first tokens.
 		want = plain(strings.TrimRightFunc(spelledBy(words, stock.Text, len(request.Extra) > 0), unicode.IsSpace))
-		mayBeCut := patched.Finish == "stop" && (len(request.Extra)+len(request.Stop) > 0 || candidate.Server.ExtraBody != "")
+		mayBeCut := patched.Finish == "stop" &&
+			(len(request.Extra)+len(request.Stop) > 0 || candidate.Server.ExtraBody != "")
 		same = strings.HasPrefix(got, want) || mayBeCut && strings.HasPrefix(want, got)
 	}
 	return !same

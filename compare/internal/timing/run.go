@@ -84,7 +84,8 @@ func (r *Run) measure(a *Answer, response *record.Response) {
 		r.OutputTokens += *a.OutputTokens
 	}
 	parts := response.Divided()
-	if a.draft, a.reasoned, a.reasoningTokens = response.Draft, parts.Reasoning != "", parts.ReasoningTokens; !a.reasoned {
+	a.draft, a.reasoned, a.reasoningTokens = response.Draft, parts.Reasoning != "", parts.ReasoningTokens
+	if !a.reasoned {
 		a.reasoningTokens = new(0)
 	}
 	arrivals := response.ArrivalsUS

@@ -41,7 +41,7 @@ type Server struct {
 
 // Workload says what to send.
 type Workload struct {
-	Suite          []string `toml:"suite" help:"built-in suite NAME: default, thorough, prose, code, chat-sampled or tasks; each is a phase"`
+	Suite          []string `toml:"suite" help:"suite NAME: default, thorough, prose, code, chat-sampled or tasks"`
 	Requests       string   `toml:"requests" path:"true" help:"FILE of prompts: JSON Lines, JSON, OpenAI batch, ShareGPT, CSV or text"`
 	PromptTokens   []int    `toml:"prompt_tokens" help:"synthetic prompts of these LENGTHS in tokens"`
 	Count          int      `toml:"count" help:"at most N requests a phase"`
@@ -67,7 +67,7 @@ type Capture struct {
 	FollowBudget  int      `toml:"follow_budget" help:"following spends at most N requests a prompt"`
 	PromptScoring *bool    `toml:"prompt_scoring" help:"teacher-force by prompt logprobs where the server has them (default: as --follow)"`
 	RoundingProbe bool     `toml:"rounding_probe" help:"measure stock's rounding noise on its own answers"`
-	Behaviour     bool     `toml:"behaviour" help:"also check stopping, sampling, tool calls and answers without logprobs"`
+	Behaviour     bool     `toml:"behaviour" help:"also check stopping, sampling, tool calls and more"`
 	ExtraPrompts  int      `toml:"extra_prompts" only:"run" help:"add up to N prompts while in doubt; 0 asks nothing more"`
 	PatchedExpect string   `toml:"patched_expect" help:"REGEX that the patched server's log must match and stock's must not"`
 	Timeout       Duration `toml:"timeout" help:"TIME allowed for one request"`
@@ -91,7 +91,7 @@ type Gate struct {
 	MaxTPOT            List   `toml:"max_tpot,omitempty" help:"prove a LIMIT on time per output token, likewise"`
 	MaxVRAMIncrease    List   `toml:"max_vram_increase,omitempty" help:"allow a rise of at most PCT in peak VRAM"`
 	MaxErrorRate       List   `toml:"max_error_rate,omitempty" help:"at most PCT of the patched server's requests may fail (default: none that stock answers)"`
-	MaxAccuracyDrop    List   `toml:"max_accuracy_drop,omitempty" help:"prove that the task score falls by at most POINTS"`
+	MaxAccuracyDrop    List   `toml:"max_accuracy_drop,omitempty" help:"prove a task score at most POINTS lower"`
 }
 
 // Output says how to report.
