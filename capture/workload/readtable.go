@@ -25,7 +25,19 @@ type header struct {
 	titled    bool // text stands above it
 }
 
-// findHeader looks for a line with a cell "prompt".
+// promptColumn is empty unless the columns are those of prompts, or of questions with their answers.
+func (h header) promptColumn() string {
+	has := func(name string) bool { return slices.Contains(h.columns, name) }
+	switch {
+	case has("prompt"):
+		return "prompt"
+	case has("question") && (has("answer") || has("expected")):
+		return "question"
+	}
+	return ""
+}
+
+// findHeader looks for a line that names a column of prompts.
 func findHeader(head string) (header, bool) {
 	found := header{}
 	for line := range strings.Lines(head) {
@@ -34,7 +46,7 @@ func findHeader(head string) (header, bool) {
 		}
 		for _, found.separator = range string(noSeparator) + separators {
 			cells, _ := newCSV(strings.NewReader(line), found.separator).Read() // a line that is no row is no header
-			if found.columns = columnNames(cells); slices.Contains(found.columns, "prompt") {
+			if found.columns = columnNames(cells); found.promptColumn() != "" {
 				return found, true
 			}
 		}
@@ -121,7 +133,7 @@ func (h header) addRow(line int, cells []string, add adder) error {
 		return nil // an empty row, or the header again where two files were joined
 	case len(cells) < named(h.columns):
 		return h.misfit(len(cells))
-	case fields.get("prompt") == nil:
+	case fields.get(h.promptColumn()) == nil:
 		return errors.New("the prompt cell is empty: write one or remove the row")
 	}
 	return add(line, fields)

@@ -29,6 +29,7 @@ func TestRequestsAsUsersSendThem(t *testing.T) {
 
 		`{"question":"a","answer":"7*300\n#### 2,100"}`:           task + `"2100","check":"number"`,
 		"prompt,answer,subject\na,(B),law":                        task + `"B","check":"choice","category":"law"`,
+		"Sums;\nQuestion;Answer\na;7":                             task + `"7","check":"number"`,
 		`{"prompt":"a","expected":{"b": 1}}`:                      task + `"{\"b\":1}","check":"json"`,
 		`{"prompt":"a","expected":"Rome"}`:                        task + `"Rome","check":"contains"`,
 		`{"prompt":"a","answer":"A whole reply.","category":"c"}`: `"prompt":"a"`,

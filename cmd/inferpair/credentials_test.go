@@ -145,7 +145,7 @@ func TestARemovedCredentialIsNeverReplayed(t *testing.T) {
 	server, dir := startGateway(t, engine.Config{}), t.TempDir()
 	capture := func(name string) []string {
 		return with("capture", "--url", server.url, "--out", filepath.Join(dir, name),
-			"--runs", "2", "--concurrency", "3", "--max-tokens", "4")
+			"--runs", "2", "--concurrency", "3", "--max-tokens", "4", noStage)
 	}
 	first, rotated := keyedRequests(t, "planted-old", "Once", "Twice"), keyedRequests(t, "planted-new", "Once", "Twice")
 	invoke(t, exitPass, capture("stock"), "--requests", first, "--follow")
@@ -186,7 +186,8 @@ func TestLocateAsksForARemovedCredential(t *testing.T) {
 	patched := startGateway(t, engine.Config{Patch: "zero-logprobs", Patched: true, Size: 1})
 	dir := t.TempDir()
 	invoke(t, exitFail, "run", "--stock", stock.url, "--patched", patched.url, "--out", dir, "--runs", "2", anySpeed,
-		"--concurrency", "1", "--max-tokens", "4", "--requests", keyedRequests(t, "planted-file", "Once", "Twice"))
+		"--concurrency", "1", "--max-tokens", "4", "--requests", keyedRequests(t, "planted-file", "Once", "Twice"),
+		noStage)
 	refused(t, "give the field in --extra-body", "locate", dir)
 	stdout, stderr := invoke(t, exitPass, "locate", dir, "--extra-body", `{"api_key":"planted-again"}`)
 	patched.wantSent(t, "planted-file", "planted-again")
@@ -196,7 +197,7 @@ func TestLocateAsksForARemovedCredential(t *testing.T) {
 func TestABaselineReplaysOrdinaryFieldsAndRefusesAnyMark(t *testing.T) {
 	t.Parallel()
 	server := startGateway(t, engine.Config{})
-	capture := with("capture", "--url", server.url, "--runs", "2", "--concurrency", "1", "--max-tokens", "2")
+	capture := with("capture", "--url", server.url, "--runs", "2", "--concurrency", "1", "--max-tokens", "2", noStage)
 	replayOf := func(extra string) []string {
 		stock, file := t.TempDir(), writeFile(t, "requests.jsonl", `{"prompt":"Once","extra":{`+extra+`}}`)
 		invoke(t, exitPass, capture, "--out", stock, "--requests", file)

@@ -159,7 +159,7 @@ func TestSGLangIsFollowedThroughItsOwnRoute(t *testing.T) {
 		}
 		stock := likeSGLang(t, engine.Config{Patch: patch, Quantised: true})
 		stdout, _ := invoke(t, want, "run", "--stock", stock, "--patched", likeSGLang(t, config), "--out", t.TempDir(),
-			enough)
+			enough, fmt.Sprint("--behaviour=", want == exitPass))
 		comparison := parseReport(t, stdout).Comparisons["1"]
 		if views := comparison.Evidence.Views; len(views) != 2 || views[1].Coverage < 0.99 ||
 			comparison.RoundingNoise == nil {

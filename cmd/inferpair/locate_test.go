@@ -28,7 +28,8 @@ func failedRun(t *testing.T, config engine.Config, flags ...string) (dir, patche
 	dir, stock := t.TempDir(), startEngine(t, engine.Config{Patch: config.Patch})
 	config.Patched, config.Size = true, 1
 	patched = startEngine(t, config)
-	invoke(t, exitFail, "run", "--stock", stock, "--patched", patched, "--out", dir, "--runs", "2", "--count", "16", "--prompt-scoring=false", flags)
+	invoke(t, exitFail, "run", "--stock", stock, "--patched", patched, "--out", dir, "--runs", "2", "--count", "16",
+		"--prompt-scoring=false", noStage, flags)
 	return dir, patched
 }
 

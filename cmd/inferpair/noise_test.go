@@ -13,7 +13,7 @@ import (
 // enough is the least workload on which a patch that is not identical can pass.
 var enough = with("--prompt-tokens", "12,20", "--count", "20", "--max-tokens", "24", "--concurrency", "1", "--runs",
 	"1",
-	"--warmup", "0", "--prompt-scoring=false", "--format", "json")
+	"--warmup", "0", "--prompt-scoring=false", "--format", "json", noStage)
 
 // runEngines runs a patch against its stock, and returns the report and its folder.
 func runEngines(t *testing.T, want int, patch engine.Config, flags ...any) (storedReport, string) {
@@ -30,7 +30,7 @@ func reasons(report storedReport) string { return strings.Join(report.Verdict.Re
 func TestAHarmlessPatchPassesOnQuantisedActivations(t *testing.T) {
 	long(t)
 	harmless := engine.Config{Patch: "bf16-cache", Size: 1, Quantised: true}
-	report, dir := runEngines(t, exitPass, harmless)
+	report, dir := runEngines(t, exitPass, harmless, "--behaviour=true")
 	if noise := report.Comparisons["1"].RoundingNoise; noise == nil || *noise < 5e-4 {
 		t.Errorf("the rounding noise is %v, far under a real quantised model's", noise)
 	}

@@ -91,7 +91,7 @@ func TestResumeNamesEachChangeBeforeStartingAServer(t *testing.T) {
 	stock := "echo >>" + log + "; " + serveCommand(t, address)
 	patched := "PGPASSWORD=first-value " + stock + " --patched --size 0"
 	args := with("run", "--stock", address, "--patched", address, "--stock-cmd", stock, "--patched-cmd", patched,
-		"--out", dir, "--resume", anySpeed, "--concurrency", "1", "--runs", "2",
+		"--out", dir, "--resume", anySpeed, "--concurrency", "1", "--runs", "2", noStage,
 		"--prompt-tokens", "24", "--count", "4", "--max-tokens", "4",
 		"--requests", keyedRequests(t, "first-key", "Once"), "--extra-body", `{"accessToken":"first-token"}`)
 	invoke(t, exitPass, args)

@@ -36,7 +36,7 @@ func TestABaselineWithoutTheNewerPhasesStillCompares(t *testing.T) {
 	long(t)
 	url, old, fresh, again := inOnePiece(t, startEngine(t, engine.Config{})), t.TempDir(), t.TempDir(), t.TempDir()
 	thorough := with("capture", "--url", url, "--suite", "thorough", "--max-context", "512", "--max-tokens", "4",
-		"--count", "12", "--runs", "1", "--warmup", "0", "--rounding-probe=false")
+		"--count", "12", "--runs", "1", "--warmup", "0", "--rounding-probe=false", noStage)
 	invoke(t, exitPass, thorough, "--out", old, "--extra-phases=false")
 	invoke(t, exitPass, thorough, "--out", fresh, "--follow")
 	invoke(t, exitPass, "capture", "--url", url, "--baseline", fresh, "--out", again, "--rounding-probe=false")
@@ -81,7 +81,7 @@ func TestAFaultOfTheFullBatchFailsTheThoroughSuite(t *testing.T) {
 	stdout, _ := invoke(t, exitFail, "run", "--stock", startEngine(t, engine.Config{Patch: fault.Patch}), "--patched",
 		startEngine(t, fault),
 		"--suite", "thorough", "--max-context", "128", "--max-tokens", "8", "--count", "16", "--runs", "1", "--warmup", "0",
-		"--prompt-scoring=false", "--out", t.TempDir(), "--format", "json")
+		"--prompt-scoring=false", "--out", t.TempDir(), "--format", "json", noStage)
 	if findings := parseReport(t, stdout).Findings; len(findings) == 0 || findings[0].MinConcurrency == nil ||
 		*findings[0].MinConcurrency != 256 {
 		t.Errorf("got %+v", findings)
