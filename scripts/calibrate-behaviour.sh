@@ -81,8 +81,10 @@ settings() {
 	use_model s8
 	judge_pair only-temperature "$(server '' '--samplers temperature')"
 	judge_pair never-ends "$(server '' --ignore-eos)"
-	judge_pair unparsed-tools "$(server '' --skip-chat-parsing)"
 	judge_pair backend-sampling "$(server '' --backend-sampling)"
+	# This model is near a tie between calling a tool and describing it, and calls it without flash attention.
+	folder=$dir/tools template+=' --flash-attn off'
+	judge_pair unparsed-tools "$(server '' --skip-chat-parsing)"
 	folder=$dir/reasoning && use_template deepseek-ai-DeepSeek-R1-Distill-Qwen-32B
 	judge_pair no-flash-attention "$(server '' '--flash-attn off')"
 	judge_pair unparsed-reasoning "$(server '' '--reasoning-format none')"

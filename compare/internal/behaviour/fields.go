@@ -82,7 +82,7 @@ func otherFieldWithin(
 }
 
 // checkEverCalls is for a patched server that delivers no call at all, be it cut short or written otherwise than
-// stock's. Only a flip before the tool's name excuses that.
+// stock's. Only a flip excuses that.
 func (r *stageReading) checkEverCalls() {
 	calls := func(answer *record.Response) bool { return len(answer.Divided().Calls) > 0 }
 	if slices.ContainsFunc(r.patched.inOrder(), calls) {
@@ -93,8 +93,7 @@ func (r *stageReading) checkEverCalls() {
 		if patched == nil || !calls(stock) || stock.Trial.Kind != record.TrialAnchor {
 			continue
 		}
-		flipped := partAtNearTie(stock, patched) && !strings.Contains(patched.Text, stock.Parts.Calls[0].Name)
-		if !flipped || r.sameKind && !samePromptTokens(stock, patched) && !stock.Trial.Dated {
+		if !partAtNearTie(stock, patched) || r.sameKind && !samePromptTokens(stock, patched) && !stock.Trial.Dated {
 			r.patched.wrong(ToolCalls, patched, stock, "has no tool call where stock has one, and nor has any other")
 		}
 	}

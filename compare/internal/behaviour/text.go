@@ -45,7 +45,14 @@ func spellsOtherwise(
 	if !sameTokens(request, stock, patched, agreed) {
 		// What comes after a token can change how its end is shown: white space before a tool call is trimmed, and
 		// a stop string is cut off together with its first tokens.
-		want = plain(strings.TrimRightFunc(spelledBy(words, stock.Text, len(request.Extra) > 0), unicode.IsSpace))
+		want = spelledBy(words, stock.Text, len(request.Extra) > 0)
+		// What stock shows as text may go on, in the other answer, to be the mark of a call or of reasoning.
+		parsed := patched.Parts != nil || record.Constrains(request.Extra) ||
+			record.Constrains([]byte(candidate.Server.ExtraBody))
+		if mark := strings.IndexAny(want, "<[{`"); parsed && mark >= 0 {
+			want = want[:mark]
+		}
+		want = plain(strings.TrimRightFunc(want, unicode.IsSpace))
 		mayBeCut := patched.Finish == "stop" &&
 			(len(request.Extra)+len(request.Stop) > 0 || candidate.Server.ExtraBody != "")
 		same = strings.HasPrefix(got, want) || mayBeCut && strings.HasPrefix(want, got)

@@ -1,0 +1,42 @@
+package behaviour
+
+import (
+	"testing"
+
+	"github.com/inferpair/inferpair/capture/record"
+	"github.com/inferpair/inferpair/compare/internal/source"
+)
+
+// SmolLM2 is at a tie between "<tool_call>" and "<tools>", which flash attention tips.
+func TestACallThatAFlipMakesOrUnmakesIsNoFault(t *testing.T) {
+	side := &source.Source{
+		Capture: &record.Capture{}, Vocabulary: map[int32]string{1: "Well <", 2: "tool_call>f", 3: "tools>f"},
+	}
+	trial := &record.Trial{Kind: record.TrialAnchor, Sent: record.Request{Extra: []byte(`{"tools":[{}]}`)}}
+	answer := func(text string, second int32, logprob, rivals float32) *record.Response {
+		r := &record.Response{Request: "a", Trial: trial, Text: text, Finish: "length", Aligned: 2}
+		r.Append(1, -1, []int32{1}, []float32{-1})
+		r.Append(second, logprob, []int32{second, 5 - second}, []float32{logprob, rivals})
+		if second == 2 {
+			r.Finish, r.Parts = "tool_calls", &record.Parts{Content: "Well", Calls: []record.ToolCall{{Name: "f"}}}
+		}
+		return r
+	}
+	prose, request := answer("Well <tools>f", 3, -0.7, -0.8), &source.Request{Request: trial.Sent}
+	for text, want := range map[string]bool{"Wellf": false, "wellf": true} {
+		if got := spellsOtherwise(side, side, request, prose, answer(text, 2, -0.7, -0.8), 1); got != want {
+			t.Errorf("%q spells its first token otherwise: %t", text, got)
+		}
+	}
+
+	// Far above the chosen token is one that a grammar ruled out.
+	for rivals, want := range map[float32]int{-3.1: 0, -5: 1, -0.1: 1} {
+		with := func(r *record.Response) *stageSide {
+			return &stageSide{side, map[string]*record.Response{"a": r}, map[string]map[string][]*Lapse{}}
+		}
+		r := &stageReading{stock: with(answer("Wellf", 2, -3, rivals)), patched: with(prose), sameKind: true}
+		if r.checkEverCalls(); len(r.patched.trials(ToolCalls).Off) != want {
+			t.Errorf("with the other token at %g: %+v", rivals, r.patched.trials(ToolCalls))
+		}
+	}
+}
