@@ -95,10 +95,15 @@ func (b *behaviourStage) fit(one *trial) bool {
 		}
 		one.Sent.Extra = []byte(fields)
 	}
+	if one.otherWay {
+		anchor := *one
+		anchor.Logprobs = k > 0
+		one.Whole = !b.side.client.AnswersWhole(b.call(anchor))
+	}
 	sampling := one.Sent.Sampling
 	filtered := sampling != nil && (sampling.TopK > 0 || sampling.MinP > 0)
 	switch one.Kind {
-	case record.TrialDraw:
+	case record.TrialDraw, record.TrialNarrow:
 		return k > 0 && (extended || !filtered)
 	case record.TrialSameSeed:
 		if !extended {
@@ -166,7 +171,9 @@ func (b *behaviourStage) goOn(ctx context.Context, one *trial, anchor *record.Re
 	}
 	switch request := &one.Sent; one.Kind {
 	case record.TrialStop:
-		request.Stop = stopStrings(anchor.Text)
+		if request.Stop = stopStrings(anchor.Text); one.stopLast {
+			slices.Reverse(request.Stop)
+		}
 		return request.Stop != nil && anchor.Parts == nil // servers differ over stop strings within reasoning
 	case record.TrialWarmTurn, record.TrialColdTurn:
 		if request.MaxTokens = secondTurnTokens; one.API == record.Chat {

@@ -19,6 +19,8 @@ type trial struct {
 	record.Trial
 	besideDrop bool // another stream is dropped while it is answered
 	direct     bool // a model that can reason is asked not to, so that a few tokens reach its answer
+	otherWay   bool // it is streamed if its anchor is not, and the reverse, since servers parse the two apart
+	stopLast   bool // the stop string that is reached comes last in the list
 }
 
 var (
@@ -33,7 +35,7 @@ var (
 	shortQuestions = []string{
 		"What colour is snow?", "What is the opposite of hot?", "Which animal barks?", "What comes after Monday?",
 	}
-	trialCities = []string{"Oslo", "Lima", "Accra"}
+	trialCities = []string{"Paris", "Tokyo", "Perth"}
 	// Models are unsure what follows these, but a few common words hold most of the probability.
 	uncertainContexts = []string{"He looked at", "They went", "Yes, it", "This is"}
 )
@@ -50,68 +52,91 @@ const (
 // draws lists the sampler's settings, with how many requests take each.
 var draws = []struct {
 	record.Sampling
-	requests           int
-	logprobs, unseeded bool
+	requests int
+	way      drawWay
 }{
-	{record.Sampling{Temperature: 0.7, TopP: 1}, 40, true, false},
-	{record.Sampling{Temperature: 1.4, TopP: 1, TopK: 5}, 32, true, false},
-	{record.Sampling{Temperature: 1, TopP: 0.7}, 32, true, false},
-	{record.Sampling{Temperature: 0.6, TopP: 0.9}, 24, true, false},
-	{record.Sampling{Temperature: 1, TopP: 1, MinP: 0.15}, 16, true, false},
-	{record.Sampling{Temperature: 1, TopP: 1}, 16, true, false},
-	// llama.cpp samples on the GPU only without logprobs, and vLLM takes its fused kernel only without a seed.
-	{record.Sampling{Temperature: 0.4, TopP: 1}, 80, false, true},
-	{record.Sampling{Temperature: 1.5, TopP: 1, TopK: 3}, 48, false, true},
-	{record.Sampling{Temperature: 1, TopP: 0.5}, 48, false, true},
+	{record.Sampling{Temperature: 0.7, TopP: 1}, 40, shown},
+	{record.Sampling{Temperature: 1.4, TopP: 1, TopK: 5}, 32, shown},
+	{record.Sampling{Temperature: 0.8, TopP: 0.7}, 24, shown},
+	{record.Sampling{Temperature: 1, TopP: 0.9}, 24, shown},
+	{record.Sampling{Temperature: 1, TopP: 1, MinP: 0.15}, 12, shown},
+	{record.Sampling{Temperature: 1, TopP: 1}, 16, shown},
+	{record.Sampling{Temperature: 0.6, TopP: 0.9}, 6, shownInChat},
+	{record.Sampling{Temperature: 0.4, TopP: 1}, 80, fused},
+	{record.Sampling{Temperature: 1.5, TopP: 1, TopK: 3}, 48, fused},
+	{record.Sampling{Temperature: 1, TopP: 0.5}, 48, fused},
+}
+
+type drawWay int
+
+const (
+	shown drawWay = iota // with logprobs
+	shownInChat
+	// Fused has neither logprobs nor a seed. llama.cpp samples on the GPU only without the first, and vLLM takes its
+	// fused kernel only without the second.
+	fused
+)
+
+// narrowSettings each leave only the best token, or one at a near-tie with it. Without its filter, each would soon
+// draw another. So they test the fused sampler in decode steps, where no logprobs tell what it should draw.
+var narrowSettings = []record.Sampling{
+	{Temperature: 2, TopP: 1, TopK: 1}, {Temperature: 1.5, TopP: 0.001}, {Temperature: 2, TopP: 1, MinP: 0.9},
 }
 
 const (
-	drawnTokens = 16
-	seedPairs   = 20
+	drawnTokens  = 16
+	chatTokens   = 24
+	narrowTokens = 8
+	seedPairs    = 20
 )
 
 // greedyTrials are sent one at a time, in this order. Those after a cancel repeat anchors of the given route.
 func greedyTrials(api record.API) (trials []trial) {
-	// add appends an anchor and the kinds that follow from it. Whole is meant for the one without logprobs.
+	// add appends an anchor and the kinds that follow from it. OtherWay is meant for those without logprobs.
 	add := func(anchor trial, kinds ...record.TrialKind) {
 		anchor.Kind, anchor.Logprobs, anchor.Sent.MayEnd = record.TrialAnchor, true, true
 		anchor.Sent.CacheGroup = anchor.Sent.ID
-		whole := anchor.Whole
-		anchor.Whole = false
+		otherWay := anchor.otherWay
+		anchor.otherWay = false
 		trials = append(trials, anchor)
 		for _, kind := range kinds {
 			next := following(anchor, kind, string(kind))
-			next.Whole = whole && kind == record.TrialPlain
+			next.otherWay = otherWay && !next.Logprobs
 			trials = append(trials, next)
 		}
 	}
 	everyKind := []record.TrialKind{record.TrialWarmTurn, record.TrialColdTurn, record.TrialPlain, record.TrialStop}
 	repeated := map[record.API][]trial{}
 	for i, opening := range trialOpenings {
-		anchor := trial{Trial: record.Trial{API: record.Completions, Whole: i == 1}}
+		anchor := trial{Trial: record.Trial{API: record.Completions}, otherWay: i%2 == 1, stopLast: i >= 2}
 		anchor.Sent = record.Request{ID: fmt.Sprint("text-", i+1), Prompt: opening, MaxTokens: 24}
 		add(anchor, everyKind...)
+		for n := range narrowSettings {
+			trials = append(trials, narrowTrial(anchor, n))
+		}
 		repeated[record.Completions] = append(repeated[record.Completions], anchor)
 	}
 	for i, question := range trialQuestions {
-		anchor := chatTrial(fmt.Sprint("chat-", i+1), 32, question)
-		anchor.Whole = i == 1
+		anchor := chatTrial(fmt.Sprint("chat-", i+1), chatTokens, question)
+		anchor.otherWay, anchor.stopLast = i == 1, i == 2
 		add(anchor, everyKind...)
+		trials = append(trials, narrowTrial(anchor, i)) // only one, since a chat's prompt is long
 		repeated[record.Chat] = append(repeated[record.Chat], anchor)
 	}
 	for i, question := range shortQuestions {
 		// The first two leave a reasoning model room to reach its answer, and cost any other nothing.
 		anchor := chatTrial(fmt.Sprint("short-", i+1), []int{192, 16}[i/2],
 			"Answer in one word. What colour is grass?", "Green.", question)
-		anchor.direct, anchor.Whole = i >= 2, i%2 == 1
+		anchor.direct, anchor.otherWay = i >= 2, i%2 == 1
 		add(anchor, record.TrialPlain)
 	}
 	for i, city := range trialCities {
 		tool := chatTrial(fmt.Sprint("tool-", i+1), 56,
 			"Call the weather function for "+city+". Reply with the tool call only.")
-		tool.Sent.Extra = fmt.Appendf(nil, `{"tool_choice":%q,%s}`, []string{"required", "auto"}[i%2], weatherTool)
+		tool.Sent.Extra = fmt.Appendf(nil, `{"tool_choice":%q,%s}`, []string{"auto", "required"}[i%2], weatherTool)
 		schema := chatTrial(fmt.Sprint("schema-", i+1), 40, "Describe "+city+" in JSON.")
 		schema.Sent.Extra, tool.direct, schema.direct = []byte("{"+citySchema+"}"), true, true
+		tool.otherWay, schema.otherWay = true, true
 		add(tool, record.TrialPlain)
 		add(schema, record.TrialPlain)
 	}
@@ -124,10 +149,17 @@ func greedyTrials(api record.API) (trials []trial) {
 	return trials
 }
 
+func narrowTrial(anchor trial, setting int) trial {
+	next := following(anchor, record.TrialNarrow, fmt.Sprint("narrow-", setting+1))
+	next.Logprobs, next.Unseeded = false, true
+	next.Sent.Sampling, next.Sent.MaxTokens = new(narrowSettings[setting]), narrowTokens
+	return next
+}
+
 // following is a trial with an anchor's request, and a cache of its own.
 func following(anchor trial, kind record.TrialKind, suffix string) trial {
 	next := anchor
-	next.Kind, next.Of, next.Whole = kind, anchor.Sent.ID, false
+	next.Kind, next.Of, next.otherWay = kind, anchor.Sent.ID, false
 	next.Logprobs = kind != record.TrialPlain && kind != record.TrialStop
 	next.Sent.ID, next.Sent.CacheGroup, next.Sent.MayEnd = anchor.Sent.ID+"/"+suffix, "", true
 	return next
@@ -178,8 +210,12 @@ func sampledTrials(api record.API, seed int64) (trials []trial) {
 		for i := range setting.requests {
 			draw := newTrial(record.TrialDraw, fmt.Sprintf("draw-%d-%02d", n+1, i+1), i, drawnTokens,
 				new(setting.Sampling))
-			if draw.Logprobs, draw.Unseeded = setting.logprobs, setting.unseeded; !draw.Logprobs {
-				draw.Of, draw.Sent.MaxTokens = contextID(i), 1
+			if draw.Logprobs, draw.Of = true, contextID(i); setting.way == fused {
+				draw.Logprobs, draw.Unseeded, draw.Sent.MaxTokens = false, true, 1
+			} else if setting.way == shownInChat {
+				draw.API, draw.Of, draw.direct = record.Chat, "", true
+				draw.Sent.Prompt, draw.Sent.Messages = "", withTurns(nil, trialQuestions[i%len(trialQuestions)])
+				draw.Sent.MaxTokens = chatTokens
 			}
 			trials = append(trials, draw)
 		}

@@ -209,6 +209,7 @@ const (
 	FaultFinish    FaultKind = behaviour.FinishReason // stock's answer with another finish reason
 	FaultStop      FaultKind = behaviour.StopStrings  // the text holds a stop string
 	FaultMalformed FaultKind = behaviour.Malformed    // it does not parse, or does not fit its schema
+	FaultGrammar   FaultKind = behaviour.OtherGrammar // one side allows a token that the other rules out
 )
 
 // Fault counts the prompts whose responses are wrong in one way.

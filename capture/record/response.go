@@ -67,6 +67,7 @@ type Parts struct {
 type ToolCall struct {
 	Name      string `json:"name"`
 	Arguments string `json:"arguments"`
+	LacksID   bool   `json:"lacks_id,omitempty"` // so a client cannot answer it
 }
 
 // Draft counts the tokens of speculative decoding.

@@ -33,6 +33,8 @@ func accuracyKept(s subject) (rulings []ruling) {
 		whole.status = Fail
 	// Equal arithmetic and equal answers leave no difference to bound.
 	case limit.gate == accuracyGate, !s.result.TextOnly && identical(s.cell) && len(tasks.Flipped) == 0:
+	case hasNothingToLose(&tasks.TaskScore) && tasks.StockPercent <= -limit.bound:
+		whole.status = Inconclusive
 	default:
 		whole.status, _ = limit.weigh(tasks.DifferencePoints, tasks.DifferenceCI95, tasks.DifferenceCI95)
 	}
@@ -44,6 +46,10 @@ func accuracyKept(s subject) (rulings []ruling) {
 		}
 	}
 	return rulings
+}
+
+func hasNothingToLose(score *compare.TaskScore) bool {
+	return score.StockPercent <= threshold.LeastScorePercent
 }
 
 // tasksOf is nil for a cell without tasks.
@@ -73,6 +79,9 @@ func (t taskChange) String() string {
 	switch {
 	case t.limit.gate == accuracyGate && t.status == Fail:
 		return text + ", a proven drop. --max-accuracy-drop sets what you accept."
+	case t.status != Fail && hasNothingToLose(score):
+		return text + ". Stock gets too few right for a drop to show: see whether --max-tokens cuts the answers " +
+			"short, and whether the check fits them."
 	case t.limit.gate == accuracyGate:
 		return text + "."
 	case t.status == Pass:

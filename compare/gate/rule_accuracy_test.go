@@ -14,7 +14,7 @@ func scoreOf(category string, items, lost, gained int) compare.TaskScore {
 	differences := slices.Concat(slices.Repeat([]float64{-1}, lost), slices.Repeat([]float64{1}, gained),
 		make([]float64, items-lost-gained))
 	score := compare.TaskScore{
-		Category: category, Items: items, Lost: lost, Gained: gained,
+		Category: category, Items: items, Lost: lost, Gained: gained, StockPercent: 50,
 		DifferencePoints: 100 * float64(gained-lost) / float64(items), Spread: stat.PairedShares(differences),
 	}
 	score.DifferenceCI95 = score.Corrected(1)
@@ -25,6 +25,8 @@ func TestTaskScores(t *testing.T) {
 	t.Parallel()
 	result := compared(t, spec{}, diverging(1e-4, nil))
 	limit := []string{"max-accuracy-drop=2"}
+	allWrong := scoreOf("", 1000, 0, 0)
+	allWrong.StockPercent = 0
 	for name, test := range map[string]struct {
 		whole      compare.TaskScore
 		categories []compare.TaskScore
@@ -39,7 +41,8 @@ func TestTaskScores(t *testing.T) {
 		"over the limit": {scoreOf("", 1000, 60, 10), nil, limit, gate.Fail, "does not meet"},
 		"too few to prove it": {scoreOf("", 72, 0, 0), nil, limit, gate.Inconclusive,
 			"About 144 items would settle it"},
-		"as advised": {scoreOf("", 144, 0, 0), nil, limit, gate.Pass, "which meets"},
+		"as advised":      {scoreOf("", 144, 0, 0), nil, limit, gate.Pass, "which meets"},
+		"nothing to lose": {allWrong, nil, limit, gate.Inconclusive, "too few right"},
 		"one category": {
 			scoreOf("", 1000, 40, 40), []compare.TaskScore{scoreOf("long", 50, 25, 0), scoreOf("short", 950, 15, 40)},
 			limit, gate.Fail, `the score in "long"`,

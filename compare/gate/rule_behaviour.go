@@ -110,7 +110,7 @@ func behaviourFindings(whole subject, numerics Numerics) (findings []diagnosis.F
 	}
 	ofNumerics := []string{
 		behaviour.ChatRoute, behaviour.CompletionsRoute, behaviour.WithoutLogprobs, behaviour.SecondTurn,
-		behaviour.AfterCancel, behaviour.Seed,
+		behaviour.AfterCancel, behaviour.Seed, behaviour.Filters,
 	}
 	for _, tally := range failed {
 		specific := !routeFails && 2*len(tally.Patched.Off) > tally.Patched.Count

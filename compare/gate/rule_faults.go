@@ -33,7 +33,9 @@ func weighFault(s subject, fault compare.Fault) Status {
 	case fault.Stock == 0 && !hasOtherCause,
 		s.chanceOfExcess(fault.Patched, fault.Stock) < threshold.Chance:
 		return Fail
-	case fault.Kind == compare.FaultNotGreedy:
+	// A server need not enforce every keyword of a schema, and flips then decide which answers break it.
+	case fault.Kind == compare.FaultNotGreedy,
+		fault.Kind == compare.FaultMalformed && fault.Stock > 0 && fault.Patched <= threshold.Lapses*fault.Stock:
 		return Pass
 	}
 	return Inconclusive

@@ -28,11 +28,11 @@ type misdrawn struct {
 }
 
 func wrongDraws(s subject) (worst *misdrawn) {
-	settings := 0
+	settings, stockIsOff := 0, slices.ContainsFunc(s.result.Behaviour.Sampler, stockMisdraws)
 	for _, fit := range s.result.Behaviour.Sampler {
 		failing := slices.DeleteFunc(slices.Clone(fit.Leans), func(lean behaviour.Lean) bool {
-			// Some servers scale their logprobs by the temperature, and then both sides seem off by the same.
-			onlyPatched := lean.StockAtSize < 0 && lean.Stock < threshold.SamplerEvidence
+			// A stock that is off under one setting may be so under all, with too little evidence to show it.
+			onlyPatched := lean.StockAtSize < 0 && !stockIsOff
 			return lean.Patched < threshold.SamplerEvidence || !onlyPatched && lean.Apart < threshold.SamplersApart
 		})
 		if len(failing) == 0 || !drawsCount(fit) {
@@ -51,6 +51,12 @@ func wrongDraws(s subject) (worst *misdrawn) {
 		worst.others = max(settings-1, 0)
 	}
 	return worst
+}
+
+func stockMisdraws(fit behaviour.SamplerFit) bool {
+	return slices.ContainsFunc(fit.Leans, func(lean behaviour.Lean) bool {
+		return lean.Stock >= threshold.SamplerEvidence
+	})
 }
 
 // drawsCount is false where stock gives all seeds the same numbers, since its draws are then no sample.
@@ -88,9 +94,7 @@ func samplerGaps(stage *compare.Behaviour) []string {
 	}
 	var gaps, off, thin []string
 	for _, fit := range stage.Sampler {
-		if fit.Setting != "" && slices.ContainsFunc(fit.Leans, func(lean behaviour.Lean) bool {
-			return lean.Stock >= threshold.SamplerEvidence
-		}) {
+		if fit.Setting != "" && stockMisdraws(fit) {
 			off = append(off, fit.Setting)
 		} else if fit.Setting != "" && 2*fit.PatchedDraws < fit.StockDraws {
 			thin = append(thin, fit.Setting)

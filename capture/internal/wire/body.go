@@ -130,7 +130,7 @@ func (c *Client) bodyFields(call Call) (fields, error) {
 	if err != nil {
 		return nil, err
 	}
-	if !c.answersWhole(call) {
+	if !c.AnswersWhole(call) {
 		body.merge(streaming)
 	}
 	c.setSampling(body.set("max_tokens", request.MaxTokens), sampling, call.Unseeded)

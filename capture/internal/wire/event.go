@@ -45,6 +45,7 @@ type event struct {
 type callPiece struct {
 	index           int // or absent
 	name, arguments escaped
+	hasID           bool
 }
 
 func (e *event) parse(data []byte) error {
@@ -137,10 +138,13 @@ func (e *event) addText(text escaped) span {
 // parseToolCall keeps the name and arguments. The call's id is random, so it would make equal answers differ.
 func (e *event) parseToolCall(s *scanner) {
 	var name, arguments escaped
-	index := absent
+	index, hasID := absent, false
 	for more := s.enter('{'); more; more = s.next('}') {
 		if key := string(s.key()); key == "index" {
 			index = s.count()
+			continue
+		} else if key == "id" && s.peek() == '"' {
+			hasID = len(s.text()) > 0
 			continue
 		} else if key != "function" {
 			s.skip()
@@ -159,7 +163,7 @@ func (e *event) parseToolCall(s *scanner) {
 			}
 		}
 	}
-	e.calls = append(e.calls, callPiece{index, name, arguments})
+	e.calls = append(e.calls, callPiece{index, name, arguments, hasID})
 	e.checkSize(s)
 }
 

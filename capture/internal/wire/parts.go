@@ -18,6 +18,7 @@ type divider struct {
 type toolCall struct {
 	index           int
 	name, arguments []byte
+	hasID           bool
 }
 
 // add takes in an event, which follows so much text and so many events. It is false if there are too many calls.
@@ -49,6 +50,7 @@ func (d *divider) add(e *event, earlier []byte, events, mostCalls int) bool {
 		}
 		call := &d.calls[at]
 		call.name, call.arguments = piece.name.appendTo(call.name), piece.arguments.appendTo(call.arguments)
+		call.hasID = call.hasID || piece.hasID
 	}
 	return true
 }
@@ -60,7 +62,9 @@ func (d *divider) finish(r *record.Response, unsent int) *record.Parts {
 	}
 	parts := &record.Parts{Content: string(d.content), Reasoning: string(d.reasoning)}
 	for _, call := range d.calls {
-		parts.Calls = append(parts.Calls, record.ToolCall{Name: string(call.name), Arguments: string(call.arguments)})
+		parts.Calls = append(parts.Calls, record.ToolCall{
+			Name: string(call.name), Arguments: string(call.arguments), LacksID: !call.hasID,
+		})
 	}
 	streamed := d.visible > 0 && d.visible <= len(r.ArrivalsUS)
 	if streamed {

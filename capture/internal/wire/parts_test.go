@@ -29,7 +29,7 @@ func TestReasoningAndCallsAreKeptApart(t *testing.T) {
 		delta(`"tool_calls":[{"index":0,"function":{"arguments":"}"}}]`, 7)+
 		data(`{"choices":[],"timings":{"draft_n":6,"draft_n_accepted":2}}`)+ending("tool_calls", 8))
 	expect(t, "parts", fmt.Sprintf("%s %s %v", r.Parts.Reasoning, r.Parts.Content, r.Parts.Calls),
-		"Hmm So [{f {}} {g }]")
+		"Hmm So [{f {} false} {g  true}]")
 	expect(t, "reasoning tokens", *r.Parts.ReasoningTokens, 3)
 	expect(t, "first visible token", *r.Parts.VisibleUS, r.ArrivalsUS[2])
 	expect(t, "draft", *r.Draft, record.Draft{Tokens: 6, Accepted: 2})
@@ -59,7 +59,7 @@ func TestLlamaCppAnswersToolsWithLogprobsWhole(t *testing.T) {
 	call.Request.Extra = []byte(`{"tools":[{}]}`)
 	r, _ := c.Stream(t.Context(), call, nil)
 	expect(t, "outline", outline(r), "entries=2 aligned=2 events=[] tokens=2 tool_calls")
-	expect(t, "calls", fmt.Sprint(r.Divided().Calls), "[{f {}} {g {}}]")
+	expect(t, "calls", fmt.Sprint(r.Divided().Calls), "[{f {} true} {g {} true}]")
 }
 
 func TestEmbeddingAndRerankServersAreRefused(t *testing.T) {

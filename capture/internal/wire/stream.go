@@ -27,7 +27,7 @@ func (c *Client) Stream(ctx context.Context, call Call, keepGoing func(*record.R
 	if own := c.nativeFor(call); own != nil {
 		route, answer.repeats = own.route, own.repeats
 	} else {
-		answer.whole = c.answersWhole(call)
+		answer.whole = c.AnswersWhole(call)
 	}
 
 	ctx, cancel := withTimeout(ctx, c.options.Timeout)

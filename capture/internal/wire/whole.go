@@ -8,9 +8,9 @@ import (
 	"github.com/inferpair/inferpair/capture/record"
 )
 
-// answersWhole reports whether a call is not streamed. llama.cpp refuses to stream logprobs together with tools, and
+// AnswersWhole reports whether a call is not streamed. llama.cpp refuses to stream logprobs together with tools, and
 // sends none for a token that its parser or a stop string holds back.
-func (c *Client) answersWhole(call Call) bool {
+func (c *Client) AnswersWhole(call Call) bool {
 	if call.Whole || !c.dialect.listsWhole || call.API != record.Chat || call.TopLogprobs == 0 {
 		return call.Whole
 	}

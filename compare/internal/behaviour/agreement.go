@@ -22,9 +22,9 @@ func (r *stageReading) checkAgainstOwn(side *stageSide, answer *record.Response)
 	case record.TrialPlain:
 		side.checkPlain(answer, anchor)
 	case record.TrialStop:
-		if len(answer.Trial.Sent.Stop) > 0 {
-			side.checkStop(answer, anchor)
-		}
+		side.checkStop(answer, anchor)
+	case record.TrialNarrow:
+		side.checkNarrow(answer, anchor)
 	case record.TrialAfterCancel:
 		r.measure(side, AfterCancel, answer, anchor, "the same request before the cancel")
 	case record.TrialWarmTurn:
@@ -49,6 +49,11 @@ func (s *stageSide) checkPlain(answer, anchor *record.Response) {
 			fieldName(kind))
 		return
 	}
+	if deliversOtherCalls(anchor, answer) {
+		s.wrong(ToolCalls, answer, anchor, "has other tool calls when it is streamed than when it is not").
+			Certain = !hasNearTie(anchor)
+		return
+	}
 	unlisted := *anchor
 	unlisted.IDs = nil
 	if otherFinish(&unlisted, answer) {
@@ -60,6 +65,24 @@ func (s *stageSide) checkPlain(answer, anchor *record.Response) {
 	}
 	if s.right(WithoutLogprobs, answer); s.leaves(anchor, answer) {
 		s.wrong(WithoutLogprobs, answer, anchor, "leaves the answer with logprobs where that had no near-tie")
+	}
+}
+
+// plainAgrees says that an anchor's answer is the same without logprobs. If not, no other setting is to blame.
+func (s *stageSide) plainAgrees(anchor *record.Response) bool {
+	plain := s.answers[anchor.Request+"/"+string(record.TrialPlain)]
+	return plain != nil && strings.TrimSpace(plain.Text) == strings.TrimSpace(anchor.Text)
+}
+
+// checkNarrow judges a sampled answer whose filter should have made it the start of its anchor's.
+func (s *stageSide) checkNarrow(answer, anchor *record.Response) {
+	if anchor.Aligned == 0 || !s.plainAgrees(anchor) {
+		return
+	}
+	begun := strings.TrimSpace(strings.TrimRight(answer.Text, "\uFFFD")) // it may be cut within a character
+	asFarAsItGoes := answer.Finish == "length" && strings.HasPrefix(strings.TrimSpace(anchor.Text), begun)
+	if s.right(Filters, answer); !asFarAsItGoes && s.leaves(anchor, answer) {
+		s.wrong(Filters, answer, anchor, "leaves the greedy answer at %s", describeSetting(answer.Trial))
 	}
 }
 
@@ -157,6 +180,13 @@ func (r *stageReading) checkAgainstStock(stock, patched *record.Response) {
 		(r.sameKind || trial.Kind == record.TrialAnchor && endsFreely(patched)):
 		r.patched.wrong(WrongText, patched, stock, "spells the tokens that it shares with stock differently").
 			Certain = true
+	}
+	if r.sameKind && trial.Kind == record.TrialAnchor && otherGrammar(r.patched.Source, &trial.Sent, stock, patched) {
+		kind := ToolCalls
+		if schemaOf(trial.Sent.Extra) != nil {
+			kind = Schema
+		}
+		r.patched.wrong(kind, patched, stock, "is held to another grammar than on stock")
 	}
 	if r.sameKind && otherFinish(stock, patched) {
 		r.patched.wrong(FinishReason, patched, stock, "has stock's answer with finish reason «%s»", patched.Finish).

@@ -1,6 +1,7 @@
 package behaviour
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 	"slices"
@@ -28,7 +29,9 @@ type draw struct {
 }
 
 // drawsBySetting lists a side's draws under a description of their requests' settings.
-func (s *stageSide) drawsBySetting() map[string][]draw {
+// Scaled says that stock's logprobs come after the temperature.
+func (s *stageSide) drawsBySetting(scaled bool) map[string][]draw {
+	left := s.temperaturesLeft()
 	all, drawn := map[string][]draw{}, map[string]int32{}
 	// Where speculation hides the drafts that were accepted, the tokens that are shown are no fair sample.
 	firstOnly := slices.ContainsFunc(s.inOrder(), func(answer *record.Response) bool {
@@ -46,12 +49,16 @@ func (s *stageSide) drawsBySetting() map[string][]draw {
 		} else if firstOnly {
 			entries = entries[:min(len(entries), 1)]
 		}
-		context, afterBest := setting+trial.Sent.Prompt, 0.0
+		sampling := *trial.Sent.Sampling
+		if scaled && trial.Logprobs {
+			sampling.Temperature = cmp.Or(left[setting], 1)
+		}
+		context, afterBest := setting+trial.Sent.Prompt+string(trial.Sent.Messages), 0.0
 		for _, entry := range entries {
 			if len(entry.TopIDs) == 0 || invalidity(entry, false) != "" {
 				break
 			}
-			one := newDraw(entry, *trial.Sent.Sampling, slack)
+			one := newDraw(entry, sampling, slack)
 			if earlier, seen := drawn[context]; seen {
 				one.otherSeed = slices.Index(one.ids, earlier)
 			}
@@ -81,6 +88,9 @@ func describeSetting(trial *record.Trial) string {
 		if filter.acts {
 			setting += fmt.Sprintf(" with %s %g", filter.name, filter.value)
 		}
+	}
+	if len(trial.Sent.Messages) > 0 {
+		setting += " in a chat"
 	}
 	if !trial.Logprobs {
 		setting += " and no logprobs"

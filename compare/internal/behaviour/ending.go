@@ -84,6 +84,8 @@ func (s *stageSide) checkFinish(answer *record.Response) {
 	case answer.Finish == "length" && tokens != nil && *tokens < asked:
 		s.wrong(FinishReason, answer, nil, "has finish reason \"length\" after %d of %d tokens", *tokens, asked).
 			Certain = true
+	case tokens != nil && *tokens > asked && answer.Trial.Sent.Sampling == nil:
+		s.wrong(FinishReason, answer, nil, "has %d tokens, though at most %d were asked for", *tokens, asked)
 	case !slices.Contains([]string{"stop", "length", "tool_calls"}, answer.Finish):
 		s.wrong(FinishReason, answer, nil, "has finish reason «%s»", answer.Finish).Certain = true
 	default:
@@ -99,10 +101,14 @@ func otherFinish(a, b *record.Response) bool {
 		(a.Finish != "length" && b.Finish != "length" || len(a.IDs) == *a.OutputTokens && len(a.IDs) > 0)
 }
 
-// checkStop judges an answer whose first stop string was cut from its anchor's.
+// checkStop judges an answer that has a stop string which was cut from its anchor's.
 func (s *stageSide) checkStop(answer, anchor *record.Response) {
-	stop := answer.Trial.Sent.Stop[0]
-	wanted := *anchor
+	stops := answer.Trial.Sent.Stop
+	reached := slices.IndexFunc(stops, func(stop string) bool { return strings.Contains(anchor.Text, stop) })
+	if reached < 0 {
+		return
+	}
+	stop, wanted := stops[reached], *anchor
 	wanted.Text, _, _ = strings.Cut(anchor.Text, stop)
 	// Some servers trim the white space before a stop string.
 	asWanted := strings.TrimSpace(answer.Text) == strings.TrimSpace(wanted.Text)
@@ -114,11 +120,8 @@ func (s *stageSide) checkStop(answer, anchor *record.Response) {
 			Certain = true
 	case asWanted:
 		s.right(StopStrings, answer)
-	case s.leaves(anchor, answer):
-		// If the answer without a stop string is off too, the stop string is not the cause.
-		if plain := s.answers[anchor.Request+"/"+string(record.TrialPlain)]; plain != nil && plain.Text == anchor.Text {
-			s.wrong(StopStrings, answer, &wanted, "is not its answer up to the stop string")
-		}
+	case s.leaves(anchor, answer) && s.plainAgrees(anchor):
+		s.wrong(StopStrings, answer, &wanted, "is not its answer up to the stop string")
 	}
 }
 

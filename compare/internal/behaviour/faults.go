@@ -10,21 +10,22 @@ import (
 
 // The kinds of fault, which package compare exports and describes.
 const (
-	Error      = "request_error"
-	Short      = "ended_short"
-	Invalid    = "invalid_logprobs"
-	Constant   = "constant_logprobs"
-	NotGreedy  = "not_greedy"
-	WrongText  = "wrong_text"
-	Unparsed   = "unparsed_output"
-	OtherField = "other_field"
-	Malformed  = "malformed_output"
+	Error        = "request_error"
+	Short        = "ended_short"
+	Invalid      = "invalid_logprobs"
+	Constant     = "constant_logprobs"
+	NotGreedy    = "not_greedy"
+	WrongText    = "wrong_text"
+	Unparsed     = "unparsed_output"
+	OtherField   = "other_field"
+	Malformed    = "malformed_output"
+	OtherGrammar = "other_grammar"
 )
 
 // kinds is the order in which faults are reported.
 var kinds = []string{
 	Error, Short, Invalid, Constant, NotGreedy, WrongText, Unparsed,
-	OtherField, FinishReason, StopStrings, Malformed,
+	OtherField, FinishReason, StopStrings, Malformed, OtherGrammar,
 }
 
 // Fault counts the prompts whose responses are wrong in one way.

@@ -2,10 +2,13 @@ package behaviour
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json" // its errors tell text that is cut short from text that is wrong
 	"errors"
 	"io"
 	"math"
+	"reflect"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -113,6 +116,49 @@ func partAtNearTie(a, b *record.Response) bool {
 		return math.Abs(float64(entry.Logprob-entry.TopLogprobs[i])) <= threshold.GrossFlip
 	}
 	return mayHaveUnlistedRival(entry)
+}
+
+// biasField matches what can make a near-tie of two tokens whose logprobs are far apart.
+var biasField = regexp.MustCompile(`"(?:logit_bias|\w*penalty|dry_\w+)"\s*:`)
+
+// otherGrammar says that two greedy answers to a constrained request part where one side passed over a far better
+// token, and the other took it. Logprobs are those before the grammar, so only this shows that the grammars differ.
+func otherGrammar(side *source.Source, request *record.Request, a, b *record.Response) bool {
+	at, fields := agreedTokens(a, b), slices.Concat(request.Extra, []byte(side.Server.ExtraBody))
+	if request.Sampling != nil || at >= min(a.Aligned, b.Aligned) || !record.Constrains(fields) ||
+		biasField.Match(fields) {
+		return false
+	}
+	ruledOut := func(in, takenBy *record.Response) bool {
+		entry := source.EntryAt(&in.Tokens, at)
+		i := slices.Index(entry.TopIDs, takenBy.IDs[at])
+		return i >= 0 && float64(entry.TopLogprobs[i]-entry.Logprob) > threshold.GrossFlip
+	}
+	return ruledOut(a, b) || ruledOut(b, a)
+}
+
+// deliversOtherCalls says that two finished answers of as many tokens have different calls. Parsers differ in how
+// they space the arguments.
+func deliversOtherCalls(a, b *record.Response) bool {
+	sameCall := func(x, y record.ToolCall) bool {
+		xs, xParses := firstJSON(cmp.Or(x.Arguments, "{}"))
+		ys, yParses := firstJSON(cmp.Or(y.Arguments, "{}"))
+		return x.Name == y.Name && x.LacksID == y.LacksID && xParses == yParses && reflect.DeepEqual(xs, ys)
+	}
+	return a.Finish != "length" && b.Finish != "length" && a.OutputTokens != nil && b.OutputTokens != nil &&
+		*a.OutputTokens == *b.OutputTokens && !slices.EqualFunc(a.Divided().Calls, b.Divided().Calls, sameCall)
+}
+
+// hasNearTie says that a flip could have changed an answer. That holds too where its logprobs are not all known.
+func hasNearTie(answer *record.Response) bool {
+	entries := source.Cursor{Tokens: &answer.Tokens}
+	for range answer.Aligned {
+		entry := entries.Next()
+		if len(entry.TopIDs) < 2 || float64(entry.Logprob-entry.TopLogprobs[1]) <= threshold.GrossFlip {
+			return true
+		}
+	}
+	return answer.OutputTokens == nil || answer.Aligned < *answer.OutputTokens-1
 }
 
 // checkForm counts the answers that have a part, and those that do not keep to the form that was asked for.

@@ -122,7 +122,8 @@ func otherTokens(d *draw, size float64) float64 {
 }
 
 func fitSamplers(stock, patched *stageSide) []SamplerFit {
-	return fitDraws(stock.drawsBySetting(), patched.drawsBySetting())
+	scaled := stock.scalesLogprobs()
+	return fitDraws(stock.drawsBySetting(scaled), patched.drawsBySetting(scaled))
 }
 
 // fitDraws tests each setting that stock was sent, and then all of those together.

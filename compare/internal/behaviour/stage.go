@@ -21,6 +21,7 @@ const (
 	Reasoning        = "reasoning"
 	Schema           = "json_schema"
 	Seed             = "seed"
+	Filters          = "sampler_filters"
 	WithoutLogprobs  = "without_logprobs"
 	ChatRoute        = "chat_route"
 	CompletionsRoute = "completions_route"
@@ -30,7 +31,7 @@ const (
 
 // stageChecks is the order in which they are reported.
 var stageChecks = []string{
-	Error, RunsPastEnd, StopsEarly, StopStrings, ToolCalls, Reasoning, Schema, FinishReason, WrongText, Seed,
+	Error, RunsPastEnd, StopsEarly, StopStrings, ToolCalls, Reasoning, Schema, FinishReason, WrongText, Seed, Filters,
 	ChatRoute, CompletionsRoute, WithoutLogprobs, SecondTurn, AfterCancel,
 }
 

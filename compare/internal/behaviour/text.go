@@ -16,6 +16,9 @@ func (in *Inspection) checkText(request *source.Request, stock, patched *record.
 	switch _, moved := otherFieldWithin(in.stock, sameKind, stock, patched, agreed); {
 	case moved && in.stock.HasParts && in.patched.HasParts:
 		log.add(OtherField, request, patched, "has stock's tokens in other fields")
+	case sameKind && otherGrammar(in.patched, &request.Request, stock, patched):
+		log.add(OtherGrammar, request, patched, "parts from stock at token %d, which only one side's grammar allows",
+			agreed+1)
 	case spellsOtherwise(in.stock, in.patched, request, stock, patched, agreed):
 		log.add(WrongText, request, patched, "spells the %d tokens that it shares with stock differently", agreed)
 	case sameKind && otherFinish(stock, patched):

@@ -29,7 +29,11 @@ var BehaviourChecks = map[string]BehaviourCheck{
 	behaviour.FinishReason: {"finish reasons", "gives a wrong finish reason", ""},
 	behaviour.WrongText:    {"the text of tokens", "gives another text for the same tokens", ""},
 	behaviour.Seed:         {"seeds", "does not repeat an answer for its seed", "stock took none"},
-	behaviour.ChatRoute:    {"the chat route", "differs from stock on the chat route", "nothing there was comparable"},
+	behaviour.Filters: {
+		"the sampler's filters", "draws tokens that top_k, top_p or min_p rule out, when no logprobs are asked for",
+		"none had logprobs to go by",
+	},
+	behaviour.ChatRoute: {"the chat route", "differs from stock on the chat route", "nothing there was comparable"},
 	behaviour.CompletionsRoute: {
 		"the completions route", "differs from stock on the completions route", "nothing there was comparable",
 	},

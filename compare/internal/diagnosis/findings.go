@@ -74,6 +74,7 @@ var faultNames = map[compare.FaultKind]struct{ kind, phrase string }{
 	compare.FaultFinish:    {"finish_reason", "got another finish reason for the same answer"},
 	compare.FaultStop:      {"stop_strings", "ran past a stop string"},
 	compare.FaultMalformed: {"malformed_output", "got output that does not parse or fit its schema"},
+	compare.FaultGrammar:   {"other_grammar", "got an answer under another grammar"},
 }
 
 // FaultPhrase says what happened to the prompts that have a fault.

@@ -148,6 +148,8 @@ const (
 	// A sampler's logits may differ from the logprobs of its own answer by the first slack, in nats, and from those of
 	// another request by the second.
 	DrawSlack, UnshownDrawSlack = 0.02, 0.25
+	// ScaleSlack is how far, as a logarithm, rounding may take the factor between two answers' logprobs.
+	ScaleSlack = 0.1
 	// StrayDraws is the share of draws that may be of tokens which the filters rule out.
 	StrayDraws = 0.002
 )
@@ -155,6 +157,9 @@ const (
 // TaskTests divides the error rate of a task score's interval, before a drop fails a patch without a limit. Half of
 // what is left goes to the whole and half to the categories, so a harmless patch fails once in 200 times at most.
 const TaskTests = 10
+
+// LeastScorePercent is the task score up to which stock has nothing to lose, so that no drop could show.
+const LeastScorePercent = 5
 
 // Speed.
 const (

@@ -1,0 +1,69 @@
+package behaviour
+
+import (
+	"math"
+	"slices"
+
+	"github.com/montanaflynn/stats"
+	"gonum.org/v1/gonum/stat"
+
+	"github.com/inferpair/inferpair/capture/record"
+	"github.com/inferpair/inferpair/compare/internal/source"
+	"github.com/inferpair/inferpair/compare/internal/threshold"
+)
+
+// SGLang, and vLLM on request, give logprobs after the temperature. A wrong temperature is then in the logprobs too,
+// and the draws agree with them. It shows against the greedy answer to the same prompt, whose logprobs are raw.
+
+// temperaturesLeft gives, by setting, the temperature that a right sampler would still apply to the logprobs shown:
+// the request's own if they are raw, and 1 if they are rightly scaled. One that rounding keeps from 1 is taken for it.
+func (s *stageSide) temperaturesLeft() map[string]float64 {
+	measured, left := map[string][]float64{}, map[string]float64{}
+	for _, answer := range s.inOrder() {
+		if scale, ok := s.scaleOf(answer); ok {
+			setting := describeSetting(answer.Trial)
+			measured[setting] = append(measured[setting], scale*answer.Trial.Sent.Sampling.Temperature)
+		}
+	}
+	for setting, values := range measured {
+		left[setting], _ = stats.Median(values) // there is at least one
+		if math.Abs(math.Log(left[setting])) < threshold.ScaleSlack {
+			left[setting] = 1
+		}
+	}
+	return left
+}
+
+// scaleOf is the factor from an anchor's first logprobs to those of a draw with its prompt.
+func (s *stageSide) scaleOf(answer *record.Response) (scale float64, ok bool) {
+	trial := answer.Trial
+	anchor := s.answers[trial.Of]
+	if trial.Kind != record.TrialDraw || trial.Sent.Sampling == nil || !(trial.Sent.Sampling.Temperature > 0) ||
+		anchor == nil || min(anchor.Aligned, answer.Aligned) == 0 {
+		return 0, false
+	}
+	raw, shown := source.EntryAt(&anchor.Tokens, 0), source.EntryAt(&answer.Tokens, 0)
+	var from, to []float64
+	for i, id := range shown.TopIDs {
+		if j := slices.Index(raw.TopIDs, id); j >= 0 && shown.TopLogprobs[i] > threshold.LeastLogprob {
+			from, to = append(from, float64(raw.TopLogprobs[j])), append(to, float64(shown.TopLogprobs[i]))
+		}
+	}
+	if len(from) < 3 {
+		return 0, false
+	}
+	_, scale = stat.LinearRegression(from, to, nil, false)
+	return scale, scale > 0 && !math.IsInf(scale, 0)
+}
+
+// scalesLogprobs is decided by the draws whose temperature is not 1.
+func (s *stageSide) scalesLogprobs() bool {
+	votes := 0.0
+	for _, answer := range s.inOrder() {
+		if scale, ok := s.scaleOf(answer); ok && answer.Trial.Sent.Sampling.Temperature != 1 {
+			nearer := math.Abs(math.Log(scale*answer.Trial.Sent.Sampling.Temperature)) < math.Abs(math.Log(scale))
+			votes += 2*indicator(nearer) - 1
+		}
+	}
+	return votes > 0
+}
