@@ -57,8 +57,8 @@ var draws = []struct {
 }{
 	{record.Sampling{Temperature: 0.7, TopP: 1}, 40, shown},
 	{record.Sampling{Temperature: 1.4, TopP: 1, TopK: 5}, 32, shown},
-	{record.Sampling{Temperature: 0.8, TopP: 0.7}, 24, shown},
-	{record.Sampling{Temperature: 1, TopP: 0.9}, 24, shown},
+	{record.Sampling{Temperature: 1, TopP: 0.7}, 28, shown},
+	{record.Sampling{Temperature: 1, TopP: 0.9}, 20, shown},
 	{record.Sampling{Temperature: 1, TopP: 1, MinP: 0.15}, 12, shown},
 	{record.Sampling{Temperature: 1, TopP: 1}, 16, shown},
 	{record.Sampling{Temperature: 0.6, TopP: 0.9}, 6, shownInChat},

@@ -107,6 +107,9 @@ func TestTheStageOnFaultsOfAFrontEnd(t *testing.T) {
 		requests, answers []string
 		kind              string
 	}{
+		"calls without ids":       {nil, []string{`"id":"call-1",`, ""}, "tool_calls"},
+		"other whole arguments":   {nil, []string{`{\"city\":\"a`, `{\"city\":\"b`}, "tool_calls"},
+		"min_p left out":          {[]string{`"min_p":0.9`, `"min_p":0`}, nil, "sampler_filters"},
 		"another template":        {[]string{`"role":"user"`, `"role":"human"`}, nil, "chat_route"},
 		"tools left out":          {[]string{`"tools"`, `"unread"`}, nil, "tool_calls"},
 		"spaces lost in chat":     {nil, []string{`"content":" `, `"content":"`}, "wrong_text"},

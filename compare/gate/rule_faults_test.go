@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/inferpair/inferpair/capture/record"
+	"github.com/inferpair/inferpair/compare"
 	"github.com/inferpair/inferpair/compare/gate"
 )
 
@@ -132,4 +133,19 @@ func TestTextIsComparedAsFarAsTokensAgree(t *testing.T) {
 			want:    gate.WithinNoise,
 		},
 	}.check(t)
+}
+
+func TestASchemaThatStockBreaksAsOftenHoldsNothingBack(t *testing.T) {
+	t.Parallel()
+	result := compared(t, spec{}, diverging(1e-4, nil))
+	for counts, want := range map[[2]int]gate.Status{
+		{15, 14}: gate.Pass, {1, 2}: gate.Pass, {0, 1}: gate.Inconclusive, {1, 20}: gate.Fail,
+	} {
+		result.Cells[0].Comparison.Evidence.Faults = []compare.Fault{
+			{Kind: compare.FaultMalformed, Stock: counts[0], Patched: counts[1], PatchedOnly: []string{"a"}},
+		}
+		if verdict := verdictOn(t, result); verdict.Status != want {
+			t.Errorf("%v prompts: got %s: %q", counts, verdict.Status, verdict.Reasons)
+		}
+	}
 }

@@ -40,3 +40,40 @@ func TestACallThatAFlipMakesOrUnmakesIsNoFault(t *testing.T) {
 		}
 	}
 }
+
+func TestGrammarsDifferWhereAFarBetterTokenIsTakenByOneSideOnly(t *testing.T) {
+	side := &source.Source{Capture: &record.Capture{}}
+	choosing := func(id int32) *record.Response {
+		r, logprobs := &record.Response{Aligned: 1}, []float32{-0.2, -3, -3.1}
+		r.Append(id, logprobs[id], []int32{0, 1, 2}, logprobs)
+		return r
+	}
+	for _, test := range []struct {
+		extra          string
+		stock, patched int32
+		want           bool
+	}{
+		{`{"grammar":"g"}`, 1, 0, true}, {`{"grammar":"g"}`, 0, 1, true}, {`{"grammar":"g"}`, 1, 2, false},
+		{`{"grammar":"g","logit_bias":{"1":3}}`, 1, 0, false}, {`{}`, 1, 0, false},
+	} {
+		request := &record.Request{Extra: []byte(test.extra)}
+		if got := otherGrammar(side, request, choosing(test.stock), choosing(test.patched)); got != test.want {
+			t.Errorf("%+v: got %t", test, got)
+		}
+	}
+}
+
+func TestStreamedCallsMustBeThoseOfTheWholeAnswer(t *testing.T) {
+	answer := func(tokens int, calls ...record.ToolCall) *record.Response {
+		return &record.Response{Finish: "stop", OutputTokens: &tokens, Parts: &record.Parts{Calls: calls}}
+	}
+	with := func(arguments string) record.ToolCall { return record.ToolCall{Name: "f", Arguments: arguments} }
+	for streamed, want := range map[*record.Response]bool{
+		answer(9, with(`{"a": 1}`)): false, answer(10, with(`{"a":12}`)): false,
+		answer(9): true, answer(9, with("")): true, answer(9, with(`{"a":2}`)): true,
+	} {
+		if got := deliversOtherCalls(answer(9, with(`{"a":1}`)), streamed); got != want {
+			t.Errorf("%+v: got %t", streamed.Parts, got)
+		}
+	}
+}
