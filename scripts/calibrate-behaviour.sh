@@ -95,7 +95,7 @@ temperature() {
 	use_model s8
 	for seed in 2 3 4; do
 		folder=$dir/seed-$seed
-		for factor in 1.02 1.05 1.1 0.9; do
+		for factor in 1.05 1.1 1.2 0.9; do
 			judge_pair "temperature-$factor" "env TEMPERATURE_FACTOR=$factor $(server '' -)" "$seed"
 		done
 	done
