@@ -136,8 +136,9 @@ func (s *stageSide) hasRival(entry source.Entry, rest string, expected int, firs
 		if first {
 			word, rest = strings.TrimLeftFunc(word, unicode.IsSpace), strings.TrimLeftFunc(rest, unicode.IsSpace)
 		}
-		// A control token is most likely the end.
-		unprinted := !known || parsed || record.IsSpecialToken(word) && strings.TrimSpace(rest) == ""
+		// A control token is most likely the end. White space at the start may have been dropped.
+		unprinted := !known || parsed || record.IsSpecialToken(word) && strings.TrimSpace(rest) == "" ||
+			first && word == ""
 		if unprinted && partsHere || word != "" && strings.HasPrefix(rest, word) {
 			return true
 		}

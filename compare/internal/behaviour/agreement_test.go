@@ -9,7 +9,7 @@ import (
 
 func TestAnAnswerMayLeaveItsAnchorOnlyAtANearTie(t *testing.T) {
 	side := &stageSide{Source: &source.Source{Vocabulary: map[int32]string{
-		1: " the", 2: " a", 3: " cat", 4: " cow", 5: ".", 6: "</s>", 7: " dog",
+		1: " the", 2: " a", 3: " cat", 4: " cow", 5: ".", 6: "</s>", 7: " dog", 8: " ",
 	}}}
 	anchor := &record.Response{
 		Trial: &record.Trial{}, Text: " the cat.", Finish: "stop", Aligned: 4, OutputTokens: new(4),
@@ -25,6 +25,21 @@ func TestAnAnswerMayLeaveItsAnchorOnlyAtANearTie(t *testing.T) {
 	} {
 		if got := side.leaves(anchor, &record.Response{Text: text}); got != want {
 			t.Errorf("%q leaves: %t", text, got)
+		}
+	}
+	anchor.TopIDs[1] = 8
+	if side.leaves(anchor, &record.Response{Text: " 1200"}) {
+		t.Error("a lone space, as before a number, is a rival too")
+	}
+}
+
+func TestAStopStringBeforeAWideCharacterIsNoCertainLapse(t *testing.T) {
+	for text, want := range map[string]bool{"latte 5 €": false, "latte 5 pounds": true, "latte 5 ": true} {
+		side := &stageSide{seen: map[string]map[string][]*Lapse{}}
+		answer := &record.Response{Text: text, Trial: &record.Trial{Sent: record.Request{Stop: []string{"te 5 "}}}}
+		side.checkStop(answer, answer)
+		if off := side.trials(StopStrings).Off; len(off) != 1 || off[0].Certain != want {
+			t.Errorf("%q: got %+v", text, off)
 		}
 	}
 }

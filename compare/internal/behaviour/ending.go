@@ -3,6 +3,7 @@ package behaviour
 import (
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/inferpair/inferpair/capture/record"
 	"github.com/inferpair/inferpair/compare/internal/source"
@@ -112,9 +113,11 @@ func (s *stageSide) checkStop(answer, anchor *record.Response) {
 	wanted.Text, _, _ = strings.Cut(anchor.Text, stop)
 	// Some servers trim the white space before a stop string.
 	asWanted := strings.TrimSpace(answer.Text) == strings.TrimSpace(wanted.Text)
-	switch {
-	case strings.Contains(answer.Text, stop):
-		s.wrong(StopStrings, answer, &wanted, "has its stop string in its text").Certain = true
+	switch _, after, passed := strings.Cut(answer.Text, stop); {
+	case passed:
+		// llama.cpp misses a stop string that ends in a token with a part of a character, which a flip can lead to.
+		s.wrong(StopStrings, answer, &wanted, "has its stop string in its text").
+			Certain = after == "" || after[0] < utf8.RuneSelf
 	case asWanted && answer.Finish != "stop":
 		s.wrong(StopStrings, answer, &wanted, "reaches its stop string and has finish reason «%s»", answer.Finish).
 			Certain = true
