@@ -68,7 +68,7 @@ func TestTheTasksSuiteHasRightAnswers(t *testing.T) {
 		for _, request := range set.Requests {
 			text, expected := request.Prompt, request.Task.Expected
 			for _, id := range request.PromptIDs {
-				text += string(rune(id))
+				text += string(id)
 			}
 			var right bool
 			switch request.Task.Category {
