@@ -181,12 +181,16 @@ func TestUsersRequestsEndByThemselvesAndAreChecked(t *testing.T) {
 	dense := stageOf(t, engine.Config{Patch: "sum-order"}, own)
 	for patch, saying := range map[string]string{
 		"tools-as-content": "got the same tokens in other fields", "ignores-stop": "ran past a stop string",
-		"ignores-schema": "does not parse or fit its schema",
+		"ignores-schema": "under another grammar",
 	} {
 		patched := stageOf(t, engine.Config{Patch: patch, Patched: true}, own)
-		verdict := parseReport(t, string(reportOf(t, "compare", dense, patched, "--format", "json"))).Verdict
-		if verdict.Status == gate.Pass || !strings.Contains(strings.Join(verdict.Reasons, " "), saying) {
+		encoded := string(reportOf(t, "compare", dense, patched, "--format", "json"))
+		verdict := parseReport(t, encoded).Verdict
+		if verdict.Status != gate.Fail || !strings.Contains(strings.Join(verdict.Reasons, " "), saying) {
 			t.Errorf("%s: %s: %q", patch, verdict.Status, verdict.Reasons)
+		}
+		if malformed := strings.Contains(encoded, "malformed_output"); malformed != (patch == "ignores-schema") {
+			t.Errorf("%s: malformed output is reported: %t", patch, malformed)
 		}
 	}
 	unparsed := stageOf(t, engine.Config{Patch: "reasoning-as-content", Patched: true}, own)

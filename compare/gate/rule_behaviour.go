@@ -46,12 +46,14 @@ func weighTally(s subject, tally compare.BehaviourTally) weighedTally {
 	} else if slices.ContainsFunc(tally.Patched.Off, func(lapse compare.Lapse) bool { return lapse.KL != nil }) {
 		needed = max(needed, threshold.LapseShare*float64(tally.Patched.Count))
 	}
+	// Whether an ignored filter shows in an answer is luck, so a stock that ignores one may have few lapses or none.
+	byLuck := tally.Kind == behaviour.Filters && slices.ContainsFunc(s.result.Behaviour.Sampler, bothIgnoreAFilter)
 	switch {
 	case !certain && float64(patched) < needed, tally.Kind == behaviour.Error && toleratesErrors(s, tally.Patched):
-	case stock == 0 && tally.Stock.Count > 0,
+	case stock == 0 && tally.Stock.Count > 0 && !byLuck,
 		stat.FisherGreater(patched, tally.Patched.Count, stock, tally.Stock.Count) < threshold.Chance:
 		weighed.status = Fail
-	case patched > threshold.Lapses*max(stock, 1):
+	case patched > threshold.Lapses*max(stock, 1) && !byLuck:
 		weighed.status = Inconclusive
 	}
 	if weighed.status == Fail && !certain && s.result.TextOnly && needed == threshold.Lapses {

@@ -61,6 +61,36 @@ func TestLapsesAreWeighedAgainstStocks(t *testing.T) {
 	}
 }
 
+func TestAFilterThatStockIgnoresTooIsNotLeftToLuck(t *testing.T) {
+	t.Parallel()
+	result := compared(t, spec{}, spec{})
+	ignored := behaviour.Lean{Kind: behaviour.LeanOther, Stock: 40, Patched: 40, Size: 5, StockAtSize: 40}
+	warm, tooFewOthers := ignored, ignored
+	warm.Kind, tooFewOthers.Size = behaviour.LeanTemperature, -5
+	for name, test := range map[string]struct {
+		lean           behaviour.Lean
+		stock, patched int
+		want           gate.Status
+	}{
+		"stock had some luck":     {ignored, 2, 5, gate.Pass},
+		"stock had all the luck":  {ignored, 0, 4, gate.Pass},
+		"more than luck":          {ignored, 0, 7, gate.Fail},
+		"stock has another fault": {warm, 0, 2, gate.Fail},
+		"stock filters too much":  {tooFewOthers, 0, 2, gate.Fail},
+	} {
+		result.Behaviour = &compare.Behaviour{
+			Checks: []compare.BehaviourTally{{
+				Kind:  behaviour.Filters,
+				Stock: off(test.stock, 7, compare.Lapse{}), Patched: off(test.patched, 7, compare.Lapse{}),
+			}},
+			Sampler: []behaviour.SamplerFit{{PatchedDraws: 99, Leans: []behaviour.Lean{test.lean}}},
+		}
+		if verdict := verdictOn(t, result); verdict.Status != test.want {
+			t.Errorf("%s: got %s: %q", name, verdict.Status, verdict.Reasons)
+		}
+	}
+}
+
 func TestASamplerFailsOnlyWhereItIsUnlikeStocks(t *testing.T) {
 	t.Parallel()
 	result := compared(t, spec{}, spec{})

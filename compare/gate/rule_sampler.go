@@ -59,6 +59,13 @@ func stockMisdraws(fit behaviour.SamplerFit) bool {
 	})
 }
 
+// bothIgnoreAFilter says that stock's draws, like the patch's, hold tokens that their setting rules out.
+func bothIgnoreAFilter(fit behaviour.SamplerFit) bool {
+	return slices.ContainsFunc(fit.Leans, func(lean behaviour.Lean) bool {
+		return lean.Kind == behaviour.LeanOther && lean.Size > 0 && lean.StockAtSize >= threshold.SamplerEvidence
+	})
+}
+
 // drawsCount is false where stock gives all seeds the same numbers, since its draws are then no sample.
 func drawsCount(fit behaviour.SamplerFit) bool {
 	return fit.PatchedDraws > 0 && !slices.ContainsFunc(fit.Leans, func(lean behaviour.Lean) bool {
