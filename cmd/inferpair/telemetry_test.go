@@ -148,7 +148,7 @@ func meteredCapture(t *testing.T, server, label string, flags ...string) (dir st
 	}
 	sensorsRun(t, "0", append([]string{
 		"capture", "--url", server, "--label", label, "--out", dir, "--requests", requests,
-		"--concurrency", "1", "--warmup", "0", "--max-tokens", "8", "--sample-interval", "10ms",
+		"--concurrency", "1", "--warmup", "0", "--max-tokens", "8", "--sample-interval", "10ms", noStage,
 	}, flags...)...)
 	return dir
 }
@@ -172,14 +172,15 @@ func TestEnergyOfAChangingTree(t *testing.T) {
 	tree.Set(fixtureGPU, "power1_average", 100_000_000)
 	var mu sync.Mutex
 	var changed time.Time
-	server := meteredServer(t, func() {
+	// Untimed passes send the prompt again later, and must not move the moment of the change.
+	server := meteredServer(t, sync.OnceFunc(func() {
 		mu.Lock()
 		defer mu.Unlock()
 		time.Sleep(400 * time.Millisecond)
 		tree.Set(fixtureGPU, "power1_average", 300_000_000)
 		changed = time.Now()
 		time.Sleep(400 * time.Millisecond)
-	})
+	}))
 	dir := meteredCapture(t, server, "stock", "--runs", "1", "--sysfs-root", tree.Root)
 
 	capture, err := record.Open(dir)
@@ -202,7 +203,7 @@ func TestEnergyOfAChangingTree(t *testing.T) {
 	mu.Lock()
 	defer mu.Unlock()
 	changeS := changed.Sub(pass.Began).Seconds()
-	if err != nil || lastLow < 0 || lastLow > changeS || firstHigh > pass.WallS {
+	if err != nil || lastLow < 0 || lastLow > changeS || max(changeS, firstHigh) > pass.WallS {
 		t.Fatalf("the change at %v s was seen between %v and %v s: %v", changeS, lastLow, firstHigh, err)
 	}
 
