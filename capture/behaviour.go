@@ -35,6 +35,13 @@ func (s *session) behaviourPasses() []record.PassKey {
 	}
 }
 
+func trialsOf(key record.PassKey, api record.API, seed int64) []trial {
+	if key.Run > 1 {
+		return sampledTrials(api, seed)
+	}
+	return greedyTrials(api)
+}
+
 // behaviourPlan prepares a pass of the stage.
 func (s *side) behaviourPlan(key record.PassKey) *passPlan {
 	workload, api := s.session.workload, record.Completions
@@ -42,14 +49,10 @@ func (s *side) behaviourPlan(key record.PassKey) *passPlan {
 		api = record.Chat
 	}
 	s.writer.Behaviour = trialsFingerprint(workload.Seed)
-	trials := greedyTrials(api)
-	if key.Run > 1 {
-		trials = sampledTrials(api, workload.Seed)
-	}
 	stage := &behaviourStage{side: s, nonce: rand.Text(), anchors: map[string]*record.Response{}}
 	var requests []*record.Request
 	byRequest := map[*record.Request]trial{}
-	for _, one := range trials {
+	for _, one := range trialsOf(key, api, workload.Seed) {
 		if stage.fit(&one) {
 			requests, byRequest[&one.Sent] = append(requests, &one.Sent), one
 		}

@@ -16,7 +16,7 @@ func One(ctx context.Context, plan Plan, target Target) error {
 }
 
 // Pair captures two servers in ABBA order, never loading both at once, and records their roles. While the plan
-// allows more runs, undecided is asked whether the captures so far, both complete, call for them.
+// allows more runs, undecided is asked whether the captures so far call for them.
 func Pair(ctx context.Context, plan Plan, stock, patched Target, undecided func() (bool, error)) error {
 	stock.Role, patched.Role = record.Stock, record.Patched
 	return inTurns(ctx, plan, []Target{stock, patched}, undecided)

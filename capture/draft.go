@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/inferpair/inferpair/capture/record"
 	"github.com/inferpair/inferpair/capture/workload"
@@ -18,7 +19,7 @@ func draft(plan Plan, targets []Target) (*session, error) {
 	if err := plan.validate(); err != nil {
 		return nil, err
 	}
-	s := &session{plan: plan, seen: map[string]record.Server{}}
+	s := &session{plan: plan, seen: map[string]record.Server{}, began: time.Now(), clock: newClock()}
 	requests, err := s.draftRequests()
 	if err != nil {
 		return nil, err

@@ -68,7 +68,7 @@ func (s *side) teacherForcer(ctx context.Context, key record.PassKey) (answerFun
 			return s.score(ctx, request, script, nonce), sent
 		}
 		response := s.follow(ctx, request, script, 0, nonce)
-		if response != nil && key.Level == s.session.levelsOf(key.Phase)[0] {
+		if response != nil && key.Level == s.lowestLevel(key.Phase) {
 			response.PromptIDs = s.alignedPrompt(ctx, request, script)
 		}
 		return response, sent

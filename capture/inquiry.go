@@ -27,25 +27,35 @@ func (s *session) inquire(ctx context.Context) error {
 	}
 	inquiries := s.teacher.Inquiries
 	for look := 1; look <= record.MaxInquiries; look++ {
-		if look > len(inquiries) {
+		var inquiry record.Inquiry
+		isNew := look > len(inquiries)
+		if isNew {
 			doubts, err := s.plan.Doubts()
 			if err != nil {
 				return err
 			}
-			inquiry, err := s.newInquiry(doubts, inquiries)
-			if err != nil || len(inquiry.Suspects)+len(inquiry.Branches) == 0 {
+			if inquiry, err = s.newInquiry(doubts, inquiries); err != nil || len(inquiry.Suspects)+len(inquiry.Branches) == 0 {
 				return err
 			}
 			inquiries = append(slices.Clip(inquiries), inquiry)
-			s.sides[0].activity(fmt.Sprintf("the numerics are in doubt (prompts to add: %d; positions to score again: %d)",
-				len(inquiry.Branches), len(inquiry.Suspects)))
 		}
 		var turns []turn
 		for _, side := range s.sides {
 			side.writer.Inquiries = inquiries
-			turns = append(turns, turn{side, s.inquiryPasses(side, look)})
+			turns = append(turns, turn{side: side, passes: s.inquiryPasses(side, look), staysUp: s.staysUp(0)})
 		}
-		if err := s.markComplete(true); err != nil {
+		if isNew && !s.affords(turns) {
+			for _, side := range s.sides {
+				side.writer.Inquiries = inquiries[:look-1]
+			}
+			s.warnOnce("the numerics are in doubt, and --budget leaves no time to settle that; " +
+				"--resume with more time would")
+			return nil
+		} else if isNew {
+			s.sides[0].activity(fmt.Sprintf("the numerics are in doubt (prompts to add: %d; positions to score again: %d)",
+				len(inquiry.Branches), len(inquiry.Suspects)))
+		}
+		if err := s.store(true); err != nil {
 			return err
 		}
 		if err := s.takeTurns(ctx, turns); err != nil {

@@ -71,6 +71,7 @@ func (s *side) start(ctx context.Context) error {
 	s.began.LoadedVRAMBytes = s.vram(ctx)
 
 	err = s.probe(ctx)
+	s.session.clock.seeStart(s, time.Since(s.began.Began))
 	if s.session.requests == nil || ctx.Err() != nil {
 		return err
 	}

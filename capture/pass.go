@@ -108,7 +108,7 @@ func (s *side) planPass(ctx context.Context, key record.PassKey) (*passPlan, err
 		return nil, err
 	}
 	fill := key.View == record.Followed && !s.isReference() || key.View == record.Rescored || key.View == record.Scripted
-	return &passPlan{stages: s.session.shuffledStages(key), answer: answer, level: key.Level, fill: fill}, nil
+	return &passPlan{stages: s.session.shuffledStages(key), answer: answer, level: s.sentAt(key), fill: fill}, nil
 }
 
 // answerer picks how a view obtains its records. It is nil if the server cannot give the view.
@@ -199,6 +199,9 @@ func (r *passRun) send(ctx context.Context, next dispatch, answer answerFunc) {
 		response.SentS = sent.Sub(r.began).Seconds()
 		if err := r.files.AddResponse(response); err != nil {
 			r.abort(storageError(err))
+		}
+		if r.key.View == record.Timed {
+			r.side.session.clock.seeAnswer(cell{r.key.Phase, r.key.Level}, next.request, response)
 		}
 	}
 	r.count(response)

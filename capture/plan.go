@@ -27,6 +27,7 @@ type Plan struct {
 	Starts      int // of a managed server, for the first Runs; 0 is one per run
 	Warmup      int // requests before a level's first pass in a start, at least one per stream; 0 is none
 	Wave        bool
+	Economy     *Economy // nil takes the runs and starts above, whatever they cost
 
 	TimeWithoutLogprobs bool
 	Follow              bool
@@ -104,6 +105,7 @@ type Progress struct {
 	Elapsed         time.Duration // in this pass
 	Finished        bool          // the pass is stored
 	PassesRemaining int           // after this one, on all sides
+	Left            time.Duration // until the capture ends, with its starts, if no doubt adds to it; 0 while that is unknown
 }
 
 // CrashError says that a server died or stopped answering under load. Its capture records that.
@@ -125,6 +127,8 @@ func (p *Plan) validate() error {
 		return fmt.Errorf("--max-runs is %d; give %d (--runs) to %d", p.MaxRuns, p.Runs, record.MaxRuns)
 	case p.Starts < 0 || p.Starts > p.Runs:
 		return fmt.Errorf("--starts is %d; give 1 to %d (--runs)", p.Starts, p.Runs)
+	case p.economy().Budget < 0:
+		return errors.New("--budget cannot be negative")
 	case p.Warmup < 0:
 		return errors.New("--warmup cannot be negative")
 	case p.ExtraPrompts < 0:

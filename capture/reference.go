@@ -29,13 +29,14 @@ func checkReference(ctx context.Context, plan Plan) error {
 	return nil
 }
 
-// captureReference has the plan's reference score the first side's tokens. The sides' captures must be complete.
+// captureReference has the plan's reference score the first side's tokens. The sides' runs must be done.
 func (s *session) captureReference(ctx context.Context) error {
 	if s.plan.Reference == nil {
 		return nil
 	}
 	plan, target := s.plan, *s.plan.Reference
 	plan.Baseline, plan.Reference, plan.Review, target.Role = s.teacher.Dir, nil, nil, record.Reference
+	plan.Economy = nil
 	if plan.Progress != nil {
 		plan.Progress = func(progress Progress) {
 			if !slices.Contains(s.warned, progress.Warning) {
@@ -43,10 +44,8 @@ func (s *session) captureReference(ctx context.Context) error {
 			}
 		}
 	}
-	for _, side := range s.sides {
-		if err := side.stop(ctx, true); err != nil {
-			return err
-		}
+	if err := s.finish(ctx, false); err != nil {
+		return err
 	}
 	return One(ctx, plan, target)
 }

@@ -104,9 +104,11 @@ func sameAddress(a, b string) bool {
 func (s *side) scheduleChanges() (changed changes) {
 	was, now, plan := s.writer.Schedule, s.schedule(), s.session.plan
 	changed.compare("--concurrency", was.Levels, now.Levels)
-	changed.add(!slices.Contains(looks(plan), was.Runs), "it has %d runs and --runs is now %d", was.Runs, plan.Runs)
+	plan.Runs = s.session.design.runs
+	changed.add(!slices.Contains(looks(plan), was.Runs) && !s.session.mayHaveChosen(was),
+		"it has %d runs and --runs is now %d", was.Runs, plan.Runs)
 	changed.add(was.Looks != now.Looks, "--max-runs differs")
-	changed.add(was.Managed && s.startsDiffer(), "--starts differs")
+	changed.add(was.Economical != now.Economical || was.Managed && !was.Economical && s.startsDiffer(), "--starts differs")
 	changed.compare("--warmup", was.Warmup, now.Warmup)
 	changed.compare("--wave", was.Wave, now.Wave)
 	changed.compare("--timing-logprobs", was.TimingLogprobs, now.TimingLogprobs)
@@ -128,7 +130,7 @@ func (s *side) startsDiffer() bool {
 	interrupted := slices.Contains(s.writer.Notes, resumedNote)
 	for i := 1; i < len(timed); i++ {
 		shared := timed[i-1].Start == timed[i].Start
-		planned := s.session.plan.startOf(timed[i-1].Run) == s.session.plan.startOf(timed[i].Run)
+		planned := s.session.design.startOf(timed[i-1].Run) == s.session.design.startOf(timed[i].Run)
 		if shared && !planned || planned && !shared && !interrupted {
 			return true
 		}

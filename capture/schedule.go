@@ -8,37 +8,36 @@ import (
 	"github.com/inferpair/inferpair/capture/record"
 )
 
-// A turn is the passes that one side runs before another has the machine.
-// For a managed server it is one start.
+// A turn is the passes that one side runs before another has the machine. A managed server is started for it, unless
+// it has stayed up.
 type turn struct {
-	side   *side
-	passes []record.PassKey
+	side    *side
+	passes  []record.PassKey
+	staysUp bool
+	judged  bool // the gate is asked before each kind of untimed pass whether that is still needed
 }
-
-// looks lists the run counts at which the gate is consulted. They double, because the error
-// rate is split among the looks and each further one widens every interval.
-func looks(plan Plan) []int {
-	counts := []int{plan.Runs}
-	for runs := plan.Runs; runs < plan.MaxRuns; {
-		runs = min(runs*2, plan.MaxRuns)
-		counts = append(counts, runs)
-	}
-	return counts
-}
-
-// startOf is the start of a managed server, from 0, that a run belongs in.
-func (p *Plan) startOf(run int) int { return (run - 1) * cmp.Or(p.Starts, p.Runs) / p.Runs }
 
 // takeTurns skips the passes that an earlier attempt finished.
 func (s *session) takeTurns(ctx context.Context, turns []turn) error {
-	s.passesRemaining = 0
-	for i := range turns {
-		turns[i].passes = slices.DeleteFunc(turns[i].passes, turns[i].side.has)
-		s.passesRemaining += len(turns[i].passes)
-	}
-	for _, turn := range turns {
-		if len(turn.passes) > 0 {
-			if err := turn.side.take(ctx, turn.passes); err != nil {
+	for i, next := range turns {
+		passes := slices.DeleteFunc(next.passes, next.side.has)
+		if budget := s.plan.economy().Budget; len(passes) > 0 && s.runsDone <= s.design.runs && !s.affords(turns[i:]) {
+			s.warnOnce("--budget " + budget.String() + " is too short for what cannot be left out, which is taken anyway")
+		}
+		for n, key := range passes {
+			if next.judged && key.View != record.Timed && (n == 0 || passes[n-1].View != key.View) {
+				if err := s.stopIfDecided(); err != nil {
+					return err
+				}
+			}
+			queue := append([]turn{next}, turns[i+1:]...)
+			queue[0].passes = passes[n:]
+			if err := next.side.take(ctx, queue); err != nil {
+				return err
+			}
+		}
+		if len(passes) > 0 {
+			if err := next.side.endTurn(ctx, next.staysUp); err != nil {
 				return err
 			}
 		}
@@ -50,50 +49,59 @@ func (s *session) takeTurns(ctx context.Context, turns []turn) error {
 // so that steady drift favours none. The passes that are not timed come with the first batch of runs,
 // after its timed ones, where they cannot warm one side's card.
 func (s *session) turns(first, last int) []turn {
-	if s.sides[0].isReference() {
-		return []turn{{s.sides[0], s.referencePasses()}}
+	if first > last {
+		return nil
+	} else if s.sides[0].isReference() {
+		return []turn{{side: s.sides[0], passes: s.referencePasses()}}
 	}
-	var turns []turn
-	alternate := func(round int, passes []record.PassKey) {
+	turns := s.timedTurns(first, last)
+	sides := len(s.sides)
+	opening, closing := turns[:sides], turns[len(turns)-sides:]
+	if !slices.ContainsFunc(s.sides, (*side).managed) {
+		for _, side := range s.sides {
+			turns = append(turns, turn{side: side})
+		}
+		opening, closing = turns[len(turns)-sides:], turns[len(turns)-sides:]
+	}
+	for i := range sides {
+		if !s.schedule.TimingLogprobs {
+			opening[i].passes = append(opening[i].passes, s.passes(record.Untimed, first, min(last, 2))...)
+		}
+		if first == 1 {
+			// The last round may begin with a side that follows, so the free passes go in each side's first start.
+			opening[i].passes = append(opening[i].passes, s.freePasses(opening[i].side)...)
+			closing[i].passes = append(closing[i].passes, s.forcedPasses(closing[i].side)...)
+		}
+	}
+	turns[len(turns)-1].judged = last == 1 && s.mayStopEarly()
+	return turns
+}
+
+// timedTurns has a round for each start, or for each pass where no server has to be started.
+func (s *session) timedTurns(first, last int) (turns []turn) {
+	alternate := func(round, run int, passes []record.PassKey) {
 		order := slices.Clone(s.sides)
 		if round%2 == 1 {
 			slices.Reverse(order)
 		}
 		for _, side := range order {
-			turns = append(turns, turn{side, slices.Clone(passes)})
+			turns = append(turns, turn{side: side, passes: slices.Clone(passes), staysUp: s.staysUp(run)})
 		}
 	}
 	if !slices.ContainsFunc(s.sides, (*side).managed) {
-		for run := first; run <= last; run++ {
-			for _, pass := range s.passes(record.Timed, run, run) {
-				alternate(run-1, []record.PassKey{pass})
-			}
-		}
-		if first == 1 {
-			for _, side := range s.sides {
-				turns = append(turns, turn{side, slices.Concat(s.untimedPasses(side), s.forcedPasses(side))})
-			}
+		for _, pass := range s.passes(record.Timed, first, last) {
+			alternate(pass.Run-1, pass.Run, []record.PassKey{pass})
 		}
 		return turns
 	}
-
-	startOf := s.plan.startOf
+	startOf := s.design.startOf
 	for run := first; run <= last; {
 		end := run
 		for end < last && startOf(end+1) == startOf(run) {
 			end++
 		}
-		alternate(startOf(run), s.passes(record.Timed, run, end))
+		alternate(startOf(run), end, s.passes(record.Timed, run, end))
 		run = end + 1
-	}
-	if first == 1 {
-		sides := len(s.sides)
-		for i := range sides {
-			// The last round may begin with a side that follows, so the free passes go in each side's first start.
-			opening, closing := &turns[i], &turns[len(turns)-sides+i]
-			opening.passes = append(opening.passes, s.untimedPasses(opening.side)...)
-			closing.passes = append(closing.passes, s.forcedPasses(closing.side)...)
-		}
 	}
 	return turns
 }
@@ -117,11 +125,8 @@ func (s *session) passes(view record.View, firstRun, lastRun int) []record.PassK
 	return passes
 }
 
-// untimedPasses lists the other passes that generate freely.
-func (s *session) untimedPasses(side *side) (passes []record.PassKey) {
-	if !s.schedule.TimingLogprobs {
-		passes = s.passes(record.Untimed, 1, min(s.plan.Runs, 2))
-	}
+// freePasses lists the passes outside the runs that generate freely.
+func (s *session) freePasses(side *side) (passes []record.PassKey) {
 	// Once the side's tokens have been scored as text, its scripts must stay what they are.
 	server, scored := side.expectedServer(), slices.Contains(side.writer.Schedule.Forced, record.Scored)
 	if (s.plan.Follow || s.plan.RoundingProbe) && server.Supports.NativeTokenIDs && !scored {
@@ -147,7 +152,8 @@ func (s *session) forcedPasses(side *side) []record.PassKey {
 		// A sampled answer can be scored only by a server that can be forced.
 		passes = slices.DeleteFunc(s.passes(record.Followed, 1, 1), func(key record.PassKey) bool {
 			greedy := func(request record.Request) bool { return request.SentIn(key) && request.Sampling == nil }
-			return !s.teacher.Server.Supports.ForcedDecoding && !slices.ContainsFunc(s.requests, greedy)
+			return !s.teacher.Server.Supports.ForcedDecoding && !slices.ContainsFunc(s.requests, greedy) ||
+				key.Level < side.lowestLevel(key.Phase)
 		})
 	}
 	if s.plan.PromptScoring && s.teacher.Server.Supports.PromptScoring {

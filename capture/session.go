@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/inferpair/inferpair/capture/record"
 	"github.com/inferpair/inferpair/capture/workload"
@@ -29,8 +30,12 @@ type session struct {
 	// namedLevels says that the plan gave the concurrencies, and not a suite.
 	namedLevels bool
 
-	passesRemaining int
-	warned          []string
+	design   design
+	runsDone int // or in hand
+	began    time.Time
+	clock    *clock
+	outlook  outlook
+	warned   []string
 }
 
 func (s *session) run(ctx context.Context, targets []Target, undecided func() (bool, error)) (err error) {
@@ -48,56 +53,42 @@ func (s *session) run(ctx context.Context, targets []Target, undecided func() (b
 	if err := s.prepare(ctx); err != nil {
 		return err
 	}
-	if err := s.runLooks(ctx, undecided); err != nil {
+	if err := s.weighFirstStart(ctx); err != nil {
 		return err
 	}
-	if err := s.captureReference(ctx); err != nil {
+	if err = s.takeAll(ctx, undecided); err != nil && !errors.Is(err, errDecided) {
 		return err
 	}
-	return s.inquire(ctx)
+	return s.finish(ctx, err != nil)
 }
 
-// runLooks takes the plan's runs, and then more for as long as the caller is undecided.
-func (s *session) runLooks(ctx context.Context, undecided func() (bool, error)) error {
-	done := 0
-	for look, runs := range looks(s.plan) {
-		if runs > s.schedule.Runs && look > 0 {
-			if undecided == nil {
-				return nil
-			}
-			if more, err := undecided(); err != nil || !more {
-				return err
-			}
-			s.schedule.Runs = runs
-			if err := s.markComplete(false); err != nil {
-				return err
-			}
-		}
-		if err := s.takeTurns(ctx, s.turns(done+1, runs)); err != nil {
+// finish stops the servers and marks the captures complete, but for that of a last side that was stopped early.
+func (s *session) finish(ctx context.Context, stopped bool) error {
+	for _, side := range s.sides {
+		if err := side.rest(ctx); err != nil {
 			return err
 		}
-		done = runs
-		if runs == s.schedule.Runs {
-			if err := s.markComplete(true); err != nil {
-				return err
-			}
-		}
 	}
-	return nil
+	s.sides[len(s.sides)-1].writer.Stopped = stopped
+	return s.store(s.runsDone == s.schedule.Runs)
 }
 
-// open makes the sides, and refuses those whose stored captures were taken with other settings.
+// open makes the sides, locks their folders, and refuses those whose stored captures were taken with other settings.
 func (s *session) open(targets []Target) error {
 	for _, target := range targets {
 		side, err := newSide(s, target)
 		if err != nil {
 			return err
 		}
-		s.sides = append(s.sides, side)
+		if side.writer, err = record.NewWriter(target.Dir, s.plan.Resume); err != nil {
+			return err
+		}
+		side.writer.Stopped, s.sides = false, append(s.sides, side)
 	}
 	if s.teacher == nil {
 		s.teacher, s.schedule.Pairing = &s.sides[0].writer.Capture, s.pairing()
 	}
+	s.openDesign()
 	for _, side := range s.sides {
 		if side.begun() {
 			if err := side.checkSettings(); err != nil {
@@ -116,10 +107,6 @@ func (s *session) prepare(ctx context.Context) error {
 		if err := errors.Join(side.checkLogs(), side.openMonitor(ctx)); err != nil {
 			return err
 		}
-	}
-	if s.plan.Starts > 0 && s.plan.Starts < s.plan.Runs && slices.ContainsFunc(s.sides, (*side).managed) {
-		s.warnOnce("runs within one server start count as one sample of speed, " +
-			"so fewer --starts give wider intervals, and one gives none")
 	}
 	for _, side := range s.sides {
 		if !side.managed() {
@@ -141,7 +128,7 @@ func (s *session) prepare(ctx context.Context) error {
 		}
 	}
 	for _, side := range s.sides {
-		if side.writer.Complete {
+		if side.recall(); side.writer.Complete {
 			s.warnOnce(side.target.Dir + " is complete already, so its stored runs are used " +
 				"and none is timed again")
 		}
@@ -160,11 +147,18 @@ func (s *session) pairing() string {
 	return rand.Text()
 }
 
-func (s *session) markComplete(complete bool) error {
+// store saves the schedule with each capture that has been begun. One is complete only while its server is down, since
+// its log is checked when that has stopped.
+func (s *session) store(complete bool) error {
 	for _, side := range s.sides {
-		side.writer.Complete, side.writer.Schedule.Runs = complete, s.schedule.Runs
-		side.writer.Schedule.MayInquire = side.writer.Schedule.MayInquire || s.mayInquire()
-		if err := side.writer.Save(); err != nil {
+		writer, stored := side.writer, &side.writer.Schedule
+		if writer.ID == "" {
+			continue
+		}
+		writer.Complete = complete && side.process == nil && !writer.Stopped
+		stored.Runs, stored.Looks, stored.Economical = s.schedule.Runs, s.schedule.Looks, s.schedule.Economical
+		stored.MayInquire = stored.MayInquire || s.mayInquire()
+		if err := writer.Save(); err != nil {
 			return storageError(err)
 		}
 	}
@@ -172,10 +166,15 @@ func (s *session) markComplete(complete bool) error {
 }
 
 func (s *session) report(progress Progress) {
-	if s.plan.Progress != nil {
-		progress.PassesRemaining = s.passesRemaining
-		s.plan.Progress(progress)
+	if s.plan.Progress == nil {
+		return
 	}
+	toCome := 1.0
+	if progress.Requests > 0 {
+		toCome -= float64(progress.Done) / float64(progress.Requests)
+	}
+	progress.PassesRemaining, progress.Left = s.outlook.planned.passes, s.timeLeft(toCome)
+	s.plan.Progress(progress)
 }
 
 func (s *session) warnOnce(warning string) {

@@ -29,6 +29,7 @@ type side struct {
 
 	storedWords map[int32]bool
 	logChecked  map[int]bool // by start
+	forecasts   map[record.PassKey]Amount
 
 	mu         sync.Mutex
 	sequence   int
@@ -44,11 +45,12 @@ func newClient(plan Plan, target Target, secrets []string) (*wire.Client, error)
 	})
 }
 
-// newSide locks the target's folder and reads what is stored there.
+// newSide leaves the side without a capture.
 func newSide(session *session, target Target) (*side, error) {
 	s := &side{
 		session: session, target: target,
 		tokenised: map[string][]int32{}, storedWords: map[int32]bool{}, logChecked: map[int]bool{},
+		forecasts: map[record.PassKey]Amount{},
 	}
 	if !s.managed() && (target.LogMustMatch != nil || target.StopCommand != "") {
 		return nil, fmt.Errorf("--patched-expect and stop commands need a server that inferpair starts; "+
@@ -57,9 +59,6 @@ func newSide(session *session, target Target) (*side, error) {
 	var err error
 	if s.client, err = newClient(session.plan, target, session.secrets); err != nil {
 		return nil, fmt.Errorf("the %s server: %w", target.Label, err)
-	}
-	if s.writer, err = record.NewWriter(target.Dir, session.plan.Resume); err != nil {
-		return nil, err
 	}
 	return s, nil
 }
@@ -104,39 +103,62 @@ func (s *side) setServer(server record.Server) {
 	s.server = &server
 }
 
-// take runs one turn, starting and stopping the server if it is managed.
-func (s *side) take(ctx context.Context, passes []record.PassKey) error {
-	for _, other := range s.session.sides {
-		// A resumed run starts the first side to settle the workload, whoever is next.
-		if other != s {
-			if err := other.stop(ctx, true); err != nil {
+// take runs the first pass of some turns, of which the first is this side's.
+func (s *side) take(ctx context.Context, queue []turn) error {
+	session, key := s.session, queue[0].passes[0]
+	// A server that is already running needs no room made for it, but its timed runs get the machine to themselves
+	// unless starts are being saved.
+	for _, other := range session.sides {
+		if other != s && (s.managed() || key.View == record.Timed && !session.design.economical) {
+			if err := other.rest(ctx); err != nil {
 				return err
 			}
 		}
 	}
-	if s.server == nil {
-		if err := s.start(ctx); err != nil {
-			return err
-		}
-		if err := s.admit(ctx); err != nil {
-			return err
-		}
+	session.lookAhead(nil, queue)
+	if err := s.bringUp(ctx); err != nil {
+		return err
 	}
-	for _, key := range passes {
-		s.session.passesRemaining--
-		if err := s.runPass(ctx, key); err != nil {
-			return err
-		}
+	queue[0].passes = queue[0].passes[1:]
+	session.lookAhead([]turn{{side: s, passes: []record.PassKey{key}}}, queue)
+	return s.runPass(ctx, key)
+}
+
+// bringUp starts a managed server that is down.
+func (s *side) bringUp(ctx context.Context) error {
+	if s.server != nil {
+		return nil
 	}
-	if !s.managed() {
+	if err := s.start(ctx); err != nil {
+		return err
+	}
+	return s.admit(ctx)
+}
+
+// endTurn makes sure that a managed server has survived its passes.
+func (s *side) endTurn(ctx context.Context, staysUp bool) error {
+	if s.process == nil {
 		return nil
 	}
 	if account := s.process.death(0); account != "" {
 		return s.recordCrash(account)
 	}
+	if staysUp {
+		return nil
+	}
+	return s.rest(ctx)
+}
+
+// rest stops a managed server that is up, and checks its log, which only then is whole.
+func (s *side) rest(ctx context.Context) error {
+	if s.process == nil {
+		return nil
+	}
+	stopping := time.Now()
 	if err := s.stop(ctx, true); err != nil {
 		return err
 	}
+	s.session.clock.seeStop(s, time.Since(stopping))
 	return s.checkLogs()
 }
 

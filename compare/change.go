@@ -1,14 +1,11 @@
 package compare
 
-// unitValues maps a metric to one value per sampling unit: a run, or a server start.
-type unitValues map[string][]float64
-
-// newComparison fills in the changes in speed and resources. Either set of unit values may be nil.
-func newComparison(stock, patched *Setting, stockUnits, patchedUnits unitValues, design Design) *Comparison {
+// newComparison fills in the changes in speed and resources.
+func newComparison(stock, patched *Setting, stockSamples, patchedSamples samples, design Design) *Comparison {
 	comparison := &Comparison{Changes: map[string]*Change{}}
 	patchedFigures := patched.figures()
 	for metric, figure := range stock.figures() {
-		change := newChange(figure, patchedFigures[metric], stockUnits[metric], patchedUnits[metric], design)
+		change := newChange(metric, figure, patchedFigures[metric], stockSamples[metric], patchedSamples[metric], design)
 		if change != nil {
 			comparison.Changes[metric] = change
 		}
@@ -38,6 +35,9 @@ func (s *Setting) figures() map[string]*float64 {
 		figures[metric] = latency.Mean
 		figures[metric+"_p50"], figures[metric+"_p90"] = latency.P50, latency.P90
 		figures[metric+"_p95"], figures[metric+"_p99"] = latency.P95, latency.P99
+	}
+	for _, prefill := range s.PrefillByLength {
+		figures[prefill.Metric()] = &prefill.TTFTS
 	}
 	return figures
 }

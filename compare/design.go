@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/inferpair/inferpair/capture/record"
+	"github.com/inferpair/inferpair/compare/internal/threshold"
 )
 
 func designOf(stock, patched *record.Capture) Design {
@@ -18,11 +19,44 @@ func designOf(stock, patched *record.Capture) Design {
 	if a.Managed || b.Managed {
 		design.Unit = "start"
 	}
+	design.Allowance = hasFewUnits(stock) || hasFewUnits(patched)
+	design.addCost(stock)
+	design.addCost(patched)
 	stockHas, patchedHas := machine(stock.Hardware), machine(patched.Hardware)
 	if stockHas != patchedHas && (!design.Paired || !shareCards(stock.Hardware, patched.Hardware)) {
 		design.NotJudged = fmt.Sprintf("the sides ran on different hardware (%s against %s)", stockHas, patchedHas)
 	}
 	return design
+}
+
+// hasFewUnits says that a capture's own sampling units are too few to give an interval that is of any use.
+func hasFewUnits(capture *record.Capture) bool {
+	if !capture.Schedule.Managed {
+		return capture.Schedule.Runs == 1
+	}
+	starts := map[int]bool{}
+	for _, pass := range capture.Passes {
+		if pass.View == record.Timed {
+			starts[pass.Start] = true
+		}
+	}
+	return len(starts) < threshold.LeastStarts
+}
+
+// addCost adds what one side took.
+func (d *Design) addCost(capture *record.Capture) {
+	for _, start := range capture.Starts {
+		if start.LoadS != nil {
+			d.UnitS += *start.LoadS / float64(len(capture.Starts))
+		}
+	}
+	for _, pass := range capture.Passes {
+		if pass.View == record.Timed && capture.Workload.Supplement(pass.Phase) == nil {
+			d.UnitS += pass.WallS / float64(capture.Schedule.Runs)
+		} else {
+			d.UntimedS += pass.WallS
+		}
+	}
 }
 
 // shareCards says that two sides of one run had the same card at hand. A server that used no GPU lists every card

@@ -44,7 +44,7 @@ func (e *Estimate) UnitsToClear(limit float64) int { return e.Spread.UnitsToClea
 // Change is patched against stock, in percent.
 type Change struct {
 	Percent float64   `json:"percent"`
-	CI95    *Interval `json:"ci95"`                        // nil with a single unit
+	CI95    *Interval `json:"ci95"`                        // nil if no spread is known
 	Units   int       `json:"units"`                       // runs or starts a side
 	Spread  *Spread   `json:"spread,omitempty" report:"-"` // of the ratio patched / stock
 }
@@ -69,19 +69,23 @@ func (c *Change) UnitsToClear(percent float64) int {
 	return c.Spread.UnitsToClear(c.Units, 1+percent/100, 1)
 }
 
-// newChange compares two overall figures. Their per-unit values, if there are any, give the interval.
+// newChange compares two overall figures of a metric. Their samples, if there are any, give the interval.
 // It is nil when either figure is missing.
-func newChange(stock, patched *float64, stockUnits, patchedUnits []float64, design Design) *Change {
+func newChange(metric string, stock, patched *float64, before, after sample, design Design) *Change {
 	if stock == nil || patched == nil || !(*stock > 0) || !(*patched >= 0) || math.IsInf(*patched / *stock, 0) {
 		return nil
 	}
-	stockUnits, patchedUnits = stat.Reaching(stockUnits, *stock), stat.Reaching(patchedUnits, *patched)
-	spread := stat.WelchRatio(stockUnits, patchedUnits)
-	if design.Paired && len(stockUnits) == len(patchedUnits) {
-		spread = stat.PairedRatio(stockUnits, patchedUnits)
+	var spread Spread
+	switch before, after = before.reaching(*stock), after.reaching(*patched); {
+	case design.Allowance:
+		spread = allowanceFor(metric).Ratio(before.runs, after.runs)
+	case design.Paired && len(before.units) == len(after.units):
+		spread = stat.PairedRatio(before.units, after.units)
+	default:
+		spread = stat.WelchRatio(before.units, after.units)
 	}
 	spread.Figure, spread.Looks = *patched / *stock, design.Looks
-	units := min(len(stockUnits), len(patchedUnits))
+	units := min(len(before.units), len(after.units))
 	change := &Change{Percent: (spread.Figure - 1) * 100, Units: units, Spread: &spread}
 	change.CI95 = change.Corrected(1)
 	return change

@@ -18,17 +18,9 @@ import (
 func (p *pair) designWarnings(result *Result) (warnings []string) {
 	warn := func(format string, args ...any) { warnings = append(warnings, fmt.Sprintf(format, args...)) }
 	stock, patched := p.stock.Capture, p.patched.Capture
-	switch {
-	case result.Design.NotJudged != "":
-	case min(stock.Schedule.Runs, patched.Schedule.Runs) == 1:
-		warn("One run a side gives no interval for speed; use --runs 4 or more.")
-	case !result.Design.Paired:
-		warn("The sides were not interleaved, so drift between the two captures can look like a change in speed; " +
-			"the intervals are Welch's. `inferpair run` alternates them.")
-	}
-	if starts := timedStarts(patched); patched.Complete && patched.Schedule.Managed && starts < patched.Schedule.Runs {
-		warn("There were fewer server starts than runs (%d for %d). The start is the sampling unit, "+
-			"so speed intervals are wider, and one start gives none.", starts, patched.Schedule.Runs)
+	if result.Design.NotJudged == "" && !result.Design.Paired {
+		warn("The sides were not interleaved, so drift between the two captures can look like a change in speed. " +
+			"`inferpair run` alternates them.")
 	}
 	var settings []string
 	for _, difference := range result.Differences {
@@ -60,16 +52,6 @@ func host(address string) string {
 		return address
 	}
 	return parsed.Hostname()
-}
-
-func timedStarts(capture *record.Capture) int {
-	starts := map[int]bool{}
-	for _, pass := range capture.Passes {
-		if pass.View == record.Timed {
-			starts[pass.Start] = true
-		}
-	}
-	return len(starts)
 }
 
 // cellWarnings name what made one cell's speed comparison unfair.

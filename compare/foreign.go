@@ -124,7 +124,8 @@ func compareImported(tool string, stock, patched *foreign.Side, numerics map[int
 			result.Warnings = append(result.Warnings, fmt.Sprintf("Only one side has %s, so it is not compared.", cell.Name()))
 			continue
 		}
-		cell.Comparison = newComparison(cell.Stock, cell.Patched, cell.Stock.PerRun, cell.Patched.PerRun, result.Design)
+		cell.Comparison = newComparison(cell.Stock, cell.Patched,
+			importedSamples(cell.Stock), importedSamples(cell.Patched), result.Design)
 		cell.Comparison.addImportedNumerics(numerics[cell.Level])
 		intervals = intervals || cell.Comparison.ThroughputGainPercentCI95 != nil
 		result.checkImportedWorkload(cell)

@@ -90,10 +90,10 @@ func (p *pair) cell(phase string, level int, design Design) (*Cell, error) {
 		return nil, err
 	}
 	cell := newCell(p.stock.Capture, phase, level)
-	var stockUnits, patchedUnits unitValues
-	cell.Stock, stockUnits = p.stock.setting(p.stock.runsOf(phase, level))
-	cell.Patched, patchedUnits = p.patched.setting(p.patched.runsOf(phase, level))
-	cell.Comparison = newComparison(cell.Stock, cell.Patched, stockUnits, patchedUnits, design)
+	var stockSamples, patchedSamples samples
+	cell.Stock, stockSamples = p.stock.setting(p.stock.runsOf(phase, level))
+	cell.Patched, patchedSamples = p.patched.setting(p.patched.runsOf(phase, level))
+	cell.Comparison = newComparison(cell.Stock, cell.Patched, stockSamples, patchedSamples, design)
 	return cell, nil
 }
 

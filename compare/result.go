@@ -39,6 +39,7 @@ type Side struct {
 	Schedule   *record.Schedule `json:"schedule,omitempty"`
 	Invocation []string         `json:"invocation,omitempty"`
 	Complete   bool             `json:"complete"`
+	Stopped    bool             `json:"stopped,omitempty"` // it is incomplete because the patch had already failed
 	Crashes    []string         `json:"crashes,omitempty"` // each ends with lines of the server's log
 	LoadS      *Distribution    `json:"load_s"`
 	Memory     Memory           `json:"memory"`
@@ -60,6 +61,12 @@ type Design struct {
 	Unit      string `json:"unit,omitempty"`       // "run" or "start"
 	Looks     int    `json:"looks,omitempty"`      // intervals are widened for this many looks
 	NotJudged string `json:"not_judged,omitempty"` // why speed cannot be judged at all
+	// Allowance says that a side has too few units to show how they vary, so the intervals allow a set amount for it.
+	Allowance bool `json:"allowance,omitempty"`
+	// UnitS is the seconds that one unit took on both sides, with its server starts, and UntimedS those that the
+	// passes for the numerics took. Advice on a larger design is priced by them. They are 0 for another tool's files.
+	UnitS    float64 `json:"unit_s,omitempty" report:"-"`
+	UntimedS float64 `json:"untimed_s,omitempty" report:"-"`
 }
 
 // Cell is one phase at one concurrency.
@@ -99,6 +106,8 @@ type Setting struct {
 	SummedDecodeTokensS *float64 `json:"summed_decode_tokens_s"`
 	PrefillTokensS      *float64 `json:"prefill_tokens_s"` // prompt tokens / time to first token
 	WallS               *float64 `json:"wall_s"`
+
+	PrefillByLength []Prefill `json:"prefill_by_length,omitempty"`
 
 	Requests     *int         `json:"requests"` // failed ones included
 	Errors       *int         `json:"errors"`
@@ -176,7 +185,7 @@ type Comparison struct {
 	ThroughputGainPercent     *float64  `json:"throughput_gain_percent"`
 	ThroughputGainPercentCI95 *Interval `json:"throughput_gain_percent_ci95"`
 	MeanLatencyChangePercent  *float64  `json:"mean_latency_change_percent"`
-	// Changes is keyed by the Metric names, and by percentile names such as "ttft_p95".
+	// Changes is keyed by the Metric names, by percentile names such as "ttft_p95", and by each Prefill.Metric.
 	Changes map[string]*Change `json:"changes"`
 
 	CommonPrefixTokens        *Distribution `json:"common_generated_prefix_tokens"`

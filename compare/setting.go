@@ -1,9 +1,7 @@
 package compare
 
 import (
-	"maps"
 	"slices"
-	"strings"
 
 	"github.com/inferpair/inferpair/capture/record"
 	"github.com/inferpair/inferpair/compare/internal/stat"
@@ -11,7 +9,7 @@ import (
 )
 
 // setting measures one side's runs of a cell, and each sampling unit among them.
-func (s *capturedSide) setting(runs []*timing.Run) (*Setting, unitValues) {
+func (s *capturedSide) setting(runs []*timing.Run) (*Setting, samples) {
 	whole := wholeRuns(runs)
 	setting, totals := s.summarise(whole)
 	setting.countFailures(runs)
@@ -20,40 +18,14 @@ func (s *capturedSide) setting(runs []*timing.Run) (*Setting, unitValues) {
 		MetricE2E: totals.E2ES, MetricTTFT: totals.TTFTS, MetricTPOT: totals.TPOTS,
 	})
 
-	perRun := s.valuesPerUnit(slices.Collect(slices.Chunk(whole, 1)))
-	units := perRun
-	if s.Schedule.Managed {
-		units = s.valuesPerUnit(byStart(whole))
+	sampled := s.sampleRuns(whole)
+	setting.PerRun = map[string][]float64{}
+	for metric, sample := range sampled {
+		setting.PerRun[metric] = sample.runs.Values
 	}
-	setting.PerRun, setting.RunOutputTokensS = perRun, append([]float64{}, perRun[MetricThroughput]...)
-	setting.estimatePercentiles(units, s.Schedule.Looks)
-	return setting, units
-}
-
-// byStart groups runs by the server start that served them. Runs within one start share its autotuning,
-// so they are not independent.
-func byStart(runs []*timing.Run) (groups [][]*timing.Run) {
-	starts := map[int][]*timing.Run{}
-	for _, run := range runs {
-		starts[run.Pass.Start] = append(starts[run.Pass.Start], run)
-	}
-	for _, start := range slices.Sorted(maps.Keys(starts)) {
-		groups = append(groups, starts[start])
-	}
-	return groups
-}
-
-func (s *capturedSide) valuesPerUnit(units [][]*timing.Run) unitValues {
-	values := unitValues{}
-	for _, unit := range units {
-		setting, _ := s.summarise(unit)
-		for metric, figure := range setting.figures() {
-			if figure != nil {
-				values[metric] = append(values[metric], *figure)
-			}
-		}
-	}
-	return values
+	setting.RunOutputTokensS = append([]float64{}, setting.PerRun[MetricThroughput]...)
+	setting.estimatePercentiles(sampled, s.Schedule.Looks, hasFewUnits(s.Capture))
+	return setting, sampled
 }
 
 // summarise computes the figures that are compared between sides.
@@ -69,7 +41,7 @@ func (s *capturedSide) summarise(runs []*timing.Run) (*Setting, timing.Totals) {
 		setting.AggregateOutputTokensS = new(float64(*setting.OutputTokens) / totals.WallS)
 	}
 	setting.E2ES, setting.TTFTS = stat.Describe(totals.E2ES), stat.Describe(totals.TTFTS)
-	setting.TPOTS = stat.Describe(totals.TPOTS)
+	setting.TPOTS, setting.PrefillByLength = stat.Describe(totals.TPOTS), prefillByLength(totals.Prompts)
 	return setting, totals
 }
 
@@ -84,14 +56,18 @@ func percentilesOf(samples map[string][]float64) map[string][]float64 {
 	return percentiles
 }
 
-// estimatePercentiles gives each latency percentile an interval, where it has a value for several units.
-func (s *Setting) estimatePercentiles(units unitValues, looks int) {
+// estimatePercentiles gives each latency percentile an interval: from its units, or with the allowance.
+func (s *Setting) estimatePercentiles(sampled samples, looks int, allowance bool) {
 	s.Percentiles = map[string]*Estimate{}
 	for metric, figure := range s.figures() {
-		if figure != nil && strings.Contains(metric, "_p") && metric != MetricEnergy {
-			spread := stat.GeometricMean(stat.Reaching(units[metric], *figure))
+		if figure != nil && isPercentile(metric) {
+			sample := sampled[metric].reaching(*figure)
+			spread := stat.GeometricMean(sample.units)
+			if allowance {
+				spread = allowanceFor(metric).Mean(sample.runs)
+			}
 			spread.Looks = looks
-			s.Percentiles[metric] = newEstimate(*figure, max(len(units[metric]), 1), spread)
+			s.Percentiles[metric] = newEstimate(*figure, max(len(sample.units), 1), spread)
 		}
 	}
 }

@@ -85,7 +85,7 @@ func (s *capturedSide) cellAlone(phase string, level int) (*Cell, error) {
 func (s *capturedSide) describe(cells []*Cell, settingOf func(*Cell) *Setting) (*Side, []string) {
 	side := &Side{
 		Label: s.Label, Source: "inferpair", Server: &s.Server, Hardware: &s.Hardware, Workload: &s.Workload,
-		Schedule: &s.Schedule, Invocation: s.Invocation, Complete: s.Complete, Notes: s.Notes,
+		Schedule: &s.Schedule, Invocation: s.Invocation, Complete: s.Complete, Stopped: s.Stopped, Notes: s.Notes,
 		ScalingFlattensAt: scalingFlattensAt(cells, settingOf),
 	}
 	var loads []float64
@@ -103,7 +103,7 @@ func (s *capturedSide) describe(cells []*Cell, settingOf func(*Cell) *Setting) (
 	slices.SortStableFunc(runs, func(a, b resources.Run) int { return a.Pass.Began.Compare(b.Pass.Began) })
 	memory, warnings := resources.MeasureMemory(s.Starts, runs)
 	side.Memory = Memory(memory)
-	if !s.Complete {
+	if !s.Complete && !s.Stopped {
 		warnings = append(warnings, "the capture is incomplete; --resume continues it.")
 	}
 	for i := range warnings {

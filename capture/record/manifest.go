@@ -35,6 +35,7 @@ type Manifest struct {
 	Behaviour     string    `json:"behaviour,omitempty"` // fingerprint of the behaviour stage, if it has one
 	HasParts      bool      `json:"has_parts,omitempty"` // its responses tell reasoning and tool calls from content
 	Notes         []string  `json:"notes,omitempty"`     // what a reader must know about how it was taken
+	Stopped       bool      `json:"stopped,omitempty"`   // it was left incomplete because the patch had failed
 	Complete      bool      `json:"complete"`
 	Checksum      string    `json:"checksum"` // SHA-256 of the manifest without white space and with this value empty
 }
@@ -92,6 +93,8 @@ type Schedule struct {
 	// MayInquire says that further prompts would have been sent had the numerics been in doubt, which widens their
 	// intervals from the first look on.
 	MayInquire bool `json:"may_inquire,omitempty"`
+	// Economical says that the design was fitted to a budget, or to a server that is slow to start.
+	Economical bool `json:"economical,omitempty"`
 }
 
 // Start is one life of a managed server, or one sitting with a server that was already up.

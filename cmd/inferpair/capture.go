@@ -13,6 +13,7 @@ import (
 	"github.com/inferpair/inferpair/capture/record"
 	"github.com/inferpair/inferpair/cmd/inferpair/internal/config"
 	"github.com/inferpair/inferpair/cmd/inferpair/internal/rundir"
+	"github.com/inferpair/inferpair/compare/job"
 	"github.com/inferpair/inferpair/compare/report"
 )
 
@@ -27,7 +28,7 @@ func (a *app) captureCommand() *cli.Command {
 		&cli.StringFlag{Name: "out", Usage: "`DIR` for the capture", TakesFile: true},
 		&cli.StringFlag{Name: "baseline", TakesFile: true,
 			Usage: "replay the workload of the capture in `DIR` and follow its tokens"},
-		sideFlag(), configFlag(), resumeFlag(),
+		sideFlag(), configFlag(), resumeFlag(), dryRunFlag(),
 	}
 	return &cli.Command{
 		Name:  "capture",
@@ -59,6 +60,9 @@ func (a *app) capture(ctx context.Context, cmd *cli.Command) error {
 		return err
 	}
 	plan.Baseline, plan.MaxRuns = baseline, 0
+	if plan.Economy, err = soleEconomy(settings, baseline, dir); err != nil {
+		return err
+	}
 	if ignored := config.Given(cmd, &settings.Workload); baseline != "" && len(ignored) > 0 {
 		warning := "warning: the baseline's workload is replayed exactly, whatever is given for " +
 			strings.Join(ignored, ", ")
@@ -66,6 +70,13 @@ func (a *app) capture(ctx context.Context, cmd *cli.Command) error {
 			warning += "; the file only supplies credentials that the baseline did not store"
 		}
 		progress.say(warning)
+	}
+	if cmd.Bool("dry-run") {
+		courses, err := capture.Preview(ctx, plan, target)
+		if err != nil {
+			return err
+		}
+		return a.printCourses(courses, settings)
 	}
 
 	err = capture.One(ctx, plan, target)
@@ -96,6 +107,21 @@ func (a *app) capture(ctx context.Context, cmd *cli.Command) error {
 	fmt.Fprintf(a.stdout, "Captured %d timed requests, of which %d failed. Next: %s\n",
 		progress.timedRequests, progress.timedFailures, report.Plain(next))
 	return nil
+}
+
+// soleEconomy is that of a capture which `compare` will judge later. Only a config file can tell by what policy.
+func soleEconomy(settings *config.Settings, baseline, dir string) (*capture.Economy, error) {
+	economy := settings.Economy()
+	policy, err := settings.Gate.Policy()
+	economy.NumericsOnly, economy.ProveSpeed = policy.IgnoreSpeed, policy.LimitsSpeed()
+	if baseline != "" {
+		judge := job.Job{Stock: capture.Target{Dir: baseline}, Patched: capture.Target{Dir: dir}, Policy: policy}
+		economy.Assess = func() (capture.Standing, error) {
+			standing, _ := judge.Assess() // whatever keeps the two from being compared is for `compare` to say
+			return standing, nil
+		}
+	}
+	return economy, err
 }
 
 // soleTarget is the server of a command that talks to one.

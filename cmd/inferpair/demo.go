@@ -71,7 +71,7 @@ func (a *app) demo(ctx context.Context, cmd *cli.Command) error {
 	settings.Workload.MaxTokens = new(32)
 	if experiment.Patch != engine.DefaultPatch {
 		ignoreSpeed = "this patch imitates a kernel's arithmetic, not its speed"
-		settings.Workload.MaxContext, settings.Workload.Runs = 256, 2
+		settings.Workload.MaxContext, settings.Workload.Runs = 256, new(2)
 		if !cmd.IsSet("requests") && !cmd.IsSet("prompt-tokens") {
 			settings.Workload.Suite = []string{"thorough"}
 		}

@@ -19,31 +19,27 @@ type progress struct {
 	w     io.Writer
 	width int // 0 unless w is a terminal
 
-	began, drawn time.Time
-	onScreen     bool
-	passes       int
+	drawn    time.Time
+	onScreen bool
 
 	timedRequests, timedFailures int
 }
 
 func newProgress(w io.Writer) *progress {
-	return &progress{w: w, width: terminalWidth(w), began: time.Now()}
+	return &progress{w: w, width: terminalWidth(w)}
 }
 
 func (p *progress) update(state capture.Progress) {
-	if state.Finished {
-		p.passes++
-		if state.Pass.View == record.Timed {
-			p.timedRequests, p.timedFailures = p.timedRequests+state.Requests, p.timedFailures+state.Failed
-		}
+	if state.Finished && state.Pass.View == record.Timed {
+		p.timedRequests, p.timedFailures = p.timedRequests+state.Requests, p.timedFailures+state.Failed
 	}
 	switch {
 	case state.Warning != "":
 		p.say("warning: " + state.Warning)
 	case state.Activity != "":
-		p.show(state.Label + ": " + state.Activity)
+		p.show(state.Label + ": " + state.Activity + timeLeft(state))
 	case state.Finished, p.width > 0 && (state.Done == 0 || time.Since(p.drawn) >= redrawEvery):
-		p.show(p.describe(state))
+		p.show(p.describe(state) + timeLeft(state))
 	}
 }
 
@@ -62,15 +58,15 @@ func (p *progress) describe(state capture.Progress) string {
 	if state.OutputTokens > 0 {
 		line += fmt.Sprintf(", %.0f tokens/s", float64(state.OutputTokens)/state.Elapsed.Seconds())
 	}
-	done, left := float64(p.passes), float64(state.PassesRemaining)
-	if !state.Finished {
-		share := float64(state.Done) / float64(max(state.Requests, 1))
-		done, left = done+share, left+1-share
-	}
-	if done > 0 && left > 0 {
-		line += fmt.Sprintf(", about %s left", time.Duration(float64(time.Since(p.began))*left/done).Round(time.Second))
-	}
 	return line
+}
+
+// timeLeft ends a line, if the time is known.
+func timeLeft(state capture.Progress) string {
+	if left := state.Left.Round(time.Second); left > 0 {
+		return fmt.Sprintf(", about %s left", left)
+	}
+	return ""
 }
 
 func (p *progress) show(line string) {

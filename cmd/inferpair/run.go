@@ -17,7 +17,7 @@ func (a *app) runCommand() *cli.Command {
 	defaults := config.Defaults()
 	own := []cli.Flag{
 		&cli.StringFlag{Name: "out", Usage: "`DIR` for both captures and the reports", TakesFile: true},
-		configFlag(), resumeFlag(), selfCheckFlag(),
+		configFlag(), resumeFlag(), selfCheckFlag(), dryRunFlag(),
 	}
 	return &cli.Command{
 		Name:  "run",
@@ -36,6 +36,9 @@ func (a *app) runCommand() *cli.Command {
 			settings, err := a.settings(cmd, "")
 			if err != nil {
 				return err
+			}
+			if cmd.Bool("dry-run") {
+				return a.previewRun(ctx, cmd, settings)
 			}
 			outcome, err := a.runJob(ctx, cmd, settings, dir, func(*job.Job) {})
 			if err != nil {
@@ -72,6 +75,7 @@ func (a *app) runJob(ctx context.Context, cmd *cli.Command, settings *config.Set
 	if err != nil {
 		return report.Variant{}, err
 	}
+	work.Plan.Economy = settings.Economy()
 	adjust(&work)
 	outcome, err := work.Run(ctx)
 	if err != nil {

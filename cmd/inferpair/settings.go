@@ -76,7 +76,7 @@ func noArguments(cmd *cli.Command) error {
 }
 
 func outDir(cmd *cli.Command) (string, error) {
-	if cmd.String("out") == "" {
+	if cmd.String("out") == "" && !cmd.Bool("dry-run") {
 		return "", errors.New("give --out, the folder to write to")
 	}
 	return cmd.String("out"), noArguments(cmd)

@@ -26,6 +26,10 @@ func Judge(result *compare.Result, policy Policy) (*Verdict, error) {
 		return nil, err
 	}
 	policy.Tolerance = policy.Tolerance.orDefault()
+	if policy.IgnoreSpeed {
+		result = new(*result)
+		result.Design.NotJudged = "--speed=false was given"
+	}
 	whole := subject{result: result, policy: policy}
 	draft := newDraft(policy)
 	for _, ruling := range apply(sideRules, whole) {
@@ -122,7 +126,8 @@ func (d *draft) record(cell *compare.Cell, check Check, reasons ...reason) {
 func (d *draft) conclude(whole subject) *Verdict {
 	verdict := &d.Verdict
 	verdict.Reasons = sentences(d.reasons, Fail)
-	if len(whole.result.Patched.Crashes) == 0 { // a list of all that a crash left unmeasured would bury the crash
+	// A list of all that a crash or an early stop left unmeasured would bury the failure.
+	if patched := whole.result.Patched; len(patched.Crashes) == 0 && (!patched.Stopped || verdict.Status != Fail) {
 		verdict.Reasons = append(verdict.Reasons, sentences(d.reasons, Inconclusive)...)
 	}
 	if verdict.Numerics.passes() {
@@ -131,8 +136,12 @@ func (d *draft) conclude(whole subject) *Verdict {
 			verdict.Caveat, verdict.Reasons = short.caveat(), append(verdict.Reasons, short.String())
 		}
 	}
+	rises := notableRises(whole)
+	for _, rise := range rises {
+		verdict.Rises, verdict.Reasons = append(verdict.Rises, rise.headline()), append(verdict.Reasons, rise.String())
+	}
 	if verdict.Status == Pass {
-		verdict.Reasons = append(verdict.Reasons, speedSummary(whole.result, verdict)...)
+		verdict.Reasons = append(verdict.Reasons, speedSummary(whole, verdict)...)
 	}
 	verdict.WantsRuns = verdict.WantsRuns && verdict.Status != Fail
 	if d.settled {

@@ -91,8 +91,10 @@ func speedLabel(s subject) Speed {
 		return NotJudged
 	case change == nil || change.CI95 == nil:
 		return NoInterval
-	case !change.Measurable():
+	case lookup.Unchanged(change):
 		return NoMeasurableChange
+	case !change.Measurable():
+		return Unclear
 	case change.CI95[0] > 0:
 		return Faster
 	}

@@ -16,6 +16,10 @@ import (
 // notCovered says what the comparison cannot speak for.
 func notCovered(whole subject) []string {
 	sentences := append(reachOf(whole).limits(), behaviourGaps(whole)...)
+	if whole.result.Patched.Stopped {
+		sentences = append(sentences, "The run stopped at the failure, so the patch may have other faults too. "+
+			"A run with --runs takes every pass.")
+	}
 	if phases := whole.result.UnsharedPhases; len(phases) > 0 {
 		sentences = append(sentences, "Not compared, since the captures do not both have them: "+prose.List(phases)+".")
 	}
@@ -30,6 +34,10 @@ func notCovered(whole subject) []string {
 	}
 	if reason := whole.result.Design.NotJudged; reason != "" {
 		sentences = append(sentences, "Speed was not judged: "+reason+".")
+	} else if whole.result.Design.Allowance {
+		sentences = append(sentences, fmt.Sprintf("There were too few %ss to measure how speed varies between them, "+
+			"so the intervals allow %.0f%% for that. On a machine that varies more, they are too narrow.",
+			unitOf(whole.result.Design), 100*threshold.StartAllowance))
 	}
 	return sentences
 }

@@ -17,6 +17,13 @@ import (
 type Policy struct {
 	Tolerance Tolerance
 	Limits    []Limit
+	// IgnoreSpeed judges numerics and behaviour alone. It cannot go with a limit on speed.
+	IgnoreSpeed bool
+}
+
+// LimitsSpeed reports whether the policy has a claim about speed to prove.
+func (p Policy) LimitsSpeed() bool {
+	return slices.ContainsFunc(p.Limits, func(limit Limit) bool { return limit.metric != "" })
 }
 
 // Limit is a claim about speed, memory, errors or accuracy that a patch must prove.
@@ -100,9 +107,14 @@ func (l Limit) isMetBy(value float64) bool {
 	return value == l.bound || value > l.bound == l.atLeast
 }
 
-// CheckLevels refuses a limit that is confined to a level which is not among levels: it would gate nothing.
+// CheckLevels refuses a limit that would gate nothing: one that is confined to a level which is not among levels, or
+// one on speed where that is ignored.
 func (p Policy) CheckLevels(levels []int) error {
 	for _, limit := range p.Limits {
+		if p.IgnoreSpeed && limit.metric != "" {
+			return fmt.Errorf("--%s %s is a limit on speed, which --speed=false leaves out; give one or the other",
+				limit.gate, limit.text)
+		}
 		found := limit.level == 0
 		for _, level := range levels {
 			found = found || level == limit.level

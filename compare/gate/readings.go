@@ -35,7 +35,8 @@ func readChange(s subject, limit Limit) reading {
 	}
 	return reading{
 		figure: change.Percent, interval: change.CI95, proven: provenChange(change, 1),
-		unitsNeeded: change.UnitsToClear(limit.bound), account: what + " changed by " + describeChange(change),
+		advice:  adviseOn(s, change.Spread, change.Units, 1+limit.bound/100, 1),
+		account: what + " changed by " + describeChange(change),
 	}
 }
 
@@ -53,7 +54,7 @@ func readPercentile(s subject, limit Limit) reading {
 	atLeast, atMost := estimate.Spread.Proven(1, noise)
 	return reading{
 		figure: estimate.Mean, interval: estimate.CI95, proven: compare.Interval{atLeast, atMost},
-		unitsNeeded: estimate.UnitsToClear(limit.bound),
+		advice: adviseOn(s, estimate.Spread, estimate.Units, limit.bound, 1),
 		account: fmt.Sprintf("%s is %.4g ms (95%% interval %.4g to %.4g)",
 			what, 1e3*estimate.Mean, 1e3*estimate.CI95[0], 1e3*estimate.CI95[1]),
 	}

@@ -22,5 +22,9 @@ func (u unfinished) String() string {
 	if u.Source != "inferpair" {
 		return fmt.Sprintf("The %s result is incomplete. Run %s again.", u.Label, u.Source)
 	}
+	if u.Stopped {
+		return fmt.Sprintf("The %s capture was stopped early, when it failed the policy of its run. "+
+			"Repeat its command with --resume and this policy.", u.Label)
+	}
 	return fmt.Sprintf("The %s capture is incomplete. Repeat its command with --resume.", u.Label)
 }

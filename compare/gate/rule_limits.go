@@ -12,7 +12,7 @@ func limitsMet(s subject) (rulings []ruling) {
 		if limit.gate == MaxAccuracyDrop {
 			continue // accuracyKept judges it
 		}
-		claim := claim{limit: limit, reading: read(s, limit), status: Inconclusive, unit: unitOf(s.result.Design)}
+		claim := claim{limit: limit, reading: read(s, limit), status: Inconclusive}
 		wantsRuns := claim.wantsRuns
 		if claim.interval != nil {
 			claim.status, claim.despiteOutlier = limit.weigh(claim.figure, *claim.interval, claim.proven)
@@ -28,11 +28,11 @@ func limitsMet(s subject) (rulings []ruling) {
 
 // reading is what was measured of the quantity that a limit names.
 type reading struct {
-	figure      float64           // in the limit's unit
-	interval    *compare.Interval // nil if the limit cannot be judged
-	proven      compare.Interval  // bounds with the extreme runs pulled in
-	unitsNeeded int               // the runs or starts after which the interval would clear the limit; 0 if too many
-	wantsRuns   bool              // there is no interval yet, and more runs would give one
+	figure    float64           // in the limit's unit
+	interval  *compare.Interval // nil if the limit cannot be judged
+	proven    compare.Interval  // bounds with the extreme runs pulled in
+	advice    advice            // for a limit that the interval holds
+	wantsRuns bool              // there is no interval yet, and more runs would give one
 	// account gives the figures. Without an interval it says why, in words that follow the limit's flag.
 	account string
 }
@@ -42,7 +42,6 @@ type claim struct {
 	reading
 	status         Status
 	despiteOutlier bool
-	unit           string
 }
 
 func (c claim) String() string {
@@ -55,9 +54,5 @@ func (c claim) String() string {
 	case c.status == Fail:
 		return c.account + ", which does not meet " + flag + outlierNote(c.despiteOutlier) + "."
 	}
-	advice := "It is too close to the limit for more runs to settle."
-	if c.unitsNeeded > 0 {
-		advice = fmt.Sprintf("About %d %ss a side would settle it; see --runs and --max-runs.", c.unitsNeeded, c.unit)
-	}
-	return c.account + ", which neither proves nor disproves " + flag + ". " + advice
+	return c.account + ", which neither proves nor disproves " + flag + ". " + c.advice.String()
 }

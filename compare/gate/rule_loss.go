@@ -8,8 +8,8 @@ import (
 	"github.com/inferpair/inferpair/compare/internal/threshold"
 )
 
-// provenLoss is the speed check that needs no flag: a proven loss of throughput fails, and an unproven one does not
-// hold back a pass.
+// provenLoss is the speed check that needs no flag. A proven loss of throughput fails, and a large one that is
+// measured and not proven is inconclusive. Any other doubt does not hold back a pass.
 func provenLoss(s subject) []ruling {
 	accepted, stated := acceptedLoss(s)
 	if stated {
@@ -23,8 +23,9 @@ func provenLoss(s subject) []ruling {
 		s.evidence() != nil && answersShrank(s.cell) && requests.Percent > change.Percent && change.Percent < 0 {
 		change, what = requests, "throughput in requests"
 	}
+	suspect := change != nil && s.result.Design.NotJudged == "" && change.Percent < -accepted-threshold.SuspectLossPoints
 	if missing := lacksInterval(s, change, what); missing != nil {
-		open.why, open.wantsRuns = missing, missing.wantsRuns()
+		open.why, open.wantsRuns, open.advisory = missing, missing.wantsRuns(), !suspect
 		return []ruling{open}
 	}
 	tests := len(s.result.Cells)
@@ -32,7 +33,8 @@ func provenLoss(s subject) []ruling {
 	limit := Limit{bound: -accepted, atLeast: true}
 	seen.status, seen.despiteOutlier = limit.weigh(change.Percent, *change.Corrected(tests), provenChange(change, tests))
 	if seen.status == Inconclusive {
-		open.why, open.wantsRuns = seen, true
+		seen.suspect, seen.advice = suspect, adviseOn(s, change.Spread, change.Units, 1-accepted/100, tests)
+		open.why, open.wantsRuns, open.advisory = seen, true, !suspect
 		return []ruling{open}
 	}
 	return []ruling{{topic: throughputGate, status: seen.status, why: seen}}
@@ -68,6 +70,8 @@ type loss struct {
 	accepted       float64
 	status         Status
 	despiteOutlier bool
+	suspect        bool // it is not proven, and too large to pass
+	advice         advice
 }
 
 func (l loss) String() string {
@@ -77,7 +81,10 @@ func (l loss) String() string {
 		return fmt.Sprintf("%s, a proven loss of over %.3g%%%s. --max-throughput-drop sets what you accept.",
 			text, l.accepted, outlierNote(l.despiteOutlier))
 	case Inconclusive:
-		return fmt.Sprintf("%s: a loss of %.3g%% is neither proven nor excluded.", text, l.accepted)
+		if l.suspect {
+			return fmt.Sprintf("%s. That loss is not proven, but it is too large to pass. %s", text, l.advice)
+		}
+		return fmt.Sprintf("%s: a loss of %.3g%% is neither proven nor excluded. %s", text, l.accepted, l.advice)
 	}
 	return text + "."
 }

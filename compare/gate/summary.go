@@ -106,21 +106,30 @@ func (s *shortAnswers) String() string {
 }
 
 // speedSummary says what a passing comparison showed of speed.
-func speedSummary(result *compare.Result, verdict *Verdict) (sentences []string) {
-	if reason := result.Design.NotJudged; reason != "" {
+func speedSummary(whole subject, verdict *Verdict) (sentences []string) {
+	if reason := whole.result.Design.NotJudged; reason != "" {
 		return []string{"Speed is not judged: " + reason + "."}
 	}
 	var changes, unchanged, undecided []string
-	for _, cell := range result.Cells {
-		switch verdict.Levels[cell.Key()].Speed {
-		case Faster, Slower:
-			change, _ := changeOf(cell, compare.MetricThroughput)
-			changes = append(changes, describeChange(change)+" at "+cell.Name())
-		case NoMeasurableChange:
-			open := func(check Check) bool { return check.Advisory && check.Level == cell.Key() }
-			if !slices.ContainsFunc(verdict.Checks, open) {
-				unchanged = append(unchanged, cell.Key())
+	var settling advice
+	for _, cell := range whole.result.Cells {
+		change, _ := changeOf(cell, compare.MetricThroughput)
+		label, open := verdict.Levels[cell.Key()].Speed, false
+		for _, ruling := range outsideSupplements(provenLoss)(whole.at(cell)) {
+			if seen, ok := ruling.why.(loss); ok && ruling.advisory && (undecided == nil || seen.advice.exceeds(settling)) {
+				settling = seen.advice
 			}
+			open = ruling.advisory
+		}
+		switch {
+		case open && change != nil && change.CI95 != nil:
+			undecided = append(undecided, describeChange(change)+" at "+cell.Name())
+		case open:
+			sentences = append(sentences, "Speed not established at "+cell.Name()+": there is no interval.")
+		case label == NoMeasurableChange:
+			unchanged = append(unchanged, cell.Key())
+		case label == Faster || label == Slower || label == Unclear:
+			changes = append(changes, describeChange(change)+" at "+cell.Name())
 		}
 	}
 	if len(changes) > 0 {
@@ -130,16 +139,13 @@ func speedSummary(result *compare.Result, verdict *Verdict) (sentences []string)
 		sentences = append(sentences, "There is no measurable change in throughput at concurrency "+prose.List(unchanged)+".")
 	}
 	for _, check := range verdict.Checks {
-		if check.Advisory {
-			undecided = append(undecided, check.Level)
-		} else if !slices.Contains([]string{numericsGate, behaviourGate, throughputGate}, check.Gate) {
+		if !check.Advisory && !slices.Contains([]string{numericsGate, behaviourGate, throughputGate}, check.Gate) {
 			sentences = append(sentences, check.Reason)
 		}
 	}
 	if len(undecided) > 0 {
-		sentences = append(sentences, fmt.Sprintf("Speed not established at concurrency %s: a loss of %d%% is "+
-			"neither proven nor excluded. More --runs, or --max-runs, would settle it.",
-			prose.List(undecided), threshold.ToleratedLossPercent))
+		sentences = append(sentences, fmt.Sprintf("Speed not established: throughput changed by %s, so a small loss is "+
+			"not ruled out. %s", prose.List(undecided), settling))
 	}
 	return sentences
 }

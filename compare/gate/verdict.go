@@ -31,8 +31,9 @@ type Speed string
 const (
 	Faster             Speed = "faster"
 	Slower             Speed = "slower"
-	NoMeasurableChange Speed = "no_measurable_change"
-	NoInterval         Speed = "no_interval" // one run, or a file without runs
+	NoMeasurableChange Speed = "no_measurable_change" // the interval holds 0, and lies within 5% of it
+	Unclear            Speed = "unclear"              // it holds 0, and is wider
+	NoInterval         Speed = "no_interval"          // as from a file without runs
 	NotJudged          Speed = "not_judged"
 )
 
@@ -50,9 +51,12 @@ type Verdict struct {
 	Caveat    string `json:"caveat,omitempty"`
 	Tolerance string `json:"tolerance"`
 	// SpeedEstablished is false while a loss of throughput is neither proven nor excluded.
-	SpeedEstablished bool     `json:"speed_established"`
-	Checks           []Check  `json:"checks"`
-	NotCovered       []string `json:"not_covered"` // sentences: what was not tested, and the detection limit
+	SpeedEstablished bool `json:"speed_established"`
+	// Rises are large proven rises in first-token time, tail latency or peak VRAM, as in "peak VRAM rose by 100%".
+	// Only a limit fails a patch for them, so they belong in the headline.
+	Rises      []string `json:"rises,omitempty"`
+	Checks     []Check  `json:"checks"`
+	NotCovered []string `json:"not_covered"` // sentences: what was not tested, and the detection limit
 
 	Levels   map[string]*Level `json:"-"` // by Cell.Key; every cell has one
 	Findings []Finding         `json:"-"`

@@ -28,6 +28,7 @@ type Job struct {
 
 // New is the job that `inferpair run` does when it is given nothing but two URLs and a folder.
 // The captures go into that folder as "stock" and "patched", where the command can read them.
+// Unlike the command, it takes its four runs and starts whatever they cost, until Plan.Economy is set.
 func New(stockURL, patchedURL, dir string) Job {
 	target := func(role record.Role, url string) capture.Target {
 		return capture.Target{Label: string(role), URL: url, Dir: filepath.Join(dir, string(role))}
@@ -46,52 +47,57 @@ func New(stockURL, patchedURL, dir string) Job {
 // Run captures both sides and judges them. A patched server that dies under load is a verdict, not an error.
 // What can be known to be wrong beforehand is an error, or a warning to Plan.Progress, before any server is started.
 func (j Job) Run(ctx context.Context) (report.Variant, error) {
-	if err := j.checkServers(); err != nil {
+	plan, err := j.plan()
+	if err != nil {
 		return report.Variant{}, err
 	}
-	plan := j.Plan
-	plan.Review = j.review
+	var judge rememberingJudge
 	plan.Doubts = func() ([]record.Doubt, error) {
-		outcome, err := j.Judge()
+		outcome, err := judge.judge(j)
 		if err != nil {
 			return nil, err
 		}
 		return outcome.Verdict.Doubts, nil
 	}
-	if j.Reference.URL != "" {
-		plan.Reference = &j.Reference
+	if plan.Economy != nil {
+		plan.Economy.Assess = func() (capture.Standing, error) { return standing(judge.judge(j)) }
 	}
-	err := capture.Pair(ctx, plan, j.Stock, j.Patched, func() (bool, error) {
-		outcome, err := j.Judge()
+	err = capture.Pair(ctx, plan, j.Stock, j.Patched, func() (bool, error) {
+		outcome, err := judge.judge(j)
 		return err == nil && outcome.Verdict.WantsRuns, err
 	})
 	var crash *capture.CrashError
 	if err != nil && (!errors.As(err, &crash) || crash.Dir != j.Patched.Dir) {
 		return report.Variant{}, err
 	}
-	return j.Judge()
+	return judge.judge(j)
+}
+
+// Preview says what Run would take, as capture.Preview does.
+func (j Job) Preview(ctx context.Context) ([]capture.Course, error) {
+	plan, err := j.plan()
+	if err != nil {
+		return nil, err
+	}
+	return capture.Preview(ctx, plan, j.Stock, j.Patched)
+}
+
+// plan completes the job's plan from the rest of it.
+func (j Job) plan() (capture.Plan, error) {
+	plan := j.Plan
+	plan.Review = j.review
+	if j.Reference.URL != "" {
+		plan.Reference = &j.Reference
+	}
+	if plan.Economy != nil {
+		plan.Economy = new(*plan.Economy)
+		plan.Economy.NumericsOnly, plan.Economy.ProveSpeed = j.Policy.IgnoreSpeed, j.Policy.LimitsSpeed()
+	}
+	return plan, j.checkServers()
 }
 
 // Judge compares and judges the captures that are stored in Stock.Dir and Patched.Dir. It needs no server.
-func (j Job) Judge() (report.Variant, error) {
-	stock, err := record.Open(j.Stock.Dir)
-	if err != nil {
-		return report.Variant{}, err
-	}
-	patched, err := record.Open(j.Patched.Dir)
-	if err != nil {
-		return report.Variant{}, err
-	}
-	options := j.Options
-	if options.Reference == nil && j.Reference.Dir != "" {
-		if options.Reference, err = record.Open(j.Reference.Dir); err != nil && !errors.Is(err, record.ErrNoCapture) {
-			return report.Variant{}, err
-		}
-	}
-	result, err := compare.Captures(stock, patched, options)
-	if err != nil {
-		return report.Variant{}, err
-	}
-	verdict, err := gate.Judge(result, j.Policy)
-	return report.Variant{Result: result, Verdict: verdict}, err
-}
+func (j Job) Judge() (report.Variant, error) { return new(rememberingJudge).judge(j) }
+
+// Assess is what Judge makes of captures that are still being taken, for a capture.Economy.
+func (j Job) Assess() (capture.Standing, error) { return standing(j.Judge()) }

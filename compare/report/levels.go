@@ -218,14 +218,16 @@ func (v Variant) changeCell(level *compare.Cell, metric string) cell {
 	switch {
 	case change == nil || !finite(change.Percent):
 		return cell{}
-	case v.Result.Design.NotJudged != "":
+	case v.Result.Design.NotJudged != "" || v.labels(level).Speed == gate.NotJudged && !level.Supplement:
 		return lines(signed(change.Percent) + "% (not judged)")
 	case change.CI95 == nil:
 		return lines(signed(change.Percent) + "% (no interval)")
-	case change.CI95[0] < -50 && change.CI95[1] > 100: // anything from half to double
-		return lines("no measurable change", "too noisy to tell")
 	case !change.Measurable():
-		return lines("no measurable change", bracket(change.CI95, func(bound float64) string { return signed(bound) + "%" }))
+		label := words(gate.Unclear)
+		if lookup.Unchanged(change) {
+			label = words(gate.NoMeasurableChange)
+		}
+		return lines(label, bracket(change.CI95, func(bound float64) string { return signed(bound) + "%" }))
 	}
 	tone := bad
 	if (change.Percent > 0) == (metric == compare.MetricThroughput) {

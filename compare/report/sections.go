@@ -19,6 +19,14 @@ var verdictTitles = map[gate.Status]string{
 	gate.Fail:         "FAIL: do not merge",
 }
 
+// title has a large rise in it, since many readers go no further than the word PASS.
+func title(verdict *gate.Verdict) string {
+	if verdict.Status == gate.Pass && len(verdict.Rises) > 0 {
+		return "PASS, but " + prose.List(verdict.Rises)
+	}
+	return cmp.Or(verdictTitles[verdict.Status], "Not judged")
+}
+
 func (v Variant) document(options Options) document {
 	if v.Result.Patched == nil {
 		return v.serverDocument(options)
@@ -27,7 +35,7 @@ func (v Variant) document(options Options) document {
 	return document{
 		Banner:   options.Banner,
 		Status:   verdict.Status,
-		Title:    cmp.Or(verdictTitles[verdict.Status], "Not judged"),
+		Title:    title(verdict),
 		Summary:  v.summary(),
 		Subjects: []string{introduce(0, v.Result.Stock), introduce(1, v.Result.Patched)},
 		Footer:   footer(options),
@@ -37,6 +45,7 @@ func (v Variant) document(options Options) document {
 			v.tasks(),
 			v.overview(),
 			v.levels(),
+			v.prefill(),
 			v.lapses(),
 			v.failures(),
 		}, v.crashes(), []section{
@@ -77,9 +86,13 @@ func (v Variant) summary() []string {
 	if !v.Verdict.SpeedEstablished && speed != words(gate.NotJudged) {
 		speed += ". Speed not established"
 	}
+	var rises string
+	if len(v.Verdict.Rises) > 0 && v.Verdict.Status != gate.Pass { // a pass has them in its title
+		rises = asSentence(prose.List(v.Verdict.Rises))
+	}
 	return distinct([]string{
 		"Numerics: " + joinKnown(", ", numerics, v.Verdict.Caveat) + ".", v.behaviourSummary(), v.taskSummary(),
-		"Throughput: " + speed + ".",
+		"Throughput: " + speed + ".", rises,
 	})
 }
 
@@ -131,6 +144,8 @@ func describe(side *compare.Side) string {
 	facts := []string{joinKnown(" ", server.Dialect, server.Version), server.Model}
 	if side.Source != "inferpair" {
 		facts = append(facts, named("read from", side.Source))
+	} else if side.Stopped {
+		facts = append(facts, "stopped at its failure")
 	} else if !side.Complete {
 		facts = append(facts, "incomplete capture")
 	}

@@ -19,7 +19,7 @@ func (v Variant) serverDocument(options Options) document {
 		Summary:  v.scaling(),
 		Subjects: distinct([]string{describe(v.Result.Stock)}),
 		Footer:   footer(options),
-		Sections: slices.Concat([]section{v.sweep(), v.failures()}, v.crashes(), []section{
+		Sections: slices.Concat([]section{v.sweep(), v.prefill(), v.failures()}, v.crashes(), []section{
 			v.servers(background), v.distributions(background), v.sensors(background), v.counters(background),
 			v.waves(), v.requests(),
 			{Title: "Notes", Rank: caveat, Items: v.notes()},

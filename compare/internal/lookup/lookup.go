@@ -68,6 +68,12 @@ func Covered(divergence *compare.Divergence) bool {
 	return divergence.ObservedKL.Units >= threshold.SlicePrompts
 }
 
+// Unchanged says that an interval holds 0 and is narrow enough for that to mean something.
+func Unchanged(change *compare.Change) bool {
+	const narrow = threshold.ToleratedLossPercent
+	return change.CI95 != nil && !change.Measurable() && change.CI95[0] >= -narrow && change.CI95[1] <= narrow
+}
+
 // Change is nil for a metric that was not measured on both sides.
 func Change(cell *compare.Cell, metric string) *compare.Change {
 	if cell.Comparison == nil {

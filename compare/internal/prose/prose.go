@@ -3,6 +3,7 @@ package prose
 
 import (
 	"fmt"
+	"math"
 	"slices"
 	"strconv"
 	"strings"
@@ -30,6 +31,17 @@ func Numbers(numbers []int) string {
 		names = append(names, strconv.Itoa(number))
 	}
 	return List(names)
+}
+
+// Duration is a time to the nearest unit that suits it: "40 seconds", "22 minutes", "3.5 hours".
+func Duration(seconds float64) string {
+	switch {
+	case seconds < 90:
+		return Plural(max(int(math.Round(seconds)), 1), "second")
+	case seconds < 2*3600:
+		return Plural(int(math.Round(seconds/60)), "minute")
+	}
+	return strconv.FormatFloat(math.Round(seconds/1800)/2, 'f', -1, 64) + " hours"
 }
 
 // Nats gives a KL to two digits.

@@ -54,7 +54,7 @@ func (s *LogSpread) quantile(df float64, tests int) float64 {
 // UnitsToClear is the sample size at which the interval would exclude limit, if centre and
 // variance stay as they are after the present units. It is 0 if over a thousand would not do.
 func (s *LogSpread) UnitsToClear(units int, limit float64, tests int) int {
-	if s == nil || !(s.DF > 0) || !(limit > 0) || !(s.Centre > 0) {
+	if s == nil || !(s.DF > 0) || units < 2 || !(limit > 0) || !(s.Centre > 0) {
 		return 0
 	}
 	distance := math.Abs(math.Log(s.Centre / limit))

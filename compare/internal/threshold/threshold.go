@@ -164,7 +164,18 @@ const LeastScorePercent = 5
 // Speed.
 const (
 	// ToleratedLossPercent is the loss of throughput that fails a patch, once proven, when no flag says otherwise.
+	// A change is called none only if its interval lies within this on both sides.
 	ToleratedLossPercent = 5
+	// SuspectLossPoints further, a loss that is measured and not proven is inconclusive.
+	SuspectLossPoints = 5
+	// NotableRisePercent is the rise in first-token time, tail latency or peak VRAM that goes into the headline.
+	NotableRisePercent = 25
+	// LeastStarts is the fewest starts a side from which their own spread gives the interval. With two, the t factor
+	// is 12.7, and no change is large enough to be called.
+	LeastStarts = 3
+	// Below that, and with a single run, these standard deviations are allowed for, on the log scale. First-token
+	// times and percentiles are unsteady: they rest on a few moments of each run.
+	StartAllowance, RunAllowance, UnsteadyRunAllowance = 0.03, 0.03, 0.1
 	// ScalingGain is the factor by which a level must raise throughput for the server to be still scaling.
 	ScalingGain = 1.1
 	// MeasurableDecodeS is the median decode time from which it can be seen which answers were generated at once.

@@ -7,6 +7,13 @@ type Totals struct {
 	WallS                 float64
 	E2ES, TTFTS, TPOTS    []float64
 	Input, Output, Cached TokenCount
+	Prompts               []Prompt
+}
+
+// Prompt is one that the server had to compute, for the most part, with the time to its first token.
+type Prompt struct {
+	Tokens int
+	TTFTS  float64
 }
 
 // TokenCount is a sum of counts that a server may leave out.
@@ -49,12 +56,20 @@ func Total(runs []*Run) (t Totals) {
 			t.Output.add(a.OutputTokens)
 			t.Cached.add(a.cachedTokens)
 			t.E2ES, t.TTFTS = append(t.E2ES, *a.E2ES), appendMeasured(t.TTFTS, a.TTFTS)
+			if a.TTFTS != nil && *a.TTFTS > 0 && a.PromptTokens != nil && *a.PromptTokens > 0 && !a.mostlyCached() {
+				t.Prompts = append(t.Prompts, Prompt{*a.PromptTokens, *a.TTFTS})
+			}
 			if a.TTFTS != nil && a.OutputTokens != nil && *a.OutputTokens > 1 {
 				t.TPOTS = append(t.TPOTS, (*a.E2ES-*a.TTFTS)/float64(*a.OutputTokens-1))
 			}
 		}
 	}
 	return t
+}
+
+// mostlyCached passes over a cached first token or chat template, which a server may reuse for any prompt.
+func (a *Answer) mostlyCached() bool {
+	return a.cachedTokens != nil && 2**a.cachedTokens >= *a.PromptTokens
 }
 
 // Details pools what describes one side only.

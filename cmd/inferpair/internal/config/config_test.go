@@ -95,7 +95,7 @@ func TestFilesAsWindowsSavesThem(t *testing.T) {
 	const text = "[workload]\r\nruns = 7\r\n"
 	wide, _ := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(text)
 	for _, saved := range []string{text, "\uFEFF" + text, wide} {
-		if settings, err := loaded(t, saved); err != nil || settings.Workload.Runs != 7 {
+		if settings, err := loaded(t, saved); err != nil || *settings.Workload.Runs != 7 {
 			t.Errorf("%q: %d runs, %v", saved, settings.Workload.Runs, err)
 		}
 	}

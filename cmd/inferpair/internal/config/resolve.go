@@ -17,13 +17,14 @@ import (
 	"github.com/inferpair/inferpair/telemetry"
 )
 
-var defaultMaxTokens = job.New("", "", "").Plan.Source.MaxTokens
+var defaultPlan = job.New("", "", "").Plan
 
 // Source is the workload's request set.
 func (w Workload) Source() (workload.Source, error) {
 	source := workload.Source{
 		Suites: w.Suite, File: w.Requests, PromptTokens: w.PromptTokens, Count: w.Count,
-		MaxTokens: defaultMaxTokens, MaxContext: w.MaxContext, Seed: int64(w.Seed), Supplements: w.ExtraPhases,
+		MaxTokens: defaultPlan.Source.MaxTokens, MaxContext: w.MaxContext, Seed: int64(w.Seed),
+		Supplements: w.ExtraPhases,
 	}
 	if w.MaxTokens != nil {
 		source.MaxTokens, source.ForceMaxTokens = *w.MaxTokens, true
@@ -40,9 +41,9 @@ func (w Workload) Source() (workload.Source, error) {
 // Plan is what the settings ask of a capture. Forced says whether the teacher-forced views are on by default.
 func (s *Settings) Plan(forced bool) (capture.Plan, error) {
 	w, c := s.Workload, s.Capture
-	follow := *cmp.Or(c.Follow, &forced)
+	follow, runs := *cmp.Or(c.Follow, &forced), *cmp.Or(w.Runs, new(max(defaultPlan.Runs, c.Starts)))
 	plan := capture.Plan{
-		API: record.API(w.API), TopLogprobs: w.TopLogprobs, Runs: w.Runs, MaxRuns: c.MaxRuns, Starts: c.Starts,
+		API: record.API(w.API), TopLogprobs: w.TopLogprobs, Runs: runs, MaxRuns: c.MaxRuns, Starts: c.Starts,
 		Warmup: w.Warmup, Wave: w.Wave, TimeWithoutLogprobs: !w.TimingLogprobs,
 		Follow: follow, FollowBudget: c.FollowBudget, PromptScoring: *cmp.Or(c.PromptScoring, &follow),
 		RoundingProbe: c.RoundingProbe, ExtraPrompts: c.ExtraPrompts, Behaviour: c.Behaviour,
@@ -59,6 +60,11 @@ func (s *Settings) Plan(forced bool) (capture.Plan, error) {
 	var err error
 	plan.Source, err = w.Source()
 	return plan, err
+}
+
+// Economy is how far the settings leave the runs and starts to be chosen.
+func (s *Settings) Economy() *capture.Economy {
+	return &capture.Economy{Budget: s.Capture.Budget.Duration, KeepRuns: s.Workload.Runs != nil}
 }
 
 var variable = regexp.MustCompile(`\$\{\w+\}`)
@@ -117,6 +123,7 @@ func (g Gate) Policy() (policy gate.Policy, err error) {
 	if policy.Tolerance, err = gate.ParseTolerance(string(g.Tolerance)); err != nil {
 		return policy, err
 	}
+	policy.IgnoreSpeed = g.Speed != nil && !*g.Speed
 	for setting := range settingsOf(&g) {
 		list, isLimit := setting.value.Interface().(List)
 		if !isLimit || list == "" {

@@ -49,7 +49,7 @@ type Workload struct {
 	MaxContext     int      `toml:"max_context" help:"the thorough suite goes up to N tokens of context (default: the server's)"`
 	ExtraPhases    bool     `toml:"extra_phases" help:"run thorough's phases of a full batch, long answers and more"`
 	Concurrency    []int    `toml:"concurrency" help:"concurrency LEVELS, such as 1,3,8 (default: the suite's, else 1,4)"`
-	Runs           int      `toml:"runs" help:"N timed runs a level"`
+	Runs           *int     `toml:"runs" help:"N timed runs a level (default: 4, or fitted to starts and budget)"`
 	Warmup         int      `toml:"warmup" help:"N unrecorded requests a level and start, at least one a stream; 0 is none"`
 	Wave           bool     `toml:"wave" help:"release the requests in waves instead of a closed loop"`
 	TopLogprobs    int      `toml:"top_logprobs" help:"record K alternatives a token"`
@@ -62,7 +62,8 @@ type Workload struct {
 // Capture says how to drive the servers.
 type Capture struct {
 	MaxRuns       int      `toml:"max_runs" only:"run" help:"add runs, up to N, while a speed gate is undecided"`
-	Starts        int      `toml:"starts" help:"start a managed server N times; fewer give wider intervals, one gives none (default: once a run)"`
+	Starts        int      `toml:"starts" help:"start each managed server N times (default: once a run, unless slow)"`
+	Budget        Duration `toml:"budget" help:"fit the runs and starts to this TIME, and stop at a failure"`
 	Follow        *bool    `toml:"follow" help:"teacher-force by following stock's tokens (default: on in run and with --baseline)"`
 	FollowBudget  int      `toml:"follow_budget" help:"following spends at most N requests a prompt"`
 	PromptScoring *bool    `toml:"prompt_scoring" help:"teacher-force by prompt logprobs where the server has them (default: as --follow)"`
@@ -84,6 +85,7 @@ type Telemetry struct {
 // Gate is the policy. Its limits are comma-separated lists, so that one may be given per level.
 type Gate struct {
 	Tolerance          Scalar `toml:"tolerance,omitempty" help:"exact, noise, standard, quant or a MARGIN in nats"`
+	Speed              *bool  `toml:"speed,omitempty" help:"judge speed; =false judges numerics and behaviour alone"`
 	MinThroughputGain  List   `toml:"min_throughput_gain,omitempty" help:"prove a gain of PCT; PCT@8 is for concurrency 8 alone"`
 	MaxThroughputDrop  List   `toml:"max_throughput_drop,omitempty" help:"prove that throughput falls by at most PCT"`
 	MaxLatencyIncrease List   `toml:"max_latency_increase,omitempty" help:"prove that mean latency rises by at most PCT"`
@@ -107,7 +109,7 @@ func Defaults() Settings {
 	plan := job.New("", "", "").Plan
 	return Settings{
 		Workload: Workload{
-			Runs: plan.Runs, Warmup: plan.Warmup, TopLogprobs: plan.TopLogprobs, Seed: int(plan.Source.Seed),
+			Warmup: plan.Warmup, TopLogprobs: plan.TopLogprobs, Seed: int(plan.Source.Seed),
 			TimingLogprobs: true, ExtraPhases: plan.Source.Supplements,
 		},
 		Capture: Capture{

@@ -15,6 +15,7 @@ var examples = map[string]string{
 	"metrics_url": `"http://localhost:9400/metrics"`, "location": `"local"`,
 	"suite": `["thorough"]`, "requests": `"prompts.jsonl"`, "prompt_tokens": "[512, 4096]", "count": "32", "max_tokens": "128",
 	"max_context": "8192", "concurrency": "[1, 3, 8]", "api": `"chat"`,
+	"runs": "4", "budget": `"25m"`, "speed": "true",
 	"max_runs": "16", "starts": "2", "follow": "true", "prompt_scoring": "true", "patched_expect": `"my kernel is active"`,
 	"sysfs_root": `"/host"`, "sample_interval": `"200ms"`, "cool_down": "50.0",
 	"min_throughput_gain": `"3,10@8"`, "max_throughput_drop": "2", "max_latency_increase": "5", "max_ttft": `"p95=200ms"`,

@@ -1,0 +1,91 @@
+package gate
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/inferpair/inferpair/compare"
+	"github.com/inferpair/inferpair/compare/internal/lookup"
+	"github.com/inferpair/inferpair/compare/internal/threshold"
+)
+
+// rise is a large cost of the patch that throughput need not show.
+type rise struct {
+	what    string // in the headline
+	percent float64
+	cell    *compare.Cell
+	account string
+}
+
+func (r rise) headline() string { return fmt.Sprintf("%s rose by %.0f%%", r.what, r.percent) }
+
+func (r rise) String() string { return "At " + r.cell.Name() + ", " + r.account + "." }
+
+// notableRises gives the largest rise in each of first-token time, tail latency and peak VRAM, if it is over the limit
+// and proven. They never change the verdict.
+func notableRises(whole subject) (rises []rise) {
+	for _, find := range []func(subject) []rise{firstTokenRises, tailRises, vramRises} {
+		largest := rise{percent: threshold.NotableRisePercent}
+		for _, cell := range whole.result.Cells {
+			if cell.Comparison == nil || cell.Supplement {
+				continue
+			}
+			for _, found := range find(whole.at(cell)) {
+				if found.percent > largest.percent {
+					largest = found
+				}
+			}
+		}
+		if largest.cell != nil {
+			rises = append(rises, largest)
+		}
+	}
+	return rises
+}
+
+// firstTokenRises looks at single prompt lengths only if the mean hides the rise, since they are noisier.
+func firstTokenRises(s subject) []rise {
+	const what = "the time to first token"
+	if overall := provenRise(s, compare.MetricTTFT, what, what); overall != nil {
+		return overall
+	}
+	var rises []rise
+	for _, prefill := range s.cell.Stock.PrefillByLength {
+		named := fmt.Sprintf("%s of %d-token prompts", what, prefill.PromptTokens)
+		rises = append(rises, provenRise(s, prefill.Metric(), named, named)...)
+	}
+	return rises
+}
+
+func tailRises(s subject) (rises []rise) {
+	words := strings.NewReplacer(compare.MetricE2E, "a whole answer", compare.MetricTPOT, "an output token",
+		compare.MetricTTFT, "the first token")
+	for _, metric := range []string{compare.MetricE2E, compare.MetricTPOT, compare.MetricTTFT} {
+		if metric != compare.MetricTTFT || firstTokenRises(s) == nil { // which would say the same
+			rises = append(rises, provenRise(s, metric+"_p99", "tail latency", "the p99 time for "+words.Replace(metric))...)
+		}
+	}
+	return rises
+}
+
+// provenRise is nil unless a metric's rise is large, and beyond chance among all that are looked at.
+func provenRise(s subject, metric, what, exactly string) []rise {
+	change := lookup.Change(s.cell, metric)
+	if lacksInterval(s, change, what) != nil || change.Percent <= threshold.NotableRisePercent {
+		return nil
+	}
+	const metricsOfAnyCell = 4
+	tests := len(s.result.Cells) * (metricsOfAnyCell + len(s.cell.Stock.PrefillByLength))
+	if change.Corrected(tests)[0] <= 0 && provenChange(change, tests)[0] <= 0 {
+		return nil
+	}
+	return []rise{{what, change.Percent, s.cell, exactly + " rose by " + strings.TrimPrefix(describeChange(change), "+")}}
+}
+
+func vramRises(s subject) []rise {
+	// Cards of different kinds hold a model differently.
+	if peak := readVRAM(s); peak.interval != nil && (s.result.Design.NotJudged == "" || s.result.Design.Paired) {
+		return []rise{{"peak VRAM", peak.figure, s.cell, peak.account}}
+	}
+	return nil
+}
