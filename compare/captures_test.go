@@ -64,8 +64,13 @@ func TestMetricsByHand(t *testing.T) {
 		"coverage": {view.Coverage, 7.0 / 8}, "top-1": {*view.Top1Agreement, 6.0 / 7}, "flip margin": {*view.FlipMarginNats.Max, math.Log(2)},
 		"mass": {*view.MassCovered, 0.96875}, "longest context": {float64(view.LongestContext), 16},
 	})
-	if comparison.ThroughputGainPercentCI95 != nil || view.Slices[0].All.Noise != nil || stock.PeakVRAMBytes != nil {
-		t.Error("one run without a GPU has no interval, no noise and no VRAM")
+	if view.Slices[0].All.Noise != nil || stock.PeakVRAMBytes != nil {
+		t.Error("one run without a GPU has no noise and no VRAM")
+	}
+	// Each side allows 3% for its run and 3% for its start, which makes 6% with 8 degrees of freedom.
+	interval, ratio := comparison.ThroughputGainPercentCI95, 1+*comparison.ThroughputGainPercent/100
+	if want := 100 * (ratio*math.Exp(2.306004*0.06) - 1); math.Abs(interval[1]-want) > 1e-4 {
+		t.Errorf("the interval of one run ends at %v, want %v", interval[1], want)
 	}
 	if want := []float64{1, 1, 0.5, 0.5}; !reflect.DeepEqual(comparison.Evidence.StillIdentical, want) {
 		t.Errorf("still identical %v, want %v", comparison.Evidence.StillIdentical, want)
@@ -196,7 +201,6 @@ func TestUnfairComparisonsAreNamed(t *testing.T) {
 		"differ in slots":                  {Finish: func(m *record.Manifest) { m.Server.Slots = 16 }},
 		"client was saturated":             {Finish: func(m *record.Manifest) { m.Passes[0].ClientLoad = new(0.97) }},
 		"not interleaved":                  {Finish: func(m *record.Manifest) { m.Schedule.Pairing = "" }},
-		"starts than runs (1 for 2)":       {Finish: func(m *record.Manifest) { m.Schedule.Managed = true }},
 		"kernel differs":                   {Finish: func(m *record.Manifest) { m.Hardware.Kernel = "7.0" }},
 	} {
 		spec.Levels = base.Levels

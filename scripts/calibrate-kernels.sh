@@ -10,6 +10,7 @@
 #   --models LIST   only these of s8,s4,s16,g8,g4
 #   --change NAME   only this change
 #   --defaults      send all that a default run does, which takes five times as long; give it a DIR of its own
+#   --economical    take the first two starts of the design for a slow start; give it a DIR of its own
 #   --port N        the first of five loopback ports, one a model (default 18180)
 #   --score         start no server: score what DIR holds
 #   --mistakes      also list each comparison that was misjudged
@@ -27,7 +28,7 @@ lib=$(dirname "${BASH_SOURCE[0]}")/lib
 [[ ${1:--} != -* ]] || { usage && exit 2; }
 mkdir -p -- "$1"
 dir=$(cd -- "$1" && pwd) source='' only_set='' models=s8,s4,s16,g8,g4 only_change='' first_port=18180 score_only=''
-score_flags=() defaults=''
+score_flags=() defaults='' design=(--runs 1)
 shift
 while (($#)); do
 	case $1 in
@@ -37,6 +38,7 @@ while (($#)); do
 	--change) need_value "$@" && only_change=$2 && shift ;;
 	--port) need_value "$@" && first_port=$2 && shift ;;
 	--defaults) defaults=yes ;;
+	--economical) design=(--budget 24h --speed=false) ;;
 	--score) score_only=yes ;;
 	--mistakes) score_flags+=("$1") ;;
 	*) die "unknown option '$1'; run without arguments for help" ;;
@@ -47,7 +49,7 @@ done
 # run_pair CHANGE FLAGS is one inferpair run. Its exit code also reflects speed, so only an error counts.
 run_pair() {
 	local change=$1 flags=$2 expect=() amount=()
-	[[ -n $defaults ]] || amount=(--runs 1 --warmup 0 --max-tokens "$tokens" --behaviour=false)
+	[[ -n $defaults ]] || amount=("${design[@]}" --warmup 0 --max-tokens "$tokens" --behaviour=false)
 	[[ $flags != - ]] || expect=(--patched-expect "kernel change: $change")
 	"$inferpair" run --stock "127.0.0.1:$port" --stock-cmd "$(server '' -)" \
 		--patched "127.0.0.1:$port" --patched-cmd "$(server "$change" "$flags")" "${expect[@]}" \

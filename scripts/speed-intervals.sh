@@ -1,9 +1,9 @@
 #!/usr/bin/env bash
 # Check that the speed verdict is right as often as it claims, and print the figures of docs/calibration.md.
 #
-# usage: scripts/speed-intervals.sh simulation       coverage of the intervals in seeded simulation
-#        scripts/speed-intervals.sh self [COUNT]     llama.cpp against itself, 40 times by default
-#        scripts/speed-intervals.sh slowdown [COUNT] llama.cpp against itself paused a fifth of the time, with --max-runs
+# usage: scripts/speed-intervals.sh simulation              the intervals and verdicts of each design, seeded
+#        scripts/speed-intervals.sh self COUNT [FLAG...]     llama.cpp against itself, with further flags of run
+#        scripts/speed-intervals.sh slowdown COUNT [FLAG...] the same, with one side paused for 30% of the time
 #
 # The real servers run the tiny model, and take turns on port $PORT (default 18080).
 set -euo pipefail
@@ -33,10 +33,22 @@ compare_with() {
 	shift 2
 	for ((number = 1; number <= count; number++)); do
 		say "comparison $number of $count"
-		"$inferpair" run --stock "127.0.0.1:$port" --patched "127.0.0.1:$port" --stock-cmd "$server" --patched-cmd "$patched" \
-			--prompt-tokens 12 --count 16 --max-tokens 24 --concurrency 1,4 --seed "$number" --out "$work/$number" --format json "$@" \
+		"$inferpair" run --stock "127.0.0.1:$port" --patched "127.0.0.1:$port" --stock-cmd "$server" \
+			--patched-cmd "$patched" --prompt-tokens 12 --count 16 --max-tokens 48 --seed "$number" \
+			--follow=false --rounding-probe=false --behaviour=false --out "$work/$number" --format json "$@" \
 			2>"$work/log" || (($? != 2)) || die "$(tail -n 20 "$work/log")"
 	done
+}
+
+# summarise counts the outcomes of the speed check alone.
+summarise() {
+	jq --slurp --raw-output '
+		def median: sort | .[length / 2 | floor] | round;
+		def speed: [.verdict.checks[] | select(.gate == "throughput" and (.advisory | not)).status]
+			| if index("fail") then "fail" elif index("inconclusive") then "inconclusive" else "pass" end;
+		(map(speed) | group_by(.) | map("\(length) \(.[0])") | join(", ")),
+		"median change: \([.[].comparisons[].throughput_gain_percent] | median)%",
+		"median half-width: \([.[].comparisons[].throughput_gain_percent_ci95 | (.[1] - .[0]) / 2] | median)%"'
 }
 
 case ${1:-} in
@@ -44,22 +56,21 @@ simulation)
 	echo '| Design | Intervals that hold the truth |'
 	echo '|---|---|'
 	go test -C "$repo_root" ./compare -count=1 -run TestSpeedIntervalCoverage -v | grep -o '| .* |$'
+	echo
+	echo '| Design | Unchanged: fails | Is inconclusive | A loss of 30%: fails | Passes |'
+	echo '|---|--:|--:|--:|--:|'
+	go test -C "$repo_root" ./compare -count=1 -parallel 1 -run TestSpeedVerdictUnderEachDesign -v | grep -o '| .* |$'
 	;;
 self)
 	set_up
-	compare_with "${2:-40}" "$server" --self-check | jq --slurp --raw-output '
-		[.[].comparisons[].throughput_gain_percent_ci95] as $intervals
-		| (map(.verdict.status) | group_by(.) | map("\(length) \(.[0])") | join(", ")),
-		"\($intervals | map(select(.[0] > 0 or .[1] < 0)) | length) of \($intervals | length) throughput intervals exclude 0",
-		"median half-width: \($intervals | map((.[1] - .[0]) / 2) | sort | .[length / 2 | floor] | round)%"'
+	compare_with "${2:-40}" "$server" --self-check "${@:3}" | summarise
 	;;
 slowdown)
 	set_up
 	# The trap lets a paused server take the signal that ends it.
-	paused="$server & pid=\$!; trap 'kill -CONT \$pid; exit' TERM; while sleep 0.04; do kill -STOP \$pid; sleep 0.009; kill -CONT \$pid; done"
-	compare_with "${2:-5}" "$paused" --max-runs 32 | jq --raw-output '
-		"\(.verdict.status) after \(.patched.schedule.runs) runs a side; numerics \(.verdict.numerics); throughput "
-		+ ([.comparisons[].throughput_gain_percent | "\(round)%"] | join(" and "))'
+	paused="$server & pid=\$!; trap 'kill -CONT \$pid; exit' TERM"
+	paused+="; while sleep 0.035; do kill -STOP \$pid; sleep 0.015; kill -CONT \$pid; done"
+	compare_with "${2:-5}" "$paused" "${@:3}" | summarise
 	;;
 *) usage && exit 2 ;;
 esac

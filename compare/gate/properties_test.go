@@ -155,7 +155,7 @@ func TestWhatWasNotComparedDoesNotPassSilently(t *testing.T) {
 
 var (
 	promptsAdvised = regexp.MustCompile(`About (\d+) such prompts`)
-	runsAdvised    = regexp.MustCompile(`About (\d+) runs a side`)
+	runsAdvised    = regexp.MustCompile(`--runs (\d+), which takes about [^,]+, would settle it`)
 	// widerTolerance is advice that would pass a fault as readily as the patch in doubt.
 	widerTolerance = regexp.MustCompile(`--tolerance [0-9q]`)
 )

@@ -30,7 +30,7 @@ func TestSpeed(t *testing.T) {
 		"no measurable change":      {faster(1, -1, 0.5, -0.5), "", gate.Pass, "no measurable change", false},
 		"a proven claim":            {steady, "min-throughput-gain=5", gate.Pass, "meets --min-throughput-gain 5", false},
 		"a disproven claim":         {steady, "min-throughput-gain=15", gate.Fail, "does not meet", false},
-		"an open claim":             {steady, "min-throughput-gain=9.5", gate.Inconclusive, "runs a side would settle it", true},
+		"an open claim":             {steady, "min-throughput-gain=9.5", gate.Inconclusive, "Using --runs 13, which takes", true},
 		"an accepted loss":          {slow, "max-throughput-drop=25", gate.Pass, "", false},
 		"an unaccepted loss":        {slow, "max-throughput-drop=15", gate.Fail, "", false},
 		"latency":                   {slow, "max-latency-increase=20", gate.Fail, "mean latency changed by +25", false},

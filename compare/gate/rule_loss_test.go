@@ -1,10 +1,13 @@
 package gate_test
 
 import (
+	"cmp"
+	"fmt"
 	"strings"
 	"testing"
 
 	"github.com/inferpair/inferpair/capture/record"
+	"github.com/inferpair/inferpair/compare"
 	"github.com/inferpair/inferpair/compare/gate"
 )
 
@@ -40,5 +43,79 @@ func TestALossCannotBeHidden(t *testing.T) {
 				t.Errorf("got %s, want a fail with %q: %q", verdict.Status, test.reason, verdict.Reasons)
 			}
 		})
+	}
+}
+
+// inStarts has a managed server's runs in the given starts.
+func inStarts(base spec, starts ...int) spec {
+	base.Runs = len(starts)
+	return finishing(base, func(m *record.Manifest) {
+		m.Schedule.Managed, m.Starts = true, make([]record.Start, starts[len(starts)-1]+1)
+		for i := range m.Starts {
+			m.Starts[i].LoadS = new(240.0)
+		}
+		for i, pass := range m.Passes {
+			if pass.View == record.Timed {
+				m.Passes[i].Start = starts[pass.Run-1]
+			}
+		}
+	})
+}
+
+func TestASlowPatchPassesUnderNoDesign(t *testing.T) {
+	for name, test := range map[string]struct {
+		stock, patched spec
+		want           gate.Status
+		reason         string
+	}{
+		"two starts": {inStarts(faster(3, -3, 5, -4), 0, 0, 1, 1), inStarts(faster(-60, -58, -66, -65), 0, 0, 1, 1),
+			gate.Fail, "proven loss"},
+		"one start": {inStarts(spec{}, 0, 0), inStarts(faster(-30, -30), 0, 0), gate.Fail, "proven loss"},
+		"one run":   {spec{Runs: 1}, faster(-91), gate.Fail, "proven loss"},
+		"noisy runs": {faster(40, -40, 30, -35), faster(-85, -45, -80, -50),
+			gate.Inconclusive, "too large to pass"},
+		"just over a tenth": {inStarts(spec{}, 0, 1), inStarts(faster(-11, -11), 0, 0), gate.Inconclusive,
+			"Using --runs 4 --starts 4, which takes about 32 minutes"},
+		"under a tenth": {inStarts(spec{}, 0, 1), inStarts(faster(-8, -8), 0, 0), gate.Pass, "Speed not established"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			test.stock.Prompts, test.stock.Tokens, test.stock.Runs = 4, 2, cmp.Or(test.stock.Runs, 4)
+			verdict := judged(t, test.stock, test.patched)
+			reasons := strings.Join(verdict.Reasons, "\n")
+			if verdict.Status != test.want || !strings.Contains(reasons, test.reason) ||
+				verdict.Levels["1"].Speed == gate.NoMeasurableChange {
+				t.Errorf("got %s and %s, want %s with %q in:\n%s",
+					verdict.Status, verdict.Levels["1"].Speed, test.want, test.reason, reasons)
+			}
+		})
+	}
+}
+
+func TestSpeedCanBeLeftOut(t *testing.T) {
+	t.Parallel()
+	result := compared(t, spec{Prompts: 4, Tokens: 2, Runs: 4}, faster(-50, -50, -51, -49))
+	policy := gate.Policy{IgnoreSpeed: true}
+	if verdict, err := gate.Judge(result, policy); err != nil || verdict.Status != gate.Pass ||
+		verdict.Levels["1"].Speed != gate.NotJudged || result.Design.NotJudged != "" {
+		t.Errorf("got %+v, %v", verdict, err)
+	}
+	policy.Limits = policyOf(t, "max-throughput-drop=5").Limits
+	if _, err := gate.Judge(result, policy); err == nil || !strings.Contains(err.Error(), "--speed=false") {
+		t.Errorf("a limit on speed went with ignoring it: %v", err)
+	}
+}
+
+func TestAWideIntervalIsNotCalledCloseToTheLimit(t *testing.T) {
+	for want, patched := range map[string]spec{
+		"would narrow the interval to 5%": faster(-25, 35, -20, 36),
+		"too close to the limit":          faster(4, 4.1, 3.9, 4),
+	} {
+		result := compared(t, spec{Prompts: 4, Tokens: 2, Runs: 4}, patched)
+		centre := 100 * (result.Cells[0].Comparison.Changes[compare.MetricThroughput].Spread.Centre - 1)
+		verdict := verdictOn(t, result, fmt.Sprint("min-throughput-gain=", centre))
+		if !strings.Contains(verdict.Reasons[0], want) {
+			t.Errorf("no %q in %q", want, verdict.Reasons)
+		}
 	}
 }

@@ -220,8 +220,9 @@ func TestChanges(t *testing.T) {
 	}{
 		{compare.Change{Percent: 21.34, CI95: &compare.Interval{20, 22.5}}, "", toned(good, "+21.3% [+20.0, +22.5]")},
 		{compare.Change{Percent: -3, CI95: &compare.Interval{-6, -0.004}}, "", toned(bad, "-3.0% [-6.0, -0.004]")},
-		{compare.Change{Percent: 9, CI95: &compare.Interval{-1, 120}}, "", lines("no measurable change", "[-1.0%, +120%]")},
-		{compare.Change{Percent: 92, CI95: &compare.Interval{-98, 15428}}, "", lines("no measurable change", "too noisy to tell")},
+		{compare.Change{Percent: 9, CI95: &compare.Interval{-1, 120}}, "", lines("unclear", "[-1.0%, +120%]")},
+		{compare.Change{Percent: 1, CI95: &compare.Interval{-3, 5}}, "", lines("no measurable change", "[-3.0%, +5.0%]")},
+		{compare.Change{Percent: -2, CI95: &compare.Interval{-6, 2}}, "", lines("unclear", "[-6.0%, +2.0%]")},
 		{compare.Change{Percent: 70.09}, "", lines("+70.1% (no interval)")},
 		{compare.Change{Percent: 50, CI95: &compare.Interval{40, 60}}, "other hardware", lines("+50.0% (not judged)")},
 	} {

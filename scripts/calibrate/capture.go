@@ -23,7 +23,7 @@ import (
 )
 
 var workloadFlags = []string{
-	"--suite", "thorough", "--max-context", "256", "--max-tokens", "24", "--concurrency", "1,3,8", "--runs", "2",
+	"--suite", "thorough", "--max-context", "256", "--max-tokens", "24", "--concurrency", "1,3,8",
 	"--warmup", "1", "--extra-phases=false", "--prompt-scoring=false",
 }
 
@@ -39,6 +39,7 @@ const (
 type folder struct {
 	dir, binary string
 	jobs        int
+	economical  bool // each run captures stock anew, in the design for a server that is slow to start
 	trials      []trial
 	// stocks maps a stock's folder to a func() (*engine.Server, error), which starts and captures it once.
 	// It stays up, since a run may have more to ask it.
@@ -163,7 +164,8 @@ func (f *folder) startStock(ctx context.Context, t trial) (*engine.Server, error
 	if err := os.RemoveAll(f.stockDir(t)); err != nil {
 		return server, err
 	}
-	return server, f.inferpair(ctx, config, "capture", "--url", server.URL(), "--follow", "--out", f.stockDir(t))
+	return server, f.inferpair(ctx, config, "capture", "--url", server.URL(), "--follow", "--runs", "2",
+		"--out", f.stockDir(t))
 }
 
 func startEngine(config engine.Config) (*engine.Server, error) {
@@ -175,7 +177,11 @@ func startEngine(config engine.Config) (*engine.Server, error) {
 func (f *folder) run(
 	ctx context.Context, t trial, config engine.Config, dir string, stock *record.Capture, stockURL string,
 ) (engine.Divergence, error) {
-	if err := errors.Join(os.RemoveAll(dir), os.CopyFS(filepath.Join(dir, "stock"), os.DirFS(stock.Dir))); err != nil {
+	design, err := []string{"--budget", "24h", "--max-runs", "2"}, os.RemoveAll(dir)
+	if !f.economical && err == nil {
+		design, err = []string{"--runs", "2", "--resume"}, os.CopyFS(filepath.Join(dir, "stock"), os.DirFS(stock.Dir))
+	}
+	if err != nil {
 		return engine.Divergence{}, err
 	}
 	server, err := startEngine(config)
@@ -185,8 +191,8 @@ func (f *folder) run(
 	defer server.Close()
 	// A fault of the arithmetic is sized on the workload alone, and judged by its numerics.
 	staged := "--behaviour=" + strconv.FormatBool(!t.patch.Faulty || t.patch.Behaviour)
-	err = f.inferpair(ctx, config, "run", "--stock", stockURL, "--patched", server.URL(), "--resume", "--out", dir,
-		staged)
+	err = f.inferpair(ctx, config,
+		append([]string{"run", "--stock", stockURL, "--patched", server.URL(), "--out", dir, staged}, design...)...)
 	return server.Divergence(), err
 }
 

@@ -36,6 +36,7 @@ func newCommand() *cli.Command {
 			&cli.StringFlag{Name: "set", Usage: "tune or report", Value: "tune"},
 			&cli.StringFlag{Name: "work", Usage: "the `FOLDER` that keeps the captures and their truth", Required: true},
 			&cli.StringSliceFlag{Name: "patch", Usage: "only these patches"},
+			&cli.BoolFlag{Name: "economical", Usage: "capture in the design that a slow start or a budget chooses"},
 			&cli.IntFlag{Name: "jobs", Usage: "captures or comparisons at once", Value: runtime.NumCPU()},
 		},
 		Commands: []*cli.Command{
@@ -98,7 +99,10 @@ func withFolder(action func(context.Context, *cli.Command, *folder) error) cli.A
 		if err != nil {
 			return err
 		}
-		return action(ctx, cmd, &folder{dir: cmd.String("work"), binary: cmd.String("inferpair"), jobs: max(cmd.Int("jobs"), 1), trials: trials})
+		return action(ctx, cmd, &folder{
+			dir: cmd.String("work"), binary: cmd.String("inferpair"), jobs: max(cmd.Int("jobs"), 1), trials: trials,
+			economical: cmd.Bool("economical"),
+		})
 	}
 }
 

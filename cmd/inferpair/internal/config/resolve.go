@@ -41,7 +41,8 @@ func (w Workload) Source() (workload.Source, error) {
 // Plan is what the settings ask of a capture. Forced says whether the teacher-forced views are on by default.
 func (s *Settings) Plan(forced bool) (capture.Plan, error) {
 	w, c := s.Workload, s.Capture
-	follow, runs := *cmp.Or(c.Follow, &forced), *cmp.Or(w.Runs, new(max(defaultPlan.Runs, c.Starts)))
+	usualRuns := max(min(defaultPlan.Runs, cmp.Or(c.MaxRuns, defaultPlan.Runs)), c.Starts, 1)
+	follow, runs := *cmp.Or(c.Follow, &forced), *cmp.Or(w.Runs, &usualRuns)
 	plan := capture.Plan{
 		API: record.API(w.API), TopLogprobs: w.TopLogprobs, Runs: runs, MaxRuns: c.MaxRuns, Starts: c.Starts,
 		Warmup: w.Warmup, Wave: w.Wave, TimeWithoutLogprobs: !w.TimingLogprobs,

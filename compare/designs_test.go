@@ -1,0 +1,101 @@
+package compare_test
+
+import (
+	"cmp"
+	"math"
+	"math/rand/v2"
+	"testing"
+
+	"github.com/inferpair/inferpair/capture/record"
+	"github.com/inferpair/inferpair/compare"
+	"github.com/inferpair/inferpair/compare/gate"
+)
+
+// speedDesign gives the start of each run that a side may take. Looks has the number of patched's runs at each.
+type speedDesign struct {
+	name           string
+	stock, patched []int
+	looks          []int
+	running, apart bool
+}
+
+// noisyRuns has 3% noise between runs and between starts, at two levels that share each start.
+func noisyRuns(random *rand.Rand, starts []int, factor float64) compare.Throughputs {
+	runs, ofStart := compare.Throughputs{ByLevel: make([][]float64, 2), Starts: starts}, 0.0
+	for i, start := range starts {
+		if i == 0 || start != starts[i-1] {
+			ofStart = 0.03 * random.NormFloat64()
+		}
+		for level := range runs.ByLevel {
+			runs.ByLevel[level] = append(runs.ByLevel[level], 100*factor*math.Exp(ofStart+0.03*random.NormFloat64()))
+		}
+	}
+	return runs
+}
+
+func firstRuns(all compare.Throughputs, count int) compare.Throughputs {
+	return compare.Throughputs{
+		ByLevel: [][]float64{all.ByLevel[0][:count], all.ByLevel[1][:count]}, Starts: all.Starts[:count],
+	}
+}
+
+// verdict adds runs while the speed check is inconclusive, as `run` does.
+func (d speedDesign) verdict(t *testing.T, random *rand.Rand, factor float64) (status gate.Status) {
+	stock, patched := noisyRuns(random, d.stock, 1), noisyRuns(random, d.patched, factor)
+	for look, runs := range d.looks {
+		schedule, against := record.Schedule{Managed: !d.running, Looks: look + 1}, stock
+		if !d.apart {
+			schedule.Pairing, against = "together", firstRuns(stock, runs)
+		}
+		verdict, err := gate.Judge(compare.ResultOfThroughputs(against, firstRuns(patched, runs), schedule), gate.Policy{})
+		if err != nil {
+			t.Fatal(err)
+		}
+		status = gate.Pass
+		for _, check := range verdict.Checks {
+			if check.Gate == "throughput" && !check.Advisory && check.Status != gate.Pass && status != gate.Fail {
+				status = check.Status
+			}
+		}
+		if status != gate.Inconclusive {
+			break
+		}
+	}
+	return status
+}
+
+// TestSpeedVerdictUnderEachDesign is a simulation. scripts/speed-intervals.sh prints its figures.
+func TestSpeedVerdictUnderEachDesign(t *testing.T) {
+	const trials = 1000
+	own, one := []int{0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15}, make([]int, 16)
+	// Two designs miss the aims of 2% and 5%, as docs/calibration.md explains. These keep them from getting worse.
+	mostFailing, mostInconclusive := map[string]float64{"Servers that are running": 3.5}, map[string]float64{"`--runs 1`": 9}
+	for i, design := range []speedDesign{
+		{"Quick starts", own, own, []int{4, 8, 16}, false, false},
+		{"Slow starts", []int{0, 1, 1, 2, 3, 4, 5, 6}, []int{0, 0, 1, 2, 3, 4, 5, 6}, []int{2, 4, 8}, false, false},
+		{"Slow starts, against a baseline", one[:4], one, []int{1, 2, 4}, false, true},
+		{"Servers that are running", one, one, []int{4, 8, 16}, true, false},
+		{"A budget for two runs", own, one, []int{2}, false, false},
+		{"`--runs 4`", own, own, []int{4}, false, false},
+		{"`--runs 2`", own, own, []int{2}, false, false},
+		{"`--starts 2`", []int{0, 0, 1, 1}, []int{0, 0, 1, 1}, []int{4}, false, false},
+		{"`--starts 1`", one, one, []int{4}, false, false},
+		{"`--runs 1`", one, one, []int{1}, false, false},
+	} {
+		t.Run(design.name, func(t *testing.T) {
+			t.Parallel()
+			random := rand.New(rand.NewPCG(15, uint64(i)))
+			unchanged, slower := map[gate.Status]float64{}, map[gate.Status]float64{}
+			for range trials {
+				unchanged[design.verdict(t, random, 1)] += 100.0 / trials
+				slower[design.verdict(t, random, 0.7)] += 100.0 / trials
+			}
+			t.Logf("| %s | %.1f%% | %.1f%% | %.1f%% | %.1f%% |", design.name,
+				unchanged[gate.Fail], unchanged[gate.Inconclusive], slower[gate.Fail], slower[gate.Pass])
+			if unchanged[gate.Fail] > cmp.Or(mostFailing[design.name], 2) ||
+				unchanged[gate.Inconclusive] > cmp.Or(mostInconclusive[design.name], 5) || slower[gate.Pass] > 0 {
+				t.Errorf("an unchanged server gets %v, and a loss of 30%% %v", unchanged, slower)
+			}
+		})
+	}
+}
