@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -25,7 +26,7 @@ func (a *app) compareCommand() *cli.Command {
 	own := []cli.Flag{
 		&cli.StringFlag{Name: "out", Usage: "also write the HTML, JSON, Markdown and JUnit reports into `DIR`", TakesFile: true},
 		&cli.StringFlag{Name: "reference", TakesFile: true,
-			Usage: "also judge by the reference capture in `DIR` (default: the run's, if it has one)"},
+			Usage: "also judge by the reference capture in `DIR` (default: the one that RUN_DIR was judged by)"},
 		configFlag(), selfCheckFlag(),
 	}
 	return &cli.Command{
@@ -43,13 +44,15 @@ func (a *app) compare(_ context.Context, cmd *cli.Command) error {
 	// The heap is a few large arrays without pointers, so collecting often costs little and halves the peak.
 	defer debug.SetGCPercent(debug.SetGCPercent(25))
 	paths := cmd.Args().Slice()
-	runDir := ""
+	runDir, reference := "", ""
 	if len(paths) == 1 && isDir(paths[0]) {
-		stock, patched := rundir.Sides(paths[0])
-		if !isDir(stock) {
-			return fmt.Errorf("%s is not the folder of a run; give a stock and a patched capture, or use `inferpair show`", paths[0])
+		found, err := rundir.Find(paths[0])
+		if errors.Is(err, rundir.ErrNoRun) {
+			return fmt.Errorf("%w; give a stock and a patched capture, or use `inferpair show`", err)
+		} else if err != nil {
+			return err
 		}
-		runDir, paths = paths[0], []string{stock, patched}
+		runDir, reference, paths = paths[0], found.Reference, []string{found.Stock, found.Patched}
 	}
 	settings, err := a.settings(cmd, runDir)
 	if err != nil {
@@ -63,17 +66,20 @@ func (a *app) compare(_ context.Context, cmd *cli.Command) error {
 		if len(paths) < 2 || !isDir(paths[0]) {
 			return errors.New("--reference goes with captures, and not with another tool's files")
 		}
-		if judge.Options.Reference, err = record.Open(cmd.String("reference")); err != nil {
+		reference = cmd.String("reference")
+		if judge.Options.Reference, err = record.Open(reference); err != nil {
 			return fmt.Errorf("--reference: %w", err)
 		}
-	} else if runDir != "" {
-		judge.Reference.Dir = rundir.Reference(runDir)
 	}
+	judge.Reference.Dir = reference
 	outcomes, err := judgeAll(judge, paths)
 	if err != nil {
 		return err
 	}
-	if len(outcomes) == 1 {
+	if len(paths) == 2 && isDir(paths[0]) {
+		captures := rundir.Captures{Stock: paths[0], Patched: paths[1], Reference: reference}
+		return a.concludeCaptures(settings, outcomes[0], captures, runDir, cmd.String("out"))
+	} else if len(outcomes) == 1 {
 		return a.conclude(settings.Output, outcomes[0], cmd.String("out"))
 	}
 	if cmd.IsSet("out") {
@@ -86,6 +92,28 @@ func (a *app) compare(_ context.Context, cmd *cli.Command) error {
 		options.Reproduce = rundir.ShellLine(a.args...)
 		return report.WriteRanking(w, format, outcomes, options)
 	})
+}
+
+// concludeCaptures reports on two captures with what locate found on them, and makes out, if it is given, a folder
+// that compare and locate can read.
+func (a *app) concludeCaptures(
+	settings *config.Settings, outcome report.Variant, captures rundir.Captures, runDir, out string,
+) error {
+	options := a.reportOptions(settings.Output, outcome.Result)
+	if dir := cmp.Or(runDir, out); dir != "" {
+		located, err := rundir.LoadLocated(dir, captures)
+		if err != nil {
+			return err
+		}
+		addLocated(located, outcome.Verdict, &options)
+	}
+	if err := a.concludeWith(options, settings.Output, outcome, out); err != nil || out == "" {
+		return err
+	}
+	if remembered, err := rundir.Remember(out, captures); err != nil || !remembered {
+		return err
+	}
+	return settings.Gate.Save(rundir.PolicyFile(out))
 }
 
 func judgeAll(judge job.Job, paths []string) (outcomes []report.Variant, err error) {

@@ -15,6 +15,7 @@ import (
 	"golang.org/x/term"
 
 	"github.com/inferpair/inferpair/capture"
+	"github.com/inferpair/inferpair/capture/record"
 	"github.com/inferpair/inferpair/cmd/inferpair/internal/config"
 	"github.com/inferpair/inferpair/cmd/inferpair/internal/locate"
 	"github.com/inferpair/inferpair/cmd/inferpair/internal/rundir"
@@ -26,7 +27,7 @@ import (
 func (a *app) locateCommand() *cli.Command {
 	defaults := config.Defaults()
 	own := []cli.Flag{
-		&cli.DurationFlag{Name: "budget", Value: 20 * time.Minute, Usage: "`TIME` for the whole search"},
+		&cli.DurationFlag{Name: "budget", Value: 20 * time.Minute, Usage: "`TIME` for everything, starts included"},
 		&cli.BoolFlag{Name: "yes", Usage: "run the server commands stored in DIR without asking", HideDefault: true},
 		configFlag(), selfCheckFlag(),
 	}
@@ -36,7 +37,8 @@ func (a *app) locateCommand() *cli.Command {
 		Name:      "locate",
 		Usage:     "shrink a failed run to its smallest failing case",
 		ArgsUsage: "DIR",
-		Description: "Uses the run's servers again, writes the case to DIR/case and adds what it learns to DIR's reports.\n" +
+		Description: "DIR is from `run` or `compare --out`. It uses their servers again, in at most 4 starts unless one\n" +
+			"crashes, writes the case and a bug report to DIR/case, and adds what it learns to DIR's reports.\n" +
 			"Exits 0 if the case failed again when replayed, and 3 if not.\n\n" +
 			"Example:\n  inferpair locate result --budget 10m",
 		Flags:  slices.Concat(own, config.PairFlags(), shared),
@@ -49,6 +51,10 @@ func (a *app) locate(ctx context.Context, cmd *cli.Command) error {
 		return errors.New("give the folder of a failed run, and a positive --budget; see `inferpair locate --help`")
 	}
 	dir := cmd.Args().First()
+	captures, err := rundir.Find(dir)
+	if err != nil {
+		return err
+	}
 	settings, err := a.settings(cmd, dir)
 	if err != nil {
 		return err
@@ -57,8 +63,7 @@ func (a *app) locate(ctx context.Context, cmd *cli.Command) error {
 	if err != nil {
 		return err
 	}
-	judge.Stock.Dir, judge.Patched.Dir = rundir.Sides(dir)
-	judge.Reference.Dir = rundir.Reference(dir)
+	judge.Stock.Dir, judge.Patched.Dir, judge.Reference.Dir = captures.Stock, captures.Patched, captures.Reference
 	failure, err := judge.Judge()
 	if err != nil {
 		return err
@@ -78,32 +83,68 @@ func (a *app) locate(ctx context.Context, cmd *cli.Command) error {
 		return err
 	}
 	work.Plan.Progress = func(state capture.Progress) {
-		if progress.width > 0 && state.Warning == "" { // a line for each of many small passes would bury the search's own
+		// A line for each of many small passes would bury the search's own.
+		if progress.width > 0 && state.Warning == "" {
 			progress.update(state)
 		}
 	}
-	args := slices.Concat(settings.Stock.Args("stock"), settings.Patched.Args("patched"), []string{"--tolerance", string(settings.Gate.Tolerance)})
-	if work.Options.SelfCheck {
-		args = append(args, "--self-check")
+	search := locate.Search{
+		Job: work, Dir: dir, Failure: failure, Budget: cmd.Duration("budget"), Args: serverArgs(cmd, settings),
+		Redact: settings.Output.Redact, Say: progress.say,
 	}
-	found, err := locate.Search{Job: work, Dir: dir, Failure: failure, Budget: cmd.Duration("budget"), Args: args, Say: progress.say}.Run(ctx)
+	if search.Stock, err = record.Open(captures.Stock); err != nil {
+		return err
+	}
+	if search.Patched, err = record.Open(captures.Patched); err != nil {
+		return err
+	}
+	found, err := search.Run(ctx)
 	if err != nil {
 		return err
 	}
 	progress.clear()
-	failure.Verdict.Narrow(found.Narrowed)
+	located := rundir.Located{Narrowed: found.Narrowed, Command: found.Command}
+	if err := rundir.SaveLocated(dir, search.Stock, search.Patched, located); err != nil {
+		return err
+	}
+	options := a.reportOptions(settings.Output, failure.Result)
+	addLocated(&located, failure.Verdict, &options)
 	for _, finding := range failure.Verdict.Findings {
 		fmt.Fprintln(a.stdout, "-", report.Plain(finding.Summary))
 	}
 	fmt.Fprintln(a.stdout, "\nWrote", report.Plain(strings.Join(found.Files, ", ")))
-	if found.Reproduced {
-		fmt.Fprintf(a.stdout, "To reproduce:\n%s\n", report.Plain(found.Command))
+	if found.Command != "" {
+		fmt.Fprintf(a.stdout, "To reproduce:\n%s\n", report.Plain(rundir.ShellLine("sh", found.Script)))
 	} else {
 		a.exitCode = exitInconclusive
 	}
-	options := a.reportOptions(settings.Output, failure.Result)
-	options.Reproduce = cmp.Or(found.Command, options.Reproduce)
 	return rundir.WriteReports(dir, failure, options)
+}
+
+// addLocated puts what locate found, which may be nil, into a report. It says nothing of numerics that pass, as they
+// may under another tolerance.
+func addLocated(found *rundir.Located, verdict *gate.Verdict, options *report.Options) {
+	if found != nil && verdict.Numerics == gate.Different {
+		verdict.Narrow(found.Narrowed)
+		options.Reproduce = cmp.Or(found.Command, options.Reproduce)
+	}
+}
+
+// serverArgs are the flags with which `inferpair run` reaches and judges the servers as locate does.
+func serverArgs(cmd *cli.Command, settings *config.Settings) []string {
+	args := slices.Concat(settings.Stock.Args("stock"), settings.Patched.Args("patched"),
+		[]string{"--tolerance", string(settings.Gate.Tolerance)})
+	given, defaults := settings.Capture, config.Defaults().Capture
+	if given.Timeout != defaults.Timeout {
+		args = append(args, "--timeout", given.Timeout.String())
+	}
+	if given.StartTimeout != defaults.StartTimeout {
+		args = append(args, "--start-timeout", given.StartTimeout.String())
+	}
+	if cmd.Bool("self-check") {
+		args = append(args, "--self-check")
+	}
+	return args
 }
 
 // adoptServers takes from the run what the user has not given again. A run's folder may have come

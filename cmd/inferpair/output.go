@@ -61,7 +61,10 @@ func (a *app) emit(output config.Output, render func(io.Writer, report.Format) e
 
 // conclude reports an outcome, also into dir if there is one, and sets the exit code.
 func (a *app) conclude(output config.Output, outcome report.Variant, dir string) error {
-	options := a.reportOptions(output, outcome.Result)
+	return a.concludeWith(a.reportOptions(output, outcome.Result), output, outcome, dir)
+}
+
+func (a *app) concludeWith(options report.Options, output config.Output, outcome report.Variant, dir string) error {
 	if dir != "" {
 		if err := rundir.WriteReports(dir, outcome, options); err != nil {
 			return err

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"maps"
+	"math"
 	"slices"
 
 	"github.com/montanaflynn/stats"
@@ -22,64 +23,237 @@ const (
 	leastKL      = 1e-9
 )
 
-// shorterContext cuts every prompt to one length, and searches for the length at which the fault
-// sets in. That can lie below the shortest that fails the verdict, if the error builds up.
-func (s *searcher) shorterContext(ctx context.Context) error {
-	requests, longest := s.current().requests, 0
-	for _, request := range requests {
-		prompt := s.contexts.promptOf(request)
-		if len(prompt) == 0 || request.ReuseCache {
+// lengthSearch cuts every prompt to one length, and searches for the length at which the fault sets in. That can lie
+// below the shortest that fails the verdict, if the error builds up.
+//
+// A length can be judged only when both servers have answered it, so they take turns to go first. Stock answers a
+// coarse set of lengths. The patched server finds the two of them between which the fault sets in, and answers every
+// length in that gap. Stock then finds the exact one.
+type lengthSearch struct {
+	prompts      []record.Request // as token ids
+	room         int              // tokens that a prompt and its answer may have together
+	ladder, grid []int            // the coarse lengths: doubling, and evenly spaced
+
+	// These are known once the patched server has had its turn.
+	patched             *answers
+	level, tokens, runs int
+	tried               map[int]trial
+	threshold           float64 // 0 unless some length fails
+}
+
+// newLengthSearch is nil if the prompts' ids are not known.
+func (s *searcher) newLengthSearch() *lengthSearch {
+	worst, _ := s.suspects()
+	l, longest := &lengthSearch{room: math.MaxInt, tried: map[int]trial{}}, 0
+	for _, request := range worst {
+		prompt, answer := s.contexts.promptOf(request), s.contexts.answers[request.ID]
+		if len(prompt) == 0 {
 			return nil
 		}
-		longest = max(longest, len(prompt))
+		prompt = slices.Concat(prompt, answer[:min(s.contexts.worstPosition[request.ID], len(answer))])
+		l.prompts, longest = append(l.prompts, withPrompt(request, prompt)), max(longest, len(prompt))
 	}
-	tried := map[int]trial{}
-	defer func() {
-		var trials []trial
-		for _, length := range slices.Sorted(maps.Keys(tried)) {
-			trials = append(trials, tried[length])
+	for _, side := range []*record.Capture{s.Stock, s.Patched} {
+		if limit := side.Server.ContextLimit; limit > 0 {
+			l.room = min(l.room, limit-1) // llama.cpp ends a request that would fill its context
 		}
-		s.adoptFirstFailing(trials)
-	}()
-	try := func(lengths []int) error {
-		var sets [][]record.Request
-		for _, length := range lengths {
-			sets = append(sets, s.contexts.ofLength(requests, length))
-		}
-		trials, err := s.try(ctx, fmt.Sprintf("prompts of %v tokens", lengths), sets, s.current().level)
-		for i, trial := range trials {
-			tried[lengths[i]] = trial
-		}
-		return err
 	}
-
-	var ladder []int
+	longest = min(longest, l.room-1)
 	for length := 2; length < longest; length *= 2 {
-		ladder = append(ladder, length)
+		l.ladder = append(l.ladder, length)
 	}
-	if err := try(append(ladder, longest)); err != nil {
+	l.ladder = append(l.ladder, longest)
+	// Stock answers the whole grid and the patched server one gap of it, with about a quarter of the tokens a
+	// length. This step makes the sum least. The ladder is finer than the grid up to twice the step.
+	step := int(2 * math.Sqrt(float64(longest)))
+	for length := 3 * step; length < longest; length += step {
+		if !slices.Contains(l.ladder, length) {
+			l.grid = append(l.grid, length)
+		}
+	}
+	return l
+}
+
+// cut is as many prompts of that length as a level needs.
+func (l *lengthSearch) cut(length, tokens, level int) []record.Request {
+	requests := ofLength(l.prompts, length)
+	for i := range requests {
+		requests[i].MaxTokens = min(tokens, l.room-length)
+	}
+	return requests[:min(len(requests), promptsFor(level))]
+}
+
+func (l *lengthSearch) caseAt(length int) trialCase {
+	return trialCase{requests: l.cut(length, l.tokens, l.level), level: l.level, cut: true}
+}
+
+// answeredBy keeps the lengths that a server has answered.
+func (l *lengthSearch) answeredBy(server *answers, lengths []int) []int {
+	return slices.DeleteFunc(slices.Clone(lengths), func(n int) bool { return !server.cover(l.caseAt(n).requests) })
+}
+
+// gap is the shortest affected length so far, and the longest clean one below it.
+func (l *lengthSearch) gap() (clean, affected int) {
+	clean = 1
+	for _, length := range slices.Sorted(maps.Keys(l.tried)) {
+		if _, found := firstAffectedPosition(l.tried[length], l.threshold); found {
+			return clean, length
+		}
+		clean = length
+	}
+	return clean, 0
+}
+
+// bracketLength is the patched server's part.
+func (s *searcher) bracketLength(ctx context.Context) error {
+	l, c := s.lengths, s.current()
+	if l == nil || usesCache(c.requests) {
+		return nil
+	}
+	l.patched, l.level, l.tokens, l.runs = newAnswers(s.Patched.Manifest), c.level, mostTokens(c.requests), 1
+	if l.tokens = min(l.tokens, fewTokens); s.runs == intermittentRuns {
+		l.runs = s.runs
+	}
+	tryOnPatched := func(lengths []int) error {
+		if err := s.askLengthsOfPatched(ctx, l.answeredBy(s.stock, lengths)); err != nil {
+			return err
+		}
+		return s.judgeLengths(lengths)
+	}
+	if err := tryOnPatched(l.ladder); err != nil {
 		return err
 	}
-	threshold, anyFails := roundingThreshold(tried)
+	threshold, anyFails := roundingThreshold(l.tried)
 	if !anyFails {
-		return nil // the fault needs prompts of unequal length
+		return nil // the fault needs prompts of unequal length, or longer answers
 	}
+	l.threshold = threshold
+	clean, affected := l.gap()
+	outside := func(length int) bool { return length <= clean || length >= affected }
+	if err := tryOnPatched(slices.DeleteFunc(slices.Clone(l.grid), outside)); err != nil {
+		return err
+	}
+	clean, affected = l.gap()
+	return s.askLengthsOfPatched(ctx, between(clean, affected, affected-clean-1))
+}
+
+// askLengthsOfPatched asks in rising order, so that a crash leaves the lengths up to the one that caused it.
+func (s *searcher) askLengthsOfPatched(ctx context.Context, lengths []int) error {
+	l := s.lengths
+	if len(lengths) == 0 {
+		return nil
+	}
+	s.Say("trying " + describeLengths(lengths))
+	if err := s.readyPatched(ctx, l.cut(lengths[0], 1, 1)[0], l.level); err != nil {
+		return err
+	}
+	var sets [][]record.Request
+	for _, length := range lengths {
+		sets = append(sets, l.caseAt(length).requests)
+	}
+	if err := s.ask(ctx, l.patched, sets, l.level, l.runs); !isCrash(err) {
+		return err
+	}
+	return nil
+}
+
+func describeLengths(lengths []int) string {
+	if len(lengths) > lengthsPerRound+1 {
+		return fmt.Sprintf("prompts of %d lengths from %d to %d tokens", len(lengths), lengths[0], lengths[len(lengths)-1])
+	}
+	return fmt.Sprintf("prompts of %v tokens", lengths)
+}
+
+// judgeLengths judges those of some lengths that both servers have answered.
+func (s *searcher) judgeLengths(lengths []int) error {
+	l := s.lengths
+	for _, length := range l.answeredBy(s.stock, l.answeredBy(l.patched, lengths)) {
+		tried, err := s.judgeKnown(l.caseAt(length), l.patched, l.runs)
+		if err != nil {
+			return err
+		}
+		l.tried[length] = tried
+	}
+	return nil
+}
+
+// pinLength is stock's part. It closes the gap and names the boundary, unless the patched server ran out of time
+// before it got there.
+func (s *searcher) pinLength(ctx context.Context) error {
+	l := s.lengths
 	for {
-		clean, affected := 1, 0
-		for _, length := range slices.Sorted(maps.Keys(tried)) {
-			if _, found := firstAffectedPosition(tried[length], threshold); found {
-				affected = length
-				break
+		clean, affected := l.gap()
+		open := l.answeredBy(l.patched, between(clean, affected, affected-clean-1))
+		if len(open) == 0 {
+			if position, _ := firstAffectedPosition(l.tried[affected], l.threshold); affected-clean <= 1 &&
+				affected >= shortestBoundary {
+				s.narrowed.MinTokens = affected + position
 			}
-			clean = length
+			return nil
 		}
-		if affected-clean <= 1 {
-			return s.noteBoundary(ctx, affected, tried[affected], threshold)
+		var lengths []int
+		var sets [][]record.Request
+		for _, i := range between(-1, len(open), min(lengthsPerRound, len(open))) {
+			lengths, sets = append(lengths, open[i]), append(sets, l.caseAt(open[i]).requests)
 		}
-		if err := try(between(clean, affected, lengthsPerRound)); err != nil {
+		s.Say("asking stock " + describeLengths(lengths))
+		if err := s.ask(ctx, s.stock, sets, l.level, 1); err != nil {
+			return err
+		}
+		before := len(l.tried)
+		if err := s.judgeLengths(lengths); err != nil || len(l.tried) == before {
 			return err
 		}
 	}
+}
+
+// adoptShortest goes on with the shortest length that fails, and with as few of its requests as fail by themselves.
+func (s *searcher) adoptShortest() error {
+	l, longest := s.lengths, 0
+	for _, request := range s.current().requests {
+		longest = max(longest, len(s.contexts.promptOf(request)))
+	}
+	lengths := slices.Sorted(maps.Keys(l.tried))
+	at := slices.IndexFunc(lengths, func(length int) bool { return l.tried[length].fails })
+	if at < 0 || lengths[at] >= longest {
+		return nil
+	}
+	s.adopt(l.tried[lengths[at]])
+	for _, set := range s.subsets() {
+		tried, err := s.judgeKnown(trialCase{requests: set, level: l.level, cut: true}, l.patched, s.runs)
+		if err != nil {
+			return err
+		} else if tried.fails {
+			s.adopt(tried)
+			break
+		}
+	}
+	return nil
+}
+
+// crossing is a prompt just under the boundary that decodes past it, which tells a boundary of the context from one
+// of the prompt alone. It has no requests if there is no boundary, or if decoding has been seen to cross it.
+func (s *searcher) crossing() trialCase {
+	l, boundary := s.lengths, s.narrowed.MinTokens
+	if boundary == 0 {
+		return trialCase{}
+	} else if _, affected := l.gap(); affected < boundary {
+		return trialCase{}
+	}
+	return trialCase{requests: l.cut(boundary-1, fewTokens, l.level), level: l.level, cut: true}
+}
+
+func (s *searcher) tryCrossing(ctx context.Context) error {
+	crossing := s.crossing()
+	if len(crossing.requests) == 0 || !s.stock.cover(crossing.requests) {
+		return nil
+	}
+	tried, err := s.try(ctx, crossing)
+	if err == nil && tried.Result != nil {
+		_, affected := firstAffectedPosition(tried, s.lengths.threshold)
+		s.narrowed.OfPrompt = !affected
+	}
+	return err
 }
 
 // roundingThreshold is the KL above which a length is affected, going by the lengths that pass.
@@ -87,7 +261,7 @@ func roundingThreshold(tried map[int]trial) (threshold float64, anyFails bool) {
 	var passing []float64
 	for _, trial := range tried {
 		anyFails = anyFails || trial.fails
-		if kl := trial.cell.Comparison.ObservedKL; kl != nil && !trial.fails {
+		if kl := trial.cell().Comparison.ObservedKL; kl != nil && !trial.fails {
 			passing = append(passing, kl.Mean)
 		}
 	}
@@ -101,7 +275,7 @@ func roundingThreshold(tried map[int]trial) (threshold float64, anyFails bool) {
 // firstAffectedPosition is the first generated position whose mean KL is over the threshold.
 func firstAffectedPosition(t trial, threshold float64) (position int, found bool) {
 	byPosition := map[int][]float64{}
-	eachKL(t.cell, func(_ *compare.Trace, position int, kl float64) {
+	eachKL(t.cell(), func(_ *compare.Trace, position int, kl float64) {
 		byPosition[position] = append(byPosition[position], kl)
 	})
 	for _, position := range slices.Sorted(maps.Keys(byPosition)) {
@@ -110,27 +284,4 @@ func firstAffectedPosition(t trial, threshold float64) (position int, found bool
 		}
 	}
 	return 0, t.fails
-}
-
-// noteBoundary names the boundary, and finds out whether it is one of the context or of the prompt alone.
-func (s *searcher) noteBoundary(ctx context.Context, length int, first trial, threshold float64) error {
-	if length < shortestBoundary {
-		return nil
-	}
-	position, _ := firstAffectedPosition(first, threshold)
-	if position == 0 {
-		const overshoot = 8
-		crossing := s.contexts.ofLength(first.requests, length-1)
-		for i := range crossing {
-			crossing[i].MaxTokens = overshoot
-		}
-		trials, err := s.try(ctx, "a shorter prompt that decodes past that length", [][]record.Request{crossing}, first.level)
-		if err != nil {
-			return err
-		}
-		_, affected := firstAffectedPosition(trials[0], threshold)
-		s.narrowed.OfPrompt = !affected
-	}
-	s.narrowed.MinTokens = length + position
-	return nil
 }

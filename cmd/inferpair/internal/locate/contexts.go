@@ -16,7 +16,7 @@ type contexts struct {
 	worstPosition    map[string]int
 }
 
-func readContexts(stock *record.Capture, key record.PassKey, cell *compare.Cell) (*contexts, error) {
+func readContexts(stock, patched *record.Capture, key record.PassKey, cell *compare.Cell) (*contexts, error) {
 	c := &contexts{prompts: map[string][]int32{}, answers: map[string][]int32{}, worstPosition: map[string]int{}}
 	worst := map[string]float64{}
 	eachKL(cell, func(trace *compare.Trace, position int, kl float64) {
@@ -24,17 +24,21 @@ func readContexts(stock *record.Capture, key record.PassKey, cell *compare.Cell)
 			worst[trace.Request], c.worstPosition[trace.Request] = kl, position
 		}
 	})
-	generated := stock.Pass(record.PassKey{View: stock.Schedule.FreeView(), Phase: key.Phase, Level: key.Level, Run: 1})
+	generated := stock.Pass(record.PassKey{View: stock.ScriptView(), Phase: key.Phase, Level: key.Level, Run: 1})
 	lowest := stock.Workload.LevelsOf(key.Phase, stock.Schedule.Levels)[0]
-	followed := stock.Pass(record.PassKey{View: record.Followed, Phase: key.Phase, Level: lowest, Run: 1})
-	if generated == nil || followed == nil {
+	followed := record.PassKey{View: record.Followed, Phase: key.Phase, Level: lowest, Run: 1}
+	follower := stock
+	if stock.Pass(followed) == nil {
+		follower = patched // a baseline need not have followed itself
+	}
+	if generated == nil || follower.Pass(followed) == nil {
 		return c, nil
 	}
 	err := stock.EachResponse(generated, func(response *record.Response) error {
 		c.answers[response.Request] = response.IDs[:response.Aligned]
 		return nil
 	})
-	return c, cmp.Or(err, stock.EachResponse(followed, func(response *record.Response) error {
+	return c, cmp.Or(err, follower.EachResponse(follower.Pass(followed), func(response *record.Response) error {
 		if len(response.PromptIDs) > 0 {
 			c.prompts[response.Request] = response.PromptIDs
 		}
@@ -43,7 +47,9 @@ func readContexts(stock *record.Capture, key record.PassKey, cell *compare.Cell)
 }
 
 func (c *contexts) longest(count int) []string {
-	ids := slices.SortedFunc(maps.Keys(c.prompts), func(a, b string) int { return cmp.Or(len(c.prompts[b])-len(c.prompts[a]), cmp.Compare(a, b)) })
+	ids := slices.SortedFunc(maps.Keys(c.prompts), func(a, b string) int {
+		return cmp.Or(len(c.prompts[b])-len(c.prompts[a]), cmp.Compare(a, b))
+	})
 	return ids[:min(count, len(ids))]
 }
 
@@ -59,14 +65,16 @@ func withPrompt(request record.Request, ids []int32) record.Request {
 	return record.Request{ID: request.ID, PromptIDs: ids, MaxTokens: request.MaxTokens, Sampling: request.Sampling}
 }
 
-// upToWorstPosition extends each prompt by stock's tokens, so that the last one generated is at its worst position.
-func (c *contexts) upToWorstPosition(requests []record.Request) (moved []record.Request) {
+// atWorstPosition extends each prompt by stock's tokens, so that its worst position is generated at once. Where there
+// is room it comes second, since the first token is not decoded but comes out of the prefill.
+func (c *contexts) atWorstPosition(requests []record.Request, tokens int) (moved []record.Request) {
 	for _, request := range requests {
 		prompt, answer := c.prompts[request.ID], c.answers[request.ID]
 		if prompt == nil {
 			return nil
 		}
-		given := min(max(c.worstPosition[request.ID]-request.MaxTokens+1, 0), len(answer))
+		given := min(max(c.worstPosition[request.ID]-min(tokens-1, 1), 0), len(answer))
+		request.MaxTokens = max(min(tokens, len(answer)-given), 1) // so the context grows no longer than in the run
 		moved = append(moved, withPrompt(request, slices.Concat(prompt, answer[:given])))
 	}
 	return moved
@@ -74,15 +82,16 @@ func (c *contexts) upToWorstPosition(requests []record.Request) (moved []record.
 
 // ofLength gives every request a prompt of exactly so many tokens: the start of its own, continued
 // by the others' if need be. A prompt that would then equal another starts further in.
-func (c *contexts) ofLength(requests []record.Request, length int) (cut []record.Request) {
+func ofLength(requests []record.Request, length int) (cut []record.Request) {
 	for i, request := range requests {
-		ids := slices.Clone(c.promptOf(request))
+		ids := slices.Clone(request.PromptIDs)
 		for next := i + 1; len(ids) < length+len(requests); next++ {
-			other := c.promptOf(requests[next%len(requests)])
+			other := requests[next%len(requests)].PromptIDs
 			ids = append(ids, other[min(1, len(other)-1):]...) // without its BOS
 		}
-		for skip := 0; skip < len(requests); skip++ {
-			if prompt := slices.Concat(ids[:1], ids[1+skip:skip+length]); !slices.ContainsFunc(cut, func(r record.Request) bool { return slices.Equal(r.PromptIDs, prompt) }) {
+		for skip := range requests {
+			prompt := slices.Concat(ids[:1], ids[1+skip:skip+length])
+			if !slices.ContainsFunc(cut, func(r record.Request) bool { return slices.Equal(r.PromptIDs, prompt) }) {
 				cut = append(cut, withPrompt(request, prompt))
 				break
 			}

@@ -1,83 +1,47 @@
 package locate
 
 import (
-	"bytes"
-	"cmp"
-	"context"
-	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
 	"strconv"
-	"strings"
 
 	"github.com/dustin/go-humanize/english"
 
-	"github.com/inferpair/inferpair/capture/record"
 	"github.com/inferpair/inferpair/cmd/inferpair/internal/rundir"
-	"github.com/inferpair/inferpair/compare"
-	"github.com/inferpair/inferpair/compare/gate"
-	"github.com/inferpair/inferpair/compare/job"
-	"github.com/inferpair/inferpair/compare/report"
 )
 
+// The files of a case.
 const (
-	caseDir  = "case"
 	caseFile = "requests.jsonl"
+	runFile  = "run.sh"
+	curlFile = "curl.sh"
+	pageFile = "bug-report.md"
 )
 
-// replay runs the smallest case as its command would. If it does not fail again, the next larger one has its turn.
-func (s *searcher) replay(ctx context.Context) (*Outcome, error) {
-	const attempts = 2
-	for _, candidate := range slices.Backward(s.failing) {
-		for range attempts {
-			s.Say("replaying " + s.describe(candidate))
-			work, err := s.job(standAlone(candidate.requests), []int{candidate.level})
-			if err != nil {
-				return nil, err
-			}
-			work.Plan.Invocation = s.command(candidate.level)
-			outcome, err := s.run(ctx, work)
-			if errors.Is(err, context.DeadlineExceeded) {
-				return s.write(s.current(), "the time budget ran out before it was replayed")
-			}
-			if err != nil {
-				return s.write(s.current(), "it could not be replayed: "+err.Error())
-			}
-			if outcome.Verdict.Numerics == gate.Different {
-				return s.handOver(candidate, work, outcome)
-			}
-		}
-	}
-	s.narrowed = gate.Narrowed{}
-	return s.write(s.current(), "neither it nor the run's own requests failed when replayed")
+func (s *searcher) path(name string) string { return filepath.Join(rundir.Case(s.Dir), name) }
+
+// invocation is the command that sends a case, as far as it is known before the case is confirmed.
+func (s *searcher) invocation() []string {
+	return slices.Concat([]string{"inferpair", "run"}, s.Args)
 }
 
-func standAlone(requests []record.Request) []record.Request {
-	requests = slices.Clone(requests)
-	for i := range requests {
-		requests[i].Phase, requests[i].Repeats = "", ""
-	}
-	return requests
-}
-
-func (s *searcher) path(name string) string { return filepath.Join(s.Dir, caseDir, name) }
-
-func (s *searcher) command(level int) []string {
-	stored := s.stock.Workload
-	args := slices.Concat([]string{"inferpair", "run"}, s.Args, []string{
-		"--requests", s.path(caseFile), "--concurrency", strconv.Itoa(level), "--runs", strconv.Itoa(s.runs), "--starts", "1",
+// workloadFlags complete it, but for the requests and the output folder.
+func (s *searcher) workloadFlags(level int) []string {
+	stored := s.Stock.Workload
+	flags := []string{
+		"--concurrency", strconv.Itoa(level), "--runs", strconv.Itoa(s.runs), "--starts", "1",
 		"--warmup", strconv.Itoa(s.warmup), "--api", string(stored.API), "--seed", strconv.FormatInt(stored.Seed, 10),
 		"--prompt-scoring=" + strconv.FormatBool(s.scoring), "--extra-prompts", "0", "--behaviour=false",
-	})
-	if s.stock.Schedule.Wave {
-		args = append(args, "--wave")
+	}
+	if s.Stock.Schedule.Wave {
+		flags = append(flags, "--wave")
 	}
 	if stored.TopLogprobs == 0 {
-		return append(args, "--text-only", "--out", s.path("result"))
+		return append(flags, "--text-only")
 	}
-	return append(args, "--top-logprobs", strconv.Itoa(stored.TopLogprobs), "--out", s.path("result"))
+	return append(flags, "--top-logprobs", strconv.Itoa(stored.TopLogprobs))
 }
 
 func (s *searcher) describe(c trialCase) string {
@@ -93,7 +57,7 @@ func (s *searcher) describe(c trialCase) string {
 		text += fmt.Sprintf(", up to %d prompt tokens", prompt)
 	}
 	text += fmt.Sprintf(", %s, prefix cache %s", english.Plural(tokens, "generated token", ""), cache)
-	if s.warmup > s.stock.Schedule.Warmup {
+	if s.needsAge() {
 		text += fmt.Sprintf(", after %d other requests", s.warmup)
 	}
 	return text
@@ -105,7 +69,7 @@ func (s *searcher) write(c trialCase, unconfirmed string) (*Outcome, error) {
 	if err := os.MkdirAll(s.path(""), 0o777); err != nil {
 		return nil, err
 	}
-	for _, stale := range []string{"run.sh", "curl.sh"} {
+	for _, stale := range []string{runFile, curlFile, pageFile} {
 		_ = os.Remove(s.path(stale))
 	}
 	outcome := &Outcome{Narrowed: s.narrowed, Files: []string{s.path(caseFile)}}
@@ -116,96 +80,34 @@ func (s *searcher) write(c trialCase, unconfirmed string) (*Outcome, error) {
 	return outcome, writeRequests(s.path(caseFile), standAlone(c.requests))
 }
 
-func (s *searcher) handOver(c trialCase, work job.Job, replayed report.Variant) (*Outcome, error) {
-	outcome, err := s.write(c, "")
+// handOver writes a case that failed when it was replayed. Spelt has the text of its token-id prompts, by request.
+func (s *searcher) handOver(replayed trial, spelt map[string]string) (*Outcome, error) {
+	outcome, err := s.write(replayed.trialCase, "")
+	if err != nil {
+		return nil, err
+	}
+	bodies, err := replayed.patched.ReadBodies()
 	if err != nil {
 		return nil, err
 	}
 	// The stored invocation is the command with its credentials removed.
-	outcome.Reproduced, outcome.Command = true, rundir.ShellLine(replayed.Result.Patched.Invocation...)
-	curl, err := s.curlScript(c, work.Patched.Dir, replayed)
-	if err != nil {
-		return nil, err
-	}
-	outcome.Files = append(outcome.Files, s.path("run.sh"), s.path("curl.sh"))
-	return outcome, cmp.Or(
-		os.WriteFile(s.path("run.sh"), []byte("#!/bin/sh\n"+outcome.Command+"\n"), 0o777),
-		os.WriteFile(s.path("curl.sh"), []byte(curl), 0o777))
-}
-
-// curlScript sends the case without inferpair, and says in comments what to look for.
-func (s *searcher) curlScript(c trialCase, patchedDir string, replayed report.Variant) (string, error) {
-	patched, err := record.Open(patchedDir)
-	if err != nil {
-		return "", err
-	}
-	bodies, err := patched.ReadBodies()
-	if err != nil {
-		return "", err
-	}
-	var script strings.Builder
-	comment := func(format string, args ...any) {
-		fmt.Fprintln(&script, "#", report.Plain(fmt.Sprintf(format, args...)))
-	}
-	script.WriteString("#!/bin/sh\n")
-	comment("The case: %s.", s.describe(c))
-	comment("This sends it to the server at $1, and writes each answer to answer-N.txt.")
-	comment("%s", replayed.Verdict.Reasons[0])
-	if worst := replayed.Result.Cells[0].Comparison.Evidence.Worst; len(worst) > 0 {
-		diff := worst[0]
-		number := slices.IndexFunc(bodies, func(body record.Body) bool { return body.ID == diff.Request }) + 1
-		comment("Logprobs of generated token %d in answer-%d.txt:", diff.Position+1, number)
-		comment("  expected (stock): %s", listAlternatives(diff.Stock))
-		comment("  actual (patched): %s", listAlternatives(diff.Patched))
-	}
-	if s.Job.Patched.APIKey != "" || len(s.Job.Patched.Headers) > 0 {
-		comment("Add the server's key and headers to each command.")
-	}
-	redacted := func(body record.Body) bool { return bytes.Contains(body.Body, []byte("[redacted]")) }
-	if slices.ContainsFunc(bodies, redacted) {
-		comment("A credential was removed from the bodies. Put it back in place of [redacted].")
-	}
-	fmt.Fprintf(&script, "url=${1:-%s}\n", rundir.ShellLine(patched.Server.URL))
-	stages := map[string]int{}
-	for _, request := range c.requests {
-		stages[request.ID] = request.Stage
-	}
-	curl := func(body record.Body, output string) string {
-		return fmt.Sprintf(`curl -sSN "$url"%s -H 'Content-Type: application/json' -o %s -d %s`,
-			rundir.ShellLine(body.Route), output, rundir.ShellLine(string(body.Body)))
-	}
-	if s.warmup > s.stock.Schedule.Warmup {
-		fmt.Fprintf(&script, "for _ in $(seq %d); do %s; done\n", s.warmup, curl(bodies[0], "/dev/null"))
-	}
-	order := make([]int, len(bodies))
-	for i := range order {
-		order[i] = i
-	}
-	slices.SortStableFunc(order, func(a, b int) int { return stages[bodies[a].ID] - stages[bodies[b].ID] })
-	running := 0
-	for place, i := range order {
-		line := curl(bodies[i], fmt.Sprintf("answer-%d.txt", i+1))
-		running++
-		switch last := place == len(order)-1 || stages[bodies[order[place+1]].ID] != stages[bodies[i].ID]; {
-		case c.level == 1:
-		case running == c.level || last:
-			line, running = line+" &\nwait", 0
-		default:
-			line += " &"
+	command := slices.Concat(replayed.patched.Invocation, s.workloadFlags(replayed.level))
+	outcome.Command = rundir.ShellLine(slices.Concat(command,
+		[]string{"--requests", s.path(caseFile), "--out", s.path("result")})...)
+	outcome.Script = s.path(runFile)
+	page := bugReport{replayed: replayed, narrowed: outcome.Narrowed, spelt: spelt, bodies: bodies, redact: s.Redact}
+	for _, file := range []struct {
+		name, text string
+		mode       os.FileMode
+	}{
+		{runFile, s.runScript(command), 0o777},
+		{curlFile, s.curlScript(replayed, bodies), 0o777},
+		{pageFile, page.String(), 0o666},
+	} {
+		if err := os.WriteFile(s.path(file.name), []byte(file.text), file.mode); err != nil {
+			return nil, fmt.Errorf("cannot write the case: %w", err)
 		}
-		fmt.Fprintln(&script, line)
+		outcome.Files = append(outcome.Files, s.path(file.name))
 	}
-	return script.String(), nil
-}
-
-func listAlternatives(side compare.Continuation) string {
-	var listed []string
-	for _, alternative := range side.Alternatives[:min(len(side.Alternatives), 5)] {
-		name := strconv.Quote(alternative.Text)
-		if alternative.ID >= 0 {
-			name += fmt.Sprintf(" (id %d)", alternative.ID)
-		}
-		listed = append(listed, fmt.Sprintf("%s %.4f", name, alternative.Logprob))
-	}
-	return cmp.Or(strings.Join(listed, ", "), "not shown")
+	return outcome, nil
 }

@@ -1,14 +1,22 @@
 // Package locate shrinks a failed run to the smallest case that still fails.
+//
+// A server can take minutes to start and both may need the same GPU, so the work is laid out in four starts:
+//
+//  1. Stock answers the prompts that the search may need and that the failed run did not ask (ahead.go).
+//  2. The patched server takes the trials, each judged against stock's recorded answers (shrink.go, boundary.go).
+//  3. Stock answers the last few context lengths, and then the smallest case as its script would send it.
+//  4. The patched server, fresh again, must fail that case (confirm.go).
 package locate
 
 import (
 	"context"
 	"errors"
+	"os"
 	"slices"
 	"time"
 
+	"github.com/inferpair/inferpair/capture"
 	"github.com/inferpair/inferpair/capture/record"
-	"github.com/inferpair/inferpair/cmd/inferpair/internal/rundir"
 	"github.com/inferpair/inferpair/compare"
 	"github.com/inferpair/inferpair/compare/gate"
 	"github.com/inferpair/inferpair/compare/job"
@@ -17,37 +25,44 @@ import (
 
 // Search is what locating needs.
 type Search struct {
-	Job     job.Job        // the servers, policy and timeouts; its workload is replaced
-	Dir     string         // of the failed run
-	Failure report.Variant // its numerics must be different
-	Budget  time.Duration
-	Args    []string // the flags that name the servers and tolerance, for the command that reproduces the case
-	Say     func(string)
+	Job            job.Job         // the servers, policy and timeouts; its workload is replaced
+	Dir            string          // of the failed run
+	Stock, Patched *record.Capture // of the failed run
+	Failure        report.Variant  // its numerics must be different
+	Budget         time.Duration
+	Args           []string // the flags that name the servers and tolerance, for the command that reproduces the case
+	Redact         bool     // keep prompts and tokens out of the bug report
+	Say            func(string)
 }
 
 // Outcome is the smallest case found.
 type Outcome struct {
-	Reproduced bool // it failed when it was replayed
-	Narrowed   gate.Narrowed
-	Command    string
-	Files      []string
+	Narrowed gate.Narrowed
+	Command  string // reproduces it; empty unless it failed when it was replayed
+	Script   string // the file that runs that command
+	Files    []string
 }
 
 // trialCase is a workload small enough to hand over.
 type trialCase struct {
 	requests []record.Request
 	level    int
+	cut      bool // its prompts were cut to one length
 }
 
 type searcher struct {
 	Search
-	stock    *record.Capture
-	scratch  string
-	rounds   int
+	servers
+	scratch string
+
 	runs     int // of each trial
-	warmup   int
+	warmup   int // requests that the patched server must have served before the fault shows
 	scoring  bool
+	margin   float64 // that the failed run derived from stock's noise; 0 if it has none
 	contexts *contexts
+	stock    *answers
+	lengths  *lengthSearch // nil unless prompts are being shortened
+	judged   int           // trials so far
 
 	// failing are the cases that were seen to fail, each smaller than the one before.
 	failing  []trialCase
@@ -55,50 +70,87 @@ type searcher struct {
 	narrowed gate.Narrowed
 }
 
-// searchShare of the budget goes to shrinking, and the rest to replaying.
-const searchShare = 0.75
+const (
+	steadyRuns = 2
+	// intermittentRuns are for a fault that comes and goes, where one clean trial proves little.
+	intermittentRuns = 8
+)
 
 // Run searches until nothing smaller fails or the budget is spent, and writes the case into the run's folder.
-func (s Search) Run(ctx context.Context) (*Outcome, error) {
+func (s Search) Run(ctx context.Context) (outcome *Outcome, err error) {
 	searcher, err := s.begin()
 	if err != nil {
 		return nil, err
 	}
-	defer searcher.cleanUp()
-	began := time.Now()
-	shrinking, cancel := context.WithDeadline(ctx, began.Add(time.Duration(searchShare*float64(s.Budget))))
-	defer cancel()
-	steps := []func(context.Context) error{searcher.lowerConcurrency, searcher.narrowRequests, searcher.fewerTokens, searcher.shorterContext, searcher.fewerRequests}
-	for _, step := range steps {
-		if err := step(shrinking); ctx.Err() != nil {
-			return nil, ctx.Err()
-		} else if errors.Is(err, context.DeadlineExceeded) {
-			s.Say("the time budget is nearly spent, so the search stops here")
-			break
-		} else if err != nil && searcher.rounds == 0 {
+	if searcher.scratch, err = os.MkdirTemp(s.Dir, "trials-"); err != nil {
+		return nil, err
+	}
+	defer os.RemoveAll(searcher.scratch)
+	if err := searcher.openServers(ctx); err != nil {
+		return nil, err
+	}
+	defer func() {
+		if err = errors.Join(err, searcher.keeper.Stop(ctx)); ctx.Err() != nil {
+			outcome, err = nil, ctx.Err()
+		}
+	}()
+	if len(s.Patched.Passes) == 0 {
+		return searcher.confirmEarlyCrash(ctx)
+	}
+	searcher.warnOfShortBudget()
+	if questions := searcher.questionsAhead(); len(questions) > 0 {
+		ask := func(ctx context.Context) error { return searcher.askAhead(ctx, questions) }
+		if err := searcher.searchOn(ctx, askingAhead, ask); err != nil {
 			return nil, err
-		} else if err != nil {
-			s.Say("the search stops here: " + err.Error())
-			break
 		}
 	}
-	replaying, cancel := context.WithDeadline(ctx, began.Add(s.Budget))
-	defer cancel()
-	outcome, err := searcher.replay(replaying)
-	if ctx.Err() != nil {
-		return nil, ctx.Err()
+	if err := searcher.searchOn(ctx, searching, searcher.shrinkOnPatched); err != nil {
+		return nil, err
 	}
-	return outcome, err
+	return searcher.confirm(ctx)
+}
+
+// searchOn does a part of the search in one start. Once a trial has been judged there is something to hand over, so
+// an error then only ends that part.
+func (s *searcher) searchOn(ctx context.Context, turn turn, work func(context.Context) error) error {
+	if !s.affords(turn) {
+		return nil
+	}
+	err := s.start(ctx, turn)
+	if err == nil {
+		limited, cancel := s.timeFor(ctx, turn, turn.share)
+		defer cancel()
+		err = work(limited)
+	}
+	switch {
+	case ctx.Err() != nil:
+		return ctx.Err()
+	case errors.Is(err, context.DeadlineExceeded):
+		s.Say("the rest of --budget is needed for later steps, so this one stops here")
+	case err != nil && s.judged == 0:
+		return err
+	case err != nil:
+		s.Say("the search stops here: " + err.Error())
+	}
+	return s.keeper.Stop(ctx)
+}
+
+func (s *searcher) shrinkOnPatched(ctx context.Context) error {
+	for _, step := range []func(context.Context) error{
+		s.narrowRequests, s.lowerConcurrency, s.fewerTokens, s.fewerRequests, s.bracketLength,
+	} {
+		if err := step(ctx); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func (s Search) begin() (*searcher, error) {
 	result, verdict := s.Failure.Result, s.Failure.Verdict
-	stockDir, _ := rundir.Sides(s.Dir)
-	stock, err := record.Open(stockDir)
-	if err != nil {
-		return nil, err
-	}
-	requests, err := stock.ReadRequests()
+	searcher := &searcher{Search: s, runs: steadyRuns, warmup: s.Stock.Schedule.Warmup}
+	searcher.end = time.Now().Add(s.Budget)
+	requests, err := s.Stock.ReadRequests()
 	if err != nil {
 		return nil, err
 	}
@@ -111,25 +163,34 @@ func (s Search) begin() (*searcher, error) {
 	}
 	key := record.PassKey{Phase: cell.Phase, Level: cell.Level}
 	if key.Phase == "" {
-		key.Phase = stock.Workload.Phases[0]
+		key.Phase = s.Stock.Workload.Phases[0]
 	}
 	requests = slices.DeleteFunc(requests, func(r record.Request) bool { return !r.SentIn(key) || r.FromLevel > 0 })
+	searcher.failing, searcher.worst = []trialCase{{requests: requests, level: cell.Level}}, worstRequests(cell)
 
-	searcher := &searcher{Search: s, stock: stock, runs: 2, warmup: stock.Schedule.Warmup, scoring: onlyScoringFails(verdict.Levels[cell.Key()])}
-	searcher.failing, searcher.worst = []trialCase{{requests, cell.Level}}, worstRequests(cell)
+	level := verdict.Levels[cell.Key()]
+	if searcher.scoring = onlyScoringFails(level); level.Margin != nil {
+		searcher.margin = *level.Margin
+	}
 	for _, finding := range verdict.Findings {
 		if slices.Contains([]string{"rare_requests", "unrepeatable", "no_pattern"}, finding.Kind) {
-			searcher.runs = 8 // it comes and goes, so one clean trial proves little
+			searcher.runs = intermittentRuns
 		}
 		if finding.MinRequests != nil {
 			searcher.warmup = max(searcher.warmup, *finding.MinRequests)
 		}
 	}
-	searcher.contexts, err = readContexts(stock, key, cell)
+	searcher.stock = newAnswers(s.Stock.Manifest)
+	if err := searcher.stock.learn(s.Stock, key, searcher.runs); err != nil {
+		return nil, err
+	}
+	searcher.contexts, err = readContexts(s.Stock, s.Patched, key, cell)
 	return searcher, err
 }
 
 func (s *searcher) current() trialCase { return s.failing[len(s.failing)-1] }
+
+func isCrash(err error) bool { return errors.As(err, new(*capture.CrashError)) }
 
 func fails(verdict *gate.Verdict, cell *compare.Cell) bool {
 	return verdict.Levels[cell.Key()].Numerics == gate.Different

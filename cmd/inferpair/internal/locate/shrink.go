@@ -2,14 +2,19 @@ package locate
 
 import (
 	"context"
-	"fmt"
 	"slices"
 
 	"github.com/inferpair/inferpair/capture/record"
 )
 
-// enoughPrompts lets a fault too subtle for one prompt to prove still fail the verdict.
-const enoughPrompts = 16
+const (
+	// enoughPrompts lets a fault too subtle for one prompt to prove still fail the verdict.
+	enoughPrompts = 16
+	// tellingTokens an answer give that many prompts the positions that a trial needs in order to pass.
+	tellingTokens = 32
+	// fewTokens are enough for the requests of any concurrency to meet in a batch.
+	fewTokens = 8
+)
 
 // between lists up to count whole numbers, evenly spread strictly between low and high.
 func between(low, high, count int) (values []int) {
@@ -31,86 +36,106 @@ func (s *searcher) lowerConcurrency(ctx context.Context) error {
 	}
 	const perRound = 7
 	for s.current().level-below > 1 {
-		levels := between(below, s.current().level, perRound)
-		trials, err := s.try(ctx, fmt.Sprintf("concurrency %v", levels), [][]record.Request{s.current().requests}, levels...)
-		if err != nil {
-			return err
-		}
-		s.adoptFirstFailing(trials)
-		for _, trial := range trials {
-			if trial.level < s.current().level {
-				below, passed = trial.level, trial.passes
+		for _, level := range between(below, s.current().level, perRound) {
+			tried, err := s.try(ctx, trialCase{requests: s.current().requests, level: level})
+			if err != nil {
+				return err
 			}
+			if tried.fails {
+				s.adopt(tried)
+				break
+			}
+			below, passed = level, tried.passes
 		}
 	}
 	s.narrowed.MinConcurrency, s.narrowed.LowerPasses = s.current().level, passed
 	return nil
 }
 
-// narrowRequests keeps the requests that diverge most, and finds out whether they need the prefix cache.
-func (s *searcher) narrowRequests(ctx context.Context) error {
-	all := s.current().requests
-	count := max(enoughPrompts, 2*s.current().level)
-	worst := s.worstOf(count)
-	// Some faults hit short requests only in the company of long ones.
-	withLongest := s.keep(slices.Concat(s.worst[:min(count, len(s.worst))], s.contexts.longest(count/2)))
-	var sets [][]record.Request
-	add := func(set []record.Request) {
-		if len(set) > 0 && !slices.ContainsFunc(sets, func(other []record.Request) bool { return len(other) == len(set) && usesCache(other) == usesCache(set) }) {
-			sets = append(sets, set)
+// suspects are the requests that diverge most, and the same with the longest added: some faults hit short requests
+// only in the company of long ones. Where a crash has left none to blame, they are simply the first.
+func (s *searcher) suspects() (worst, withLongest []record.Request) {
+	count, ids := promptsFor(s.current().level), slices.Clone(s.worst)
+	for _, request := range s.current().requests {
+		if len(ids) < count && !slices.Contains(ids, request.ID) {
+			ids = append(ids, request.ID)
 		}
 	}
-	add(cold(worst))
-	add(cold(withLongest))
+	ids = ids[:min(count, len(ids))]
+	return s.keep(ids), s.keep(slices.Concat(ids, s.contexts.longest(count/2)))
+}
+
+func promptsFor(level int) int { return max(enoughPrompts, 2*level) }
+
+// narrowRequests keeps the requests that diverge most, and finds out whether they need the prefix cache. It comes
+// first, and tries shorter answers first, because every later trial costs what it leaves.
+func (s *searcher) narrowRequests(ctx context.Context) error {
+	all := s.current().requests
+	worst, withLongest := s.suspects()
+	candidates := [][]record.Request{cold(worst), cold(withLongest)}
 	if usesCache(all) {
-		add(cold(all))
-		add(worst)
+		candidates = append(candidates, cold(all), worst)
 	}
-	trials, err := s.shrink(ctx, "the worst requests alone, and without the prefix cache", sets)
-	passesCold := func(t trial) bool { return t.passes && len(t.requests) == len(all) && !usesCache(t.requests) }
-	s.narrowed.NeedsCache = slices.ContainsFunc(trials, passesCold) && usesCache(s.current().requests)
-	return err
+	for _, tokens := range slices.Compact([]int{min(tellingTokens, mostTokens(all)), mostTokens(all)}) {
+		var sets [][]record.Request
+		for _, set := range candidates {
+			alike := func(other []record.Request) bool {
+				return len(other) == len(set) && usesCache(other) == usesCache(set)
+			}
+			if isTheRun := alike(all) && tokens == mostTokens(all); !isTheRun && !slices.ContainsFunc(sets, alike) {
+				sets = append(sets, upTo(set, tokens))
+			}
+		}
+		trials, err := s.shrink(ctx, sets)
+		if err != nil {
+			return err
+		}
+		passesCold := func(t trial) bool { return t.passes && len(t.requests) == len(all) && !usesCache(t.requests) }
+		s.narrowed.NeedsCache = slices.ContainsFunc(trials, passesCold) && usesCache(s.current().requests)
+		if len(s.failing) > 1 {
+			break
+		}
+	}
+	return nil
 }
 
 // fewerTokens generates less. A fault that came late in an answer is kept within reach by moving
 // the tokens before it into the prompt.
 func (s *searcher) fewerTokens(ctx context.Context) error {
 	requests := s.current().requests
-	most := slices.MaxFunc(requests, func(a, b record.Request) int { return a.MaxTokens - b.MaxTokens }).MaxTokens
-	// Requests meet in a batch only if they last a while.
-	fewest := min(s.current().level, 8)
+	fewest := min(s.current().level, fewTokens) // requests meet in a batch only if they last a while
+	lengths := []int{fewest, 2 * fewest, fewTokens, fewTokens * fewest}
+	slices.Sort(lengths)
 	var sets [][]record.Request
-	for _, tokens := range slices.Compact([]int{fewest, 2 * fewest, 8 * fewest}) {
-		if tokens >= most {
+	for _, tokens := range slices.Compact(lengths) {
+		if tokens >= mostTokens(requests) {
 			break
 		}
-		shorter := slices.Clone(requests)
-		for i := range shorter {
-			shorter[i].MaxTokens = min(shorter[i].MaxTokens, tokens)
-		}
-		sets = append(sets, shorter)
-		if moved := s.contexts.upToWorstPosition(shorter); moved != nil && !usesCache(requests) {
+		sets = append(sets, upTo(requests, tokens))
+		if moved := s.contexts.atWorstPosition(requests, tokens); moved != nil && !usesCache(requests) {
 			sets = append(sets, moved)
 		}
 	}
-	_, err := s.shrink(ctx, "fewer generated tokens", sets)
+	_, err := s.shrink(ctx, sets)
 	return err
 }
 
 func (s *searcher) fewerRequests(ctx context.Context) error {
-	var sets [][]record.Request
-	level := s.current().level
-	for _, count := range slices.Compact([]int{level, 2 * level, max(2*level, enoughPrompts/2), max(2*level, 3*enoughPrompts/4)}) {
-		if set := s.worstOf(count); len(set) > 0 && len(set) < len(s.current().requests) {
-			sets = append(sets, set)
-		}
-	}
-	_, err := s.shrink(ctx, "fewer requests", sets)
+	_, err := s.shrink(ctx, s.subsets())
 	return err
 }
 
-func (s *searcher) worstOf(count int) []record.Request {
-	return s.keep(s.worst[:min(count, len(s.worst))])
+// subsets are ever more of the current case's worst requests.
+func (s *searcher) subsets() (sets [][]record.Request) {
+	level := s.current().level
+	counts := []int{level, 2 * level, max(2*level, enoughPrompts/2), max(2*level, 3*enoughPrompts/4)}
+	for _, count := range slices.Compact(counts) {
+		set := s.keep(s.worst[:min(count, len(s.worst))])
+		if len(set) > 0 && len(set) < len(s.current().requests) && (sets == nil || len(set) > len(sets[len(sets)-1])) {
+			sets = append(sets, set)
+		}
+	}
+	return sets
 }
 
 // keep narrows the current case to some requests, and to those that fill the cache for them.
@@ -134,6 +159,31 @@ func cold(requests []record.Request) []record.Request {
 	requests = slices.Clone(requests)
 	for i := range requests {
 		requests[i].ReuseCache, requests[i].CacheGroup, requests[i].Stage = false, "", 0
+	}
+	return requests
+}
+
+// upTo limits each request's answer.
+func upTo(requests []record.Request, tokens int) []record.Request {
+	requests = slices.Clone(requests)
+	for i := range requests {
+		requests[i].MaxTokens = min(requests[i].MaxTokens, tokens)
+	}
+	return requests
+}
+
+func mostTokens(requests []record.Request) (most int) {
+	for _, request := range requests {
+		most = max(most, request.MaxTokens)
+	}
+	return most
+}
+
+// standAlone takes requests out of the phase and the company that they had.
+func standAlone(requests []record.Request) []record.Request {
+	requests = slices.Clone(requests)
+	for i := range requests {
+		requests[i].Phase, requests[i].Repeats = "", ""
 	}
 	return requests
 }

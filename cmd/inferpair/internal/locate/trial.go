@@ -3,130 +3,111 @@ package locate
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"maps"
 	"math"
-	"os"
-	"path/filepath"
 	"slices"
 	"strconv"
-	"strings"
 
 	"github.com/inferpair/inferpair/capture"
 	"github.com/inferpair/inferpair/capture/record"
-	"github.com/inferpair/inferpair/capture/workload"
-	"github.com/inferpair/inferpair/cmd/inferpair/internal/rundir"
 	"github.com/inferpair/inferpair/compare"
-	"github.com/inferpair/inferpair/compare/job"
+	"github.com/inferpair/inferpair/compare/gate"
 	"github.com/inferpair/inferpair/compare/report"
 )
 
 // trial is how one candidate fared.
 type trial struct {
 	trialCase
-	cell *compare.Cell
+	report.Variant                 // zero if the server died before it got to the case
+	patched        *record.Capture // likewise
 	// A trial that is inconclusive neither fails nor passes.
 	fails, passes bool
 }
 
-// try runs every set of requests at every level in one round, which starts each server once.
-// The trials come back by set, then by level.
-func (s *searcher) try(ctx context.Context, what string, sets [][]record.Request, levels ...int) ([]trial, error) {
-	s.Say("trying " + what)
-	var requests []record.Request
-	for i, set := range sets {
-		for _, request := range set {
-			request.Phase, request.Repeats = "trial-"+strconv.Itoa(i+1), ""
-			request.ID = request.Phase + "/" + request.ID
-			requests = append(requests, request)
+func (t trial) cell() *compare.Cell { return t.Result.Cells[0] }
+
+// try sends a case to the patched server, and judges it against stock's known answers.
+func (s *searcher) try(ctx context.Context, c trialCase) (trial, error) {
+	s.Say("trying " + s.describe(c))
+	// The fault only counts requests, as far as is known, so the shortest will do. The confirmation checks that.
+	if err := s.readyPatched(ctx, upTo(c.requests[:1], 1)[0], c.level); err != nil {
+		return trial{}, err
+	}
+	stock, err := s.collate(s.stock, c, s.runs)
+	if err != nil {
+		return trial{}, err
+	}
+	return s.replay(ctx, s.plan(), c, stock)
+}
+
+// replay has the patched server follow a stock capture of a case.
+func (s *searcher) replay(ctx context.Context, plan capture.Plan, c trialCase, stock *record.Capture) (trial, error) {
+	plan.Baseline, plan.Follow, plan.PromptScoring = stock.Dir, true, s.scoring
+	patched, err := s.capture(ctx, plan)
+	if err != nil && !isCrash(err) {
+		return trial{}, err
+	} else if patched == nil {
+		return trial{trialCase: c}, nil
+	}
+	return s.judge(c, stock, patched)
+}
+
+// judgeKnown judges a case by what both servers have said already.
+func (s *searcher) judgeKnown(c trialCase, patchedAnswers *answers, runs int) (trial, error) {
+	stock, err := s.collate(s.stock, c, runs)
+	if err != nil {
+		return trial{}, err
+	}
+	patched, err := s.collate(patchedAnswers, c, runs)
+	if err != nil {
+		return trial{}, err
+	}
+	return s.judge(c, stock, patched)
+}
+
+func (s *searcher) judge(c trialCase, stock, patched *record.Capture) (t trial, err error) {
+	t.trialCase, t.patched = c, patched
+	if t.Result, err = compare.Captures(stock, patched, s.Job.Options); err != nil {
+		return t, err
+	}
+	policy := s.Job.Policy
+	if probed := func(pass record.Pass) bool { return pass.View == record.Probe }; s.margin > 0 &&
+		!slices.ContainsFunc(stock.Passes, probed) {
+		// Stock's rounding noise was not measured on these prompts, so they get the margin that it earned in the run.
+		if policy.Tolerance, err = gate.ParseTolerance(strconv.FormatFloat(s.margin, 'g', -1, 64)); err != nil {
+			return t, err
 		}
 	}
-	work, err := s.job(requests, levels)
-	if err != nil {
-		return nil, err
+	if t.Verdict, err = gate.Judge(t.Result, policy); err != nil {
+		return t, err
 	}
-	outcome, err := s.run(ctx, work)
-	if err != nil {
-		return nil, err
-	}
-	var trials []trial
-	for i, cell := range outcome.Result.Cells {
-		trials = append(trials, trial{trialCase{sets[i/len(levels)], cell.Level}, cell, fails(outcome.Verdict, cell), passes(outcome.Verdict, cell)})
+	s.judged++
+	t.fails = t.Verdict.Numerics == gate.Different
+	t.passes = !t.fails && passes(t.Verdict, t.cell())
+	return t, nil
+}
+
+// shrink tries sets of requests, the smallest first, and goes on with the first that fails.
+// It leaves out those that stock has not answered.
+func (s *searcher) shrink(ctx context.Context, sets [][]record.Request) (trials []trial, err error) {
+	for _, set := range sets {
+		if !s.stock.cover(set) {
+			continue
+		}
+		tried, err := s.try(ctx, trialCase{requests: set, level: s.current().level})
+		if err != nil {
+			return trials, err
+		}
+		if trials = append(trials, tried); tried.fails {
+			s.adopt(tried)
+			break
+		}
 	}
 	return trials, nil
 }
 
-// shrink tries sets of requests, the smallest first, and goes on with the first that fails.
-func (s *searcher) shrink(ctx context.Context, what string, sets [][]record.Request) ([]trial, error) {
-	if len(sets) == 0 {
-		return nil, nil
-	}
-	trials, err := s.try(ctx, what, sets, s.current().level)
-	s.adoptFirstFailing(trials)
-	return trials, err
-}
-
-func (s *searcher) adoptFirstFailing(trials []trial) {
-	if first := slices.IndexFunc(trials, func(t trial) bool { return t.fails }); first >= 0 {
-		s.failing, s.worst = append(s.failing, trials[first].trialCase), worstRequests(trials[first].cell)
-	}
-}
-
-// job is the user's job with other requests, and with its captures in a new scratch folder.
-func (s *searcher) job(requests []record.Request, levels []int) (work job.Job, err error) {
-	if s.scratch == "" {
-		if s.scratch, err = os.MkdirTemp(s.Dir, "trials-"); err != nil {
-			return work, err
-		}
-	}
-	dir, err := os.MkdirTemp(s.scratch, "round-")
-	if err != nil {
-		return work, err
-	}
-	work, stored := s.Job, s.stock.Workload
-	work.Stock.Dir, work.Patched.Dir = rundir.Sides(dir)
-	work.Policy.Limits, work.Plan.IgnoreSpeed = nil, "a case is about the numerics"
-	plan := &work.Plan
-	plan.Source = workload.Source{File: filepath.Join(dir, caseFile), MaxTokens: 1, Seed: stored.Seed}
-	plan.API, plan.TopLogprobs, plan.Wave, plan.TimeWithoutLogprobs = stored.API, stored.TopLogprobs, s.stock.Schedule.Wave, false
-	plan.Levels, plan.Runs, plan.MaxRuns, plan.Starts, plan.Warmup = levels, s.runs, 0, 1, s.warmup
-	plan.Follow, plan.PromptScoring, plan.CoolDownCelsius = true, s.scoring, 0
-	plan.ExtraPrompts, work.Reference = 0, capture.Target{} // a case must fail by its own requests
-	plan.Behaviour = false
-	return work, writeRequests(plan.Source.File, requests)
-}
-
-func (s *searcher) run(ctx context.Context, work job.Job) (report.Variant, error) {
-	outcome, err := work.Run(ctx)
-	if err == nil {
-		s.rounds++
-	}
-	return outcome, err
-}
-
-func (s *searcher) cleanUp() {
-	if s.scratch != "" {
-		_ = os.RemoveAll(s.scratch)
-	}
-}
-
-func writeRequests(path string, requests []record.Request) error {
-	var text strings.Builder
-	if err := workload.Write(&text, requests); err != nil {
-		return err
-	}
-	if err := os.WriteFile(path, []byte(text.String()), 0o666); err != nil {
-		return fmt.Errorf("cannot write the case: %w", err)
-	}
-	return nil
-}
-
-// ownID undoes the prefix that try gives a request's id.
-func ownID(id string) string {
-	if rest, found := strings.CutPrefix(id, "trial-"); found {
-		_, id, _ = strings.Cut(rest, "/")
-	}
-	return id
+func (s *searcher) adopt(failed trial) {
+	s.failing, s.worst = append(s.failing, failed.trialCase), worstRequests(failed.cell())
 }
 
 // eachKL visits the scored positions of a cell, in every view.
@@ -146,12 +127,14 @@ func eachKL(cell *compare.Cell, visit func(trace *compare.Trace, position int, k
 func worstRequests(cell *compare.Cell) []string {
 	badness := map[string]float64{}
 	eachKL(cell, func(trace *compare.Trace, _ int, kl float64) {
-		badness[ownID(trace.Request)] = max(badness[ownID(trace.Request)], kl)
+		badness[trace.Request] = max(badness[trace.Request], kl)
 	})
 	for _, fault := range cell.Comparison.Evidence.Faults {
 		for _, id := range fault.PatchedOnly {
-			badness[ownID(id)] = math.MaxFloat64
+			badness[id] = math.MaxFloat64
 		}
 	}
-	return slices.SortedFunc(maps.Keys(badness), func(a, b string) int { return cmp.Or(cmp.Compare(badness[b], badness[a]), cmp.Compare(a, b)) })
+	return slices.SortedFunc(maps.Keys(badness), func(a, b string) int {
+		return cmp.Or(cmp.Compare(badness[b], badness[a]), cmp.Compare(a, b))
+	})
 }

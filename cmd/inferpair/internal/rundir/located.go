@@ -1,0 +1,65 @@
+package rundir
+
+import (
+	"errors"
+	"io/fs"
+	"path/filepath"
+
+	"github.com/inferpair/inferpair/capture/record"
+	"github.com/inferpair/inferpair/compare/gate"
+)
+
+// Case is the folder in which locate leaves the smallest case.
+func Case(dir string) string { return filepath.Join(dir, "case") }
+
+// Located is what locate found.
+type Located struct {
+	Narrowed gate.Narrowed
+	Command  string // reproduces the case; empty if it was not confirmed
+}
+
+// storedLocated ties what was found to the captures that it was found on, by the checksums of their manifests.
+type storedLocated struct {
+	Stock    string         `json:"stock_checksum"`
+	Patched  string         `json:"patched_checksum"`
+	Narrowed storedNarrowed `json:"narrowed"`
+	Command  string         `json:"command,omitempty"`
+}
+
+// storedNarrowed gives keys to the fields of gate.Narrowed.
+type storedNarrowed struct {
+	MinConcurrency int      `json:"min_concurrency,omitempty"`
+	LowerPasses    bool     `json:"lower_passes,omitempty"`
+	NeedsCache     bool     `json:"needs_cache,omitempty"`
+	MinTokens      int      `json:"min_tokens,omitempty"`
+	OfPrompt       bool     `json:"of_prompt,omitempty"`
+	Case           string   `json:"case"`
+	RequestIDs     []string `json:"request_ids"`
+	Unconfirmed    string   `json:"unconfirmed,omitempty"`
+}
+
+func locatedFile(dir string) string { return filepath.Join(Case(dir), "located.json") }
+
+// SaveLocated keeps what locate found on two captures, for later reports on them.
+func SaveLocated(dir string, stock, patched *record.Capture, found Located) error {
+	stored := storedLocated{stock.Checksum, patched.Checksum, storedNarrowed(found.Narrowed), found.Command}
+	return writeJSON(locatedFile(dir), stored)
+}
+
+// LoadLocated is nil unless locate has been run in the folder on these very captures.
+func LoadLocated(dir string, captures Captures) (*Located, error) {
+	var stored storedLocated
+	if err := readJSON(locatedFile(dir), &stored); errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	} else if err != nil {
+		return nil, err
+	}
+	for _, side := range []struct{ dir, checksum string }{
+		{captures.Stock, stored.Stock}, {captures.Patched, stored.Patched},
+	} {
+		if capture, err := record.Open(side.dir); err != nil || capture.Checksum != side.checksum {
+			return nil, err
+		}
+	}
+	return &Located{gate.Narrowed(stored.Narrowed), stored.Command}, nil
+}
