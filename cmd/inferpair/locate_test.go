@@ -1,10 +1,13 @@
 package main
 
 import (
+	"errors"
+	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -33,6 +36,20 @@ func failedRun(t *testing.T, config engine.Config, flags ...string) (dir, patche
 	return dir, patched
 }
 
+// wantScriptToFail runs a case's run.sh from some folder, with inferpair and the programs of a PATH at hand.
+func wantScriptToFail(t *testing.T, script, from string, path ...string) {
+	t.Helper()
+	bin := t.TempDir()
+	if err := os.Symlink(self(t), filepath.Join(bin, "inferpair")); err != nil {
+		t.Fatal(err)
+	}
+	replay := exec.CommandContext(t.Context(), script)
+	replay.Dir, replay.Env = from, append(os.Environ(), "PATH="+strings.Join(append([]string{bin}, path...), ":"))
+	if output, _ := replay.CombinedOutput(); replay.ProcessState.ExitCode() != exitFail {
+		t.Errorf("run.sh from %s: exit %d\n%s", from, replay.ProcessState.ExitCode(), output)
+	}
+}
+
 func TestLocateFindsTheExactContext(t *testing.T) {
 	long(t)
 	// No prompt of the run is near the boundary, and a harmless patch blurs every length.
@@ -45,15 +62,10 @@ func TestLocateFindsTheExactContext(t *testing.T) {
 	wantText(t, readFile(t, dir, "case", "curl.sh"), "expected (stock)", "actual (patched)")
 
 	// The scripts work as they stand.
+	elsewhere := filepath.Dir(writeFile(t, "inferpair.toml", "[workload]\nsuite = ['code']\n"))
+	wantScriptToFail(t, filepath.Join(dir, "case", "run.sh"), elsewhere)
+	wantScriptToFail(t, "./run.sh", filepath.Join(dir, "case"))
 	bin := t.TempDir()
-	if err := os.Symlink(self(t), filepath.Join(bin, "inferpair")); err != nil {
-		t.Fatal(err)
-	}
-	replay := exec.CommandContext(t.Context(), filepath.Join(dir, "case", "run.sh"))
-	replay.Env = append(os.Environ(), "PATH="+bin)
-	if output, _ := replay.CombinedOutput(); replay.ProcessState.ExitCode() != exitFail {
-		t.Errorf("run.sh: exit %d\n%s", replay.ProcessState.ExitCode(), output)
-	}
 	if _, err := exec.LookPath("curl"); err == nil {
 		curl := exec.CommandContext(t.Context(), filepath.Join(dir, "case", "curl.sh"))
 		curl.Dir, curl.Env = bin, append(os.Environ(), "no_proxy=*")
@@ -105,4 +117,72 @@ func TestLocateRunsStoredCommandsOnlyWithConsent(t *testing.T) {
 		t.Errorf("stock was started %d times without consent", starts-1)
 	}
 	invoke(t, exitPass, "locate", dir, "--yes")
+}
+
+func TestLocateWorksOnTheFolderOfABaselineGate(t *testing.T) {
+	t.Parallel()
+	root, config := t.TempDir(), engine.Config{Patch: "zero-logprobs"}
+	baseline, reference, dir := filepath.Join(root, "baseline"), filepath.Join(root, "precise"), filepath.Join(root, "gate")
+	invoke(t, exitPass, "capture", "--url", startEngine(t, config), "--out", baseline, "--follow", smallWorkload)
+	replay := with("capture", "--baseline", baseline, noStage, "--url")
+	invoke(t, exitPass, replay, startEngine(t, config), "--side", "reference", "--out", reference)
+	config.Patched, config.Size = true, 1
+	capturePatched := with(replay, startEngine(t, config), "--out", filepath.Join(dir, "patched"))
+	invoke(t, exitPass, capturePatched)
+	refused(t, "is not the folder of a run", "locate", dir)
+	first, _ := invoke(t, exitFail, "compare", "--out", dir, baseline, filepath.Join(dir, "patched"), "--format", "json",
+		"--reference", reference, "--tolerance", "0.123", anySpeed)
+	if again, _ := invoke(t, exitFail, "compare", dir, "--format", "json"); again != first {
+		t.Errorf("the folder alone gives another report:\n%s\nand then\n%s", first, again)
+	}
+
+	invoke(t, exitPass, "locate", dir)
+	located := readFile(t, dir, "report.json")
+	if kept, _ := invoke(t, exitFail, "compare", dir, "--out", dir, "--format", "json"); kept != located {
+		t.Errorf("compare changed what locate wrote:\n%s\nand then\n%s", located, kept)
+	}
+	wantText(t, located, "smallest_case", "requests.jsonl")
+
+	// What was found goes with the captures that it was found on.
+	if err := os.RemoveAll(filepath.Join(dir, "patched")); err != nil {
+		t.Fatal(err)
+	}
+	invoke(t, exitPass, capturePatched)
+	if anew, _ := invoke(t, exitFail, "compare", dir, "--format", "json"); strings.Contains(anew, "smallest_case") {
+		t.Errorf("a new capture kept the old one's case:\n%s", anew)
+	}
+
+	// The folder may be moved without its baseline, but the baseline must not change.
+	moved := filepath.Join(t.TempDir(), "artifact")
+	if err := os.Rename(dir, moved); err != nil {
+		t.Fatal(err)
+	}
+	invoke(t, exitFail, "compare", moved)
+	if err := errors.Join(os.RemoveAll(baseline), os.Rename(reference, baseline)); err != nil {
+		t.Fatal(err)
+	}
+	refused(t, "has been replaced by another", "compare", moved)
+}
+
+func TestTheBugReportSpellsThePromptUnlessRedacted(t *testing.T) {
+	t.Parallel()
+	var lines strings.Builder
+	for i := range 4 {
+		fmt.Fprintf(&lines, `{"prompt":"confidential memo number %d"}`+"\n", i)
+	}
+	dir, _ := failedRun(t, engine.Config{Patch: "attention-scale"}, "--concurrency", "1", "--max-tokens", "2",
+		"--requests", writeFile(t, "requests.jsonl", lines.String()), "--tolerance", "exact")
+	stdout, stderr := invoke(t, exitPass, "locate", dir, "--header", "Authorization: Bearer planted-header")
+	wantText(t, readFile(t, dir, "case", "bug-report.md"), "model inferpair-reference", "### Hardware",
+		"token ids, which the server spells as: ```text con", "expected (stock) actual (patched)", "(id ", "POST /v1/")
+	wantNothingPlanted(t, stdout+stderr, dir)
+
+	invoke(t, exitPass, "locate", dir, "--redact")
+	redacted := readFile(t, dir, "case", "bug-report.md")
+	wantText(t, redacted, "The prompt and the tokens are redacted", "expected (stock) actual (patched) (redacted) -")
+	for _, leak := range []string{"```text\ncon", "(id ", "POST"} {
+		if strings.Contains(redacted, leak) {
+			t.Errorf("the redacted page has %q:\n%s", leak, redacted)
+		}
+	}
 }

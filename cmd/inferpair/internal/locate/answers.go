@@ -131,7 +131,15 @@ func (a *answers) lacking(requests []record.Request) []record.Request {
 	return slices.DeleteFunc(slices.Clone(requests), func(r record.Request) bool { return a.to(r) != nil })
 }
 
-func (a *answers) cover(requests []record.Request) bool { return len(a.lacking(requests)) == 0 }
+// covered keeps the requests whose answers are known. A few may be missing, since not every answer can be shortened,
+// but it is nil if over a quarter are.
+func (a *answers) covered(requests []record.Request) []record.Request {
+	known := slices.DeleteFunc(slices.Clone(requests), func(r record.Request) bool { return a.to(r) == nil })
+	if len(known) == 0 || 4*len(known) < 3*len(requests) {
+		return nil
+	}
+	return known
+}
 
 // shortened is a response as if so many tokens had been asked for. It is nil if that cannot be told, as where the
 // tokens do not spell the text.

@@ -89,7 +89,9 @@ func (l *lengthSearch) caseAt(length int) trialCase {
 
 // answeredBy keeps the lengths that a server has answered.
 func (l *lengthSearch) answeredBy(server *answers, lengths []int) []int {
-	return slices.DeleteFunc(slices.Clone(lengths), func(n int) bool { return !server.cover(l.caseAt(n).requests) })
+	return slices.DeleteFunc(slices.Clone(lengths), func(length int) bool {
+		return server.covered(l.caseAt(length).requests) == nil
+	})
 }
 
 // gap is the shortest affected length so far, and the longest clean one below it.
@@ -157,6 +159,9 @@ func (s *searcher) askLengthsOfPatched(ctx context.Context, lengths []int) error
 	return nil
 }
 
+// pending reports whether stock has a part to play.
+func (l *lengthSearch) pending() bool { return l != nil && l.threshold > 0 }
+
 func describeLengths(lengths []int) string {
 	if len(lengths) > lengthsPerRound+1 {
 		return fmt.Sprintf("prompts of %d lengths from %d to %d tokens", len(lengths), lengths[0], lengths[len(lengths)-1])
@@ -167,8 +172,12 @@ func describeLengths(lengths []int) string {
 // judgeLengths judges those of some lengths that both servers have answered.
 func (s *searcher) judgeLengths(lengths []int) error {
 	l := s.lengths
-	for _, length := range l.answeredBy(s.stock, l.answeredBy(l.patched, lengths)) {
-		tried, err := s.judgeKnown(l.caseAt(length), l.patched, l.runs)
+	for _, length := range lengths {
+		c := l.caseAt(length)
+		if c.requests = s.stock.covered(l.patched.covered(c.requests)); c.requests == nil {
+			continue
+		}
+		tried, err := s.judgeKnown(c, l.patched, l.runs)
 		if err != nil {
 			return err
 		}
@@ -177,8 +186,22 @@ func (s *searcher) judgeLengths(lengths []int) error {
 	return nil
 }
 
-// pinLength is stock's part. It closes the gap and names the boundary, unless the patched server ran out of time
-// before it got there.
+// finishLength is stock's part. Whatever it has time for, the shortest length that was seen to fail is kept.
+func (s *searcher) finishLength(ctx context.Context) error {
+	const share = 0.25
+	ctx, cancel := s.timeFor(ctx, stockReplays, share)
+	defer cancel()
+	err := s.pinLength(ctx)
+	if crossing := s.crossing(); err == nil {
+		err = s.ask(ctx, s.stock, [][]record.Request{s.stock.lacking(crossing.requests)}, crossing.level, 1)
+	}
+	if err != nil {
+		s.Say("the search for the exact length stops here: " + cause(err))
+	}
+	return s.adoptShortest()
+}
+
+// pinLength closes the gap and names the boundary, unless the patched server ran out of time before it got there.
 func (s *searcher) pinLength(ctx context.Context) error {
 	l := s.lengths
 	for {
@@ -245,7 +268,7 @@ func (s *searcher) crossing() trialCase {
 
 func (s *searcher) tryCrossing(ctx context.Context) error {
 	crossing := s.crossing()
-	if len(crossing.requests) == 0 || !s.stock.cover(crossing.requests) {
+	if crossing.requests = s.stock.covered(crossing.requests); crossing.requests == nil {
 		return nil
 	}
 	tried, err := s.try(ctx, crossing)

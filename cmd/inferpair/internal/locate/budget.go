@@ -27,6 +27,8 @@ type budget struct {
 	end time.Time
 	// startTime is what each server took in the failed run, until it has been measured here.
 	startTime map[record.Role]time.Duration
+	// tokenTime is what a token of one stream took stock in the failed run, prefill included.
+	tokenTime time.Duration
 }
 
 // spare is the time that is left for requests if those starts are still to come.
@@ -43,6 +45,28 @@ func (b *budget) affords(t turn) bool { return b.spare(t.later...) > b.startTime
 // timeFor limits some work in a turn to a share of the spare time.
 func (b *budget) timeFor(ctx context.Context, t turn, share float64) (context.Context, context.CancelFunc) {
 	return context.WithTimeout(ctx, time.Duration(share*float64(b.spare(t.later...))))
+}
+
+// timeOf estimates how long one server takes over a case: its runs, and one more pass to follow stock's tokens.
+func (b *budget) timeOf(c trialCase, runs int) time.Duration {
+	return b.tokenTime * time.Duration((runs+1)*askedTokens(c.requests)/c.level)
+}
+
+// tokenTimeIn is 0 if the capture lacks the pass.
+func tokenTimeIn(capture *record.Capture, cell record.PassKey, requests []record.Request) time.Duration {
+	cell.View, cell.Run = capture.Schedule.FreeView(), 1
+	pass := capture.Pass(cell)
+	if pass == nil {
+		return 0
+	}
+	return time.Duration(pass.WallS * float64(time.Second) * float64(cell.Level) / float64(askedTokens(requests)))
+}
+
+func askedTokens(requests []record.Request) (tokens int) {
+	for _, request := range requests {
+		tokens += request.MaxTokens
+	}
+	return tokens
 }
 
 // longestStart is 0 for a server that inferpair did not start.

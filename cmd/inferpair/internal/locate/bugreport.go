@@ -1,6 +1,7 @@
 package locate
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"regexp"
@@ -26,9 +27,8 @@ const (
 // bugReport is a Markdown page about a confirmed case, for the server's maintainers. Whatever a user or a server
 // wrote goes inside a code block, where no forge reads it as markup, a mention or a link.
 type bugReport struct {
-	replayed trial
+	replayed replay
 	narrowed gate.Narrowed
-	spelt    map[string]string // token-id prompts as text, by request
 	bodies   []record.Body
 	redact   bool
 }
@@ -47,7 +47,7 @@ func (b bugReport) String() string {
 	// A search's findings are all in inferpair's own words.
 	var found gate.Verdict
 	found.Narrow(b.narrowed)
-	summary := "The patched server and stock differ on the same requests, by more than rounding.\n"
+	summary := "inferpair sent the same requests to two servers, stock and patched, and the patched one failed.\n"
 	for _, finding := range found.Findings {
 		summary += "\n- " + finding.Summary
 	}
@@ -165,7 +165,7 @@ func (b bugReport) prompt(request record.Request) (lead, text string) {
 	if len(b.replayed.requests) > 1 {
 		lead = fmt.Sprintf("Of the %d requests, this one shows it best. ", len(b.replayed.requests))
 	}
-	spelt := b.spelt[request.ID] + b.spelt[request.Repeats]
+	spelt := b.replayed.spelt[cmp.Or(request.Repeats, request.ID)]
 	switch count := len(request.PromptIDs); {
 	case len(request.Messages) > 0:
 		return lead + "It is sent as these chat messages:", string(request.Messages)
@@ -175,7 +175,7 @@ func (b bugReport) prompt(request record.Request) (lead, text string) {
 		return lead + fmt.Sprintf("It is sent as %d token ids, which the server did not spell:", count),
 			fmt.Sprint(request.PromptIDs)
 	default:
-		return lead + fmt.Sprintf("It is sent as %d token ids, which stock spells as:", count), spelt
+		return lead + fmt.Sprintf("It is sent as %d token ids, which the server spells as:", count), spelt
 	}
 }
 

@@ -12,44 +12,54 @@ import (
 // candidate is a case that waits to be replayed.
 type candidate struct {
 	trialCase
-	stock *record.Capture   // taken afresh; nil if stock's known answers must do
-	spelt map[string]string // the text of its token-id prompts, by request
+	stock *record.Capture // taken afresh; nil if stock's known answers must do
 }
 
 // confirm replays the smallest case on fresh starts of both servers, as its script would. If it does not fail again,
-// the next larger one has its turn.
+// the next larger one has its turn. Where the time allows only the patched server's start, it has that.
 func (s *searcher) confirm(ctx context.Context) (*Outcome, error) {
-	if !s.affords(stockReplays) {
+	var fresh []*record.Capture
+	var err error
+	// Stock takes about twice as long over a case as the patched server, since its rounding noise is measured too.
+	fits := s.spare(record.Stock, record.Patched) > 3*s.timeOf(s.current(), s.runs)
+	if s.affords(stockReplays) && (fits || s.lengths.pending()) {
+		if err = s.start(ctx, stockReplays); err == nil {
+			fresh, err = s.replayOnStock(ctx)
+		}
+		if err := s.keeper.Stop(ctx); err != nil {
+			return nil, err
+		}
+	}
+	if err != nil && !errors.Is(err, context.DeadlineExceeded) {
+		return s.unconfirmed(err)
+	} else if !s.affords(confirming) {
 		return s.unconfirmed(context.DeadlineExceeded)
-	}
-	if err := s.start(ctx, stockReplays); err != nil {
+	} else if err := s.start(ctx, confirming); err != nil {
 		return s.unconfirmed(err)
 	}
-	candidates, err := s.replayOnStock(ctx)
-	if stopErr := s.keeper.Stop(ctx); stopErr != nil {
-		return nil, stopErr
+	var candidates []candidate
+	for _, c := range slices.Backward(s.failing) {
+		candidates = append(candidates, candidate{trialCase: c})
 	}
-	if err == nil {
-		err = s.start(ctx, confirming)
+	for i, stock := range fresh {
+		candidates[i].stock = stock
 	}
-	if err != nil {
-		return s.unconfirmed(err)
-	}
+
 	limited, cancel := s.timeFor(ctx, confirming, confirming.share)
 	defer cancel()
-	failed, spelt, err := s.replayOnPatched(limited, candidates)
+	failed, err := s.replayOnPatched(limited, candidates)
 	if failed.fails {
 		s.withdrawRefuted(failed.trialCase)
 		if err := s.tryCrossing(limited); err != nil {
 			s.Say("whether the prompt alone must be that long is left open: " + cause(err))
 		}
 	}
-	if stopErr := s.keeper.Stop(ctx); stopErr != nil {
-		return nil, stopErr
+	if err := s.keeper.Stop(ctx); err != nil {
+		return nil, err
 	}
 	switch {
 	case failed.fails:
-		return s.handOver(failed, spelt)
+		return s.handOver(failed)
 	case err != nil:
 		return s.unconfirmed(err)
 	}
@@ -73,102 +83,88 @@ func cause(err error) string {
 	return err.Error()
 }
 
-// replayOnStock finishes the search for a length, and lists the failing cases from the smallest on. Stock answers the
-// smallest afresh, and the next too if that is short. Running out of time leaves them to its known answers.
-func (s *searcher) replayOnStock(ctx context.Context) ([]candidate, error) {
-	const pinningShare = 0.25
-	if s.lengths != nil && s.lengths.threshold > 0 {
-		pinning, cancel := s.timeFor(ctx, stockReplays, pinningShare)
-		defer cancel()
-		err := s.pinLength(pinning)
-		if err == nil {
-			crossing := s.crossing()
-			err = s.ask(pinning, s.stock, [][]record.Request{s.stock.lacking(crossing.requests)}, crossing.level, 1)
-		}
-		if err != nil {
-			s.Say("the search for the exact length stops here: " + cause(err))
-		}
-		if err := s.adoptShortest(); err != nil {
+// replayOnStock finishes the search for a length. It then captures the smallest case afresh, and the next larger too
+// if that is short. After an error it returns the captures that were finished.
+func (s *searcher) replayOnStock(ctx context.Context) (fresh []*record.Capture, err error) {
+	if s.lengths.pending() {
+		if err := s.finishLength(ctx); err != nil {
 			return nil, err
 		}
 	}
-	limited, cancel := s.timeFor(ctx, stockReplays, stockReplays.share)
+	ctx, cancel := s.timeFor(ctx, stockReplays, stockReplays.share)
 	defer cancel()
-	var candidates []candidate
 	for _, c := range slices.Backward(s.failing) {
-		candidates = append(candidates, candidate{trialCase: c, spelt: s.spell(limited, c)})
-	}
-	for i, c := range candidates[:min(len(candidates), 2)] {
-		if i > 0 && len(c.requests)*mostTokens(c.requests) > enoughPrompts*fewTokens*c.level {
+		if short := askedTokens(c.requests) <= enoughPrompts*fewTokens*c.level; len(fresh) == 2 || fresh != nil && !short {
 			break
 		}
-		s.Say("asking stock " + s.describe(c.trialCase))
+		s.Say("asking stock " + s.describe(c))
 		plan, err := s.planOf(standAlone(c.requests), c.level)
 		if err != nil {
-			return nil, err
+			return fresh, err
 		}
 		plan.Runs, plan.Warmup = s.runs, s.Stock.Schedule.Warmup
 		plan.Follow, plan.PromptScoring, plan.RoundingProbe = true, s.scoring, true
-		stock, err := s.capture(limited, plan)
-		if errors.Is(err, context.DeadlineExceeded) {
-			break
-		} else if err != nil {
-			return nil, err
+		stock, err := s.capture(ctx, plan)
+		if err != nil {
+			return fresh, err
 		}
-		candidates[i].stock = stock
+		fresh = append(fresh, stock)
 	}
-	return candidates, ctx.Err()
+	return fresh, nil
 }
 
-func (s *searcher) spell(ctx context.Context, c trialCase) map[string]string {
-	spelt := map[string]string{}
-	for _, request := range c.requests {
-		spelt[request.ID] = s.keeper.Spell(ctx, request.PromptIDs)
-	}
-	return spelt
-}
-
-// replayOnPatched returns the first candidate that fails, with the text of its prompts.
-func (s *searcher) replayOnPatched(ctx context.Context, candidates []candidate) (trial, map[string]string, error) {
+// replayOnPatched returns the first candidate that fails.
+func (s *searcher) replayOnPatched(ctx context.Context, candidates []candidate) (replay, error) {
 	const attempts = 2
 	for i, c := range candidates {
 		for attempt := range attempts {
 			tried, err := s.replayCandidate(ctx, c)
 			if err != nil {
-				return trial{}, nil, err
+				return replay{}, err
 			} else if !tried.fails {
 				continue
 			} else if i+attempt == 0 || s.crashed || s.runs == intermittentRuns {
-				return tried, c.spelt, nil
+				return tried, nil
 			}
 			// The server is no longer fresh. If the smallest case now fails too, the fault comes with age, and the
 			// case must send as many requests first.
 			served := s.served
 			if again, err := s.replayCandidate(ctx, candidates[0]); err == nil && again.fails {
 				s.warmup, s.aged = served, true
-				return again, candidates[0].spelt, nil
+				return again, nil
 			}
-			return tried, c.spelt, nil
+			return tried, nil
 		}
 	}
-	return trial{}, nil, nil
+	return replay{}, nil
 }
 
-func (s *searcher) replayCandidate(ctx context.Context, c candidate) (_ trial, err error) {
+// replay is the trial of a candidate, with what its hand-over needs.
+type replay struct {
+	trial
+	spelt map[string]string // the text of its token-id prompts, by request
+}
+
+func (s *searcher) replayCandidate(ctx context.Context, c candidate) (r replay, err error) {
 	against := ""
 	if c.stock == nil {
 		if c.stock, err = s.collate(s.stock, c.trialCase, s.runs); err != nil {
-			return trial{}, err
+			return r, err
 		}
 		against = ", against stock's earlier answers"
 	}
 	s.Say("replaying " + s.describe(c.trialCase) + against)
 	if err := s.readyPatched(ctx, c.requests[0], c.level); err != nil {
-		return trial{}, err
+		return r, err
+	}
+	r.spelt = map[string]string{} // asked first, since the case may kill the server
+	for _, request := range c.requests {
+		r.spelt[request.ID] = s.keeper.Spell(ctx, request.PromptIDs)
 	}
 	plan := s.plan()
 	plan.Invocation = s.invocation()
-	return s.replay(ctx, plan, c.trialCase, c.stock)
+	r.trial, err = s.follow(ctx, plan, c.trialCase, c.stock)
+	return r, err
 }
 
 // withdrawRefuted drops what the search learnt from smaller cases that did not fail again.
@@ -203,5 +199,5 @@ func (s *searcher) confirmEarlyCrash(ctx context.Context) (*Outcome, error) {
 	if err != nil {
 		return nil, err
 	}
-	return s.handOver(trial{trialCase: c, Variant: outcome, patched: patched, fails: true}, nil)
+	return s.handOver(replay{trial: trial{trialCase: c, Variant: outcome, patched: patched, fails: true}})
 }

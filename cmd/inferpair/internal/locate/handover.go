@@ -80,8 +80,8 @@ func (s *searcher) write(c trialCase, unconfirmed string) (*Outcome, error) {
 	return outcome, writeRequests(s.path(caseFile), standAlone(c.requests))
 }
 
-// handOver writes a case that failed when it was replayed. Spelt has the text of its token-id prompts, by request.
-func (s *searcher) handOver(replayed trial, spelt map[string]string) (*Outcome, error) {
+// handOver writes a case that failed when it was replayed.
+func (s *searcher) handOver(replayed replay) (*Outcome, error) {
 	outcome, err := s.write(replayed.trialCase, "")
 	if err != nil {
 		return nil, err
@@ -95,13 +95,13 @@ func (s *searcher) handOver(replayed trial, spelt map[string]string) (*Outcome, 
 	outcome.Command = rundir.ShellLine(slices.Concat(command,
 		[]string{"--requests", s.path(caseFile), "--out", s.path("result")})...)
 	outcome.Script = s.path(runFile)
-	page := bugReport{replayed: replayed, narrowed: outcome.Narrowed, spelt: spelt, bodies: bodies, redact: s.Redact}
+	page := bugReport{replayed: replayed, narrowed: outcome.Narrowed, bodies: bodies, redact: s.Redact}
 	for _, file := range []struct {
 		name, text string
 		mode       os.FileMode
 	}{
 		{runFile, s.runScript(command), 0o777},
-		{curlFile, s.curlScript(replayed, bodies), 0o777},
+		{curlFile, s.curlScript(replayed.trial, bodies), 0o777},
 		{pageFile, page.String(), 0o666},
 	} {
 		if err := os.WriteFile(s.path(file.name), []byte(file.text), file.mode); err != nil {

@@ -168,6 +168,7 @@ func (s Search) begin() (*searcher, error) {
 	requests = slices.DeleteFunc(requests, func(r record.Request) bool { return !r.SentIn(key) || r.FromLevel > 0 })
 	searcher.failing, searcher.worst = []trialCase{{requests: requests, level: cell.Level}}, worstRequests(cell)
 
+	searcher.tokenTime = tokenTimeIn(s.Stock, key, requests)
 	level := verdict.Levels[cell.Key()]
 	if searcher.scoring = onlyScoringFails(level); level.Margin != nil {
 		searcher.margin = *level.Margin

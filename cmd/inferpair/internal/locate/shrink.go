@@ -62,6 +62,9 @@ func (s *searcher) suspects() (worst, withLongest []record.Request) {
 		}
 	}
 	ids = ids[:min(count, len(ids))]
+	if s.current().level == 1 {
+		return s.keep(ids), s.keep(ids)
+	}
 	return s.keep(ids), s.keep(slices.Concat(ids, s.contexts.longest(count/2)))
 }
 
@@ -77,6 +80,9 @@ func (s *searcher) narrowRequests(ctx context.Context) error {
 		candidates = append(candidates, cold(all), worst)
 	}
 	for _, tokens := range slices.Compact([]int{min(tellingTokens, mostTokens(all)), mostTokens(all)}) {
+		if few := s.worstOf(2 * s.current().level); tokens > tellingTokens && len(few) > 0 {
+			candidates = slices.Insert(candidates, 0, cold(few)) // long answers are dear, and a few may do
+		}
 		var sets [][]record.Request
 		for _, set := range candidates {
 			alike := func(other []record.Request) bool {
@@ -104,7 +110,7 @@ func (s *searcher) narrowRequests(ctx context.Context) error {
 func (s *searcher) fewerTokens(ctx context.Context) error {
 	requests := s.current().requests
 	fewest := min(s.current().level, fewTokens) // requests meet in a batch only if they last a while
-	lengths := []int{fewest, 2 * fewest, fewTokens, fewTokens * fewest}
+	lengths := []int{fewest, 2 * fewest, fewTokens, fewTokens * fewest, 2 * tellingTokens}
 	slices.Sort(lengths)
 	var sets [][]record.Request
 	for _, tokens := range slices.Compact(lengths) {
@@ -130,12 +136,16 @@ func (s *searcher) subsets() (sets [][]record.Request) {
 	level := s.current().level
 	counts := []int{level, 2 * level, max(2*level, enoughPrompts/2), max(2*level, 3*enoughPrompts/4)}
 	for _, count := range slices.Compact(counts) {
-		set := s.keep(s.worst[:min(count, len(s.worst))])
+		set := s.worstOf(count)
 		if len(set) > 0 && len(set) < len(s.current().requests) && (sets == nil || len(set) > len(sets[len(sets)-1])) {
 			sets = append(sets, set)
 		}
 	}
 	return sets
+}
+
+func (s *searcher) worstOf(count int) []record.Request {
+	return s.keep(s.worst[:min(count, len(s.worst))])
 }
 
 // keep narrows the current case to some requests, and to those that fill the cache for them.

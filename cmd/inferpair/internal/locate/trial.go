@@ -37,11 +37,11 @@ func (s *searcher) try(ctx context.Context, c trialCase) (trial, error) {
 	if err != nil {
 		return trial{}, err
 	}
-	return s.replay(ctx, s.plan(), c, stock)
+	return s.follow(ctx, s.plan(), c, stock)
 }
 
-// replay has the patched server follow a stock capture of a case.
-func (s *searcher) replay(ctx context.Context, plan capture.Plan, c trialCase, stock *record.Capture) (trial, error) {
+// follow has the patched server replay a stock capture of a case.
+func (s *searcher) follow(ctx context.Context, plan capture.Plan, c trialCase, stock *record.Capture) (trial, error) {
 	plan.Baseline, plan.Follow, plan.PromptScoring = stock.Dir, true, s.scoring
 	patched, err := s.capture(ctx, plan)
 	if err != nil && !isCrash(err) {
@@ -91,7 +91,7 @@ func (s *searcher) judge(c trialCase, stock, patched *record.Capture) (t trial, 
 // It leaves out those that stock has not answered.
 func (s *searcher) shrink(ctx context.Context, sets [][]record.Request) (trials []trial, err error) {
 	for _, set := range sets {
-		if !s.stock.cover(set) {
+		if set = s.stock.covered(set); set == nil {
 			continue
 		}
 		tried, err := s.try(ctx, trialCase{requests: set, level: s.current().level})
