@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"log"
+	"math"
 	"net/http"
 	"net/http/httputil"
 	"net/url"
@@ -123,8 +124,9 @@ func TestLocateRestartsAServerThatATrialKills(t *testing.T) {
 	fragile := func(tokens int) string {
 		return fmt.Sprintf("%s='%s %d' %s", fragileServer, address, tokens, rundir.ShellLine(self(t)))
 	}
-	dir, starts := failedManagedRun(t, address, serveCommand(t, address), fragile(45), "--prompt-tokens", "60")
-	t.Log(invoke(t, exitPass, "locate", dir, "--yes"))
+	sturdy := fragile(math.MaxInt)
+	dir, starts := failedManagedRun(t, address, sturdy, fragile(45), "--prompt-tokens", "60")
+	invoke(t, exitPass, "locate", dir, "--yes")
 	if got := *findingOf(t, dir, "prompt_length").MinContextTokens; got != 45 {
 		t.Errorf("the boundary is %d, want 45", got)
 	}
@@ -134,7 +136,7 @@ func TestLocateRestartsAServerThatATrialKills(t *testing.T) {
 	wantText(t, readFile(t, dir, "case", "bug-report.md"), "1 request at concurrency 1", "illegal memory access")
 
 	// One that dies on the first request of all cannot be kept up.
-	dir, starts = failedManagedRun(t, address, serveCommand(t, address), fragile(0))
+	dir, starts = failedManagedRun(t, address, sturdy, fragile(0))
 	invoke(t, exitPass, "locate", dir, "--yes")
 	if order, requests := starts(), readFile(t, dir, "case", "requests.jsonl"); order != "AB" ||
 		strings.Count(requests, "\n") != 1 {

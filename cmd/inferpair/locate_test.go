@@ -76,6 +76,16 @@ func TestLocateFindsTheExactContext(t *testing.T) {
 	}
 }
 
+func TestLocateFindsTheExactContextByTextAlone(t *testing.T) {
+	long(t)
+	dir, _ := failedRun(t, engine.Config{Patch: "long-context", Parameter: 21},
+		"--prompt-tokens", "10,30", "--max-tokens", "4", "--concurrency", "1", "--text-only", "--tolerance", "exact")
+	invoke(t, exitPass, "locate", dir)
+	if got := *findingOf(t, dir, "context_length").MinContextTokens; got != 21 {
+		t.Errorf("the boundary is %d, want 21", got)
+	}
+}
+
 func TestLocateTellsPromptLengthFromContextLength(t *testing.T) {
 	long(t)
 	dir, _ := failedRun(t, engine.Config{Patch: "chunked-prefill", Parameter: 70}, "--prompt-tokens", "10,80", "--max-tokens", "2", "--concurrency", "1")

@@ -19,8 +19,12 @@ func (s *searcher) questionsAhead() (sets [][]record.Request) {
 	sets = append(sets, s.contexts.atWorstPosition(suspects, 1), s.contexts.atWorstPosition(suspects, fewTokens))
 	sets = append(sets, upTo(suspects, fewTokens), upTo(suspects, tellingTokens))
 	if s.lengths = s.newLengthSearch(); s.lengths != nil {
+		level := s.current().level
 		for _, length := range slices.Concat(s.lengths.ladder, s.lengths.grid) {
-			sets = append(sets, s.lengths.cut(length, fewTokens, s.current().level))
+			sets = append(sets, s.lengths.cut(length, fewTokens, level))
+			if s.Stock.Workload.TopLogprobs == 0 { // text alone cannot be shortened afterwards
+				sets = append(sets, s.lengths.cut(length, 1, level))
+			}
 		}
 	}
 	for i := range sets {

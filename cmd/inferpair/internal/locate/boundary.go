@@ -113,7 +113,10 @@ func (s *searcher) bracketLength(ctx context.Context) error {
 		return nil
 	}
 	l.patched, l.level, l.tokens, l.runs = newAnswers(s.Patched.Manifest), c.level, mostTokens(c.requests), 1
-	if l.tokens = min(l.tokens, fewTokens); s.runs == intermittentRuns {
+	if l.tokens > fewTokens || len(l.answeredBy(s.stock, l.ladder)) == 0 {
+		l.tokens = fewTokens // as many as stock was asked for
+	}
+	if s.runs == intermittentRuns {
 		l.runs = s.runs
 	}
 	tryOnPatched := func(lengths []int) error {

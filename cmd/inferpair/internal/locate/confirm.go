@@ -18,7 +18,7 @@ type candidate struct {
 // confirm replays the smallest case on fresh starts of both servers, as its script would. If it does not fail again,
 // the next larger one has its turn. Where the time allows only the patched server's start, it has that.
 func (s *searcher) confirm(ctx context.Context) (*Outcome, error) {
-	var fresh []*record.Capture
+	var fresh map[int]*record.Capture
 	var err error
 	// Stock takes about twice as long over a case as the patched server, since its rounding noise is measured too.
 	fits := s.spare(record.Stock, record.Patched) > 3*s.timeOf(s.current(), s.runs)
@@ -38,11 +38,8 @@ func (s *searcher) confirm(ctx context.Context) (*Outcome, error) {
 		return s.unconfirmed(err)
 	}
 	var candidates []candidate
-	for _, c := range slices.Backward(s.failing) {
-		candidates = append(candidates, candidate{trialCase: c})
-	}
-	for i, stock := range fresh {
-		candidates[i].stock = stock
+	for i, c := range slices.Backward(s.failing) {
+		candidates = append(candidates, candidate{c, fresh[i]})
 	}
 
 	limited, cancel := s.timeFor(ctx, confirming, confirming.share)
@@ -83,9 +80,9 @@ func cause(err error) string {
 	return err.Error()
 }
 
-// replayOnStock finishes the search for a length. It then captures the smallest case afresh, and the next larger too
-// if that is short. After an error it returns the captures that were finished.
-func (s *searcher) replayOnStock(ctx context.Context) (fresh []*record.Capture, err error) {
+// replayOnStock finishes the search for a length. It then captures the smallest case afresh, and those larger ones
+// that cost little. The captures are by index in failing, and after an error are those that were finished.
+func (s *searcher) replayOnStock(ctx context.Context) (map[int]*record.Capture, error) {
 	if s.lengths.pending() {
 		if err := s.finishLength(ctx); err != nil {
 			return nil, err
@@ -93,9 +90,12 @@ func (s *searcher) replayOnStock(ctx context.Context) (fresh []*record.Capture, 
 	}
 	ctx, cancel := s.timeFor(ctx, stockReplays, stockReplays.share)
 	defer cancel()
-	for _, c := range slices.Backward(s.failing) {
-		if short := askedTokens(c.requests) <= enoughPrompts*fewTokens*c.level; len(fresh) == 2 || fresh != nil && !short {
-			break
+	fresh := map[int]*record.Capture{}
+	for i, c := range slices.Backward(s.failing) {
+		// Measuring stock's rounding noise costs some 64 tokens a prompt, however short the case's answers are.
+		short, few := askedTokens(c.requests) <= enoughPrompts*fewTokens*c.level, len(c.requests) <= 2*c.level
+		if len(fresh) > 0 && (!short || len(fresh) > 1 && !few) {
+			continue
 		}
 		s.Say("asking stock " + s.describe(c))
 		plan, err := s.planOf(standAlone(c.requests), c.level)
@@ -108,7 +108,7 @@ func (s *searcher) replayOnStock(ctx context.Context) (fresh []*record.Capture, 
 		if err != nil {
 			return fresh, err
 		}
-		fresh = append(fresh, stock)
+		fresh[i] = stock
 	}
 	return fresh, nil
 }

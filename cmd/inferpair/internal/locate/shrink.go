@@ -77,7 +77,7 @@ func (s *searcher) narrowRequests(ctx context.Context) error {
 	worst, withLongest := s.suspects()
 	candidates := [][]record.Request{cold(worst), cold(withLongest)}
 	if usesCache(all) {
-		candidates = append(candidates, cold(all), worst)
+		candidates = [][]record.Request{cold(worst), worst, cold(withLongest), cold(all)}
 	}
 	for _, tokens := range slices.Compact([]int{min(tellingTokens, mostTokens(all)), mostTokens(all)}) {
 		if few := s.worstOf(2 * s.current().level); tokens > tellingTokens && len(few) > 0 {
@@ -96,7 +96,9 @@ func (s *searcher) narrowRequests(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		passesCold := func(t trial) bool { return t.passes && len(t.requests) == len(all) && !usesCache(t.requests) }
+		passesCold := func(t trial) bool {
+			return t.passes && len(t.requests) == len(s.current().requests) && !usesCache(t.requests)
+		}
 		s.narrowed.NeedsCache = slices.ContainsFunc(trials, passesCold) && usesCache(s.current().requests)
 		if len(s.failing) > 1 {
 			break
