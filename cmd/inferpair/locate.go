@@ -37,9 +37,9 @@ func (a *app) locateCommand() *cli.Command {
 		Name:      "locate",
 		Usage:     "shrink a failed run to its smallest failing case",
 		ArgsUsage: "DIR",
-		Description: "DIR is from `run` or `compare --out`. It uses their servers again, in at most 4 starts unless one\n" +
-			"crashes, writes the case and a bug report to DIR/case, and adds what it learns to DIR's reports.\n" +
-			"Exits 0 if the case failed again when replayed, and 3 if not.\n\n" +
+		Description: "DIR is from `run` or `compare --out`. It uses their servers again, in at most 4 starts\n" +
+			"unless one crashes, writes the case and a bug report to DIR/case, and adds what it learns\n" +
+			"to DIR's reports. Exits 0 if the case failed again when replayed, and 3 if not.\n\n" +
 			"Example:\n  inferpair locate result --budget 10m",
 		Flags:  slices.Concat(own, config.PairFlags(), shared),
 		Action: a.locate,

@@ -50,7 +50,9 @@ func init() {
 
 // failedManagedRun fails a run of two servers on one port. Starts gives the order of those since it was last called,
 // as A for stock and B for patched.
-func failedManagedRun(t *testing.T, address, stock, patched string, flags ...string) (dir string, starts func() string) {
+func failedManagedRun(
+	t *testing.T, address, stock, patched string, flags ...string,
+) (dir string, starts func() string) {
 	t.Helper()
 	dir, order := t.TempDir(), writeFile(t, "order", "")
 	logging := func(letter, command string) string {

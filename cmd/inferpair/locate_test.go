@@ -132,7 +132,8 @@ func TestLocateRunsStoredCommandsOnlyWithConsent(t *testing.T) {
 func TestLocateWorksOnTheFolderOfABaselineGate(t *testing.T) {
 	t.Parallel()
 	root, config := t.TempDir(), engine.Config{Patch: "zero-logprobs"}
-	baseline, reference, dir := filepath.Join(root, "baseline"), filepath.Join(root, "precise"), filepath.Join(root, "gate")
+	baseline, reference := filepath.Join(root, "baseline"), filepath.Join(root, "precise")
+	dir := filepath.Join(root, "gate")
 	invoke(t, exitPass, "capture", "--url", startEngine(t, config), "--out", baseline, "--follow", smallWorkload)
 	replay := with("capture", "--baseline", baseline, noStage, "--url")
 	invoke(t, exitPass, replay, startEngine(t, config), "--side", "reference", "--out", reference)
@@ -140,8 +141,8 @@ func TestLocateWorksOnTheFolderOfABaselineGate(t *testing.T) {
 	capturePatched := with(replay, startEngine(t, config), "--out", filepath.Join(dir, "patched"))
 	invoke(t, exitPass, capturePatched)
 	refused(t, "is not the folder of a run", "locate", dir)
-	first, _ := invoke(t, exitFail, "compare", "--out", dir, baseline, filepath.Join(dir, "patched"), "--format", "json",
-		"--reference", reference, "--tolerance", "0.123", anySpeed)
+	first, _ := invoke(t, exitFail, "compare", "--out", dir, baseline, filepath.Join(dir, "patched"),
+		"--format", "json", "--reference", reference, "--tolerance", "0.123", anySpeed)
 	if again, _ := invoke(t, exitFail, "compare", dir, "--format", "json"); again != first {
 		t.Errorf("the folder alone gives another report:\n%s\nand then\n%s", first, again)
 	}
@@ -172,6 +173,10 @@ func TestLocateWorksOnTheFolderOfABaselineGate(t *testing.T) {
 		t.Fatal(err)
 	}
 	refused(t, "has been replaced by another", "compare", moved)
+	if err := os.WriteFile(filepath.Join(moved, "captures.json"), []byte("{"), 0o666); err != nil {
+		t.Fatal(err)
+	}
+	refused(t, "captures.json is damaged", "locate", moved)
 }
 
 func TestTheBugReportSpellsThePromptUnlessRedacted(t *testing.T) {

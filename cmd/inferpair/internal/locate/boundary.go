@@ -166,8 +166,8 @@ func (s *searcher) askLengthsOfPatched(ctx context.Context, lengths []int) error
 func (l *lengthSearch) pending() bool { return l != nil && l.threshold > 0 }
 
 func describeLengths(lengths []int) string {
-	if len(lengths) > lengthsPerRound+1 {
-		return fmt.Sprintf("prompts of %d lengths from %d to %d tokens", len(lengths), lengths[0], lengths[len(lengths)-1])
+	if count := len(lengths); count > lengthsPerRound+1 {
+		return fmt.Sprintf("prompts of %d lengths from %d to %d tokens", count, lengths[0], lengths[count-1])
 	}
 	return fmt.Sprintf("prompts of %v tokens", lengths)
 }

@@ -52,8 +52,9 @@ func (b bugReport) String() string {
 		summary += "\n- " + finding.Summary
 	}
 	section("What goes wrong", summary, b.reason())
-	section("Servers", "", b.server("stock", b.replayed.Result.Stock)+"\n"+b.server("patched", b.replayed.Result.Patched))
-	section("Hardware", "", b.hardware())
+	result := b.replayed.Result
+	section("Servers", "", b.server("stock", result.Stock)+"\n"+b.server("patched", result.Patched))
+	section("Hardware", "", describeHardware(result))
 
 	request, diff := b.worst()
 	if b.redact {
@@ -127,8 +128,8 @@ func (b bugReport) server(role string, side *compare.Side) string {
 	return text.String()
 }
 
-func (b bugReport) hardware() string {
-	stock, patched := describeMachine(b.replayed.Result.Stock.Hardware), describeMachine(b.replayed.Result.Patched.Hardware)
+func describeHardware(result *compare.Result) string {
+	stock, patched := describeMachine(result.Stock.Hardware), describeMachine(result.Patched.Hardware)
 	if stock == patched {
 		return stock
 	}

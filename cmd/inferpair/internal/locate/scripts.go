@@ -28,7 +28,7 @@ while [ -e "$here/result-$n" ]; do n=$((n + 1)); done
 `)
 	hasPaths := s.Job.Stock.Command+s.Job.Patched.Command+s.Job.Stock.CAFile+s.Job.Patched.CAFile != ""
 	if dir, err := os.Getwd(); err == nil && hasPaths {
-		script.WriteString("# The servers' settings may hold paths that are relative to the folder where the case was found.\n")
+		script.WriteString("# The servers' paths may be relative to the folder where the case was found.\n")
 		fmt.Fprintf(&script, "[ ! -d %s ] || cd %[1]s || exit 2\n", rundir.ShellLine(dir))
 	}
 	line := rundir.ShellLine(command...)
