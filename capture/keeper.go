@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"path/filepath"
 	"slices"
 
 	"github.com/inferpair/inferpair/capture/record"
@@ -23,8 +22,7 @@ type Keeper struct {
 // NewKeeper starts nothing. The targets must differ in their Role, and a managed one's log is kept under its Dir.
 // Of the plan, only the timeouts, TopLogprobs and Progress are used.
 func NewKeeper(plan Plan, targets ...Target) (*Keeper, error) {
-	plan.Resume = false
-	k := &Keeper{targets: targets, session: &session{plan: plan, secrets: secretsOf(targets, nil)}}
+	k := &Keeper{targets: targets, session: &session{plan: plan, secrets: secretsOf(targets, nil), clock: newClock()}}
 	for _, target := range targets {
 		client, err := newClient(plan, target, k.session.secrets)
 		if err != nil {
@@ -37,7 +35,7 @@ func NewKeeper(plan Plan, targets ...Target) (*Keeper, error) {
 
 // Start stops the server that is up, and starts the one with that role afresh. One without a command is only probed.
 // The caller must call Stop, even after an error.
-func (k *Keeper) Start(ctx context.Context, role record.Role) (err error) {
+func (k *Keeper) Start(ctx context.Context, role record.Role) error {
 	at := slices.IndexFunc(k.targets, func(target Target) bool { return target.Role == role })
 	if at < 0 {
 		return fmt.Errorf("no server has the role %q", role)
@@ -45,9 +43,14 @@ func (k *Keeper) Start(ctx context.Context, role record.Role) (err error) {
 	if err := k.Stop(ctx); err != nil {
 		return err
 	}
-	if k.up, err = newSide(k.session, k.targets[at]); err != nil {
+	next, err := newSide(k.session, k.targets[at])
+	if err != nil {
 		return err
 	}
+	if next.writer, err = record.NewWriter(next.target.Dir, false); err != nil {
+		return err
+	}
+	k.up = next
 	if err := k.up.openMonitor(ctx); err != nil {
 		return err
 	}
@@ -121,22 +124,6 @@ func (k *Keeper) Stop(ctx context.Context) error {
 	if err := errors.Join(up.stop(ctx, true), up.close()); err != nil || !used || !up.managed() {
 		return err
 	}
-	pattern, wanted := up.target.LogMustMatch, true
-	if pattern == nil {
-		pattern, wanted = up.target.LogMustNotMatch, false
-	}
-	if pattern == nil {
-		return nil
-	}
-	path := filepath.Join(up.target.Dir, up.began.Log)
-	switch found, err := logMatches(path, pattern); {
-	case err != nil:
-		return fmt.Errorf("--patched-expect: %w", err)
-	case found == wanted:
-		return nil
-	case found:
-		return matchesStockError(pattern, path)
-	}
-	return fmt.Errorf("--patched-expect %q matches nothing in the %s server's log, so the patch may never have loaded",
-		pattern, up.target.Label)
+	_, err := up.checkLog(up.began.Log)
+	return err
 }

@@ -115,35 +115,45 @@ func (s *side) stop(ctx context.Context, awaitVRAM bool) error {
 
 // checkLogs guards against a patch that never loaded, in every start that the capture has passes of.
 func (s *side) checkLogs() error {
-	pattern, wanted := s.target.LogMustMatch, true
-	if pattern == nil {
-		pattern, wanted = s.target.LogMustNotMatch, false
-	}
 	for number, start := range s.writer.Starts {
 		owned := func(pass record.Pass) bool { return pass.Start == number }
-		if pattern == nil || start.Log == "" || s.logChecked[number] || !slices.ContainsFunc(s.writer.Passes, owned) {
+		if start.Log == "" || s.logChecked[number] || !slices.ContainsFunc(s.writer.Passes, owned) {
 			continue
 		}
-		path := filepath.Join(s.target.Dir, start.Log)
-		switch found, err := logMatches(path, pattern); {
-		case err != nil:
-			return fmt.Errorf("--patched-expect: %w", err)
-		case found == wanted:
-			s.logChecked[number] = true
-			continue
-		case found:
-			return matchesStockError(pattern, path)
-		}
+		unpatched, err := s.checkLog(start.Log)
 		// Those runs may be stock's, so they must not go towards completing the capture.
-		if !s.writer.Complete {
+		if unpatched && !s.writer.Complete {
 			if err := s.writer.DropPasses(owned); err != nil {
 				return storageError(err)
 			}
 		}
-		return fmt.Errorf("--patched-expect %q matches nothing in %s, so the patch may never have loaded",
-			pattern, path)
+		if err != nil {
+			return err
+		}
+		s.logChecked[number] = true
 	}
 	return nil
+}
+
+// checkLog holds one log to the target's pattern. Unpatched says that the error is for lack of the patch's sign.
+func (s *side) checkLog(name string) (unpatched bool, err error) {
+	pattern, wanted := s.target.LogMustMatch, true
+	if pattern == nil {
+		pattern, wanted = s.target.LogMustNotMatch, false
+	}
+	if pattern == nil {
+		return false, nil
+	}
+	path := filepath.Join(s.target.Dir, name)
+	switch found, err := logMatches(path, pattern); {
+	case err != nil:
+		return false, fmt.Errorf("--patched-expect: %w", err)
+	case found == wanted:
+		return false, nil
+	case found:
+		return false, matchesStockError(pattern, path)
+	}
+	return true, fmt.Errorf("--patched-expect %q matches nothing in %s, so the patch may never have loaded", pattern, path)
 }
 
 // checkBaselineLogs is the stock half of that guard where stock is a stored capture.

@@ -8,7 +8,7 @@ import (
 )
 
 // longPrompt is the length from which prefill is a large part of the time to first token.
-const longPrompt = 256
+const longPrompt = 512
 
 // prefill gives the speed of prefill by prompt length, if there are several. It is for one server or two.
 func (v Variant) prefill() section {

@@ -25,25 +25,34 @@ func readContexts(stock, patched *record.Capture, key record.PassKey, cell *comp
 		}
 	})
 	generated := stock.Pass(record.PassKey{View: stock.ScriptView(), Phase: key.Phase, Level: key.Level, Run: 1})
-	lowest := stock.Workload.LevelsOf(key.Phase, stock.Schedule.Levels)[0]
-	followed := record.PassKey{View: record.Followed, Phase: key.Phase, Level: lowest, Run: 1}
 	follower := stock
-	if stock.Pass(followed) == nil {
+	if firstFollowed(stock, key.Phase) == nil {
 		follower = patched // a baseline need not have followed itself
 	}
-	if generated == nil || follower.Pass(followed) == nil {
+	followed := firstFollowed(follower, key.Phase)
+	if generated == nil || followed == nil {
 		return c, nil
 	}
 	err := stock.EachResponse(generated, func(response *record.Response) error {
 		c.answers[response.Request] = response.IDs[:response.Aligned]
 		return nil
 	})
-	return c, cmp.Or(err, follower.EachResponse(follower.Pass(followed), func(response *record.Response) error {
+	return c, cmp.Or(err, follower.EachResponse(followed, func(response *record.Response) error {
 		if len(response.PromptIDs) > 0 {
 			c.prompts[response.Request] = response.PromptIDs
 		}
 		return nil
 	}))
+}
+
+// firstFollowed is the followed pass at the lowest level that has one, which is where the prompts' ids are stored.
+func firstFollowed(capture *record.Capture, phase string) *record.Pass {
+	for _, level := range capture.Workload.LevelsOf(phase, capture.Schedule.Levels) {
+		if pass := capture.Pass(record.PassKey{View: record.Followed, Phase: phase, Level: level, Run: 1}); pass != nil {
+			return pass
+		}
+	}
+	return nil
 }
 
 func (c *contexts) longest(count int) []string {

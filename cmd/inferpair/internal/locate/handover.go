@@ -34,6 +34,7 @@ func (s *searcher) workloadFlags(level int) []string {
 		"--concurrency", strconv.Itoa(level), "--runs", strconv.Itoa(s.runs), "--starts", "1",
 		"--warmup", strconv.Itoa(s.warmup), "--api", string(stored.API), "--seed", strconv.FormatInt(stored.Seed, 10),
 		"--prompt-scoring=" + strconv.FormatBool(s.scoring), "--extra-prompts", "0", "--behaviour=false",
+		"--speed=false",
 	}
 	if s.Stock.Schedule.Wave {
 		flags = append(flags, "--wave")
