@@ -1,11 +1,14 @@
 package compare
 
-// newComparison fills in the changes in speed and resources.
-func newComparison(stock, patched *Setting, stockSamples, patchedSamples samples, design Design) *Comparison {
+// newComparison fills in the changes in speed and resources. Unevenness is timing.Unevenness, or 0.
+func newComparison(stock, patched *Setting, before, after samples, design Design, unevenness float64) *Comparison {
 	comparison := &Comparison{Changes: map[string]*Change{}}
 	patchedFigures := patched.figures()
 	for metric, figure := range stock.figures() {
-		change := newChange(metric, figure, patchedFigures[metric], stockSamples[metric], patchedSamples[metric], design)
+		// A machine whose speed wanders within a run is taken to do so no less from one run to the next.
+		allowed := allowanceFor(metric)
+		allowed.BetweenRuns = max(allowed.BetweenRuns, unevenness)
+		change := newChange(figure, patchedFigures[metric], before[metric], after[metric], design, allowed)
 		if change != nil {
 			comparison.Changes[metric] = change
 		}

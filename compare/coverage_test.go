@@ -51,8 +51,8 @@ func TestSpeedIntervalCoverage(t *testing.T) {
 					}
 				}
 				design := Design{Paired: test.paired, Looks: len(test.looks)}
-				interval = newChange(MetricThroughput, overall(stock), overall(patched),
-					sample{units: stock}, sample{units: patched}, design).CI95
+				interval = newChange(overall(stock), overall(patched),
+					sample{units: stock}, sample{units: patched}, design, allowanceFor(MetricThroughput)).CI95
 				// The gate claims the truth itself, so it stops early only when it is wrong: the worst case.
 				if interval[0] > truth || interval[1] < truth {
 					break

@@ -69,16 +69,16 @@ func (c *Change) UnitsToClear(percent float64) int {
 	return c.Spread.UnitsToClear(c.Units, 1+percent/100, 1)
 }
 
-// newChange compares two overall figures of a metric. Their samples, if there are any, give the interval.
+// newChange compares two overall figures. Their samples, if there are any, give the interval.
 // It is nil when either figure is missing.
-func newChange(metric string, stock, patched *float64, before, after sample, design Design) *Change {
+func newChange(stock, patched *float64, before, after sample, design Design, allowed stat.Allowance) *Change {
 	if stock == nil || patched == nil || !(*stock > 0) || !(*patched >= 0) || math.IsInf(*patched / *stock, 0) {
 		return nil
 	}
 	var spread Spread
 	switch before, after = before.reaching(*stock), after.reaching(*patched); {
 	case design.Allowance:
-		spread = allowanceFor(metric).Ratio(before.runs, after.runs)
+		spread = allowed.Ratio(before.runs, after.runs)
 	case design.Paired && len(before.units) == len(after.units):
 		spread = stat.PairedRatio(before.units, after.units)
 	default:

@@ -22,7 +22,7 @@ func ResultOfThroughputs(stock, patched Throughputs, schedule record.Schedule) *
 		var before, after samples
 		cell.Stock, before = stock.setting(level, schedule.Managed)
 		cell.Patched, after = patched.setting(level, schedule.Managed)
-		cell.Comparison = newComparison(cell.Stock, cell.Patched, before, after, result.Design)
+		cell.Comparison = newComparison(cell.Stock, cell.Patched, before, after, result.Design, 0)
 		result.Cells = append(result.Cells, cell)
 	}
 	return result

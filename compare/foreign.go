@@ -125,7 +125,7 @@ func compareImported(tool string, stock, patched *foreign.Side, numerics map[int
 			continue
 		}
 		cell.Comparison = newComparison(cell.Stock, cell.Patched,
-			importedSamples(cell.Stock), importedSamples(cell.Patched), result.Design)
+			importedSamples(cell.Stock), importedSamples(cell.Patched), result.Design, 0)
 		cell.Comparison.addImportedNumerics(numerics[cell.Level])
 		intervals = intervals || cell.Comparison.ThroughputGainPercentCI95 != nil
 		result.checkImportedWorkload(cell)

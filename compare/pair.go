@@ -9,6 +9,7 @@ import (
 	"github.com/inferpair/inferpair/compare/internal/numerics"
 	"github.com/inferpair/inferpair/compare/internal/source"
 	"github.com/inferpair/inferpair/compare/internal/stat"
+	"github.com/inferpair/inferpair/compare/internal/timing"
 )
 
 // pair compares two captures, with stock as the teacher and the patched side as the candidate.
@@ -91,9 +92,11 @@ func (p *pair) cell(phase string, level int, design Design) (*Cell, error) {
 	}
 	cell := newCell(p.stock.Capture, phase, level)
 	var stockSamples, patchedSamples samples
-	cell.Stock, stockSamples = p.stock.setting(p.stock.runsOf(phase, level))
-	cell.Patched, patchedSamples = p.patched.setting(p.patched.runsOf(phase, level))
-	cell.Comparison = newComparison(cell.Stock, cell.Patched, stockSamples, patchedSamples, design)
+	stockRuns, patchedRuns := p.stock.runsOf(phase, level), p.patched.runsOf(phase, level)
+	cell.Stock, stockSamples = p.stock.setting(stockRuns)
+	cell.Patched, patchedSamples = p.patched.setting(patchedRuns)
+	cell.Comparison = newComparison(cell.Stock, cell.Patched, stockSamples, patchedSamples, design,
+		timing.Unevenness(wholeRuns(stockRuns), wholeRuns(patchedRuns)))
 	return cell, nil
 }
 

@@ -62,7 +62,7 @@ func TestTheStageNamesEachLapseAndSparesAnotherRightSampler(t *testing.T) {
 			stocks[stock] = stageOf(t, stock)
 		}
 		patched := stageOf(t, engine.Config{Patch: patch.Name, Patched: true, Width: stock.Width})
-		encoded := reportOf(t, "compare", stocks[stock], patched, "--format", "json")
+		encoded := reportOf(t, "compare", noSpeed, stocks[stock], patched, "--format", "json")
 		validReport(t, encoded)
 		report := parseReport(t, string(encoded))
 		want := map[bool]gate.Status{true: gate.Fail, false: gate.Pass}[patch.Faulty]
@@ -118,13 +118,13 @@ func TestTheStageOnFaultsOfAFrontEnd(t *testing.T) {
 		"stop strings refused":    {[]string{`"stop":[`, `"prompt":7,"messages":7,"stop":[`}, nil, "request_errors"},
 	} {
 		patched := stageAt(t, rewriting(t, test.requests, test.answers))
-		report := parseReport(t, string(reportOf(t, "compare", stock, patched, "--format", "json")))
+		report := parseReport(t, string(reportOf(t, "compare", noSpeed, stock, patched, "--format", "json")))
 		if kinds := kindsOf(report.Findings); report.Verdict.Status != gate.Fail || !slices.Contains(kinds, test.kind) {
 			t.Errorf("%s is named %q", name, kinds)
 		}
 		if name == "spaces lost in chat" {
-			shown, _ := invoke(t, exitFail, "compare", stock, patched)
-			redacted, _ := invoke(t, exitFail, "compare", stock, patched, "--redact", "--format", "json")
+			shown, _ := invoke(t, exitFail, "compare", noSpeed, stock, patched)
+			redacted, _ := invoke(t, exitFail, "compare", noSpeed, stock, patched, "--redact", "--format", "json")
 			if !strings.Contains(shown, "harbour") || strings.Contains(redacted, "harbour") {
 				t.Errorf("the prompt must be shown unless it is redacted:\n%s", shown)
 			}
@@ -138,9 +138,9 @@ func TestWhatStockDoesWrongTooIsNotCovered(t *testing.T) {
 		return stageAt(t, rewriting(t, []string{`"stop":`, `"unread":`, `"top_p":`, `"unused":`}, nil))
 	}
 	stock := flawed()
-	stdout, _ := invoke(t, exitPass, "compare", stock, flawed())
+	stdout, _ := invoke(t, exitPass, "compare", noSpeed, stock, flawed())
 	wantText(t, stdout, "stop strings (stock fails that too)", "stock's draws do not follow its logprobs there")
-	invoke(t, exitPass, "compare", stock, stageAt(t, rewriting(t, nil, nil))) // a patch may mend it
+	invoke(t, exitPass, "compare", noSpeed, stock, stageAt(t, rewriting(t, nil, nil))) // a patch may mend it
 }
 
 func TestABaselineWithoutTheStageStillCompares(t *testing.T) {
@@ -150,7 +150,7 @@ func TestABaselineWithoutTheStageStillCompares(t *testing.T) {
 	if opened(t, patched).Behaviour != "" {
 		t.Error("the stage ran with nothing to compare it with")
 	}
-	stdout, _ := invoke(t, exitPass, "compare", baseline, patched)
+	stdout, _ := invoke(t, exitPass, "compare", noSpeed, baseline, patched)
 	wantText(t, stdout, "Stopping, sampling, tool calls and answers without logprobs were not checked")
 }
 
@@ -184,7 +184,7 @@ func TestUsersRequestsEndByThemselvesAndAreChecked(t *testing.T) {
 		"ignores-schema": "under another grammar",
 	} {
 		patched := stageOf(t, engine.Config{Patch: patch, Patched: true}, own)
-		encoded := string(reportOf(t, "compare", dense, patched, "--format", "json"))
+		encoded := string(reportOf(t, "compare", noSpeed, dense, patched, "--format", "json"))
 		verdict := parseReport(t, encoded).Verdict
 		if verdict.Status != gate.Fail || !strings.Contains(strings.Join(verdict.Reasons, " "), saying) {
 			t.Errorf("%s: %s: %q", patch, verdict.Status, verdict.Reasons)
@@ -194,7 +194,7 @@ func TestUsersRequestsEndByThemselvesAndAreChecked(t *testing.T) {
 		}
 	}
 	unparsed := stageOf(t, engine.Config{Patch: "reasoning-as-content", Patched: true}, own)
-	stdout, _ = invoke(t, exitFail, "compare", stock, unparsed)
+	stdout, _ = invoke(t, exitFail, "compare", noSpeed, stock, unparsed)
 	wantText(t, stdout, "got the same tokens in other fields")
 }
 
@@ -221,11 +221,11 @@ func TestTaskScoresGateAPatch(t *testing.T) {
 	}
 	flags = append(flags, "--requests", path)
 	stock, again := stageOf(t, stockConfig, flags), stageOf(t, stockConfig, flags)
-	stdout, _ := invoke(t, exitPass, "compare", stock, again, "--max-accuracy-drop", "1")
+	stdout, _ := invoke(t, exitPass, "compare", noSpeed, stock, again, "--max-accuracy-drop", "1")
 	wantText(t, stdout, "Tasks: 100.0% → 100.0% of 40 right", "even 20")
 
 	patched := stageOf(t, engine.Config{Patch: "attention-scale", Patched: true}, flags)
-	stdout, _ = invoke(t, exitFail, "compare", stock, patched, "--tolerance", "100", "--format", "json")
+	stdout, _ = invoke(t, exitFail, "compare", noSpeed, stock, patched, "--tolerance", "100", "--format", "json")
 	validReport(t, []byte(stdout))
 	report := parseReport(t, stdout)
 	tasks := report.Comparisons["1"].Tasks
@@ -234,7 +234,7 @@ func TestTaskScoresGateAPatch(t *testing.T) {
 		!strings.Contains(report.Verdict.Reasons[0], "a proven drop") {
 		t.Errorf("got %+v: %q", tasks, report.Verdict.Reasons)
 	}
-	stdout, _ = invoke(t, exitFail, "compare", stock, patched, "--redact", "--format", "json")
+	stdout, _ = invoke(t, exitFail, "compare", noSpeed, stock, patched, "--redact", "--format", "json")
 	if flipped := parseReport(t, stdout).Comparisons["1"].Tasks.Flipped[0]; flipped.Expected != flipped.PatchedAnswer {
 		t.Errorf("%+v is not redacted", flipped)
 	}

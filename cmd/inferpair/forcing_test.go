@@ -77,7 +77,7 @@ func TestAStockWhosePrefillAndDecodeDisagreeDrawsOnlyAWarning(t *testing.T) {
 	side := engine.Config{Patch: "decode-position", Patched: true, Size: 0.5, TraceReplay: true}
 	stock := startEngine(t, side)
 	side.Beneath = "online-softmax"
-	stdout, _ := invoke(t, exitPass, "run", "--stock", stock, "--patched", startEngine(t, side), "--out", t.TempDir(),
+	stdout, _ := invoke(t, exitPass, "run", noSpeed, "--stock", stock, "--patched", startEngine(t, side), "--out", t.TempDir(),
 		enough, "--max-tokens", "64")
 	wantText(t, stdout, "own prefill and decode disagree")
 }
@@ -158,7 +158,7 @@ func TestSGLangIsFollowedThroughItsOwnRoute(t *testing.T) {
 			config.Size = 0.3
 		}
 		stock := likeSGLang(t, engine.Config{Patch: patch, Quantised: true})
-		stdout, _ := invoke(t, want, "run", "--stock", stock, "--patched", likeSGLang(t, config), "--out", t.TempDir(),
+		stdout, _ := invoke(t, want, "run", noSpeed, "--stock", stock, "--patched", likeSGLang(t, config), "--out", t.TempDir(),
 			enough, fmt.Sprint("--behaviour=", want == exitPass))
 		comparison := parseReport(t, stdout).Comparisons["1"]
 		if views := comparison.Evidence.Views; len(views) != 2 || views[1].Coverage < 0.99 ||

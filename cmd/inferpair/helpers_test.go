@@ -39,6 +39,9 @@ func TestMain(m *testing.M) {
 // noStage spares a test the behaviour stage, which takes longer than a small workload.
 const noStage = "--behaviour=false"
 
+// noSpeed is for a test of something else, since the speed of a moment's work is the machine's whim.
+const noSpeed = "--speed=false"
+
 // small is a workload that takes a moment. Its speed is the machine's whim, so no loss fails it.
 var (
 	smallWorkload = []string{

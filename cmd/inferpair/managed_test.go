@@ -28,8 +28,7 @@ func TestManagedServersTakeTurnsOnOnePort(t *testing.T) {
 		logging := func(letter string, flags ...string) string {
 			return fmt.Sprintf("printf %s >>%s; %s", letter, rundir.ShellLine(log), serveCommand(t, address, flags...))
 		}
-		code := map[string]int{"4": exitPass, "1": exitInconclusive}[starts] // one start gives no interval to prove a limit with
-		stdout, _ := invoke(t, code, onOnePort(address, logging("A"), logging("B", "--patched", "--size", "0"), dir),
+		stdout, _ := invoke(t, exitPass, onOnePort(address, logging("A"), logging("B", "--patched", "--size", "0"), dir),
 			"--runs", "4", "--starts", starts, "--patched-expect", `^reference engine with patch`)
 		capture := opened(t, dir, "patched")
 		if order := readFile(t, log); order != want || len(capture.Starts) != len(want)/2 || capture.Starts[0].LoadS == nil || listening(address) {
@@ -37,7 +36,7 @@ func TestManagedServersTakeTurnsOnOnePort(t *testing.T) {
 		}
 		wantText(t, readFile(t, capture.Dir, capture.Starts[0].Log), "listening at")
 		if starts == "1" {
-			wantText(t, stdout, "one start gives none")
+			wantText(t, stdout, "too few server starts to measure how speed varies")
 		}
 	}
 }

@@ -20,7 +20,7 @@ func runEngines(t *testing.T, want int, patch engine.Config, flags ...any) (stor
 	t.Helper()
 	dir, stock := t.TempDir(), patch
 	stock.Patched, patch.Patched = false, true
-	stdout, _ := invoke(t, want, "run", "--stock", startEngine(t, stock), "--patched", startEngine(t, patch), "--out", dir,
+	stdout, _ := invoke(t, want, "run", noSpeed, "--stock", startEngine(t, stock), "--patched", startEngine(t, patch), "--out", dir,
 		enough, with(flags...))
 	return parseReport(t, stdout), dir
 }
@@ -59,7 +59,7 @@ func TestAReferencePassesAPatchThatIsNearerTheTruth(t *testing.T) {
 	flawed, precise := startEngine(t, wrong), startEngine(t, engine.Config{Patch: wrong.Patch})
 	mended, dir := startEngine(t, engine.Config{Patch: "half-precision", Patched: true, Size: 1}), t.TempDir()
 
-	stdout, _ := invoke(t, exitPass, "run", "--stock", flawed, "--patched", mended, "--reference", precise, "--out", dir,
+	stdout, _ := invoke(t, exitPass, "run", noSpeed, "--stock", flawed, "--patched", mended, "--reference", precise, "--out", dir,
 		enough)
 	report := parseReport(t, stdout)
 	if r := report.Comparisons["1"].Reference; r == nil || r.StockKL < 0.01 || r.PatchedKL > 1e-4 ||
@@ -75,20 +75,20 @@ func TestAReferencePassesAPatchThatIsNearerTheTruth(t *testing.T) {
 	stock, patched, reference := filepath.Join(dir, "stock"), filepath.Join(dir, "patched"), filepath.Join(dir,
 		"reference")
 	invoke(t, exitPass, "compare", dir)
-	invoke(t, exitFail, "compare", stock, patched)
-	invoke(t, exitPass, "compare", stock, patched, "--reference", reference)
+	invoke(t, exitFail, "compare", noSpeed, stock, patched)
+	invoke(t, exitPass, "compare", noSpeed, stock, patched, "--reference", reference)
 	refused(t, "is the patched capture", "compare", stock, patched, "--reference", patched)
 	refused(t, "is a reference", "compare", stock, reference)
 	refused(t, "is a reference", "show", reference)
 
 	// Another model is no reference, although a flatter distribution is nearer to it.
 	flat := startEngine(t, engine.Config{Patch: "logit-scale", Patched: true, Size: 1})
-	stdout, _ = invoke(t, exitFail, "run", "--stock", precise, "--patched", flat,
+	stdout, _ = invoke(t, exitFail, "run", noSpeed, "--stock", precise, "--patched", flat,
 		"--reference", startEngine(t, engine.Config{Seed: 7}), "--out", t.TempDir(), enough)
 	wantText(t, stdout, "The reference was not used")
 
 	// The other way round, the patch is further from the truth.
-	invoke(t, exitFail, "run", "--stock", mended, "--patched", flawed, "--reference", precise, "--out", t.TempDir(),
+	invoke(t, exitFail, "run", noSpeed, "--stock", mended, "--patched", flawed, "--reference", precise, "--out", t.TempDir(),
 		enough)
 	refused(t, "patched server itself", "run", "--stock", precise, "--patched", flawed, "--reference", flawed, "--out",
 		t.TempDir())
@@ -111,7 +111,7 @@ func TestMorePromptsSettleADoubt(t *testing.T) {
 	stock, next := filepath.Join(dir, "stock"), t.TempDir()
 	invoke(t, exitPass, "capture", "--url", startEngine(t, engine.Config{Patch: nearTheMargin.Patch}), "--baseline",
 		stock, "--out", next)
-	stdout, _ := invoke(t, exitPass, "compare", stock, next, "--format", "json")
+	stdout, _ := invoke(t, exitPass, "compare", noSpeed, stock, next, "--format", "json")
 	if again := parseReport(t, stdout); again.Verdict.Numerics != gate.Identical ||
 		again.Comparisons["1"].Evidence.AddedPrompts > 0 {
 		t.Errorf("against the baseline: %+v", again.Comparisons)

@@ -45,7 +45,7 @@ func TestABaselineWithoutTheNewerPhasesStillCompares(t *testing.T) {
 		t.Errorf("the workloads are %+v and %+v", a, b)
 	}
 	compared := func(stock, patched string) ([]string, string) {
-		stdout, _ := invoke(t, exitPass, "compare", stock, patched, "--format", "json")
+		stdout, _ := invoke(t, exitPass, "compare", noSpeed, stock, patched, "--format", "json")
 		report := parseReport(t, stdout)
 		return slices.Sorted(maps.Keys(report.Comparisons)), strings.Join(report.Verdict.NotCovered, " ")
 	}
@@ -78,7 +78,7 @@ func TestABaselineWithoutTheNewerPhasesStillCompares(t *testing.T) {
 func TestAFaultOfTheFullBatchFailsTheThoroughSuite(t *testing.T) {
 	long(t)
 	fault := engine.Config{Patch: "batch-leak", Parameter: 64, Patched: true, Size: 2}
-	stdout, _ := invoke(t, exitFail, "run", "--stock", startEngine(t, engine.Config{Patch: fault.Patch}), "--patched",
+	stdout, _ := invoke(t, exitFail, "run", noSpeed, "--stock", startEngine(t, engine.Config{Patch: fault.Patch}), "--patched",
 		startEngine(t, fault),
 		"--suite", "thorough", "--max-context", "128", "--max-tokens", "8", "--count", "16", "--runs", "1", "--warmup", "0",
 		"--prompt-scoring=false", "--out", t.TempDir(), "--format", "json", noStage)
@@ -99,7 +99,7 @@ func TestPromptLogprobsThatGoStaleOnACacheHitFailAndAreNamed(t *testing.T) {
 		httputil.NewSingleHostReverseProxy(wrong).ServeHTTP(w, r)
 		return true
 	})
-	stdout, _ := invoke(t, exitFail, "run", "--stock", startEngine(t, engine.Config{}), "--patched", stale,
+	stdout, _ := invoke(t, exitFail, "run", noSpeed, "--stock", startEngine(t, engine.Config{}), "--patched", stale,
 		"--suite", "thorough", "--max-context", "512", "--max-tokens", "4", "--concurrency", "1", "--runs", "1",
 		"--warmup", "0", "--follow=false", "--prompt-scoring", "--rounding-probe=false",
 		"--out", t.TempDir(), "--format", "json")

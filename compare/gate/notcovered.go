@@ -36,7 +36,7 @@ func notCovered(whole subject) []string {
 		sentences = append(sentences, "Speed was not judged: "+reason+".")
 	} else if whole.result.Design.Allowance {
 		sentences = append(sentences, fmt.Sprintf("There were too few %ss to measure how speed varies between them, "+
-			"so the intervals allow %.0f%% for that. On a machine that varies more, they are too narrow.",
+			"so the intervals allow at least %.0f%% for that. Other work on the machine can still pass for a change.",
 			unitOf(whole.result.Design), 100*threshold.StartAllowance))
 	}
 	return sentences

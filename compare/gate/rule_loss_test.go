@@ -119,3 +119,20 @@ func TestAWideIntervalIsNotCalledCloseToTheLimit(t *testing.T) {
 		}
 	}
 }
+
+func TestOneRunOnAnUnsteadyMachineProvesNoLoss(t *testing.T) {
+	t.Parallel()
+	// The same time is lost in both: evenly, or all in the first quarter of the run.
+	for want, lost := range map[gate.Status]func(prompt int) float64{
+		gate.Fail:         func(int) float64 { return 0.4 },
+		gate.Inconclusive: func(prompt int) float64 { return 1.6 * float64(1-min(prompt/2, 1)) },
+	} {
+		patched := spec{
+			Edit:   func(prompt int, r *record.Response) { r.E2ES *= 1 + lost(prompt) },
+			Finish: func(m *record.Manifest) { m.Passes[0].WallS *= 1.4 },
+		}
+		if verdict := judged(t, spec{Prompts: 8, Runs: 1}, patched); verdict.Status != want {
+			t.Errorf("got %s, want %s: %q", verdict.Status, want, verdict.Reasons)
+		}
+	}
+}

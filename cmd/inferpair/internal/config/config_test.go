@@ -60,7 +60,7 @@ min_throughput_gain = 3
 		"stock":    {settings.Stock, Server{Model: "shared", Dialect: "own flag", Proxy: "shared", Header: headers}},
 		"patched":  {settings.Patched, Server{Model: "own", Dialect: "flag", Proxy: "shared", Header: headers}},
 		"gate":     {settings.Gate, Gate{Tolerance: "0.005", MinThroughputGain: "3", MaxTTFT: "p50=1s,p99=2s"}},
-		"runs":     {settings.Workload.Runs, 7},
+		"runs":     {*settings.Workload.Runs, 7},
 		"wave":     {settings.Workload.Wave, false},
 		"timeout":  {settings.Capture.Timeout, Duration{90 * time.Second}},
 		"requests": {filepath.IsAbs(settings.Workload.Requests), true},
@@ -96,7 +96,7 @@ func TestFilesAsWindowsSavesThem(t *testing.T) {
 	wide, _ := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(text)
 	for _, saved := range []string{text, "\uFEFF" + text, wide} {
 		if settings, err := loaded(t, saved); err != nil || *settings.Workload.Runs != 7 {
-			t.Errorf("%q: %d runs, %v", saved, settings.Workload.Runs, err)
+			t.Errorf("%q: %d runs, %v", saved, *settings.Workload.Runs, err)
 		}
 	}
 }
