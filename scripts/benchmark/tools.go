@@ -45,7 +45,9 @@ func (b *bench) capture(label, url string, l load, more ...string) (*process, er
 	if err != nil {
 		return nil, err
 	}
-	p.arguments = append([]string{b.inferpair}, words("capture --url %s --label %s --out %s --requests %s --concurrency %d --runs 1 --warmup 0 --max-tokens %d",
+	// The behaviour stage is off, so that inferpair sends the load and nothing else, as the other clients do.
+	p.arguments = append([]string{b.inferpair}, words("capture --url %s --label %s --out %s --requests %s "+
+		"--concurrency %d --runs 1 --warmup 0 --max-tokens %d --behaviour=false",
 		url, label, captureDir, promptFile, l.concurrency, l.tokens)...)
 	p.arguments = append(p.arguments, more...)
 	return p, writePrompts(p.dir, "prompt", l.requests)
