@@ -155,7 +155,7 @@ func (p *pair) addNumerics(comparison *Comparison, cell *numerics.Cell, phase *n
 		comparison.IdenticalRequests = &identical
 	}
 	comparison.CommonPrefixTokens = stat.Describe(prefixes)
-	comparison.CommonPrefixLogprobAbsDif = stat.Describe(cell.LogprobDifferences)
+	comparison.CommonPrefixLogprobAbsDif = cell.LogprobDifference
 	evidence.StillIdentical = free.Cross.StillIdentical()
 	evidence.StockStillIdentical = free.TeacherRepeats[0].StillIdentical()
 	for _, suspect := range cell.Worst {

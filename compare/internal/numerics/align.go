@@ -18,9 +18,9 @@ type scorer struct {
 	p, q       topList // reused from position to position
 	r          topList // the reference's
 
-	// These are set while a candidate's pass is compared with the teacher's.
-	tokens    *tokenMarks
-	reference references
+	// These are set while a candidate's response is compared with the teacher's.
+	tokens  *tokenMarks
+	referee *referee
 }
 
 // ambiguous says that a key made from a token's text may stand for several tokens.
@@ -54,14 +54,14 @@ func (s *scorer) align(request *source.Request, a, b *record.Response, forced bo
 	out.KL, out.Impurity, out.uncertain = make([]float32, length), make([]float32, length), make([]bool, length)
 	out.Judged = out.KL
 	first, second := source.Cursor{Tokens: &a.Tokens}, source.Cursor{Tokens: &b.Tokens}
-	context, referee := contextOf(request, nil), s.reference.refereeFor(request, a)
+	context := contextOf(request, nil)
 	for i := range length {
 		ours, theirs := first.Next(), second.Next()
 		out.KL[i] = float32(math.NaN())
 		if i >= max(a.Border, b.Border) {
 			s.score(out, place{i, context}, ours, theirs, forced)
 		}
-		s.consult(out, i, referee, ours, theirs)
+		s.consult(out, i, ours, theirs)
 		context = context.then(ours.ID)
 	}
 	if !forced && length <= out.Prefix {

@@ -7,14 +7,15 @@ import (
 
 	"github.com/inferpair/inferpair/capture/record"
 	"github.com/inferpair/inferpair/compare/internal/source"
+	"github.com/inferpair/inferpair/compare/internal/stat"
 )
 
 // Cell is the comparison of one phase at one level.
 type Cell struct {
 	Views []*View   // the freely generated view first
 	Worst []Suspect // a few prompts, the most divergent first
-	// LogprobDifferences are absolute, for the chosen tokens as far as two answers of one run agree.
-	LogprobDifferences []float64
+	// LogprobDifference is absolute, for the chosen tokens as far as two answers of one run agree.
+	LogprobDifference *stat.Distribution
 	// FirstRunPositions is how many tokens the teacher generated in the run that forced views follow.
 	FirstRunPositions int
 	// TeacherRuns and CandidateRuns set each free run of a side against its previous one.
@@ -25,7 +26,11 @@ type Cell struct {
 	reader Reader
 	key    record.PassKey // only its phase and level are set
 
-	reference references
+	// These are held only while the cell is read.
+	reference          references
+	logprobDifferences [][]float64 // by answer
+
+	againstReference *Extremes
 }
 
 // Suspect is a pair of responses that is among a cell's most divergent.
@@ -35,11 +40,11 @@ type Suspect struct {
 }
 
 // firstRuns are each side's first free run. The candidate's is kept only if it scored that run again.
-type firstRuns struct{ teacher, candidate responses }
+type firstRuns struct{ teacher, candidate *source.Shelf }
 
 // compare reads every pass of the cell that has logprobs, and returns the teacher's first free run.
 // Lowest is that of the lowest level, or nil in that level's own cell.
-func (c *Cell) compare(lowest responses) (responses, error) {
+func (c *Cell) compare(lowest *source.Shelf) (*source.Shelf, error) {
 	if err := c.readReference(); err != nil {
 		return nil, err
 	}
@@ -63,6 +68,7 @@ func (c *Cell) compare(lowest responses) (responses, error) {
 		view.Band, view.tokens = view.tokens.band(), nil
 	}
 	c.addTeacherRepeat(c.TeacherRuns)
+	c.closeReference()
 	return first.teacher, nil
 }
 
@@ -76,7 +82,7 @@ func (c *Cell) each(side *source.Source, view record.View, run int, visit source
 }
 
 // script is the answers of a side whose tokens its teacher-forced passes were given: as a rule, its first free run.
-func (c *Cell) script(side *source.Source, firstRun responses) (responses, error) {
+func (c *Cell) script(side *source.Source, firstRun *source.Shelf) (*source.Shelf, error) {
 	if side.ScriptView() != record.Scripted {
 		return firstRun, nil
 	}
@@ -84,17 +90,17 @@ func (c *Cell) script(side *source.Source, firstRun responses) (responses, error
 }
 
 // read keeps a whole pass.
-func (c *Cell) read(side *source.Source, view record.View, run int) (responses, error) {
-	all := make(responses, len(c.pair.requests.All))
-	return all, c.each(side, view, run, all.keep)
+func (c *Cell) read(side *source.Source, view record.View, run int) (*source.Shelf, error) {
+	all := c.pair.requests.NewShelf()
+	return all, c.each(side, view, run, all.Keep)
 }
 
 // alignAcross compares a response of the candidate with one of the teacher, for a view.
 func (c *Cell) alignAcross(view *View, request *source.Request, a, b *record.Response, forced bool) *Alignment {
 	scorer := &c.pair.scorer
-	scorer.tokens, scorer.reference = view.tokens, c.reference
+	scorer.tokens, scorer.referee = view.tokens, c.refereeFor(request, a)
 	aligned := scorer.align(request, a, b, forced)
-	scorer.tokens, scorer.reference = nil, references{}
+	scorer.tokens, scorer.referee = nil, nil
 	aligned.keepContexts(a)
 	return aligned
 }
@@ -118,13 +124,13 @@ func (c *Cell) addTeacherRepeat(repeat *Tally) {
 }
 
 // readRun reads one free run and adds its comparison with the side's previous run to repeats.
-// It releases the previous run's responses as it goes.
-func (c *Cell) readRun(side *source.Source, run int, previous responses, repeats *Tally, visit source.Visitor) error {
-	alignments := make([]*Alignment, len(previous))
+func (c *Cell) readRun(
+	side *source.Source, run int, previous *source.Shelf, repeats *Tally, visit source.Visitor,
+) error {
+	alignments := c.pair.byRequest()
 	err := c.each(side, side.Schedule.FreeView(), run, func(request *source.Request, response *record.Response) error {
-		if earlier := previous[request.Index]; earlier != nil {
+		if earlier := c.pair.answer(previous, request); earlier != nil {
 			alignments[request.Index] = c.pair.scorer.align(request, earlier, response, false)
-			previous[request.Index] = nil
 		}
 		return visit(request, response)
 	})
@@ -138,39 +144,42 @@ func (c *Cell) readRun(side *source.Source, run int, previous responses, repeats
 
 // compareFree sets each freely generated run of the candidate against the teacher's run of the same number.
 func (c *Cell) compareFree() (first firstRuns, err error) {
-	p, count := c.pair, len(c.pair.requests.All)
+	p := c.pair
 	teacherRuns, candidateRuns := p.teacher.Schedule.FreeRuns(), p.candidate.Schedule.FreeRuns()
 	view, betweenRuns, candidateRepeats := c.newView(p.teacher.Schedule.FreeView()), p.newTally(), p.newTally()
 	view.CandidateRepeats = []*Tally{candidateRepeats}
 	c.TeacherRuns, c.CandidateRuns = betweenRuns, candidateRepeats
 
-	if p.candidate.Pass(c.passKey(record.Rescored, 1)) != nil {
-		first.candidate = make(responses, count)
-	}
-	teacher, candidate := make(responses, count), make(responses, count)
+	rescored := c.has(p.candidate, record.Rescored)
+	var teacher, candidate *source.Shelf
 	for run := 1; run <= max(teacherRuns, candidateRuns); run++ {
 		previousTeacher, previousCandidate := teacher, candidate
-		teacher, candidate = make(responses, count), make(responses, count)
-		if err := c.readRun(p.teacher, run, previousTeacher, betweenRuns, teacher.keep); err != nil {
+		teacher, candidate = p.requests.NewShelf(), p.requests.NewShelf()
+		keep := func(request *source.Request, response *record.Response) error {
+			if run == 1 {
+				c.FirstRunPositions += request.Generated(response)
+			}
+			return teacher.Keep(request, response)
+		}
+		if err := c.readRun(p.teacher, run, previousTeacher, betweenRuns, keep); err != nil {
 			return first, err
 		}
 		if run == 1 {
-			first.teacher = slices.Clone(teacher)
+			if first.teacher = teacher; rescored {
+				first.candidate = candidate
+			}
 		}
 		against := teacher
 		if run > teacherRuns {
 			against = first.teacher // the candidate's further runs are evidence too
 		}
-		cross := make([]*Alignment, count)
+		cross := p.byRequest()
 		compare := func(request *source.Request, response *record.Response) (err error) {
-			if run < candidateRuns {
-				candidate[request.Index] = response
-			}
-			if run == 1 && first.candidate != nil {
-				first.candidate[request.Index] = response
-			}
-			if taught := against[request.Index]; taught != nil {
+			if taught := p.answer(against, request); taught != nil {
 				cross[request.Index], err = c.comparePair(view, request, taught, response, run <= teacherRuns)
+			}
+			if err == nil && (run < candidateRuns || candidate == first.candidate) {
+				err = candidate.Keep(request, response)
 			}
 			return err
 		}
@@ -179,17 +188,10 @@ func (c *Cell) compareFree() (first firstRuns, err error) {
 		}
 		view.passes = append(view.passes, cross)
 	}
-	for i, response := range first.teacher {
-		if response != nil {
-			c.FirstRunPositions += p.requests.All[i].Generated(response)
-		}
-	}
+	differences := slices.Concat(c.logprobDifferences...)
+	c.logprobDifferences = nil
+	c.LogprobDifference = stat.Describe(differences)
 	return first, nil
-}
-
-func (r responses) keep(request *source.Request, response *record.Response) error {
-	r[request.Index] = response
-	return nil
 }
 
 func (c *Cell) comparePair(
@@ -203,20 +205,24 @@ func (c *Cell) comparePair(
 	c.consider(Suspect{aligned, a, b})
 	if sameRun {
 		// Past the scored entries, equal ids at one index need not be the same position of the answer.
-		for i := range min(aligned.Prefix, len(aligned.KL)) {
-			c.LogprobDifferences = append(c.LogprobDifferences, math.Abs(float64(a.Logprobs[i])-float64(b.Logprobs[i])))
+		differences := make([]float64, min(aligned.Prefix, len(aligned.KL)))
+		for i := range differences {
+			differences[i] = math.Abs(float64(a.Logprobs[i]) - float64(b.Logprobs[i]))
 		}
+		c.logprobDifferences = append(c.logprobDifferences, differences)
 	}
 	return aligned, nil
 }
 
-// consider keeps the few most divergent prompts, each with its worst pair of responses.
-func (c *Cell) consider(suspect Suspect) {
+func (c *Cell) consider(suspect Suspect) { c.Worst = mostDivergent(c.Worst, suspect) }
+
+// mostDivergent adds a suspect to a list of the few most divergent prompts, each with its worst pair of responses.
+func mostDivergent(worst []Suspect, suspect Suspect) []Suspect {
 	const kept = 4
 	if suspect.Identical || suspect.notableScore == 0 {
-		return
+		return worst
 	}
-	worst := append(c.Worst, suspect)
+	worst = append(worst, suspect)
 	slices.SortStableFunc(worst, func(a, b Suspect) int {
 		return cmp.Or(cmp.Compare(b.notableScore, a.notableScore), a.Request.Index-b.Request.Index)
 	})
@@ -226,5 +232,5 @@ func (c *Cell) consider(suspect Suspect) {
 		seen[s.Request.PromptIndex] = true
 		return again
 	})
-	c.Worst = worst[:min(len(worst), kept)]
+	return worst[:min(len(worst), kept)]
 }

@@ -9,7 +9,7 @@ import (
 )
 
 // compareForcedViews reads the passes in which a side was given its tokens.
-func (c *Cell) compareForcedViews(first firstRuns, lowest responses) error {
+func (c *Cell) compareForcedViews(first firstRuns, lowest *source.Shelf) error {
 	if c.pair.Followed() {
 		if err := c.compareFollowed(first.teacher, lowest); err != nil {
 			return err
@@ -30,7 +30,7 @@ func (c *Cell) has(side *source.Source, view record.View) bool {
 
 // compareFollowed sets the candidate's followed pass against the answers whose tokens it was given.
 // The teacher's own followed pass is the view's noise.
-func (c *Cell) compareFollowed(script, lowest responses) error {
+func (c *Cell) compareFollowed(script, lowest *source.Shelf) error {
 	p := c.pair
 	if !c.has(p.candidate, record.Followed) {
 		return nil
@@ -58,9 +58,9 @@ func (c *Cell) compareFollowed(script, lowest responses) error {
 }
 
 // compareEnds adds the last tokens of the teacher's answers that following did not reach.
-func (c *Cell) compareEnds(view *View, taught responses) error {
+func (c *Cell) compareEnds(view *View, taught *source.Shelf) error {
 	return c.each(c.pair.candidate, record.Rescored, 2, func(request *source.Request, end *record.Response) error {
-		if answer := taught[request.Index]; continues(answer, end) {
+		if answer := c.pair.answer(taught, request); continues(answer, end) {
 			whole := splice(answer, end)
 			whole.PassKey = c.passKey(record.Followed, 1)
 			aligned := c.alignAcross(view, request, answer, whole, true)
@@ -93,10 +93,10 @@ func (c *Cell) compareScored() error {
 }
 
 // alignForced reads a pass of the candidate, and gives its alignments by request.
-func (c *Cell) alignForced(view *View, taught responses, name record.View, run int) ([]*Alignment, error) {
-	alignments := make([]*Alignment, len(taught))
+func (c *Cell) alignForced(view *View, taught *source.Shelf, name record.View, run int) ([]*Alignment, error) {
+	alignments := c.pair.byRequest()
 	return alignments, c.each(c.pair.candidate, name, run, func(request *source.Request, response *record.Response) error {
-		if teacher := taught[request.Index]; sameScript(teacher, response) {
+		if teacher := c.pair.answer(taught, request); sameScript(teacher, response) {
 			alignments[request.Index] = c.alignAcross(view, request, teacher, response, true)
 			c.consider(Suspect{alignments[request.Index], teacher, response})
 		}
@@ -111,15 +111,9 @@ func sameScript(teacher, forced *record.Response) bool {
 		(forced.View != record.Scored || slices.Equal(teacher.IDs, forced.IDs))
 }
 
-func (c *Cell) addForcedNoise(view *View, script, own responses) {
-	alignments := make([]*Alignment, len(script))
-	for i, request := range c.pair.requests.All {
-		if sameScript(script[i], own[i]) {
-			alignments[i] = c.pair.scorer.align(request, script[i], own[i], true)
-		}
-	}
+func (c *Cell) addForcedNoise(view *View, script, own *source.Shelf) {
 	view.TeacherRepeats = []*Tally{c.pair.newTally()}
-	c.phase.addRepeat(view.TeacherRepeats[0], alignments)
+	c.phase.addRepeat(view.TeacherRepeats[0], c.pair.alignAll(script, own, true))
 }
 
 // compareRescored sets the end of each free answer of the candidate, which it reached in one unbroken decode, against
@@ -137,14 +131,14 @@ func (c *Cell) compareRescored(first firstRuns) error {
 		return err
 	}
 	var suspects []Suspect
-	alignSide := func(side *source.Source, free responses) ([]*Alignment, error) {
-		alignments := make([]*Alignment, len(free))
+	alignSide := func(side *source.Source, free *source.Shelf) ([]*Alignment, error) {
+		alignments := c.pair.byRequest()
 		return alignments, c.each(side, record.Rescored, 1, func(request *source.Request, end *record.Response) error {
-			if answer := free[request.Index]; continues(answer, end) {
+			if answer := c.pair.answer(free, request); continues(answer, end) {
 				whole := splice(answer, end)
 				alignments[request.Index] = c.pair.scorer.align(request, whole, answer, true)
 				if side == c.pair.candidate {
-					suspects = append(suspects, Suspect{alignments[request.Index], whole, answer})
+					suspects = mostDivergent(suspects, Suspect{alignments[request.Index], whole, answer})
 				}
 			}
 			return nil

@@ -24,7 +24,7 @@ func (c *Cell) compareInquiries(view *View) error {
 			return err
 		}
 		view.added = append(view.added, slices.DeleteFunc(added, isNil)...)
-		again, err := c.alignMoved(answers, record.AddedAgain, look)
+		again, err := c.alignMoved(record.AddedAgain, look, answers)
 		if err != nil {
 			return err
 		}

@@ -3,6 +3,7 @@
 package numerics
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 
@@ -17,6 +18,7 @@ type Pair struct {
 	requests           *source.Requests
 	inquiries          []record.Inquiry
 	scorer             scorer
+	lost               error // why a response could not be taken back from its shelf
 }
 
 // NewPair prepares the comparison of two captures of one workload, and of the inquiries that both were sent.
@@ -52,6 +54,7 @@ type Phase struct {
 	suspicions suspicions
 	probed     []*Alignment
 	hasProbe   bool
+	reference  references // the lowest level's, while the higher ones share it
 }
 
 // Extremes are the largest events of some comparisons.
@@ -86,7 +89,7 @@ func (p *Pair) ComparePhase(name string, readerAt func(level int) Reader) (*Phas
 	phase := &Phase{GrossSightings: map[int]int{}, sensitive: sensitivity{}, suspicions: p.suspicionsIn(name)}
 	levels := p.teacher.Workload.LevelsOf(name, p.teacher.Schedule.Levels)
 	phase.hasProbe = p.teacher.Pass(record.PassKey{View: record.Probe, Phase: name, Level: levels[0], Run: 2}) != nil
-	var lowest responses
+	var lowest *source.Shelf
 	for i, level := range levels {
 		cell := &Cell{pair: p, phase: phase, reader: readerAt(level), key: record.PassKey{Phase: name, Level: level}}
 		firstRun, err := cell.compare(lowest)
@@ -101,12 +104,16 @@ func (p *Pair) ComparePhase(name string, readerAt func(level int) Reader) (*Phas
 		// Another batch size reorders sums just as a harmless kernel does, so the teacher's difference between a
 		// level and the lowest is noise. The lowest level has none below it, and borrows that of the next.
 		acrossLevels := p.newTally()
-		phase.addRepeat(acrossLevels, p.alignAll(lowest, firstRun))
+		phase.addRepeat(acrossLevels, p.alignAll(lowest, firstRun, false))
 		cell.addTeacherRepeat(acrossLevels)
 		if i == 1 {
 			phase.Cells[0].addTeacherRepeat(acrossLevels)
 		}
 	}
+	if p.lost != nil {
+		return nil, p.lost
+	}
+	phase.reference = references{}
 	phase.conclude(p)
 	return phase, nil
 }
@@ -159,14 +166,24 @@ func (p *Pair) tallyOf(alignments []*Alignment) *Tally {
 	return tally
 }
 
-// responses are a pass's usable responses, by request index.
-type responses []*record.Response
+// answer is the kept response to a request, or nil. Failing to read one makes ComparePhase fail, since the evidence
+// would be incomplete.
+func (p *Pair) answer(kept *source.Shelf, request *source.Request) *record.Response {
+	response, err := kept.Get(request)
+	p.lost = cmp.Or(p.lost, err)
+	return response
+}
 
-func (p *Pair) alignAll(first, second responses) []*Alignment {
-	alignments := make([]*Alignment, len(first))
-	for i := range first {
-		if first[i] != nil && second[i] != nil {
-			alignments[i] = p.scorer.align(p.requests.All[i], first[i], second[i], false)
+// byRequest is an empty list of alignments, with a place for each request.
+func (p *Pair) byRequest() []*Alignment { return make([]*Alignment, len(p.requests.All)) }
+
+// alignAll compares two kept passes. If forced, the second was given the tokens of the first.
+func (p *Pair) alignAll(first, second *source.Shelf, forced bool) []*Alignment {
+	alignments := p.byRequest()
+	for i, request := range p.requests.All {
+		a, b := p.answer(first, request), p.answer(second, request)
+		if a != nil && b != nil && (!forced || sameScript(a, b)) {
+			alignments[i] = p.scorer.align(request, a, b, forced)
 		}
 	}
 	return alignments

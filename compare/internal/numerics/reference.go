@@ -9,7 +9,7 @@ import (
 )
 
 // references are a more precise server's scoring of the teacher's tokens, with those tokens, by request.
-type references struct{ scored, script responses }
+type references struct{ scored, script *source.Shelf }
 
 // distances are KL(reference || side) at one position; NaN where they are not known.
 type distances struct{ teacher, candidate float32 }
@@ -23,17 +23,20 @@ func (c *Cell) readReference() error {
 		return nil
 	}
 	if p.reference.Schedule.OneScript && len(c.phase.Cells) > 0 {
-		c.reference = c.phase.Cells[0].reference
+		c.reference = c.phase.reference
 		return nil
 	}
-	c.reference = references{make(responses, len(p.requests.All)), make(responses, len(p.requests.All))}
-	if err := c.eachAside(p.reference, key.View, key.Run, c.reference.scored.keep); err != nil {
+	c.reference = references{p.requests.NewShelf(), p.requests.NewShelf()}
+	if p.reference.Schedule.OneScript {
+		c.phase.reference = c.reference
+	}
+	if err := c.eachAside(p.reference, key.View, key.Run, c.reference.scored.Keep); err != nil {
 		return err
 	}
 	// The timed pass is read again by a source of its own, so that its timings are not counted twice.
 	untimed := *p.teacher
 	untimed.OnTimed = nil
-	return c.eachAside(&untimed, p.teacher.ScriptView(), 1, c.reference.script.keep)
+	return c.eachAside(&untimed, p.teacher.ScriptView(), 1, c.reference.script.Keep)
 }
 
 // referee walks the reference's entries for as long as a response of the teacher keeps to the tokens that it scored.
@@ -42,11 +45,13 @@ type referee struct {
 	reach   int
 }
 
-func (r references) refereeFor(request *source.Request, teacher *record.Response) *referee {
-	if r.scored == nil || r.scored[request.Index] == nil || r.script[request.Index] == nil {
+// refereeFor is nil unless the reference scored the request.
+func (c *Cell) refereeFor(request *source.Request, teacher *record.Response) *referee {
+	scored, script := c.pair.answer(c.reference.scored, request), c.pair.answer(c.reference.script, request)
+	if scored == nil || script == nil {
 		return nil
 	}
-	scored, script, agreed := r.scored[request.Index], r.script[request.Index], 0
+	agreed := 0
 	for agreed < min(script.Aligned, teacher.Aligned) && script.IDs[agreed] == teacher.IDs[agreed] {
 		agreed++
 	}
@@ -54,12 +59,12 @@ func (r references) refereeFor(request *source.Request, teacher *record.Response
 }
 
 // consult notes how far each side is from the reference at a position. It must be called for each in turn.
-func (s *scorer) consult(out *Alignment, position int, referee *referee, a, b source.Entry) {
-	if referee == nil || position >= referee.reach {
+func (s *scorer) consult(out *Alignment, position int, a, b source.Entry) {
+	if s.referee == nil || position >= s.referee.reach {
 		return
 	}
 	found := distances{teacher: float32(math.NaN())}
-	if s.r.load(referee.entries.Next(), s.k, s.ambiguous) && s.p.load(a, s.k, s.ambiguous) &&
+	if s.r.load(s.referee.entries.Next(), s.k, s.ambiguous) && s.p.load(a, s.k, s.ambiguous) &&
 		s.q.load(b, s.k, s.ambiguous) {
 		teacher, _ := observedKL(&s.r, &s.p, &ScaleFit{})
 		candidate, _ := observedKL(&s.r, &s.q, &ScaleFit{})
@@ -80,15 +85,11 @@ func (v *View) TeacherDistance() (total stat.Cluster) {
 	return total
 }
 
-// TeacherAgainstReference has the largest events between the two; nil without a reference.
-func (c *Cell) TeacherAgainstReference() *Extremes {
-	alignments := make([]*Alignment, len(c.reference.scored))
-	for i, scored := range c.reference.scored {
-		if script := c.reference.script[i]; sameScript(script, scored) {
-			alignments[i] = c.pair.scorer.align(c.pair.requests.All[i], script, scored, true)
-		}
-	}
-	tally := c.pair.newTally()
-	tally.add(alignments)
-	return (*Extremes)(nil).including(tally)
+// closeReference takes what is still needed of the reference's pass, and lets go of it.
+func (c *Cell) closeReference() {
+	alignments := c.pair.alignAll(c.reference.script, c.reference.scored, true)
+	c.againstReference, c.reference = (*Extremes)(nil).including(c.pair.tallyOf(alignments)), references{}
 }
+
+// TeacherAgainstReference has the largest events between the two; nil without a reference.
+func (c *Cell) TeacherAgainstReference() *Extremes { return c.againstReference }

@@ -51,24 +51,26 @@ func (r *Rounding) Rates() *Rates {
 func (r *Rounding) steady() bool { return r.Mean() != nil && *r.Mean() <= threshold.MarginCap }
 
 // readProbe reads the teacher's rounding probe, which it took on the lowest level's first run.
-func (c *Cell) readProbe(first responses) error {
-	longer := make(responses, len(first))
-	if err := c.eachAside(c.pair.teacher, record.Probe, 1, longer.keep); err != nil {
+func (c *Cell) readProbe(first *source.Shelf) error {
+	longer := c.pair.requests.NewShelf()
+	if err := c.eachAside(c.pair.teacher, record.Probe, 1, longer.Keep); err != nil {
 		return err
 	}
-	for i := range longer {
-		longer[i] = cmp.Or(longer[i], first[i])
-	}
-	probed, err := c.alignMoved(longer, record.Probe, 2)
+	probed, err := c.alignMoved(record.Probe, 2, longer, first)
 	c.phase.probed = append(c.phase.probed, probed...)
 	return err
 }
 
-// alignMoved reads a pass in which the teacher scored its answers with the border moved.
-func (c *Cell) alignMoved(answers responses, view record.View, run int) ([]*Alignment, error) {
-	alignments := make([]*Alignment, len(answers))
+// alignMoved reads a pass in which the teacher scored its answers with the border moved. Each answer is taken from
+// the first of the shelves that has one.
+func (c *Cell) alignMoved(view record.View, run int, answers ...*source.Shelf) ([]*Alignment, error) {
+	alignments := c.pair.byRequest()
 	err := c.eachAside(c.pair.teacher, view, run, func(request *source.Request, moved *record.Response) error {
-		if answer := answers[request.Index]; continues(answer, moved) {
+		var answer *record.Response
+		for _, kept := range answers {
+			answer = cmp.Or(answer, c.pair.answer(kept, request))
+		}
+		if continues(answer, moved) {
 			alignments[request.Index] = c.pair.scorer.align(request, answer, splice(answer, moved), true)
 		}
 		return nil
