@@ -78,7 +78,7 @@ func Detail(runs []*Run) Details {
 	texts := map[int]map[uint64]bool{}
 	for _, run := range runs {
 		d.PeakConcurrency = max(d.PeakConcurrency, run.peakConcurrency())
-		d.GapsS, d.Waves = append(d.GapsS, run.gapsS...), append(d.Waves, run.waves()...)
+		d.GapsS, d.Waves = run.appendGapsS(d.GapsS), append(d.Waves, run.waves()...)
 		for name, growth := range run.Pass.Counters {
 			d.Counters[name] += growth
 		}

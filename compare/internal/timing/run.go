@@ -2,6 +2,7 @@
 package timing
 
 import (
+	"encoding/binary"
 	"hash/fnv"
 	"slices"
 	"strconv"
@@ -17,7 +18,9 @@ type Run struct {
 
 	nthToken int
 	answers  []Answer
-	gapsS    []float64 // between consecutive one-token events
+	// gapsUS are between consecutive one-token events. There is one for nearly every token, so they are varints.
+	gapsUS []byte
+	gaps   int
 }
 
 // Row is what is shown of one request of one run. compare.RequestRow has the same fields.
@@ -116,7 +119,7 @@ func (r *Run) measureEvents(a *Answer, response *record.Response) {
 			count = 1
 		}
 		if count == 1 && previous == 1 {
-			r.gapsS = append(r.gapsS, seconds(arrivals[i]-arrivals[i-1]))
+			r.gapsUS, r.gaps = binary.AppendVarint(r.gapsUS, arrivals[i]-arrivals[i-1]), r.gaps+1
 		}
 		counted = counted && count > 0
 		if counted && tokens < r.nthToken && tokens+count >= r.nthToken {
@@ -124,6 +127,15 @@ func (r *Run) measureEvents(a *Answer, response *record.Response) {
 		}
 		tokens, previous = tokens+count, count
 	}
+}
+
+func (r *Run) appendGapsS(gapsS []float64) []float64 {
+	gapsS = slices.Grow(gapsS, r.gaps)
+	for rest := r.gapsUS; len(rest) > 0; {
+		gap, width := binary.Varint(rest)
+		gapsS, rest = append(gapsS, seconds(gap)), rest[width:]
+	}
+	return gapsS
 }
 
 func seconds(microseconds int64) float64 { return float64(microseconds) / 1e6 }
