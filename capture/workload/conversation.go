@@ -16,6 +16,19 @@ func encodeTurns(turns ...turn) []byte {
 	return encodeArray(messages)
 }
 
+// takeConversation reads an entry that is a ShareGPT conversation, and leaves any other without a prompt.
+func (it *item) takeConversation(fields *object) error {
+	turns := fields.take("conversations", "conversation")
+	if it.conversation = turns != nil && fields.get("prompt") == nil && fields.get("messages") == nil; !it.conversation {
+		return nil
+	}
+	system, _ := parseText(systemOf(*fields)) // what is no text is no system prompt
+	return it.setConversation(system, turns)
+}
+
+// unspoken says that the entry is a conversation in which no human speaks, and so is no request.
+func (it *item) unspoken() bool { return it.conversation && it.Prompt == "" && it.Messages == nil }
+
 // setConversation takes a ShareGPT conversation up to its last human turn. A single such turn stays a plain prompt,
 // which the first release made of every conversation. The request has no prompt if no human speaks.
 func (it *item) setConversation(system string, value []byte) error {

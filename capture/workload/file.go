@@ -16,10 +16,7 @@ import (
 	"github.com/inferpair/inferpair/capture/record"
 )
 
-const (
-	filePhase = "requests"
-	maxPhases = 64
-)
+const filePhase = "requests"
 
 // A lineError is a fault at a line of a request file.
 type lineError struct {
@@ -47,10 +44,15 @@ func readFile(source Source) (Set, error) {
 		return Set{}, fmt.Errorf("cannot open the request file %s: %w", source.File, err)
 	}
 	defer file.Close()
-	if info, err := file.Stat(); err == nil && info.IsDir() {
+	info, err := file.Stat()
+	if err == nil && info.IsDir() {
 		return Set{}, fmt.Errorf("%s is a folder: give a file of requests", source.File)
 	} else if err == nil && info.Size() > maxFileBytes {
 		return Set{}, fmt.Errorf("%s: %w", source.File, errFileTooLarge)
+	} else if err == nil && info.Mode().IsRegular() { // a pipe can be read only once
+		if err := checkRequestCount(io.NewSectionReader(file, 0, info.Size()), source); err != nil {
+			return Set{}, fmt.Errorf("%s: %w", source.File, err)
+		}
 	}
 	set, err := read(file, source)
 	if err != nil {
@@ -62,25 +64,25 @@ func readFile(source Source) (Set, error) {
 // jsonStart tells an array of requests from a prompt such as "[INST] Hello". Comments and a Markdown fence may come first.
 var jsonStart = regexp.MustCompile(`^\s*((#|//|\x60{3}).*\n\s*)*(\{|\[\s*($|[{\["\]]|\d+\s*,))`)
 
-// read recognises the format by content. The name's ending only stops a broken JSON or CSV file
-// from being taken as plain text.
+// readEntries recognises the format by content. The name's ending only stops a broken JSON or CSV file
+// from being taken as plain text. Titled says that lines above a table's header were skipped.
+func readEntries(in *input, head, name string, add adder) (titled bool, err error) {
+	extension := strings.ToLower(filepath.Ext(name))
+	if jsonStart.MatchString(head) {
+		return false, readJSON(in, add)
+	} else if header, found := findHeader(head); found {
+		return header.titled, readTable(in, header, add)
+	} else if slices.Contains([]string{".json", ".jsonl", ".ndjson"}, extension) {
+		return false, readJSON(in, add)
+	}
+	return false, readText(in, extension == ".csv" || extension == ".tsv", add)
+}
+
 func read(raw io.Reader, source Source) (Set, error) {
 	in, head := newInput(raw)
-	into := collector{source: source, lines: map[string]int{}, perPhase: map[string]int{}}
-	extension := strings.ToLower(filepath.Ext(source.File))
-
+	into := collector{source: source, quota: newQuota(source.Count), lines: map[string]int{}}
 	var err error
-	if jsonStart.MatchString(head) {
-		err = readJSON(in, into.add)
-	} else if header, found := findHeader(head); found {
-		into.skippedTitle = header.titled
-		err = readTable(in, header, into.add)
-	} else if slices.Contains([]string{".json", ".jsonl", ".ndjson"}, extension) {
-		err = readJSON(in, into.add)
-	} else {
-		err = readText(in, extension == ".csv" || extension == ".tsv", into.add)
-	}
-	if err != nil && !errors.Is(err, errEnough) {
+	if into.skippedTitle, err = readEntries(in, head, source.File, into.add); err != nil && !errors.Is(err, errEnough) {
 		return Set{}, err
 	}
 	if len(into.requests) == 0 {
@@ -88,9 +90,6 @@ func read(raw io.Reader, source Source) (Set, error) {
 	}
 	return Set{Requests: into.requests, Notes: into.notes()}, into.checkCanaries()
 }
-
-// errEnough ends the reading of a large data set of which only the start is wanted.
-var errEnough = errors.New("enough requests")
 
 // An adder takes the fields of the entry that begins at a line.
 type adder func(line int, fields object) error
@@ -100,12 +99,11 @@ type collector struct {
 	source   Source
 	requests []record.Request
 	lines    map[string]int // by ID
-	perPhase map[string]int
+	quota    quota
 	seen     int
 
-	overridden, ignored              []string
-	phased, cut, forced              bool
-	skippedTitle, shareGPT, unspoken bool
+	overridden, ignored                      []string
+	forced, skippedTitle, shareGPT, unspoken bool
 }
 
 func (c *collector) add(line int, fields object) error {
@@ -114,35 +112,24 @@ func (c *collector) add(line int, fields object) error {
 		return err
 	}
 	c.shareGPT = c.shareGPT || it.conversation
-	if it.conversation && it.Prompt == "" && it.Messages == nil {
+	if it.unspoken() {
 		c.unspoken = true
 		return nil
 	}
 	c.seen++
-	c.phased = c.phased || it.Phase != ""
+	if wanted, err := c.quota.admit(it.Phase); !wanted {
+		return err
+	}
 	// Numbered by request and not by line, so that blank lines change nothing.
 	it.ID = cmp.Or(it.ID, "request-"+strconv.Itoa(c.seen))
 	it.Phase = cmp.Or(it.Phase, filePhase)
-
-	switch first, taken := c.lines[it.ID]; {
-	case c.source.Count > 0 && c.perPhase[it.Phase] == c.source.Count:
-		c.cut = true
-		if !c.phased {
-			return errEnough
-		}
-		return nil
-	case taken:
+	if first, taken := c.lines[it.ID]; taken {
 		return fmt.Errorf("the id %q is already used on line %d: give each request its own", it.ID, first)
-	case len(c.requests) == maxRequests:
-		return fmt.Errorf("the file has over %d requests, which is the limit: keep fewer", maxRequests)
-	case c.perPhase[it.Phase] == 0 && len(c.perPhase) == maxPhases:
-		return fmt.Errorf("the file has over %d phases, which is the limit: merge some", maxPhases)
 	}
 	if c.source.ForceMaxTokens && it.MaxTokens != 0 && it.MaxTokens != c.source.MaxTokens {
 		it.MaxTokens, c.forced = c.source.MaxTokens, true
 	}
 	c.lines[it.ID] = line
-	c.perPhase[it.Phase]++
 	c.overridden, c.ignored = addNames(c.overridden, it.overridden), addNames(c.ignored, it.ignored)
 	c.requests = append(c.requests, it.Request)
 	return nil
@@ -193,7 +180,7 @@ func (c *collector) notes() []string {
 		listNames(c.overridden))
 	note(len(c.ignored) > 0, `ignored %s. Fields for the server belong in "body" or "extra".`, listNames(c.ignored))
 	note(c.forced, "every request generates %d tokens, in place of the file's max_tokens.", c.source.MaxTokens)
-	note(c.cut, "only the first %d requests of a phase are sent.", c.source.Count)
+	note(c.quota.cut, "only the first %d requests of a phase are sent.", c.source.Count)
 	note(c.skippedTitle, "read as a table; the lines above its header were skipped.")
 	note(c.shareGPT, "each conversation is sent up to its last human turn.")
 	note(c.unspoken, "conversations whose first human turn is missing or empty were skipped.")

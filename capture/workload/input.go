@@ -29,6 +29,8 @@ var (
 type input struct {
 	*bufio.Reader
 	text *textReader
+	// skimming says that the entries are only being counted, so their syntax need not be checked.
+	skimming bool
 }
 
 // newInput also returns the start of the text, which stays unread.
@@ -95,27 +97,36 @@ func (t *textReader) Read(p []byte) (int, error) {
 	if errors.Is(err, encoding.ErrInvalidUTF8) {
 		err = errNotUTF8
 	}
-	kept := 0
-	for _, b := range p[:n] {
-		if b == 0 || (b == 0x1f && t.fileBytes+kept == 0) { // gzip begins with 0x1f
-			err = errNotText
-			break
-		}
-		secondHalf := t.afterCR && b == '\n'
-		if t.afterCR = b == '\r'; secondHalf {
-			continue
-		}
-		if b == '\r' || b == '\n' {
-			b = '\n'
-			t.line++
-		}
-		p[kept] = b
-		kept++
+	text := p[:n]
+	if end := bytes.IndexByte(text, 0); t.fileBytes == 0 && n > 0 && p[0] == 0x1f { // gzip begins with 0x1f
+		text, err = nil, errNotText
+	} else if end >= 0 {
+		text, err = text[:end], errNotText
 	}
+	kept := t.unifyLineEnds(text)
+	t.line += bytes.Count(p[:kept], []byte("\n"))
 	t.fileBytes += n
 	t.entryBytes += kept
 	if t.err = err; err != nil && !errors.Is(err, io.EOF) {
 		t.err = atLine(t.line, err)
 	}
 	return kept, t.err
+}
+
+// unifyLineEnds rewrites a piece of text in place, and returns its new length.
+func (t *textReader) unifyLineEnds(text []byte) (kept int) {
+	if !t.afterCR && bytes.IndexByte(text, '\r') < 0 {
+		return len(text)
+	}
+	for _, b := range text {
+		secondHalf := t.afterCR && b == '\n'
+		if t.afterCR = b == '\r'; t.afterCR {
+			b = '\n'
+		}
+		if !secondHalf {
+			text[kept] = b
+			kept++
+		}
+	}
+	return kept
 }

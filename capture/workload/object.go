@@ -26,19 +26,16 @@ type field struct {
 
 // parseObject reads valid JSON. A null field counts as absent.
 func parseObject(data []byte) (object, error) {
-	decoder := json.NewDecoder(bytes.NewReader(data))
-	if open, _ := decoder.Token(); open != json.Delim('{') {
+	if !bytes.HasPrefix(data, []byte("{")) {
 		return nil, fmt.Errorf("want a JSON object, found %s", excerpt(data))
 	}
-	var fields object
-	for decoder.More() {
-		token, err := decoder.Token()
-		if err != nil {
-			return nil, err
-		}
-		next := field{name: fmt.Sprint(token)}
-		if err := decoder.Decode(&next.value); err != nil {
-			return nil, err
+	const usualFields = 4
+	fields := make(object, 0, usualFields)
+	for name, rest := cutValue(data[1:]); name != nil; name, rest = cutValue(rest) {
+		var next field
+		next.name, _ = parseText(name) // a name is a string
+		if next.value, rest = cutValue(rest); next.value == nil {
+			break
 		}
 		switch {
 		case fields.get(next.name) != nil:
@@ -95,20 +92,29 @@ func encodeArray(items [][]byte) []byte {
 // elements yields the items of a valid JSON array, and nothing for any other value.
 func elements(data []byte) iter.Seq[[]byte] {
 	return func(yield func([]byte) bool) {
-		decoder := json.NewDecoder(bytes.NewReader(data))
-		if open, _ := decoder.Token(); open != json.Delim('[') {
+		if !bytes.HasPrefix(data, []byte("[")) {
 			return
 		}
-		for decoder.More() {
-			var item json.RawMessage
-			if decoder.Decode(&item) != nil || !yield(item) {
-				return
-			}
+		for item, rest := cutValue(data[1:]); item != nil && yield(item); {
+			item, rest = cutValue(rest)
 		}
 	}
 }
 
+// isPlain says that a text is ASCII that JSON writes as it is. Most are, and they need no encoder or decoder.
+func isPlain[T string | []byte](text T) bool {
+	for i := range len(text) {
+		if b := text[i]; b < ' ' || b > '~' || b == '"' || b == '\\' {
+			return false
+		}
+	}
+	return true
+}
+
 func quote(text string) []byte {
+	if isPlain(text) {
+		return append(append(append(make([]byte, 0, len(text)+len(`""`)), '"'), text...), '"')
+	}
 	var out bytes.Buffer
 	encoder := json.NewEncoder(&out)
 	encoder.SetEscapeHTML(false)
@@ -144,13 +150,17 @@ func canonical(data []byte) []byte {
 }
 
 // parseText reads a string, or a number as it was written. An absent value is empty.
-func parseText(value []byte) (text string, err error) {
+func parseText(value []byte) (string, error) {
 	switch {
 	case len(value) == 0:
 		return "", nil
 	case value[0] == '-' || ('0' <= value[0] && value[0] <= '9'):
 		return string(value), nil
-	case json.Unmarshal(value, &text) != nil:
+	case len(value) > 1 && value[0] == '"' && value[len(value)-1] == '"' && isPlain(value[1:len(value)-1]):
+		return string(value[1 : len(value)-1]), nil
+	}
+	var text string
+	if json.Unmarshal(value, &text) != nil {
 		return "", fmt.Errorf("want text, found %s", excerpt(value))
 	}
 	return text, nil

@@ -8,10 +8,7 @@ import (
 	"io"
 )
 
-const (
-	maxDepth = 64
-	fence    = "```" // around text copied from Markdown
-)
+const fence = "```" // around text copied from Markdown
 
 // readJSON reads JSON Lines, objects spread over several lines, or one array.
 func readJSON(in *input, add adder) error {
@@ -90,6 +87,9 @@ func (s *jsonScanner) entry(first byte, inArray bool, add adder) error {
 	if err != nil {
 		return err
 	}
+	if s.in.skimming {
+		return addValue(line, value, add)
+	}
 	if syntax, broken := errors.AsType[*json.SyntaxError](json.Unmarshal(value, new(skipped))); broken {
 		place := ""
 		if below := bytes.Count(value[:max(syntax.Offset-1, 0)], []byte("\n")); below > 0 {
@@ -97,7 +97,11 @@ func (s *jsonScanner) entry(first byte, inArray bool, add adder) error {
 		}
 		return fmt.Errorf("the request that begins here is not valid JSON%s: %w", place, syntax)
 	}
-	if first != '{' {
+	return addValue(line, value, add)
+}
+
+func addValue(line int, value []byte, add adder) error {
+	if value[0] != '{' {
 		return add(line, object{{"prompt", value}})
 	}
 	fields, err := parseObject(value)
@@ -116,34 +120,20 @@ func (*skipped) UnmarshalJSON([]byte) error { return nil }
 func (s *jsonScanner) value() ([]byte, error) {
 	defer s.in.endEntry()
 	var value []byte
-	depth, inString, escaped := 0, false, false
+	var extent bounds
 	for {
-		b, err := s.in.ReadByte()
-		if errors.Is(err, io.EOF) {
+		if _, err := s.in.Peek(1); errors.Is(err, io.EOF) {
 			return value, nil
 		} else if err != nil {
 			return nil, err
 		}
-		value = append(value, b)
-		switch {
-		case b == '\n':
-			if s.line++; inString {
-				return value, nil
-			}
-		case escaped:
-			escaped = false
-		case b == '"':
-			inString = !inString
-		case inString:
-			escaped = b == '\\'
-		case b == '{' || b == '[':
-			if depth++; depth > maxDepth {
-				return nil, fmt.Errorf("the request nests over %d levels deep, which is the limit", maxDepth)
-			}
-		case b == '}' || b == ']':
-			depth--
-		}
-		if depth == 0 && !inString {
+		piece, _ := s.in.Peek(s.in.Buffered())
+		length, ended := extent.scan(piece)
+		value, s.line = append(value, piece[:length]...), s.line+bytes.Count(piece[:length], []byte("\n"))
+		_, _ = s.in.Discard(length) // already buffered
+		if extent.depth > maxDepth {
+			return nil, errTooDeep
+		} else if ended {
 			return value, nil
 		}
 	}

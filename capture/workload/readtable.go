@@ -61,16 +61,34 @@ func newCSV(r io.Reader, separator rune) *csv.Reader {
 	return reader
 }
 
-// columnNames turns "Max Tokens" and "max-tokens" into max_tokens.
 func columnNames(cells []string) []string {
 	names := make([]string, len(cells))
 	for i, cell := range cells {
-		words := strings.Fields(strings.ReplaceAll(strings.ToLower(cell), "-", " "))
-		if names[i] = strings.Join(words, "_"); names[i] == "maxtokens" {
-			names[i] = "max_tokens"
-		}
+		names[i] = columnName(cell)
 	}
 	return names
+}
+
+// columnName turns "Max Tokens" and "max-tokens" into max_tokens.
+func columnName(cell string) string {
+	name := strings.Join(strings.Fields(strings.ReplaceAll(strings.ToLower(cell), "-", " ")), "_")
+	if name == "maxtokens" {
+		return "max_tokens"
+	}
+	return name
+}
+
+// namesColumn is asked of every row, so it first turns away a cell with more letters than the name has room for.
+func namesColumn(cell, name string) bool {
+	letters := 0
+	for _, b := range []byte(cell) {
+		if 'a' <= b && b <= 'z' {
+			if letters++; letters > len(name) {
+				return false
+			}
+		}
+	}
+	return columnName(cell) == name
 }
 
 func readTable(in *input, h header, add adder) error {
@@ -129,7 +147,7 @@ func (h header) addRow(line int, cells []string, add adder) error {
 		}
 	}
 	switch {
-	case len(fields) == 0, len(cells) == len(h.columns) && slices.Equal(columnNames(cells), h.columns):
+	case len(fields) == 0, slices.EqualFunc(cells, h.columns, namesColumn):
 		return nil // an empty row, or the header again where two files were joined
 	case len(cells) < named(h.columns):
 		return h.misfit(len(cells))

@@ -34,7 +34,7 @@ func readText(in *input, namedAsTable bool, add adder) error {
 		switch {
 		case line == first && (namedAsTable || otherHeader.MatchString(text)):
 			err = fmt.Errorf(`this looks like a table, but no column is named "prompt" in %.60q or the lines after it: name one so`, text)
-		case jsonRequest.MatchString(text):
+		case (text[0] == '{' || text[0] == '"') && jsonRequest.MatchString(text): // the pattern alone is slow
 			err = fmt.Errorf("this looks like a JSON request, but the file begins as plain text on line %d: remove what is not JSON", first)
 		default:
 			err = add(line, object{{"prompt", quote(text)}})
