@@ -26,11 +26,9 @@ type Cell struct {
 	reader Reader
 	key    record.PassKey // only its phase and level are set
 
-	// These are held only while the cell is read.
-	reference          references
-	logprobDifferences [][]float64 // by answer
-
-	againstReference *Extremes
+	reference          references  // held only while the cell is read
+	logprobDifferences [][]float64 // by answer, until the phase is whole
+	againstReference   *Extremes
 }
 
 // Suspect is a pair of responses that is among a cell's most divergent.
@@ -188,9 +186,6 @@ func (c *Cell) compareFree() (first firstRuns, err error) {
 		}
 		view.passes = append(view.passes, cross)
 	}
-	differences := slices.Concat(c.logprobDifferences...)
-	c.logprobDifferences = nil
-	c.LogprobDifference = stat.Describe(differences)
 	return first, nil
 }
 
@@ -212,6 +207,13 @@ func (c *Cell) comparePair(
 		c.logprobDifferences = append(c.logprobDifferences, differences)
 	}
 	return aligned, nil
+}
+
+// describeDifferences needs room for two more copies of them, so it is called once the kept passes are gone.
+func (c *Cell) describeDifferences() {
+	differences := slices.Concat(c.logprobDifferences...)
+	c.logprobDifferences = nil
+	c.LogprobDifference = stat.Describe(differences)
 }
 
 func (c *Cell) consider(suspect Suspect) { c.Worst = mostDivergent(c.Worst, suspect) }

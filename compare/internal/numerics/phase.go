@@ -133,6 +133,7 @@ func (p *Phase) conclude(pair *Pair) {
 	}
 	p.suspicions.measure(&pair.scorer, p.sensitive)
 	for _, cell := range p.Cells {
+		cell.describeDifferences()
 		for i, view := range cell.Views {
 			for _, a := range slices.Concat(append(view.passes, view.added)...) {
 				p.explainSpikes(a, cell.key.Level)

@@ -26,11 +26,12 @@ type Shelf struct {
 	buffer []byte
 }
 
-// place holds one response. If its tokens are in the file, it has where they begin and how many there are.
+// place holds one response. If its tokens and text are in the file, it has where they begin and their lengths.
 type place struct {
 	response              *record.Response
 	offset                int64
 	entries, alternatives int
+	textBytes             int
 }
 
 // NewShelf is an empty shelf with a place for each request.
@@ -41,10 +42,10 @@ func (s *Requests) NewShelf() *Shelf {
 // Keep is a Visitor that puts the response in its request's place. It never fails: where the temporary folder is
 // read-only or full, the tokens stay in memory.
 func (s *Shelf) Keep(request *Request, response *record.Response) error {
-	kept := place{response, s.size, len(response.IDs), len(response.TopIDs)}
-	if s.room -= kept.bytes(); s.room < 0 && s.write(&response.Tokens) == nil {
+	kept := place{response, s.size, len(response.IDs), len(response.TopIDs), len(response.Text)}
+	if s.room -= kept.bytes(); s.room < 0 && s.write(response) == nil {
 		kept.response = new(*response)
-		kept.response.Tokens = record.Tokens{}
+		kept.response.Tokens, kept.response.Text = record.Tokens{}, ""
 	} else {
 		kept = place{response: response}
 	}
@@ -58,7 +59,7 @@ func (s *Shelf) Get(request *Request) (*record.Response, error) {
 		return nil, nil
 	}
 	kept := s.places[request.Index]
-	if kept.entries == 0 {
+	if kept.bytes() == 0 {
 		return kept.response, nil
 	}
 	data := append(s.buffer[:0], make([]byte, kept.bytes())...)
@@ -71,16 +72,17 @@ func (s *Shelf) Get(request *Request) (*record.Response, error) {
 	response.Logprobs, data = cut[float32](data, kept.entries)
 	response.TopCounts, data = cut[int32](data, kept.entries)
 	response.TopIDs, data = cut[int32](data, kept.alternatives)
-	response.TopLogprobs, _ = cut[float32](data, kept.alternatives)
+	response.TopLogprobs, data = cut[float32](data, kept.alternatives)
+	response.Text = string(data)
 	return &response, nil
 }
 
 // valueBytes is the size of an id, a count or a logprob.
 const valueBytes = 4
 
-func (p place) bytes() int { return valueBytes * (3*p.entries + 2*p.alternatives) }
+func (p place) bytes() int { return valueBytes*(3*p.entries+2*p.alternatives) + p.textBytes }
 
-func (s *Shelf) write(tokens *record.Tokens) (err error) {
+func (s *Shelf) write(response *record.Response) (err error) {
 	if s.file == nil {
 		if s.file, err = os.CreateTemp("", "inferpair-"); err != nil {
 			return err
@@ -89,11 +91,12 @@ func (s *Shelf) write(tokens *record.Tokens) (err error) {
 	}
 	s.buffer = s.buffer[:0]
 	for _, values := range []any{
-		[]int32(tokens.IDs), []float32(tokens.Logprobs), []int32(tokens.TopCounts),
-		[]int32(tokens.TopIDs), []float32(tokens.TopLogprobs),
+		[]int32(response.IDs), []float32(response.Logprobs), []int32(response.TopCounts),
+		[]int32(response.TopIDs), []float32(response.TopLogprobs),
 	} {
 		s.buffer, _ = binary.Append(s.buffer, binary.NativeEndian, values) // fails only for other types
 	}
+	s.buffer = append(s.buffer, response.Text...)
 	if _, err := s.file.WriteAt(s.buffer, s.size); err != nil {
 		return err
 	}
