@@ -1,6 +1,7 @@
 package capture
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"crypto/rand"
@@ -110,9 +111,13 @@ func (s *side) openManifest() error {
 }
 
 func (s *side) writeWorkload() error {
-	stored := slices.Clone(s.session.requests)
-	for i := range stored {
-		stored[i].Extra = withoutCredentials(stored[i].Extra)
+	stored := s.session.requests
+	hasCredential := func(r record.Request) bool { return !bytes.Equal(r.Extra, withoutCredentials(r.Extra)) }
+	if slices.ContainsFunc(stored, hasCredential) { // few workloads do, and a large one is costly to copy
+		stored = slices.Clone(stored)
+		for i := range stored {
+			stored[i].Extra = withoutCredentials(stored[i].Extra)
+		}
 	}
 	var bodyErr error
 	err := s.writer.WriteWorkload(stored, func(yield func(record.Body) bool) {

@@ -49,12 +49,14 @@ func readFile(source Source) (Set, error) {
 		return Set{}, fmt.Errorf("%s is a folder: give a file of requests", source.File)
 	} else if err == nil && info.Size() > maxFileBytes {
 		return Set{}, fmt.Errorf("%s: %w", source.File, errFileTooLarge)
-	} else if err == nil && info.Mode().IsRegular() { // a pipe can be read only once
-		if err := checkRequestCount(io.NewSectionReader(file, 0, info.Size()), source); err != nil {
+	}
+	count := 0
+	if err == nil && info.Mode().IsRegular() { // a pipe can be read only once
+		if count, err = countRequests(io.NewSectionReader(file, 0, info.Size()), source); err != nil {
 			return Set{}, fmt.Errorf("%s: %w", source.File, err)
 		}
 	}
-	set, err := read(file, source)
+	set, err := read(file, source, count)
 	if err != nil {
 		return Set{}, fmt.Errorf("%s: %w", source.File, err)
 	}
@@ -78,9 +80,11 @@ func readEntries(in *input, head, name string, add adder) (titled bool, err erro
 	return false, readText(in, extension == ".csv" || extension == ".tsv", add)
 }
 
-func read(raw io.Reader, source Source) (Set, error) {
+// read gathers the requests, with room for the number that is expected.
+func read(raw io.Reader, source Source, expected int) (Set, error) {
 	in, head := newInput(raw)
-	into := collector{source: source, quota: newQuota(source.Count), lines: map[string]int{}}
+	into := collector{source: source, quota: newQuota(source.Count), indexes: map[string]int{}}
+	into.requests = make([]record.Request, 0, expected)
 	var err error
 	if into.skippedTitle, err = readEntries(in, head, source.File, into.add); err != nil && !errors.Is(err, errEnough) {
 		return Set{}, err
@@ -98,7 +102,8 @@ type adder func(line int, fields object) error
 type collector struct {
 	source   Source
 	requests []record.Request
-	lines    map[string]int // by ID
+	lines    []int          // of the requests
+	indexes  map[string]int // of the requests, by ID
 	quota    quota
 	seen     int
 
@@ -123,13 +128,13 @@ func (c *collector) add(line int, fields object) error {
 	// Numbered by request and not by line, so that blank lines change nothing.
 	it.ID = cmp.Or(it.ID, "request-"+strconv.Itoa(c.seen))
 	it.Phase = cmp.Or(it.Phase, filePhase)
-	if first, taken := c.lines[it.ID]; taken {
-		return fmt.Errorf("the id %q is already used on line %d: give each request its own", it.ID, first)
+	if first, taken := c.indexes[it.ID]; taken {
+		return fmt.Errorf("the id %q is already used on line %d: give each request its own", it.ID, c.lines[first])
 	}
 	if c.source.ForceMaxTokens && it.MaxTokens != 0 && it.MaxTokens != c.source.MaxTokens {
 		it.MaxTokens, c.forced = c.source.MaxTokens, true
 	}
-	c.lines[it.ID] = line
+	c.indexes[it.ID], c.lines = len(c.requests), append(c.lines, line)
 	c.overridden, c.ignored = addNames(c.overridden, it.overridden), addNames(c.ignored, it.ignored)
 	c.requests = append(c.requests, it.Request)
 	return nil
@@ -137,25 +142,22 @@ func (c *collector) add(line int, fields object) error {
 
 // checkCanaries refuses a canary that could differ from its original for an honest reason.
 func (c *collector) checkCanaries() error {
-	byID := make(map[string]*record.Request, len(c.requests))
-	for i := range c.requests {
-		byID[c.requests[i].ID] = &c.requests[i]
-	}
-	for _, canary := range c.requests {
+	for i, canary := range c.requests {
 		if canary.Repeats == "" {
 			continue
 		}
 		var err error
-		switch original := byID[canary.Repeats]; {
-		case original == nil:
+		index, found := c.indexes[canary.Repeats]
+		switch original := c.requests[index]; {
+		case !found:
 			err = errors.New("no request has that id")
 		case original.Phase != canary.Phase || original.Stage >= canary.Stage:
 			err = errors.New("that request must be in the same phase and an earlier stage")
-		case question(*original) != question(canary):
+		case question(original) != question(canary):
 			err = errors.New("that request must have the same prompt, sampling and extra fields")
 		}
 		if err != nil {
-			return atLine(c.lines[canary.ID], fmt.Errorf("repeats %q: %w", canary.Repeats, err))
+			return atLine(c.lines[i], fmt.Errorf("repeats %q: %w", canary.Repeats, err))
 		}
 	}
 	return nil

@@ -91,7 +91,7 @@ func TestEveryFormatInEveryEncoding(t *testing.T) {
 	}
 	for name, want := range formats {
 		for saving, save := range savings {
-			set, err := read(iotest.OneByteReader(strings.NewReader(save(fixtureText(t, name)))), Source{File: "no-extension"})
+			set, err := read(iotest.OneByteReader(strings.NewReader(save(fixtureText(t, name)))), Source{File: "no-extension"}, 0)
 			if err != nil || !reflect.DeepEqual(set.Requests, want) {
 				t.Errorf("%s, %s: got %+v, %v", name, saving, set.Requests, err)
 			}
@@ -120,7 +120,7 @@ func TestOtherSpellingsOfOneRequest(t *testing.T) {
 		},
 	} {
 		for _, content := range contents {
-			set, err := read(strings.NewReader(content), Source{})
+			set, err := read(strings.NewReader(content), Source{}, 0)
 			if err != nil || len(set.Requests) != 1 || string(encodeRequest(set.Requests[0])) != want {
 				t.Errorf("%q: got %+v, %v; want %s", content, set.Requests, err, want)
 			}
@@ -201,7 +201,7 @@ func TestNotes(t *testing.T) {
 }
 
 func TestMillionTokenPromptIsOrdinary(t *testing.T) {
-	set, err := read(strings.NewReader(`{"prompt": [`+strings.Repeat("151000, ", 1<<20)+"7]}"), Source{})
+	set, err := read(strings.NewReader(`{"prompt": [`+strings.Repeat("151000, ", 1<<20)+"7]}"), Source{}, 0)
 	if err != nil || len(set.Requests[0].PromptIDs) != 1<<20+1 {
 		t.Fatal(err)
 	}
@@ -232,7 +232,7 @@ func TestLimitsStopTheReading(t *testing.T) {
 		{`{"prompt": `, '[', "line 1: the request nests over 64 levels deep", 0},
 	} {
 		rest := &endless{fill: c.fill}
-		_, err := read(io.MultiReader(strings.NewReader(c.start), rest), Source{})
+		_, err := read(io.MultiReader(strings.NewReader(c.start), rest), Source{}, 0)
 		wantError(t, err, c.want)
 		if rest.read > c.within+4*headBytes {
 			t.Errorf("%q: read %d bytes", c.start, rest.read)
@@ -256,7 +256,7 @@ func FuzzRead(f *testing.F) {
 	f.Add([]byte(`{"messages":[{"role":"u","tool_calls":[]}],"sampling":{"temperature":1e-9},"extra":{"a":"\ud800"}}`))
 	f.Add([]byte("\xff\xfep\x00r\x00o\x00m\x00p\x00t\x00\r\x00a\x00"))
 	f.Fuzz(func(t *testing.T, data []byte) {
-		set, err := read(bytes.NewReader(data), Source{})
+		set, err := read(bytes.NewReader(data), Source{}, 0)
 		if err != nil {
 			if strings.ContainsAny(err.Error(), "\x1b\n") {
 				t.Fatalf("the error %q is not plain text", err)
@@ -267,7 +267,7 @@ func FuzzRead(f *testing.F) {
 		if err := Write(&file, set.Requests); err != nil {
 			t.Fatal(err)
 		}
-		if again, err := read(&file, Source{}); err != nil || !reflect.DeepEqual(again.Requests, set.Requests) {
+		if again, err := read(&file, Source{}, 0); err != nil || !reflect.DeepEqual(again.Requests, set.Requests) {
 			t.Fatalf("wrote %+v, read %+v, %v", set.Requests, again.Requests, err)
 		}
 	})

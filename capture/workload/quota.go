@@ -46,11 +46,12 @@ func (q *quota) admit(phase string) (wanted bool, err error) {
 	return true, nil
 }
 
-// checkRequestCount refuses a file of too many requests before any of them is built or kept. It reads of each entry
-// only what decides whether it counts, and leaves every other fault to the reading that follows.
-func checkRequestCount(raw io.Reader, source Source) error {
+// countRequests refuses a file of too many requests before any of them is built or kept. It reads of each entry
+// only what decides whether it counts, and leaves every other fault to the reading that follows. The count is 0 where
+// it was not needed or could not be taken.
+func countRequests(raw io.Reader, source Source) (int, error) {
 	if source.Count > 0 && source.Count*maxPhases <= maxRequests {
-		return nil
+		return 0, nil
 	}
 	in, head := newInput(raw)
 	in.skimming = true
@@ -66,8 +67,11 @@ func checkRequestCount(raw io.Reader, source Source) error {
 		}
 		return err
 	})
-	if errors.Is(err, errTooManyRequests) {
-		return err
+	switch {
+	case errors.Is(err, errTooManyRequests):
+		return 0, err
+	case err != nil && !errors.Is(err, errEnough):
+		return 0, nil
 	}
-	return nil
+	return counted.kept, nil
 }

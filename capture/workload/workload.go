@@ -50,7 +50,8 @@ func Build(source Source, tokenize Tokenizer) (Set, error) {
 }
 
 // Prepare returns a function that builds the source as Build does, with another MaxContext and tokenizer
-// each time. Only its first call reads the source's file, which may therefore be a pipe.
+// each time. Only its first call reads the source's file, which may therefore be a pipe. The sets may share that
+// file's requests, so copy one before changing it.
 func Prepare(source Source) func(maxContext int, tokenize Tokenizer) (Set, error) {
 	source.MaxTokens = cmp.Or(source.MaxTokens, defaultMaxTokens)
 	fromFile := sync.OnceValues(func() (Set, error) { return readFile(source) })
@@ -127,7 +128,8 @@ func (s *Set) join(part Set, source Source) error {
 		taken[request.ID] = true
 	}
 	earlier := len(s.Phases)
-	for _, request := range part.Requests {
+	for i := range part.Requests {
+		request := &part.Requests[i]
 		if taken[request.ID] {
 			return fmt.Errorf("%s: the id %q is also that of a built-in request: rename it", source.File, request.ID)
 		}
@@ -137,8 +139,14 @@ func (s *Set) join(part Set, source Source) error {
 		case index < earlier:
 			return fmt.Errorf("%s: the phase %q is also a built-in one of this workload: rename it", source.File, request.Phase)
 		}
-		request.MaxTokens = cmp.Or(request.MaxTokens, source.MaxTokens)
-		s.Requests = append(s.Requests, request)
+		if request.MaxTokens == 0 {
+			request.MaxTokens = source.MaxTokens
+		}
+	}
+	if s.Requests == nil {
+		s.Requests = slices.Clip(part.Requests) // a file's may be too many to hold twice
+	} else {
+		s.Requests = append(s.Requests, part.Requests...)
 	}
 	if part.Levels != nil {
 		s.Levels = part.Levels
