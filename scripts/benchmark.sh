@@ -2,14 +2,16 @@
 # Measure inferpair beside other load tools and a bare client, and print the tables of docs/performance.md.
 # Needs Linux, taskset and two idle cores. The tools and llama.cpp are installed once, as scripts/peers.sh says.
 #
-# usage: scripts/benchmark.sh [--peers "vllm aiperf guidellm"] [--port PORT] [--keep] [ROW...]     (default: all rows)
+# usage: scripts/benchmark.sh [--peers "vllm aiperf guidellm" | --no-peers] [--port PORT] [--keep] [ROW...]
 #
 #   clients     CPU per token and timing error of every tool
 #   logprobs    CPU per token with logprobs recorded, against the bare client
 #   streams     4,096 streams at once
 #   scale       capture and compare of 1 and 10 million tokens a side
+#   limit       refusing a file of too many requests, in each format
 #   agreement   TTFT and throughput against `vllm bench serve` on a real llama-server at --port (default 18070)
 #
+# The default is all rows. --no-peers installs nothing, and so leaves out the other tools and the agreement row.
 # --keep keeps the captures and logs. A missed target is shown in the table; only a row that cannot run is an error.
 set -euo pipefail
 scripts=$(dirname "${BASH_SOURCE[0]}")
@@ -25,15 +27,17 @@ while (($#)); do
 	case $1 in
 	-h | --help) usage && exit ;;
 	--peers) need_value "$@" && read -ra peers <<<"$2" && shift ;;
+	--no-peers) peers=() ;;
 	--port) need_value "$@" && port=$2 && shift ;;
 	--keep) options+=(-keep) ;;
-	clients | logprobs | streams | scale | agreement) rows+=("$1") ;;
+	clients | logprobs | streams | scale | limit | agreement) rows+=("$1") ;;
 	*) die "unknown argument '$1'; see --help" ;;
 	esac
 	shift
 done
-((${#rows[@]})) || rows=(clients logprobs streams scale agreement)
+((${#rows[@]})) || rows=(clients logprobs streams scale limit ${peers[0]:+agreement})
 chosen() { [[ " ${rows[*]} " == *" $1 "* ]]; }
+if chosen agreement && ((${#peers[@]} == 0)); then die "the agreement row needs a peer; leave out --no-peers"; fi
 
 command -v taskset >/dev/null || die "pinning to cores needs Linux and its taskset"
 cores=()

@@ -48,16 +48,13 @@ func (b *bench) serve(server *replay, prepare func(url string) (*process, error)
 func (b *bench) clients() error {
 	events := vLLMShape.textEvents()
 	newServer := func() *replay { return &replay{load: paced, shape: vLLMShape, events: events, tagged: true} }
-	floor, err := median(func() (cost, error) { return b.floorCost(newServer()) })
+	floor, ours, err := b.againstFloor(newServer, "--text-only")
 	if err != nil {
 		return err
 	}
-	ours, err := median(func() (cost, error) { return b.inferpairCost(newServer(), "--text-only") })
-	if err != nil {
-		return err
-	}
+	b.reportCPU("Client CPU per streamed token", floor, ours, 1.25)
 	costs := []cost{floor, ours}
-	best := cost{microsPerToken: math.Inf(1), ttftError: math.Inf(1), gapError: math.Inf(1)}
+	best := cost{ttftError: 1, gapError: 1} // the target, until a peer does better
 	var failures []error
 	for _, tool := range b.peers {
 		theirs, err := b.peerCost(tool, newServer())
@@ -66,9 +63,6 @@ func (b *bench) clients() error {
 			continue
 		}
 		costs = append(costs, theirs)
-		if theirs.microsPerToken < best.microsPerToken {
-			best.name, best.microsPerToken = theirs.name, theirs.microsPerToken
-		}
 		if best.ttftError = min(best.ttftError, theirs.ttftError); theirs.gapError < best.gapError {
 			best.gapError = theirs.gapError
 		}
@@ -78,13 +72,13 @@ func (b *bench) clients() error {
 		lines = append(lines, []string{c.name, number(c.microsPerToken, 1), number(c.ttftError, 2), number(c.gapError, 2)})
 	}
 	b.tables = append(b.tables, table(lines))
-	if best.name != "" {
-		ratio := best.microsPerToken / ours.microsPerToken
-		b.report(ratio >= 10, "Client CPU per streamed token", "at most 1/10 of the best peer's", "1/%.1f of %s's", ratio, best.name)
-		b.report(ours.ttftError < min(1, best.ttftError) && ours.gapError < min(1, best.gapError),
-			"Error added to TTFT and to token gaps, 256 streams at 50 tokens/s", "p99 under 1 ms, and below every peer's",
-			"%.2f ms and %.2f ms", ours.ttftError, ours.gapError)
+	target := "p99 under 1 ms"
+	if len(costs) > 2 {
+		target += ", and below every peer's"
 	}
+	b.report(ours.ttftError < best.ttftError && ours.gapError < best.gapError,
+		"Error added to TTFT and to token gaps, 256 streams at 50 tokens/s", target,
+		"%.2f ms and %.2f ms", ours.ttftError, ours.gapError)
 	return errors.Join(failures...)
 }
 
@@ -95,19 +89,34 @@ func number(value float64, decimals int) string {
 	return fmt.Sprintf("%.*f", decimals, value)
 }
 
-// median repeats a measurement and takes the median of each figure.
-func median(measure func() (cost, error)) (cost, error) {
-	var last cost
-	var cpu, ttft, gap []float64
-	for range repeats {
-		var err error
-		if last, err = measure(); err != nil {
-			return last, err
+// againstFloor measures the floor and inferpair in turns, so that a drift in the machine's speed falls on both.
+func (b *bench) againstFloor(newServer func() *replay, flags ...string) (floor, ours cost, err error) {
+	var floors, own [repeats]cost
+	for i := range repeats {
+		if floors[i], err = b.floorCost(newServer()); err != nil {
+			return floor, ours, err
 		}
-		cpu, ttft, gap = append(cpu, last.microsPerToken), append(ttft, last.ttftError), append(gap, last.gapError)
+		if own[i], err = b.inferpairCost(newServer(), flags...); err != nil {
+			return floor, ours, err
+		}
+	}
+	return median(floors), median(own), nil
+}
+
+// median takes the median of each figure.
+func median(costs [repeats]cost) cost {
+	var cpu, ttft, gap []float64
+	for _, c := range costs {
+		cpu, ttft, gap = append(cpu, c.microsPerToken), append(ttft, c.ttftError), append(gap, c.gapError)
 	}
 	middle := func(values []float64) float64 { return slices.Sorted(slices.Values(values))[repeats/2] }
-	return cost{last.name, middle(cpu), middle(ttft), middle(gap)}, nil
+	return cost{costs[0].name, middle(cpu), middle(ttft), middle(gap)}
+}
+
+func (b *bench) reportCPU(name string, floor, ours cost, most float64) {
+	ratio := ours.microsPerToken / floor.microsPerToken
+	b.report(ratio <= most, name, fmt.Sprintf("at most %g times the floor's", most),
+		"%.2f times (%.1f µs against %.1f µs)", ratio, ours.microsPerToken, floor.microsPerToken)
 }
 
 func (b *bench) floorCost(server *replay) (cost, error) {
@@ -184,17 +193,11 @@ func timingErrors(requests []observed, server *replay) (ttft, gap float64, err e
 func (b *bench) logprobs() error {
 	for _, s := range []shape{vLLMShape, llamaCppShape} {
 		events := s.logprobEvents(0)
-		floor, err := median(func() (cost, error) { return b.floorCost(&replay{load: paced, shape: s, events: events}) })
+		floor, ours, err := b.againstFloor(func() *replay { return &replay{load: paced, shape: s, events: events} })
 		if err != nil {
 			return err
 		}
-		ours, err := median(func() (cost, error) { return b.inferpairCost(&replay{load: paced, shape: s, events: events}) })
-		if err != nil {
-			return err
-		}
-		ratio := ours.microsPerToken / floor.microsPerToken
-		b.report(ratio <= 3, fmt.Sprintf("Client CPU with top-10 logprobs recorded, %s events", s), "at most 3 times the floor's",
-			"%.1f times (%.1f µs against %.1f µs)", ratio, ours.microsPerToken, floor.microsPerToken)
+		b.reportCPU(fmt.Sprintf("Client CPU with top-10 logprobs recorded, %s events", s), floor, ours, 3)
 	}
 	return nil
 }

@@ -49,6 +49,7 @@ var rows = []struct {
 	{"logprobs", (*bench).logprobs},
 	{"streams", (*bench).streams},
 	{"scale", (*bench).scale},
+	{"limit", (*bench).limit},
 	{"agreement", (*bench).agreement},
 }
 

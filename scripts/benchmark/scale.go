@@ -60,8 +60,9 @@ func (b *bench) scale() error {
 	b.report(small.wall < 5*time.Second && small.peakMB < 300, "`compare` on 1 million tokens a side, top 10", "under 5 s and 300 MB",
 		"%.1f s, %.0f MB", small.wall.Seconds(), small.peakMB)
 	slowdown := large.wall.Seconds() / small.wall.Seconds()
-	b.report(slowdown <= 12, "`compare` at 10 times the size", "at most 12 times the time",
-		"%.1f times (%.1f s, %.0f MB)", slowdown, large.wall.Seconds(), large.peakMB)
+	b.report(slowdown <= 12 && large.peakMB < 700, "`compare` at 10 times the size",
+		"at most 12 times the time, and under 700 MB",
+		"%.1f times (%.1f s), %.0f MB", slowdown, large.wall.Seconds(), large.peakMB)
 	return nil
 }
 
