@@ -41,6 +41,7 @@ func (a *app) captureCommand() *cli.Command {
 }
 
 func (a *app) capture(ctx context.Context, cmd *cli.Command) error {
+	defer collectOften()()
 	dir, err := outDir(cmd)
 	if err != nil {
 		return err

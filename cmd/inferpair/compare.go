@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"runtime/debug"
 	"slices"
 
 	"github.com/urfave/cli/v3"
@@ -40,8 +39,7 @@ func (a *app) compareCommand() *cli.Command {
 }
 
 func (a *app) compare(_ context.Context, cmd *cli.Command) error {
-	// The heap is a few large arrays without pointers, so collecting often costs little and halves the peak.
-	defer debug.SetGCPercent(debug.SetGCPercent(25))
+	defer collectOften()()
 	paths := cmd.Args().Slice()
 	runDir := ""
 	if len(paths) == 1 && isDir(paths[0]) {

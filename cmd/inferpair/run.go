@@ -29,6 +29,7 @@ func (a *app) runCommand() *cli.Command {
 		Flags: flagsOf("run", slices.Concat(own, config.PairFlags(), config.ReferenceFlags()),
 			&defaults.Workload, &defaults.Capture, &defaults.Telemetry, &defaults.Gate, &defaults.Output),
 		Action: func(ctx context.Context, cmd *cli.Command) error {
+			defer collectOften()()
 			dir, err := outDir(cmd)
 			if err != nil {
 				return err
