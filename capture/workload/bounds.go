@@ -17,30 +17,42 @@ type bounds struct {
 // there: its brackets balance, or a string runs into the end of its line, or it nests too deep.
 func (v *bounds) scan(piece []byte) (length int, ended bool) {
 	for i := 0; i < len(piece); i++ {
-		if v.inString && !v.escaped {
-			for i < len(piece)-1 && !endsText[piece[i]] {
-				i++
-			}
-		}
 		switch b := piece[i]; {
-		case b == '\n' && v.inString:
+		case !v.inString:
+			switch b {
+			case '"':
+				v.inString = true
+			case '{', '[':
+				v.depth++
+			case '}', ']':
+				v.depth--
+			}
+		case b == '\n':
 			return i + 1, true
 		case v.escaped:
 			v.escaped = false
 		case b == '"':
-			v.inString = !v.inString
-		case v.inString:
-			v.escaped = b == '\\'
-		case b == '{' || b == '[':
-			v.depth++
-		case b == '}' || b == ']':
-			v.depth--
+			v.inString = false
+		case b == '\\':
+			v.escaped = true
+		default:
+			i += ordinaryPrefix(piece[i+1:])
 		}
 		if v.depth == 0 && !v.inString || v.depth > maxDepth {
 			return i + 1, true
 		}
 	}
 	return len(piece), false
+}
+
+// ordinaryPrefix counts the leading bytes of a string's text that neither end it nor escape anything.
+func ordinaryPrefix(text []byte) int {
+	for i, b := range text {
+		if endsText[b] {
+			return i
+		}
+	}
+	return len(text)
 }
 
 // endsText marks the bytes that matter within a string.

@@ -16,18 +16,24 @@ func encodeTurns(turns ...turn) []byte {
 	return encodeArray(messages)
 }
 
-// takeConversation reads an entry that is a ShareGPT conversation, and leaves any other without a prompt.
-func (it *item) takeConversation(fields *object) error {
+// takeTurns is nil unless the entry is a ShareGPT conversation.
+func takeTurns(fields *object) []byte {
 	turns := fields.take("conversations", "conversation")
-	if it.conversation = turns != nil && fields.get("prompt") == nil && fields.get("messages") == nil; !it.conversation {
+	if turns == nil || fields.get("prompt") != nil || fields.get("messages") != nil {
 		return nil
 	}
-	system, _ := parseText(systemOf(*fields)) // what is no text is no system prompt
-	return it.setConversation(system, turns)
+	return turns
 }
 
-// unspoken says that the entry is a conversation in which no human speaks, and so is no request.
-func (it *item) unspoken() bool { return it.conversation && it.Prompt == "" && it.Messages == nil }
+// humanSpeaks says that a valid conversation makes a request. It reads only as far as the first human turn.
+func humanSpeaks(turns []byte) bool {
+	for element := range elements(turns) {
+		if next, _ := parseTurn(element); next.role == "user" {
+			return strings.TrimSpace(next.text) != ""
+		}
+	}
+	return false
+}
 
 // setConversation takes a ShareGPT conversation up to its last human turn. A single such turn stays a plain prompt,
 // which the first release made of every conversation. The request has no prompt if no human speaks.

@@ -95,7 +95,7 @@ func read(raw io.Reader, source Source, expected int) (Set, error) {
 	return Set{Requests: into.requests, Notes: into.notes()}, into.checkCanaries()
 }
 
-// An adder takes the fields of the entry that begins at a line.
+// An adder takes the fields of the entry that begins at a line. Their values last only until it returns.
 type adder func(line int, fields object) error
 
 // A collector gathers a file's requests and what the user should be told about them.
@@ -117,7 +117,7 @@ func (c *collector) add(line int, fields object) error {
 		return err
 	}
 	c.shareGPT = c.shareGPT || it.conversation
-	if it.unspoken() {
+	if it.conversation && it.Prompt == "" && it.Messages == nil {
 		c.unspoken = true
 		return nil
 	}

@@ -256,12 +256,16 @@ func FuzzRead(f *testing.F) {
 	f.Add([]byte(`{"messages":[{"role":"u","tool_calls":[]}],"sampling":{"temperature":1e-9},"extra":{"a":"\ud800"}}`))
 	f.Add([]byte("\xff\xfep\x00r\x00o\x00m\x00p\x00t\x00\r\x00a\x00"))
 	f.Fuzz(func(t *testing.T, data []byte) {
-		set, err := read(bytes.NewReader(data), Source{}, 0)
+		count, countErr := countRequests(bytes.NewReader(data), Source{})
+		set, err := read(bytes.NewReader(data), Source{}, count)
 		if err != nil {
 			if strings.ContainsAny(err.Error(), "\x1b\n") {
 				t.Fatalf("the error %q is not plain text", err)
 			}
 			return
+		}
+		if count != len(set.Requests) || countErr != nil {
+			t.Fatalf("counted %d requests, %v, and read %d", count, countErr, len(set.Requests))
 		}
 		var file bytes.Buffer
 		if err := Write(&file, set.Requests); err != nil {

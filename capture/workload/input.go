@@ -55,7 +55,7 @@ func (in *input) readLine() (string, error) {
 }
 
 func decode(raw io.Reader) io.Reader {
-	buffered := bufio.NewReader(raw)
+	buffered := bufio.NewReaderSize(raw, headBytes)
 	start, _ := buffered.Peek(4) // an error comes again on reading
 	utf16 := func(order unicode.Endianness) io.Reader {
 		return transform.NewReader(buffered, unicode.UTF16(order, unicode.UseBOM).NewDecoder())

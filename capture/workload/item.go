@@ -48,8 +48,10 @@ func parseItem(fields object) (item, error) {
 	if err := it.takeSchedule(&fields); err != nil {
 		return it, err
 	}
-	if err := it.takeConversation(&fields); it.conversation {
-		return it, err
+	if turns := takeTurns(&fields); turns != nil {
+		it.conversation = true
+		system, _ := parseText(systemOf(fields)) // what is no text is no system prompt
+		return it, it.setConversation(system, turns)
 	}
 	if route := fields.get("url"); poolingRoute.Match(route) {
 		return it, fmt.Errorf("url: %s is a route for embeddings or reranking, which inferpair does not compare: "+

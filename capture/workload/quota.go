@@ -57,9 +57,8 @@ func countRequests(raw io.Reader, source Source) (int, error) {
 	in.skimming = true
 	counted := newQuota(source.Count)
 	_, err := readEntries(in, head, source.File, func(_ int, fields object) error {
-		var it item
-		if err := it.takeConversation(&fields); err != nil || it.unspoken() {
-			return err
+		if turns := takeTurns(&fields); turns != nil && !humanSpeaks(turns) {
+			return nil
 		}
 		phase, err := parseName(fields.get("phase"))
 		if err == nil {

@@ -45,8 +45,9 @@ func readJSON(in *input, add adder) error {
 
 // A jsonScanner cuts a file into entries, so that memory holds one at a time and each has its line.
 type jsonScanner struct {
-	in   *input
-	line int
+	in        *input
+	line      int
+	entryText []byte // reused from entry to entry
 }
 
 // peek returns the next byte that is not spacing, a comment or a fence.
@@ -119,22 +120,23 @@ func (*skipped) UnmarshalJSON([]byte) error { return nil }
 // value reads to where the brackets balance, or to where the text cannot be JSON.
 func (s *jsonScanner) value() ([]byte, error) {
 	defer s.in.endEntry()
-	var value []byte
+	s.entryText = s.entryText[:0]
 	var extent bounds
 	for {
 		if _, err := s.in.Peek(1); errors.Is(err, io.EOF) {
-			return value, nil
+			return s.entryText, nil
 		} else if err != nil {
 			return nil, err
 		}
 		piece, _ := s.in.Peek(s.in.Buffered())
 		length, ended := extent.scan(piece)
-		value, s.line = append(value, piece[:length]...), s.line+bytes.Count(piece[:length], []byte("\n"))
+		s.entryText = append(s.entryText, piece[:length]...)
+		s.line += bytes.Count(piece[:length], []byte("\n"))
 		_, _ = s.in.Discard(length) // already buffered
 		if extent.depth > maxDepth {
 			return nil, errTooDeep
 		} else if ended {
-			return value, nil
+			return s.entryText, nil
 		}
 	}
 }
