@@ -1,10 +1,39 @@
 package main
 
-import "runtime/debug"
+import (
+	"runtime"
+	"runtime/debug"
+	"runtime/metrics"
+	"sync"
+)
 
-// collectOften lets the heap grow by a quarter between collections, until restore is called. What a capture or a
-// comparison holds is mostly held to its end, and by default Go would let garbage take as much room again.
+// collectOften lets a large heap grow by only a quarter between collections, until restore is called. What a capture
+// or a comparison holds is mostly held to its end, and by default Go would let garbage take as much room again.
 func collectOften() (restore func()) {
-	previous := debug.SetGCPercent(25)
-	return func() { debug.SetGCPercent(previous) }
+	var mutex sync.Mutex
+	usual, restored := debug.SetGCPercent(100), false
+	var adjust func(struct{})
+	adjust = func(struct{}) {
+		mutex.Lock()
+		defer mutex.Unlock()
+		if !restored {
+			debug.SetGCPercent(growthPercent())
+			runtime.AddCleanup(new(*byte), adjust, struct{}{}) // runs after the next collection
+		}
+	}
+	adjust(struct{}{})
+	return func() {
+		mutex.Lock()
+		defer mutex.Unlock()
+		restored = true
+		debug.SetGCPercent(usual)
+	}
+}
+
+// growthPercent stays at Go's default for a small heap, which would otherwise be collected every few answers.
+func growthPercent() int {
+	const leastGrowthBytes = 4 << 20
+	live := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
+	metrics.Read(live)
+	return int(min(max(100*leastGrowthBytes/max(live[0].Value.Uint64(), 1), 25), 100))
 }
