@@ -26,8 +26,8 @@ type Cell struct {
 	reader Reader
 	key    record.PassKey // only its phase and level are set
 
-	reference          references  // held only while the cell is read
-	logprobDifferences [][]float64 // by answer, until the phase is whole
+	reference          references // held only while the cell is read
+	logprobDifferences []float64  // until the phase is whole
 	againstReference   *Extremes
 }
 
@@ -153,8 +153,9 @@ func (c *Cell) compareFree() (first firstRuns, err error) {
 	for run := 1; run <= max(teacherRuns, candidateRuns); run++ {
 		previousTeacher, previousCandidate := teacher, candidate
 		teacher, candidate = p.requests.NewShelf(), p.requests.NewShelf()
+		entries := 0
 		keep := func(request *source.Request, response *record.Response) error {
-			if run == 1 {
+			if entries += len(response.IDs); run == 1 {
 				c.FirstRunPositions += request.Generated(response)
 			}
 			return teacher.Keep(request, response)
@@ -167,6 +168,7 @@ func (c *Cell) compareFree() (first firstRuns, err error) {
 				first.candidate = candidate
 			}
 		}
+		c.logprobDifferences = slices.Grow(c.logprobDifferences, entries) // growing bit by bit would leave many copies
 		against := teacher
 		if run > teacherRuns {
 			against = first.teacher // the candidate's further runs are evidence too
@@ -200,20 +202,11 @@ func (c *Cell) comparePair(
 	c.consider(Suspect{aligned, a, b})
 	if sameRun {
 		// Past the scored entries, equal ids at one index need not be the same position of the answer.
-		differences := make([]float64, min(aligned.Prefix, len(aligned.KL)))
-		for i := range differences {
-			differences[i] = math.Abs(float64(a.Logprobs[i]) - float64(b.Logprobs[i]))
+		for i := range min(aligned.Prefix, len(aligned.KL)) {
+			c.logprobDifferences = append(c.logprobDifferences, math.Abs(float64(a.Logprobs[i])-float64(b.Logprobs[i])))
 		}
-		c.logprobDifferences = append(c.logprobDifferences, differences)
 	}
 	return aligned, nil
-}
-
-// describeDifferences needs room for two more copies of them, so it is called once the kept passes are gone.
-func (c *Cell) describeDifferences() {
-	differences := slices.Concat(c.logprobDifferences...)
-	c.logprobDifferences = nil
-	c.LogprobDifference = stat.Describe(differences)
 }
 
 func (c *Cell) consider(suspect Suspect) { c.Worst = mostDivergent(c.Worst, suspect) }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/inferpair/inferpair/capture/record"
 	"github.com/inferpair/inferpair/compare/internal/source"
+	"github.com/inferpair/inferpair/compare/internal/stat"
 )
 
 // Pair walks two captures pass by pass, keeping only the few passes that later ones are compared with.
@@ -133,7 +134,8 @@ func (p *Phase) conclude(pair *Pair) {
 	}
 	p.suspicions.measure(&pair.scorer, p.sensitive)
 	for _, cell := range p.Cells {
-		cell.describeDifferences()
+		// Percentiles are taken of a copy, for which there is room now that the kept passes are gone.
+		cell.LogprobDifference, cell.logprobDifferences = stat.Describe(cell.logprobDifferences), nil
 		for i, view := range cell.Views {
 			for _, a := range slices.Concat(append(view.passes, view.added)...) {
 				p.explainSpikes(a, cell.key.Level)

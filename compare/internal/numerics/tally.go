@@ -11,6 +11,7 @@ import (
 // Tally pools the alignments of one kind, such as the teacher's runs against their previous ones.
 type Tally struct {
 	prompts    int
+	unsliced   bool // only the slice All is kept
 	parts      [Parting + 1][subsetCount]part
 	differing  source.PromptSet // prompts with a pair that is not identical
 	ByPosition []stat.Cluster
@@ -162,7 +163,7 @@ func (t *Tally) addPositions(a *Alignment) {
 	}
 	for slice := range sums {
 		for subset, sum := range sums[slice] {
-			if sum.kl.Count > 0 {
+			if sum.kl.Count > 0 && (Slice(slice) == All || !t.unsliced) {
 				t.parts[slice][subset].add(t.prompts, a.Request.PromptIndex, sum)
 			}
 		}

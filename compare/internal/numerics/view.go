@@ -49,7 +49,7 @@ func (v *View) tally(free bool) {
 
 func isNil(a *Alignment) bool { return a == nil }
 
-// Run is the candidate against the teacher in one run.
+// Run is the candidate against the teacher in one run. It is judged as a whole, so it has no other slice than All.
 type Run struct {
 	Number int
 	*Tally
@@ -58,6 +58,7 @@ type Run struct {
 // addRun takes the runs in order.
 func (v *View) addRun(number int, alignments []*Alignment) {
 	run := &Run{number, newTally(v.Cross.prompts)}
+	run.unsliced = true
 	if run.add(alignments); run.pairs == 0 {
 		return
 	}
