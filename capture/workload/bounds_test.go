@@ -29,7 +29,8 @@ func FuzzValuesAgreeWithTheStandardLibrary(f *testing.F) {
 			encoder := json.NewEncoder(&quoted)
 			encoder.SetEscapeHTML(false)
 			_ = encoder.Encode(text)
-			if parsed, err := parseText(value); parsed != text || err != nil || string(quote(text))+"\n" != quoted.String() {
+			parsed, err := parseText(value)
+			if parsed != text || err != nil || string(quote(text))+"\n" != quoted.String() {
 				t.Fatalf("%s was read as %q, %v, and written as %s", value, parsed, err, quote(text))
 			}
 		}

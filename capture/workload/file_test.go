@@ -91,7 +91,8 @@ func TestEveryFormatInEveryEncoding(t *testing.T) {
 	}
 	for name, want := range formats {
 		for saving, save := range savings {
-			set, err := read(iotest.OneByteReader(strings.NewReader(save(fixtureText(t, name)))), Source{File: "no-extension"}, 0)
+			file := iotest.OneByteReader(strings.NewReader(save(fixtureText(t, name))))
+			set, err := read(file, Source{File: "no-extension"}, 0)
 			if err != nil || !reflect.DeepEqual(set.Requests, want) {
 				t.Errorf("%s, %s: got %+v, %v", name, saving, set.Requests, err)
 			}
