@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"sync"
 
 	json "github.com/goccy/go-json"
 	"github.com/klauspost/compress/zstd"
@@ -14,6 +15,10 @@ const (
 	batchBytes   = 256 << 10
 	batchesAhead = 4
 )
+
+// textBuffers hold the lines of a batch until they are parsed, which copies all that it keeps. Fresh ones would be
+// most of a comparison's garbage.
+var textBuffers = sync.Pool{New: func() any { return new(make([]byte, 0, 2*batchBytes)) }}
 
 // batch is some lines on their way to being items.
 type batch[T any] struct {
@@ -66,10 +71,11 @@ func readBatches[T any](reader *bufio.Reader, maxBytes int64, batches chan<- *ba
 	var err error
 	for read := int64(0); err == nil; {
 		var lines [][]byte
+		buffer := textBuffers.Get().(*[]byte)
 		size := 0
 		for err == nil && size < batchBytes && len(lines) < mostLines {
 			var line []byte
-			line, err = readLine(reader)
+			line, err = readLine(reader, (*buffer)[size:size])
 			if size, read = size+len(line), read+int64(len(line)); read > maxBytes && err == nil {
 				err = fmt.Errorf("the file expands past the limit of %d MiB for one of its size", maxBytes>>20)
 			}
@@ -81,7 +87,10 @@ func readBatches[T any](reader *bufio.Reader, maxBytes int64, batches chan<- *ba
 		if !errors.Is(err, io.EOF) {
 			next.err = err
 		}
-		go next.parse(lines)
+		go func() {
+			next.parse(lines)
+			textBuffers.Put(buffer)
+		}()
 		select {
 		case batches <- next:
 		case <-stop:
@@ -105,9 +114,9 @@ func (b *batch[T]) parse(lines [][]byte) {
 	}
 }
 
-// readLine returns a line of its own. bufio.Scanner would take quadratic time over a long one.
-func readLine(reader *bufio.Reader) (line []byte, err error) {
-	for {
+// readLine returns a line, in the given room if it fits. bufio.Scanner would take quadratic time over a long one.
+func readLine(reader *bufio.Reader, room []byte) (line []byte, err error) {
+	for line = room; ; {
 		part, err := reader.ReadSlice('\n')
 		if len(line)+len(part) > maxLineBytes {
 			return line, fmt.Errorf("it is over the limit of %d MiB", maxLineBytes>>20)
