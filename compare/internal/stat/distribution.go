@@ -28,7 +28,7 @@ func Describe(values []float64) *Distribution {
 	if len(values) == 0 {
 		return nil
 	}
-	// The library fails only on an empty sample or a percent out of range.
+	// The library fails only on an empty sample.
 	mean, _ := stats.Mean(values)
 	stdev, _ := stats.StandardDeviationPopulation(values)
 	return &Distribution{
@@ -52,9 +52,19 @@ func Percentiles(values []float64) []float64 {
 	return all
 }
 
+// percentile gives what stats.Percentile does, without the copy of the whole sample that each call of that makes.
 func percentile(sorted []float64, percent float64) float64 {
-	value, _ := stats.Percentile(sorted, percent)
-	return value
+	rank := percent / 100 * float64(len(sorted)-1)
+	below := int(rank)
+	share := rank - float64(below)
+	if share == 0 || sorted[below+1] == sorted[below] {
+		return sorted[below]
+	}
+	low, high := sorted[below], sorted[below+1]
+	if math.IsInf(high-low, 1) {
+		return (1-share)*low + share*high
+	}
+	return low + share*(high-low)
 }
 
 func sortFinite(values []float64) []float64 {
