@@ -16,6 +16,25 @@ func encodeTurns(turns ...turn) []byte {
 	return encodeArray(messages)
 }
 
+// takeTurns is nil unless the entry is a ShareGPT conversation.
+func takeTurns(fields *object) []byte {
+	turns := fields.take("conversations", "conversation")
+	if turns == nil || fields.get("prompt") != nil || fields.get("messages") != nil {
+		return nil
+	}
+	return turns
+}
+
+// humanSpeaks says that a valid conversation makes a request. It reads only as far as the first human turn.
+func humanSpeaks(turns []byte) bool {
+	for element := range elements(turns) {
+		if next, _ := parseTurn(element); next.role == "user" {
+			return strings.TrimSpace(next.text) != ""
+		}
+	}
+	return false
+}
+
 // setConversation takes a ShareGPT conversation up to its last human turn. A single such turn stays a plain prompt,
 // which the first release made of every conversation. The request has no prompt if no human speaks.
 func (it *item) setConversation(system string, value []byte) error {

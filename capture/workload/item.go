@@ -48,7 +48,7 @@ func parseItem(fields object) (item, error) {
 	if err := it.takeSchedule(&fields); err != nil {
 		return it, err
 	}
-	if turns := fields.take("conversations", "conversation"); turns != nil && fields.get("prompt") == nil && fields.get("messages") == nil {
+	if turns := takeTurns(&fields); turns != nil {
 		it.conversation = true
 		system, _ := parseText(systemOf(fields)) // what is no text is no system prompt
 		return it, it.setConversation(system, turns)

@@ -8,10 +8,7 @@ import (
 	"io"
 )
 
-const (
-	maxDepth = 64
-	fence    = "```" // around text copied from Markdown
-)
+const fence = "```" // around text copied from Markdown
 
 // readJSON reads JSON Lines, objects spread over several lines, or one array.
 func readJSON(in *input, add adder) error {
@@ -48,8 +45,9 @@ func readJSON(in *input, add adder) error {
 
 // A jsonScanner cuts a file into entries, so that memory holds one at a time and each has its line.
 type jsonScanner struct {
-	in   *input
-	line int
+	in        *input
+	line      int
+	entryText []byte // reused from entry to entry
 }
 
 // peek returns the next byte that is not spacing, a comment or a fence.
@@ -90,6 +88,9 @@ func (s *jsonScanner) entry(first byte, inArray bool, add adder) error {
 	if err != nil {
 		return err
 	}
+	if s.in.skimming {
+		return addValue(line, value, add)
+	}
 	if syntax, broken := errors.AsType[*json.SyntaxError](json.Unmarshal(value, new(skipped))); broken {
 		place := ""
 		if below := bytes.Count(value[:max(syntax.Offset-1, 0)], []byte("\n")); below > 0 {
@@ -97,7 +98,11 @@ func (s *jsonScanner) entry(first byte, inArray bool, add adder) error {
 		}
 		return fmt.Errorf("the request that begins here is not valid JSON%s: %w", place, syntax)
 	}
-	if first != '{' {
+	return addValue(line, value, add)
+}
+
+func addValue(line int, value []byte, add adder) error {
+	if value[0] != '{' {
 		return add(line, object{{"prompt", value}})
 	}
 	fields, err := parseObject(value)
@@ -115,36 +120,23 @@ func (*skipped) UnmarshalJSON([]byte) error { return nil }
 // value reads to where the brackets balance, or to where the text cannot be JSON.
 func (s *jsonScanner) value() ([]byte, error) {
 	defer s.in.endEntry()
-	var value []byte
-	depth, inString, escaped := 0, false, false
+	s.entryText = s.entryText[:0]
+	var extent bounds
 	for {
-		b, err := s.in.ReadByte()
-		if errors.Is(err, io.EOF) {
-			return value, nil
+		if _, err := s.in.Peek(1); errors.Is(err, io.EOF) {
+			return s.entryText, nil
 		} else if err != nil {
 			return nil, err
 		}
-		value = append(value, b)
-		switch {
-		case b == '\n':
-			if s.line++; inString {
-				return value, nil
-			}
-		case escaped:
-			escaped = false
-		case b == '"':
-			inString = !inString
-		case inString:
-			escaped = b == '\\'
-		case b == '{' || b == '[':
-			if depth++; depth > maxDepth {
-				return nil, fmt.Errorf("the request nests over %d levels deep, which is the limit", maxDepth)
-			}
-		case b == '}' || b == ']':
-			depth--
-		}
-		if depth == 0 && !inString {
-			return value, nil
+		piece, _ := s.in.Peek(s.in.Buffered())
+		length, ended := extent.scan(piece)
+		s.entryText = append(s.entryText, piece[:length]...)
+		s.line += bytes.Count(piece[:length], []byte("\n"))
+		_, _ = s.in.Discard(length) // already buffered
+		if extent.depth > maxDepth {
+			return nil, errTooDeep
+		} else if ended {
+			return s.entryText, nil
 		}
 	}
 }
