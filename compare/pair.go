@@ -166,7 +166,7 @@ func (p *pair) addNumerics(comparison *Comparison, cell *numerics.Cell, phase *n
 	}
 	comparison.RoundingNoise, evidence.RoundingProbe = phase.Rounding.Mean(), roundingProbe(phase.Rounding)
 	evidence.Parting = p.slicer(free, phase).divergence(
-		cell.CandidateRuns.Part(numerics.Parting, numerics.Every), numerics.Parting, numerics.Every)
+		cell.Partings.Part(numerics.Parting, numerics.Every), numerics.Parting, numerics.Every)
 	for _, tallied := range cell.Views {
 		possible := cell.FirstRunPositions
 		if tallied == free {

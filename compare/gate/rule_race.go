@@ -46,7 +46,7 @@ type raceSeen struct {
 
 func (r raceSeen) String() string {
 	kl := r.ObservedKL
-	text := fmt.Sprintf("the patched server does not repeat itself: on %s two of its runs agree to the bit and then "+
+	text := fmt.Sprintf("the patched server does not repeat itself: on %s two of its passes agree to the bit and then "+
 		"jump apart, by %s nats (95%% interval %s to %s) against a margin of %s.",
 		prose.Plural(kl.Units, "prompt"), prose.Nats(kl.Mean), prose.Nats(kl.CI95[0]), prose.Nats(kl.CI95[1]),
 		prose.Nats(r.margin))

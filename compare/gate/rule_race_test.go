@@ -4,6 +4,7 @@ import (
 	"math"
 	"testing"
 
+	"github.com/inferpair/inferpair/capture/record"
 	"github.com/inferpair/inferpair/compare/gate"
 	"github.com/inferpair/inferpair/fixtures/synthetic"
 )
@@ -32,11 +33,11 @@ func TestARace(t *testing.T) {
 	numericsCases{
 		"alone": {stock: steady, patched: jumping(0, 0.012, 20), want: gate.Different, reason: "what a race does"},
 		"under other rounding": {stock: steady, patched: jumping(0.0015, 0.012, 20), want: gate.Different,
-			reason: "on 20 prompts two of its runs agree to the bit and then jump apart"},
+			reason: "on 20 prompts two of its passes agree to the bit and then jump apart"},
 		"not proven": {stock: steady, patched: jumping(0, 0.0041, 10), want: gate.NumericsUndecided,
 			reason: "may be a race"},
 		"on a few prompts": {stock: steady, patched: jumping(0, 0.02, 5), want: gate.NumericsUndecided,
-			reason: "on 5 prompts two of its runs agree"},
+			reason: "on 5 prompts two of its passes agree"},
 		"no larger than stock's own runs differ": {stock: unprobed(unrepeatable(0.0012)), patched: jumping(0, 0.004, 32),
 			want: gate.WithinNoise},
 		"one step of a 16-bit logit": {stock: precise(steady), patched: jumping(0, 0.0001, 32),
@@ -54,5 +55,27 @@ func TestARaceIsNamed(t *testing.T) {
 	findings := judged(t, jumping(0, 0, 0), jumping(0.0015, 0.012, 20)).Findings
 	if len(findings) != 1 || findings[0].Kind != "unrepeatable" {
 		t.Errorf("got %+v", findings)
+	}
+}
+
+func TestARaceShowsInOneRunAndItsFollowedPass(t *testing.T) {
+	t.Parallel()
+	stock := jumping(0, 0, 0)
+	stock.Runs, stock.Finish = 1, func(m *record.Manifest) { m.ID = "stock" }
+	for want, jump := range map[gate.Numerics]float64{gate.Different: 0.012, gate.WithinNoise: 0.002} {
+		twoRuns := jumping(0.0015, jump, 20)
+		patched := spec{
+			Forced: []record.PassKey{{View: record.Followed, Level: 1, Run: 1}},
+			Finish: func(m *record.Manifest) { m.Schedule.Baseline = "stock" },
+			Probabilities: func(at position) []float64 {
+				if at.View == record.Followed {
+					at.Run = 2
+				}
+				return twoRuns.Probabilities(at)
+			},
+		}
+		if verdict := judged(t, stock, patched); verdict.Numerics != want {
+			t.Errorf("a jump of %v is %s, want %s: %q", jump, verdict.Numerics, want, verdict.Reasons)
+		}
 	}
 }

@@ -45,7 +45,8 @@ func (b *bench) scale() error {
 			return err
 		}
 		compares[i].cpu = b.clientCPU + "," + b.serverCPU // no server runs meanwhile
-		compares[i].arguments = []string{b.inferpair, "compare", filepath.Join(pair[0].dir, captureDir), filepath.Join(pair[1].dir, captureDir)}
+		compares[i].arguments = []string{b.inferpair, "compare", "--speed=false",
+			filepath.Join(pair[0].dir, captureDir), filepath.Join(pair[1].dir, captureDir)}
 		// A server that answers at once may never have all its streams busy, which can make the verdict inconclusive.
 		if err := b.run(compares[i]); err != nil {
 			if exit, ok := errors.AsType[*exec.ExitError](err); !ok || exit.ExitCode() != exitInconclusive {

@@ -20,6 +20,8 @@ type Cell struct {
 	FirstRunPositions int
 	// TeacherRuns and CandidateRuns set each free run of a side against its previous one.
 	TeacherRuns, CandidateRuns *Tally
+	// Partings shows where the candidate parts from itself. It is CandidateRuns, unless that had no second run.
+	Partings *Tally
 
 	pair   *Pair
 	phase  *Phase
@@ -37,7 +39,7 @@ type Suspect struct {
 	Teacher, Candidate *record.Response
 }
 
-// firstRuns are each side's first free run. The candidate's is kept only if it scored that run again.
+// firstRuns are each side's first free run. The candidate's is kept only if it scored those tokens again.
 type firstRuns struct{ teacher, candidate *source.Shelf }
 
 // compare reads every pass of the cell that has logprobs, and returns the teacher's first free run.
@@ -146,9 +148,9 @@ func (c *Cell) compareFree() (first firstRuns, err error) {
 	teacherRuns, candidateRuns := p.teacher.Schedule.FreeRuns(), p.candidate.Schedule.FreeRuns()
 	view, betweenRuns, candidateRepeats := c.newView(p.teacher.Schedule.FreeView()), p.newTally(), p.newTally()
 	view.CandidateRepeats = []*Tally{candidateRepeats}
-	c.TeacherRuns, c.CandidateRuns = betweenRuns, candidateRepeats
+	c.TeacherRuns, c.CandidateRuns, c.Partings = betweenRuns, candidateRepeats, candidateRepeats
 
-	rescored := c.has(p.candidate, record.Rescored)
+	keepsFirst := c.has(p.candidate, record.Rescored) || c.followsAsRepeat()
 	var teacher, candidate *source.Shelf
 	for run := 1; run <= max(teacherRuns, candidateRuns); run++ {
 		previousTeacher, previousCandidate := teacher, candidate
@@ -164,7 +166,7 @@ func (c *Cell) compareFree() (first firstRuns, err error) {
 			return first, err
 		}
 		if run == 1 {
-			if first.teacher = teacher; rescored {
+			if first.teacher = teacher; keepsFirst {
 				first.candidate = candidate
 			}
 		}

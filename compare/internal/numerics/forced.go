@@ -11,7 +11,7 @@ import (
 // compareForcedViews reads the passes in which a side was given its tokens.
 func (c *Cell) compareForcedViews(first firstRuns, lowest *source.Shelf) error {
 	if c.pair.Followed() {
-		if err := c.compareFollowed(first.teacher, lowest); err != nil {
+		if err := c.compareFollowed(first, lowest); err != nil {
 			return err
 		}
 		if err := c.compareScored(); err != nil {
@@ -30,8 +30,8 @@ func (c *Cell) has(side *source.Source, view record.View) bool {
 
 // compareFollowed sets the candidate's followed pass against the answers whose tokens it was given.
 // The teacher's own followed pass is the view's noise.
-func (c *Cell) compareFollowed(script, lowest *source.Shelf) error {
-	p := c.pair
+func (c *Cell) compareFollowed(first firstRuns, lowest *source.Shelf) error {
+	p, script := c.pair, first.teacher
 	if !c.has(p.candidate, record.Followed) {
 		return nil
 	}
@@ -47,9 +47,17 @@ func (c *Cell) compareFollowed(script, lowest *source.Shelf) error {
 		}
 		c.addForcedNoise(view, script, own)
 	}
-	cross, err := c.alignForced(view, taught, record.Followed, 1)
+	cross, repeats, asRepeat := p.byRequest(), p.byRequest(), c.followsAsRepeat()
+	err := c.each(p.candidate, record.Followed, 1, func(request *source.Request, response *record.Response) error {
+		if cross[request.Index] = c.alignTaught(view, taught, request, response); asRepeat {
+			repeats[request.Index] = c.repeatIn(first.candidate, request, response)
+		}
+		return nil
+	})
 	if view.passes = [][]*Alignment{cross}; err != nil {
 		return err
+	} else if asRepeat {
+		c.Partings = p.tallyOf(repeats)
 	}
 	if err := c.compareEnds(view, taught); err != nil {
 		return err
@@ -96,12 +104,22 @@ func (c *Cell) compareScored() error {
 func (c *Cell) alignForced(view *View, taught *source.Shelf, name record.View, run int) ([]*Alignment, error) {
 	alignments := c.pair.byRequest()
 	return alignments, c.each(c.pair.candidate, name, run, func(request *source.Request, response *record.Response) error {
-		if teacher := c.pair.answer(taught, request); sameScript(teacher, response) {
-			alignments[request.Index] = c.alignAcross(view, request, teacher, response, true)
-			c.consider(Suspect{alignments[request.Index], teacher, response})
-		}
+		alignments[request.Index] = c.alignTaught(view, taught, request, response)
 		return nil
 	})
+}
+
+// alignTaught is nil unless the candidate's response had the tokens of the teacher's.
+func (c *Cell) alignTaught(
+	view *View, taught *source.Shelf, request *source.Request, response *record.Response,
+) *Alignment {
+	teacher := c.pair.answer(taught, request)
+	if !sameScript(teacher, response) {
+		return nil
+	}
+	aligned := c.alignAcross(view, request, teacher, response, true)
+	c.consider(Suspect{aligned, teacher, response})
+	return aligned
 }
 
 // sameScript says that a forced response can be set against the teacher's. Without token ids, a server scores its
@@ -123,7 +141,7 @@ func (c *Cell) compareRescored(first firstRuns) error {
 	differs := func(view *View) bool {
 		return slices.ContainsFunc(slices.Concat(view.passes...), func(a *Alignment) bool { return a != nil && !a.Identical })
 	}
-	if first.candidate == nil || !slices.ContainsFunc(c.Views, differs) {
+	if !c.has(c.pair.candidate, record.Rescored) || !slices.ContainsFunc(c.Views, differs) {
 		return nil // answers that are identical were compared to their ends
 	}
 	answers, err := c.script(c.pair.candidate, first.candidate)

@@ -1,0 +1,30 @@
+package numerics
+
+import (
+	"github.com/inferpair/inferpair/capture/record"
+	"github.com/inferpair/inferpair/compare/internal/source"
+)
+
+// A race shows where a side parts from itself. A candidate that ran only once has no second run to part from, but its
+// followed pass decodes the same contexts again, for as long as its own answer kept to the teacher's tokens.
+
+// followsAsRepeat says that the candidate's followed pass has to serve as its second run.
+func (c *Cell) followsAsRepeat() bool {
+	candidate := c.pair.candidate
+	return candidate.Schedule.FreeRuns() == 1 && candidate.ScriptView() != record.Scripted &&
+		c.has(candidate, record.Followed)
+}
+
+// repeatIn sets a followed response against the candidate's own free one. It is nil unless they part by their logprobs.
+func (c *Cell) repeatIn(free *source.Shelf, request *source.Request, followed *record.Response) *Alignment {
+	own := c.pair.answer(free, request)
+	// Following drops sampling and further fields, and some servers let those change the logprobs.
+	if own == nil || followed.Border > 0 || request.Sampling != nil || len(request.Extra) > 0 {
+		return nil
+	}
+	repeat := c.pair.scorer.align(request, own, followed, false)
+	if at := repeat.sameUpTo; at >= len(repeat.KL) || !(repeat.KL[at] > 0) {
+		return nil // the same distribution, from which it was only made to take another token
+	}
+	return repeat
+}
