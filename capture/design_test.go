@@ -146,3 +146,19 @@ func TestTheTimeLeftCountsStartsAndAnswers(t *testing.T) {
 		t.Errorf("got %v, want %v", got, want)
 	}
 }
+
+func TestMaxRunsDoublesTheRunsWhileUndecided(t *testing.T) {
+	for doubts, want := range map[int]int{0: 1, 1: 2, 2: 4, 9: 6} {
+		plan, targets := smallPlan(), engines(t, false, "AB")
+		plan.Runs, plan.MaxRuns, plan.TimeWithoutLogprobs = 1, 6, true
+		undecided := func() (bool, error) { doubts--; return doubts >= 0, nil }
+		if err := inTurns(t.Context(), plan, targets, undecided); err != nil {
+			t.Fatal(err)
+		}
+		stored := must(record.Open(targets[1].Dir))
+		lastFree := record.PassKey{View: record.Untimed, Phase: "synthetic", Level: 2, Run: stored.Schedule.FreeRuns()}
+		if stored.Schedule.Runs != want || stored.Schedule.Looks != 4 || !stored.Complete || stored.Pass(lastFree) == nil {
+			t.Errorf("want %d runs, got %+v", want, stored.Schedule)
+		}
+	}
+}

@@ -21,7 +21,7 @@ import (
 func TestABudgetedRunStopsAtAFailureAndNeverPassesUnfinished(t *testing.T) {
 	long(t)
 	stock := startEngine(t, engine.Config{Patch: "attention-scale"})
-	patched := startEngine(t, engine.Config{Patch: "attention-scale", Patched: true})
+	patched := startEngine(t, engine.Config{Patch: "attention-scale", Patched: true, Size: 1})
 	dir := t.TempDir()
 	job := with("run", "--stock", stock, "--patched", patched, "--out", dir, "--max-tokens", "24", noStage,
 		"--budget", "1h", "--max-runs", "4", "--speed=false")

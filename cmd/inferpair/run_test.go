@@ -148,9 +148,9 @@ func TestTimingWithoutLogprobs(t *testing.T) {
 	}
 }
 
-func TestMaxRunsAddsRunsOnlyWhileUndecided(t *testing.T) {
+func TestMaxRunsAddsNoRunsOnceDecided(t *testing.T) {
 	t.Parallel()
-	for runs, want := range map[string]int{"1": 2, "3": 3} { // one run has no interval, and any interval meets this limit
+	for runs, want := range map[string]int{"1": 1, "3": 3} { // any interval meets this limit
 		dir := t.TempDir()
 		invoke(t, exitPass, "run", "--stock", startEngine(t, engine.Config{}), "--patched", startEngine(t, engine.Config{}), "--out", dir,
 			small, "--runs", runs, "--max-runs", "8")

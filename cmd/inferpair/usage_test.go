@@ -30,7 +30,7 @@ func TestWrongUsageExits2(t *testing.T) {
 		"whole numbers":                   with(pair, "--concurrency", "1,x"),
 		"from 1 to 32768":                 with(pair, "--concurrency", "0"),
 		"--runs is 0":                     with(pair, "--runs", "0"),
-		"--max-runs is 2":                 with(pair, "--max-runs", "2"),
+		"--max-runs is 2":                 with(pair, "--runs", "4", "--max-runs", "2"),
 		"--max-tokens must":               with(pair, "--max-tokens", "0"),
 		"with its unit":                   with(pair, "--timeout", "5"),
 		"--tolerance":                     with(pair, "--tolerance", "loose"),

@@ -50,7 +50,7 @@ func (c *Cell) compareFollowed(first firstRuns, lowest *source.Shelf) error {
 	cross, repeats, asRepeat := p.byRequest(), p.byRequest(), c.followsAsRepeat()
 	err := c.each(p.candidate, record.Followed, 1, func(request *source.Request, response *record.Response) error {
 		if cross[request.Index] = c.alignTaught(view, taught, request, response); asRepeat {
-			repeats[request.Index] = c.repeatIn(first.candidate, request, response)
+			repeats[request.Index] = c.repeatIn(first.candidate, script, request, response)
 		}
 		return nil
 	})

@@ -1,6 +1,8 @@
 package numerics
 
 import (
+	"slices"
+
 	"github.com/inferpair/inferpair/capture/record"
 	"github.com/inferpair/inferpair/compare/internal/source"
 )
@@ -15,16 +17,22 @@ func (c *Cell) followsAsRepeat() bool {
 		c.has(candidate, record.Followed)
 }
 
-// repeatIn sets a followed response against the candidate's own free one. It is nil unless they part by their logprobs.
-func (c *Cell) repeatIn(free *source.Shelf, request *source.Request, followed *record.Response) *Alignment {
-	own := c.pair.answer(free, request)
+// repeatIn sets a followed response against the candidate's own free one, as far as that kept to the script.
+// It is nil unless they part there by their logprobs.
+func (c *Cell) repeatIn(free, script *source.Shelf, request *source.Request, followed *record.Response) *Alignment {
+	own, given := c.pair.answer(free, request), c.pair.answer(script, request)
 	// Following drops sampling and further fields, and some servers let those change the logprobs.
-	if own == nil || followed.Border > 0 || request.Sampling != nil || len(request.Extra) > 0 {
+	if own == nil || given == nil || followed.Border > 0 || request.Sampling != nil || len(request.Extra) > 0 {
 		return nil
 	}
 	repeat := c.pair.scorer.align(request, own, followed, false)
-	if at := repeat.sameUpTo; at >= len(repeat.KL) || !(repeat.KL[at] > 0) {
+	at := repeat.sameUpTo
+	if at >= len(repeat.KL) || !(repeat.KL[at] > 0) {
 		return nil // the same distribution, from which it was only made to take another token
+	}
+	// A server that cannot be forced shows its own token at a flip, and then goes on from the script's.
+	if at > len(given.IDs) || !slices.Equal(own.IDs[:at], given.IDs[:at]) {
+		return nil
 	}
 	return repeat
 }
