@@ -47,7 +47,8 @@ func (c *clock) add(at cell, seen pace) {
 			sum = &pace{}
 			c.paces[key] = sum
 		}
-		*sum = pace{sum.answers + seen.answers, sum.tokens + seen.tokens, sum.firstS + seen.firstS, sum.restS + seen.restS}
+		sum.answers, sum.tokens = sum.answers+seen.answers, sum.tokens+seen.tokens
+		sum.firstS, sum.restS = sum.firstS+seen.firstS, sum.restS+seen.restS
 	}
 }
 

@@ -152,7 +152,8 @@ func (s *session) staysUp(run int) bool {
 // stock is followed from that one up, and scores its own answers again there.
 func (s *side) lowestLevel(phase string) int {
 	session, levels := s.session, s.session.levelsOf(phase)
-	if session.design.staged() && len(session.sides) > 1 && s.isTeacher() && session.plan.RoundingProbe && len(levels) > 1 {
+	inRun := session.design.staged() && len(session.sides) > 1
+	if inRun && s.isTeacher() && session.plan.RoundingProbe && len(levels) > 1 {
 		return levels[1]
 	}
 	return levels[0]

@@ -34,7 +34,8 @@ func (s *session) inquire(ctx context.Context) error {
 			if err != nil {
 				return err
 			}
-			if inquiry, err = s.newInquiry(doubts, inquiries); err != nil || len(inquiry.Suspects)+len(inquiry.Branches) == 0 {
+			inquiry, err = s.newInquiry(doubts, inquiries)
+			if err != nil || len(inquiry.Suspects)+len(inquiry.Branches) == 0 {
 				return err
 			}
 			inquiries = append(slices.Clip(inquiries), inquiry)
@@ -52,7 +53,8 @@ func (s *session) inquire(ctx context.Context) error {
 				"--resume with more time would")
 			return nil
 		} else if isNew {
-			s.sides[0].activity(fmt.Sprintf("the numerics are in doubt (prompts to add: %d; positions to score again: %d)",
+			s.sides[0].activity(fmt.Sprintf(
+				"the numerics are in doubt (prompts to add: %d; positions to score again: %d)",
 				len(inquiry.Branches), len(inquiry.Suspects)))
 		}
 		if err := s.store(true); err != nil {

@@ -153,7 +153,8 @@ func (s *side) checkLog(name string) (unpatched bool, err error) {
 	case found:
 		return false, matchesStockError(pattern, path)
 	}
-	return true, fmt.Errorf("--patched-expect %q matches nothing in %s, so the patch may never have loaded", pattern, path)
+	return true, fmt.Errorf("--patched-expect %q matches nothing in %s, so the patch may never have loaded",
+		pattern, path)
 }
 
 // checkBaselineLogs is the stock half of that guard where stock is a stored capture.

@@ -105,7 +105,7 @@ type Progress struct {
 	Elapsed         time.Duration // in this pass
 	Finished        bool          // the pass is stored
 	PassesRemaining int           // after this one, on all sides
-	Left            time.Duration // until the capture ends, with its starts, if no doubt adds to it; 0 while that is unknown
+	Left            time.Duration // for the whole capture, unless doubt adds to it; 0 while that is unknown
 }
 
 // CrashError says that a server died or stopped answering under load. Its capture records that.

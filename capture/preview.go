@@ -49,7 +49,11 @@ func Preview(ctx context.Context, plan Plan, targets ...Target) ([]Course, error
 	}
 	courses := s.courses()
 	if reference := plan.Reference; reference != nil {
-		scoring := &side{session: s, target: *reference, writer: &record.Writer{}, forecasts: map[record.PassKey]Amount{}}
+		scoring, err := newSide(s, *reference)
+		if err != nil {
+			return nil, err
+		}
+		scoring.writer = &record.Writer{}
 		s.teacher.Schedule.OneScript = servers[0].Supports.ForcedDecoding
 		for i := range courses {
 			courses[i].add(s.errandsOf([]turn{{side: scoring, passes: s.referencePasses()}}))

@@ -108,7 +108,8 @@ func (s *side) scheduleChanges() (changed changes) {
 	changed.add(!slices.Contains(looks(plan), was.Runs) && !s.session.mayHaveChosen(was),
 		"it has %d runs and --runs is now %d", was.Runs, plan.Runs)
 	changed.add(was.Looks != now.Looks, "--max-runs differs")
-	changed.add(was.Economical != now.Economical || was.Managed && !was.Economical && s.startsDiffer(), "--starts differs")
+	changed.add(was.Economical != now.Economical || was.Managed && !was.Economical && s.startsDiffer(),
+		"--starts differs")
 	changed.compare("--warmup", was.Warmup, now.Warmup)
 	changed.compare("--wave", was.Wave, now.Wave)
 	changed.compare("--timing-logprobs", was.TimingLogprobs, now.TimingLogprobs)

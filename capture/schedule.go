@@ -21,8 +21,8 @@ type turn struct {
 func (s *session) takeTurns(ctx context.Context, turns []turn) error {
 	for i, next := range turns {
 		passes := slices.DeleteFunc(next.passes, next.side.has)
-		if budget := s.plan.economy().Budget; len(passes) > 0 && s.runsDone <= s.design.runs && !s.affords(turns[i:]) {
-			s.warnOnce("--budget " + budget.String() + " is too short for what cannot be left out, which is taken anyway")
+		if len(passes) > 0 && s.runsDone <= s.design.runs && !s.affords(turns[i:]) {
+			s.warnOnce("--budget is too short for what cannot be left out, so the capture will take longer")
 		}
 		for n, key := range passes {
 			if next.judged && key.View != record.Timed && (n == 0 || passes[n-1].View != key.View) {

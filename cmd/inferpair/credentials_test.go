@@ -181,7 +181,7 @@ func TestABrokenRequestFileIsQuotedWithoutCredentials(t *testing.T) {
 }
 
 func TestLocateAsksForARemovedCredential(t *testing.T) {
-	t.Parallel()
+	long(t)
 	stock := startGateway(t, engine.Config{Patch: "zero-logprobs"})
 	patched := startGateway(t, engine.Config{Patch: "zero-logprobs", Patched: true, Size: 1})
 	dir := t.TempDir()

@@ -107,7 +107,7 @@ func TestLocateFindsTheSmallestConcurrency(t *testing.T) {
 }
 
 func TestLocateNeverClaimsWhatItDidNotReplay(t *testing.T) {
-	t.Parallel()
+	long(t)
 	dir, _ := failedRun(t, engine.Config{Patch: "attention-scale"}, "--prompt-tokens", "6", "--max-tokens", "4", "--concurrency", "1")
 	for _, flags := range [][]string{{"--patched", startEngine(t, engine.Config{Patch: "attention-scale"})}, {"--budget", "1ms"}} {
 		stdout, _ := invoke(t, exitInconclusive, "locate", dir, flags)
@@ -117,7 +117,7 @@ func TestLocateNeverClaimsWhatItDidNotReplay(t *testing.T) {
 }
 
 func TestLocateRunsStoredCommandsOnlyWithConsent(t *testing.T) {
-	t.Parallel()
+	long(t)
 	address, dir, log := freeAddress(t), t.TempDir(), writeFile(t, "starts", "")
 	patch := []string{"--patch", "zero-logprobs"}
 	invoke(t, exitFail, onOnePort(address, "echo >>"+log+"; "+serveCommand(t, address, patch...), serveCommand(t, address, with(patch, "--patched")...), dir),
@@ -180,7 +180,7 @@ func TestLocateWorksOnTheFolderOfABaselineGate(t *testing.T) {
 }
 
 func TestTheBugReportSpellsThePromptUnlessRedacted(t *testing.T) {
-	t.Parallel()
+	long(t)
 	var lines strings.Builder
 	for i := range 4 {
 		fmt.Fprintf(&lines, `{"prompt":"confidential memo number %d"}`+"\n", i)

@@ -42,7 +42,7 @@ func TestManagedServersTakeTurnsOnOnePort(t *testing.T) {
 }
 
 func TestManagedSetUpErrors(t *testing.T) {
-	t.Parallel()
+	long(t)
 	address := freeAddress(t)
 	stock, patched := serveCommand(t, address), serveCommand(t, address, "--patched", "--size", "0")
 	refused(t, "both sides are the same server", onOnePort(address, stock, stock, t.TempDir()))
@@ -50,7 +50,7 @@ func TestManagedSetUpErrors(t *testing.T) {
 
 	dir := t.TempDir()
 	refused(t, "may never have loaded", onOnePort(address, stock, patched, dir), "--patched-expect", "my kernel", "--starts", "1")
-	invoke(t, exitInconclusive, "compare", dir)
+	invoke(t, exitInconclusive, "compare", dir, noSpeed)
 
 	// A command that is put right needs no new stock runs.
 	dir = t.TempDir()

@@ -50,7 +50,7 @@ func TestKilledAt50MomentsAndResumed(t *testing.T) {
 			}
 		}
 	}
-	invoke(t, exitInconclusive, "compare", dir)
+	invoke(t, exitInconclusive, "compare", dir, noSpeed)
 	invoke(t, exitPass, "show", filepath.Join(dir, "stock"))
 	invoke(t, exitPass, args)
 	report := parseReport(t, readFile(t, dir, "report.json"))
@@ -86,7 +86,7 @@ func TestFullDiskKeepsFinishedRuns(t *testing.T) {
 }
 
 func TestResumeNamesEachChangeBeforeStartingAServer(t *testing.T) {
-	t.Parallel()
+	long(t)
 	address, dir, log := freeAddress(t), t.TempDir(), writeFile(t, "starts", "")
 	stock := "echo >>" + log + "; " + serveCommand(t, address)
 	patched := "PGPASSWORD=first-value " + stock + " --patched --size 0"
@@ -175,7 +175,7 @@ func dropLastPass(t *testing.T, dir string) {
 }
 
 func TestResumeAcceptsWhatTheFirstReleaseStored(t *testing.T) {
-	t.Parallel()
+	long(t)
 	address, dir := freeAddress(t), t.TempDir()
 	serve := serveCommand(t, address)
 	args := with("capture", "--url", address, "--side", "stock", "--out", dir, "--resume", "--starts", "1",

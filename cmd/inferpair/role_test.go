@@ -8,7 +8,7 @@ import (
 )
 
 func TestOnlyAStatedRoleIsRecorded(t *testing.T) {
-	t.Parallel()
+	long(t)
 	dir, url, address := t.TempDir(), startEngine(t, engine.Config{}), freeAddress(t)
 	invoke(t, exitPass, "run", "--stock", url, "--patched", startEngine(t, engine.Config{}), "--out", dir, small)
 	stock, patched := opened(t, dir, "stock"), opened(t, dir, "patched")

@@ -161,7 +161,7 @@ func TestMaxRunsAddsNoRunsOnceDecided(t *testing.T) {
 }
 
 func TestPhasesWavesAndMoreStreamsThanRequests(t *testing.T) {
-	t.Parallel()
+	long(t)
 	dir := t.TempDir()
 	invoke(t, exitPass, "run", "--stock", startEngine(t, engine.Config{}), "--patched", startEngine(t, engine.Config{}), "--out", dir, anySpeed,
 		"--suite", "code,chat-sampled", "--count", "2", "--max-tokens", "48", "--concurrency", "1,3", "--runs", "2", "--wave")
@@ -174,7 +174,7 @@ func TestPhasesWavesAndMoreStreamsThanRequests(t *testing.T) {
 }
 
 func TestCompareRanksVariants(t *testing.T) {
-	t.Parallel()
+	long(t)
 	baseline := t.TempDir()
 	invoke(t, exitPass, "capture", "--url", startEngine(t, engine.Config{Patch: "logit-scale"}), "--out", baseline, smallWorkload, "--count", "12")
 	args := []string{"compare", baseline}
@@ -242,7 +242,7 @@ func TestOtherAnswersWithoutLogprobsNeverPass(t *testing.T) {
 }
 
 func TestARunsFolderGivesOnlyItsPolicy(t *testing.T) {
-	t.Parallel()
+	long(t)
 	dir := t.TempDir()
 	invoke(t, exitPass, "demo", "--patch", "sum-order", "--prompt-tokens", "4", "--max-tokens", "12", "--concurrency", "1", "--runs", "1", "--out", dir)
 	invoke(t, exitFail, "compare", dir, "--config", writeFile(t, "strict.toml", "[gate]\ntolerance = 'exact'"))

@@ -48,9 +48,6 @@ func adviseOn(s subject, spread *compare.Spread, units int, limit float64, tests
 	return advice{design, 0, tooUneven}
 }
 
-// exceeds says that this advice asks for more than another, so that following it serves both.
-func (a advice) exceeds(other advice) bool { return a.units > other.units }
-
 func (a advice) String() string {
 	switch a.aim {
 	case measures:

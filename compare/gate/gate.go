@@ -57,6 +57,8 @@ type draft struct {
 	Verdict
 	reasons []reason
 	settled bool // the patch fails, whatever else the servers might be asked
+	// settling is the largest design that any undecided level's speed asks for, which serves them all.
+	settling advice
 }
 
 func newDraft(policy Policy) *draft {
@@ -71,6 +73,9 @@ func (d *draft) addCheck(cell *compare.Cell, ruling ruling) {
 	text := ruling.why.String()
 	d.settled = d.settled || ruling.status == Fail
 	d.SpeedEstablished, d.WantsRuns = d.SpeedEstablished && !ruling.speedOpen, d.WantsRuns || ruling.wantsRuns
+	if seen, ok := ruling.why.(loss); ok && ruling.advisory && seen.advice.units >= d.settling.units {
+		d.settling = seen.advice
+	}
 	// Checks share a sentence of the verdict only if they say the same, so the text is the topic.
 	d.record(cell, Check{Gate: ruling.topic, Status: ruling.status, Advisory: ruling.advisory, Reason: text},
 		reason{cell: cell, status: ruling.status, topic: text, text: text})
@@ -141,7 +146,7 @@ func (d *draft) conclude(whole subject) *Verdict {
 		verdict.Rises, verdict.Reasons = append(verdict.Rises, rise.headline()), append(verdict.Reasons, rise.String())
 	}
 	if verdict.Status == Pass {
-		verdict.Reasons = append(verdict.Reasons, speedSummary(whole, verdict)...)
+		verdict.Reasons = append(verdict.Reasons, speedSummary(whole, verdict, d.settling)...)
 	}
 	verdict.WantsRuns = verdict.WantsRuns && verdict.Status != Fail
 	if d.settled {

@@ -62,7 +62,8 @@ func tailRises(s subject) (rises []rise) {
 		compare.MetricTTFT, "the first token")
 	for _, metric := range []string{compare.MetricE2E, compare.MetricTPOT, compare.MetricTTFT} {
 		if metric != compare.MetricTTFT || firstTokenRises(s) == nil { // which would say the same
-			rises = append(rises, provenRise(s, metric+"_p99", "tail latency", "the p99 time for "+words.Replace(metric))...)
+			exactly := "the p99 time for " + words.Replace(metric)
+			rises = append(rises, provenRise(s, metric+"_p99", "tail latency", exactly)...)
 		}
 	}
 	return rises
@@ -79,7 +80,8 @@ func provenRise(s subject, metric, what, exactly string) []rise {
 	if change.Corrected(tests)[0] <= 0 && provenChange(change, tests)[0] <= 0 {
 		return nil
 	}
-	return []rise{{what, change.Percent, s.cell, exactly + " rose by " + strings.TrimPrefix(describeChange(change), "+")}}
+	account := exactly + " rose by " + strings.TrimPrefix(describeChange(change), "+")
+	return []rise{{what, change.Percent, s.cell, account}}
 }
 
 func vramRises(s subject) []rise {

@@ -105,22 +105,16 @@ func (s *shortAnswers) String() string {
 		"so the pass says little about longer ones.", s.generated, s.asked)
 }
 
-// speedSummary says what a passing comparison showed of speed.
-func speedSummary(whole subject, verdict *Verdict) (sentences []string) {
+// speedSummary says what a passing comparison showed of speed. Settling is for the levels that are undecided.
+func speedSummary(whole subject, verdict *Verdict, settling advice) (sentences []string) {
 	if reason := whole.result.Design.NotJudged; reason != "" {
 		return []string{"Speed is not judged: " + reason + "."}
 	}
 	var changes, unchanged, undecided []string
-	var settling advice
 	for _, cell := range whole.result.Cells {
 		change, _ := changeOf(cell, compare.MetricThroughput)
-		label, open := verdict.Levels[cell.Key()].Speed, false
-		for _, ruling := range outsideSupplements(provenLoss)(whole.at(cell)) {
-			if seen, ok := ruling.why.(loss); ok && ruling.advisory && (undecided == nil || seen.advice.exceeds(settling)) {
-				settling = seen.advice
-			}
-			open = ruling.advisory
-		}
+		label := verdict.Levels[cell.Key()].Speed
+		open := slices.ContainsFunc(verdict.Checks, func(c Check) bool { return c.Advisory && c.Level == cell.Key() })
 		switch {
 		case open && change != nil && change.CI95 != nil:
 			undecided = append(undecided, describeChange(change)+" at "+cell.Name())

@@ -76,7 +76,7 @@ func summariseStarts(runs Runs) (side startSummary, ok bool) {
 	for _, logs := range byStart {
 		mean, within := scatterOf(logs)
 		means, side.within = append(means, mean), side.within.plus(within)
-		side.startWeight += math.Pow(float64(len(logs))/count, 2)
+		side.startWeight += square(float64(len(logs)) / count)
 		side.runsInStartMean += 1 / float64(len(logs)*len(byStart))
 	}
 	_, side.between = scatterOf(means)
@@ -88,7 +88,7 @@ func scatterOf(values []float64) (mean float64, around scatter) {
 		mean += value / float64(len(values))
 	}
 	for _, value := range values {
-		around.squares += (value - mean) * (value - mean)
+		around.squares += square(value - mean)
 	}
 	around.df = float64(len(values) - 1)
 	return mean, around
@@ -109,9 +109,9 @@ func (a Allowance) spread(sides ...startSummary) LogSpread {
 		pooled, excess := (allowanceDF*allowed*allowed+measured.squares)/df, 0.0
 		if measured.df > 0 {
 			excess = max(measured.squares/measured.df-pooled, 0)
-			instability += math.Pow(weight*excess, 2) / measured.df
+			instability += square(weight*excess) / measured.df
 		}
-		variance, instability = variance+weight*(pooled+excess), instability+math.Pow(weight*pooled, 2)/df
+		variance, instability = variance+weight*(pooled+excess), instability+square(weight*pooled)/df
 		return pooled + excess
 	}
 	perRun := add(within, a.BetweenRuns, runWeight)
@@ -123,3 +123,5 @@ func (a Allowance) spread(sides ...startSummary) LogSpread {
 	add(between, a.BetweenStarts, startWeight)
 	return LogSpread{SE: math.Sqrt(variance), DF: variance * variance / instability}
 }
+
+func square(x float64) float64 { return x * x }

@@ -31,8 +31,8 @@ func quarterRatios(stock, patched *Run) (ratios []float64) {
 	var pairs []pair
 	theirs := patched.Answers()
 	for _, ours := range stock.Answers() {
-		at, found := slices.BinarySearchFunc(theirs, ours.index, func(a Answer, index int) int { return a.index - index })
-		if found && ours.Failure == nil && theirs[at].Failure == nil && sameCount(ours.OutputTokens, theirs[at].OutputTokens) {
+		at, found := slices.BinarySearchFunc(theirs, ours, func(a, b Answer) int { return a.index - b.index })
+		if found && alike(ours, theirs[at]) {
 			pairs = append(pairs, pair{ours.sentS, *ours.E2ES, *theirs[at].E2ES})
 		}
 	}
@@ -50,4 +50,8 @@ func quarterRatios(stock, patched *Run) (ratios []float64) {
 	return ratios
 }
 
-func sameCount(a, b *int) bool { return a == nil || b == nil || *a == *b }
+// alike says that two answers were both given, and are not known to differ in length.
+func alike(a, b Answer) bool {
+	return a.Failure == nil && b.Failure == nil &&
+		(a.OutputTokens == nil || b.OutputTokens == nil || *a.OutputTokens == *b.OutputTokens)
+}
