@@ -94,6 +94,15 @@ func TestABudgetIsSpentOnRunsThatShareStarts(t *testing.T) {
 	}
 }
 
+func TestABudgetIsNotSpentOnAPatchThatFailsWithAReference(t *testing.T) {
+	plan, targets := smallPlan(), engines(t, true, "AB")
+	plan.Reference = &engines(t, false, "R")[0]
+	plan.Economy = &Economy{Budget: time.Hour, Assess: standingAt(Standing{Failed: true, Located: true})}
+	if got := courseOf(t, plan, targets); got != "AaBbbAa" {
+		t.Errorf("it went %s", got)
+	}
+}
+
 func TestASlowServerBesideARunningOneIsStartedOnce(t *testing.T) {
 	everyStartIsSlow(t)
 	plan := smallPlan()

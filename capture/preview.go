@@ -62,11 +62,16 @@ func Preview(ctx context.Context, plan Plan, targets ...Target) ([]Course, error
 	return courses, ctx.Err()
 }
 
+// probeRequests is about how many requests of a token or two find out what a server supports.
+const probeRequests = 10
+
 // courses has both designs if only the first start can tell which is taken.
 func (s *session) courses() (courses []Course) {
 	course := func(name string, turns []turn) {
 		courses = append(courses, Course{Name: name, Runs: s.design.runs})
-		courses[len(courses)-1].add(s.errandsOf(turns))
+		added := &courses[len(courses)-1]
+		added.add(s.errandsOf(turns))
+		added.Requests += probeRequests * max(added.Starts, len(s.sides))
 	}
 	budgeted := s.plan.mayEconomise() && s.plan.economy().Budget > 0
 	if !budgeted {

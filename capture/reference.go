@@ -47,6 +47,7 @@ func (s *session) captureReference(ctx context.Context) error {
 	if err := s.finish(ctx, false); err != nil {
 		return err
 	}
+	s.plan.Reference = nil // it is no longer to come
 	return One(ctx, plan, target)
 }
 

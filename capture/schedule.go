@@ -42,6 +42,7 @@ func (s *session) takeTurns(ctx context.Context, turns []turn) error {
 			}
 		}
 	}
+	s.outlook = outlook{} // what comes next has yet to be decided
 	return nil
 }
 

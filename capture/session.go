@@ -128,7 +128,7 @@ func (s *session) prepare(ctx context.Context) error {
 		}
 	}
 	for _, side := range s.sides {
-		if side.recall(); side.writer.Complete {
+		if side.recall(); side.writer.Complete && !s.spendsBudget() {
 			s.warnOnce(side.target.Dir + " is complete already, so its stored runs are used " +
 				"and none is timed again")
 		}

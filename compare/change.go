@@ -15,6 +15,11 @@ func newComparison(stock, patched *Setting, before, after samples, design Design
 	}
 	if change := comparison.Changes[MetricThroughput]; change != nil {
 		comparison.ThroughputGainPercent, comparison.ThroughputGainPercentCI95 = &change.Percent, change.CI95
+		was, stockShare := before[MetricThroughput].fresh()
+		is, patchedShare := after[MetricThroughput].fresh()
+		if design.Unit == "start" && was > 0 && is > 0 && stockShare != patchedShare {
+			comparison.FreshGainPercent = new(100 * (is/was - 1))
+		}
 	}
 	if change := comparison.Changes[MetricE2E]; change != nil {
 		comparison.MeanLatencyChangePercent = &change.Percent

@@ -185,6 +185,9 @@ type Comparison struct {
 	ThroughputGainPercent     *float64  `json:"throughput_gain_percent"`
 	ThroughputGainPercentCI95 *Interval `json:"throughput_gain_percent_ci95"`
 	MeanLatencyChangePercent  *float64  `json:"mean_latency_change_percent"`
+	// FreshGainPercent is the gain in throughput over the first run of each server start alone. It is nil unless
+	// inferpair started the servers, and one side has a larger share of such runs than the other.
+	FreshGainPercent *float64 `json:"fresh_gain_percent,omitempty" report:"-"`
 	// Changes is keyed by the Metric names, by percentile names such as "ttft_p95", and by each Prefill.Metric.
 	Changes map[string]*Change `json:"changes"`
 

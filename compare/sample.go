@@ -63,6 +63,17 @@ func (s sample) reaching(figure float64) sample {
 	return s
 }
 
+// fresh is the mean of each start's first run, and the share of the runs that those are; 0 if there are none.
+func (s sample) fresh() (mean, share float64) {
+	var sum, starts float64
+	for i, value := range s.runs.Values {
+		if i == 0 || s.runs.Starts[i] != s.runs.Starts[i-1] {
+			sum, starts = sum+value, starts+1
+		}
+	}
+	return sum / max(starts, 1), starts / max(float64(len(s.runs.Values)), 1)
+}
+
 // allowanceFor is how much a metric is taken to vary in a design that has too few units to show it.
 func allowanceFor(metric string) stat.Allowance {
 	allowed := stat.Allowance{BetweenRuns: threshold.RunAllowance, BetweenStarts: threshold.StartAllowance}

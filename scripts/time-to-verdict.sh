@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Count the server starts and tokens that a verdict takes on real llama.cpp, and price them for a server that starts in
 # 4 minutes and gives 60 tokens/s a stream. Prints the first table of docs/performance.md, in about an hour.
-# DIR keeps what is finished.
+# DIR keeps what is finished. Other work on the machine can look like a loss of speed, which adds starts.
 #
 # usage: scripts/time-to-verdict.sh DIR [JOB...]
 #
@@ -22,7 +22,7 @@ lib=$(dirname "${BASH_SOURCE[0]}")/lib
 [[ ${1:--} != -* ]] || { usage && exit 2; }
 command -v jq >/dev/null || die "reading the reports needs jq on PATH"
 mkdir -p -- "$1"
-dir=$(cd -- "$1" && pwd) first_port=${PORT:-18180} fault=${FAULT:-skipped-keys} harmless=${HARMLESS:-products-bf16}
+dir=$(cd -- "$1" && pwd) first_port=${PORT:-18180} fault=${FAULT:-skipped-keys} harmless=${HARMLESS:-norm-backwards}
 shift
 (($#)) || set -- faulty harmless baseline locate
 start_s=240 tokens_s=60

@@ -29,6 +29,9 @@ const (
 // usualUnits is the size of the design whose intervals need no allowance, and that a quick server gets by default.
 const usualUnits = 4
 
+// mostUnits is the largest design that is worth advising.
+const mostUnits = 100
+
 // adviseOn is for an interval that holds a limit. Both are in the quantity's own terms, so a ratio for a change.
 func adviseOn(s subject, spread *compare.Spread, units int, limit float64, tests int) advice {
 	const narrow = 1 + threshold.ToleratedLossPercent/100.0
@@ -36,13 +39,13 @@ func adviseOn(s subject, spread *compare.Spread, units int, limit float64, tests
 	if design.Allowance {
 		return advice{design, usualUnits, measures}
 	}
-	if needed := spread.UnitsToClear(units, limit, tests); needed > 0 {
+	if needed := spread.UnitsToClear(units, limit, tests); needed > 0 && needed <= mostUnits {
 		return advice{design, needed, settles}
 	}
 	if _, high, _ := spread.Bounds(tests); high <= narrow*spread.Centre {
 		return advice{design, 0, tooClose}
 	}
-	if needed := spread.UnitsToClear(units, narrow*spread.Centre, tests); needed > 0 {
+	if needed := spread.UnitsToClear(units, narrow*spread.Centre, tests); needed > 0 && needed <= mostUnits {
 		return advice{design, needed, narrows}
 	}
 	return advice{design, 0, tooUneven}

@@ -23,7 +23,8 @@ func provenLoss(s subject) []ruling {
 		s.evidence() != nil && answersShrank(s.cell) && requests.Percent > change.Percent && change.Percent < 0 {
 		change, what = requests, "throughput in requests"
 	}
-	suspect := change != nil && s.result.Design.NotJudged == "" && change.Percent < -accepted-threshold.SuspectLossPoints
+	tooLarge := -accepted - threshold.SuspectLossPoints
+	suspect := change != nil && s.result.Design.NotJudged == "" && change.Percent < tooLarge
 	if missing := lacksInterval(s, change, what); missing != nil {
 		open.why, open.wantsRuns, open.advisory = missing, missing.wantsRuns(), !suspect
 		return []ruling{open}
@@ -33,6 +34,12 @@ func provenLoss(s subject) []ruling {
 	limit := Limit{bound: -accepted, atLeast: true}
 	seen.status, seen.despiteOutlier = limit.weigh(change.Percent, *change.Corrected(tests), provenChange(change, tests))
 	if seen.status == Inconclusive {
+		// Where starts are shared, one side has more of its runs on a server that has long been working. If servers
+		// gain speed with age, that hides a loss which the fresh ones show.
+		if fresh := s.cell.Comparison.FreshGainPercent; !suspect && fresh != nil && !answersShrank(s.cell) &&
+			*fresh < min(tooLarge, change.Percent-threshold.SuspectLossPoints) {
+			suspect, seen.whenFresh = true, fresh
+		}
 		seen.suspect, seen.advice = suspect, adviseOn(s, change.Spread, change.Units, 1-accepted/100, tests)
 		open.why, open.wantsRuns, open.advisory = seen, true, !suspect
 		return []ruling{open}
@@ -70,7 +77,8 @@ type loss struct {
 	accepted       float64
 	status         Status
 	despiteOutlier bool
-	suspect        bool // it is not proven, and too large to pass
+	suspect        bool     // it is not proven, and too large to pass
+	whenFresh      *float64 // the change in the first run of each start, if only that is too large
 	advice         advice
 }
 
@@ -81,6 +89,9 @@ func (l loss) String() string {
 		return fmt.Sprintf("%s, a proven loss of over %.3g%%%s. --max-throughput-drop sets what you accept.",
 			text, l.accepted, outlierNote(l.despiteOutlier))
 	case Inconclusive:
+		if l.whenFresh != nil {
+			text += fmt.Sprintf(", and by %+.1f%% in the first run of each server start", *l.whenFresh)
+		}
 		if l.suspect {
 			return fmt.Sprintf("%s. That loss is not proven, but it is too large to pass. %s", text, l.advice)
 		}

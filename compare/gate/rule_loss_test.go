@@ -76,6 +76,8 @@ func TestASlowPatchPassesUnderNoDesign(t *testing.T) {
 			gate.Inconclusive, "too large to pass"},
 		"just over a tenth": {inStarts(spec{}, 0, 1), inStarts(faster(-11, -11), 0, 0), gate.Inconclusive,
 			"Using --runs 4 --starts 4, which takes about 32 minutes"},
+		"hidden by a server's age": {inStarts(spec{}, 0, 1), inStarts(faster(-25, 25), 0, 0), gate.Inconclusive,
+			"by -25.0% in the first run of each server start"},
 		"under a tenth": {inStarts(spec{}, 0, 1), inStarts(faster(-8, -8), 0, 0), gate.Pass, "Speed not established"},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -108,7 +110,8 @@ func TestSpeedCanBeLeftOut(t *testing.T) {
 
 func TestAWideIntervalIsNotCalledCloseToTheLimit(t *testing.T) {
 	for want, patched := range map[string]spec{
-		"would narrow the interval to 5%": faster(-25, 35, -20, 36),
+		"would narrow the interval to 5%": faster(-10, 20, -8, 21),
+		"use a quieter machine":           faster(-45, 75, -40, 76),
 		"too close to the limit":          faster(4, 4.1, 3.9, 4),
 	} {
 		result := compared(t, spec{Prompts: 4, Tokens: 2, Runs: 4}, patched)

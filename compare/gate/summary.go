@@ -138,8 +138,8 @@ func speedSummary(whole subject, verdict *Verdict, settling advice) (sentences [
 		}
 	}
 	if len(undecided) > 0 {
-		sentences = append(sentences, fmt.Sprintf("Speed not established: throughput changed by %s, so a small loss is "+
-			"not ruled out. %s", prose.List(undecided), settling))
+		sentences = append(sentences, fmt.Sprintf("Speed not established: throughput changed by %s, so a loss of over "+
+			"%d%% is not ruled out. %s", prose.List(undecided), threshold.ToleratedLossPercent, settling))
 	}
 	return sentences
 }

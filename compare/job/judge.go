@@ -54,8 +54,9 @@ func standing(outcome report.Variant, err error) (capture.Standing, error) {
 	}
 	verdict := outcome.Verdict
 	standing := capture.Standing{
-		Failed:  (verdict.Numerics == gate.Different || verdict.Behaviour == gate.Fail) && len(verdict.Doubts) == 0,
-		Located: !slices.ContainsFunc(verdict.Findings, isVague),
+		Failed: (verdict.Numerics == gate.Different || verdict.Behaviour == gate.Fail) && len(verdict.Doubts) == 0,
+		// A lapse of behaviour may come from a fault of the numerics that the remaining passes would name.
+		Located: verdict.Numerics == gate.Different && !slices.ContainsFunc(verdict.Findings, isVague),
 		NeedsRuns: verdict.WantsRuns && slices.ContainsFunc(verdict.Checks, func(check gate.Check) bool {
 			return check.Gate == "throughput" && check.Status == gate.Inconclusive && !check.Advisory
 		}),

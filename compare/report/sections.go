@@ -83,7 +83,7 @@ func (v Variant) summary() []string {
 	}
 	numerics := v.labelled(func(level *gate.Level) string { return numericsWords(level.Numerics) })
 	speed := v.labelled(func(level *gate.Level) string { return words(level.Speed) })
-	if !v.Verdict.SpeedEstablished && speed != words(gate.NotJudged) {
+	if !v.Verdict.SpeedEstablished && v.Verdict.Status != gate.Fail && speed != words(gate.NotJudged) {
 		speed += ". Speed not established"
 	}
 	var rises string
