@@ -38,7 +38,7 @@ counted() {
 	local job=$1
 	shift
 	rm -f "$dir/tally"
-	"$inferpair" "$@" >"$dir/$job.log" 2>&1 || (($? != 2)) || die "inferpair failed; see $dir/$job.log"
+	"$inferpair" "$@" >"$dir/$job.log" 2>&1 || [[ $? == [13] ]] || die "inferpair failed; see $dir/$job.log"
 	mv "$dir/tally" "$dir/$job.tally"
 }
 
@@ -59,10 +59,11 @@ take_baseline() {
 	local flags=(--baseline "$dir/harmless/stock" --url "127.0.0.1:$port" --cmd "$(slow_server "$harmless")"
 		--stop-cmd "$(read_counters)" --out "$dir/baseline/patched")
 	rm -rf "$dir/baseline"
-	"$inferpair" capture "${flags[@]}" --dry-run --format json >"$dir/baseline.dry"
+	printf '[output]\nformat = "json"\n' >"$dir/json.toml"
+	"$inferpair" capture "${flags[@]}" --dry-run --config "$dir/json.toml" >"$dir/baseline.dry"
 	counted baseline capture "${flags[@]}"
 	"$inferpair" compare --out "$dir/baseline" "$dir/harmless/stock" "$dir/baseline/patched" >>"$dir/baseline.log" ||
-		(($? != 2))
+		[[ $? == [13] ]]
 }
 
 take_locate() { counted locate locate --yes "$dir/faulty"; }
