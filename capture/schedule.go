@@ -178,7 +178,8 @@ func (s *session) forcedPasses(side *side) []record.PassKey {
 			return !slices.ContainsFunc(s.requests, deep)
 		})...)
 	}
-	if s.plan.RoundingProbe && side == s.sides[0] {
+	// A side that follows a baseline is probed only so that it can be the next one, which is not worth its time here.
+	if s.plan.RoundingProbe && side == s.sides[0] && (side.isTeacher() || !s.design.staged()) {
 		passes = append(passes, slices.DeleteFunc(s.passes(record.Probe, 1, 2), func(key record.PassKey) bool {
 			return key.Level != s.levelsOf(key.Phase)[0]
 		})...)
