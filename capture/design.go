@@ -31,7 +31,7 @@ type Standing struct {
 	// Failed says that the patch computes or does something else, and that no further request could change that.
 	// Located says that more would not show better where, either.
 	Failed, Located bool
-	// NeedsRuns says that a loss of speed keeps the patch from passing, and is not proven.
+	// NeedsRuns says that a loss of speed keeps the patch from passing, and that more runs might overturn it.
 	NeedsRuns bool
 }
 

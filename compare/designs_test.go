@@ -39,7 +39,7 @@ func firstRuns(all compare.Throughputs, count int) compare.Throughputs {
 	}
 }
 
-// verdict adds runs while the speed check is inconclusive, as `run` does.
+// verdict adds runs while the speed check is inconclusive or fails by the allowance, as `run` does.
 func (d speedDesign) verdict(t *testing.T, random *rand.Rand, factor float64) (status gate.Status) {
 	stock, patched := noisyRuns(random, d.stock, 1), noisyRuns(random, d.patched, factor)
 	for look, runs := range d.looks {
@@ -47,7 +47,8 @@ func (d speedDesign) verdict(t *testing.T, random *rand.Rand, factor float64) (s
 		if !d.apart {
 			schedule.Pairing, against = "together", firstRuns(stock, runs)
 		}
-		verdict, err := gate.Judge(compare.ResultOfThroughputs(against, firstRuns(patched, runs), schedule), gate.Policy{})
+		result := compare.ResultOfThroughputs(against, firstRuns(patched, runs), schedule)
+		verdict, err := gate.Judge(result, gate.Policy{})
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -57,7 +58,7 @@ func (d speedDesign) verdict(t *testing.T, random *rand.Rand, factor float64) (s
 				status = check.Status
 			}
 		}
-		if status != gate.Inconclusive {
+		if status == gate.Pass || status == gate.Fail && !result.Design.Allowance {
 			break
 		}
 	}

@@ -57,9 +57,12 @@ func standing(outcome report.Variant, err error) (capture.Standing, error) {
 		Failed: (verdict.Numerics == gate.Different || verdict.Behaviour == gate.Fail) && len(verdict.Doubts) == 0,
 		// A lapse of behaviour may come from a fault of the numerics that the remaining passes would name.
 		Located: verdict.Numerics == gate.Different && !slices.ContainsFunc(verdict.Findings, isVague),
-		NeedsRuns: verdict.WantsRuns && slices.ContainsFunc(verdict.Checks, func(check gate.Check) bool {
-			return check.Gate == "throughput" && check.Status == gate.Inconclusive && !check.Advisory
-		}),
+	}
+	for _, check := range verdict.Checks {
+		// A failure that rests on an allowance is confirmed, since the machine may vary more than that allows for.
+		unproven := check.Status == gate.Inconclusive && verdict.WantsRuns ||
+			check.Status == gate.Fail && outcome.Result.Design.Allowance && !standing.Failed
+		standing.NeedsRuns = standing.NeedsRuns || check.Gate == "throughput" && !check.Advisory && unproven
 	}
 	for _, level := range verdict.Levels {
 		standing.Located = standing.Located && level.Numerics != gate.NumericsUndecided
