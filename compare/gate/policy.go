@@ -19,6 +19,9 @@ type Policy struct {
 	Limits    []Limit
 	// IgnoreSpeed judges numerics and behaviour alone. It cannot go with a limit on speed.
 	IgnoreSpeed bool
+	// Cases is the number of comparisons that make one verdict with this one; 0 is 1. They share the chance of a
+	// false alarm, so a failure that is not proven among so many is inconclusive. No pass comes easier for it.
+	Cases int
 }
 
 // LimitsSpeed reports whether the policy has a claim about speed to prove.
