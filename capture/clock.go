@@ -18,6 +18,9 @@ type errands struct {
 	starts map[*side]int
 	sent   map[cell]Amount
 	passes int
+	// arriving is sent at set times, and so takes arrivalTime whatever the server's pace.
+	arriving    Amount
+	arrivalTime time.Duration
 }
 
 // pace sums up how long the answers of a cell took.
@@ -83,6 +86,7 @@ func (c *clock) knowsPace() bool {
 func (c *clock) timeFor(work errands) (total time.Duration) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
+	total = work.arrivalTime
 	for side, count := range work.starts {
 		each, known := c.starts[side]
 		for _, other := range c.starts {
@@ -113,7 +117,7 @@ func (s *side) recall() {
 		}
 	}
 	for _, pass := range s.writer.Passes {
-		if pass.View == record.Timed && !pass.Cut {
+		if pass.View == record.Timed && !pass.Cut && !s.session.arrives(pass.PassKey) {
 			at, amount := s.forecast(pass.PassKey)
 			s.session.clock.add(at, pace{amount.Requests, amount.OutputTokens, 0, pass.WallS * float64(at.level)})
 		}

@@ -12,8 +12,6 @@ import (
 // closedLoop keeps a fixed number of requests in flight: each stream sends the next as soon as its last has ended.
 type closedLoop struct{ concurrency int }
 
-func newClosedLoop(level int) pacer { return closedLoop{level} }
-
 func (c closedLoop) streams() int { return c.concurrency }
 
 func (c closedLoop) String() string { return fmt.Sprintf("concurrency %d", c.concurrency) }

@@ -50,7 +50,7 @@ func (s *session) draftRequests() ([]record.Request, error) {
 		err := s.adoptBaseline()
 		return s.requests, err
 	}
-	s.build = workload.Prepare(s.plan.Source)
+	s.build, s.traffic = workload.Prepare(s.plan.Source), s.plan.Traffic.Prepare(s.plan.Source)
 	set, err := s.build(s.maxContext(nil), nil)
 	if err != nil {
 		return nil, err
@@ -67,7 +67,8 @@ func (s *session) draftRequests() ([]record.Request, error) {
 		TimingLogprobs: !s.plan.TimeWithoutLogprobs || s.plan.TopLogprobs == 0, IgnoreSpeed: s.plan.IgnoreSpeed,
 	}
 	s.splitSupplements(&set, nil) // which of them are sent depends on the servers
-	return withFillers(set, s.highestStreams()), nil
+	_, err = s.traffic(set, nil)
+	return withFillers(set, s.highestStreams()), err
 }
 
 func (s *session) adoptBaseline() error {
@@ -77,6 +78,9 @@ func (s *session) adoptBaseline() error {
 	}
 	if !baseline.Complete {
 		return fmt.Errorf("the baseline %s is incomplete; finish it with --resume first", baseline.Dir)
+	}
+	if err := checkBaselineTraffic(s.plan, baseline); err != nil {
+		return err
 	}
 	if s.requests, err = baseline.ReadRequests(); err != nil {
 		return err

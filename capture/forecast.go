@@ -66,7 +66,12 @@ func (s *session) errandsOf(turns []turn) errands {
 				warmed[side] = append(warmed[side], key.Level)
 				send(at, s.warmUpOf(amount, key.Level))
 			}
-			send(at, amount)
+			if s.arrives(key) {
+				work.arriving.add(amount)
+				work.arrivalTime += side.arrivalTime(key, amount.Requests)
+			} else {
+				send(at, amount)
+			}
 			work.passes++
 		}
 		if up == side && !turn.staysUp {

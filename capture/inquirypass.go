@@ -61,8 +61,8 @@ func (s *side) inquiryPlan(ctx context.Context, key record.PassKey) (*passPlan, 
 // stays there. Stock goes round the other levels, because another batch changes its rounding too.
 func (s *side) inquiryLevel(key record.PassKey) int {
 	levels := s.session.levelsOf(key.Phase)
-	if !s.isTeacher() || key.View == record.Added {
-		return key.Level
+	if !s.isTeacher() || key.View == record.Added || s.session.workload.Supplement(key.Phase).OpenLoop() {
+		return s.busiest(key)
 	}
 	steps := 1
 	if key.View == record.Confirm {

@@ -27,7 +27,7 @@ func stagesOf(requests []record.Request, key record.PassKey) [][]*record.Request
 }
 
 // shuffledStages is the order in which a pass sends its requests. It is the same on every side and differs
-// between passes, so that requests meet other neighbours. A cache group stays together.
+// between passes, so that requests meet other neighbours. A cache group stays together, and a trace in its order.
 func (s *session) shuffledStages(key record.PassKey) [][]*record.Request {
 	stream := uint64(key.Level)<<32 | uint64(key.Run)<<2
 	if key.View == record.Followed {
@@ -35,6 +35,9 @@ func (s *session) shuffledStages(key record.PassKey) [][]*record.Request {
 	}
 	random := rand.NewPCG(uint64(s.workload.Seed), stream)
 	stages := stagesOf(s.requests, key)
+	if traffic := s.workload.Supplement(key.Phase); traffic.OpenLoop() && traffic.Rate == 0 {
+		return stages
+	}
 	for _, stage := range stages {
 		shuffle(stage, random)
 	}

@@ -2,6 +2,7 @@ package capture
 
 import (
 	"context"
+	"time"
 
 	"github.com/inferpair/inferpair/capture/record"
 )
@@ -16,22 +17,20 @@ type pacer interface {
 	String() string
 }
 
-// pacers lists the ways to pace a level. The first that suits a schedule is used.
-var pacers = []struct {
-	suits func(record.Schedule) bool
-	at    func(level int) pacer
-}{
-	{func(s record.Schedule) bool { return s.Wave }, newWave},
-	{func(record.Schedule) bool { return true }, newClosedLoop},
+// pacerOf chooses among the ways to pace a pass.
+func (s *side) pacerOf(key record.PassKey, plan *passPlan) pacer {
+	if s.session.arrives(key) {
+		return s.openLoopOf(key, flatten(plan.stages))
+	}
+	return pacerFor(s.session.schedule, plan.level)
 }
 
+// pacerFor is the pacer that keeps to a concurrency.
 func pacerFor(schedule record.Schedule, level int) pacer {
-	for _, kind := range pacers {
-		if kind.suits(schedule) {
-			return kind.at(level)
-		}
+	if schedule.Wave {
+		return wave{closedLoop{level}}
 	}
-	panic("the last pacer must suit every schedule")
+	return closedLoop{level}
 }
 
 // load is what a pacer is given to send. Its functions may be called concurrently.
@@ -49,4 +48,8 @@ type load struct {
 type dispatch struct {
 	request *record.Request
 	wave    int // counts from 1 within the pass; 0 where there are no waves
+	// due, unless zero, is when the request is to leave, which is a moment from now.
+	due time.Time
+	// tooMany says that it is not to be sent at all, since the most that can be in flight already are.
+	tooMany bool
 }

@@ -1,6 +1,7 @@
 package capture
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -26,6 +27,8 @@ type answerFunc func(ctx context.Context, request *record.Request) (*record.Resp
 type passPlan struct {
 	stages [][]*record.Request
 	answer answerFunc
+	// onTime takes the place of answer for a request that must leave when it is due.
+	onTime func(ctx context.Context, request *record.Request, due time.Time) (*record.Response, time.Time)
 	level  int
 	fill   bool // copies keep the batch full while the last requests finish
 }
@@ -43,6 +46,7 @@ type passRun struct {
 	progress Progress
 	timeouts int // in a row
 	failure  *record.Failure
+	shed     bool // some request was lost to overload
 }
 
 func (s *side) runPass(ctx context.Context, key record.PassKey) error {
@@ -50,7 +54,7 @@ func (s *side) runPass(ctx context.Context, key record.PassKey) error {
 	if plan == nil || err != nil {
 		return err
 	}
-	pacer := pacerFor(s.session.schedule, plan.level)
+	pacer := s.pacerOf(key, plan)
 	if key.View == record.Timed {
 		if err := s.coolDown(ctx); err != nil {
 			return err
@@ -70,6 +74,9 @@ func (s *side) runPass(ctx context.Context, key record.PassKey) error {
 	cause := context.Cause(sending)
 	if cause != nil && !errors.Is(cause, errStalled) {
 		return cause
+	}
+	if run.shed && cause == nil {
+		run.failure = cmp.Or(s.awaitIdle(ctx, plan.stages[0][0]), run.failure)
 	}
 	var outage string
 	if run.failure != nil {
@@ -103,32 +110,44 @@ func (s *side) planPass(ctx context.Context, key record.PassKey) (*passPlan, err
 	} else if key.View == record.Behaviour {
 		return s.behaviourPlan(key), nil
 	}
-	answer, err := s.answerer(ctx, key)
-	if answer == nil {
-		return nil, err
-	}
-	fill := key.View == record.Followed && !s.isReference() || key.View == record.Rescored || key.View == record.Scripted
-	return &passPlan{stages: s.session.shuffledStages(key), answer: answer, level: s.sentAt(key), fill: fill}, nil
-}
-
-// answerer picks how a view obtains its records. It is nil if the server cannot give the view.
-func (s *side) answerer(ctx context.Context, key record.PassKey) (answerFunc, error) {
+	plan := &passPlan{stages: s.session.shuffledStages(key), level: s.sentAt(key)}
+	plan.fill = key.View == record.Followed && !s.isReference() || key.View == record.Rescored ||
+		key.View == record.Scripted
+	var err error
 	switch key.View {
 	case record.Followed, record.Scored:
-		return s.teacherForcer(ctx, key)
+		plan.answer, err = s.teacherForcer(ctx, key)
 	case record.Scripted:
-		return s.scripter(), nil
+		if plan.answer = s.scripter(); s.session.arrives(key) {
+			plan.stages, err = s.withoutShed(plan.stages, key)
+		}
 	case record.Probe:
-		return s.prober(ctx, key)
+		plan.answer, err = s.prober(ctx, key)
 	case record.Rescored:
-		return s.endScorer(key)
+		plan.answer, err = s.endScorer(key)
 	default:
+		s.planFree(plan, key)
 	}
+	if plan.answer == nil {
+		return nil, err
+	}
+	return plan, err
+}
+
+// planFree has the requests answered as they are.
+func (s *side) planFree(plan *passPlan, key record.PassKey) {
 	nonce, topLogprobs := rand.Text(), s.topLogprobs(key.View)
-	return func(ctx context.Context, request *record.Request) (*record.Response, time.Time) {
-		response, sent := s.client.Stream(ctx, s.call(request, topLogprobs, nonce), nil)
+	plan.onTime = func(ctx context.Context, request *record.Request, due time.Time) (*record.Response, time.Time) {
+		call := s.call(request, topLogprobs, nonce)
+		if call.Due = due; !due.IsZero() {
+			call.Patience = inSeconds(s.session.workload.Supplement(key.Phase).PatienceS)
+		}
+		response, sent := s.client.Stream(ctx, call, nil)
 		return &response, sent
-	}, nil
+	}
+	plan.answer = func(ctx context.Context, request *record.Request) (*record.Response, time.Time) {
+		return plan.onTime(ctx, request, time.Time{})
+	}
 }
 
 func (s *side) topLogprobs(view record.View) int {
@@ -146,6 +165,7 @@ func (r *passRun) measure(ctx context.Context, plan *passPlan) record.Pass {
 		countersBefore = side.counters(ctx)
 	}
 	r.progress = Progress{Label: side.target.Label, Pass: r.key, Requests: len(flatten(plan.stages))}
+	r.progress.OpenLoop = side.session.workload.Supplement(r.key.Phase).OpenLoop()
 	side.session.report(r.progress)
 
 	cpuBefore := processCPU()
@@ -166,6 +186,11 @@ func (r *passRun) measure(ctx context.Context, plan *passPlan) record.Pass {
 	stopSampling()
 
 	pass := record.Pass{PassKey: r.key, Start: len(side.writer.Starts) - 1, Began: r.began.UTC(), WallS: wall}
+	if open, ok := r.pacer.(*openLoop); ok {
+		if pass.MostOpen = open.mostOpen; wall > lead.Seconds() {
+			pass.WallS -= lead.Seconds()
+		}
+	}
 	if timed && !side.session.plan.InProcess {
 		pass.ClientLoad = new(cpu.Seconds() / wall / float64(runtime.GOMAXPROCS(0)))
 	}
@@ -177,7 +202,7 @@ func (r *passRun) measure(ctx context.Context, plan *passPlan) record.Pass {
 
 // load is the pass as its pacer needs it.
 func (r *passRun) load(ctx context.Context, plan *passPlan) load {
-	work := load{stages: plan.stages, send: func(next dispatch) { r.send(ctx, next, plan.answer) }}
+	work := load{stages: plan.stages, send: func(next dispatch) { r.send(ctx, next, plan) }}
 	if plan.fill {
 		work.fill = func(ctx context.Context, request *record.Request) bool {
 			return r.side.sendUnrecorded(ctx, request, r.key)
@@ -187,9 +212,17 @@ func (r *passRun) load(ctx context.Context, plan *passPlan) load {
 }
 
 // send obtains one request's record and stores it.
-func (r *passRun) send(ctx context.Context, next dispatch, answer answerFunc) {
-	sequence := r.side.nextSequence()
-	response, sent := answer(ctx, next.request)
+func (r *passRun) send(ctx context.Context, next dispatch, plan *passPlan) {
+	var response *record.Response
+	sequence, sent := r.side.nextSequence(), next.due
+	switch {
+	case next.tooMany:
+		response = turnedAway()
+	case next.due.IsZero():
+		response, sent = plan.answer(ctx, next.request)
+	default:
+		response, sent = plan.onTime(ctx, next.request, next.due)
+	}
 	if ctx.Err() != nil {
 		return
 	}
@@ -200,7 +233,7 @@ func (r *passRun) send(ctx context.Context, next dispatch, answer answerFunc) {
 		if err := r.files.AddResponse(response); err != nil {
 			r.abort(storageError(err))
 		}
-		if r.key.View == record.Timed {
+		if r.key.View == record.Timed && next.due.IsZero() {
 			r.side.session.clock.seeAnswer(cell{r.key.Phase, r.key.Level}, next.request, response)
 		}
 	}
@@ -215,6 +248,8 @@ func (r *passRun) count(response *record.Response) {
 	r.progress.Elapsed = time.Since(r.began)
 	switch {
 	case response == nil, response.Trial != nil && response.Error.Refused(): // a server need not know every trial
+	case response.Error.Shed():
+		r.progress.Failed, r.shed = r.progress.Failed+1, true
 	case response.Error != nil:
 		r.countFailure(response)
 	default:

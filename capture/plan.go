@@ -4,6 +4,7 @@ package capture
 import (
 	"errors"
 	"fmt"
+	"math"
 	"net/http"
 	"regexp"
 	"slices"
@@ -27,7 +28,8 @@ type Plan struct {
 	Starts      int // of a managed server, for the first Runs; 0 is one per run
 	Warmup      int // requests before a level's first pass in a start, at least one per stream; 0 is none
 	Wave        bool
-	Economy     *Economy // nil takes the runs and starts above, whatever they cost
+	Traffic     workload.Traffic // open-loop levels, in addition to those above
+	Economy     *Economy         // nil takes the runs and starts above, whatever they cost
 
 	TimeWithoutLogprobs bool
 	Follow              bool
@@ -99,7 +101,8 @@ type Progress struct {
 	Warning  string // set alone, once per warning
 
 	Pass            record.PassKey
-	Done, Requests  int // in this pass
+	OpenLoop        bool // the pass's phase is a rate or a trace, and its level says nothing of that
+	Done, Requests  int  // in this pass
 	Failed          int
 	OutputTokens    int
 	Elapsed         time.Duration // in this pass
@@ -151,11 +154,19 @@ func validateLevels(levels []int) error {
 	if slices.Min(levels) < 1 || highest > maxLevel {
 		return fmt.Errorf("--concurrency is %v; each level must be from 1 to %d", levels, maxLevel)
 	}
-	const otherFiles = 32
-	var limit unix.Rlimit
-	if unix.Getrlimit(unix.RLIMIT_NOFILE, &limit) == nil && limit.Cur < uint64(highest+otherFiles) {
+	if most := mostConnections(); most < highest {
 		return fmt.Errorf("concurrency %d needs %d open files and the limit is %d; raise it with ulimit -n",
-			highest, highest+otherFiles, limit.Cur)
+			highest, highest+otherFiles, most+otherFiles)
 	}
 	return nil
+}
+
+// otherFiles is room for what is open besides the connections.
+const otherFiles = 32
+
+// mostConnections is what the limit on open files allows, as far as any level needs.
+func mostConnections() int {
+	limit := unix.Rlimit{Cur: math.MaxInt32}
+	_ = unix.Getrlimit(unix.RLIMIT_NOFILE, &limit) // fails only on a bad argument
+	return int(min(limit.Cur, maxLevel+otherFiles)) - otherFiles
 }

@@ -19,6 +19,8 @@ type Course struct {
 	// SerialTokens are the output tokens, each divided by the concurrency at which it is generated. Divided in turn
 	// by the tokens a second of one stream, they give the time.
 	SerialTokens int `json:"serial_tokens"`
+	// TrafficS is the seconds of open-loop traffic, whose tokens are not among those in series.
+	TrafficS float64 `json:"traffic_s,omitempty"`
 }
 
 // Preview says what a capture of the targets would take, short of what doubt or a budget may add. It starts nothing
@@ -99,6 +101,8 @@ func (c *Course) add(work errands) {
 	for _, count := range work.starts {
 		c.Starts += count
 	}
+	c.Amount.add(work.arriving)
+	c.TrafficS += work.arrivalTime.Seconds()
 	for at, amount := range work.sent {
 		c.Amount.add(amount)
 		c.SerialTokens += amount.OutputTokens / at.level

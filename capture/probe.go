@@ -1,6 +1,7 @@
 package capture
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"slices"
@@ -36,15 +37,16 @@ func (s *side) prober(ctx context.Context, key record.PassKey) (answerFunc, erro
 		passes = append(passes, longer)
 	}
 	scripts, err := s.readScripts(own, passes...)
-	probed := s.probedRequests(flatten(stagesOf(s.session.requests, key)))
+	probed := s.probedRequests(slices.DeleteFunc(flatten(stagesOf(s.session.requests, key)),
+		func(r *record.Request) bool { return scripts.of(r).promptTokens == 0 }))
 	if err != nil || !s.takesIDsVerbatim(ctx, probed, scripts) {
 		return nil, err
 	}
 	return func(ctx context.Context, request *record.Request) (*record.Response, time.Time) {
 		sent, script, greedy := time.Now(), scripts.of(request), *request
-		greedy.Sampling = nil
+		greedy.Sampling, greedy.ReuseCache = nil, false
 		switch {
-		case !slices.Contains(probed, request) || script.promptTokens == 0:
+		case !slices.Contains(probed, request):
 			return nil, sent
 		case key.Run == 1:
 			return s.lengthen(ctx, &greedy, script, request.Sampling != nil), sent
@@ -53,10 +55,15 @@ func (s *side) prober(ctx context.Context, key record.PassKey) (answerFunc, erro
 	}, nil
 }
 
-// probedRequests are spread evenly over those that are sent cold and are no copies.
+// probedRequests are spread evenly over the distinct ones that are sent cold. In open-loop traffic any will do, since
+// all but the first of a trace may share a prefix.
 func (s *side) probedRequests(requests []*record.Request) (probed []*record.Request) {
+	seen := map[string]bool{}
 	requests = slices.DeleteFunc(requests, func(r *record.Request) bool {
-		return r.ReuseCache || r.Repeats != "" || !s.resumable(r)
+		original := cmp.Or(r.Repeats, r.ID)
+		isCopy := seen[original]
+		seen[original] = true
+		return isCopy || !s.resumable(r) || r.ReuseCache && !s.session.workload.Supplement(r.Phase).OpenLoop()
 	})
 	count := min(len(requests), probedPrompts)
 	for i := range count {

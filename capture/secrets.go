@@ -88,7 +88,10 @@ func restoreCredentials(requests []record.Request, file string) error {
 	}
 	for i, stored := range requests {
 		restored := stored
-		if restored.Extra = extras[stored.ID]; restored.Extra == nil {
+		if _, original, isTraffic := strings.Cut(strings.TrimPrefix(stored.ID, stored.Phase+"/"), "/"); isTraffic &&
+			extras[stored.ID] == nil {
+			restored.Extra = extras[original] // a request at a rate is named after its phase, its round and that
+		} else if restored.Extra = extras[stored.ID]; restored.Extra == nil {
 			restored.Extra = extras[stored.Repeats] // a copy that fills a level is not in the file
 		}
 		if sameRequest(stored, restored) {

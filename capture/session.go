@@ -16,6 +16,8 @@ import (
 type session struct {
 	plan  Plan
 	build func(maxContext int, tokenize workload.Tokenizer) (workload.Set, error) // nil with a baseline
+	// traffic builds the open-loop phases of a workload. It is nil with a baseline too.
+	traffic func(own workload.Set, tokenize workload.Tokenizer) ([]workload.Set, error)
 	// seen holds the servers, by their capture's folder, that an earlier attempt found to do less than it asked.
 	seen    map[string]record.Server
 	secrets []string // the credentials to keep out of logs and messages

@@ -104,6 +104,13 @@ func (s *session) compose(servers []record.Server, tokenize workload.Tokenizer) 
 		return settled{}, err
 	}
 	supplements := s.splitSupplements(&set, servers)
+	traffic, err := s.traffic(set, tokenize)
+	if err != nil {
+		return settled{}, err
+	}
+	for _, part := range traffic {
+		part.Supplements[0].Level = s.highestStreams()
+	}
 	shared := record.Workload{
 		API: api, TopLogprobs: s.plan.TopLogprobs, Seed: s.plan.Source.Seed, Phases: set.Phases,
 		FixedLength: all(func(c record.Capabilities) bool { return c.IgnoreEOS }),
@@ -124,7 +131,7 @@ func (s *session) compose(servers []record.Server, tokenize workload.Tokenizer) 
 	}
 	shared.Fingerprint = workload.Fingerprint(set.Requests, shared)
 	composed := settled{shared, withFillers(set, s.highestStreams()), notes}
-	for _, part := range supplements {
+	for _, part := range slices.Concat(supplements, traffic) {
 		composed.add(part)
 	}
 	return composed, nil

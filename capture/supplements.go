@@ -57,5 +57,8 @@ func (w *settled) add(part workload.Set) {
 	supplement.Fingerprint = workload.Fingerprint(part.Requests, w.workload)
 	w.workload.Phases = append(w.workload.Phases, supplement.Phase)
 	w.workload.Supplements = append(w.workload.Supplements, supplement)
-	w.requests = append(w.requests, withFillers(part, supplement.Level)...)
+	if !supplement.OpenLoop() {
+		part.Requests = withFillers(part, supplement.Level)
+	}
+	w.requests, w.notes = append(w.requests, part.Requests...), slices.Concat(w.notes, part.Notes)
 }

@@ -8,8 +8,6 @@ import (
 // wave releases as many requests together as its concurrency, and waits for all of them before it releases more.
 type wave struct{ closedLoop }
 
-func newWave(level int) pacer { return wave{closedLoop{level}} }
-
 func (w wave) pace(ctx context.Context, load load) {
 	number := 0
 	for _, stage := range load.stages {

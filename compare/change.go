@@ -32,11 +32,15 @@ func (s *Setting) figures() map[string]*float64 {
 	figures := map[string]*float64{
 		MetricThroughput:  s.AggregateOutputTokensS,
 		MetricRequestRate: s.CompletedRequestsS,
+		MetricGoodput:     s.GoodputRequestsS,
 		MetricEnergy:      s.EnergyJPerOutputToken,
 		MetricVRAM:        s.PeakVRAMBytes,
 		MetricHostMemory:  s.PeakHostMemoryBytes,
 	}
-	for metric, latency := range map[string]*Distribution{MetricE2E: s.E2ES, MetricTTFT: s.TTFTS, MetricTPOT: s.TPOTS} {
+	latencies := map[string]*Distribution{
+		MetricE2E: s.E2ES, MetricTTFT: s.TTFTS, MetricTPOT: s.TPOTS, MetricGap: s.LongestGapS,
+	}
+	for metric, latency := range latencies {
 		if latency == nil {
 			continue
 		}

@@ -101,14 +101,25 @@ func workloadDifference(stock, patched *record.Capture) string {
 		differ("seed", a.Seed, b.Seed), differ("fixed length", a.FixedLength, b.FixedLength),
 		differ("phases", a.OwnPhases(), b.OwnPhases()),
 		differ("concurrency", stock.Schedule.Levels, patched.Schedule.Levels),
+		differ("traffic", trafficIn(a), trafficIn(b)),
 		differ("waves", stock.Schedule.Wave, patched.Schedule.Wave),
 		differ("timing logprobs", stock.Schedule.TimingLogprobs, patched.Schedule.TimingLogprobs),
 	)
 	if len(a.Supplements)+len(b.Supplements) == 0 {
 		difference = cmp.Or(difference, differ("request count", stock.Requests.Lines, patched.Requests.Lines))
 	}
-	if difference == "" && a.Fingerprint != b.Fingerprint {
+	if difference == "" && (a.Fingerprint != b.Fingerprint || !slices.Equal(a.Traffic(), b.Traffic())) {
 		difference = "their prompts or --max-tokens differ"
+		if a.Fingerprint == b.Fingerprint {
+			difference = "their trace, --duration, --burstiness or --patience differs"
+		}
 	}
 	return difference
+}
+
+func trafficIn(workload record.Workload) (phases []string) {
+	for _, traffic := range workload.Traffic() {
+		phases = append(phases, traffic.Phase)
+	}
+	return phases
 }

@@ -12,6 +12,7 @@ import (
 type Options struct {
 	SelfCheck bool // allow a capture to be compared with itself
 	NthToken  int  // the time to this token is reported; 0 is the 50th
+	SLO       SLO  // goodput and attainment are measured by this, unless it is empty
 	// Reference, unless nil, is a more precise server's scoring of stock's tokens.
 	Reference *record.Capture
 }
@@ -25,7 +26,7 @@ func Captures(stock, patched *record.Capture, options Options) (*Result, error) 
 	if err != nil {
 		return nil, err
 	}
-	result := &Result{TextOnly: stock.Workload.TopLogprobs == 0, Design: designOf(stock, patched)}
+	result := &Result{TextOnly: stock.Workload.TopLogprobs == 0, Design: designOf(stock, patched), SLO: options.SLO}
 	var cellWarnings, stockWarnings, patchedWarnings []string
 	var phases []string
 	phases, result.UnsharedPhases = sharedPhases(&stock.Workload, &patched.Workload)
@@ -66,7 +67,7 @@ func Show(capture *record.Capture, options Options) (*Result, error) {
 	if err != nil {
 		return nil, err
 	}
-	result := &Result{TextOnly: capture.Workload.TopLogprobs == 0}
+	result := &Result{TextOnly: capture.Workload.TopLogprobs == 0, SLO: options.SLO}
 	var cellWarnings []string
 	for _, phase := range capture.Workload.Phases {
 		for _, level := range capture.Workload.LevelsOf(phase, capture.Schedule.Levels) {
@@ -84,7 +85,10 @@ func Show(capture *record.Capture, options Options) (*Result, error) {
 }
 
 func newCell(capture *record.Capture, phase string, level int) *Cell {
-	supplement := capture.Workload.Supplement(phase) != nil
+	if traffic := capture.Workload.Supplement(phase); traffic.OpenLoop() {
+		return &Cell{Phase: phase, Level: level, OpenLoop: true, Rate: traffic.Rate}
+	}
+	supplement := capture.Workload.OnlyForNumerics(phase)
 	if len(capture.Workload.OwnPhases()) == 1 && !supplement {
 		phase = "" // its keys are what they were before the suite had supplements
 	}

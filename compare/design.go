@@ -51,7 +51,7 @@ func (d *Design) addCost(capture *record.Capture) {
 		}
 	}
 	for _, pass := range capture.Passes {
-		if pass.View == record.Timed && capture.Workload.Supplement(pass.Phase) == nil {
+		if pass.View == record.Timed && !capture.Workload.OnlyForNumerics(pass.Phase) {
 			d.UnitS += pass.WallS / float64(capture.Schedule.Runs)
 		} else {
 			d.UntimedS += pass.WallS

@@ -81,7 +81,12 @@ func (p *pair) cellWarnings(cell *Cell, phase string) (warnings []string) {
 
 // loadWarnings say where the load was not the one asked for.
 func (s *capturedSide) loadWarnings(cell *Cell, setting *Setting, runs []*timing.Run) (warnings []string) {
-	if setting.FallsShortOf(cell.Level) {
+	if traffic := setting.Traffic; traffic != nil && traffic.FellBehind {
+		warnings = append(warnings, fmt.Sprintf("At %s inferpair fell behind while timing %s: one request in a "+
+			"hundred was sent over %.0f ms late, and the latencies include that. Give it a core of its own, and see "+
+			"that the server accepts connections quickly.", cell.Name(), s.Label, 1e3**traffic.LatenessS.P99))
+	}
+	if !cell.OpenLoop && setting.FallsShortOf(cell.Level) {
 		warnings = append(warnings, fmt.Sprintf("At %s the %s server served at most %d of the streams at once, "+
 			"so that concurrency was not reached.", cell.Name(), s.Label, *setting.PeakConcurrency))
 	}

@@ -29,7 +29,7 @@ func importedSetting(level *foreign.Level) *Setting {
 	if setting.Telemetry == nil {
 		setting.Telemetry = map[string]*Distribution{}
 	}
-	setting.estimatePercentiles(nil, 0, false) // no file has percentiles run by run, so these have no interval
+	setting.estimatePercentiles(nil, 0, false, nil) // no file has percentiles run by run, so these have no interval
 
 	failed := *cmp.Or(level.Errors, new(0))
 	if level.Completed != nil {

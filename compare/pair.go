@@ -93,10 +93,17 @@ func (p *pair) cell(phase string, level int, design Design) (*Cell, error) {
 	cell := newCell(p.stock.Capture, phase, level)
 	var stockSamples, patchedSamples samples
 	stockRuns, patchedRuns := p.stock.runsOf(phase, level), p.patched.runsOf(phase, level)
+	if cell.Rate > 0 {
+		// Each run has arrivals of its own, so it is set against the one with its number, even in a stored baseline.
+		stockRuns, design.Paired = stockRuns[:min(len(stockRuns), max(len(patchedRuns), 1))], true
+	}
 	cell.Stock, stockSamples = p.stock.setting(stockRuns)
 	cell.Patched, patchedSamples = p.patched.setting(patchedRuns)
-	cell.Comparison = newComparison(cell.Stock, cell.Patched, stockSamples, patchedSamples, design,
-		timing.Unevenness(wholeRuns(stockRuns), wholeRuns(patchedRuns)))
+	var unevenness float64
+	if design.Allowance {
+		unevenness = timing.Unevenness(wholeRuns(stockRuns), wholeRuns(patchedRuns))
+	}
+	cell.Comparison = newComparison(cell.Stock, cell.Patched, stockSamples, patchedSamples, design, unevenness)
 	return cell, nil
 }
 

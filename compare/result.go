@@ -23,6 +23,7 @@ type Result struct {
 
 	TextOnly    bool         // there are no logprobs
 	Design      Design       // how speed was sampled
+	SLO         SLO          // that goodput and attainment are measured by
 	Differences []Difference // between the two servers and their machines
 	Warnings    []string
 	// UnsharedPhases are supplements that were not compared, because the captures do not both have the same.
@@ -69,20 +70,27 @@ type Design struct {
 	UntimedS float64 `json:"untimed_s,omitempty" report:"-"`
 }
 
-// Cell is one phase at one concurrency.
+// Cell is one phase at one concurrency, or one level of open-loop traffic.
 type Cell struct {
 	Phase string // empty when the workload has only one, apart from its supplements
 	Level int
 	// Supplement marks a phase that only adds to what is tested. It needs no set amount of evidence, and its speed
 	// is not judged.
 	Supplement bool
+	// OpenLoop marks traffic, whose phase is its key. Its Level is only the concurrency of the passes that were not
+	// sent at set times. Rate is in requests a second, and 0 for a trace.
+	OpenLoop   bool
+	Rate       float64
 	Stock      *Setting    // nil if that side lacks the cell
 	Patched    *Setting    // likewise
 	Comparison *Comparison // nil unless both sides have it
 }
 
-// Key names the cell in reports: "4", or "4-code" among several phases.
+// Key names the cell in reports: "4", "4-code" among several phases, "rate-2" or "trace".
 func (c *Cell) Key() string {
+	if c.OpenLoop {
+		return c.Phase
+	}
 	if c.Phase == "" {
 		return strconv.Itoa(c.Level)
 	}
@@ -91,7 +99,12 @@ func (c *Cell) Key() string {
 
 // Name is the cell in a sentence.
 func (c *Cell) Name() string {
-	if c.Phase == "" {
+	switch {
+	case c.OpenLoop && c.Rate == 0:
+		return "the trace's load"
+	case c.OpenLoop:
+		return strconv.FormatFloat(c.Rate, 'f', -1, 64) + " requests/s"
+	case c.Phase == "":
 		return "concurrency " + strconv.Itoa(c.Level)
 	}
 	return "concurrency " + strconv.Itoa(c.Level) + " (" + c.Phase + ")"
@@ -108,6 +121,10 @@ type Setting struct {
 	WallS               *float64 `json:"wall_s"`
 
 	PrefillByLength []Prefill `json:"prefill_by_length,omitempty"`
+	Traffic         *Traffic  `json:"traffic,omitempty"` // nil unless the cell is an open loop
+	// GoodputRequestsS counts only the requests that met the service level. Both are nil if there is none.
+	GoodputRequestsS *float64    `json:"goodput_requests_s,omitempty"`
+	Attainment       *Attainment `json:"slo_attainment,omitempty"`
 
 	Requests     *int         `json:"requests"` // failed ones included
 	Errors       *int         `json:"errors"`
@@ -125,10 +142,12 @@ type Setting struct {
 	E2ES  *Distribution `json:"e2e_s"`
 	TTFTS *Distribution `json:"ttft_s"` // the prefill phase
 	// VisibleS is the time to the first token of content or of a tool call. It is nil unless some answer had reasoning.
-	VisibleS      *Distribution `json:"first_visible_token_s,omitempty"`
-	DecodeS       *Distribution `json:"decode_s"`
-	TPOTS         *Distribution `json:"tpot_s"`
-	ITLS          *Distribution `json:"itl_s"`
+	VisibleS *Distribution `json:"first_visible_token_s,omitempty"`
+	DecodeS  *Distribution `json:"decode_s"`
+	TPOTS    *Distribution `json:"tpot_s"`
+	ITLS     *Distribution `json:"itl_s"`
+	// LongestGapS is over answers: the longest that each paused between two tokens.
+	LongestGapS   *Distribution `json:"longest_gap_s,omitempty"`
 	OutputTokensS *Distribution `json:"output_tokens_s"`
 	DecodeTokensS *Distribution `json:"decode_tokens_s"`
 	// TimeToTokenS maps N to the time from sending to the Nth token.
@@ -211,6 +230,8 @@ const (
 	MetricE2E         = "e2e"
 	MetricTTFT        = "ttft"
 	MetricTPOT        = "tpot"
+	MetricGap         = "gap"     // the longest of an answer
+	MetricGoodput     = "goodput" // requests a second that met the service level
 	MetricEnergy      = "energy_per_output_token"
 	MetricVRAM        = "peak_vram"
 	MetricHostMemory  = "peak_host_memory"

@@ -77,7 +77,7 @@ func (s sample) fresh() (mean, share float64) {
 // allowanceFor is how much a metric is taken to vary in a design that has too few units to show it.
 func allowanceFor(metric string) stat.Allowance {
 	allowed := stat.Allowance{BetweenRuns: threshold.RunAllowance, BetweenStarts: threshold.StartAllowance}
-	if strings.HasPrefix(metric, MetricTTFT) || isPercentile(metric) {
+	if strings.HasPrefix(metric, MetricTTFT) || metric == MetricGap || isPercentile(metric) {
 		allowed.BetweenRuns = threshold.UnsteadyRunAllowance
 	}
 	return allowed

@@ -14,6 +14,10 @@ func (s *capturedSide) setting(runs []*timing.Run) (*Setting, samples) {
 	setting, totals := s.summarise(whole)
 	setting.countFailures(runs)
 	setting.addDetails(whole)
+	setting.Attainment, setting.Traffic = s.attainment(whole), s.newTraffic(whole, setting.TTFTS)
+	if setting.Traffic != nil {
+		setting.SummedDecodeTokensS = nil // it has no set number of streams
+	}
 	setting.Latencies = percentilesOf(map[string][]float64{
 		MetricE2E: totals.E2ES, MetricTTFT: totals.TTFTS, MetricTPOT: totals.TPOTS,
 	})
@@ -24,7 +28,12 @@ func (s *capturedSide) setting(runs []*timing.Run) (*Setting, samples) {
 		setting.PerRun[metric] = sample.runs.Values
 	}
 	setting.RunOutputTokensS = append([]float64{}, setting.PerRun[MetricThroughput]...)
-	setting.estimatePercentiles(sampled, s.Schedule.Looks, hasFewUnits(s.Capture))
+	var luck map[string]float64
+	allowance := hasFewUnits(s.Capture)
+	if allowance {
+		luck = s.luckOfArrivals(whole)
+	}
+	setting.estimatePercentiles(sampled, s.Schedule.Looks, allowance, luck)
 	return setting, sampled
 }
 
@@ -42,6 +51,13 @@ func (s *capturedSide) summarise(runs []*timing.Run) (*Setting, timing.Totals) {
 	}
 	setting.E2ES, setting.TTFTS = stat.Describe(totals.E2ES), stat.Describe(totals.TTFTS)
 	setting.TPOTS, setting.PrefillByLength = stat.Describe(totals.TPOTS), prefillByLength(totals.Prompts)
+	setting.LongestGapS = stat.Describe(totals.LongestGapsS)
+	if s.slo != (SLO{}) {
+		setting.GoodputRequestsS = new(0.0)
+		for _, run := range runs {
+			*setting.GoodputRequestsS += run.Meeting(timing.SLO(s.slo)).Sum / totals.WallS
+		}
+	}
 	return setting, totals
 }
 
@@ -57,14 +73,16 @@ func percentilesOf(samples map[string][]float64) map[string][]float64 {
 }
 
 // estimatePercentiles gives each latency percentile an interval: from its units, or with the allowance.
-func (s *Setting) estimatePercentiles(sampled samples, looks int, allowance bool) {
+// That is raised to luck, which is luckOfArrivals.
+func (s *Setting) estimatePercentiles(sampled samples, looks int, allowance bool, luck map[string]float64) {
 	s.Percentiles = map[string]*Estimate{}
 	for metric, figure := range s.figures() {
 		if figure != nil && isPercentile(metric) {
 			sample := sampled[metric].reaching(*figure)
 			spread := stat.GeometricMean(sample.units)
-			if allowance {
-				spread = allowanceFor(metric).Mean(sample.runs)
+			if allowed := allowanceFor(metric); allowance {
+				allowed.BetweenRuns = max(allowed.BetweenRuns, luck[metric])
+				spread = allowed.Mean(sample.runs)
 			}
 			spread.Looks = looks
 			s.Percentiles[metric] = newEstimate(*figure, max(len(sample.units), 1), spread)

@@ -19,11 +19,12 @@ type capturedSide struct {
 	*source.Source
 	runs    []*timing.Run
 	samples map[*timing.Run][]record.Sample
+	slo     SLO
 }
 
 func openSide(capture *record.Capture, requests *source.Requests, options Options) (*capturedSide, error) {
 	opened, err := source.Open(capture, requests)
-	side := &capturedSide{Source: opened, samples: map[*timing.Run][]record.Sample{}}
+	side := &capturedSide{Source: opened, samples: map[*timing.Run][]record.Sample{}, slo: options.SLO}
 	opened.OnTimed = func(pass *record.Pass) func(*source.Request, *record.Response) {
 		run := timing.NewRun(pass, cmp.Or(options.NthToken, defaultNthToken))
 		side.runs = append(side.runs, run)

@@ -158,6 +158,7 @@ type Pass struct {
 	ClientLoad *float64           `json:"client_load,omitempty"`         // share of its available cores that inferpair used, 0 to 1
 	Counters   map[string]float64 `json:"counters,omitempty"`            // growth of the server's Prometheus counters
 	Unrecorded []Response         `json:"unrecorded_failures,omitempty"` // the first few among its warm-up and filling requests
+	MostOpen   int                `json:"most_open,omitempty"`           // requests in flight at once, in an open loop
 	Responses  File               `json:"responses"`
 	Samples    File               `json:"samples"`
 	Vocabulary File               `json:"vocabulary"` // tokens first seen in this pass

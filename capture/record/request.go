@@ -29,6 +29,8 @@ type Request struct {
 	Repeats string `json:"repeats,omitempty"`
 	// FromLevel marks a copy that only fills concurrencies of at least this many.
 	FromLevel int `json:"from_level,omitempty"`
+	// AtS is when a request of a trace is due, in seconds after the first.
+	AtS float64 `json:"at_s,omitempty"`
 }
 
 // SentIn reports whether a pass includes the request.

@@ -17,6 +17,8 @@ type Response struct {
 
 	SentS float64 `json:"sent_s"` // since the pass began
 	E2ES  float64 `json:"e2e_s"`  // sent to end of stream
+	// LateS is how long after it was due the request was sent. It is set in an open loop, for those that were sent.
+	LateS *float64 `json:"late_s,omitempty"`
 	// ArrivalsUS has the microseconds from sending to each event that carried a token.
 	ArrivalsUS Ints[int64] `json:"arrivals_us,omitempty"`
 	// EventTokens has the tokens in each of those events; 0 where that is unknown.
@@ -159,6 +161,9 @@ func (f *Failure) Refused() bool {
 		f.Status == http.StatusUnprocessableEntity || f.Status == http.StatusNotImplemented))
 }
 
+// Shed reports whether the request was lost to overload. F may be nil.
+func (f *Failure) Shed() bool { return f != nil && f.Kind == FailureOverload }
+
 // FailureKind classifies a failure.
 type FailureKind string
 
@@ -173,4 +178,7 @@ const (
 	FailureTimeout  FailureKind = "timeout"  // the request outlasted --timeout
 	FailureProtocol FailureKind = "protocol" // not the protocol, past a limit, or at odds with itself
 	FailureClient   FailureKind = "client"   // this machine ran out of something, such as file handles
+	// FailureOverload is only in an open loop: the request was given up before its first token, or turned away as
+	// one too many.
+	FailureOverload FailureKind = "overload"
 )

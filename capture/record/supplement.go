@@ -1,18 +1,47 @@
 package record
 
-import "slices"
+import (
+	"slices"
+	"strconv"
+)
 
 // FullBatch is the most that a supplement's concurrency can be. A server with fewer slots gets that many.
 const FullBatch = 256
 
-// Supplement is a phase that a suite has gained since its release. It has a level and a fingerprint of its own, so
-// two captures compare whether or not both have it. It is there for the numerics, and its speed is not judged.
+// Supplement is a phase with a level and a fingerprint of its own, which leaves those of the other phases as they are.
+//
+// Most are phases that a suite has gained since its release. Two captures compare whether or not both have one. It is
+// there for the numerics, and its speed is not judged. The others are open-loop traffic.
 type Supplement struct {
 	Phase       string `json:"phase"`
 	Level       int    `json:"level"`
 	Fingerprint string `json:"fingerprint"`
 	// ScoresCached says that its prompts are scored after their beginnings have been cached.
 	ScoresCached bool `json:"scores_cached,omitempty"`
+
+	// PatienceS is set in an open loop, where requests are sent at set times however slow the server is. One that has
+	// waited so long for its first token is given up. Level is then only for the passes that have no such times.
+	PatienceS float64 `json:"patience_s,omitempty"`
+	// Rate is in requests a second, with gaps from a gamma distribution whose shape is Burstiness. Both are 0 for a
+	// trace, whose requests have their own times.
+	Rate       float64 `json:"rate,omitempty"`
+	Burstiness float64 `json:"burstiness,omitempty"`
+}
+
+// OpenLoop reports whether the phase is traffic at a rate or from a trace. S may be nil.
+func (s *Supplement) OpenLoop() bool { return s != nil && s.PatienceS > 0 }
+
+// TrafficPhase names the open-loop phase of a rate, or for 0 that of a trace. It is also its key in reports.
+func TrafficPhase(rate float64) string {
+	if rate == 0 {
+		return "trace"
+	}
+	return "rate-" + strconv.FormatFloat(rate, 'f', -1, 64)
+}
+
+// Traffic lists the open-loop phases.
+func (w *Workload) Traffic() []Supplement {
+	return slices.DeleteFunc(slices.Clone(w.Supplements), func(s Supplement) bool { return !s.OpenLoop() })
 }
 
 // Supplement is nil for a phase that is none.
@@ -36,9 +65,15 @@ func (w *Workload) LevelsOf(phase string, usual []int) []int {
 	return usual
 }
 
-// RunsOf is likewise how many runs it has. A supplement has a second for its noise, and needs no more.
+// OnlyForNumerics reports whether a phase is a supplement whose speed is not judged.
+func (w *Workload) OnlyForNumerics(phase string) bool {
+	supplement := w.Supplement(phase)
+	return supplement != nil && !supplement.OpenLoop()
+}
+
+// RunsOf is how many runs a phase has. One that is only for the numerics has a second for its noise, and no more.
 func (w *Workload) RunsOf(phase string, usual int) int {
-	if w.Supplement(phase) != nil {
+	if w.OnlyForNumerics(phase) {
 		return min(usual, 2)
 	}
 	return usual

@@ -35,13 +35,19 @@ func atLine(line int, err error) error {
 	return &lineError{line, err}
 }
 
+// openFile opens a user's file. Its error names that by its kind and path.
+func openFile(kind, path string) (*os.File, error) {
+	file, err := os.Open(path)
+	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
+		return nil, fmt.Errorf("cannot open the %s %s: %w", kind, path, pathErr.Err)
+	}
+	return file, err
+}
+
 func readFile(source Source) (Set, error) {
-	file, err := os.Open(source.File)
+	file, err := openFile("request file", source.File)
 	if err != nil {
-		if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
-			err = pathErr.Err
-		}
-		return Set{}, fmt.Errorf("cannot open the request file %s: %w", source.File, err)
+		return Set{}, err
 	}
 	defer file.Close()
 	info, err := file.Stat()
@@ -72,7 +78,7 @@ func readEntries(in *input, head, name string, add adder) (titled bool, err erro
 	extension := strings.ToLower(filepath.Ext(name))
 	if jsonStart.MatchString(head) {
 		return false, readJSON(in, add)
-	} else if header, found := findHeader(head); found {
+	} else if header, found := findHeader(head, header.promptColumn); found {
 		return header.titled, readTable(in, header, add)
 	} else if slices.Contains([]string{".json", ".jsonl", ".ndjson"}, extension) {
 		return false, readJSON(in, add)

@@ -22,7 +22,8 @@ type header struct {
 	line      int
 	separator rune
 	columns   []string
-	titled    bool // text stands above it
+	titled    bool   // text stands above it
+	key       string // the column that the table was recognised by, which no row may leave empty
 }
 
 // promptColumn is empty unless the columns are those of prompts, or of questions with their answers.
@@ -37,8 +38,8 @@ func (h header) promptColumn() string {
 	return ""
 }
 
-// findHeader looks for a line that names a column of prompts.
-func findHeader(head string) (header, bool) {
+// findHeader looks for a line among whose columns keyOf finds the key.
+func findHeader(head string, keyOf func(header) string) (header, bool) {
 	found := header{}
 	for line := range strings.Lines(head) {
 		if found.line++; found.line > headerWithin {
@@ -46,7 +47,8 @@ func findHeader(head string) (header, bool) {
 		}
 		for _, found.separator = range string(noSeparator) + separators {
 			cells, _ := newCSV(strings.NewReader(line), found.separator).Read() // a line that is no row is no header
-			if found.columns = columnNames(cells); found.promptColumn() != "" {
+			found.columns = columnNames(cells)
+			if found.key = keyOf(found); found.key != "" {
 				return found, true
 			}
 		}
@@ -151,8 +153,8 @@ func (h header) addRow(line int, cells []string, add adder) error {
 		return nil // an empty row, or the header again where two files were joined
 	case len(cells) < named(h.columns):
 		return h.misfit(len(cells))
-	case fields.get(h.promptColumn()) == nil:
-		return errors.New("the prompt cell is empty: write one or remove the row")
+	case fields.get(h.key) == nil:
+		return fmt.Errorf("the %s cell is empty: write one or remove the row", h.key)
 	}
 	return add(line, fields)
 }

@@ -58,6 +58,7 @@ const (
 	longStream
 	cachedStream
 	tasksStream
+	traceStream
 )
 
 // An author writes distinct passages of given token lengths. It keeps its first error and then writes nothing.

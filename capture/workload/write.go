@@ -28,6 +28,11 @@ func Fingerprint(requests []record.Request, w record.Workload) string {
 	hash := sha256.New()
 	fmt.Fprintf(hash, "api=%q top_logprobs=%d seed=%d fixed_length=%t\n", w.API, w.TopLogprobs, w.Seed, w.FixedLength)
 	_ = Write(hash, requests) // a hash takes every write
+	for _, request := range requests {
+		if request.AtS != 0 {
+			fmt.Fprintf(hash, "%q at %v\n", request.ID, request.AtS)
+		}
+	}
 	return hex.EncodeToString(hash.Sum(nil))
 }
 

@@ -48,6 +48,8 @@ func (p *progress) describe(state capture.Progress) string {
 	line := fmt.Sprintf("%s: concurrency %d, %s run %d", state.Label, pass.Level, pass.View, pass.Run)
 	if pass.View == record.Behaviour {
 		line = fmt.Sprintf("%s: behaviour, part %d", state.Label, pass.Run)
+	} else if state.OpenLoop {
+		line = fmt.Sprintf("%s: %s, %s run %d", state.Label, pass.Phase, pass.View, pass.Run)
 	} else if pass.Phase != "default" && pass.Phase != "requests" {
 		line += " of " + pass.Phase
 	}

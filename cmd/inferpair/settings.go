@@ -12,7 +12,6 @@ import (
 	"github.com/inferpair/inferpair/capture"
 	"github.com/inferpair/inferpair/cmd/inferpair/internal/config"
 	"github.com/inferpair/inferpair/cmd/inferpair/internal/rundir"
-	"github.com/inferpair/inferpair/compare"
 	"github.com/inferpair/inferpair/compare/job"
 	"github.com/inferpair/inferpair/compare/report"
 )
@@ -91,8 +90,9 @@ func (a *app) plan(cmd *cli.Command, settings *config.Settings, forced bool, pro
 // judging is a job that knows only how to judge.
 func judging(cmd *cli.Command, settings *config.Settings) (job.Job, error) {
 	policy, err := settings.Gate.Policy()
-	options := compare.Options{SelfCheck: cmd.Bool("self-check"), NthToken: settings.Output.NthToken}
-	return job.Job{Policy: policy, Options: options}, err
+	options, optionsErr := settings.Options()
+	options.SelfCheck = cmd.Bool("self-check")
+	return job.Job{Policy: policy, Options: options}, errors.Join(optionsErr, err)
 }
 
 // checkOutput finds a report that could not be written before any time is spent on it.

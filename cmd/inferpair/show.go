@@ -21,7 +21,7 @@ func (a *app) showCommand() *cli.Command {
 		Usage:       "report one capture, or one result file of another tool, without a verdict",
 		ArgsUsage:   "PATH",
 		Description: "Example:\n  inferpair show result/stock --format json",
-		Flags:       flagsOf("show", []cli.Flag{configFlag()}, &defaults.Output),
+		Flags:       flagsOf("show", append(onlyFlags(config.Flags("show", &defaults.Gate), "slo"), configFlag()), &defaults.Output),
 		Action: func(_ context.Context, cmd *cli.Command) error {
 			if cmd.NArg() != 1 {
 				return errors.New("give one capture or result file; see `inferpair show --help`")
@@ -30,7 +30,11 @@ func (a *app) showCommand() *cli.Command {
 			if err != nil {
 				return err
 			}
-			result, err := measure(cmd.Args().First(), compare.Options{NthToken: settings.Output.NthToken})
+			options, err := settings.Options()
+			if err != nil {
+				return err
+			}
+			result, err := measure(cmd.Args().First(), options)
 			if err != nil {
 				return err
 			}

@@ -9,12 +9,17 @@ import (
 // chanceOfExcess is the p of Fisher's test that more of the workload's prompts show something on the patched side.
 func (s subject) chanceOfExcess(patched, stock int) float64 {
 	prompts := s.evidence().Prompts
-	return stat.FisherGreater(patched, prompts, stock, prompts)
+	return s.chanceOfMore(patched, prompts, stock, prompts)
 }
 
 // chanceOfEvents is the same for events at single positions. Added prompts show those too, and stock may have had
 // fewer chances of one, or more.
 func (s subject) chanceOfEvents(patched, stock, stockAnswers int) float64 {
 	prompts := s.evidence().Prompts + s.evidence().AddedPrompts
-	return stat.FisherGreater(patched, prompts, stock, cmp.Or(stockAnswers, prompts))
+	return s.chanceOfMore(patched, prompts, stock, cmp.Or(stockAnswers, prompts))
+}
+
+// chanceOfMore is that test on any counts, each with its number of trials.
+func (s subject) chanceOfMore(patched, patchedTrials, stock, stockTrials int) float64 {
+	return stat.FisherGreater(patched, patchedTrials, stock, stockTrials) * float64(s.amongCases(1))
 }

@@ -8,7 +8,9 @@ import (
 	"github.com/inferpair/inferpair/compare/internal/lookup"
 )
 
-var metricWords = strings.NewReplacer("e2e", "mean latency", "ttft_", "TTFT ", "tpot_", "TPOT ")
+var metricWords = strings.NewReplacer(
+	"e2e", "mean latency", "ttft_", "TTFT ", "tpot_", "TPOT ", "gap_", "the longest gap between an answer's tokens at ",
+)
 
 // changeOf is the change in a metric, and its name in a sentence. It is nil if the metric was not measured.
 func changeOf(cell *compare.Cell, metric string) (change *compare.Change, what string) {

@@ -8,7 +8,7 @@ import (
 )
 
 // findings say where a patch whose numerics differ goes wrong.
-func findings(whole subject) []Finding {
+func findings(whole subject, levels map[string]*Level) []Finding {
 	charges := diagnosis.Charges{
 		FailMargin: func(divergence *compare.Divergence) float64 {
 			_, fail := whole.policy.Tolerance.margins(divergence)
@@ -26,6 +26,7 @@ func findings(whole subject) []Finding {
 			return kl
 		},
 	}
+	charges.Fails = func(cell *compare.Cell) bool { return levels[cell.Key()].Numerics == Different }
 	return exported(diagnosis.Explain(whole.result, charges))
 }
 

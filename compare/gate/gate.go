@@ -1,6 +1,7 @@
 package gate
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -13,12 +14,16 @@ func Judge(result *compare.Result, policy Policy) (*Verdict, error) {
 		return nil, err
 	}
 	var levels []int
+	var traffic []string
 	for _, cell := range result.Cells {
-		if !cell.Supplement {
+		if cell.OpenLoop {
+			traffic = append(traffic, cell.Key())
+		} else if !cell.Supplement {
 			levels = append(levels, cell.Level)
 		}
 	}
-	if err := policy.CheckLevels(slices.Compact(slices.Sorted(slices.Values(levels)))); err != nil {
+	slices.Sort(levels)
+	if err := cmp.Or(policy.CheckLevels(slices.Compact(levels)), policy.CheckTraffic(traffic)); err != nil {
 		return nil, err
 	}
 	scored := func(cell *compare.Cell) bool { return tasksOf(cell) != nil }
@@ -39,13 +44,13 @@ func Judge(result *compare.Result, policy Policy) (*Verdict, error) {
 		}
 	}
 	for _, cell := range result.Cells {
-		draft.addNumerics(whole.at(cell), apply(numericsRules, whole.at(cell)))
+		draft.addNumerics(whole.at(cell), applyAmongCases(numericsRules, whole.at(cell)))
 	}
 	if result.Behaviour != nil {
 		draft.addBehaviour(whole)
 	}
 	for _, cell := range result.Cells {
-		for _, ruling := range apply(outcomeRules, whole.at(cell)) {
+		for _, ruling := range applyAmongCases(outcomeRules, whole.at(cell)) {
 			draft.addCheck(cell, ruling)
 		}
 	}
@@ -77,13 +82,14 @@ func (d *draft) addCheck(cell *compare.Cell, ruling ruling) {
 		d.settling = seen.advice
 	}
 	// Checks share a sentence of the verdict only if they say the same, so the text is the topic.
-	d.record(cell, Check{Gate: ruling.topic, Status: ruling.status, Advisory: ruling.advisory, Reason: text},
-		reason{cell: cell, status: ruling.status, topic: text, text: text})
+	check := Check{Gate: ruling.topic, Status: ruling.status, Advisory: ruling.advisory, Reason: text}
+	check.NeedsRuns = ruling.needsRuns
+	d.record(cell, check, reason{cell: cell, status: ruling.status, topic: text, text: text})
 }
 
 // addBehaviour records a check for each objection to the behaviour stage, or one that passes.
 func (d *draft) addBehaviour(whole subject) {
-	rulings := apply(behaviourRules, whole)
+	rulings := applyAmongCases(behaviourRules, whole)
 	if len(rulings) == 0 {
 		why := remark("No check of the behaviour stage objects.")
 		rulings = []ruling{{topic: behaviourGate, status: Pass, why: why}}
@@ -145,6 +151,8 @@ func (d *draft) conclude(whole subject) *Verdict {
 	for _, rise := range rises {
 		verdict.Rises, verdict.Reasons = append(verdict.Rises, rise.headline()), append(verdict.Reasons, rise.String())
 	}
+	headlines, accounts := overloads(whole)
+	verdict.Rises, verdict.Reasons = append(verdict.Rises, headlines...), append(verdict.Reasons, accounts...)
 	if verdict.Status == Pass {
 		verdict.Reasons = append(verdict.Reasons, speedSummary(whole, verdict, d.settling)...)
 	}
@@ -154,7 +162,7 @@ func (d *draft) conclude(whole subject) *Verdict {
 	}
 	verdict.NotCovered = notCovered(whole)
 	if verdict.Numerics == Different {
-		verdict.Findings = findings(whole)
+		verdict.Findings = findings(whole, verdict.Levels)
 	}
 	if verdict.Behaviour == Fail {
 		verdict.addFindings(exported(behaviourFindings(whole, verdict.Numerics)))

@@ -13,6 +13,7 @@ const (
 	throughputGate = "throughput"
 	behaviourGate  = "behaviour"
 	accuracyGate   = "accuracy"
+	overloadGate   = "overload"
 )
 
 var (

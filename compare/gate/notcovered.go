@@ -58,7 +58,9 @@ func reachOf(whole subject) reach {
 	r := reach{fewestPrompts: math.MaxInt, leastCoverage: 1}
 	var judged []string
 	for _, cell := range whole.result.Cells {
-		if !cell.Supplement || loadNotMet(whole.at(cell)) == nil {
+		if cell.OpenLoop && cell.Patched != nil && cell.Patched.PeakConcurrency != nil {
+			r.highestLevel = max(r.highestLevel, *cell.Patched.PeakConcurrency)
+		} else if !cell.Supplement || loadNotMet(whole.at(cell)) == nil {
 			r.highestLevel = max(r.highestLevel, cell.Level)
 		}
 		main := lookup.MainView(cell)

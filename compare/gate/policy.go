@@ -1,6 +1,7 @@
 package gate
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"math"
@@ -10,7 +11,9 @@ import (
 	"strings"
 	"time"
 
+	"github.com/inferpair/inferpair/capture/record"
 	"github.com/inferpair/inferpair/compare"
+	"github.com/inferpair/inferpair/compare/internal/prose"
 )
 
 // Policy is what a patch must meet. Its zero value is the standard tolerance with no limits.
@@ -34,7 +37,7 @@ type Limit struct {
 	gate   string // the flag's name
 	text   string // its value as given
 	metric string
-	level  int // 0 is every level
+	level  string // a concurrency, or the key of some traffic; empty is every level
 
 	bound    float64 // percent, or seconds if absolute
 	atLeast  bool
@@ -50,13 +53,16 @@ const (
 	MaxErrorRate       = "max-error-rate"
 	MaxTTFT            = "max-ttft"
 	MaxTPOT            = "max-tpot"
+	MaxGap             = "max-gap"
+	MinSLOAttainment   = "min-slo-attainment"
 	MaxAccuracyDrop    = "max-accuracy-drop"
 )
 
 var percentileLimit = regexp.MustCompile(`^(p50|p90|p95|p99)=(.+)$`)
 
-// ParseLimit reads a gate's value: a percentage such as "5", or for the TTFT and TPOT gates a percentile
-// with a time or an increase, such as "p95=200ms" or "p99=+10%". A suffix such as "@8" confines it to one level.
+// ParseLimit reads a gate's value: a percentage such as "5", or for the TTFT, TPOT and gap gates a percentile
+// with a time or an increase, such as "p95=200ms" or "p99=+10%". A suffix such as "@8", "@rate-2" or "@trace" confines
+// it to one level.
 func ParseLimit(gate, text string) (Limit, error) {
 	limit := Limit{gate: gate, text: text}
 	wanted := "a percentage such as 5, or 5@8 for concurrency 8 alone"
@@ -71,7 +77,10 @@ func ParseLimit(gate, text string) (Limit, error) {
 	case MaxVRAMIncrease, MaxErrorRate:
 	case MaxAccuracyDrop:
 		wanted, limit.atLeast = "points of the task score such as 2, or 2@8 for concurrency 8 alone", true
-	case MaxTTFT, MaxTPOT:
+	case MinSLOAttainment:
+		wanted = "a percentage up to 100 such as 99, or 99@rate-2 for that rate alone"
+		limit.metric, limit.atLeast = compare.MetricGoodput, true
+	case MaxTTFT, MaxTPOT, MaxGap:
 		wanted = "p50, p90, p95 or p99 with a time or an increase, such as p95=200ms or p99=+10%@8"
 		match := percentileLimit.FindStringSubmatch(value)
 		if match == nil {
@@ -82,10 +91,9 @@ func ParseLimit(gate, text string) (Limit, error) {
 	default:
 		return Limit{}, fmt.Errorf("there is no gate %q", gate)
 	}
-	if confined {
-		if limit.level, err = strconv.Atoi(level); err != nil || limit.level < 1 {
-			return invalid()
-		}
+	if limit.level = levelNamed(level); confined && limit.level == "" {
+		wanted += "; after @ comes a concurrency, rate-N or trace"
+		return invalid()
 	}
 	if limit.absolute {
 		duration, err := time.ParseDuration(value)
@@ -96,8 +104,9 @@ func ParseLimit(gate, text string) (Limit, error) {
 	}
 	limit.bound, err = strconv.ParseFloat(strings.TrimSuffix(value, "%"), 64)
 	isDrop := gate == MaxThroughputDrop || gate == MaxAccuracyDrop
-	mayBeNegative := !isDrop && gate != MaxErrorRate
-	if err != nil || math.IsNaN(limit.bound) || math.IsInf(limit.bound, 0) || limit.bound < 0 && !mayBeNegative {
+	mayBeNegative := !isDrop && gate != MaxErrorRate && gate != MinSLOAttainment
+	if err != nil || math.IsNaN(limit.bound) || math.IsInf(limit.bound, 0) || limit.bound < 0 && !mayBeNegative ||
+		gate == MinSLOAttainment && limit.bound > 100 {
 		return invalid()
 	}
 	if isDrop {
@@ -106,24 +115,53 @@ func ParseLimit(gate, text string) (Limit, error) {
 	return limit, nil
 }
 
+// levelNamed spells a level as levelOf does. It is empty for a text that names none.
+func levelNamed(text string) string {
+	if concurrency, err := strconv.Atoi(text); err == nil && concurrency > 0 {
+		return strconv.Itoa(concurrency)
+	}
+	number, isRate := strings.CutPrefix(text, "rate-")
+	if rate, err := strconv.ParseFloat(number, 64); isRate && err == nil && rate > 0 {
+		return record.TrafficPhase(rate)
+	} else if text == record.TrafficPhase(0) {
+		return text
+	}
+	return ""
+}
+
+// levelOf is what a limit must name to be confined to a cell.
+func levelOf(cell *compare.Cell) string {
+	if cell.OpenLoop {
+		return cell.Key()
+	}
+	return strconv.Itoa(cell.Level)
+}
+
 func (l Limit) isMetBy(value float64) bool {
 	return value == l.bound || value > l.bound == l.atLeast
 }
 
 // CheckLevels refuses a limit that would gate nothing: one that is confined to a level which is not among levels, or
-// one on speed where that is ignored.
+// one on speed where that is ignored. It leaves the limits on traffic to CheckTraffic.
 func (p Policy) CheckLevels(levels []int) error {
 	for _, limit := range p.Limits {
 		if p.IgnoreSpeed && limit.metric != "" {
 			return fmt.Errorf("--%s %s is a limit on speed, which --speed=false leaves out; give one or the other",
 				limit.gate, limit.text)
 		}
-		found := limit.level == 0
-		for _, level := range levels {
-			found = found || level == limit.level
+		if level, err := strconv.Atoi(limit.level); err == nil && !slices.Contains(levels, level) {
+			return fmt.Errorf("--%s %s names concurrency %d, and the levels are %v", limit.gate, limit.text, level, levels)
 		}
-		if !found {
-			return fmt.Errorf("--%s %s names concurrency %d, and the levels are %v", limit.gate, limit.text, limit.level, levels)
+	}
+	return nil
+}
+
+// CheckTraffic refuses a limit that is confined to a rate or a trace which is not among those with the given keys.
+func (p Policy) CheckTraffic(keys []string) error {
+	for _, limit := range p.Limits {
+		if _, err := strconv.Atoi(limit.level); err != nil && limit.level != "" && !slices.Contains(keys, limit.level) {
+			return fmt.Errorf("--%s %s names the traffic %s, and the workload has %s; --rate and --trace add it",
+				limit.gate, limit.text, limit.level, cmp.Or(prose.List(keys), "none"))
 		}
 	}
 	return nil
@@ -138,15 +176,17 @@ func (p Policy) CheckTasks(hasTasks bool) error {
 	return nil
 }
 
-// limitsAt lists the limits that hold at a level. One given for that level replaces the same gate's overall one.
-func (p Policy) limitsAt(level int) (limits []Limit) {
+// limitsAt lists the limits that hold in a cell. One given for its level replaces the same gate's overall one.
+func (p Policy) limitsAt(cell *compare.Cell) (limits []Limit) {
+	level := levelOf(cell)
 	for _, limit := range p.Limits {
-		replaced := false
+		// A server that keeps up with its arrivals cannot gain throughput, so an overall gain is not asked there.
+		replaced := limit.level == "" && cell.OpenLoop && limit.gate == MinThroughputGain && limit.bound >= 0
 		for _, other := range p.Limits {
-			replaced = replaced || limit.level == 0 && other.level == level &&
+			replaced = replaced || limit.level == "" && other.level == level &&
 				other.gate == limit.gate && other.metric == limit.metric && other.absolute == limit.absolute
 		}
-		if !replaced && (limit.level == 0 || limit.level == level) {
+		if !replaced && (limit.level == "" || limit.level == level) {
 			limits = append(limits, limit)
 		}
 	}

@@ -15,6 +15,8 @@ func read(s subject, limit Limit) reading {
 		return readVRAM(s)
 	case limit.gate == MaxErrorRate:
 		return readErrorRate(s)
+	case limit.gate == MinSLOAttainment:
+		return readAttainment(s, limit)
 	case limit.absolute:
 		return readPercentile(s, limit)
 	}
@@ -34,7 +36,7 @@ func readChange(s subject, limit Limit) reading {
 		return reading{account: "is not proven: " + missing.String(), wantsRuns: missing.wantsRuns()}
 	}
 	return reading{
-		figure: change.Percent, interval: change.CI95, proven: provenChange(change, 1),
+		figure: change.Percent, interval: change.Corrected(s.amongCases(1)), proven: provenChange(change, s.amongCases(1)),
 		advice:  adviseOn(s, change.Spread, change.Units, 1+limit.bound/100, 1),
 		account: what + " changed by " + describeChange(change),
 	}
@@ -44,19 +46,49 @@ func readPercentile(s subject, limit Limit) reading {
 	estimate, what := s.cell.Patched.Percentiles[limit.metric], metricWords.Replace(limit.metric)
 	if estimate == nil || estimate.CI95 == nil {
 		missing := unreadable(fmt.Sprintf("an interval for %s takes at least 2 %ss.", what, unitOf(s.result.Design)))
-		missing.wantsRuns = estimate != nil
+		if missing.wantsRuns = estimate != nil; estimate == nil {
+			missing = unreadable(what + " was not measured.")
+		}
 		return missing
 	}
 	var noise float64
 	if stock := s.cell.Stock.Percentiles[limit.metric]; stock != nil && stock.Spread != nil {
 		noise = stock.Spread.SE
 	}
-	atLeast, atMost := estimate.Spread.Proven(1, noise)
+	atLeast, atMost := estimate.Spread.Proven(s.amongCases(1), noise)
 	return reading{
-		figure: estimate.Mean, interval: estimate.CI95, proven: compare.Interval{atLeast, atMost},
+		figure: estimate.Mean, interval: estimate.Corrected(s.amongCases(1)), proven: compare.Interval{atLeast, atMost},
 		advice: adviseOn(s, estimate.Spread, estimate.Units, limit.bound, 1),
 		account: fmt.Sprintf("%s is %.4g ms (95%% interval %.4g to %.4g)",
 			what, 1e3*estimate.Mean, 1e3*estimate.CI95[0], 1e3*estimate.CI95[1]),
+	}
+}
+
+func readAttainment(s subject, limit Limit) reading {
+	met := s.cell.Patched.Attainment
+	if met == nil || met.Spread == nil {
+		return unreadable("it needs a service level, which --slo gives, and captures of inferpair's own.")
+	}
+	account := fmt.Sprintf("%d of %d requests met %s, which is %.4g%%", met.Met, met.Requests, s.result.SLO, met.Percent)
+	var stock string
+	if met := s.cell.Stock.Attainment; met != nil {
+		stock = fmt.Sprintf(" against stock's %.4g%%", met.Percent)
+	}
+	if limit.bound == 100 { // no number of requests could prove that, so it asks that none was seen to miss
+		return exactly(met.Percent, account+stock)
+	}
+	low, high := met.Spread.Bounds(s.amongCases(1))
+	times := met.Spread.TimesToClear(limit.bound / 100)
+	advice := remark("It is too close to the limit for more requests to settle.")
+	if times > 0 {
+		advice = remark(fmt.Sprintf("About %d times as many requests would settle it: raise --runs or --duration.", times))
+	}
+	const mostAddedUnasked = 4
+	return reading{
+		figure: met.Percent, interval: &compare.Interval{100 * low, 100 * high},
+		proven: compare.Interval{0, 100 * met.Spread.AtMost(s.amongCases(1))},
+		advice: advice, mayClear: times > 0 && times <= mostAddedUnasked,
+		account: account + fmt.Sprintf(" (95%% interval %.4g%% to %.4g%%)", met.CI95[0], met.CI95[1]) + stock,
 	}
 }
 

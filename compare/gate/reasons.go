@@ -72,10 +72,11 @@ func sentences(all []reason, status Status) (sentences []string) {
 }
 
 func nameCells(cells []*compare.Cell) string {
-	const lead = "concurrency "
 	var names []string
-	for _, cell := range cells {
-		names = append(names, strings.TrimPrefix(cell.Name(), lead))
+	for i, cell := range cells {
+		if names = append(names, cell.Name()); i > 0 && !cells[i-1].OpenLoop {
+			names[i] = strings.TrimPrefix(names[i], "concurrency ")
+		}
 	}
-	return lead + prose.List(names)
+	return prose.List(names)
 }

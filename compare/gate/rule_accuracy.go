@@ -19,10 +19,10 @@ func accuracyKept(s subject) (rulings []ruling) {
 	tests, limit := 0, Limit{gate: accuracyGate}
 	for _, cell := range s.result.Cells {
 		if tasksOf(cell) != nil {
-			tests += threshold.TaskTests
+			tests += s.amongCases(threshold.TaskTests)
 		}
 	}
-	for _, given := range s.policy.limitsAt(s.cell.Level) {
+	for _, given := range s.policy.limitsAt(s.cell) {
 		if given.gate == MaxAccuracyDrop && (limit.gate == accuracyGate || given.bound > limit.bound) {
 			limit = given
 		}
@@ -36,7 +36,8 @@ func accuracyKept(s subject) (rulings []ruling) {
 	case hasNothingToLose(&tasks.TaskScore) && tasks.StockPercent <= -limit.bound:
 		whole.status = Inconclusive
 	default:
-		whole.status, _ = limit.weigh(tasks.DifferencePoints, tasks.DifferenceCI95, tasks.DifferenceCI95)
+		interval := tasks.Corrected(s.amongCases(1))
+		whole.status, _ = limit.weigh(tasks.DifferencePoints, interval, interval)
 	}
 	rulings = append(rulings, ruling{topic: limit.gate, status: whole.status, why: whole})
 	for i := range tasks.Categories {

@@ -9,7 +9,6 @@ import (
 	"github.com/inferpair/inferpair/compare/internal/diagnosis"
 	"github.com/inferpair/inferpair/compare/internal/lookup"
 	"github.com/inferpair/inferpair/compare/internal/prose"
-	"github.com/inferpair/inferpair/compare/internal/stat"
 	"github.com/inferpair/inferpair/compare/internal/threshold"
 )
 
@@ -51,7 +50,7 @@ func weighTally(s subject, tally compare.BehaviourTally) weighedTally {
 	switch {
 	case !certain && float64(patched) < needed, tally.Kind == behaviour.Error && toleratesErrors(s, tally.Patched):
 	case stock == 0 && tally.Stock.Count > 0 && !byLuck,
-		stat.FisherGreater(patched, tally.Patched.Count, stock, tally.Stock.Count) < threshold.Chance:
+		s.chanceOfMore(patched, tally.Patched.Count, stock, tally.Stock.Count) < threshold.Chance:
 		weighed.status = Fail
 	case patched > threshold.Lapses*max(stock, 1) && !byLuck:
 		weighed.status = Inconclusive

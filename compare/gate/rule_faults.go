@@ -57,7 +57,7 @@ func allowsErrors(s subject, prompts int) bool {
 	if patched.Errors == nil || patched.Requests == nil {
 		return false
 	}
-	return slices.ContainsFunc(s.policy.limitsAt(s.cell.Level), func(limit Limit) bool {
+	return slices.ContainsFunc(s.policy.limitsAt(s.cell), func(limit Limit) bool {
 		return limit.gate == MaxErrorRate && float64(prompts-*patched.Errors) <= limit.bound/100*float64(*patched.Requests)
 	})
 }

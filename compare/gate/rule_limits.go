@@ -8,7 +8,7 @@ import (
 
 // limitsMet treats each of the user's limits as a claim to prove.
 func limitsMet(s subject) (rulings []ruling) {
-	for _, limit := range s.policy.limitsAt(s.cell.Level) {
+	for _, limit := range s.policy.limitsAt(s.cell) {
 		if limit.gate == MaxAccuracyDrop {
 			continue // accuracyKept judges it
 		}
@@ -17,10 +17,14 @@ func limitsMet(s subject) (rulings []ruling) {
 		if claim.interval != nil {
 			claim.status, claim.despiteOutlier = limit.weigh(claim.figure, *claim.interval, claim.proven)
 			wantsRuns = claim.status == Inconclusive
+			if claim.obstacle = obstacleTo(s, limit, claim.status); claim.obstacle != "" {
+				claim.status, wantsRuns = Inconclusive, false
+			}
 		}
 		rulings = append(rulings, ruling{
 			topic: limit.gate, status: claim.status, why: claim,
 			speedOpen: claim.status == Inconclusive && limit.metric != "", wantsRuns: wantsRuns,
+			needsRuns: wantsRuns && claim.mayClear,
 		})
 	}
 	return rulings
@@ -31,7 +35,8 @@ type reading struct {
 	figure    float64           // in the limit's unit
 	interval  *compare.Interval // nil if the limit cannot be judged
 	proven    compare.Interval  // bounds with the extreme runs pulled in
-	advice    advice            // for a limit that the interval holds
+	advice    fmt.Stringer      // for a limit that the interval holds
+	mayClear  bool              // the runs that `inferpair run` may add unasked would probably decide it
 	wantsRuns bool              // there is no interval yet, and more runs would give one
 	// account gives the figures. Without an interval it says why, in words that follow the limit's flag.
 	account string
@@ -42,6 +47,7 @@ type claim struct {
 	reading
 	status         Status
 	despiteOutlier bool
+	obstacle       string // why the figures decide nothing after all
 }
 
 func (c claim) String() string {
@@ -49,6 +55,8 @@ func (c claim) String() string {
 	switch {
 	case c.interval == nil:
 		return flag + " " + c.account
+	case c.obstacle != "":
+		return c.account + ", but that does not decide " + flag + ": " + c.obstacle
 	case c.status == Pass:
 		return c.account + ", which meets " + flag + "."
 	case c.status == Fail:

@@ -12,7 +12,11 @@ import (
 func loadNotMet(s subject) (rulings []ruling) {
 	usable, planned := s.evidence().UsablePairs, s.evidence().Pairs
 	if planned == 0 || float64(usable) < threshold.UsableShare*float64(planned) {
-		return []ruling{{topic: "pairs", status: Inconclusive, why: fewPairs{usable, planned}}}
+		why := fewPairs{usable, planned, wasShed(s.cell.Stock) || wasShed(s.cell.Patched)}
+		return []ruling{{topic: "pairs", status: Inconclusive, why: why}}
+	}
+	if s.cell.OpenLoop {
+		return nil // it sets no concurrency
 	}
 	settings := []*compare.Setting{s.cell.Stock, s.cell.Patched}
 	for i, side := range []*compare.Side{s.result.Stock, s.result.Patched} {
@@ -30,9 +34,15 @@ func loadNotMet(s subject) (rulings []ruling) {
 	return rulings
 }
 
-type fewPairs struct{ usable, planned int }
+type fewPairs struct {
+	usable, planned int
+	shed            bool
+}
 
 func (f fewPairs) String() string {
+	if f.shed {
+		return fmt.Sprintf("overload left only %d of %d pairs of answers to compare.", f.usable, f.planned)
+	}
 	return fmt.Sprintf("only %d of %d pairs of answers are usable, and %.0f%% are needed. "+
 		"The others failed, are missing or have no logprobs: remove the cause and capture again.",
 		f.usable, f.planned, 100*threshold.UsableShare)

@@ -27,9 +27,10 @@ func provenLoss(s subject) []ruling {
 	suspect := change != nil && s.result.Design.NotJudged == "" && change.Percent < tooLarge
 	if missing := lacksInterval(s, change, what); missing != nil {
 		open.why, open.wantsRuns, open.advisory = missing, missing.wantsRuns(), !suspect
+		open.needsRuns = suspect && open.wantsRuns
 		return []ruling{open}
 	}
-	tests := len(s.result.Cells)
+	tests := s.amongCases(len(s.result.Cells))
 	seen := loss{what: what, change: change, accepted: accepted}
 	limit := Limit{bound: -accepted, atLeast: true}
 	seen.status, seen.despiteOutlier = limit.weigh(change.Percent, *change.Corrected(tests), provenChange(change, tests))
@@ -41,7 +42,7 @@ func provenLoss(s subject) []ruling {
 			suspect, seen.whenFresh = true, fresh
 		}
 		seen.suspect, seen.advice = suspect, adviseOn(s, change.Spread, change.Units, 1-accepted/100, tests)
-		open.why, open.wantsRuns, open.advisory = seen, true, !suspect
+		open.why, open.wantsRuns, open.needsRuns, open.advisory = seen, true, suspect, !suspect
 		return []ruling{open}
 	}
 	return []ruling{{topic: throughputGate, status: seen.status, why: seen}}
@@ -57,15 +58,15 @@ func answersShrank(cell *compare.Cell) bool {
 func acceptedLoss(s subject) (percent float64, stated bool) {
 	percent = threshold.ToleratedLossPercent
 	latency := Limit{}
-	for _, limit := range s.policy.limitsAt(s.cell.Level) {
+	for _, limit := range s.policy.limitsAt(s.cell) {
 		stated = stated || limit.metric == compare.MetricThroughput
 		if limit.metric == compare.MetricE2E && (latency.gate == "" || limit.bound < latency.bound) {
 			latency = limit
 		}
 	}
 	// In a closed loop throughput is concurrency over latency, so to accept more latency is to accept that much loss.
-	// A wave waits for its slowest answer, so there mean latency says little about throughput.
-	if schedule := s.result.Patched.Schedule; schedule != nil && !schedule.Wave && latency.bound > 0 {
+	// A wave waits for its slowest answer, and an open loop for none, so there mean latency says little about throughput.
+	if schedule := s.result.Patched.Schedule; schedule != nil && !schedule.Wave && !s.cell.OpenLoop && latency.bound > 0 {
 		percent = max(percent, 100*latency.bound/(100+latency.bound))
 	}
 	return percent, stated

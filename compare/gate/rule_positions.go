@@ -33,13 +33,18 @@ func emptySupplement(s subject) []ruling {
 	if s.needsEvidence() || s.evidence().UsablePairs > 0 && compared {
 		return nil
 	}
-	return []ruling{{topic: "evidence", status: Inconclusive, why: nothingCompared}}
+	why := nothingCompared
+	if s.cell.OpenLoop {
+		why = noTrafficCompared
+	}
+	return []ruling{{topic: "evidence", status: Inconclusive, why: why}}
 }
 
 const (
-	nothingCompared  remark = "nothing could be compared. Remove the cause, or add --extra-phases=false."
-	oneSided         remark = "only one side was measured. Measure both at the same levels."
-	noLogprobsInFile remark = "the numerics were not measured: the file has no top-k logprobs. " +
+	nothingCompared   remark = "nothing could be compared. Remove the cause, or add --extra-phases=false."
+	noTrafficCompared remark = "nothing could be compared. Lower the rate, or raise --patience."
+	oneSided          remark = "only one side was measured. Measure both at the same levels."
+	noLogprobsInFile  remark = "the numerics were not measured: the file has no top-k logprobs. " +
 		"`inferpair run` would settle it."
 )
 

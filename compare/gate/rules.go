@@ -28,7 +28,7 @@ var (
 
 	// outcomeRules look at one cell's speed and task score. Each of their rulings is a check of its own, and they
 	// also report what passes.
-	outcomeRules = []rule{accuracyKept, outsideSupplements(provenLoss, limitsMet)}
+	outcomeRules = []rule{accuracyKept, outsideSupplements(provenLoss, requestsShed, limitsMet)}
 )
 
 // A rule is a pure function from evidence and policy to rulings. It returns none if it has nothing to say.
@@ -40,13 +40,18 @@ type subject struct {
 	policy Policy
 	cell   *compare.Cell // nil for sideRules and behaviourRules
 	view   *compare.View // set by inEachView
+	// otherCases share the chance of a false alarm. It is 0 but while applyAmongCases tries a failure again.
+	otherCases int
 }
+
+// amongCases is the number of tests that share an error rate, given those of this comparison.
+func (s subject) amongCases(tests int) int { return tests * (1 + s.otherCases) }
 
 func (s subject) evidence() *compare.Evidence { return lookup.Evidence(s.cell) }
 
 // at is the same comparison seen from another cell.
 func (s subject) at(cell *compare.Cell) subject {
-	return subject{result: s.result, policy: s.policy, cell: cell}
+	return subject{result: s.result, policy: s.policy, cell: cell, otherCases: s.otherCases}
 }
 
 // ruling is what one rule holds about one subject.
@@ -65,6 +70,8 @@ type ruling struct {
 	advisory bool
 	// speedOpen says that it leaves a question of speed undecided, and wantsRuns that more runs could decide it.
 	speedOpen, wantsRuns bool
+	// needsRuns says that it also holds back a pass only for want of them, so that they are added unasked.
+	needsRuns bool
 	// unconfirmed marks a failure that scoring its positions again might overturn.
 	unconfirmed bool
 	// doubts say what the servers could be asked to settle an inconclusive or unconfirmed ruling.
@@ -110,14 +117,15 @@ func whereEvidenceIsDue(rules ...rule) rule {
 	}
 }
 
-// needsEvidence is false for a supplement. It is also false for answers that end by themselves, which can be a few
-// tokens long, if a phase of a fixed length gives the evidence at that level.
+// needsEvidence is false for a supplement, and for traffic, which may be meant to overload the servers. It is also
+// false for answers that end by themselves, which can be a few tokens long, if a phase of a fixed length gives the
+// evidence at that level.
 func (s subject) needsEvidence() bool {
 	mayEnd := func(cell *compare.Cell) bool { return lookup.Evidence(cell) != nil && lookup.Evidence(cell).MayEnd }
 	givesIt := func(other *compare.Cell) bool {
-		return other.Level == s.cell.Level && !other.Supplement && !mayEnd(other)
+		return other.Level == s.cell.Level && !other.Supplement && !other.OpenLoop && !mayEnd(other)
 	}
-	return !s.cell.Supplement && (!mayEnd(s.cell) || !slices.ContainsFunc(s.result.Cells, givesIt))
+	return !s.cell.Supplement && !s.cell.OpenLoop && (!mayEnd(s.cell) || !slices.ContainsFunc(s.result.Cells, givesIt))
 }
 
 // inEachView applies rules to every view of a cell.

@@ -110,7 +110,8 @@ func speedSummary(whole subject, verdict *Verdict, settling advice) (sentences [
 	if reason := whole.result.Design.NotJudged; reason != "" {
 		return []string{"Speed is not judged: " + reason + "."}
 	}
-	var changes, unchanged, undecided []string
+	var changes, undecided []string
+	var unchanged []*compare.Cell
 	for _, cell := range whole.result.Cells {
 		change, _ := changeOf(cell, compare.MetricThroughput)
 		label := verdict.Levels[cell.Key()].Speed
@@ -121,7 +122,7 @@ func speedSummary(whole subject, verdict *Verdict, settling advice) (sentences [
 		case open:
 			sentences = append(sentences, "Speed not established at "+cell.Name()+": there is no interval.")
 		case label == NoMeasurableChange:
-			unchanged = append(unchanged, cell.Key())
+			unchanged = append(unchanged, cell)
 		case label == Faster || label == Slower || label == Unclear:
 			changes = append(changes, describeChange(change)+" at "+cell.Name())
 		}
@@ -130,7 +131,7 @@ func speedSummary(whole subject, verdict *Verdict, settling advice) (sentences [
 		sentences = append(sentences, "Throughput changed by "+prose.List(changes)+".")
 	}
 	if len(unchanged) > 0 {
-		sentences = append(sentences, "There is no measurable change in throughput at concurrency "+prose.List(unchanged)+".")
+		sentences = append(sentences, "There is no measurable change in throughput at "+nameCells(unchanged)+".")
 	}
 	for _, check := range verdict.Checks {
 		if !check.Advisory && !slices.Contains([]string{numericsGate, behaviourGate, throughputGate}, check.Gate) {

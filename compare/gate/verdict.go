@@ -53,7 +53,7 @@ type Verdict struct {
 	// SpeedEstablished is false while a loss of throughput is neither proven nor excluded.
 	SpeedEstablished bool `json:"speed_established"`
 	// Rises are large proven rises in first-token time, tail latency or peak VRAM, as in "peak VRAM rose by 100%".
-	// Only a limit fails a patch for them, so they belong in the headline.
+	// Only a limit fails a patch for them, so they belong in the headline, as an overloaded patched server does.
 	Rises      []string `json:"rises,omitempty"`
 	Checks     []Check  `json:"checks"`
 	NotCovered []string `json:"not_covered"` // sentences: what was not tested, and the detection limit
@@ -76,6 +76,8 @@ type Check struct {
 	// Advisory marks an undecided check that does not hold back a pass: the default speed check.
 	Advisory bool   `json:"advisory,omitempty"`
 	Reason   string `json:"reason"`
+	// NeedsRuns marks an inconclusive check for which `inferpair run` adds runs unasked.
+	NeedsRuns bool `json:"-"`
 }
 
 // Level holds the labels of one cell.

@@ -129,21 +129,21 @@ func prefillDisagrees(whole subject, _ *Verdict) []string {
 }
 
 func toleratedButReal(whole subject, verdict *Verdict) []string {
-	var keys []string
+	var cells []*compare.Cell
 	for _, cell := range whole.result.Cells {
 		if !verdict.Numerics.passes() || verdict.Levels[cell.Key()].Numerics != WithinTolerance {
 			continue
 		}
 		all := lookup.MainView(cell).Slices[0].All
 		if all.Noise != nil && all.ObservedKL.Mean > threshold.RealOverNoise**all.Noise {
-			keys = append(keys, cell.Key())
+			cells = append(cells, cell)
 		}
 	}
-	if len(keys) == 0 {
+	if len(cells) == 0 {
 		return nil
 	}
-	return []string{fmt.Sprintf("At concurrency %s the difference is over %d times stock's own noise: "+
-		"it is within the tolerance, but it is real.", prose.List(keys), threshold.RealOverNoise)}
+	return []string{fmt.Sprintf("At %s the difference is over %d times stock's own noise: "+
+		"it is within the tolerance, but it is real.", nameCells(cells), threshold.RealOverNoise)}
 }
 
 func noSignOfPatch(_ subject, verdict *Verdict) []string {

@@ -37,7 +37,9 @@ func renderBenchfmt(subject Variant, _ Options) ([]byte, error) {
 		}
 		for _, level := range subject.Result.Cells {
 			name := "BenchmarkServe/concurrency=" + strconv.Itoa(level.Level)
-			if level.Phase != "" {
+			if level.OpenLoop {
+				name = "BenchmarkServe/traffic=" + benchmarkWord(level.Key())
+			} else if level.Phase != "" {
 				name += "/phase=" + benchmarkWord(level.Phase)
 			}
 			for _, run := range benchmarkRuns(orZero(settingsOf(level)[role])) {

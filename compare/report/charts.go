@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/inferpair/inferpair/compare"
 	"github.com/inferpair/inferpair/compare/gate"
@@ -40,13 +41,13 @@ const mostShelves = 8
 
 func (v Variant) galleries() []gallery {
 	levels := v.chartedLevels()
-	byLevel := []gallery{v.numericsGallery(levels), v.latencyGallery(levels), v.sensorGallery(levels)}
+	perLevel := []gallery{v.numericsGallery(levels), v.latencyGallery(levels), v.sensorGallery(levels)}
 	if all := len(v.Result.Cells); all > len(levels) {
-		for i := range byLevel {
-			byLevel[i].Note += fmt.Sprintf(" %d of %d levels are drawn.", len(levels), all)
+		for i := range perLevel {
+			perLevel[i].Note += fmt.Sprintf(" %d of %d levels are drawn.", len(levels), all)
 		}
 	}
-	all := slices.Insert(byLevel, 1, v.speedGallery())
+	all := slices.Insert(perLevel, 1, v.speedGallery(), v.rateGallery())
 	return slices.DeleteFunc(all, func(g gallery) bool { return len(g.Shelves) == 0 })
 }
 
@@ -88,7 +89,7 @@ func (v Variant) speedGallery() gallery {
 	}
 	var phases []string
 	byPhase := map[string][]*compare.Cell{}
-	for _, level := range v.Result.Cells {
+	for _, level := range slices.DeleteFunc(slices.Clone(v.Result.Cells), isOpenLoop) {
 		if byPhase[level.Phase] = append(byPhase[level.Phase], level); len(byPhase[level.Phase]) == 1 {
 			phases = append(phases, level.Phase)
 		}
@@ -100,7 +101,7 @@ func (v Variant) speedGallery() gallery {
 		levels := byPhase[phase]
 		charts := []*chart{v.throughputChart(levels)}
 		for _, metric := range latencies {
-			charts = append(charts, v.medianChart(levels, metric))
+			charts = append(charts, v.percentileChart(levels, metric, false))
 		}
 		for _, metric := range append([]comparedMetric{throughput}, latencies...) {
 			charts = append(charts, changeChart(levels, metric))
@@ -110,12 +111,16 @@ func (v Variant) speedGallery() gallery {
 	return speed
 }
 
-func byConcurrency(title string, levels []*compare.Cell, y axis, lines ...series) *chart {
+// byLevel is for concurrencies, or else for open loops.
+func byLevel(title string, levels []*compare.Cell, y axis, lines ...series) *chart {
 	var names []string
+	label := "concurrency"
 	for _, level := range levels {
-		names = append(names, strconv.Itoa(level.Level))
+		if names = append(names, strconv.Itoa(level.Level)); level.OpenLoop {
+			names[len(names)-1], label = strings.TrimPrefix(level.Key(), "rate-"), "requests a second"
+		}
 	}
-	return &chart{Title: title, Series: lines, x: namedAxis(names), y: y, xLabel: "concurrency"}
+	return &chart{Title: title, Series: lines, x: namedAxis(names), y: y, xLabel: label}
 }
 
 // sideBySide keeps the two sides' bars at one level from hiding each other.
@@ -127,7 +132,7 @@ func (v Variant) sideBySide(index, role int) float64 {
 }
 
 func (v Variant) throughputChart(levels []*compare.Cell) *chart {
-	return byConcurrency("Throughput, tok/s", levels, fromZero, v.sideSeries(true, func(role int, line *series) {
+	return byLevel("Throughput, tok/s", levels, fromZero, v.sideSeries(true, func(role int, line *series) {
 		for i, level := range levels {
 			setting := orZero(settingsOf(level)[role])
 			var span *[2]float64
@@ -141,7 +146,9 @@ func (v Variant) throughputChart(levels []*compare.Cell) *chart {
 
 func latencyOf(setting *compare.Setting, metric string) *compare.Distribution {
 	return orZero(map[string]*compare.Distribution{
-		compare.MetricE2E: setting.E2ES, compare.MetricTTFT: setting.TTFTS, compare.MetricTPOT: setting.TPOTS}[metric])
+		compare.MetricE2E: setting.E2ES, compare.MetricTTFT: setting.TTFTS, compare.MetricTPOT: setting.TPOTS,
+		compare.MetricGap: setting.LongestGapS,
+	}[metric])
 }
 
 // inFittingUnit converts one coordinate of every point from seconds, and returns the unit's symbol.
@@ -164,19 +171,24 @@ func inFittingUnit(lines []series, coordinate func(*point) *float64) string {
 	return in.symbol
 }
 
-func (v Variant) medianChart(levels []*compare.Cell, metric comparedMetric) *chart {
+// percentileChart is of a latency's median, or with tail of its p99.
+func (v Variant) percentileChart(levels []*compare.Cell, metric comparedMetric, tail bool) *chart {
+	title, suffix := "Median ", "_p50"
+	if tail {
+		title, suffix = "p99 ", "_p99"
+	}
 	lines := v.sideSeries(true, func(role int, line *series) {
 		for i, level := range levels {
 			setting := orZero(settingsOf(level)[role])
-			if estimate := setting.Percentiles[metric.key+"_p50"]; estimate != nil {
+			if estimate := setting.Percentiles[metric.key+suffix]; estimate != nil {
 				line.add(v.sideBySide(i, role), &estimate.Mean, (*[2]float64)(estimate.CI95))
-			} else {
+			} else if !tail {
 				line.add(v.sideBySide(i, role), latencyOf(setting, metric.key).P50, nil)
 			}
 		}
 	})
 	symbol := inFittingUnit(lines, func(at *point) *float64 { return &at.y })
-	return byConcurrency("Median "+metric.name+", "+symbol, levels, fromZero, lines...).cutBars(0)
+	return byLevel(title+metric.name+", "+symbol, levels, fromZero, lines...).cutBars(0)
 }
 
 func changeChart(levels []*compare.Cell, metric comparedMetric) *chart {
@@ -190,7 +202,7 @@ func changeChart(levels []*compare.Cell, metric comparedMetric) *chart {
 	if metric.key != compare.MetricThroughput {
 		title = "Change in mean " + metric.name
 	}
-	return byConcurrency(title, levels, changeAxis, line).cutBars(100)
+	return byLevel(title, levels, changeAxis, line).cutBars(100)
 }
 
 var unitNames = map[string]string{seconds.symbol: "seconds", milliseconds.symbol: "milliseconds"}

@@ -57,6 +57,8 @@ func (v Variant) distributions(rank rank) section {
 		add("decode", seconds, side.setting.DecodeS)
 		add("per output token", seconds, side.setting.TPOTS)
 		add("between tokens", seconds, side.setting.ITLS)
+		add("longest gap in an answer", seconds, side.setting.LongestGapS)
+		add("sent late by", seconds, orZero(side.setting.Traffic).LatenessS)
 		for _, nth := range milestones {
 			add("to token "+nth, seconds, side.setting.TimeToTokenS[nth])
 		}

@@ -10,7 +10,7 @@ import (
 )
 
 func (v Variant) checks() section {
-	grid := &table{Head: []string{"gate", "concurrency", "outcome", "reason"}, Keys: 2}
+	grid := &table{Head: []string{"gate", v.levelHeading(), "outcome", "reason"}, Keys: 2}
 	for _, check := range orZero(v.Verdict).Checks {
 		outcome := toned(statusTones[check.Status], string(check.Status))
 		if isAdvisory(check) {
@@ -28,7 +28,7 @@ func (v Variant) checks() section {
 func isAdvisory(check gate.Check) bool { return check.Advisory && check.Status == gate.Inconclusive }
 
 func (v Variant) views() section {
-	grid := &table{Keys: 2, Head: []string{"concurrency", "view", "positions scored", "left out, unaligned", "longest context",
+	grid := &table{Keys: 2, Head: []string{v.levelHeading(), "view", "positions scored", "left out, unaligned", "longest context",
 		"longest decode", "alternatives", "mass covered", "top-1 agreement", "margin at flips", "gross events"}}
 	for _, level := range v.Result.Cells {
 		for _, view := range evidenceOf(level).Views {
@@ -55,7 +55,7 @@ func (v Variant) views() section {
 }
 
 func (v Variant) slices() section {
-	grid := &table{Keys: 3, Head: []string{"concurrency", "view", "slice", "numerics", "prompts", "observed KL",
+	grid := &table{Keys: 3, Head: []string{v.levelHeading(), "view", "slice", "numerics", "prompts", "observed KL",
 		"at uncertain positions", "stock's noise", "patched noise", "margin"}}
 	for _, level := range v.Result.Cells {
 		for _, view := range evidenceOf(level).Views {

@@ -33,6 +33,7 @@ type jsonReport struct {
 	Patched       *compare.Side               `json:"patched"`
 	Differences   []compare.Difference        `json:"differences"`
 	Design        compare.Design              `json:"design"`
+	SLO           *compare.SLO                `json:"slo,omitempty"`
 	TextOnly      bool                        `json:"text_only"`
 	Redacted      bool                        `json:"redacted"`
 	Reproduce     string                      `json:"reproduce,omitempty"`
@@ -40,11 +41,12 @@ type jsonReport struct {
 
 // jsonLevel lists the cells in order, so that no reader has to take a key apart.
 type jsonLevel struct {
-	Key         string `json:"key"`
-	Concurrency int    `json:"concurrency"`
-	Phase       string `json:"phase,omitempty"`
-	Stock       string `json:"stock,omitempty"` // key in settings
-	Patched     string `json:"patched,omitempty"`
+	Key         string  `json:"key"`
+	Concurrency int     `json:"concurrency,omitempty"` // absent for an open loop
+	Rate        float64 `json:"rate,omitempty"`
+	Phase       string  `json:"phase,omitempty"`
+	Stock       string  `json:"stock,omitempty"` // key in settings
+	Patched     string  `json:"patched,omitempty"`
 }
 
 type jsonComparison struct {
@@ -61,6 +63,9 @@ func newJSONReport(subject Variant, options Options) jsonReport {
 		Stock: result.Stock, Patched: result.Patched, Differences: orEmpty(result.Differences), Design: result.Design,
 		Behaviour: result.Behaviour, TextOnly: result.TextOnly, Redacted: options.Redact, Reproduce: options.Reproduce,
 	}
+	if result.SLO != (compare.SLO{}) {
+		out.SLO = &result.SLO
+	}
 	for i := range out.Findings {
 		out.Findings[i].RequestIDs = orEmpty(out.Findings[i].RequestIDs)
 	}
@@ -71,13 +76,17 @@ func newJSONReport(subject Variant, options Options) jsonReport {
 	}
 	for _, level := range result.Cells {
 		var keys [2]string
+		concurrency, suffix := level.Level, "-c"+level.Key()
+		if level.OpenLoop {
+			concurrency, suffix = 0, "-"+level.Key()
+		}
 		for role, side := range subject.sides() {
 			if setting := settingsOf(level)[role]; setting != nil {
-				keys[role] = side.Label + "-c" + level.Key()
+				keys[role] = side.Label + suffix
 				out.Settings[keys[role]] = setting
 			}
 		}
-		out.Levels = append(out.Levels, jsonLevel{level.Key(), level.Level, level.Phase, keys[0], keys[1]})
+		out.Levels = append(out.Levels, jsonLevel{level.Key(), concurrency, level.Rate, level.Phase, keys[0], keys[1]})
 		if result.Patched != nil {
 			out.Comparisons[level.Key()] = jsonComparison{*subject.labels(level), *orZero(level.Comparison)}
 		}

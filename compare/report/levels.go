@@ -163,6 +163,8 @@ var (
 		{"time to first token", compare.MetricTTFT, seconds, true, func(s *compare.Setting) *float64 { return meanOf(s.TTFTS) }},
 		{"time per output token", compare.MetricTPOT, seconds, true, func(s *compare.Setting) *float64 { return meanOf(s.TPOTS) }},
 	}
+	longestGap = comparedMetric{"longest gap in an answer", compare.MetricGap, seconds, false,
+		func(s *compare.Setting) *float64 { return meanOf(s.LongestGapS) }}
 	// These apply only to a model that reasons, or to a server that speculates.
 	extras = []comparedMetric{
 		{"time to first visible token", "", seconds, false, func(s *compare.Setting) *float64 {
@@ -195,7 +197,7 @@ func (v Variant) speedMeasures() []measure {
 	measures := []measure{{name: "speed", heading: true, value: func(c *compare.Cell) cell {
 		return toned(speedTones[v.labels(c).Speed], words(v.labels(c).Speed))
 	}}}
-	measures = slices.Concat(measures, compared(throughput), compared(latencies...), compared(extras...),
+	measures = slices.Concat(measures, compared(throughput), compared(latencies...), compared(longestGap), compared(extras...),
 		[]measure{{name: "failed requests", expected: true, value: failedRequests}}, compared(resources...))
 	for _, sensor := range v.sampledSensors() {
 		if sensor.headline {
@@ -230,7 +232,7 @@ func (v Variant) changeCell(level *compare.Cell, metric string) cell {
 		return lines(label, bracket(change.CI95, func(bound float64) string { return signed(bound) + "%" }))
 	}
 	tone := bad
-	if (change.Percent > 0) == (metric == compare.MetricThroughput) {
+	if (change.Percent > 0) == (metric == compare.MetricThroughput || metric == compare.MetricGoodput) {
 		tone = good
 	}
 	return toned(tone, signed(change.Percent)+"% "+bracket(change.CI95, signed))
@@ -251,12 +253,12 @@ func failedRequests(level *compare.Cell) cell {
 
 // overview has one row a level, with the few figures that the verdict rests on.
 func (v Variant) overview() section {
-	grid := &table{Head: []string{"concurrency", "numerics", "observed KL", "margin", "throughput", "end-to-end latency"}, Keys: 1, Stack: true}
+	grid := &table{Head: []string{v.levelHeading(), "numerics", "observed KL", "margin", "throughput", "end-to-end latency"}, Keys: 1, Stack: true}
 	for _, level := range v.Result.Cells {
 		labels := v.labels(level)
 		grid.addCells(lines(levelName(level)), numericsCell(labels.Numerics), klCell(orZero(level.Comparison).ObservedKL),
 			lines(number(labels.Margin)), v.comparedCell(level, throughput), v.comparedCell(level, latencies[0]))
 	}
-	return section{Title: "By concurrency", Rank: overview, Table: grid,
+	return section{Title: "By " + v.levelHeading(), Rank: overview, Table: grid,
 		Notes: []string{"Values are stock → patched. Brackets hold 95% intervals. KL and its margin are in nats per token."}}
 }

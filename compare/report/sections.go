@@ -44,6 +44,7 @@ func (v Variant) document(options Options) document {
 			{Title: "Where it goes wrong", Rank: decisive, Items: v.findings()},
 			v.tasks(),
 			v.overview(),
+			v.service(),
 			v.levels(),
 			v.prefill(),
 			v.lapses(),
@@ -115,6 +116,10 @@ func (v Variant) labelled(label func(*gate.Level) string) string {
 			order[i] += " at " + prose.Plural(len(levels[name]), "level")
 			continue
 		}
+		if _, err := strconv.Atoi(strings.Split(levels[name][0], " (")[0]); err != nil {
+			order[i] += " at " + prose.List(levels[name]) // open loops come last, and their names say what they are
+			continue
+		}
 		order[i] += " at " + prefix + prose.List(levels[name])
 		prefix = ""
 	}
@@ -122,6 +127,16 @@ func (v Variant) labelled(label func(*gate.Level) string) string {
 }
 
 func levelName(level *compare.Cell) string { return strings.TrimPrefix(level.Name(), "concurrency ") }
+
+// levelHeading stands over a column of levels.
+func (v Variant) levelHeading() string {
+	if slices.ContainsFunc(v.Result.Cells, isOpenLoop) {
+		return "concurrency or rate"
+	}
+	return "concurrency"
+}
+
+func isOpenLoop(level *compare.Cell) bool { return level.OpenLoop }
 
 func numericsWords(label gate.Numerics) string {
 	if label == gate.SameText {

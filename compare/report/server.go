@@ -19,7 +19,7 @@ func (v Variant) serverDocument(options Options) document {
 		Summary:  v.scaling(),
 		Subjects: distinct([]string{describe(v.Result.Stock)}),
 		Footer:   footer(options),
-		Sections: slices.Concat([]section{v.sweep(), v.prefill(), v.failures()}, v.crashes(), []section{
+		Sections: slices.Concat([]section{v.sweep(), v.service(), v.prefill(), v.failures()}, v.crashes(), []section{
 			v.servers(background), v.distributions(background), v.sensors(background), v.counters(background),
 			v.waves(), v.requests(),
 			{Title: "Notes", Rank: caveat, Items: v.notes()},
@@ -78,7 +78,7 @@ func (v Variant) sweep() section {
 	add("energy", false, func(s *compare.Setting) string { return joules.of(s.EnergyJ) })
 	add("host CPU time", false, func(s *compare.Setting) string { return seconds.of(s.HostCPUS) })
 
-	sweep := levelSection("By concurrency", "", v.Result.Cells, measures)
+	sweep := levelSection("By "+v.levelHeading(), "", v.Result.Cells, measures)
 	sweep.Notes = append([]string{"Latencies and per-stream rates are means. Throughput is output tokens over wall time; " +
 		"the summed decode rate leaves out prefill and waiting, so it overstates that."}, sweep.Notes...)
 	return sweep

@@ -9,6 +9,7 @@ import (
 	"math"
 	"slices"
 	"strconv"
+	"time"
 
 	json "github.com/goccy/go-json"
 
@@ -30,6 +31,10 @@ type Call struct {
 	// Whole asks for the answer at once. EveryToken does so only if a stream would lack some tokens' logprobs.
 	Whole, EveryToken bool
 	Unseeded          bool // the server is to choose a seed
+	// Due, unless zero, is when the request is to leave. It is prepared and connected before that, and given up if it
+	// has no token after Patience.
+	Due      time.Time
+	Patience time.Duration
 }
 
 // fields is a JSON object whose values are already encoded, so that users' own pass through unchanged.

@@ -32,8 +32,16 @@ func (c *Client) Stream(ctx context.Context, call Call, keepGoing func(*record.R
 
 	ctx, cancel := withTimeout(ctx, c.options.Timeout)
 	defer cancel()
+	if call.Patience > 0 && !answer.whole {
+		var stopWaiting func()
+		ctx, keepGoing, stopWaiting = untilFirstToken(ctx, call, keepGoing)
+		defer stopWaiting()
+	}
 	watch := &stopwatch{began: time.Now()}
-	ctx = httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{GotConn: func(info httptrace.GotConnInfo) { watch.connected(info.Conn) }})
+	ctx = httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{GotConn: func(info httptrace.GotConnInfo) {
+		sleepUntil(call.Due)
+		watch.connected(info.Conn)
+	}})
 	response, failure := c.send(ctx, route, encoded)
 	if failure == nil {
 		defer closeBody(response)
@@ -47,6 +55,9 @@ func (c *Client) Stream(ctx context.Context, call Call, keepGoing func(*record.R
 	elapsed := watch.arrival()
 	if failure != nil {
 		elapsed = time.Since(watch.sent())
+	}
+	if !call.Due.IsZero() {
+		answer.LateS, failure = new(max(watch.sent().Sub(call.Due), 0).Seconds()), c.asOverload(ctx, failure)
 	}
 	answer.E2ES, answer.Text, answer.Error = elapsed.Seconds(), string(answer.text), failure
 	answer.Parts = answer.parts.finish(&answer.Response, answer.hiddenEnd())

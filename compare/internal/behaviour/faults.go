@@ -91,6 +91,9 @@ func (l faultLog) add(kind string, request *source.Request, response *record.Res
 }
 
 func (l faultLog) addError(request *source.Request, response *record.Response) {
+	if response.Error.Shed() {
+		return // that is a matter of speed, and judged as one
+	}
 	kind := Error
 	if response.Error.CausedByOutput() {
 		kind = Unparsed

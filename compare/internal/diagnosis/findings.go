@@ -2,6 +2,7 @@
 package diagnosis
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -32,6 +33,7 @@ type Charges struct {
 	FaultFails func(*compare.Cell, compare.Fault) bool
 	BandFails  func(*compare.Cell, *compare.View) bool // the view's band of token ids
 	RaceFails  func(*compare.Cell) bool
+	Fails      func(*compare.Cell) bool // by any rule
 	// WorstStretch is the KL of the largest stretch that is held against the patch; 0 if none is.
 	WorstStretch func(*compare.Cell, *compare.View) float64
 }
@@ -40,6 +42,7 @@ type Charges struct {
 const (
 	kindConcurrency   = "concurrency"
 	kindBatchShape    = "batch_shape"
+	kindTraffic       = "traffic"
 	kindDecodeOnly    = "decode_only"
 	kindPrefillOnly   = "prefill_only"
 	kindContextLength = "context_length"
@@ -87,6 +90,8 @@ func Explain(result *compare.Result, charges Charges) (findings []Finding) {
 	if len(result.Patched.Crashes) > 0 {
 		findings = append(findings, crashFinding(result))
 	}
+	result, inTraffic := partToExplain(result, charges)
+	defer func() { findings = append(inTraffic, findings...) }()
 	for _, kind := range slices.Sorted(maps.Keys(faultNames)) {
 		findings = append(findings, faultFinding(result, charges, kind)...)
 	}
@@ -103,6 +108,31 @@ func Explain(result *compare.Result, charges Charges) (findings []Finding) {
 		findings[0].Summary = "It strikes single decoded tokens, and other ones when the same request is sent again."
 	}
 	return findings
+}
+
+// partToExplain keeps the open loops apart from the rest, since their concurrency varies and would blur a pattern in
+// that. They are searched only if no other cell fails, and that is a finding in itself.
+func partToExplain(result *compare.Result, charges Charges) (*compare.Result, []Finding) {
+	closed, open := *result, *result
+	closed.Cells, open.Cells = nil, nil
+	var names []string
+	most := 0
+	for _, cell := range result.Cells {
+		if !cell.OpenLoop {
+			closed.Cells = append(closed.Cells, cell)
+		} else if charges.Fails(cell) {
+			open.Cells, names = append(open.Cells, cell), append(names, cell.Name())
+			most = max(most, *cmp.Or(cell.Patched.PeakConcurrency, new(0)))
+		}
+	}
+	if len(open.Cells) == 0 || slices.ContainsFunc(closed.Cells, charges.Fails) {
+		return &closed, nil
+	}
+	summary := "It was seen to fail only at " + prose.List(names) + ", where prompts join a running batch at any moment"
+	if most > 0 {
+		summary += fmt.Sprintf(", and up to %s generated at once", prose.Plural(most, "request"))
+	}
+	return &open, []Finding{{Kind: kindTraffic, Summary: summary + ".", RequestIDs: []string{}}}
 }
 
 // bandFinding names a range of token ids that is off while the rest are not.
@@ -167,6 +197,10 @@ func faultFinding(result *compare.Result, charges Charges, kind compare.FaultKin
 	}
 	if len(affected) == 0 {
 		return nil
+	}
+	if result.Cells[0].OpenLoop {
+		finding.Summary = fmt.Sprintf("Requests %s under that traffic.", FaultPhrase(kind))
+		return []Finding{finding}
 	}
 	finding.Summary = fmt.Sprintf("Requests %s at concurrency %s", FaultPhrase(kind), prose.Numbers(affected))
 	clean = slices.DeleteFunc(clean, func(level int) bool { return slices.Contains(affected, level) })

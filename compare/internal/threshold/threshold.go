@@ -182,6 +182,19 @@ const (
 	MeasurableDecodeS = 0.02
 )
 
+// Open-loop traffic.
+const (
+	// A server is overloaded if the wait for a first token grows through every quarter of the runs, by so many seconds
+	// a second, and to so many times what it was. The growth is about the share by which the rate exceeds its capacity.
+	QueueGrowth, QueueFactor = 0.05, 2
+	// The client fell behind if its p99 lateness is over so many seconds, and over this share of the p99 first token.
+	LateS, LateShare = 0.01, 0.1
+	// SteadyAnswers is how many times a typical answer's length a rate must last for the load to have built up.
+	SteadyAnswers = 3
+	// ComfortableWait is the share of --patience within which a server that gives up no request clearly keeps up.
+	ComfortableWait = 0.5
+)
+
 // Conditions that make a comparison of speed unfair.
 const (
 	CacheShareGapPoints = 5    // between the sides' percentages of prompt tokens served from the cache

@@ -6,6 +6,7 @@ import "github.com/inferpair/inferpair/capture/record"
 type Totals struct {
 	WallS                 float64
 	E2ES, TTFTS, TPOTS    []float64
+	LongestGapsS          []float64
 	Input, Output, Cached TokenCount
 	Prompts               []Prompt
 }
@@ -56,7 +57,10 @@ func Total(runs []*Run) (t Totals) {
 			t.Output.add(a.OutputTokens)
 			t.Cached.add(a.cachedTokens)
 			t.E2ES, t.TTFTS = append(t.E2ES, *a.E2ES), appendMeasured(t.TTFTS, a.TTFTS)
-			if a.TTFTS != nil && *a.TTFTS > 0 && a.PromptTokens != nil && *a.PromptTokens > 0 && !a.mostlyCached() {
+			t.LongestGapsS = appendMeasured(t.LongestGapsS, a.longestGapS)
+			// In an open loop, the time to the first token is as much the queue's as the prompt's.
+			if a.TTFTS != nil && *a.TTFTS > 0 && a.PromptTokens != nil && *a.PromptTokens > 0 && !a.mostlyCached() &&
+				a.lateS == nil {
 				t.Prompts = append(t.Prompts, Prompt{*a.PromptTokens, *a.TTFTS})
 			}
 			if a.TTFTS != nil && a.OutputTokens != nil && *a.OutputTokens > 1 {

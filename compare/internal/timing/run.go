@@ -47,6 +47,9 @@ type Answer struct {
 	textHash     uint64
 	sentS, endS  float64  // since the pass began
 	decodeS      *float64 // first token to last
+	longestGapS  *float64 // between two events, however many tokens they carried
+	events       int
+	lateS        *float64 // in an open loop
 	draft        *record.Draft
 
 	reasoned        bool
@@ -59,8 +62,9 @@ func NewRun(pass *record.Pass, nthToken int) *Run { return &Run{Pass: pass, nthT
 
 // Add takes in one response.
 func (r *Run) Add(request *source.Request, response *record.Response) {
+	response = fromWhenDue(response)
 	answer := Answer{
-		Row: Row{Request: request.ID, Run: r.Pass.Run}, Failure: response.Error,
+		Row: Row{Request: request.ID, Run: r.Pass.Run}, Failure: response.Error, lateS: response.LateS,
 		index: request.Index, wave: response.Wave, sentS: response.SentS, endS: response.SentS + response.E2ES,
 	}
 	if response.Error != nil {
@@ -103,6 +107,13 @@ func (r *Run) measure(a *Answer, response *record.Response) {
 	a.TTFTS, a.decodeS = new(seconds(arrivals[0])), new(seconds(arrivals[len(arrivals)-1]-arrivals[0]))
 	if a.OutputTokens != nil && *a.OutputTokens > 1 && *a.decodeS > 0 {
 		a.DecodeTokensS = new(float64(*a.OutputTokens-1) / *a.decodeS)
+	}
+	if a.events = len(arrivals); a.events > 1 {
+		var longest int64
+		for i, arrival := range arrivals[1:] {
+			longest = max(longest, arrival-arrivals[i])
+		}
+		a.longestGapS = new(seconds(longest))
 	}
 	r.measureEvents(a, response)
 }

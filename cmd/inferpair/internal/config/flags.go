@@ -207,24 +207,39 @@ func (s setting) set(texts []string) (err error) {
 		*target = new(0)
 		**target, err = parseInt(text)
 	case *float64:
-		if *target, err = strconv.ParseFloat(text, 64); err != nil || math.IsNaN(*target) {
-			return errors.New("give a number")
-		}
+		*target, err = parseFloat(text)
+	case **float64:
+		*target = new(0.0)
+		**target, err = parseFloat(text)
+	case *[]float64:
+		*target, err = parseList(text, parseFloat, "numbers")
 	case *[]string:
 		if *target = texts; s.key() != "header" {
 			*target = strings.Split(text, ",")
 		}
 	case *[]int:
-		*target = nil
-		for item := range strings.SplitSeq(text, ",") {
-			number, err := parseInt(item)
-			if err != nil {
-				return errors.New("give whole numbers separated by commas")
-			}
-			*target = append(*target, number)
-		}
+		*target, err = parseList(text, parseInt, "whole numbers")
 	}
 	return err
+}
+
+func parseList[T any](text string, parse func(string) (T, error), wanted string) (list []T, err error) {
+	for item := range strings.SplitSeq(text, ",") {
+		number, err := parse(item)
+		if err != nil {
+			return nil, fmt.Errorf("give %s separated by commas", wanted)
+		}
+		list = append(list, number)
+	}
+	return list, nil
+}
+
+func parseFloat(text string) (float64, error) {
+	number, err := strconv.ParseFloat(strings.TrimSpace(text), 64)
+	if err != nil || math.IsNaN(number) {
+		return 0, errors.New("give a number")
+	}
+	return number, nil
 }
 
 func parseInt(text string) (int, error) {

@@ -12,6 +12,7 @@ import (
 	"github.com/inferpair/inferpair/capture"
 	"github.com/inferpair/inferpair/capture/record"
 	"github.com/inferpair/inferpair/capture/workload"
+	"github.com/inferpair/inferpair/compare"
 	"github.com/inferpair/inferpair/compare/gate"
 	"github.com/inferpair/inferpair/compare/job"
 	"github.com/inferpair/inferpair/telemetry"
@@ -49,6 +50,11 @@ func (s *Settings) Plan(forced bool) (capture.Plan, error) {
 		Follow: follow, FollowBudget: c.FollowBudget, PromptScoring: *cmp.Or(c.PromptScoring, &follow),
 		RoundingProbe: c.RoundingProbe, ExtraPrompts: c.ExtraPrompts, Behaviour: c.Behaviour,
 		Timeout: c.Timeout.Duration, StartTimeout: c.StartTimeout.Duration, CoolDownCelsius: s.Telemetry.CoolDown,
+	}
+	plan.Traffic = workload.Traffic{Rates: w.Rate, Trace: w.Trace, Duration: w.Duration.Duration, Patience: w.Patience.Duration}
+	plan.Traffic.Burstiness, plan.Traffic.TraceSpeed = *cmp.Or(w.Burstiness, new(0.0)), *cmp.Or(w.TraceSpeed, new(0.0))
+	if w.Burstiness != nil && *w.Burstiness == 0 || w.TraceSpeed != nil && *w.TraceSpeed == 0 {
+		return plan, errors.New("--burstiness and --trace-speed must be over 0")
 	}
 	if len(w.Concurrency) > 0 {
 		plan.Levels = w.Concurrency
@@ -119,15 +125,24 @@ func (s *Settings) Target(server Server, side, dir string) (capture.Target, erro
 	return target, nil
 }
 
+// Options say what is to be measured.
+func (s *Settings) Options() (compare.Options, error) {
+	slo, err := compare.ParseSLO(string(s.Gate.SLO))
+	return compare.Options{NthToken: s.Output.NthToken, SLO: slo}, err
+}
+
 // Policy is the gate's policy.
 func (g Gate) Policy() (policy gate.Policy, err error) {
 	if policy.Tolerance, err = gate.ParseTolerance(string(g.Tolerance)); err != nil {
 		return policy, err
 	}
 	policy.IgnoreSpeed = g.Speed != nil && !*g.Speed
+	if g.MinSLOAttainment != "" && g.SLO == "" {
+		return policy, errors.New("--min-slo-attainment needs the service level; give it as in --slo ttft=500ms,tpot=50ms")
+	}
 	for setting := range settingsOf(&g) {
 		list, isLimit := setting.value.Interface().(List)
-		if !isLimit || list == "" {
+		if !isLimit || list == "" || setting.key() == "slo" {
 			continue
 		}
 		for text := range strings.SplitSeq(string(list), ",") {

@@ -41,22 +41,28 @@ type Server struct {
 
 // Workload says what to send.
 type Workload struct {
-	Suite          []string `toml:"suite" help:"suite NAME: default, thorough, prose, code, chat-sampled or tasks"`
-	Requests       string   `toml:"requests" path:"true" help:"FILE of prompts: JSON Lines, JSON, OpenAI batch, ShareGPT, CSV or text"`
-	PromptTokens   []int    `toml:"prompt_tokens" help:"synthetic prompts of these LENGTHS in tokens"`
-	Count          int      `toml:"count" help:"at most N requests a phase"`
-	MaxTokens      *int     `toml:"max_tokens" help:"generate N tokens a request (default: the file's, else 128)"`
-	MaxContext     int      `toml:"max_context" help:"the thorough suite goes up to N tokens of context (default: the server's)"`
-	ExtraPhases    bool     `toml:"extra_phases" help:"run thorough's phases of a full batch, long answers and more"`
-	Concurrency    []int    `toml:"concurrency" help:"concurrency LEVELS, such as 1,3,8 (default: the suite's, else 1,4)"`
-	Runs           *int     `toml:"runs" help:"N timed runs a level (default: 4, or fitted to starts and budget)"`
-	Warmup         int      `toml:"warmup" help:"N unrecorded requests a level and start, at least one a stream; 0 is none"`
-	Wave           bool     `toml:"wave" help:"release the requests in waves instead of a closed loop"`
-	TopLogprobs    int      `toml:"top_logprobs" help:"record K alternatives a token"`
-	API            string   `toml:"api" help:"ROUTE for text prompts: completions or chat (default: one with logprobs on both servers)"`
-	Seed           int      `toml:"seed" help:"seed N for the server and the order of requests"`
-	TextOnly       bool     `toml:"text_only" help:"compare text and speed without logprobs"`
-	TimingLogprobs bool     `toml:"timing_logprobs" help:"time the runs that carry logprobs; =false times separate runs without"`
+	Suite          []string  `toml:"suite" help:"suite NAME: default, thorough, prose, code, chat-sampled or tasks"`
+	Requests       string    `toml:"requests" path:"true" help:"FILE of prompts: JSON Lines, JSON, OpenAI batch, ShareGPT, CSV or text"`
+	PromptTokens   []int     `toml:"prompt_tokens" help:"synthetic prompts of these LENGTHS in tokens"`
+	Count          int       `toml:"count" help:"at most N requests a phase"`
+	MaxTokens      *int      `toml:"max_tokens" help:"generate N tokens a request (default: the file's, else 128)"`
+	MaxContext     int       `toml:"max_context" help:"the thorough suite goes up to N tokens of context (default: the server's)"`
+	ExtraPhases    bool      `toml:"extra_phases" help:"run thorough's phases of a full batch, long answers and more"`
+	Concurrency    []int     `toml:"concurrency" help:"concurrency LEVELS, such as 1,3,8 (default: the suite's, else 1,4)"`
+	Runs           *int      `toml:"runs" help:"N timed runs a level (default: 4, or fitted to starts and budget)"`
+	Warmup         int       `toml:"warmup" help:"N unrecorded requests a level and start, at least one a stream; 0 is none"`
+	Wave           bool      `toml:"wave" help:"release the requests in waves instead of a closed loop"`
+	Rate           []float64 `toml:"rate" help:"also send requests at these RATES a second, such as 2,8, however slow the server is"`
+	Burstiness     *float64  `toml:"burstiness" help:"SHAPE of the gaps between them: 1 is Poisson, and less is burstier (default: 1)"`
+	Trace          string    `toml:"trace" path:"true" help:"also replay the time stamps and lengths in this FILE"`
+	TraceSpeed     *float64  `toml:"trace_speed" help:"replay it so many TIMES as fast (default: 1)"`
+	Duration       Duration  `toml:"duration" help:"TIME for which requests arrive in a run (default: at least 30s, or the whole trace)"`
+	Patience       Duration  `toml:"patience" help:"TIME after which such a request without a token is given up (default: 30s)"`
+	TopLogprobs    int       `toml:"top_logprobs" help:"record K alternatives a token"`
+	API            string    `toml:"api" help:"ROUTE for text prompts: completions or chat (default: one with logprobs on both servers)"`
+	Seed           int       `toml:"seed" help:"seed N for the server and the order of requests"`
+	TextOnly       bool      `toml:"text_only" help:"compare text and speed without logprobs"`
+	TimingLogprobs bool      `toml:"timing_logprobs" help:"time the runs that carry logprobs; =false times separate runs without"`
 }
 
 // Capture says how to drive the servers.
@@ -91,6 +97,9 @@ type Gate struct {
 	MaxLatencyIncrease List   `toml:"max_latency_increase,omitempty" help:"prove that mean latency rises by at most PCT"`
 	MaxTTFT            List   `toml:"max_ttft,omitempty" help:"prove a LIMIT on time to first token, such as p95=200ms or p99=+10%@8"`
 	MaxTPOT            List   `toml:"max_tpot,omitempty" help:"prove a LIMIT on time per output token, likewise"`
+	MaxGap             List   `toml:"max_gap,omitempty" help:"prove a LIMIT on each answer's longest gap between tokens, likewise"`
+	SLO                List   `toml:"slo,omitempty" help:"report goodput by this service LEVEL, such as ttft=500ms,tpot=50ms; also gap and e2e"`
+	MinSLOAttainment   List   `toml:"min_slo_attainment,omitempty" help:"prove that PCT of the requests meet it; PCT@rate-2 is for that rate alone"`
 	MaxVRAMIncrease    List   `toml:"max_vram_increase,omitempty" help:"allow a rise of at most PCT in peak VRAM"`
 	MaxErrorRate       List   `toml:"max_error_rate,omitempty" help:"at most PCT of the patched server's requests may fail (default: none that stock answers)"`
 	MaxAccuracyDrop    List   `toml:"max_accuracy_drop,omitempty" help:"prove a task score at most POINTS lower"`

@@ -15,6 +15,8 @@ var examples = map[string]string{
 	"metrics_url": `"http://localhost:9400/metrics"`, "location": `"local"`,
 	"suite": `["thorough"]`, "requests": `"prompts.jsonl"`, "prompt_tokens": "[512, 4096]", "count": "32", "max_tokens": "128",
 	"max_context": "8192", "concurrency": "[1, 3, 8]", "api": `"chat"`,
+	"rate": "[2, 8]", "burstiness": "1", "trace": `"trace.jsonl"`, "trace_speed": "1", "duration": `"30s"`,
+	"patience": `"30s"`, "max_gap": `"p99=250ms"`, "slo": `"ttft=500ms,tpot=50ms"`, "min_slo_attainment": `"95@rate-2"`,
 	"runs": "4", "budget": `"25m"`, "speed": "true",
 	"max_runs": "16", "starts": "2", "follow": "true", "prompt_scoring": "true", "patched_expect": `"my kernel is active"`,
 	"sysfs_root": `"/host"`, "sample_interval": `"200ms"`, "cool_down": "50.0",

@@ -62,10 +62,13 @@ func (a *answers) learn(capture *record.Capture, cell record.PassKey, runs int) 
 			return nil
 		}
 		return capture.EachResponse(pass, func(response *record.Response) error {
+			if response.Error.Shed() {
+				return nil // it was never answered
+			}
 			if said[response.Request] == nil {
 				said[response.Request] = map[viewRun]*record.Response{}
 			}
-			response.ArrivalsUS, response.EventTokens = nil, nil // they were timed under another load
+			response.ArrivalsUS, response.EventTokens, response.LateS = nil, nil, nil // they were timed under another load
 			said[response.Request][as] = response
 			return nil
 		})

@@ -155,9 +155,12 @@ func (s Search) begin() (*searcher, error) {
 		return nil, err
 	}
 	// A crash between passes leaves no level to blame, so the search starts from the highest.
-	cell := result.Cells[len(result.Cells)-1]
+	var cell *compare.Cell
 	for _, other := range result.Cells {
-		if fails(verdict, other) && (!fails(verdict, cell) || other.Level <= cell.Level) {
+		switch {
+		case cell == nil, !fails(verdict, cell) && (fails(verdict, other) || !other.OpenLoop):
+			cell = other
+		case fails(verdict, other) && !other.OpenLoop && other.Level <= cell.Level:
 			cell = other
 		}
 	}
@@ -166,7 +169,11 @@ func (s Search) begin() (*searcher, error) {
 		key.Phase = s.Stock.Workload.Phases[0]
 	}
 	requests = slices.DeleteFunc(requests, func(r record.Request) bool { return !r.SentIn(key) || r.FromLevel > 0 })
-	searcher.failing, searcher.worst = []trialCase{{requests: requests, level: cell.Level}}, worstRequests(cell)
+	first := trialCase{requests: requests, level: cell.Level}
+	if cell.OpenLoop && cell.Patched.PeakConcurrency != nil { // a case is a closed loop, as busy as the traffic got
+		first.level = max(first.level, min(*cell.Patched.PeakConcurrency, record.FullBatch))
+	}
+	searcher.failing, searcher.worst = []trialCase{first}, worstRequests(cell)
 
 	searcher.tokenTime = tokenTimeIn(s.Stock, key, requests)
 	level := verdict.Levels[cell.Key()]

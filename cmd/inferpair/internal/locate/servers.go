@@ -106,6 +106,7 @@ func (s *searcher) needsAge() bool { return s.warmup > s.Stock.Schedule.Warmup }
 func (s *searcher) plan() capture.Plan {
 	plan, stored := s.Job.Plan, s.Stock.Workload
 	plan.API, plan.TopLogprobs, plan.Wave = stored.API, stored.TopLogprobs, s.Stock.Schedule.Wave
+	plan.Traffic = workload.Traffic{}
 	plan.Runs, plan.MaxRuns, plan.Starts, plan.Warmup, plan.ExtraPrompts = 1, 0, 1, 0, 0
 	plan.Follow, plan.PromptScoring, plan.RoundingProbe, plan.Behaviour = false, false, false, false
 	plan.TimeWithoutLogprobs, plan.CoolDownCelsius, plan.IgnoreSpeed = false, 0, speedIgnored

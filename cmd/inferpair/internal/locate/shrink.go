@@ -30,7 +30,7 @@ func between(low, high, count int) (values []int) {
 func (s *searcher) lowerConcurrency(ctx context.Context) error {
 	below, passed := 0, true // the highest level known not to fail, and whether it passed
 	for _, cell := range s.Failure.Result.Cells {
-		if cell.Level < s.current().level && passes(s.Failure.Verdict, cell) {
+		if !cell.OpenLoop && cell.Level < s.current().level && passes(s.Failure.Verdict, cell) {
 			below = max(below, cell.Level)
 		}
 	}
@@ -195,7 +195,7 @@ func mostTokens(requests []record.Request) (most int) {
 func standAlone(requests []record.Request) []record.Request {
 	requests = slices.Clone(requests)
 	for i := range requests {
-		requests[i].Phase, requests[i].Repeats = "", ""
+		requests[i].Phase, requests[i].Repeats, requests[i].AtS = "", "", 0
 	}
 	return requests
 }

@@ -1,0 +1,163 @@
+package workload
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"math"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+)
+
+// traceRow is one request of a trace.
+type traceRow struct {
+	at             time.Duration // after the first
+	prompt, output int           // tokens
+	blocks         []string      // name the prompt's blocks; two prompts are the same as far as these are
+}
+
+// The names that the traces of Mooncake, Azure and BurstGPT give their columns.
+var (
+	promptLengthNames = []string{"input_length", "contexttokens", "context_tokens", "request_tokens"}
+	outputLengthNames = []string{"output_length", "generatedtokens", "generated_tokens", "response_tokens"}
+)
+
+const (
+	timeName      = "timestamp"
+	mostBlocks    = 1 << 24 // of a whole trace
+	longestTrace  = 366 * 24 * time.Hour
+	traceExamples = `JSON Lines of {"timestamp": milliseconds, "input_length", "output_length", "hash_ids"}, ` +
+		"or CSV with the columns TIMESTAMP, ContextTokens and GeneratedTokens"
+)
+
+// readTrace gives the rows in the order of their times.
+func readTrace(path string, enough func(rows int, at time.Duration) bool) ([]traceRow, error) {
+	file, err := openFile("trace", path)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	rows, err := parseTrace(file, enough)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", path, err)
+	}
+	return rows, nil
+}
+
+// parseTrace stops at the first row for which enough is true. That is given the rows before it, and its time.
+func parseTrace(raw io.Reader, enough func(rows int, at time.Duration) bool) (rows []traceRow, err error) {
+	var first time.Time
+	var dated bool
+	blocks := 0
+	add := func(_ int, fields object) error {
+		stamp, isDate, err := parseStamp(fields)
+		if err != nil {
+			return err
+		} else if len(rows) == 0 {
+			first, dated = stamp, isDate
+		}
+		row := traceRow{at: stamp.Sub(first)}
+		switch {
+		case isDate != dated || row.at.Abs() > longestTrace:
+			return errors.New("its timestamp is of another kind than the first, or over a year from it")
+		case enough(len(rows), row.at):
+			return errEnough
+		case len(rows) == maxRequests || blocks > mostBlocks:
+			return fmt.Errorf("the trace has over %d requests or %d hash ids: take its beginning with --duration",
+				maxRequests, mostBlocks)
+		}
+		err = row.parseLengths(fields)
+		rows, blocks = append(rows, row), blocks+len(row.blocks)
+		return err
+	}
+	in, head := newInput(raw)
+	if jsonStart.MatchString(head) {
+		err = readJSON(in, add)
+	} else if table, found := findHeader(head, header.timeColumn); found {
+		err = readTable(in, table, add)
+	} else if _, err = in.Peek(1); errors.Is(err, io.EOF) {
+		err = nil
+	}
+	if err != nil && !errors.Is(err, errEnough) {
+		return nil, err
+	} else if len(rows) == 0 {
+		return nil, errors.New("it holds no trace: give " + traceExamples)
+	}
+	slices.SortStableFunc(rows, func(a, b traceRow) int { return cmp.Compare(a.at, b.at) })
+	for i := len(rows) - 1; i >= 0; i-- {
+		rows[i].at -= rows[0].at
+	}
+	return rows, nil
+}
+
+func (h header) timeColumn() string {
+	if slices.Contains(h.columns, timeName) && len(h.columns) > 1 {
+		return timeName
+	}
+	return ""
+}
+
+// scalar is a number or a string as it was written.
+func scalar(value []byte) string {
+	if text, err := parseText(value); err == nil {
+		return strings.TrimSpace(text)
+	}
+	return string(value)
+}
+
+var dateLayouts = []string{
+	time.RFC3339Nano, "2006-01-02T15:04:05.999999999", "2006-01-02 15:04:05.999999999Z07:00",
+	"2006-01-02 15:04:05.999999999",
+}
+
+// parseStamp reads a date, or a number. That counts milliseconds beside Mooncake's name for a length, and otherwise
+// seconds.
+func parseStamp(fields object) (stamp time.Time, isDate bool, err error) {
+	value := fields.get(timeName)
+	if value == nil {
+		return stamp, false, errors.New("it has no timestamp: give " + traceExamples)
+	}
+	text := scalar(value)
+	if seconds, err := strconv.ParseFloat(text, 64); err == nil && math.Abs(seconds) < 1e15 {
+		if fields.get(promptLengthNames[0]) != nil {
+			seconds /= 1000
+		}
+		whole, fraction := math.Modf(seconds)
+		return time.Unix(int64(whole), int64(math.Round(fraction*1e6))*1e3), false, nil
+	}
+	for _, layout := range dateLayouts {
+		if stamp, err := time.Parse(layout, text); err == nil {
+			return stamp, true, nil
+		}
+	}
+	return stamp, false, fmt.Errorf("the timestamp %.40q is neither a number nor like 2025-02-01 09:00:00.1", text)
+}
+
+var blockName = regexp.MustCompile(`[^\s,\[\]"']+`)
+
+func (r *traceRow) parseLengths(fields object) (err error) {
+	length := func(names []string) (int, error) {
+		value := fields.take(names...)
+		if value == nil {
+			return 0, fmt.Errorf("it has no %s: give %s", names[0], traceExamples)
+		}
+		// A table's library writes 700.0 once a column has had a gap. In 1.500 the point may group thousands.
+		tokens, err := strconv.Atoi(strings.TrimSuffix(scalar(value), ".0"))
+		if err != nil || tokens < 0 || tokens > maxTokenCount {
+			return 0, fmt.Errorf("the length %.40q is not a whole number of tokens up to %d", scalar(value), maxTokenCount)
+		}
+		return max(tokens, 1), nil // a request that failed in the trace has 0
+	}
+	if r.prompt, err = length(promptLengthNames); err != nil {
+		return err
+	}
+	if ids := fields.get("hash_ids"); ids != nil {
+		r.blocks = blockName.FindAllString(scalar(ids), r.prompt+1)
+	}
+	r.output, err = length(outputLengthNames)
+	return err
+}

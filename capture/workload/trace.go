@@ -1,0 +1,137 @@
+package workload
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/inferpair/inferpair/capture/record"
+)
+
+// traceRows reads as much of the trace as is to be replayed, with its times scaled.
+func (t Traffic) traceRows(count int) ([]traceRow, error) {
+	scaled := func(at time.Duration) time.Duration { return time.Duration(float64(at) / cmp.Or(t.TraceSpeed, 1)) }
+	rows, err := readTrace(t.Trace, func(rows int, at time.Duration) bool {
+		return count > 0 && rows == count || t.Duration > 0 && scaled(at) >= t.Duration
+	})
+	for i := range rows {
+		if rows[i].at = scaled(rows[i].at); rows[i].at < 0 || rows[i].at > longestTrace {
+			return nil, fmt.Errorf("%s would take over a year to replay: raise --trace-speed", t.Trace)
+		}
+	}
+	return rows, err
+}
+
+// blockSizes are those that a trace's hash ids may stand for, Mooncake's first.
+var blockSizes = []int{512, 256, 128, 64, 32, 16, 1024}
+
+// blockSizeOf finds the size at which each prompt has an id for every block, the last perhaps excepted. Failing that,
+// the ids are taken to name only the beginnings of the prompts.
+func blockSizeOf(rows []traceRow) (size int, found bool) {
+	for _, whole := range []bool{true, false} {
+		for _, size := range blockSizes {
+			misfit := func(row traceRow) bool {
+				ids := len(row.blocks)
+				return ids > (row.prompt+size-1)/size || whole && ids > 0 && ids < row.prompt/size
+			}
+			if !slices.ContainsFunc(rows, misfit) {
+				return size, true
+			}
+		}
+	}
+	return 0, false
+}
+
+// replay writes a prompt for each row, of its length and with the prefix that it shares with others.
+func replay(name string, rows []traceRow, source Source, tokenize Tokenizer) (Set, error) {
+	size, found := blockSizeOf(rows)
+	if !found {
+		return Set{}, fmt.Errorf("%s: a request has more hash ids than its length has blocks of 16 tokens", name)
+	}
+	writer := traceWriter{author: newAuthor(source.Seed, traceStream, tokenize), size: size, blocks: map[string]passage{}}
+	phase, set := record.TrafficPhase(0), Set{}
+	total, cut := 0, 0
+	for i := range rows {
+		row := source.fitted(rows[i])
+		if row.prompt < rows[i].prompt || row.output < rows[i].output {
+			cut++
+		}
+		if total += row.prompt; total > maxSyntheticTokens {
+			return Set{}, fmt.Errorf("%s: its prompts hold over %d tokens, which is the limit: "+
+				"take its beginning with --duration", name, maxSyntheticTokens)
+		}
+		// A server that cannot be given a new cache for each run would still hold the prompt from the last one. So
+		// the first request with some beginning is sent cold.
+		reuses := len(row.blocks) > 0 && writer.has(row.blocks[0])
+		request := writer.write(row).request(fmt.Sprintf("%s/%d", phase, i+1))
+		request.Phase, request.MaxTokens, request.AtS = phase, row.output, row.at.Seconds()
+		if request.ReuseCache = reuses; len(row.blocks) > 0 {
+			request.CacheGroup = phase
+		}
+		set.Requests = append(set.Requests, request)
+	}
+	note := fmt.Sprintf("The trace has %d requests over %v, with generated prompts", len(rows),
+		rows[len(rows)-1].at.Round(time.Millisecond))
+	if len(writer.blocks) > 0 {
+		note += fmt.Sprintf(" that share prefixes in blocks of %d tokens", size)
+	}
+	if cut > 0 {
+		note += fmt.Sprintf("; %d were cut to --max-context or --max-tokens", cut)
+	}
+	set.Notes = append(writer.author.notes(phase), note+".")
+	return set, writer.author.err
+}
+
+// fitted cuts a row to the limits that the user has named. The server's own limit does not, since a lighter load
+// would then pass for the one that was asked about.
+func (s Source) fitted(row traceRow) traceRow {
+	if s.ForceMaxTokens {
+		row.output = min(row.output, s.MaxTokens)
+	}
+	if s.MaxContext > 0 && row.prompt+row.output > s.MaxContext {
+		row.output = max(min(row.output, s.MaxContext/2), 1)
+		row.prompt = max(min(row.prompt, s.MaxContext-row.output), 1)
+	}
+	return row
+}
+
+// A traceWriter gives each block of a trace a text of its own.
+type traceWriter struct {
+	author *author
+	size   int
+	blocks map[string]passage
+}
+
+func (w *traceWriter) has(block string) bool {
+	_, written := w.blocks[block]
+	return written
+}
+
+func (w *traceWriter) write(row traceRow) passage {
+	// A passage as text ends with a whole word, and so a little short.
+	const spareTokens = 16
+	var ids []int32
+	var texts []string
+	for done, i := 0, 0; done < row.prompt && w.author.err == nil; i++ {
+		var part passage
+		tokens := row.prompt - done
+		if i >= len(row.blocks) {
+			part = w.author.write(tokens + spareTokens)
+		} else if tokens, part = min(tokens, w.size), w.blocks[row.blocks[i]]; !w.has(row.blocks[i]) {
+			part = w.author.write(w.size + spareTokens)
+			w.blocks[row.blocks[i]] = part
+		}
+		if w.author.err != nil {
+			break
+		} else if done > 0 && part.ids != nil {
+			part.ids = part.ids[1:] // the first may be the beginning-of-sequence token
+		}
+		if part, done = part.head(tokens), done+tokens; part.ids == nil {
+			texts = append(texts, part.text)
+		}
+		ids = append(ids, part.ids...)
+	}
+	return passage{text: strings.Join(texts, "\n"), ids: ids}
+}

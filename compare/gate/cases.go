@@ -1,0 +1,43 @@
+package gate
+
+import (
+	"fmt"
+	"slices"
+)
+
+// applyAmongCases gathers rulings as apply does, for a comparison that may be one of a matrix. Each case is another
+// chance of a false alarm, so a failure must stand with the error rate shared among them all. One that does not is
+// inconclusive. It is never a pass, which is what merely widening the intervals could make of it.
+func applyAmongCases(rules []rule, s subject) []ruling {
+	rulings := apply(rules, s)
+	if s.policy.Cases < 2 || !slices.ContainsFunc(rulings, func(r ruling) bool { return r.status == Fail }) {
+		return rulings
+	}
+	s.otherCases = s.policy.Cases - 1
+	strict := apply(rules, s)
+	for i, alone := range rulings {
+		stands := func(r ruling) bool { return r.topic == alone.topic && r.status == Fail }
+		if alone.status != Fail || slices.ContainsFunc(strict, stands) {
+			continue
+		}
+		doubtful := &rulings[i]
+		doubtful.status, doubtful.why = Inconclusive, unprovenAmong{alone.why, s.policy.Cases}
+		for _, other := range strict {
+			if other.topic == alone.topic && other.status == Inconclusive {
+				doubtful.doubts = slices.Concat(doubtful.doubts, other.doubts)
+				doubtful.speedOpen, doubtful.wantsRuns, doubtful.needsRuns = other.speedOpen, other.wantsRuns, other.wantsRuns
+			}
+		}
+	}
+	return rulings
+}
+
+type unprovenAmong struct {
+	alone fmt.Stringer
+	cases int
+}
+
+func (u unprovenAmong) String() string {
+	return fmt.Sprintf("%s That would fail alone, but among %d cases it may be chance; take this case again with more "+
+		"runs or prompts.", u.alone, u.cases)
+}

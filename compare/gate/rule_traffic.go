@@ -1,0 +1,104 @@
+package gate
+
+import (
+	"fmt"
+
+	"github.com/inferpair/inferpair/compare"
+	"github.com/inferpair/inferpair/compare/internal/prose"
+	"github.com/inferpair/inferpair/compare/internal/threshold"
+)
+
+// requestsShed objects to a patched server that loses requests to traffic which stock takes with ease. Where stock is
+// near its limit too, chance decides which of them loses some, and throughput tells them apart.
+func requestsShed(s subject) []ruling {
+	stock, patched := s.cell.Stock, s.cell.Patched
+	if !wasShed(patched) || !keepsUp(stock) || allowsErrors(s, 0) {
+		return nil
+	}
+	shed := ruling{topic: overloadGate, status: Fail}
+	text := fmt.Sprintf("the patched server was overloaded and stock was not: %s.", howOverloaded(patched))
+	if s.chanceOfMore(patched.Traffic.Shed, *patched.Requests, 0, *stock.Requests) >= threshold.Chance {
+		shed.status, shed.wantsRuns, shed.needsRuns = Inconclusive, true, true
+		text += " So few may be chance; more runs would show whether they are."
+	}
+	shed.why = remark(text)
+	return []ruling{shed}
+}
+
+func trafficOf(setting *compare.Setting) *compare.Traffic {
+	if setting == nil || setting.Traffic == nil || setting.Requests == nil {
+		return &compare.Traffic{}
+	}
+	return setting.Traffic
+}
+
+func wasShed(setting *compare.Setting) bool { return trafficOf(setting).Shed > 0 }
+
+func keepsUp(setting *compare.Setting) bool {
+	traffic := trafficOf(setting)
+	return traffic.PatienceS > 0 && !traffic.Overloaded &&
+		(setting.TTFTS == nil || *setting.TTFTS.Max < threshold.ComfortableWait*traffic.PatienceS)
+}
+
+func howOverloaded(setting *compare.Setting) string {
+	if traffic := setting.Traffic; traffic.Shed == 0 {
+		return fmt.Sprintf("its queue kept growing, by %.2g s of waiting each second", *traffic.QueueGrowth)
+	}
+	return fmt.Sprintf("%d of its %d requests were turned away, or given up after %v s without a token",
+		setting.Traffic.Shed, *setting.Requests, setting.Traffic.PatienceS)
+}
+
+// obstacleTo says why a limit on latency is not decided by what its figures show in an open loop, or is empty.
+func obstacleTo(s subject, limit Limit, status Status) string {
+	if !s.cell.OpenLoop || limit.metric == "" || limit.metric == compare.MetricThroughput {
+		return ""
+	}
+	stock, patched := trafficOf(s.cell.Stock), trafficOf(s.cell.Patched)
+	countsShed := limit.gate == MinSLOAttainment
+	againstStock, typical := !limit.absolute && !countsShed, s.cell.Patched.E2ES
+	switch {
+	case status == Pass && againstStock && stock.FellBehind, status == Fail && patched.FellBehind:
+		return "inferpair sent requests too late, and the latencies include that. Give it a core of its own."
+	case status == Pass && !countsShed && patched.Shed > 0, status == Fail && againstStock && stock.Shed > 0:
+		return "it leaves out the requests that were lost to overload. " +
+			"Confine the limit to a lower rate with @, or use --min-slo-attainment, which counts them."
+	case status != Pass || againstStock || s.cell.Rate == 0:
+	case patched.QueueGrowth != nil:
+		return "the queue was still growing, so longer traffic would be served worse. Raise --duration to see how."
+	case typical != nil && patched.DurationS < threshold.SteadyAnswers**typical.P50:
+		return fmt.Sprintf("requests arrived for only %.2g s, and an answer takes %.2g s, so the load never built up. "+
+			"Raise --duration.", patched.DurationS, *typical.P50)
+	}
+	return ""
+}
+
+// overloads says where a server did not keep up with the traffic, in a sentence for each level and, where that was
+// the patched one, in a few words for the headline.
+func overloads(whole subject) (headlines, accounts []string) {
+	var both, patchedAlone []*compare.Cell
+	for _, cell := range whole.result.Cells {
+		var sides []string
+		stock, patched := trafficOf(cell.Stock).Overloaded, trafficOf(cell.Patched).Overloaded
+		if stock {
+			sides = append(sides, "stock was overloaded ("+howOverloaded(cell.Stock)+")")
+		}
+		if patched && requestsShed(whole.at(cell)) == nil { // which would say the same
+			sides = append(sides, "the patched server was overloaded ("+howOverloaded(cell.Patched)+")")
+		}
+		if len(sides) > 0 {
+			accounts = append(accounts, "At "+cell.Name()+", "+prose.List(sides)+".")
+		}
+		if patched && stock {
+			both = append(both, cell)
+		} else if patched {
+			patchedAlone = append(patchedAlone, cell)
+		}
+	}
+	if len(patchedAlone) > 0 {
+		headlines = append(headlines, "the patched server was overloaded at "+nameCells(patchedAlone))
+	}
+	if len(both) > 0 {
+		headlines = append(headlines, "both servers were overloaded at "+nameCells(both))
+	}
+	return headlines, accounts
+}

@@ -1,0 +1,102 @@
+package timing
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/inferpair/inferpair/capture/record"
+	"github.com/inferpair/inferpair/compare/internal/stat"
+)
+
+// Quarters cuts a run into four by when its requests were due. A quarter shares the run's pass, wall time included.
+func (r *Run) Quarters() (quarters [4]*Run) {
+	inOrder := slices.SortedStableFunc(slices.Values(r.Answers()), func(a, b Answer) int {
+		return cmp.Compare(a.sentS, b.sentS)
+	})
+	for i := range quarters {
+		quarters[i] = &Run{Pass: r.Pass, answers: inOrder[i*len(inOrder)/4 : (i+1)*len(inOrder)/4]}
+	}
+	return quarters
+}
+
+// SLO is the most that a request may take, in seconds; 0 is no limit. compare.SLO has the same fields.
+type SLO struct{ TTFTS, TPOTS, GapS, E2ES float64 }
+
+// Meeting counts the run's requests, and those that were answered within the SLO.
+func (r *Run) Meeting(slo SLO) stat.Cluster {
+	count := stat.Cluster{Count: len(r.answers)}
+	for i := range r.answers {
+		if r.answers[i].meets(slo) {
+			count.Sum++
+		}
+	}
+	return count
+}
+
+// meets takes the worst that a time can have been where it was not measured.
+func (a *Answer) meets(slo SLO) bool {
+	if a.Failure != nil {
+		return false
+	}
+	ttft, tokens := *cmp.Or(a.TTFTS, a.E2ES), *cmp.Or(a.OutputTokens, &a.events)
+	tpot := 0.0
+	if a.events < 2 && tokens > 1 { // it came in one piece
+		tpot = *a.E2ES / float64(tokens)
+	} else if tokens > 1 {
+		tpot = (*a.E2ES - ttft) / float64(tokens-1)
+	}
+	within := func(took, most float64) bool { return most == 0 || took <= most }
+	return within(ttft, slo.TTFTS) && within(tpot, slo.TPOTS) && within(*a.E2ES, slo.E2ES) &&
+		within(*cmp.Or(a.longestGapS, new(0.0)), slo.GapS)
+}
+
+// Arrivals pools how the requests of some open-loop runs were sent and taken.
+type Arrivals struct {
+	LateS []float64
+	Shed  int
+	SpanS float64 // the mean over the runs, from the beginning to when the last request was due
+	// WaitS is the median time to the first token in each quarter of the runs; 0 where none came.
+	WaitS [4]float64
+}
+
+// Arrived pools runs.
+func Arrived(runs []*Run) (pooled Arrivals) {
+	var waits [4][]float64
+	for _, run := range runs {
+		var last float64
+		for i, quarter := range run.Quarters() {
+			for _, a := range quarter.answers {
+				pooled.LateS, last = appendMeasured(pooled.LateS, a.lateS), max(last, a.sentS)
+				if waits[i] = appendMeasured(waits[i], cmp.Or(a.TTFTS, a.E2ES)); a.Failure.Shed() {
+					pooled.Shed++
+				}
+			}
+		}
+		pooled.SpanS += last / float64(len(runs))
+	}
+	for i := range waits {
+		if wait := stat.Describe(waits[i]); wait != nil {
+			pooled.WaitS[i] = *wait.P50
+		}
+	}
+	return pooled
+}
+
+// fromWhenDue counts a response's times from when it should have been sent. Otherwise a client that is held up would
+// hide the very delay that its users would see.
+func fromWhenDue(response *record.Response) *record.Response {
+	if response.LateS == nil {
+		return response
+	}
+	shifted, late := *response, int64(*response.LateS*1e6)
+	shifted.SentS, shifted.E2ES = response.SentS-*response.LateS, response.E2ES+*response.LateS
+	shifted.ArrivalsUS = slices.Clone(response.ArrivalsUS)
+	for i := range shifted.ArrivalsUS {
+		shifted.ArrivalsUS[i] += late
+	}
+	if parts := response.Parts; parts != nil && parts.VisibleUS != nil {
+		shifted.Parts = new(*parts)
+		shifted.Parts.VisibleUS = new(*parts.VisibleUS + late)
+	}
+	return &shifted
+}

@@ -1,0 +1,85 @@
+package compare
+
+import (
+	"math"
+	"slices"
+
+	"github.com/montanaflynn/stats"
+
+	"github.com/inferpair/inferpair/capture/record"
+	"github.com/inferpair/inferpair/compare/internal/stat"
+	"github.com/inferpair/inferpair/compare/internal/threshold"
+	"github.com/inferpair/inferpair/compare/internal/timing"
+)
+
+// Traffic is how one side took the requests of an open-loop level.
+type Traffic struct {
+	DurationS float64 `json:"duration_s"` // for which requests kept arriving in a run
+	PatienceS float64 `json:"patience_s"` // after which one without a token was given up
+	// LatenessS is how long after they were due the requests were sent. Every latency includes it.
+	LatenessS  *Distribution `json:"lateness_s"`
+	FellBehind bool          `json:"client_fell_behind"` // that is enough to matter
+
+	Shed int `json:"shed"` // requests that were given up or turned away
+	// QueueGrowth is the seconds by which the wait for a first token grew in each second at a rate, if it kept growing.
+	QueueGrowth *float64 `json:"queue_growth,omitempty"`
+	Overloaded  bool     `json:"overloaded"` // one of those two happened
+}
+
+// newTraffic is nil unless the runs are of an open loop.
+func (s *capturedSide) newTraffic(runs []*timing.Run, ttft *Distribution) *Traffic {
+	phase := s.trafficOf(runs)
+	if phase == nil {
+		return nil
+	}
+	arrivals := timing.Arrived(runs)
+	traffic := &Traffic{
+		DurationS: arrivals.SpanS, PatienceS: phase.PatienceS, LatenessS: stat.Describe(arrivals.LateS), Shed: arrivals.Shed,
+	}
+	if late := traffic.LatenessS; late != nil && *late.P99 > threshold.LateS {
+		traffic.FellBehind = ttft == nil || *late.P99 > threshold.LateShare**ttft.P99
+	}
+	// The load of a trace rises and falls, so only a steady rate shows overload by its queue.
+	if waits := arrivals.WaitS; phase.Rate > 0 && slices.IsSorted(waits[:]) && waits[0] > 0 {
+		const firstToLastQuarter = 0.75
+		growth := (waits[3] - waits[0]) / (firstToLastQuarter * arrivals.SpanS)
+		if growth > threshold.QueueGrowth && waits[3] > threshold.QueueFactor*waits[0] {
+			traffic.QueueGrowth = &growth
+		}
+	}
+	traffic.Overloaded = traffic.Shed > 0 || traffic.QueueGrowth != nil
+	return traffic
+}
+
+// trafficOf is the phase of some runs, if that is an open loop.
+func (s *capturedSide) trafficOf(runs []*timing.Run) *record.Supplement {
+	if len(runs) == 0 || !s.Workload.Supplement(runs[0].Pass.Phase).OpenLoop() {
+		return nil
+	}
+	return s.Workload.Supplement(runs[0].Pass.Phase)
+}
+
+// luckOfArrivals is, by metric, how much the figure of a run at a rate depends on how its arrivals happened to fall,
+// as a standard deviation on the log scale. A run's quarters show that where there are too few runs to.
+func (s *capturedSide) luckOfArrivals(runs []*timing.Run) map[string]float64 {
+	if phase := s.trafficOf(runs); phase == nil || phase.Rate == 0 {
+		return nil
+	}
+	logs, luck := map[string][]float64{}, map[string]float64{}
+	for _, run := range runs {
+		for _, quarter := range run.Quarters() {
+			setting, _ := s.summarise([]*timing.Run{quarter})
+			for metric, figure := range setting.figures() {
+				if figure != nil && *figure > 0 {
+					logs[metric] = append(logs[metric], math.Log(*figure))
+				}
+			}
+		}
+	}
+	for metric, values := range logs {
+		if deviation, _ := stats.StandardDeviationSample(values); len(values) > 1 {
+			luck[metric] = deviation / 2 // a run is the mean of four
+		}
+	}
+	return luck
+}
