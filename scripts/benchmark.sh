@@ -9,9 +9,11 @@
 #   streams     4,096 streams at once
 #   scale       capture and compare of 1 and 10 million tokens a side
 #   limit       refusing a file of too many requests, in each format
+#   lateness    how late requests are sent at 1,000 a second
 #   agreement   TTFT and throughput against `vllm bench serve` on a real llama-server at --port (default 18070)
+#   goodput     TTFT and goodput at a fixed rate against aiperf, on that server
 #
-# The default is all rows. --no-peers installs nothing, and so leaves out the other tools and the agreement row.
+# The default is all rows. --no-peers installs nothing, and so leaves out the other tools and the last two rows.
 # --keep keeps the captures and logs. A missed target is shown in the table; only a row that cannot run is an error.
 set -euo pipefail
 scripts=$(dirname "${BASH_SOURCE[0]}")
@@ -30,14 +32,15 @@ while (($#)); do
 	--no-peers) peers=() ;;
 	--port) need_value "$@" && port=$2 && shift ;;
 	--keep) options+=(-keep) ;;
-	clients | logprobs | streams | scale | limit | agreement) rows+=("$1") ;;
+	clients | logprobs | streams | scale | limit | lateness | agreement | goodput) rows+=("$1") ;;
 	*) die "unknown argument '$1'; see --help" ;;
 	esac
 	shift
 done
-((${#rows[@]})) || rows=(clients logprobs streams scale limit ${peers[0]:+agreement})
+((${#rows[@]})) || rows=(clients logprobs streams scale limit lateness ${peers[0]:+agreement goodput})
 chosen() { [[ " ${rows[*]} " == *" $1 "* ]]; }
-if chosen agreement && ((${#peers[@]} == 0)); then die "the agreement row needs a peer; leave out --no-peers"; fi
+on_llama() { chosen agreement || chosen goodput; }
+if on_llama && ((${#peers[@]} == 0)); then die "the agreement and goodput rows need a peer; leave out --no-peers"; fi
 
 command -v taskset >/dev/null || die "pinning to cores needs Linux and its taskset"
 cores=()
@@ -50,8 +53,12 @@ client_cpu=${cores[0]} server_cpu=${cores[-1]}
 build_inferpair
 CGO_ENABLED=0 go build -C "$repo_root" -o "$cache_dir/bin/benchmark" ./scripts/benchmark || die "the benchmark does not build"
 
-chosen clients || peers=(vllm)
-if { chosen clients || chosen agreement; } && ((${#peers[@]})); then
+if ! chosen clients; then
+	peers=()
+	if chosen agreement; then peers+=(vllm); fi
+	if chosen goodput; then peers+=(aiperf); fi
+fi
+if ((${#peers[@]})); then
 	installed=$("$scripts/peers.sh" "${peers[@]}")
 	while IFS=$'\t' read -r name path; do
 		if [[ $name == tokenizer ]]; then options+=(-tokenizer "$path"); else options+=(-peer "$name=$path"); fi
@@ -60,7 +67,7 @@ fi
 
 benchmark=(taskset --cpu-list "$server_cpu" "$cache_dir/bin/benchmark" -inferpair "$(realpath "$(command -v "$inferpair")")"
 	-client-cpu "$client_cpu" -server-cpu "$server_cpu" "${options[@]}")
-chosen agreement || exec "${benchmark[@]}" "${rows[@]}"
+on_llama || exec "${benchmark[@]}" "${rows[@]}"
 
 llamacpp_weights=q8_0 llamacpp_threads=1 llamacpp_slots=1
 llamacpp_setup stock

@@ -203,6 +203,8 @@ func TestFingerprintCoversEveryField(t *testing.T) {
 			field.SetString("a")
 		case reflect.Int:
 			field.SetInt(1)
+		case reflect.Float64:
+			field.SetFloat(1)
 		case reflect.Bool:
 			field.SetBool(true)
 		case reflect.Slice:

@@ -90,6 +90,8 @@ func speedLabel(s subject) Speed {
 	switch change, _ := changeOf(s.cell, compare.MetricThroughput); {
 	case s.result.Design.NotJudged != "" || s.cell.Supplement:
 		return NotJudged
+	case lookup.KeptUp(s.cell):
+		return KeptUp
 	case change == nil || change.CI95 == nil:
 		return NoInterval
 	case lookup.Unchanged(change):

@@ -2,10 +2,9 @@ package gate
 
 import (
 	"slices"
-	"strings"
 
 	"github.com/inferpair/inferpair/compare"
-	"github.com/inferpair/inferpair/compare/internal/prose"
+	"github.com/inferpair/inferpair/compare/internal/lookup"
 )
 
 // reason is a ruling in words.
@@ -62,21 +61,11 @@ func sentences(all []reason, status Status) (sentences []string) {
 				alike = append(alike, other.cell)
 			}
 		}
-		sentence := "At " + nameCells(same) + ", " + lead.text
+		sentence := "At " + lookup.Names(same) + ", " + lead.text
 		if len(alike) > 0 {
-			sentence += " Likewise at " + nameCells(alike) + "."
+			sentence += " Likewise at " + lookup.Names(alike) + "."
 		}
 		sentences = append(sentences, sentence)
 	}
 	return sentences
-}
-
-func nameCells(cells []*compare.Cell) string {
-	var names []string
-	for i, cell := range cells {
-		if names = append(names, cell.Name()); i > 0 && !cells[i-1].OpenLoop {
-			names[i] = strings.TrimPrefix(names[i], "concurrency ")
-		}
-	}
-	return prose.List(names)
 }

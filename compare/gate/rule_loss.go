@@ -12,8 +12,8 @@ import (
 // measured and not proven is inconclusive. Any other doubt does not hold back a pass.
 func provenLoss(s subject) []ruling {
 	accepted, stated := acceptedLoss(s)
-	if stated {
-		return nil // limitsMet judges it
+	if stated || lookup.KeptUp(s.cell) {
+		return nil // limitsMet judges it, or there is nothing to judge
 	}
 	open := ruling{topic: throughputGate, status: Inconclusive, advisory: true, speedOpen: true}
 	change, what := changeOf(s.cell, compare.MetricThroughput)

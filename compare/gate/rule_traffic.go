@@ -4,6 +4,7 @@ import (
 	"fmt"
 
 	"github.com/inferpair/inferpair/compare"
+	"github.com/inferpair/inferpair/compare/internal/lookup"
 	"github.com/inferpair/inferpair/compare/internal/prose"
 	"github.com/inferpair/inferpair/compare/internal/threshold"
 )
@@ -17,7 +18,9 @@ func requestsShed(s subject) []ruling {
 	}
 	shed := ruling{topic: overloadGate, status: Fail}
 	text := fmt.Sprintf("the patched server was overloaded and stock was not: %s.", howOverloaded(patched))
-	if s.chanceOfMore(patched.Traffic.Shed, *patched.Requests, 0, *stock.Requests) >= threshold.Chance {
+	if patched.Traffic.FellBehind {
+		shed.status, text = Inconclusive, text+" But inferpair sent requests too late. Give it a core of its own."
+	} else if s.chanceOfMore(patched.Traffic.Shed, *patched.Requests, 0, *stock.Requests) >= threshold.Chance {
 		shed.status, shed.wantsRuns, shed.needsRuns = Inconclusive, true, true
 		text += " So few may be chance; more runs would show whether they are."
 	}
@@ -95,10 +98,10 @@ func overloads(whole subject) (headlines, accounts []string) {
 		}
 	}
 	if len(patchedAlone) > 0 {
-		headlines = append(headlines, "the patched server was overloaded at "+nameCells(patchedAlone))
+		headlines = append(headlines, "the patched server was overloaded at "+lookup.Names(patchedAlone))
 	}
 	if len(both) > 0 {
-		headlines = append(headlines, "both servers were overloaded at "+nameCells(both))
+		headlines = append(headlines, "both servers were overloaded at "+lookup.Names(both))
 	}
 	return headlines, accounts
 }

@@ -131,7 +131,7 @@ func speedSummary(whole subject, verdict *Verdict, settling advice) (sentences [
 		sentences = append(sentences, "Throughput changed by "+prose.List(changes)+".")
 	}
 	if len(unchanged) > 0 {
-		sentences = append(sentences, "There is no measurable change in throughput at "+nameCells(unchanged)+".")
+		sentences = append(sentences, "There is no measurable change in throughput at "+lookup.Names(unchanged)+".")
 	}
 	for _, check := range verdict.Checks {
 		if !check.Advisory && !slices.Contains([]string{numericsGate, behaviourGate, throughputGate}, check.Gate) {

@@ -34,6 +34,7 @@ const (
 	NoMeasurableChange Speed = "no_measurable_change" // the interval holds 0, and lies within 5% of it
 	Unclear            Speed = "unclear"              // it holds 0, and is wider
 	NoInterval         Speed = "no_interval"          // as from a file without runs
+	KeptUp             Speed = "kept_up"              // both servers took an open loop's requests as they came
 	NotJudged          Speed = "not_judged"
 )
 

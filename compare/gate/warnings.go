@@ -89,7 +89,7 @@ func unscoredTokens(whole subject, _ *Verdict) []string {
 	if len(cells) == 0 {
 		return nil
 	}
-	return []string{"At " + nameCells(cells) + " some tokens came without logprobs, so only their text was compared. " +
+	return []string{"At " + lookup.Names(cells) + " some tokens came without logprobs, so only their text was compared. " +
 		"Most likely speculation hid the logprobs."}
 }
 
@@ -110,7 +110,7 @@ func patchedUnsteady(whole subject, _ *Verdict) []string {
 	}
 	return []string{fmt.Sprintf("At %s stock repeats itself exactly and the patched server does not: its tokens or "+
 		"logprobs changed between runs on up to %s. The patch is not deterministic.",
-		nameCells(cells), prose.Plural(most, "prompt"))}
+		lookup.Names(cells), prose.Plural(most, "prompt"))}
 }
 
 // prefillDisagrees tells of a stock that is further from itself in the rounding probe than rounding takes a model.
@@ -143,7 +143,7 @@ func toleratedButReal(whole subject, verdict *Verdict) []string {
 		return nil
 	}
 	return []string{fmt.Sprintf("At %s the difference is over %d times stock's own noise: "+
-		"it is within the tolerance, but it is real.", nameCells(cells), threshold.RealOverNoise)}
+		"it is within the tolerance, but it is real.", lookup.Names(cells), threshold.RealOverNoise)}
 }
 
 func noSignOfPatch(_ subject, verdict *Verdict) []string {

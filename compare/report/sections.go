@@ -10,6 +10,7 @@ import (
 
 	"github.com/inferpair/inferpair/compare"
 	"github.com/inferpair/inferpair/compare/gate"
+	"github.com/inferpair/inferpair/compare/internal/lookup"
 	"github.com/inferpair/inferpair/compare/internal/prose"
 )
 
@@ -100,28 +101,24 @@ func (v Variant) summary() []string {
 // labelled groups the levels by label, as in "faster at concurrency 1 and 3; slower at 8".
 func (v Variant) labelled(label func(*gate.Level) string) string {
 	var order []string
-	levels := map[string][]string{}
+	levels := map[string][]*compare.Cell{}
 	for _, level := range v.Result.Cells {
 		name := cmp.Or(label(v.labels(level)), "not judged")
 		order = append(order, name)
-		levels[name] = append(levels[name], levelName(level))
+		levels[name] = append(levels[name], level)
 	}
 	if order = distinct(order); len(order) < 2 {
 		return cmp.Or(strings.Join(order, ""), "not judged")
 	}
 	const mostNamed = 6
-	prefix := "concurrency "
+	said := "" // once is enough
 	for i, name := range order {
 		if len(levels[name]) > mostNamed {
 			order[i] += " at " + prose.Plural(len(levels[name]), "level")
 			continue
 		}
-		if _, err := strconv.Atoi(strings.Split(levels[name][0], " (")[0]); err != nil {
-			order[i] += " at " + prose.List(levels[name]) // open loops come last, and their names say what they are
-			continue
-		}
-		order[i] += " at " + prefix + prose.List(levels[name])
-		prefix = ""
+		order[i] += " at " + strings.TrimPrefix(lookup.Names(levels[name]), said)
+		said = "concurrency "
 	}
 	return strings.Join(order, "; ")
 }

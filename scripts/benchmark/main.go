@@ -50,7 +50,9 @@ var rows = []struct {
 	{"streams", (*bench).streams},
 	{"scale", (*bench).scale},
 	{"limit", (*bench).limit},
+	{"lateness", (*bench).lateness},
 	{"agreement", (*bench).agreement},
+	{"goodput", (*bench).goodput},
 }
 
 func main() {
@@ -72,7 +74,7 @@ func run() (err error) {
 	b := &bench{ctx: ctx}
 	flag.StringVar(&b.inferpair, "inferpair", "", "the program to measure")
 	flag.StringVar(&b.tokenizer, "tokenizer", "", "a tokenizer folder, for the peers")
-	flag.StringVar(&b.llamaURL, "llama-url", "", "a llama-server, for the agreement row")
+	flag.StringVar(&b.llamaURL, "llama-url", "", "a llama-server, for the agreement and goodput rows")
 	flag.StringVar(&b.llamaLog, "llama-log", "", "its log file")
 	flag.StringVar(&b.clientCPU, "client-cpu", "0", "the core of the clients")
 	flag.StringVar(&b.serverCPU, "server-cpu", "1", "the core that this program was started on")

@@ -85,11 +85,14 @@ func readVLLM(dir string) (requests []observed, err error) {
 // It also turns off aiperf's search for GPU exporters.
 func prepareAiperf(dir, url, tokenizer string, l load) ([]string, error) {
 	repository := filepath.Join(dir, hubCache, "models--local--tokenizer")
-	revision := strings.Repeat("0", 40)
+	revision, pacing := strings.Repeat("0", 40), fmt.Sprintf("--concurrency %d", l.concurrency)
+	if l.rate > 0 {
+		pacing = fmt.Sprintf("--request-rate %v --arrival-pattern poisson", l.rate)
+	}
 	return words(`profile --url %s --model model --endpoint-type completions --streaming --input-file %s --custom-dataset-type single_turn
-		--extra-inputs max_tokens:%d --request-count %d --concurrency %d --use-server-token-count --workers-max 1 --record-processors 1
+		--extra-inputs max_tokens:%d --request-count %d %s --use-server-token-count --workers-max 1 --record-processors 1
 		--no-gpu-telemetry --no-server-metrics --ui-type none --artifact-dir artifacts --tokenizer local/tokenizer`,
-			url, promptFile, l.tokens, l.requests, l.concurrency),
+			url, promptFile, l.tokens, l.requests, pacing),
 		errors.Join(
 			os.MkdirAll(filepath.Join(repository, "refs"), 0o700),
 			os.MkdirAll(filepath.Join(repository, "snapshots"), 0o700),

@@ -20,6 +20,7 @@ import (
 // load is what a client is asked to do, and how the replay server answers it.
 type load struct {
 	concurrency, requests, tokens int
+	rate                          float64       // requests a second, in place of the concurrency
 	firstToken, gap               time.Duration // 0 sends a whole answer at once
 	allOpen                       bool          // hold the first tokens until every stream is open
 }

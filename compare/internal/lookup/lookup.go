@@ -2,8 +2,12 @@
 package lookup
 
 import (
+	"math"
+	"strings"
+
 	"github.com/inferpair/inferpair/capture/record"
 	"github.com/inferpair/inferpair/compare"
+	"github.com/inferpair/inferpair/compare/internal/prose"
 	"github.com/inferpair/inferpair/compare/internal/threshold"
 )
 
@@ -72,6 +76,34 @@ func Covered(divergence *compare.Divergence) bool {
 func Unchanged(change *compare.Change) bool {
 	const narrow = threshold.ToleratedLossPercent
 	return change.CI95 != nil && !change.Measurable() && change.CI95[0] >= -narrow && change.CI95[1] <= narrow
+}
+
+// KeptUp says that both servers took an open loop's requests as they came. Their throughput is then that of the
+// arrivals, and says nothing of them.
+func KeptUp(cell *compare.Cell) bool {
+	keptUp := func(setting *compare.Setting) bool { return setting.Traffic != nil && !setting.Traffic.Overloaded }
+	change := Change(cell, compare.MetricRequestRate)
+	return change != nil && keptUp(cell.Stock) && keptUp(cell.Patched) &&
+		math.Abs(change.Percent) < threshold.ToleratedLossPercent
+}
+
+// Names lists cells in words that follow "at", as in "concurrency 1 and 4, and at 2 requests/s".
+func Names(cells []*compare.Cell) string {
+	var closed, open []string
+	for _, cell := range cells {
+		if name, _ := strings.CutPrefix(cell.Name(), "concurrency "); cell.OpenLoop {
+			open = append(open, name)
+		} else {
+			closed = append(closed, name)
+		}
+	}
+	switch {
+	case len(closed) == 0:
+		return prose.List(open)
+	case len(open) == 0:
+		return "concurrency " + prose.List(closed)
+	}
+	return "concurrency " + prose.List(closed) + ", and at " + prose.List(open)
 }
 
 // Change is nil for a metric that was not measured on both sides.

@@ -1,0 +1,165 @@
+package gate_test
+
+import (
+	"math"
+	"strings"
+	"testing"
+
+	json "github.com/goccy/go-json"
+
+	"github.com/inferpair/inferpair/capture/record"
+	"github.com/inferpair/inferpair/compare"
+	"github.com/inferpair/inferpair/compare/gate"
+	"github.com/inferpair/inferpair/fixtures/synthetic"
+)
+
+// inTraffic has 4 runs of 32 requests at 2 a second. Unless edited, a first token takes 20 ms and an answer 170.
+func inTraffic(edit func(prompt int, r *record.Response)) spec {
+	return spec{Rate: 2, Runs: 4, Edit: func(prompt int, r *record.Response) {
+		if r.LateS != nil && edit != nil {
+			edit(prompt, r)
+		}
+	}}
+}
+
+// pause holds an answer up before one of its tokens.
+func pause(r *record.Response, token int, seconds float64) {
+	for i := token; i < len(r.ArrivalsUS); i++ {
+		r.ArrivalsUS[i] += int64(seconds * 1e6)
+	}
+	r.E2ES += seconds
+}
+
+func shed(r *record.Response) {
+	*r = record.Response{Request: r.Request, PassKey: r.PassKey, SentS: r.SentS, LateS: r.LateS, E2ES: 30}
+	r.Error = &record.Failure{Kind: record.FailureOverload, Message: "no token came"}
+}
+
+func everyNth(n int, edit func(*record.Response)) spec {
+	return inTraffic(func(prompt int, r *record.Response) {
+		if prompt%n == 0 {
+			edit(r)
+		}
+	})
+}
+
+func servedWithin(t *testing.T, stock, patched spec) *compare.Result {
+	t.Helper()
+	slo, err := compare.ParseSLO("ttft=500ms, TPOT=50ms,gap=300ms")
+	if err != nil {
+		t.Fatal(err)
+	}
+	result, err := compare.Captures(synthetic.Write(t, stock), synthetic.Write(t, patched), compare.Options{SLO: slo})
+	if err != nil {
+		t.Fatal(err)
+	}
+	return result
+}
+
+func TestServiceLevelsAndOverload(t *testing.T) {
+	t.Parallel()
+	quick := inTraffic(nil)
+	queued := func(r *record.Response) { pause(r, 0, 1) }
+	late := everyNth(8, func(r *record.Response) { *r.LateS = 1 })
+	growing := inTraffic(func(_ int, r *record.Response) { pause(r, 0, r.SentS/5) })
+	halfShed := everyNth(2, shed)
+	burst := quick
+	burst.Rate = 200
+	oneRunLost := inTraffic(func(prompt int, r *record.Response) {
+		if prompt%4 == 0 || r.Run == 3 {
+			queued(r)
+		}
+	})
+	stalling := everyNth(4, func(r *record.Response) { pause(r, 9, 0.4) })
+	for name, test := range map[string]struct {
+		stock, patched spec
+		limit          string
+		want           gate.Status
+		reason         string
+	}{
+		"all meet it": {quick, quick, "min-slo-attainment=95@rate-2", gate.Pass,
+			"128 of 128 requests met ttft=500ms,tpot=50ms,gap=300ms, which is 100% (95% interval 97.16% to 100%)"},
+		"too few to prove it": {quick, quick, "min-slo-attainment=99@rate-2", gate.Inconclusive, "About 3 times as many"},
+		"none may miss":       {quick, quick, "min-slo-attainment=100", gate.Pass, ""},
+		"a quarter queue": {quick, everyNth(4, queued), "min-slo-attainment=95", gate.Fail,
+			"At 2 requests/s, 96 of 128 requests met"},
+		"a limit for concurrency 1 is not the rate's": {quick, everyNth(4, queued), "min-slo-attainment=95@1", gate.Pass, ""},
+		"one far worse run":                           {quick, oneRunLost, "min-slo-attainment=90", gate.Fail, ""},
+		"a stall misses the service level":            {quick, stalling, "min-slo-attainment=95", gate.Fail, ""},
+		"a stall hides in the time per token":         {quick, stalling, "max-tpot=p99=50ms", gate.Pass, ""},
+		"but not in the longest gap":                  {quick, stalling, "max-gap=p99=300ms@rate-2.0", gate.Fail, "is 410 ms"},
+		"lateness counts, and decides nothing":        {quick, late, "max-ttft=p99=500ms", gate.Inconclusive, "is 1020 ms"},
+		"a late stock flatters the patch":             {late, quick, "max-ttft=p99=+10%", gate.Inconclusive, "too late"},
+		"a growing queue is said": {quick, growing, "", gate.Pass,
+			"the patched server was overloaded (its queue kept growing, by 0.2 s of waiting each second)"},
+		"and meets no limit":            {growing, growing, "max-ttft=p99=10s", gate.Inconclusive, "still growing"},
+		"a burst proves no rate":        {burst, burst, "max-ttft=p99=500ms", gate.Inconclusive, "never built up"},
+		"only the patch sheds":          {quick, halfShed, "", gate.Fail, "64 of its 128 requests were turned away"},
+		"unless errors are allowed":     {quick, halfShed, "max-error-rate=50 max-throughput-drop=60", gate.Pass, "overloaded"},
+		"a few shed may be chance":      {quick, everyNth(32, shed), "", gate.Inconclusive, "So few may be chance"},
+		"both shed":                     {halfShed, halfShed, "", gate.Pass, "stock was overloaded (64 of its 128"},
+		"the patch sheds more":          {everyNth(8, shed), halfShed, "", gate.Fail, "a proven loss"},
+		"survivors prove no latency":    {halfShed, halfShed, "max-ttft=p99=500ms", gate.Inconclusive, "lost to overload"},
+		"shed requests miss":            {halfShed, halfShed, "min-slo-attainment=90", gate.Fail, "64 of 128 requests met"},
+		"nothing is answered":           {everyNth(1, shed), everyNth(1, shed), "", gate.Inconclusive, "Lower the rate"},
+		"an error is still the patch's": {quick, everyNth(32, failRequest), "", gate.Fail, "boom"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			encoded, err := json.Marshal(servedWithin(t, test.stock, test.patched))
+			var result compare.Result
+			if err != nil || json.Unmarshal(encoded, &result) != nil {
+				t.Fatal(err)
+			}
+			verdict := verdictOn(t, &result, strings.Fields(test.limit)...)
+			if reasons := strings.Join(verdict.Reasons, "\n"); verdict.Status != test.want ||
+				!strings.Contains(reasons, test.reason) || strings.Contains(reasons, "%!") {
+				t.Errorf("got %s, want %s with %q in:\n%s", verdict.Status, test.want, test.reason, reasons)
+			}
+		})
+	}
+}
+
+func TestGoodputCountsOnlyWhatMetTheServiceLevel(t *testing.T) {
+	t.Parallel()
+	cell := servedWithin(t, inTraffic(nil), everyNth(4, func(r *record.Response) { pause(r, 0, 0.6) })).Cells[1]
+	const wallS = 16.17 // the last request is due after 16 s
+	stock, patched := *cell.Stock.GoodputRequestsS, *cell.Patched.GoodputRequestsS
+	if cell.Key() != "rate-2" || math.Abs(stock-32/wallS)+math.Abs(patched-24/wallS) > 1e-9 ||
+		math.Abs(cell.Comparison.Changes[compare.MetricGoodput].Percent+25) > 1e-9 {
+		t.Errorf("at %s the goodput went from %v to %v", cell.Key(), stock, patched)
+	}
+}
+
+func TestAGainIsNotAskedOfAServerThatKeepsUp(t *testing.T) {
+	t.Parallel()
+	faster := inTraffic(nil)
+	faster.SecondsPerToken = func(int, int) float64 { return 0.008 }
+	verdict := verdictOn(t, servedWithin(t, inTraffic(nil), faster), "min-throughput-gain=10")
+	if verdict.Status != gate.Pass || verdict.Levels["rate-2"].Speed != gate.KeptUp {
+		t.Errorf("got %s and %s: %q", verdict.Status, verdict.Levels["rate-2"].Speed, verdict.Reasons)
+	}
+}
+
+func TestAFaultOfTrafficAloneFailsAndIsNamed(t *testing.T) {
+	t.Parallel()
+	patched := diverging(0.02, func(at position) bool { return at.OpenLoop })
+	patched.Rate, patched.Runs = 2, 4
+	verdict := verdictOn(t, servedWithin(t, inTraffic(nil), patched))
+	if verdict.Status != gate.Fail || verdict.Levels["1"].Numerics != gate.Identical ||
+		verdict.Findings[0].Kind != "traffic" || !strings.Contains(verdict.Findings[0].Summary, "only at 2 requests/s") {
+		t.Errorf("got %s with %+v", verdict.Status, verdict.Findings)
+	}
+}
+
+func TestALimitOnTrafficThatWasNotSentIsRefused(t *testing.T) {
+	t.Parallel()
+	_, err := gate.Judge(servedWithin(t, inTraffic(nil), inTraffic(nil)), policyOf(t, "max-ttft=p99=1s@rate-8"))
+	if err == nil || !strings.Contains(err.Error(), "names the traffic rate-8, and the workload has rate-2") {
+		t.Errorf("got %v", err)
+	}
+	_, err = compare.Captures(synthetic.Write(t, inTraffic(nil)), synthetic.Write(t, spec{}), compare.Options{})
+	if err == nil || !strings.Contains(err.Error(), "traffic [rate-2] against []") {
+		t.Errorf("got %v", err)
+	}
+}
