@@ -28,7 +28,7 @@ func (a *app) captureCommand() *cli.Command {
 		&cli.StringFlag{Name: "out", Usage: "`DIR` for the capture", TakesFile: true},
 		&cli.StringFlag{Name: "baseline", TakesFile: true,
 			Usage: "replay the workload of the capture in `DIR` and follow its tokens"},
-		sideFlag(), configFlag(), resumeFlag(), dryRunFlag(),
+		sideFlag(), configFlag(), caseFlag(oneCase), resumeFlag(), dryRunFlag(),
 	}
 	return &cli.Command{
 		Name:  "capture",
@@ -77,7 +77,7 @@ func (a *app) capture(ctx context.Context, cmd *cli.Command) error {
 		if err != nil {
 			return err
 		}
-		return a.printCourses(courses, settings)
+		return a.printCourses(courses, settings.Output)
 	}
 
 	err = capture.One(ctx, plan, target)
@@ -111,9 +111,9 @@ func (a *app) capture(ctx context.Context, cmd *cli.Command) error {
 }
 
 // soleEconomy is that of a capture which `compare` will judge later. Only a config file can tell by what policy.
-func soleEconomy(settings *config.Settings, baseline, dir string) (*capture.Economy, error) {
+func soleEconomy(settings *config.Case, baseline, dir string) (*capture.Economy, error) {
 	economy := settings.Economy()
-	policy, err := settings.Gate.Policy()
+	policy, err := settings.Policy()
 	economy.NumericsOnly, economy.ProveSpeed = policy.IgnoreSpeed, policy.LimitsSpeed()
 	if baseline != "" {
 		judge := job.Job{Stock: capture.Target{Dir: baseline}, Patched: capture.Target{Dir: dir}, Policy: policy}
@@ -126,7 +126,7 @@ func soleEconomy(settings *config.Settings, baseline, dir string) (*capture.Econ
 }
 
 // soleTarget is the server of a command that talks to one.
-func soleTarget(cmd *cli.Command, settings *config.Settings, dir string) (target capture.Target, err error) {
+func soleTarget(cmd *cli.Command, settings *config.Case, dir string) (target capture.Target, err error) {
 	role := record.Role(cmd.String("side"))
 	switch {
 	case role != "" && settings.Sides()[string(role)] == nil:

@@ -27,13 +27,19 @@ func (a *app) compareCommand() *cli.Command {
 		&cli.StringFlag{Name: "reference", TakesFile: true,
 			Usage: "also judge by the reference capture in `DIR` (default: the one that RUN_DIR was judged by)"},
 		configFlag(), selfCheckFlag(),
+		&cli.BoolFlag{Name: "history", HideDefault: true,
+			Usage: "show the captures after the first as releases in order, each judged against that baseline"},
+		caseFlag("judge only these `NAMES` of a matrix, or judge captures as this case of the config file"),
 	}
 	return &cli.Command{
-		Name:      "compare",
-		Usage:     "judge stored captures, or result files of another tool",
-		ArgsUsage: "STOCK PATCHED [PATCHED...] | RUN_DIR | AB_SUMMARY_FILE",
-		Description: "Several patched captures are ranked against the one stock, and the exit code is the worst one's.\n\n" +
-			"Example:\n  inferpair compare result/stock result/patched --min-throughput-gain 3 --format markdown",
+		Name:  "compare",
+		Usage: "judge stored captures, or result files of another tool",
+		ArgsUsage: "STOCK PATCHED [PATCHED...] | RUN_DIR | MATRIX_DIR... | AB_SUMMARY_FILE | " +
+			"--history BASELINE CAPTURE...",
+		Description: "Several patched captures are ranked against the one stock, and the exit code is the worst one's.\n" +
+			"The folders of a matrix are joined into one verdict, which cannot pass while a case is missing.\n\n" +
+			"Examples:\n  inferpair compare result/stock result/patched --min-throughput-gain 3 --format markdown\n" +
+			"  inferpair compare --history v1.0 v1.1 v1.2 --max-throughput-drop 5 --out drift",
 		Flags:  flagsOf("compare", own, &defaults.Gate, &defaults.Output),
 		Action: a.compare,
 	}
@@ -43,7 +49,10 @@ func (a *app) compare(_ context.Context, cmd *cli.Command) error {
 	defer collectOften()()
 	paths := cmd.Args().Slice()
 	runDir, reference := "", ""
-	if len(paths) == 1 && isDir(paths[0]) {
+	if slices.ContainsFunc(paths, rundir.IsMatrix) && !cmd.Bool("history") {
+		return a.join(cmd, paths)
+	}
+	if len(paths) == 1 && isDir(paths[0]) && !cmd.Bool("history") {
 		found, err := rundir.Find(paths[0])
 		if errors.Is(err, rundir.ErrNoRun) {
 			return fmt.Errorf("%w; give a stock and a patched capture, or use `inferpair show`", err)
@@ -70,6 +79,9 @@ func (a *app) compare(_ context.Context, cmd *cli.Command) error {
 		}
 	}
 	judge.Reference.Dir = reference
+	if cmd.Bool("history") {
+		return a.history(cmd, settings.Output, judge, paths)
+	}
 	outcomes, err := judgeAll(judge, paths)
 	if err != nil {
 		return err
@@ -84,8 +96,8 @@ func (a *app) compare(_ context.Context, cmd *cli.Command) error {
 		return errors.New("--out takes the reports of one comparison; write a ranking with --format and --output")
 	}
 	slices.SortStableFunc(outcomes, func(x, y report.Variant) int { return gate.Rank(x.Result, x.Verdict, y.Result, y.Verdict) })
-	a.exitWith(outcomes[len(outcomes)-1].Verdict.Status)
-	return a.emit(settings.Output, func(w io.Writer, format report.Format) error {
+	worst := outcomes[len(outcomes)-1].Verdict.Status
+	return a.concludeSeveral(settings.Output, worst, "", func(w io.Writer, format report.Format) error {
 		options := a.reportOptions(settings.Output, outcomes[0].Result)
 		options.Reproduce = rundir.ShellLine(a.args...)
 		return report.WriteRanking(w, format, outcomes, options)
@@ -95,7 +107,7 @@ func (a *app) compare(_ context.Context, cmd *cli.Command) error {
 // concludeCaptures reports on two captures with what locate found on them, and makes out, if it is given, a folder
 // that compare and locate can read.
 func (a *app) concludeCaptures(
-	settings *config.Settings, outcome report.Variant, captures rundir.Captures, runDir, out string,
+	settings *config.Case, outcome report.Variant, captures rundir.Captures, runDir, out string,
 ) error {
 	options := a.reportOptions(settings.Output, outcome.Result)
 	if dir := cmp.Or(runDir, out); dir != "" {

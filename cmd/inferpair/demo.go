@@ -96,7 +96,7 @@ func (a *app) demo(ctx context.Context, cmd *cli.Command) error {
 		}
 		defer os.RemoveAll(dir)
 	}
-	outcome, err := a.runJob(ctx, cmd, &settings, dir, func(work *job.Job) {
+	outcome, err := a.runJob(ctx, cmd, &config.Case{Settings: settings}, dir, func(work *job.Job) {
 		work.Plan.InProcess, work.Plan.IgnoreSpeed = true, ignoreSpeed
 	})
 	if err != nil {

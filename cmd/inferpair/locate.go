@@ -131,7 +131,7 @@ func addLocated(found *rundir.Located, verdict *gate.Verdict, options *report.Op
 }
 
 // serverArgs are the flags with which `inferpair run` reaches and judges the servers as locate does.
-func serverArgs(cmd *cli.Command, settings *config.Settings) []string {
+func serverArgs(cmd *cli.Command, settings *config.Case) []string {
 	args := slices.Concat(settings.Stock.Args("stock"), settings.Patched.Args("patched"),
 		[]string{"--tolerance", string(settings.Gate.Tolerance)})
 	given, defaults := settings.Capture, config.Defaults().Capture
@@ -149,7 +149,7 @@ func serverArgs(cmd *cli.Command, settings *config.Settings) []string {
 
 // adoptServers takes from the run what the user has not given again. A run's folder may have come
 // from anyone, so its commands are run only with the user's consent.
-func (a *app) adoptServers(ctx context.Context, cmd *cli.Command, settings *config.Settings, run *compare.Result) error {
+func (a *app) adoptServers(ctx context.Context, cmd *cli.Command, settings *config.Case, run *compare.Result) error {
 	var stored []string
 	for i, server := range []*config.Server{&settings.Stock, &settings.Patched} {
 		was := []*compare.Side{run.Stock, run.Patched}[i].Server

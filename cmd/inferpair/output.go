@@ -12,6 +12,7 @@ import (
 	"github.com/inferpair/inferpair/cmd/inferpair/internal/config"
 	"github.com/inferpair/inferpair/cmd/inferpair/internal/rundir"
 	"github.com/inferpair/inferpair/compare"
+	"github.com/inferpair/inferpair/compare/gate"
 	"github.com/inferpair/inferpair/compare/report"
 )
 
@@ -69,7 +70,7 @@ func (a *app) concludeWith(options report.Options, output config.Output, outcome
 		if err := rundir.WriteReports(dir, outcome, options); err != nil {
 			return err
 		}
-		defer fmt.Fprintf(a.stderr, "reports are in %s (.json, .md, .xml)\n", report.Plain(filepath.Join(dir, "report.html")))
+		defer a.pointToReports(dir)
 	}
 	if outcome.Verdict != nil {
 		a.exitWith(outcome.Verdict.Status)
@@ -77,4 +78,22 @@ func (a *app) concludeWith(options report.Options, output config.Output, outcome
 	return a.emit(output, func(w io.Writer, format report.Format) error {
 		return report.Write(w, format, outcome.Result, outcome.Verdict, options)
 	})
+}
+
+// concludeSeveral is conclude for a report on several comparisons.
+func (a *app) concludeSeveral(
+	output config.Output, status gate.Status, dir string, render func(io.Writer, report.Format) error,
+) error {
+	if dir != "" {
+		if err := rundir.RenderReports(dir, render); err != nil {
+			return err
+		}
+		defer a.pointToReports(dir)
+	}
+	a.exitWith(status)
+	return a.emit(output, render)
+}
+
+func (a *app) pointToReports(dir string) {
+	fmt.Fprintf(a.stderr, "reports are in %s (.json, .md, .xml)\n", report.Plain(filepath.Join(dir, "report.html")))
 }

@@ -24,7 +24,7 @@ func (a *app) probeCommand() *cli.Command {
 	own := []cli.Flag{
 		&cli.StringFlag{Name: "format", Usage: "`FORMAT`: text or json"},
 		&cli.StringFlag{Name: "timeout", Usage: "`TIME` allowed for one request"},
-		sideFlag(), configFlag(),
+		sideFlag(), configFlag(), caseFlag(oneCase),
 	}
 	flags := append(own, onlyFlags(config.Flags("probe", &config.Server{}),
 		"url", "model", "dialect", "api-key-env", "header", "extra-body", "ca-file", "proxy")...)

@@ -18,6 +18,7 @@ func (a *app) runCommand() *cli.Command {
 	own := []cli.Flag{
 		&cli.StringFlag{Name: "out", Usage: "`DIR` for both captures and the reports", TakesFile: true},
 		configFlag(), resumeFlag(), selfCheckFlag(), dryRunFlag(),
+		caseFlag("run only the config file's cases of these `NAMES`; `compare` joins the folders of such parts"),
 	}
 	return &cli.Command{
 		Name:  "run",
@@ -34,9 +35,12 @@ func (a *app) runCommand() *cli.Command {
 			if err != nil {
 				return err
 			}
-			settings, err := a.settings(cmd, "")
+			settings, matrix, err := a.wholeSettings(cmd)
 			if err != nil {
 				return err
+			}
+			if len(matrix.Names) > 0 || cmd.IsSet("case") {
+				return a.runMatrix(ctx, cmd, settings, matrix, dir)
 			}
 			if cmd.Bool("dry-run") {
 				return a.previewRun(ctx, cmd, settings)
@@ -51,7 +55,7 @@ func (a *app) runCommand() *cli.Command {
 }
 
 // newJob is the job that the settings describe, with its captures under dir.
-func (a *app) newJob(cmd *cli.Command, settings *config.Settings, dir string, progress *progress) (work job.Job, err error) {
+func (a *app) newJob(cmd *cli.Command, settings *config.Case, dir string, progress *progress) (work job.Job, err error) {
 	stockDir, patchedDir := rundir.Sides(dir)
 	if work, err = judging(cmd, settings); err != nil {
 		return work, err
@@ -69,7 +73,7 @@ func (a *app) newJob(cmd *cli.Command, settings *config.Settings, dir string, pr
 	return work, err
 }
 
-func (a *app) runJob(ctx context.Context, cmd *cli.Command, settings *config.Settings, dir string, adjust func(*job.Job)) (report.Variant, error) {
+func (a *app) runJob(ctx context.Context, cmd *cli.Command, settings *config.Case, dir string, adjust func(*job.Job)) (report.Variant, error) {
 	progress := newProgress(a.stderr)
 	defer progress.clear()
 	work, err := a.newJob(cmd, settings, dir, progress)

@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"os"
 	"slices"
+	"strings"
 
 	"github.com/urfave/cli/v3"
 
@@ -42,30 +43,85 @@ func selfCheckFlag() cli.Flag {
 	return &cli.BoolFlag{Name: "self-check", Usage: "allow a server or capture to be compared with itself", HideDefault: true}
 }
 
-// settings are the defaults, overridden in turn by the config file that lies here, by the policy
-// of the run in runDir if there is one, by the config file that is named, and by the flags.
-func (a *app) settings(cmd *cli.Command, runDir string) (*config.Settings, error) {
-	settings, named := config.Defaults(), cmd.String("config")
-	if _, err := os.Stat(config.DefaultFile); named == "" && err == nil {
-		fmt.Fprintln(a.stderr, "using the settings in", config.DefaultFile)
-		if err := settings.Load(config.DefaultFile); err != nil {
+func caseFlag(usage string) cli.Flag { return &cli.StringSliceFlag{Name: "case", Usage: usage} }
+
+const oneCase = "take the settings of the config file's case of this `NAME`"
+
+// settings are those of a command about one comparison. If the config file has cases, that is the one which --case
+// names, or else the one that was run into runDir.
+func (a *app) settings(cmd *cli.Command, runDir string) (*config.Case, error) {
+	_, matrix, err := a.wholeSettings(cmd)
+	if err != nil {
+		return nil, err
+	}
+	var member rundir.Membership
+	if runDir != "" {
+		if member, err = rundir.LoadMembership(runDir); err != nil {
 			return nil, err
+		}
+	}
+	if cmd.IsSet("case") {
+		chosen, _, err := chooseCases(cmd, matrix.Names)
+		if err != nil {
+			return nil, err
+		} else if len(chosen) != 1 {
+			return nil, fmt.Errorf("`%s` takes one --case here, and was given %d", cmd.FullName(), len(chosen))
+		}
+		member = rundir.Membership{Name: chosen[0], Among: len(matrix.Names)}
+	}
+	if cases := strings.Join(matrix.Names, ", "); cases != "" && !slices.Contains(matrix.Names, member.Name) {
+		advice := ""
+		if slices.ContainsFunc(cmd.Flags, func(flag cli.Flag) bool { return flag.Names()[0] == "case" }) {
+			advice = "; --case chooses one"
+		}
+		fmt.Fprintf(a.stderr, "using the config file's own sections, and none of its cases (%s)%s\n", cases, advice)
+	}
+	settings, _, err := loadSettings(cmd, runDir, member)
+	return settings, err
+}
+
+// wholeSettings are the settings apart from any case, and the cases that the config file has.
+func (a *app) wholeSettings(cmd *cli.Command) (*config.Case, config.Matrix, error) {
+	if usesDefaultFile(cmd) {
+		fmt.Fprintln(a.stderr, "using the settings in", config.DefaultFile)
+	}
+	settings, matrix, err := loadSettings(cmd, "", rundir.Membership{})
+	if err == nil {
+		err = rundir.CheckCaseNames(matrix.Names)
+	}
+	return settings, matrix, err
+}
+
+func usesDefaultFile(cmd *cli.Command) bool {
+	_, err := os.Stat(config.DefaultFile)
+	return err == nil && cmd.String("config") == ""
+}
+
+// loadSettings gives the defaults, overridden in turn by the config file that lies here, by the policy
+// of the run in runDir if there is one, by the config file that is named, and by the flags.
+func loadSettings(
+	cmd *cli.Command, runDir string, member rundir.Membership,
+) (settings *config.Case, matrix config.Matrix, err error) {
+	settings = &config.Case{Settings: config.Defaults(), Name: member.Name, Among: member.Among}
+	if usesDefaultFile(cmd) {
+		if matrix, err = settings.Load(config.DefaultFile); err != nil {
+			return nil, matrix, err
 		}
 	}
 	if runDir != "" {
 		if err := settings.Gate.Load(rundir.PolicyFile(runDir)); err != nil && !errors.Is(err, fs.ErrNotExist) {
-			return nil, err
+			return nil, matrix, err
 		}
 	}
-	if named != "" {
-		if err := settings.Load(named); err != nil {
-			return nil, err
+	if named := cmd.String("config"); named != "" {
+		if matrix, err = settings.Load(named); err != nil {
+			return nil, matrix, err
 		}
 	}
 	if err := settings.ApplyFlags(cmd); err != nil {
-		return nil, err
+		return nil, matrix, err
 	}
-	return &settings, checkOutput(settings.Output)
+	return settings, matrix, checkOutput(settings.Output)
 }
 
 func noArguments(cmd *cli.Command) error {
@@ -82,15 +138,15 @@ func outDir(cmd *cli.Command) (string, error) {
 	return cmd.String("out"), noArguments(cmd)
 }
 
-func (a *app) plan(cmd *cli.Command, settings *config.Settings, forced bool, progress *progress) (capture.Plan, error) {
+func (a *app) plan(cmd *cli.Command, settings *config.Case, forced bool, progress *progress) (capture.Plan, error) {
 	plan, err := settings.Plan(forced)
 	plan.Resume, plan.ToolVersion, plan.Invocation, plan.Progress = cmd.Bool("resume"), toolVersion(), a.args, progress.update
 	return plan, err
 }
 
 // judging is a job that knows only how to judge.
-func judging(cmd *cli.Command, settings *config.Settings) (job.Job, error) {
-	policy, err := settings.Gate.Policy()
+func judging(cmd *cli.Command, settings *config.Case) (job.Job, error) {
+	policy, err := settings.Policy()
 	options := compare.Options{SelfCheck: cmd.Bool("self-check"), NthToken: settings.Output.NthToken}
 	return job.Job{Policy: policy, Options: options}, err
 }

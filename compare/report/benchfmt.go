@@ -23,17 +23,46 @@ var benchmarkUnits = []struct {
 	{"J/token", "lower", energy},
 }
 
+func benchfmtOfOne(subject Variant, _ Options) ([]byte, error) {
+	return renderBenchfmt(Entry{Variant: subject})
+}
+
+func benchfmtOfSeveral(all several, _ Options) ([]byte, error) {
+	if all.kind != "matrix" {
+		return nil, fmt.Errorf("a %s has no benchfmt form: compare one patched capture at a time, "+
+			"or choose another format", all.kind)
+	}
+	return renderBenchfmt(all.entries...)
+}
+
 // renderBenchfmt writes Go's benchmark format with one line a run, for `benchstat -col side`.
-func renderBenchfmt(subject Variant, _ Options) ([]byte, error) {
+// The name of a case is a configuration key, so benchstat makes a table of each.
+func renderBenchfmt(cases ...Entry) ([]byte, error) {
 	var out bytes.Buffer
 	for _, unit := range benchmarkUnits {
 		fmt.Fprintf(&out, "Unit %s better=%s\n", unit.symbol, unit.better)
 	}
 	measured := false
+	for _, entry := range cases {
+		if entry.Name != "" {
+			fmt.Fprintf(&out, "\ncase: %s\n", Plain(entry.Name))
+		}
+		if entry.Result != nil && writeBenchmarks(&out, entry.Variant) {
+			measured = true
+		}
+	}
+	if !measured {
+		return nil, errors.New("there is no throughput or latency to write as benchfmt: " +
+			"choose another format to see what the result holds")
+	}
+	return out.Bytes(), nil
+}
+
+func writeBenchmarks(out *bytes.Buffer, subject Variant) (measured bool) {
 	for role, side := range subject.sides() {
 		// One server's file has no side, so that benchstat sets two such files against each other.
 		if subject.Result.Patched != nil {
-			fmt.Fprintf(&out, "\nside: %s\n", Plain(side.Label))
+			fmt.Fprintf(out, "\nside: %s\n", Plain(side.Label))
 		}
 		for _, level := range subject.Result.Cells {
 			name := "BenchmarkServe/concurrency=" + strconv.Itoa(level.Level)
@@ -41,15 +70,12 @@ func renderBenchfmt(subject Variant, _ Options) ([]byte, error) {
 				name += "/phase=" + benchmarkWord(level.Phase)
 			}
 			for _, run := range benchmarkRuns(orZero(settingsOf(level)[role])) {
-				fmt.Fprintf(&out, "%s 1%s\n", name, run)
+				fmt.Fprintf(out, "%s 1%s\n", name, run)
 				measured = true
 			}
 		}
 	}
-	if !measured {
-		return nil, errors.New("there is no throughput or latency to write as benchfmt: choose another format to see what the result holds")
-	}
-	return out.Bytes(), nil
+	return measured
 }
 
 // benchmarkRuns gives each run's measurements. A figure known only over all runs is one sample.

@@ -52,8 +52,8 @@ func htmlOfOne(v Variant, options Options) ([]byte, error) {
 	return renderHTML(v.document(options), v.galleries(), v.tokenDiffs(options.Redact))
 }
 
-func htmlOfRanking(variants []Variant, options Options) ([]byte, error) {
-	return renderHTML(rankingDocument(variants, options), rankingGalleries(variants), nil)
+func htmlOfSeveral(all several, _ Options) ([]byte, error) {
+	return renderHTML(all.document, all.galleries(), nil)
 }
 
 // renderHTML writes one page that needs no script and no network.

@@ -51,13 +51,25 @@ func junitOfOne(v Variant, options Options) ([]byte, error) {
 	if v.Verdict == nil || v.Result.Patched == nil {
 		return nil, errors.New("JUnit holds a verdict, and one server alone has none: use compare, or another format")
 	}
-	return renderJUnit([]Variant{v}, options)
+	return renderJUnit(Entry{Name: v.Result.Patched.Label, Variant: v}.junitSuite(options))
 }
 
-func renderJUnit(variants []Variant, options Options) ([]byte, error) {
+func junitOfSeveral(all several, options Options) ([]byte, error) {
+	var suites []junitSuite
+	if doc := all.document; doc.Status != "" {
+		verdict := newJUnitCase("inferpair", "verdict", doc.Status, false, append([]string{doc.Title}, doc.reasons()...))
+		output := string(renderText(doc, false))
+		suites = append(suites, junitSuite{Name: all.kind, Cases: []junitCase{verdict}, Output: output})
+	}
+	for _, entry := range all.entries {
+		suites = append(suites, entry.junitSuite(entry.own(options)))
+	}
+	return renderJUnit(suites...)
+}
+
+func renderJUnit(suites ...junitSuite) ([]byte, error) {
 	all := junitSuites{Name: "inferpair"}
-	for _, variant := range variants {
-		suite := variant.junitSuite(options)
+	for _, suite := range suites {
 		for _, current := range suite.Cases {
 			suite.count(current)
 			all.count(current)
@@ -72,12 +84,16 @@ func renderJUnit(variants []Variant, options Options) ([]byte, error) {
 	return []byte(xml.Header + strings.ReplaceAll(string(encoded), "[[ATTACHMENT|", "[[ATTACHMENT |") + "\n"), nil
 }
 
-func (v Variant) junitSuite(options Options) junitSuite {
+func (e Entry) junitSuite(options Options) junitSuite {
+	v, class := e.Variant, "inferpair."+Plain(e.Name)
+	if !e.judged() {
+		verdict := newJUnitCase(class, "verdict", e.status(), false, []string{e.Error})
+		return junitSuite{Name: Plain(e.Name), Cases: []junitCase{verdict}}
+	}
 	suite := junitSuite{
-		Name:   Plain(v.Result.Patched.Label + " against " + v.Result.Stock.Label),
+		Name:   Plain(e.Name + " against " + v.Result.Stock.Label),
 		Output: string(renderText(v.document(options), false)),
 	}
-	class := "inferpair." + Plain(v.Result.Patched.Label)
 	// The verdict has a case of its own, so the file is green only if the exit code is 0.
 	suite.Cases = append(suite.Cases, newJUnitCase(class, "verdict", v.Verdict.Status, false, slices.Concat(v.Verdict.Reasons, v.findings())))
 	names := map[string]string{}

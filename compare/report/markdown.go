@@ -19,8 +19,8 @@ func markdownOfOne(v Variant, options Options) ([]byte, error) {
 	return renderMarkdown(v.document(options))
 }
 
-func markdownOfRanking(variants []Variant, options Options) ([]byte, error) {
-	return renderMarkdown(rankingDocument(variants, options))
+func markdownOfSeveral(all several, _ Options) ([]byte, error) {
+	return renderMarkdown(all.document)
 }
 
 func renderMarkdown(full document) ([]byte, error) {

@@ -1,8 +1,8 @@
 package report
 
 import (
-	"cmp"
-	"slices"
+	"errors"
+	"io"
 	"strconv"
 
 	"github.com/inferpair/inferpair/compare"
@@ -10,60 +10,48 @@ import (
 	"github.com/inferpair/inferpair/compare/internal/prose"
 )
 
-func rankingDocument(variants []Variant, options Options) document {
-	grid := &table{Head: []string{"variant", "verdict", "numerics", "largest KL", "throughput"}, Keys: 1, Stack: true}
-	var reasons []string
-	passed := 0
-	for i, variant := range variants {
-		verdict := variant.Verdict
-		var speeds []string
-		for _, level := range variant.Result.Cells {
-			change := variant.changeCell(level, compare.MetricThroughput)
-			speeds = append(speeds, levelName(level)+": "+cmp.Or(append(change.Lines, notMeasured)...))
-		}
-		grid.addCells(lines(strconv.Itoa(i+1)+". "+variant.Result.Patched.Label),
-			toned(statusTones[verdict.Status], string(verdict.Status)), numericsCell(verdict.Numerics), lines(number(variant.largestKL())), lines(speeds...))
-		if verdict.Status == gate.Pass {
-			passed++
-			continue
-		}
-		for _, sentence := range slices.Concat(verdict.Reasons[:min(1, len(verdict.Reasons))], variant.findings()) {
-			reasons = append(reasons, variant.Result.Patched.Label+": "+sentence)
-		}
+// WriteRanking renders several variants, given in rank order, against one stock.
+func WriteRanking(w io.Writer, format Format, variants []Variant, options Options) error {
+	if len(variants) == 0 {
+		return errors.New("cannot rank no variants")
 	}
-	return document{
-		Banner:   options.Banner,
-		Title:    "Ranking: " + strconv.Itoa(passed) + " of " + prose.Plural(len(variants), "variant") + " may merge",
-		Subjects: []string{introduce(0, variants[0].Result.Stock)},
-		Footer:   footer(options),
-		Sections: []section{
-			{Title: "Variants", Rank: figures, Table: grid,
-				Notes: []string{"KL is the largest mean of any level, in nats per token. Throughput is against stock at each concurrency, with its 95% interval."}},
-			{Title: "Why some do not pass", Rank: caveat, Items: reasons},
-			{Title: "Not covered", Rank: caveat, Items: merged(variants, func(v Variant) []string { return v.Verdict.NotCovered })},
-			{Title: "Warnings", Rank: caveat, Items: merged(variants, Variant.warnings)},
-			reproduce(options),
-		},
+	var entries []Entry
+	for _, variant := range variants {
+		entries = append(entries, Entry{Variant: variant})
 	}
+	return writeSeveral(w, format, entries, options, func(entries []Entry) several {
+		var shown []Variant
+		for i, entry := range entries {
+			entries[i].Name, shown = entry.Result.Patched.Label, append(shown, entry.Variant)
+		}
+		return several{
+			"ranking", entries, rankingDocument(entries, options),
+			func() []gallery { return rankingGalleries(shown) },
+			func() ([]byte, error) { return jsonOfRanking(shown, options) },
+		}
+	})
 }
 
-// merged gives each sentence once, after the labels of its variants unless all have it.
-func merged(variants []Variant, sentencesOf func(Variant) []string) []string {
-	var all []string
-	labels := map[string][]string{}
-	for _, variant := range variants {
-		for _, sentence := range distinct(sentencesOf(variant)) {
-			all = append(all, sentence)
-			labels[sentence] = append(labels[sentence], variant.Result.Patched.Label)
+func rankingDocument(entries []Entry, options Options) document {
+	passed := 0
+	for _, entry := range entries {
+		if entry.status() == gate.Pass {
+			passed++
 		}
 	}
-	all = distinct(all)
-	for i, sentence := range all {
-		if len(labels[sentence]) < len(variants) {
-			all[i] = prose.List(labels[sentence]) + ": " + sentence
-		}
+	ranked := func(i int) string { return strconv.Itoa(i+1) + ". " + entries[i].Name }
+	return document{
+		Banner:   options.Banner,
+		Title:    "Ranking: " + strconv.Itoa(passed) + " of " + prose.Plural(len(entries), "variant") + " may merge",
+		Subjects: []string{introduce(0, entries[0].Result.Stock)},
+		Footer:   footer(options),
+		Sections: append([]section{
+			{Title: "Variants", Rank: figures, Table: outcomeTable("variant", entries, ranked),
+				Notes: []string{"KL is the largest mean of any level, in nats per token. " +
+					"Throughput is against stock at each concurrency, with its 95% interval."}},
+			{Title: "Why some do not pass", Rank: caveat, Items: objections(entries)},
+		}, caveats(entries, nil, options)...),
 	}
-	return all
 }
 
 func (v Variant) levelNamed(name string) *compare.Cell {

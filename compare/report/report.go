@@ -30,18 +30,18 @@ const (
 // writer renders one format.
 type writer struct {
 	format  Format
-	one     func(Variant, Options) ([]byte, error)   // a comparison, or one server alone
-	ranking func([]Variant, Options) ([]byte, error) // nil if the format has no form for it
+	one     func(Variant, Options) ([]byte, error) // a comparison, or one server alone
+	several func(several, Options) ([]byte, error) // a ranking, a matrix or a history
 }
 
 // writers has a line for each format, whose functions are in the file named after it.
 var writers = []writer{
-	{Text, textOfOne, textOfRanking},
-	{JSON, jsonOfOne, jsonOfRanking},
-	{Markdown, markdownOfOne, markdownOfRanking},
-	{HTML, htmlOfOne, htmlOfRanking},
-	{JUnit, junitOfOne, renderJUnit},
-	{Benchfmt, renderBenchfmt, nil},
+	{Text, textOfOne, textOfSeveral},
+	{JSON, jsonOfOne, jsonOfSeveral},
+	{Markdown, markdownOfOne, markdownOfSeveral},
+	{HTML, htmlOfOne, htmlOfSeveral},
+	{JUnit, junitOfOne, junitOfSeveral},
+	{Benchfmt, benchfmtOfOne, benchfmtOfSeveral},
 }
 
 // ParseFormat finds the format of a name, in any case.
@@ -98,36 +98,6 @@ func Write(w io.Writer, format Format, result *compare.Result, verdict *gate.Ver
 		return err
 	}
 	rendered, err := writer.one(subject, options)
-	if err != nil {
-		return err
-	}
-	_, err = w.Write(rendered)
-	return err
-}
-
-// WriteRanking renders several variants, given in rank order, against one stock.
-func WriteRanking(w io.Writer, format Format, variants []Variant, options Options) error {
-	if len(variants) == 0 {
-		return errors.New("cannot rank no variants")
-	}
-	subjects := make([]Variant, len(variants))
-	for i, variant := range variants {
-		if variant.Result == nil || variant.Result.Stock == nil || variant.Result.Patched == nil || variant.Verdict == nil {
-			return fmt.Errorf("cannot rank variant %d: it needs both sides and a verdict", i+1)
-		}
-		if options.Redact {
-			variant = variant.redacted()
-		}
-		subjects[i] = variant
-	}
-	writer, err := writerOf(format)
-	if err != nil {
-		return err
-	}
-	if writer.ranking == nil {
-		return fmt.Errorf("a ranking has no %s form: compare one patched capture at a time, or choose another format", format)
-	}
-	rendered, err := writer.ranking(subjects, options)
 	if err != nil {
 		return err
 	}

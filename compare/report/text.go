@@ -30,8 +30,8 @@ func textOfOne(v Variant, options Options) ([]byte, error) {
 	return renderText(v.document(options), options.Color), nil
 }
 
-func textOfRanking(variants []Variant, options Options) ([]byte, error) {
-	return renderText(rankingDocument(variants, options), options.Color), nil
+func textOfSeveral(all several, options Options) ([]byte, error) {
+	return renderText(all.document, options.Color), nil
 }
 
 func renderText(doc document, color bool) []byte {

@@ -102,7 +102,7 @@ func TestFilesAsWindowsSavesThem(t *testing.T) {
 }
 
 func TestEveryLineOfTheTemplateIsValid(t *testing.T) {
-	settings, err := loaded(t, regexp.MustCompile(`(?m)^# (\w+ = )`).ReplaceAllString(Template(), "$1"))
+	settings, err := loaded(t, regexp.MustCompile(`(?m)^# ([\w.]+ = |\[\[)`).ReplaceAllString(Template(), "$1"))
 	if err != nil {
 		t.Fatal(err)
 	}

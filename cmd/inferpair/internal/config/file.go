@@ -22,32 +22,69 @@ const DefaultFile = "inferpair.toml"
 
 const maxFileBytes = 1 << 20
 
-// Load lets a config file override the settings. Its paths are relative to its own folder.
+// Load lets a config file's own sections override the settings. Its paths are relative to its own folder.
 func (s *Settings) Load(path string) error {
+	_, _, err := s.decode(path)
+	return err
+}
+
+// decode is Load, and also returns the file's text and its cases.
+func (s *Settings) decode(path string) ([]byte, []caseTable, error) {
+	data, err := readFile(path)
+	if err != nil {
+		return nil, nil, err
+	}
+	file := struct {
+		Settings
+		Cases []caseTable `toml:"case"`
+	}{Settings: *s}
+	if err := toml.NewDecoder(bytes.NewReader(data)).DisallowUnknownFields().Decode(&file); err != nil {
+		return nil, nil, describeTOMLError(path, err)
+	}
+	*s = file.Settings
+	s.anchorPaths(filepath.Dir(path))
+	for i := range file.Cases {
+		file.Cases[i].anchorPaths(filepath.Dir(path))
+	}
+	return data, file.Cases, nil
+}
+
+func readFile(path string) ([]byte, error) {
 	file, err := os.Open(path)
 	if err != nil {
-		return fmt.Errorf("cannot read the config file: %w", err)
+		return nil, fmt.Errorf("cannot read the config file: %w", err)
 	}
 	defer file.Close()
 	// Editors on Windows add a byte-order mark, and PowerShell writes UTF-16.
-	data, err := io.ReadAll(transform.NewReader(io.LimitReader(file, maxFileBytes+1), unicode.BOMOverride(transform.Nop)))
+	utf8 := transform.NewReader(io.LimitReader(file, maxFileBytes+1), unicode.BOMOverride(transform.Nop))
+	data, err := io.ReadAll(utf8)
 	if err != nil {
-		return fmt.Errorf("cannot read the config file: %w", err)
+		return nil, fmt.Errorf("cannot read the config file: %w", err)
 	}
 	if len(data) > maxFileBytes {
-		return fmt.Errorf("%s is over the limit of 1 MiB for a config file", path)
+		return nil, fmt.Errorf("%s is over the limit of 1 MiB for a config file", path)
 	}
-	if err := toml.NewDecoder(bytes.NewReader(data)).DisallowUnknownFields().Decode(s); err != nil {
-		return describeTOMLError(path, err)
+	return data, nil
+}
+
+func (s *Settings) anchorPaths(dir string) {
+	for _, path := range s.paths() {
+		if !filepath.IsAbs(path.String()) {
+			path.SetString(filepath.Join(dir, path.String()))
+		}
 	}
+}
+
+// paths are the settings that name a file or a folder.
+func (s *Settings) paths() (paths []reflect.Value) {
 	for _, section := range reflect.ValueOf(s).Elem().Fields() {
 		for setting := range settingsOf(section.Addr().Interface()) {
-			if setting.tag.Get("path") != "" && !setting.value.IsZero() && !filepath.IsAbs(setting.value.String()) {
-				setting.value.SetString(filepath.Join(filepath.Dir(path), setting.value.String()))
+			if setting.tag.Get("path") != "" && !setting.value.IsZero() {
+				paths = append(paths, setting.value)
 			}
 		}
 	}
-	return nil
+	return paths
 }
 
 // wrongType matches the library's message for that mistake, which goes on to name Go types.
@@ -85,11 +122,18 @@ func suggestion(key []string) string {
 			best, bestDistance = advice, distance
 		}
 	}
+	within := ""
+	if len(key) > 1 && key[0] == "case" {
+		within, key = "case.", key[1:]
+		consider("name", "name under [[case]]", len(key) == 1)
+	} else {
+		consider("case", "[[case]]", len(key) == 1)
+	}
 	for field, section := range reflect.ValueOf(&Settings{}).Elem().Fields() {
 		table := field.Tag.Get("toml")
-		consider(table, "["+table+"]", len(key) == 1)
+		consider(table, "["+within+table+"]", len(key) == 1)
 		for setting := range settingsOf(section.Addr().Interface()) {
-			consider(setting.key(), setting.key()+" under ["+table+"]", key[0] == table)
+			consider(setting.key(), setting.key()+" under ["+within+table+"]", key[0] == table)
 		}
 	}
 	if best == "" {

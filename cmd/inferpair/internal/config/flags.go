@@ -149,18 +149,28 @@ func (s *Settings) Sides() map[string]*Server {
 // ApplyFlags lets the command line override the settings. For each server the order is:
 // its own flag, the flag for both, its own key, the key for both.
 func (s *Settings) ApplyFlags(cmd *cli.Command) error {
+	s.inherit()
+	return s.applyFlags(cmd)
+}
+
+// inherit gives each server the keys for all that it does not set itself.
+func (s *Settings) inherit() {
 	for side, server := range s.Sides() {
-		shared := reflect.ValueOf(s.Servers)
-		if side == "reference" { // a URL or command for both sides must not make a reference of that server
-			servers := s.Servers
-			servers.URL, servers.Cmd, servers.Label = "", "", ""
-			shared = reflect.ValueOf(servers)
-		}
 		for field, value := range reflect.ValueOf(server).Elem().Fields() {
-			if value.IsZero() {
-				value.Set(shared.FieldByIndex(field.Index))
+			if value.IsZero() && isShared(field, side) {
+				value.Set(reflect.ValueOf(s.Servers).FieldByIndex(field.Index))
 			}
 		}
+	}
+}
+
+// isShared keeps a URL or command for both sides from making a reference of that server.
+func isShared(field reflect.StructField, side string) bool {
+	return side != "reference" || field.Tag.Get("own") == ""
+}
+
+func (s *Settings) applyFlags(cmd *cli.Command) error {
+	for side, server := range s.Sides() {
 		if err := errors.Join(apply(cmd, server, ""), apply(cmd, server, side)); err != nil {
 			return err
 		}

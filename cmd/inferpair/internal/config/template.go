@@ -28,6 +28,20 @@ var remarks = map[string]string{
 	"servers":   "# These hold for all servers. Each may also stand under [stock], [patched] or [reference].\n",
 }
 
+const exampleCases = `
+## A matrix: with cases, one run compares each of them and gives one verdict. A case overrides any key above.
+## Cases go last, since the keys after [[case]] belong to it.
+# [[case]]
+# name = "small"
+# servers.model = "my-small-model"
+#
+# [[case]]
+# name = "large-batched"
+# servers.model = "my-large-model"
+# workload.concurrency = [8, 32]
+# gate.tolerance = "quant"
+`
+
 // Template is a config file that lists every key, commented out apart from the two URLs.
 func Template() string {
 	var text strings.Builder
@@ -49,7 +63,7 @@ func Template() string {
 			}
 		}
 	}
-	return text.String()
+	return text.String() + exampleCases
 }
 
 func (s setting) example() string {

@@ -1,0 +1,134 @@
+package report
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/inferpair/inferpair/compare"
+	"github.com/inferpair/inferpair/compare/gate"
+)
+
+// History is releases in order, each compared with the one baseline.
+type History struct {
+	Baseline Entry // only its name and date
+	Releases []Entry
+	Warnings []string
+}
+
+// WriteHistory renders a history, whose verdict is the Worst of its releases.
+func WriteHistory(w io.Writer, format Format, history History, options Options) error {
+	if len(history.Releases) == 0 || slices.ContainsFunc(history.Releases, func(e Entry) bool { return e.Error != "" }) {
+		return errors.New("a history needs releases, and a verdict on each")
+	}
+	return writeSeveral(w, format, history.Releases, options, func(releases []Entry) several {
+		history.Releases = releases
+		doc := history.document(options)
+		return several{"history", releases, doc, history.galleries, func() ([]byte, error) {
+			out, baseline := newJSONWhole(doc, history.Warnings, options), history.Baseline
+			out.Baseline = &jsonEntry{Name: baseline.Name, Created: dated(baseline.Created, time.RFC3339)}
+			out.Releases = newJSONEntries(releases, options)
+			return renderJSON(out)
+		}}
+	})
+}
+
+var statusVerbs = map[gate.Status]string{gate.Pass: "passes", gate.Inconclusive: "is inconclusive", gate.Fail: "fails"}
+
+func (h History) document(options Options) document {
+	last := h.Releases[len(h.Releases)-1]
+	doc := document{
+		Banner: options.Banner, Status: Worst(h.Releases...), Title: h.headline(), Footer: footer(options),
+		Subjects: []string{joinKnown(": ", "Baseline ("+h.Baseline.Name+")", describe(last.Result.Stock))},
+	}
+	doc.Summary = append([]string{fmt.Sprintf("The last release, %s, %s against the baseline. %s",
+		last.Name, statusVerbs[last.status()], joinKnown(" ", last.summary()...))}, reservations(h.Releases)...)
+	doc.Sections = append([]section{
+		{Title: "Why", Rank: decisive, Items: objections(h.Releases)},
+		{Title: "Releases", Rank: figures, Table: h.verdictTable()},
+		{Title: "Speed, memory and divergence", Rank: figures, Table: h.figureTable(), Notes: []string{
+			"Every change is against the baseline, and brackets hold 95% intervals. KL is in nats per token.",
+		}},
+	}, caveats(h.Releases, h.Warnings, options)...)
+	return doc
+}
+
+func (h History) headline() string {
+	first := slices.IndexFunc(h.Releases, func(release Entry) bool { return release.status() != gate.Pass })
+	last := h.Releases[len(h.Releases)-1]
+	switch status := Worst(h.Releases...); {
+	case first < 0 && len(last.Verdict.Rises) > 0:
+		return title(last.Verdict) + " by the last release, " + last.Name
+	case first < 0:
+		return "PASS: every release passes against the baseline, up to the last, " + last.Name
+	case first == len(h.Releases)-1:
+		return shouted(status) + ": the last release, " + last.Name + ", is the first that does not pass"
+	default:
+		return fmt.Sprintf("%s: %s is the first release that does not pass; the last, %s, %s",
+			shouted(status), h.Releases[first].Name, last.Name, statusVerbs[last.status()])
+	}
+}
+
+// numbered gives a release the number that it has in the charts, where the baseline is 0.
+func numbered(number int, entry Entry) cell { return lines(strconv.Itoa(number) + ". " + entry.Name) }
+
+func (h History) verdictTable() *table {
+	grid := &table{Head: []string{"release", "captured", "version", "verdict", "numerics"}, Keys: 1, Stack: true}
+	version := func(side *compare.Side) cell { return lines(orZero(side.Server).Version) }
+	grid.addCells(numbered(0, h.Baseline), lines(dated(h.Baseline.Created, time.DateOnly)),
+		version(h.Releases[0].Result.Stock), lines("baseline"), blank())
+	for i, release := range h.Releases {
+		grid.addCells(numbered(i+1, release), lines(dated(release.Created, time.DateOnly)),
+			version(release.Result.Patched), statusCell(release.status()), numericsCell(release.Verdict.Numerics))
+	}
+	return grid.withoutEmptyColumns()
+}
+
+// levels are those of any release, since a supplement is compared only where both captures have it.
+// Each is the first release's cell that has it, whose stock side is the baseline.
+func (h History) levels() (levels []*compare.Cell) {
+	for _, release := range h.Releases {
+		for _, level := range release.Result.Cells {
+			if !slices.ContainsFunc(levels, func(seen *compare.Cell) bool { return seen.Key() == level.Key() }) {
+				levels = append(levels, level)
+			}
+		}
+	}
+	return levels
+}
+
+// memories are the resources that a history follows.
+func memories() []comparedMetric {
+	return slices.DeleteFunc(slices.Clone(resources), func(metric comparedMetric) bool {
+		return metric.key != compare.MetricVRAM && metric.key != compare.MetricHostMemory
+	})
+}
+
+func (h History) figureTable() *table {
+	metrics := append([]comparedMetric{throughput, latencies[0]}, memories()...)
+	grid := &table{Head: []string{"release"}, Keys: 1, Stack: true}
+	for _, metric := range metrics {
+		grid.Head = append(grid.Head, metric.name)
+	}
+	grid.Head = append(grid.Head, "observed KL")
+	for _, level := range h.levels() {
+		grid.under(level.Name())
+		cells := []cell{numbered(0, h.Baseline)}
+		for _, metric := range metrics {
+			cells = append(cells, lines(metric.unit.of(metric.value(orZero(level.Stock)))))
+		}
+		grid.addCells(append(cells, blank())...)
+		for i, release := range h.Releases {
+			own, cells := release.levelNamed(level.Name()), []cell{numbered(i+1, release)}
+			for _, metric := range metrics {
+				value, change := metric.unit.of(metric.value(orZero(own.Patched))), release.changeCell(own, metric.key)
+				cells = append(cells, toned(change.Tone, append([]string{value}, change.Lines...)...))
+			}
+			grid.addCells(append(cells, klCell(orZero(own.Comparison).ObservedKL))...)
+		}
+	}
+	return grid.withoutEmptyColumns()
+}
