@@ -68,16 +68,17 @@ func (a *app) judgeCase(cmd *cli.Command, settings *config.Case, dir string) (ju
 
 // store puts the case's own reports in its folder under out, if that is given.
 func (c judgedCase) store(out string) error {
-	switch dir := filepath.Join(out, c.Name); {
-	case out == "":
+	if out == "" {
 		return nil
-	case rundir.IsLink(dir):
-		return fmt.Errorf("%s is a link, which could lead out of the folder; choose another --out", dir)
-	case c.Error != "":
-		return rundir.RemoveReports(dir)
-	default:
-		return rundir.WriteReports(dir, c.Variant, c.options)
 	}
+	dir := filepath.Join(out, c.Name)
+	if err := rundir.RefuseLink(dir); err != nil {
+		return err
+	}
+	if c.Error != "" {
+		return rundir.RemoveReports(dir)
+	}
+	return rundir.WriteReports(dir, c.Variant, c.options)
 }
 
 // matrixOutcome gathers cases into one report.

@@ -31,9 +31,12 @@ func (a *app) join(cmd *cli.Command, dirs []string) error {
 		return err
 	}
 	outcome := matrixOutcome{output: whole.Output, Matrix: report.Matrix{LeftOut: leftOut}}
+	warn := func(format string, args ...any) {
+		outcome.Warnings = append(outcome.Warnings, fmt.Sprintf(format, args...))
+	}
 	for _, name := range chosen {
 		member := rundir.Membership{Name: name, Among: len(names)}
-		worst, found := unjudged(name, errors.New("it is in none of the folders; add the one that it was run into")), 0
+		worst, found := unjudged(name, errors.New("it is in none of the folders")), 0
 		for i, part := range parts {
 			attempt, wasChosen := part.Chosen[name]
 			if !wasChosen {
@@ -47,9 +50,10 @@ func (a *app) join(cmd *cli.Command, dirs []string) error {
 				worst = judged
 			}
 		}
-		if found > 1 {
-			outcome.Warnings = append(outcome.Warnings,
-				fmt.Sprintf("Case %s is in %d of the folders, and its worst result counts.", name, found))
+		if found == 0 {
+			warn("Case %s is missing: add the folder that it was run into.", name)
+		} else if found > 1 {
+			warn("Case %s is in %d of the folders, and its worst result counts.", name, found)
 		}
 		own, _, err := loadSettings(cmd, "", member)
 		if err != nil {

@@ -67,11 +67,11 @@ func (a *app) runMatrix(
 		if err := cmp.Or(stored.Save(dir), ctx.Err()); err != nil {
 			return err
 		}
-		if err := judged.store(dir); err != nil {
-			return err
-		}
 		if judged.Error == "" {
 			fmt.Fprintln(a.stderr, place+string(judged.Verdict.Status))
+			if err := judged.store(dir); err != nil {
+				a.complain(fmt.Errorf("%scannot write its own reports: %w", place, err)) // the verdict stands
+			}
 		}
 		outcome.add(judged, settings.Output.Redact)
 	}
@@ -79,9 +79,9 @@ func (a *app) runMatrix(
 }
 
 // isFinished says that an earlier sitting took a case to its end with these very settings. Any other case is resumed as
-// a single run is, which refuses what has changed. A budget may be why a case is inconclusive, so that one gets more.
+// a single run is, which refuses what has changed. So is one that a budget may have left in doubt.
 func isFinished(settings *config.Case, earlier rundir.Attempt, dir string) bool {
-	mayGain := earlier.Status == gate.Inconclusive && settings.Capture.Budget.Duration > 0
+	mayGain := earlier.Doubtful && settings.Capture.Budget.Duration > 0
 	return !mayGain && earlier.Settings != "" && earlier.Settings == settings.Digest() && earlier.Check(dir) == nil
 }
 
@@ -127,8 +127,11 @@ func (a *app) runCase(
 		return judged, attempt, err
 	}
 	judged.Name, judged.options = settings.Name, a.reportOptions(settings.Output, judged.Result)
-	ids, err := rundir.OwnCaptures(dir).IDs()
-	return judged, rundir.Attempt{Status: judged.Verdict.Status, Settings: digest, Captures: ids}, err
+	verdict := judged.Verdict
+	attempt.Status, attempt.Settings = verdict.Status, digest
+	attempt.Doubtful = verdict.Status == gate.Inconclusive && (verdict.WantsRuns || len(verdict.Doubts) > 0)
+	attempt.Captures, err = rundir.OwnCaptures(dir).IDs()
+	return judged, attempt, err
 }
 
 // progressAt makes a job's lines of progress say which case they are about.

@@ -69,12 +69,12 @@ func (a *app) settings(cmd *cli.Command, runDir string) (*config.Case, error) {
 		}
 		member = rundir.Membership{Name: chosen[0], Among: len(matrix.Names)}
 	}
-	if cases := strings.Join(matrix.Names, ", "); cases != "" && !slices.Contains(matrix.Names, member.Name) {
-		advice := ""
+	if len(matrix.Names) > 0 && !slices.Contains(matrix.Names, member.Name) {
+		note := "using the config file's own sections, and none of its cases (" + strings.Join(matrix.Names, ", ") + ")"
 		if slices.ContainsFunc(cmd.Flags, func(flag cli.Flag) bool { return flag.Names()[0] == "case" }) {
-			advice = "; --case chooses one"
+			note += "; --case chooses one"
 		}
-		fmt.Fprintf(a.stderr, "using the config file's own sections, and none of its cases (%s)%s\n", cases, advice)
+		fmt.Fprintln(a.stderr, note)
 	}
 	settings, _, err := loadSettings(cmd, runDir, member)
 	return settings, err

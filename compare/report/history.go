@@ -44,8 +44,8 @@ func (h History) document(options Options) document {
 		Banner: options.Banner, Status: Worst(h.Releases...), Title: h.headline(), Footer: footer(options),
 		Subjects: []string{joinKnown(": ", "Baseline ("+h.Baseline.Name+")", describe(last.Result.Stock))},
 	}
-	doc.Summary = append([]string{fmt.Sprintf("The last release, %s, %s against the baseline. %s",
-		last.Name, statusVerbs[last.status()], joinKnown(" ", last.summary()...))}, reservations(h.Releases)...)
+	standing := last.Name + " against the baseline. " + joinKnown(" ", last.summary()...)
+	doc.Summary = append([]string{standing}, reservations(h.Releases)...)
 	doc.Sections = append([]section{
 		{Title: "Why", Rank: decisive, Items: objections(h.Releases)},
 		{Title: "Releases", Rank: figures, Table: h.verdictTable()},

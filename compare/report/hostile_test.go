@@ -6,6 +6,7 @@ import (
 	"encoding/xml"
 	"reflect"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 	"unicode"
@@ -45,10 +46,14 @@ func hostileOutputs(t *testing.T, format Format, hostile string) []string {
 	if format != JUnit {
 		outputs = append(outputs, written(t, format, infect(serverSample()), options))
 	}
+	entries := []Entry{{Name: hostile, Variant: infect(failedSample())}, {Name: "plain", Variant: infect(failedSample())}}
 	if format != Benchfmt {
-		outputs = append(outputs, ranked(t, format, []Variant{infect(failedSample()), failedSample()}, options))
+		history := History{Baseline: Entry{Name: hostile}, Releases: entries, Warnings: []string{hostile}}
+		outputs = append(outputs, ranked(t, format, []Variant{infect(failedSample()), failedSample()}, options),
+			historyText(t, format, history, options))
 	}
-	return outputs
+	matrix := Matrix{append(entries, Entry{Name: hostile, Error: hostile}), []string{hostile}, []string{hostile}}
+	return append(outputs, matrixText(t, format, matrix, options))
 }
 
 func TestHostileTextStaysText(t *testing.T) {
@@ -91,12 +96,14 @@ func checkJSON(t *testing.T, output string) {
 
 func checkJUnit(t *testing.T, output string) {
 	var parsed junitSuites
-	if err := xml.Unmarshal([]byte(output), &parsed); err != nil || len(parsed.Suites[0].Cases) != 5 || strings.Contains(output, "[[ATTACHMENT|") {
+	err := xml.Unmarshal([]byte(output), &parsed)
+	isWhole := func(suite junitSuite) bool { return len(suite.Cases) == 5 }
+	if err != nil || !slices.ContainsFunc(parsed.Suites, isWhole) || strings.Contains(output, "[[ATTACHMENT|") {
 		t.Fatalf("broken (%v), or attaches a file:\n%s", err, output)
 	}
 }
 
-var benchfmtLine = regexp.MustCompile(`^(|Unit \S+ better=\w+|side: .*|BenchmarkServe/concurrency=\d+/phase=[\pL\d_]+ 1( [\d.e+-]+ \S+)+)$`)
+var benchfmtLine = regexp.MustCompile(`^(|Unit \S+ better=\w+|(side|case): .*|BenchmarkServe/concurrency=\d+/phase=[\pL\d_]+ 1( [\d.e+-]+ \S+)+)$`)
 
 func checkBenchfmt(t *testing.T, output string) {
 	for line := range strings.SplitSeq(output, "\n") {

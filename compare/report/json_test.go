@@ -51,6 +51,8 @@ func TestSchemaDescribesEveryKey(t *testing.T) {
 		"one-sided":  written(t, JSON, oneSided, Options{Redact: true}),
 		"server":     written(t, JSON, serverSample(), Options{}),
 		"ranking":    ranked(t, JSON, rankingSample(), Options{}),
+		"matrix":     matrixText(t, JSON, Matrix{Cases: matrixSample(), LeftOut: []string{"other"}}, sampleOptions),
+		"history":    historyText(t, JSON, historySample(), sampleOptions),
 	} {
 		if err := schema.Validate(decoded(t, output)); err != nil {
 			t.Errorf("%s and docs/report.schema.json disagree: %v", name, err)

@@ -57,7 +57,7 @@ func junitOfOne(v Variant, options Options) ([]byte, error) {
 func junitOfSeveral(all several, options Options) ([]byte, error) {
 	var suites []junitSuite
 	if doc := all.document; doc.Status != "" {
-		verdict := newJUnitCase("inferpair", "verdict", doc.Status, false, append([]string{doc.Title}, doc.reasons()...))
+		verdict := newJUnitCase("inferpair", "verdict", doc.Status, false, doc.reasons())
 		output := string(renderText(doc, false))
 		suites = append(suites, junitSuite{Name: all.kind, Cases: []junitCase{verdict}, Output: output})
 	}

@@ -119,22 +119,20 @@ func objections(entries []Entry) (sentences []string) {
 	return sentences
 }
 
-// reservations are what a passing entry's own headline would add to the word PASS.
+// reservations are what the entries' own reports say at their top that could make a reader doubt a pass.
 func reservations(entries []Entry) []string {
 	return merged(entries, func(v Variant) (sentences []string) {
-		if v.Verdict.Status != gate.Pass {
-			return nil
+		verdict := v.Verdict
+		if len(verdict.Rises) > 0 {
+			sentences = append(sentences, asSentence(prose.List(verdict.Rises)))
 		}
-		if len(v.Verdict.Rises) > 0 {
-			sentences = append(sentences, asSentence("passes, but "+prose.List(v.Verdict.Rises)))
-		}
-		if v.Verdict.Caveat != "" {
-			sentences = append(sentences, "Numerics: "+numericsWords(v.Verdict.Numerics)+", "+v.Verdict.Caveat+".")
+		if verdict.Caveat != "" {
+			sentences = append(sentences, "Numerics: "+numericsWords(verdict.Numerics)+", "+verdict.Caveat+".")
 		}
 		judged := func(level *compare.Cell) bool { return v.labels(level).Speed != gate.NotJudged }
 		if !slices.ContainsFunc(v.Result.Cells, judged) {
 			return append(sentences, "Speed was not judged.")
-		} else if !v.Verdict.SpeedEstablished {
+		} else if !verdict.SpeedEstablished && verdict.Status != gate.Fail {
 			return append(sentences, "Speed is not established.")
 		}
 		return sentences
@@ -207,7 +205,7 @@ func newJSONWhole(doc document, warnings []string, options Options) jsonWhole {
 
 // reasons are all that a document says of its verdict, for formats that have no sections.
 func (d document) reasons() []string {
-	sentences := slices.Clone(d.Summary)
+	sentences := append([]string{d.Title}, d.Summary...)
 	for _, part := range d.ranked(decisive) {
 		sentences = append(sentences, part.Items...)
 	}

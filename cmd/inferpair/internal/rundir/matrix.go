@@ -24,8 +24,9 @@ type Matrix struct {
 // Attempt is how a case ended. It is zero until then.
 type Attempt struct {
 	Error string `json:"error,omitempty"`
-	// Status and Settings only tell --resume which cases are finished. A verdict always comes from the captures.
+	// Status, Doubtful and Settings only tell --resume which cases are finished. A verdict comes from the captures.
 	Status   gate.Status `json:"status,omitempty"`
+	Doubtful bool        `json:"doubtful,omitempty"` // more requests or runs could settle it
 	Settings string      `json:"settings_digest,omitempty"`
 	// Captures are the IDs of the stock and the patched capture, so that no others are taken for this run's.
 	Captures [2]string `json:"captures,omitzero"`
@@ -91,7 +92,11 @@ func (m *Matrix) Begin(dir string, resume bool) error {
 		return fmt.Errorf("%s holds a run without cases; choose another --out", dir)
 	}
 	for _, name := range m.Cases {
-		if stock, _ := Sides(filepath.Join(dir, name)); !resume && exists(filepath.Join(stock, "manifest.json")) {
+		own := filepath.Join(dir, name)
+		if err := RefuseLink(own); err != nil {
+			return err
+		}
+		if stock, _ := Sides(own); !resume && exists(filepath.Join(stock, "manifest.json")) {
 			return fmt.Errorf("%s already holds a capture of case %s; choose another --out, "+
 				"or add --resume to continue it", dir, name)
 		}
@@ -135,10 +140,12 @@ func (c Captures) IDs() (ids [2]string, err error) {
 	return ids, nil
 }
 
-// IsLink reports whether a path is a symbolic link.
-func IsLink(path string) bool {
-	_, err := os.Readlink(path)
-	return err == nil
+// RefuseLink keeps what is written for a case inside the folder of its matrix.
+func RefuseLink(dir string) error {
+	if _, err := os.Readlink(dir); err == nil {
+		return fmt.Errorf("%s is a link, which could lead out of the folder; choose another --out", dir)
+	}
+	return nil
 }
 
 // Check says why the folder of a case cannot be judged as the result of this attempt, or is nil.
