@@ -36,7 +36,8 @@ func (a *app) compareCommand() *cli.Command {
 		Usage: "judge stored captures, or result files of another tool",
 		ArgsUsage: "STOCK PATCHED [PATCHED...] | RUN_DIR | MATRIX_DIR... | AB_SUMMARY_FILE | " +
 			"--history BASELINE CAPTURE...",
-		Description: "Several patched captures are ranked against the one stock, and the exit code is the worst one's.\n" +
+		Description: "Several patched captures are ranked against the one stock, " +
+			"and the exit code is the worst one's.\n" +
 			"The folders of a matrix are joined into one verdict, which cannot pass while a case is missing.\n\n" +
 			"Examples:\n  inferpair compare result/stock result/patched --min-throughput-gain 3 --format markdown\n" +
 			"  inferpair compare --history v1.0 v1.1 v1.2 --max-throughput-drop 5 --out drift",

@@ -142,7 +142,8 @@ func TestInterruptedMatrixIsResumed(t *testing.T) {
 	t.Parallel()
 	ctx, interrupt := context.WithCancel(t.Context())
 	defer interrupt()
-	interrupting := proxied(t, startEngine(t, engine.Config{}), func(http.ResponseWriter, *http.Request, generation) bool {
+	server := startEngine(t, engine.Config{})
+	interrupting := proxied(t, server, func(http.ResponseWriter, *http.Request, generation) bool {
 		interrupt()
 		return false
 	})

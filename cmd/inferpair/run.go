@@ -23,7 +23,8 @@ func (a *app) runCommand() *cli.Command {
 	return &cli.Command{
 		Name:  "run",
 		Usage: "capture both servers in turn, compare them and judge the patch",
-		Description: "Examples:\n" +
+		Description: "A config file with [[case]] tables runs each into DIR/NAME, and gives one verdict.\n\n" +
+			"Examples:\n" +
 			"  inferpair run --stock localhost:8000 --patched localhost:8001 --out result\n" +
 			"  inferpair run --stock localhost:8080 --stock-cmd 'old/llama-server -m m.gguf -np 4' \\\n" +
 			"    --patched localhost:8080 --patched-cmd 'new/llama-server -m m.gguf -np 4' --out result",
@@ -55,7 +56,9 @@ func (a *app) runCommand() *cli.Command {
 }
 
 // newJob is the job that the settings describe, with its captures under dir.
-func (a *app) newJob(cmd *cli.Command, settings *config.Case, dir string, progress *progress) (work job.Job, err error) {
+func (a *app) newJob(
+	cmd *cli.Command, settings *config.Case, dir string, progress *progress,
+) (work job.Job, err error) {
 	stockDir, patchedDir := rundir.Sides(dir)
 	if work, err = judging(cmd, settings); err != nil {
 		return work, err
@@ -73,7 +76,9 @@ func (a *app) newJob(cmd *cli.Command, settings *config.Case, dir string, progre
 	return work, err
 }
 
-func (a *app) runJob(ctx context.Context, cmd *cli.Command, settings *config.Case, dir string, adjust func(*job.Job)) (report.Variant, error) {
+func (a *app) runJob(
+	ctx context.Context, cmd *cli.Command, settings *config.Case, dir string, adjust func(*job.Job),
+) (report.Variant, error) {
 	progress := newProgress(a.stderr)
 	defer progress.clear()
 	work, err := a.newJob(cmd, settings, dir, progress)

@@ -46,7 +46,8 @@ func hostileOutputs(t *testing.T, format Format, hostile string) []string {
 	if format != JUnit {
 		outputs = append(outputs, written(t, format, infect(serverSample()), options))
 	}
-	entries := []Entry{{Name: hostile, Variant: infect(failedSample())}, {Name: "plain", Variant: infect(failedSample())}}
+	infected := infect(failedSample())
+	entries := []Entry{{Name: hostile, Variant: infected}, {Name: "plain", Variant: infected}}
 	if format != Benchfmt {
 		history := History{Baseline: Entry{Name: hostile}, Releases: entries, Warnings: []string{hostile}}
 		outputs = append(outputs, ranked(t, format, []Variant{infect(failedSample()), failedSample()}, options),

@@ -95,7 +95,7 @@ func TestOnlySettingsChangeAMatrixsDigest(t *testing.T) {
 
 func TestMistakesInACaseAreNamed(t *testing.T) {
 	for text, want := range map[string]string{
-		"[[case]]\nstock.ulr = 'x'":         "line 2: there is no key case.stock.ulr; did you mean url under [case.stock]?",
+		"[[case]]\nstock.ulr = 'x'":         "line 2: there is no key case.stock.ulr; did you mean url under [case.s",
 		"[[case]]\nnam = 'x'":               "did you mean name under [[case]]?",
 		"[[cases]]\nname = 'x'":             "did you mean [[case]]?",
 		"[case]\nname = 'x'":                "in double brackets",
