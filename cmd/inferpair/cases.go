@@ -107,8 +107,7 @@ func (a *app) concludeMatrix(outcome matrixOutcome, dir string) error {
 	if !slices.ContainsFunc(outcome.Cases, func(entry report.Entry) bool { return entry.Error == "" }) {
 		message := "no case could be judged"
 		for _, entry := range outcome.Cases {
-			firstLine, _, _ := strings.Cut(entry.Error, "\n")
-			message += "\n" + entry.Name + ": " + firstLine
+			message += "\n" + entry.Name + ": " + entry.Error
 		}
 		return errors.New(message)
 	}

@@ -59,13 +59,15 @@ func (a *app) previewMatrix(ctx context.Context, cmd *cli.Command, whole *config
 	return a.printCourses(totalCourses(previews), whole.Output, previews...)
 }
 
-// totalCourses sums the cases for each course that any of them has. A case that lacks it takes its own first one.
+// totalCourses sums the cases for each course that any of them has. A case that lacks it takes its nearest one.
 func totalCourses(cases []caseCourses) (totals []capture.Course) {
 	for _, name := range []string{"usual", "economical", "early_failure"} {
 		total, possible := capture.Course{Name: name}, false
 		for _, preview := range cases {
 			at := slices.IndexFunc(preview.Courses, func(course capture.Course) bool { return course.Name == name })
-			possible = possible || at >= 0
+			if possible = possible || at >= 0; at < 0 && name != "usual" {
+				at = len(preview.Courses) - 1
+			}
 			for i, count := range countsOf(&preview.Courses[max(at, 0)]) {
 				*countsOf(&total)[i] += *count
 			}
