@@ -18,11 +18,13 @@ func (a *app) runCommand() *cli.Command {
 	own := []cli.Flag{
 		&cli.StringFlag{Name: "out", Usage: "`DIR` for both captures and the reports", TakesFile: true},
 		configFlag(), resumeFlag(), selfCheckFlag(), dryRunFlag(),
+		caseFlag("run only the config file's cases of these `NAMES`; `compare` joins the folders of such parts"),
 	}
 	return &cli.Command{
 		Name:  "run",
 		Usage: "capture both servers in turn, compare them and judge the patch",
-		Description: "Examples:\n" +
+		Description: "A config file with [[case]] tables runs each into DIR/NAME, and gives one verdict.\n\n" +
+			"Examples:\n" +
 			"  inferpair run --stock localhost:8000 --patched localhost:8001 --out result\n" +
 			"  inferpair run --stock localhost:8080 --stock-cmd 'old/llama-server -m m.gguf -np 4' \\\n" +
 			"    --patched localhost:8080 --patched-cmd 'new/llama-server -m m.gguf -np 4' --out result",
@@ -34,9 +36,12 @@ func (a *app) runCommand() *cli.Command {
 			if err != nil {
 				return err
 			}
-			settings, err := a.settings(cmd, "")
+			settings, matrix, err := a.wholeSettings(cmd)
 			if err != nil {
 				return err
+			}
+			if len(matrix.Names) > 0 || cmd.IsSet("case") {
+				return a.runMatrix(ctx, cmd, settings, matrix, dir)
 			}
 			if cmd.Bool("dry-run") {
 				return a.previewRun(ctx, cmd, settings)
@@ -51,7 +56,9 @@ func (a *app) runCommand() *cli.Command {
 }
 
 // newJob is the job that the settings describe, with its captures under dir.
-func (a *app) newJob(cmd *cli.Command, settings *config.Settings, dir string, progress *progress) (work job.Job, err error) {
+func (a *app) newJob(
+	cmd *cli.Command, settings *config.Case, dir string, progress *progress,
+) (work job.Job, err error) {
 	stockDir, patchedDir := rundir.Sides(dir)
 	if work, err = judging(cmd, settings); err != nil {
 		return work, err
@@ -69,7 +76,9 @@ func (a *app) newJob(cmd *cli.Command, settings *config.Settings, dir string, pr
 	return work, err
 }
 
-func (a *app) runJob(ctx context.Context, cmd *cli.Command, settings *config.Settings, dir string, adjust func(*job.Job)) (report.Variant, error) {
+func (a *app) runJob(
+	ctx context.Context, cmd *cli.Command, settings *config.Case, dir string, adjust func(*job.Job),
+) (report.Variant, error) {
 	progress := newProgress(a.stderr)
 	defer progress.clear()
 	work, err := a.newJob(cmd, settings, dir, progress)
