@@ -5,6 +5,7 @@ on: pull_request
 
 permissions:
   contents: read
+  pull-requests: write # for the comment
 
 jobs:
   gate:
@@ -18,9 +19,11 @@ jobs:
       - uses: actions/checkout@v6
         with:
           path: patched
+          persist-credentials: false # the token can write, so keep it from the code under test
       - uses: actions/checkout@v6
         with:
           path: stock
+          persist-credentials: false
           ref: ${{ github.event.pull_request.base.sha }}
       - name: Build both servers
         run: |
@@ -48,3 +51,4 @@ jobs:
             --suite=thorough
           gate-flags: |
             --tolerance=standard
+          comment: true

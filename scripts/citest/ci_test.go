@@ -16,7 +16,9 @@ printf '[%s]' "$@" >>calls
 eval "code=\${EXIT_$1:-0}"
 for argument; do
 	case $1:$argument in
-	run:--out=out | compare:--out=out) [ -n "$NO_REPORT" ] || { mkdir -p out && echo "the report" >out/report.md; } ;;
+	run:--out=* | compare:--out=*)
+		out=${argument#--out=}
+		[ -n "$NO_REPORT" ] || { mkdir -p -- "$out" && echo "the report" >"$out/report.md"; } ;;
 	esac
 done
 printf '::error::from a prompt'
@@ -82,6 +84,8 @@ func TestActionPassesOnlyOnAPass(t *testing.T) {
 		{"EXIT_run=wait", 130, "error"},
 		{"NO_REPORT=1", 2, "error"},
 		{"INPUT_OUT=.", 2, "error"},
+		{"INPUT_OUT=-out", 0, "pass"},
+		{"INPUT_OUT=-out INPUT_BASELINE=b EXIT_compare=3", 3, "inconclusive"},
 		{"INPUT_BINARY=./absent", 127, "error"},
 		{"INPUT_BASELINE=b", 0, "pass"},
 		{"INPUT_BASELINE=b EXIT_capture=2", 2, "error"},

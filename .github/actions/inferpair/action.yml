@@ -25,6 +25,15 @@ inputs:
     default: inferpair-report
   binary:
     description: An inferpair program to run. By default it is built from the action's checkout, with the Go on PATH.
+  comment:
+    description: Set to true to keep the report in one comment on the pull request. It needs curl and jq.
+    default: "false"
+  comment-key:
+    description: Names that comment, so that each of several gates keeps its own.
+    default: inferpair
+  token:
+    description: Token for the comment, with write access to pull requests.
+    default: ${{ github.token }}
 
 outputs:
   verdict:
@@ -40,6 +49,17 @@ outputs:
 runs:
   using: composite
   steps:
+    # The last verdict is withdrawn first, in case this job never ends. Only the comment's steps get the token, so the
+    # servers do not inherit it.
+    - if: ${{ inputs.comment == 'true' }}
+      shell: bash
+      run: exec bash "$GITHUB_ACTION_PATH/comment.sh"
+      env:
+        INPUT_TOKEN: ${{ inputs.token }}
+        INPUT_COMMENT_KEY: ${{ inputs.comment-key }}
+        PULL_NUMBER: ${{ github.event.pull_request.number }}
+        PULL_HEAD: ${{ github.event.pull_request.head.sha }}
+        VERDICT: running
     # Inputs travel in the environment: written into the script, they would be run as shell code.
     - id: gate
       shell: bash
@@ -55,6 +75,16 @@ runs:
         INPUT_GATE_FLAGS: ${{ inputs.gate-flags }}
         INPUT_OUT: ${{ inputs.out }}
         INPUT_BINARY: ${{ inputs.binary }}
+    - if: ${{ always() && inputs.comment == 'true' }}
+      shell: bash
+      run: exec bash "$GITHUB_ACTION_PATH/comment.sh"
+      env:
+        INPUT_TOKEN: ${{ inputs.token }}
+        INPUT_COMMENT_KEY: ${{ inputs.comment-key }}
+        PULL_NUMBER: ${{ github.event.pull_request.number }}
+        PULL_HEAD: ${{ github.event.pull_request.head.sha }}
+        VERDICT: ${{ steps.gate.outputs.verdict }}
+        OUT: ${{ steps.gate.outputs.out }}
     - if: ${{ always() && inputs.artifact != '' && steps.gate.outputs.out != '' }}
       uses: actions/upload-artifact@v6
       with:

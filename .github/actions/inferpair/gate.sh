@@ -55,6 +55,7 @@ judged() { [[ $status == [013] ]]; }
 
 [[ -z $INPUT_BASELINE || -z $INPUT_STOCK$INPUT_STOCK_CMD ]] || refuse "give either baseline or a stock server, not both"
 out=${INPUT_OUT:-$(mktemp -d "$RUNNER_TEMP/inferpair.XXXXXX")}
+[[ $out != -* ]] || out=./$out # so that no program takes it for a flag
 [[ $out != *[$'\n\r']* ]] || refuse "out must be one line"
 # What an earlier job left would be published as this one's result.
 [[ ! -e $out || -z $(ls -A -- "$out") ]] || refuse "out is not empty: remove it first, or name a new folder"
