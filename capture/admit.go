@@ -21,6 +21,8 @@ func (s *side) admit(ctx context.Context) error {
 		if err := s.checkContexts(ctx); err != nil {
 			return err
 		}
+		// This is once a sitting, after the start has been timed and before any pass.
+		s.identify(ctx)
 	}
 	if err := s.openManifest(); err != nil {
 		return err
@@ -99,7 +101,7 @@ func (s *side) openManifest() error {
 		ToolVersion: session.plan.ToolVersion, Created: time.Now().UTC(),
 		Invocation: session.shownInvocation(), Server: *s.server, Hardware: s.hardware(),
 		Workload: session.workload, Schedule: s.schedule(), Notes: slices.Clone(session.notes), Starts: writer.Starts,
-		HasParts: true,
+		HasParts: true, Out: s.client.Scrub(s.target.Dir),
 	}
 	for _, note := range writer.Hardware.Notes {
 		session.warnOnce(note)

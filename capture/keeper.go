@@ -76,6 +76,7 @@ func (k *Keeper) Capture(ctx context.Context, plan Plan, dir string) error {
 		return err
 	}
 	drafted.secrets = slices.Concat(drafted.secrets, k.session.secrets)
+	drafted.brief = true
 	err = drafted.run(ctx, []Target{running}, nil)
 	k.used = k.used || err == nil
 	if ctx.Err() != nil || k.up.process == nil {

@@ -88,6 +88,7 @@ func (s *side) recordEarlyCrash(account string) error {
 		server := s.session.teacher.Server
 		s.client.Adopt(server)
 		server.Version, server.Settings = "", nil
+		server.FoundCommand, server.ProgramDigest, server.ModelDigest = "", nil, nil
 		s.setServer(server)
 		if err := s.openManifest(); err != nil {
 			return err

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/inferpair/inferpair/capture/internal/credential"
+	"github.com/inferpair/inferpair/capture/internal/digest"
 	"github.com/inferpair/inferpair/capture/record"
 )
 
@@ -190,6 +191,9 @@ func (s *side) checkServer() error {
 	changed.compare("the dialect", was.Dialect, now.Dialect)
 	changed.compare("the version", was.Version, now.Version)
 	changed.compareText("the model", was.Model, now.Model, shownModel)
+	changed.add(digest.ModelChanged(was.ModelDigest, now.ModelDigest), "the model's files have changed")
+	rebuilt := digest.ProgramChanges(was.ProgramDigest, now.ProgramDigest)
+	changed.add(len(rebuilt) > 0, "the program has changed, in %s", strings.Join(rebuilt, ", "))
 	// A managed server's settings follow from its command, and some are fitted anew at each start.
 	if !s.managed() {
 		for name, value := range was.Settings {

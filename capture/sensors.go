@@ -59,9 +59,15 @@ func canonicalAddress(client *wire.Client) string {
 	return address
 }
 
-func (s *side) watchListener() {
+// localPort is the server's port, if another process of this machine listens on it.
+func (s *side) localPort() (port int, local bool) {
 	_, portText, _ := net.SplitHostPort(s.client.HostPort())
-	if port, err := strconv.Atoi(portText); err == nil && !s.session.plan.InProcess && onThisMachine(s.client) {
+	port, err := strconv.Atoi(portText)
+	return port, err == nil && !s.session.plan.InProcess && onThisMachine(s.client)
+}
+
+func (s *side) watchListener() {
+	if port, local := s.localPort(); local {
 		s.monitor.WatchListener(port)
 	}
 }

@@ -19,6 +19,7 @@ type session struct {
 	// seen holds the servers, by their capture's folder, that an earlier attempt found to do less than it asked.
 	seen    map[string]record.Server
 	secrets []string // the credentials to keep out of logs and messages
+	brief   bool     // it is one of a Keeper's many captures, which are not worth reading the server's files for
 
 	sides   []*side
 	teacher *record.Capture // whose first run the teacher-forced views follow: the baseline, else the first side's

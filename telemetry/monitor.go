@@ -201,6 +201,14 @@ func (m *Monitor) WatchListener(port int) bool {
 	return pid != 0
 }
 
+// ListenerProcesses are the pid of the process that WatchListener would watch, and then those of its descendants.
+func (m *Monitor) ListenerProcesses(port int) []int {
+	if m.watcher == nil || m.watcher.dir != "/proc" { // the pids of another tree would name other processes here
+		return nil
+	}
+	return family(m.watcher.proc, findListener(m.watcher.proc, port))
+}
+
 // Close ends all sampling and any program that Open started.
 func (m *Monitor) Close() error {
 	m.end()

@@ -57,6 +57,7 @@ func TestProcessTree(t *testing.T) {
 	addProcess(tree, 103, 1, 100, "orphan", 1000)
 	addProcess(tree, 200, 1, 200, "stranger", 10000)
 	monitor := open(t, Options{SysfsRoot: tree.Root, Interval: time.Millisecond})
+	equal(t, "the descendants", family(monitor.watcher.proc, 100), []int{100, 101, 50})
 	monitor.WatchProcess(100)
 	page := float64(os.Getpagesize())
 	equal(t, "values", awaitReading(t, monitor, hostDevice, nil).Values, values{hostMemory: 1111 * page, hostCPU: 12})

@@ -80,6 +80,22 @@ func walkTree(proc procfs.FS, root int, knownOutsiders map[int]bool) *processTre
 	return tree
 }
 
+// family is root and then its descendants, without the rest of its process group, such as a pipeline's other programs.
+func family(proc procfs.FS, root int) []int {
+	if root == 0 {
+		return nil
+	}
+	pids, members := []int{root}, walkTree(proc, root, nil).members
+	for parent := 0; parent < len(pids); parent++ {
+		for member := range members {
+			if stat, ok := processStat(proc, member); ok && stat.PPID == pids[parent] {
+				pids = append(pids, member)
+			}
+		}
+	}
+	return pids
+}
+
 // findListener is the pid of the server on a TCP port, or 0. Of forked processes that share the
 // socket it is the eldest; unrelated ones, on different addresses, cannot be told apart.
 func findListener(proc procfs.FS, port int) int {

@@ -15,6 +15,7 @@ func (m *Manifest) hideCredentials() {
 		return found.Redacted()
 	}
 	m.Server.Command = hide(credential.InCommand(m.Server.Command))
+	m.Server.FoundCommand = hide(credential.InCommand(m.Server.FoundCommand))
 	m.Server.StopCommand = hide(credential.InCommand(m.Server.StopCommand))
 	m.Server.ExtraBody = hide(credential.InJSON(m.Server.ExtraBody))
 	for i, found := range credential.InArguments(m.Invocation) {

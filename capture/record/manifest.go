@@ -23,6 +23,7 @@ type Manifest struct {
 	ToolVersion   string    `json:"tool_version"`
 	Created       time.Time `json:"created"`
 	Invocation    []string  `json:"invocation,omitempty"` // command line, credentials removed
+	Out           string    `json:"out,omitempty"`        // the folder into which that command wrote it
 	Server        Server    `json:"server"`
 	Hardware      Hardware  `json:"hardware"`
 	Workload      Workload  `json:"workload"`

@@ -13,6 +13,11 @@ type Server struct {
 	Slots        int               `json:"slots,omitempty"`         // requests it serves at once; absent if unknown
 	Settings     map[string]string `json:"settings,omitempty"`
 	Supports     Capabilities      `json:"supports"`
+
+	// These are known only of a server whose processes inferpair could inspect.
+	FoundCommand  string  `json:"found_command,omitempty"` // of one that was already running; credentials removed
+	ProgramDigest *Digest `json:"program_digest,omitempty"`
+	ModelDigest   *Digest `json:"model_digest,omitempty"`
 }
 
 // Capabilities are what a server was seen to do.

@@ -1,0 +1,81 @@
+// Package digest finds the files of a local server's program and model, and identifies them at a bounded cost.
+package digest
+
+import (
+	"cmp"
+	"context"
+	"crypto/sha256"
+	"encoding/hex"
+	"fmt"
+	"io"
+	"os"
+	"slices"
+	"strings"
+	"syscall"
+
+	"github.com/inferpair/inferpair/capture/record"
+)
+
+const (
+	// wholeBytes is how much of a program or model is read whole, smallest files first. The rest are sampled.
+	wholeBytes = 1 << 30
+	// A sample of a file is so many blocks, which include its first and its last.
+	blocks, blockBytes = 128, 32 << 10
+	// mostFiles bounds the work that samples can add up to.
+	mostFiles = 2048
+)
+
+// of is the digest of some files. It is nil unless each can be read, since a part would pass for the whole.
+func of(ctx context.Context, paths []string) *record.Digest {
+	if len(paths) == 0 || len(paths) > mostFiles {
+		return nil
+	}
+	digest := &record.Digest{Files: make([]record.FileDigest, len(paths))}
+	var bySize []*record.FileDigest
+	for i, path := range paths {
+		info, err := os.Stat(path)
+		if err != nil || !info.Mode().IsRegular() {
+			return nil
+		}
+		digest.Files[i] = record.FileDigest{Path: path, Bytes: info.Size()}
+		bySize = append(bySize, &digest.Files[i])
+	}
+	slices.SortStableFunc(bySize, func(a, b *record.FileDigest) int { return cmp.Compare(a.Bytes, b.Bytes) })
+	var total int64
+	var sums []string
+	for _, file := range bySize {
+		total += file.Bytes
+		file.Sampled = total > wholeBytes && file.Bytes > blocks*blockBytes
+		if ctx.Err() != nil || read(file) != nil {
+			return nil
+		}
+		digest.Sum, digest.Sampled, sums = file.Sum, digest.Sampled || file.Sampled, append(sums, file.Sum+"\n")
+	}
+	if slices.Sort(sums); len(sums) > 1 {
+		digest.Sum = fmt.Sprintf("%x", sha256.Sum256([]byte(strings.Join(sums, ""))))
+	}
+	return digest
+}
+
+// read fills in a file's sum.
+func read(file *record.FileDigest) error {
+	// The file may have become a pipe since it was seen, and opening one would otherwise wait for a writer.
+	opened, err := os.OpenFile(file.Path, os.O_RDONLY|syscall.O_NONBLOCK, 0)
+	if err != nil {
+		return err
+	}
+	defer opened.Close()
+	hash, count, length := sha256.New(), int64(1), file.Bytes
+	if file.Sampled {
+		count, length = blocks, blockBytes
+		fmt.Fprintln(hash, file.Bytes)
+	}
+	for block := range count {
+		offset := (file.Bytes - length) * block / (blocks - 1)
+		if _, err := io.CopyN(hash, io.NewSectionReader(opened, offset, length), length); err != nil {
+			return err
+		}
+	}
+	file.Sum = hex.EncodeToString(hash.Sum(nil))
+	return nil
+}
