@@ -29,18 +29,21 @@ type section struct {
 	Table *table
 	Notes []string
 	Lines []string
+	// Verbatim says that the lines are commands, which are of no use once cut, so they get more room.
+	Verbatim bool
 }
 
 // rank says how soon a reader needs a section.
 type rank int
 
 const (
-	decisive   rank = iota // why the verdict is what it is
-	overview               // a digest of the full table, for formats that fold that away
-	figures                // the full table
-	caveat                 // limits of the verdict: never folded
-	background             // shown in the terminal, folded elsewhere
-	detail                 // left out of the terminal, folded elsewhere
+	decisive     rank = iota // why the verdict is what it is
+	overview                 // a digest of the full table, for formats that fold that away
+	figures                  // the full table
+	caveat                   // limits of the verdict: never folded
+	background               // shown in the terminal, folded elsewhere
+	detail                   // left out of the terminal, folded elsewhere
+	terminalOnly             // the short form of a detail
 )
 
 type table struct {
@@ -186,6 +189,10 @@ func (d document) within(limit budget) document {
 	for _, full := range all {
 		cut := section{Title: limit.line(full.Title), Rank: full.Rank,
 			Items: limit.list(full.Items), Notes: limit.list(full.Notes), Lines: limit.list(full.Lines)}
+		if full.Verbatim {
+			const room = 8 // more would not leave the smallest Markdown within its limit
+			cut.Lines = budget{room * limit.entries, room * limit.characters}.list(full.Lines)
+		}
 		if full.Table != nil && len(full.Table.Rows) > 0 {
 			var leftOut []string
 			cut.Table, leftOut = limit.table(full.Table)
