@@ -48,6 +48,7 @@ func Captures(stock, patched *record.Capture, options Options) (*Result, error) 
 	if result.Stock.Label == result.Patched.Label {
 		result.Stock.Label, result.Patched.Label = result.Stock.Label+"-stock", result.Patched.Label+"-patched"
 	}
+	result.Reference = referenceSide(options.Reference)
 	result.Differences = differences(&stock.Manifest, &patched.Manifest)
 	result.Warnings = slices.Concat(pair.designWarnings(result), stockWarnings, patchedWarnings, cellWarnings)
 	return result, nil

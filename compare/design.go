@@ -102,7 +102,7 @@ func facts(manifest *record.Manifest) map[string]string {
 	server, hardware := manifest.Server, manifest.Hardware
 	facts := map[string]string{
 		"server": server.Dialect, "version": server.Version, "model": server.Model,
-		"command": server.Command, "extra body": server.ExtraBody,
+		"command": cmp.Or(server.Command, server.FoundCommand), "extra body": server.ExtraBody,
 		"context limit": count(server.ContextLimit), "slots": count(server.Slots),
 		"hardware": machine(hardware), "GPU count": count(len(hardware.GPUs)), "kernel": hardware.Kernel,
 		"GPU driver": eachGPU(hardware, func(gpu record.GPU) string { return gpu.Driver }),
@@ -124,5 +124,5 @@ func differences(stock, patched *record.Manifest) (found []Difference) {
 			found = append(found, Difference{name, a, b})
 		}
 	}
-	return found
+	return append(found, digestDifferences(stock.Server, patched.Server)...)
 }

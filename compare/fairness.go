@@ -25,7 +25,7 @@ func (p *pair) designWarnings(result *Result) (warnings []string) {
 	var settings []string
 	for _, difference := range result.Differences {
 		switch name := strings.TrimPrefix(difference.Name, "setting "); name {
-		case "server", "version", "command", "hardware":
+		case "server", "version", "command", "hardware", "program digest":
 		case "kernel", "GPU driver", "GPU count":
 			warn("The %s differs: %s against %s.",
 				name, cmp.Or(difference.Stock, "unknown"), cmp.Or(difference.Patched, "unknown"))

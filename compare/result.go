@@ -20,6 +20,7 @@ type Result struct {
 	Cells   []*Cell // by phase, then by rising concurrency
 	// Behaviour is nil unless both sides have the same behaviour stage.
 	Behaviour *Behaviour
+	Reference *Side // the more precise server, if one was used
 
 	TextOnly    bool         // there are no logprobs
 	Design      Design       // how speed was sampled
@@ -46,6 +47,7 @@ type Side struct {
 	// ScalingFlattensAt is, per phase, the last concurrency that still raised throughput by a tenth.
 	ScalingFlattensAt map[string]int `json:"scaling_flattens_at,omitempty"`
 	Notes             []string       `json:"notes,omitempty"`
+	Origin
 }
 
 // Difference is one fact on which the two sides disagree. An empty value is unknown.

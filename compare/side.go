@@ -86,7 +86,7 @@ func (s *capturedSide) describe(cells []*Cell, settingOf func(*Cell) *Setting) (
 	side := &Side{
 		Label: s.Label, Source: "inferpair", Server: &s.Server, Hardware: &s.Hardware, Workload: &s.Workload,
 		Schedule: &s.Schedule, Invocation: s.Invocation, Complete: s.Complete, Stopped: s.Stopped, Notes: s.Notes,
-		ScalingFlattensAt: scalingFlattensAt(cells, settingOf),
+		ScalingFlattensAt: scalingFlattensAt(cells, settingOf), Origin: originOf(s.Capture),
 	}
 	var loads []float64
 	for _, start := range s.Starts {

@@ -31,6 +31,7 @@ type jsonReport struct {
 	Behaviour     *compare.Behaviour          `json:"behaviour,omitempty"`
 	Stock         *compare.Side               `json:"stock"`
 	Patched       *compare.Side               `json:"patched"`
+	Reference     *compare.Side               `json:"reference,omitempty"`
 	Differences   []compare.Difference        `json:"differences"`
 	Design        compare.Design              `json:"design"`
 	TextOnly      bool                        `json:"text_only"`
@@ -60,6 +61,7 @@ func newJSONReport(subject Variant, options Options) jsonReport {
 		Levels: []jsonLevel{}, Comparisons: map[string]jsonComparison{}, Settings: map[string]*compare.Setting{},
 		Stock: result.Stock, Patched: result.Patched, Differences: orEmpty(result.Differences), Design: result.Design,
 		Behaviour: result.Behaviour, TextOnly: result.TextOnly, Redacted: options.Redact, Reproduce: options.Reproduce,
+		Reference: result.Reference,
 	}
 	for i := range out.Findings {
 		out.Findings[i].RequestIDs = orEmpty(out.Findings[i].RequestIDs)

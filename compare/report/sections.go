@@ -55,7 +55,7 @@ func (v Variant) document(options Options) document {
 			{Title: "Warnings", Rank: caveat, Items: distinct(v.warnings())},
 			v.checks(), v.behaviour(), v.flippedTasks(), v.views(), v.slices(), v.faults(),
 			v.distributions(detail), v.sensors(detail), v.counters(detail), v.servers(detail),
-			reproduce(options),
+			briefProvenance(v.tested(), options), provenance(detail, v.tested()), reproduce(options),
 		}),
 	}
 }
@@ -69,7 +69,7 @@ func footer(options Options) string {
 }
 
 func reproduce(options Options) section {
-	command := section{Title: "Reproduce", Rank: detail}
+	command := section{Title: "Reproduce", Rank: detail, Verbatim: true}
 	if options.Reproduce != "" {
 		command.Lines = strings.Split(options.Reproduce, "\n")
 	}
