@@ -13,9 +13,10 @@ import (
 func rankingDocument(variants []Variant, options Options) document {
 	grid := &table{Head: []string{"variant", "verdict", "numerics", "largest KL", "throughput"}, Keys: 1, Stack: true}
 	var reasons []string
-	passed := 0
+	passed, tested := 0, []*compare.Side{variants[0].Result.Stock}
 	for i, variant := range variants {
 		verdict := variant.Verdict
+		tested = append(tested, variant.Result.Patched)
 		var speeds []string
 		for _, level := range variant.Result.Cells {
 			change := variant.changeCell(level, compare.MetricThroughput)
@@ -42,7 +43,7 @@ func rankingDocument(variants []Variant, options Options) document {
 			{Title: "Why some do not pass", Rank: caveat, Items: reasons},
 			{Title: "Not covered", Rank: caveat, Items: merged(variants, func(v Variant) []string { return v.Verdict.NotCovered })},
 			{Title: "Warnings", Rank: caveat, Items: merged(variants, Variant.warnings)},
-			reproduce(options),
+			briefProvenance(tested, options), provenance(detail, tested), reproduce(options),
 		},
 	}
 }

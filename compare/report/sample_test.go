@@ -2,6 +2,7 @@ package report
 
 import (
 	"fmt"
+	"strings"
 
 	"github.com/inferpair/inferpair/capture/record"
 	"github.com/inferpair/inferpair/compare"
@@ -19,11 +20,24 @@ func observed(mean float64) compare.ObservedKL {
 	return compare.ObservedKL{Estimate: compare.Estimate{Mean: mean, CI95: &compare.Interval{mean / 2, mean * 2}, Units: 32}, Positions: 4096}
 }
 
+func sampleDigest(digit string, sampled bool, paths ...string) *record.Digest {
+	digest := &record.Digest{Sum: strings.Repeat("a"+digit, 32), Sampled: sampled}
+	for _, path := range paths {
+		file := record.FileDigest{Path: path, Bytes: 1 << 28, Sum: digest.Sum, Sampled: sampled}
+		digest.Files = append(digest.Files, file)
+	}
+	return digest
+}
+
 func sampleSide(label, version string) *compare.Side {
 	return &compare.Side{
 		Label: label, Source: "inferpair", Complete: true, LoadS: spread(12), Invocation: []string{"inferpair", "run"},
+		Origin: compare.Origin{Captured: "2026-01-02T03:04:05Z", ToolVersion: "v0.0.0-old", Dir: "out/" + label},
 		Server: &record.Server{URL: "http://127.0.0.1:8000", Command: "serve --port 8000", Dialect: "vllm", Version: version,
-			Model: "small-model", ContextLimit: 4096, Slots: 8, Settings: map[string]string{"dtype": "bfloat16"}},
+			ProgramDigest: sampleDigest(version[2:], false, "/opt/serve", "/opt/libkernels.so"),
+			ModelDigest:   sampleDigest("e", true, "/models/small.gguf"),
+			Model:         "small-model", ContextLimit: 4096, Slots: 8,
+			Settings: map[string]string{"dtype": "bfloat16"}},
 		Hardware: &record.Hardware{CPU: "Some CPU", Cores: 16, MemoryBytes: 64 << 30, Kernel: "6.12", Notes: []string{"The fan was not sampled."},
 			GPUs: []record.GPU{{Address: "0000:03:00.0", Vendor: "AMD", Name: "Some GPU", Driver: "amdgpu", Source: "amdgpu", Labels: map[string]string{"temp2_input": "junction"}}}},
 		Workload: &record.Workload{Fingerprint: "0123456789abcdef0123", API: record.Completions, TopLogprobs: 10, FixedLength: true, Phases: []string{"default"}},

@@ -165,7 +165,6 @@ func serverFacts(side *compare.Side) [][2]string {
 		{"server", joinKnown(" ", server.Dialect, server.Version)},
 		{"model", server.Model},
 		{"URL", server.URL},
-		{"command", server.Command},
 		{"context limit", tokens.of(positive(int64(server.ContextLimit)))},
 		{"slots", counted.of(positive(int64(server.Slots)))},
 		{"load time", joinKnown(", ", seconds.of(meanOf(side.LoadS)), loadSpread(orZero(side.LoadS)))},

@@ -20,7 +20,8 @@ func (v Variant) serverDocument(options Options) document {
 		Subjects: distinct([]string{describe(v.Result.Stock)}),
 		Footer:   footer(options),
 		Sections: slices.Concat([]section{v.sweep(), v.prefill(), v.failures()}, v.crashes(), []section{
-			v.servers(background), v.distributions(background), v.sensors(background), v.counters(background),
+			v.servers(background), provenance(background, v.tested()),
+			v.distributions(background), v.sensors(background), v.counters(background),
 			v.waves(), v.requests(),
 			{Title: "Notes", Rank: caveat, Items: v.notes()},
 			{Title: "Warnings", Rank: caveat, Items: distinct(v.warnings())},
