@@ -78,7 +78,7 @@ func (a *app) compare(_ context.Context, cmd *cli.Command) error {
 		captures := rundir.Captures{Stock: paths[0], Patched: paths[1], Reference: reference}
 		return a.concludeCaptures(settings, outcomes[0], captures, runDir, cmd.String("out"))
 	} else if len(outcomes) == 1 {
-		return a.conclude(settings.Output, outcomes[0], cmd.String("out"))
+		return a.conclude(settings, outcomes[0], cmd.String("out"))
 	}
 	if cmd.IsSet("out") {
 		return errors.New("--out takes the reports of one comparison; write a ranking with --format and --output")
@@ -86,8 +86,8 @@ func (a *app) compare(_ context.Context, cmd *cli.Command) error {
 	slices.SortStableFunc(outcomes, func(x, y report.Variant) int { return gate.Rank(x.Result, x.Verdict, y.Result, y.Verdict) })
 	a.exitWith(outcomes[len(outcomes)-1].Verdict.Status)
 	return a.emit(settings.Output, func(w io.Writer, format report.Format) error {
-		options := a.reportOptions(settings.Output, outcomes[0].Result)
-		options.Reproduce = rundir.ShellLine(a.args...)
+		options := a.reportOptions(settings, outcomes[0].Result)
+		options.Reproduce = cmp.Or(rundir.Reproduce(settings.Gate.Args(), outcomes...), rundir.ShellLine(a.args...))
 		return report.WriteRanking(w, format, outcomes, options)
 	})
 }
@@ -97,7 +97,7 @@ func (a *app) compare(_ context.Context, cmd *cli.Command) error {
 func (a *app) concludeCaptures(
 	settings *config.Settings, outcome report.Variant, captures rundir.Captures, runDir, out string,
 ) error {
-	options := a.reportOptions(settings.Output, outcome.Result)
+	options := a.reportOptions(settings, outcome.Result)
 	if dir := cmp.Or(runDir, out); dir != "" {
 		located, err := rundir.LoadLocated(dir, captures)
 		if err != nil {

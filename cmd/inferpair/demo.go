@@ -102,7 +102,7 @@ func (a *app) demo(ctx context.Context, cmd *cli.Command) error {
 	if err != nil {
 		return err
 	}
-	return a.conclude(settings.Output, outcome, cmd.String("out"))
+	return a.conclude(&settings, outcome, cmd.String("out"))
 }
 
 func (a *app) serveCommand() *cli.Command {

@@ -107,7 +107,7 @@ func (a *app) locate(ctx context.Context, cmd *cli.Command) error {
 	if err := rundir.SaveLocated(dir, search.Stock, search.Patched, located); err != nil {
 		return err
 	}
-	options := a.reportOptions(settings.Output, failure.Result)
+	options := a.reportOptions(settings, failure.Result)
 	addLocated(&located, failure.Verdict, &options)
 	for _, finding := range failure.Verdict.Findings {
 		fmt.Fprintln(a.stdout, "-", report.Plain(finding.Summary))

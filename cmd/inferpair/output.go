@@ -28,10 +28,11 @@ func terminalWidth(w io.Writer) int {
 const referenceBanner = "This ran on inferpair's reference engine, a tiny transformer with random weights. " +
 	"It is a test subject: the figures are computed, but say nothing of any real model or server."
 
-func (a *app) reportOptions(output config.Output, result *compare.Result) report.Options {
+func (a *app) reportOptions(settings *config.Settings, result *compare.Result) report.Options {
+	output, reproduce := settings.Output, rundir.Reproduce(settings.Gate.Args(), report.Variant{Result: result})
 	color := output.Output == "" && os.Getenv("NO_COLOR") == "" && terminalWidth(a.stdout) > 0
 	options := report.Options{
-		Redact: output.Redact, Color: color, ToolVersion: toolVersion(), Reproduce: rundir.Reproduce(result),
+		Redact: output.Redact, Color: color, ToolVersion: toolVersion(), Reproduce: reproduce,
 	}
 	if server := result.Stock.Server; server != nil && server.Dialect == "reference" {
 		options.Banner = referenceBanner
@@ -60,8 +61,8 @@ func (a *app) emit(output config.Output, render func(io.Writer, report.Format) e
 }
 
 // conclude reports an outcome, also into dir if there is one, and sets the exit code.
-func (a *app) conclude(output config.Output, outcome report.Variant, dir string) error {
-	return a.concludeWith(a.reportOptions(output, outcome.Result), output, outcome, dir)
+func (a *app) conclude(settings *config.Settings, outcome report.Variant, dir string) error {
+	return a.concludeWith(a.reportOptions(settings, outcome.Result), settings.Output, outcome, dir)
 }
 
 func (a *app) concludeWith(options report.Options, output config.Output, outcome report.Variant, dir string) error {

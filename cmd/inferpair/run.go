@@ -45,7 +45,7 @@ func (a *app) runCommand() *cli.Command {
 			if err != nil {
 				return err
 			}
-			return a.conclude(settings.Output, outcome, dir)
+			return a.conclude(settings, outcome, dir)
 		},
 	}
 }

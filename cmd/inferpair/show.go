@@ -34,7 +34,7 @@ func (a *app) showCommand() *cli.Command {
 			if err != nil {
 				return err
 			}
-			return a.conclude(settings.Output, report.Variant{Result: result}, "")
+			return a.conclude(settings, report.Variant{Result: result}, "")
 		},
 	}
 }

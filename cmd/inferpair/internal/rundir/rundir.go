@@ -13,6 +13,7 @@ import (
 	"github.com/inferpair/inferpair/compare"
 	"github.com/inferpair/inferpair/compare/job"
 	"github.com/inferpair/inferpair/compare/report"
+	"github.com/inferpair/inferpair/internal/shell"
 )
 
 // Sides are the folders of a run's two captures.
@@ -53,26 +54,50 @@ func WriteReports(dir string, outcome report.Variant, options report.Options) er
 	return nil
 }
 
-// Reproduce is the shell text that takes a result's captures again.
-func Reproduce(result *compare.Result) string {
-	var lines []string
-	for _, side := range []*compare.Side{result.Stock, result.Patched} {
-		if side != nil && len(side.Invocation) > 0 {
-			lines = append(lines, ShellLine(side.Invocation...))
+// Reproduce is the shell text that takes the captures of some outcomes again, and then judges them with the gate's
+// flags. The outcomes share their stock. It is empty for another tool's files.
+func Reproduce(gate []string, outcomes ...report.Variant) string {
+	sides := []*compare.Side{outcomes[0].Result.Stock}
+	for _, outcome := range outcomes {
+		if patched := outcome.Result.Patched; patched != nil {
+			sides = append(sides, patched)
 		}
 	}
-	return strings.Join(slices.Compact(lines), "\n")
+	var dirs []string
+	for _, side := range sides {
+		dirs = append(dirs, asArgument(side.Dir))
+	}
+	// The captures' own lines cannot tell the policy, which a config file or a later compare may have given.
+	judge, judged := append([]string{"inferpair", "compare"}, gate...), len(sides) > 1
+	if slices.ContainsFunc(sides[1:], func(side *compare.Side) bool { return side.Origin == sides[0].Origin }) {
+		judge = append(judge, "--self-check")
+	}
+	if reference := outcomes[0].Result.Reference; reference != nil {
+		sides, judge = append(sides, reference), append(judge, "--reference="+reference.Dir)
+	}
+	var lines []string
+	for _, side := range sides {
+		if line := ShellLine(side.Invocation...); line != "" && !slices.Contains(lines, line) {
+			lines = append(lines, line)
+		}
+		// A demo without --out keeps no captures, and its own line has all of its flags.
+		judged = judged && slices.ContainsFunc(side.Invocation, outFlag.MatchString)
+	}
+	if judged {
+		lines = append(lines, ShellLine(append(judge, dirs...)...))
+	}
+	return strings.Join(lines, "\n")
 }
 
-var shellSafe = regexp.MustCompile(`^[\w@%+=:,./-]+$`)
+var outFlag = regexp.MustCompile(`^--?out(=|$)`)
+
+// asArgument keeps a path from being taken for a flag.
+func asArgument(path string) string {
+	if strings.HasPrefix(path, "-") {
+		return "./" + path
+	}
+	return path
+}
 
 // ShellLine quotes words for a POSIX shell.
-func ShellLine(words ...string) string {
-	quoted := slices.Clone(words)
-	for i, word := range words {
-		if !shellSafe.MatchString(word) {
-			quoted[i] = "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
-		}
-	}
-	return strings.Join(quoted, " ")
-}
+func ShellLine(words ...string) string { return shell.Line(words...) }
