@@ -21,6 +21,8 @@ func (s *side) admit(ctx context.Context) error {
 		if err := s.checkContexts(ctx); err != nil {
 			return err
 		}
+		// This is once a sitting, after the start has been timed and before any pass.
+		s.identify(ctx)
 	}
 	if err := s.openManifest(); err != nil {
 		return err
@@ -75,10 +77,13 @@ func (s *side) checkContexts(ctx context.Context) error {
 			tokens = len(s.promptIDs(ctx, request))
 		}
 		if limit > 0 && tokens+request.MaxTokens > limit {
+			shorten := "shorten it, lower --max-tokens"
+			if traffic := s.session.workload.Supplement(request.Phase); traffic.OpenLoop() && traffic.Rate == 0 {
+				shorten = fmt.Sprintf("cut the trace's requests with --max-context %d,", limit-1)
+			}
 			return fmt.Errorf("request %q does not fit the %s server's context of %d tokens: "+
-				"it has %d prompt tokens and asks for %d more; "+
-				"shorten it, lower --max-tokens or give the server a larger context",
-				request.ID, s.target.Label, limit, tokens, request.MaxTokens)
+				"it has %d prompt tokens and asks for %d more; %s or give the server a larger context",
+				request.ID, s.target.Label, limit, tokens, request.MaxTokens, shorten)
 		}
 	}
 	return nil
@@ -99,7 +104,7 @@ func (s *side) openManifest() error {
 		ToolVersion: session.plan.ToolVersion, Created: time.Now().UTC(),
 		Invocation: session.shownInvocation(), Server: *s.server, Hardware: s.hardware(),
 		Workload: session.workload, Schedule: s.schedule(), Notes: slices.Clone(session.notes), Starts: writer.Starts,
-		HasParts: true,
+		HasParts: true, Out: s.client.Scrub(s.target.Dir),
 	}
 	for _, note := range writer.Hardware.Notes {
 		session.warnOnce(note)

@@ -59,7 +59,7 @@ func (a *app) judgeCase(cmd *cli.Command, settings *config.Case, dir string) (ju
 	if judged.Variant, err = judge.Judge(); err != nil {
 		return judged, err
 	}
-	judged.Name, judged.options = settings.Name, a.reportOptions(settings.Output, judged.Result)
+	judged.Name, judged.options = settings.Name, a.reportOptions(settings, judged.Result)
 	// A damaged note of locate's must not cost the case its verdict, which may be a fail.
 	located, _ := rundir.LoadLocated(dir, captures)
 	addLocated(located, judged.Verdict, &judged.options)
@@ -98,8 +98,11 @@ func (m *matrixOutcome) add(judged judgedCase, redact bool) {
 		return
 	}
 	judged.options.Banner = cmp.Or(judged.options.Banner, m.options.Banner)
-	if m.options = judged.options; !slices.Contains(m.reproduce, judged.Reproduce) {
-		m.reproduce = append(m.reproduce, judged.Reproduce)
+	m.options = judged.options
+	for line := range strings.SplitSeq(judged.Reproduce, "\ninferpair ") { // a server's command may have several lines
+		if line = "inferpair " + strings.TrimPrefix(line, "inferpair "); !slices.Contains(m.reproduce, line) {
+			m.reproduce = append(m.reproduce, line)
+		}
 	}
 }
 

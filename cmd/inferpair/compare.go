@@ -81,7 +81,7 @@ func (a *app) compare(_ context.Context, cmd *cli.Command) error {
 	}
 	judge.Reference.Dir = reference
 	if cmd.Bool("history") {
-		return a.history(cmd, settings.Output, judge, paths)
+		return a.history(cmd, settings, judge, paths)
 	}
 	outcomes, err := judgeAll(judge, paths)
 	if err != nil {
@@ -91,7 +91,7 @@ func (a *app) compare(_ context.Context, cmd *cli.Command) error {
 		captures := rundir.Captures{Stock: paths[0], Patched: paths[1], Reference: reference}
 		return a.concludeCaptures(settings, outcomes[0], captures, runDir, cmd.String("out"))
 	} else if len(outcomes) == 1 {
-		return a.conclude(settings.Output, outcomes[0], cmd.String("out"))
+		return a.conclude(settings, outcomes[0], cmd.String("out"))
 	}
 	if cmd.IsSet("out") {
 		return errors.New("--out takes the reports of one comparison; write a ranking with --format and --output")
@@ -99,8 +99,8 @@ func (a *app) compare(_ context.Context, cmd *cli.Command) error {
 	slices.SortStableFunc(outcomes, func(x, y report.Variant) int { return gate.Rank(x.Result, x.Verdict, y.Result, y.Verdict) })
 	worst := outcomes[len(outcomes)-1].Verdict.Status
 	return a.concludeSeveral(settings.Output, worst, "", func(w io.Writer, format report.Format) error {
-		options := a.reportOptions(settings.Output, outcomes[0].Result)
-		options.Reproduce = rundir.ShellLine(a.args...)
+		options := a.reportOptions(settings, outcomes[0].Result)
+		options.Reproduce = cmp.Or(rundir.Reproduce(settings.Gate.Args(), outcomes...), rundir.ShellLine(a.args...))
 		return report.WriteRanking(w, format, outcomes, options)
 	})
 }
@@ -110,7 +110,7 @@ func (a *app) compare(_ context.Context, cmd *cli.Command) error {
 func (a *app) concludeCaptures(
 	settings *config.Case, outcome report.Variant, captures rundir.Captures, runDir, out string,
 ) error {
-	options := a.reportOptions(settings.Output, outcome.Result)
+	options := a.reportOptions(settings, outcome.Result)
 	if dir := cmp.Or(runDir, out); dir != "" {
 		located, err := rundir.LoadLocated(dir, captures)
 		if err != nil {

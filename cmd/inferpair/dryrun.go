@@ -6,6 +6,7 @@ import (
 	"io"
 	"slices"
 	"text/tabwriter"
+	"time"
 
 	"github.com/dustin/go-humanize"
 	json "github.com/goccy/go-json"
@@ -68,6 +69,7 @@ func totalCourses(cases []caseCourses) (totals []capture.Course) {
 			if possible = possible || at >= 0; at < 0 && name != "usual" {
 				at = len(preview.Courses) - 1
 			}
+			total.TrafficS += preview.Courses[max(at, 0)].TrafficS
 			for i, count := range countsOf(&preview.Courses[max(at, 0)]) {
 				*countsOf(&total)[i] += *count
 			}
@@ -123,6 +125,9 @@ func writeCourses(table io.Writer, indent string, courses []capture.Course) {
 		fmt.Fprint(table, indent, names[course.Name])
 		for _, count := range countsOf(&course) {
 			fmt.Fprint(table, "\t", humanize.Comma(int64(*count)))
+		}
+		if course.TrafficS > 0 {
+			fmt.Fprintf(table, ", and %v of traffic", time.Duration(course.TrafficS+0.5)*time.Second)
 		}
 		fmt.Fprintln(table)
 	}

@@ -18,7 +18,7 @@ import (
 )
 
 // history judges each capture against the first, so that losses too small to fail one release add up.
-func (a *app) history(cmd *cli.Command, output config.Output, judge job.Job, dirs []string) error {
+func (a *app) history(cmd *cli.Command, settings *config.Case, judge job.Job, dirs []string) error {
 	if len(dirs) < 2 {
 		return errors.New("--history takes the baseline's capture, and then each release's in order")
 	}
@@ -41,6 +41,7 @@ func (a *app) history(cmd *cli.Command, output config.Output, judge job.Job, dir
 	history := report.History{Baseline: entries[0], Releases: entries[1:]}
 	judge.Policy.Cases = 0 // the releases are no matrix, even if --case gave their policy
 	var unfollowed []string
+	var outcomes []report.Variant
 	for i := range history.Releases {
 		release, capture := &history.Releases[i], captures[i+1]
 		judge.Stock.Dir, judge.Patched.Dir = dirs[0], capture.Dir
@@ -48,7 +49,7 @@ func (a *app) history(cmd *cli.Command, output config.Output, judge job.Job, dir
 		if release.Variant, err = judge.Judge(); err != nil {
 			return fmt.Errorf("release %s: %w", release.Name, err)
 		}
-		if release.Name != history.Baseline.Name {
+		if outcomes = append(outcomes, release.Variant); release.Name != history.Baseline.Name {
 			release.Result.Stock.Label, release.Result.Patched.Label = history.Baseline.Name, release.Name
 		}
 		if capture.Schedule.Baseline != captures[0].ID && !release.Result.TextOnly {
@@ -64,8 +65,8 @@ func (a *app) history(cmd *cli.Command, output config.Output, judge job.Job, dir
 		history.Warnings = append(history.Warnings, "The releases are in the order given, which is not that of "+
 			"their captures' dates. A shell's * puts v10 before v2.")
 	}
-	options := a.reportOptions(output, history.Releases[0].Result)
-	options.Reproduce = rundir.ShellLine(a.args...)
-	return a.concludeSeveral(output, report.Worst(history.Releases...), cmd.String("out"),
+	options := a.reportOptions(settings, history.Releases[0].Result)
+	options.Reproduce = rundir.Reproduce(append(settings.Gate.Args(), "--history"), outcomes...)
+	return a.concludeSeveral(settings.Output, report.Worst(history.Releases...), cmd.String("out"),
 		func(w io.Writer, format report.Format) error { return report.WriteHistory(w, format, history, options) })
 }

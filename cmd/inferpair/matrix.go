@@ -126,7 +126,7 @@ func (a *app) runCase(
 	if judged.Variant, err = a.runJob(ctx, cmd, settings, dir, progressAt(place)); err != nil {
 		return judged, attempt, err
 	}
-	judged.Name, judged.options = settings.Name, a.reportOptions(settings.Output, judged.Result)
+	judged.Name, judged.options = settings.Name, a.reportOptions(settings, judged.Result)
 	verdict := judged.Verdict
 	attempt.Status, attempt.Settings = verdict.Status, digest
 	attempt.Doubtful = verdict.Status == gate.Inconclusive && (verdict.WantsRuns || len(verdict.Doubts) > 0)

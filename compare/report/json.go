@@ -31,6 +31,7 @@ type jsonReport struct {
 	Behaviour     *compare.Behaviour          `json:"behaviour,omitempty"`
 	Stock         *compare.Side               `json:"stock"`
 	Patched       *compare.Side               `json:"patched"`
+	Reference     *compare.Side               `json:"reference,omitempty"`
 	Differences   []compare.Difference        `json:"differences"`
 	Design        compare.Design              `json:"design"`
 	SLO           *compare.SLO                `json:"slo,omitempty"`
@@ -62,6 +63,7 @@ func newJSONReport(subject Variant, options Options) jsonReport {
 		Levels: []jsonLevel{}, Comparisons: map[string]jsonComparison{}, Settings: map[string]*compare.Setting{},
 		Stock: result.Stock, Patched: result.Patched, Differences: orEmpty(result.Differences), Design: result.Design,
 		Behaviour: result.Behaviour, TextOnly: result.TextOnly, Redacted: options.Redact, Reproduce: options.Reproduce,
+		Reference: result.Reference,
 	}
 	if result.SLO != (compare.SLO{}) {
 		out.SLO = &result.SLO

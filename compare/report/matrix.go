@@ -46,7 +46,7 @@ func (m Matrix) document(options Options) document {
 		doc.Summary = append(doc.Summary, "This is a part of the matrix, without "+prose.List(m.LeftOut)+
 			". `inferpair compare` joins the folders of all parts into the verdict on the whole.")
 	} else if status == gate.Pass && slices.ContainsFunc(m.Cases, hasRisen) {
-		doc.Title = "PASS, but latency or memory rose in some cases"
+		doc.Title = "PASS, but with a rise in latency or memory, or an overload, in some cases"
 	}
 	doc.Summary = append(doc.Summary, reservations(m.Cases)...)
 	servers := func(v Variant) []string {

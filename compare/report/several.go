@@ -145,8 +145,27 @@ func caveats(entries []Entry, warnings []string, options Options) []section {
 	return []section{
 		{Title: "Not covered", Rank: caveat, Items: merged(entries, notCovered)},
 		{Title: "Warnings", Rank: caveat, Items: slices.Concat(warnings, merged(entries, Variant.warnings))},
-		reproduce(options),
+		briefProvenance(testedIn(entries), options), provenance(detail, testedIn(entries)), reproduce(options),
 	}
+}
+
+// testedIn lists each server once. Those of a case are labelled with its name, since every case has a "stock".
+func testedIn(entries []Entry) (sides []*compare.Side) {
+	for _, entry := range entries {
+		if !entry.judged() {
+			continue
+		}
+		for _, side := range entry.tested() {
+			if side = new(*side); entry.Name != entry.Result.Patched.Label {
+				side.Label = entry.Name + ", " + side.Label
+			}
+			same := func(other *compare.Side) bool { return other.Label == side.Label && other.Origin == side.Origin }
+			if !slices.ContainsFunc(sides, same) {
+				sides = append(sides, side)
+			}
+		}
+	}
+	return sides
 }
 
 // merged gives each sentence once, after the names of its entries unless all that were judged have it.

@@ -3,6 +3,7 @@ package rundir
 import (
 	"bytes"
 	"errors"
+	"fmt"
 	"io"
 	"io/fs"
 	"os"
@@ -22,7 +23,7 @@ func RenderReports(dir string, render func(io.Writer, report.Format) error) erro
 			return err
 		}
 		if err := os.WriteFile(filepath.Join(dir, file.name), rendered.Bytes(), 0o666); err != nil {
-			return err
+			return fmt.Errorf("%w; the captures are kept, and `inferpair compare %s` gives the report", err, dir)
 		}
 	}
 	return nil

@@ -2,14 +2,13 @@
 package rundir
 
 import (
-	"bytes"
-	"fmt"
-	"os"
+	"io"
 	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
 
+	"github.com/inferpair/inferpair/capture/record"
 	"github.com/inferpair/inferpair/compare"
 	"github.com/inferpair/inferpair/compare/job"
 	"github.com/inferpair/inferpair/compare/report"
@@ -37,42 +36,55 @@ var reportFiles = []struct {
 
 // WriteReports stores the report in a run's folder, in each format that is kept there.
 func WriteReports(dir string, outcome report.Variant, options report.Options) error {
-	if err := os.MkdirAll(dir, 0o777); err != nil {
-		return err
-	}
-	options.Color = false
-	for _, file := range reportFiles {
-		var rendered bytes.Buffer
-		if err := report.Write(&rendered, file.format, outcome.Result, outcome.Verdict, options); err != nil {
-			return err
-		}
-		if err := os.WriteFile(filepath.Join(dir, file.name), rendered.Bytes(), 0o666); err != nil {
-			return fmt.Errorf("%w; the captures are kept, and `inferpair compare %s` gives the report", err, dir)
-		}
-	}
-	return nil
+	return RenderReports(dir, func(w io.Writer, format report.Format) error {
+		return report.Write(w, format, outcome.Result, outcome.Verdict, options)
+	})
 }
 
-// Reproduce is the shell text that takes a result's captures again.
-func Reproduce(result *compare.Result) string {
+// Reproduce is the shell text that takes the captures of some outcomes again, and then judges them with the gate's
+// flags. The outcomes share their stock. It is empty for another tool's files.
+func Reproduce(gate []string, outcomes ...report.Variant) string {
+	sides := []*compare.Side{outcomes[0].Result.Stock}
+	for _, outcome := range outcomes {
+		if patched := outcome.Result.Patched; patched != nil {
+			sides = append(sides, patched)
+		}
+	}
+	var dirs []string
+	for _, side := range sides {
+		dirs = append(dirs, asArgument(side.Dir))
+	}
+	// The captures' own lines cannot tell the policy, which a config file or a later compare may have given.
+	judge, judged := append([]string{"inferpair", "compare"}, gate...), len(sides) > 1
+	if slices.ContainsFunc(sides[1:], func(side *compare.Side) bool { return side.Origin == sides[0].Origin }) {
+		judge = append(judge, "--self-check")
+	}
+	if reference := outcomes[0].Result.Reference; reference != nil {
+		sides, judge = append(sides, reference), append(judge, "--reference="+reference.Dir)
+	}
 	var lines []string
-	for _, side := range []*compare.Side{result.Stock, result.Patched} {
-		if side != nil && len(side.Invocation) > 0 {
-			lines = append(lines, ShellLine(side.Invocation...))
+	for _, side := range sides {
+		if line := ShellLine(side.Invocation...); line != "" && !slices.Contains(lines, line) {
+			lines = append(lines, line)
 		}
+		// A demo without --out keeps no captures, and its own line has all of its flags.
+		judged = judged && slices.ContainsFunc(side.Invocation, outFlag.MatchString)
 	}
-	return strings.Join(slices.Compact(lines), "\n")
+	if judged {
+		lines = append(lines, ShellLine(append(judge, dirs...)...))
+	}
+	return strings.Join(lines, "\n")
 }
 
-var shellSafe = regexp.MustCompile(`^[\w@%+=:,./-]+$`)
+var outFlag = regexp.MustCompile(`^--?out(=|$)`)
+
+// asArgument keeps a path from being taken for a flag.
+func asArgument(path string) string {
+	if strings.HasPrefix(path, "-") {
+		return "./" + path
+	}
+	return path
+}
 
 // ShellLine quotes words for a POSIX shell.
-func ShellLine(words ...string) string {
-	quoted := slices.Clone(words)
-	for i, word := range words {
-		if !shellSafe.MatchString(word) {
-			quoted[i] = "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
-		}
-	}
-	return strings.Join(quoted, " ")
-}
+func ShellLine(words ...string) string { return record.CommandLine(words...) }
