@@ -55,7 +55,7 @@ func (s *capturedSide) summarise(runs []*timing.Run) (*Setting, timing.Totals) {
 	if s.slo != (SLO{}) {
 		setting.GoodputRequestsS = new(0.0)
 		for _, run := range runs {
-			*setting.GoodputRequestsS += run.Meeting(timing.SLO(s.slo)).Sum / totals.WallS
+			*setting.GoodputRequestsS += run.Within(timing.SLO(s.slo), 1).Sum / totals.WallS
 		}
 	}
 	return setting, totals

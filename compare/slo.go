@@ -71,22 +71,29 @@ func (s *capturedSide) attainment(runs []*timing.Run) *Attainment {
 	if s.slo == (SLO{}) {
 		return nil
 	}
-	var quarters []stat.Cluster
-	units := map[int][]stat.Cluster{}
+	slo, units := timing.SLO(s.slo), map[int][]stat.Cluster{}
+	var strains []float64
+	for _, run := range runs {
+		strains = append(strains, run.Strains(slo)...)
+	}
+	if len(strains) == 0 {
+		return nil
+	}
+	// A run may end before its queue has ever been long enough for a miss. Its near misses still show how they bunch.
+	near := min(max(*stat.Describe(strains).P90, threshold.NearMiss), 1)
+	var quarters, nearly []stat.Cluster
 	for i, run := range runs {
 		if s.Schedule.Managed {
 			i = run.Pass.Start
 		}
 		for _, quarter := range run.Quarters() {
-			if count := quarter.Meeting(timing.SLO(s.slo)); count.Count > 0 {
+			if count := quarter.Within(slo, 1); count.Count > 0 {
+				nearly = append(nearly, quarter.Within(slo, near))
 				quarters, units[i] = append(quarters, count), append(units[i], count)
 			}
 		}
 	}
-	if len(quarters) == 0 {
-		return nil
-	}
-	share := &stat.Share{Groupings: [][]stat.Cluster{quarters}, Looks: s.Schedule.Looks}
+	share := &stat.Share{Groupings: [][]stat.Cluster{quarters, nearly}, Looks: s.Schedule.Looks}
 	if len(units) >= threshold.LeastStarts {
 		var pooled []stat.Cluster
 		for _, unit := range slices.Sorted(maps.Keys(units)) {

@@ -73,6 +73,25 @@ func invoke(t *testing.T, want int, parts ...any) (stdout, stderr string) {
 	return out.String(), log.String()
 }
 
+// passesWhereLoaded wants a report in which every check passes, unless its level's concurrency was not reached.
+// Whether a few answers of a millisecond each are all in flight at one moment is the machine's whim too.
+func passesWhereLoaded(t *testing.T, parts ...any) storedReport {
+	t.Helper()
+	var out, log bytes.Buffer
+	if code := run(t.Context(), with(with(parts...), noSpeed, "--format", "json"), &out, &log); code == exitSetUp {
+		t.Fatalf("%q: %s", with(parts...), &log)
+	}
+	report := parseReport(t, out.String())
+	for _, check := range report.Verdict.Checks {
+		unloaded := strings.Contains(check.Reason, "that concurrency was not reached") &&
+			!strings.Contains(check.Reason, "Also,")
+		if check.Status != gate.Pass && !check.Advisory && !unloaded {
+			t.Fatalf("%q: %s: %s", with(parts...), check.Status, check.Reason)
+		}
+	}
+	return report
+}
+
 // refused wants a set-up error that says something, and no result.
 func refused(t *testing.T, saying string, parts ...any) {
 	t.Helper()

@@ -3,7 +3,6 @@ package main
 import (
 	"maps"
 	"net/http"
-	"net/http/httptest"
 	"net/http/httputil"
 	"net/url"
 	"slices"
@@ -15,26 +14,9 @@ import (
 	"github.com/inferpair/inferpair/fixtures/engine"
 )
 
-// inOnePiece holds each answer back until it is whole. Concurrency is then counted in open requests, and not by the
-// times of tokens, which on a busy machine need not overlap.
-func inOnePiece(t *testing.T, target string) string {
-	t.Helper()
-	address, _ := url.Parse(target)
-	proxy := httputil.NewSingleHostReverseProxy(address)
-	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		whole := httptest.NewRecorder()
-		proxy.ServeHTTP(whole, r)
-		maps.Copy(w.Header(), whole.Header())
-		w.WriteHeader(whole.Code)
-		_, _ = w.Write(whole.Body.Bytes())
-	}))
-	t.Cleanup(server.Close)
-	return server.URL
-}
-
 func TestABaselineWithoutTheNewerPhasesStillCompares(t *testing.T) {
 	long(t)
-	url, old, fresh, again := inOnePiece(t, startEngine(t, engine.Config{})), t.TempDir(), t.TempDir(), t.TempDir()
+	url, old, fresh, again := startEngine(t, engine.Config{}), t.TempDir(), t.TempDir(), t.TempDir()
 	thorough := with("capture", "--url", url, "--suite", "thorough", "--max-context", "512", "--max-tokens", "4",
 		"--count", "12", "--runs", "1", "--warmup", "0", "--rounding-probe=false", noStage)
 	invoke(t, exitPass, thorough, "--out", old, "--extra-phases=false")
@@ -45,8 +27,7 @@ func TestABaselineWithoutTheNewerPhasesStillCompares(t *testing.T) {
 		t.Errorf("the workloads are %+v and %+v", a, b)
 	}
 	compared := func(stock, patched string) ([]string, string) {
-		stdout, _ := invoke(t, exitPass, "compare", noSpeed, stock, patched, "--format", "json")
-		report := parseReport(t, stdout)
+		report := passesWhereLoaded(t, "compare", stock, patched)
 		return slices.Sorted(maps.Keys(report.Comparisons)), strings.Join(report.Verdict.NotCovered, " ")
 	}
 	for _, pair := range [][2]string{{old, fresh}, {fresh, old}} {

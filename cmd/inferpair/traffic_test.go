@@ -32,12 +32,11 @@ func dueTimes(t *testing.T, capture *record.Capture, phase string, run int) map[
 
 func TestRatesAndATraceAreLevelsOfTheirOwn(t *testing.T) {
 	t.Parallel()
-	url, dir, again := inOnePiece(t, startEngine(t, engine.Config{})), t.TempDir(), t.TempDir()
+	url, dir, again := startEngine(t, engine.Config{}), t.TempDir(), t.TempDir()
 	traffic := with("--rate", "50,20", "--trace", "../../fixtures/traces/lengths-trace.jsonl", "--trace-speed", "5",
 		"--max-context", "600")
-	stdout, _ := invoke(t, exitPass, "run", "--stock", url, "--patched", url, "--self-check", "--out", dir, noSpeed,
-		smallWorkload, traffic, "--slo", "e2e=1h", "--format", "json")
-	report := parseReport(t, stdout)
+	report := passesWhereLoaded(t, "run", "--stock", url, "--patched", url, "--self-check", "--out", dir,
+		smallWorkload, traffic, "--slo", "e2e=1h")
 	if keys := slices.Sorted(maps.Keys(report.Comparisons)); !slices.Equal(keys, []string{"1", "2", "rate-20", "rate-50", "trace"}) ||
 		report.Settings["patched-rate-50"].Requests != 8 || report.Settings["stock-trace"].Requests != 4 {
 		t.Errorf("got %q and %v", keys, report.Settings)

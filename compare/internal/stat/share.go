@@ -9,7 +9,8 @@ import (
 
 // Share is how many of some trials succeeded, where neighbouring trials tend to fail together.
 type Share struct {
-	// Groupings each divide all the trials into clusters, with their successes as the sum. There is at least one.
+	// Groupings each divide all the trials into clusters. The first has their successes as its sums. The others only
+	// show how trials go together, and may count something like them that is less rare.
 	Groupings [][]Cluster
 	Looks     int
 }
@@ -23,13 +24,13 @@ func (s Share) grown(times float64, tests int) (low, high float64) {
 	tail, total := 0.025/float64(max(tests, 1)*max(s.Looks, 1)), Pool(s.Groupings[0])
 	share, trials := total.Sum/float64(total.Count), times*float64(total.Count)
 	for _, clusters := range s.Groupings {
-		var squares float64
+		squares, own := 0.0, Pool(clusters).Sum/float64(total.Count)
 		for _, cluster := range clusters {
-			squares += square((cluster.Sum - share*float64(cluster.Count)) / float64(total.Count))
+			squares += square((cluster.Sum - own*float64(cluster.Count)) / float64(total.Count))
 		}
 		if n := float64(len(clusters)); n > 1 && squares > 0 {
 			fewClusters := distuv.UnitNormal.Quantile(tail) / distuv.StudentsT{Sigma: 1, Nu: times*n - 1}.Quantile(tail)
-			trials = min(trials, times*share*(1-share)/(squares*n/(n-1))*square(fewClusters))
+			trials = min(trials, times*own*(1-own)/(squares*n/(n-1))*square(fewClusters))
 		}
 	}
 	low, high = 0, 1

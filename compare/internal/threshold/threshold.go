@@ -191,6 +191,8 @@ const (
 	LateS, LateShare = 0.01, 0.1
 	// SteadyAnswers is how many times a typical answer's length a rate must last for the load to have built up.
 	SteadyAnswers = 3
+	// NearMiss is the share of a service level's limit under which a request is not near missing it.
+	NearMiss = 0.5
 	// ComfortableWait is the share of --patience within which a server that gives up no request clearly keeps up.
 	ComfortableWait = 0.5
 )

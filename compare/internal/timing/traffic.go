@@ -2,6 +2,7 @@ package timing
 
 import (
 	"cmp"
+	"math"
 	"slices"
 
 	"github.com/inferpair/inferpair/capture/record"
@@ -22,21 +23,29 @@ func (r *Run) Quarters() (quarters [4]*Run) {
 // SLO is the most that a request may take, in seconds; 0 is no limit. compare.SLO has the same fields.
 type SLO struct{ TTFTS, TPOTS, GapS, E2ES float64 }
 
-// Meeting counts the run's requests, and those that were answered within the SLO.
-func (r *Run) Meeting(slo SLO) stat.Cluster {
-	count := stat.Cluster{Count: len(r.answers)}
+// Strains gives for each request the largest share of a limit of the SLO that it took, so over 1 is a miss.
+func (r *Run) Strains(slo SLO) (strains []float64) {
 	for i := range r.answers {
-		if r.answers[i].meets(slo) {
+		strains = append(strains, r.answers[i].strain(slo))
+	}
+	return strains
+}
+
+// Within counts the run's requests, and those whose strain is at most so much.
+func (r *Run) Within(slo SLO, most float64) stat.Cluster {
+	count := stat.Cluster{Count: len(r.answers)}
+	for _, strain := range r.Strains(slo) {
+		if strain <= most {
 			count.Sum++
 		}
 	}
 	return count
 }
 
-// meets takes the worst that a time can have been where it was not measured.
-func (a *Answer) meets(slo SLO) bool {
+// strain takes the worst that a time can have been where it was not measured.
+func (a *Answer) strain(slo SLO) (strain float64) {
 	if a.Failure != nil {
-		return false
+		return math.MaxFloat32
 	}
 	ttft, tokens := *cmp.Or(a.TTFTS, a.E2ES), *cmp.Or(a.OutputTokens, &a.events)
 	tpot := 0.0
@@ -45,9 +54,13 @@ func (a *Answer) meets(slo SLO) bool {
 	} else if tokens > 1 {
 		tpot = (*a.E2ES - ttft) / float64(tokens-1)
 	}
-	within := func(took, most float64) bool { return most == 0 || took <= most }
-	return within(ttft, slo.TTFTS) && within(tpot, slo.TPOTS) && within(*a.E2ES, slo.E2ES) &&
-		within(*cmp.Or(a.longestGapS, new(0.0)), slo.GapS)
+	gap := *cmp.Or(a.longestGapS, new(0.0))
+	for _, term := range [][2]float64{{ttft, slo.TTFTS}, {tpot, slo.TPOTS}, {gap, slo.GapS}, {*a.E2ES, slo.E2ES}} {
+		if took, most := term[0], term[1]; most > 0 {
+			strain = max(strain, took/most)
+		}
+	}
+	return strain
 }
 
 // Arrivals pools how the requests of some open-loop runs were sent and taken.
