@@ -5,6 +5,7 @@ import (
 	"runtime/debug"
 	"runtime/metrics"
 	"sync"
+	"sync/atomic"
 )
 
 // collectOften lets a large heap grow by only a quarter between collections, until restore is called. What a capture
@@ -30,10 +31,17 @@ func collectOften() (restore func()) {
 	}
 }
 
+// keepingTime is set while requests must leave at set times. A collection can hold them up for some milliseconds, so
+// more memory is then spent on having few.
+var keepingTime atomic.Bool
+
 // growthPercent stays at Go's default for a small heap, which would otherwise be collected every few answers.
 func growthPercent() int {
-	const leastGrowthBytes = 4 << 20
+	leastGrowthBytes, mostPercent := uint64(4<<20), uint64(100)
+	if keepingTime.Load() {
+		leastGrowthBytes, mostPercent = 128<<20, 3000
+	}
 	live := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
 	metrics.Read(live)
-	return int(min(max(100*leastGrowthBytes/max(live[0].Value.Uint64(), 1), 25), 100))
+	return int(min(max(100*leastGrowthBytes/max(live[0].Value.Uint64(), 1), 25), mostPercent))
 }

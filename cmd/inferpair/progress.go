@@ -30,6 +30,7 @@ func newProgress(w io.Writer) *progress {
 }
 
 func (p *progress) update(state capture.Progress) {
+	keepingTime.Store(state.OpenLoop && state.Pass.View == record.Timed && !state.Finished)
 	if state.Finished && state.Pass.View == record.Timed {
 		p.timedRequests, p.timedFailures = p.timedRequests+state.Requests, p.timedFailures+state.Failed
 	}

@@ -18,6 +18,8 @@ type stampedConn struct {
 	// Nanoseconds since epoch.
 	sent    atomic.Int64 // of the first write since it was cleared
 	arrived atomic.Int64 // of the latest read
+	// due holds back the next write. It waits here so that nothing is left to do between waking and sending.
+	due atomic.Pointer[time.Time]
 }
 
 func dial(ctx context.Context, network, address string) (net.Conn, error) {
@@ -34,6 +36,9 @@ func dial(ctx context.Context, network, address string) (net.Conn, error) {
 }
 
 func (c *stampedConn) Write(buffer []byte) (int, error) {
+	if due := c.due.Swap(nil); due != nil {
+		sleepUntil(*due)
+	}
 	c.sent.CompareAndSwap(0, int64(time.Since(epoch)))
 	return c.Conn.Write(buffer)
 }
@@ -55,6 +60,7 @@ func (c *stampedConn) Read(buffer []byte) (int, error) {
 // stopwatch times one request from its first byte, which leaves out connecting.
 type stopwatch struct {
 	began time.Time
+	due   time.Time // unless zero, that byte waits for this
 	conn  *stampedConn
 }
 
@@ -69,6 +75,7 @@ func (w *stopwatch) connected(conn net.Conn) {
 	}
 	if w.conn, _ = conn.(*stampedConn); w.conn != nil {
 		w.conn.sent.Store(0)
+		w.conn.due.Store(&w.due)
 	}
 }
 

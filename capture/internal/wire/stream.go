@@ -37,11 +37,8 @@ func (c *Client) Stream(ctx context.Context, call Call, keepGoing func(*record.R
 		ctx, keepGoing, stopWaiting = untilFirstToken(ctx, call, keepGoing)
 		defer stopWaiting()
 	}
-	watch := &stopwatch{began: time.Now()}
-	ctx = httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{GotConn: func(info httptrace.GotConnInfo) {
-		sleepUntil(call.Due)
-		watch.connected(info.Conn)
-	}})
+	watch := &stopwatch{began: time.Now(), due: call.Due}
+	ctx = httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{GotConn: func(info httptrace.GotConnInfo) { watch.connected(info.Conn) }})
 	response, failure := c.send(ctx, route, encoded)
 	if failure == nil {
 		defer closeBody(response)
