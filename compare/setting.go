@@ -16,7 +16,8 @@ func (s *capturedSide) setting(runs []*timing.Run) (*Setting, samples) {
 	setting.addDetails(whole)
 	setting.Attainment, setting.Traffic = s.attainment(whole), s.newTraffic(whole, setting.TTFTS)
 	if setting.Traffic != nil {
-		setting.SummedDecodeTokensS = nil // it has no set number of streams
+		// It has no set number of streams, and its first tokens wait for the queue as much as for prefill.
+		setting.SummedDecodeTokensS, setting.PrefillTokensS = nil, nil
 	}
 	setting.Latencies = percentilesOf(map[string][]float64{
 		MetricE2E: totals.E2ES, MetricTTFT: totals.TTFTS, MetricTPOT: totals.TPOTS,
