@@ -1,6 +1,7 @@
 package capture
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -161,6 +162,11 @@ func (s *side) checkWorkload(now settled) error {
 	if len(changed) == 0 {
 		changed.compare("the number of alternatives that the servers give", was.TopLogprobs, now.workload.TopLogprobs)
 		changed.compare("generating a fixed length", was.FixedLength, now.workload.FixedLength)
+		for _, traffic := range was.Traffic() {
+			wanted := cmp.Or(now.workload.Supplement(traffic.Phase), &record.Supplement{})
+			changed.compare("--burstiness of "+traffic.Phase, traffic.Burstiness, wanted.Burstiness)
+			changed.compare("--patience in seconds of "+traffic.Phase, traffic.PatienceS, wanted.PatienceS)
+		}
 	}
 	for i := 0; i < len(stored) && len(changed) == 0; i++ {
 		request := now.requests[i]
@@ -168,6 +174,7 @@ func (s *side) checkWorkload(now settled) error {
 			request.PromptIDs = stored[i].PromptIDs
 		}
 		changed.compare(fmt.Sprintf("--max-tokens of request %q", request.ID), stored[i].MaxTokens, request.MaxTokens)
+		changed.compare(fmt.Sprintf("the second at which request %q is due", request.ID), stored[i].AtS, request.AtS)
 		changed.add(len(changed) == 0 && !sameRequest(stored[i], request), "request %q differs", stored[i].ID)
 	}
 	changed.add(len(changed) > 0 && !s.writer.HasParts && s.session.plan.Source.File != "",

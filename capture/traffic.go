@@ -19,10 +19,10 @@ import (
 // mostInFlight bounds the memory that an overloaded server can cost.
 const mostInFlight = 8192
 
-// arrives says that the requests of a pass are sent at set times.
+// arrives says that the requests of a pass are sent at set times. Which batches a reference meets does not matter.
 func (s *session) arrives(key record.PassKey) bool {
 	views := []record.View{record.Timed, record.Untimed, record.Scripted, record.Followed}
-	return s.workload.Supplement(key.Phase).OpenLoop() && slices.Contains(views, key.View)
+	return s.workload.Supplement(key.Phase).OpenLoop() && slices.Contains(views, key.View) && !s.sides[0].isReference()
 }
 
 // openLoopOf is the pacer of such a pass.

@@ -10,18 +10,26 @@ import (
 	"github.com/inferpair/inferpair/capture/record"
 )
 
-// traceRows reads as much of the trace as is to be replayed, with its times scaled.
-func (t Traffic) traceRows(count int) ([]traceRow, error) {
+// trace is as much of a file as is to be replayed, with its times scaled.
+type trace struct {
+	name    string
+	rows    []traceRow
+	hasMore bool
+}
+
+func (t Traffic) loadTrace(count int) (trace, error) {
+	hasMore := false
 	scaled := func(at time.Duration) time.Duration { return time.Duration(float64(at) / cmp.Or(t.TraceSpeed, 1)) }
 	rows, err := readTrace(t.Trace, func(rows int, at time.Duration) bool {
-		return count > 0 && rows == count || t.Duration > 0 && scaled(at) >= t.Duration
+		hasMore = count > 0 && rows == count || t.Duration > 0 && scaled(at) >= t.Duration
+		return hasMore
 	})
 	for i := range rows {
 		if rows[i].at = scaled(rows[i].at); rows[i].at < 0 || rows[i].at > longestTrace {
-			return nil, fmt.Errorf("%s would take over a year to replay: raise --trace-speed", t.Trace)
+			return trace{}, fmt.Errorf("%s would take over a year to replay: raise --trace-speed", t.Trace)
 		}
 	}
-	return rows, err
+	return trace{t.Trace, rows, hasMore}, err
 }
 
 // blockSizes are those that a trace's hash ids may stand for, Mooncake's first.
@@ -45,7 +53,8 @@ func blockSizeOf(rows []traceRow) (size int, found bool) {
 }
 
 // replay writes a prompt for each row, of its length and with the prefix that it shares with others.
-func replay(name string, rows []traceRow, source Source, tokenize Tokenizer) (Set, error) {
+func (t trace) replay(source Source, tokenize Tokenizer) (Set, error) {
+	name, rows := t.name, t.rows
 	size, found := blockSizeOf(rows)
 	if !found {
 		return Set{}, fmt.Errorf("%s: a request has more hash ids than its length has blocks of 16 tokens", name)
@@ -76,6 +85,9 @@ func replay(name string, rows []traceRow, source Source, tokenize Tokenizer) (Se
 		rows[len(rows)-1].at.Round(time.Millisecond))
 	if len(writer.blocks) > 0 {
 		note += fmt.Sprintf(" that share prefixes in blocks of %d tokens", size)
+	}
+	if t.hasMore {
+		note += "; --count or --duration left out the rest of the file"
 	}
 	if cut > 0 {
 		note += fmt.Sprintf("; %d were cut to --max-context or --max-tokens", cut)

@@ -80,7 +80,7 @@ func (t Traffic) check() error {
 // Prepare returns a function that builds a set for each phase, with its supplement. That is given the rest of the
 // source's workload, whose requests are the ones that arrive at a rate. Only its first call reads the trace.
 func (t Traffic) Prepare(source Source) func(own Set, tokenize Tokenizer) ([]Set, error) {
-	rows := sync.OnceValues(func() ([]traceRow, error) { return t.traceRows(source.Count) })
+	load := sync.OnceValues(func() (trace, error) { return t.loadTrace(source.Count) })
 	return func(own Set, tokenize Tokenizer) (parts []Set, err error) {
 		if err := t.check(); err != nil {
 			return nil, err
@@ -92,10 +92,10 @@ func (t Traffic) Prepare(source Source) func(own Set, tokenize Tokenizer) ([]Set
 			if rate > 0 {
 				supplement.Burstiness = cmp.Or(t.Burstiness, 1)
 				part.Requests, err = t.atRate(rate, own.Requests, source.Count > 0)
-			} else if trace, readErr := rows(); readErr != nil {
+			} else if loaded, readErr := load(); readErr != nil {
 				err = readErr
 			} else {
-				part, err = replay(t.Trace, trace, source, tokenize)
+				part, err = loaded.replay(source, tokenize)
 			}
 			if err = cmp.Or(err, checkNameIsFree(supplement.Phase, own, part)); err != nil {
 				return nil, err

@@ -61,15 +61,17 @@ func TestTracesGiveTheirTimesAndLengths(t *testing.T) {
 			Source{}, []arrival{{0, 30, 7, false}, {39.5, 20, 1, false}},
 		},
 	} {
-		if got := arrivalsOf(replayed(t, test.traffic, test.source, byteTokens)); !slices.Equal(got, test.want) {
-			t.Errorf("%s: got %v, want %v", name, got, test.want)
+		set := replayed(t, test.traffic, test.source, byteTokens)
+		if got := arrivalsOf(set); !slices.Equal(got, test.want) ||
+			strings.Contains(set.Notes[0], "left out the rest") != (len(got) == 1) {
+			t.Errorf("%s: got %v, want %v; %q", name, got, test.want, set.Notes)
 		}
 	}
 }
 
 func TestPromptsOfATraceShareJustTheirCommonBlocks(t *testing.T) {
 	shared := replayed(t, Traffic{Trace: mooncake}, Source{}, byteTokens).Requests
-	if !slices.Equal(shared[0].PromptIDs, shared[1].PromptIDs[:900]) || slices.Contains(shared[1].PromptIDs[1:], 1) {
+	if !slices.Equal(shared[0].PromptIDs, shared[1].PromptIDs[:900]) || slices.Contains(shared[1].PromptIDs[1:], testBOS) {
 		t.Error("the first prompt does not begin the second, or that begins a sequence twice")
 	}
 	if texts := replayed(t, Traffic{Trace: mooncake}, Source{}, nil).Requests; len(texts[0].Prompt) < 3000 ||
@@ -151,7 +153,7 @@ func FuzzTrace(f *testing.F) {
 		if err != nil {
 			return
 		}
-		set, _ := replay("trace", rows, Source{MaxContext: 2000}, byteTokens)
+		set, _ := trace{rows: rows}.replay(Source{MaxContext: 2000}, byteTokens)
 		for i, request := range set.Requests {
 			if len(request.PromptIDs) == 0 || request.MaxTokens < 1 || request.AtS < set.Requests[max(i-1, 0)].AtS {
 				t.Errorf("row %+v became %+v", rows[i], request)

@@ -44,6 +44,9 @@ func TestRatesAndATraceAreLevelsOfTheirOwn(t *testing.T) {
 	if views := report.Comparisons["rate-50"].Evidence.Views; views[1].Name != record.Followed || views[1].Coverage != 1 {
 		t.Errorf("the numerics at the rate rest on %+v", views)
 	}
+	validReport(t, []byte(readFile(t, dir, "report.json")))
+	lines, _ := invoke(t, exitPass, "show", filepath.Join(dir, "stock"), "--format", "benchfmt")
+	wantText(t, lines, "BenchmarkServe/traffic=rate_20 1 ", "BenchmarkServe/traffic=trace 1 ")
 	wantText(t, readFile(t, dir, "report.html"), "Latency against rate", "Goodput counts only the requests that met e2e=1h0m0s")
 
 	invoke(t, exitPass, "capture", "--url", url, "--baseline", filepath.Join(dir, "stock"), "--out", again, noStage)
@@ -60,6 +63,12 @@ func TestRatesAndATraceAreLevelsOfTheirOwn(t *testing.T) {
 	}
 	if due := dueTimes(t, stock, "trace", 1); due["trace/2"] != 50_000 {
 		t.Errorf("the trace was due at %v", due)
+	}
+	for flag, saying := range map[string]string{
+		"--burstiness=2": "--burstiness of rate-20 was 1", "--trace-speed=4": `"trace/2" is due was 0.05`,
+	} {
+		refused(t, saying, "run", "--stock", url, "--patched", url, "--self-check", "--out", dir, noSpeed, "--resume",
+			smallWorkload, traffic, flag)
 	}
 	refused(t, "was taken without the traffic rate-3", "capture", "--url", url, "--baseline", again, "--rate", "3",
 		"--out", t.TempDir())

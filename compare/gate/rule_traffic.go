@@ -13,7 +13,7 @@ import (
 // near its limit too, chance decides which of them loses some, and throughput tells them apart.
 func requestsShed(s subject) []ruling {
 	stock, patched := s.cell.Stock, s.cell.Patched
-	if !wasShed(patched) || !keepsUp(stock) || allowsErrors(s, 0) {
+	if !wasShed(patched) || !keepsUp(stock) || allowsErrors(s, 0) || s.result.Design.NotJudged != "" {
 		return nil
 	}
 	shed := ruling{topic: overloadGate, status: Fail}

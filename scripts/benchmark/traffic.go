@@ -6,9 +6,11 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"os"
 	"os/exec"
 	"path/filepath"
 	"slices"
+	"sync"
 	"time"
 
 	json "github.com/goccy/go-json"
@@ -60,8 +62,10 @@ func (b *bench) lateness() error {
 	return nil
 }
 
-// goodput has inferpair and aiperf take turns on one real server, each with Poisson arrivals of its own. The rate keeps
-// the server busy for half the time, and the service level is one that a request misses if it has to queue for long.
+// goodput has inferpair and aiperf load one real server at the same time, each with Poisson arrivals of its own, so
+// that both meet the same queue. Taking turns would not do: how fast the server is depends on how busy the client
+// keeps the other hardware thread. Together they keep the server busy for about half the time, and the service level
+// is one that a request misses if it has to queue for long.
 func (b *bench) goodput() error {
 	index := slices.IndexFunc(b.peers, func(p peer) bool { return p.name == "aiperf" })
 	if index < 0 || b.llamaURL == "" {
@@ -79,26 +83,31 @@ func (b *bench) goodput() error {
 	if err != nil {
 		return err
 	}
-	l.rate, l.requests = math.Ceil(5 / *idle.E2ES.Mean)/10, 60
-	sloMS := math.Round(1e3 * (*idle.TTFTS.Mean + *idle.E2ES.Mean/2))
+	l.rate, l.requests = math.Ceil(20 / *idle.E2ES.Mean)/100, 40
+	sloMS := math.Round(1e3 * (*idle.TTFTS.Mean + *idle.E2ES.Mean))
 
 	const rounds = 5
 	var ttfts, goodputs [2][]float64
-	for turn := range 2 * rounds {
-		tool, measure := (turn+1)/2%2, b.inferpairGoodput // in ABBA order
-		if tool == 1 {
-			measure = func(l load, sloMS float64, seed int) (float64, float64, error) {
-				return b.aiperfGoodput(b.peers[index], l, sloMS, seed)
-			}
+	for round := 1; round <= rounds; round++ {
+		var ttft, goodput [2]float64
+		var failures [2]error
+		var group sync.WaitGroup
+		logged, peerEnded := b.llamaLogSize(), make(chan struct{})
+		group.Go(func() {
+			defer close(peerEnded)
+			ttft[1], goodput[1], failures[1] = b.aiperfGoodput(b.peers[index], l, sloMS, round)
+		})
+		b.awaitRequest(logged, peerEnded) // aiperf takes many seconds to start
+		ttft[0], goodput[0], failures[0] = b.inferpairGoodput(l, sloMS, round)
+		if group.Wait(); errors.Join(failures[:]...) != nil {
+			return errors.Join(failures[:]...)
 		}
-		ttft, goodput, err := measure(l, sloMS, turn+1)
-		if err != nil {
-			return err
+		for tool := range ttft {
+			ttfts[tool], goodputs[tool] = append(ttfts[tool], ttft[tool]), append(goodputs[tool], goodput[tool])
 		}
-		ttfts[tool], goodputs[tool] = append(ttfts[tool], ttft), append(goodputs[tool], goodput)
 	}
 	lines := [][]string{{
-		fmt.Sprintf("At %v requests a second", l.rate), "Mean TTFT (ms)", fmt.Sprintf("Goodput within %v ms, a second", sloMS),
+		fmt.Sprintf("At %v requests a second each", l.rate), "Mean TTFT (ms)", fmt.Sprintf("Goodput within %v ms, a second", sloMS),
 	}}
 	for tool, name := range []string{"inferpair", "aiperf"} {
 		ttft, ttftError := meanAndError(ttfts[tool])
@@ -111,6 +120,24 @@ func (b *bench) goodput() error {
 	b.report(max(ttft, goodput) <= 2, "TTFT and goodput at a fixed rate against aiperf's, on a real llama-server",
 		"within 2 standard errors", "%.1f and %.1f", ttft, goodput)
 	return nil
+}
+
+func (b *bench) llamaLogSize() int64 {
+	if info, err := os.Stat(b.llamaLog); err == nil {
+		return info.Size()
+	}
+	return 0
+}
+
+// awaitRequest returns once the server's log has grown, or its client has ended.
+func (b *bench) awaitRequest(logged int64, ended <-chan struct{}) {
+	for b.llamaLogSize() == logged {
+		select {
+		case <-ended:
+			return
+		case <-time.After(20 * time.Millisecond):
+		}
+	}
 }
 
 func meanAndError(values []float64) (mean, standardError float64) {
@@ -126,7 +153,7 @@ func errorsApart(samples [2][]float64) float64 {
 }
 
 func (b *bench) inferpairGoodput(l load, sloMS float64, seed int) (ttftMS, goodput float64, err error) {
-	const prompts = 8 // all are of one length
+	const prompts = 2 // all are of one length
 	p, err := b.atRate(b.llamaURL, l, prompts, words("--text-only --seed %d", seed)...)
 	if err == nil {
 		err = b.run(p)

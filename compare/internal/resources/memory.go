@@ -55,8 +55,9 @@ func growthWarning(subject string, runs []Run, sensor string, floor float64) []s
 	var order []repeats
 	peaks := map[repeats][]float64{}
 	for _, run := range runs {
+		// The runs of an open loop, which count the requests that were open, are not the same work.
 		key := repeats{run.Pass.Start, run.Pass.Level, run.Pass.Phase}
-		if peak := peakTotal([]Run{run}, sensor); peak != nil && !run.Pass.Cut {
+		if peak := peakTotal([]Run{run}, sensor); peak != nil && !run.Pass.Cut && run.Pass.MostOpen == 0 {
 			if peaks[key] == nil {
 				order = append(order, key)
 			}
