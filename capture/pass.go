@@ -76,6 +76,7 @@ func (s *side) runPass(ctx context.Context, key record.PassKey) error {
 		return cause
 	}
 	if run.shed && cause == nil {
+		s.activity("waiting until it has worked off its queue")
 		run.failure = cmp.Or(s.awaitIdle(ctx, plan.stages[0][0]), run.failure)
 	}
 	var outage string
@@ -227,6 +228,7 @@ func (r *passRun) send(ctx context.Context, next dispatch, plan *passPlan) {
 		return
 	}
 	if response != nil {
+		r.side.session.markShed(r.key, response.Error)
 		response.Request, response.PassKey, response.Wave = next.request.ID, r.key, next.wave
 		response.Start, response.Sequence = len(r.side.writer.Starts)-1, sequence
 		response.SentS = sent.Sub(r.began).Seconds()

@@ -5,6 +5,7 @@ import (
 	"crypto/rand"
 	"fmt"
 	mathrand "math/rand/v2"
+	"net/http"
 	"slices"
 	"time"
 
@@ -94,6 +95,15 @@ func (s *side) withoutShed(stages [][]*record.Request, key record.PassKey) ([][]
 		return nil
 	})
 	return [][]*record.Request{slices.DeleteFunc(flatten(stages), func(r *record.Request) bool { return shed[r.ID] })}, err
+}
+
+// markShed tells from a fault the failure that only says that the server was full. Any pass of an open loop's phase may
+// be meant to fill it.
+func (s *session) markShed(key record.PassKey, failure *record.Failure) {
+	if failure != nil && s.workload.Supplement(key.Phase).OpenLoop() &&
+		(failure.Status == http.StatusTooManyRequests || failure.Status == http.StatusServiceUnavailable) {
+		failure.Kind = record.FailureOverload
+	}
 }
 
 func turnedAway() *record.Response {

@@ -37,6 +37,7 @@ func (s *side) sendUnrecorded(ctx context.Context, request *record.Request, key 
 	cold.ReuseCache = false
 	s.nextSequence()
 	response, _ := s.client.Stream(ctx, s.call(&cold, s.topLogprobs(key.View), rand.Text()), nil)
+	s.session.markShed(key, response.Error)
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if response.Error != nil && ctx.Err() == nil && len(s.unrecorded) < mostKept {

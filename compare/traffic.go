@@ -21,7 +21,7 @@ type Traffic struct {
 	FellBehind bool          `json:"client_fell_behind"` // that is enough to matter
 
 	Shed int `json:"shed"` // requests that were given up or turned away
-	// QueueGrowth is the seconds by which the wait for a first token grew in each second at a rate, if it kept growing.
+	// QueueGrowth is the seconds of work by which the backlog grew in each second at a rate, if it kept growing.
 	QueueGrowth *float64 `json:"queue_growth,omitempty"`
 	Overloaded  bool     `json:"overloaded"` // one of those two happened
 }
@@ -40,15 +40,35 @@ func (s *capturedSide) newTraffic(runs []*timing.Run, ttft *Distribution) *Traff
 		traffic.FellBehind = ttft == nil || *late.P99 > threshold.LateShare**ttft.P99
 	}
 	// The load of a trace rises and falls, so only a steady rate shows overload by its queue.
-	if waits := arrivals.WaitS; phase.Rate > 0 && slices.IsSorted(waits[:]) && waits[0] > 0 {
-		const firstToLastQuarter = 0.75
-		growth := (waits[3] - waits[0]) / (firstToLastQuarter * arrivals.SpanS)
-		if growth > threshold.QueueGrowth && waits[3] > threshold.QueueFactor*waits[0] {
+	if phase.Rate > 0 && arrivals.SpanS > 0 {
+		if growth := max(waitGrowth(arrivals), batchGrowth(arrivals, phase.Rate)); growth > threshold.QueueGrowth {
 			traffic.QueueGrowth = &growth
 		}
 	}
 	traffic.Overloaded = traffic.Shed > 0 || traffic.QueueGrowth != nil
 	return traffic
+}
+
+// waitGrowth is for a server that keeps requests waiting. It is 0 unless the wait kept growing.
+func waitGrowth(arrivals timing.Arrivals) float64 {
+	const firstToLastQuarter = 0.75
+	waits := arrivals.WaitS
+	if !slices.IsSorted(waits[:]) || waits[0] == 0 || waits[3] <= threshold.QueueFactor*waits[0] {
+		return 0
+	}
+	return (waits[3] - waits[0]) / (firstToLastQuarter * arrivals.SpanS)
+}
+
+// batchGrowth is the same for one that takes every request into its batch, and slows them all down. The first quarter
+// is left out, since any load builds up at first. Answers must have slowed too, or they may just be long.
+func batchGrowth(arrivals timing.Arrivals, rate float64) float64 {
+	const secondToLastQuarter = 0.5
+	open, wholes := arrivals.Open, arrivals.E2ES
+	if !slices.IsSorted(open[:]) || open[3] < max(threshold.BatchFactor*open[1], open[1]+threshold.LeastBacklog) ||
+		max(wholes[2], wholes[3]) <= threshold.BatchFactor*wholes[0] {
+		return 0
+	}
+	return (open[3] - open[1]) / (secondToLastQuarter * arrivals.SpanS) / rate
 }
 
 // trafficOf is the phase of some runs, if that is an open loop.

@@ -64,7 +64,7 @@ func (a *app) join(cmd *cli.Command, dirs []string) error {
 			return err
 		}
 	}
-	outcome.reproduce = []string{rundir.ShellLine(a.args...)}
+	outcome.reproduce = append(outcome.reproduce, rundir.ShellLine(a.args...))
 	return a.concludeMatrix(outcome, out)
 }
 

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"path/filepath"
 	"time"
 
@@ -35,10 +36,14 @@ func (a *app) runMatrix(
 		return a.previewMatrix(ctx, cmd, whole, cases)
 	}
 	stored := rundir.Matrix{Digest: matrix.Digest, Cases: matrix.Names}
-	if err := stored.Begin(dir, cmd.Bool("resume")); err != nil {
+	err = stored.Begin(dir, cmd.Bool("resume"), func(name string, earlier rundir.Attempt) bool {
+		settings, _, err := loadSettings(cmd, "", rundir.Membership{Name: name, Among: len(matrix.Names)})
+		return err == nil && earlier.Settings == settings.Digest()
+	})
+	if err != nil {
 		return err
 	}
-	toRun := 0
+	toRun, earlier := 0, maps.Clone(stored.Chosen)
 	for _, settings := range cases {
 		if !isFinished(settings, stored.Chosen[settings.Name], filepath.Join(dir, settings.Name)) {
 			toRun, stored.Chosen[settings.Name] = toRun+1, rundir.Attempt{}
@@ -62,6 +67,11 @@ func (a *app) runMatrix(
 		}
 		if err != nil && ctx.Err() == nil {
 			judged, stored.Chosen[name] = unjudged(name, err), rundir.Attempt{Error: err.Error()}
+			if earlier[name].Check(caseDir) == nil {
+				stored.Chosen[name] = earlier[name] // a resume that is refused loses no finished case
+			} else {
+				err = errors.Join(err, rundir.RemoveReports(caseDir))
+			}
 			a.complain(fmt.Errorf("%snot judged: %w", place, err))
 		}
 		if err := cmp.Or(stored.Save(dir), ctx.Err()); err != nil {
@@ -120,7 +130,7 @@ func (a *app) runCase(
 	ctx context.Context, cmd *cli.Command, settings *config.Case, dir, place string,
 ) (judged judgedCase, attempt rundir.Attempt, err error) {
 	member, digest := rundir.Membership{Name: settings.Name, Among: settings.Among}, settings.Digest()
-	if err := cmp.Or(rundir.RemoveReports(dir), member.Save(dir)); err != nil {
+	if err := member.Save(dir); err != nil {
 		return judged, attempt, err
 	}
 	if judged.Variant, err = a.runJob(ctx, cmd, settings, dir, progressAt(place)); err != nil {

@@ -164,6 +164,28 @@ func TestInterruptedMatrixIsResumed(t *testing.T) {
 		t.Errorf("a finished case was started again: %q, then %q", before, after)
 	}
 	refused(t, "--seed was 1 and is now 2", args, "--resume", "--seed", "2")
+	invoke(t, exitPass, "compare", dir) // the refusal has cost no case its verdict
+}
+
+func TestMendingOneCaseKeepsTheOthersThatAreUnchanged(t *testing.T) {
+	t.Parallel()
+	dead := deadCase(t, "broken")
+	config, dir := matrixConfig(t, "good", "edited\nworkload.seed = 1", dead), t.TempDir()
+	invoke(t, exitInconclusive, "run", config, "--out", dir)
+	_, keys, _ := strings.Cut(dead, "\n")
+	mended := strings.NewReplacer(keys, "", "seed = 1", "seed = 2").Replace(readFile(t, config[1]))
+	invoke(t, exitPass, "run", "--config", writeFile(t, "mended.toml", mended), "--out", dir, "--resume", "--case", "broken")
+	stdout, _ := invoke(t, exitInconclusive, "compare", dir, "--format", "json")
+	wantStatuses(t, stdout, "inconclusive: good=pass edited=inconclusive broken=pass")
+}
+
+func TestAConfigFileThatLiesHereDoesNotChangeAJoinsPolicy(t *testing.T) {
+	dir := t.TempDir()
+	invoke(t, exitPass, "run", matrixConfig(t, "a"), "--out", dir)
+	t.Chdir(filepath.Dir(writeFile(t, "inferpair.toml", "gate.max_error_rate = 60")))
+	if stdout, _ := invoke(t, exitPass, "compare", dir, "--format", "json"); strings.Contains(stdout, "max-error-rate") {
+		t.Errorf("its limit was applied:\n%s", stdout)
+	}
 }
 
 func TestMistakesInAnyCaseComeBeforeTheFirstRequest(t *testing.T) {

@@ -108,6 +108,9 @@ func loadSettings(
 		}
 	}
 	if runDir != "" {
+		if member.Among > 0 { // the file that lies here need not be the matrix's, and could only loosen its policy unseen
+			settings.Gate = config.Defaults().Gate
+		}
 		if err := settings.Gate.Load(rundir.PolicyFile(runDir)); err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return nil, matrix, err
 		}

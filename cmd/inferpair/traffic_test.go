@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"path/filepath"
 	"slices"
+	"sync/atomic"
 	"testing"
 
 	"github.com/inferpair/inferpair/capture/record"
@@ -95,6 +96,26 @@ func TestRequestsThatAServerCannotTakeAreShedAndMissTheServiceLevel(t *testing.T
 		}
 		wantText(t, stdout, `"shed": 4, "overloaded": true`, `"goodput_requests_s": 0,`, `"met": 0, "requests": 4`)
 	}
+}
+
+func TestAFullServerIsNoFaultWhileTokensAreFollowed(t *testing.T) {
+	t.Parallel()
+	var full atomic.Bool
+	url := proxied(t, startEngine(t, engine.Config{}), func(w http.ResponseWriter, _ *http.Request, g generation) bool {
+		// Only the trace asks for 3 tokens. Once it is full, the server takes that request's first run and no more.
+		refuses := g.MaxTokens == 3 && full.Swap(true)
+		if refuses {
+			w.WriteHeader(http.StatusTooManyRequests)
+		}
+		return refuses
+	})
+	stock, patched := t.TempDir(), t.TempDir()
+	trace := writeFile(t, "trace.csv", "timestamp,request tokens,response tokens\n0,30,3\n")
+	invoke(t, exitPass, "capture", "--url", url, "--out", stock, "--prompt-tokens", "24", "--count", "2", "--max-tokens", "4",
+		"--concurrency", "1", "--runs", "1", "--rounding-probe=false", noStage, "--trace", trace)
+	full.Store(false)
+	invoke(t, exitPass, "capture", "--url", url, "--out", patched, "--baseline", stock, "--rounding-probe=false", noStage)
+	invoke(t, exitPass, "compare", noSpeed, stock, patched)
 }
 
 func TestMistakesAboutTrafficAreRefusedBeforeAnyStart(t *testing.T) {

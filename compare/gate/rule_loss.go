@@ -65,8 +65,8 @@ func acceptedLoss(s subject) (percent float64, stated bool) {
 		}
 	}
 	// In a closed loop throughput is concurrency over latency, so to accept more latency is to accept that much loss.
-	// A wave waits for its slowest answer, and an open loop for none, so there mean latency says little about throughput.
-	if schedule := s.result.Patched.Schedule; schedule != nil && !schedule.Wave && !s.cell.OpenLoop && latency.bound > 0 {
+	// A wave waits for its slowest answer, so there mean latency says little about throughput.
+	if schedule := s.result.Patched.Schedule; schedule != nil && !schedule.Wave && latency.bound > 0 {
 		percent = max(percent, 100*latency.bound/(100+latency.bound))
 	}
 	return percent, stated

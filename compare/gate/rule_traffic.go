@@ -45,7 +45,7 @@ func keepsUp(setting *compare.Setting) bool {
 
 func howOverloaded(setting *compare.Setting) string {
 	if traffic := setting.Traffic; traffic.Shed == 0 {
-		return fmt.Sprintf("its queue kept growing, by %.2g s of waiting each second", *traffic.QueueGrowth)
+		return fmt.Sprintf("its queue kept growing, by %.2g s of work each second", *traffic.QueueGrowth)
 	}
 	return fmt.Sprintf("%d of its %d requests were turned away, or given up after %v s without a token",
 		setting.Traffic.Shed, *setting.Requests, setting.Traffic.PatienceS)
@@ -61,7 +61,7 @@ func obstacleTo(s subject, limit Limit, status Status) string {
 	againstStock, typical := !limit.absolute && !countsShed, s.cell.Patched.E2ES
 	switch {
 	case status == Pass && againstStock && stock.FellBehind, status == Fail && patched.FellBehind:
-		return "inferpair sent requests too late, and the latencies include that. Give it a core of its own."
+		return "inferpair sent requests too late, so it may have added to any of these times. Give it a core of its own."
 	case status == Pass && !countsShed && patched.Shed > 0, status == Fail && againstStock && stock.Shed > 0:
 		return "it leaves out the requests that were lost to overload. " +
 			"Confine the limit to a lower rate with @, or use --min-slo-attainment, which counts them."

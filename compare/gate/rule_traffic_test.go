@@ -62,6 +62,12 @@ func TestServiceLevelsAndOverload(t *testing.T) {
 	queued := func(r *record.Response) { pause(r, 0, 1) }
 	late := everyNth(8, func(r *record.Response) { *r.LateS = 1 })
 	growing := inTraffic(func(_ int, r *record.Response) { pause(r, 0, r.SentS/5) })
+	slowing := inTraffic(func(_ int, r *record.Response) {
+		for token := 1; token < len(r.ArrivalsUS); token++ {
+			pause(r, token, r.SentS/30)
+		}
+	})
+	lasting := func(seconds float64) spec { return everyNth(1, func(r *record.Response) { pause(r, 9, seconds) }) }
 	halfShed := everyNth(2, shed)
 	burst := quick
 	burst.Rate = 200
@@ -91,18 +97,20 @@ func TestServiceLevelsAndOverload(t *testing.T) {
 		"lateness counts, and decides nothing":        {quick, late, "max-ttft=p99=500ms", gate.Inconclusive, "is 1020 ms"},
 		"a late stock flatters the patch":             {late, quick, "max-ttft=p99=+10%", gate.Inconclusive, "too late"},
 		"a growing queue is said": {quick, growing, "", gate.Pass,
-			"the patched server was overloaded (its queue kept growing, by 0.2 s of waiting each second)"},
-		"and meets no limit":            {growing, growing, "max-ttft=p99=10s", gate.Inconclusive, "still growing"},
-		"a burst proves no rate":        {burst, burst, "max-ttft=p99=500ms", gate.Inconclusive, "never built up"},
-		"only the patch sheds":          {quick, halfShed, "", gate.Fail, "64 of its 128 requests were turned away"},
-		"unless errors are allowed":     {quick, halfShed, "max-error-rate=50 max-throughput-drop=60", gate.Pass, "overloaded"},
-		"a few shed may be chance":      {quick, everyNth(32, shed), "", gate.Inconclusive, "So few may be chance"},
-		"both shed":                     {halfShed, halfShed, "", gate.Pass, "stock was overloaded (64 of its 128"},
-		"the patch sheds more":          {everyNth(8, shed), halfShed, "", gate.Fail, "a proven loss"},
-		"survivors prove no latency":    {halfShed, halfShed, "max-ttft=p99=500ms", gate.Inconclusive, "lost to overload"},
-		"shed requests miss":            {halfShed, halfShed, "min-slo-attainment=90", gate.Fail, "64 of 128 requests met"},
-		"nothing is answered":           {everyNth(1, shed), everyNth(1, shed), "", gate.Inconclusive, "Lower the rate"},
-		"an error is still the patch's": {quick, everyNth(32, failRequest), "", gate.Fail, "boom"},
+			"the patched server was overloaded (its queue kept growing, by 0.2 s of work each second)"},
+		"a growing batch meets no limit": {slowing, slowing, "max-ttft=p99=500ms", gate.Inconclusive, "still growing"},
+		"the last answers are no loss":   {lasting(2), lasting(4), "max-ttft=p99=500ms", gate.Pass, "meets --max-ttft"},
+		"and meets no limit":             {growing, growing, "max-ttft=p99=10s", gate.Inconclusive, "still growing"},
+		"a burst proves no rate":         {burst, burst, "max-ttft=p99=500ms", gate.Inconclusive, "never built up"},
+		"only the patch sheds":           {quick, halfShed, "", gate.Fail, "64 of its 128 requests were turned away"},
+		"unless errors are allowed":      {quick, halfShed, "max-error-rate=50 max-throughput-drop=60", gate.Pass, "overloaded"},
+		"a few shed may be chance":       {quick, everyNth(32, shed), "", gate.Inconclusive, "So few may be chance"},
+		"both shed":                      {halfShed, halfShed, "", gate.Pass, "stock was overloaded (64 of its 128"},
+		"the patch sheds more":           {everyNth(8, shed), halfShed, "", gate.Fail, "a proven loss"},
+		"survivors prove no latency":     {halfShed, halfShed, "max-ttft=p99=500ms", gate.Inconclusive, "lost to overload"},
+		"shed requests miss":             {halfShed, halfShed, "min-slo-attainment=90", gate.Fail, "64 of 128 requests met"},
+		"nothing is answered":            {everyNth(1, shed), everyNth(1, shed), "", gate.Inconclusive, "Lower the rate"},
+		"an error is still the patch's":  {quick, everyNth(32, failRequest), "", gate.Fail, "boom"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -131,6 +139,17 @@ func TestGoodputCountsOnlyWhatMetTheServiceLevel(t *testing.T) {
 	}
 }
 
+func TestRunsAreAddedForAnAttainmentThatTheyWouldProve(t *testing.T) {
+	t.Parallel()
+	result := servedWithin(t, inTraffic(nil), inTraffic(nil))
+	for limit, want := range map[string]bool{"99@rate-2": true, "99.9@rate-2": false} {
+		checks := verdictOn(t, result, "min-slo-attainment="+limit).Checks
+		if last := checks[len(checks)-1]; last.Status != gate.Inconclusive || last.NeedsRuns != want {
+			t.Errorf("%s: got %+v", limit, last)
+		}
+	}
+}
+
 func TestAGainIsNotAskedOfAServerThatKeepsUp(t *testing.T) {
 	t.Parallel()
 	faster := inTraffic(nil)
@@ -147,7 +166,8 @@ func TestAFaultOfTrafficAloneFailsAndIsNamed(t *testing.T) {
 	patched.Rate, patched.Runs = 2, 4
 	verdict := verdictOn(t, servedWithin(t, inTraffic(nil), patched))
 	if verdict.Status != gate.Fail || verdict.Levels["1"].Numerics != gate.Identical ||
-		verdict.Findings[0].Kind != "traffic" || !strings.Contains(verdict.Findings[0].Summary, "only at 2 requests/s") {
+		verdict.Findings[0].Kind != "traffic" || !strings.Contains(verdict.Findings[0].Summary, "only at 2 requests/s") ||
+		len(verdict.Findings) != 1 {
 		t.Errorf("got %s with %+v", verdict.Status, verdict.Findings)
 	}
 }

@@ -12,6 +12,7 @@ import (
 func TestStanding(t *testing.T) {
 	speed := func(status gate.Status, advisory bool) gate.Verdict {
 		checks := []gate.Check{{Gate: "throughput", Status: status, Advisory: advisory}}
+		checks[0].NeedsRuns = status == gate.Inconclusive && !advisory
 		return gate.Verdict{Checks: checks, WantsRuns: status == gate.Inconclusive}
 	}
 	different := func(kind string, doubts int) gate.Verdict {

@@ -3,7 +3,6 @@ package wire
 import (
 	"context"
 	"errors"
-	"net/http"
 	"time"
 
 	"github.com/inferpair/inferpair/capture/record"
@@ -33,14 +32,10 @@ func untilFirstToken(
 	}
 }
 
-// asOverload marks the failure of an open-loop request, if it only says that the server had too much to do.
-func (c *Client) asOverload(ctx context.Context, failure *record.Failure) *record.Failure {
-	switch waited, gaveUp := errors.AsType[impatience](context.Cause(ctx)); {
-	case failure == nil:
-	case gaveUp:
+// orGivenUp replaces a failure that is only the end of the request's patience.
+func (c *Client) orGivenUp(ctx context.Context, failure *record.Failure) *record.Failure {
+	if waited, gaveUp := errors.AsType[impatience](context.Cause(ctx)); gaveUp && failure != nil {
 		return c.failure(record.FailureOverload, "%v, so the request was given up; --patience sets that time", waited)
-	case failure.Status == http.StatusTooManyRequests, failure.Status == http.StatusServiceUnavailable:
-		failure.Kind = record.FailureOverload
 	}
 	return failure
 }

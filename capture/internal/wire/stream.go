@@ -54,7 +54,7 @@ func (c *Client) Stream(ctx context.Context, call Call, keepGoing func(*record.R
 		elapsed = time.Since(watch.sent())
 	}
 	if !call.Due.IsZero() {
-		answer.LateS, failure = new(max(watch.sent().Sub(call.Due), 0).Seconds()), c.asOverload(ctx, failure)
+		answer.LateS, failure = new(max(watch.sent().Sub(call.Due), 0).Seconds()), c.orGivenUp(ctx, failure)
 	}
 	answer.E2ES, answer.Text, answer.Error = elapsed.Seconds(), string(answer.text), failure
 	answer.Parts = answer.parts.finish(&answer.Response, answer.hiddenEnd())

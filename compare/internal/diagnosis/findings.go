@@ -91,7 +91,11 @@ func Explain(result *compare.Result, charges Charges) (findings []Finding) {
 		findings = append(findings, crashFinding(result))
 	}
 	result, inTraffic := partToExplain(result, charges)
-	defer func() { findings = append(inTraffic, findings...) }()
+	if inTraffic != nil {
+		defer func() { // "everywhere" would speak for the cells that were not searched
+			findings = append(inTraffic, slices.DeleteFunc(findings, func(f Finding) bool { return f.Kind == kindEverywhere })...)
+		}()
+	}
 	for _, kind := range slices.Sorted(maps.Keys(faultNames)) {
 		findings = append(findings, faultFinding(result, charges, kind)...)
 	}

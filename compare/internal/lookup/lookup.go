@@ -79,12 +79,13 @@ func Unchanged(change *compare.Change) bool {
 }
 
 // KeptUp says that both servers took an open loop's requests as they came. Their throughput is then that of the
-// arrivals, and says nothing of them.
+// arrivals and of how long the last answers took. A trace shows no overload short of shedding, so there a large change
+// in throughput counts.
 func KeptUp(cell *compare.Cell) bool {
 	keptUp := func(setting *compare.Setting) bool { return setting.Traffic != nil && !setting.Traffic.Overloaded }
 	change := Change(cell, compare.MetricRequestRate)
 	return change != nil && keptUp(cell.Stock) && keptUp(cell.Patched) &&
-		math.Abs(change.Percent) < threshold.ToleratedLossPercent
+		(cell.Rate > 0 || math.Abs(change.Percent) < threshold.ToleratedLossPercent)
 }
 
 // Names lists cells in words that follow "at", as in "concurrency 1 and 4, and at 2 requests/s".

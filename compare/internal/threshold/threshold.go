@@ -187,6 +187,8 @@ const (
 	// A server is overloaded if the wait for a first token grows through every quarter of the runs, by so many seconds
 	// a second, and to so many times what it was. The growth is about the share by which the rate exceeds its capacity.
 	QueueGrowth, QueueFactor = 0.05, 2
+	// Or the requests in flight grow that fast, by this factor and by so many, while answers slow by that factor.
+	BatchFactor, LeastBacklog = 1.5, 3
 	// The client fell behind if its p99 lateness is over so many seconds, and over this share of the p99 first token.
 	LateS, LateShare = 0.01, 0.1
 	// SteadyAnswers is how many times a typical answer's length a rate must last for the load to have built up.

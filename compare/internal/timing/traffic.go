@@ -68,28 +68,36 @@ type Arrivals struct {
 	LateS []float64
 	Shed  int
 	SpanS float64 // the mean over the runs, from the beginning to when the last request was due
-	// WaitS is the median time to the first token in each quarter of the runs; 0 where none came.
-	WaitS [4]float64
+	// WaitS and E2ES are the median times to the first token and to the end, for the requests of each quarter of the
+	// runs; 0 where none came. Open is the mean number in flight during each quarter of SpanS.
+	WaitS, E2ES, Open [4]float64
 }
 
 // Arrived pools runs.
 func Arrived(runs []*Run) (pooled Arrivals) {
-	var waits [4][]float64
+	var waits, wholes [4][]float64
 	for _, run := range runs {
 		var last float64
 		for i, quarter := range run.Quarters() {
 			for _, a := range quarter.answers {
 				pooled.LateS, last = appendMeasured(pooled.LateS, a.lateS), max(last, a.sentS)
+				wholes[i] = appendMeasured(wholes[i], a.E2ES)
 				if waits[i] = appendMeasured(waits[i], cmp.Or(a.TTFTS, a.E2ES)); a.Failure.Shed() {
 					pooled.Shed++
 				}
 			}
 		}
 		pooled.SpanS += last / float64(len(runs))
+		for i, length := 0, last/4; i < len(pooled.Open) && length > 0; i++ {
+			for _, a := range run.answers {
+				overlap := min(a.endS, float64(i+1)*length) - max(a.sentS, float64(i)*length)
+				pooled.Open[i] += max(overlap, 0) / length / float64(len(runs))
+			}
+		}
 	}
 	for i := range waits {
 		if wait := stat.Describe(waits[i]); wait != nil {
-			pooled.WaitS[i] = *wait.P50
+			pooled.WaitS[i], pooled.E2ES[i] = *wait.P50, *stat.Describe(wholes[i]).P50
 		}
 	}
 	return pooled

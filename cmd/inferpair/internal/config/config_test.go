@@ -106,7 +106,7 @@ func TestEveryLineOfTheTemplateIsValid(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	if policy, err := settings.Gate.Policy(); err != nil || len(policy.Limits) != 8 {
+	if policy, err := settings.Gate.Policy(); err != nil || len(policy.Limits) != 10 {
 		t.Errorf("%d limits, %v", len(policy.Limits), err)
 	}
 	if _, err := settings.Plan(true); err != nil {

@@ -86,8 +86,9 @@ func LoadMatrix(dir string) (matrix Matrix, err error) {
 	return matrix, nil
 }
 
-// Begin readies a folder for the matrix. To resume, it keeps what the folder knows of the same matrix.
-func (m *Matrix) Begin(dir string, resume bool) error {
+// Begin readies a folder for the matrix. To resume, it keeps what the folder knows of its cases. If the config file has
+// changed since, that is only of those for which holds is true.
+func (m *Matrix) Begin(dir string, resume bool, holds func(name string, earlier Attempt) bool) error {
 	if stock, _ := Sides(dir); exists(stock) {
 		return fmt.Errorf("%s holds a run without cases; choose another --out", dir)
 	}
@@ -102,8 +103,14 @@ func (m *Matrix) Begin(dir string, resume bool) error {
 		}
 	}
 	m.Chosen = map[string]Attempt{}
-	if earlier, err := LoadMatrix(dir); resume && err == nil && earlier.Digest == m.Digest && earlier.Chosen != nil {
-		m.Chosen = earlier.Chosen
+	var earlier Matrix
+	if resume {
+		earlier, _ = LoadMatrix(dir) // without it, each case is resumed as a single run is
+	}
+	for _, name := range m.Cases {
+		if attempt, found := earlier.Chosen[name]; found && (earlier.Digest == m.Digest || holds(name, attempt)) {
+			m.Chosen[name] = attempt
+		}
 	}
 	return RemoveReports(dir)
 }
