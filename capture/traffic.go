@@ -33,7 +33,8 @@ func (s *side) openLoopOf(key record.PassKey, requests []*record.Request) *openL
 		pacer.most = min(mostInFlight, mostConnections()/2) // one that is waiting for its time holds a timer too
 	}
 	if traffic := s.session.workload.Supplement(key.Phase); traffic.Rate > 0 {
-		pacer.times = arrivals(traffic, len(requests), mathrand.NewPCG(uint64(s.session.workload.Seed), ^uint64(key.Run)))
+		random := mathrand.NewPCG(uint64(s.session.workload.Seed), ^uint64(key.Run))
+		pacer.times = arrivals(traffic, len(requests), random)
 		return pacer
 	}
 	for _, request := range requests {
@@ -94,7 +95,8 @@ func (s *side) withoutShed(stages [][]*record.Request, key record.PassKey) ([][]
 		shed[response.Request] = response.Error.Shed()
 		return nil
 	})
-	return [][]*record.Request{slices.DeleteFunc(flatten(stages), func(r *record.Request) bool { return shed[r.ID] })}, err
+	answered := slices.DeleteFunc(flatten(stages), func(r *record.Request) bool { return shed[r.ID] })
+	return [][]*record.Request{answered}, err
 }
 
 // markShed tells from a fault the failure that only says that the server was full. Any pass of an open loop's phase may

@@ -34,7 +34,8 @@ func (s *capturedSide) newTraffic(runs []*timing.Run, ttft *Distribution) *Traff
 	}
 	arrivals := timing.Arrived(runs)
 	traffic := &Traffic{
-		DurationS: arrivals.SpanS, PatienceS: phase.PatienceS, LatenessS: stat.Describe(arrivals.LateS), Shed: arrivals.Shed,
+		DurationS: arrivals.SpanS, PatienceS: phase.PatienceS, Shed: arrivals.Shed,
+		LatenessS: stat.Describe(arrivals.LateS),
 	}
 	if late := traffic.LatenessS; late != nil && *late.P99 > threshold.LateS {
 		traffic.FellBehind = ttft == nil || *late.P99 > threshold.LateShare**ttft.P99

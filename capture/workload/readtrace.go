@@ -148,7 +148,8 @@ func (r *traceRow) parseLengths(fields object) (err error) {
 		// A table's library writes 700.0 once a column has had a gap. In 1.500 the point may group thousands.
 		tokens, err := strconv.Atoi(strings.TrimSuffix(scalar(value), ".0"))
 		if err != nil || tokens < 0 || tokens > maxTokenCount {
-			return 0, fmt.Errorf("the length %.40q is not a whole number of tokens up to %d", scalar(value), maxTokenCount)
+			return 0, fmt.Errorf("the length %.40q is not a whole number of tokens up to %d",
+				scalar(value), maxTokenCount)
 		}
 		return max(tokens, 1), nil // a request that failed in the trace has 0
 	}

@@ -59,7 +59,7 @@ func (t trace) replay(source Source, tokenize Tokenizer) (Set, error) {
 	if !found {
 		return Set{}, fmt.Errorf("%s: a request has more hash ids than its length has blocks of 16 tokens", name)
 	}
-	writer := traceWriter{author: newAuthor(source.Seed, traceStream, tokenize), size: size, blocks: map[string]passage{}}
+	writer := traceWriter{newAuthor(source.Seed, traceStream, tokenize), size, map[string]passage{}}
 	phase, set := record.TrafficPhase(0), Set{}
 	total, cut := 0, 0
 	for i := range rows {

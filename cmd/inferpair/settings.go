@@ -108,7 +108,8 @@ func loadSettings(
 		}
 	}
 	if runDir != "" {
-		if member.Among > 0 { // the file that lies here need not be the matrix's, and could only loosen its policy unseen
+		// The file that lies here need not be the matrix's, and could loosen a case's policy unseen.
+		if member.Among > 0 {
 			settings.Gate = config.Defaults().Gate
 		}
 		if err := settings.Gate.Load(rundir.PolicyFile(runDir)); err != nil && !errors.Is(err, fs.ErrNotExist) {

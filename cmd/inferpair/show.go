@@ -16,12 +16,13 @@ import (
 
 func (a *app) showCommand() *cli.Command {
 	defaults := config.Defaults()
+	own := append(onlyFlags(config.Flags("show", &defaults.Gate), "slo"), configFlag())
 	return &cli.Command{
 		Name:        "show",
 		Usage:       "report one capture, or one result file of another tool, without a verdict",
 		ArgsUsage:   "PATH",
 		Description: "Example:\n  inferpair show result/stock --format json",
-		Flags:       flagsOf("show", append(onlyFlags(config.Flags("show", &defaults.Gate), "slo"), configFlag()), &defaults.Output),
+		Flags:       flagsOf("show", own, &defaults.Output),
 		Action: func(_ context.Context, cmd *cli.Command) error {
 			if cmd.NArg() != 1 {
 				return errors.New("give one capture or result file; see `inferpair show --help`")

@@ -25,7 +25,8 @@ func applyAmongCases(rules []rule, s subject) []ruling {
 		for _, other := range strict {
 			if other.topic == alone.topic && other.status == Inconclusive {
 				doubtful.doubts = slices.Concat(doubtful.doubts, other.doubts)
-				doubtful.speedOpen, doubtful.wantsRuns, doubtful.needsRuns = other.speedOpen, other.wantsRuns, other.wantsRuns
+				doubtful.speedOpen = other.speedOpen
+				doubtful.wantsRuns, doubtful.needsRuns = other.wantsRuns, other.wantsRuns
 			}
 		}
 	}

@@ -150,7 +150,8 @@ func (p Policy) CheckLevels(levels []int) error {
 				limit.gate, limit.text)
 		}
 		if level, err := strconv.Atoi(limit.level); err == nil && !slices.Contains(levels, level) {
-			return fmt.Errorf("--%s %s names concurrency %d, and the levels are %v", limit.gate, limit.text, level, levels)
+			return fmt.Errorf("--%s %s names concurrency %d, and the levels are %v",
+				limit.gate, limit.text, level, levels)
 		}
 	}
 	return nil

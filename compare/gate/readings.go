@@ -36,7 +36,8 @@ func readChange(s subject, limit Limit) reading {
 		return reading{account: "is not proven: " + missing.String(), wantsRuns: missing.wantsRuns()}
 	}
 	return reading{
-		figure: change.Percent, interval: change.Corrected(s.amongCases(1)), proven: provenChange(change, s.amongCases(1)),
+		figure: change.Percent, interval: change.Corrected(s.amongCases(1)),
+		proven:  provenChange(change, s.amongCases(1)),
 		advice:  adviseOn(s, change.Spread, change.Units, 1+limit.bound/100, 1),
 		account: what + " changed by " + describeChange(change),
 	}
@@ -81,7 +82,8 @@ func readAttainment(s subject, limit Limit) reading {
 	times := met.Spread.TimesToClear(limit.bound / 100)
 	advice := remark("It is too close to the limit for more requests to settle.")
 	if times > 0 {
-		advice = remark(fmt.Sprintf("About %d times as many requests would settle it: raise --runs or --duration.", times))
+		advice = remark(fmt.Sprintf("About %d times as many requests would settle it: "+
+			"raise --runs or --duration.", times))
 	}
 	const mostAddedUnasked = 4
 	return reading{

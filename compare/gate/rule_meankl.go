@@ -53,7 +53,8 @@ type weighedKL struct {
 func weighKL(s subject, view *compare.View, slice *compare.Slice, divergence *compare.Divergence) weighedKL {
 	w := weighedKL{ObservedKL: lookup.Judged(divergence), view: view, slice: slice, divergence: divergence}
 	w.pass, w.fail = s.policy.Tolerance.margins(divergence)
-	if w.tests, w.small = s.amongCases(countTests(s.result)), isSmall(s.cell, view, slice); slice.Kind == compare.SlicePeriodic {
+	w.tests, w.small = s.amongCases(countTests(s.result)), isSmall(s.cell, view, slice)
+	if slice.Kind == compare.SlicePeriodic {
 		w.tests += s.amongCases(numerics.Remainders) // it was picked as the worst of these
 	}
 	switch {

@@ -89,7 +89,8 @@ func unscoredTokens(whole subject, _ *Verdict) []string {
 	if len(cells) == 0 {
 		return nil
 	}
-	return []string{"At " + lookup.Names(cells) + " some tokens came without logprobs, so only their text was compared. " +
+	return []string{"At " + lookup.Names(cells) + " some tokens came without logprobs, " +
+		"so only their text was compared. " +
 		"Most likely speculation hid the logprobs."}
 }
 

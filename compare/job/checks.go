@@ -69,8 +69,8 @@ func identity(target capture.Target) (capture.Target, error) {
 // review says what the verdict would otherwise say only after the whole capture.
 func (j Job) review(requests []record.Request, levels []int) error {
 	hasTasks := slices.ContainsFunc(requests, func(request record.Request) bool { return request.Task != nil })
-	traffic := j.Plan.Traffic.Phases()
-	if err := cmp.Or(j.Policy.CheckLevels(levels), j.Policy.CheckTraffic(traffic), j.Policy.CheckTasks(hasTasks)); err != nil {
+	policy, traffic := j.Policy, j.Plan.Traffic.Phases()
+	if err := cmp.Or(policy.CheckLevels(levels), policy.CheckTraffic(traffic), policy.CheckTasks(hasTasks)); err != nil {
 		return err
 	}
 	// Too little evidence is no error, because results that are identical pass on any amount.

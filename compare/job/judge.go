@@ -61,7 +61,8 @@ func standing(outcome report.Variant, err error) (capture.Standing, error) {
 	for _, check := range verdict.Checks {
 		// A failure that rests on an allowance is confirmed, since the machine may vary more than that allows for.
 		unconfirmed := check.Gate == "throughput" && check.Status == gate.Fail && outcome.Result.Design.Allowance
-		standing.NeedsRuns = standing.NeedsRuns || check.NeedsRuns && verdict.WantsRuns || unconfirmed && !standing.Failed
+		standing.NeedsRuns = standing.NeedsRuns || check.NeedsRuns && verdict.WantsRuns ||
+			unconfirmed && !standing.Failed
 	}
 	for _, level := range verdict.Levels {
 		standing.Located = standing.Located && level.Numerics != gate.NumericsUndecided

@@ -28,7 +28,8 @@ func (v Variant) checks() section {
 func isAdvisory(check gate.Check) bool { return check.Advisory && check.Status == gate.Inconclusive }
 
 func (v Variant) views() section {
-	grid := &table{Keys: 2, Head: []string{v.levelHeading(), "view", "positions scored", "left out, unaligned", "longest context",
+	grid := &table{Keys: 2, Head: []string{v.levelHeading(), "view", "positions scored", "left out, unaligned",
+		"longest context",
 		"longest decode", "alternatives", "mass covered", "top-1 agreement", "margin at flips", "gross events"}}
 	for _, level := range v.Result.Cells {
 		for _, view := range evidenceOf(level).Views {

@@ -197,7 +197,8 @@ func (v Variant) speedMeasures() []measure {
 	measures := []measure{{name: "speed", heading: true, value: func(c *compare.Cell) cell {
 		return toned(speedTones[v.labels(c).Speed], words(v.labels(c).Speed))
 	}}}
-	measures = slices.Concat(measures, compared(throughput), compared(latencies...), compared(longestGap), compared(extras...),
+	measures = slices.Concat(measures, compared(throughput), compared(latencies...), compared(longestGap),
+		compared(extras...),
 		[]measure{{name: "failed requests", expected: true, value: failedRequests}}, compared(resources...))
 	for _, sensor := range v.sampledSensors() {
 		if sensor.headline {
@@ -253,7 +254,8 @@ func failedRequests(level *compare.Cell) cell {
 
 // overview has one row a level, with the few figures that the verdict rests on.
 func (v Variant) overview() section {
-	grid := &table{Head: []string{v.levelHeading(), "numerics", "observed KL", "margin", "throughput", "end-to-end latency"}, Keys: 1, Stack: true}
+	head := []string{v.levelHeading(), "numerics", "observed KL", "margin", "throughput", "end-to-end latency"}
+	grid := &table{Head: head, Keys: 1, Stack: true}
 	for _, level := range v.Result.Cells {
 		labels := v.labels(level)
 		grid.addCells(lines(levelName(level)), numericsCell(labels.Numerics), klCell(orZero(level.Comparison).ObservedKL),

@@ -24,7 +24,8 @@ const promptFile = "prompts.jsonl"
 
 // prompt pads its number, so that the first hundred prompts have as many tokens as each other.
 func prompt(i int) string {
-	return fmt.Sprintf("Report %02d. The harbour was quiet that morning, and the first thing that the pilot noticed was", i)
+	return fmt.Sprintf("Report %02d. The harbour was quiet that morning, "+
+		"and the first thing that the pilot noticed was", i)
 }
 
 // writePrompts gives each prompt under the field that the tool reads.

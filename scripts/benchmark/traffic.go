@@ -107,7 +107,8 @@ func (b *bench) goodput() error {
 		}
 	}
 	lines := [][]string{{
-		fmt.Sprintf("At %v requests a second each", l.rate), "Mean TTFT (ms)", fmt.Sprintf("Goodput within %v ms, a second", sloMS),
+		fmt.Sprintf("At %v requests a second each", l.rate), "Mean TTFT (ms)",
+		fmt.Sprintf("Goodput within %v ms, a second", sloMS),
 	}}
 	for tool, name := range []string{"inferpair", "aiperf"} {
 		ttft, ttftError := meanAndError(ttfts[tool])
@@ -173,8 +174,8 @@ func (b *bench) aiperfGoodput(tool peer, l load, sloMS float64, seed int) (ttftM
 	if err != nil {
 		return 0, 0, err
 	}
-	p.arguments = append(p.arguments, words("--goodput time_to_first_token:%v --random-seed %d --extra-inputs temperature:0 "+
-		"--extra-inputs ignore_eos:true --extra-inputs cache_prompt:false", sloMS, seed)...)
+	p.arguments = append(p.arguments, words("--goodput time_to_first_token:%v --random-seed %d "+
+		"--extra-inputs temperature:0 --extra-inputs ignore_eos:true --extra-inputs cache_prompt:false", sloMS, seed)...)
 	type metric struct{ Avg float64 }
 	var result struct {
 		TTFT    metric `json:"time_to_first_token"`

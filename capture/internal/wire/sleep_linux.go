@@ -17,7 +17,8 @@ func sleepUntil(due time.Time) {
 		timer := os.NewFile(uintptr(descriptor), "timer")
 		defer timer.Close()
 		left := unix.NsecToTimespec(max(time.Until(due).Nanoseconds(), 1)) // 0 would turn the timer off
-		if unix.TimerfdSettime(descriptor, 0, &unix.ItimerSpec{Value: left}, nil) == nil && timer.SetDeadline(due) == nil {
+		err := unix.TimerfdSettime(descriptor, 0, &unix.ItimerSpec{Value: left}, nil)
+		if err == nil && timer.SetDeadline(due) == nil {
 			_, _ = timer.Read(make([]byte, 8)) // if it fails early, the sleep below takes over
 		}
 	}

@@ -93,7 +93,8 @@ func Explain(result *compare.Result, charges Charges) (findings []Finding) {
 	result, inTraffic := partToExplain(result, charges)
 	if inTraffic != nil {
 		defer func() { // "everywhere" would speak for the cells that were not searched
-			findings = append(inTraffic, slices.DeleteFunc(findings, func(f Finding) bool { return f.Kind == kindEverywhere })...)
+			findings = slices.DeleteFunc(findings, func(f Finding) bool { return f.Kind == kindEverywhere })
+			findings = append(inTraffic, findings...)
 		}()
 	}
 	for _, kind := range slices.Sorted(maps.Keys(faultNames)) {

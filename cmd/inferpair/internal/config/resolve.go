@@ -51,8 +51,10 @@ func (s *Settings) Plan(forced bool) (capture.Plan, error) {
 		RoundingProbe: c.RoundingProbe, ExtraPrompts: c.ExtraPrompts, Behaviour: c.Behaviour,
 		Timeout: c.Timeout.Duration, StartTimeout: c.StartTimeout.Duration, CoolDownCelsius: s.Telemetry.CoolDown,
 	}
-	plan.Traffic = workload.Traffic{Rates: w.Rate, Trace: w.Trace, Duration: w.Duration.Duration, Patience: w.Patience.Duration}
-	plan.Traffic.Burstiness, plan.Traffic.TraceSpeed = *cmp.Or(w.Burstiness, new(0.0)), *cmp.Or(w.TraceSpeed, new(0.0))
+	plan.Traffic = workload.Traffic{
+		Rates: w.Rate, Burstiness: *cmp.Or(w.Burstiness, new(0.0)), Duration: w.Duration.Duration,
+		Trace: w.Trace, TraceSpeed: *cmp.Or(w.TraceSpeed, new(0.0)), Patience: w.Patience.Duration,
+	}
 	if w.Burstiness != nil && *w.Burstiness == 0 || w.TraceSpeed != nil && *w.TraceSpeed == 0 {
 		return plan, errors.New("--burstiness and --trace-speed must be over 0")
 	}
@@ -138,7 +140,7 @@ func (g Gate) Policy() (policy gate.Policy, err error) {
 	}
 	policy.IgnoreSpeed = g.Speed != nil && !*g.Speed
 	if g.MinSLOAttainment != "" && g.SLO == "" {
-		return policy, errors.New("--min-slo-attainment needs the service level; give it as in --slo ttft=500ms,tpot=50ms")
+		return policy, errors.New("--min-slo-attainment needs the service level, such as --slo ttft=500ms,tpot=50ms")
 	}
 	for setting := range settingsOf(&g) {
 		list, isLimit := setting.value.Interface().(List)

@@ -68,7 +68,8 @@ func (a *answers) learn(capture *record.Capture, cell record.PassKey, runs int) 
 			if said[response.Request] == nil {
 				said[response.Request] = map[viewRun]*record.Response{}
 			}
-			response.ArrivalsUS, response.EventTokens, response.LateS = nil, nil, nil // they were timed under another load
+			// They were timed under another load.
+			response.ArrivalsUS, response.EventTokens, response.LateS = nil, nil, nil
 			said[response.Request][as] = response
 			return nil
 		})
