@@ -140,10 +140,10 @@ func parseStamp(fields object) (stamp time.Time, isDate bool, err error) {
 var blockName = regexp.MustCompile(`[^\s,\[\]"']+`)
 
 func (r *traceRow) parseLengths(fields object) (err error) {
-	length := func(names []string) (int, error) {
+	length := func(what string, names []string) (int, error) {
 		value := fields.take(names...)
 		if value == nil {
-			return 0, fmt.Errorf("it has no %s: give %s", names[0], traceExamples)
+			return 0, fmt.Errorf("it has no %s length: give %s", what, traceExamples)
 		}
 		// A table's library writes 700.0 once a column has had a gap. In 1.500 the point may group thousands.
 		tokens, err := strconv.Atoi(strings.TrimSuffix(scalar(value), ".0"))
@@ -153,12 +153,12 @@ func (r *traceRow) parseLengths(fields object) (err error) {
 		}
 		return max(tokens, 1), nil // a request that failed in the trace has 0
 	}
-	if r.prompt, err = length(promptLengthNames); err != nil {
+	if r.prompt, err = length("prompt", promptLengthNames); err != nil {
 		return err
 	}
 	if ids := fields.get("hash_ids"); ids != nil {
 		r.blocks = blockName.FindAllString(scalar(ids), r.prompt+1)
 	}
-	r.output, err = length(outputLengthNames)
+	r.output, err = length("output", outputLengthNames)
 	return err
 }

@@ -100,7 +100,7 @@ func TestBadTrafficIsRefusedWithItsCause(t *testing.T) {
 		`line 2: the length "1.500"`:      {Trace: traceFile(t, header+"1,1.500,3\n")},
 		`line 3: the timestamp "1/2/25"`:  {Trace: traceFile(t, header+"1,2,3\n1/2/25,2,3\n")},
 		"line 3: its timestamp is of":     {Trace: traceFile(t, header+"1,2,3\n2025-02-01 09:00:00,2,3\n")},
-		"line 1: it has no output_length": {Trace: traceFile(t, `{"timestamp": 1, "input_length": 5}`)},
+		"line 1: it has no output length": {Trace: traceFile(t, `{"timestamp": 1, "input_length": 5}`)},
 		"more hash ids": {
 			Trace: traceFile(t, `{"timestamp": 1, "input_length": 5, "output_length": 5, "hash_ids": [1, 2]}`),
 		},
