@@ -111,7 +111,7 @@ func (v Variant) speedGallery() gallery {
 	return speed
 }
 
-// byLevel is for concurrencies, or else for open loops.
+// byLevel is for concurrencies, or else for rates.
 func byLevel(title string, levels []*compare.Cell, y axis, lines ...series) *chart {
 	var names []string
 	label := "concurrency"

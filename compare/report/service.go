@@ -84,7 +84,7 @@ func (v Variant) loadCell(level *compare.Cell) cell {
 func (v Variant) rateGallery() gallery {
 	byRate := gallery{Title: "Latency against rate", Note: "Times count from when a request was due, and leave out " +
 		"those that were given up. Bars are 95% intervals; an arrow ends one that goes further."}
-	levels := slices.DeleteFunc(slices.Clone(v.Result.Cells), func(level *compare.Cell) bool { return !level.OpenLoop })
+	levels := slices.DeleteFunc(slices.Clone(v.Result.Cells), func(level *compare.Cell) bool { return level.Rate == 0 })
 	var charts []*chart
 	for _, tail := range []bool{false, true} {
 		for _, metric := range append(slices.Clone(latencies), longestGap) {
