@@ -109,7 +109,10 @@ func statusCell(status gate.Status) cell { return toned(statusTones[status], str
 func objections(entries []Entry) (sentences []string) {
 	for _, entry := range entries {
 		if !entry.judged() {
-			sentences = append(sentences, entry.Name+" was not judged: "+entry.Error)
+			// A long error is mostly a server's log, which would bury the other cases. The JSON has it whole.
+			const longestError = 400
+			cause := clip(entry.Error, longestError)
+			sentences = append(sentences, entry.Name+" was not judged: "+cause)
 		} else if reasons := entry.Verdict.Reasons; entry.status() != gate.Pass {
 			for _, sentence := range slices.Concat(reasons[:min(1, len(reasons))], entry.findings()) {
 				sentences = append(sentences, entry.Name+": "+sentence)
