@@ -63,9 +63,9 @@ func (b *bench) lateness() error {
 }
 
 // goodput has inferpair and aiperf load one real server at the same time, each with Poisson arrivals of its own, so
-// that both meet the same queue. Taking turns would not do: how fast the server is depends on how busy the client
-// keeps the other hardware thread. Together they keep the server busy for about half the time, and the service level
-// is one that a request misses if it has to queue for long.
+// that both meet the same queue. In turns, they would differ by the server's speed at the time, which a queue
+// magnifies. Together they keep it busy for about 40% of the time, and the service level is one that a request misses
+// if it has to queue for long.
 func (b *bench) goodput() error {
 	index := slices.IndexFunc(b.peers, func(p peer) bool { return p.name == "aiperf" })
 	if index < 0 || b.llamaURL == "" {
