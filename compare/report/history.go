@@ -44,6 +44,8 @@ func (h History) document(options Options) document {
 		Banner: options.Banner, Status: Worst(h.Releases...), Title: h.headline(), Footer: footer(options),
 		Subjects: []string{joinKnown(": ", "Baseline ("+h.Baseline.Name+")", describe(last.Result.Stock))},
 	}
+	last.Verdict = new(*last.Verdict)
+	last.Verdict.Rises = nil // they are among the reservations
 	standing := last.Name + " against the baseline. " + joinKnown(" ", last.summary()...)
 	doc.Summary = append([]string{standing}, reservations(h.Releases)...)
 	doc.Sections = append([]section{
