@@ -101,7 +101,7 @@ func (c *clock) timeFor(work errands) (total time.Duration) {
 			if seen := c.paces[key]; seen != nil {
 				seconds := float64(amount.Requests)*seen.firstS/float64(seen.answers) +
 					float64(amount.OutputTokens)*seen.restS/float64(max(seen.tokens, 1))
-				total += time.Duration(seconds / float64(at.level) * float64(time.Second))
+				total += inSeconds(seconds / float64(at.level))
 				break
 			}
 		}
@@ -109,11 +109,13 @@ func (c *clock) timeFor(work errands) (total time.Duration) {
 	return total
 }
 
+func inSeconds(seconds float64) time.Duration { return time.Duration(seconds * float64(time.Second)) }
+
 // recall teaches the clock what an earlier attempt measured.
 func (s *side) recall() {
 	for _, start := range s.writer.Starts {
 		if start.LoadS != nil {
-			s.session.clock.seeStart(s, time.Duration(*start.LoadS*float64(time.Second)))
+			s.session.clock.seeStart(s, inSeconds(*start.LoadS))
 		}
 	}
 	for _, pass := range s.writer.Passes {

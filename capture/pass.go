@@ -119,7 +119,7 @@ func (s *side) planPass(ctx context.Context, key record.PassKey) (*passPlan, err
 	case record.Followed, record.Scored:
 		plan.answer, err = s.teacherForcer(ctx, key)
 	case record.Scripted:
-		if plan.answer = s.scripter(); s.session.arrives(key) {
+		if plan.answer = s.scripter(); plan.answer != nil && s.session.arrives(key) {
 			plan.stages, err = s.withoutShed(plan.stages, key)
 		}
 	case record.Probe:

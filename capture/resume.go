@@ -174,7 +174,9 @@ func (s *side) checkWorkload(now settled) error {
 			request.PromptIDs = stored[i].PromptIDs
 		}
 		changed.compare(fmt.Sprintf("--max-tokens of request %q", request.ID), stored[i].MaxTokens, request.MaxTokens)
-		changed.compare(fmt.Sprintf("the second at which request %q is due", request.ID), stored[i].AtS, request.AtS)
+		if was, now := stored[i].AtS, request.AtS; was != now {
+			changed.compare(fmt.Sprintf("the second at which request %q is due", request.ID), was, now)
+		}
 		changed.add(len(changed) == 0 && !sameRequest(stored[i], request), "request %q differs", stored[i].ID)
 	}
 	changed.add(len(changed) > 0 && !s.writer.HasParts && s.session.plan.Source.File != "",

@@ -61,8 +61,6 @@ func arrivals(traffic *record.Supplement, count int, random *mathrand.PCG) []tim
 	return times
 }
 
-func inSeconds(seconds float64) time.Duration { return time.Duration(seconds * float64(time.Second)) }
-
 // busiest is the concurrency that a pass needs to meet the batches of its phase's timed runs.
 func (s *side) busiest(key record.PassKey) int {
 	most := key.Level

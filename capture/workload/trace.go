@@ -121,19 +121,27 @@ func (w *traceWriter) has(block string) bool {
 	return written
 }
 
+// spareTokens are added to each passage, because one that is text ends with a whole word, and so a little short.
+const spareTokens = 16
+
+// block is the text of a block, which is written when it is first needed.
+func (w *traceWriter) block(name string) passage {
+	if !w.has(name) {
+		w.blocks[name] = w.author.write(w.size + spareTokens)
+	}
+	return w.blocks[name]
+}
+
 func (w *traceWriter) write(row traceRow) passage {
-	// A passage as text ends with a whole word, and so a little short.
-	const spareTokens = 16
 	var ids []int32
 	var texts []string
 	for done, i := 0, 0; done < row.prompt && w.author.err == nil; i++ {
 		var part passage
 		tokens := row.prompt - done
-		if i >= len(row.blocks) {
+		if i < len(row.blocks) {
+			tokens, part = min(tokens, w.size), w.block(row.blocks[i])
+		} else {
 			part = w.author.write(tokens + spareTokens)
-		} else if tokens, part = min(tokens, w.size), w.blocks[row.blocks[i]]; !w.has(row.blocks[i]) {
-			part = w.author.write(w.size + spareTokens)
-			w.blocks[row.blocks[i]] = part
 		}
 		if w.author.err != nil {
 			break

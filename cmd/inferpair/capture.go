@@ -12,7 +12,6 @@ import (
 	"github.com/inferpair/inferpair/capture"
 	"github.com/inferpair/inferpair/capture/record"
 	"github.com/inferpair/inferpair/cmd/inferpair/internal/config"
-	"github.com/inferpair/inferpair/cmd/inferpair/internal/rundir"
 	"github.com/inferpair/inferpair/compare/job"
 	"github.com/inferpair/inferpair/compare/report"
 )
@@ -86,7 +85,7 @@ func (a *app) capture(ctx context.Context, cmd *cli.Command) error {
 	if err == nil && progress.timedRequests > 0 && progress.timedFailures == progress.timedRequests {
 		serverFailed = true
 		err = fmt.Errorf("all %d requests failed; `%s` gives the errors",
-			progress.timedRequests, rundir.ShellLine("inferpair", "show", dir))
+			progress.timedRequests, record.CommandLine("inferpair", "show", dir))
 	}
 	if serverFailed && target.Role == record.Patched {
 		a.complain(err)
@@ -98,12 +97,12 @@ func (a *app) capture(ctx context.Context, cmd *cli.Command) error {
 	}
 	if target.Role == record.Reference {
 		fmt.Fprintln(a.stdout, "Scored the baseline's tokens. Next:",
-			report.Plain(rundir.ShellLine("inferpair", "compare", baseline, "PATCHED", "--reference", dir)))
+			report.Plain(record.CommandLine("inferpair", "compare", baseline, "PATCHED", "--reference", dir)))
 		return nil
 	}
-	next := rundir.ShellLine("inferpair", "show", dir)
+	next := record.CommandLine("inferpair", "show", dir)
 	if baseline != "" {
-		next = rundir.ShellLine("inferpair", "compare", baseline, dir)
+		next = record.CommandLine("inferpair", "compare", baseline, dir)
 	}
 	fmt.Fprintf(a.stdout, "Captured %d timed requests, of which %d failed. Next: %s\n",
 		progress.timedRequests, progress.timedFailures, report.Plain(next))

@@ -100,7 +100,7 @@ func (a *app) compare(_ context.Context, cmd *cli.Command) error {
 	worst := outcomes[len(outcomes)-1].Verdict.Status
 	return a.concludeSeveral(settings.Output, worst, "", func(w io.Writer, format report.Format) error {
 		options := a.reportOptions(settings, outcomes[0].Result)
-		options.Reproduce = cmp.Or(rundir.Reproduce(settings.Gate.Args(), outcomes...), rundir.ShellLine(a.args...))
+		options.Reproduce = cmp.Or(rundir.Reproduce(settings.Gate.Args(), outcomes...), record.CommandLine(a.args...))
 		return report.WriteRanking(w, format, outcomes, options)
 	})
 }

@@ -12,7 +12,7 @@ import (
 
 	json "github.com/goccy/go-json"
 
-	"github.com/inferpair/inferpair/cmd/inferpair/internal/rundir"
+	"github.com/inferpair/inferpair/capture/record"
 	"github.com/inferpair/inferpair/fixtures/engine"
 )
 
@@ -33,7 +33,7 @@ func TestReproduceJudgesByTheSamePolicy(t *testing.T) {
 	invoke(t, exitPass, patched)
 	policy := writeFile(t, "policy.toml", "[gate]\ntolerance = 'exact'\nmax_error_rate = 1\n")
 	first, _ := invoke(t, exitPass, "compare", "--config", policy, "--format=json", "--out=gate", "a", "./-b", noSpeed)
-	want := "inferpair " + rundir.ShellLine(stock...) + "\ninferpair " + rundir.ShellLine(patched...) +
+	want := "inferpair " + record.CommandLine(stock...) + "\ninferpair " + record.CommandLine(patched...) +
 		"\ninferpair compare --config=/dev/null --tolerance=exact --speed=false --max-error-rate=1 a ./-b"
 	if got := reproduceOf(t, first); got != want {
 		t.Fatalf("got\n%s\nwant\n%s", got, want)
@@ -75,7 +75,7 @@ func TestLocalServerIsIdentified(t *testing.T) {
 	capture := func(name string) []string {
 		return with("capture", "--url", address, "--out", filepath.Join(dir, name), smallWorkload)
 	}
-	managed := with("--cmd", rundir.ShellLine(with(program, serve)...), "--starts", "1")
+	managed := with("--cmd", record.CommandLine(with(program, serve)...), "--starts", "1")
 	install(program, build)
 	invoke(t, exitPass, capture("a"), managed)
 	stored := opened(t, dir, "a")
@@ -106,7 +106,7 @@ func TestLocalServerIsIdentified(t *testing.T) {
 	invoke(t, exitPass, capture("c"))
 	report, _ = invoke(t, exitPass, "compare", stored.Dir, filepath.Join(dir, "c"), noSpeed)
 	wantText(t, report, "The servers differ in model digest.")
-	want := strings.Replace(rundir.ShellLine(with(program, serve)...), "--api-key=sesame", "'--api-key=[redacted]'", 1)
+	want := strings.Replace(record.CommandLine(with(program, serve)...), "--api-key=sesame", "'--api-key=[redacted]'", 1)
 	if found := opened(t, dir, "c").Server; found.FoundCommand != want || found.ProgramDigest != nil {
 		t.Errorf("of a running server whose program was replaced: %+v", found)
 	}

@@ -19,7 +19,6 @@ import (
 	json "github.com/goccy/go-json"
 
 	"github.com/inferpair/inferpair/capture/record"
-	"github.com/inferpair/inferpair/cmd/inferpair/internal/rundir"
 	"github.com/inferpair/inferpair/compare"
 	"github.com/inferpair/inferpair/compare/gate"
 	"github.com/inferpair/inferpair/fixtures/engine"
@@ -181,7 +180,7 @@ func freeAddress(t *testing.T) string {
 }
 
 func serveCommand(t *testing.T, address string, flags ...string) string {
-	return rundir.ShellLine(with(self(t), "demo", "serve", "--listen", address, flags)...)
+	return record.CommandLine(with(self(t), "demo", "serve", "--listen", address, flags)...)
 }
 
 func opened(t *testing.T, parts ...string) *record.Capture {

@@ -8,6 +8,7 @@ import (
 
 	"github.com/urfave/cli/v3"
 
+	"github.com/inferpair/inferpair/capture/record"
 	"github.com/inferpair/inferpair/cmd/inferpair/internal/rundir"
 	"github.com/inferpair/inferpair/compare/report"
 )
@@ -64,7 +65,7 @@ func (a *app) join(cmd *cli.Command, dirs []string) error {
 			return err
 		}
 	}
-	outcome.reproduce = append(outcome.reproduce, rundir.ShellLine(a.args...))
+	outcome.reproduce = append(outcome.reproduce, record.CommandLine(a.args...))
 	return a.concludeMatrix(outcome, out)
 }
 

@@ -114,7 +114,7 @@ func (a *app) locate(ctx context.Context, cmd *cli.Command) error {
 	}
 	fmt.Fprintln(a.stdout, "\nWrote", report.Plain(strings.Join(found.Files, ", ")))
 	if found.Command != "" {
-		fmt.Fprintf(a.stdout, "To reproduce:\n%s\n", report.Plain(rundir.ShellLine("sh", found.Script)))
+		fmt.Fprintf(a.stdout, "To reproduce:\n%s\n", report.Plain(record.CommandLine("sh", found.Script)))
 	} else {
 		a.exitCode = exitInconclusive
 	}

@@ -18,7 +18,6 @@ import (
 	json "github.com/goccy/go-json"
 
 	"github.com/inferpair/inferpair/capture/record"
-	"github.com/inferpair/inferpair/cmd/inferpair/internal/rundir"
 	"github.com/inferpair/inferpair/fixtures/engine"
 )
 
@@ -56,7 +55,7 @@ func failedManagedRun(
 	t.Helper()
 	dir, order := t.TempDir(), writeFile(t, "order", "")
 	logging := func(letter, command string) string {
-		return fmt.Sprintf("printf %s >>%s; %s", letter, rundir.ShellLine(order), command)
+		return fmt.Sprintf("printf %s >>%s; %s", letter, record.CommandLine(order), command)
 	}
 	invoke(t, exitFail, onOnePort(address, logging("A", stock), logging("B", patched), dir),
 		"--starts", "1", "--concurrency", "1", "--prompt-scoring=false", "--rounding-probe=false", flags)
@@ -124,7 +123,7 @@ func TestLocateRestartsAServerThatATrialKills(t *testing.T) {
 	long(t)
 	address := freeAddress(t)
 	fragile := func(tokens int) string {
-		return fmt.Sprintf("%s='%s %d' %s", fragileServer, address, tokens, rundir.ShellLine(self(t)))
+		return fmt.Sprintf("%s='%s %d' %s", fragileServer, address, tokens, record.CommandLine(self(t)))
 	}
 	sturdy := fragile(math.MaxInt)
 	dir, starts := failedManagedRun(t, address, sturdy, fragile(45), "--prompt-tokens", "60")

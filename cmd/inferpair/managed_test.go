@@ -12,7 +12,7 @@ import (
 
 	"github.com/klauspost/compress/zstd"
 
-	"github.com/inferpair/inferpair/cmd/inferpair/internal/rundir"
+	"github.com/inferpair/inferpair/capture/record"
 	"github.com/inferpair/inferpair/fixtures/engine"
 )
 
@@ -26,7 +26,7 @@ func TestManagedServersTakeTurnsOnOnePort(t *testing.T) {
 	for starts, want := range map[string]string{"4": "ABBAABBA", "1": "AB"} {
 		address, dir, log := freeAddress(t), t.TempDir(), writeFile(t, "order", "")
 		logging := func(letter string, flags ...string) string {
-			return fmt.Sprintf("printf %s >>%s; %s", letter, rundir.ShellLine(log), serveCommand(t, address, flags...))
+			return fmt.Sprintf("printf %s >>%s; %s", letter, record.CommandLine(log), serveCommand(t, address, flags...))
 		}
 		stdout, _ := invoke(t, exitPass, onOnePort(address, logging("A"), logging("B", "--patched", "--size", "0"), dir),
 			"--runs", "4", "--starts", starts, "--patched-expect", `^reference engine with patch`)
@@ -74,7 +74,7 @@ func TestPatchedServerThatDiesUnderLoadFails(t *testing.T) {
 	address, dir := freeAddress(t), t.TempDir()
 	// It dies once the first of its runs is stored.
 	dying := fmt.Sprintf(`%s & until [ -e %s ]; do sleep 0.01; done; echo illegal memory access; kill -KILL 0`,
-		serveCommand(t, address), rundir.ShellLine(filepath.Join(dir, "patched", "manifest.json")))
+		serveCommand(t, address), record.CommandLine(filepath.Join(dir, "patched", "manifest.json")))
 	args := with(onOnePort(address, serveCommand(t, address), dying, dir), "--count", "32")
 	stdout, _ := invoke(t, exitFail, args)
 	wantText(t, stdout, "went down under load", "illegal memory access")

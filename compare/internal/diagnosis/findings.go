@@ -86,17 +86,11 @@ func FaultPhrase(kind compare.FaultKind) string { return faultNames[kind].phrase
 const mostRequestIDs = 16
 
 // Explain says where a patch whose numerics differ goes wrong.
-func Explain(result *compare.Result, charges Charges) (findings []Finding) {
-	if len(result.Patched.Crashes) > 0 {
-		findings = append(findings, crashFinding(result))
+func Explain(whole *compare.Result, charges Charges) (findings []Finding) {
+	if len(whole.Patched.Crashes) > 0 {
+		findings = append(findings, crashFinding(whole))
 	}
-	result, inTraffic := partToExplain(result, charges)
-	if inTraffic != nil {
-		defer func() { // "everywhere" would speak for the cells that were not searched
-			findings = slices.DeleteFunc(findings, func(f Finding) bool { return f.Kind == kindEverywhere })
-			findings = append(inTraffic, findings...)
-		}()
-	}
+	result, inTraffic := partToExplain(whole, charges)
 	for _, kind := range slices.Sorted(maps.Keys(faultNames)) {
 		findings = append(findings, faultFinding(result, charges, kind)...)
 	}
@@ -112,7 +106,10 @@ func Explain(result *compare.Result, charges Charges) (findings []Finding) {
 		findings[0].Kind = kindUnrepeatable
 		findings[0].Summary = "It strikes single decoded tokens, and other ones when the same request is sent again."
 	}
-	return findings
+	if inTraffic != nil { // "everywhere" would speak for the cells that were not searched
+		findings = slices.DeleteFunc(findings, func(f Finding) bool { return f.Kind == kindEverywhere })
+	}
+	return append(inTraffic, findings...)
 }
 
 // partToExplain keeps the open loops apart from the rest, since their concurrency varies and would blur a pattern in

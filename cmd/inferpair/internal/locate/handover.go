@@ -9,6 +9,7 @@ import (
 
 	"github.com/dustin/go-humanize/english"
 
+	"github.com/inferpair/inferpair/capture/record"
 	"github.com/inferpair/inferpair/cmd/inferpair/internal/rundir"
 )
 
@@ -93,7 +94,7 @@ func (s *searcher) handOver(replayed replay) (*Outcome, error) {
 	}
 	// The stored invocation is the command with its credentials removed.
 	command := slices.Concat(replayed.patched.Invocation, s.workloadFlags(replayed.level))
-	outcome.Command = rundir.ShellLine(slices.Concat(command,
+	outcome.Command = record.CommandLine(slices.Concat(command,
 		[]string{"--requests", s.path(caseFile), "--out", s.path("result")})...)
 	outcome.Script = s.path(runFile)
 	page := bugReport{replayed: replayed, narrowed: outcome.Narrowed, bodies: bodies, redact: s.Redact}

@@ -9,7 +9,6 @@ import (
 	"strings"
 
 	"github.com/inferpair/inferpair/capture/record"
-	"github.com/inferpair/inferpair/cmd/inferpair/internal/rundir"
 	"github.com/inferpair/inferpair/compare"
 	"github.com/inferpair/inferpair/compare/report"
 )
@@ -29,9 +28,9 @@ while [ -e "$here/result-$n" ]; do n=$((n + 1)); done
 	hasPaths := s.Job.Stock.Command+s.Job.Patched.Command+s.Job.Stock.CAFile+s.Job.Patched.CAFile != ""
 	if dir, err := os.Getwd(); err == nil && hasPaths {
 		script.WriteString("# The servers' paths may be relative to the folder where the case was found.\n")
-		fmt.Fprintf(&script, "[ ! -d %s ] || cd %[1]s || exit 2\n", rundir.ShellLine(dir))
+		fmt.Fprintf(&script, "[ ! -d %s ] || cd %[1]s || exit 2\n", record.CommandLine(dir))
 	}
-	line := rundir.ShellLine(command...)
+	line := record.CommandLine(command...)
 	if strings.Contains(line, "[redacted]") {
 		script.WriteString("# A credential was removed. Put it back in place of [redacted].\n")
 	}
@@ -66,14 +65,14 @@ func (s *searcher) curlScript(replayed trial, bodies []record.Body) string {
 	if slices.ContainsFunc(bodies, redacted) {
 		comment("A credential was removed from the bodies. Put it back in place of [redacted].")
 	}
-	fmt.Fprintf(&script, "url=${1:-%s}\n", rundir.ShellLine(replayed.patched.Server.URL))
+	fmt.Fprintf(&script, "url=${1:-%s}\n", record.CommandLine(replayed.patched.Server.URL))
 	stages := map[string]int{}
 	for _, request := range c.requests {
 		stages[request.ID] = request.Stage
 	}
 	curl := func(body record.Body, output string) string {
 		return fmt.Sprintf(`curl -sSN "$url"%s -H 'Content-Type: application/json' -o %s -d %s`,
-			rundir.ShellLine(body.Route), output, rundir.ShellLine(string(body.Body)))
+			record.CommandLine(body.Route), output, record.CommandLine(string(body.Body)))
 	}
 	if s.needsAge() {
 		fmt.Fprintf(&script, "for _ in $(seq %d); do %s; done\n", s.warmup, curl(bodies[0], "/dev/null"))

@@ -64,14 +64,14 @@ func Reproduce(gate []string, outcomes ...report.Variant) string {
 	}
 	var lines []string
 	for _, side := range sides {
-		if line := ShellLine(side.Invocation...); line != "" && !slices.Contains(lines, line) {
+		if line := record.CommandLine(side.Invocation...); line != "" && !slices.Contains(lines, line) {
 			lines = append(lines, line)
 		}
 		// A demo without --out keeps no captures, and its own line has all of its flags.
 		judged = judged && slices.ContainsFunc(side.Invocation, outFlag.MatchString)
 	}
 	if judged {
-		lines = append(lines, ShellLine(append(judge, dirs...)...))
+		lines = append(lines, record.CommandLine(append(judge, dirs...)...))
 	}
 	return strings.Join(lines, "\n")
 }
@@ -85,6 +85,3 @@ func asArgument(path string) string {
 	}
 	return path
 }
-
-// ShellLine quotes words for a POSIX shell.
-func ShellLine(words ...string) string { return record.CommandLine(words...) }
