@@ -143,8 +143,8 @@ func (p *pair) addNumerics(comparison *Comparison, cell *numerics.Cell, phase *n
 		comparison.Scope = "Text and speed only: no logprob was compared, so equal text does not show equal arithmetic."
 		return
 	}
-	comparison.Scope = fmt.Sprintf("The top %d logprobs at positions where both sides had the same context. "+
-		"Observed KL is a lower bound on the KL over the whole vocabulary.", k)
+	comparison.Scope = fmt.Sprintf("KL is taken from the top %d logprobs, where both sides had the same context. "+
+		"The KL over the whole vocabulary can be larger, and never smaller.", k)
 
 	var prefixes []float64
 	identical, freePositions := 0, 0

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/inferpair/inferpair/compare/internal/numerics"
+	"github.com/inferpair/inferpair/compare/internal/prose"
 	"github.com/inferpair/inferpair/compare/internal/stat"
 )
 
@@ -37,11 +38,7 @@ func describeSlice(number numerics.Slice) *Slice {
 	if !isBand {
 		return new(namedSlices[number])
 	}
-	name := fmt.Sprintf("contexts of %d to %d tokens", from, to)
-	if from == 0 {
-		name = fmt.Sprintf("contexts under %d tokens", to+1)
-	}
-	return &Slice{Kind: SliceContext, Name: name, FromContext: from, ToContext: to}
+	return &Slice{Kind: SliceContext, Name: prose.Contexts(from, to), FromContext: from, ToContext: to}
 }
 
 func (s slicer) slices() []*Slice {

@@ -26,14 +26,13 @@ func terminalWidth(w io.Writer) int {
 	return width
 }
 
-const referenceBanner = "This ran on inferpair's reference engine, a tiny transformer with random weights. " +
-	"It is a test subject: the figures are computed, but say nothing of any real model or server."
+const referenceBanner = "This ran on a tiny built-in model with random weights, and says nothing of any real server."
 
 func (a *app) reportOptions(settings *config.Case, result *compare.Result) report.Options {
 	output, reproduce := settings.Output, rundir.Reproduce(settings.Gate.Args(), report.Variant{Result: result})
 	color := output.Output == "" && os.Getenv("NO_COLOR") == "" && terminalWidth(a.stdout) > 0
 	options := report.Options{
-		Redact: output.Redact, Color: color, ToolVersion: toolVersion(), Reproduce: reproduce,
+		Redact: output.Redact, Color: color, Verbose: output.Verbose, ToolVersion: toolVersion(), Reproduce: reproduce,
 	}
 	if server := result.Stock.Server; server != nil && server.Dialect == "reference" {
 		options.Banner = referenceBanner

@@ -41,11 +41,11 @@ func TestTokensAfterACharacterOfSeveralAreScored(t *testing.T) {
 			numericsCases{
 				"garbage after it": {
 					stock: edited(spec{}, character(8, "é")), patched: edited(wrongLater, character(8, "é")),
-					want: gate.Different, reason: "grossly",
+					want: gate.Different, reason: "disagree strongly",
 				},
 				"garbage after one whose last byte repeats": {
 					stock: edited(spec{}, character(8, "婩")), patched: edited(wrongLater, character(8, "婩")),
-					want: gate.Different, reason: "grossly",
+					want: gate.Different, reason: "disagree strongly",
 				},
 				"a choice after it that is not the best": {
 					stock: edited(spec{}, character(8, "é")), patched: edited(spec{}, character(8, "é"), secondBestAtEnd),
@@ -80,7 +80,7 @@ func TestRepeatingACharacterInPlaceOfASureWordFails(t *testing.T) {
 	numericsCases{"without ids": {
 		stock:   edited(certain, namelessCharacter(8, "é")),
 		patched: edited(certain, namelessCharacter(8, "é"), namelessCharacter(10, "é")),
-		want:    gate.Different, reason: "grossly",
+		want:    gate.Different, reason: "disagree strongly",
 	}}.check(t)
 }
 

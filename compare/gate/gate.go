@@ -91,7 +91,7 @@ func (d *draft) addCheck(cell *compare.Cell, ruling ruling) {
 func (d *draft) addBehaviour(whole subject) {
 	rulings := applyAmongCases(behaviourRules, whole)
 	if len(rulings) == 0 {
-		why := remark("No check of the behaviour stage objects.")
+		why := remark("Stopping, sampling and the rest of what was checked are like stock's.")
 		rulings = []ruling{{topic: behaviourGate, status: Pass, why: why}}
 	}
 	d.Behaviour, d.BehaviourChecks = Pass, behaviourResults(whole)
@@ -154,7 +154,10 @@ func (d *draft) conclude(whole subject) *Verdict {
 	headlines, accounts := overloads(whole)
 	verdict.Rises, verdict.Reasons = append(verdict.Rises, headlines...), append(verdict.Reasons, accounts...)
 	if verdict.Status == Pass {
-		verdict.Reasons = append(verdict.Reasons, speedSummary(whole, verdict, d.settling)...)
+		verdict.Reasons = append(verdict.Reasons, speedSummary(whole, verdict)...)
+		if verdict.SpeedDoubt = speedDoubt(whole, verdict, d.settling); verdict.SpeedDoubt != "" {
+			verdict.Reasons = append(verdict.Reasons, verdict.SpeedDoubt)
+		}
 	}
 	verdict.WantsRuns = verdict.WantsRuns && verdict.Status != Fail
 	if d.settled {

@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"math"
 	"slices"
-	"strings"
 
 	"github.com/inferpair/inferpair/capture/record"
 	"github.com/inferpair/inferpair/compare"
@@ -36,7 +35,7 @@ func notCovered(whole subject) []string {
 		sentences = append(sentences, "Speed was not judged: "+reason+".")
 	} else if whole.result.Design.Allowance {
 		sentences = append(sentences, fmt.Sprintf("There were too few %ss to measure how speed varies between them, "+
-			"so the intervals allow at least %.0f%% for that. Other work on the machine can still pass for a change.",
+			"so at least %.0f%% is assumed. Other work on the machine can still look like a change in speed.",
 			unitOf(whole.result.Design), 100*threshold.StartAllowance))
 	}
 	return sentences
@@ -49,9 +48,9 @@ type reach struct {
 	leastCoverage                float64
 	followed, cached, sampled    bool
 	longestDecode, longestAnswer int
-	unbrokenDecode               int      // up to which no step was passed over
-	thinSlices                   []string // that had too few prompts in every cell
-	wideSlices                   []string // that passed by their mean alone in some cell
+	unbrokenDecode               int              // up to which no step was passed over
+	thinSlices                   []*compare.Slice // that had too few prompts in every cell
+	wideSlices                   []*compare.Slice // that passed by their mean alone in some cell
 }
 
 func reachOf(whole subject) reach {
@@ -70,7 +69,7 @@ func reachOf(whole subject) reach {
 		r.sampled, r.unaligned = r.sampled || cell.Comparison.Evidence.Sampled, r.unaligned+main.Unaligned
 		if whole.at(cell).needsEvidence() {
 			r.fewestPrompts = min(r.fewestPrompts, lookup.Own(&main.Slices[0].All).Units)
-			r.leastCoverage = min(r.leastCoverage, decodeCoverage(cell))
+			r.leastCoverage = min(r.leastCoverage, lookup.DecodeCoverage(cell))
 		}
 		r.longestAnswer = max(r.longestAnswer, cell.Comparison.Evidence.LongestAnswer)
 		for _, view := range lookup.Views(cell) {
@@ -82,27 +81,47 @@ func reachOf(whole subject) reach {
 			r.followed = r.followed || view.Name == record.Followed
 			r.cached = r.cached || slices.ContainsFunc(view.Traces, func(t compare.Trace) bool { return t.CacheHit })
 			for _, slice := range view.Slices {
-				wide := view == main && weighKL(whole.at(cell), view, slice, &slice.All).merelyWide
-				name := slice.Name
-				if cell.Supplement {
-					name = "parts of " + cell.Phase // which is too small for most of its slices
-				}
-				if wide && !slices.Contains(r.wideSlices, name) {
-					r.wideSlices = append(r.wideSlices, name)
+				if view == main && weighKL(whole.at(cell), view, slice, &slice.All).merelyWide {
+					wide := slice
+					if cell.Supplement { // which is too small for most of its slices
+						wide = &compare.Slice{Name: "parts of " + cell.Phase}
+					}
+					r.wideSlices = append(r.wideSlices, wide)
 				}
 				if slice.Kind == compare.SlicePeriodic {
 					continue
 				} else if lookup.Covered(&slice.All) {
 					judged = append(judged, slice.Name)
-				} else if !slices.Contains(r.thinSlices, slice.Name) && slice.Kind != compare.SliceAll {
-					r.thinSlices = append(r.thinSlices, slice.Name)
+				} else if slice.Kind != compare.SliceAll {
+					r.thinSlices = append(r.thinSlices, slice)
 				}
 			}
 		}
 	}
 	r.sampled = r.sampled && whole.result.Behaviour == nil // the stage tests the sampler
-	r.thinSlices = slices.DeleteFunc(r.thinSlices, func(name string) bool { return slices.Contains(judged, name) })
+	r.thinSlices = slices.DeleteFunc(r.thinSlices, func(s *compare.Slice) bool { return slices.Contains(judged, s.Name) })
 	return r
+}
+
+// joinedBands names each slice once, and neighbouring bands of context length as one.
+func joinedBands(all []*compare.Slice) (names []string) {
+	var bands []compare.Slice
+	for _, slice := range all {
+		if slice.Kind == compare.SliceContext {
+			bands = append(bands, *slice)
+		} else if !slices.Contains(names, slice.Name) {
+			names = append(names, slice.Name)
+		}
+	}
+	slices.SortFunc(bands, func(a, b compare.Slice) int { return a.FromContext - b.FromContext })
+	for len(bands) > 0 {
+		from, to := bands[0].FromContext, bands[0].ToContext
+		for len(bands) > 0 && bands[0].FromContext <= to+1 {
+			to, bands = max(to, bands[0].ToContext), bands[1:]
+		}
+		names = append(names, prose.Contexts(from, to))
+	}
+	return names
 }
 
 func (r reach) limits() (sentences []string) {
@@ -110,32 +129,33 @@ func (r reach) limits() (sentences []string) {
 		return []string{"No KL was measured, so nothing bounds how far the patched distributions are from stock's."}
 	}
 	say := func(format string, args ...any) { sentences = append(sentences, fmt.Sprintf(format, args...)) }
-	say("Contexts over %d tokens, more than %d tokens decoded in one request, and concurrency over %d were not tested.",
+	say("Contexts over %d tokens, answers over %d tokens, and concurrency over %d were not tested.",
 		r.longestContext, r.longestDecode, r.highestLevel)
 	if r.unbrokenDecode < r.longestDecode {
-		say("Decode steps past %d were compared only at the end of each answer.", r.unbrokenDecode)
+		say("Past token %d, only the end of each answer was compared.", r.unbrokenDecode)
 	} else if r.longestDecode < r.longestAnswer {
-		say("Answers had up to %d tokens, but decode steps past %d were never compared.", r.longestAnswer, r.longestDecode)
+		say("Answers had up to %d tokens, but those past token %d were never compared.", r.longestAnswer, r.longestDecode)
 	}
 	if r.leastCoverage < 1 {
-		say("At one level, %.0f%% of the generated positions were not scored.", math.Ceil(100*(1-r.leastCoverage)))
+		say("Up to %.0f%% of the generated tokens could not be compared.", math.Ceil(100*(1-r.leastCoverage)))
 	}
 	if r.fewestPrompts > 3 { // the rule of three: n clean trials bound a rate at 3/n, with 95% confidence
 		say("With %d prompts, a fault on fewer than about %.2g%% of prompts can go unseen.",
 			r.fewestPrompts, 300/float64(r.fewestPrompts))
 	}
 	if len(r.thinSlices) > 0 {
-		say("Too few prompts (under %d) to judge apart: %s.", threshold.SlicePrompts, strings.Join(r.thinSlices, "; "))
+		say("Fewer than %d prompts tested %s: too few to rule out a fault there.",
+			threshold.SlicePrompts, prose.List(joinedBands(r.thinSlices)))
 	}
 	if len(r.wideSlices) > 0 {
-		say("Under the margin on average, but on too few positions to be sure: %s.", strings.Join(r.wideSlices, "; "))
+		say("KL is under the margin in %s, but on too few tokens to be sure of it.", prose.List(joinedBands(r.wideSlices)))
 	}
 	if !r.cached {
 		say("No request hit the prefix cache; --suite thorough tests it.")
 	}
 	if r.unaligned > 0 {
-		say("%s were left out because the server's token ids do not show their context, as within a UTF-8 character.",
-			prose.Plural(r.unaligned, "position"))
+		say("The comparison skipped %s whose place in the text was unsure, as inside a multi-byte character.",
+			prose.Plural(r.unaligned, "token"))
 	}
 	if !r.followed && r.leastCoverage < 1 {
 		say("Following did not run, so decoded positions after the first differing token were not compared.")

@@ -14,7 +14,7 @@ import (
 // fewPositionsScored holds back a level where nearly all that was generated went unscored. Many prompts do not make
 // up for that, because what they add is always the first few tokens of an answer.
 func fewPositionsScored(s subject) []ruling {
-	coverage := decodeCoverage(s.cell)
+	coverage := lookup.DecodeCoverage(s.cell)
 	if s.result.TextOnly || s.evidence().UsablePairs == 0 || coverage >= threshold.ScoredShare {
 		return nil
 	}
@@ -24,16 +24,6 @@ func fewPositionsScored(s subject) []ruling {
 	followed := slices.ContainsFunc(s.evidence().Views, func(v *compare.View) bool { return v.Name == record.Followed })
 	why := lowCoverage{coverage, s.evidence().HiddenLogprobs != nil, followed}
 	return []ruling{{topic: "coverage", weight: -coverage, status: Inconclusive, why: why}}
-}
-
-// decodeCoverage is the largest share of a cell's generated positions that a view scored through the decode kernels.
-func decodeCoverage(cell *compare.Cell) (coverage float64) {
-	for _, view := range lookup.Views(cell) {
-		if lookup.DecodesStocksTokens(view) {
-			coverage = max(coverage, view.Coverage)
-		}
-	}
-	return coverage
 }
 
 type lowCoverage struct {

@@ -8,6 +8,7 @@ import (
 
 	"github.com/inferpair/inferpair/capture/record"
 	"github.com/inferpair/inferpair/compare"
+	"github.com/inferpair/inferpair/compare/internal/lookup"
 	"github.com/inferpair/inferpair/compare/internal/prose"
 	"github.com/inferpair/inferpair/compare/internal/threshold"
 )
@@ -130,8 +131,8 @@ func (g grossSeen) String() string {
 	if len(gross.Requests) > 1 {
 		example = "such as " + example
 	}
-	return fmt.Sprintf("%s a position where the sides disagree grossly, by up to %.1f nats (%s view, %s); %s",
-		prose.Have(len(gross.Requests), "prompt"), gross.WorstNats, g.view.Name, example, g.againstStock())
+	return fmt.Sprintf("%s a position where the servers disagree strongly, by up to %.1f nats (%s, %s); %s",
+		prose.Have(len(gross.Requests), "prompt"), gross.WorstNats, lookup.How(g.view.Name), example, g.againstStock())
 }
 
 func (g grossSeen) againstStock() string {
@@ -143,9 +144,9 @@ func (g grossSeen) againstStock() string {
 	case stockNotRepeatedHere:
 		return "stock was not repeated at this level. Use --runs 2 or more."
 	case recurring:
-		return "it recurs, and stock shows none against itself."
+		return "it happens again in other runs, and never in stock against itself."
 	case beyondDoubt:
-		return "stock shows none against itself."
+		return "that never happens in stock against itself."
 	case farMoreOften:
 		return fmt.Sprintf("stock against itself has %d, too few for chance to explain.", *gross.StockPrompts)
 	case seenOnce:

@@ -12,7 +12,7 @@ func TestGrossEvents(t *testing.T) {
 	numericsCases{
 		"gross and recurring": {
 			patched: replacing(grossFlip, lastOf(3)),
-			want:    gate.Different, reason: "it recurs",
+			want:    gate.Different, reason: "it happens again",
 		},
 		"gross once": {
 			patched: replacing(grossFlip, once),
@@ -41,12 +41,12 @@ func TestGrossEvents(t *testing.T) {
 			patched: spec{Probabilities: certain.Probabilities, Edit: editing(1, func(r *record.Response) {
 				r.Aligned, r.Merged, r.IDs[4] = 4, true, 99
 			}).Edit},
-			want: gate.Different, reason: "grossly",
+			want: gate.Different, reason: "disagree strongly",
 		},
 		"an empty answer": {
 			stock:   finishing(certain, unfixed),
 			patched: finishing(spec{Probabilities: certain.Probabilities, Edit: editing(1, endAfter(0)).Edit}, unfixed),
-			want:    gate.Different, reason: "grossly",
+			want:    gate.Different, reason: "disagree strongly",
 		},
 		"ends where stock saw no end": {
 			stock:   finishing(spec{}, unfixed),
@@ -56,7 +56,7 @@ func TestGrossEvents(t *testing.T) {
 		"ends early with extra fields": {
 			stock:   spec{Extra: []byte(`{"tools":[]}`)},
 			patched: editing(32, endAfter(8)),
-			want:    gate.Different, reason: "grossly",
+			want:    gate.Different, reason: "disagree strongly",
 		},
 	}.check(t)
 }
@@ -76,8 +76,8 @@ func TestAFlipInTheRescoredView(t *testing.T) {
 	}
 	stock := spec{Levels: []int{1, 4}}
 	numericsCases{
-		"on one prompt": {stock: stock, patched: flippedOn(3), want: gate.NumericsUndecided, reason: "rescored view"},
-		"on two":        {stock: stock, patched: flippedOn(3, 4), want: gate.Different, reason: "it recurs"},
+		"on one prompt": {stock: stock, patched: flippedOn(3), want: gate.NumericsUndecided, reason: "at the ends of long answers"},
+		"on two":        {stock: stock, patched: flippedOn(3, 4), want: gate.Different, reason: "it happens again"},
 	}.check(t)
 }
 

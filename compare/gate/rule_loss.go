@@ -41,6 +41,12 @@ func provenLoss(s subject) []ruling {
 			*fresh < min(tooLarge, change.Percent-threshold.SuspectLossPoints) {
 			suspect, seen.whenFresh = true, fresh
 		}
+		// The correction keeps one level of many from failing by chance. A loss is ruled out by the interval that the
+		// report shows, as a limit is met by it.
+		if !suspect && limit.isMetBy(change.Corrected(s.amongCases(1))[0]) {
+			seen.status = Pass
+			return []ruling{{topic: throughputGate, status: Pass, why: seen}}
+		}
 		seen.suspect, seen.advice = suspect, adviseOn(s, change.Spread, change.Units, 1-accepted/100, tests)
 		open.why, open.wantsRuns, open.needsRuns, open.advisory = seen, true, suspect, !suspect
 		return []ruling{open}

@@ -78,7 +78,7 @@ func TestASlowPatchPassesUnderNoDesign(t *testing.T) {
 			"Using --runs 4 --starts 4, which takes about 32 minutes"},
 		"hidden by a server's age": {inStarts(spec{}, 0, 1), inStarts(faster(-25, 25), 0, 0), gate.Inconclusive,
 			"by -25.0% in the first run of each server start"},
-		"under a tenth": {inStarts(spec{}, 0, 1), inStarts(faster(-8, -8), 0, 0), gate.Pass, "Speed not established"},
+		"under a tenth": {inStarts(spec{}, 0, 1), inStarts(faster(-8, -8), 0, 0), gate.Pass, "A loss of over 5% is not ruled out"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -91,6 +91,21 @@ func TestASlowPatchPassesUnderNoDesign(t *testing.T) {
 					verdict.Status, verdict.Levels["1"].Speed, test.want, test.reason, reasons)
 			}
 		})
+	}
+}
+
+// The interval that the report shows rules out a loss, though the one corrected for three levels would not.
+func TestAGainIsNotCalledAPossibleLoss(t *testing.T) {
+	t.Parallel()
+	levels := []int{1, 2, 3}
+	stock, patched := spec{Prompts: 4, Tokens: 2, Runs: 4, Levels: levels}, faster(25, 105, 45, 75)
+	verdict := judged(t, stock, patched)
+	change := compared(t, stock, patched).Cells[0].Comparison.Changes[compare.MetricThroughput]
+	if change.CI95[0] < 0 || change.Corrected(len(levels))[0] > -5 {
+		t.Fatalf("the case needs intervals on both sides of the limit: %v, %v", change.CI95, change.Corrected(len(levels)))
+	}
+	if !verdict.SpeedEstablished || verdict.SpeedDoubt != "" {
+		t.Errorf("speed is in doubt: %q", verdict.Reasons)
 	}
 }
 

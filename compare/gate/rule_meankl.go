@@ -180,17 +180,17 @@ func (w weighedKL) promptsToSettle() int {
 }
 
 func (w weighedKL) String() string {
-	where := fmt.Sprintf("in the %s view", w.view.Name)
+	where := lookup.How(w.view.Name)
 	if w.slice.Kind != compare.SliceAll {
-		where = "over " + w.slice.Name + " " + where
+		where = "over " + w.slice.Name + " (" + where + ")"
 	}
 	if w.divergence == w.slice.Uncertain {
-		where += ", where stock is uncertain,"
+		where += ", where stock is unsure of the next token,"
 	}
 	if w.byExcess {
 		return excessWords(w.divergence.Excess, where, w.label)
 	}
-	figures := fmt.Sprintf("observed KL %s is %s nats", where, prose.Nats(w.Mean))
+	figures := fmt.Sprintf("KL %s is %s nats", where, prose.Nats(w.Mean))
 	if !lookup.Covered(w.divergence) {
 		return fmt.Sprintf("%s against a margin of %s, on only %s. Add prompts like them.",
 			figures, prose.Nats(w.pass), prose.Plural(w.Units, "prompt"))

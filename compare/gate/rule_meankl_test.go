@@ -61,7 +61,7 @@ func TestMeanKL(t *testing.T) {
 				}
 				return diverging(0.008, nil).Probabilities(at)
 			}},
-			want: gate.Different, reason: "uncertain",
+			want: gate.Different, reason: "where stock is unsure",
 		},
 		"first run alone": {
 			stock:   spec{Runs: 6},
@@ -116,7 +116,7 @@ func TestASmallSliceThatIsMerelyWideIsNotCovered(t *testing.T) {
 	t.Parallel()
 	verdict := judged(t, spec{}, diverging(0.012, func(at position) bool { return at.Index == 0 && at.Prompt%8 == 0 }))
 	if notCovered := strings.Join(verdict.NotCovered, " "); verdict.Status != gate.Pass ||
-		!strings.Contains(notCovered, "too few positions to be sure: tokens that come from prefill") {
+		!strings.Contains(notCovered, "in tokens that come from prefill, but on too few tokens to be sure") {
 		t.Errorf("got %s: %q, and not covered: %s", verdict.Status, verdict.Reasons, notCovered)
 	}
 }

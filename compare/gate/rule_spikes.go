@@ -4,6 +4,7 @@ import (
 	"fmt"
 
 	"github.com/inferpair/inferpair/compare"
+	"github.com/inferpair/inferpair/compare/internal/lookup"
 	"github.com/inferpair/inferpair/compare/internal/prose"
 	"github.com/inferpair/inferpair/compare/internal/threshold"
 )
@@ -38,9 +39,9 @@ type spikesSeen struct {
 }
 
 func (s spikesSeen) String() string {
-	text := fmt.Sprintf("%s a position with a KL above %g nats in the %s view, and stock against itself "+
+	text := fmt.Sprintf("%s a position with a KL above %g nats %s, and stock against itself "+
 		"comes near that on %d.",
-		prose.Have(s.view.Spikes.Patched, "prompt"), threshold.SpikeKL, s.view.Name, s.view.Spikes.Stock)
+		prose.Have(s.view.Spikes.Patched, "prompt"), threshold.SpikeKL, lookup.How(s.view.Name), s.view.Spikes.Stock)
 	if s.status == Fail {
 		return text
 	}

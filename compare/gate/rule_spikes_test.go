@@ -18,7 +18,7 @@ var flipping = replacing(spike, func(at position) bool { return lastOf(30, 31)(a
 func TestSpikes(t *testing.T) {
 	numericsCases{
 		"as few as stock has": {stock: flipping, patched: replacing(spike, lastOf(3, 5)), want: gate.WithinTolerance,
-			reason: "apart from spikes like stock's own: observed KL is at most 0.00039"},
+			reason: "apart from spikes like stock's own: KL is at most 0.00039"},
 		"a few more": {stock: flipping, patched: replacing(spike, lastOf(3, 9)), want: gate.NumericsUndecided,
 			reason: "comes near that on 2"},
 		"they keep turning up": {stock: flipping, patched: replacing(spike, lastOf(3, 15)), want: gate.Different,
@@ -130,7 +130,7 @@ func TestAGrossEventIsScoredAgainBeforeItFailsANoisyModel(t *testing.T) {
 		"it moves, but keeps turning up": {
 			stock:   rescored(spec{Probabilities: usual}, "stock", synthetic.Usual(), 1e-4),
 			patched: rescored(replacing(grossFlip, lastOf(3, 4)), "patched", synthetic.Usual(), 1e-4),
-			want:    gate.Different, reason: "it recurs",
+			want:    gate.Different, reason: "it happens again",
 		},
 	}.check(t)
 }

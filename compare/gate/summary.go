@@ -26,10 +26,10 @@ func passingReason(cell *compare.Cell, level *Level) string {
 	}
 	kl := lookup.Judged(&main.Slices[0].All)
 	if reference := trustedReference(cell); reference != nil && kl.CI95[1] > *level.Margin {
-		return fmt.Sprintf("observed KL is %s nats, but %s.", prose.Nats(kl.Mean), nearnessOf(reference))
+		return fmt.Sprintf("KL is %s nats, but %s.", prose.Nats(kl.Mean), nearnessOf(reference))
 	}
-	return fmt.Sprintf("observed KL is %s nats (95%% interval %s to %s), under the margin of %s, "+
-		"and no slice is over its own.",
+	return fmt.Sprintf("KL is %s nats (95%% interval %s to %s), under the margin of %s. "+
+		"Each part that was judged on its own, such as long contexts, passes too.",
 		prose.Nats(kl.Mean), prose.Nats(kl.CI95[0]), prose.Nats(kl.CI95[1]), prose.Nats(*level.Margin))
 }
 
@@ -66,7 +66,7 @@ func numericsSummary(whole subject, verdict *Verdict) string {
 	if furthest.Judged != nil {
 		bound += ", apart from spikes like stock's own"
 	}
-	return fmt.Sprintf("The results agree within %s: observed KL is at most %s nats, at %s, against a margin of %s.",
+	return fmt.Sprintf("The results agree within %s: KL is at most %s nats, at %s, against a margin of %s.",
 		bound, prose.Nats(kl(furthest)), furthestAt.Name(), prose.Nats(margin))
 }
 
@@ -105,42 +105,44 @@ func (s *shortAnswers) String() string {
 		"so the pass says little about longer ones.", s.generated, s.asked)
 }
 
-// speedSummary says what a passing comparison showed of speed. Settling is for the levels that are undecided.
-func speedSummary(whole subject, verdict *Verdict, settling advice) (sentences []string) {
+// speedSummary says what a passing comparison showed of speed.
+func speedSummary(whole subject, verdict *Verdict) (sentences []string) {
 	if reason := whole.result.Design.NotJudged; reason != "" {
 		return []string{"Speed is not judged: " + reason + "."}
 	}
-	var changes, undecided []string
-	var unchanged []*compare.Cell
+	var changes []string
 	for _, cell := range whole.result.Cells {
 		change, _ := changeOf(cell, compare.MetricThroughput)
-		label := verdict.Levels[cell.Key()].Speed
-		open := slices.ContainsFunc(verdict.Checks, func(c Check) bool { return c.Advisory && c.Level == cell.Key() })
-		switch {
-		case open && change != nil && change.CI95 != nil:
-			undecided = append(undecided, describeChange(change)+" at "+cell.Name())
-		case open:
-			sentences = append(sentences, "Speed not established at "+cell.Name()+": there is no interval.")
-		case label == NoMeasurableChange:
-			unchanged = append(unchanged, cell)
-		case label == Faster || label == Slower || label == Unclear:
+		if slices.Contains([]Speed{Faster, Slower, Unclear, NoMeasurableChange}, verdict.Levels[cell.Key()].Speed) {
 			changes = append(changes, describeChange(change)+" at "+cell.Name())
 		}
 	}
 	if len(changes) > 0 {
 		sentences = append(sentences, "Throughput changed by "+prose.List(changes)+".")
 	}
-	if len(unchanged) > 0 {
-		sentences = append(sentences, "There is no measurable change in throughput at "+lookup.Names(unchanged)+".")
-	}
 	for _, check := range verdict.Checks {
 		if !check.Advisory && !slices.Contains([]string{numericsGate, behaviourGate, throughputGate}, check.Gate) {
 			sentences = append(sentences, check.Reason)
 		}
 	}
-	if len(undecided) > 0 {
-		sentences = append(sentences, fmt.Sprintf("Speed not established: throughput changed by %s, so a loss of over "+
-			"%d%% is not ruled out. %s", prose.List(undecided), threshold.ToleratedLossPercent, settling))
-	}
 	return sentences
+}
+
+// speedDoubt names the levels of a pass whose speed is undecided. Settling is the design that would decide them all.
+func speedDoubt(whole subject, verdict *Verdict, settling advice) string {
+	var open []*compare.Cell
+	advice := "Telling takes at least 2 " + unitOf(whole.result.Design) + "s a side."
+	for _, cell := range whole.result.Cells {
+		if slices.ContainsFunc(verdict.Checks, func(c Check) bool { return c.Advisory && c.Level == cell.Key() }) {
+			open = append(open, cell)
+			if change, _ := changeOf(cell, compare.MetricThroughput); change != nil && change.CI95 != nil {
+				advice = settling.String()
+			}
+		}
+	}
+	if len(open) == 0 || whole.result.Design.NotJudged != "" {
+		return ""
+	}
+	return fmt.Sprintf("A loss of over %d%% is not ruled out at %s. %s",
+		threshold.ToleratedLossPercent, lookup.Names(open), advice)
 }

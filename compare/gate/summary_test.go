@@ -12,8 +12,8 @@ import (
 func TestTheHeadlineSaysThatBothSidesStoppedEarly(t *testing.T) {
 	t.Parallel()
 	for tokens, want := range map[int]string{
-		8:    "Numerics: identical, but both sides stopped after 8 of the 2000 tokens asked for.",
-		1500: "Numerics: identical.",
+		8:    " is equal), but both sides stopped after 8 of the 2000 tokens asked for. ",
+		1500: " Results: Identical (every token and probability is equal). ",
 	} {
 		side := edited(spec{Prompts: 2, Tokens: 2000}, endAfter(tokens))
 		result := compared(t, side, side)
@@ -21,7 +21,8 @@ func TestTheHeadlineSaysThatBothSidesStoppedEarly(t *testing.T) {
 		if err := report.Write(&text, report.Text, result, verdictOn(t, result), report.Options{}); err != nil {
 			t.Fatal(err)
 		}
-		if got := strings.Split(text.String(), "\n")[1]; got != want {
+		summary, _, _ := strings.Cut(text.String(), "\n\n")
+		if got := strings.Join(strings.Fields(summary), " "); !strings.Contains(got, want) {
 			t.Errorf("got %q, want %q", got, want)
 		}
 	}

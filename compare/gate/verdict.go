@@ -53,6 +53,8 @@ type Verdict struct {
 	Tolerance string `json:"tolerance"`
 	// SpeedEstablished is false while a loss of throughput is neither proven nor excluded.
 	SpeedEstablished bool `json:"speed_established"`
+	// SpeedDoubt is the sentence of a pass that says where such a loss is not ruled out, and what would settle it.
+	SpeedDoubt string `json:"speed_doubt,omitempty"`
 	// Rises are large proven rises in first-token time, tail latency or peak VRAM, as in "peak VRAM rose by 100%".
 	// Only a limit fails a patch for them, so they belong in the headline, as an overloaded patched server does.
 	Rises      []string `json:"rises,omitempty"`

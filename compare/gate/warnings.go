@@ -143,8 +143,8 @@ func toleratedButReal(whole subject, verdict *Verdict) []string {
 	if len(cells) == 0 {
 		return nil
 	}
-	return []string{fmt.Sprintf("At %s the difference is over %d times stock's own noise: "+
-		"it is within the tolerance, but it is real.", lookup.Names(cells), threshold.RealOverNoise)}
+	return []string{fmt.Sprintf("At %s the patch moves the results over %d times as far as stock's own noise does. "+
+		"That is still small enough to pass.", lookup.Names(cells), threshold.RealOverNoise)}
 }
 
 func noSignOfPatch(_ subject, verdict *Verdict) []string {

@@ -8,7 +8,7 @@ import (
 )
 
 func TestWarnings(t *testing.T) {
-	for want, patched := range map[string]spec{"no sign that the patch ran": {}, "but it is real": diverging(3e-4, nil)} {
+	for want, patched := range map[string]spec{"no sign that the patch ran": {}, "over 10 times as far as stock's own noise": diverging(3e-4, nil)} {
 		if warnings := strings.Join(judged(t, spec{}, patched).Warnings, "\n"); !strings.Contains(warnings, want) {
 			t.Errorf("no warning with %q in %q", want, warnings)
 		}

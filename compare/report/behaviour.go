@@ -16,19 +16,19 @@ func behaviourName(kind string) string {
 	return cmp.Or(diagnosis.BehaviourChecks[kind].Name, "the sampler")
 }
 
-// behaviourSummary is a line of the headline; empty if the stage did not run.
-func (v Variant) behaviourSummary() string {
+// behaviourInWords is empty if the stage did not run.
+func (v Variant) behaviourInWords() string {
 	named := map[gate.Status][]string{}
 	for _, result := range v.Verdict.BehaviourChecks {
 		named[result.Status] = append(named[result.Status], behaviourName(result.Kind))
 	}
 	switch v.Verdict.Behaviour {
 	case gate.Fail:
-		return "Behaviour: different, in " + prose.List(named[gate.Fail]) + "."
+		return "Different, in " + prose.List(named[gate.Fail]) + "."
 	case gate.Inconclusive:
-		return "Behaviour: inconclusive, in " + prose.List(named[gate.Inconclusive]) + "."
+		return "Inconclusive, in " + prose.List(named[gate.Inconclusive]) + "."
 	case gate.Pass:
-		return fmt.Sprintf("Behaviour: like stock's in %s of stopping, sampling and more.",
+		return fmt.Sprintf("Like stock's in %s of stopping, sampling and more.",
 			prose.Plural(len(named[gate.Pass]), "check"))
 	}
 	return ""
@@ -43,7 +43,7 @@ func (v Variant) tally(kind string) compare.BehaviourTally {
 }
 
 func (v Variant) behaviour() section {
-	grid := &table{Head: []string{"check", "outcome", "off on stock", "off on patched"}, Keys: 1}
+	grid := &table{Head: []string{"check", "outcome", "wrong on stock", "wrong on patched"}, Keys: 1}
 	for _, result := range orZero(v.Verdict).BehaviourChecks {
 		outcome := toned(statusTones[result.Status], string(result.Status))
 		if result.Status == "" {
@@ -71,12 +71,12 @@ func (v Variant) lapses() section {
 		}
 		for _, lapse := range v.tally(result.Kind).Patched.Off {
 			if lapse.Request == result.Patched[0] && lapse.Got != redactedText {
-				items = append(items, lapse.Request+": "+joinKnown(", ", named("asked", lapse.Prompt),
+				items = append(items, lapse.Request+": "+joinKnown(", ", named("asked", quoted(lapse.Prompt)),
 					named("expected", quoted(lapse.Expected)), "got "+cmp.Or(quoted(lapse.Got), "nothing")))
 			}
 		}
 	}
-	return section{Title: "Answers that were off", Rank: background, Items: items}
+	return section{Title: "Answers that were wrong", Rank: background, Items: items}
 }
 
 func quoted(text string) string {

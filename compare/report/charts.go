@@ -85,7 +85,7 @@ func (v Variant) speedGallery() gallery {
 	if v.Result.Design.NotJudged != "" {
 		speed.Note += " " + asSentence("speed is not judged: "+v.Result.Design.NotJudged)
 	} else if v.Result.Patched != nil {
-		speed.Note += " A change whose bar crosses 0 is no measurable change."
+		speed.Note += " Where a bar crosses 0, the runs do not show which side is ahead."
 	}
 	var phases []string
 	byPhase := map[string][]*compare.Cell{}
@@ -263,7 +263,8 @@ func rankingGalleries(variants []Variant) []gallery {
 	lines := []series{{Name: "pass", Pen: patchedPen}, {Name: "inconclusive", Pen: stockPen}, {Name: "fail", Pen: marginPen}}
 	for i, variant := range variants[:min(len(variants), mostPoints)] {
 		line := &lines[max(0, slices.Index(statuses, cmp.Or(variant.Verdict.Status, gate.Inconclusive)))]
-		change, divergence := orZero(variant.levelNamed(last).Comparison).Changes[compare.MetricThroughput], variant.largestKL()
+		change := orZero(variant.levelNamed(last).Comparison).Changes[compare.MetricThroughput]
+		_, divergence := variant.furthest()
 		if change == nil || divergence == nil {
 			continue
 		}
@@ -275,7 +276,7 @@ func rankingGalleries(variants []Variant) []gallery {
 		Note: "Numbers are ranks. Up is faster, and left is closer to stock. Bars are 95% intervals; an arrow ends one that goes further. " +
 			"A variant that lacks either figure is not drawn."}
 	scatter := &chart{Title: clip(Plain("Change in throughput at "+last), 200), Series: lines, Size: wide,
-		x: logAxis, y: changeAxis, xLabel: "largest observed KL, nats per token"}
+		x: logAxis, y: changeAxis, xLabel: "largest KL"}
 	ranking.add("", scatter.cutBars(100))
 	if len(ranking.Shelves) == 0 {
 		return nil

@@ -10,8 +10,8 @@ import (
 )
 
 func (v Variant) numericsGallery(levels []*compare.Cell) gallery {
-	numerics := gallery{Title: "Numerics", Note: "Harmless rounding also flips near-ties, so requests that part ways do not show a fault. " +
-		"KL above the margin does."}
+	numerics := gallery{Title: "Results", Note: "Harmless rounding also flips near-ties, so answers that part ways " +
+		"do not show a fault. KL above the margin does, and stock against itself shows the noise."}
 	for _, level := range levels {
 		label := v.labels(level).Numerics
 		title := joinKnown(": ", capitalised(level.Name()), numericsWords(label))
@@ -51,11 +51,11 @@ func stillIdenticalChart(evidence *compare.Evidence) *chart {
 			line.add(float64(position), new(100*share), nil)
 		}
 	}
-	return &chart{Title: "Requests still identical", Series: []series{patched, stock}, x: untilLast, y: percentAxis, xLabel: "generated position"}
+	return &chart{Title: "Answers that have not yet parted", Series: []series{patched, stock}, x: untilLast, y: percentAxis, xLabel: "generated position"}
 }
 
 func klTitle(by string, view *compare.View) string {
-	return clip(Plain(fmt.Sprintf("KL by %s, nats (%s)", by, view.Name)), 80)
+	return clip(Plain(fmt.Sprintf("KL by %s, %s", by, lookup.How(view.Name))), 80)
 }
 
 func (v Variant) positionChart(level *compare.Cell, view *compare.View) *chart {

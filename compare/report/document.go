@@ -15,10 +15,24 @@ type document struct {
 	Banner   string
 	Status   gate.Status // empty where nothing was judged
 	Title    string
-	Summary  []string // what the title rests on, a line each
-	Subjects []string // the servers, a line each
+	Summary  []fact // the first screen
 	Sections []section
 	Footer   string
+}
+
+// fact is a line of the summary. One without text is left out.
+type fact struct {
+	Topic string // never a user's or a server's text
+	Text  string
+}
+
+func (f fact) String() string { return f.Topic + ": " + f.Text }
+
+func factsOn(topic string, texts ...string) (facts []fact) {
+	for _, text := range texts {
+		facts = append(facts, fact{topic, text})
+	}
+	return facts
 }
 
 // section is a heading over, in this order, a list, a table, notes and preformatted lines.
@@ -37,13 +51,13 @@ type section struct {
 type rank int
 
 const (
-	decisive     rank = iota // why the verdict is what it is
-	overview                 // a digest of the full table, for formats that fold that away
-	figures                  // the full table
-	caveat                   // limits of the verdict: never folded
-	background               // shown in the terminal, folded elsewhere
-	detail                   // left out of the terminal, folded elsewhere
-	terminalOnly             // the short form of a detail
+	decisive         rank = iota // why the verdict is what it is
+	overview                     // a digest of the full table, for a page
+	terminalOverview             // a shorter one, for the terminal
+	figures                      // the full table, which is a detail if there is a digest of it
+	caveat                       // limits of the verdict: never folded
+	background                   // shown in the terminal, folded on a page
+	detail                       // in the terminal only if that is verbose, and folded on a page
 )
 
 type table struct {
@@ -74,6 +88,7 @@ const (
 	unsure tone = "unsure"
 	bad    tone = "bad"
 	faint  tone = "faint"
+	bold   tone = "bold"
 )
 
 var statusTones = map[gate.Status]tone{gate.Pass: good, gate.Inconclusive: unsure, gate.Fail: bad}
@@ -183,7 +198,7 @@ func fitted(size int, limit budget, render func(budget) ([]byte, error)) ([]byte
 // whatever exceeds the budget is cut with a note. Renderers take nothing else.
 func (d document) within(limit budget) document {
 	d.Banner, d.Title, d.Footer = limit.line(d.Banner), limit.line(d.Title), limit.line(d.Footer)
-	d.Summary, d.Subjects = limit.list(d.Summary), limit.list(d.Subjects)
+	d.Summary = limit.facts(d.Summary)
 	all := d.Sections
 	d.Sections = nil
 	for _, full := range all {
@@ -214,6 +229,19 @@ func (b budget) list(texts []string) []string {
 	}
 	if len(texts) > b.entries {
 		kept = append(kept, leftOut(len(texts)-b.entries, "line"))
+	}
+	return kept
+}
+
+// facts bounds each topic apart, so that a long one does not crowd out the others.
+func (b budget) facts(all []fact) (kept []fact) {
+	var topics []string
+	texts := map[string][]string{}
+	for _, line := range all {
+		topics, texts[line.Topic] = append(topics, line.Topic), append(texts[line.Topic], line.Text)
+	}
+	for _, topic := range distinct(topics) {
+		kept = append(kept, factsOn(topic, b.list(distinct(texts[topic]))...)...)
 	}
 	return kept
 }
@@ -259,6 +287,17 @@ func (d document) ranked(ranks ...rank) []section {
 		}
 	}
 	return kept
+}
+
+// showing keeps the sections that a format has a place for, in their order.
+func (d document) showing(shown func(rank) bool) document {
+	d.Sections = slices.DeleteFunc(slices.Clone(d.Sections), func(part section) bool { return !shown(part.Rank) })
+	return d
+}
+
+// onPage is the document as Markdown and HTML have it. Further texts are those of the page that are in no section.
+func (d document) onPage(limit budget, further ...string) document {
+	return d.within(limit).showing(func(r rank) bool { return r != terminalOverview }).explained(further...)
 }
 
 // openAndFolded splits the sections into those that a page shows at once and the rest.

@@ -6,15 +6,16 @@ import (
 	"strconv"
 
 	"github.com/inferpair/inferpair/compare/gate"
+	"github.com/inferpair/inferpair/compare/internal/lookup"
 	"github.com/inferpair/inferpair/compare/internal/prose"
 )
 
 func (v Variant) checks() section {
-	grid := &table{Head: []string{"gate", v.levelHeading(), "outcome", "reason"}, Keys: 2}
+	grid := &table{Head: []string{"check", v.levelHeading(), "outcome", "reason"}, Keys: 2}
 	for _, check := range orZero(v.Verdict).Checks {
 		outcome := toned(statusTones[check.Status], string(check.Status))
 		if isAdvisory(check) {
-			outcome = lines("undecided, advisory")
+			outcome = lines("undecided, not required")
 		}
 		grid.addCells(lines(check.Gate), lines(cmp.Or(check.Level, "all")), outcome, cell{Lines: []string{check.Reason}})
 	}
@@ -28,12 +29,16 @@ func (v Variant) checks() section {
 func isAdvisory(check gate.Check) bool { return check.Advisory && check.Status == gate.Inconclusive }
 
 func (v Variant) views() section {
-	grid := &table{Keys: 2, Head: []string{v.levelHeading(), "view", "positions scored", "left out, unaligned",
-		"longest context",
-		"longest decode", "alternatives", "mass covered", "top-1 agreement", "margin at flips", "gross events"}}
+	grid := &table{Keys: 2, Head: []string{
+		v.levelHeading(), "compared", "share of tokens", "tokens skipped", "longest context", "longest answer",
+		"alternatives a token", "their total probability", "likeliest token changes", "lead that was overturned",
+		"large disagreements",
+	}}
 	for _, level := range v.Result.Cells {
 		for _, view := range evidenceOf(level).Views {
-			cells := []cell{lines(levelName(level)), lines(string(view.Name)), lines(share(&view.Coverage)), lines(strconv.Itoa(view.Unaligned))}
+			cells := cellsOf([]string{
+				levelName(level), lookup.How(view.Name), share(&view.Coverage), strconv.Itoa(view.Unaligned),
+			})
 			if len(view.Slices) == 0 {
 				grid.addCells(append(cells, make([]cell, len(grid.Head)-len(cells))...)...)
 				continue
@@ -49,15 +54,20 @@ func (v Variant) views() section {
 			}
 			grid.addCells(append(cells, lines(prose.Plural(view.LongestContext, "token")),
 				lines(prose.Plural(view.LongestDecode, "token")), lines(strconv.Itoa(view.Alternatives)),
-				lines(share(view.MassCovered)), lines(share(view.Top1Agreement)), flips, gross)...)
+				lines(share(view.MassCovered)), lines(share(bestTokenChanges(view))), flips, gross)...)
 		}
 	}
-	return section{Title: "Views", Rank: detail, Table: grid}
+	views := section{Title: "Ways of comparing", Rank: detail, Table: grid}
+	if len(grid.Rows) > 0 {
+		views.Notes = []string{"Free answers can be compared only until they part ways. A token is skipped if the text " +
+			"before it is not known for sure, as inside a character of several tokens."}
+	}
+	return views
 }
 
 func (v Variant) slices() section {
-	grid := &table{Keys: 3, Head: []string{v.levelHeading(), "view", "slice", "numerics", "prompts", "observed KL",
-		"at uncertain positions", "stock's noise", "patched noise", "margin"}}
+	grid := &table{Keys: 3, Head: []string{v.levelHeading(), "compared", "part", "results", "prompts", "KL",
+		"KL where stock is unsure", "stock's own noise", "patched against itself", "margin"}}
 	for _, level := range v.Result.Cells {
 		for _, view := range evidenceOf(level).Views {
 			for _, slice := range view.Slices {
@@ -68,13 +78,14 @@ func (v Variant) slices() section {
 						label = toned(faint, "not covered")
 					}
 				}
-				grid.addCells(lines(levelName(level)), lines(string(view.Name)), lines(slice.Name), label,
-					lines(strconv.Itoa(slice.All.ObservedKL.Units)), klCell(&slice.All.ObservedKL), klCell(&orZero(slice.Uncertain).ObservedKL),
+				grid.addCells(lines(levelName(level)), lines(lookup.How(view.Name)), lines(slice.Name), label,
+					lines(strconv.Itoa(slice.All.ObservedKL.Units)), klCell(&slice.All.ObservedKL),
+					klCell(&orZero(slice.Uncertain).ObservedKL),
 					lines(number(slice.All.Noise)), lines(number(slice.All.PatchedNoise)), margin)
 			}
 		}
 	}
-	return section{Title: "Slices", Rank: detail, Table: grid}
+	return section{Title: "Parts that were judged on their own", Rank: detail, Table: grid}
 }
 
 func (v Variant) faults() section {

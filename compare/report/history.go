@@ -10,6 +10,7 @@ import (
 
 	"github.com/inferpair/inferpair/compare"
 	"github.com/inferpair/inferpair/compare/gate"
+	"github.com/inferpair/inferpair/compare/internal/prose"
 )
 
 // History is releases in order, each compared with the one baseline.
@@ -42,17 +43,16 @@ func (h History) document(options Options) document {
 	last := h.Releases[len(h.Releases)-1]
 	doc := document{
 		Banner: options.Banner, Status: Worst(h.Releases...), Title: h.headline(), Footer: footer(options),
-		Subjects: []string{joinKnown(": ", "Baseline ("+h.Baseline.Name+")", describe(last.Result.Stock))},
 	}
-	last.Verdict = new(*last.Verdict)
-	last.Verdict.Rises = nil // they are among the reservations
-	standing := last.Name + " against the baseline. " + joinKnown(" ", last.summary()...)
-	doc.Summary = append([]string{standing}, reservations(h.Releases)...)
+	compared := fmt.Sprintf("%s, each with the baseline %s (stock). The lines below are of the last, %s.",
+		prose.Plural(len(h.Releases), "release"), h.Baseline.Name, last.Name)
+	doc.Summary = slices.Concat([]fact{{"Compared", compared}, {"Servers", last.serversInWords()}}, last.outcome(),
+		gainsAndLosses(Entry{Variant: last.Variant}), factsOn("Note", reservations(h.Releases)...))
 	doc.Sections = append([]section{
 		{Title: "Why", Rank: decisive, Items: objections(h.Releases)},
 		{Title: "Releases", Rank: figures, Table: h.verdictTable()},
-		{Title: "Speed, memory and divergence", Rank: figures, Table: h.figureTable(), Notes: []string{
-			"Every change is against the baseline, and brackets hold 95% intervals. KL is in nats per token.",
+		{Title: "Speed, memory and KL", Rank: figures, Table: h.figureTable(), Notes: []string{
+			"Every change is against the baseline, and brackets hold 95% intervals.",
 		}},
 	}, caveats(h.Releases, h.Warnings, options)...)
 	return doc
@@ -78,7 +78,7 @@ func (h History) headline() string {
 func numbered(number int, entry Entry) cell { return lines(strconv.Itoa(number) + ". " + entry.Name) }
 
 func (h History) verdictTable() *table {
-	grid := &table{Head: []string{"release", "captured", "version", "verdict", "numerics"}, Keys: 1, Stack: true}
+	grid := &table{Head: []string{"release", "captured", "version", "verdict", "results"}, Keys: 1, Stack: true}
 	version := func(side *compare.Side) cell { return lines(orZero(side.Server).Version) }
 	grid.addCells(numbered(0, h.Baseline), lines(dated(h.Baseline.Created, time.DateOnly)),
 		version(h.Releases[0].Result.Stock), lines("baseline"), blank())
@@ -115,7 +115,7 @@ func (h History) figureTable() *table {
 	for _, metric := range metrics {
 		grid.Head = append(grid.Head, metric.name)
 	}
-	grid.Head = append(grid.Head, "observed KL")
+	grid.Head = append(grid.Head, "KL")
 	for _, level := range h.levels() {
 		grid.under(level.Name())
 		cells := []cell{numbered(0, h.Baseline)}

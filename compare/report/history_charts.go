@@ -40,7 +40,7 @@ func (h History) galleries() []gallery {
 					return shown(own.Patched), nil
 				}).from(shown(level.Stock)))
 		}
-		charts = append(charts, h.chart("Observed KL, nats per token", level, logAxis,
+		charts = append(charts, h.chart("KL", level, logAxis,
 			func(_ Entry, own *compare.Cell) (*float64, *compare.Interval) {
 				if observed := orZero(orZero(own.Comparison).ObservedKL); observed.Positions > 0 {
 					return &observed.Mean, observed.CI95

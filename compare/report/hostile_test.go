@@ -22,6 +22,7 @@ import (
 var hostileTexts = []string{
 	"<script>evil()</script> </details> <!-- <img src=x onerror=evil()> \"'> ]]> &amp;",
 	"a|b \\| c \\\\| `|` ``` \n| x |\n# h\n\n*e* _e_ ~~s~~ [l](u) ![i](u) $x$ \\",
+	"`inferpair run``@a `inferpair run`#1 (`inferpair run`) `inferpair run`:x: (\"@a\"). --a|b /`x`/y, \"\\ a_*/b/c*",
 	"@team #12 o/r#3 GH-4 !5 :tada: http://e.test www.e.test a@e.test",
 	"\x1b]0;t\a\x1b[2J\r\u009b1m\u202egnp\u2028\x00\xff\uffff\x7f ##[error]x [[ATTACHMENT|/x]]\nBenchmarkEvil 1 1 ns/op",
 	strings.Repeat("界", 70) + " " + strings.Repeat("::error::x", 30),
@@ -41,7 +42,7 @@ func hostileOutputs(t *testing.T, format Format, hostile string) []string {
 			}
 		})
 	}
-	options := Options{Banner: hostile, Reproduce: hostile, ToolVersion: hostile}
+	options := Options{Banner: hostile, Reproduce: hostile, ToolVersion: hostile, Verbose: true}
 	outputs := []string{written(t, format, infect(failedSample()), options)}
 	if format != JUnit {
 		outputs = append(outputs, written(t, format, infect(serverSample()), options))
@@ -195,7 +196,13 @@ func TestMarkdownEscapes(t *testing.T) {
 		"`@x`":                             "`` `@x` ``",
 		"1. first":                         `1\. first`,
 		"- item":                           `\- item`,
-		"/merge":                           `\/merge`,
+		"/merge":                           "`/merge`",
+		"/ merge":                          `\/ merge`,
+		"meets --max-ttft p95=1s@8, so":    "meets `--max-ttft` `p95=1s@8`, so",
+		"(see `inferpair locate`.)":        "(see `inferpair locate`.)",
+		"`inferpair run` would, `rm` not":  "`inferpair run` would, \\`rm\\` not",
+		"in (/models/q4_0/a_b.gguf).":      "in (`/models/q4_0/a_b.gguf`).",
+		"9 tok/s and/or 3 requests/s":      "9 tok/s and/or 3 requests/s",
 	} {
 		if got := markdownBlock(input); got != want {
 			t.Errorf("markdownBlock(%q) = %q, want %q", input, got, want)
@@ -225,10 +232,10 @@ func FuzzText(f *testing.F) {
 		grid := &table{Head: []string{hostile, "b", "c"}, Keys: 1}
 		grid.under(hostile)
 		grid.add(hostile, hostile, hostile)
-		doc := document{Banner: hostile, Title: hostile, Summary: []string{hostile}, Footer: hostile,
+		doc := document{Banner: hostile, Title: hostile, Summary: factsOn("Topic", hostile), Footer: hostile,
 			Sections: []section{{Title: "Title", Items: []string{hostile}, Table: grid, Notes: []string{hostile}, Lines: []string{hostile}}}}
-		checkVisible(t, string(renderText(doc, false)))
-		checkText(t, string(renderText(doc, false)))
+		checkVisible(t, string(renderText(doc, Options{})))
+		checkText(t, string(renderText(doc, Options{})))
 		markdown, err := renderMarkdown(doc)
 		if err != nil {
 			t.Fatal(err)

@@ -20,15 +20,24 @@ var (
 	pageStyle string
 
 	pageTemplate = sync.OnceValue(func() *template.Template {
-		return template.Must(template.New("page").Funcs(template.FuncMap{"unbroken": unbroken}).Parse(pageSource))
+		return template.Must(template.New("page").Funcs(template.FuncMap{"typeset": typeset}).Parse(pageSource))
 	})
 )
 
-var flagOrExponent = regexp.MustCompile(`--[a-z-]{2,26}|\d[\d.]{0,8}e-\d{1,3}`)
+var (
+	flagOrExponent = regexp.MustCompile(`--[a-z-]{2,26}|\d[\d.]{0,8}e-\d{1,3}`)
+	quotedCommand  = regexp.MustCompile(commandPattern)
+	folderInPath   = regexp.MustCompile(`[\w.-]{3}/`)
+)
 
-// unbroken escapes a sentence, and keeps a browser from wrapping it inside --max-runs or 2e-5.
-func unbroken(sentence string) template.HTML {
-	return template.HTML(flagOrExponent.ReplaceAllString(template.HTMLEscapeString(sentence), `<span class="whole">$0</span>`))
+// typeset escapes a sentence. A browser may then wrap it after a folder of a path, and not inside --max-runs or 2e-5.
+func typeset(sentence string) template.HTML {
+	text := template.HTMLEscapeString(sentence)
+	if widestWord(sentence) > widestColumn {
+		text = folderInPath.ReplaceAllString(text, "$0<wbr>")
+	}
+	text = flagOrExponent.ReplaceAllString(text, `<span class="whole">$0</span>`)
+	return template.HTML(quotedCommand.ReplaceAllString(text, "<code>$1</code>"))
 }
 
 // statusSigns tell the verdicts apart without colour.
@@ -39,9 +48,7 @@ type page struct {
 	Style     template.CSS
 	Sign      string
 	Tone      tone
-	Decisive  []section
-	Tables    []section
-	Caveats   []section
+	Open      []section
 	Folded    []section
 	Galleries []gallery
 	Diffs     []tokenDiff
@@ -59,13 +66,12 @@ func htmlOfSeveral(all several, _ Options) ([]byte, error) {
 // renderHTML writes one page that needs no script and no network.
 func renderHTML(full document, galleries []gallery, diffs []tokenDiff) ([]byte, error) {
 	return fitted(htmlLimit, budget{entries: 1000, characters: 4000}, func(limit budget) ([]byte, error) {
-		doc := full.within(limit)
+		doc := full.onPage(limit, textsOf(galleries, diffs)...)
 		open, folded := doc.openAndFolded()
-		shown := document{Sections: open}
 		var out bytes.Buffer
 		err := pageTemplate().Execute(&out, page{
 			document: doc, Style: template.CSS(pageStyle), Sign: statusSigns[doc.Status], Tone: statusTones[doc.Status],
-			Decisive: shown.ranked(decisive), Tables: shown.ranked(overview, figures), Caveats: shown.ranked(caveat), Folded: folded,
+			Open: open, Folded: folded,
 			Galleries: galleries, Diffs: diffs, OpenDiff: doc.Status == gate.Fail,
 		})
 		if err != nil {
@@ -73,6 +79,17 @@ func renderHTML(full document, galleries []gallery, diffs []tokenDiff) ([]byte, 
 		}
 		return out.Bytes(), nil
 	})
+}
+
+// textsOf gives our own words around the charts and token diffs, whose terms need explaining like any others.
+func textsOf(galleries []gallery, diffs []tokenDiff) (texts []string) {
+	for _, charts := range galleries {
+		texts = append(texts, charts.Note)
+	}
+	for _, diff := range diffs {
+		texts = append(texts, diff.Facts, "logprob")
+	}
+	return texts
 }
 
 // Unfolded reports whether a section under Details starts open: a page has room for the short ones.

@@ -58,7 +58,7 @@ func junitOfSeveral(all several, options Options) ([]byte, error) {
 	var suites []junitSuite
 	if doc := all.document; doc.Status != "" {
 		verdict := newJUnitCase("inferpair", "verdict", doc.Status, false, doc.reasons())
-		output := string(renderText(doc, false))
+		output := string(renderText(doc, Options{Verbose: options.Verbose}))
 		suites = append(suites, junitSuite{Name: all.kind, Cases: []junitCase{verdict}, Output: output})
 	}
 	for _, entry := range all.entries {
@@ -92,10 +92,11 @@ func (e Entry) junitSuite(options Options) junitSuite {
 	}
 	suite := junitSuite{
 		Name:   Plain(e.Name + " against " + v.Result.Stock.Label),
-		Output: string(renderText(v.document(options), false)),
+		Output: string(renderText(v.document(options), Options{Verbose: options.Verbose})),
 	}
 	// The verdict has a case of its own, so the file is green only if the exit code is 0.
-	suite.Cases = append(suite.Cases, newJUnitCase(class, "verdict", v.Verdict.Status, false, slices.Concat(v.Verdict.Reasons, v.findings())))
+	reasons := slices.Concat(v.Verdict.Reasons, v.findings())
+	suite.Cases = append(suite.Cases, newJUnitCase(class, "verdict", v.Verdict.Status, false, reasons))
 	names := map[string]string{}
 	for _, level := range v.Result.Cells {
 		names[level.Key()] = level.Name()

@@ -9,6 +9,7 @@ import (
 	"github.com/inferpair/inferpair/compare"
 	"github.com/inferpair/inferpair/compare/gate"
 	"github.com/inferpair/inferpair/compare/internal/lookup"
+	"github.com/inferpair/inferpair/compare/internal/threshold"
 )
 
 // measure is a row of a table that has a column per level.
@@ -48,102 +49,32 @@ func levelSection(title, corner string, levels []*compare.Cell, measures []measu
 }
 
 func (v Variant) levels() section {
-	all := levelSection("All figures", "stock → patched", v.Result.Cells, slices.Concat(v.numericsMeasures(), v.speedMeasures()))
-	all.Notes = append([]string{"Brackets hold 95% intervals. KL is in nats per token. Latencies and sensors are means."}, all.Notes...)
+	measures := slices.Concat(v.numericsMeasures(), v.speedMeasures())
+	all := levelSection("All figures", "stock → patched", v.Result.Cells, measures)
+	all.Notes = append([]string{"Brackets hold 95% intervals. KL, latencies and sensors are means."}, all.Notes...)
 	return all
-}
-
-var numericsTones = map[gate.Numerics]tone{
-	gate.Identical: good, gate.SameText: good, gate.WithinNoise: good, gate.WithinTolerance: good,
-	gate.NumericsUndecided: unsure, gate.Different: bad,
 }
 
 var speedTones = map[gate.Speed]tone{gate.Faster: good, gate.Slower: bad}
 
-func numericsCell(label gate.Numerics) cell { return toned(numericsTones[label], numericsWords(label)) }
-
-func (v Variant) numericsMeasures() []measure {
-	return []measure{
-		{name: "numerics", heading: true, value: func(c *compare.Cell) cell { return numericsCell(v.labels(c).Numerics) }},
-		{name: "observed KL", expected: true, value: func(c *compare.Cell) cell { return klCell(orZero(c.Comparison).ObservedKL) }},
-		{name: "stock's own noise", expected: true, value: func(c *compare.Cell) cell {
-			return lines(number(wholeOf(orZero(lookup.MainView(c))).Noise))
-		}},
-		{name: "margin", value: func(c *compare.Cell) cell { return lines(number(v.labels(c).Margin)) }},
-		{name: "KL from the reference", value: func(c *compare.Cell) cell {
-			reference := orZero(c.Comparison).Reference
-			if reference == nil {
-				return cell{}
-			}
-			return lines(number(&reference.StockKL)+" → "+number(&reference.PatchedKL),
-				named("excess", number(&reference.ExcessKL)), bracket(reference.ExcessKLCI95, short))
-		}},
-		{name: "prompts added in doubt", value: func(c *compare.Cell) cell {
-			if slices.ContainsFunc(v.Result.Cells, func(c *compare.Cell) bool { return evidenceOf(c).AddedPrompts > 0 }) {
-				return lines(strconv.Itoa(evidenceOf(c).AddedPrompts))
-			}
-			return cell{}
-		}},
-		{name: "identical requests", expected: true, value: identicalRequests},
-		{name: "same text", value: func(c *compare.Cell) cell {
-			if evidence := evidenceOf(c); v.Result.TextOnly && evidence.UsablePairs > 0 {
-				return lines(fmt.Sprintf("%d of %d", evidence.SameTextPairs, evidence.UsablePairs))
-			}
-			return cell{}
-		}},
-		{name: "common prefix, tokens", expected: true, value: func(c *compare.Cell) cell {
-			prefix := orZero(orZero(c.Comparison).CommonPrefixTokens)
-			return lines(joinKnown(", ", named("mean", number(prefix.Mean)), named("min", number(prefix.Min))))
-		}},
-		{name: "logprob difference", expected: true, value: func(c *compare.Cell) cell {
-			difference := orZero(orZero(c.Comparison).CommonPrefixLogprobAbsDif)
-			if known(difference.Max) && *difference.Max == 0 {
-				return lines("0")
-			}
-			return lines(named("mean", number(difference.Mean)), named("max", number(difference.Max)))
-		}},
-		{name: "top-1 agreement", expected: true, value: func(c *compare.Cell) cell {
-			return lines(share(orZero(lookup.MainView(c)).Top1Agreement))
-		}},
-		{name: "distinct outputs", value: func(c *compare.Cell) cell {
-			text := counted.pair(meanOf(orZero(c.Stock).DistinctOutputs), meanOf(orZero(c.Patched).DistinctOutputs))
-			if text == "" {
-				return cell{}
-			}
-			return lines(text + " a prompt")
-		}},
-		{name: "positions scored", value: coverage},
+func speedWords(label gate.Speed) string {
+	switch label {
+	case gate.Unclear:
+		return "too noisy"
+	case gate.NoMeasurableChange:
+		return fmt.Sprintf("within %d%%", threshold.ToleratedLossPercent)
+	case gate.NoInterval:
+		return "too few runs"
+	default:
+		return words(label)
 	}
 }
 
-func klCell(observed *compare.ObservedKL) cell {
-	switch {
-	case observed == nil || observed.Positions == 0:
-		return cell{}
-	case observed.Mean == 0:
-		return lines("0")
-	}
-	return lines(number(&observed.Mean), bracket(observed.CI95, short))
-}
-
-func identicalRequests(level *compare.Cell) cell {
-	comparison := orZero(level.Comparison)
-	pairs := orZero(comparison.CommonPrefixTokens).N
-	if comparison.Evidence != nil {
-		pairs = comparison.Evidence.UsablePairs
-	}
-	if comparison.IdenticalRequests == nil || pairs == 0 {
-		return lines(count(comparison.IdenticalRequests))
-	}
-	return lines(fmt.Sprintf("%d of %d", *comparison.IdenticalRequests, pairs))
-}
-
-func coverage(level *compare.Cell) cell {
-	var views []string
-	for _, view := range evidenceOf(level).Views {
-		views = append(views, named(string(view.Name), share(&view.Coverage)))
-	}
-	return lines(views...)
+// judgesSpeed goes by the labels too, since --speed=false is part of the policy and not of the result.
+func (v Variant) judgesSpeed() bool {
+	return v.Result.Design.NotJudged == "" && !slices.ContainsFunc(v.Result.Cells, func(level *compare.Cell) bool {
+		return !level.Supplement && v.labels(level).Speed == gate.NotJudged
+	})
 }
 
 // comparedMetric is a figure that both sides have and that compare may give a change for.
@@ -176,7 +107,8 @@ var (
 		{"answer tokens", "", counted, false, func(s *compare.Setting) *float64 { return asFloat(s.AnswerTokens) }},
 		{"drafts accepted", "", fraction, false, func(s *compare.Setting) *float64 { return s.DraftAcceptance }},
 	}
-	energy    = comparedMetric{"energy per token", compare.MetricEnergy, joules, false, func(s *compare.Setting) *float64 { return s.EnergyJPerOutputToken }}
+	energy = comparedMetric{"energy per token", compare.MetricEnergy, joules, false,
+		func(s *compare.Setting) *float64 { return s.EnergyJPerOutputToken }}
 	resources = []comparedMetric{
 		{"peak VRAM", compare.MetricVRAM, gibibytes, true, func(s *compare.Setting) *float64 { return s.PeakVRAMBytes }},
 		{"peak process VRAM", "", gibibytes, false, func(s *compare.Setting) *float64 { return s.PeakProcessVRAMBytes }},
@@ -195,7 +127,7 @@ func (v Variant) speedMeasures() []measure {
 		return measures
 	}
 	measures := []measure{{name: "speed", heading: true, value: func(c *compare.Cell) cell {
-		return toned(speedTones[v.labels(c).Speed], words(v.labels(c).Speed))
+		return toned(speedTones[v.labels(c).Speed], speedWords(v.labels(c).Speed))
 	}}}
 	measures = slices.Concat(measures, compared(throughput), compared(latencies...), compared(longestGap),
 		compared(extras...),
@@ -221,19 +153,19 @@ func (v Variant) changeCell(level *compare.Cell, metric string) cell {
 	switch {
 	case change == nil || !finite(change.Percent):
 		return cell{}
-	case v.Result.Design.NotJudged != "" || v.labels(level).Speed == gate.NotJudged && !level.Supplement:
+	case !v.judgesSpeed():
 		return lines(signed(change.Percent) + "% (not judged)")
 	case change.CI95 == nil:
-		return lines(signed(change.Percent) + "% (no interval)")
+		return lines(signed(change.Percent) + "% (" + speedWords(gate.NoInterval) + ")")
 	case !change.Measurable():
-		label := words(gate.Unclear)
+		label := speedWords(gate.Unclear)
 		if lookup.Unchanged(change) {
-			label = words(gate.NoMeasurableChange)
+			label = speedWords(gate.NoMeasurableChange)
 		}
 		return lines(label, bracket(change.CI95, func(bound float64) string { return signed(bound) + "%" }))
 	}
 	tone := bad
-	if (change.Percent > 0) == (metric == compare.MetricThroughput || metric == compare.MetricGoodput) {
+	if isGain(metric, change.Percent) {
 		tone = good
 	}
 	return toned(tone, signed(change.Percent)+"% "+bracket(change.CI95, signed))
@@ -252,15 +184,34 @@ func failedRequests(level *compare.Cell) cell {
 	return failed
 }
 
-// overview has one row a level, with the few figures that the verdict rests on.
-func (v Variant) overview() section {
-	head := []string{v.levelHeading(), "numerics", "observed KL", "margin", "throughput", "end-to-end latency"}
-	grid := &table{Head: head, Keys: 1, Stack: true}
-	for _, level := range v.Result.Cells {
-		labels := v.labels(level)
-		grid.addCells(lines(levelName(level)), numericsCell(labels.Numerics), klCell(orZero(level.Comparison).ObservedKL),
-			lines(number(labels.Margin)), v.comparedCell(level, throughput), v.comparedCell(level, latencies[0]))
+// overviews have one row a level, with the few figures that the verdict rests on. The terminal's has one line a row.
+func (v Variant) overviews() []section {
+	build := func(rank rank, compared func(*compare.Cell, comparedMetric) cell, notes ...string) section {
+		head := []string{v.levelHeading(), "results", "KL", throughput.name, latencies[1].name}
+		grid := &table{Head: head, Keys: 1, Stack: true}
+		for _, level := range v.Result.Cells {
+			grid.addCells(lines(levelName(level)), v.resultsCell(level), lines(klText(klOf(level))),
+				compared(level, throughput), compared(level, latencies[1]))
+		}
+		if !v.judgesSpeed() { // the timings would be taken for a finding
+			grid, notes = grid.columns([]int{1, 2}), nil
+		}
+		return section{Title: "By " + v.levelHeading(), Rank: rank, Table: grid.withoutEmptyColumns(), Notes: notes}
 	}
-	return section{Title: "By " + v.levelHeading(), Rank: overview, Table: grid,
-		Notes: []string{"Values are stock → patched. Brackets hold 95% intervals. KL and its margin are in nats per token."}}
+	return []section{
+		build(overview, v.comparedCell, "Values are stock → patched. Brackets hold 95% intervals."),
+		build(terminalOverview, v.briefCell),
+	}
+}
+
+// briefCell has the two values and the change, without its interval.
+func (v Variant) briefCell(level *compare.Cell, metric comparedMetric) cell {
+	full := v.comparedCell(level, metric)
+	switch {
+	case len(full.Lines) < 2:
+		return full
+	case full.Tone != "":
+		return toned(full.Tone, full.Lines[0]+", "+rounded(lookup.Change(level, metric.key).Percent))
+	}
+	return lines(full.Lines[0] + ", " + full.Lines[1])
 }

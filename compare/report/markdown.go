@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"fmt"
 	"regexp"
-	"slices"
 	"strings"
 
 	"github.com/inferpair/inferpair/compare/gate"
@@ -25,13 +24,16 @@ func markdownOfSeveral(all several, _ Options) ([]byte, error) {
 
 func renderMarkdown(full document) ([]byte, error) {
 	return fitted(markdownLimit, budget{entries: 200, characters: 2000}, func(limit budget) ([]byte, error) {
-		doc := full.within(limit)
+		doc := full.onPage(limit)
 		var out bytes.Buffer
 		fmt.Fprintf(&out, "## %s%s\n\n", statusMarks[doc.Status], markdownText(doc.Title))
 		if doc.Banner != "" {
 			fmt.Fprintf(&out, "> %s\n\n", markdownBlock(doc.Banner))
 		}
-		writeMarkdownSection(&out, section{Items: slices.Concat(doc.Summary, doc.Subjects)})
+		for _, line := range doc.Summary {
+			fmt.Fprintf(&out, "- <b>%s:</b> %s\n", line.Topic, markdownText(line.Text))
+		}
+		out.WriteString("\n")
 		open, folded := doc.openAndFolded()
 		for _, part := range open {
 			fmt.Fprintf(&out, "### %s\n\n", markdownText(part.Title))
@@ -82,7 +84,8 @@ func writeMarkdownRow(out *bytes.Buffer, current row) {
 			// A table is cut at its pipes before anything else is read, even inside code.
 			escaped = append(escaped, strings.ReplaceAll(markdownText(line), "|", `\|`))
 		}
-		if last := len(escaped) - 1; last >= 0 && escaped[last] != "" && (current.Heading || value.Tone == bad) {
+		strong := current.Heading || value.Tone == bad || value.Tone == bold
+		if last := len(escaped) - 1; last >= 0 && escaped[last] != "" && strong {
 			escaped[last] = "<b>" + escaped[last] + "</b>"
 		}
 		fmt.Fprintf(out, "| %s ", strings.Join(escaped, "<br>"))
@@ -96,19 +99,35 @@ var activeWord = regexp.MustCompile(`(?i)[@#$|]|://|www\.|\bGH-\d|:[\w+-]+:|[!~%
 
 var markupCharacter = regexp.MustCompile("[\\\\`*_\\[\\]<>&~{}]")
 
+// commandPattern is how the verdict's sentences quote a command, which is Markdown's way too.
+const commandPattern = "`(inferpair [a-z]+)`"
+
+var (
+	wholeCommand = regexp.MustCompile("^" + commandPattern + "$")
+	markdownWord = regexp.MustCompile(commandPattern + `[,.;:)]*\B|\S+`)
+	// A flag or a path reads better as code, which also needs no backslashes.
+	flagOrPath = regexp.MustCompile(`^--?[a-z]|^[.~…]*/\w|\w/[\w.-]+/\w|\w\.(gguf|safetensors|so|jsonl?|toml)$`)
+)
+
 // markdownText escapes one plain line for use inside a line of Markdown.
 func markdownText(text string) string {
-	parts := strings.Fields(text)
+	parts := markdownWord.FindAllString(text, -1)
 	for i, word := range parts {
-		if !activeWord.MatchString(word) {
+		// A comma or bracket around a word belongs to the sentence, so it stays out of a code span.
+		opened := strings.TrimLeft(word, `("«`)
+		core := strings.TrimRight(opened, `,.;:)"»`)
+		before, after := word[:len(word)-len(opened)], opened[len(core):]
+		switch {
+		case wholeCommand.MatchString(core):
+		case core != "" && (activeWord.MatchString(word) || flagOrPath.MatchString(core)):
+			fence := backticksBeyond(core, 1)
+			if len(fence) > 1 {
+				core = " " + core + " "
+			}
+			parts[i] = before + fence + core + fence + after
+		default:
 			parts[i] = markupCharacter.ReplaceAllString(word, `\$0`)
-			continue
 		}
-		fence := backticksBeyond(word, 1)
-		if len(fence) > 1 {
-			word = " " + word + " "
-		}
-		parts[i] = fence + word + fence
 	}
 	return strings.Join(parts, " ")
 }

@@ -37,18 +37,20 @@ func (m Matrix) document(options Options) document {
 	status := Worst(m.Cases...)
 	doc := document{
 		Banner: options.Banner, Status: status, Title: verdictTitles[status], Footer: footer(options),
-		Summary: []string{m.tally()},
+		Summary: factsOn("Cases", m.tally()),
 	}
 	hasRisen := func(entry Entry) bool { return len(orZero(entry.Verdict).Rises) > 0 }
 	if total := len(m.Cases) + len(m.LeftOut); len(m.LeftOut) > 0 {
 		// A part of the matrix must not read as leave to merge.
 		doc.Title = fmt.Sprintf("%s on %d of %d cases", shouted(status), len(m.Cases), total)
-		doc.Summary = append(doc.Summary, "This is a part of the matrix, without "+prose.List(m.LeftOut)+
-			". `inferpair compare` joins the folders of all parts into the verdict on the whole.")
+		doc.Summary = append(doc.Summary, fact{"Cases", "This is a part of the matrix, without " + prose.List(m.LeftOut) +
+			". `inferpair compare` joins the folders of all parts into the verdict on the whole."})
 	} else if status == gate.Pass && slices.ContainsFunc(m.Cases, hasRisen) {
 		doc.Title = "PASS, but with a rise in latency or memory, or an overload, in some cases"
 	}
-	doc.Summary = append(doc.Summary, reservations(m.Cases)...)
+	doc.Summary = slices.Concat(doc.Summary,
+		factsOn("Compared", "An original server (stock) and a changed one (patched), in each case."),
+		jointSummary(m.Cases), factsOn("Note", reservations(m.Cases)...))
 	servers := func(v Variant) []string {
 		return []string{introduce(0, v.Result.Stock), introduce(1, v.Result.Patched)}
 	}
@@ -57,10 +59,9 @@ func (m Matrix) document(options Options) document {
 		{
 			Title: "Cases", Rank: figures,
 			Table: outcomeTable("case", m.Cases, func(i int) string { return m.Cases[i].Name }),
-			Notes: []string{"KL is the largest mean of any level, in nats per token. Throughput is against stock at " +
-				"each level, with its 95% interval. Each case has its full report in the folder of its name."},
+			Notes: []string{outcomeNote + " Each case has its full report in the folder of its name."},
 		},
-		{Title: "Servers", Rank: background, Items: merged(m.Cases, servers)},
+		{Title: "Servers", Rank: detail, Items: merged(m.Cases, servers)},
 	}, caveats(m.Cases, m.Warnings, options)...)
 	return doc
 }

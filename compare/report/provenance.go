@@ -61,32 +61,6 @@ func provenance(rank rank, sides []*compare.Side) section {
 	return whole
 }
 
-// briefProvenance is the terminal's form of provenance.
-func briefProvenance(sides []*compare.Side, options Options) section {
-	const longestCommand = 180
-	short := func(digest *record.Digest) string {
-		if digest == nil {
-			return ""
-		}
-		return digest.Short()
-	}
-	brief := section{Title: "What was tested", Rank: terminalOnly, Notes: []string{footer(options)}}
-	for _, side := range sides {
-		server := orZero(side.Server)
-		if facts := joinKnown(", ",
-			joinKnown(" ", named("captured", side.Captured), named("by inferpair", side.ToolVersion)),
-			named("driver", prose.List(drivers(side))), named("program", short(server.ProgramDigest)),
-			named("model", short(server.ModelDigest)), named("command", clip(commandOf(side), longestCommand)),
-		); facts != "" {
-			brief.Items = append(brief.Items, side.Label+": "+facts)
-		}
-	}
-	if len(brief.Items) == 0 {
-		return section{}
-	}
-	return brief
-}
-
 func commandOf(side *compare.Side) string {
 	return cmp.Or(orZero(side.Server).Command, orZero(side.Server).FoundCommand)
 }

@@ -41,14 +41,14 @@ func rankingDocument(entries []Entry, options Options) document {
 	}
 	ranked := func(i int) string { return strconv.Itoa(i+1) + ". " + entries[i].Name }
 	return document{
-		Banner:   options.Banner,
-		Title:    "Ranking: " + strconv.Itoa(passed) + " of " + prose.Plural(len(entries), "variant") + " may merge",
-		Subjects: []string{introduce(0, entries[0].Result.Stock)},
-		Footer:   footer(options),
+		Banner: options.Banner,
+		Title:  "Ranking: " + strconv.Itoa(passed) + " of " + prose.Plural(len(entries), "variant") + " may merge",
+		Summary: append(factsOn("Compared", "Each changed server with one original. "+
+			introduce(0, entries[0].Result.Stock)+"."), jointSummary(entries)...),
+		Footer: footer(options),
 		Sections: append([]section{
 			{Title: "Variants", Rank: figures, Table: outcomeTable("variant", entries, ranked),
-				Notes: []string{"KL is the largest mean of any level, in nats per token. " +
-					"Throughput is against stock at each concurrency, with its 95% interval."}},
+				Notes: []string{outcomeNote}},
 			{Title: "Why some do not pass", Rank: caveat, Items: objections(entries)},
 		}, caveats(entries, nil, options)...),
 	}
@@ -61,15 +61,4 @@ func (v Variant) levelNamed(name string) *compare.Cell {
 		}
 	}
 	return &compare.Cell{}
-}
-
-func (v Variant) largestKL() *float64 {
-	var largest *float64
-	for _, level := range v.Result.Cells {
-		observed := orZero(orZero(level.Comparison).ObservedKL)
-		if observed.Positions > 0 && (largest == nil || observed.Mean > *largest) {
-			largest = &observed.Mean
-		}
-	}
-	return largest
 }

@@ -72,6 +72,7 @@ func unknownFormat(name string) error {
 type Options struct {
 	Redact      bool   // leave out prompts, outputs, and the servers' errors and logs, which can quote them
 	Color       bool   // use terminal colours in Text
+	Verbose     bool   // give in Text what Markdown and HTML fold away
 	Reproduce   string // the shell command that reproduces the report; may be empty
 	ToolVersion string
 	Banner      string // a note shown before everything else; may be empty

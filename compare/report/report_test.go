@@ -21,6 +21,11 @@ var update = flag.Bool("update", false, "rewrite the golden files")
 
 var sampleOptions = Options{ToolVersion: "v0.0.0", Banner: "These figures are made up.", Reproduce: "inferpair compare out/stock out/patched"}
 
+func verbose(options Options) Options {
+	options.Verbose = true
+	return options
+}
+
 func formatsOf(sample Variant) []Format {
 	if sample.Verdict == nil {
 		return []Format{Text, JSON, Markdown, HTML, Benchfmt}
@@ -60,6 +65,7 @@ func wantAll(t *testing.T, output string, parts ...string) {
 func TestGolden(t *testing.T) {
 	for name, got := range map[string]string{
 		"fail.txt":    written(t, Text, failedSample(), sampleOptions),
+		"verbose.txt": written(t, Text, failedSample(), verbose(sampleOptions)),
 		"fail.md":     written(t, Markdown, failedSample(), sampleOptions),
 		"fail.xml":    written(t, JUnit, failedSample(), sampleOptions),
 		"fail.bench":  written(t, Benchfmt, failedSample(), sampleOptions),
@@ -144,7 +150,7 @@ func TestAnyPointerMayBeNil(t *testing.T) {
 				}
 			})
 			t.Run(cleared, func(t *testing.T) {
-				renderText(sample.document(Options{}), true)
+				renderText(sample.document(Options{}), Options{Color: true, Verbose: true})
 				newJSONReport(sample.redacted(), Options{})
 				sample.galleries()
 				sample.tokenDiffs(false)
@@ -184,11 +190,11 @@ func TestMissingValuesAreNeverZero(t *testing.T) {
 		},
 	}}
 	for _, format := range formatsOf(sample) {
-		got := written(t, format, sample, Options{})
+		got := written(t, format, sample, Options{Verbose: true})
 		if format != Text && format != Markdown {
 			continue
 		}
-		wantAll(t, got, "55.55 tok/s → not measured", "Not measured: observed KL")
+		wantAll(t, got, "55.55 tok/s → not measured", "Not measured: KL")
 		if zero := regexp.MustCompile(`.*\b0\b.*`).FindString(got); zero != "" {
 			t.Errorf("%s shows a 0: %s", format, zero)
 		}
@@ -220,10 +226,10 @@ func TestChanges(t *testing.T) {
 	}{
 		{compare.Change{Percent: 21.34, CI95: &compare.Interval{20, 22.5}}, "", toned(good, "+21.3% [+20.0, +22.5]")},
 		{compare.Change{Percent: -3, CI95: &compare.Interval{-6, -0.004}}, "", toned(bad, "-3.0% [-6.0, -0.004]")},
-		{compare.Change{Percent: 9, CI95: &compare.Interval{-1, 120}}, "", lines("unclear", "[-1.0%, +120%]")},
-		{compare.Change{Percent: 1, CI95: &compare.Interval{-3, 5}}, "", lines("no measurable change", "[-3.0%, +5.0%]")},
-		{compare.Change{Percent: -2, CI95: &compare.Interval{-6, 2}}, "", lines("unclear", "[-6.0%, +2.0%]")},
-		{compare.Change{Percent: 70.09}, "", lines("+70.1% (no interval)")},
+		{compare.Change{Percent: 9, CI95: &compare.Interval{-1, 120}}, "", lines("too noisy", "[-1.0%, +120%]")},
+		{compare.Change{Percent: 1, CI95: &compare.Interval{-3, 5}}, "", lines("within 5%", "[-3.0%, +5.0%]")},
+		{compare.Change{Percent: -2, CI95: &compare.Interval{-6, 2}}, "", lines("too noisy", "[-6.0%, +2.0%]")},
+		{compare.Change{Percent: 70.09}, "", lines("+70.1% (too few runs)")},
 		{compare.Change{Percent: 50, CI95: &compare.Interval{40, 60}}, "other hardware", lines("+50.0% (not judged)")},
 	} {
 		sample := Variant{Result: &compare.Result{Design: compare.Design{NotJudged: test.notJudged}}}
@@ -281,7 +287,7 @@ func TestJUnitIsGreenOnlyOnAPass(t *testing.T) {
 func TestHTMLHasEveryChart(t *testing.T) {
 	speed := []string{"Throughput, tok/s", "Median time to first token, ms", "Latency distributions", "VRAM, GiB", "Power, W", "Core clock, MHz", "Temperature, °C"}
 	wantAll(t, written(t, HTML, serverSample(), sampleOptions), append(speed, "Waves", "Requests", sampleOptions.Reproduce)...)
-	wantAll(t, written(t, HTML, failedSample(), sampleOptions), append(speed, "Change in throughput", "Requests still identical",
+	wantAll(t, written(t, HTML, failedSample(), sampleOptions), append(speed, "Change in throughput", "Answers that have not yet parted",
 		"KL by position", "KL by context length", "stock against itself", "differs at position 3", "88.2%", sampleOptions.Reproduce)...)
 	wantAll(t, ranked(t, HTML, rankingSample(), sampleOptions), "Speed against divergence", "<svg")
 }
@@ -350,21 +356,6 @@ func TestAMedianStandsInForAMissingMean(t *testing.T) {
 	wantAll(t, written(t, Text, sample, Options{}), "median 298 ms", "A dash is a value that was not measured.")
 }
 
-func TestDifferingWords(t *testing.T) {
-	serve := "serve --model " + strings.Repeat("m", 60)
-	for _, test := range [][4]string{
-		{serve + " --flash off", serve + " --flash on", "… --flash off", "… --flash on"},
-		{serve + " -v", serve + " -v --fast", "… -v", "… -v --fast"},
-		{"A=1 " + serve, serve, "A=1 serve …", "serve …"},
-		{serve, "", serve, ""},
-		{"a b c 1", "a b c 2", "a b c 1", "a b c 2"},
-	} {
-		if stock, patched := differingWords(test[0], test[1]); stock != test[2] || patched != test[3] {
-			t.Errorf("got %q and %q, want %q and %q", stock, patched, test[2], test[3])
-		}
-	}
-}
-
 func TestALevelThatNeededNoAddedPromptsHasNone(t *testing.T) {
 	level := func(level, added int) *compare.Cell {
 		return &compare.Cell{Level: level, Comparison: &compare.Comparison{Evidence: &compare.Evidence{AddedPrompts: added}}}
@@ -373,7 +364,7 @@ func TestALevelThatNeededNoAddedPromptsHasNone(t *testing.T) {
 		Stock: &compare.Side{Label: "a"}, Patched: &compare.Side{Label: "b"},
 		Cells: []*compare.Cell{level(1, 32), level(4, 0)},
 	}}
-	if got := written(t, Text, sample, Options{}); !regexp.MustCompile(`added in doubt +32 +0\n`).MatchString(got) {
+	if got := written(t, Text, sample, verbose(Options{})); !regexp.MustCompile(`prompts added.* 32 +0\n`).MatchString(got) {
 		t.Error(got)
 	}
 }

@@ -10,7 +10,6 @@ import (
 
 	"github.com/inferpair/inferpair/compare"
 	"github.com/inferpair/inferpair/compare/gate"
-	"github.com/inferpair/inferpair/compare/internal/lookup"
 	"github.com/inferpair/inferpair/compare/internal/prose"
 )
 
@@ -32,32 +31,30 @@ func (v Variant) document(options Options) document {
 	if v.Result.Patched == nil {
 		return v.serverDocument(options)
 	}
-	verdict := orZero(v.Verdict)
+	verdict, why := orZero(v.Verdict), decisive
+	if v.isRoutine() {
+		why = detail
+	}
 	return document{
-		Banner:   options.Banner,
-		Status:   verdict.Status,
-		Title:    title(verdict),
-		Summary:  v.summary(),
-		Subjects: []string{introduce(0, v.Result.Stock), introduce(1, v.Result.Patched)},
-		Footer:   footer(options),
+		Banner:  options.Banner,
+		Status:  verdict.Status,
+		Title:   title(verdict),
+		Summary: v.summary(),
+		Footer:  footer(options),
 		Sections: slices.Concat([]section{
-			{Title: "Why", Rank: decisive, Items: verdict.Reasons},
+			{Title: "Why", Rank: why, Items: verdict.Reasons},
 			{Title: "Where it goes wrong", Rank: decisive, Items: v.findings()},
 			v.tasks(),
-			v.overview(),
-			v.service(),
-			v.levels(),
-			v.prefill(),
-			v.lapses(),
-			v.failures(),
+		}, v.overviews(), []section{
+			v.service(), v.levels(), v.prefill(), v.lapses(), v.failures(),
 		}, v.crashes(), []section{
-			v.differences(),
-			{Title: "Not covered", Rank: caveat, Items: verdict.NotCovered},
-			{Title: "Scope", Rank: background, Items: slices.Concat(v.scope(), v.notes())},
 			{Title: "Warnings", Rank: caveat, Items: distinct(v.warnings())},
+			{Title: "Not covered", Rank: caveat, Items: v.notCovered()},
+			v.scale(), v.differences(),
+			{Title: "Method and notes", Rank: detail, Items: slices.Concat(v.scope(), v.notes())},
 			v.checks(), v.behaviour(), v.flippedTasks(), v.views(), v.slices(), v.faults(),
 			v.distributions(detail), v.sensors(detail), v.counters(detail), v.servers(detail),
-			briefProvenance(v.tested(), options), provenance(detail, v.tested()), reproduce(options),
+			provenance(detail, v.tested()), reproduce(options),
 		}),
 	}
 }
@@ -78,51 +75,6 @@ func reproduce(options Options) section {
 	return command
 }
 
-// summary gives the gate's labels in words.
-func (v Variant) summary() []string {
-	if v.Verdict == nil {
-		return nil
-	}
-	numerics := v.labelled(func(level *gate.Level) string { return numericsWords(level.Numerics) })
-	speed := v.labelled(func(level *gate.Level) string { return words(level.Speed) })
-	if !v.Verdict.SpeedEstablished && v.Verdict.Status != gate.Fail && speed != words(gate.NotJudged) {
-		speed += ". Speed not established"
-	}
-	var rises string
-	if len(v.Verdict.Rises) > 0 && v.Verdict.Status != gate.Pass { // a pass has them in its title
-		rises = asSentence(prose.List(v.Verdict.Rises))
-	}
-	return distinct([]string{
-		"Numerics: " + joinKnown(", ", numerics, v.Verdict.Caveat) + ".", v.behaviourSummary(), v.taskSummary(),
-		"Throughput: " + speed + ".", rises,
-	})
-}
-
-// labelled groups the levels by label, as in "faster at concurrency 1 and 3; slower at 8".
-func (v Variant) labelled(label func(*gate.Level) string) string {
-	var order []string
-	levels := map[string][]*compare.Cell{}
-	for _, level := range v.Result.Cells {
-		name := cmp.Or(label(v.labels(level)), "not judged")
-		order = append(order, name)
-		levels[name] = append(levels[name], level)
-	}
-	if order = distinct(order); len(order) < 2 {
-		return cmp.Or(strings.Join(order, ""), "not judged")
-	}
-	const mostNamed = 6
-	said := "" // once is enough
-	for i, name := range order {
-		if len(levels[name]) > mostNamed {
-			order[i] += " at " + prose.Plural(len(levels[name]), "level")
-			continue
-		}
-		order[i] += " at " + strings.TrimPrefix(lookup.Names(levels[name]), said)
-		said = "concurrency "
-	}
-	return strings.Join(order, "; ")
-}
-
 func levelName(level *compare.Cell) string { return strings.TrimPrefix(level.Name(), "concurrency ") }
 
 // levelHeading stands over a column of levels.
@@ -135,17 +87,10 @@ func (v Variant) levelHeading() string {
 
 func isOpenLoop(level *compare.Cell) bool { return level.OpenLoop }
 
-func numericsWords(label gate.Numerics) string {
-	if label == gate.SameText {
-		return "same text only"
-	}
-	return words(label)
-}
-
 // introduce says in one line what a side is. It gives the label unless that only repeats the role.
 func introduce(role int, side *compare.Side) string {
 	name := capitalised(roles[role])
-	if side.Label != roles[role] {
+	if ownLabel(role, side) != "" {
 		name += " (" + side.Label + ")"
 	}
 	return joinKnown(": ", name, describe(side))
@@ -180,38 +125,12 @@ func (v Variant) findings() []string {
 	return sentences
 }
 
-func (v Variant) differences() section {
-	facts := &table{Head: []string{"", "stock", "patched"}, Keys: 1}
-	for _, difference := range v.Result.Differences {
-		stock, patched := differingWords(difference.Stock, difference.Patched)
-		facts.add(difference.Name, cmp.Or(stock, "unknown"), cmp.Or(patched, "unknown"))
-	}
-	return section{Title: "What differed between the servers", Rank: background, Table: facts}
-}
-
-// differingWords cuts from two long values, such as commands, the start and end that they share, but for a word of context.
-func differingWords(stock, patched string) (string, string) {
-	a, b := strings.Fields(stock), strings.Fields(patched)
-	if max(len(stock), len(patched)) <= 2*widestColumn || slices.Equal(a, b) {
-		return stock, patched
-	}
-	start, end, shortest := 0, 0, min(len(a), len(b))
-	for start < shortest && a[start] == b[start] {
-		start++
-	}
-	for start+end < shortest && a[len(a)-1-end] == b[len(b)-1-end] {
-		end++
-	}
-	middle := func(all []string) string {
-		if end > 1 {
-			all = append(all[:len(all)-end+1], "…")
-		}
-		if start > 1 {
-			all = append([]string{"…"}, all[start-1:]...)
-		}
-		return strings.Join(all, " ")
-	}
-	return middle(a), middle(b)
+// notCovered leaves out why speed was not judged, since the summary has said that.
+func (v Variant) notCovered() []string {
+	reason := v.Result.Design.NotJudged
+	return slices.DeleteFunc(slices.Clone(orZero(v.Verdict).NotCovered), func(sentence string) bool {
+		return reason != "" && strings.Contains(sentence, reason)
+	})
 }
 
 func (v Variant) scope() []string {
@@ -220,19 +139,15 @@ func (v Variant) scope() []string {
 		sentences = append(sentences, orZero(level.Comparison).Scope)
 	}
 	design := v.Result.Design
-	switch {
-	case design.NotJudged != "":
-		if !strings.Contains(strings.Join(orZero(v.Verdict).NotCovered, " "), design.NotJudged) {
-			sentences = append(sentences, asSentence("speed is not judged: "+design.NotJudged))
-		}
-	case design.Unit != "" && slices.ContainsFunc(v.Result.Cells, hasInterval):
+	if design.NotJudged == "" && design.Unit != "" && slices.ContainsFunc(v.Result.Cells, hasInterval) {
 		order := "The sides were measured one after the other"
 		if design.Paired {
 			order = "The sides took turns"
 		}
-		text := fmt.Sprintf("%s; speed intervals take each %s as one sample", order, strings.Replace(design.Unit, "start", "server start", 1))
+		unit := strings.Replace(design.Unit, "start", "server start", 1)
+		text := fmt.Sprintf("%s; speed intervals take each %s as one sample", order, unit)
 		if design.Looks > 1 {
-			text += fmt.Sprintf(", and are widened for %d looks", design.Looks)
+			text += fmt.Sprintf(", and are wider because the run could have ended at any of %d points", design.Looks)
 		}
 		sentences = append(sentences, text+".")
 	}
@@ -279,7 +194,8 @@ func (v Variant) failures() section {
 		for _, failure := range side.setting.Failures {
 			sentence := fmt.Sprintf("%s at %s: %s (%s)",
 				side.side.Label, side.level.Name(), prose.Plural(failure.Count, "request"), failure.Kind)
-			sentences = append(sentences, joinKnown(": ", joinKnown(", ", sentence, named("first", failure.Request)), failure.Message))
+			sentence = joinKnown(", ", sentence, named("first", failure.Request))
+			sentences = append(sentences, joinKnown(": ", sentence, failure.Message))
 		}
 	}
 	return section{Title: "Failed requests, left out of the latencies", Rank: background, Items: sentences}

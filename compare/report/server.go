@@ -14,11 +14,10 @@ import (
 // serverDocument describes one server alone.
 func (v Variant) serverDocument(options Options) document {
 	return document{
-		Banner:   options.Banner,
-		Title:    v.Result.Stock.Label + ": one server, nothing judged",
-		Summary:  v.scaling(),
-		Subjects: distinct([]string{describe(v.Result.Stock)}),
-		Footer:   footer(options),
+		Banner:  options.Banner,
+		Title:   v.Result.Stock.Label + ": one server, nothing judged",
+		Summary: append(factsOn("Server", describe(v.Result.Stock)), factsOn("Speed", v.scaling()...)...),
+		Footer:  footer(options),
 		Sections: slices.Concat([]section{v.sweep(), v.service(), v.prefill(), v.failures()}, v.crashes(), []section{
 			v.servers(background), provenance(background, v.tested()),
 			v.distributions(background), v.sensors(background), v.counters(background),
@@ -38,7 +37,8 @@ func (v Variant) scaling() []string {
 		if len(flattens) > 1 {
 			subject += " of " + phase
 		}
-		sentences = append(sentences, fmt.Sprintf("%s flattens after concurrency %d: no higher level adds a tenth to throughput.", subject, flattens[phase]))
+		sentences = append(sentences, fmt.Sprintf(
+			"%s flattens after concurrency %d: no higher level adds a tenth to throughput.", subject, flattens[phase]))
 	}
 	return sentences
 }
@@ -74,7 +74,7 @@ func (v Variant) sweep() section {
 	add("cached tokens", false, func(s *compare.Setting) string { return count(s.CachedTokens) })
 	add("output tokens", false, func(s *compare.Setting) string { return count(s.OutputTokens) })
 	add("wall time", false, func(s *compare.Setting) string { return seconds.of(s.WallS) })
-	add("distinct outputs a prompt", false, func(s *compare.Setting) string { return number(meanOf(s.DistinctOutputs)) })
+	add("different texts for one prompt", false, func(s *compare.Setting) string { return number(meanOf(s.DistinctOutputs)) })
 	addMetrics(resources...)
 	add("energy", false, func(s *compare.Setting) string { return joules.of(s.EnergyJ) })
 	add("host CPU time", false, func(s *compare.Setting) string { return seconds.of(s.HostCPUS) })

@@ -82,9 +82,11 @@ func writeSeveral(w io.Writer, format Format, entries []Entry, options Options, 
 	return err
 }
 
+const outcomeNote = "Throughput is the change from stock at each concurrency or rate, with its 95% interval."
+
 // outcomeTable has a row for each entry, which starts with what name makes of it.
 func outcomeTable(noun string, entries []Entry, name func(index int) string) *table {
-	grid := &table{Head: []string{noun, "verdict", "numerics", "largest KL", "throughput"}, Keys: 1, Stack: true}
+	grid := &table{Head: []string{noun, "verdict", "results", "largest KL", "throughput"}, Keys: 1, Stack: true}
 	for i, entry := range entries {
 		if !entry.judged() {
 			grid.addCells(lines(name(i)), toned(unsure, words(gate.NotJudged)), cell{}, cell{}, cell{})
@@ -93,10 +95,13 @@ func outcomeTable(noun string, entries []Entry, name func(index int) string) *ta
 		var speeds []string
 		for _, level := range entry.Result.Cells {
 			change := entry.changeCell(level, compare.MetricThroughput)
-			speeds = append(speeds, levelName(level)+": "+cmp.Or(append(change.Lines, notMeasured)...))
+			if !level.Supplement {
+				speeds = append(speeds, levelName(level)+": "+cmp.Or(append(change.Lines, notMeasured)...))
+			}
 		}
+		_, kl := entry.furthest()
 		grid.addCells(lines(name(i)), statusCell(entry.status()), numericsCell(entry.Verdict.Numerics),
-			lines(number(entry.largestKL())), lines(speeds...))
+			lines(klText(kl)), lines(speeds...))
 	}
 	return grid
 }
@@ -124,31 +129,33 @@ func objections(entries []Entry) (sentences []string) {
 
 // reservations are what the entries' own reports say at their top that could make a reader doubt a pass.
 func reservations(entries []Entry) []string {
-	return merged(entries, func(v Variant) (sentences []string) {
-		verdict := v.Verdict
-		if len(verdict.Rises) > 0 {
-			sentences = append(sentences, asSentence(prose.List(verdict.Rises)))
-		}
+	return merged(entries, func(v Variant) []string {
+		verdict, sentences := v.Verdict, risesInWords(v)
 		if verdict.Caveat != "" {
-			sentences = append(sentences, "Numerics: "+numericsWords(verdict.Numerics)+", "+verdict.Caveat+".")
+			sentences = append(sentences, "The results are "+numericsWords(verdict.Numerics)+", "+verdict.Caveat+".")
 		}
-		judged := func(level *compare.Cell) bool { return v.labels(level).Speed != gate.NotJudged }
-		if !slices.ContainsFunc(v.Result.Cells, judged) {
+		if !v.judgesSpeed() {
 			return append(sentences, "Speed was not judged.")
 		} else if !verdict.SpeedEstablished && verdict.Status != gate.Fail {
-			return append(sentences, "Speed is not established.")
+			return append(sentences, "A loss of speed is not ruled out.")
 		}
 		return sentences
 	})
+}
+
+// jointSummary is what the first screen says of the entries together, after what was compared.
+func jointSummary(entries []Entry) []fact {
+	differences := merged(entries, func(v Variant) []string { return []string{v.differencesInWords()} })
+	return slices.Concat(factsOn("Servers", differences...), gainsAndLosses(entries...))
 }
 
 // caveats end every report on several comparisons. The warnings are about the whole.
 func caveats(entries []Entry, warnings []string, options Options) []section {
 	notCovered := func(v Variant) []string { return v.Verdict.NotCovered }
 	return []section{
-		{Title: "Not covered", Rank: caveat, Items: merged(entries, notCovered)},
 		{Title: "Warnings", Rank: caveat, Items: slices.Concat(warnings, merged(entries, Variant.warnings))},
-		briefProvenance(testedIn(entries), options), provenance(detail, testedIn(entries)), reproduce(options),
+		{Title: "Not covered", Rank: caveat, Items: merged(entries, notCovered)},
+		provenance(detail, testedIn(entries)), reproduce(options),
 	}
 }
 
@@ -227,7 +234,12 @@ func newJSONWhole(doc document, warnings []string, options Options) jsonWhole {
 
 // reasons are all that a document says of its verdict, for formats that have no sections.
 func (d document) reasons() []string {
-	sentences := append([]string{d.Title}, d.Summary...)
+	sentences := []string{d.Title}
+	for _, line := range d.Summary {
+		if line.Text != "" {
+			sentences = append(sentences, line.String())
+		}
+	}
 	for _, part := range d.ranked(decisive) {
 		sentences = append(sentences, part.Items...)
 	}

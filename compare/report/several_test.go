@@ -95,5 +95,5 @@ func TestHistoryHeadline(t *testing.T) {
 	} {
 		wantAll(t, historyText(t, Text, historySample(statuses...), Options{}), want+"\n", "0. v0    2026-01-02")
 	}
-	wantAll(t, historyText(t, HTML, historySample(), Options{}), "Change in throughput", "Peak VRAM, GiB", "Observed KL")
+	wantAll(t, historyText(t, HTML, historySample(), Options{}), "Change in throughput", "Peak VRAM, GiB", "<figcaption>KL")
 }

@@ -16,8 +16,8 @@ func (v Variant) taskCells() []*compare.Cell {
 	})
 }
 
-// taskSummary is a line of the headline, for the cell where the patch does worst; empty if there are no tasks.
-func (v Variant) taskSummary() string {
+// tasksInWords is of the cell where the patch does worst; empty if there are no tasks.
+func (v Variant) tasksInWords() string {
 	cells := v.taskCells()
 	if len(cells) == 0 {
 		return ""
@@ -26,7 +26,7 @@ func (v Variant) taskSummary() string {
 		return cmp.Compare(a.Comparison.Tasks.DifferencePoints, b.Comparison.Tasks.DifferencePoints)
 	})
 	score := worst.Comparison.Tasks
-	text := fmt.Sprintf("Tasks: %.1f%% → %.1f%% of %d right", score.StockPercent, score.PatchedPercent, score.Items)
+	text := fmt.Sprintf("%.1f%% → %.1f%% of %d right", score.StockPercent, score.PatchedPercent, score.Items)
 	if len(cells) > 1 {
 		text += " at " + worst.Name() + ", and no worse elsewhere"
 	}
@@ -46,11 +46,15 @@ func (v Variant) tasks() section {
 				strconv.Itoa(score.Lost), strconv.Itoa(score.Gained))
 		}
 	}
-	return section{Title: "Task scores", Rank: decisive, Table: grid}
+	scores := section{Title: "Task scores", Rank: decisive, Table: grid}
+	if len(grid.Rows) > 0 {
+		scores.Notes = []string{"Brackets hold 95% intervals. An item is lost if only stock gets it right."}
+	}
+	return scores
 }
 
 func (v Variant) flippedTasks() section {
-	grid := &table{Keys: 1, Head: []string{"request", "flip", "expected", "stock", "patched"}}
+	grid := &table{Keys: 1, Head: []string{"request", "change", "expected", "stock", "patched"}}
 	for _, level := range v.taskCells() {
 		for _, item := range level.Comparison.Tasks.Flipped {
 			flip := toned(bad, "lost")
@@ -65,5 +69,5 @@ func (v Variant) flippedTasks() section {
 				lines(cmp.Or(item.StockAnswer, "(nothing)")), lines(cmp.Or(item.PatchedAnswer, "(nothing)")))
 		}
 	}
-	return section{Title: "Tasks that flipped", Rank: detail, Table: grid}
+	return section{Title: "Tasks lost and gained", Rank: detail, Table: grid}
 }

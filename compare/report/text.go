@@ -17,8 +17,6 @@ const (
 // widths does not depend on the locale, so the same input gives the same bytes everywhere.
 var widths = &runewidth.Condition{StrictEmojiNeutral: true}
 
-const bold tone = "bold"
-
 var terminalStyles = map[tone]string{good: "32", unsure: "33", bad: "31", faint: "2", bold: "1"}
 
 type terminal struct {
@@ -27,38 +25,59 @@ type terminal struct {
 }
 
 func textOfOne(v Variant, options Options) ([]byte, error) {
-	return renderText(v.document(options), options.Color), nil
+	return renderText(v.document(options), options), nil
 }
 
 func textOfSeveral(all several, options Options) ([]byte, error) {
-	return renderText(all.document, options.Color), nil
+	return renderText(all.document, options), nil
 }
 
-func renderText(doc document, color bool) []byte {
+func renderText(doc document, options Options) []byte {
 	doc = doc.within(budget{entries: 5000, characters: 2000})
-	out := &terminal{color: color}
-	if doc.Banner != "" {
-		out.paragraph("", doc.Banner, faint)
-		out.line("")
-	}
-	out.paragraph("", doc.Title, bold, statusTones[doc.Status])
-	for _, text := range doc.Summary {
-		out.paragraph("", text)
-	}
-	for _, text := range doc.Subjects {
-		out.paragraph("", text, faint)
-	}
-	for _, part := range doc.Sections {
-		if part.Rank != overview && part.Rank != detail {
-			out.section(part)
+	hidden := []rank{overview, terminalOverview}
+	if !options.Verbose {
+		if hidden = []rank{overview, detail}; len(doc.ranked(terminalOverview)) > 0 {
+			hidden = append(hidden, figures)
+		}
+		if len(doc.ranked(hidden...)) > 0 {
+			doc.Footer += " --verbose shows every figure and how it was measured."
 		}
 	}
+	doc = doc.showing(func(r rank) bool { return !slices.Contains(hidden, r) }).explained()
+
+	out := &terminal{color: options.Color}
+	if doc.Banner != "" {
+		out.paragraph("", doc.Banner, faint)
+	}
+	out.paragraph("", doc.Title, bold, statusTones[doc.Status])
+	out.summary(doc.Summary)
+	for _, part := range doc.Sections {
+		out.section(part)
+	}
+	out.paragraph("", doc.Footer, faint)
 	return out.Bytes()
+}
+
+// summary lines the texts up in a column after their topics.
+func (t *terminal) summary(facts []fact) {
+	indent, said := 0, ""
+	for _, line := range facts {
+		indent = max(indent, len(line.Topic+": "))
+	}
+	for _, line := range facts {
+		for _, text := range wrap(line.Text, terminalWidth-indent) {
+			topic := ""
+			if line.Topic != said {
+				topic, said = line.Topic+":", line.Topic
+			}
+			t.line(t.styled(topic, faint) + strings.Repeat(" ", indent-len(topic)) + text)
+		}
+	}
 }
 
 func (t *terminal) section(part section) {
 	t.line("")
-	if part.Rank != figures {
+	if part.Rank != figures && part.Rank != terminalOverview { // their tables speak for themselves
 		t.paragraph("", part.Title, bold)
 	}
 	for _, item := range part.Items {
@@ -155,11 +174,9 @@ func columnWidths(grid *table) []int {
 	sizes := make([]int, len(grid.Head))
 	for i, name := range grid.Head {
 		sizes[i] = min(widths.StringWidth(name), widestHeading)
-		for word := range strings.FieldsSeq(name) {
-			sizes[i] = max(sizes[i], widths.StringWidth(word))
-		}
+		sizes[i] = max(sizes[i], widestWord(name))
 	}
-	indent := 0
+	indent, words := 0, make([]int, len(sizes))
 	for _, current := range grid.Rows {
 		for i, value := range current.Cells {
 			for _, line := range value.Lines {
@@ -167,21 +184,33 @@ func columnWidths(grid *table) []int {
 				if i == 0 && !current.Heading {
 					size += indent
 				}
-				sizes[i] = max(sizes[i], size)
+				sizes[i], words[i] = max(sizes[i], size), max(words[i], widestWord(line))
 			}
 		}
 		if current.Heading {
 			indent = 2
 		}
 	}
+	room := terminalWidth
 	for i := range sizes {
-		limit := widestColumn
-		if len(sizes) == 2 && i == 1 {
-			limit = terminalWidth - sizes[0] - columnGap
+		switch {
+		case i < grid.Keys:
+			sizes[i] = min(sizes[i], widestColumn, (terminalWidth-widestHeading)/grid.Keys-columnGap)
+			room -= sizes[i] + columnGap
+		case len(sizes) == grid.Keys+1:
+			sizes[i] = min(sizes[i], room)
+		default: // a path or a digest stays whole, even if the table must be split for it
+			sizes[i] = min(sizes[i], max(widestColumn, words[i]), room)
 		}
-		sizes[i] = min(sizes[i], limit)
 	}
 	return sizes
+}
+
+func widestWord(text string) (widest int) {
+	for word := range strings.FieldsSeq(text) {
+		widest = max(widest, widths.StringWidth(word))
+	}
+	return widest
 }
 
 // splitToWidth cuts a table into as few as fit the terminal, each with the key columns.
@@ -203,7 +232,7 @@ func splitToWidth(grid *table) []*table {
 	return append(pieces, grid.columns(taken))
 }
 
-// wrap breaks text at spaces, and inside a word only if that is wider than a line.
+// wrap breaks text at spaces. A word that is wider than a line is broken after a slash, or failing that anywhere.
 func wrap(text string, width int) []string {
 	if widths.StringWidth(text) <= width {
 		return []string{text}
@@ -214,7 +243,18 @@ func wrap(text string, width int) []string {
 			wrapped[last] += " " + word
 			continue
 		}
-		wrapped = slices.AppendSeq(wrapped, strings.SplitSeq(widths.Wrap(word, width), "\n"))
+		wrapped = append(wrapped, "")
+		for part := range strings.SplitAfterSeq(word, "/") {
+			last := len(wrapped) - 1
+			if widths.StringWidth(wrapped[last]+part) <= width {
+				wrapped[last] += part
+				continue
+			}
+			if wrapped[last] == "" {
+				wrapped = wrapped[:last]
+			}
+			wrapped = slices.AppendSeq(wrapped, strings.SplitSeq(widths.Wrap(part, width), "\n"))
+		}
 	}
 	return wrapped
 }

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/inferpair/inferpair/compare"
+	"github.com/inferpair/inferpair/compare/internal/lookup"
 )
 
 // tokenDiff is a compare.TokenDiff with every string made visible and bounded.
@@ -60,8 +61,8 @@ func newTokenDiff(level *compare.Cell, diff compare.TokenDiff, redacted bool) to
 	}
 	shown := tokenDiff{
 		Title: fmt.Sprintf("%s at %s: %s position %d", clip(Plain(diff.Request), 80), clip(Plain(level.Name()), 80), event, diff.Position),
-		Facts: fmt.Sprintf("KL is %s nats there, and %s on average over the request. From the %s view, run %d.",
-			short(diff.KL), short(diff.MeanKL), clip(Plain(string(diff.View)), 40), diff.Run),
+		Facts: fmt.Sprintf("KL is %s nats there, and %s on average over the request. Compared %s, in run %d.",
+			short(diff.KL), short(diff.MeanKL), lookup.How(diff.View), diff.Run),
 		Prompt: strings.Join(visibleAll(strings.Split(string(prompt), "\n"), longestPrompt+1), "\n"),
 		Before: visibleAll(diff.Before[max(0, len(diff.Before)-mostBefore):], longestToken),
 	}

@@ -87,6 +87,14 @@ func signed(percent float64) string {
 	return text
 }
 
+// rounded is signed with its unit, and without decimals where they would not matter.
+func rounded(percent float64) string {
+	if size := math.Abs(percent); size >= 10 && size < 99 {
+		return strings.TrimSuffix(signed(math.Round(percent)), ".0") + "%"
+	}
+	return signed(percent) + "%"
+}
+
 func bracket(interval *compare.Interval, write func(float64) string) string {
 	if interval == nil {
 		return ""

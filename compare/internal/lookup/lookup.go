@@ -67,6 +67,32 @@ func DecodesStocksTokens(view *compare.View) bool {
 	return view.Name != record.Scored && view.Name != record.Rescored
 }
 
+// DecodeCoverage is the largest share of a cell's generated positions that a view scored through the decode kernels.
+func DecodeCoverage(cell *compare.Cell) (coverage float64) {
+	for _, view := range Views(cell) {
+		if DecodesStocksTokens(view) {
+			coverage = max(coverage, view.Coverage)
+		}
+	}
+	return coverage
+}
+
+// How puts a view into words that follow "compared".
+func How(view record.View) string {
+	switch view {
+	case record.Followed:
+		return "on stock's tokens"
+	case record.Scored:
+		return "in prefill"
+	case record.Rescored:
+		return "at the ends of long answers"
+	case record.Added:
+		return "on added prompts"
+	default:
+		return "in free answers"
+	}
+}
+
 // Covered says that an estimate rests on enough prompts for its interval to be trusted.
 func Covered(divergence *compare.Divergence) bool {
 	return divergence.ObservedKL.Units >= threshold.SlicePrompts

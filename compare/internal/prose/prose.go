@@ -33,6 +33,14 @@ func Numbers(numbers []int) string {
 	return List(names)
 }
 
+// Contexts names a band of context lengths, of which both ends are included.
+func Contexts(from, to int) string {
+	if from == 0 {
+		return fmt.Sprintf("contexts under %d tokens", to+1)
+	}
+	return fmt.Sprintf("contexts of %d to %d tokens", from, to)
+}
+
 // Duration is a time to the nearest unit that suits it: "40 seconds", "22 minutes", "3.5 hours".
 func Duration(seconds float64) string {
 	switch {

@@ -110,6 +110,7 @@ type Output struct {
 	Format   string `toml:"format" help:"FORMAT: text, json, markdown, html, junit or benchfmt"`
 	Output   string `toml:"output" path:"true" help:"write the report to FILE instead of standard output"`
 	Redact   bool   `toml:"redact" help:"leave prompt and output text out of reports"`
+	Verbose  bool   `toml:"verbose" help:"show every figure in the text report"`
 	NthToken int    `toml:"nth_token" help:"report the time to token N"`
 }
 

@@ -1,0 +1,126 @@
+package report
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"github.com/inferpair/inferpair/compare"
+	"github.com/inferpair/inferpair/compare/internal/prose"
+)
+
+// serversInWords says what the two servers have in common, and how they differ.
+func (v Variant) serversInWords() string {
+	stock, patched := orZero(v.Result.Stock.Server), orZero(v.Result.Patched.Server)
+	shared := func(a, b string) string {
+		if a != b {
+			return ""
+		}
+		return a
+	}
+	build := joinKnown(" ", shared(stock.Dialect, patched.Dialect), shared(stock.Version, patched.Version))
+	both := joinKnown(" with ", build, named("the model", shared(stock.Model, patched.Model)))
+	if both != "" {
+		both = "Both run " + both + "."
+	}
+	return joinKnown(" ", both, v.differencesInWords())
+}
+
+// telling are the differences that are most likely to be the patch. They are named first.
+var telling = []string{"server", "version", "model", "command", "extra body", "program digest", "model digest"}
+
+var digestNames = map[string]string{"program digest": "program files", "model digest": "model files"}
+
+func (v Variant) differencesInWords() string {
+	const mostNamed, longestValue = 5, 120
+	place := func(difference compare.Difference) int {
+		return cmp.Or(slices.Index(telling, difference.Name)+1, len(telling)+1)
+	}
+	all := slices.SortedStableFunc(slices.Values(v.Result.Differences), func(a, b compare.Difference) int {
+		return place(a) - place(b)
+	})
+	var phrases []string
+	for _, difference := range all[:min(len(all), mostNamed)] {
+		stock, patched := differingParts(difference)
+		values := " (" + clip(stock, longestValue) + " → " + clip(patched, longestValue) + ")"
+		phrases = append(phrases, cmp.Or(digestNames[difference.Name], strings.TrimPrefix(difference.Name, "setting ")+values))
+	}
+	if more := len(all) - mostNamed; more > 0 {
+		phrases = append(phrases, prose.Plural(more, "more thing"))
+	}
+	if len(phrases) == 0 {
+		return "No difference shows from outside."
+	}
+	return "They differ in " + prose.List(phrases) + "."
+}
+
+func (v Variant) differences() section {
+	facts := &table{Head: []string{"", "stock", "patched"}, Keys: 1, Stack: true}
+	for _, difference := range v.Result.Differences {
+		stock, patched := differingParts(difference)
+		facts.add(difference.Name, stock, patched)
+	}
+	return section{Title: "What differed between the servers", Rank: detail, Table: facts}
+}
+
+// differingParts gives the two values. Of two commands it keeps only the options that the other one lacks.
+func differingParts(difference compare.Difference) (stock, patched string) {
+	stock, patched = cmp.Or(difference.Stock, "unknown"), cmp.Or(difference.Patched, "unknown")
+	if difference.Name != "command" || difference.Stock == "" || difference.Patched == "" {
+		return stock, patched
+	}
+	a, b := optionsOf(stock), optionsOf(patched)
+	ours, theirs := without(a, b), without(b, a)
+	if len(ours)+len(theirs) == 0 { // they differ only in their order or spacing
+		return stock, patched
+	}
+	if len(ours) == len(theirs) {
+		for i := range ours {
+			ours[i], theirs[i] = withoutSharedFolders(ours[i], theirs[i])
+		}
+	}
+	const neither = "without it"
+	return cmp.Or(strings.Join(ours, " "), neither), cmp.Or(strings.Join(theirs, " "), neither)
+}
+
+// optionsOf cuts a command into its words, but keeps a flag together with the word after it.
+func optionsOf(command string) (options []string) {
+	takesValue := false
+	for _, word := range strings.Fields(command) {
+		isFlag := strings.HasPrefix(word, "-") && strings.Trim(word, "-.0123456789") != ""
+		if takesValue && !isFlag {
+			options[len(options)-1] += " " + word
+		} else {
+			options = append(options, word)
+		}
+		takesValue = isFlag && !strings.Contains(word, "=")
+	}
+	return options
+}
+
+// without takes from all one match for each of the others.
+func without(all, others []string) (rest []string) {
+	counts := map[string]int{}
+	for _, other := range others {
+		counts[other]++
+	}
+	for _, option := range all {
+		if counts[option]--; counts[option] < 0 {
+			rest = append(rest, option)
+		}
+	}
+	return rest
+}
+
+// withoutSharedFolders shortens two options that start alike and go on to different paths.
+func withoutSharedFolders(a, b string) (string, string) {
+	shared := 0
+	for shared < min(len(a), len(b)) && a[shared] == b[shared] {
+		shared++
+	}
+	from, to := strings.LastIndexAny(a[:shared], " =")+1, strings.LastIndex(a[:shared], "/")
+	if to <= from {
+		return a, b
+	}
+	return a[:from] + "…" + a[to:], b[:from] + "…" + b[to:]
+}

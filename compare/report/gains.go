@@ -1,0 +1,102 @@
+package report
+
+import (
+	"cmp"
+	"math"
+	"slices"
+	"strings"
+
+	"github.com/inferpair/inferpair/compare"
+	"github.com/inferpair/inferpair/compare/internal/lookup"
+	"github.com/inferpair/inferpair/compare/internal/prose"
+)
+
+// shift is a change in one metric at one level that stands out from the variation between runs.
+type shift struct {
+	metric  string
+	place   string // follows "at"
+	percent float64
+}
+
+// size puts a halving and a doubling on a par.
+func (s shift) size() float64 { return math.Abs(math.Log1p(s.percent / 100)) }
+
+func isGain(metric string, percent float64) bool {
+	return (percent > 0) == (metric == compare.MetricThroughput || metric == compare.MetricGoodput)
+}
+
+// gainsAndLosses names the largest gain and the largest loss of each metric, over all levels of the entries.
+func gainsAndLosses(entries ...Entry) []fact {
+	var gains, losses []shift
+	for _, metric := range slices.Concat([]comparedMetric{throughput, goodput}, latencies, resources) {
+		var largest [2]shift // the loss, then the gain
+		for _, entry := range entries {
+			for _, found := range entry.shifts(metric) {
+				kept := &largest[0]
+				if isGain(metric.key, found.percent) {
+					kept = &largest[1]
+				}
+				if found.size() > kept.size() {
+					*kept = found
+				}
+			}
+		}
+		losses, gains = append(losses, largest[0]), append(gains, largest[1])
+	}
+	gained, lost := shiftsInWords(gains), shiftsInWords(losses)
+	if lost == "" { // a tail can rise, or a server be overloaded, while every mean stays
+		lost = strings.Join(merged(entries, risesInWords), " ")
+	}
+	if gained == "" && lost == "" {
+		return nil
+	}
+	const none = "None stands out from the variation between runs."
+	return []fact{{"Gains", cmp.Or(gained, none)}, {"Losses", cmp.Or(lost, none)}}
+}
+
+var goodput = comparedMetric{name: "goodput", key: compare.MetricGoodput}
+
+func risesInWords(v Variant) []string {
+	if len(v.Verdict.Rises) == 0 {
+		return nil
+	}
+	return []string{asSentence(prose.List(v.Verdict.Rises))}
+}
+
+func (e Entry) shifts(metric comparedMetric) (found []shift) {
+	// Memory is so steady that a change of a few bytes is proven, and of no interest.
+	const leastPercent = 1
+	if !e.judged() || !e.judgesSpeed() {
+		return nil
+	}
+	for _, level := range e.Result.Cells {
+		change := lookup.Change(level, metric.key)
+		if change == nil || !change.Measurable() || !(math.Abs(change.Percent) >= leastPercent) || level.Supplement {
+			continue
+		}
+		// With a fixed number of requests at a time, their latency only mirrors throughput.
+		// Under traffic that both servers keep up with, throughput only mirrors the arrivals.
+		if metric.key == compare.MetricE2E && !level.OpenLoop && lookup.Change(level, throughput.key) != nil ||
+			metric.key == compare.MetricThroughput && lookup.KeptUp(level) {
+			continue
+		}
+		found = append(found, shift{metric.name, joinKnown(" in ", level.Name(), e.Name), change.Percent})
+	}
+	return found
+}
+
+// shiftsInWords puts the largest first, and names each place once. It passes over those that are zero.
+func shiftsInWords(shifts []shift) string {
+	shifts = slices.DeleteFunc(shifts, func(s shift) bool { return s == shift{} })
+	slices.SortStableFunc(shifts, func(a, b shift) int { return cmp.Compare(b.size(), a.size()) })
+	var places []string
+	byPlace := map[string][]string{}
+	for _, s := range shifts {
+		places, byPlace[s.place] = append(places, s.place), append(byPlace[s.place], s.metric+" "+rounded(s.percent))
+	}
+	places = distinct(places)
+	for i, place := range places {
+		places[i] = "At " + place + ": " + strings.Join(byPlace[place], ", ") + "."
+	}
+	return strings.Join(places, " ")
+}

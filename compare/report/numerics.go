@@ -1,0 +1,141 @@
+package report
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+
+	"github.com/inferpair/inferpair/compare"
+	"github.com/inferpair/inferpair/compare/gate"
+	"github.com/inferpair/inferpair/compare/internal/lookup"
+	"github.com/inferpair/inferpair/compare/internal/prose"
+)
+
+var numericsTones = map[gate.Numerics]tone{
+	gate.Identical: good, gate.SameText: good, gate.WithinNoise: good, gate.WithinTolerance: good,
+	gate.NumericsUndecided: unsure, gate.Different: bad,
+}
+
+func numericsWords(label gate.Numerics) string {
+	if label == gate.SameText {
+		return "same text only"
+	}
+	return words(label)
+}
+
+func numericsCell(label gate.Numerics) cell { return toned(numericsTones[label], numericsWords(label)) }
+
+// resultsCell has no label for another tool's files, which do not show what the servers computed.
+func (v Variant) resultsCell(level *compare.Cell) cell {
+	if !v.hasResults() {
+		return cell{}
+	}
+	return numericsCell(v.labels(level).Numerics)
+}
+
+// hasResults is true of another tool's files only if they count identical answers, and too few were.
+func (v Variant) hasResults() bool {
+	return v.Result.Stock.Source == "inferpair" || orZero(v.Verdict).Numerics == gate.Different &&
+		slices.ContainsFunc(v.Result.Cells, func(level *compare.Cell) bool {
+			return orZero(level.Comparison).IdenticalRequests != nil
+		})
+}
+
+// numericsMeasures are the rows of the full table that say what the servers computed.
+func (v Variant) numericsMeasures() []measure {
+	return []measure{
+		{name: "results", heading: true, value: v.resultsCell},
+		{name: "KL", expected: true, value: func(c *compare.Cell) cell { return klCell(orZero(c.Comparison).ObservedKL) }},
+		{name: "stock's own noise", expected: true, value: func(c *compare.Cell) cell { return lines(number(noiseOf(c))) }},
+		{name: "margin", value: func(c *compare.Cell) cell { return lines(number(v.labels(c).Margin)) }},
+		{name: "KL from the reference", value: referenceCell},
+		{name: "likeliest token changes", expected: true, value: func(c *compare.Cell) cell {
+			return lines(share(bestTokenChanges(orZero(lookup.MainView(c)))))
+		}},
+		{name: "tokens compared", value: func(c *compare.Cell) cell {
+			if lookup.MainView(c) == nil {
+				return cell{}
+			}
+			return lines(share(new(lookup.DecodeCoverage(c))))
+		}},
+		{name: "prompts added to settle a doubt", value: func(c *compare.Cell) cell {
+			if slices.ContainsFunc(v.Result.Cells, func(c *compare.Cell) bool { return evidenceOf(c).AddedPrompts > 0 }) {
+				return lines(strconv.Itoa(evidenceOf(c).AddedPrompts))
+			}
+			return cell{}
+		}},
+		{name: "answers with the same text", value: func(c *compare.Cell) cell {
+			if evidence := evidenceOf(c); evidence.UsablePairs > 0 {
+				return lines(fmt.Sprintf("%d of %d", evidence.SameTextPairs, evidence.UsablePairs))
+			}
+			return cell{}
+		}},
+		{name: "answers equal to the last bit", expected: true, value: identicalRequests},
+		{name: "tokens until answers part", expected: true, value: func(c *compare.Cell) cell {
+			prefix := orZero(orZero(c.Comparison).CommonPrefixTokens)
+			return lines(joinKnown(", ", named("mean", number(prefix.Mean)), named("min", number(prefix.Min))))
+		}},
+		{name: "logprob difference until then", expected: true, value: func(c *compare.Cell) cell {
+			difference := orZero(orZero(c.Comparison).CommonPrefixLogprobAbsDif)
+			if known(difference.Max) && *difference.Max == 0 {
+				return lines("0")
+			}
+			return lines(named("mean", number(difference.Mean)), named("max", number(difference.Max)))
+		}},
+		{name: "same text in every run", value: func(c *compare.Cell) cell {
+			stock, patched := repeatsItself(c.Stock), repeatsItself(c.Patched)
+			if stock == "" || patched == "" || orZero(v.Result.Patched.Schedule).Runs == 1 {
+				return cell{}
+			}
+			return lines(stock + " → " + patched)
+		}},
+	}
+}
+
+func referenceCell(level *compare.Cell) cell {
+	reference := orZero(level.Comparison).Reference
+	if reference == nil {
+		return cell{}
+	}
+	return lines(number(&reference.StockKL)+" → "+number(&reference.PatchedKL),
+		named("further by", number(&reference.ExcessKL)), bracket(reference.ExcessKLCI95, short))
+}
+
+func repeatsItself(setting *compare.Setting) string {
+	switch texts := meanOf(orZero(setting).DistinctOutputs); {
+	case !known(texts):
+		return ""
+	case *texts > 1:
+		return "no"
+	}
+	return "yes"
+}
+
+func klText(kl *float64) string {
+	if !known(kl) {
+		return ""
+	}
+	return prose.Nats(*kl)
+}
+
+func klCell(observed *compare.ObservedKL) cell {
+	switch {
+	case observed == nil || observed.Positions == 0:
+		return cell{}
+	case observed.Mean == 0:
+		return lines("0")
+	}
+	return lines(number(&observed.Mean), bracket(observed.CI95, short))
+}
+
+func identicalRequests(level *compare.Cell) cell {
+	comparison := orZero(level.Comparison)
+	pairs := orZero(comparison.CommonPrefixTokens).N
+	if comparison.Evidence != nil {
+		pairs = comparison.Evidence.UsablePairs
+	}
+	if comparison.IdenticalRequests == nil || pairs == 0 {
+		return lines(count(comparison.IdenticalRequests))
+	}
+	return lines(fmt.Sprintf("%d of %d", *comparison.IdenticalRequests, pairs))
+}

@@ -1,0 +1,153 @@
+package report
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"github.com/inferpair/inferpair/compare"
+	"github.com/inferpair/inferpair/compare/gate"
+	"github.com/inferpair/inferpair/compare/internal/lookup"
+	"github.com/inferpair/inferpair/compare/internal/prose"
+)
+
+// yardstick is a KL that a reader can picture.
+type yardstick struct {
+	name      string
+	kl        float64
+	bestToken *float64 // the share of positions at which the likeliest token changes, if it is known
+}
+
+// quantisations are what llama.cpp's maintainers measured on Llama 3 8B against its FP16 weights, over Wikitext and the
+// whole vocabulary. They are published in that project's tools/perplexity/README.md.
+var quantisations = []struct {
+	bits, format  string
+	kl, bestToken float64
+}{
+	{"16-bit", "BF16", 0.000025, 0.0026},
+	{"8-bit", "Q8_0", 0.0014, 0.023},
+	{"6-bit", "Q6_K", 0.0055, 0.040},
+	{"4-bit", "Q4_K_M", 0.031, 0.081},
+	{"2-bit", "Q2_K", 0.45, 0.289},
+}
+
+// klOf is nil for a level at which no position was scored.
+func klOf(level *compare.Cell) *float64 {
+	if observed := orZero(orZero(level.Comparison).ObservedKL); observed.Positions > 0 {
+		return &observed.Mean
+	}
+	return nil
+}
+
+// furthest is the level with the largest KL. Its KL is nil if there is no such level.
+func (v Variant) furthest() (furthest *compare.Cell, largest *float64) {
+	for _, level := range v.Result.Cells {
+		if kl := klOf(level); kl != nil && (largest == nil || *kl > *largest) {
+			furthest, largest = level, kl
+		}
+	}
+	return furthest, largest
+}
+
+func (v Variant) isOverMargin(level *compare.Cell) bool {
+	kl, margin := klOf(level), v.labels(level).Margin
+	return kl != nil && margin != nil && *kl > *margin
+}
+
+func noiseOf(level *compare.Cell) *float64 { return wholeOf(orZero(lookup.MainView(level))).Noise }
+
+// distanceInWords gives the largest KL, what it means, and how large that is.
+func (v Variant) distanceInWords() string {
+	level, kl := v.furthest()
+	if !known(kl) || *kl == 0 {
+		return ""
+	}
+	text := "KL, " + klGist + ", is " + prose.Nats(*kl)
+	switch margin := v.labels(level).Margin; {
+	case margin == nil:
+	case v.isOverMargin(level) && v.Verdict.Status == gate.Pass:
+		text += ", which is over the margin of " + prose.Nats(*margin) + " and passes for the reason below"
+	case !v.isOverMargin(level) && v.Verdict.Numerics == gate.Different:
+		text += " on average, which hides the fault named below"
+	default:
+		text += "; up to " + prose.Nats(*margin) + " passes"
+	}
+	return text + ". This gap is " + joinKnown(", and ", againstNoise(*kl, noiseOf(level)), againstQuantisations(*kl)) + "."
+}
+
+// againstNoise is empty where stock differs from itself in no bit, or was not set against itself.
+func againstNoise(kl float64, noise *float64) string {
+	if !known(noise) || *noise <= 0 {
+		return ""
+	}
+	how := "about"
+	switch times := kl / *noise; {
+	case times < 0.5:
+		how = "less than"
+	case times > 1000:
+		how = "over 1,000 times"
+	case times >= 2:
+		how = fmt.Sprintf("%.0f times", times)
+	}
+	return how + " this model's own rounding noise (" + prose.Nats(*noise) + ")"
+}
+
+func againstQuantisations(kl float64) string {
+	var below, above string
+	for _, known := range quantisations {
+		if name := known.bits + " weights (" + prose.Nats(known.kl) + ")"; known.kl <= kl {
+			below = name
+		} else {
+			above = cmp.Or(above, name)
+		}
+	}
+	switch {
+	case below == "":
+		return "less than what " + above + " do to Llama 3 8B"
+	case above == "":
+		return "more than what " + below + " do to Llama 3 8B"
+	}
+	return "between what " + below + " and " + above + " do to Llama 3 8B"
+}
+
+// scale puts the largest KL in order among this model's noise, the margin and the known quantisations.
+func (v Variant) scale() section {
+	level, kl := v.furthest()
+	if !known(kl) || *kl == 0 {
+		return section{}
+	}
+	patch := yardstick{"this patch, at " + level.Name(), *kl, bestTokenChanges(orZero(lookup.MainView(level)))}
+	all := []yardstick{patch}
+	if noise := noiseOf(level); known(noise) {
+		all = append(all, yardstick{name: "stock's own noise", kl: *noise})
+	}
+	if margin := v.labels(level).Margin; known(margin) {
+		all = append(all, yardstick{name: "margin", kl: *margin})
+	}
+	for _, known := range quantisations {
+		name := fmt.Sprintf("Llama 3 8B, %s (%s)", known.bits, known.format)
+		all = append(all, yardstick{name, known.kl, &known.bestToken})
+	}
+	slices.SortStableFunc(all, func(a, b yardstick) int { return cmp.Compare(a.kl, b.kl) })
+	grid := &table{Head: []string{"", "KL", "likeliest token changes"}, Keys: 1}
+	for _, mark := range all {
+		cells := []cell{lines(mark.name), lines(prose.Nats(mark.kl)), {Lines: []string{share(mark.bestToken)}}}
+		if mark.name == patch.name {
+			for i := range cells {
+				cells[i].Tone = bold
+			}
+		}
+		grid.addCells(cells...)
+	}
+	return section{Title: "KL for scale", Rank: detail, Table: grid, Notes: []string{
+		"The Llama figures are those that llama.cpp publishes, against FP16 weights. They come from another model and " +
+			"text, and count the whole vocabulary, so they are a rough guide.",
+	}}
+}
+
+func bestTokenChanges(view *compare.View) *float64 {
+	if view.Top1Agreement == nil {
+		return nil
+	}
+	return new(1 - *view.Top1Agreement)
+}

@@ -1,0 +1,194 @@
+package report
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/dustin/go-humanize"
+
+	"github.com/inferpair/inferpair/compare"
+	"github.com/inferpair/inferpair/compare/gate"
+	"github.com/inferpair/inferpair/compare/internal/lookup"
+	"github.com/inferpair/inferpair/compare/internal/prose"
+)
+
+// The summary is the first screen of a report. It is written for someone who has never read the manual, so it explains
+// its own words as it goes.
+
+// summary says what was compared, what differed between the servers, and what came of it.
+func (v Variant) summary() []fact {
+	setting := []fact{{"Compared", v.compared()}, {"Servers", v.serversInWords()}}
+	return slices.Concat(setting, v.outcome(), gainsAndLosses(Entry{Variant: v}))
+}
+
+// outcome gives the gate's labels in words.
+func (v Variant) outcome() []fact {
+	if v.Verdict == nil {
+		return nil
+	}
+	return []fact{
+		{"Results", v.resultsInWords()}, {"Distance", v.distanceInWords()}, {"Behaviour", v.behaviourInWords()},
+		{"Tasks", v.tasksInWords()}, {"Speed", v.speedInWords()},
+	}
+}
+
+func (v Variant) compared() string {
+	text := fmt.Sprintf("Stock (%s) and patched", joinKnown(", ", "the original server", ownLabel(0, v.Result.Stock)))
+	if label := ownLabel(1, v.Result.Patched); label != "" {
+		text += " (" + label + ")"
+	}
+	if source := v.Result.Stock.Source; source != "inferpair" {
+		text = joinKnown(", ", text, named("read from", source))
+	}
+	var levels []int
+	var traffic []*compare.Cell
+	var supplements []string
+	byPhase := map[string]int{}
+	for _, level := range v.Result.Cells {
+		switch {
+		case level.OpenLoop:
+			traffic = append(traffic, level)
+		case level.Supplement:
+			supplements = append(supplements, level.Phase)
+		default:
+			levels, byPhase[level.Phase] = append(levels, level.Level), max(byPhase[level.Phase], evidenceOf(level).Prompts)
+		}
+	}
+	prompts := 0
+	for _, count := range byPhase {
+		prompts += count
+	}
+	lead := "with requests"
+	if prompts > 0 {
+		lead = "on " + prose.Plural(prompts, "prompt") + ","
+	}
+	var sent []string
+	if len(levels) > 0 {
+		sent = append(sent, prose.Numbers(levels)+" at a time (concurrency)")
+	}
+	if len(traffic) > 0 {
+		sent = append(sent, "at "+lookup.Names(traffic))
+	}
+	return joinKnown(", ", text, named(lead, strings.Join(sent, ", and ")),
+		named("with the extra tests", prose.List(distinct(supplements)))) + "."
+}
+
+// ownLabel is empty where a side's label only repeats its role.
+func ownLabel(role int, side *compare.Side) string {
+	if side.Label == roles[role] {
+		return ""
+	}
+	return side.Label
+}
+
+// numericsMeanings explain the labels that do not explain themselves.
+var numericsMeanings = map[gate.Numerics]string{
+	gate.Identical:       "every token and probability is equal",
+	gate.SameText:        "no probabilities were compared",
+	gate.WithinNoise:     "only rounding",
+	gate.WithinTolerance: "a difference small enough to pass",
+}
+
+func (v Variant) resultsInWords() string {
+	if !v.hasResults() {
+		return "Not measured: these files do not hold what it takes to tell whether the servers compute the same."
+	}
+	labels := labelled(v.Result.Cells, func(level *compare.Cell) string {
+		label := v.labels(level).Numerics
+		if meaning := numericsMeanings[label]; meaning != "" {
+			return numericsWords(label) + " (" + meaning + ")"
+		}
+		return numericsWords(label)
+	})
+	return joinKnown(" ", capitalised(joinKnown(", ", labels, v.Verdict.Caveat))+".", v.bestTokenInWords())
+}
+
+// bestTokenInWords says how often the two servers would pick different tokens after the same text.
+func (v Variant) bestTokenInWords() string {
+	var agreement *float64 // the least of any level
+	positions := 0
+	for _, level := range v.Result.Cells {
+		view := orZero(lookup.MainView(level))
+		if !known(view.Top1Agreement) {
+			continue
+		}
+		// Every level scores the same answers again, so their positions do not add up.
+		positions = max(positions, wholeOf(view).ObservedKL.DistinctPositions)
+		if agreement == nil || *view.Top1Agreement < *agreement {
+			agreement = view.Top1Agreement
+		}
+	}
+	switch {
+	case agreement == nil || v.Verdict.Numerics == gate.Identical:
+		return ""
+	case *agreement == 1:
+		return "The likeliest token is the same at all " + humanize.Comma(int64(positions)) + " positions."
+	}
+	changes, tiny := strings.CutPrefix(share(new(1-*agreement)), "<")
+	if tiny {
+		changes = "under " + changes
+	} else if len(v.Result.Cells) > 1 {
+		changes = "up to " + changes
+	}
+	return "The likeliest token changes at " + changes + " of positions."
+}
+
+var throughputWords = map[gate.Speed]string{
+	gate.Faster:             "higher",
+	gate.Slower:             "lower",
+	gate.NoMeasurableChange: "the same to " + speedWords(gate.NoMeasurableChange),
+	gate.Unclear:            "too noisy to compare",
+	gate.NoInterval:         "measured too few times to compare",
+	gate.KeptUp:             "enough for the traffic on both servers",
+}
+
+func (v Variant) speedInWords() string {
+	if reason := v.Result.Design.NotJudged; reason != "" {
+		return asSentence("not judged: " + reason)
+	}
+	judged := slices.DeleteFunc(slices.Clone(v.Result.Cells), func(level *compare.Cell) bool {
+		return throughputWords[v.labels(level).Speed] == ""
+	})
+	if len(judged) == 0 {
+		return "Not judged."
+	}
+	labels := labelled(judged, func(level *compare.Cell) string { return throughputWords[v.labels(level).Speed] })
+	return joinKnown(" ", "Throughput is "+labels+".", v.Verdict.SpeedDoubt)
+}
+
+// labelled groups the levels by label, as in "higher at concurrency 1 and 3; lower at 8".
+func labelled(cells []*compare.Cell, label func(*compare.Cell) string) string {
+	var order []string
+	levels := map[string][]*compare.Cell{}
+	for _, level := range cells {
+		name := cmp.Or(label(level), "not judged")
+		order = append(order, name)
+		levels[name] = append(levels[name], level)
+	}
+	if order = distinct(order); len(order) < 2 {
+		return cmp.Or(strings.Join(order, ""), "not judged")
+	}
+	const mostNamed = 6
+	said := "" // once is enough
+	for i, name := range order {
+		if len(levels[name]) > mostNamed {
+			order[i] += fmt.Sprintf(" at %d of %d levels", len(levels[name]), len(cells))
+			continue
+		}
+		order[i] += " at " + strings.TrimPrefix(lookup.Names(levels[name]), said)
+		said = "concurrency "
+	}
+	return strings.Join(order, "; ")
+}
+
+// isRoutine says that the summary tells all there is to tell of the verdict, so that its reasons would only repeat it.
+func (v Variant) isRoutine() bool {
+	verdict := orZero(v.Verdict)
+	askedFor := func(check gate.Check) bool {
+		return !slices.Contains([]string{"numerics", "behaviour", "throughput"}, check.Gate)
+	}
+	return verdict.Status == gate.Pass && verdict.Caveat == "" && len(verdict.Rises) == 0 &&
+		!slices.ContainsFunc(verdict.Checks, askedFor) && !slices.ContainsFunc(v.Result.Cells, v.isOverMargin)
+}

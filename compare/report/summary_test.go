@@ -1,0 +1,158 @@
+package report
+
+import (
+	"html"
+	"regexp"
+	"strings"
+	"testing"
+
+	"github.com/inferpair/inferpair/compare"
+	"github.com/inferpair/inferpair/compare/gate"
+)
+
+// passedSample is within noise at one level, where it also gets its first token much sooner.
+func passedSample() Variant {
+	sample := failedSample()
+	level := sample.Result.Cells[1]
+	sample.Result.Cells, sample.Result.Warnings, sample.Result.Patched.Crashes = []*compare.Cell{level}, nil, nil
+	level.Comparison.Changes[compare.MetricTTFT] = &compare.Change{Percent: -69, CI95: &compare.Interval{-72, -65}}
+	level.Comparison.Changes[compare.MetricVRAM] = &compare.Change{Percent: 4.2, CI95: &compare.Interval{4.1, 4.3}}
+	sample.Result.Differences = []compare.Difference{
+		{Name: "model digest", Stock: "a1", Patched: "b2"},
+		{Name: "command", Stock: "serve --fast off -v", Patched: "serve --fast on -v"},
+	}
+	sample.Verdict = &gate.Verdict{
+		Status: gate.Pass, Numerics: gate.WithinNoise, SpeedEstablished: true, Levels: sample.Verdict.Levels,
+		Reasons: []string{"The reason."},
+	}
+	return sample
+}
+
+var markup = regexp.MustCompile("<[^>]*>|`")
+
+// wordsOf strips a report's markup and line breaks.
+func wordsOf(report string) string {
+	return strings.Join(strings.Fields(html.UnescapeString(markup.ReplaceAllString(report, ""))), " ")
+}
+
+func TestTheFirstScreenOfEveryFormatHasTheWholeStory(t *testing.T) {
+	for format, end := range map[Format]string{Text: "\n\n", Markdown: "\n###", HTML: "</header>"} {
+		first, _, _ := strings.Cut(written(t, format, passedSample(), Options{}), end)
+		wantAll(t, wordsOf(first), "PASS", "Stock (the original server) and patched", "3 at a time",
+			"They differ in command (--fast off → --fast on) and model files.",
+			"Within noise (only rounding). The likeliest token changes at under 0.1% of positions.",
+			"is 3.1e-5; up to 0.002 passes", "about this model's own rounding noise (2.0e-5)",
+			"between what 16-bit weights (2.5e-5) and 8-bit weights (0.0014)",
+			"At concurrency 3: time to first token -69%.", "At concurrency 3: peak VRAM +4.2%.")
+	}
+}
+
+func TestAPassGivesItsReasonsWhereTheSummaryCannot(t *testing.T) {
+	for name, change := range map[string]func(Variant){
+		"a limit":   func(v Variant) { v.Verdict.Checks = []gate.Check{{Gate: gate.MaxTTFT, Status: gate.Pass}} },
+		"a rise":    func(v Variant) { v.Verdict.Rises = []string{"peak VRAM rose by 100%"} },
+		"a caveat":  func(v Variant) { v.Verdict.Caveat = "but short" },
+		"a high KL": func(v Variant) { v.Result.Cells[0].Comparison.ObservedKL.Mean = 0.1 },
+	} {
+		sample := passedSample()
+		if strings.Contains(written(t, Text, sample, Options{}), "The reason.") {
+			t.Fatal("a routine pass repeats its summary")
+		}
+		if change(sample); !strings.Contains(written(t, Text, sample, Options{}), "The reason.") {
+			t.Errorf("a pass with %s hides its reasons", name)
+		}
+	}
+}
+
+func TestAChangeThatMayBeChanceIsNoGainOrLoss(t *testing.T) {
+	sample := passedSample()
+	for _, change := range sample.Result.Cells[0].Comparison.Changes {
+		change.CI95 = &compare.Interval{-80, 80}
+	}
+	if got := gainsAndLosses(Entry{Variant: sample}); got != nil {
+		t.Errorf("got %v", got)
+	}
+	sample.Verdict.Rises = []string{"tail latency rose by 80%"}
+	if got := gainsAndLosses(Entry{Variant: sample}); len(got) != 2 || got[1].Text != "Tail latency rose by 80%." {
+		t.Errorf("got %v of a rise that no mean shows", got)
+	}
+	sample = passedSample()
+	sample.Verdict.Levels["3"].Speed = gate.NotJudged
+	if got := gainsAndLosses(Entry{Variant: sample}); got != nil {
+		t.Errorf("got %v of speed that is not judged", got)
+	}
+}
+
+func TestAFaultUnderASmallMeanIsNotCalledSmall(t *testing.T) {
+	sample := passedSample()
+	sample.Verdict.Status, sample.Verdict.Numerics = gate.Fail, gate.Different
+	if got := sample.distanceInWords(); !strings.Contains(got, "hides the fault") || strings.Contains(got, "passes") {
+		t.Error(got)
+	}
+}
+
+func TestTheScaleOfKL(t *testing.T) {
+	for _, test := range [][2]string{
+		{againstNoise(0.001, new(0.003)), "less than this model's own rounding noise (0.003)"},
+		{againstNoise(0.135, new(0.0012)), "113 times this model's own rounding noise (0.0012)"},
+		{againstNoise(0.1, new(0.0)) + againstNoise(0.1, nil), ""},
+		{againstQuantisations(1e-9), "less than what 16-bit weights (2.5e-5) do to Llama 3 8B"},
+		{againstQuantisations(0.135), "between what 4-bit weights (0.031) and 2-bit weights (0.45) do to Llama 3 8B"},
+		{againstQuantisations(2), "more than what 2-bit weights (0.45) do to Llama 3 8B"},
+	} {
+		if test[0] != test[1] {
+			t.Errorf("got %q, want %q", test[0], test[1])
+		}
+	}
+}
+
+func TestEachTermThatIsUsedIsExplainedOnce(t *testing.T) {
+	for _, format := range []Format{Text, Markdown, HTML} {
+		for _, report := range []string{
+			written(t, format, failedSample(), Options{}), written(t, format, failedSample(), Options{Verbose: true}),
+			ranked(t, format, rankingSample(), Options{}),
+		} {
+			report = wordsOf(report)
+			for _, meaning := range []string{klGist, "Nats are the unit", "A 95% interval is", "The margin is"} {
+				if times := strings.Count(report, meaning); times > 1 {
+					t.Errorf("%s has %q %d times", format, meaning, times)
+				}
+			}
+			wantAll(t, report, klGist, "Nats are the unit", "The margin is")
+		}
+	}
+	if got := written(t, Text, passedSample(), Options{}); strings.Contains(got, "Terms") {
+		t.Errorf("a routine pass needs terms:\n%s", got)
+	}
+}
+
+func TestDifferingParts(t *testing.T) {
+	for _, test := range [][4]string{
+		{"serve -m a --flash off", "serve -m a --flash on", "--flash off", "--flash on"},
+		{"serve -v", "serve -v --fast", "without it", "--fast"},
+		{"A=1 serve -n -1", "serve -n -2", "A=1 -n -1", "-n -2"},
+		{"/o/old/serve -t 2 -m /m/n/a.gguf", "/o/new/serve -t 2 -m /m/n/b.gguf",
+			"…/old/serve -m …/a.gguf", "…/new/serve -m …/b.gguf"},
+		{"serve -v -v", "serve -v", "-v", "without it"},
+		{"serve -a -b", "serve -b -a", "serve -a -b", "serve -b -a"},
+		{"serve", "", "serve", "unknown"},
+	} {
+		stock, patched := differingParts(compare.Difference{Name: "command", Stock: test[0], Patched: test[1]})
+		if stock != test[2] || patched != test[3] {
+			t.Errorf("got %q and %q, want %q and %q", stock, patched, test[2], test[3])
+		}
+	}
+}
+
+func TestAPathIsNotBrokenInsideAName(t *testing.T) {
+	sample := passedSample()
+	path := "/models/quantised/experimental/" + strings.Repeat("smollm2-", 4) + "q4_0.gguf"
+	sample.Result.Differences = []compare.Difference{{Name: "model", Stock: path, Patched: path + "2"}}
+	if got := written(t, Text, sample, Options{Verbose: true}); strings.Count(got, path) != 4 {
+		t.Errorf("the summary and the table should each have both paths whole:\n%s", got)
+	}
+	wantAll(t, written(t, Markdown, sample, Options{}), "| `"+path+"` |")
+	if got := strings.Join(wrap(path, 45), "|"); got != strings.Replace(path, "/smol", "/|smol", 1) {
+		t.Errorf("wrapped as %s", got)
+	}
+}
