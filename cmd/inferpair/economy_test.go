@@ -26,7 +26,7 @@ func TestABudgetedRunStopsAtAFailureAndNeverPassesUnfinished(t *testing.T) {
 	job := with("run", "--stock", stock, "--patched", patched, "--out", dir, "--max-tokens", "24", noStage,
 		"--budget", "1h", "--max-runs", "4", "--speed=false")
 	stdout, _ := invoke(t, exitFail, job)
-	wantText(t, stdout, "The run stopped at the failure", "stopped at its failure")
+	wantText(t, stdout, "The run stopped at the failure")
 	if stored := opened(t, dir, "patched"); len(stored.Passes) != 2 {
 		t.Errorf("the patched side took %d passes, want its first run alone", len(stored.Passes))
 	}

@@ -88,8 +88,8 @@ func TestLocalServerIsIdentified(t *testing.T) {
 	install(program, build+"patch")
 	refused(t, "the program has changed, in server", capture("a"), managed, "--resume")
 	invoke(t, exitPass, capture("b"), managed)
-	report, _ := invoke(t, exitPass, "compare", stored.Dir, filepath.Join(dir, "b"), noSpeed)
-	wantText(t, report, "program digest "+programSum[:12]+" with its own server")
+	report, _ := invoke(t, exitPass, "compare", stored.Dir, filepath.Join(dir, "b"), noSpeed, "--verbose")
+	wantText(t, report, "They differ in program files", "program digest "+programSum[:12]+" with its own server")
 	if strings.Contains(report, "The servers differ") {
 		t.Errorf("a patched program is warned of:\n%s", report)
 	}

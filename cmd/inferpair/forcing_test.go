@@ -55,7 +55,7 @@ func TestGarbageDeepInAnAnswerFailsAlthoughFollowingRestarts(t *testing.T) {
 		t.Errorf("findings: %+v", report.Findings)
 	}
 	wantText(t, strings.Join(report.Verdict.NotCovered, " "),
-		fmt.Sprintf("steps past %d were compared only at the end", max(views[0].LongestDecode, views[1].LongestDecode)))
+		fmt.Sprintf("Past token %d, only the end", max(views[0].LongestDecode, views[1].LongestDecode)))
 	deep.Size = 0
 	runEngines(t, exitPass, deep, "--max-tokens", "96")
 }

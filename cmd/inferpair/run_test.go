@@ -20,7 +20,13 @@ func TestDemoPassesAHarmlessPatchAndFailsAFaultyOne(t *testing.T) {
 	long(t)
 	quick := []string{"--prompt-tokens", "6,12", "--max-tokens", "12", "--runs", "2", "--concurrency", "1"}
 	stdout, _ := invoke(t, exitPass, "demo", quick, anySpeed)
-	wantText(t, stdout, "test subject", "PASS", "within noise", "No GPU telemetry")
+	wantText(t, stdout, "says nothing of any real server", "PASS", "within noise")
+	stdout, _ = invoke(t, exitPass, "demo", quick, noSpeed)
+	if lines := strings.Count(stdout, "\n"); lines > 24 {
+		t.Errorf("a pass takes %d lines, which is more than a screen:\n%s", lines, stdout)
+	}
+	stdout, _ = invoke(t, exitPass, "demo", quick, noSpeed, "--verbose")
+	wantText(t, stdout, "No GPU telemetry", "answers equal to the last bit")
 	stdout, _ = invoke(t, exitFail, "demo", "--patch", "decode-position", quick)
 	wantText(t, stdout, "FAIL", "Only in decoded tokens")
 	stdout, _ = invoke(t, exitPass, "demo", "--patch", "decode-position", "--size", "0", quick)

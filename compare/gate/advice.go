@@ -54,7 +54,7 @@ func adviseOn(s subject, spread *compare.Spread, units int, limit float64, tests
 func (a advice) String() string {
 	switch a.aim {
 	case measures:
-		return a.offer("would measure how much speed varies, which this interval only allows for")
+		return a.offer("would measure how much speed varies, where this run had to assume it")
 	case narrows:
 		return "Speed varied too much to tell, so a quieter machine would help most. " +
 			a.offer(fmt.Sprintf("would narrow the interval to %d%% either way", threshold.ToleratedLossPercent))

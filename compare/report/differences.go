@@ -2,6 +2,7 @@ package report
 
 import (
 	"cmp"
+	"path"
 	"slices"
 	"strings"
 
@@ -19,7 +20,11 @@ func (v Variant) serversInWords() string {
 		return a
 	}
 	build := joinKnown(" ", shared(stock.Dialect, patched.Dialect), shared(stock.Version, patched.Version))
-	both := joinKnown(" with ", build, named("the model", shared(stock.Model, patched.Model)))
+	model := shared(stock.Model, patched.Model)
+	if path.IsAbs(model) {
+		model = path.Base(model)
+	}
+	both := joinKnown(" with ", build, named("the model", model))
 	if both != "" {
 		both = "Both run " + both + "."
 	}
@@ -32,7 +37,7 @@ var telling = []string{"server", "version", "model", "command", "extra body", "p
 var digestNames = map[string]string{"program digest": "program files", "model digest": "model files"}
 
 func (v Variant) differencesInWords() string {
-	const mostNamed, longestValue = 5, 120
+	const mostNamed = 5
 	place := func(difference compare.Difference) int {
 		return cmp.Or(slices.Index(telling, difference.Name)+1, len(telling)+1)
 	}
@@ -40,19 +45,39 @@ func (v Variant) differencesInWords() string {
 		return place(a) - place(b)
 	})
 	var phrases []string
-	for _, difference := range all[:min(len(all), mostNamed)] {
-		stock, patched := differingParts(difference)
-		values := " (" + clip(stock, longestValue) + " → " + clip(patched, longestValue) + ")"
-		phrases = append(phrases, cmp.Or(digestNames[difference.Name], strings.TrimPrefix(difference.Name, "setting ")+values))
+	for _, difference := range all {
+		// A server may report its model under a second name too.
+		isModel := func(other compare.Difference) bool {
+			return other == compare.Difference{Name: "model", Stock: difference.Stock, Patched: difference.Patched}
+		}
+		if difference.Name == "model" || !slices.ContainsFunc(all, isModel) {
+			phrases = append(phrases, cmp.Or(digestNames[difference.Name], differenceInWords(difference)))
+		}
 	}
-	if more := len(all) - mostNamed; more > 0 {
-		phrases = append(phrases, prose.Plural(more, "more thing"))
+	if more := len(phrases) - mostNamed; more > 0 {
+		phrases = append(phrases[:mostNamed], prose.Plural(more, "more thing"))
 	}
 	if len(phrases) == 0 {
 		return "No difference shows from outside."
 	}
 	return "They differ in " + prose.List(phrases) + "."
 }
+
+func differenceInWords(difference compare.Difference) string {
+	const longestValue = 120
+	stock, patched := withoutSharedFolders(differingParts(difference))
+	stock, patched = clip(stock, longestValue), clip(patched, longestValue)
+	values := stock + " → " + patched
+	if stock == noOption {
+		values = "patched adds " + patched
+	} else if patched == noOption {
+		values = "patched drops " + stock
+	}
+	return strings.TrimPrefix(difference.Name, "setting ") + " (" + values + ")"
+}
+
+// noOption stands for a command that has nothing which the other one lacks.
+const noOption = "without it"
 
 func (v Variant) differences() section {
 	facts := &table{Head: []string{"", "stock", "patched"}, Keys: 1, Stack: true}
@@ -79,8 +104,7 @@ func differingParts(difference compare.Difference) (stock, patched string) {
 			ours[i], theirs[i] = withoutSharedFolders(ours[i], theirs[i])
 		}
 	}
-	const neither = "without it"
-	return cmp.Or(strings.Join(ours, " "), neither), cmp.Or(strings.Join(theirs, " "), neither)
+	return cmp.Or(strings.Join(ours, " "), noOption), cmp.Or(strings.Join(theirs, " "), noOption)
 }
 
 // optionsOf cuts a command into its words, but keeps a flag together with the word after it.
@@ -119,7 +143,7 @@ func withoutSharedFolders(a, b string) (string, string) {
 		shared++
 	}
 	from, to := strings.LastIndexAny(a[:shared], " =")+1, strings.LastIndex(a[:shared], "/")
-	if to <= from {
+	if to <= from || !strings.ContainsAny(a[from:from+1], "/.~") { // a hub's "org/model" is a name, and no path
 		return a, b
 	}
 	return a[:from] + "…" + a[to:], b[:from] + "…" + b[to:]

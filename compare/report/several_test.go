@@ -51,7 +51,7 @@ func historyText(t *testing.T, format Format, history History, options Options) 
 func TestMatrixInEveryFormat(t *testing.T) {
 	tally := "1 of 3 cases passed. Failed: large. Not judged: huge."
 	for format, parts := range map[Format][]string{
-		Text:     {"FAIL: do not merge\n" + tally, "huge was not judged: its log ends: SECRET"},
+		Text:     {"FAIL: do not merge\nCases:    " + tally, "huge was not judged: its log ends: SECRET"},
 		Markdown: {tally, "| huge | not judged | not measured |"},
 		HTML:     {tally, `<header class="bad">`},
 		JSON:     {tally, `"name": "huge",` + "\n      " + `"status": "inconclusive",`},

@@ -144,12 +144,26 @@ func TestDifferingParts(t *testing.T) {
 	}
 }
 
+func TestDifferencesInWords(t *testing.T) {
+	sample := passedSample()
+	sample.Result.Differences = []compare.Difference{
+		{Name: "setting model_path", Stock: "/m/a.gguf", Patched: "/m/b.gguf"},
+		{Name: "setting draft", Stock: "org/a", Patched: "org/b"},
+		{Name: "command", Stock: "serve", Patched: "FAST=1 serve"},
+		{Name: "model", Stock: "/m/a.gguf", Patched: "/m/b.gguf"},
+	}
+	want := "They differ in model (…/a.gguf → …/b.gguf), command (patched adds FAST=1) and draft (org/a → org/b)."
+	if got := sample.differencesInWords(); got != want {
+		t.Error(got)
+	}
+}
+
 func TestAPathIsNotBrokenInsideAName(t *testing.T) {
 	sample := passedSample()
 	path := "/models/quantised/experimental/" + strings.Repeat("smollm2-", 4) + "q4_0.gguf"
 	sample.Result.Differences = []compare.Difference{{Name: "model", Stock: path, Patched: path + "2"}}
-	if got := written(t, Text, sample, Options{Verbose: true}); strings.Count(got, path) != 4 {
-		t.Errorf("the summary and the table should each have both paths whole:\n%s", got)
+	if got := written(t, Text, sample, Options{Verbose: true}); strings.Count(got, path) != 2 {
+		t.Errorf("the table should have both paths whole:\n%s", got)
 	}
 	wantAll(t, written(t, Markdown, sample, Options{}), "| `"+path+"` |")
 	if got := strings.Join(wrap(path, 45), "|"); got != strings.Replace(path, "/smol", "/|smol", 1) {
