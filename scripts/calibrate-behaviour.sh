@@ -64,7 +64,7 @@ judge_pair() {
 	mkdir -p "$folder"
 	once "$folder/$1.done" take_pair "$1" "$2" "${3:-1}"
 	printf '%s\t%s\t%s\n' "${folder#"$dir"/}" "$1" \
-		"$("$inferpair" compare "$folder/$1" --format markdown | grep -o 'Behaviour: .*' || true)"
+		"$("$inferpair" compare "$folder/$1" --format markdown | sed -n 's|.*<b>Behaviour:</b> ||p')"
 }
 
 harmless() {

@@ -56,6 +56,7 @@ const (
 	terminalOverview             // a shorter one, for the terminal
 	figures                      // the full table, which is a detail if there is a digest of it
 	caveat                       // limits of the verdict: never folded
+	glossary                     // shown in the terminal, and on a page folded right after what is open
 	background                   // shown in the terminal, folded on a page
 	detail                       // in the terminal only if that is verbose, and folded on a page
 )
@@ -303,7 +304,7 @@ func (d document) onPage(limit budget, further ...string) document {
 // openAndFolded splits the sections into those that a page shows at once and the rest.
 func (d document) openAndFolded() (open, folded []section) {
 	if len(d.ranked(overview)) == 0 {
-		return d.ranked(decisive, figures, caveat), d.ranked(background, detail)
+		return d.ranked(decisive, figures, caveat), d.ranked(glossary, background, detail)
 	}
-	return d.ranked(decisive, overview, caveat), d.ranked(figures, background, detail)
+	return d.ranked(decisive, overview, caveat), d.ranked(glossary, figures, background, detail)
 }

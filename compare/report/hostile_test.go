@@ -198,7 +198,7 @@ func TestMarkdownEscapes(t *testing.T) {
 		"- item":                           `\- item`,
 		"/merge":                           "`/merge`",
 		"/ merge":                          `\/ merge`,
-		"meets --max-ttft p95=1s@8, so":    "meets `--max-ttft` `p95=1s@8`, so",
+		"meets --max-ttft p95=1s@8, so":    "meets `--max-ttft p95=1s@8`, so",
 		"(see `inferpair locate`.)":        "(see `inferpair locate`.)",
 		"`inferpair run` would, `rm` not":  "`inferpair run` would, \\`rm\\` not",
 		"in (/models/q4_0/a_b.gguf).":      "in (`/models/q4_0/a_b.gguf`).",

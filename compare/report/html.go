@@ -49,6 +49,7 @@ type page struct {
 	Sign      string
 	Tone      tone
 	Open      []section
+	Terms     []section
 	Folded    []section
 	Galleries []gallery
 	Diffs     []tokenDiff
@@ -68,10 +69,11 @@ func renderHTML(full document, galleries []gallery, diffs []tokenDiff) ([]byte, 
 	return fitted(htmlLimit, budget{entries: 1000, characters: 4000}, func(limit budget) ([]byte, error) {
 		doc := full.onPage(limit, textsOf(galleries, diffs)...)
 		open, folded := doc.openAndFolded()
+		terms := doc.ranked(glossary) // which come first among the folded, and here before the charts
 		var out bytes.Buffer
 		err := pageTemplate().Execute(&out, page{
 			document: doc, Style: template.CSS(pageStyle), Sign: statusSigns[doc.Status], Tone: statusTones[doc.Status],
-			Open: open, Folded: folded,
+			Open: open, Terms: terms, Folded: folded[len(terms):],
 			Galleries: galleries, Diffs: diffs, OpenDiff: doc.Status == gate.Fail,
 		})
 		if err != nil {

@@ -112,6 +112,7 @@ var (
 // markdownText escapes one plain line for use inside a line of Markdown.
 func markdownText(text string) string {
 	parts := markdownWord.FindAllString(text, -1)
+	lastSpan := -1 // the latest word that ends in the single backtick of its code span
 	for i, word := range parts {
 		// A comma or bracket around a word belongs to the sentence, so it stays out of a code span.
 		opened := strings.TrimLeft(word, `("«`)
@@ -125,6 +126,12 @@ func markdownText(text string) string {
 				core = " " + core + " "
 			}
 			parts[i] = before + fence + core + fence + after
+			if len(fence) == 1 && before == "" && i > 0 && lastSpan == i-1 { // a flag and its path share one span
+				parts[i-1], parts[i] = strings.TrimSuffix(parts[i-1], fence), parts[i][1:]
+			}
+			if len(fence) == 1 && after == "" {
+				lastSpan = i
+			}
 		default:
 			parts[i] = markupCharacter.ReplaceAllString(word, `\$0`)
 		}

@@ -2,6 +2,7 @@ package report
 
 import (
 	"regexp"
+	"slices"
 	"strings"
 	"sync"
 )
@@ -67,15 +68,15 @@ func (d document) explained(further ...string) document {
 			}
 		}
 	}
-	glossary := section{Title: "Terms", Rank: background}
+	used := section{Title: "Terms", Rank: glossary}
 	for _, term := range terms() {
 		said := strings.Contains(term.meaning, klGist) && strings.Contains(all.String(), klGist)
 		if !said && term.uses.MatchString(all.String()) {
-			glossary.Items = append(glossary.Items, term.meaning)
+			used.Items = append(used.Items, term.meaning)
 		}
 	}
-	if len(glossary.Items) > 0 {
-		d.Sections = append(d.Sections[:len(d.Sections):len(d.Sections)], glossary)
+	if len(used.Items) > 0 {
+		d.Sections = append(slices.Clip(d.Sections), used)
 	}
 	return d
 }
