@@ -57,7 +57,7 @@ func wholeRuns(runs []*timing.Run) []*timing.Run {
 // sampled joins the whole runs with their sensor samples.
 func (s *capturedSide) sampled(runs []*timing.Run) (sampled []resources.Run) {
 	for _, run := range wholeRuns(runs) {
-		sampled = append(sampled, resources.Run{Pass: *run.Pass, OutputTokens: run.OutputTokens, Samples: s.samples[run]})
+		sampled = append(sampled, resources.NewRun(*run.Pass, run.OutputTokens, s.samples[run], s.Hardware.GPUs))
 	}
 	return sampled
 }
@@ -104,6 +104,9 @@ func (s *capturedSide) describe(cells []*Cell, settingOf func(*Cell) *Setting) (
 	slices.SortStableFunc(runs, func(a, b resources.Run) int { return a.Pass.Began.Compare(b.Pass.Began) })
 	memory, warnings := resources.MeasureMemory(s.Starts, runs)
 	side.Memory = Memory(memory)
+	// The user cannot lengthen the phases that only add to the numerics, and no limit judges their figures.
+	runs = slices.DeleteFunc(runs, func(run resources.Run) bool { return s.Workload.OnlyForNumerics(run.Pass.Phase) })
+	warnings = append(warnings, resources.Staleness(runs)...)
 	if !s.Complete && !s.Stopped {
 		warnings = append(warnings, "the capture is incomplete; --resume continues it.")
 	}

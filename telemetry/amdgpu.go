@@ -3,15 +3,11 @@ package telemetry
 import (
 	"cmp"
 	"context"
-	"encoding/binary"
-	"math"
 	"os"
 	"path/filepath"
 	"strconv"
 	"strings"
 )
-
-const gpuMetrics = "gpu_metrics"
 
 var (
 	hwmonFiles = []string{
@@ -27,7 +23,8 @@ type amdCard struct {
 }
 
 func (m *Monitor) addAMD(root string) {
-	driver := strings.TrimSpace("amdgpu " + readText(filepath.Join(root, "sys/module/amdgpu/version"))) // only the DKMS build has a version
+	// Only the DKMS build of the driver has a version.
+	driver := strings.TrimSpace("amdgpu " + readText(filepath.Join(root, "sys/module/amdgpu/version")))
 	for _, found := range findAMDCards(root) {
 		card := &amdCard{address: found.address}
 		card.addFiles(found.dir, deviceFiles)
@@ -104,6 +101,7 @@ func (c *amdCard) read(context.Context) []Reading {
 			if causes, ok := amdThrottle([]byte(content)); ok {
 				reading.States[throttle] = causes
 			}
+			reading.setAMDCounters([]byte(content))
 		case performanceLevel:
 			if level := trim(content); level != "" {
 				reading.States[name] = level
@@ -115,26 +113,4 @@ func (c *amdCard) read(context.Context) []Reading {
 		}
 	}
 	return []Reading{reading}
-}
-
-// amdThrottle decodes version 1.3 of gpu_metrics, whose status word has the same bits on every chip.
-func amdThrottle(table []byte) (causes string, ok bool) {
-	const (
-		hotspotOffset = 6 // °C
-		statusOffset  = 112
-		hotspotBit    = 1 << 36
-		hotspotHot    = 95 // the limits are 100 °C and up
-	)
-	if len(table) < statusOffset+8 || table[2] != 1 || table[3] != 3 {
-		return "", false
-	}
-	status := binary.LittleEndian.Uint64(table[statusOffset:])
-	if status == math.MaxUint64 { // not filled in
-		return "", false
-	}
-	// RDNA 3 and 4 often set this bit on a cold card.
-	if hotspot := binary.LittleEndian.Uint16(table[hotspotOffset:]); hotspot < hotspotHot || hotspot == math.MaxUint16 {
-		status &^= hotspotBit
-	}
-	return throttleMasks{power: 0xffff, current: 0xffff << 16, thermal: 0xffff << 32}.describe(status), true
 }

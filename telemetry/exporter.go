@@ -29,6 +29,7 @@ type exporter struct {
 	shown     string // does not
 	client    *http.Client
 	translate func(page) *scrape
+	caches    bool // it answers with its last reading until that has reached some age
 }
 
 // page holds an exporter's gauges and counters by name.
@@ -45,6 +46,7 @@ type scrape struct {
 	readings map[string]Reading
 	machine  Inventory // without its GPUs
 	hosts    map[string]bool
+	caches   bool
 }
 
 func newScrape() *scrape {
@@ -72,7 +74,7 @@ func (m *Monitor) addExporter(ctx context.Context, rawURL string) error {
 	var found *scrape
 	for _, translate := range []func(page) *scrape{translateAMD, translateDCGM, translateNode} {
 		if found = translate(first); found != nil {
-			e.translate = translate
+			e.translate, e.caches = translate, found.caches
 			break
 		}
 	}
@@ -81,14 +83,16 @@ func (m *Monitor) addExporter(ctx context.Context, rawURL string) error {
 			"AMD Device Metrics Exporter, DCGM exporter or node_exporter, not at the inference server", e.shown)
 	}
 	if delete(found.hosts, ""); len(found.hosts) > 1 {
-		return fmt.Errorf("%s describes %d machines; point --metrics-url at the exporter on the server's own", e.shown, len(found.hosts))
+		return fmt.Errorf("%s describes %d machines; point --metrics-url at the exporter on the server's own",
+			e.shown, len(found.hosts))
 	}
 	for _, gpu := range found.gpus {
 		m.add(gpu, e)
 	}
 	m.inventory.Notes = append(m.inventory.Notes, found.machine.Notes...)
 	if m.inventory.Remote {
-		m.inventory.Kernel, m.inventory.MemoryBytes, m.inventory.Cores = found.machine.Kernel, found.machine.MemoryBytes, found.machine.Cores
+		m.inventory.Kernel, m.inventory.MemoryBytes = found.machine.Kernel, found.machine.MemoryBytes
+		m.inventory.Cores = found.machine.Cores
 	}
 	return nil
 }
@@ -101,7 +105,8 @@ func newExporter(rawURL string) (*exporter, error) {
 	// The text is not repeated: an unescaped / ? or # in a password would put it anywhere in the URL.
 	if err != nil || target.Hostname() == "" || target.Scheme != "http" && target.Scheme != "https" ||
 		strings.Contains(target.Path+target.RawQuery+target.Fragment, "@") {
-		return nil, errors.New("--metrics-url is not an HTTP URL; give one such as http://gpu-host:9400/metrics, with any password percent-encoded")
+		return nil, errors.New("--metrics-url is not an HTTP URL; give one such as " +
+			"http://gpu-host:9400/metrics, with any password percent-encoded")
 	}
 	if target.Path == "" || target.Path == "/" {
 		target.Path = "/metrics"
@@ -127,6 +132,27 @@ func (e *exporter) read(ctx context.Context) []Reading {
 		return nil
 	}
 	return slices.Collect(maps.Values(found.readings))
+}
+
+// awaitRenewal returns once a caching exporter has taken a new reading, so that what it says next is of the present.
+// An idle card may read the same every time, so the wait ends after the longest time that any caches by default.
+func (e *exporter) awaitRenewal(ctx context.Context, interval time.Duration) {
+	const longestCache = 31 * time.Second
+	ctx, cancel := context.WithTimeout(ctx, longestCache)
+	defer cancel()
+	earlier := map[string]Reading{}
+	for e.caches && ctx.Err() == nil {
+		for _, reading := range e.read(ctx) {
+			if before, seen := earlier[reading.Device]; seen && !maps.Equal(before.Values, reading.Values) {
+				return
+			}
+			earlier[reading.Device] = reading
+		}
+		select {
+		case <-time.After(interval):
+		case <-ctx.Done():
+		}
+	}
 }
 
 func (e *exporter) fetch(ctx context.Context) (page, error) {

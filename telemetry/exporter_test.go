@@ -155,9 +155,8 @@ func TestExporterCredentials(t *testing.T) {
 
 func TestExporterErrors(t *testing.T) {
 	closed := httptest.NewServer(nil)
-	closed.Close()
 	elsewhere := serve(t, func(http.ResponseWriter, *http.Request) { t.Error("a redirect was followed") })
-	for want, url := range map[string]string{
+	urls := map[string]string{
 		"refused":              closed.URL,
 		"404 Not Found":        serve(t, http.NotFound),
 		"302 Found":            serve(t, http.RedirectHandler(elsewhere, http.StatusFound).ServeHTTP),
@@ -166,7 +165,9 @@ func TestExporterErrors(t *testing.T) {
 		"describes 2 machines": servePage(t, strings.Replace(fixturePage(t, "dcgm"), "box", "other", 1)),
 		"is not an HTTP URL":   strings.Replace(closed.URL, "http", "ftp", 1),
 		"percent-encoded":      closed.URL + "/SECRET@host",
-	} {
+	}
+	closed.Close() // only now, or one of the other servers could be given its port
+	for want, url := range urls {
 		_, err := Open(t.Context(), Options{MetricsURL: strings.Replace(url, "://", "://SECRET:SECRET@", 1) + "?key=SECRET", Remote: true})
 		if err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "SECRET") {
 			t.Errorf("got %v, want %q", err, want)

@@ -29,13 +29,22 @@ var amdMetrics = map[string]conversion{
 	"gpu_total_vram":            {vramTotal, mebi},
 	"gpu_used_gtt":              {gttUsed, mebi},
 	"gpu_total_gtt":             {gttTotal, mebi},
+	"gpu_energy_consumed":       {energyUsed, 1},
+
+	"gpu_violation_current_accumulated_counter":          {controlCycles, 1},
+	"gpu_violation_processor_hot_residency_accumulated":  {processorHot, 1},
+	"gpu_violation_ppt_residency_accumulated":            {powerLimited, 1},
+	"gpu_violation_socket_thermal_residency_accumulated": {socketTooHot, 1},
+	"gpu_violation_vr_thermal_residency_accumulated":     {regulatorsTooHot, 1},
+	"gpu_violation_hbm_thermal_residency_accumulated":    {memoryTooHot, 1},
 }
 
 // amdPrefix finds what the exporter was configured to put before its names, such as "amd_".
 func amdPrefix(metrics page) (prefix string, ok bool) {
 	for name, rows := range metrics {
 		for known := range amdMetrics {
-			if before, found := strings.CutSuffix(name, known); found && rows[0].labels["gpu_id"] != "" && (!ok || len(before) < len(prefix)) {
+			before, found := strings.CutSuffix(name, known)
+			if found && rows[0].labels["gpu_id"] != "" && (!ok || len(before) < len(prefix)) {
 				prefix, ok = before, true
 			}
 		}
@@ -77,6 +86,9 @@ func translateAMD(metrics page) *scrape {
 		}
 	}
 	s.dropUnsizedMemory()
+	s.caches = true
+	s.machine.Notes = []string{"AMD Device Metrics Exporter repeats a reading for 15 s unless it is started with " +
+		"AMD_GPU_GET_CACHE_TTL=0s, which older versions lack; only readings that it takes during a run are counted"}
 	return s
 }
 
@@ -101,6 +113,8 @@ var dcgmMetrics = map[string]conversion{
 	"DCGM_FI_DEV_GPU_UTIL":             {coreBusy, 1},
 	"DCGM_FI_DEV_MEM_COPY_UTIL":        {memoryBusy, 1},
 	"DCGM_FI_DEV_FAN_SPEED":            {fanPercent, 1},
+
+	"DCGM_FI_DEV_TOTAL_ENERGY_CONSUMPTION": {energyUsed, kilo}, // mJ
 }
 
 func translateDCGM(metrics page) *scrape {
@@ -113,7 +127,8 @@ func translateDCGM(metrics page) *scrape {
 		}
 		return s.reading(GPU{
 			Address: address, Vendor: "NVIDIA", Name: row.labels["modelName"],
-			Driver: strings.TrimSpace("nvidia " + row.labels["DCGM_FI_DRIVER_VERSION"]), Source: "DCGM exporter", Labels: nvidiaLabels(),
+			Driver: strings.TrimSpace("nvidia " + row.labels["DCGM_FI_DRIVER_VERSION"]),
+			Source: "DCGM exporter", Labels: nvidiaLabels(),
 		})
 	}
 	for name, convert := range dcgmMetrics {
@@ -138,7 +153,8 @@ func translateDCGM(metrics page) *scrape {
 			addMemory(vramTotal, "DCGM_FI_DEV_FB_"+part)
 		}
 	}
-	for _, row := range append(metrics["DCGM_FI_DEV_CLOCK_THROTTLE_REASONS"], metrics["DCGM_FI_DEV_CLOCKS_EVENT_REASONS"]...) {
+	reasons := append(metrics["DCGM_FI_DEV_CLOCK_THROTTLE_REASONS"], metrics["DCGM_FI_DEV_CLOCKS_EVENT_REASONS"]...)
+	for _, row := range reasons {
 		if row.value >= 0 && row.value < 1<<32 {
 			readingOf(row).States[throttle] = nvidiaThrottle.describe(uint64(row.value))
 		}
@@ -146,7 +162,8 @@ func translateDCGM(metrics page) *scrape {
 	if len(s.gpus) == 0 {
 		return nil
 	}
-	s.machine.Notes = []string{"DCGM exporter renews its figures every 30 s unless started with a shorter " +
-		"--collect-interval; energy and peaks of runs shorter than that interval are not reliable"}
+	s.caches = true
+	s.machine.Notes = []string{"DCGM exporter repeats a reading for 30 s unless it is started with a shorter " +
+		"--collect-interval, such as 200 (ms); only readings that it takes during a run are counted"}
 	return s
 }

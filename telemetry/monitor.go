@@ -93,7 +93,8 @@ func checkRoot(root string) (string, error) {
 		return "/", nil
 	}
 	if !isDir(filepath.Join(root, "sys")) {
-		return "", fmt.Errorf("%q has no folder sys in it; give --sysfs-root the folder that holds sys/, not sys/ itself", root)
+		return "", fmt.Errorf("%q has no folder sys in it; give --sysfs-root the folder that holds sys/, not sys/ itself",
+			root)
 	}
 	return filepath.Abs(root)
 }
@@ -135,7 +136,8 @@ func (m *Monitor) choose(names []string) error {
 			continue
 		}
 		if len(m.inventory.GPUs) == 0 {
-			return fmt.Errorf("there is no GPU %q to sample, so leave out --gpu (%s)", name, strings.Join(m.inventory.Notes, "; "))
+			return fmt.Errorf("there is no GPU %q to sample, so leave out --gpu (%s)",
+				name, strings.Join(m.inventory.Notes, "; "))
 		}
 		var known []string
 		for _, gpu := range m.inventory.GPUs {
@@ -173,7 +175,8 @@ func (m *Monitor) Inventory() Inventory {
 	inventory.GPUs, seen = m.selected()
 	tree := m.watcher.latest()
 	if tree != nil && tree.relay != "" {
-		inventory.Notes = append(inventory.Notes, fmt.Sprintf("no figures for the server's processes: it runs behind %s", tree.relay))
+		inventory.Notes = append(inventory.Notes,
+			fmt.Sprintf("no figures for the server's processes: it runs behind %s", tree.relay))
 	}
 	if tree != nil && !seen && !m.pinned && len(inventory.GPUs) > 1 {
 		inventory.Notes = append(inventory.Notes,

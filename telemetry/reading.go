@@ -3,6 +3,7 @@ package telemetry
 import (
 	"context"
 	"fmt"
+	"math"
 	"regexp"
 	"strconv"
 	"strings"
@@ -50,6 +51,18 @@ const (
 	hostCPU        = "host_cpu_s" // since the processes began
 )
 
+// Names in Reading.Values of running totals, of which only the growth between two readings means anything.
+const (
+	energyUsed = "energy1_input" // µJ
+	// MI300's firmware counts the cycles of its control loop, and those in which each limit held the clocks back.
+	controlCycles    = "accumulation_counter"
+	processorHot     = "prochot_residency_acc"
+	powerLimited     = "ppt_residency_acc"
+	socketTooHot     = "socket_thm_residency_acc"
+	regulatorsTooHot = "vr_thm_residency_acc"
+	memoryTooHot     = "hbm_thm_residency_acc"
+)
+
 // Names in Reading.States.
 const (
 	performanceLevel = "power_dpm_force_performance_level"
@@ -88,6 +101,10 @@ func (r Reading) set(name string, value float64) {
 		plausible = value >= 0 && value <= 100
 	case vramTotal, gttTotal:
 		plausible = value > 0 && value < 1<<50
+	case energyUsed: // a card at 1 kW would take 30 years to reach the upper bound
+		plausible = value > 0 && value < 1e18
+	case controlCycles, processorHot, powerLimited, socketTooHot, regulatorsTooHot, memoryTooHot:
+		plausible = value >= 0 && value < 1<<50 && value != math.MaxUint32
 	default:
 		plausible = value >= 0 && value < 1<<50
 	}

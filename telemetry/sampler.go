@@ -11,11 +11,12 @@ import (
 )
 
 const (
-	// lastWait bounds stop. It is used up only when a sensor begins to hang just then.
+	// lastWait is the longest that stopping waits for a last reading. Only a sensor that hangs takes so long.
 	lastWait = 200 * time.Millisecond
 	// freshWait bounds a reading that a caller waits for.
 	freshWait = 3 * time.Second
-	// exporterRest is the pause after a scrape, as a multiple of its length. Scraping costs the server's machine CPU time.
+	// exporterRest is the pause after a scrape, as a multiple of its length, since a scrape takes CPU time on the
+	// server's machine.
 	exporterRest = 3
 )
 
@@ -143,7 +144,8 @@ func (m *Monitor) readNow(ctx context.Context) (readings []Reading, selected int
 	for range sources {
 		select {
 		case answer := <-answers:
-			readings = append(readings, slices.DeleteFunc(answer, func(r Reading) bool { return !addresses[r.Device] })...)
+			answer = slices.DeleteFunc(answer, func(r Reading) bool { return !addresses[r.Device] })
+			readings = append(readings, answer...)
 		case <-ctx.Done():
 		}
 	}
@@ -153,24 +155,41 @@ func (m *Monitor) readNow(ctx context.Context) (readings []Reading, selected int
 // VRAMUsed reads the VRAM in use on the selected GPUs together, waiting a few seconds at most.
 // It is not ok if a GPU did not answer or none gave a figure.
 func (m *Monitor) VRAMUsed(ctx context.Context) (bytes float64, ok bool) {
-	readings, selected := m.readNow(ctx)
-	if len(readings) < selected {
+	byGPU, complete := m.VRAMByGPU(ctx)
+	if !complete {
 		return 0, false
 	}
-	for _, reading := range readings {
-		used, read := reading.Values[vramUsed]
-		if _, hasVRAM := reading.Values[vramTotal]; hasVRAM && !read || reading.empty() {
-			return 0, false
-		}
-		bytes, ok = bytes+used, ok || read
+	for _, used := range byGPU {
+		bytes += used
 	}
-	return bytes, ok
+	return bytes, true
+}
+
+// VRAMByGPU is VRAMUsed for each GPU that gave a figure, by address.
+func (m *Monitor) VRAMByGPU(ctx context.Context) (bytes map[string]float64, complete bool) {
+	readings, selected := m.readNow(ctx)
+	bytes, complete = map[string]float64{}, len(readings) >= selected
+	for _, reading := range readings {
+		_, hasVRAM := reading.Values[vramTotal]
+		if used, read := reading.Values[vramUsed]; read {
+			bytes[reading.Device] = used
+		} else if hasVRAM || reading.empty() {
+			complete = false
+		}
+	}
+	return bytes, complete && len(bytes) > 0
 }
 
 // WaitCool returns when the hottest core sensor of the selected GPUs is at or under celsius.
 // It fails when ctx ends first, and when no temperature can be read.
 func (m *Monitor) WaitCool(ctx context.Context, celsius float64) error {
 	const silentTries = 3
+	sources, _ := m.selectedSources()
+	for _, from := range sources {
+		if remote, ok := from.(*exporter); ok {
+			remote.awaitRenewal(ctx, m.interval) // a cool reading may be from before the last run
+		}
+	}
 	var hottest float64
 	for mostSensors, silent := 0, 0; ; {
 		readings, selected := m.readNow(ctx)
@@ -181,7 +200,8 @@ func (m *Monitor) WaitCool(ctx context.Context, celsius float64) error {
 				return nil
 			}
 		} else if silent++; selected == 0 || silent == silentTries && mostSensors == 0 {
-			return errors.New("cannot wait for the GPU to cool, because no temperature can be read; `inferpair sensors` shows what can")
+			return errors.New("cannot wait for the GPU to cool, because no temperature can be read; " +
+				"`inferpair sensors` shows what can")
 		}
 		select {
 		case <-time.After(min(m.interval, time.Second)):

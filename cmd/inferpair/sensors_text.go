@@ -23,14 +23,21 @@ var sensorsRows = []struct {
 	cells []sensorsCell
 }{
 	{"Temperature", []sensorsCell{
-		{"temp1_input", "%.0f °C", 1e3, "edge"}, {"temp2_input", "%.0f °C", 1e3, "junction"}, {"temp3_input", "%.0f °C", 1e3, "mem"},
+		{"temp1_input", "%.0f °C", 1e3, "edge"}, {"temp2_input", "%.0f °C", 1e3, "junction"},
+		{"temp3_input", "%.0f °C", 1e3, "mem"},
 	}},
 	{"Clock", []sensorsCell{{"freq1_input", "%.0f MHz", 1e6, "core"}, {"freq2_input", "%.0f MHz", 1e6, "memory"}}},
 	{"Power", []sensorsCell{
-		{"power1_average", "%.1f W", 1e6, "average"}, {"power1_input", "%.1f W", 1e6, "now"}, {"power1_cap", "%.0f W", 1e6, "cap"},
+		{"power1_average", "%.1f W", 1e6, "average"}, {"power1_input", "%.1f W", 1e6, "now"},
+		{"power1_cap", "%.0f W", 1e6, "cap"},
 	}},
-	{"VRAM", []sensorsCell{{"mem_info_vram_used", "%.2f GiB", 1 << 30, "used"}, {"mem_info_vram_total", "%.2f GiB", 1 << 30, "total"}}},
-	{"GTT", []sensorsCell{{"mem_info_gtt_used", "%.2f GiB", 1 << 30, "used"}, {"mem_info_gtt_total", "%.2f GiB", 1 << 30, "total"}}},
+	{"Energy counter", []sensorsCell{{"energy1_input", "%.1f kJ", 1e9, ""}}},
+	{"VRAM", []sensorsCell{
+		{"mem_info_vram_used", "%.2f GiB", 1 << 30, "used"}, {"mem_info_vram_total", "%.2f GiB", 1 << 30, "total"},
+	}},
+	{"GTT", []sensorsCell{
+		{"mem_info_gtt_used", "%.2f GiB", 1 << 30, "used"}, {"mem_info_gtt_total", "%.2f GiB", 1 << 30, "total"},
+	}},
 	{"Busy", []sensorsCell{{"gpu_busy_percent", "%.0f%%", 1, "core"}, {"mem_busy_percent", "%.0f%%", 1, "memory"}}},
 	{"Fan", []sensorsCell{{"fan1_input", "%.0f RPM", 1, ""}, {"fan_percent", "%.0f%%", 1, ""}}},
 	{"Voltage", []sensorsCell{{"in0_input", "%.3f V", 1e3, ""}}},
@@ -46,7 +53,8 @@ func (v sensorsView) text() string {
 			lines = append(lines, "")
 		}
 		lines = append(lines, fmt.Sprintf("GPU %s: %s (%s)", gpu.Address,
-			joinFilled(" ", gpu.Vendor, strings.TrimPrefix(gpu.Name, gpu.Vendor+" ")), joinFilled(", ", "driver "+gpu.Driver, "read from "+gpu.Source)))
+			joinFilled(" ", gpu.Vendor, strings.TrimPrefix(gpu.Name, gpu.Vendor+" ")),
+			joinFilled(", ", "driver "+gpu.Driver, "read from "+gpu.Source)))
 		if at := slices.IndexFunc(v.Readings, func(r sensorsReading) bool { return r.Device == gpu.Address }); at >= 0 {
 			lines = append(lines, v.Readings[at].rows(gpu)...)
 		} else {

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"math"
 	"net/http"
@@ -12,6 +13,7 @@ import (
 	"net/url"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -21,6 +23,7 @@ import (
 
 	"github.com/inferpair/inferpair/capture/record"
 	"github.com/inferpair/inferpair/compare"
+	"github.com/inferpair/inferpair/compare/gate"
 	"github.com/inferpair/inferpair/fixtures/engine"
 	"github.com/inferpair/inferpair/fixtures/sysfs"
 )
@@ -156,6 +159,7 @@ func meteredCapture(t *testing.T, server, label string, flags ...string) (dir st
 type meteredReport struct {
 	Settings map[string]compare.Resources `json:"settings"`
 	Warnings []string                     `json:"warnings"`
+	Verdict  gate.Verdict                 `json:"verdict"`
 }
 
 func readMeteredReport(t *testing.T, codes string, args ...string) (report meteredReport) {
@@ -246,9 +250,16 @@ func TestUnfairConditionsAndALeakReachTheReport(t *testing.T) {
 }
 
 func TestCaptureFromAnExporter(t *testing.T) {
-	exporter := httptest.NewServer(http.FileServer(http.Dir("../../fixtures/exporters")))
+	page, err := os.ReadFile("../../fixtures/exporters/dcgm.prom")
+	if err != nil {
+		t.Fatal(err)
+	}
+	exporter := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		// The energy counter grows, which shows that each answer is a new reading.
+		_, _ = fmt.Fprintf(w, "%sDCGM_FI_DEV_TOTAL_ENERGY_CONSUMPTION{gpu=\"1\"} %d\n", page, time.Now().UnixMilli())
+	}))
 	defer exporter.Close()
-	metrics := strings.Replace(exporter.URL, "://", "://user:hunter2@", 1) + "/dcgm.prom?token=hunter2"
+	metrics := strings.Replace(exporter.URL, "://", "://user:hunter2@", 1) + "/metrics?token=hunter2"
 	server := meteredServer(t, func() { time.Sleep(500 * time.Millisecond) })
 	dir := meteredCapture(t, server, "stock", "--runs", "1", "--metrics-url", metrics)
 	if got := readMeteredReport(t, "0", "show", dir).Settings["stock-c1"].PeakVRAMBytes; got == nil || *got != 43<<30 {
@@ -256,5 +267,27 @@ func TestCaptureFromAnExporter(t *testing.T) {
 	}
 	if manifest, err := os.ReadFile(filepath.Join(dir, "manifest.json")); err != nil || bytes.Contains(manifest, []byte("hunter2")) {
 		t.Errorf("%v\n%s", err, manifest)
+	}
+}
+
+// The exporter never renews, so all that it says is from before the runs.
+func TestStaleExporterGivesNoFiguresAndPassesNoLimit(t *testing.T) {
+	exporter := httptest.NewServer(http.FileServer(http.Dir("../../fixtures/exporters")))
+	defer exporter.Close()
+	server := meteredServer(t, func() { time.Sleep(50 * time.Millisecond) })
+	for _, page := range []string{"/amd.prom", "/dcgm.prom"} {
+		stock := meteredCapture(t, server, "stock", "--runs", "2", "--metrics-url", exporter.URL+page)
+		patched := meteredCapture(t, server, "patched", "--runs", "2", "--metrics-url", exporter.URL+page)
+		report := readMeteredReport(t, "13", "compare", stock, patched, "--max-vram-increase", "5")
+		if got := report.Settings["patched-c1"]; got.PeakVRAMBytes != nil || got.EnergyJ != nil || len(got.Telemetry) > 0 {
+			t.Errorf("%s: got %+v", page, got)
+		}
+		if warnings := strings.Join(report.Warnings, "\n"); strings.Count(warnings, "no new reading during 2 of 2") != 2 {
+			t.Errorf("%s: want a warning for each side in\n%s", page, warnings)
+		}
+		at := slices.IndexFunc(report.Verdict.Checks, func(c gate.Check) bool { return c.Gate == gate.MaxVRAMIncrease })
+		if at < 0 || report.Verdict.Checks[at].Status != gate.Inconclusive {
+			t.Errorf("%s: want the limit undecided in %+v", page, report.Verdict.Checks)
+		}
 	}
 }

@@ -84,66 +84,23 @@ func (c condition) difference(stock, patched []Run) string {
 		c.name, a[50]/c.scale, c.unit, b[50]/c.scale, c.unit, change, c.advice)
 }
 
-// stateCounts counts the samples in each state, and all that have one.
-func stateCounts(runs []Run, name string) (counts map[string]int, samples int) {
-	counts = map[string]int{}
-	for _, run := range runs {
-		for _, sample := range run.Samples {
-			if state, ok := sample.States[name]; ok {
-				samples++
-				for part := range strings.SplitSeq(state, ",") {
-					counts[part]++
+func performanceLevelDifference(stock, patched []Run) string {
+	levels := func(runs []Run) string {
+		quoted := map[string]bool{}
+		for _, run := range runs {
+			for _, sample := range run.Samples {
+				if level, ok := sample.States[statePerformanceLevel]; ok {
+					quoted[fmt.Sprintf("%.40q", level)] = true
 				}
 			}
 		}
-	}
-	return counts, samples
-}
-
-func performanceLevelDifference(stock, patched []Run) string {
-	levels := func(runs []Run) string {
-		counts, _ := stateCounts(runs, statePerformanceLevel)
-		var quoted []string
-		for _, level := range slices.Sorted(maps.Keys(counts)) {
-			quoted = append(quoted, fmt.Sprintf("%.40q", level))
-		}
-		return strings.Join(quoted, " or ")
+		return strings.Join(slices.Sorted(maps.Keys(quoted)), " or ")
 	}
 	a, b := levels(stock), levels(patched)
 	if a == "" || b == "" || a == b {
 		return ""
 	}
 	return "the GPU's performance level was " + a + " for stock and " + b + " for patched; set the same level for both"
-}
-
-func throttling(stock, patched []Run) []string {
-	stockCounts, stockSamples := stateCounts(stock, stateThrottle)
-	patchedCounts, patchedSamples := stateCounts(patched, stateThrottle)
-	if min(stockSamples, patchedSamples) < threshold.SensorSamples {
-		return nil
-	}
-	var findings []string
-	for _, cause := range []struct {
-		state, words string
-		normal       bool
-	}{
-		{"power", "its power limit", true},
-		{"current", "its current limit", true},
-		{"thermal", "heat", false},
-		{"hardware", "a hardware slowdown", false},
-	} {
-		a := float64(stockCounts[cause.state]) / float64(stockSamples)
-		b := float64(patchedCounts[cause.state]) / float64(patchedSamples)
-		// A card is often throttled for a moment as a run begins or ends, so two samples show nothing.
-		recurs := max(stockCounts[cause.state], patchedCounts[cause.state]) > 2
-		unequal := math.Abs(a-b) >= threshold.ThrottleShareGap
-		abnormal := !cause.normal && max(a, b) >= threshold.SlowdownShare
-		if recurs && (unequal || abnormal) {
-			findings = append(findings, fmt.Sprintf("the GPU was throttled by %s in %.0f%% of stock's samples and %.0f%% of "+
-				"patched's, so the speeds may not carry over to a GPU that is not", cause.words, a*100, b*100))
-		}
-	}
-	return findings
 }
 
 // otherProcesses goes by a high percentile, so that a server that is just exiting does not count.

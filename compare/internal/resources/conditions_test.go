@@ -68,8 +68,8 @@ func TestUnfairConditions(t *testing.T) {
 		"power cap was 300 W for stock and 330 W for patched (+10.0%)":          value(sensorPowerCap, 330e6),
 		"holding up to 2.00 GiB during patched's runs;":                         value(sensorOtherVRAM, 2<<30),
 		`level was "auto" for stock and "high\x1b" for patched`:                 state(statePerformanceLevel, "high\x1b", 1),
-		"power limit in 95% of stock's samples and 0% of patched's":             state(stateThrottle, "none", 1),
-		"heat in 0% of stock's samples and 20% of patched's":                    state(stateThrottle, "power,thermal", 5),
+		"power limit 95% of the time for stock and 0% for patched":              state(stateThrottle, "none", 1),
+		"heat 0% of the time for stock and 20% for patched":                     state(stateThrottle, "power,thermal", 5),
 	} {
 		stock := busyGPURuns(1, 2, level)
 		warnings := Unfairness("concurrency 4", stock, busyGPURuns(1, 2, func(sample record.Sample, i int) {

@@ -7,12 +7,12 @@ import (
 	"github.com/inferpair/inferpair/compare/internal/threshold"
 )
 
-// poweredGPUs are those that reported power in any run.
+// poweredGPUs are those that reported power or energy in any run.
 func poweredGPUs(runs []Run) []string {
 	powered := map[string]bool{}
 	for _, run := range runs {
 		for _, sample := range run.Samples {
-			if _, ok := sensorPower(sample); ok {
+			if _, ok := sensorPower(sample); ok || sample.Values[sensorEnergy] > 0 {
 				powered[sample.Device] = true
 			}
 		}
@@ -39,15 +39,40 @@ func energyOf(runs []Run, gpus []string) (totalJ, perTokenJ *float64) {
 }
 
 func (r Run) energy(gpus []string) (joules float64, ok bool) {
-	traces := r.traces(sensorPower)
+	if r.tooFewRenewals() {
+		return 0, false
+	}
+	counters, powers := r.traces(sensorNamed(sensorEnergy)), r.traces(sensorPower)
 	for _, gpu := range gpus {
-		microjoules, ok := integratePower(traces[gpu], r.Pass.WallS)
+		microjoules, ok := countedEnergy(counters[gpu], r.Pass.WallS)
+		if !ok {
+			microjoules, ok = integratePower(powers[gpu], r.Pass.WallS)
+		}
 		if !ok {
 			return 0, false
 		}
 		joules += microjoules / 1e6
 	}
 	return joules, joules > 0
+}
+
+// countedEnergy is the growth of a card's energy counter from 0 to wallS. The time before the first reading and after
+// the last is taken at the mean power of the rest, and so is a step in which the counter wrapped, was reset or jumped.
+func countedEnergy(points []sensorPoint, wallS float64) (microjoules float64, ok bool) {
+	// A counter may be updated less often than it is read. A value belongs to the time at which it first appeared.
+	points = slices.CompactFunc(points, func(a, b sensorPoint) bool { return a.value == b.value })
+	var coveredS float64
+	for i := 1; i < len(points); i++ {
+		a, b := points[i-1], points[i]
+		withinS, microwatts := min(b.atS, wallS)-max(a.atS, 0), (b.value-a.value)/(b.atS-a.atS)
+		if withinS > 0 && microwatts > 0 && microwatts < threshold.MostWatts*1e6 {
+			microjoules, coveredS = microjoules+microwatts*withinS, coveredS+withinS
+		}
+	}
+	if coveredS == 0 || coveredS < threshold.CounterCoverage*wallS {
+		return 0, false
+	}
+	return microjoules * wallS / coveredS, true
 }
 
 // integratePower is the area from 0 to wallS under straight lines between the points,

@@ -26,6 +26,9 @@ func MeasureMemory(starts []record.Start, runs []Run) (Memory, []string) {
 	if idle != nil && loaded != nil && *idle > *loaded+threshold.VRAMGrowthBytes {
 		memory.IdleVRAMBytes = nil // it was not the idle state of these GPUs
 	}
+	if slices.ContainsFunc(runs, Run.slowToRenew) { // either figure may then be of the server that ran before
+		memory.IdleVRAMBytes, memory.LoadedVRAMBytes = nil, nil
+	}
 
 	// The server's own VRAM, where it is known, is free of other processes' growth.
 	subject, sensor := "VRAM in use", sensorVRAM
@@ -55,7 +58,7 @@ func growthWarning(subject string, runs []Run, sensor string, floor float64) []s
 	var order []repeats
 	peaks := map[repeats][]float64{}
 	for _, run := range runs {
-		// The runs of an open loop, which count the requests that were open, are not the same work.
+		// An open loop's runs, which alone have a MostOpen, are left out: each has other arrivals.
 		key := repeats{run.Pass.Start, run.Pass.Level, run.Pass.Phase}
 		if peak := peakTotal([]Run{run}, sensor); peak != nil && !run.Pass.Cut && run.Pass.MostOpen == 0 {
 			if peaks[key] == nil {
@@ -80,7 +83,7 @@ func growthWarning(subject string, runs []Run, sensor string, floor float64) []s
 }
 
 // growsSteadily tells a leak from memory that is taken on first use, which rises in one step or in shrinking steps.
-// Both halves of the series must rise, the later by at least half as much a run as the earlier, and it must never fall.
+// In a leak the peaks never fall, and the later half of them rises at least half as fast as the earlier half.
 func growsSteadily(peaks []float64, floor float64) bool {
 	if len(peaks) > 3 {
 		peaks = peaks[1:] // the step after the first run holds the first use of everything else

@@ -14,6 +14,20 @@ type Run struct {
 	Pass         record.Pass
 	OutputTokens int
 	Samples      []record.Sample
+
+	renewals *renewals // nil unless the GPUs were read through an exporter that caches
+}
+
+// NewRun keeps the samples that are known to be of the run. It does not change those that it is given.
+func NewRun(pass record.Pass, outputTokens int, samples []record.Sample, gpus []record.GPU) Run {
+	run := Run{Pass: pass, OutputTokens: outputTokens, Samples: samples}
+	if len(gpus) > 0 { // all of a side's GPUs are read through one exporter, or none is
+		if _, caches := cachingExporters[gpus[0].Source]; caches {
+			run.dropRepeats(gpus[0].Source)
+		}
+	}
+	run.Samples = withThrottleShares(run.Samples)
+	return run
 }
 
 // Use is what the sensors showed during some runs. compare.Resources describes the fields.
@@ -45,6 +59,11 @@ func Measure(runs []Run) Use {
 		Telemetry:            map[string]*stat.Distribution{},
 		Timeline:             timeline(runs),
 	}
+	// The run that went unseen may be the one with the peak, and a limit would then pass wrongly.
+	peaksKnown := !slices.ContainsFunc(runs, Run.unseen)
+	if !peaksKnown {
+		total.PeakVRAMBytes, total.PeakGTTBytes = nil, nil
+	}
 	pooled := map[string][]float64{}
 	values, counts := gpuValues(runs)
 	for _, address := range slices.Sorted(maps.Keys(values)) {
@@ -53,7 +72,7 @@ func Measure(runs []Run) Use {
 			pooled[name] = append(pooled[name], readings...)
 			use.Telemetry[name] = stat.Describe(readings)
 		}
-		if vram := use.Telemetry[sensorVRAM]; vram != nil {
+		if vram := use.Telemetry[sensorVRAM]; vram != nil && peaksKnown {
 			use.PeakVRAMBytes = vram.Max
 		}
 		use.EnergyJ, _ = energyOf(runs, []string{address})
@@ -70,7 +89,7 @@ func Measure(runs []Run) Use {
 	return total
 }
 
-// gpuValues gathers every value by GPU and sensor, and counts each GPU's samples.
+// gpuValues gathers every value but the running totals by GPU and sensor, and counts each GPU's samples.
 func gpuValues(runs []Run) (values map[string]map[string][]float64, counts map[string]int) {
 	values, counts = map[string]map[string][]float64{}, map[string]int{}
 	for _, run := range runs {
@@ -82,7 +101,7 @@ func gpuValues(runs []Run) (values map[string]map[string][]float64, counts map[s
 				values[sample.Device] = map[string][]float64{}
 			}
 			for name := range sample.Values {
-				if value, ok := sensorNamed(name)(sample); ok {
+				if value, ok := sensorNamed(name)(sample); ok && !isRunningTotal(name) {
 					values[sample.Device][name] = append(values[sample.Device][name], value)
 				}
 			}

@@ -22,7 +22,8 @@ const (
 	sensorHostCPU     = "host_cpu_s"
 	sensorCoreClock   = "freq1_input" // Hz
 	sensorMemoryClock = "freq2_input"
-	sensorPowerCap    = "power1_cap" // µW
+	sensorPowerCap    = "power1_cap"    // µW
+	sensorEnergy      = "energy1_input" // µJ, a running total
 
 	statePerformanceLevel = "power_dpm_force_performance_level"
 	stateThrottle         = "throttle"
