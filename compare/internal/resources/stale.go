@@ -2,6 +2,7 @@ package resources
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/inferpair/inferpair/capture/record"
 	"github.com/inferpair/inferpair/compare/internal/threshold"
@@ -11,10 +12,13 @@ import (
 // how old it is. The first answer in a run may therefore be of an idle card, or of the other side's run.
 var cachingExporters = map[string]struct {
 	defaultS int
+	// doubtful is the number of a run's first new readings that may still be from before it. Up to version 3, DCGM
+	// exporter copies DCGM's own cache on a timer, so a reading can be a whole interval old when it first appears.
+	doubtful int
 	remedy   string
 }{
-	"AMD Device Metrics Exporter": {15, "start the exporter with AMD_GPU_GET_CACHE_TTL=0s (older versions lack it)"},
-	"DCGM exporter":               {30, "start the exporter with --collect-interval 200"},
+	"AMD Device Metrics Exporter": {15, 0, "start the exporter with AMD_GPU_GET_CACHE_TTL=0s (older versions lack it)"},
+	"DCGM exporter":               {30, 1, "start the exporter with --collect-interval 200"},
 }
 
 // renewals says how often a caching exporter took a new reading during a run.
@@ -28,19 +32,24 @@ type renewals struct {
 // reading in between. It reads all its GPUs at once, so a change on any shows that the whole scrape is new.
 func (r *Run) dropRepeats(exporter string) {
 	r.renewals = &renewals{exporter: exporter}
-	renewedAt, last := map[float64]bool{}, map[string]record.Sample{} // the samples of a scrape share their time
-	var latestS float64
+	var changes []float64 // the samples of a scrape share their time
+	last := map[string]record.Sample{}
 	for _, sample := range r.Samples {
 		if sample.Device != record.HostDevice && differs(last[sample.Device], sample) {
-			renewedAt[sample.AtS] = true
-			r.renewals.longestS, latestS = max(r.renewals.longestS, sample.AtS-latestS), sample.AtS
+			changes = append(changes, sample.AtS)
 		}
 		last[sample.Device] = sample
 	}
-	r.renewals.count, r.renewals.longestS = len(renewedAt), max(r.renewals.longestS, r.Pass.WallS-latestS)
+	changes = slices.Compact(slices.Sorted(slices.Values(changes)))
+	var latestS float64
+	for _, atS := range append(changes, r.Pass.WallS) {
+		r.renewals.longestS, latestS = max(r.renewals.longestS, atS-latestS), atS
+	}
+	changes = changes[min(cachingExporters[exporter].doubtful, len(changes)):]
+	r.renewals.count = len(changes)
 	var kept []record.Sample
 	for _, sample := range r.Samples {
-		if sample.Device == record.HostDevice || renewedAt[sample.AtS] {
+		if _, renewed := slices.BinarySearch(changes, sample.AtS); renewed || sample.Device == record.HostDevice {
 			kept = append(kept, sample)
 		}
 	}
@@ -70,18 +79,20 @@ func (r Run) slowToRenew() bool {
 // Staleness warns if a caching exporter left some of a side's runs without figures.
 func Staleness(runs []Run) []string {
 	var unseen, tooFew int
+	gpus := poweredGPUs(runs)
 	for _, run := range runs {
 		if run.unseen() {
 			unseen++
 		}
-		if run.tooFewRenewals() {
+		_, hasEnergy := run.energy(gpus)
+		if run.tooFewRenewals() || run.renewals != nil && len(gpus) > 0 && !hasEnergy {
 			tooFew++
 		}
 	}
 	if tooFew == 0 {
 		return nil
 	}
-	lack := fmt.Sprintf("It gave only one new reading during %d of %d runs, so their energy is not measured",
+	lack := fmt.Sprintf("It gave too few new readings during %d of %d runs, so their energy is not measured",
 		tooFew, len(runs))
 	if unseen > 0 {
 		lack = fmt.Sprintf("It gave no new reading during %d of %d runs, so their power, energy, temperature and "+
@@ -89,7 +100,9 @@ func Staleness(runs []Run) []string {
 	}
 	name := runs[0].renewals.exporter
 	exporter := cachingExporters[name]
+	const spareS = 5
+	enoughS := (2+exporter.doubtful)*exporter.defaultS + spareS
 	return []string{fmt.Sprintf("the GPU was read through %s, which by default repeats a stale reading for %d s. %s. "+
-		"Make each run last over %d s, with more requests or a higher --max-tokens; or %s; or run inferpair on the "+
-		"GPU's machine without --metrics-url.", name, exporter.defaultS, lack, 2*exporter.defaultS+5, exporter.remedy)}
+		"Make each run last %d s or more, with more requests or a higher --max-tokens; or %s; or run inferpair on "+
+		"the GPU's machine without --metrics-url.", name, exporter.defaultS, lack, enoughS, exporter.remedy)}
 }

@@ -38,9 +38,11 @@ func TestOnlyReadingsTakenDuringARunCount(t *testing.T) {
 	}{
 		"long enough": {[]Run{long}, 700, 280, 10 << 30, ""},
 		"no renewal":  {[]Run{short}, absent, absent, absent, "no new reading during 1 of 1"},
-		"one renewal": {[]Run{cachedRun(amdExporter, 10, 5)}, 700, absent, 10 << 30, "only one new reading"},
+		"one renewal": {[]Run{cachedRun(amdExporter, 10, 5)}, 700, absent, 10 << 30, "too few new readings"},
 		"one unseen":  {[]Run{long, short}, 700, 280, absent, "no new reading during 1 of 2"},
-		"DCGM":        {[]Run{cachedRun("DCGM exporter", 10, 14)}, absent, absent, absent, "--collect-interval"},
+		"DCGM":        {[]Run{cachedRun("DCGM exporter", 10, 5)}, absent, absent, absent, "--collect-interval"},
+		"DCGM, long":  {[]Run{cachedRun("DCGM exporter", 70, 14)}, 700, 490, 10 << 30, ""},
+		"DCGM, late":  {[]Run{cachedRun("DCGM exporter", 50, 14)}, 700, absent, 10 << 30, "too few new readings"},
 		"read direct": {[]Run{cachedRun("amdgpu", 10, 14)}, 100, 10, 2 << 30, ""},
 	} {
 		use := Measure(c.runs)

@@ -228,9 +228,9 @@ const (
 	HostGrowthBytes = 32 << 20
 	// A run's energy is left out if power went unread for over half of the run and for over PowerGapS.
 	PowerGapS = 2.0
-	// CounterCoverage is the share of a run that an energy counter must span. Two readings of an exporter that
-	// renews at even intervals always span so much.
-	CounterCoverage = 0.3
+	// CounterCoverage is the share of a run that an energy counter must span. The readings that count of an
+	// exporter that renews at even intervals always span so much, if there are two.
+	CounterCoverage = 0.2
 	// MostWatts is more than any card draws, so an energy counter that grows faster has jumped.
 	MostWatts = 20_000
 	// PromptRenewalS is the longest that an exporter may repeat itself if its VRAM at a server's start is to count.
