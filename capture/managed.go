@@ -20,10 +20,11 @@ const stopTimeout = 30 * time.Second
 // managedServer is a server process that inferpair started.
 type managedServer struct {
 	*launch.Server
-	log *os.File
+	log      *os.File
+	idleVRAM map[string]float64 // bytes in use on each GPU before it started
 }
 
-// death tells how the process ended, waiting so long for that. It is empty while it lives.
+// death waits up to wait for the process to end, and says how it did. It is empty if the process still lives.
 func (m *managedServer) death(wait time.Duration) string {
 	select {
 	case <-m.Died():
@@ -40,10 +41,8 @@ func (m *managedServer) death(wait time.Duration) string {
 // start launches the server and probes it.
 func (s *side) start(ctx context.Context) error {
 	s.activity("starting the server")
-	s.began = record.Start{
-		Began: time.Now().UTC(), IdleVRAMBytes: s.vram(ctx),
-		Log: fmt.Sprintf("logs/start-%d.log", len(s.writer.Starts)+1),
-	}
+	s.began = record.Start{Began: time.Now().UTC(), Log: fmt.Sprintf("logs/start-%d.log", len(s.writer.Starts)+1)}
+	idleVRAM, _ := s.monitor.VRAMByGPU(ctx)
 	path := filepath.Join(s.target.Dir, s.began.Log)
 	if err := os.MkdirAll(filepath.Dir(path), 0o777); err != nil {
 		return storageError(err)
@@ -61,14 +60,14 @@ func (s *side) start(ctx context.Context) error {
 		_ = log.Close()
 		return fmt.Errorf("the %s server did not start: %w", s.target.Label, err)
 	}
-	s.process = &managedServer{server, log}
+	s.process = &managedServer{server, log, idleVRAM}
 	s.began.LoadS = new(server.LoadTime().Seconds())
 	if s.target.StopCommand == "" {
 		s.monitor.WatchProcess(server.PID())
 	} else {
 		s.watchListener() // a container's processes are not the command's children
 	}
-	s.began.LoadedVRAMBytes = s.vram(ctx)
+	s.noteVRAM(ctx, idleVRAM)
 
 	err = s.probe(ctx)
 	s.session.clock.seeStart(s, time.Since(s.began.Began))
@@ -104,12 +103,13 @@ func (s *side) stop(ctx context.Context, awaitVRAM bool) error {
 		return nil
 	}
 	err := errors.Join(s.process.Stop(), s.process.log.Close())
+	idleVRAM := s.process.idleVRAM
 	s.process, s.server = nil, nil
 	if err != nil {
 		return fmt.Errorf("stopping the %s server: %w", s.target.Label, err)
 	}
 	if awaitVRAM {
-		s.awaitFreeVRAM(ctx)
+		s.awaitFreeVRAM(ctx, idleVRAM)
 	}
 	return nil
 }
@@ -136,7 +136,7 @@ func (s *side) checkLogs() error {
 	return nil
 }
 
-// checkLog holds one log to the target's pattern. Unpatched says that the error is for lack of the patch's sign.
+// checkLog searches one log for --patched-expect. Unpatched says that the error is because a patched log lacks it.
 func (s *side) checkLog(name string) (unpatched bool, err error) {
 	pattern, wanted := s.target.LogMustMatch, true
 	if pattern == nil {
@@ -158,7 +158,7 @@ func (s *side) checkLog(name string) (unpatched bool, err error) {
 		pattern, path)
 }
 
-// checkBaselineLogs is the stock half of that guard where stock is a stored capture.
+// checkBaselineLogs refuses a --patched-expect that the logs of a stored stock capture match too.
 func checkBaselineLogs(baseline *record.Capture, pattern *regexp.Regexp) error {
 	for _, start := range baseline.Starts {
 		if pattern == nil || !filepath.IsLocal(start.Log) {

@@ -88,28 +88,49 @@ func (s *side) hardware() record.Hardware {
 	return hardware
 }
 
-func (s *side) vram(ctx context.Context) *float64 {
-	if used, ok := s.monitor.VRAMUsed(ctx); ok {
-		return &used
+// noteVRAM records the VRAM in use before the server started and now that it is ready. Both are of the GPUs that it
+// has turned out to use, which are not known before its first start.
+func (s *side) noteVRAM(ctx context.Context, idle map[string]float64) {
+	loaded, complete := s.monitor.VRAMByGPU(ctx)
+	if !complete {
+		return
 	}
-	return nil
+	total := func(byGPU map[string]float64) *float64 {
+		var bytes float64
+		for address := range loaded {
+			used, read := byGPU[address]
+			if !read {
+				return nil
+			}
+			bytes += used
+		}
+		return &bytes
+	}
+	s.began.IdleVRAMBytes, s.began.LoadedVRAMBytes = total(idle), total(loaded)
 }
 
-// awaitFreeVRAM waits for the driver to release a stopped server's memory.
-func (s *side) awaitFreeVRAM(ctx context.Context) {
+// awaitFreeVRAM waits until the driver has released a stopped server's memory. Each GPU is held to its own use before
+// the start, since in a total the memory of the other GPUs would hide what is still taken.
+func (s *side) awaitFreeVRAM(ctx context.Context, idle map[string]float64) {
 	const slackBytes, patience = 256 << 20, time.Minute // a desktop's own use moves by about this much
-	idle, deadline := s.began.IdleVRAMBytes, time.Now().Add(patience)
-	for idle != nil && ctx.Err() == nil {
-		used := s.vram(ctx)
-		if used == nil || *used <= *idle+slackBytes {
-			return
+	deadline := time.Now().Add(patience)
+	for _, gpu := range s.monitor.Inventory().GPUs {
+		before, known := idle[gpu.Address]
+		for known && ctx.Err() == nil {
+			now, _ := s.monitor.VRAMByGPU(ctx)
+			used, read := now[gpu.Address] // a read can fail while the driver tears the server down
+			if read && used <= before+slackBytes {
+				break
+			}
+			if time.Now().After(deadline) {
+				if read {
+					s.note(fmt.Sprintf("%.1f GiB of VRAM were still taken on GPU %s a minute after the server stopped",
+						(used-before)/(1<<30), gpu.Address))
+				}
+				return
+			}
+			time.Sleep(200 * time.Millisecond)
 		}
-		if time.Now().After(deadline) {
-			s.note(fmt.Sprintf("%.1f GiB of VRAM were still taken a minute after the server stopped",
-				(*used-*idle)/(1<<30)))
-			return
-		}
-		time.Sleep(200 * time.Millisecond)
 	}
 }
 

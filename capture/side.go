@@ -85,7 +85,7 @@ func (s *side) probe(ctx context.Context) error {
 	if !s.managed() {
 		s.began = record.Start{Began: time.Now().UTC()}
 		s.watchListener()
-		s.began.LoadedVRAMBytes = s.vram(ctx)
+		s.noteVRAM(ctx, nil)
 	}
 	server, err := s.client.Probe(ctx, s.session.plan.TopLogprobs)
 	if err != nil {
