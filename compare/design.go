@@ -22,7 +22,7 @@ func designOf(stock, patched *record.Capture) Design {
 	design.Allowance = hasFewUnits(stock) || hasFewUnits(patched)
 	design.addCost(stock)
 	design.addCost(patched)
-	stockHas, patchedHas := machine(stock.Hardware), machine(patched.Hardware)
+	stockHas, patchedHas := machine(stock.Hardware), machine(namedAsIn(stock.Hardware, patched.Hardware))
 	if stockHas != patchedHas && (!design.Paired || !shareCards(stock.Hardware, patched.Hardware)) {
 		design.NotJudged = fmt.Sprintf("the sides ran on different hardware (%s against %s)", stockHas, patchedHas)
 	}
@@ -82,6 +82,29 @@ func machine(hardware record.Hardware) string {
 	return strings.Join(parts, ", ")
 }
 
+// namedAsIn renames the patched side's cards so that they have the names of stock's if, and only if, they are the same
+// model. A card's own name depends on whether the machine had a pci.ids file, and on its version.
+func namedAsIn(stock, patched record.Hardware) record.Hardware {
+	patched.GPUs = slices.Clone(patched.GPUs)
+	for i, gpu := range patched.GPUs {
+		if at := slices.IndexFunc(stock.GPUs, func(other record.GPU) bool { return sameModel(gpu, other) }); at >= 0 {
+			patched.GPUs[i].Name = stock.GPUs[at].Name
+		} else if slices.ContainsFunc(stock.GPUs, func(other record.GPU) bool { return gpu.Name == other.Name }) {
+			patched.GPUs[i].Name += " (" + gpu.ID + ")"
+		}
+	}
+	return patched
+}
+
+func sameModel(a, b record.GPU) bool {
+	if a.ID != "" && b.ID != "" {
+		return a.ID == b.ID
+	}
+	// Earlier captures have no ID. One that was taken without pci.ids has the PCI id as the card's name.
+	pciID, _, _ := strings.Cut(cmp.Or(a.ID, b.ID), " ")
+	return a.Name == b.Name || pciID != "" && (a.ID == "" && a.Name == pciID || b.ID == "" && b.Name == pciID)
+}
+
 func eachGPU(hardware record.Hardware, fact func(record.GPU) string) string {
 	var facts []string
 	for _, gpu := range hardware.GPUs {
@@ -115,6 +138,7 @@ func facts(manifest *record.Manifest) map[string]string {
 
 func differences(stock, patched *record.Manifest) (found []Difference) {
 	stockFacts, patchedFacts := facts(stock), facts(patched)
+	patchedFacts["hardware"] = machine(namedAsIn(stock.Hardware, patched.Hardware))
 	names := slices.AppendSeq(slices.Collect(maps.Keys(stockFacts)), maps.Keys(patchedFacts))
 	slices.Sort(names)
 	for _, name := range slices.Compact(names) {

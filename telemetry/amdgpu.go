@@ -39,8 +39,8 @@ func (m *Monitor) addAMD(root string) {
 		}
 		labels, product := card.describe(found.dir, hwmon)
 		m.add(GPU{
-			Address: found.address, Vendor: "AMD", Name: cmp.Or(product, found.name),
-			Driver: driver, Source: "amdgpu", Labels: labels,
+			Address: found.address, Vendor: "AMD", Name: cmp.Or(product, found.name, found.id),
+			ID: found.modelID(product), Driver: driver, Source: "amdgpu", Labels: labels,
 		}, card)
 	}
 	if len(m.sources) > 0 && m.watcher != nil {

@@ -30,9 +30,10 @@ type GPU struct {
 	Address string            `json:"address"` // PCI address, or the exporter's name for it
 	Vendor  string            `json:"vendor,omitempty"`
 	Name    string            `json:"name,omitempty"`
+	ID      string            `json:"id,omitempty"` // of the model, whatever its name: "1002:744c rev c8"; amdgpu only
 	Driver  string            `json:"driver,omitempty"`
 	Source  string            `json:"source"`           // amdgpu, nvidia-smi or an exporter
-	Labels  map[string]string `json:"labels,omitempty"` // sensor name to its label, such as temp2_input: junction
+	Labels  map[string]string `json:"labels,omitempty"` // by sensor, such as temp2_input: junction
 }
 
 func ghwOptions(root string, more ...any) []any {
@@ -43,10 +44,12 @@ func ghwOptions(root string, more ...any) []any {
 // describeHost leaves out whatever ghw cannot find.
 func describeHost(root string) Inventory {
 	inventory := Inventory{Kernel: readText(filepath.Join(root, "proc/sys/kernel/osrelease"))}
-	if cpu, err := recovering(func() (*ghw.CPUInfo, error) { return ghw.CPU(ghwOptions(root)...) }); err == nil && len(cpu.Processors) > 0 {
+	cpu, err := recovering(func() (*ghw.CPUInfo, error) { return ghw.CPU(ghwOptions(root)...) })
+	if err == nil && len(cpu.Processors) > 0 {
 		inventory.CPU, inventory.Cores = cpu.Processors[0].Model, int(cpu.TotalHardwareThreads)
 	}
-	if memory, err := recovering(func() (*ghw.MemoryInfo, error) { return ghw.Memory(ghwOptions(root)...) }); err == nil {
+	memory, err := recovering(func() (*ghw.MemoryInfo, error) { return ghw.Memory(ghwOptions(root)...) })
+	if err == nil {
 		inventory.MemoryBytes = memory.TotalUsableBytes
 	}
 	return inventory
@@ -72,7 +75,8 @@ func pciNames(root string) *pcidb.DB {
 		if _, err := os.Stat(path); err != nil {
 			continue
 		}
-		if names, err := recovering(func() (*pcidb.DB, error) { return pcidb.New(pcidb.WithPath(path)) }); err == nil {
+		names, err := recovering(func() (*pcidb.DB, error) { return pcidb.New(pcidb.WithPath(path)) })
+		if err == nil {
 			return names
 		}
 	}
@@ -81,8 +85,22 @@ func pciNames(root string) *pcidb.DB {
 
 type pciCard struct {
 	address string
-	name    string
+	id      string // vendor:device
+	name    string // from pci.ids, if that has it
 	dir     string // its device folder
+}
+
+// modelID is the same for one model of card on any machine. Models that share a device id differ in their revision,
+// or in the name that the card itself carries.
+func (c pciCard) modelID(product string) string {
+	id := c.id
+	if id == "" {
+		return ""
+	}
+	if revision := readText(filepath.Join(c.dir, "revision")); revision != "" {
+		id += " rev " + strings.TrimPrefix(revision, "0x")
+	}
+	return strings.TrimSpace(id + " " + product)
 }
 
 var cardName = regexp.MustCompile(`^card\d+$`)
@@ -109,13 +127,13 @@ func findAMDCards(root string) []pciCard {
 		}
 		dir := filepath.Join(drm, entry, "device")
 		uevent := properties(readText(filepath.Join(dir, "uevent")), "=")
-		card := pciCard{address: uevent["PCI_SLOT_NAME"], name: strings.ToLower(uevent["PCI_ID"]), dir: dir}
+		card := pciCard{address: uevent["PCI_SLOT_NAME"], id: strings.ToLower(uevent["PCI_ID"]), dir: dir}
 		driver, vendor := uevent["DRIVER"], strings.TrimPrefix(readText(filepath.Join(dir, "vendor")), "0x")
 		if found := byName[entry]; found != nil {
 			card.address = found.Address
 			if device := found.DeviceInfo; device != nil {
 				driver, vendor = cmp.Or(driver, device.Driver), device.Vendor.ID
-				card.name = device.Vendor.ID + ":" + device.Product.ID
+				card.id = device.Vendor.ID + ":" + device.Product.ID
 				if device.Product.Name != util.UNKNOWN {
 					card.name = device.Product.Name
 				}
@@ -123,7 +141,8 @@ func findAMDCards(root string) []pciCard {
 		}
 		// Partitions (amdgpu_xcp) have no address, and a board's display chip has another driver.
 		var onPCI bool
-		if card.address, onPCI = canonicalAddress(card.address); onPCI && (driver == "amdgpu" || driver == "" && vendor == "1002") {
+		card.address, onPCI = canonicalAddress(card.address)
+		if onPCI && (driver == "amdgpu" || driver == "" && vendor == "1002") {
 			cards = append(cards, card)
 		}
 	}

@@ -32,8 +32,10 @@ func TestInventory(t *testing.T) {
 	tree.Write("proc/cpuinfo", "processor\t: 0\nmodel name\t: Test CPU\n\n")
 	tree.Write("sys/devices/system/cpu/cpu0/topology/core_id", "0\n")
 	tree.Write("sys/devices/system/cpu/cpu0/topology/physical_package_id", "0\n")
+	tree.Set(second, "revision", "0xc1")
 	want := Inventory{CPU: "Test CPU", Cores: 1, MemoryBytes: mebi, Kernel: "6.14.0-test", GPUs: []GPU{{
-		Address: second, Vendor: "AMD", Name: "1002:1586", Driver: "amdgpu 6.12.12", Source: "amdgpu",
+		Address: second, Vendor: "AMD", Name: "1002:1586", ID: "1002:1586 rev c1",
+		Driver: "amdgpu 6.12.12", Source: "amdgpu",
 		Labels: map[string]string{edgeTemp: "edge", coreClock: "sclk", powerAverage: "PPT", powerInput: "PPT", coreVoltage: "vddgfx"},
 	}}}
 	inventory := func() Inventory { return open(t, Options{SysfsRoot: tree.Root}).Inventory() }
@@ -44,6 +46,7 @@ func TestInventory(t *testing.T) {
 
 	tree.Write("usr/share/misc/pci.ids", "1002  AMD\n\t1586  Strix Halo\n1a03  ASPEED\n")
 	equal(t, "name with pci.ids", inventory().GPUs[0].Name, "Strix Halo")
+	equal(t, "id with pci.ids", inventory().GPUs[0].ID, want.GPUs[0].ID)
 
 	must(t, os.Remove(tree.Path(first, "modalias")))
 	equal(t, "when another device has no modalias", inventory(), want)

@@ -16,6 +16,7 @@ type GPU struct {
 	Address string            `json:"address"` // PCI address, or the exporter's name for it
 	Vendor  string            `json:"vendor,omitempty"`
 	Name    string            `json:"name,omitempty"`
+	ID      string            `json:"id,omitempty"` // of the model, whatever its name: "1002:744c rev c8"; amdgpu only
 	Driver  string            `json:"driver,omitempty"`
 	Source  string            `json:"source"`           // what read it: amdgpu, nvidia-smi or an exporter
 	Labels  map[string]string `json:"labels,omitempty"` // sensor name to its label, such as temp2_input: junction
