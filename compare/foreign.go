@@ -97,7 +97,8 @@ func fileLabels(stockPath, patchedPath string) (stock, patched string) {
 
 func compareImported(tool string, stock, patched *foreign.Side, numerics map[int]foreign.Numerics) (*Result, error) {
 	result := &Result{Design: Design{Unit: "run", Looks: 1}}
-	cells := map[foreign.Load]*Cell{}
+	foreign.NameLevels(stock, patched)
+	cells, levels := map[foreign.Load]*Cell{}, map[*Setting]*foreign.Level{}
 	for _, side := range []*foreign.Side{stock, patched} {
 		for _, level := range side.Levels {
 			cell := cells[level.Load()]
@@ -105,10 +106,11 @@ func compareImported(tool string, stock, patched *foreign.Side, numerics map[int
 				cell = &Cell{Phase: level.Phase, Level: level.Concurrency}
 				cells[level.Load()], result.Cells = cell, append(result.Cells, cell)
 			}
-			if side == stock {
-				cell.Stock = importedSetting(level)
+			setting := importedSetting(level)
+			if levels[setting] = level; side == stock {
+				cell.Stock = setting
 			} else {
-				cell.Patched = importedSetting(level)
+				cell.Patched = setting
 			}
 		}
 	}
@@ -119,30 +121,59 @@ func compareImported(tool string, stock, patched *foreign.Side, numerics map[int
 	}
 	sortCells(result.Cells)
 	intervals := false
+	var differences []foreign.Difference
+	if stock.Model != patched.Model && stock.Model != "" && patched.Model != "" {
+		differences = append(differences, foreign.Difference{Name: "model", Stock: stock.Model, Patched: patched.Model})
+	}
 	for _, cell := range result.Cells {
 		if cell.Stock == nil || cell.Patched == nil {
-			result.Warnings = append(result.Warnings, fmt.Sprintf("Only one side has %s, so it is not compared.", cell.Name()))
+			result.Warnings = append(result.Warnings,
+				fmt.Sprintf("Only one side has %s, so it is not compared.", cell.Name()))
 			continue
 		}
+		before, after := levels[cell.Stock], levels[cell.Patched]
 		cell.Comparison = newComparison(cell.Stock, cell.Patched,
-			importedSamples(cell.Stock), importedSamples(cell.Patched), result.Design, 0)
+			importedSamples(before), importedSamples(after), result.Design, 0)
+		differences = append(differences, foreign.Differences(before, after)...)
 		cell.Comparison.addImportedNumerics(numerics[cell.Level])
-		intervals = intervals || cell.Comparison.ThroughputGainPercentCI95 != nil
+		intervals = intervals || len(before.Runs.E2E) > 1 && len(after.Runs.E2E) > 1 ||
+			cell.Comparison.ThroughputGainPercentCI95 != nil
 		result.checkImportedWorkload(cell)
 	}
 	if intervals {
-		result.Warnings = append(result.Warnings, "Nothing shows that the sides were interleaved, so drift between them "+
-			"can look like a change in speed; the intervals are Welch's.")
+		result.Warnings = append(result.Warnings, "Nothing shows that the two sides took turns, so anything that "+
+			"changed on the machine between them, such as heat or other load, can look like a change in speed.")
 	} else {
 		result.Warnings = append(result.Warnings,
 			"The results hold no repeated runs, so a change in speed has no interval and may be noise.")
 	}
-	if stock.Model != patched.Model {
-		result.Differences = []Difference{{"model", stock.Model, patched.Model}}
-	}
+	result.addImportedDifferences(differences)
 	result.Stock = result.importedSide(tool, stock, stockSetting)
 	result.Patched = result.importedSide(tool, patched, patchedSetting)
 	return result, nil
+}
+
+// addImportedDifferences lists each once. As between captures, other settings draw a warning, since they may be what
+// the user is testing, and other hardware leaves speed unjudged.
+func (r *Result) addImportedDifferences(differences []foreign.Difference) {
+	var unexpected []string
+	listed := map[foreign.Difference]bool{}
+	for _, d := range differences {
+		if listed[d] {
+			continue
+		}
+		listed[d], r.Differences = true, append(r.Differences, Difference(d))
+		values := fmt.Sprintf("%s against %s", cmp.Or(d.Stock, "none"), cmp.Or(d.Patched, "none"))
+		if d.OfHardware() {
+			r.Design.NotJudged = "the sides ran on different hardware (" + values + ")"
+		} else if !d.Expected() {
+			unexpected = append(unexpected, d.Name+" ("+values+")")
+		}
+	}
+	if len(unexpected) > 0 {
+		r.Warnings = append(r.Warnings, "The two benchmarks differ in "+strings.Join(unexpected, ", ")+
+			". Unless that is the change under test, the comparison is not like for like.")
+	}
 }
 
 // sortCells keeps the phases in the order in which they first appear.
@@ -151,13 +182,16 @@ func sortCells(cells []*Cell) {
 	for i, cell := range slices.Backward(cells) {
 		first[cell.Phase] = i
 	}
-	slices.SortStableFunc(cells, func(a, b *Cell) int { return cmp.Or(first[a.Phase]-first[b.Phase], a.Level-b.Level) })
+	slices.SortStableFunc(cells, func(a, b *Cell) int {
+		return cmp.Or(first[a.Phase]-first[b.Phase], a.Level-b.Level)
+	})
 }
 
 func (c *Comparison) addImportedNumerics(numerics foreign.Numerics) {
 	c.CommonPrefixTokens, c.CommonPrefixLogprobAbsDif = numerics.CommonPrefixTokens, numerics.LogprobDifference
 	c.IdenticalRequests = numerics.IdenticalRequests
-	c.Scope = "Speed and resources only: the results hold no logprobs, so nothing shows whether the sides compute the same."
+	c.Scope = "Speed and resources only: the results hold no logprobs, " +
+		"so nothing shows whether the sides compute the same."
 	if numerics != (foreign.Numerics{}) {
 		c.Scope = "The file's own figures for the chosen tokens of common prefixes. It holds no alternatives and no " +
 			"repeat of stock against itself, so neither KL nor noise can be measured."

@@ -12,7 +12,8 @@ import (
 
 func FuzzImport(f *testing.F) {
 	paths, _ := filepath.Glob(sampleResult("*.json*"))
-	for _, path := range paths {
+	forms, _ := filepath.Glob(sampleResult("llama-bench/*"))
+	for _, path := range append(paths, forms...) {
 		content, err := os.ReadFile(path)
 		if err != nil {
 			f.Fatal(err)
@@ -25,7 +26,10 @@ func FuzzImport(f *testing.F) {
 
 func TestImportSurvivesAnyOneOddNumber(t *testing.T) {
 	number := regexp.MustCompile(`[:,[] ?([0-9][0-9.e-]*)`)
-	for _, name := range []string{"ab-summary.json", "sweep.json", "phased.json", "optimum.json", "vllm-bench-failures.json"} {
+	for _, name := range []string{
+		"ab-summary.json", "sweep.json", "phased.json", "optimum.json", "vllm-bench-failures.json",
+		"llama-bench.jsonl", "sglang-bench.jsonl", "aiperf-unversioned.json", "vllm-e2e-tail.json",
+	} {
 		text := sampleText(t, name)
 		for _, at := range number.FindAllStringSubmatchIndex(text, -1) {
 			for _, odd := range []string{"null", "0", "1e-320", "1e12"} {

@@ -11,8 +11,12 @@ import (
 const failureUnclassified record.FailureKind = "unclassified"
 
 func importedSetting(level *foreign.Level) *Setting {
+	runs := level.Runs
+	if level.RunsStandIn {
+		runs = foreign.Samples{}
+	}
 	setting := &Setting{
-		RunOutputTokensS: append([]float64{}, level.Runs.Throughput...), AggregateOutputTokensS: level.Throughput,
+		RunOutputTokensS: append([]float64{}, runs.Throughput...), AggregateOutputTokensS: level.Throughput,
 		CompletedRequestsS: level.RequestRate, SummedDecodeTokensS: level.SummedDecodeRate,
 		PrefillTokensS: level.PrefillRate, WallS: level.Wall, Errors: level.Errors,
 		InputTokens: level.InputTokens, OutputTokens: level.OutputTokens, CachedTokens: level.CachedTokens,
@@ -24,7 +28,7 @@ func importedSetting(level *foreign.Level) *Setting {
 			PeakHostMemoryBytes: level.HostMemoryBytes, EnergyJPerOutputToken: level.EnergyJPerOutputToken,
 			TelemetrySamples: level.TelemetrySamples, Telemetry: level.Telemetry,
 		},
-		PerRun: byMetric(level.Runs), Latencies: percentilesOf(byMetric(level.Raw)),
+		PerRun: byMetric(runs), Latencies: percentilesOf(byMetric(level.Raw)),
 	}
 	if setting.Telemetry == nil {
 		setting.Telemetry = map[string]*Distribution{}
@@ -48,11 +52,21 @@ func importedSetting(level *foreign.Level) *Setting {
 	return setting
 }
 
+// importedSamples have only runs, since another tool's file knows nothing of server starts.
+func importedSamples(level *foreign.Level) samples {
+	all := samples{}
+	for metric, values := range byMetric(level.Runs) {
+		all[metric] = sample{units: values}
+	}
+	return all
+}
+
 // byMetric copies the samples that are there.
 func byMetric(samples foreign.Samples) map[string][]float64 {
 	metrics := map[string][]float64{}
 	for metric, values := range map[string][]float64{
-		MetricThroughput: samples.Throughput, MetricE2E: samples.E2E, MetricTTFT: samples.TTFT, MetricTPOT: samples.TPOT,
+		MetricThroughput: samples.Throughput, MetricRequestRate: samples.RequestRate,
+		MetricE2E: samples.E2E, MetricTTFT: samples.TTFT, MetricTPOT: samples.TPOT,
 	} {
 		if len(values) > 0 {
 			metrics[metric] = append([]float64{}, values...)

@@ -48,15 +48,6 @@ func (s *capturedSide) sampleRuns(runs []*timing.Run) samples {
 	return all
 }
 
-// importedSamples are those of another tool's file, which knows nothing of starts.
-func importedSamples(setting *Setting) samples {
-	all := samples{}
-	for metric, values := range setting.PerRun {
-		all[metric] = sample{units: values}
-	}
-	return all
-}
-
 // reaching scales the sample as stat.Reaching does.
 func (s sample) reaching(figure float64) sample {
 	s.units, s.runs.Values = stat.Reaching(s.units, figure), stat.Reaching(s.runs.Values, figure)

@@ -34,7 +34,57 @@ type aiperfSummary struct {
 	Config struct {
 		Models struct{ Items []struct{ Name string } }
 		Phases []aiperfPhase
+		aiperfEarlyConfig
 	} `json:"input_config"`
+}
+
+// aiperfEarlyConfig is the input_config of the versions before those with phases. It has only what the user set.
+type aiperfEarlyConfig struct {
+	Endpoint struct {
+		ModelNames []string `json:"model_names"`
+	}
+	Input struct {
+		FixedSchedule bool   `json:"fixed_schedule"`
+		DatasetType   string `json:"custom_dataset_type"`
+	}
+	Loadgen struct {
+		Concurrency count
+		Rate        amount `json:"request_rate"`
+		UserRate    amount `json:"user_centric_rate"`
+		Pattern     string `json:"arrival_pattern"`
+		RateMode    string `json:"request_rate_mode"` // the earlier name of arrival_pattern
+	}
+}
+
+// phase chooses among the ways to send requests in the order in which aiperf does.
+func (c aiperfEarlyConfig) phase() aiperfPhase {
+	load := c.Loadgen
+	phase := aiperfPhase{Type: "concurrency", Concurrency: load.Concurrency}
+	switch {
+	// A trace with time stamps is replayed unasked. Only without them does aiperf fill in a concurrency or need a rate.
+	case c.Input.FixedSchedule,
+		c.Input.DatasetType == "mooncake_trace" && load.Concurrency.value == nil && load.Rate.value == nil:
+		phase.Type = "fixed_schedule"
+	case load.UserRate.value != nil:
+		phase.Type, phase.Rate = "user_centric", load.UserRate
+	case load.Rate.value != nil:
+		phase.Type, phase.Rate = cmp.Or(load.Pattern, load.RateMode, "poisson"), load.Rate
+	}
+	return phase
+}
+
+// addFirstVersionsMetrics reads version 0.1, which keeps its metrics under "records", two of them by other names.
+func (in *aiperfSummary) addFirstVersionsMetrics(d *document) error {
+	var early struct {
+		Records struct {
+			TTFT         aiperfMetric `json:"ttft"`
+			OutputTokens aiperfMetric `json:"benchmark_token_count"`
+		}
+	}
+	records := &document{line: d.line, text: d.fields["records"]}
+	err := cmp.Or(d.decode(&early), records.decode(in))
+	in.TTFT, in.OutputTokens = early.Records.TTFT, early.Records.OutputTokens
+	return err
 }
 
 type aiperfPhase struct {
@@ -50,7 +100,9 @@ type aiperfMetric struct {
 }
 
 func (m aiperfMetric) summary() summary {
-	return summary{N: m.Count, Mean: m.Avg, P50: m.P50, P90: m.P90, P95: m.P95, P99: m.P99, Min: m.Min, Max: m.Max, Stdev: m.Std}
+	return summary{
+		N: m.Count, Mean: m.Avg, P50: m.P50, P90: m.P90, P95: m.P95, P99: m.P99, Min: m.Min, Max: m.Max, Stdev: m.Std,
+	}
 }
 
 // aiperfClock converts aiperf's times to seconds, and remembers the first unit that it does not know.
@@ -63,7 +115,8 @@ func (c *aiperfClock) factor(unit string) float64 {
 	case "sec":
 		return 1
 	}
-	c.err = cmp.Or(c.err, fmt.Errorf("a time is in %.20q where ms or sec was expected; give the file as the tool wrote it", unit))
+	c.err = cmp.Or(c.err, fmt.Errorf("a time is in %.20q where ms or sec was expected; "+
+		"give the file as the tool wrote it", unit))
 	return 0
 }
 
@@ -74,15 +127,25 @@ func (c *aiperfClock) latency(m aiperfMetric) *stat.Distribution {
 const aiperfNames = `Time per output token is what aiperf calls "inter token latency". Unless it ran with ` +
 	`--use-server-token-count, its token counts come from its own tokenizer.`
 
-func isAiperfSummary(d *document) bool { return d.has("aiperf_version") }
+// isAiperfSummary knows the versions before 0.4, which do not name themselves, by a key that GenAI-Perf's otherwise
+// similar summary lacks.
+func isAiperfSummary(d *document) bool {
+	return d.has("aiperf_version") || d.has("input_config", "was_cancelled")
+}
 
 func readAiperfSummary(d *document) (*File, error) {
 	if !d.has("input_config") {
-		return nil, errors.New("it is not the summary of one run; give a run's profile_export_aiperf.json or profile_export.jsonl")
+		return nil, errors.New("it is not the summary of one run; " +
+			"give a run's profile_export_aiperf.json or profile_export.jsonl")
 	}
 	var in aiperfSummary
 	if err := d.decode(&in); err != nil {
 		return nil, err
+	}
+	if d.has("records") {
+		if err := in.addFirstVersionsMetrics(d); err != nil {
+			return nil, err
+		}
 	}
 	var clock aiperfClock
 	level := &Level{
@@ -105,13 +168,17 @@ func readAiperfSummary(d *document) (*File, error) {
 	side := &Side{Incomplete: in.Cancelled || in.Complete != nil && !*in.Complete, Levels: []*Level{level}}
 	side.note(aiperfNames)
 	side.note("Times between tokens are those between events, which may hold several tokens. " +
-		"Throughput is over the time from the first request to the last answer; aiperf's own uses a longer window.")
+		"Throughput is over the time from the first request to the last answer; aiperf's own may use a longer window.")
 	if models := in.Config.Models.Items; len(models) > 0 {
 		side.Model = models[0].Name
 	}
 	phases := slices.DeleteFunc(in.Config.Phases, func(p aiperfPhase) bool { return p.Kind == "warmup" })
+	if names := in.Config.Endpoint.ModelNames; len(names) > 0 && in.Config.Phases == nil {
+		side.Model, phases = names[0], []aiperfPhase{in.Config.phase()}
+	}
 	if len(phases) != 1 {
-		return nil, fmt.Errorf("its input_config has %d measured phases, so the load is not known; give the run's profile_export.jsonl", len(phases))
+		return nil, fmt.Errorf("its input_config has %d measured phases, so the load is not known; "+
+			"give the run's profile_export.jsonl", len(phases))
 	}
 	level.Concurrency = phases[0].Concurrency.or(1)
 	if phase := phases[0]; phase.Type != "concurrency" {
@@ -164,7 +231,8 @@ func readAiperfRecords(documents []*document) (*File, error) {
 			continue
 		}
 		if times.StartNS <= 0 || times.EndNS < times.StartNS {
-			return nil, fmt.Errorf("the request on line %d has no start, or ends before it; give the file as the tool wrote it", d.line)
+			return nil, fmt.Errorf("the request on line %d has no start, or ends before it; "+
+				"give the file as the tool wrote it", d.line)
 		}
 		origin = cmp.Or(origin, times.StartNS)
 		starts, ends = append(starts, float64(times.StartNS-origin)/1e9), append(ends, float64(times.EndNS-origin)/1e9)
@@ -177,7 +245,8 @@ func readAiperfRecords(documents []*document) (*File, error) {
 	level.setRequests(requests)
 	side := &Side{Levels: []*Level{level.derive()}}
 	side.note(aiperfNames)
-	side.note("The records do not state the load, so the concurrency shown is the most requests that were open at once.")
+	side.note("The records do not state the load, " +
+		"so the concurrency shown is the most requests that were open at once.")
 	return oneSide(side), clock.err
 }
 

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"regexp"
 
 	json "github.com/goccy/go-json"
 	"golang.org/x/text/encoding/unicode"
@@ -57,10 +58,12 @@ func (d *document) decode(into any) error {
 	err := json.Unmarshal(d.text, into)
 	if wrongType := (*json.UnmarshalTypeError)(nil); errors.As(err, &wrongType) {
 		// The library's own message names Go types.
-		return fmt.Errorf("line %d has a value of the wrong kind; give the file as the tool wrote it", d.lineAt(wrongType.Offset))
+		return fmt.Errorf("line %d has a value of the wrong kind; give the file as the tool wrote it",
+			d.lineAt(wrongType.Offset))
 	}
 	if syntax := (*json.SyntaxError)(nil); errors.As(err, &syntax) {
-		return fmt.Errorf("line %d is not the JSON that was expected (%w); give the file as the tool wrote it", d.lineAt(syntax.Offset), err)
+		return fmt.Errorf("line %d is not the JSON that was expected (%w); give the file as the tool wrote it",
+			d.lineAt(syntax.Offset), err)
 	}
 	return err
 }
@@ -69,24 +72,38 @@ func (d *document) lineAt(offset int64) int {
 	return d.line + bytes.Count(d.text[:min(max(offset, 0), int64(len(d.text)))], []byte("\n"))
 }
 
-// splitDocuments finds the objects of a JSON or JSON Lines file. There is at least one.
-func splitDocuments(content []byte) ([]*document, error) {
-	text, err := asUTF8(content)
-	if err != nil {
-		return nil, err
+// scalarText is a JSON string without its quotes, or any other value as it is written. It is empty for null.
+func scalarText(value json.RawMessage) string {
+	var text string
+	if json.Unmarshal(value, &text) != nil {
+		return string(value)
 	}
-	var documents []*document
+	return text
+}
+
+const blank = " \t\r\n\ufeff"
+
+// splitDocuments finds the objects of a JSON or JSON Lines file, also inside arrays. There is at least one.
+func splitDocuments(text []byte) (documents []*document, err error) {
+	inArray := false
 	for line := 1; ; {
-		rest := bytes.TrimLeft(text, " \t\r\n\ufeff")
+		rest := bytes.TrimLeft(text, blank)
 		line += bytes.Count(text[:len(text)-len(rest)], []byte("\n"))
 		switch {
+		case len(rest) == 0 && inArray:
+			return nil, errors.New("its JSON array never ends, so the file is cut short; " +
+				"copy it again, or let the benchmark finish")
 		case len(rest) == 0 && len(documents) == 0:
 			return nil, errors.New("it is empty; run the benchmark again")
 		case len(rest) == 0:
 			return documents, nil
+		case rest[0] == '[' && !inArray, inArray && (rest[0] == ',' || rest[0] == ']'):
+			inArray, text = rest[0] != ']', rest[1:]
+			continue
 		case rest[0] != '{' && len(documents) == 0:
-			if before, _, found := bytes.Cut(text, []byte("\n{")); found && rest[0] != '[' {
-				return nil, fmt.Errorf("it has other text before the JSON on line %d; remove that text", bytes.Count(before, []byte("\n"))+2)
+			if at := jsonLine.FindIndex(rest); at != nil {
+				return nil, fmt.Errorf("it has other text before the JSON on line %d; remove that text",
+					line+bytes.Count(rest[:at[0]], []byte("\n"))+1)
 			}
 			return nil, fmt.Errorf("it does not begin with a JSON object, so %w", errUnknown)
 		case rest[0] != '{':
@@ -103,6 +120,8 @@ func splitDocuments(content []byte) ([]*document, error) {
 		line = d.lineAt(int64(len(d.text)))
 	}
 }
+
+var jsonLine = regexp.MustCompile(`\n(\[\s*)?\{`)
 
 // asUTF8 undoes what PowerShell's redirection does. JSON begins in ASCII, so UTF-16 shows even without a mark.
 func asUTF8(content []byte) ([]byte, error) {

@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strconv"
 
 	"github.com/inferpair/inferpair/compare/internal/stat"
 )
@@ -57,12 +56,15 @@ var formats = []format{
 	{"optimum-benchmark", having("prefill", "decode"), single(readOptimum)},
 	{"guidellm", isGuidellm, single(readGuidellm)},
 	{"vllm bench serve", having("num_prompts", "completed", "duration"), readVLLM},
+	{"SGLang bench_serving", having("total_output_tokens_retokenized", "completed", "duration"), readSGLang},
+	{llamaBench, having("avg_ts", "n_prompt", "n_gen"), readLlamaJSON},
 	{"aiperf", isAiperfSummary, single(readAiperfSummary)},
 	{"aiperf", isAiperfRecord, readAiperfRecords},
 }
 
-var errUnknown = errors.New("it is not a result file that inferpair reads; those are the JSON results of " +
-	"vllm bench serve, guidellm, aiperf and optimum-benchmark, A/B summaries, concurrency sweeps and phased benches")
+var errUnknown = errors.New("it is not a result file that inferpair reads; those are llama-bench's output, the JSON " +
+	"results of vllm bench serve, SGLang's bench_serving, guidellm, aiperf and optimum-benchmark, A/B summaries, " +
+	"concurrency sweeps and phased benches")
 
 func having(keys ...string) func(*document) bool {
 	return func(d *document) bool { return d.has(keys...) }
@@ -79,7 +81,14 @@ func single(read func(*document) (*File, error)) func([]*document) (*File, error
 
 // Parse recognises and reads the content of a result file.
 func Parse(content []byte) (*File, error) {
-	documents, err := splitDocuments(content)
+	text, err := asUTF8(content)
+	if err != nil {
+		return nil, err
+	}
+	if file, err := parseLlamaText(text); file != nil || err != nil {
+		return finish(llamaBench, file, err)
+	}
+	documents, err := splitDocuments(text)
 	if err != nil {
 		return nil, err
 	}
@@ -96,10 +105,7 @@ func Parse(content []byte) (*File, error) {
 		return nil, errUnknown
 	}
 	file, err := formats[at].parse(documents)
-	if err != nil {
-		return nil, fmt.Errorf("as a result of %s: %w", formats[at].tool, err)
-	}
-	return file, nil
+	return finish(formats[at].tool, file, err)
 }
 
 func (f format) parse(documents []*document) (*File, error) {
@@ -108,43 +114,37 @@ func (f format) parse(documents []*document) (*File, error) {
 			return nil, fmt.Errorf("line %d holds something else; keep one tool's results in each file", d.line)
 		}
 	}
-	file, err := f.read(documents)
+	return f.read(documents)
+}
+
+// finish checks and names what a tool's reader returned.
+func finish(tool string, file *File, err error) (*File, error) {
+	for i := 0; err == nil && i < len(file.Sides); i++ {
+		err = file.Sides[i].check()
+	}
 	if err != nil {
-		return nil, err
+		return nil, fmt.Errorf("as a result of %s: %w", tool, err)
 	}
-	file.Tool = f.tool
-	for _, side := range file.Sides {
-		if !slices.ContainsFunc(side.Levels, (*Level).measured) {
-			return nil, errors.New("it holds no measurement of text generation; give the results of a finished benchmark")
-		}
-		if err := side.nameLevelsApart(); err != nil {
-			return nil, err
-		}
-	}
+	file.Tool = tool
+	NameLevels(file.Sides...)
 	return file, nil
 }
 
-// maxLevels bounds the columns of a report.
-const maxLevels = 1000
+const (
+	maxLevels   = 1000 // bounds the columns of a report
+	maxSettings = 200  // llama-bench has about 45
+)
 
-// nameLevelsApart numbers the phases of levels that would otherwise share a name.
-func (s *Side) nameLevelsApart() error {
-	if len(s.Levels) > maxLevels {
+func (s *Side) check() error {
+	switch {
+	case !slices.ContainsFunc(s.Levels, (*Level).measured):
+		return errors.New("it holds no measurement of text generation; give the results of a finished benchmark")
+	case len(s.Levels) > maxLevels:
 		return fmt.Errorf("it has %d load levels, and at most %d are read; split the file", len(s.Levels), maxLevels)
-	}
-	taken := map[Load]bool{}
-	for _, level := range s.Levels {
-		if level.Concurrency < 1 {
-			return errors.New("a load level has no concurrency of 1 or more")
-		}
-		prefix := level.Phase
-		if prefix != "" {
-			prefix += "-"
-		}
-		for repeat := 2; taken[level.Load()]; repeat++ {
-			level.Phase = prefix + "again" + strconv.Itoa(repeat)
-		}
-		taken[level.Load()] = true
+	case len(settingNames(s.Levels)) > maxSettings:
+		return fmt.Errorf("its tests have over %d different fields; give the file as the tool wrote it", maxSettings)
+	case slices.ContainsFunc(s.Levels, func(l *Level) bool { return l.Concurrency < 1 }):
+		return errors.New("a load level has no concurrency of 1 or more")
 	}
 	return nil
 }

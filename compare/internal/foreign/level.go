@@ -31,12 +31,20 @@ type Level struct {
 	Runs     Samples // per run, where the file has them
 	Requests []Request
 	Waves    []Wave
+	// RunsStandIn says that Runs were not measured, but made to have the mean and deviation that the file states.
+	// They are for intervals only, and must not be shown.
+	RunsStandIn bool
 
 	Resources
+
+	// For a tool that states its settings, NameLevels makes Phase from these.
+	test          string
+	settings      Settings
+	omitsDefaults bool
 }
 
 // Samples are the values behind a level's figures.
-type Samples struct{ Throughput, E2E, TTFT, TPOT []float64 }
+type Samples struct{ Throughput, RequestRate, E2E, TTFT, TPOT []float64 }
 
 // Resources is what a tool sampled of memory, energy and sensors.
 type Resources struct {
@@ -112,15 +120,18 @@ func (l *Level) setRequests(requests []timedRequest) {
 			l.Requests = append(l.Requests, row)
 			continue
 		}
-		if row.E2ES != nil && row.TTFTS != nil && *row.E2ES >= *row.TTFTS && row.OutputTokens != nil && *row.OutputTokens > 1 {
+		timed := row.E2ES != nil && row.TTFTS != nil && *row.E2ES >= *row.TTFTS
+		if timed && row.OutputTokens != nil && *row.OutputTokens > 1 {
 			afterFirst, laterTokens := new(*row.E2ES-*row.TTFTS), new(*row.OutputTokens-1)
 			decode := cmp.Or(request.decode, afterFirst)
 			row.DecodeTokensS = ratio(laterTokens, decode)
-			l.Raw.TPOT, decodes = appendKnown(l.Raw.TPOT, ratio(afterFirst, laterTokens)), append(decodes, *decode)
+			l.Raw.TPOT = appendKnown(l.Raw.TPOT, ratio(afterFirst, laterTokens))
+			decodes = append(decodes, *decode)
 		}
 		l.Raw.E2E, l.Raw.TTFT = appendKnown(l.Raw.E2E, row.E2ES), appendKnown(l.Raw.TTFT, row.TTFTS)
-		rates, decodeRates = appendKnown(rates, ratio(row.OutputTokens, row.E2ES)), appendKnown(decodeRates, row.DecodeTokensS)
-		inputs, outputs, gaps = append(inputs, row.PromptTokens), append(outputs, row.OutputTokens), append(gaps, request.gaps...)
+		rates = appendKnown(rates, ratio(row.OutputTokens, row.E2ES))
+		decodeRates, gaps = appendKnown(decodeRates, row.DecodeTokensS), append(gaps, request.gaps...)
+		inputs, outputs = append(inputs, row.PromptTokens), append(outputs, row.OutputTokens)
 		for nth, at := range row.TimeToTokenS {
 			toToken[nth] = append(toToken[nth], at)
 		}
