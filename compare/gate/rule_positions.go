@@ -10,21 +10,31 @@ import (
 // noPositions judges a cell whose answers could not be compared: one that a side lacks, or one from another tool's
 // file. Such a cell can fail by the counts that it has, and never passes.
 func noPositions(s subject) (rulings []ruling) {
-	comparison, stock, patched := s.cell.Comparison, s.cell.Stock, s.cell.Patched
+	comparison := s.cell.Comparison
 	if comparison == nil {
 		return []ruling{{topic: "evidence", status: Inconclusive, why: oneSided}}
 	}
 	if comparison.Evidence != nil {
 		return nil
 	}
-	if patched.Errors != nil && *patched.Errors > 0 && stock.Errors != nil && *stock.Errors == 0 && !allowsErrors(s, 0) {
-		rulings = append(rulings, ruling{topic: "errors", status: Fail, why: patchedErrors(*patched.Errors)})
-	}
 	same, prefixes := comparison.IdenticalRequests, comparison.CommonPrefixTokens
 	if s.policy.Tolerance.exact() && same != nil && prefixes != nil && *same < prefixes.N {
 		rulings = append(rulings, ruling{topic: "exact", status: Fail, why: notAllIdentical{*same, prefixes.N}})
 	}
 	return append(rulings, ruling{topic: "evidence", status: Inconclusive, why: noLogprobsInFile})
+}
+
+// errorsInFile fails another tool's results if only the patched side has failed requests. It is not a rule of the
+// numerics, because a count of errors shows nothing of what the server computes.
+func errorsInFile(s subject) []ruling {
+	if s.cell.Comparison == nil || s.evidence() != nil {
+		return nil
+	}
+	stock, patched := s.cell.Stock.Errors, s.cell.Patched.Errors
+	if patched == nil || *patched == 0 || stock == nil || *stock > 0 || allowsErrors(s, 0) {
+		return nil
+	}
+	return []ruling{{topic: "errors", status: Fail, why: patchedErrors(*patched)}}
 }
 
 // emptySupplement keeps a label from being given to a phase in which nothing was compared.

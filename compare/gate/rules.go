@@ -28,7 +28,7 @@ var (
 
 	// outcomeRules look at one cell's speed and task score. Each of their rulings is a check of its own, and they
 	// also report what passes.
-	outcomeRules = []rule{accuracyKept, outsideSupplements(provenLoss, requestsShed, limitsMet)}
+	outcomeRules = []rule{errorsInFile, accuracyKept, outsideSupplements(provenLoss, requestsShed, limitsMet)}
 )
 
 // A rule is a pure function from evidence and policy to rulings. It returns none if it has nothing to say.
