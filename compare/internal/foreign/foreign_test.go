@@ -27,7 +27,10 @@ func TestEncodingChangesNothing(t *testing.T) {
 		}
 		return encoded
 	}
-	for _, name := range []string{"sweep.json", "aiperf.jsonl"} {
+	for _, name := range []string{
+		"sweep.json", "aiperf.jsonl", "llama-bench/run-1.md", "llama-bench/run-2.csv", "llama-bench/run-3.json",
+		"llama-bench/run-4.sql",
+	} {
 		text := strings.Replace(sample(t, name), "example", `modèle \"NaN\" {`, 1)
 		want, err := Parse([]byte(text))
 		if err != nil {
@@ -39,6 +42,7 @@ func TestEncodingChangesNothing(t *testing.T) {
 		for form, content := range map[string]string{
 			"BOM":               "\ufeff" + text,
 			"CRLF, blank lines": "\r\n" + strings.ReplaceAll(text, "\n", "\r\n\r\n"),
+			"CR":                strings.ReplaceAll(text, "\n", "\r"),
 			"UTF-16LE":          utf16(text, unicode.LittleEndian, unicode.UseBOM),
 			"UTF-16BE":          utf16(text, unicode.BigEndian, unicode.UseBOM),
 			"bare UTF-16LE":     utf16(text, unicode.LittleEndian, unicode.IgnoreBOM),
@@ -95,6 +99,7 @@ func TestBadFilesAreRefusedWithTheCause(t *testing.T) {
 		{sample(t, "llama-bench/run-2.csv")[:900], "line 3"},
 		{edit("llama-bench/run-2.csv", "n_gen", "n_prompt"), `"n_prompt" twice`},
 		{edit("llama-bench/run-2.csv", "n_gen", "tokens"), "line 2: n_gen is"},
+		{edit("llama-bench/run-2.csv", "llama ?B all F32", ""), "line 2: it names no model"},
 		{sample(t, "llama-bench/run-4.sql")[:1500], "cut short"},
 		{sample(t, "llama-bench/run-4.sql")[:880] + "\n avg_ts REAL", "no measurement"},
 		{`{"aiperf_version": "0.13.0", "metrics": {}}`, "not the summary of one run"},

@@ -2,6 +2,7 @@ package foreign
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"math"
 	"slices"
@@ -97,6 +98,9 @@ func (r llamaRow) check() (test llamaTest, err error) {
 	const slowestRate = 1e-6 // the least that the tool's six decimals can state
 	if slowest := slices.Min(append([]float64{test.rate}, r.rates...)); slowest < slowestRate || test.tokens() == 0 {
 		err = cmp.Or(err, fmt.Errorf("the test %s has no tokens or a speed of 0; run it again", test.name()))
+	}
+	if model, stated := r.fields["model_type"]; stated && model == "" {
+		err = cmp.Or(err, errors.New("it names no model, so it is not a test; remove it if it is a row of totals"))
 	}
 	if test.deviation > 1e3*test.rate { // n positive values cannot deviate by over √n times their mean
 		err = cmp.Or(err, fmt.Errorf("the deviation %v is too large for the speed %v; "+

@@ -18,7 +18,7 @@ func newLlamaRow(line int, names, values []string) (llamaRow, error) {
 			line, len(values), len(names))
 	}
 	for i, name := range names {
-		name = strings.TrimSpace(name)
+		name = strings.ToLower(strings.TrimSpace(name))
 		if _, twice := row.fields[name]; twice || i >= maxSettings || len(name) > longestName {
 			return row, fmt.Errorf("line %d has the field %.40q twice, or fields that are too many or too long; "+
 				"give the file as the tool wrote it", line, name)
@@ -66,13 +66,14 @@ func parseLlamaText(text []byte) (*File, error) {
 	if bytes.HasPrefix(bytes.TrimLeft(text, blank+"["), []byte("{")) {
 		return nil, nil
 	}
+	// A table that was copied from a web page has no-break spaces.
+	plain := strings.NewReplacer("\r\n", "\n", "\r", "\n", "\ufeff", "", "\u00a0", " ").Replace(string(text))
 	for _, form := range llamaTextForms {
-		if !form.sign.Match(text[:min(len(text), searchedBytes)]) {
+		if !form.sign.MatchString(plain[:min(len(plain), searchedBytes)]) {
 			continue
 		}
 		const mostLines = 1_000_000
-		lines := strings.SplitN(strings.NewReplacer("\r\n", "\n", "\r", "\n", "\ufeff", "").Replace(string(text)),
-			"\n", mostLines+1)
+		lines := strings.SplitN(plain, "\n", mostLines+1)
 		if len(lines) > mostLines {
 			return nil, fmt.Errorf("it has over %d lines; split the file", mostLines)
 		}
@@ -107,7 +108,7 @@ func llamaSQLRows(lines []string) (rows []llamaRow, err error) {
 }
 
 // csvHeading allows for the separators that a spreadsheet may have put in place of commas.
-var csvHeading = regexp.MustCompile(`(?m)(?:^|[,;\t]) *"?avg_ts"? *(?:[,;\t]|\r?$)`)
+var csvHeading = regexp.MustCompile(`(?im)(?:^|[,;\t]) *"?avg_ts"? *(?:[,;\t]|$)`)
 
 // llamaCSVRows reads line by line, because a file that was appended to has further headings, with other columns if
 // they are from another version.
