@@ -40,8 +40,9 @@ func (v Variant) prefill() section {
 // prefillAlone compares the tests that generate nothing, such as llama-bench's pp512, and so have no throughput.
 func (v Variant) prefillAlone() section {
 	tests := slices.DeleteFunc(slices.Clone(v.Result.Cells), func(level *compare.Cell) bool {
-		return level.Comparison == nil || level.Stock.PrefillTokensS == nil || level.Stock.WallS != nil ||
-			level.Stock.AggregateOutputTokensS != nil
+		stock := orZero(level.Stock)
+		return level.Patched == nil || stock.PrefillTokensS == nil || stock.WallS != nil ||
+			stock.AggregateOutputTokensS != nil
 	})
 	if len(tests) == 0 {
 		return section{}
