@@ -53,7 +53,8 @@ func TestLlamaBenchFormsAgree(t *testing.T) {
 
 // llamaTable is a Markdown result with one further column. A row is that column's value, the test and the speed.
 func llamaTable(column string, rows ...[3]string) string {
-	text := "ggml_cuda_init: found 1 device\n| model | size | " + column + " | test | t/s |\n| - | -: | -: | -: | -: |\n"
+	text := "ggml_cuda_init: found 1 device\n| model | size | " + column +
+		" | test | t/s |\n| - | -: | -: | -: | -: |\n"
 	for _, row := range rows {
 		text += fmt.Sprintf("| llama 7B Q4_0 | 3.56 GiB | %s | %s | %s |\n", row[0], row[1], row[2])
 	}
@@ -102,8 +103,8 @@ func TestLlamaBenchTestsArePairedByTheirSettings(t *testing.T) {
 
 	one := llamaTable("ot", [3]string{`blk\.(1|2)=CPU`, "tg 128", "10.00 ± 0.10"})
 	for _, edit := range [][2]string{{"abc1234", "def5678"}, {"3.56", "3.58"}, {"Q4_0", "Q8_0"}, {"(1|2)", "(1|3)"}} {
-		if result := mustImport(t, resultFile(t, "two.md", one+strings.Replace(one, edit[0], edit[1], 1))); len(result.Cells) != 2 ||
-			!strings.Contains(result.Cells[1].Phase, edit[1]) {
+		result := mustImport(t, resultFile(t, "two.md", one+strings.Replace(one, edit[0], edit[1], 1)))
+		if len(result.Cells) != 2 || !strings.Contains(result.Cells[1].Phase, edit[1]) {
 			t.Errorf("results that differ in %s gave %s", edit, cellKeys(result))
 		}
 	}
@@ -112,7 +113,8 @@ func TestLlamaBenchTestsArePairedByTheirSettings(t *testing.T) {
 func TestLlamaBenchFilesSayWhatDiffers(t *testing.T) {
 	result := mustCompareFiles(t, llamaTable("ngl", [3]string{"99", "tg128", "10.00 ± 0.10"}),
 		llamaTable("ngl | fa", [3]string{"99 | 1", "tg128", "12.00 ± 0.10"}))
-	if !reflect.DeepEqual(result.Differences, []Difference{{"fa", "default", "1"}}) || !hasWarning(result, "differ in fa") {
+	if !reflect.DeepEqual(result.Differences, []Difference{{"fa", "default", "1"}}) ||
+		!hasWarning(result, "differ in fa") {
 		t.Errorf("differences %v, warnings %q", result.Differences, result.Warnings)
 	}
 	text := sampleText(t, "llama-bench/run-2.csv")

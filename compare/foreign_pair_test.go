@@ -9,8 +9,10 @@ import (
 // benchRuns is a vllm bench serve file with a run of 1000 tokens for each duration.
 func benchRuns(concurrency, promptTokens int, durations ...float64) (text string) {
 	for _, seconds := range durations {
-		text += fmt.Sprintf(`{"model_id": "m", "num_prompts": 10, "max_concurrency": %d, "request_rate": "inf", "completed": 10, "duration": %v, `+
-			`"total_input_tokens": %d, "total_output_tokens": 1000, "mean_ttft_ms": %v, "median_ttft_ms": 1}`+"\n", concurrency, seconds, promptTokens, 10*seconds)
+		text += fmt.Sprintf(`{"model_id": "m", "num_prompts": 10, "max_concurrency": %d, "request_rate": "inf", `+
+			`"completed": 10, "duration": %v, `+
+			`"total_input_tokens": %d, "total_output_tokens": 1000, "mean_ttft_ms": %v, "median_ttft_ms": 1}`+"\n",
+			concurrency, seconds, promptTokens, 10*seconds)
 	}
 	return text
 }
@@ -30,18 +32,22 @@ func TestCompareFilesOfOneRunHasNoInterval(t *testing.T) {
 		"throughput_gain_percent": 25, "throughput_gain_percent_ci95": unmeasured, "changes.ttft.percent": -20,
 		"mean_latency_change_percent": unmeasured, "identical_tokens_and_logprobs_requests": unmeasured,
 	}.check(t, result.Cells[0].Comparison)
-	if result.Stock.Label != "before" || result.Patched.Label != "after" || !hasWarning(result, "no interval") || result.Design.NotJudged != "" {
-		t.Errorf("labels %s and %s, warnings %q, design %+v", result.Stock.Label, result.Patched.Label, result.Warnings, result.Design)
+	if result.Stock.Label != "before" || result.Patched.Label != "after" || !hasWarning(result, "no interval") ||
+		result.Design.NotJudged != "" {
+		t.Errorf("labels %s and %s, warnings %q, design %+v", result.Stock.Label, result.Patched.Label, result.Warnings,
+			result.Design)
 	}
 }
 
 func TestCompareFilesTakesAppendedResultsForRuns(t *testing.T) {
 	result := mustCompareFiles(t, benchRuns(8, 200, 5)+benchRuns(4, 200, 9, 10, 11), benchRuns(4, 200, 4.5, 5, 5.5))
-	if cellKeys(result) != "4 8" || result.Cells[1].Comparison != nil || !hasWarning(result, "Only one side has concurrency 8") {
+	if cellKeys(result) != "4 8" || result.Cells[1].Comparison != nil ||
+		!hasWarning(result, "Only one side has concurrency 8") {
 		t.Fatalf("cells %s with warnings %q", cellKeys(result), result.Warnings)
 	}
 	cell := result.Cells[0]
-	wantFigures{"aggregate_output_tokens_s": 100, "requests": 30, "ttft_s.mean": 0.1, "ttft_s.p50": unmeasured}.check(t, cell.Stock)
+	wantFigures{"aggregate_output_tokens_s": 100, "requests": 30, "ttft_s.mean": 0.1, "ttft_s.p50": unmeasured}.check(t,
+		cell.Stock)
 	// Each side's log rates have deviation 0.10038, so the ratio is 2 x exp(+-2.7764 x 0.10038 x sqrt(2/3)).
 	interval := cell.Comparison.ThroughputGainPercentCI95
 	if got := fmt.Sprintf("%.0f", interval); got != "&[59 151]" || cell.Comparison.Changes[MetricTTFT].CI95 == nil {
@@ -58,7 +64,8 @@ func TestCompareFilesPairsOpenLoopsByRate(t *testing.T) {
 }
 
 func TestCompareFilesDoesNotJudgeUnlikeOrEqualFiles(t *testing.T) {
-	for want, patched := range map[string]string{"differ in length": benchRuns(4, 100, 8), "same measurement": benchRuns(4, 200, 10)} {
+	for want, patched := range map[string]string{"differ in length": benchRuns(4, 100, 8),
+		"same measurement": benchRuns(4, 200, 10)} {
 		if got := mustCompareFiles(t, benchRuns(4, 200, 10), patched).Design.NotJudged; !strings.Contains(got, want) {
 			t.Errorf("speed is not judged because %q, want %q", got, want)
 		}

@@ -24,7 +24,8 @@ func TestImportSGLang(t *testing.T) {
 func sglangLine(inputLength int, seconds float64, more string) string {
 	return fmt.Sprintf(`{"tag": null, "backend": "sglang", "request_rate": Infinity, "max_concurrency": null, `+
 		`"random_input_len": %d, "duration": %v, "completed": 2, "total_input_tokens": %d, "total_output_tokens": 6, `+
-		`"total_output_tokens_retokenized": 6, "mean_e2e_latency_ms": 50.0%s}`+"\n", inputLength, seconds, 2*inputLength, more)
+		`"total_output_tokens_retokenized": 6, "mean_e2e_latency_ms": 50.0%s}`+"\n", inputLength, seconds,
+		2*inputLength, more)
 }
 
 func TestImportSGLangDetails(t *testing.T) {
@@ -81,8 +82,10 @@ func TestImportEarlyAiperf(t *testing.T) {
 		{"1", resultFile(t, "default.json", text, `"loadgen"`, `"unread"`)},
 		{"8", resultFile(t, "0.6.json", text, concurrency, `"concurrency": 8`, `"goodput"`, `"aiperf_version"`)},
 		{"1-poisson-2rps", resultFile(t, "rate.json", text, concurrency, `"request_rate": 2`)},
-		{"1-constant-2rps", resultFile(t, "even.json", text, concurrency, `"request_rate": 2, "request_rate_mode": "constant"`)},
-		{"1-fixed_schedule", resultFile(t, "trace.json", text, `"loadgen"`, `"input": {"fixed_schedule": true}, "loadgen"`)},
+		{"1-constant-2rps", resultFile(t, "even.json", text, concurrency,
+			`"request_rate": 2, "request_rate_mode": "constant"`)},
+		{"1-fixed_schedule", resultFile(t, "trace.json", text, `"loadgen"`,
+			`"input": {"fixed_schedule": true}, "loadgen"`)},
 	} {
 		result := mustImport(t, c.path)
 		if cellKeys(result) != c.key || result.Stock.Server.Model != "m" {
@@ -98,7 +101,8 @@ func TestImportVLLMKeepsTheStatedEndToEndLatency(t *testing.T) {
 	for _, path := range []string{sampleResult("vllm-e2e-tail.json"), resultFile(t, "appended.json", text+text)} {
 		result := mustImport(t, path)
 		wantFigures{"e2e_s.mean": 0.1, "ttft_s.mean": 0.02}.check(t, result.Cells[0].Stock)
-		noted := slices.ContainsFunc(result.Stock.Notes, func(note string) bool { return strings.Contains(note, "end-to-end") })
+		noted := slices.ContainsFunc(result.Stock.Notes,
+			func(note string) bool { return strings.Contains(note, "end-to-end") })
 		if row := result.Cells[0].Stock.PerRequest[0]; row.E2ES != nil || !noted {
 			t.Errorf("a request has an end of its own, or there is no note: %+v, %q", row, result.Stock.Notes)
 		}

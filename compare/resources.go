@@ -45,8 +45,9 @@ type Memory struct {
 func newResources(runs []resources.Run) Resources {
 	use := resources.Measure(runs)
 	out := Resources{
-		PeakVRAMBytes: use.PeakVRAMBytes, PeakGTTBytes: use.PeakGTTBytes, PeakProcessVRAMBytes: use.PeakProcessVRAMBytes,
-		PeakHostMemoryBytes: use.PeakHostMemoryBytes, HostCPUS: use.HostCPUS,
+		PeakVRAMBytes: use.PeakVRAMBytes, PeakGTTBytes: use.PeakGTTBytes,
+		PeakProcessVRAMBytes: use.PeakProcessVRAMBytes,
+		PeakHostMemoryBytes:  use.PeakHostMemoryBytes, HostCPUS: use.HostCPUS,
 		EnergyJ: use.EnergyJ, EnergyJPerOutputToken: use.EnergyJPerOutputToken,
 		TelemetrySamples: use.TelemetrySamples, Telemetry: use.Telemetry,
 	}

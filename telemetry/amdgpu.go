@@ -11,7 +11,8 @@ import (
 
 var (
 	hwmonFiles = []string{
-		powerAverage, powerInput, powerCap, edgeTemp, junctionTemp, memoryTemp, coreClock, memoryClock, fanSpeed, coreVoltage,
+		powerAverage, powerInput, powerCap, edgeTemp, junctionTemp, memoryTemp, coreClock, memoryClock, fanSpeed,
+		coreVoltage,
 	}
 	deviceFiles = []string{vramUsed, vramTotal, gttUsed, gttTotal, coreBusy, memoryBusy, performanceLevel, gpuMetrics}
 )

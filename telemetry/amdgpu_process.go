@@ -69,7 +69,8 @@ func (a *amdAccount) kfdHoldings() map[holder]float64 {
 			continue
 		}
 		for id, address := range a.cards {
-			if bytes, err := strconv.ParseUint(readText(filepath.Join(a.kfdDir, "proc", name, "vram_"+id)), 10, 64); err == nil {
+			bytes, err := strconv.ParseUint(readText(filepath.Join(a.kfdDir, "proc", name, "vram_"+id)), 10, 64)
+			if err == nil {
 				holdings[holder{address, pid}] += float64(bytes)
 			}
 		}
@@ -85,7 +86,8 @@ func (a *amdAccount) drmClients(members map[int]bool) map[string]drmMemory {
 	for pid := range members {
 		process := filepath.Join(a.procDir, strconv.Itoa(pid))
 		for _, fd := range listDir(process + "/fdinfo") {
-			if target, err := os.Readlink(process + "/fd/" + fd); err == nil && !strings.HasPrefix(target, "/dev/dri/") {
+			target, err := os.Readlink(process + "/fd/" + fd)
+			if err == nil && !strings.HasPrefix(target, "/dev/dri/") {
 				continue
 			}
 			info := properties(readText(process+"/fdinfo/"+fd), ":")

@@ -104,7 +104,8 @@ func TestUnreadableSensorsAreAbsent(t *testing.T) {
 	must(t, os.Remove(tree.Path(first, gttTotal)))
 	must(t, os.Remove(tree.Path(first, vramUsed)))
 	must(t, os.Mkdir(tree.Path(first, vramUsed), 0o750)) // opens, and fails to read
-	equal(t, "values", awaitReading(t, monitor, first, nil).Values, values{coreClock: 0, coreVoltage: 0, vramTotal: 512 * mebi})
+	equal(t, "values", awaitReading(t, monitor, first, nil).Values,
+		values{coreClock: 0, coreVoltage: 0, vramTotal: 512 * mebi})
 }
 
 func TestAMDThrottle(t *testing.T) {

@@ -39,7 +39,8 @@ func nodeGPU(chip string) GPU {
 }
 
 func translateNode(metrics page) *scrape {
-	if len(metrics["node_exporter_build_info"])+len(metrics["node_hwmon_chip_names"])+len(metrics["node_drm_card_info"]) == 0 {
+	has := func(name string) bool { return len(metrics[name]) > 0 }
+	if !has("node_exporter_build_info") && !has("node_hwmon_chip_names") && !has("node_drm_card_info") {
 		return nil
 	}
 	s := newScrape()

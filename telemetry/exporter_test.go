@@ -40,13 +40,16 @@ func openPage(t *testing.T, text string) *Monitor {
 
 func TestAMDExporter(t *testing.T) {
 	plain := fixturePage(t, "amd")
-	for _, text := range []string{plain, strings.NewReplacer("\ngpu_", "\namd_gpu_", "TYPE gpu_", "TYPE amd_gpu_").Replace(plain)} {
+	for _, text := range []string{plain, strings.NewReplacer("\ngpu_", "\namd_gpu_", "TYPE gpu_",
+		"TYPE amd_gpu_").Replace(plain)} {
 		monitor := openPage(t, text)
 		equal(t, "MI300X", awaitReading(t, monitor, "gpu0", nil).Values, values{
-			junctionTemp: 76e3, memoryTemp: 59e3, powerInput: 702e6, coreClock: 2100e6, memoryClock: 1300e6, coreBusy: 97, memoryBusy: 55,
+			junctionTemp: 76e3, memoryTemp: 59e3, powerInput: 702e6, coreClock: 2100e6, memoryClock: 1300e6,
+			coreBusy: 97, memoryBusy: 55,
 			vramUsed: 170 * gibi, vramTotal: 196592 * mebi, gttUsed: 256 * mebi,
 		})
-		equal(t, "MI210", awaitReading(t, monitor, "gpu1", nil).Values, values{edgeTemp: 44e3, powerAverage: 180e6, coreClock: 1700e6, vramUsed: gibi})
+		equal(t, "MI210", awaitReading(t, monitor, "gpu1", nil).Values,
+			values{edgeTemp: 44e3, powerAverage: 180e6, coreClock: 1700e6, vramUsed: gibi})
 		gpu := monitor.Inventory().GPUs[0]
 		equal(t, "description", []string{gpu.Name, gpu.Driver}, []string{"MI300X", "amdgpu 6.12.12"})
 	}
@@ -60,7 +63,8 @@ func TestDCGMExporter(t *testing.T) {
 		vramUsed: 40 * gibi, vramTotal: 46068 * mebi,
 	})
 	equal(t, "throttle", reading.States[throttle], "power")
-	equal(t, "MIG card", awaitReading(t, monitor, "gpu1", nil).Values, values{edgeTemp: 41e3, powerAverage: 90e6, vramUsed: 3 * gibi, vramTotal: 8 * gibi})
+	equal(t, "MIG card", awaitReading(t, monitor, "gpu1", nil).Values,
+		values{edgeTemp: 41e3, powerAverage: 90e6, vramUsed: 3 * gibi, vramTotal: 8 * gibi})
 	used, _ := monitor.VRAMUsed(t.Context())
 	equal(t, "VRAM", used, 43*gibi)
 }
@@ -101,8 +105,10 @@ func TestRealNodeExporter(t *testing.T) {
 			must(t, err)
 			address := listener.Addr().String()
 			must(t, listener.Close())
-			cmd := exec.CommandContext(t.Context(), program, "--web.listen-address="+address, "--path.sysfs="+tree.Root+"/sys",
-				"--collector.disable-defaults", "--collector.hwmon", "--collector.drm", "--web.disable-exporter-metrics")
+			cmd := exec.CommandContext(t.Context(), program, "--web.listen-address="+address,
+				"--path.sysfs="+tree.Root+"/sys",
+				"--collector.disable-defaults", "--collector.hwmon", "--collector.drm",
+				"--web.disable-exporter-metrics")
 			must(t, cmd.Start())
 			t.Cleanup(func() { _ = cmd.Wait() }) // it is killed
 			var monitor *Monitor
@@ -123,10 +129,13 @@ func TestNodeExporterWithSeveralCards(t *testing.T) {
 	page := func(chipLabel string) (text string) {
 		for card := range 2 {
 			chip := fmt.Sprintf(`chip="pci0000:00_0000:0%d:00_0"`, card+3)
-			text += fmt.Sprintf("node_hwmon_chip_names{%s,chip_name=\"amdgpu\"} 1\nnode_hwmon_power_watt{%[1]s,sensor=\"power1\"} 10%d\n", chip, card)
-			text += fmt.Sprintf("node_drm_card_info{card=\"card%d\",%s%s} 1\nnode_drm_memory_vram_used_bytes{card=\"card%[1]d\"} 5%[1]d\n", 1-card, chipLabel, chip)
+			text += fmt.Sprintf("node_hwmon_chip_names{%s,chip_name=\"amdgpu\"} "+
+				"1\nnode_hwmon_power_watt{%[1]s,sensor=\"power1\"} 10%d\n", chip, card)
+			text += fmt.Sprintf("node_drm_card_info{card=\"card%d\",%s%s} "+
+				"1\nnode_drm_memory_vram_used_bytes{card=\"card%[1]d\"} 5%[1]d\n", 1-card, chipLabel, chip)
 		}
-		return text + "node_hwmon_chip_names{chip=\"cpu\",chip_name=\"k10temp\"} 1\nnode_hwmon_temp_celsius{chip=\"cpu\",sensor=\"temp1\"} 50\n"
+		return text + "node_hwmon_chip_names{chip=\"cpu\",chip_name=\"k10temp\"} " +
+			"1\nnode_hwmon_temp_celsius{chip=\"cpu\",sensor=\"temp1\"} 50\n"
 	}
 	monitor := openPage(t, page(""))
 	equal(t, "GPUs", addresses(monitor.Inventory()), []string{first, second})
@@ -141,13 +150,15 @@ func TestNodeExporterWithSeveralCards(t *testing.T) {
 func TestExporterCredentials(t *testing.T) {
 	text := fixturePage(t, "dcgm")
 	url := serve(t, func(w http.ResponseWriter, r *http.Request) {
-		if user, password, _ := r.BasicAuth(); user != "SECRET1" || password != "SECRET2" || r.URL.String() != "/metrics?key=SECRET3" {
+		user, password, _ := r.BasicAuth()
+		if user != "SECRET1" || password != "SECRET2" || r.URL.String() != "/metrics?key=SECRET3" {
 			http.Error(w, r.URL.String(), http.StatusUnauthorized)
 			return
 		}
 		_, _ = io.WriteString(w, text)
 	})
-	inventory := open(t, Options{MetricsURL: "SECRET1:SECRET2@" + strings.TrimPrefix(url, "http://") + "?key=SECRET3", Remote: true}).Inventory()
+	inventory := open(t, Options{MetricsURL: "SECRET1:SECRET2@" + strings.TrimPrefix(url, "http://") + "?key=SECRET3",
+		Remote: true}).Inventory()
 	if len(inventory.GPUs) != 2 || strings.Contains(fmt.Sprint(inventory), "SECRET") {
 		t.Errorf("got %+v", inventory)
 	}
@@ -168,7 +179,8 @@ func TestExporterErrors(t *testing.T) {
 	}
 	closed.Close() // only now, or one of the other servers could be given its port
 	for want, url := range urls {
-		_, err := Open(t.Context(), Options{MetricsURL: strings.Replace(url, "://", "://SECRET:SECRET@", 1) + "?key=SECRET", Remote: true})
+		_, err := Open(t.Context(), Options{MetricsURL: strings.Replace(url, "://", "://SECRET:SECRET@", 1) +
+			"?key=SECRET", Remote: true})
 		if err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "SECRET") {
 			t.Errorf("got %v, want %q", err, want)
 		}
@@ -190,7 +202,8 @@ func TestFailedScrapeIsAMissingSample(t *testing.T) {
 		}
 	})
 	counts := map[string]int{}
-	stop := open(t, Options{MetricsURL: url, Remote: true, Interval: time.Millisecond}).Sample(func(reading Reading) { counts[reading.Device]++ })
+	stop := open(t, Options{MetricsURL: url, Remote: true,
+		Interval: time.Millisecond}).Sample(func(reading Reading) { counts[reading.Device]++ })
 	eventually(t, "a scrape hangs", func() bool { return scrapes.Load() == 5 })
 	stop()
 	equal(t, "readings", counts, map[string]int{"0000:3b:00.0": 1, "gpu1": 1})

@@ -36,7 +36,8 @@ func TestInventory(t *testing.T) {
 	want := Inventory{CPU: "Test CPU", Cores: 1, MemoryBytes: mebi, Kernel: "6.14.0-test", GPUs: []GPU{{
 		Address: second, Vendor: "AMD", Name: "1002:1586", ID: "1002:1586 rev c1",
 		Driver: "amdgpu 6.12.12", Source: "amdgpu",
-		Labels: map[string]string{edgeTemp: "edge", coreClock: "sclk", powerAverage: "PPT", powerInput: "PPT", coreVoltage: "vddgfx"},
+		Labels: map[string]string{edgeTemp: "edge", coreClock: "sclk", powerAverage: "PPT", powerInput: "PPT",
+			coreVoltage: "vddgfx"},
 	}}}
 	inventory := func() Inventory { return open(t, Options{SysfsRoot: tree.Root}).Inventory() }
 	equal(t, "without pci.ids", inventory(), want)
@@ -56,7 +57,8 @@ func TestTreeCopiedWithoutLinks(t *testing.T) {
 	tree := sysfs.New(t)
 	tree.Write("sys/class/drm/card1/device/uevent", "DRIVER=amdgpu\nPCI_ID=1002:744C\nPCI_SLOT_NAME=0001:0a:00.0\n")
 	tree.Write("sys/class/drm/card1/device/"+vramUsed, "4096\n")
-	equal(t, "values", awaitReading(t, open(t, Options{SysfsRoot: tree.Root}), "0001:0a:00.0", nil).Values, values{vramUsed: 4096})
+	equal(t, "values", awaitReading(t, open(t, Options{SysfsRoot: tree.Root}), "0001:0a:00.0", nil).Values,
+		values{vramUsed: 4096})
 }
 
 func TestChoosingGPUs(t *testing.T) {

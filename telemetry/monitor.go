@@ -42,7 +42,8 @@ type Monitor struct {
 // Open finds the sensors; ctx bounds only that. Finding no GPU is not an error: the inventory notes it.
 func Open(ctx context.Context, options Options) (*Monitor, error) {
 	if options.Interval != 0 && options.Interval < time.Millisecond {
-		return nil, fmt.Errorf("the sample interval is %v; give 1ms or more, such as %v", options.Interval, DefaultInterval)
+		return nil, fmt.Errorf("the sample interval is %v; give 1ms or more, such as %v", options.Interval,
+			DefaultInterval)
 	}
 	m := &Monitor{
 		interval: cmp.Or(options.Interval, DefaultInterval),
@@ -93,8 +94,8 @@ func checkRoot(root string) (string, error) {
 		return "/", nil
 	}
 	if !isDir(filepath.Join(root, "sys")) {
-		return "", fmt.Errorf("%q has no folder sys in it; give --sysfs-root the folder that holds sys/, not sys/ itself",
-			root)
+		return "", fmt.Errorf("%q has no folder sys in it; give --sysfs-root the folder that holds sys/, "+
+			"not sys/ itself", root)
 	}
 	return filepath.Abs(root)
 }
@@ -180,7 +181,8 @@ func (m *Monitor) Inventory() Inventory {
 	}
 	if tree != nil && !seen && !m.pinned && len(inventory.GPUs) > 1 {
 		inventory.Notes = append(inventory.Notes,
-			fmt.Sprintf("the server was not seen on a GPU, so all %d are sampled; choose with --gpu", len(inventory.GPUs)))
+			fmt.Sprintf("the server was not seen on a GPU, so all %d are sampled; choose with --gpu",
+				len(inventory.GPUs)))
 	}
 	return inventory
 }

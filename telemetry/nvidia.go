@@ -132,7 +132,8 @@ func (n *nvidiaSMI) list(ctx context.Context) ([]GPU, error) {
 				complaint = strings.TrimSpace(line)
 			}
 		})
-		unknown := slices.IndexFunc(n.fields, func(field nvidiaField) bool { return strings.Contains(complaint, `"`+field.query+`"`) })
+		unknown := slices.IndexFunc(n.fields,
+			func(field nvidiaField) bool { return strings.Contains(complaint, `"`+field.query+`"`) })
 		switch {
 		case ctx.Err() != nil:
 			return nil, fmt.Errorf("nvidia-smi gave no answer in %v", nvidiaStart)
@@ -208,7 +209,8 @@ func (n *nvidiaSMI) awaitRows(ctx context.Context) {
 	since := time.Now()
 	for ctx.Err() == nil {
 		n.mu.Lock()
-		waiting := slices.ContainsFunc(n.addresses, func(address string) bool { return n.rows[address].Time.Before(since) })
+		waiting := slices.ContainsFunc(n.addresses,
+			func(address string) bool { return n.rows[address].Time.Before(since) })
 		arrived := n.arrived
 		n.mu.Unlock()
 		if !waiting {

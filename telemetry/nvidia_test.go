@@ -51,11 +51,13 @@ func TestNVIDIA(t *testing.T) {
 	monitor := open(t, Options{SysfsRoot: tree.Root, Interval: 10 * time.Millisecond})
 	monitor.WatchProcess(761)
 	equal(t, "GPUs", monitor.Inventory().GPUs, []GPU{{
-		Address: recordedGPU, Vendor: "NVIDIA", Name: "NVIDIA H200", Driver: "nvidia 580.178.04", Source: "nvidia-smi", Labels: nvidiaLabels(),
+		Address: recordedGPU, Vendor: "NVIDIA", Name: "NVIDIA H200", Driver: "nvidia 580.178.04", Source: "nvidia-smi",
+		Labels: nvidiaLabels(),
 	}})
 	reading := awaitReading(t, monitor, recordedGPU, has(processVRAM))
 	equal(t, "values", reading.Values, values{
-		edgeTemp: 50e3, memoryTemp: 35e3, coreClock: 1545e6, memoryClock: 3201e6, powerAverage: 727.53e6, powerCap: 700e6,
+		edgeTemp: 50e3, memoryTemp: 35e3, coreClock: 1545e6, memoryClock: 3201e6, powerAverage: 727.53e6,
+		powerCap: 700e6,
 		vramUsed: 8975 * mebi, vramTotal: 143771 * mebi, coreBusy: 88, memoryBusy: 15,
 		processVRAM: 8966 * mebi, otherVRAM: 0, otherProcesses: 0,
 	})
@@ -66,11 +68,13 @@ func TestOldNVIDIADriver(t *testing.T) {
 	tree := nvidiaTree(t)
 	tree.Write("bin/old", "")
 	tree.Write("bin/gpu", "Unable to determine the device handle for GPU 0000:02:00.0: Unknown Error\n"+
-		"00000000:03:00.0, 88, N/A, [Unknown Error], 9501, 349.12, [Not Supported], 100, 24576, 99, 50, 80, 0x0000000000000024, 470.1, A, B\n")
+		"00000000:03:00.0, 88, N/A, [Unknown Error], 9501, 349.12, [Not Supported], 100, 24576, 99, 50, 80, "+
+		"0x0000000000000024, 470.1, A, B\n")
 	monitor := open(t, Options{SysfsRoot: tree.Root})
 	reading := awaitReading(t, monitor, first, nil)
 	equal(t, "values", reading.Values, values{
-		edgeTemp: 88e3, memoryClock: 9501e6, powerAverage: 349.12e6, vramUsed: 100 * mebi, vramTotal: 24 * gibi, coreBusy: 99, memoryBusy: 50, fanPercent: 80,
+		edgeTemp: 88e3, memoryClock: 9501e6, powerAverage: 349.12e6, vramUsed: 100 * mebi, vramTotal: 24 * gibi,
+		coreBusy: 99, memoryBusy: 50, fanPercent: 80,
 	})
 	equal(t, "throttle", reading.States[throttle], "power,thermal")
 	equal(t, "name", monitor.Inventory().GPUs[0].Name, "A, B")

@@ -20,8 +20,9 @@ import (
 
 // addProcess writes a process that has pages resident and has used 3 s of CPU, 1 s of it in ended children.
 func addProcess(tree *sysfs.Tree, pid, parent, group int, name string, pages int) {
-	tree.Write(fmt.Sprintf("proc/%d/stat", pid), fmt.Sprintf("%d (%s) S %d %d 0 0 0 0 0 0 0 0 150 50 75 25 20 0 1 0 0 0 %d%s\n",
-		pid, name, parent, group, pages, strings.Repeat(" 0", 28)))
+	tree.Write(fmt.Sprintf("proc/%d/stat", pid),
+		fmt.Sprintf("%d (%s) S %d %d 0 0 0 0 0 0 0 0 150 50 75 25 20 0 1 0 0 0 %d%s\n",
+			pid, name, parent, group, pages, strings.Repeat(" 0", 28)))
 }
 
 func addKFDNode(tree *sysfs.Tree, node, gpuID, location int) {
@@ -62,7 +63,8 @@ func TestProcessTree(t *testing.T) {
 	page := float64(os.Getpagesize())
 	equal(t, "values", awaitReading(t, monitor, hostDevice, nil).Values, values{hostMemory: 1111 * page, hostCPU: 12})
 	monitor.WatchProcess(200)
-	equal(t, "the next server's", awaitReading(t, monitor, hostDevice, nil).Values, values{hostMemory: 10000 * page, hostCPU: 3})
+	equal(t, "the next server's", awaitReading(t, monitor, hostDevice, nil).Values,
+		values{hostMemory: 10000 * page, hostCPU: 3})
 	monitor.WatchProcess(300)
 	monitor.Sample(func(reading Reading) { t.Errorf("a server that has ended gave %v", reading) })()
 }
@@ -114,7 +116,8 @@ func TestServerInContainerIsNoStranger(t *testing.T) {
 	addDRMClient(tree, 7, 5, 10, first, "drm-resident-vram:\t2 MiB\ndrm-resident-gtt:\t0")
 	monitor := open(t, Options{SysfsRoot: tree.Root, Interval: time.Millisecond})
 	monitor.WatchProcess(7)
-	equal(t, "values", processValues(awaitReading(t, monitor, first, has(processVRAM))), values{processVRAM: 3 * mebi, processGTT: gibi})
+	equal(t, "values", processValues(awaitReading(t, monitor, first, has(processVRAM))),
+		values{processVRAM: 3 * mebi, processGTT: gibi})
 }
 
 func TestDockerClientIsNotTheServer(t *testing.T) {
@@ -126,7 +129,8 @@ func TestDockerClientIsNotTheServer(t *testing.T) {
 	holdVRAM(tree, 200, 111, gibi)
 	monitor := open(t, Options{SysfsRoot: tree.Root})
 	monitor.WatchProcess(100)
-	equal(t, "notes", monitor.Inventory().Notes, []string{"no figures for the server's processes: it runs behind docker"})
+	equal(t, "notes", monitor.Inventory().Notes,
+		[]string{"no figures for the server's processes: it runs behind docker"})
 	monitor.Sample(func(reading Reading) {
 		if reading.Device == hostDevice || len(processValues(reading)) > 0 {
 			t.Errorf("got %v", reading)
@@ -141,7 +145,8 @@ func TestFindListener(t *testing.T) {
 		addProcess(tree, pid, parent, pid, name, 1)
 		tree.Write(fmt.Sprintf("proc/%d/fd/0", pid), "")
 		must(t, os.Symlink(fmt.Sprintf("socket:[%d]", inode), fmt.Sprintf("%s/proc/%d/fd/3", tree.Root, pid)))
-		table += fmt.Sprintf("0: 0100007F:%04X 00000000:0000 %02X 00000000:00000000 00:00000000 00000000 0 0 %d 1 0\n", port, state, inode)
+		table += fmt.Sprintf("0: 0100007F:%04X 00000000:0000 %02X 00000000:00000000 00:00000000 00000000 0 0 %d 1 0\n",
+			port, state, inode)
 	}
 	socket(300, 1, "server", 8000, 0x0a, 1)
 	socket(30, 300, "worker", 8000, 0x0a, 1)
@@ -170,7 +175,8 @@ func TestMain(m *testing.M) {
 }
 
 func serveUntilStdinEnds() {
-	memory, err := syscall.Mmap(-1, 0, childBytes, syscall.PROT_WRITE|syscall.PROT_READ, syscall.MAP_ANON|syscall.MAP_PRIVATE)
+	memory, err := syscall.Mmap(-1, 0, childBytes, syscall.PROT_WRITE|syscall.PROT_READ,
+		syscall.MAP_ANON|syscall.MAP_PRIVATE)
 	if err != nil {
 		panic(err)
 	}

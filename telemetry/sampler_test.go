@@ -54,10 +54,11 @@ func TestSampleTimes(t *testing.T) {
 func TestBlockedSourceHoldsUpNothing(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		release := make(chan struct{})
-		monitor := madeUpMonitor(t, map[string]sourceFunc{first: steady(first), second: func(ctx context.Context) []Reading {
-			<-release
-			return steady(second)(ctx)
-		}})
+		monitor := madeUpMonitor(t, map[string]sourceFunc{first: steady(first),
+			second: func(ctx context.Context) []Reading {
+				<-release
+				return steady(second)(ctx)
+			}})
 		began := time.Now()
 		var devices []string
 		stop := monitor.Sample(func(reading Reading) { devices = append(devices, reading.Device) })
@@ -176,7 +177,8 @@ func TestWaitCool(t *testing.T) {
 		}
 
 		blind := map[string]sourceFunc{first: func(context.Context) []Reading { return nil }}
-		if err := madeUpMonitor(t, blind).WaitCool(t.Context(), 50); err == nil || !strings.Contains(err.Error(), "no temperature") {
+		err = madeUpMonitor(t, blind).WaitCool(t.Context(), 50)
+		if err == nil || !strings.Contains(err.Error(), "no temperature") {
 			t.Errorf("got %v", err)
 		}
 	})

@@ -12,7 +12,8 @@ import (
 const (
 	// stallTick is how long a read may block before the files behind it get another reader.
 	stallTick = 50 * time.Millisecond
-	// stallTicks of silence end a round. Ticks are counted, not time, so that a pause of the whole process loses nothing.
+	// stallTicks is how many ticks a round waits for its last files. It counts ticks and not time, so that a pause of
+	// the whole process does not make a file look hung.
 	stallTicks = 6
 )
 

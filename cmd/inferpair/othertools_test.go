@@ -20,8 +20,10 @@ func failedChecks(verdict gate.Verdict) (failed []string) {
 
 func TestFailedRequestInAFileFailsButSaysNothingOfNumerics(t *testing.T) {
 	const results = "../../fixtures/results/"
-	verdict := readMeteredReport(t, "1", "compare", results+"vllm-e2e-tail.json", results+"vllm-one-failure.json").Verdict
-	if failed := failedChecks(verdict); !slices.Equal(failed, []string{"errors 1"}) || verdict.Numerics != gate.NumericsUndecided {
+	verdict := readMeteredReport(t, "1", "compare", results+"vllm-e2e-tail.json",
+		results+"vllm-one-failure.json").Verdict
+	failed := failedChecks(verdict)
+	if !slices.Equal(failed, []string{"errors 1"}) || verdict.Numerics != gate.NumericsUndecided {
 		t.Errorf("failed %q, with the numerics %s", failed, verdict.Numerics)
 	}
 }

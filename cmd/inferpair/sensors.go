@@ -50,8 +50,10 @@ func (a *app) sensorsCommand() *cli.Command {
 			&cli.StringFlag{Name: "format", Value: "text", Usage: "output `FORMAT`: text or json"},
 			&cli.StringSliceFlag{Name: "gpu", Usage: "show only the GPU at this `PCI_ADDRESS`; may be repeated"},
 			&cli.StringFlag{Name: "sysfs-root", Usage: "read sensors from the `DIR` that holds sys/", DefaultText: "/"},
-			&cli.DurationFlag{Name: "sample-interval", Value: telemetry.DefaultInterval, Usage: "`TIME` between readings"},
-			&cli.StringFlag{Name: "metrics-url", Usage: "read the Prometheus exporter at this `URL` in place of this machine"},
+			&cli.DurationFlag{Name: "sample-interval", Value: telemetry.DefaultInterval,
+				Usage: "`TIME` between readings"},
+			&cli.StringFlag{Name: "metrics-url",
+				Usage: "read the Prometheus exporter at this `URL` in place of this machine"},
 		},
 		Action: a.showSensors,
 	}
@@ -65,7 +67,8 @@ func (a *app) showSensors(ctx context.Context, cmd *cli.Command) error {
 	case format != "text" && format != "json":
 		return fmt.Errorf("sensors has no format %q; give --format text or json", format)
 	case interval <= 0:
-		return fmt.Errorf("--sample-interval is %v; give a time above zero, such as %v", interval, telemetry.DefaultInterval)
+		return fmt.Errorf("--sample-interval is %v; give a time above zero, such as %v", interval,
+			telemetry.DefaultInterval)
 	}
 	var gpus []string
 	for _, list := range cmd.StringSlice("gpu") {

@@ -74,7 +74,8 @@ GPU 0000:04:00.0: AMD MI300X\x1b[2J\nNote: forged (driver amdgpu, read from amdg
 	if got := sensorsRun(t, "0", "sensors", "--sysfs-root", tree.Root); got != want {
 		t.Errorf("got\n%s\nwant\n%s", got, want)
 	}
-	if got := sensorsRun(t, "0", "sensors", "--watch", "--sysfs-root", sysfs.New(t).Root); !strings.Contains(got, "no GPU telemetry") {
+	got := sensorsRun(t, "0", "sensors", "--watch", "--sysfs-root", sysfs.New(t).Root)
+	if !strings.Contains(got, "no GPU telemetry") {
 		t.Errorf("without a GPU: %s", got)
 	}
 }
@@ -88,7 +89,8 @@ func TestSensorsBadInput(t *testing.T) {
 		"no arguments":      {"card0"},
 		"--metrics-url":     {"--metrics-url", "ftp://127.0.0.1"},
 	} {
-		if got := sensorsRun(t, "2", append([]string{"sensors", "--sysfs-root", root}, args...)...); !strings.Contains(got, want) {
+		got := sensorsRun(t, "2", append([]string{"sensors", "--sysfs-root", root}, args...)...)
+		if !strings.Contains(got, want) {
 			t.Errorf("%q: got %q, want %q", args, got, want)
 		}
 	}
@@ -102,7 +104,8 @@ func TestSensorsWatchFollowsAChange(t *testing.T) {
 	exit := make(chan int, 1)
 	go func() {
 		defer writer.Close()
-		exit <- run(ctx, []string{"sensors", "--watch", "--format", "json", "--sysfs-root", tree.Root}, writer, io.Discard)
+		exit <- run(ctx, []string{"sensors", "--watch", "--format", "json", "--sysfs-root", tree.Root}, writer,
+			io.Discard)
 	}()
 	decoder := json.NewDecoder(reader)
 	for changed := false; !changed; tree.Set(fixtureGPU, "temp1_input", 90000) {
@@ -219,7 +222,8 @@ func TestEnergyOfAChangingTree(t *testing.T) {
 	want, slack := 100*changeS+300*(pass.WallS-changeS), 200*(max(firstHigh, changeS)-lastLow)
 	t.Logf("%.2f J measured, %.2f J by hand, slack %.2f J", *got.EnergyJ, want, slack)
 	if math.Abs(*got.EnergyJ-want) > slack || math.Abs(*got.EnergyJPerOutputToken-want/8) > slack/8 {
-		t.Errorf("got %v J and %v J a token, want %v J ± %v for 8 tokens", *got.EnergyJ, *got.EnergyJPerOutputToken, want, slack)
+		t.Errorf("got %v J and %v J a token, want %v J ± %v for 8 tokens", *got.EnergyJ, *got.EnergyJPerOutputToken,
+			want, slack)
 	}
 }
 
@@ -265,7 +269,8 @@ func TestCaptureFromAnExporter(t *testing.T) {
 	if got := readMeteredReport(t, "0", "show", dir).Settings["stock-c1"].PeakVRAMBytes; got == nil || *got != 43<<30 {
 		t.Errorf("peak VRAM is %v", got)
 	}
-	if manifest, err := os.ReadFile(filepath.Join(dir, "manifest.json")); err != nil || bytes.Contains(manifest, []byte("hunter2")) {
+	manifest, err := os.ReadFile(filepath.Join(dir, "manifest.json"))
+	if err != nil || bytes.Contains(manifest, []byte("hunter2")) {
 		t.Errorf("%v\n%s", err, manifest)
 	}
 }
@@ -279,10 +284,12 @@ func TestStaleExporterGivesNoFiguresAndPassesNoLimit(t *testing.T) {
 		stock := meteredCapture(t, server, "stock", "--runs", "2", "--metrics-url", exporter.URL+page)
 		patched := meteredCapture(t, server, "patched", "--runs", "2", "--metrics-url", exporter.URL+page)
 		report := readMeteredReport(t, "13", "compare", stock, patched, "--max-vram-increase", "5")
-		if got := report.Settings["patched-c1"]; got.PeakVRAMBytes != nil || got.EnergyJ != nil || len(got.Telemetry) > 0 {
+		got := report.Settings["patched-c1"]
+		if got.PeakVRAMBytes != nil || got.EnergyJ != nil || len(got.Telemetry) > 0 {
 			t.Errorf("%s: got %+v", page, got)
 		}
-		if warnings := strings.Join(report.Warnings, "\n"); strings.Count(warnings, "no new reading during 2 of 2") != 2 {
+		warnings := strings.Join(report.Warnings, "\n")
+		if strings.Count(warnings, "no new reading during 2 of 2") != 2 {
 			t.Errorf("%s: want a warning for each side in\n%s", page, warnings)
 		}
 		at := slices.IndexFunc(report.Verdict.Checks, func(c gate.Check) bool { return c.Gate == gate.MaxVRAMIncrease })

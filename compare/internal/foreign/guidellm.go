@@ -60,20 +60,23 @@ type guidellmRequest struct {
 }
 
 func isGuidellm(d *document) bool {
-	return d.has("benchmarks") && d.mentions("metadata", `"guidellm_version"`) || d.mentions("benchmarks", `"generative_benchmark"`)
+	return d.has("benchmarks") && d.mentions("metadata", `"guidellm_version"`) ||
+		d.mentions("benchmarks", `"generative_benchmark"`)
 }
 
 func readGuidellm(d *document) (*File, error) {
 	var in guidellmReport
 	err := d.decode(&in)
 	if version := in.Metadata.Version.or(0); version > guidellmVersion {
-		return nil, fmt.Errorf("it is report version %d, and the newest that is read is %d; upgrade inferpair", version, guidellmVersion)
+		return nil, fmt.Errorf("it is report version %d, and the newest that is read is %d; upgrade inferpair", version,
+			guidellmVersion)
 	}
 	if err != nil {
 		return nil, err
 	}
 	side := &Side{}
-	side.note(`Time per output token is what guidellm calls "inter-token latency"; its own "time per output token" includes the first token and is not used.`)
+	side.note(`Time per output token is what guidellm calls "inter-token latency"; ` +
+		`its own "time per output token" includes the first token and is not used.`)
 	for i, benchmark := range in.Benchmarks {
 		if benchmark.Config.Strategy.Type == "" {
 			return nil, fmt.Errorf("benchmark %d has no config.strategy; run it again with a current guidellm", i+1)
@@ -88,7 +91,8 @@ func (b *guidellmBenchmark) level(side *Side) *Level {
 	metrics, totals := &b.Metrics, b.Metrics.Totals
 	level := &Level{
 		Completed: totals.Successful.value, Errors: totals.Errored.value, Wall: b.Duration.value,
-		InputTokens: rounded(metrics.InputTokens.Successful.Sum.value), OutputTokens: rounded(metrics.OutputTokens.Successful.Sum.value),
+		InputTokens:  rounded(metrics.InputTokens.Successful.Sum.value),
+		OutputTokens: rounded(metrics.OutputTokens.Successful.Sum.value),
 	}
 	switch strategy := b.Config.Strategy; strategy.Type {
 	case "synchronous":
@@ -104,18 +108,21 @@ func (b *guidellmBenchmark) level(side *Side) *Level {
 		level.setRequests(b.requests())
 		level.Errors = cmp.Or(totals.Errored.value, level.Errors)
 	} else {
-		level.E2E, level.TTFT = metrics.E2E.Successful.summary().latency(1), metrics.TTFT.Successful.summary().latency(1e-3)
+		level.E2E = metrics.E2E.Successful.summary().latency(1)
+		level.TTFT = metrics.TTFT.Successful.summary().latency(1e-3)
 		tpot := metrics.TPOT.Successful.summary()
 		tpot.N = totals.Successful // guidellm counts its weights, the tokens
 		level.TPOT = tpot.latency(1e-3)
-		side.note("The report does not keep every request, so its own statistics are shown: percentiles are not interpolated, " +
-			"and time per output token is weighted by tokens.")
+		side.note("The report does not keep every request, so its own statistics are shown: " +
+			"percentiles are not interpolated, and time per output token is weighted by tokens.")
 	}
 
 	if totals.Incomplete.or(0) > 0 || cmp.Or(known([]amount{b.Warmup, b.Cooldown}, 1)...) > 0 {
-		level.Throughput, level.RequestRate = metrics.Throughput.Total.Mean.value, metrics.RequestRate.Successful.Mean.value
-		side.note("Where the measured time cuts through requests, throughput is guidellm's own, which counts the tokens inside that time. " +
-			"Requests that it cancelled at the end count as neither completed nor failed.")
+		level.Throughput = metrics.Throughput.Total.Mean.value
+		level.RequestRate = metrics.RequestRate.Successful.Mean.value
+		side.note("Where the measured time cuts through requests, throughput is guidellm's own, " +
+			"which counts the tokens inside that time. Requests that it cancelled at the end count as neither " +
+			"completed nor failed.")
 	}
 	return level.derive()
 }
@@ -124,7 +131,8 @@ func (b *guidellmBenchmark) requests() (requests []timedRequest) {
 	for _, r := range b.Requests.Successful {
 		requests = append(requests, timedRequest{
 			row: Request{
-				Request: r.ID, PromptTokens: r.InputTokens.value, OutputTokens: r.OutputTokens.value, E2ES: r.E2E.value, TTFTS: r.TTFT.times(1e-3),
+				Request: r.ID, PromptTokens: r.InputTokens.value, OutputTokens: r.OutputTokens.value, E2ES: r.E2E.value,
+				TTFTS: r.TTFT.times(1e-3),
 			},
 			decode: r.TokenGap.times(1e-3 * float64(r.OutputTokens.or(1)-1)),
 		})
@@ -139,5 +147,6 @@ func (b *guidellmBenchmark) requests() (requests []timedRequest) {
 
 func (s guidellmSummary) summary() summary {
 	p := s.Percentiles
-	return summary{N: s.Count, Mean: s.Mean, Min: s.Min, Max: s.Max, Stdev: s.Stdev, P50: p.P50, P90: p.P90, P95: p.P95, P99: p.P99}
+	return summary{N: s.Count, Mean: s.Mean, Min: s.Min, Max: s.Max, Stdev: s.Stdev, P50: p.P50, P90: p.P90, P95: p.P95,
+		P99: p.P99}
 }

@@ -130,7 +130,8 @@ func llamaCSVRows(lines []string) (rows []llamaRow, err error) {
 			err = syntax.Err // its own line number is always 1
 		}
 		if err != nil {
-			return nil, fmt.Errorf("line %d is cut short or is not CSV (%w); give the file as the tool wrote it", i+1, err)
+			return nil, fmt.Errorf("line %d is cut short or is not CSV (%w); give the file as the tool wrote it", i+1,
+				err)
 		}
 		if heading {
 			names = values
@@ -192,7 +193,8 @@ func llamaMarkdownRow(number int, names []string, line string) (llamaRow, error)
 	if err != nil {
 		return row, err
 	}
-	test, rate := markdownTest.FindStringSubmatch(row.fields["test"]), markdownRate.FindStringSubmatch(row.fields["t/s"])
+	test := markdownTest.FindStringSubmatch(row.fields["test"])
+	rate := markdownRate.FindStringSubmatch(row.fields["t/s"])
 	if test == nil || rate == nil {
 		return row, fmt.Errorf("line %d has %.40q and %.40q, where a test such as pp512 and a speed such as "+
 			"1234.50 ± 6.70 belong; give the file as the tool wrote it", number, row.fields["test"], row.fields["t/s"])

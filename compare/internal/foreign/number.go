@@ -25,7 +25,8 @@ func (a *amount) UnmarshalJSON(text []byte) error {
 	}
 	value, err := strconv.ParseFloat(string(text), 64)
 	if err != nil || !(value >= 0 && value <= maxAmount) {
-		return fmt.Errorf("%#.40q stands where a measured number of 0 or more belongs; give the file as the tool wrote it", text)
+		return fmt.Errorf("%#.40q stands where a measured number of 0 or more belongs; "+
+			"give the file as the tool wrote it", text)
 	}
 	a.value = &value
 	return nil
@@ -142,7 +143,8 @@ func (s summary) scaled(factor float64) *stat.Distribution {
 		return nil
 	}
 	return &stat.Distribution{
-		N: s.N.or(0), Mean: s.Mean.times(factor), Stdev: s.Stdev.times(factor), Min: s.Min.times(factor), Max: s.Max.times(factor),
+		N: s.N.or(0), Mean: s.Mean.times(factor), Stdev: s.Stdev.times(factor), Min: s.Min.times(factor),
+		Max: s.Max.times(factor),
 		P50: s.P50.times(factor), P90: s.P90.times(factor), P95: s.P95.times(factor), P99: s.P99.times(factor),
 	}
 }

@@ -49,7 +49,8 @@ const (
 func (p optimumPhase) checkUnits() error {
 	for _, unit := range [][2]string{{p.Memory.Unit, "MB"}, {p.Latency.Unit, "s"}, {p.Energy.Unit, "kWh"}} {
 		if unit[0] != "" && unit[0] != unit[1] {
-			return fmt.Errorf("a unit is %.20q where %s was expected; give the file as the tool wrote it", unit[0], unit[1])
+			return fmt.Errorf("a unit is %.20q where %s was expected; give the file as the tool wrote it", unit[0],
+				unit[1])
 		}
 	}
 	return nil
@@ -91,7 +92,8 @@ func readOptimum(d *document) (*File, error) {
 	}
 	prefill, decode := in.Prefill.Memory, in.Decode.Memory
 	level := &Level{
-		Concurrency: 1, E2E: in.Generate.latency(), TTFT: in.Prefill.latency(), Decode: in.Decode.latency(), ITL: in.PerToken.latency(),
+		Concurrency: 1, E2E: in.Generate.latency(), TTFT: in.Prefill.latency(), Decode: in.Decode.latency(),
+		ITL:         in.PerToken.latency(),
 		PrefillRate: in.Prefill.rate("tokens/s"), SummedDecodeRate: in.Decode.rate("tokens/s"),
 		Raw: Samples{E2E: in.iterationTimes(), TTFT: in.Prefill.times()},
 		Resources: Resources{
@@ -105,7 +107,8 @@ func readOptimum(d *document) (*File, error) {
 	side.note("The model ran in the tool's own process, with no server. Concurrency is the batch size, " +
 		"a run is one iteration, and the prefill and summed decode rates are those of the whole batch.")
 	if ram := cmp.Or(in.Load.Memory.RAM.value, in.LoadModel.Memory.RAM.value); ram != nil {
-		side.note(fmt.Sprintf("Peak memory leaves out loading, when host memory reached %.1f GiB.", *ram*megabyte/(1<<30)))
+		side.note(fmt.Sprintf("Peak memory leaves out loading, when host memory reached %.1f GiB.",
+			*ram*megabyte/(1<<30)))
 	}
 	if batch, steps := in.batch(); batch > 0 && steps > 0 {
 		in.fillTokens(level, batch, steps)
@@ -133,7 +136,8 @@ func (in *optimumReport) iterationTimes() []float64 {
 func (in *optimumReport) batch() (size, steps int) {
 	decoded := in.Decode.volume("tokens/s")
 	sequences := in.Prefill.volume("samples/s")
-	if perToken, decode := in.PerToken.latency(), in.Decode.latency(); sequences == nil && perToken != nil && decode != nil {
+	perToken, decode := in.PerToken.latency(), in.Decode.latency()
+	if sequences == nil && perToken != nil && decode != nil {
 		sequences = rounded(ratio(decoded, ratio(&perToken.N, &decode.N)))
 	}
 	if decoded == nil || sequences == nil || *sequences == 0 || *decoded%*sequences != 0 {
@@ -146,23 +150,27 @@ func (in *optimumReport) fillTokens(level *Level, batch, steps int) {
 	tokens := new(batch * (steps + 1)) // prefill gives each sequence its first token
 	var rates, decodeRates []float64
 	for _, decode := range in.Decode.times() {
-		level.Raw.TPOT, decodeRates = append(level.Raw.TPOT, decode/float64(steps)), appendKnown(decodeRates, ratio(&steps, &decode))
+		level.Raw.TPOT = append(level.Raw.TPOT, decode/float64(steps))
+		decodeRates = appendKnown(decodeRates, ratio(&steps, &decode))
 	}
 	var wall float64
 	for _, e2e := range level.Raw.E2E {
 		wall += e2e
-		level.Runs.Throughput, rates = appendKnown(level.Runs.Throughput, ratio(tokens, &e2e)), appendKnown(rates, ratio(new(steps+1), &e2e))
+		level.Runs.Throughput = appendKnown(level.Runs.Throughput, ratio(tokens, &e2e))
+		rates = appendKnown(rates, ratio(new(steps+1), &e2e))
 	}
 	level.Concurrency, level.TPOT = batch, stat.Describe(slices.Clone(level.Raw.TPOT))
 	level.OutputRate, level.DecodeRate = stat.Describe(rates), stat.Describe(decodeRates)
 	if iterations := float64(len(level.Raw.E2E)); iterations > 0 {
-		level.Wall, level.Completed, level.OutputTokens = &wall, rounded(new(iterations*float64(batch))), rounded(new(iterations*float64(*tokens)))
+		level.Wall, level.Completed = &wall, rounded(new(iterations*float64(batch)))
+		level.OutputTokens = rounded(new(iterations * float64(*tokens)))
 		if prompt := in.Prefill.volume("tokens/s"); prompt != nil {
 			level.InputTokens = rounded(new(iterations * float64(*prompt)))
 		}
 	}
 	// Without a GPU the tool writes 0.
-	if energy := sum(in.Prefill.Energy.GPU.times(kilowattHour), in.Decode.Energy.GPU.times(kilowattHour)); energy != nil && *energy > 0 {
+	energy := sum(in.Prefill.Energy.GPU.times(kilowattHour), in.Decode.Energy.GPU.times(kilowattHour))
+	if energy != nil && *energy > 0 {
 		level.EnergyJPerOutputToken = ratio(energy, tokens)
 	}
 }

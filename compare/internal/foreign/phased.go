@@ -69,7 +69,8 @@ func readPhased(d *document) (*File, error) {
 		level.Concurrency, _ = strconv.Atoi(parts[1]) // the pattern has at most nine digits
 		if len(stated.Waves) == 0 {
 			stated.fillRepeats(level)
-			side.note("A phase without waves has medians but no means, and its throughput is its tokens over the time from its start to its end.")
+			side.note("A phase without waves has medians but no means, " +
+				"and its throughput is its tokens over the time from its start to its end.")
 			if level.Wall == nil {
 				side.note("A phase has no ISO 8601 start and later end, so its throughput is not known.")
 			}
@@ -92,7 +93,8 @@ func (l *Level) addErrors(problems []problem) {
 }
 
 func (p phase) fillRepeats(level *Level) {
-	level.DecodeRate, level.OutputRate, level.TTFT = p.DecodeRate.distribution(), p.OutputRate.distribution(), p.TTFT.distribution()
+	level.DecodeRate, level.OutputRate, level.TTFT = p.DecodeRate.distribution(), p.OutputRate.distribution(),
+		p.TTFT.distribution()
 	level.DistinctOutputs = stat.Describe(appendKnown(nil, p.DistinctOutputs.value))
 	if p.OutputTokens != nil {
 		var tokens []*int

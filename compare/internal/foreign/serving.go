@@ -50,7 +50,8 @@ func decodeServing(d *document, e2eName string) (*servingRun, error) {
 	}
 	summaryOf := func(metric string) summary {
 		of := func(statistic string) amount { return stated(statistic + "_" + metric + "_ms") }
-		return summary{Mean: of("mean"), P50: of("median"), Stdev: of("std"), P90: of("p90"), P95: of("p95"), P99: of("p99")}
+		return summary{Mean: of("mean"), P50: of("median"), Stdev: of("std"), P90: of("p90"), P95: of("p95"),
+			P99: of("p99")}
 	}
 	run.e2e, run.ttft, run.tpot, run.itl = summaryOf(e2eName), summaryOf("ttft"), summaryOf("tpot"), summaryOf("itl")
 	lengths := []int{len(run.TTFTs), len(run.OutputLens), len(run.Gaps), len(run.InputLens), len(run.Errors)}

@@ -62,7 +62,8 @@ func readSummary(d *document) (*File, error) {
 		sides[label].Levels = append(sides[label].Levels, in.Settings[key].level(concurrency))
 	}
 	if len(sides) != 2 {
-		return nil, fmt.Errorf("its settings have %d labels; keep those of one stock and one patched server", len(sides))
+		return nil, fmt.Errorf("its settings have %d labels; keep those of one stock and one patched server",
+			len(sides))
 	}
 	file := &File{Sides: slices.Collect(maps.Values(sides)), Numerics: map[int]Numerics{}}
 	for key, comparison := range in.Comparisons {
@@ -82,11 +83,13 @@ func readSummary(d *document) (*File, error) {
 		return bytes.Index(d.fields["settings"], []byte(`"`+side.Label+"-c"))
 	}
 	slices.SortFunc(file.Sides, func(a, b *Side) int {
-		return cmp.Or(cmp.Compare(in.gainError(a, b), in.gainError(b, a)), guess(a)-guess(b), strings.Compare(a.Label, b.Label))
+		return cmp.Or(cmp.Compare(in.gainError(a, b), in.gainError(b, a)), guess(a)-guess(b),
+			strings.Compare(a.Label, b.Label))
 	})
 	const roundingPoints = 0.5
 	if in.gainError(file.Sides[0], file.Sides[1]) > roundingPoints {
-		file.Sides[1].note("The throughput gains that the file states do not follow from its rates; those shown are computed from the rates.")
+		file.Sides[1].note("The throughput gains that the file states do not follow from its rates; " +
+			"those shown are computed from the rates.")
 	}
 	return file, nil
 }
@@ -94,7 +97,8 @@ func readSummary(d *document) (*File, error) {
 // gainError is how far, in percentage points, a stated gain lies from the one that these roles give.
 func (in *abSummary) gainError(stock, patched *Side) (worst float64) {
 	for key, comparison := range in.Comparisons {
-		speedUp := ratio(in.Settings[patched.Label+"-c"+key].Throughput.value, in.Settings[stock.Label+"-c"+key].Throughput.value)
+		speedUp := ratio(in.Settings[patched.Label+"-c"+key].Throughput.value,
+			in.Settings[stock.Label+"-c"+key].Throughput.value)
 		if speedUp != nil && comparison.GainPercent != nil {
 			worst = max(worst, math.Abs((*speedUp-1)*100-*comparison.GainPercent))
 		}
@@ -106,12 +110,14 @@ func (s abSetting) level(concurrency int) *Level {
 	level := &Level{
 		Concurrency: concurrency, Completed: s.Requests.value, Errors: s.Errors.value,
 		InputTokens: s.InputTokens.value, OutputTokens: s.OutputTokens.value,
-		Wall: ratio(s.OutputTokens.value, s.Throughput.value), Throughput: s.Throughput.value, RequestRate: s.RequestRate.value,
-		E2E: s.E2E.latency(1), TTFT: s.TTFT.latency(1), TPOT: s.TPOT.latency(1),
+		Wall: ratio(s.OutputTokens.value, s.Throughput.value), Throughput: s.Throughput.value,
+		RequestRate: s.RequestRate.value,
+		E2E:         s.E2E.latency(1), TTFT: s.TTFT.latency(1), TPOT: s.TPOT.latency(1),
 		OutputRate: s.OutputRate.scaled(1), DecodeRate: s.DecodeRate.scaled(1),
 		Runs: Samples{Throughput: known(s.RunThroughput, 1)},
 		Resources: Resources{
-			VRAMBytes: s.VRAMBytes.value, TelemetrySamples: s.TelemetrySamples.or(0), Telemetry: map[string]*stat.Distribution{},
+			VRAMBytes: s.VRAMBytes.value, TelemetrySamples: s.TelemetrySamples.or(0),
+			Telemetry: map[string]*stat.Distribution{},
 		},
 	}
 	if s.Requests.value != nil {

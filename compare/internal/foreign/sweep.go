@@ -35,10 +35,12 @@ func readSweep(d *document) (*File, error) {
 		return nil, err
 	}
 	side := &Side{Model: in.Model}
-	side.note("Decode rates are recomputed as (N - 1) / (end - first token); the file's own divide N by that time, so they are a little higher.")
+	side.note("Decode rates are recomputed as (N - 1) / (end - first token); the file's own divide N by that time, " +
+		"so they are a little higher.")
 	for _, stated := range in.Levels {
 		level := &Level{
-			Concurrency: stated.Concurrency.or(0), Completed: stated.OK.value, Errors: stated.Errors.value, Wall: stated.Wall.value,
+			Concurrency: stated.Concurrency.or(0), Completed: stated.OK.value, Errors: stated.Errors.value,
+			Wall:        stated.Wall.value,
 			InputTokens: stated.InputTokens.value, OutputTokens: stated.OutputTokens.value,
 			TTFT: summary{N: stated.OK, Mean: stated.MeanTTFT}.latency(1),
 		}
@@ -50,8 +52,10 @@ func readSweep(d *document) (*File, error) {
 			totals := *level
 			level.setRequests(requests)
 			// The totals also count requests that have no row.
-			level.Completed, level.Errors = cmp.Or(totals.Completed, level.Completed), new(max(stated.Errors.or(0), *level.Errors))
-			level.InputTokens, level.OutputTokens = cmp.Or(totals.InputTokens, level.InputTokens), cmp.Or(totals.OutputTokens, level.OutputTokens)
+			level.Completed = cmp.Or(totals.Completed, level.Completed)
+			level.Errors = new(max(stated.Errors.or(0), *level.Errors))
+			level.InputTokens = cmp.Or(totals.InputTokens, level.InputTokens)
+			level.OutputTokens = cmp.Or(totals.OutputTokens, level.OutputTokens)
 		}
 		side.Levels = append(side.Levels, level.derive())
 	}

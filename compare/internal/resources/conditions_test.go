@@ -19,7 +19,8 @@ func busyGPURuns(seed uint64, runs int, change func(sample record.Sample, i int)
 				"temp2_input": 80e3 + 2e3*random.NormFloat64(), sensorPowerCap: 300e6, sensorOtherVRAM: 2 << 20,
 			}, States: map[string]string{statePerformanceLevel: "auto", stateThrottle: "power"}}
 			if i == 0 {
-				sample.Values[sensorCoreClock], sample.Values[sensorMemoryClock], sample.States[stateThrottle] = 0, 96e6, "none"
+				sample.Values[sensorCoreClock], sample.Values[sensorMemoryClock], sample.States[stateThrottle] = 0,
+					96e6, "none"
 			}
 			if run == 0 && seed%2 == 0 {
 				sample.Values["temp2_input"] -= 30e3 / float64(i+1)
@@ -67,16 +68,19 @@ func TestUnfairConditions(t *testing.T) {
 		"temperature was 80 °C for stock and 95 °C for patched;":                value("temp2_input", 95e3),
 		"power cap was 300 W for stock and 330 W for patched (+10.0%)":          value(sensorPowerCap, 330e6),
 		"holding up to 2.00 GiB during patched's runs;":                         value(sensorOtherVRAM, 2<<30),
-		`level was "auto" for stock and "high\x1b" for patched`:                 state(statePerformanceLevel, "high\x1b", 1),
-		"power limit 95% of the time for stock and 0% for patched":              state(stateThrottle, "none", 1),
-		"heat 0% of the time for stock and 20% for patched":                     state(stateThrottle, "power,thermal", 5),
+		`level was "auto" for stock and "high\x1b" for patched`: state(statePerformanceLevel,
+			"high\x1b", 1),
+		"power limit 95% of the time for stock and 0% for patched": state(stateThrottle, "none", 1),
+		"heat 0% of the time for stock and 20% for patched": state(stateThrottle, "power,thermal",
+			5),
 	} {
 		stock := busyGPURuns(1, 2, level)
 		warnings := Unfairness("concurrency 4", stock, busyGPURuns(1, 2, func(sample record.Sample, i int) {
 			level(sample, i)
 			change(sample, i)
 		}))
-		if len(warnings) != 1 || !strings.HasPrefix(warnings[0], "At concurrency 4 ") || !strings.Contains(warnings[0], want) {
+		if len(warnings) != 1 || !strings.HasPrefix(warnings[0], "At concurrency 4 ") ||
+			!strings.Contains(warnings[0], want) {
 			t.Errorf("got %q, want %q", warnings, want)
 		}
 	}

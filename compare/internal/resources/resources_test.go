@@ -12,7 +12,8 @@ import (
 // sensorSamples makes one device's samples from pairs of a time and a value.
 func sensorSamples(device, sensor string, scale float64, pairs ...float64) (samples []record.Sample) {
 	for pair := range slices.Chunk(pairs, 2) {
-		samples = append(samples, record.Sample{AtS: pair[0], Device: device, Values: map[string]float64{sensor: pair[1] * scale}})
+		samples = append(samples, record.Sample{AtS: pair[0], Device: device,
+			Values: map[string]float64{sensor: pair[1] * scale}})
 	}
 	return samples
 }
@@ -49,7 +50,8 @@ func TestEnergyByHand(t *testing.T) {
 		"ends are held": {[]Run{runOfSamples(2, 3, wattSamples("a", 1.5, 200, 0.5, 100))}, 300, 100},
 		// The line is at 100 W when the run begins and 200 W when it ends.
 		"time outside the run": {[]Run{runOfSamples(1, 1, wattSamples("a", -0.5, 50, 1.5, 250, 9, 999))}, 150, 150},
-		"two runs":             {[]Run{runOfSamples(4, 90, step), runOfSamples(1, 10, wattSamples("a", 0, 100))}, 1000, 10},
+		"two runs": {[]Run{runOfSamples(4, 90, step), runOfSamples(1, 10, wattSamples("a", 0, 100))}, 1000,
+			10},
 		"an MI300 beside it": {
 			[]Run{runOfSamples(4, 100, step, sensorSamples("b", "power1_input", 1e6, 1, 25, 3, 25))}, 1000, 10,
 		},
@@ -103,8 +105,10 @@ func TestResourceTimelineKeepsThePeak(t *testing.T) {
 	pairs[2469] = 3
 	run := runOfSamples(100, 1, sensorSamples("a", sensorVRAM, 1<<30, pairs...))
 	got := Measure([]Run{run, run}).Timeline[0]
-	if len(got.AtS) > timelinePoints || !slices.IsSorted(got.AtS) || slices.Max(got.AtS) < 199 || slices.Max(got.Values) != 3 {
-		t.Errorf("%d points up to %v s with a peak of %v %s", len(got.AtS), slices.Max(got.AtS), slices.Max(got.Values), got.Unit)
+	if len(got.AtS) > timelinePoints || !slices.IsSorted(got.AtS) || slices.Max(got.AtS) < 199 ||
+		slices.Max(got.Values) != 3 {
+		t.Errorf("%d points up to %v s with a peak of %v %s", len(got.AtS), slices.Max(got.AtS), slices.Max(got.Values),
+			got.Unit)
 	}
 }
 
@@ -134,8 +138,10 @@ func TestMemoryGrowth(t *testing.T) {
 		"up and down":           {[]float64{1000, 1000, 1300, 1100, 1400, 1300}, false},
 		"two runs":              {[]float64{1000, 2000}, false},
 	} {
-		for device, sensor := range map[string]string{"a": sensorVRAM, "apu": sensorGTT, record.HostDevice: sensorHostMemory} {
-			if _, warnings := MeasureMemory(nil, runsWithPeaks(device, sensor, c.peaks...)); (len(warnings) == 1) != c.leak {
+		for device, sensor := range map[string]string{"a": sensorVRAM, "apu": sensorGTT,
+			record.HostDevice: sensorHostMemory} {
+			_, warnings := MeasureMemory(nil, runsWithPeaks(device, sensor, c.peaks...))
+			if (len(warnings) == 1) != c.leak {
 				t.Errorf("%s of %s: got %q", name, sensor, warnings)
 			}
 		}
@@ -166,7 +172,8 @@ func TestIdleAndLoadedVRAM(t *testing.T) {
 	start := func(idle, loaded float64) record.Start {
 		return record.Start{IdleVRAMBytes: new(idle * (1 << 30)), LoadedVRAMBytes: new(loaded * (1 << 30))}
 	}
-	memory, _ := MeasureMemory([]record.Start{start(9, 8), {}, start(1, 8)}, runsWithPeaks("a", sensorVRAM, 9216, 10240))
+	memory, _ := MeasureMemory([]record.Start{start(9, 8), {}, start(1, 8)},
+		runsWithPeaks("a", sensorVRAM, 9216, 10240))
 	checkResource(t, "idle", memory.IdleVRAMBytes, 1<<30)
 	checkResource(t, "loaded", memory.LoadedVRAMBytes, 8<<30)
 	checkResource(t, "peak", memory.PeakVRAMBytes, 10<<30)
