@@ -107,7 +107,7 @@ func (r llamaRow) check() (test llamaTest, err error) {
 			"give the file as the tool wrote it", test.deviation, test.rate))
 	}
 	// Markdown has no times. The mean of 1/rate exceeds 1/mean by about the rates' relative variance.
-	variance := math.Pow(test.deviation/test.rate, 2) * (llamaRepetitions - 1) / llamaRepetitions
+	variance := test.relativeVariance() * (llamaRepetitions - 1) / llamaRepetitions
 	test.meanS = cmp.Or(test.meanS, test.tokens()/test.rate*(1+variance))
 	for name, value := range r.fields {
 		if !slices.Contains(llamaResults, name) {
@@ -135,6 +135,8 @@ func llamaSetting(name, value string) string {
 
 func (t llamaTest) tokens() float64 { return float64(t.prompt) + float64(t.generated) }
 
+func (t llamaTest) relativeVariance() float64 { return t.deviation * t.deviation / (t.rate * t.rate) }
+
 func (t llamaTest) name() string {
 	var parts []string
 	if t.prompt > 0 {
@@ -159,7 +161,7 @@ func (t llamaTest) repetitions() []float64 {
 		return []float64{t.rate}
 	}
 	// Intervals are computed from logarithms, and this is their deviation in a log-normal distribution.
-	sigma := math.Sqrt(math.Log1p(math.Pow(t.deviation/t.rate, 2)))
+	sigma := math.Sqrt(math.Log1p(t.relativeVariance()))
 	deviationOfSteps := math.Sqrt(llamaRepetitions * (llamaRepetitions + 1) / 12.0)
 	var rates []float64
 	for i := range llamaRepetitions {
