@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"math"
 	"net/http"
@@ -12,6 +13,7 @@ import (
 	"net/url"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -21,6 +23,7 @@ import (
 
 	"github.com/inferpair/inferpair/capture/record"
 	"github.com/inferpair/inferpair/compare"
+	"github.com/inferpair/inferpair/compare/gate"
 	"github.com/inferpair/inferpair/fixtures/engine"
 	"github.com/inferpair/inferpair/fixtures/sysfs"
 )
@@ -71,7 +74,8 @@ GPU 0000:04:00.0: AMD MI300X\x1b[2J\nNote: forged (driver amdgpu, read from amdg
 	if got := sensorsRun(t, "0", "sensors", "--sysfs-root", tree.Root); got != want {
 		t.Errorf("got\n%s\nwant\n%s", got, want)
 	}
-	if got := sensorsRun(t, "0", "sensors", "--watch", "--sysfs-root", sysfs.New(t).Root); !strings.Contains(got, "no GPU telemetry") {
+	got := sensorsRun(t, "0", "sensors", "--watch", "--sysfs-root", sysfs.New(t).Root)
+	if !strings.Contains(got, "no GPU telemetry") {
 		t.Errorf("without a GPU: %s", got)
 	}
 }
@@ -85,7 +89,8 @@ func TestSensorsBadInput(t *testing.T) {
 		"no arguments":      {"card0"},
 		"--metrics-url":     {"--metrics-url", "ftp://127.0.0.1"},
 	} {
-		if got := sensorsRun(t, "2", append([]string{"sensors", "--sysfs-root", root}, args...)...); !strings.Contains(got, want) {
+		got := sensorsRun(t, "2", append([]string{"sensors", "--sysfs-root", root}, args...)...)
+		if !strings.Contains(got, want) {
 			t.Errorf("%q: got %q, want %q", args, got, want)
 		}
 	}
@@ -99,7 +104,8 @@ func TestSensorsWatchFollowsAChange(t *testing.T) {
 	exit := make(chan int, 1)
 	go func() {
 		defer writer.Close()
-		exit <- run(ctx, []string{"sensors", "--watch", "--format", "json", "--sysfs-root", tree.Root}, writer, io.Discard)
+		exit <- run(ctx, []string{"sensors", "--watch", "--format", "json", "--sysfs-root", tree.Root}, writer,
+			io.Discard)
 	}()
 	decoder := json.NewDecoder(reader)
 	for changed := false; !changed; tree.Set(fixtureGPU, "temp1_input", 90000) {
@@ -156,6 +162,7 @@ func meteredCapture(t *testing.T, server, label string, flags ...string) (dir st
 type meteredReport struct {
 	Settings map[string]compare.Resources `json:"settings"`
 	Warnings []string                     `json:"warnings"`
+	Verdict  gate.Verdict                 `json:"verdict"`
 }
 
 func readMeteredReport(t *testing.T, codes string, args ...string) (report meteredReport) {
@@ -215,7 +222,8 @@ func TestEnergyOfAChangingTree(t *testing.T) {
 	want, slack := 100*changeS+300*(pass.WallS-changeS), 200*(max(firstHigh, changeS)-lastLow)
 	t.Logf("%.2f J measured, %.2f J by hand, slack %.2f J", *got.EnergyJ, want, slack)
 	if math.Abs(*got.EnergyJ-want) > slack || math.Abs(*got.EnergyJPerOutputToken-want/8) > slack/8 {
-		t.Errorf("got %v J and %v J a token, want %v J ± %v for 8 tokens", *got.EnergyJ, *got.EnergyJPerOutputToken, want, slack)
+		t.Errorf("got %v J and %v J a token, want %v J ± %v for 8 tokens", *got.EnergyJ, *got.EnergyJPerOutputToken,
+			want, slack)
 	}
 }
 
@@ -246,15 +254,47 @@ func TestUnfairConditionsAndALeakReachTheReport(t *testing.T) {
 }
 
 func TestCaptureFromAnExporter(t *testing.T) {
-	exporter := httptest.NewServer(http.FileServer(http.Dir("../../fixtures/exporters")))
+	page, err := os.ReadFile("../../fixtures/exporters/dcgm.prom")
+	if err != nil {
+		t.Fatal(err)
+	}
+	exporter := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		// The energy counter grows, which shows that each answer is a new reading.
+		_, _ = fmt.Fprintf(w, "%sDCGM_FI_DEV_TOTAL_ENERGY_CONSUMPTION{gpu=\"1\"} %d\n", page, time.Now().UnixMilli())
+	}))
 	defer exporter.Close()
-	metrics := strings.Replace(exporter.URL, "://", "://user:hunter2@", 1) + "/dcgm.prom?token=hunter2"
+	metrics := strings.Replace(exporter.URL, "://", "://user:hunter2@", 1) + "/metrics?token=hunter2"
 	server := meteredServer(t, func() { time.Sleep(500 * time.Millisecond) })
 	dir := meteredCapture(t, server, "stock", "--runs", "1", "--metrics-url", metrics)
 	if got := readMeteredReport(t, "0", "show", dir).Settings["stock-c1"].PeakVRAMBytes; got == nil || *got != 43<<30 {
 		t.Errorf("peak VRAM is %v", got)
 	}
-	if manifest, err := os.ReadFile(filepath.Join(dir, "manifest.json")); err != nil || bytes.Contains(manifest, []byte("hunter2")) {
+	manifest, err := os.ReadFile(filepath.Join(dir, "manifest.json"))
+	if err != nil || bytes.Contains(manifest, []byte("hunter2")) {
 		t.Errorf("%v\n%s", err, manifest)
+	}
+}
+
+// The exporter never renews, so all that it says is from before the runs.
+func TestStaleExporterGivesNoFiguresAndPassesNoLimit(t *testing.T) {
+	exporter := httptest.NewServer(http.FileServer(http.Dir("../../fixtures/exporters")))
+	defer exporter.Close()
+	server := meteredServer(t, func() { time.Sleep(50 * time.Millisecond) })
+	for _, page := range []string{"/amd.prom", "/dcgm.prom"} {
+		stock := meteredCapture(t, server, "stock", "--runs", "2", "--metrics-url", exporter.URL+page)
+		patched := meteredCapture(t, server, "patched", "--runs", "2", "--metrics-url", exporter.URL+page)
+		report := readMeteredReport(t, "13", "compare", stock, patched, "--max-vram-increase", "5")
+		got := report.Settings["patched-c1"]
+		if got.PeakVRAMBytes != nil || got.EnergyJ != nil || len(got.Telemetry) > 0 {
+			t.Errorf("%s: got %+v", page, got)
+		}
+		warnings := strings.Join(report.Warnings, "\n")
+		if strings.Count(warnings, "no new reading during 2 of 2") != 2 {
+			t.Errorf("%s: want a warning for each side in\n%s", page, warnings)
+		}
+		at := slices.IndexFunc(report.Verdict.Checks, func(c gate.Check) bool { return c.Gate == gate.MaxVRAMIncrease })
+		if at < 0 || report.Verdict.Checks[at].Status != gate.Inconclusive {
+			t.Errorf("%s: want the limit undecided in %+v", page, report.Verdict.Checks)
+		}
 	}
 }
