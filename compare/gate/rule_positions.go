@@ -54,7 +54,7 @@ const (
 	nothingCompared   remark = "nothing could be compared. Remove the cause, or add --extra-phases=false."
 	noTrafficCompared remark = "nothing could be compared. Lower the rate, or raise --patience."
 	oneSided          remark = "only one side was measured. Measure both at the same levels."
-	noLogprobsInFile  remark = "the numerics were not measured: the file has no top-k logprobs. " +
+	noLogprobsInFile  remark = "the results were not compared: the file has no logprobs to do so by. " +
 		"`inferpair run` would settle it."
 )
 

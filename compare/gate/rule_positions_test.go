@@ -13,7 +13,7 @@ func TestNoPositionsNeverPasses(t *testing.T) {
 	t.Parallel()
 	for reason, strip := range map[string]func(*compare.Cell){
 		"only one side":     func(cell *compare.Cell) { cell.Patched, cell.Comparison = nil, nil },
-		"no top-k logprobs": func(cell *compare.Cell) { cell.Comparison.Evidence = nil },
+		"has no logprobs": func(cell *compare.Cell) { cell.Comparison.Evidence = nil },
 	} {
 		result := compared(t, spec{}, spec{})
 		strip(result.Cells[0])

@@ -73,7 +73,7 @@ type Verdict struct {
 
 // Check is one gate at one level.
 type Check struct {
-	Gate   string `json:"gate"`            // "numerics", "behaviour", "accuracy", "throughput", or a flag's name
+	Gate   string `json:"gate"`            // such as "numerics", "behaviour" or "throughput", or a flag's name
 	Level  string `json:"level,omitempty"` // Cell.Key; empty for the comparison as a whole
 	Status Status `json:"status"`
 	// Advisory marks an undecided check that does not hold back a pass: the default speed check.

@@ -58,7 +58,7 @@ func (v Variant) differencesInWords() string {
 		phrases = append(phrases[:mostNamed], prose.Plural(more, "more thing"))
 	}
 	if len(phrases) == 0 {
-		return "No difference shows from outside."
+		return "They report no difference."
 	}
 	return "They differ in " + prose.List(phrases) + "."
 }

@@ -22,7 +22,7 @@ type shift struct {
 func (s shift) size() float64 { return math.Abs(math.Log1p(s.percent / 100)) }
 
 func isGain(metric string, percent float64) bool {
-	return (percent > 0) == (metric == compare.MetricThroughput || metric == compare.MetricGoodput)
+	return (percent > 0) == slices.Contains([]string{throughput.key, promptRate.key, goodput.key}, metric)
 }
 
 // gainsAndLosses names the largest gain and the largest loss of each metric, over all levels of the entries.
@@ -76,7 +76,7 @@ func (e Entry) shifts(metric comparedMetric) (found []shift) {
 		}
 		// With a fixed number of requests at a time, their latency only mirrors throughput.
 		// Under traffic that both servers keep up with, throughput only mirrors the arrivals.
-		if metric.key == compare.MetricE2E && !level.OpenLoop && lookup.Change(level, throughput.key) != nil ||
+		if metric.key == compare.MetricE2E && !level.OpenLoop && lookup.Change(level, throughput.at(level).key) != nil ||
 			metric.key == compare.MetricThroughput && lookup.KeptUp(level) {
 			continue
 		}

@@ -141,7 +141,24 @@ func (v Variant) speedMeasures() []measure {
 	return measures
 }
 
+// promptRate is the throughput of a test that generates nothing, such as llama-bench's pp512. All its requests have
+// the same prompt, so their rate changes as that of the prompt tokens does.
+var promptRate = comparedMetric{
+	name: "prompt throughput", key: compare.MetricRequestRate, unit: unit{symbol: "prompt tok/s", per: 1, digits: 4},
+	value: func(s *compare.Setting) *float64 { return s.PrefillTokensS },
+}
+
+// at is the metric as it applies to a level.
+func (m comparedMetric) at(level *compare.Cell) comparedMetric {
+	if stock := orZero(level.Stock); m.key == throughput.key && stock.AggregateOutputTokensS == nil &&
+		stock.WallS == nil && stock.PrefillTokensS != nil {
+		return promptRate
+	}
+	return m
+}
+
 func (v Variant) comparedCell(level *compare.Cell, metric comparedMetric) cell {
+	metric = metric.at(level)
 	values := metric.unit.pair(metric.value(orZero(level.Stock)), metric.value(orZero(level.Patched)))
 	change := v.changeCell(level, metric.key)
 	return toned(change.Tone, append([]string{values}, change.Lines...)...)
@@ -211,7 +228,7 @@ func (v Variant) briefCell(level *compare.Cell, metric comparedMetric) cell {
 	case len(full.Lines) < 2:
 		return full
 	case full.Tone != "":
-		return toned(full.Tone, full.Lines[0]+", "+rounded(lookup.Change(level, metric.key).Percent))
+		return toned(full.Tone, full.Lines[0]+", "+rounded(lookup.Change(level, metric.at(level).key).Percent))
 	}
 	return lines(full.Lines[0] + ", " + full.Lines[1])
 }

@@ -19,7 +19,7 @@ func (v Variant) prefill() section {
 		}
 	}
 	if lengths = slices.Compact(slices.Sorted(slices.Values(lengths))); len(lengths) < 2 {
-		return v.prefillAlone()
+		return section{}
 	}
 	var measures []measure
 	for _, length := range lengths {
@@ -35,24 +35,6 @@ func (v Variant) prefill() section {
 		byLength.Rank = background
 	}
 	return byLength
-}
-
-// prefillAlone compares the tests that generate nothing, such as llama-bench's pp512, and so have no throughput.
-func (v Variant) prefillAlone() section {
-	tests := slices.DeleteFunc(slices.Clone(v.Result.Cells), func(level *compare.Cell) bool {
-		stock := orZero(level.Stock)
-		return level.Patched == nil || stock.PrefillTokensS == nil || stock.WallS != nil ||
-			stock.AggregateOutputTokensS != nil
-	})
-	if len(tests) == 0 {
-		return section{}
-	}
-	rate := measure{name: "prompt tokens a second", value: func(level *compare.Cell) cell {
-		change := v.changeCell(level, compare.MetricRequestRate) // every request has the same prompt
-		rates := tokenRate.pair(level.Stock.PrefillTokensS, level.Patched.PrefillTokensS)
-		return toned(change.Tone, append([]string{rates}, change.Lines...)...)
-	}}
-	return levelSection("Prompt processing", "", tests, []measure{rate})
 }
 
 func (v Variant) prefillCell(level *compare.Cell, length int) cell {

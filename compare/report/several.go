@@ -94,7 +94,7 @@ func outcomeTable(noun string, entries []Entry, name func(index int) string) *ta
 		}
 		var speeds []string
 		for _, level := range entry.Result.Cells {
-			change := entry.changeCell(level, compare.MetricThroughput)
+			change := entry.changeCell(level, throughput.at(level).key)
 			if !level.Supplement {
 				speeds = append(speeds, levelName(level)+": "+cmp.Or(append(change.Lines, notMeasured)...))
 			}

@@ -170,3 +170,15 @@ func TestAPathIsNotBrokenInsideAName(t *testing.T) {
 		t.Errorf("wrapped as %s", got)
 	}
 }
+
+func TestATestThatGeneratesNothingShowsItsPromptRate(t *testing.T) {
+	sample := passedSample()
+	level := sample.Result.Cells[0]
+	level.Stock, level.Patched = &compare.Setting{PrefillTokensS: new(1000.0)}, &compare.Setting{PrefillTokensS: new(800.0)}
+	level.Comparison.Changes = map[string]*compare.Change{
+		compare.MetricRequestRate: {Percent: -20, CI95: &compare.Interval{-22, -18}},
+	}
+	if got := sample.briefCell(level, throughput); got.Tone != bad || got.Lines[0] != "1000 → 800.0 prompt tok/s, -20%" {
+		t.Error(got)
+	}
+}

@@ -191,7 +191,14 @@ func columnWidths(grid *table) []int {
 			indent = 2
 		}
 	}
-	room := terminalWidth
+	room := terminalWidth + columnGap
+	for _, size := range sizes {
+		room -= size + columnGap
+	}
+	if room >= 0 { // nothing need wrap
+		return sizes
+	}
+	room = terminalWidth
 	for i := range sizes {
 		switch {
 		case i < grid.Keys:

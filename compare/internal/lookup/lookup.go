@@ -2,6 +2,7 @@
 package lookup
 
 import (
+	"fmt"
 	"math"
 	"strings"
 
@@ -116,13 +117,19 @@ func KeptUp(cell *compare.Cell) bool {
 
 // Names lists cells in words that follow "at", as in "concurrency 1 and 4, and at 2 requests/s".
 func Names(cells []*compare.Cell) string {
-	var closed, open []string
+	var closed, open, phases []string
 	for _, cell := range cells {
 		if name, _ := strings.CutPrefix(cell.Name(), "concurrency "); cell.OpenLoop {
 			open = append(open, name)
 		} else {
 			closed = append(closed, name)
 		}
+		if !cell.OpenLoop && cell.Phase != "" && cell.Level == cells[0].Level {
+			phases = append(phases, cell.Phase)
+		}
+	}
+	if len(phases) > 1 && len(phases) == len(closed) { // the one concurrency need not be said for each
+		closed = []string{fmt.Sprintf("%d (%s)", cells[0].Level, prose.List(phases))}
 	}
 	switch {
 	case len(closed) == 0:
