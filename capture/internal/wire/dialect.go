@@ -35,6 +35,8 @@ type dialect struct {
 
 	// mayPool says that it answers completions even when it was started for embeddings.
 	mayPool bool
+	// routesByModel says that it may be a router over several models, so a GET must name one in its query.
+	routesByModel bool
 
 	tokenize   func(context.Context, *Client, Call) ([]int32, error)
 	detokenize func(context.Context, *Client, []int32) (string, error)

@@ -6,6 +6,8 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"fmt"
+	"slices"
+	"strings"
 
 	"github.com/inferpair/inferpair/capture/record"
 )
@@ -22,15 +24,16 @@ var llamaCpp = &dialect{
 			body.set("timings_per_token", true) // its running count shows where the chat parser held a token back
 		}
 	},
-	cacheField:   "cache_prompt",
-	mergesTokens: true,
-	hidesEnd:     true,
-	dropsInChat:  true,
-	listsWhole:   true,
-	rawLogprobs:  true,
-	mayPool:      true,
-	unseeded:     literal(`{"seed":-1}`),
-	tokenize:     tokenizeLlamaCpp,
+	cacheField:    "cache_prompt",
+	mergesTokens:  true,
+	hidesEnd:      true,
+	dropsInChat:   true,
+	listsWhole:    true,
+	rawLogprobs:   true,
+	mayPool:       true,
+	routesByModel: true,
+	unseeded:      literal(`{"seed":-1}`),
+	tokenize:      tokenizeLlamaCpp,
 	detokenize: func(ctx context.Context, c *Client, ids []int32) (string, error) {
 		var answer struct{ Content string }
 		err := c.fetchJSON(ctx, "/detokenize", fields{}.set("model", c.server.Model).set("tokens", ids), &answer)
@@ -51,6 +54,10 @@ func forceLlamaCpp(call Call, body fields) {
 }
 
 func describeLlamaCpp(ctx context.Context, c *Client, listed model, server *record.Server) {
+	if listed.Meta == nil { // a router describes a model only once it is loaded, as the probe's requests have done
+		models, _ := c.listModels(ctx)
+		listed, _ = c.chooseModel(models)
+	}
 	props := c.lookUp(ctx, "/props", nil)
 	defaults := props.object("default_generation_settings")
 	server.Version = props.text("build_info")
@@ -58,8 +65,33 @@ func describeLlamaCpp(ctx context.Context, c *Client, listed model, server *reco
 	server.ContextLimit = cmp.Or(defaults.number("n_ctx"), listed.Meta.number("n_ctx"))
 	keep(server, props, "model_path")
 	keep(server, listed.Meta, "n_vocab n_params n_ctx_train size")
-	keep(server, defaults.object("params"), "ignore_eos speculative.types speculative.n_max backend_sampling reasoning_format")
+	keep(server, defaults.object("params"), "ignore_eos speculative.n_max backend_sampling reasoning_format")
 	keepTemplate(server, props.text("chat_template"))
+	if kinds := speculationOfLlamaCpp(ctx, c); kinds != "" {
+		server.Settings["speculative.types"] = kinds
+	}
+}
+
+// speculationOfLlamaCpp names the kinds of speculative decoding that are on, or is empty if the server does not tell.
+// /props is no help, since it always says "none".
+func speculationOfLlamaCpp(ctx context.Context, c *Client) string {
+	const none = "none"
+	request := literal(`{"n_predict":1,"temperature":0,"cache_prompt":false}`).
+		set("model", c.server.Model).set("prompt", probePrompt)
+	used := c.lookUp(ctx, "/completion", request).object("generation_settings").text("speculative.types")
+	kinds := slices.DeleteFunc(strings.Split(used, ","), func(kind string) bool { return kind == none || kind == "" })
+	if len(kinds) > 0 {
+		return strings.Join(kinds, ",")
+	}
+	// A draft model that is given without --spec-type shows only in the slots.
+	var slots []struct{ Speculative *bool }
+	switch err := c.fetchJSON(ctx, "/slots", nil, &slots); {
+	case err != nil || len(slots) == 0 || slots[0].Speculative == nil:
+		return ""
+	case *slots[0].Speculative:
+		return "unnamed"
+	}
+	return none
 }
 
 // keepTemplate records enough of a chat template to show that two differ.

@@ -41,13 +41,13 @@ func (c *Client) Probe(ctx context.Context, topLogprobs int) (record.Server, err
 }
 
 func (c *Client) probe(ctx context.Context, top int) error {
-	var list struct{ Data []model }
-	listErr := c.fetchJSON(ctx, "/v1/models", nil, &list)
-	if status := failureOf(listErr).Status; listErr != nil && status != http.StatusNotFound && status != http.StatusMethodNotAllowed {
+	models, listErr := c.listModels(ctx)
+	status := failureOf(listErr).Status
+	if listErr != nil && status != http.StatusNotFound && status != http.StatusMethodNotAllowed {
 		return listErr
 	}
-	c.dialect = c.recognise(ctx, list.Data)
-	listed, err := c.chooseModel(list.Data)
+	c.dialect = c.recognise(ctx, models)
+	listed, err := c.chooseModel(models)
 	if err != nil && listErr != nil {
 		return fmt.Errorf("%w; check the URL, or name the model with --model", listErr)
 	} else if err != nil {
@@ -62,6 +62,12 @@ func (c *Client) probe(ctx context.Context, top int) error {
 		c.dialect.describe(ctx, c, listed, &c.server)
 	}
 	return c.probeFeatures(ctx, promptTokens)
+}
+
+func (c *Client) listModels(ctx context.Context) ([]model, error) {
+	var list struct{ Data []model }
+	err := c.fetchJSON(ctx, "/v1/models", nil, &list)
+	return list.Data, err
 }
 
 func (c *Client) recognise(ctx context.Context, models []model) *dialect {

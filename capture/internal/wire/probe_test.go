@@ -45,7 +45,7 @@ func TestProbeLlamaCpp(t *testing.T) {
 	files := recorded(t, llamaRecordings)
 	routes := map[string]string{
 		"/v1/models": files["models.json"], "/props": files["props.json"], "/metrics": files["metrics.txt"],
-		"/tokenize": `{"tokens":[1,358,517,360,358,824]}`,
+		"/tokenize": `{"tokens":[1,358,517,360,358,824]}`, "/slots": `[{"id":0,"speculative":false}]`,
 	}
 	got := probe(t, Options{}, 10, mock(routes, func(w http.ResponseWriter, body fields) {
 		if body["messages"] != nil {

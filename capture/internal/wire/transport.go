@@ -11,6 +11,7 @@ import (
 	"net/http"
 	"net/url"
 	"os"
+	"strings"
 	"time"
 
 	json "github.com/goccy/go-json"
@@ -74,6 +75,10 @@ func (c *Client) send(ctx context.Context, route string, body []byte) (*http.Res
 	}
 	address := *c.base
 	address.Path += route
+	if body == nil && c.dialect.routesByModel && c.server.Model != "" {
+		query := url.Values{"model": {c.server.Model}}.Encode()
+		address.RawQuery = strings.TrimPrefix(address.RawQuery+"&"+query, "&")
+	}
 	request, err := http.NewRequestWithContext(ctx, method, address.String(), bytes.NewReader(body))
 	if err != nil {
 		return nil, c.transportFailure(ctx, record.FailureClient, err)
