@@ -110,7 +110,7 @@ func (s *side) openManifest() error {
 		session.warnOnce(note)
 	}
 	if !s.server.Supports.CacheControl {
-		s.note("the server's prefix cache cannot be bypassed, so repeated prompts may have been served from it")
+		s.note(mayHitCache)
 	}
 	return s.writeWorkload()
 }
@@ -157,6 +157,8 @@ func (s *side) schedule() record.Schedule {
 
 // note records something that a reader of the capture must know.
 func (s *side) note(text string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
 	if !slices.Contains(s.writer.Notes, text) {
 		s.writer.Notes = append(s.writer.Notes, text)
 	}

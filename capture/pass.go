@@ -47,6 +47,7 @@ type passRun struct {
 	timeouts int // in a row
 	failure  *record.Failure
 	shed     bool // some request was lost to overload
+	cached   bool // the prefix cache served a prompt that was meant to be new to it
 }
 
 func (s *side) runPass(ctx context.Context, key record.PassKey) error {
@@ -87,6 +88,9 @@ func (s *side) runPass(ctx context.Context, key record.PassKey) error {
 	}
 	if ctx.Err() != nil {
 		return ctx.Err()
+	}
+	if run.cached {
+		s.reportCacheHits()
 	}
 	pass.Cut, pass.Unrecorded, s.unrecorded = outage != "", s.unrecorded, nil
 	if pass.Cut {
@@ -239,11 +243,11 @@ func (r *passRun) send(ctx context.Context, next dispatch, plan *passPlan) {
 			r.side.session.clock.seeAnswer(cell{r.key.Phase, r.key.Level}, next.request, response)
 		}
 	}
-	r.count(response)
+	r.count(next.request, response)
 }
 
 // count reports progress, and ends the pass on a failure that is not the server's to answer for.
-func (r *passRun) count(response *record.Response) {
+func (r *passRun) count(request *record.Request, response *record.Response) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.progress.Done++
@@ -256,6 +260,7 @@ func (r *passRun) count(response *record.Response) {
 		r.countFailure(response)
 	default:
 		r.timeouts = 0
+		r.cached = r.cached || r.key.View == record.Timed && hitCacheUnasked(request, response)
 		if response.OutputTokens != nil {
 			r.progress.OutputTokens += *response.OutputTokens
 		}

@@ -31,7 +31,7 @@ type side struct {
 	logChecked  map[int]bool // by start
 	forecasts   map[record.PassKey]Amount
 
-	mu         sync.Mutex
+	mu         sync.Mutex // also guards the capture's notes
 	sequence   int
 	unrecorded []record.Response // failures for the pass in hand
 	tokenised  map[string][]int32
@@ -86,6 +86,11 @@ func (s *side) probe(ctx context.Context) error {
 		s.began = record.Start{Began: time.Now().UTC()}
 		s.watchListener()
 		s.began.LoadedVRAMBytes = s.vram(ctx)
+	}
+	if s.begun() {
+		s.client.ContinueFrom(s.writer.Server)
+	} else if s.session.plan.Baseline != "" && !s.isReference() {
+		s.client.ContinueFrom(s.session.teacher.Server)
 	}
 	server, err := s.client.Probe(ctx, s.session.plan.TopLogprobs)
 	if err != nil {

@@ -43,8 +43,9 @@ type Client struct {
 	scrubber   credential.Scrubber
 	vocabulary *vocabulary
 
-	dialect *dialect
-	server  record.Server
+	dialect      *dialect
+	server       record.Server
+	staysGeneric bool // see ContinueFrom
 }
 
 // New checks the options and uses no network.
@@ -134,6 +135,11 @@ func (c *Client) Adopt(server record.Server) {
 	c.server = server
 	c.dialect = cmp.Or(dialectNamed(server.Dialect), openAI)
 }
+
+// ContinueFrom tells the next probe of a stored capture that the new answers will join or be compared with. If that
+// took a vLLM under another name for a generic server, so does the probe. Otherwise only the stored runs would have
+// hit the prefix cache, and the new ones would look slower.
+func (c *Client) ContinueFrom(stored record.Server) { c.staysGeneric = stored.Dialect == openAI.name }
 
 // Route is the path that an API's requests go to.
 func (c *Client) Route(api record.API) string {

@@ -302,7 +302,7 @@ func (e *event) parseToken(s *scanner, chosen bool) token {
 
 // name takes a token's text, which vLLM replaces by "token_id:N" when asked to. Its bytes then spell that too.
 func (t *token) name(text escaped) {
-	if digits, found := bytes.CutPrefix(text, []byte("token_id:")); found {
+	if digits, found := bytes.CutPrefix(text, []byte(tokenIDPrefix)); found {
 		if id, err := strconv.Atoi(string(digits)); err == nil && id >= 0 && id == int(int32(id)) {
 			t.id, t.bytes = int32(id), nil
 			return

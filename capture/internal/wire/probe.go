@@ -53,7 +53,11 @@ func (c *Client) probe(ctx context.Context, top int) error {
 	} else if err != nil {
 		return err
 	}
-	c.server.Dialect, c.server.Model, c.server.ContextLimit = c.dialect.name, cmp.Or(c.options.Model, listed.ID), listed.MaxModelLen
+	c.server.Model, c.server.ContextLimit = cmp.Or(c.options.Model, listed.ID), listed.MaxModelLen
+	if c.dialect == openAI && c.options.Dialect == "" && !c.staysGeneric && isVLLM(ctx, c, listed) {
+		c.dialect = vLLM
+	}
+	c.server.Dialect = c.dialect.name
 	promptTokens, err := c.probeAPIs(ctx, top)
 	if err != nil {
 		return err

@@ -1,12 +1,16 @@
 package wire
 
 import (
+	"bytes"
 	"context"
 	"slices"
 	"strconv"
 
 	"github.com/inferpair/inferpair/capture/record"
 )
+
+// tokenIDPrefix begins a token's name under return_tokens_as_token_ids.
+const tokenIDPrefix = "token_id:"
 
 var (
 	vLLM = newVLLM("vllm", "vllm")
@@ -46,6 +50,26 @@ func newVLLM(name, owner string) *dialect {
 	}
 }
 
+// isVLLM recognises vLLM's Rust front end by its name, and a vLLM behind a gateway by what it does: it takes vLLM's
+// own request fields, and names tokens as one of them asks.
+func isVLLM(ctx context.Context, c *Client, listed model) bool {
+	if listed.Owner == "vllm-frontend-rs" {
+		return true
+	}
+	asVLLM := *c
+	asVLLM.dialect = vLLM
+	return slices.ContainsFunc([]record.API{record.Completions, record.Chat}, func(api record.API) bool {
+		call := probeCall(api, probePrompt, 1)
+		call.TopLogprobs, call.Whole = 1, true
+		body, err := asVLLM.Body(call)
+		if err != nil {
+			return false
+		}
+		answer, _ := c.fetch(ctx, c.Route(api), body, maxAnswerBytes) // any other server may refuse those fields
+		return bytes.Contains(answer, []byte(`"`+tokenIDPrefix))
+	})
+}
+
 // addSaltAndCounts asks for a count in every event where the entries may not give one:
 // without logprobs, and in chat, whose parsers can drop them.
 func addSaltAndCounts(call Call, body fields) {
@@ -60,7 +84,10 @@ func addSaltAndCounts(call Call, body fields) {
 var vLLMCacheSettings = []string{"block_size", "cache_dtype", "enable_prefix_caching", "gpu_memory_utilization", "sliding_window"}
 
 func describeVLLM(ctx context.Context, c *Client, listed model, server *record.Server) {
-	server.Version = c.lookUp(ctx, "/version", nil).text("version")
+	versions := c.lookUp(ctx, "/version", nil)
+	if server.Version = versions.text("version"); versions["rust_frontend_version"] != nil {
+		server.Version += " (Rust front end " + versions.text("rust_frontend_version") + ")"
+	}
 	if listed.Root != "" {
 		server.Settings["model_path"] = listed.Root
 	}
