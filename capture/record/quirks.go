@@ -18,6 +18,10 @@ var specialTokenInText = regexp.MustCompile(`<[^<>\s]*>|\[[^\[\]\s]*\]`)
 // WithoutSpecialTokens removes from a text all that looks like a control token. Only some servers print those.
 func WithoutSpecialTokens(text string) string { return specialTokenInText.ReplaceAllString(text, "") }
 
+// OmitsTextlessTokens reports whether the server's chat stream has no entry for a token that adds no text, while it
+// counts the tokens as it goes. SGLang does so unless a parser of reasoning or tool calls is on.
+func (s *Server) OmitsTextlessTokens() bool { return s.Dialect == "sglang" }
+
 // CausedByOutput reports whether the server failed over what the model wrote. llama.cpp refuses to send text that
 // is not valid UTF-8, which a harmless flip can lead a model into.
 func (f *Failure) CausedByOutput() bool {

@@ -23,7 +23,7 @@ func inspectAnswer(side *source.Source, log faultLog, request *source.Request, r
 		return true
 	}
 	if free {
-		checkLogprobCount(log, request, response)
+		checkLogprobCount(side, log, request, response)
 	}
 	if len(response.IDs) == 0 {
 		return free && response.Text == "" // an empty answer is an answer

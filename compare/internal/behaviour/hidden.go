@@ -1,6 +1,7 @@
 package behaviour
 
 import (
+	"slices"
 	"strings"
 	"unicode/utf8"
 
@@ -12,6 +13,8 @@ import (
 const (
 	hidden     = "hidden logprobs"
 	hiddenText = "other text behind hidden logprobs"
+	// partedAfterGap counts as both of those, unless following has scored the prompt's tokens on another route.
+	partedAfterGap = "other text after a token without text"
 )
 
 // Hidden counts the prompts with an answer that has logprobs for only some of its tokens.
@@ -23,20 +26,29 @@ type Hidden struct {
 
 // Hidden is nil if every token came with its logprobs.
 func (in *Inspection) Hidden() *Hidden {
-	stock, patched := in.faults[in.stock], in.faults[in.patched]
-	if len(stock[hidden])+len(patched[hidden]) == 0 {
+	prompts := func(kind string, sides ...*source.Source) []string {
+		return in.stock.Sent.IDs(func(prompt int) bool {
+			return slices.ContainsFunc(sides, func(side *source.Source) bool {
+				log := in.faults[side]
+				return log[kind][prompt] != nil || log[partedAfterGap][prompt] != nil && !in.followed[prompt]
+			})
+		})
+	}
+	stock, patched := len(prompts(hidden, in.stock)), len(prompts(hidden, in.patched))
+	if stock+patched == 0 {
 		return nil
 	}
-	return &Hidden{len(stock[hidden]), len(patched[hidden]), in.stock.Sent.IDs(func(prompt int) bool {
-		_, differs := patched[hiddenText][prompt]
-		return differs
-	})}
+	return &Hidden{stock, patched, prompts(hiddenText, in.stock, in.patched)}
 }
 
 // checkLogprobCount logs an answer that lacks logprobs. To have none is a fault. To have some can be the server's
 // way: speculative decoding, or a parser of tool calls, may send tokens without them.
-func checkLogprobCount(log faultLog, request *source.Request, response *record.Response) {
+func checkLogprobCount(side *source.Source, log faultLog, request *source.Request, response *record.Response) {
 	lacksSome := lacksLogprobs(request, response)
+	if mayOmitTextless(side, request) {
+		// The count of tokens then says little, and the text says whether even one was lost.
+		lacksSome = (lacksSome || response.Aligned < len(response.IDs)) && !entriesSpellText(side.Vocabulary, response)
+	}
 	switch lacksAll := len(response.IDs) == 0 && (response.Text != "" || lacksSome); {
 	case lacksAll && !beginsWide(response.Text):
 		log.add(Invalid, request, response, "has logprobs for 0 of its %d tokens", request.Generated(response))
@@ -78,18 +90,28 @@ func hasGap(request *source.Request, response *record.Response) bool {
 // checkHiddenText logs two answers that part at a token where a side gave no logprobs. Nothing then shows
 // whether that was a near-tie or a fault.
 func (in *Inspection) checkHiddenText(request *source.Request, stock, patched *record.Response, agreed int) {
-	if stock.Text == patched.Text {
-		return
-	}
-	check := func(side *source.Source, r, other *record.Response) {
+	parted := stock.Text != patched.Text
+	check := func(side, otherSide *source.Source, r, other *record.Response) {
 		// The few tokens that a last, unfinished character takes add no text, so any that do were hidden.
 		goesOn := agreed == len(r.IDs) && !r.Merged && request.Generated(r) > agreed &&
 			!strings.HasPrefix(other.Text, strings.TrimRight(r.Text, "\uFFFD"))
-		if goesOn && !request.EndsAtStop(r) || agreed >= r.Aligned && hasGap(request, r) {
-			in.faults[side].add(hidden, request, r, "")
-			in.faults[in.patched].add(hiddenText, request, patched, "")
+		if hasUnseen := goesOn && !request.EndsAtStop(r) || agreed >= r.Aligned && hasGap(request, r); !hasUnseen {
+			return
+		}
+		log := in.faults[side]
+		switch textless := mayOmitTextless(side, request) && entriesSpellText(side.Vocabulary, r); {
+		case textless && request.Sampling != nil: // draws may part anywhere
+		case textless && gapIsPlausible(otherSide.Vocabulary, r, other):
+			if parted {
+				log.add(partedAfterGap, request, r, "")
+			}
+		case parted:
+			log.add(hidden, request, r, "")
+			log.add(hiddenText, request, r, "")
+		case textless:
+			log.add(hidden, request, r, "") // the other side shows the token that this one omits
 		}
 	}
-	check(in.stock, stock, patched)
-	check(in.patched, patched, stock)
+	check(in.stock, in.patched, stock, patched)
+	check(in.patched, in.stock, patched, stock)
 }

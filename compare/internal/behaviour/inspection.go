@@ -20,6 +20,7 @@ type Inspection struct {
 
 	stock, patched *source.Source
 	faults         map[*source.Source]faultLog
+	followed       source.PromptSet // on which the patched side scored stock's tokens
 	untimedTexts   texts
 	attempts       map[attemptKey]attempts
 }
@@ -28,7 +29,7 @@ type Inspection struct {
 func Inspect(stock, patched *source.Source) *Inspection {
 	return &Inspection{
 		stock: stock, patched: patched, untimedTexts: texts{}, attempts: map[attemptKey]attempts{},
-		faults: map[*source.Source]faultLog{stock: {}, patched: {}},
+		faults: map[*source.Source]faultLog{stock: {}, patched: {}}, followed: source.PromptSet{},
 	}
 }
 
@@ -51,6 +52,9 @@ func (in *Inspection) EachUsable(side *source.Source, key record.PassKey, visit 
 		}
 		if key.View == record.Untimed {
 			in.untimedTexts.add(side, request, response)
+		}
+		if key.View == record.Followed && side == in.patched {
+			in.followed[request.PromptIndex] = true
 		}
 		return visit(request, response)
 	})

@@ -101,7 +101,7 @@ func plainText(sameKind bool, words []string) func(string) string {
 	}
 	// Engines differ over special tokens, the white space around them, and parts of characters.
 	odd := slices.DeleteFunc(slices.Clone(words), func(word string) bool {
-		return !record.IsSpecialToken(word) && utf8.ValidString(word) && !strings.ContainsRune(word, utf8.RuneError)
+		return !record.IsSpecialToken(word) && !isPartOfCharacter(word)
 	})
 	if len(odd) == 0 {
 		return strings.TrimSpace

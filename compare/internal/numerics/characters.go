@@ -98,7 +98,10 @@ func (s *scorer) spans(response *record.Response) (spans []span) {
 		}
 		end, open = to, 0
 	}
-	for _, id := range response.IDs {
+	for i, id := range response.IDs {
+		if i == response.Aligned && !response.Merged {
+			return spans[:len(spans)-open] // tokens are missing here, and the text need not show which or how many
+		}
 		word := s.vocabulary[id]
 		if end == 0 && open == 0 && !strings.HasPrefix(text, word) {
 			word = strings.TrimLeftFunc(word, unicode.IsSpace) // some servers drop the space before the first word
