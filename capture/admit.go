@@ -18,7 +18,7 @@ func (s *side) admit(ctx context.Context) error {
 		if err := s.checkAbilities(); err != nil {
 			return err
 		}
-		if err := s.checkContexts(ctx); err != nil {
+		if err := s.checkLengths(ctx); err != nil {
 			return err
 		}
 		// This is once a sitting, after the start has been timed and before any pass.
@@ -62,31 +62,6 @@ func (s *side) checkAbilities() error {
 		lack = lesser("takes no token-id prompts")
 	}
 	return lack
-}
-
-// checkContexts finds a prompt that does not fit before any time is spent. Where the server
-// has no tokenizer, its refusal of the request does the same later.
-func (s *side) checkContexts(ctx context.Context) error {
-	const templateTokens = 256 // room for what a chat template adds
-	limit := s.server.ContextLimit
-	for i := range s.session.requests {
-		request := &s.session.requests[i]
-		tokens := len(request.PromptIDs)
-		mostTokens := len(request.Prompt) + len(request.Messages) + len(request.Extra) + templateTokens
-		if limit > 0 && tokens == 0 && mostTokens+request.MaxTokens > limit {
-			tokens = len(s.promptIDs(ctx, request))
-		}
-		if limit > 0 && tokens+request.MaxTokens > limit {
-			shorten := "shorten it, lower --max-tokens"
-			if traffic := s.session.workload.Supplement(request.Phase); traffic.OpenLoop() && traffic.Rate == 0 {
-				shorten = fmt.Sprintf("cut the trace's requests with --max-context %d,", limit-1)
-			}
-			return fmt.Errorf("request %q does not fit the %s server's context of %d tokens: "+
-				"it has %d prompt tokens and asks for %d more; %s or give the server a larger context",
-				request.ID, s.target.Label, limit, tokens, request.MaxTokens, shorten)
-		}
-	}
-	return nil
 }
 
 // openManifest fills in a new capture, or makes sure that a stored one is the same experiment.

@@ -82,6 +82,12 @@ func (s *side) score(ctx context.Context, request *record.Request, script script
 		// Any tokens will do for scoring as long as both sides get the same, which compare checks.
 		script.ids, _ = s.client.Tokenize(ctx, s.call(&record.Request{Prompt: script.text}, 0, ""))
 	}
+	// Stock's limit counts too, so that both sides score the same tokens wherever they can.
+	room := min(longestPrompt(s.server), longestPrompt(&s.session.teacher.Server)) - len(prompt)
+	if prompt != nil && len(script.ids) > room {
+		script.ids = script.ids[:max(room, 0)]
+		s.note(unscoredEnds)
+	}
 	if len(script.ids) == 0 || prompt == nil {
 		return nil
 	}
@@ -127,12 +133,20 @@ func (s *side) follow(
 		if done > 0 || len(force) > 0 || !s.server.Supports.TokenIDs {
 			segment = resumed(request, slices.Concat(prompt, script.ids[:done]), len(script.ids)-done)
 		}
+		if len(segment.PromptIDs) > longestPrompt(s.server) {
+			s.note(unscoredEnds)
+			break
+		}
 		if attempt > 0 {
 			if s.nextSequence(); !request.ReuseCache {
 				nonce = rand.Text()
 			}
 		}
 		part := s.streamWhileAgreed(ctx, &segment, script.ids[done:], force, nonce)
+		if done > 0 && refusedForLength(part.Error) {
+			s.note(unscoredEnds) // it is no fault: only the side whose tokens flip is asked for such a prompt
+			break
+		}
 		if part.PromptTokens != nil && *part.PromptTokens != script.promptTokens+done {
 			break // it saw another context
 		}

@@ -210,7 +210,7 @@ func (r *passRun) load(ctx context.Context, plan *passPlan) load {
 	work := load{stages: plan.stages, send: func(next dispatch) { r.send(ctx, next, plan) }}
 	if plan.fill {
 		work.fill = func(ctx context.Context, request *record.Request) bool {
-			return r.side.sendUnrecorded(ctx, request, r.key)
+			return r.side.sendUnrecorded(ctx, request, r.key) == nil
 		}
 	}
 	return work
@@ -274,9 +274,10 @@ func (r *passRun) countFailure(response *record.Response) {
 	r.progress.Failed++
 	switch failure.Kind {
 	case record.FailureContext:
-		// A patched server that runs out of context while working on what stock answered may be leaking its cache.
-		if refused := failure.Status >= 400 && failure.Status < 500; refused || r.side.isTeacher() {
-			r.abort(fmt.Errorf("request %q does not fit the %s server's context: %w", response.Request, label, failure))
+		// After the first run the workload is known to fit, so the failure is recorded and the runs so far are kept.
+		first := r.key.Run == 1 && (r.key.View == record.Timed || r.key.View == record.Untimed)
+		if first && r.side.cannotFit(failure) {
+			r.abort(r.side.refusal(response.Request, failure))
 		}
 	case record.FailureAuth:
 		r.abort(fmt.Errorf("the %s server refused the key: %w; check --api-key-env", label, failure))

@@ -1,7 +1,6 @@
 package capture
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -10,9 +9,6 @@ import (
 	"github.com/inferpair/inferpair/capture/record"
 	"github.com/inferpair/inferpair/capture/workload"
 )
-
-// unknownContext is assumed of a server that does not state its limit.
-const unknownContext = 2048
 
 // fewerAlternatives is the note of a capture whose --top-logprobs was lowered. Nothing else records the number that
 // was asked for, so resuming reads it back, and the wording must stay.
@@ -149,18 +145,6 @@ func (s *side) knownServer() *record.Server {
 		return &seen
 	}
 	return nil
-}
-
-// maxContext bounds the suites' contexts by the smallest of the plan's and the servers' limits.
-func (s *session) maxContext(servers []record.Server) int {
-	smallest := s.plan.Source.MaxContext
-	for _, server := range servers {
-		// One token is left free: llama.cpp ends a request that would fill its context.
-		if limit := server.ContextLimit - 1; limit > 0 && (smallest == 0 || limit < smallest) {
-			smallest = limit
-		}
-	}
-	return cmp.Or(smallest, unknownContext+s.plan.Source.MaxTokens)
 }
 
 // alternatives is the k that all servers give on a route, up to the plan's; -1 if one lacks the route.

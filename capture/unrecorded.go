@@ -23,15 +23,15 @@ func (s *side) warmUp(ctx context.Context, key record.PassKey, pacer pacer, requ
 	ctx, giveUp := context.WithCancel(ctx)
 	defer giveUp()
 	closedLoop{pacer.streams()}.pace(ctx, load{stages: [][]*record.Request{stage}, send: func(next dispatch) {
-		if !s.sendUnrecorded(ctx, next.request, key) {
+		if s.sendUnrecorded(ctx, next.request, key) != nil {
 			giveUp()
 		}
 	}})
 }
 
-// sendUnrecorded sends a cold copy of a request for the load alone, and says whether it was answered.
+// sendUnrecorded sends a cold copy of a request for the load alone, and returns its failure, if any.
 // A failure is kept for the pass: a fault may show only on a server's first requests.
-func (s *side) sendUnrecorded(ctx context.Context, request *record.Request, key record.PassKey) bool {
+func (s *side) sendUnrecorded(ctx context.Context, request *record.Request, key record.PassKey) *record.Failure {
 	const mostKept = 8
 	cold := *request
 	cold.ReuseCache = false
@@ -43,5 +43,5 @@ func (s *side) sendUnrecorded(ctx context.Context, request *record.Request, key 
 	if response.Error != nil && ctx.Err() == nil && len(s.unrecorded) < mostKept {
 		s.unrecorded = append(s.unrecorded, record.Response{Request: request.ID, PassKey: key, Error: response.Error})
 	}
-	return response.Error == nil
+	return response.Error
 }

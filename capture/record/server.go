@@ -10,6 +10,7 @@ type Server struct {
 	Version      string            `json:"version,omitempty"`
 	Model        string            `json:"model"`
 	ContextLimit int               `json:"context_limit,omitempty"` // tokens per request; absent if unknown
+	PromptLimit  int               `json:"prompt_limit,omitempty"`  // tokens in a prompt, where that has its own limit
 	Slots        int               `json:"slots,omitempty"`         // requests it serves at once; absent if unknown
 	Settings     map[string]string `json:"settings,omitempty"`
 	Supports     Capabilities      `json:"supports"`

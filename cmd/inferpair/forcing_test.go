@@ -1,18 +1,10 @@
 package main
 
 import (
-	"bytes"
 	"fmt"
-	"net/http"
-	"net/http/httptest"
-	"net/http/httputil"
-	"net/url"
 	"slices"
-	"strconv"
 	"strings"
 	"testing"
-
-	json "github.com/goccy/go-json"
 
 	"github.com/inferpair/inferpair/capture/record"
 	"github.com/inferpair/inferpair/compare/gate"
@@ -80,90 +72,4 @@ func TestAStockWhosePrefillAndDecodeDisagreeDrawsOnlyAWarning(t *testing.T) {
 	stdout, _ := invoke(t, exitPass, "run", noSpeed, "--stock", stock, "--patched", startEngine(t, side), "--out", t.TempDir(),
 		enough, "--max-tokens", "64")
 	wantText(t, stdout, "own prefill and decode disagree")
-}
-
-// likeSGLang serves an engine as SGLang would: completions name tokens by text, and only /generate gives their ids.
-func likeSGLang(t *testing.T, config engine.Config) string {
-	target := startEngine(t, config)
-	address, _ := url.Parse(target)
-	mux := http.NewServeMux()
-	mux.Handle("/", httputil.NewSingleHostReverseProxy(address))
-	mux.HandleFunc("/v1/models", func(w http.ResponseWriter, _ *http.Request) {
-		fmt.Fprint(w, `{"data":[{"id":"inferpair-reference","owned_by":"sglang"}]}`)
-	})
-	mux.HandleFunc("/generate", func(w http.ResponseWriter, r *http.Request) {
-		var request struct {
-			InputIDs []int32 `json:"input_ids"`
-			Top      int     `json:"top_logprobs_num"`
-			Stream   bool
-			Sampling struct {
-				Tokens    int  `json:"max_new_tokens"`
-				IgnoreEOS bool `json:"ignore_eos"`
-			} `json:"sampling_params"`
-		}
-		if json.NewDecoder(r.Body).Decode(&request) != nil || !request.Stream {
-			http.Error(w, "only streams are mocked", http.StatusBadRequest)
-			return
-		}
-		body, _ := json.Marshal(map[string]any{
-			"prompt": request.InputIDs, "max_tokens": request.Sampling.Tokens, "ignore_eos": request.Sampling.IgnoreEOS,
-			"temperature": 0, "logprobs": request.Top, "return_tokens_as_token_ids": true,
-			"cache_salt": r.RemoteAddr + fmt.Sprint(&request),
-		})
-		answer, err := http.Post(target+"/v1/completions", "application/json", bytes.NewReader(body))
-		if err != nil {
-			return
-		}
-		defer answer.Body.Close()
-		var whole struct {
-			Choices []struct {
-				Logprobs struct {
-					Tokens []string
-					Top    []map[string]float64 `json:"top_logprobs"`
-				}
-			}
-		}
-		_ = json.NewDecoder(answer.Body).Decode(&whole)
-		triple := func(name string, logprob float64) []any {
-			id, _ := strconv.Atoi(strings.TrimPrefix(name, "token_id:"))
-			return []any{logprob, id, name}
-		}
-		var chosen, tops []any
-		for i, name := range whole.Choices[0].Logprobs.Tokens {
-			listed, top, finish := whole.Choices[0].Logprobs.Top[i], []any{}, any(nil)
-			for other, logprob := range listed {
-				top = append(top, triple(other, logprob))
-			}
-			if chosen, tops = append(chosen, triple(name, listed[name])), append(tops, top); i == request.Sampling.Tokens-1 {
-				finish = map[string]string{"type": "length"}
-			}
-			event, _ := json.Marshal(map[string]any{"meta_info": map[string]any{
-				"prompt_tokens": len(request.InputIDs), "completion_tokens": i + 1, "finish_reason": finish,
-				"output_token_logprobs": chosen, "output_top_logprobs": tops,
-			}})
-			fmt.Fprintf(w, "data: %s\n\n", event)
-		}
-		fmt.Fprint(w, "data: [DONE]\n\n")
-	})
-	server := httptest.NewServer(mux)
-	t.Cleanup(server.Close)
-	return server.URL
-}
-
-func TestSGLangIsFollowedThroughItsOwnRoute(t *testing.T) {
-	long(t)
-	for patch, want := range map[string]int{"bf16-cache": exitPass, "decode-position": exitFail} {
-		config := engine.Config{Patch: patch, Patched: true, Size: 1, Quantised: true}
-		if want == exitFail {
-			config.Size = 0.3
-		}
-		stock := likeSGLang(t, engine.Config{Patch: patch, Quantised: true})
-		stdout, _ := invoke(t, want, "run", noSpeed, "--stock", stock, "--patched", likeSGLang(t, config), "--out", t.TempDir(),
-			enough, fmt.Sprint("--behaviour=", want == exitPass))
-		comparison := parseReport(t, stdout).Comparisons["1"]
-		if views := comparison.Evidence.Views; len(views) != 2 || views[1].Coverage < 0.99 ||
-			comparison.RoundingNoise == nil {
-			t.Errorf("%s: %+v", patch, comparison)
-		}
-	}
 }

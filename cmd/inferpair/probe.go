@@ -99,6 +99,9 @@ func writeProbe(w io.Writer, server record.Server) error {
 	row("Version", server.Version)
 	row("Model", server.Model)
 	row("Context limit", server.ContextLimit)
+	if server.PromptLimit > 0 {
+		row("Prompt limit", server.PromptLimit)
+	}
 	row("Slots", server.Slots)
 	row("Completions", route(can.Completions, can.CompletionsLogprobs))
 	row("Chat", route(can.Chat, can.ChatLogprobs))

@@ -27,7 +27,8 @@ const (
 
 var (
 	contextOverflow = regexp.MustCompile(`(?i)context (size|length|window)|maximum model length|max_model_len|` +
-		`max_num_tokens|max_seq_len|prompt is too long|input.{0,40}(is too long|longer than)|tokens.{0,30}must be <=|must have less than \d+ tokens`)
+		`max_num_tokens|max_seq_len|prompt is too long|input.{0,40}(is too long|longer than)|` +
+		`tokens.{0,30}must be <=|must have less than \d+ tokens|maximum allowed length|prompt exceeds the KV memory`)
 	htmlStart = regexp.MustCompile(`(?i)^(\x{FEFF})?\s*<(!doctype|html|head|body|h1|title|\?xml)`)
 	htmlTitle = regexp.MustCompile(`(?is)<title[^>]*>(.*?)</title>`)
 )
@@ -99,10 +100,16 @@ const contextAdvice = "; shorten the prompt, lower --max-tokens or give the serv
 // serverFailure explains an error that came after HTTP 200.
 func (c *Client) serverFailure(event []byte) *record.Failure {
 	reason := c.explain(event)
-	if contextOverflow.MatchString(reason) {
-		return c.failure(record.FailureContext, "the server refused the request: %s%s", reason, contextAdvice)
+	if !contextOverflow.MatchString(reason) {
+		return c.failure(record.FailureServer, "the server failed while answering: %s", reason)
 	}
-	return c.failure(record.FailureServer, "the server failed while answering: %s", reason)
+	failure := c.failure(record.FailureContext, "the server refused the request: %s%s", reason, contextAdvice)
+	// SGLang opens a stream before it checks the request, so the status of a refusal is in the event.
+	var stated struct{ Error struct{ Code int } }
+	if json.Unmarshal(event[:min(len(event), maxErrorBytes)], &stated) == nil {
+		failure.Status = stated.Error.Code
+	}
+	return failure
 }
 
 // strangeAnswer explains an HTTP 200 that is not what the route gives.

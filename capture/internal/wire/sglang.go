@@ -38,11 +38,35 @@ func describeSGLang(ctx context.Context, c *Client, _ model, server *record.Serv
 	server.Version = info.text("version")
 	server.Slots = info.number("max_running_requests")
 	server.ContextLimit = cmp.Or(server.ContextLimit, info.number("context_length"))
+	limitLengthsSGLang(server, info)
 	keep(server, info, `model_path dtype quantization kv_cache_dtype attention_backend prefill_attention_backend
 		decode_attention_backend sampling_backend moe_runner_backend tp_size dp_size pp_size ep_size page_size
 		chunked_prefill_size mem_fraction_static schedule_policy stream_interval disable_radix_cache disable_cuda_graph
 		disable_overlap_schedule enable_torch_compile enable_deterministic_inference speculative_algorithm
 		speculative_num_draft_tokens`)
+}
+
+// limitLengthsSGLang lowers the limits to what the server takes, which is less than the model's context if its cache
+// is small or speculation reserves tokens.
+func limitLengthsSGLang(server *record.Server, info fields) {
+	const promptMargin = 6 // SGLang keeps a prompt this far under its limit for a prompt and its answer
+	longest := info.number("max_req_input_len")
+	if longest == 0 {
+		return
+	}
+	total := longest + promptMargin
+	if info["max_req_len"] == nil {
+		// Older versions, which do not state that, refuse a prompt of the stated length and leave the drafts out of it.
+		longest--
+		if info.text("speculative_algorithm") != "" {
+			total -= info.number("speculative_num_draft_tokens")
+		}
+	}
+	// It cuts an answer short unless the cache has a page to spare after rounding the prompt up to whole pages.
+	if cache, page := info.number("max_total_num_tokens"), info.number("page_size"); cache > 2*page && page > 1 {
+		total = min(total, cache-2*page)
+	}
+	server.ContextLimit, server.PromptLimit = min(cmp.Or(server.ContextLimit, total), total), longest
 }
 
 // chooseWeightsSGLang is needed because /generate takes no model, where the OpenAI routes take "base:adapter".

@@ -15,7 +15,7 @@ var tgi = &dialect{
 	describe: func(ctx context.Context, c *Client, _ model, server *record.Server) {
 		info := c.lookUp(ctx, "/info", nil)
 		server.Version = info.text("version")
-		server.ContextLimit = info.number("max_total_tokens")
+		server.ContextLimit, server.PromptLimit = info.number("max_total_tokens"), info.number("max_input_tokens")
 		server.Slots = cmp.Or(info.number("max_batch_size"), info.number("max_concurrent_requests"))
 		keep(server, info, "model_sha model_dtype max_input_tokens sha")
 	},

@@ -82,3 +82,18 @@ func TestRecordedVLLMAnswers(t *testing.T) {
 	r, _ := c.Stream(t.Context(), probeCall(record.Completions, "too long", 1), nil)
 	expectFailure(t, r.Error, record.FailureContext, "maximum context length is 2048")
 }
+
+func TestVLLMIsRecognisedUnderOtherNames(t *testing.T) {
+	rust := probe(t, Options{}, 0, mock(map[string]string{
+		"/v1/models": listing("vllm-frontend-rs"), "/version": `{"version":"0.36.0","rust_frontend_version":"0.36.0"}`,
+	}, generateText))
+	expect(t, "the Rust front end", rust.Dialect+" "+rust.Version, "vllm 0.36.0 (Rust front end 0.36.0)")
+
+	for token, want := range map[string]string{`"token":"token_id:7"`: "vllm", `"token":"a","id":7`: "openai"} {
+		chatOnly := map[string]string{
+			"/v1/models":           listing("gateway"),
+			"/v1/chat/completions": `{"choices":[{"logprobs":{"content":[{` + token + `,"logprob":-1}]}}]}`,
+		}
+		expect(t, token, probe(t, Options{}, 0, mock(chatOnly, generateText)).Dialect, want)
+	}
+}

@@ -123,10 +123,12 @@ func (c *Cell) alignTaught(
 }
 
 // sameScript says that a forced response can be set against the teacher's. Without token ids, a server scores its
-// own tokenisation of the teacher's text, which may be another.
+// own tokenisation of the teacher's text, which may be another. One that takes shorter prompts scores only its start.
 func sameScript(teacher, forced *record.Response) bool {
-	return teacher != nil && forced != nil && forced.Border == 0 &&
-		(forced.View != record.Scored || slices.Equal(teacher.IDs, forced.IDs))
+	if teacher == nil || forced == nil || forced.Border > 0 {
+		return false
+	}
+	return forced.View != record.Scored || slices.Equal(teacher.IDs[:min(len(teacher.IDs), len(forced.IDs))], forced.IDs)
 }
 
 func (c *Cell) addForcedNoise(view *View, script, own *source.Shelf) {

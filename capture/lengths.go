@@ -1,0 +1,138 @@
+package capture
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"math"
+	"net/http"
+	"reflect"
+	"slices"
+
+	"github.com/inferpair/inferpair/capture/record"
+)
+
+// A server limits a prompt and its answer together, and may limit the prompt alone. This file keeps requests within
+// both limits, and finds those that cannot be before any time is spent.
+
+const (
+	// unknownContext is what the suites assume of a server that does not state its limit.
+	unknownContext = 2048
+	// smallestContext is what any server is trusted to hold.
+	smallestContext = 512
+	// templateTokens is room for what a chat template adds to a prompt.
+	templateTokens = 256
+)
+
+// unscoredEnds is the note of a capture in which a prompt and stock's answer were together too long to be a prompt.
+const unscoredEnds = "the last tokens of the longest answers were not scored again, because the server takes no " +
+	"prompt that is so long"
+
+// maxContext bounds the suites' contexts by the smallest of the plan's and the servers' limits.
+func (s *session) maxContext(servers []record.Server) int {
+	source := s.plan.Source
+	smallest := cmp.Or(source.MaxContext, math.MaxInt)
+	for _, server := range servers {
+		if server.ContextLimit > 1 {
+			smallest = min(smallest, server.ContextLimit-1) // llama.cpp ends a request that would fill its context
+		}
+		if longest := server.PromptLimit; longest > 0 {
+			// The thorough suite keeps at least this much of its context for the answer and a margin.
+			smallest = min(smallest, longest+min(source.MaxTokens, longest/4)+2)
+		}
+	}
+	if smallest == math.MaxInt {
+		return unknownContext + source.MaxTokens
+	}
+	return smallest
+}
+
+// longestPrompt is the most tokens that a server takes as the prompt of a one-token answer, as far as it has said.
+func longestPrompt(server *record.Server) int {
+	return min(cmp.Or(server.PromptLimit, math.MaxInt), cmp.Or(server.ContextLimit, math.MaxInt)-1)
+}
+
+// refusedForLength tells a request that was turned away from one during which the server ran out of room.
+func refusedForLength(failure *record.Failure) bool {
+	return failure != nil && failure.Kind == record.FailureContext &&
+		failure.Status >= http.StatusBadRequest && failure.Status < http.StatusInternalServerError
+}
+
+// checkLengths finds a request that does not fit the server. Where the limit is not stated or the tokens cannot be
+// counted, it sends the longest such request once.
+func (s *side) checkLengths(ctx context.Context) error {
+	limit := s.server.ContextLimit
+	var unproven []*record.Request
+	for i := range s.session.requests {
+		request := &s.session.requests[i]
+		bytes := len(request.Prompt) + len(request.Messages) + len(request.Extra)
+		most := cmp.Or(len(request.PromptIDs), bytes+templateTokens) // no token is shorter than a byte
+		if most <= longestPrompt(s.server) && most+request.MaxTokens <= cmp.Or(limit, smallestContext) {
+			continue
+		}
+		var tokens int
+		if limit > 0 {
+			tokens = len(s.promptIDs(ctx, request))
+		}
+		switch {
+		case limit > 0 && tokens+request.MaxTokens > limit:
+			return s.tooLong(request, fmt.Sprintf("context of %d tokens: it has %d prompt tokens and asks for %d more",
+				limit, tokens, request.MaxTokens))
+		case tokens > longestPrompt(s.server):
+			return s.tooLong(request, fmt.Sprintf("longest prompt of %d tokens: it has %d",
+				longestPrompt(s.server), tokens))
+		case tokens == 0:
+			unproven = append(unproven, request)
+		}
+	}
+	if len(unproven) == 0 || s.session.brief {
+		return nil
+	}
+	return s.tryLongest(ctx, unproven)
+}
+
+// tryLongest returns only a refusal for length. Any other failure is kept for the first pass, as one in a warm-up is.
+func (s *side) tryLongest(ctx context.Context, requests []*record.Request) error {
+	size := func(r *record.Request) int { return promptTokens(r) + r.MaxTokens }
+	longest := slices.MaxFunc(requests, func(a, b *record.Request) int { return size(a) - size(b) })
+	failure := s.sendUnrecorded(ctx, longest, record.PassKey{View: record.Timed, Phase: longest.Phase})
+	if s.cannotFit(failure) {
+		return s.refusal(longest.ID, failure)
+	}
+	return nil
+}
+
+// cannotFit reports whether a failure means that the workload is too long for the server. A patched server that runs
+// out of room while working on what stock answered may be leaking its cache, which is for the verdict to judge.
+func (s *side) cannotFit(failure *record.Failure) bool {
+	return refusedForLength(failure) || failure != nil && failure.Kind == record.FailureContext && s.isTeacher()
+}
+
+func (s *side) refusal(request string, failure *record.Failure) error {
+	return fmt.Errorf("request %q does not fit the %s server's context: %w", request, s.target.Label, failure)
+}
+
+// tooLong is the error for a request that is over one of the server's stated limits.
+func (s *side) tooLong(request *record.Request, limit string) error {
+	lack := fmt.Sprintf("request %q does not fit the %s server's %s", request.ID, s.target.Label, limit)
+	if s.wouldShrinkSuites() {
+		return &lesserServerError{dir: s.target.Dir, server: *s.server, lack: lack, unforeseen: true}
+	}
+	shorten := "shorten it, lower --max-tokens"
+	if traffic := s.session.workload.Supplement(request.Phase); traffic.OpenLoop() && traffic.Rate == 0 {
+		shorten = fmt.Sprintf("cut the trace's requests with --max-context %d,", longestPrompt(s.server))
+	}
+	return fmt.Errorf("%s; %s or give the server a larger context", lack, shorten)
+}
+
+// wouldShrinkSuites reports whether the workload was sized before this server was first started, and would be another
+// if it were sized now.
+func (s *side) wouldShrinkSuites() bool {
+	session := s.session
+	if s.foreseen || session.build == nil || session.plan.Resume {
+		return false
+	}
+	sized, _ := session.build(session.maxContext([]record.Server{session.teacher.Server}), nil)
+	resized, err := session.build(session.maxContext([]record.Server{session.teacher.Server, *s.server}), nil)
+	return err == nil && !reflect.DeepEqual(sized.Requests, resized.Requests)
+}
