@@ -27,7 +27,7 @@ func (s *session) splitSupplements(set *workload.Set, servers []record.Server) (
 		part := workload.Set{Requests: slices.DeleteFunc(slices.Clone(set.Requests), outside),
 			Phases: []string{supplement.Phase}}
 		set.Requests = slices.DeleteFunc(slices.Clone(set.Requests), func(r record.Request) bool { return !outside(r) })
-		set.Phases = slices.DeleteFunc(slices.Clone(set.Phases), func(phase string) bool { return phase == supplement.Phase })
+		set.Phases = slices.DeleteFunc(slices.Clone(set.Phases), func(p string) bool { return p == supplement.Phase })
 
 		batchedAlready := supplement.Level == record.FullBatch && most <= slices.Max(s.schedule.Levels)
 		if supplement.Level = min(supplement.Level, most); !batchedAlready && (scores || !supplement.ScoresCached) {

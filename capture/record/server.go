@@ -25,7 +25,7 @@ type Server struct {
 type Capabilities struct {
 	Completions         bool `json:"completions"`
 	Chat                bool `json:"chat"`
-	CompletionsLogprobs int  `json:"completions_logprobs"` // most alternatives it gives, up to the number asked for; 0 is none
+	CompletionsLogprobs int  `json:"completions_logprobs"` // the most alternatives given of those asked for, or 0
 	ChatLogprobs        int  `json:"chat_logprobs"`
 	TokenIDs            bool `json:"token_ids"`        // logprobs name tokens by id
 	NativeTokenIDs      bool `json:"native_token_ids"` // they do not, but those of another route do

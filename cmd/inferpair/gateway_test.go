@@ -61,7 +61,8 @@ func TestRepeatedRunsBehindAGatewayMissTheCacheOrSaySo(t *testing.T) {
 }
 
 func TestALimitThatIsNotStatedIsFoundBeforeAnyRun(t *testing.T) {
-	_, log := invoke(t, exitSetUp, "run", "--stock", renamedEngine(t), "--patched", renamedEngine(t), "--out", t.TempDir(),
+	_, log := invoke(t, exitSetUp, "run", "--stock", renamedEngine(t), "--patched", renamedEngine(t), "--out",
+		t.TempDir(),
 		"--prompt-tokens", "8,3000", "--count", "2", "--max-tokens", "2")
 	if wantText(t, log, "does not fit the stock server's context"); strings.Contains(log, "warming up") {
 		t.Errorf("the runs had begun:\n%s", log)

@@ -267,7 +267,8 @@ func TestTheThoroughSuiteKeepsWithinSGLangsLimits(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			dir := t.TempDir()
-			passesWhereLoaded(t, "run", "--stock", test.stock.start(t), "--patched", test.patched.start(t), "--out", dir,
+			passesWhereLoaded(t, "run", "--stock", test.stock.start(t), "--patched", test.patched.start(t), "--out",
+				dir,
 				briefThorough)
 			if prompt, scored := extents(t, opened(t, dir, "patched"), record.Scored); prompt != test.prompt ||
 				scored != test.scored {
@@ -284,7 +285,8 @@ func TestAFlipPastTheLongestPromptEndsFollowingWithoutAFault(t *testing.T) {
 		stock := fakeSGLang{Config: engine.Config{Patch: "attention-scale"}, context: 32, hidesInfo: hidesInfo}
 		patched, dir := stock, t.TempDir()
 		patched.Patched, patched.Size = true, 2
-		invoke(t, exitFail, "run", noSpeed, "--stock", stock.start(t), "--patched", patched.start(t), "--out", dir, noStage,
+		invoke(t, exitFail, "run", noSpeed, "--stock", stock.start(t), "--patched", patched.start(t), "--out", dir,
+			noStage,
 			"--prompt-tokens", "23", "--max-tokens", "8", "--count", "20", "--concurrency", "1", "--runs", "1",
 			"--prompt-scoring=false")
 		capture, shortest := opened(t, dir, "patched"), math.MaxInt

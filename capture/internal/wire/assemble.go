@@ -11,7 +11,7 @@ import (
 )
 
 const (
-	// overshoot is how far past max_tokens a server may go, as one that verifies whole drafts can.
+	// overshoot is how far past max_tokens a server may go. One that accepts a whole speculative draft can do that.
 	overshoot = 32
 	// maxTokenBytes is far above the longest token of any vocabulary.
 	maxTokenBytes = 1 << 10
@@ -36,7 +36,7 @@ type assembler struct {
 	usage    int  // the server's latest count of output tokens, or absent
 	counted  int  // that count at the previous token event, or absent if it had none
 	verified int  // entries at the last moment when that count equalled them
-	broken   bool // a gap or a doubtful entry has stopped Aligned
+	broken   bool // Aligned has stopped growing, at a gap or at an entry that may be several tokens
 	endShown bool // the last entry spells nothing, as end-of-sequence does
 }
 
@@ -61,7 +61,8 @@ func (a *assembler) add(e *event, at time.Duration) *record.Failure {
 	}
 	if limit := a.maxTokens + overshoot; len(a.IDs)+len(e.chosen) > limit || len(a.ArrivalsUS) >= 4*limit ||
 		len(a.text)+len(e.text) > limit*maxTokenBytes {
-		return a.client.failure(record.FailureProtocol, "the server kept generating past the %d tokens asked for", a.maxTokens)
+		return a.client.failure(record.FailureProtocol, "the server kept generating past the %d tokens asked for",
+			a.maxTokens)
 	}
 	if a.ArrivalsUS == nil {
 		a.reserve(len(e.chosen) > 0)
@@ -76,24 +77,32 @@ func (a *assembler) add(e *event, at time.Duration) *record.Failure {
 	} else if !a.addEntries(e) {
 		tokens = 0
 	}
-	count := e.outputTokens
+	if counted, skips := a.checkRunningCount(e, before); skips {
+		tokens = counted
+	}
+	a.ArrivalsUS = append(a.ArrivalsUS, at.Microseconds())
+	a.EventTokens = append(a.EventTokens, int32(tokens))
+	return nil
+}
+
+// checkRunningCount sets the entries against the server's count of tokens so far, if the event has one. So many entries
+// came before the event. If the count is ahead of the entries, it returns how many tokens the event stands for.
+func (a *assembler) checkRunningCount(e *event, before int) (tokens int, skips bool) {
+	count, previous := e.outputTokens, a.counted
 	if count <= 0 { // Ollama sends zeros until the end
 		count = absent
 	}
-	switch {
+	switch a.counted = count; {
 	case count == len(a.IDs):
 		if a.verified = count; !a.Merged {
 			a.Aligned, a.broken = count, false
 		}
-	case count > len(a.IDs) && a.counted != absent:
-		tokens = max(0, count-a.counted)
+	case count > len(a.IDs) && previous != absent:
 		a.Aligned, a.broken = min(a.Aligned, before), true
 		a.Merged = a.Merged && (a.Aligned < before || len(e.chosen) == 1)
+		return max(0, count-previous), true
 	}
-	a.counted = count
-	a.ArrivalsUS = append(a.ArrivalsUS, at.Microseconds())
-	a.EventTokens = append(a.EventTokens, int32(tokens))
-	return nil
+	return 0, false
 }
 
 func (a *assembler) takeCounts(e *event) {
@@ -176,8 +185,9 @@ func (a *assembler) addEntries(e *event) (allSingle bool) {
 	return allSingle
 }
 
-// classify tells from the bytes of a llama.cpp entry, and those of the token whose id it bears (nil if unknown),
-// whether it is surely one token, or surely several. The two also differ when text is held back for a stop string.
+// classify tells whether a llama.cpp entry is surely one token, or surely several. It compares the entry's bytes with
+// those of the token whose id it bears, which are nil if unknown. A difference alone proves no merge, because text
+// that was held back for a stop string causes one too.
 func classify(entry, own []byte) (single, merged bool) {
 	if own == nil {
 		return !slices.ContainsFunc(entry, func(b byte) bool { return b >= utf8.RuneSelf }), false
@@ -194,8 +204,8 @@ func classify(entry, own []byte) (single, merged bool) {
 func appendEntry(tokens *record.Tokens, id int32, logprob float32, alternatives []ranked, top int) {
 	bestFirst := func(a, b ranked) int { return cmp.Compare(b.logprob, a.logprob) }
 	// vLLM lists the chosen token first, whatever its rank, and in chat it then takes one of the k places.
-	if n := len(alternatives); n > 1 && n == top && alternatives[0].id == id && alternatives[0].logprob < alternatives[n-1].logprob &&
-		slices.IsSortedFunc(alternatives[1:], bestFirst) {
+	if n := len(alternatives); n > 1 && n == top && alternatives[0].id == id &&
+		alternatives[0].logprob < alternatives[n-1].logprob && slices.IsSortedFunc(alternatives[1:], bestFirst) {
 		alternatives = alternatives[1:]
 	}
 	for i, alternative := range alternatives {
@@ -223,11 +233,14 @@ func appendEntry(tokens *record.Tokens, id int32, logprob float32, alternatives 
 // settle checks a finished stream against the server's own count.
 func (a *assembler) settle() *record.Failure {
 	c, entries, events := a.client, len(a.IDs), len(a.ArrivalsUS)
+	limit := c.server.ContextLimit
 	switch {
 	case a.Finish == "abort" || a.Finish == "error" || a.Finish == "cancelled" || a.Finish == "timeout":
-		return c.failure(record.FailureServer, "the server gave up on the request (finish reason %q); see its log", a.Finish)
-	case c.dialect.cutsPrompts && a.PromptTokens != nil && c.server.ContextLimit > 0 && *a.PromptTokens >= c.server.ContextLimit:
-		return c.failure(record.FailureContext, "the server cut the prompt to its context of %d tokens%s", c.server.ContextLimit, contextAdvice)
+		return c.failure(record.FailureServer, "the server gave up on the request (finish reason %q); see its log",
+			a.Finish)
+	case c.dialect.cutsPrompts && a.PromptTokens != nil && limit > 0 && *a.PromptTokens >= limit:
+		return c.failure(record.FailureContext, "the server cut the prompt to its context of %d tokens%s", limit,
+			contextAdvice)
 	case a.usage == absent:
 		if entries > 0 && !a.broken && !a.dropsSilently() {
 			a.OutputTokens = &entries
@@ -235,10 +248,12 @@ func (a *assembler) settle() *record.Failure {
 		return nil
 	case a.usage < entries || a.usage == 0 && events > 0 || events > 2*a.usage+overshoot:
 		a.Aligned, a.Merged = 0, false
-		return c.failure(record.FailureProtocol, "the server counted %d output tokens but sent %d", a.usage, max(entries, events))
+		return c.failure(record.FailureProtocol, "the server counted %d output tokens but sent %d", a.usage,
+			max(entries, events))
 	case a.usage > a.maxTokens+overshoot:
 		a.Aligned, a.Merged = 0, false
-		return c.failure(record.FailureProtocol, "the server counted %d output tokens where %d were asked for", a.usage, a.maxTokens)
+		return c.failure(record.FailureProtocol, "the server counted %d output tokens where %d were asked for", a.usage,
+			a.maxTokens)
 	}
 	a.OutputTokens = new(a.usage)
 	a.settleAligned()
@@ -259,17 +274,19 @@ func (a *assembler) hiddenEnd() int {
 	return 0
 }
 
-// settleAligned keeps entries aligned only as far as the tokens without an entry are known to lie later.
+// settleAligned decides how many entries stay aligned once the final count is known. If some tokens have no entry,
+// only the entries that are known to come before all of those do.
 func (a *assembler) settleAligned() {
 	switch missing := a.usage - len(a.IDs); {
 	case missing == 0:
 		if !a.Merged {
 			a.Aligned = len(a.IDs)
 		}
-	case a.verified >= a.Aligned, missing == a.hiddenEnd():
+	case a.verified >= a.Aligned: // running counts have confirmed them
+	case missing == a.hiddenEnd(): // only end-of-sequence is missing
 	case a.dropsSilently():
 		a.Aligned, a.Merged = a.verified, false
-	case a.broken:
+	case a.broken: // the gap was seen, and Aligned stopped there
 	case a.client.dialect.mergesTokens && a.Finish == "length" && missing < utf8.UTFMax: // it ended inside a character
 	default:
 		a.Aligned = a.verified

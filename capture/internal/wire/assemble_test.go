@@ -15,14 +15,17 @@ func byteList(text string) string {
 
 // llamaEvent has an entry that spells shown, for a token that spells own. More is added to the event.
 func llamaEvent(id int, shown, own, more string) string {
-	return data(fmt.Sprintf(`{"choices":[{"text":"x","logprobs":{"content":[{"id":%d,"token":"","bytes":%s,"logprob":-1,`+
-		`"top_logprobs":[{"id":%[1]d,"token":"","bytes":%[3]s,"logprob":-1}]}]}}]%s}`, id, byteList(shown), byteList(own), more))
+	return data(fmt.Sprintf(`{"choices":[{"text":"x","logprobs":{"content":[{"id":%d,"token":"","bytes":%s,`+
+		`"logprob":-1,`+
+		`"top_logprobs":[{"id":%[1]d,"token":"","bytes":%[3]s,"logprob":-1}]}]}}]%s}`, id, byteList(shown),
+		byteList(own), more))
 }
 
 func TestAlignment(t *testing.T) {
 	a, b := llamaEvent(1, "a", "a", ""), llamaEvent(2, "b", "b", "")
 	euro := llamaEvent(3, "€", "\xac", "")
-	unranked := data(`{"choices":[{"text":"é","logprobs":{"content":[{"id":4,"bytes":[195,169],"logprob":-9,"top_logprobs":[]}]}}]}`)
+	unranked := data(`{"choices":[{"text":"é","logprobs":{"content":[{"id":4,"bytes":[195,169],"logprob":-9,` +
+		`"top_logprobs":[]}]}}]}`)
 	counted := func(id, count int) string {
 		return llamaEvent(id, "a", "a", fmt.Sprintf(`,"timings":{"predicted_n":%d}`, count))
 	}
@@ -35,28 +38,50 @@ func TestAlignment(t *testing.T) {
 		api           record.API
 		stream, want  string
 	}{
-		{"merged", "llamacpp", record.Completions, a + euro + b + ending("length", 5), "entries=3 aligned=1 events=[1 0 1] merged tokens=5 length"},
-		{"merged with ASCII", "llamacpp", record.Completions, a + llamaEvent(2, "\xe2b", "b", "") + ending("length", 3), "entries=2 aligned=1 events=[1 0] merged tokens=3 length"},
-		{"held text released", "llamacpp", record.Completions, llamaEvent(1, "", "é", "") + llamaEvent(2, "éb", "b", "") + ending("length", 2), "entries=2 aligned=2 events=[1 1] tokens=2 length"},
-		{"doubt cleared by usage", "llamacpp", record.Completions, a + unranked + b + ending("length", 3), "entries=3 aligned=3 events=[1 1 1] tokens=3 length"},
-		{"doubt kept", "llamacpp", record.Completions, a + unranked + b + ending("length", 4), "entries=3 aligned=1 events=[1 0 1] tokens=4 length"},
-		{"more than a character missing", "llamacpp", record.Completions, a + b + ending("length", 9), "entries=2 aligned=0 events=[0 0] tokens=9 length"},
-		{"end of sequence not sent", "llamacpp", record.Chat, a + b + ending("stop", 3), "entries=2 aligned=2 events=[1 1] tokens=3 stop"},
-		{"end of sequence sent, another not", "llamacpp", record.Chat, a + llamaEvent(2, "", "", "") + ending("stop", 3), "entries=2 aligned=0 events=[1 1] tokens=3 stop"},
-		{"chat drops a token", "llamacpp", record.Chat, counted(1, 1) + counted(2, 3) + counted(3, 4) + ending("length", 4), "entries=3 aligned=1 events=[1 2 1] tokens=4 length"},
-		{"chat drops the first token", "llamacpp", record.Chat, counted(1, 2) + ending("length", 2), "entries=1 aligned=0 events=[2] tokens=2 length"},
-		{"chat drops the last tokens", "llamacpp", record.Chat, counted(1, 1) + counted(2, 2) + ending("length", 9), "entries=2 aligned=2 events=[1 1] tokens=9 length"},
-		{"gap", "vllm", record.Completions, one + textEvent("x") + two + ending("length", 3), "entries=2 aligned=1 events=[1 1 1] tokens=3 length"},
-		{"late text is no gap", "vllm", record.Completions, one + textEvent("x") + two + ending("length", 2), "entries=2 aligned=2 events=[1 0 1] tokens=2 length"},
-		{"unexplained count", "vllm", record.Completions, one + two + ending("length", 3), "entries=2 aligned=0 events=[0 0] tokens=3 length"},
-		{"unexplained count at a stop", "vllm", record.Completions, one + two + ending("stop", 3), "entries=2 aligned=0 events=[0 0] tokens=3 stop"},
-		{"no usage", "vllm", record.Completions, one + two + finishEvent("length") + done, "entries=2 aligned=2 events=[1 1] tokens=2 length"},
-		{"no usage and a gap", "vllm", record.Completions, one + textEvent("x") + finishEvent("length"), "entries=1 aligned=1 events=[1 0] length"},
-		{"no usage and no entries", "openai", record.Completions, textEvent("x") + finishEvent("eos_token"), "entries=0 aligned=0 events=[0] stop"},
-		{"running counts", "vllm", record.Completions, running(1) + running(4) + running(5) + ending("length", 5), "entries=0 aligned=0 events=[1 3 1] tokens=5 length"},
-		{"usage below entries", "vllm", record.Completions, one + two + ending("length", 1), "entries=2 aligned=0 events=[1 1] error=protocol"},
-		{"usage of zero", "openai", record.Completions, textEvent("x") + ending("length", 0), "entries=0 aligned=0 events=[0] error=protocol"},
-		{"usage above what was asked", "vllm", record.Completions, one + ending("length", 5000), "entries=1 aligned=0 events=[1] error=protocol"},
+		{"merged", "llamacpp", record.Completions, a + euro + b + ending("length", 5),
+			"entries=3 aligned=1 events=[1 0 1] merged tokens=5 length"},
+		{"merged with ASCII", "llamacpp", record.Completions, a + llamaEvent(2, "\xe2b", "b", "") + ending("length", 3),
+			"entries=2 aligned=1 events=[1 0] merged tokens=3 length"},
+		{"held text released", "llamacpp", record.Completions, llamaEvent(1, "", "é", "") +
+			llamaEvent(2, "éb", "b", "") + ending("length", 2), "entries=2 aligned=2 events=[1 1] tokens=2 length"},
+		{"doubt cleared by usage", "llamacpp", record.Completions, a + unranked + b + ending("length", 3),
+			"entries=3 aligned=3 events=[1 1 1] tokens=3 length"},
+		{"doubt kept", "llamacpp", record.Completions, a + unranked + b + ending("length", 4),
+			"entries=3 aligned=1 events=[1 0 1] tokens=4 length"},
+		{"more than a character missing", "llamacpp", record.Completions, a + b + ending("length", 9),
+			"entries=2 aligned=0 events=[0 0] tokens=9 length"},
+		{"end of sequence not sent", "llamacpp", record.Chat, a + b + ending("stop", 3),
+			"entries=2 aligned=2 events=[1 1] tokens=3 stop"},
+		{"end of sequence sent, another not", "llamacpp", record.Chat,
+			a + llamaEvent(2, "", "", "") + ending("stop", 3), "entries=2 aligned=0 events=[1 1] tokens=3 stop"},
+		{"chat drops a token", "llamacpp", record.Chat, counted(1, 1) + counted(2, 3) + counted(3, 4) +
+			ending("length", 4), "entries=3 aligned=1 events=[1 2 1] tokens=4 length"},
+		{"chat drops the first token", "llamacpp", record.Chat, counted(1, 2) + ending("length", 2),
+			"entries=1 aligned=0 events=[2] tokens=2 length"},
+		{"chat drops the last tokens", "llamacpp", record.Chat, counted(1, 1) + counted(2, 2) + ending("length", 9),
+			"entries=2 aligned=2 events=[1 1] tokens=9 length"},
+		{"gap", "vllm", record.Completions, one + textEvent("x") + two + ending("length", 3),
+			"entries=2 aligned=1 events=[1 1 1] tokens=3 length"},
+		{"late text is no gap", "vllm", record.Completions, one + textEvent("x") + two + ending("length", 2),
+			"entries=2 aligned=2 events=[1 0 1] tokens=2 length"},
+		{"unexplained count", "vllm", record.Completions, one + two + ending("length", 3),
+			"entries=2 aligned=0 events=[0 0] tokens=3 length"},
+		{"unexplained count at a stop", "vllm", record.Completions, one + two + ending("stop", 3),
+			"entries=2 aligned=0 events=[0 0] tokens=3 stop"},
+		{"no usage", "vllm", record.Completions, one + two + finishEvent("length") + done,
+			"entries=2 aligned=2 events=[1 1] tokens=2 length"},
+		{"no usage and a gap", "vllm", record.Completions, one + textEvent("x") + finishEvent("length"),
+			"entries=1 aligned=1 events=[1 0] length"},
+		{"no usage and no entries", "openai", record.Completions, textEvent("x") + finishEvent("eos_token"),
+			"entries=0 aligned=0 events=[0] stop"},
+		{"running counts", "vllm", record.Completions, running(1) + running(4) + running(5) + ending("length", 5),
+			"entries=0 aligned=0 events=[1 3 1] tokens=5 length"},
+		{"usage below entries", "vllm", record.Completions, one + two + ending("length", 1),
+			"entries=2 aligned=0 events=[1 1] error=protocol"},
+		{"usage of zero", "openai", record.Completions, textEvent("x") + ending("length", 0),
+			"entries=0 aligned=0 events=[0] error=protocol"},
+		{"usage above what was asked", "vllm", record.Completions, one + ending("length", 5000),
+			"entries=1 aligned=0 events=[1] error=protocol"},
 	} {
 		expect(t, test.name, outline(parseAs(t, test.dialect, testCall(test.api, 2), test.stream)), test.want)
 	}
@@ -65,19 +90,24 @@ func TestAlignment(t *testing.T) {
 func TestMergeIsSeenLiveAndNotLearnt(t *testing.T) {
 	c := newClient(t, Options{URL: "127.0.0.1:1", Dialect: "llamacpp"})
 	stream := llamaEvent(1, "a", "a", "") + llamaEvent(3, "€", "\xac", "") + "data: never read"
-	r := parse(c, testCall(record.Completions, 1), strings.NewReader(stream), func(r *record.Response) bool { return !r.Merged })
+	r := parse(c, testCall(record.Completions, 1), strings.NewReader(stream),
+		func(r *record.Response) bool { return !r.Merged })
 	expect(t, "outline", outline(r), "entries=2 aligned=1 events=[1 0] merged ")
 	expect(t, "spelling", string(c.Vocabulary(t.Context())[3]), "\xac")
 }
 
 func TestLogprobsThatAreNoNumbers(t *testing.T) {
-	r := parseAs(t, "vllm", testCall(record.Completions, 2), data(`{"ignored":[NaN,-Infinity],"choices":[{"text":"x","logprobs":{`+
-		`"tokens":["a","b","c","d","e","f","g"],"token_logprobs":[NaN,Infinity,-Infinity,null,-9999.0,-3.4028234663852886e+38,"NaN"],`+
-		`"top_logprobs":[{"a":null},null,{},{},{},{},{}]}}]}`)+ending("length", 7))
+	r := parseAs(t, "vllm", testCall(record.Completions, 2),
+		data(`{"ignored":[NaN,-Infinity],"choices":[{"text":"x","logprobs":{`+
+			`"tokens":["a","b","c","d","e","f","g"],`+
+			`"token_logprobs":[NaN,Infinity,-Infinity,null,-9999.0,-3.4028234663852886e+38,"NaN"],`+
+			`"top_logprobs":[{"a":null},null,{},{},{},{},{}]}}]}`)+ending("length", 7))
 	expect(t, "values", fmt.Sprint(r.Error, r.Logprobs), "<nil> [NaN +Inf -Inf NaN -Inf -Inf NaN]")
-	expect(t, "null", [3]bool{record.IsNull(r.Logprobs[0]), record.IsNull(r.Logprobs[3]), record.IsNull(r.TopLogprobs[0])}, [3]bool{false, true, true})
+	expect(t, "null", [3]bool{record.IsNull(r.Logprobs[0]), record.IsNull(r.Logprobs[3]),
+		record.IsNull(r.TopLogprobs[0])}, [3]bool{false, true, true})
 
-	r = parseAs(t, "tgi", testCall(record.Chat, 2), data(`{"choices":[{"logprobs":{"content":[{"token":"a"}]}}]}`)+ending("length", 1))
+	r = parseAs(t, "tgi", testCall(record.Chat, 2),
+		data(`{"choices":[{"logprobs":{"content":[{"token":"a"}]}}]}`)+ending("length", 1))
 	expect(t, "a missing logprob is null, not certainty", record.IsNull(r.Logprobs[0]), true)
 }
 
@@ -107,7 +137,8 @@ func TestTokenTextStaysDistinct(t *testing.T) {
 	for text, want := range map[string]string{
 		`a\"\\\/\n\t`: "a\"\\/\n\t", `\u00e9\ud83d\ude00`: "é😀", "\xe2": "\xe2", `\udce2`: "\xed\xb3\xa2", ``: "",
 	} {
-		r := parseAs(t, "tgi", testCall(record.Chat, 1), data(`{"choices":[{"logprobs":{"content":[{"token":"`+text+`","logprob":-1}]}}]}`))
+		r := parseAs(t, "tgi", testCall(record.Chat, 1),
+			data(`{"choices":[{"logprobs":{"content":[{"token":"`+text+`","logprob":-1}]}}]}`))
 		expect(t, text, r.IDs[0], record.BytesID([]byte(want)))
 	}
 }
@@ -132,7 +163,8 @@ func FuzzStream(f *testing.F) {
 	}
 	f.Add(tokenEvent(1)+textEvent(`\ud83d`)+tokenEvent(2)+ending("length", 3), uint8(1))
 	f.Add(llamaEvent(3, "€", "\xac", `,"timings":{"predicted_n":3}`)+"event: error\r\ndata:{\r\n\r\n", uint8(128))
-	f.Add(`{"choices":[{"prompt_logprobs":[null,{"2":{"logprob":-1}}]}],"meta_info":{"input_token_logprobs":[[null,1,null],[-1,2,"b"]]}}`, uint8(2))
+	f.Add(`{"choices":[{"prompt_logprobs":[null,{"2":{"logprob":-1}}]}],`+
+		`"meta_info":{"input_token_logprobs":[[null,1,null],[-1,2,"b"]]}}`, uint8(2))
 	f.Fuzz(func(t *testing.T, stream string, choice uint8) {
 		call := testCall([]record.API{record.Completions, record.Chat}[choice>>7], 5)
 		r := parseAs(t, dialects[int(choice)%len(dialects)].name, call, stream)
@@ -140,7 +172,8 @@ func FuzzStream(f *testing.F) {
 		for _, count := range r.TopCounts {
 			alternatives += int(count)
 		}
-		if len(r.Logprobs) != len(r.IDs) || len(r.TopCounts) != len(r.IDs) || len(r.TopIDs) != alternatives || len(r.TopLogprobs) != alternatives ||
+		if len(r.Logprobs) != len(r.IDs) || len(r.TopCounts) != len(r.IDs) || len(r.TopIDs) != alternatives ||
+			len(r.TopLogprobs) != alternatives ||
 			len(r.EventTokens) != len(r.ArrivalsUS) || r.Aligned > len(r.IDs) || r.Merged && r.Aligned == len(r.IDs) ||
 			r.Error == nil && (r.Finish == "" || r.OutputTokens != nil && *r.OutputTokens < len(r.IDs)) {
 			t.Fatalf("at odds with itself: %+v", r)

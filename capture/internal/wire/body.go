@@ -28,9 +28,11 @@ type Call struct {
 	Force []int32
 	// ByIDs asks for tokens to be named by id, on whatever route that takes. The prompt must be ids too.
 	ByIDs bool
-	// Whole asks for the answer at once. EveryToken does so only if a stream would lack some tokens' logprobs.
-	Whole, EveryToken bool
-	Unseeded          bool // the server is to choose a seed
+	// Whole asks for an answer that is not streamed.
+	Whole bool
+	// EveryToken asks for that only on a server whose stream would lack some tokens' logprobs.
+	EveryToken bool
+	Unseeded   bool // the server is to choose a seed
 	// Due, unless zero, is when the request is to leave. It is prepared and connected before that, and given up if it
 	// has no token after Patience.
 	Due      time.Time
@@ -64,7 +66,7 @@ func (f fields) set(name string, value any) fields {
 	return f
 }
 
-// merge lets other win; its nulls remove fields.
+// merge overwrites fields with those of other, in which a null removes the field.
 func (f fields) merge(other fields) {
 	for name, value := range other {
 		if f[name] = value; len(value) == 0 || string(value) == "null" {
@@ -192,9 +194,11 @@ func (c *Client) promptFields(call Call) (fields, error) {
 	body := make(fields, 24).set("model", c.server.Model)
 	switch {
 	case len(request.Messages) > 0 && !chat:
-		return nil, fmt.Errorf("request %q has messages, which the completions API does not take; use --api chat", request.ID)
+		return nil, fmt.Errorf("request %q has messages, which the completions API does not take; "+
+			"use --api chat", request.ID)
 	case len(request.PromptIDs) > 0 && chat:
-		return nil, fmt.Errorf("request %q has token ids, which the chat API does not take; use --api completions", request.ID)
+		return nil, fmt.Errorf("request %q has token ids, which the chat API does not take; "+
+			"use --api completions", request.ID)
 	case len(request.Messages) > 0:
 		if !json.Valid(request.Messages) {
 			return nil, fmt.Errorf("the messages of request %q are not valid JSON", request.ID)

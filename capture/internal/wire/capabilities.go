@@ -23,7 +23,8 @@ const (
 )
 
 func probeCall(api record.API, prompt string, maxTokens int) Call {
-	return Call{API: api, Request: record.Request{ID: "probe", Prompt: prompt, MaxTokens: maxTokens}, CacheSalt: rand.Text()}
+	request := record.Request{ID: "probe", Prompt: prompt, MaxTokens: maxTokens}
+	return Call{API: api, Request: request, CacheSalt: rand.Text()}
 }
 
 // try sends a probe. It returns an error only for a failure that says nothing about what was asked:
@@ -104,7 +105,7 @@ func (c *Client) probeFeatures(ctx context.Context, promptTokens *int) (err erro
 	if supports.CacheControl, err = c.probeCacheControl(ctx); err != nil {
 		return err
 	}
-	families, _ := c.metrics(ctx) // failing is the answer
+	families, _ := c.metrics(ctx) // a server without metrics refuses
 	supports.Metrics = len(families) > 0
 	return nil
 }
@@ -115,7 +116,7 @@ func (c *Client) probeTokenIDs(ctx context.Context, promptTokens *int) error {
 	ids, err := c.Tokenize(ctx, call)
 	supports.Tokenize = err == nil && (promptTokens == nil || *promptTokens == len(ids))
 	if err != nil {
-		ids = []int32{100, 101, 102}
+		ids = []int32{100, 101, 102} // any will do to see whether it takes ids
 	}
 	call.Request.Prompt, call.Request.PromptIDs = "", ids
 	r, err := c.try(ctx, call)
@@ -180,7 +181,8 @@ func (c *Client) probeCacheControl(ctx context.Context) (bool, error) {
 	var again record.Response
 	for range 2 {
 		var err error
-		if again, err = c.try(ctx, probeCall(api, strings.Repeat(phrase, repeats)+"four", 1)); err != nil || again.Error != nil {
+		again, err = c.try(ctx, probeCall(api, strings.Repeat(phrase, repeats)+"four", 1))
+		if err != nil || again.Error != nil {
 			return false, err
 		}
 	}
@@ -194,5 +196,6 @@ func (c *Client) probeCacheControl(ctx context.Context) (bool, error) {
 func (c *Client) knowsField(ctx context.Context, call Call, name string) (bool, error) {
 	call.Request.Extra = fields{}.set(name, []int{}).encode()
 	r, err := c.try(ctx, call)
-	return r.Error != nil && (r.Error.Status == http.StatusBadRequest || r.Error.Status == http.StatusUnprocessableEntity), err
+	invalid := []int{http.StatusBadRequest, http.StatusUnprocessableEntity}
+	return r.Error != nil && slices.Contains(invalid, r.Error.Status), err
 }

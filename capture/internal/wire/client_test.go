@@ -42,7 +42,8 @@ func TestBadOptions(t *testing.T) {
 		"read the CA file":     {URL: "localhost", CAFile: filepath.Join(t.TempDir(), "none")},
 		"holds no certificate": {URL: "localhost", CAFile: "client.go"},
 	} {
-		if _, err := New(options); err == nil || !strings.Contains(err.Error(), words) || strings.Contains(err.Error(), "hunter2") {
+		if _, err := New(options); err == nil || !strings.Contains(err.Error(), words) ||
+			strings.Contains(err.Error(), "hunter2") {
 			t.Errorf("got %v, want %q and no password", err, words)
 		}
 	}
@@ -52,9 +53,11 @@ func TestCredentialsAreSentAndNeverShown(t *testing.T) {
 	sent := make(chan string, 1)
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		user, password, _ := r.BasicAuth()
-		seen := fmt.Sprintf("%s %s %s:%s %s", r.URL, r.Header.Get("Authorization"), user, password, r.Header.Get("X-Team"))
+		seen := fmt.Sprintf("%s %s %s:%s %s", r.URL, r.Header.Get("Authorization"), user, password,
+			r.Header.Get("X-Team"))
 		sent <- seen
-		reply(w, http.StatusUnauthorized, fmt.Sprintf(`{"error":%q}`, seen+" from-command "+strings.Repeat("sk-\"SECRET\"", 100)))
+		reply(w, http.StatusUnauthorized,
+			fmt.Sprintf(`{"error":%q}`, seen+" from-command "+strings.Repeat("sk-\"SECRET\"", 100)))
 	}))
 	defer server.Close()
 	options := Options{
@@ -76,7 +79,8 @@ func TestCredentialsAreSentAndNeverShown(t *testing.T) {
 		}
 	}
 	server.Close()
-	if _, err := newClient(t, options).Probe(t.Context(), 0); failureOf(err).Kind != record.FailureConnect || strings.Contains(err.Error(), "SECRET") {
+	if _, err := newClient(t, options).Probe(t.Context(), 0); failureOf(err).Kind != record.FailureConnect ||
+		strings.Contains(err.Error(), "SECRET") {
 		t.Errorf("an unreachable server gave %v", err)
 	}
 }
@@ -87,7 +91,10 @@ func TestScrubLeavesOtherTextAlone(t *testing.T) {
 }
 
 func TestRedirectCarriesNothingAway(t *testing.T) {
-	other := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { t.Error("the redirect was followed") }))
+	other := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter,
+		*http.Request) {
+		t.Error("the redirect was followed")
+	}))
 	defer other.Close()
 	c := serve(t, Options{APIKey: "SECRET"}, func(w http.ResponseWriter, r *http.Request) {
 		http.Redirect(w, r, other.URL+r.URL.Path+"?session=PRIVATE", http.StatusTemporaryRedirect)
@@ -97,7 +104,10 @@ func TestRedirectCarriesNothingAway(t *testing.T) {
 }
 
 func TestCustomCA(t *testing.T) {
-	server := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { emit(w, tokenEvent(1)+ending("length", 1)) }))
+	server := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter,
+		_ *http.Request) {
+		emit(w, tokenEvent(1)+ending("length", 1))
+	}))
 	server.Config.ErrorLog = log.New(io.Discard, "", 0)
 	server.StartTLS()
 	defer server.Close()
@@ -105,10 +115,12 @@ func TestCustomCA(t *testing.T) {
 	expectFailure(t, r.Error, record.FailureConnect, "give its CA file")
 
 	file := filepath.Join(t.TempDir(), "ca.pem")
-	if err := os.WriteFile(file, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw}), 0o600); err != nil {
+	if err := os.WriteFile(file, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw}),
+		0o600); err != nil {
 		t.Fatal(err)
 	}
-	r, _ = newClient(t, Options{URL: server.URL, CAFile: file}).Stream(t.Context(), testCall(record.Completions, 2), nil)
+	r, _ = newClient(t, Options{URL: server.URL, CAFile: file}).Stream(t.Context(), testCall(record.Completions, 2),
+		nil)
 	expect(t, "outline", outline(r), "entries=1 aligned=1 events=[1] tokens=1 length")
 	expect(t, "timed", r.ArrivalsUS[0] > 0 && r.E2ES > 0, true)
 }
@@ -148,13 +160,17 @@ func TestBodies(t *testing.T) {
 	call := testCall(record.Completions, 10)
 	call.Seed, call.FixedLength, call.CacheSalt = 7, true, "s"
 	expect(t, "vllm", bodyOf(t, Options{Dialect: "vllm"}, call),
-		`{"cache_salt":"s","frequency_penalty":0,"ignore_eos":true,"logprobs":10,"max_tokens":16,"min_p":0,"model":"m","presence_penalty":0,"prompt":"hello",`+
-			`"repetition_penalty":1,"return_tokens_as_token_ids":true,"seed":7,"stream":true,"stream_options":{"include_usage":true},"temperature":0,"top_k":-1,"top_p":1}`)
-	expect(t, "trtllm gets no salt unless it took one", strings.Contains(bodyOf(t, Options{Dialect: "trtllm"}, call), "cache_salt"), false)
+		`{"cache_salt":"s","frequency_penalty":0,"ignore_eos":true,"logprobs":10,"max_tokens":16,"min_p":0,`+
+			`"model":"m","presence_penalty":0,"prompt":"hello",`+
+			`"repetition_penalty":1,"return_tokens_as_token_ids":true,"seed":7,"stream":true,`+
+			`"stream_options":{"include_usage":true},"temperature":0,"top_k":-1,"top_p":1}`)
+	expect(t, "trtllm gets no salt unless it took one",
+		strings.Contains(bodyOf(t, Options{Dialect: "trtllm"}, call), "cache_salt"), false)
 
 	call.API = record.Chat
 	expect(t, "tgi", bodyOf(t, Options{Dialect: "tgi"}, call),
-		`{"frequency_penalty":0,"logprobs":true,"max_tokens":16,"messages":[{"role":"user","content":"hello"}],"model":"m","seed":7,`+
+		`{"frequency_penalty":0,"logprobs":true,"max_tokens":16,"messages":[{"role":"user","content":"hello"}],`+
+			`"model":"m","seed":7,`+
 			`"stream":true,"stream_options":{"include_usage":true},"temperature":0,"top_logprobs":10}`)
 
 	call = Call{API: record.Completions, Request: record.Request{
@@ -162,16 +178,19 @@ func TestBodies(t *testing.T) {
 		Extra: []byte(`{"user":"request","big":12345678901234567890}`),
 	}}
 	expect(t, "extras", bodyOf(t, Options{ExtraBody: []byte(`{"user":"side","stream_options":null}`)}, call),
-		`{"big":12345678901234567890,"frequency_penalty":0,"max_tokens":3,"model":"m","presence_penalty":0,"prompt":[1,2],"seed":5,`+
+		`{"big":12345678901234567890,"frequency_penalty":0,"max_tokens":3,"model":"m","presence_penalty":0,`+
+			`"prompt":[1,2],"seed":5,`+
 			`"stream":true,"temperature":0.7,"top_p":0.9,"user":"side"}`)
 }
 
 func TestBodiesThatCannotBeSent(t *testing.T) {
 	for words, call := range map[string]Call{
-		"use --api chat":        {API: record.Completions, Request: record.Request{Messages: []byte(`[]`), MaxTokens: 1}},
+		"use --api chat": {API: record.Completions,
+			Request: record.Request{Messages: []byte(`[]`), MaxTokens: 1}},
 		"use --api completions": {API: record.Chat, Request: record.Request{PromptIDs: []int32{1}, MaxTokens: 1}},
 		"at least 1":            {API: record.Chat, Request: record.Request{Prompt: "x"}},
-		"not a JSON object":     {API: record.Chat, Request: record.Request{Prompt: "x", MaxTokens: 1, Extra: []byte(`3`)}},
+		"not a JSON object": {API: record.Chat,
+			Request: record.Request{Prompt: "x", MaxTokens: 1, Extra: []byte(`3`)}},
 	} {
 		if got := bodyOf(t, Options{}, call); !strings.Contains(got, words) {
 			t.Errorf("got %s, want an error with %q", got, words)

@@ -15,12 +15,12 @@ import (
 type dialect struct {
 	name      string
 	owner     string                              // its owned_by in /v1/models
-	recognise func(context.Context, *Client) bool // where the owner does not tell
+	recognise func(context.Context, *Client) bool // for a server whose owned_by does not tell
 	describe  func(context.Context, *Client, model, *record.Server)
 
-	neutral fields // sampling fields beyond OpenAI's, at values that do nothing
-	adjust  func(*Client, Call, fields)
-	// unseeded asks for a random seed, where to name none would take the server's own fixed one.
+	neutral fields                      // sampling fields beyond OpenAI's, at values that do nothing
+	adjust  func(*Client, Call, fields) // makes its own changes to an OpenAI body
+	// unseeded asks for a random seed, on a server that would otherwise use the one that it was started with.
 	unseeded fields
 	// cacheField bypasses the prefix cache; empty if nothing does.
 	cacheField string
@@ -28,9 +28,9 @@ type dialect struct {
 
 	mergesTokens bool // the tokens within a UTF-8 character share one entry
 	hidesEnd     bool // end-of-sequence may be counted without being sent
-	dropsInChat  bool // a chat token that adds no text gets no event
-	listsWhole   bool // but an answer that is not streamed has the logprobs of those too
-	rawLogprobs  bool // a schema, grammar or penalty acts on the sampler alone
+	dropsInChat  bool // a chat token that adds no text gets no event, and there may be no running count to show it
+	listsWhole   bool // only a chat answer that is not streamed is sure to have every token's logprobs
+	rawLogprobs  bool // a schema, grammar or penalty leaves the logprobs as they are
 	cutsPrompts  bool // an overlong prompt is cut, not refused
 
 	// mayPool says that it answers completions even when it was started for embeddings.
@@ -47,7 +47,7 @@ type dialect struct {
 	chooseWeights func(fields)
 
 	metricsRoute string
-	counters     map[string]string // the server's name to record's
+	counters     map[string]string // from the server's name for a metric to one of record's Counter names
 }
 
 // openAI is any other server. It is sent only what OpenAI's own API takes.

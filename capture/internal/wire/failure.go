@@ -40,7 +40,8 @@ func (c *Client) failure(kind record.FailureKind, format string, arguments ...an
 // quote makes a server's words one short line. It scrubs first, so that no cut leaves part of a secret.
 func (c *Client) quote(text string) string {
 	text = c.Scrub(text[:min(len(text), maxErrorBytes)])
-	words := strings.FieldsFunc(strings.ToValidUTF8(text, "\uFFFD"), func(r rune) bool { return unicode.IsSpace(r) || unicode.IsControl(r) })
+	isBlank := func(r rune) bool { return unicode.IsSpace(r) || unicode.IsControl(r) }
+	words := strings.FieldsFunc(strings.ToValidUTF8(text, "\uFFFD"), isBlank)
 	line := []rune(strings.Join(words, " "))
 	if len(line) > maxQuotedRunes {
 		return string(line[:maxQuotedRunes]) + "..."
@@ -54,16 +55,19 @@ func (c *Client) transportFailure(ctx context.Context, kind record.FailureKind, 
 		err = wrapper.Err // the wrapper repeats the URL with its credentials
 	}
 	if timeout, ok := errors.AsType[timeoutError](context.Cause(ctx)); ok {
-		return c.failure(record.FailureTimeout, "%s did not finish its answer within %v; if it is only slow, raise --timeout", c.URL(), timeout)
+		return c.failure(record.FailureTimeout, "%s did not finish its answer within %v; "+
+			"if it is only slow, raise --timeout", c.URL(), timeout)
 	}
 	_, untrusted := errors.AsType[*tls.CertificateVerificationError](err)
 	cause := c.quote(err.Error())
 	switch {
-	case strings.Contains(cause, syscall.EMFILE.Error()): // by its text, since the resolver keeps nothing else of it
-		return c.failure(record.FailureClient, "inferpair ran out of file handles (%s); raise the limit with ulimit -n or lower the concurrency", cause)
-	case errors.Is(err, syscall.EADDRNOTAVAIL) && !strings.Contains(cause, "[::1]"), // there it only means that IPv6 is off
+	case strings.Contains(cause, syscall.EMFILE.Error()): // the resolver keeps only the text of this error
+		return c.failure(record.FailureClient, "inferpair ran out of file handles (%s); "+
+			"raise the limit with ulimit -n or lower the concurrency", cause)
+	case errors.Is(err, syscall.EADDRNOTAVAIL) && !strings.Contains(cause, "[::1]"), // there it means that IPv6 is off
 		errors.Is(err, syscall.ENOBUFS), errors.Is(err, syscall.ENOMEM):
-		return c.failure(record.FailureClient, "this machine could not open another connection (%s); lower the concurrency", cause)
+		return c.failure(record.FailureClient, "this machine could not open another connection (%s); "+
+			"lower the concurrency", cause)
 	case untrusted:
 		return c.failure(kind, "the certificate of %s is not trusted (%s); give its CA file", c.URL(), cause)
 	case kind == record.FailureCut:
@@ -78,7 +82,8 @@ func (c *Client) statusFailure(route string, response *http.Response) *record.Fa
 	kind, advice := record.FailureHTTP, ""
 	switch {
 	case status == http.StatusUnauthorized || status == http.StatusForbidden:
-		kind, advice = record.FailureAuth, "; put the server's API key in an environment variable and name that with --api-key-env"
+		kind = record.FailureAuth
+		advice = "; put the server's API key in an environment variable and name that with --api-key-env"
 	case status == http.StatusTooManyRequests:
 		advice = "; lower the concurrency or raise the server's rate limit"
 	case status/100 == 3:
@@ -114,8 +119,8 @@ func (c *Client) serverFailure(event []byte) *record.Failure {
 
 // strangeAnswer explains an HTTP 200 that is not what the route gives.
 func (c *Client) strangeAnswer(route string, body []byte) *record.Failure {
-	return c.failure(record.FailureProtocol, "%s%s did not answer as an OpenAI-compatible server does, but with: %s; check the URL and any proxy on the way",
-		c.URL(), route, c.explain(body))
+	return c.failure(record.FailureProtocol, "%s%s did not answer as an OpenAI-compatible server does, "+
+		"but with: %s; check the URL and any proxy on the way", c.URL(), route, c.explain(body))
 }
 
 // explain finds the message in an error body of any server's shape.

@@ -8,8 +8,8 @@ import (
 	"github.com/inferpair/inferpair/capture/record"
 )
 
-// Forceable reports whether the server can be made to generate a token with that text, which is empty if unknown.
-// llama.cpp's grammars cannot produce a control token, and build 9222 aborts on a part of a character.
+// Forceable reports whether the server can be made to generate the token with that text. An empty text stands for one
+// that is not known. llama.cpp's grammars cannot produce a control token, and build 9222 aborts on part of a character.
 func (c *Client) Forceable(text string) bool {
 	return c.server.Supports.ForcedDecoding && (!c.dialect.mergesTokens ||
 		utf8.ValidString(text) && !record.IsSpecialToken(text))

@@ -20,7 +20,8 @@ func TestLlamaCppIsNeverSentWhatAbortsIt(t *testing.T) {
 	call.Force, call.FixedLength = []int32{253, 14230}, true
 	body, err := c.Body(call)
 	if text := strings.NewReplacer(`\u003c`, "<", `\u003e`, ">").Replace(string(body)); err != nil ||
-		!strings.Contains(text, `"grammar":"root ::= <[253]> <[14230]>"`) || !strings.Contains(text, `"ignore_eos":false`) {
+		!strings.Contains(text, `"grammar":"root ::= <[253]> <[14230]>"`) ||
+		!strings.Contains(text, `"ignore_eos":false`) {
 		t.Errorf("got %s, %v", body, err)
 	}
 	for text, want := range map[string]bool{" the": true, "é": true, "é"[:1]: false, "": false, "<|im_end|>": false} {
@@ -33,10 +34,12 @@ func TestLlamaCppIsNeverSentWhatAbortsIt(t *testing.T) {
 func TestTraceReplayEventsAreRead(t *testing.T) {
 	// The shape is that of vLLM 0.35: the forced token comes first, and is one more if it is not among the best.
 	stream := data(`{"output_mode":"tokens","choices":[{"index":0,"finish_reason":"length","token_ids":[7],`+
-		`"logprobs":{"content":[{"token_id":7,"logprob":-9,"rank":40,"top_logprobs":[{"token_id":7,"logprob":-9,"rank":40},`+
+		`"logprobs":{"content":[{"token_id":7,"logprob":-9,"rank":40,"top_logprobs":[{"token_id":7,"logprob":-9,`+
+		`"rank":40},`+
 		`{"token_id":3,"logprob":-0.5,"rank":1},{"token_id":4,"logprob":-1.5,"rank":2}]}]}}]}`) + data("[DONE]")
 	r := parseAs(t, "vllm", testCall(record.Completions, 2), stream)
-	if r.Error != nil || r.Aligned != 1 || r.IDs[0] != 7 || r.Logprobs[0] != -9 || !slices.Equal(r.TopIDs, []int32{3, 4}) {
+	if r.Error != nil || r.Aligned != 1 || r.IDs[0] != 7 || r.Logprobs[0] != -9 ||
+		!slices.Equal(r.TopIDs, []int32{3, 4}) {
 		t.Errorf("got %+v", r)
 	}
 }
@@ -55,10 +58,12 @@ func TestSGLangEventsMayRepeatOrAddEntries(t *testing.T) {
 		// The lists are shared with the scheduler, and can be ahead of the count when they are written.
 		"runs ahead": event("1", "null", a+","+b, top(a, b)) + event("3", length, a+","+b+","+c, top(a, b, c)),
 	} {
-		assembler := newClient(t, Options{URL: "127.0.0.1:1", Dialect: "sglang"}).newAssembler(testCall(record.Completions,
+		assembler := newClient(t,
+			Options{URL: "127.0.0.1:1", Dialect: "sglang"}).newAssembler(testCall(record.Completions,
 			1), 0)
 		assembler.repeats = true
-		failure := assembler.read(t.Context(), strings.NewReader(stream+data("[DONE]")), func() time.Duration { return 0 },
+		failure := assembler.read(t.Context(), strings.NewReader(stream+data("[DONE]")),
+			func() time.Duration { return 0 },
 			nil)
 		if r := assembler.Response; failure != nil || r.Aligned != 3 || !slices.Equal(r.IDs, []int32{5, 6, 7}) ||
 			!slices.Equal(r.TopIDs, r.IDs) {

@@ -87,7 +87,8 @@ func data(object string) string { return "data: " + object + "\n\n" }
 
 // tokenEvent is a vLLM completions event with one token and one rival.
 func tokenEvent(id int) string {
-	return data(fmt.Sprintf(`{"choices":[{"index":0,"text":"t%d","logprobs":{"tokens":["token_id:%[1]d"],"token_logprobs":[-0.5],`+
+	return data(fmt.Sprintf(`{"choices":[{"index":0,"text":"t%d","logprobs":{"tokens":["token_id:%[1]d"],`+
+		`"token_logprobs":[-0.5],`+
 		`"top_logprobs":[{"token_id:%[1]d":-0.5,"token_id:999":-1.5}]},"finish_reason":null}]}`, id))
 }
 
@@ -100,7 +101,8 @@ func finishEvent(reason string) string {
 const done = "data: [DONE]\n\n"
 
 func ending(reason string, outputTokens int) string {
-	return finishEvent(reason) + data(fmt.Sprintf(`{"choices":[],"usage":{"prompt_tokens":3,"completion_tokens":%d}}`, outputTokens)) + done
+	return finishEvent(reason) +
+		data(fmt.Sprintf(`{"choices":[],"usage":{"prompt_tokens":3,"completion_tokens":%d}}`, outputTokens)) + done
 }
 
 // outline is what most tests check of a response.

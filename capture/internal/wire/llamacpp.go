@@ -113,6 +113,6 @@ func tokenizeLlamaCpp(ctx context.Context, c *Client, call Call) ([]int32, error
 			return nil, err
 		}
 	}
-	body := literal(`{"add_special":true,"parse_special":true}`).set("model", c.server.Model).set("content", rendered.Prompt)
-	return c.fetchTokens(ctx, body)
+	body := literal(`{"add_special":true,"parse_special":true}`)
+	return c.fetchTokens(ctx, body.set("model", c.server.Model).set("content", rendered.Prompt))
 }

@@ -22,7 +22,8 @@ func (c *Client) Counters(ctx context.Context) (map[string]float64, error) {
 	counters := map[string]float64{}
 	for theirs, ours := range c.dialect.counters {
 		for _, metric := range families[theirs].GetMetric() {
-			value := metric.GetCounter().GetValue() + metric.GetUntyped().GetValue() + metric.GetGauge().GetValue() // it is one of them
+			// A metric has one of these types, and the other two read as 0.
+			value := metric.GetCounter().GetValue() + metric.GetUntyped().GetValue() + metric.GetGauge().GetValue()
 			if !math.IsNaN(value) && !math.IsInf(value, 0) {
 				counters[ours] += value
 			}
@@ -43,7 +44,8 @@ func (c *Client) metrics(ctx context.Context) (map[string]*dto.MetricFamily, err
 	parser := expfmt.NewTextParser(prometheus.UTF8Validation)
 	families, err := parser.TextToMetricFamilies(bytes.NewReader(text))
 	if err != nil {
-		return nil, c.failure(record.FailureProtocol, "%s%s is not Prometheus text: %s", c.URL(), route, c.quote(err.Error()))
+		return nil, c.failure(record.FailureProtocol, "%s%s is not Prometheus text: %s", c.URL(), route,
+			c.quote(err.Error()))
 	}
 	return families, nil
 }

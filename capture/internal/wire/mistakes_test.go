@@ -40,7 +40,8 @@ func arrivalsOf(t *testing.T, parts ...string) string {
 }
 
 func TestRoleOnlyEventIsNotTheFirstToken(t *testing.T) {
-	expect(t, "arrivals", arrivalsOf(t, data(`{"choices":[{"delta":{"role":"assistant","content":"","tool_calls":null}}]}`),
+	expect(t, "arrivals", arrivalsOf(t,
+		data(`{"choices":[{"delta":{"role":"assistant","content":"","tool_calls":null}}]}`),
 		data(`{"choices":[{"delta":{"content":"x"}}]}`), ending("stop", 1)), "[2000]")
 }
 
@@ -52,10 +53,13 @@ func TestReasoningIsTheFirstToken(t *testing.T) {
 }
 
 func TestEventsAreNotCountedAsTokens(t *testing.T) {
-	r := parseAs(t, "openai", testCall(record.Completions, 0), textEvent("one two three")+textEvent(" four five")+ending("length", 5))
+	r := parseAs(t, "openai", testCall(record.Completions, 0),
+		textEvent("one two three")+textEvent(" four five")+ending("length", 5))
 	expect(t, "text only", outline(r), "entries=0 aligned=0 events=[0 0] tokens=5 length")
-	r = parseAs(t, "vllm", testCall(record.Completions, 1), tokenEvent(1)+data(`{"choices":[{"text":"ab","logprobs":{"token_logprobs":[-1,-2],`+
-		`"tokens":["token_id:2","token_id:3"],"top_logprobs":[{"token_id:2":-1},{"token_id:3":-2}]}}]}`)+ending("length", 3))
+	r = parseAs(t, "vllm", testCall(record.Completions, 1),
+		tokenEvent(1)+data(`{"choices":[{"text":"ab","logprobs":{"token_logprobs":[-1,-2],`+
+			`"tokens":["token_id:2","token_id:3"],"top_logprobs":[{"token_id:2":-1},{"token_id:3":-2}]}}]}`)+
+			ending("length", 3))
 	expect(t, "with logprobs", outline(r), "entries=3 aligned=3 events=[1 2] tokens=3 length")
 	expect(t, "entries", fmt.Sprint(r.IDs, r.TopIDs, r.Logprobs), "[1 2 3] [1 2 3] [-0.5 -1 -2]")
 }
@@ -68,7 +72,8 @@ func TestLongEventLine(t *testing.T) {
 
 func TestErrorBeforeDoneIsNoSuccess(t *testing.T) {
 	for _, before := range []string{tokenEvent(1), tokenEvent(1) + finishEvent("length")} {
-		r := parseAs(t, "vllm", testCall(record.Completions, 2), before+data(`{"error":{"message":"EngineCore died"}}`)+done)
+		r := parseAs(t, "vllm", testCall(record.Completions, 2),
+			before+data(`{"error":{"message":"EngineCore died"}}`)+done)
 		expectFailure(t, r.Error, record.FailureServer, "EngineCore died")
 	}
 }
@@ -102,13 +107,15 @@ func TestNoPoolCapsConcurrency(t *testing.T) {
 func TestReusedPromptsBypassTheCache(t *testing.T) {
 	call := testCall(record.Completions, 0)
 	call.CacheSalt = "unique"
-	for dialect, want := range map[string]string{"llamacpp": `"cache_prompt":false`, "vllm": `"cache_salt":"unique"`, "sglang": `"cache_salt":"unique"`} {
+	for dialect, want := range map[string]string{"llamacpp": `"cache_prompt":false`, "vllm": `"cache_salt":"unique"`,
+		"sglang": `"cache_salt":"unique"`} {
 		if body := bodyOf(t, Options{Dialect: dialect}, call); !strings.Contains(body, want) {
 			t.Errorf("%s: %s lacks %s", dialect, body, want)
 		}
 	}
 	call.Request.ReuseCache = true
-	expect(t, "a warm request", strings.Contains(bodyOf(t, Options{Dialect: "llamacpp"}, call), `"cache_prompt":true`), true)
+	expect(t, "a warm request", strings.Contains(bodyOf(t, Options{Dialect: "llamacpp"}, call), `"cache_prompt":true`),
+		true)
 }
 
 // Go never proxies loopback addresses from the environment, so a request cannot show this.
@@ -134,6 +141,7 @@ func TestNoIdleConnectionIsReused(t *testing.T) {
 }
 
 func TestKeepAliveCommentIsNotJSON(t *testing.T) {
-	r := parseAs(t, "sglang", testCall(record.Completions, 2), ": keep-alive\n\n"+tokenEvent(1)+": keep-alive\n"+ending("length", 1))
+	r := parseAs(t, "sglang", testCall(record.Completions, 2),
+		": keep-alive\n\n"+tokenEvent(1)+": keep-alive\n"+ending("length", 1))
 	expect(t, "outline", outline(r), "entries=1 aligned=1 events=[1] tokens=1 length")
 }

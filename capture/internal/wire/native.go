@@ -25,8 +25,8 @@ func (c *Client) nativeFor(call Call) *native {
 	return nil
 }
 
-// finishOwnBody adds what every body for a route of the server's own needs. Of the request's further fields, which
-// were written for another route, it takes those that choose the weights: without them the base model would answer.
+// finishOwnBody completes a body for one of the server's own routes. The request's further fields were written for
+// an OpenAI route, so it takes only those that choose the weights: without them the base model would answer.
 func (c *Client) finishOwnBody(body fields, call Call) fields {
 	if call.CacheSalt != "" {
 		body.set("cache_salt", call.CacheSalt)

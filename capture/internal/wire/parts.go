@@ -21,7 +21,8 @@ type toolCall struct {
 	hasID           bool
 }
 
-// add takes in an event, which follows so much text and so many events. It is false if there are too many calls.
+// add takes in an event, given the text and the number of events before it. It reports false if the answer then has
+// more than mostCalls tool calls.
 func (d *divider) add(e *event, earlier []byte, events, mostCalls int) bool {
 	content, reasoning := e.text[e.content.from:e.content.to], e.text[e.reasoning.from:e.reasoning.to]
 	if d.visible == 0 && len(content)+len(e.calls) > 0 {
@@ -41,7 +42,7 @@ func (d *divider) add(e *event, earlier []byte, events, mostCalls int) bool {
 		// Some servers give every call the same index, or none. A name after arguments then begins another.
 		if at < 0 || len(piece.name) > 0 && len(d.calls[at].arguments) > 0 {
 			if at >= 0 {
-				d.calls[at].index = absent - 1
+				d.calls[at].index = absent - 1 // no later piece has this index
 			}
 			at, d.calls = len(d.calls), append(d.calls, toolCall{index: piece.index})
 		}

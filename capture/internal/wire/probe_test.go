@@ -57,9 +57,11 @@ func TestProbeLlamaCpp(t *testing.T) {
 	want := record.Server{
 		URL: got.URL, Dialect: "llamacpp", Version: "b1-3c585b3", Model: "tiny", ContextLimit: 1024, Slots: 4,
 		Settings: map[string]string{
-			"backend_sampling": "false", "chat_template_sha256": got.Settings["chat_template_sha256"], "ignore_eos": "false",
-			"model_path": "tiny-f16.gguf", "n_ctx_train": "4096", "n_params": "3711232", "n_vocab": "1100", "reasoning_format": "none",
-			"size": "7427072", "speculative.types": "none",
+			"backend_sampling": "false", "chat_template_sha256": got.Settings["chat_template_sha256"],
+			"ignore_eos": "false",
+			"model_path": "tiny-f16.gguf", "n_ctx_train": "4096", "n_params": "3711232", "n_vocab": "1100",
+			"reasoning_format": "none",
+			"size":             "7427072", "speculative.types": "none",
 		},
 		// The recordings have five alternatives and show cache hits, whatever is asked.
 		Supports: record.Capabilities{
@@ -76,7 +78,8 @@ func TestProbeOllama(t *testing.T) {
 	files := recorded(t, ollamaRecordings)
 	routes := map[string]string{
 		"/v1/models": files["models.json"], "/api/version": files["version.json"],
-		"/api/ps": `{"models":[{"name":"other:latest","context_length":8},{"name":"tiny:latest","context_length":1024}]}`,
+		"/api/ps": `{"models":[{"name":"other:latest","context_length":8},{"name":"tiny:latest",` +
+			`"context_length":1024}]}`,
 	}
 	got := probe(t, Options{Model: "tiny"}, 50, mock(routes, func(w http.ResponseWriter, body fields) {
 		switch {
@@ -90,21 +93,24 @@ func TestProbeOllama(t *testing.T) {
 			emit(w, files["completions-logprobs-stream.sse"])
 		}
 	}))
-	expect(t, "identity", fmt.Sprint(got.Dialect, " ", got.Version, " ", got.Model, " ", got.ContextLimit), "ollama 0.24.0 tiny 1024")
+	expect(t, "identity", fmt.Sprint(got.Dialect, " ", got.Version, " ", got.Model, " ", got.ContextLimit),
+		"ollama 0.24.0 tiny 1024")
 	expect(t, "capabilities", got.Supports, record.Capabilities{Completions: true, Chat: true, ChatLogprobs: 5})
 }
 
 func TestANameGrantsNoCapability(t *testing.T) {
 	for owner, dialect := range map[string]string{
-		"vllm": "vllm", "inferpair-reference": "reference", "sglang": "sglang", "tensorrt_llm": "trtllm", "llamacpp": "llamacpp", "someone": "openai",
+		"vllm": "vllm", "inferpair-reference": "reference", "sglang": "sglang", "tensorrt_llm": "trtllm",
+		"llamacpp": "llamacpp", "someone": "openai",
 	} {
-		got := probe(t, Options{}, 10, mock(map[string]string{"/v1/models": listing(owner)}, func(w http.ResponseWriter, body fields) {
-			if strings.HasPrefix(string(body["prompt"]), "[") {
-				reply(w, http.StatusBadRequest, `{"error":"want text"}`)
-				return
-			}
-			generateText(w, body)
-		}))
+		got := probe(t, Options{}, 10,
+			mock(map[string]string{"/v1/models": listing(owner)}, func(w http.ResponseWriter, body fields) {
+				if strings.HasPrefix(string(body["prompt"]), "[") {
+					reply(w, http.StatusBadRequest, `{"error":"want text"}`)
+					return
+				}
+				generateText(w, body)
+			}))
 		expect(t, owner, got.Dialect, dialect)
 		expect(t, owner, got.Supports, record.Capabilities{Completions: true, Chat: true})
 	}
@@ -112,34 +118,39 @@ func TestANameGrantsNoCapability(t *testing.T) {
 
 func TestProbeDescriptions(t *testing.T) {
 	got := probe(t, Options{}, 0, mock(map[string]string{
-		"/v1/models": listing("org/m"), "/info": `{"version":"3.3.4","max_total_tokens":2048,"max_concurrent_requests":128,"max_batch_size":null}`,
+		"/v1/models": listing("org/m"),
+		"/info":      `{"version":"3.3.4","max_total_tokens":2048,"max_concurrent_requests":128,"max_batch_size":null}`,
 	}, generateText))
 	expect(t, "TGI", fmt.Sprint(got.Dialect, " ", got.Version, " ", got.ContextLimit, got.Slots), "tgi 3.3.4 2048 128")
 
 	got = probe(t, Options{Dialect: "sglang", APIKey: "SECRET"}, 0, mock(map[string]string{
-		"/v1/models":       listing("gateway"),
-		"/get_server_info": `{"version":"0.5","api_key":"other","random_seed":31,"attention_backend":"triton","quantization":null,"tp_size":2,"model_path":"s3://SECRET@m"}`,
+		"/v1/models": listing("gateway"),
+		"/get_server_info": `{"version":"0.5","api_key":"other","random_seed":31,"attention_backend":"triton",` +
+			`"quantization":null,"tp_size":2,"model_path":"s3://SECRET@m"}`,
 	}, generateText))
-	expect(t, "SGLang", fmt.Sprint(got.Version, got.Settings), "0.5map[attention_backend:triton model_path:s3://[redacted]@m tp_size:2]")
+	expect(t, "SGLang", fmt.Sprint(got.Version, got.Settings),
+		"0.5map[attention_backend:triton model_path:s3://[redacted]@m tp_size:2]")
 }
 
 func TestIgnoreEOSIsTried(t *testing.T) {
 	for _, honoured := range []bool{true, false} {
-		got := probe(t, Options{}, 0, mock(map[string]string{"/v1/models": listing("x")}, func(w http.ResponseWriter, body fields) {
-			if honoured && body["ignore_eos"] != nil {
-				generateText(w, body)
-			} else {
-				emit(w, textEvent("OK")+ending("stop", 1))
-			}
-		}))
+		got := probe(t, Options{}, 0,
+			mock(map[string]string{"/v1/models": listing("x")}, func(w http.ResponseWriter, body fields) {
+				if honoured && body["ignore_eos"] != nil {
+					generateText(w, body)
+				} else {
+					emit(w, textEvent("OK")+ending("stop", 1))
+				}
+			}))
 		expect(t, "ignore_eos", got.Supports.IgnoreEOS, honoured)
 	}
 }
 
 func TestBrokenLogprobsStillCountAsSupported(t *testing.T) {
-	got := probe(t, Options{}, 2, mock(map[string]string{"/v1/models": listing("vllm")}, func(w http.ResponseWriter, _ fields) {
-		emit(w, strings.NewReplacer("-0.5", "NaN", "-1.5", "null").Replace(tokenEvent(1))+ending("length", 1))
-	}))
+	got := probe(t, Options{}, 2,
+		mock(map[string]string{"/v1/models": listing("vllm")}, func(w http.ResponseWriter, _ fields) {
+			emit(w, strings.NewReplacer("-0.5", "NaN", "-1.5", "null").Replace(tokenEvent(1))+ending("length", 1))
+		}))
 	expect(t, "alternatives", got.Supports.CompletionsLogprobs, 2)
 }
 
@@ -154,7 +165,8 @@ func TestProbeErrors(t *testing.T) {
 		words   string
 	}{
 		{"typo", mock(one, generateText), `has no model "typo"; it serves m`},
-		{"", mock(map[string]string{"/v1/models": `{"data":[{"id":"a"},{"id":"b"}]}`}, generateText), "several models (a, b); choose one"},
+		{"", mock(map[string]string{"/v1/models": `{"data":[{"id":"a"},{"id":"b"}]}`}, generateText),
+			"several models (a, b); choose one"},
 		{"", mock(map[string]string{"/v1/models": `{"data":null}`}, generateText), "lists no model"},
 		{"", mock(nil, nil), "HTTP 404: 404 page not found; check the URL"},
 		{"", mock(map[string]string{"/v1/models": "<html><title>Router</title>"}, nil), `an HTML page titled "Router"`},
@@ -169,7 +181,8 @@ func TestProbeErrors(t *testing.T) {
 			generateText(w, body)
 		}), "HTTP 503"},
 	} {
-		if _, err := serve(t, Options{Model: test.model}, test.handler).Probe(t.Context(), 5); err == nil || !strings.Contains(err.Error(), test.words) {
+		if _, err := serve(t, Options{Model: test.model}, test.handler).Probe(t.Context(), 5); err == nil ||
+			!strings.Contains(err.Error(), test.words) {
 			t.Errorf("got %v, want %q", err, test.words)
 		}
 	}
@@ -197,11 +210,13 @@ func TestAServersOwnRoutesAreAskedForTheSameWeights(t *testing.T) {
 
 func TestScore(t *testing.T) {
 	vllm := `{"choices":[{"text":"x","prompt_logprobs":[null,{"6":{"logprob":-0.1,"rank":1}},` +
-		`{"7":{"logprob":-9999,"rank":90,"decoded_token":"a"},"1":{"logprob":-1,"rank":1},"2":{"logprob":-2,"rank":2}}]}]}`
+		`{"7":{"logprob":-9999,"rank":90,"decoded_token":"a"},"1":{"logprob":-1,"rank":1},"2":{"logprob":-2,` +
+		`"rank":2}}]}]}`
 	sglang := `{"text":"x","meta_info":{"input_top_logprobs":[null,[[-0.1,6,null]],[[-1,1,null],[-2,2,null]]],` +
 		`"input_token_logprobs":[[null,5,null],[-0.1,6,null],[-Infinity,7,"a"]]}}`
 	for _, dialect := range []string{"vllm", "sglang"} {
-		c := serve(t, Options{Dialect: dialect}, mock(map[string]string{"/v1/completions": vllm, "/generate": sglang}, nil))
+		c := serve(t, Options{Dialect: dialect},
+			mock(map[string]string{"/v1/completions": vllm, "/generate": sglang}, nil))
 		r := c.Score(t.Context(), ofIDs(2, 5, 6, 7), 2)
 		expect(t, dialect, fmt.Sprint(r.Error, r.Aligned, r.Tokens), "<nil> 1 {[7] [-Inf] [2] [1 2] [-1 -2]}")
 		expectFailure(t, c.Score(t.Context(), ofIDs(2, 5, 6, 8), 1).Error, record.FailureProtocol, "lack token 2")
@@ -224,11 +239,13 @@ func TestTokenizeChatOnLlamaCpp(t *testing.T) {
 	ids, err := c.Tokenize(t.Context(), call)
 	expect(t, "ids", fmt.Sprint(ids, err), "[358 517 360 358 824] <nil>")
 	expect(t, "template request", <-bodies, `{"messages":[{"role":"user","content":"hello"}],"model":"m","tools":[]}`)
-	expect(t, "tokenize request", strings.HasPrefix(<-bodies, `{"add_special":true,"content":"\u003c|im_start|\u003euser`), true)
+	expect(t, "tokenize request",
+		strings.HasPrefix(<-bodies, `{"add_special":true,"content":"\u003c|im_start|\u003euser`), true)
 }
 
 func TestCounters(t *testing.T) {
-	c := serve(t, Options{Dialect: "vllm"}, mock(map[string]string{"/metrics": `# TYPE vllm:num_preemptions_total counter
+	c := serve(t, Options{Dialect: "vllm"},
+		mock(map[string]string{"/metrics": `# TYPE vllm:num_preemptions_total counter
 vllm:num_preemptions_total{engine="0"} 2
 vllm:num_preemptions_total{engine="1",model_name="a} 9"} 3
 vllm:prefix_cache_hits_total 1.5e3
@@ -250,7 +267,8 @@ func TestVocabularyAsksOnceForIDs(t *testing.T) {
 	parse(c, testCall(record.Completions, 2), strings.NewReader(tokenEvent(2)+tokenEvent(1)), nil)
 	expect(t, "order", fmt.Sprint(c.vocabulary.unspelled()), "[1 2 999]")
 	for range 2 {
-		expect(t, "vocabulary", fmt.Sprintf("%q", []string{string(c.Vocabulary(t.Context())[1]), string(c.Vocabulary(t.Context())[999])}), `[" one" " rival"]`)
+		expect(t, "vocabulary", fmt.Sprintf("%q", []string{string(c.Vocabulary(t.Context())[1]),
+			string(c.Vocabulary(t.Context())[999])}), `[" one" " rival"]`)
 		expect(t, "size", len(c.Vocabulary(t.Context())), 2)
 		expect(t, "requests", len(asked), 5)
 	}

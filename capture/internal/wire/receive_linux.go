@@ -38,12 +38,14 @@ func (r *receiver) attach(conn *net.TCPConn) {
 	})
 }
 
-// receiveOnce reports false if there is nothing to read yet. The socket never blocks, so the scheduler need not be told.
+// receiveOnce reports false if there is nothing to read yet. The socket never blocks, so it makes a raw system call,
+// which Go's scheduler is not told of.
 func (r *receiver) receiveOnce(fd uintptr) bool {
 	for {
 		r.control.Type = 0
 		r.header = syscall.Msghdr{
-			Iov: &r.vector, Iovlen: 1, Control: (*byte)(unsafe.Pointer(&r.control)), Controllen: uint64(unsafe.Sizeof(r.control)),
+			Iov: &r.vector, Iovlen: 1, Control: (*byte)(unsafe.Pointer(&r.control)),
+			Controllen: uint64(unsafe.Sizeof(r.control)),
 		}
 		r.n, _, r.errno = syscall.RawSyscall(syscall.SYS_RECVMSG, fd, uintptr(unsafe.Pointer(&r.header)), 0)
 		if r.errno != syscall.EINTR {

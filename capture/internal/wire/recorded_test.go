@@ -39,23 +39,32 @@ func TestRecordedStreams(t *testing.T) {
 		streams          map[string]want
 	}{
 		{"llamacpp", llamaRecordings, map[string]want{
-			"completions-logprobs-stream":     {"entries=8 aligned=8 " + eightOnes + " tokens=8 length", "[327 804 885 1088 397 734 1088 675]"},
-			"completions-tokenids-stream":     {"entries=8 aligned=8 " + eightOnes + " tokens=8 length", "[327 804 885 1088 397 734 1088 675]"},
-			"chat-logprobs-stream":            {"entries=8 aligned=8 " + eightOnes + " tokens=8 length", "[793 676 1014 676 940 1015 330 537]"},
-			"completions-stream-nousage":      {"entries=0 aligned=0 " + eightOnes + " tokens=8 length", "[]"},
-			"chat-stream-nousage":             {"entries=0 aligned=0 " + eightOnes + " tokens=8 length", "[]"},
-			"completions-max0-stream":         {"entries=1 aligned=1 events=[1] tokens=1 length", "[327]"},
-			"completions-eos-stream":          {"entries=1 aligned=1 events=[1] tokens=1 stop", "[2]"},
-			"chat-eos-stream":                 {"entries=1 aligned=1 events=[1] tokens=1 stop", "[2]"},
-			"completions-stop-stream":         {"entries=5 aligned=5 events=[1 1 1 1 1] tokens=5 stop", "[327 804 885 1088 397]"},
-			"completions-context-full-stream": {"entries=4 aligned=4 events=[1 1 1 1] tokens=4 length", "[874 981 643 559]"},
-			"completions-utf8-cut-stream":     {"entries=1 aligned=1 events=[1] tokens=3 length", "[272]"},
-			"completions-utf8-split-stream":   {"entries=6 aligned=1 events=[1 0 1 0 1 1] tokens=11 stop", "[272 175 101 131 102 260]"},
+			"completions-logprobs-stream": {"entries=8 aligned=8 " + eightOnes + " tokens=8 length",
+				"[327 804 885 1088 397 734 1088 675]"},
+			"completions-tokenids-stream": {"entries=8 aligned=8 " + eightOnes + " tokens=8 length",
+				"[327 804 885 1088 397 734 1088 675]"},
+			"chat-logprobs-stream": {"entries=8 aligned=8 " + eightOnes + " tokens=8 length",
+				"[793 676 1014 676 940 1015 330 537]"},
+			"completions-stream-nousage": {"entries=0 aligned=0 " + eightOnes + " tokens=8 length", "[]"},
+			"chat-stream-nousage":        {"entries=0 aligned=0 " + eightOnes + " tokens=8 length", "[]"},
+			"completions-max0-stream":    {"entries=1 aligned=1 events=[1] tokens=1 length", "[327]"},
+			"completions-eos-stream":     {"entries=1 aligned=1 events=[1] tokens=1 stop", "[2]"},
+			"chat-eos-stream":            {"entries=1 aligned=1 events=[1] tokens=1 stop", "[2]"},
+			"completions-stop-stream": {"entries=5 aligned=5 events=[1 1 1 1 1] tokens=5 stop",
+				"[327 804 885 1088 397]"},
+			"completions-context-full-stream": {"entries=4 aligned=4 events=[1 1 1 1] tokens=4 length",
+				"[874 981 643 559]"},
+			"completions-utf8-cut-stream": {"entries=1 aligned=1 events=[1] tokens=3 length", "[272]"},
+			"completions-utf8-split-stream": {"entries=6 aligned=1 events=[1 0 1 0 1 1] tokens=11 stop",
+				"[272 175 101 131 102 260]"},
 			// Recorded without running counts, so nothing shows that the chat parser dropped no token before the first.
-			"chat-utf8-split-stream":   {"entries=5 aligned=0 events=[1 0 1 0 1] tokens=11 stop", "[272 175 101 131 102]"},
-			"bytes-completions-stream": {"entries=8 aligned=8 " + eightOnes + " error=server", "[327 804 885 1088 397 734 1088 675]"},
-			"bytes-chat-stream":        {"entries=10 aligned=10 events=[1 1 1 1 1 1 1 1 1 1] error=server", "[37 825 954 833 1025 997 603 455 757 871]"},
-			"server-dies-mid-stream":   {"entries=1 aligned=1 events=[1] error=cut", "[272]"},
+			"chat-utf8-split-stream": {"entries=5 aligned=0 events=[1 0 1 0 1] tokens=11 stop",
+				"[272 175 101 131 102]"},
+			"bytes-completions-stream": {"entries=8 aligned=8 " + eightOnes + " error=server",
+				"[327 804 885 1088 397 734 1088 675]"},
+			"bytes-chat-stream": {"entries=10 aligned=10 events=[1 1 1 1 1 1 1 1 1 1] error=server",
+				"[37 825 954 833 1025 997 603 455 757 871]"},
+			"server-dies-mid-stream": {"entries=1 aligned=1 events=[1] error=cut", "[272]"},
 		}},
 		{"ollama", ollamaRecordings, map[string]want{
 			"chat-logprobs-stream":        {"entries=8 aligned=8 " + eightOnes + " tokens=8 length", ""},
@@ -84,7 +93,8 @@ func TestRecordedStreams(t *testing.T) {
 					expect(t, "ids", fmt.Sprint(got.IDs), want.ids)
 				}
 				for form, variant := range validForms(stream) {
-					if again := parse(fresh(), call, iotest.OneByteReader(strings.NewReader(variant)), nil); !reflect.DeepEqual(again, got) {
+					if again := parse(fresh(), call, iotest.OneByteReader(strings.NewReader(variant)),
+						nil); !reflect.DeepEqual(again, got) {
 						t.Errorf("%s, a byte at a time:\n got %+v\nwant %+v", form, again, got)
 					}
 				}
@@ -103,22 +113,26 @@ func validForms(stream string) map[string]string {
 		"no space":        strings.ReplaceAll(stream, "data: ", "data:"),
 		"multi-line":      multiLine,
 		"byte-order mark": "\uFEFF" + stream,
-		"other fields":    strings.ReplaceAll(stream, "data: ", ": ping\n\ndata:\n\nid: 7\nevent: message\nretry: 5\ndata: "),
+		"other fields": strings.ReplaceAll(stream, "data: ",
+			": ping\n\ndata:\n\nid: 7\nevent: message\nretry: 5\ndata: "),
 		"no last newline": strings.TrimRight(stream, "\n"),
 	}
 }
 
 func TestRecordedValues(t *testing.T) {
 	c := newClient(t, Options{URL: "127.0.0.1:1", Dialect: "llamacpp"})
-	r := parse(c, testCall(record.Completions, 5), strings.NewReader(recorded(t, llamaRecordings)["completions-stop-stream.sse"]), nil)
+	r := parse(c, testCall(record.Completions, 5),
+		strings.NewReader(recorded(t, llamaRecordings)["completions-stop-stream.sse"]), nil)
 	expect(t, "text", r.Text, "$ show head")
 	expect(t, "counts", fmt.Sprint(*r.PromptTokens, *r.CachedTokens, r.TopCounts), "6 5 [5 5 5 5 5]")
 	expect(t, "logprobs", fmt.Sprint(r.Logprobs), "[-0.90556693 -0.29209083 -1.7307222 -0.5077123 -0.30677405]")
-	expect(t, "alternatives", fmt.Sprint(r.TopIDs[:5], r.TopLogprobs[:2]), "[327 667 997 838 338] [-0.90556693 -1.4245573]")
+	expect(t, "alternatives", fmt.Sprint(r.TopIDs[:5], r.TopLogprobs[:2]),
+		"[327 667 997 838 338] [-0.90556693 -1.4245573]")
 	expect(t, "a token whose text was held back", string(c.Vocabulary(t.Context())[1088]), " system")
 
 	c = newClient(t, Options{URL: "127.0.0.1:1", Dialect: "ollama"})
-	r = parse(c, testCall(record.Chat, 5), strings.NewReader(recorded(t, ollamaRecordings)["chat-logprobs-stream.sse"]), nil)
+	r = parse(c, testCall(record.Chat, 5), strings.NewReader(recorded(t, ollamaRecordings)["chat-logprobs-stream.sse"]),
+		nil)
 	expect(t, "an id made of bytes", r.IDs[0], record.BytesID([]byte(" bo")))
 	expect(t, "its alternative", string(c.Vocabulary(t.Context())[r.TopIDs[1]]), " land")
 }
@@ -131,7 +145,8 @@ func TestRecordedErrors(t *testing.T) {
 		kind   record.FailureKind
 		words  string
 	}{
-		{400, llama["error-overflow-completions-stream.json"], record.FailureContext, "HTTP 400: request (1102 tokens) exceeds"},
+		{400, llama["error-overflow-completions-stream.json"], record.FailureContext,
+			"HTTP 400: request (1102 tokens) exceeds"},
 		{401, llama["error-wrong-key.json"], record.FailureAuth, "Invalid API Key; put"},
 		{400, llama["error-bad-token-id.json"], record.FailureHTTP, "invalid tokens"},
 		{503, llama["health-loading.json"], record.FailureHTTP, "HTTP 503: Loading model"},

@@ -153,7 +153,7 @@ func (s *scanner) bare() string {
 	}
 	item := data[s.at:end]
 	s.at = end
-	return unsafe.String(unsafe.SliceData(item), len(item)) // no caller keeps it
+	return unsafe.String(unsafe.SliceData(item), len(item)) // no caller keeps it past the event
 }
 
 var inBare = func() (set [256]bool) {

@@ -71,7 +71,8 @@ func (c *Client) score(ctx context.Context, call Call, from int) (tokens record.
 	method, ids, top := c.dialect.score, call.Request.PromptIDs, call.TopLogprobs
 	switch {
 	case method == nil:
-		return tokens, c.failure(record.FailureClient, "a server of the %s dialect cannot score prompts", c.dialect.name)
+		return tokens, c.failure(record.FailureClient, "a server of the %s dialect cannot score prompts",
+			c.dialect.name)
 	case from < 1 || from > len(ids):
 		return tokens, c.failure(record.FailureClient, "cannot score %d tokens from position %d", len(ids), from)
 	}
@@ -83,10 +84,12 @@ func (c *Client) score(ctx context.Context, call Call, from int) (tokens record.
 	s := &scanner{data: answer}
 	positions := method.parse(s, ids)
 	if err := s.finish(); err != nil {
-		return tokens, c.failure(record.FailureProtocol, "the server's prompt scores are not valid (%v): %s", err, c.explain(answer))
+		return tokens, c.failure(record.FailureProtocol, "the server's prompt scores are not valid (%v): %s", err,
+			c.explain(answer))
 	}
 	if len(positions) != len(ids) {
-		return tokens, c.failure(record.FailureProtocol, "the server scored %d of the prompt's %d tokens", len(positions), len(ids))
+		return tokens, c.failure(record.FailureProtocol, "the server scored %d of the prompt's %d tokens",
+			len(positions), len(ids))
 	}
 	for i := from; i < len(ids); i++ {
 		if positions[i].id != ids[i] {

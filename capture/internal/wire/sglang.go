@@ -124,8 +124,8 @@ func (e *event) parseMetaInfo(s *scanner) {
 }
 
 func scoreRequestSGLang(ids []int32, top int) fields {
-	return literal(`{"return_logprob":true,"logprob_start_len":0,"sampling_params":{"max_new_tokens":1,"temperature":0}}`).
-		set("input_ids", ids).set("top_logprobs_num", top)
+	return literal(`{"return_logprob":true,"logprob_start_len":0}`).set("input_ids", ids).set("top_logprobs_num", top).
+		set("sampling_params", literal(`{"max_new_tokens":1,"temperature":0}`))
 }
 
 // parseScoresSGLang reads two parallel arrays of meta_info, whose items are [logprob, id, text].

@@ -13,9 +13,11 @@ func TestSGLangsLimits(t *testing.T) {
 		context, prompt int
 	}{
 		{"nothing stated", `{}`, 4096, 0},
-		{"1.0.1", `{"max_req_len":4096,"max_req_input_len":4090,"max_total_num_tokens":9000,"page_size":64}`, 4096, 4090},
+		{"1.0.1", `{"max_req_len":4096,"max_req_input_len":4090,"max_total_num_tokens":9000,"page_size":64}`, 4096,
+			4090},
 		{"a small cache", `{"max_req_len":1000,"max_req_input_len":994,"max_total_num_tokens":1000}`, 1000, 994},
-		{"in pages", `{"max_req_len":1024,"max_req_input_len":1018,"max_total_num_tokens":1024,"page_size":64}`, 896, 1018},
+		{"in pages", `{"max_req_len":1024,"max_req_input_len":1018,"max_total_num_tokens":1024,"page_size":64}`, 896,
+			1018},
 		{"speculation", `{"max_req_len":4096,"max_req_input_len":4082,"speculative_algorithm":"EAGLE"}`, 4088, 4082},
 		{"0.5.5", `{"max_req_input_len":4090,"speculative_algorithm":null}`, 4096, 4089},
 		{

@@ -17,7 +17,9 @@ import (
 // Stream sends a call once and reads its answer. Sent is when its first byte was written.
 // If keepGoing is not nil it is called after each event with a token; false ends the request without an error.
 // If ctx is cancelled the result is to be discarded.
-func (c *Client) Stream(ctx context.Context, call Call, keepGoing func(*record.Response) bool) (r record.Response, sent time.Time) {
+func (c *Client) Stream(
+	ctx context.Context, call Call, keepGoing func(*record.Response) bool,
+) (r record.Response, sent time.Time) {
 	body, err := c.bodyFields(call)
 	if err != nil {
 		return record.Response{Error: c.failure(record.FailureClient, "%v", err)}, time.Now()
@@ -38,7 +40,9 @@ func (c *Client) Stream(ctx context.Context, call Call, keepGoing func(*record.R
 		defer stopWaiting()
 	}
 	watch := &stopwatch{began: time.Now(), due: call.Due}
-	ctx = httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{GotConn: func(info httptrace.GotConnInfo) { watch.connected(info.Conn) }})
+	ctx = httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{
+		GotConn: func(info httptrace.GotConnInfo) { watch.connected(info.Conn) },
+	})
 	response, failure := c.send(ctx, route, encoded)
 	if failure == nil {
 		defer closeBody(response)
@@ -62,7 +66,10 @@ func (c *Client) Stream(ctx context.Context, call Call, keepGoing func(*record.R
 }
 
 func (c *Client) newAssembler(call Call, maxTokens int) *assembler {
-	return &assembler{client: c, api: call.API, top: call.TopLogprobs, maxTokens: max(call.Request.MaxTokens, maxTokens), usage: absent}
+	return &assembler{
+		client: c, api: call.API, top: call.TopLogprobs, maxTokens: max(call.Request.MaxTokens, maxTokens),
+		usage: absent,
+	}
 }
 
 // openStream refuses a page, or a whole answer where a stream was asked for.
@@ -72,10 +79,10 @@ func (c *Client) openStream(api record.API, response *http.Response) (io.Reader,
 		return response.Body, nil
 	}
 	buffered := bufio.NewReader(response.Body)
-	if start, _ := buffered.Peek(len("data:")); string(start) == "data:" { // a framework's default type on a real stream
-		return buffered, nil
+	if start, _ := buffered.Peek(len("data:")); string(start) == "data:" {
+		return buffered, nil // it is a stream, which a web framework has given its default type
 	}
-	body, _ := io.ReadAll(io.LimitReader(buffered, maxErrorBytes)) // wrong even if it is cut
+	body, _ := io.ReadAll(io.LimitReader(buffered, maxErrorBytes)) // it is a failure whether or not it can be read
 	return nil, c.wholeAnswer(api, body)
 }
 
@@ -85,13 +92,16 @@ func (c *Client) wholeAnswer(api record.API, body []byte) *record.Failure {
 	case whole.failed:
 		return c.serverFailure(body)
 	case err == nil && len(whole.finish) > 0:
-		return c.failure(record.FailureProtocol, "%s answered all at once instead of streaming, so its tokens cannot be timed; turn off buffering in any proxy on the way", c.URL())
+		return c.failure(record.FailureProtocol, "%s answered all at once instead of streaming, "+
+			"so its tokens cannot be timed; turn off buffering in any proxy on the way", c.URL())
 	}
 	return c.strangeAnswer(c.Route(api), body)
 }
 
 // read consumes a stream. Arrival gives the time at which the latest bytes came.
-func (a *assembler) read(ctx context.Context, stream io.Reader, arrival func() time.Duration, keepGoing func(*record.Response) bool) *record.Failure {
+func (a *assembler) read(
+	ctx context.Context, stream io.Reader, arrival func() time.Duration, keepGoing func(*record.Response) bool,
+) *record.Failure {
 	c := a.client
 	events := eventReader{source: stream, budget: a.byteBudget()}
 	if a.repeats {
@@ -112,7 +122,8 @@ func (a *assembler) read(ctx context.Context, stream io.Reader, arrival func() t
 			case parseErr != nil && readErr != nil:
 				return a.readFailure(ctx, cmp.Or(ignoreEOF(readErr), errors.New("it ended inside an event")))
 			case parseErr != nil:
-				return c.failure(record.FailureProtocol, "the server sent an event that is not a valid chunk (%v): %s", parseErr, c.quote(string(data)))
+				return c.failure(record.FailureProtocol, "the server sent an event that is not a valid chunk (%v): %s",
+					parseErr, c.quote(string(data)))
 			case e.otherChoice:
 				return c.failure(record.FailureProtocol, "the server sent several choices; leave n out of the request")
 			}

@@ -27,18 +27,24 @@ func TestBrokenStreams(t *testing.T) {
 		{"done without a finish reason", one + done, record.FailureCut, "without a finish reason"},
 		{"cut inside the usage", one + finishEvent("length") + `data: {"usa`, record.FailureCut, "inside an event"},
 		{"abort", one + ending("abort", 1), record.FailureServer, `"abort"`},
-		{"old vLLM error", one + data(`{"object":"error","message":"engine dead"}`) + done, record.FailureServer, ": engine dead"},
-		{"TGI error", one + data(`{"error":"CUDA fault","error_type":"generation"}`), record.FailureServer, ": CUDA fault"},
+		{"old vLLM error", one + data(`{"object":"error","message":"engine dead"}`) + done, record.FailureServer,
+			": engine dead"},
+		{"TGI error", one + data(`{"error":"CUDA fault","error_type":"generation"}`), record.FailureServer,
+			": CUDA fault"},
 		{"named error", one + "event: error\ndata: out of memory\n\n", record.FailureServer, ": out of memory"},
 		{"error field", one + "error: {\"message\":\"slot gone\"}\n\n" + done, record.FailureServer, ": slot gone"},
 		{"bare error", one + `{"error":{"message":"upstream gone"}}`, record.FailureServer, ": upstream gone"},
-		{"late overflow", one + data(`{"error":{"message":"maximum context length is 8"}}`), record.FailureContext, "shorten"},
+		{"late overflow", one + data(`{"error":{"message":"maximum context length is 8"}}`), record.FailureContext,
+			"shorten"},
 		{"not JSON", one + data("hello \x1b[31m") + done, record.FailureProtocol, "hello [31m"},
 		{"wrong type", one + data(`{"choices":"many"}`) + done, record.FailureProtocol, "not a valid chunk"},
-		{"ragged arrays", one + data(`{"choices":[{"logprobs":{"tokens":["a"],"token_logprobs":[]}}]}`), record.FailureProtocol, "one length"},
-		{"second choice", one + data(`{"choices":[{"index":1,"text":"x"}]}`), record.FailureProtocol, "several choices"},
+		{"ragged arrays", one + data(`{"choices":[{"logprobs":{"tokens":["a"],"token_logprobs":[]}}]}`),
+			record.FailureProtocol, "one length"},
+		{"second choice", one + data(`{"choices":[{"index":1,"text":"x"}]}`), record.FailureProtocol,
+			"several choices"},
 		{"deep nesting", one + data(`{"x":`+strings.Repeat("[", 1<<20)), record.FailureProtocol, "64 levels"},
-		{"a flood of alternatives", one + data(`{"choices":[{"logprobs":{"top_logprobs":[[`+strings.Repeat("{},", 1<<20)), record.FailureProtocol, "logprobs in an event"},
+		{"a flood of alternatives", one + data(`{"choices":[{"logprobs":{"top_logprobs":[[`+
+			strings.Repeat("{},", 1<<20)), record.FailureProtocol, "logprobs in an event"},
 	} {
 		t.Run(test.name, func(t *testing.T) {
 			r := parseAs(t, "vllm", testCall(record.Completions, 2), test.stream)
@@ -70,7 +76,8 @@ func TestEndlessStreams(t *testing.T) {
 		"data: " + long + "\n": "over the limit of 32 MiB",
 		":" + long + "\n":      "far longer",
 	} {
-		r := parse(newClient(t, Options{URL: "127.0.0.1:1"}), testCall(record.Completions, 2), &endless{text: text}, nil)
+		r := parse(newClient(t, Options{URL: "127.0.0.1:1"}), testCall(record.Completions, 2), &endless{text: text},
+			nil)
 		expectFailure(t, r.Error, record.FailureProtocol, words)
 	}
 }
@@ -89,11 +96,15 @@ func TestFailedRequestsAreSentOnce(t *testing.T) {
 		{"429", status(429, `{"detail":"slow down"}`), record.FailureHTTP, "HTTP 429: slow down; lower"},
 		{"500", status(500, ""), record.FailureHTTP, "HTTP 500: no explanation"},
 		{"proxy's error page", status(502, page), record.FailureHTTP, `an HTML page titled "Sign in"`},
-		{"page with 200", func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, page) }, record.FailureProtocol, "an HTML page"},
-		{"page as a stream", func(w http.ResponseWriter, _ *http.Request) { emit(w, page) }, record.FailureProtocol, "an HTML page"},
+		{"page with 200", func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, page) },
+			record.FailureProtocol, "an HTML page"},
+		{"page as a stream", func(w http.ResponseWriter, _ *http.Request) { emit(w, page) }, record.FailureProtocol,
+			"an HTML page"},
 		{"error with 200", status(200, `{"error":"no capacity"}`), record.FailureServer, "no capacity"},
-		{"not streamed", status(200, `{"choices":[{"text":"x","finish_reason":"stop"}]}`), record.FailureProtocol, "all at once"},
-		{"dies at once", func(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) }, record.FailureConnect, "no answer from"},
+		{"not streamed", status(200, `{"choices":[{"text":"x","finish_reason":"stop"}]}`), record.FailureProtocol,
+			"all at once"},
+		{"dies at once", func(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) },
+			record.FailureConnect, "no answer from"},
 		{"dies before the usage", func(w http.ResponseWriter, _ *http.Request) {
 			emit(w, tokenEvent(1)+finishEvent("length"))
 			panic(http.ErrAbortHandler)
@@ -136,7 +147,8 @@ func TestStoppingEarlyReachesTheServer(t *testing.T) {
 		hang(r)
 		close(gone)
 	})
-	r, _ := c.Stream(t.Context(), testCall(record.Completions, 2), func(r *record.Response) bool { return r.Aligned < 2 })
+	r, _ := c.Stream(t.Context(), testCall(record.Completions, 2),
+		func(r *record.Response) bool { return r.Aligned < 2 })
 	expect(t, "outline", outline(r), "entries=2 aligned=2 events=[1 1] ")
 	<-gone
 }
@@ -168,8 +180,10 @@ func TestRunningOutOfFilesIsTheClientsFault(t *testing.T) {
 
 func TestMissingIPv6IsNotALackOfPorts(t *testing.T) {
 	c := newClient(t, Options{URL: "localhost:1"})
-	for address, want := range map[string]record.FailureKind{"::1": record.FailureConnect, "127.0.0.1": record.FailureClient} {
-		err := &net.OpError{Op: "dial", Addr: &net.TCPAddr{IP: net.ParseIP(address), Port: 1}, Err: syscall.EADDRNOTAVAIL}
+	for address, want := range map[string]record.FailureKind{"::1": record.FailureConnect,
+		"127.0.0.1": record.FailureClient} {
+		err := &net.OpError{Op: "dial", Addr: &net.TCPAddr{IP: net.ParseIP(address), Port: 1},
+			Err: syscall.EADDRNOTAVAIL}
 		expect(t, address, c.transportFailure(t.Context(), record.FailureConnect, err).Kind, want)
 	}
 }

@@ -128,7 +128,8 @@ func (c *Client) fetch(ctx context.Context, route string, body []byte, limit int
 	case err != nil:
 		return nil, c.transportFailure(ctx, record.FailureCut, err)
 	case len(answer) > limit:
-		return nil, c.failure(record.FailureProtocol, "the answer of %s%s is over the limit of %d MiB", c.URL(), route, limit>>20)
+		return nil, c.failure(record.FailureProtocol, "the answer of %s%s is over the limit of %d MiB", c.URL(), route,
+			limit>>20)
 	}
 	return answer, nil
 }

@@ -81,7 +81,9 @@ func addSaltAndCounts(call Call, body fields) {
 	}
 }
 
-var vLLMCacheSettings = []string{"block_size", "cache_dtype", "enable_prefix_caching", "gpu_memory_utilization", "sliding_window"}
+var vLLMCacheSettings = []string{
+	"block_size", "cache_dtype", "enable_prefix_caching", "gpu_memory_utilization", "sliding_window",
+}
 
 func describeVLLM(ctx context.Context, c *Client, listed model, server *record.Server) {
 	versions := c.lookUp(ctx, "/version", nil)

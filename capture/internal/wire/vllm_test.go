@@ -30,15 +30,16 @@ func TestRecordedVLLMStreams(t *testing.T) {
 	const whole = "entries=8 aligned=8 " + eightOnes + " tokens=8 "
 	files := recordedVLLM(t)
 	for name, want := range map[string]struct{ outline, ids string }{
-		"completions-ids-stream":         {whole + "length", "[7042 30 7042 314 260 3995 2240 281]"},
-		"completions-id-prompt-stream":   {whole + "length", "[7042 30 7042 314 260 3995 2240 281]"},
-		"bytes-completions-ids-stream":   {whole + "length", "[10813 116 228 10813 230 231 10813 116]"},
-		"chat-ids-stream":                {whole + "length", "[504 4626"},
-		"completions-logprobs-stream":    {whole + "length", fmt.Sprint("[", record.BytesID([]byte(" Paris")))},
-		"bytes-completions-stream":       {whole + "length", "["},
-		"chat-logprobs-stream":           {whole + "length", fmt.Sprint("[", record.BytesID([]byte("The")))},
-		"chat-eos-stream":                {whole + "stop", "["},
-		"chat-past-eos-stream":           {"entries=12 aligned=12 events=[1 1 1 1 1 1 1 1 1 1 1 1] tokens=12 length", "["},
+		"completions-ids-stream":       {whole + "length", "[7042 30 7042 314 260 3995 2240 281]"},
+		"completions-id-prompt-stream": {whole + "length", "[7042 30 7042 314 260 3995 2240 281]"},
+		"bytes-completions-ids-stream": {whole + "length", "[10813 116 228 10813 230 231 10813 116]"},
+		"chat-ids-stream":              {whole + "length", "[504 4626"},
+		"completions-logprobs-stream":  {whole + "length", fmt.Sprint("[", record.BytesID([]byte(" Paris")))},
+		"bytes-completions-stream":     {whole + "length", "["},
+		"chat-logprobs-stream":         {whole + "length", fmt.Sprint("[", record.BytesID([]byte("The")))},
+		"chat-eos-stream":              {whole + "stop", "["},
+		"chat-past-eos-stream": {"entries=12 aligned=12 events=[1 1 1 1 1 1 1 1 1 1 1 1] tokens=12 length",
+			"["},
 		"completions-no-logprobs-stream": {"entries=0 aligned=0 " + eightOnes + " tokens=8 length", "[]"},
 	} {
 		r := parseAs(t, "vllm", recordedCall(t, files, name), files[name+".sse"])
@@ -67,14 +68,16 @@ func TestRecordedVLLMAnswers(t *testing.T) {
 		}
 	}))
 	server, err := c.Probe(t.Context(), 3)
-	expect(t, "identity", fmt.Sprintln(server.Dialect, server.Version, server.ContextLimit, server.Settings["enable_prefix_caching"], err), "vllm 0.32.0+cpu 2048 True <nil>\n")
+	expect(t, "identity", fmt.Sprintln(server.Dialect, server.Version, server.ContextLimit,
+		server.Settings["enable_prefix_caching"], err), "vllm 0.32.0+cpu 2048 True <nil>\n")
 	expect(t, "capabilities", server.Supports, record.Capabilities{
 		Completions: true, Chat: true, CompletionsLogprobs: 3, ChatLogprobs: 3, TokenIDs: true, TokenIDPrompts: true,
 		Tokenize: true, PromptScoring: true, IgnoreEOS: true, CacheControl: true, Metrics: true,
 	})
 
 	scored := c.Score(t.Context(), ofIDs(3, 504, 3575, 282, 4649, 314), 1)
-	expect(t, "scores", fmt.Sprint(scored.IDs, scored.Logprobs[:2], scored.TopIDs[:9]), "[3575 282 4649 314] [-10.723056 -1.0515289] [198 260 28 282 2240 314 260 4649 7476]")
+	expect(t, "scores", fmt.Sprint(scored.IDs, scored.Logprobs[:2], scored.TopIDs[:9]),
+		"[3575 282 4649 314] [-10.723056 -1.0515289] [198 260 28 282 2240 314 260 4649 7476]")
 
 	counters, err := c.Counters(t.Context())
 	expect(t, "counters", fmt.Sprint(len(counters), counters[record.CounterCacheQueries] > 0, err), "3 true <nil>")

@@ -97,5 +97,6 @@ type ContextError struct {
 
 func (e *ContextError) Error() string {
 	return fmt.Sprintf("request %q has %d prompt tokens on stock and %d on the patched server, so they did not see "+
-		"the same context; check the tokenizer and chat template, or send token-id prompts", e.request, e.stock, e.patched)
+		"the same context; check the tokenizer and chat template, or send token-id prompts", e.request, e.stock,
+		e.patched)
 }

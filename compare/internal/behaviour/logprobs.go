@@ -31,7 +31,8 @@ func checkEntries(side *source.Source, log faultLog, request *source.Request, re
 		// A merged entry has the choice and the alternatives of its last token, so it can be checked like any other.
 		greedy := chosen && request.Sampling == nil && !constrained && (position < response.Aligned || response.Merged)
 		if gap := passedOver(entry, side.Vocabulary); gap > 0 && greedy {
-			log.add(NotGreedy, request, response, "chose a token %.2f nats below its best at position %d", gap, position)
+			log.add(NotGreedy, request, response, "chose a token %.2f nats below its best at position %d", gap,
+				position)
 		}
 	}
 	return true

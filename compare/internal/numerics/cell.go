@@ -73,12 +73,13 @@ func (c *Cell) compare(lowest *source.Shelf) (*source.Shelf, error) {
 }
 
 func (c *Cell) each(side *source.Source, view record.View, run int, visit source.Visitor) error {
-	return c.reader.EachUsable(side, c.passKey(view, run), func(request *source.Request, response *record.Response) error {
-		if side == c.pair.teacher {
-			c.phase.suspicions.seeTeacher(request, response)
-		}
-		return visit(request, response)
-	})
+	return c.reader.EachUsable(side, c.passKey(view, run),
+		func(request *source.Request, response *record.Response) error {
+			if side == c.pair.teacher {
+				c.phase.suspicions.seeTeacher(request, response)
+			}
+			return visit(request, response)
+		})
 }
 
 // script is the answers of a side whose tokens its teacher-forced passes were given: as a rule, its first free run.

@@ -32,7 +32,8 @@ func eventsOf(alignments []*Alignment) events {
 	for _, a := range slices.DeleteFunc(slices.Clone(alignments), isNil) {
 		prompt, scored := a.Request.PromptIndex, a.Total().Count
 		for kind, has := range [eventCount]bool{
-			a.GrossNats > 0, a.notableScore > threshold.SpikeKL, a.notableScore > threshold.SpikeKL/threshold.RoundingFactor,
+			a.GrossNats > 0, a.notableScore > threshold.SpikeKL,
+			a.notableScore > threshold.SpikeKL/threshold.RoundingFactor,
 		} {
 			if has {
 				found.prompts[kind][prompt] = true

@@ -103,10 +103,11 @@ func (c *Cell) compareScored() error {
 // alignForced reads a pass of the candidate, and gives its alignments by request.
 func (c *Cell) alignForced(view *View, taught *source.Shelf, name record.View, run int) ([]*Alignment, error) {
 	alignments := c.pair.byRequest()
-	return alignments, c.each(c.pair.candidate, name, run, func(request *source.Request, response *record.Response) error {
-		alignments[request.Index] = c.alignTaught(view, taught, request, response)
-		return nil
-	})
+	return alignments, c.each(c.pair.candidate, name, run,
+		func(request *source.Request, response *record.Response) error {
+			alignments[request.Index] = c.alignTaught(view, taught, request, response)
+			return nil
+		})
 }
 
 // alignTaught is nil unless the candidate's response had the tokens of the teacher's.
@@ -128,7 +129,8 @@ func sameScript(teacher, forced *record.Response) bool {
 	if teacher == nil || forced == nil || forced.Border > 0 {
 		return false
 	}
-	return forced.View != record.Scored || slices.Equal(teacher.IDs[:min(len(teacher.IDs), len(forced.IDs))], forced.IDs)
+	return forced.View != record.Scored ||
+		slices.Equal(teacher.IDs[:min(len(teacher.IDs), len(forced.IDs))], forced.IDs)
 }
 
 func (c *Cell) addForcedNoise(view *View, script, own *source.Shelf) {
@@ -141,7 +143,8 @@ func (c *Cell) addForcedNoise(view *View, script, own *source.Shelf) {
 // teacher's or not. The same comparison on the teacher is the view's noise.
 func (c *Cell) compareRescored(first firstRuns) error {
 	differs := func(view *View) bool {
-		return slices.ContainsFunc(slices.Concat(view.passes...), func(a *Alignment) bool { return a != nil && !a.Identical })
+		return slices.ContainsFunc(slices.Concat(view.passes...),
+			func(a *Alignment) bool { return a != nil && !a.Identical })
 	}
 	if !c.has(c.pair.candidate, record.Rescored) || !slices.ContainsFunc(c.Views, differs) {
 		return nil // answers that are identical were compared to their ends

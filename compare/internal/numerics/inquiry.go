@@ -46,7 +46,8 @@ func (c *Cell) readRescorings(look, run int) error {
 		return func(request *source.Request, response *record.Response) error {
 			for _, s := range c.phase.suspicions[request.PromptIndex] {
 				at := len(s.Answer) - 1 - response.Border
-				if s.look == look && s.Level == c.key.Level && s.Request == request.ID && at >= 0 && at < response.Aligned {
+				if s.look == look && s.Level == c.key.Level && s.Request == request.ID && at >= 0 &&
+					at < response.Aligned {
 					*into(s) = append(*into(s), source.EntryAt(&response.Tokens, at))
 				}
 			}
@@ -57,7 +58,8 @@ func (c *Cell) readRescorings(look, run int) error {
 	if err := c.each(c.pair.teacher, record.Confirm, run, teachers); err != nil {
 		return err
 	}
-	return c.each(c.pair.candidate, record.Confirm, run, keep(func(s *suspicion) *[]source.Entry { return &s.candidate }))
+	return c.each(c.pair.candidate, record.Confirm, run,
+		keep(func(s *suspicion) *[]source.Entry { return &s.candidate }))
 }
 
 // Outcome is what became of a spike when it was scored again.

@@ -211,7 +211,8 @@ func LargestMean(tallies []*Tally, pick func(*Tally) []stat.Cluster) (largest *f
 // LargestSmoothMean is the same with every spike cut down; 0 if none has any position.
 func LargestSmoothMean(tallies []*Tally, slice Slice, subset Subset) (largest float64) {
 	for _, t := range tallies {
-		largest = max(largest, t.parts[slice][subset].smooth/float64(max(stat.Pool(t.Clusters(slice, subset)).Count, 1)))
+		positions := max(stat.Pool(t.Clusters(slice, subset)).Count, 1)
+		largest = max(largest, t.parts[slice][subset].smooth/float64(positions))
 	}
 	return largest
 }
