@@ -11,6 +11,7 @@ import (
 	"net/http"
 	"net/url"
 	"os"
+	"strings"
 	"time"
 
 	json "github.com/goccy/go-json"
@@ -74,6 +75,10 @@ func (c *Client) send(ctx context.Context, route string, body []byte) (*http.Res
 	}
 	address := *c.base
 	address.Path += route
+	if body == nil && c.dialect.routesByModel && c.server.Model != "" {
+		query := url.Values{"model": {c.server.Model}}.Encode()
+		address.RawQuery = strings.TrimPrefix(address.RawQuery+"&"+query, "&")
+	}
 	request, err := http.NewRequestWithContext(ctx, method, address.String(), bytes.NewReader(body))
 	if err != nil {
 		return nil, c.transportFailure(ctx, record.FailureClient, err)
@@ -123,7 +128,8 @@ func (c *Client) fetch(ctx context.Context, route string, body []byte, limit int
 	case err != nil:
 		return nil, c.transportFailure(ctx, record.FailureCut, err)
 	case len(answer) > limit:
-		return nil, c.failure(record.FailureProtocol, "the answer of %s%s is over the limit of %d MiB", c.URL(), route, limit>>20)
+		return nil, c.failure(record.FailureProtocol, "the answer of %s%s is over the limit of %d MiB", c.URL(), route,
+			limit>>20)
 	}
 	return answer, nil
 }

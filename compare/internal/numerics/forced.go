@@ -103,10 +103,11 @@ func (c *Cell) compareScored() error {
 // alignForced reads a pass of the candidate, and gives its alignments by request.
 func (c *Cell) alignForced(view *View, taught *source.Shelf, name record.View, run int) ([]*Alignment, error) {
 	alignments := c.pair.byRequest()
-	return alignments, c.each(c.pair.candidate, name, run, func(request *source.Request, response *record.Response) error {
-		alignments[request.Index] = c.alignTaught(view, taught, request, response)
-		return nil
-	})
+	return alignments, c.each(c.pair.candidate, name, run,
+		func(request *source.Request, response *record.Response) error {
+			alignments[request.Index] = c.alignTaught(view, taught, request, response)
+			return nil
+		})
 }
 
 // alignTaught is nil unless the candidate's response had the tokens of the teacher's.
@@ -123,10 +124,13 @@ func (c *Cell) alignTaught(
 }
 
 // sameScript says that a forced response can be set against the teacher's. Without token ids, a server scores its
-// own tokenisation of the teacher's text, which may be another.
+// own tokenisation of the teacher's text, which may be another. One that takes shorter prompts scores only its start.
 func sameScript(teacher, forced *record.Response) bool {
-	return teacher != nil && forced != nil && forced.Border == 0 &&
-		(forced.View != record.Scored || slices.Equal(teacher.IDs, forced.IDs))
+	if teacher == nil || forced == nil || forced.Border > 0 {
+		return false
+	}
+	return forced.View != record.Scored ||
+		slices.Equal(teacher.IDs[:min(len(teacher.IDs), len(forced.IDs))], forced.IDs)
 }
 
 func (c *Cell) addForcedNoise(view *View, script, own *source.Shelf) {
@@ -139,7 +143,8 @@ func (c *Cell) addForcedNoise(view *View, script, own *source.Shelf) {
 // teacher's or not. The same comparison on the teacher is the view's noise.
 func (c *Cell) compareRescored(first firstRuns) error {
 	differs := func(view *View) bool {
-		return slices.ContainsFunc(slices.Concat(view.passes...), func(a *Alignment) bool { return a != nil && !a.Identical })
+		return slices.ContainsFunc(slices.Concat(view.passes...),
+			func(a *Alignment) bool { return a != nil && !a.Identical })
 	}
 	if !c.has(c.pair.candidate, record.Rescored) || !slices.ContainsFunc(c.Views, differs) {
 		return nil // answers that are identical were compared to their ends
