@@ -200,7 +200,7 @@ func TestUnfairComparisonsAreNamed(t *testing.T) {
 		"at most 1 of the streams at once": {Edit: func(prompt int, r *record.Response) { r.SentS = float64(prompt) }},
 		"differ in slots":                  {Finish: func(m *record.Manifest) { m.Server.Slots = 16 }},
 		"client was saturated":             {Finish: func(m *record.Manifest) { m.Passes[0].ClientLoad = new(0.97) }},
-		"not interleaved":                  {Finish: func(m *record.Manifest) { m.Schedule.Pairing = "" }},
+		"did not take turns":               {Finish: func(m *record.Manifest) { m.Schedule.Pairing = "" }},
 		"kernel differs":                   {Finish: func(m *record.Manifest) { m.Hardware.Kernel = "7.0" }},
 	} {
 		spec.Levels = base.Levels

@@ -19,7 +19,7 @@ func (p *pair) designWarnings(result *Result) (warnings []string) {
 	warn := func(format string, args ...any) { warnings = append(warnings, fmt.Sprintf(format, args...)) }
 	stock, patched := p.stock.Capture, p.patched.Capture
 	if result.Design.NotJudged == "" && !result.Design.Paired {
-		warn("The sides were not interleaved, so drift between the two captures can look like a change in speed. " +
+		warn("The servers did not take turns, so other load or heat between the captures can look like a change in speed. " +
 			"`inferpair run` alternates them.")
 	}
 	var settings []string
@@ -38,12 +38,26 @@ func (p *pair) designWarnings(result *Result) (warnings []string) {
 			strings.Join(settings, ", "))
 	}
 	if stock.Hardware.Remote && patched.Hardware.Remote && host(stock.Server.URL) != host(patched.Server.URL) {
-		warn("The servers are on two other machines, which may not be alike.")
+		warn("The servers are on two different remote machines, which may not be alike.")
+	}
+	// Both sides then hit the cache alike, so no comparison of them shows it.
+	if !stock.Server.Supports.CacheControl && slices.ContainsFunc(result.Cells, wasMostlyCached) {
+		warn("Most of the prompts came from the server's prefix cache, which inferpair could not bypass. So prefill " +
+			"was hardly tested, and first-token times are too short. Turn that cache off.")
 	}
 	if !p.numerics.Followed() && len(patched.Schedule.Forced) > 0 && stock.ID != patched.ID {
-		warn("The patched capture's teacher-forced views followed another capture's tokens, so they are left out.")
+		warn("The patched server was made to follow the tokens of another capture than this stock one, so answers are " +
+			"compared only until they part ways.")
 	}
 	return warnings
+}
+
+func wasMostlyCached(cell *Cell) bool {
+	if cell.Stock == nil || cell.Supplement {
+		return false
+	}
+	percent := cell.Stock.cachedPercent()
+	return percent != nil && *percent > 50
 }
 
 func host(address string) string {

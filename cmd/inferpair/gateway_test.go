@@ -57,7 +57,8 @@ func TestRepeatedRunsBehindAGatewayMissTheCacheOrSaySo(t *testing.T) {
 	capture("vllm", false, workload)
 	// The first release took the gateway for a generic server. What is compared with that must hit the cache too.
 	old := capture("openai", true, workload, "--dialect", "openai")
-	passesWhereLoaded(t, "compare", old, capture("openai", true, "--baseline", old), "--tolerance", "exact")
+	report := passesWhereLoaded(t, "compare", old, capture("openai", true, "--baseline", old), "--tolerance", "exact")
+	wantText(t, strings.Join(report.Warnings, " "), "Most of the prompts came from the server's prefix cache")
 }
 
 func TestALimitThatIsNotStatedIsFoundBeforeAnyRun(t *testing.T) {

@@ -12,7 +12,7 @@ import (
 func TestNoPositionsNeverPasses(t *testing.T) {
 	t.Parallel()
 	for reason, strip := range map[string]func(*compare.Cell){
-		"only one side":     func(cell *compare.Cell) { cell.Patched, cell.Comparison = nil, nil },
+		"only one side":   func(cell *compare.Cell) { cell.Patched, cell.Comparison = nil, nil },
 		"has no logprobs": func(cell *compare.Cell) { cell.Comparison.Evidence = nil },
 	} {
 		result := compared(t, spec{}, spec{})

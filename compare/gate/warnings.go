@@ -147,7 +147,13 @@ func toleratedButReal(whole subject, verdict *Verdict) []string {
 		"That is still small enough to pass.", lookup.Names(cells), threshold.RealOverNoise)}
 }
 
-func noSignOfPatch(_ subject, verdict *Verdict) []string {
+func noSignOfPatch(whole subject, verdict *Verdict) []string {
+	oneSideDrafts := func(cell *compare.Cell) bool {
+		return cell.Comparison != nil && (cell.Stock.DraftAcceptance == nil) != (cell.Patched.DraftAcceptance == nil)
+	}
+	if slices.ContainsFunc(whole.result.Cells, oneSideDrafts) {
+		return nil
+	}
 	for _, level := range verdict.Levels {
 		if level.Speed == Faster || level.Speed == Slower {
 			return nil

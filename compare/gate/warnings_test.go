@@ -7,6 +7,14 @@ import (
 	"github.com/inferpair/inferpair/compare/gate"
 )
 
+func TestDraftsOnOneSideAreASignThatThePatchRan(t *testing.T) {
+	result := compared(t, spec{}, spec{})
+	result.Cells[0].Patched.DraftAcceptance = new(0.5)
+	if warnings := strings.Join(verdictOn(t, result).Warnings, "\n"); strings.Contains(warnings, "no sign") {
+		t.Error(warnings)
+	}
+}
+
 func TestWarnings(t *testing.T) {
 	for want, patched := range map[string]spec{"no sign that the patch ran": {}, "over 10 times as far as stock's own noise": diverging(3e-4, nil)} {
 		if warnings := strings.Join(judged(t, spec{}, patched).Warnings, "\n"); !strings.Contains(warnings, want) {
