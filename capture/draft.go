@@ -1,6 +1,7 @@
 package capture
 
 import (
+	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
@@ -19,6 +20,7 @@ func draft(plan Plan, targets []Target) (*session, error) {
 	if err := plan.validate(); err != nil {
 		return nil, err
 	}
+	plan.Source.KeepPrefill = plan.Source.KeepPrefill || slices.ContainsFunc(targets, continuesLastTurn)
 	s := &session{plan: plan, seen: map[string]record.Server{}, began: time.Now(), clock: newClock()}
 	requests, err := s.draftRequests()
 	if err != nil {
@@ -44,6 +46,14 @@ func draft(plan Plan, targets []Target) (*session, error) {
 	return s, err
 }
 
+// continuesLastTurn says that every chat asks the server to continue its last turn, which must then be kept.
+func continuesLastTurn(target Target) bool {
+	var body struct {
+		Continue bool `json:"continue_final_message"`
+	}
+	return json.Unmarshal(target.ExtraBody, &body) == nil && body.Continue
+}
+
 // draftRequests builds the requests as far as it can without a server, and fixes the schedule.
 func (s *session) draftRequests() ([]record.Request, error) {
 	if s.plan.Baseline != "" {
@@ -54,6 +64,9 @@ func (s *session) draftRequests() ([]record.Request, error) {
 	set, err := s.build(s.maxContext(nil), nil)
 	if err != nil {
 		return nil, err
+	}
+	for _, note := range set.FileNotes { // said now, since a file that was misread is not worth a server's start
+		s.report(Progress{Note: note})
 	}
 	s.namedLevels = len(s.plan.Levels) > 0
 	for _, levels := range [][]int{s.plan.Levels, set.Levels, defaultLevels} {
@@ -85,7 +98,7 @@ func (s *session) adoptBaseline() error {
 	if s.requests, err = baseline.ReadRequests(); err != nil {
 		return err
 	}
-	if err := restoreCredentials(s.requests, s.plan.Source.File); err != nil {
+	if err := restoreCredentials(s.requests, s.plan.Source); err != nil {
 		return err
 	}
 	s.teacher, s.workload = baseline, baseline.Workload

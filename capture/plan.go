@@ -99,6 +99,7 @@ type Progress struct {
 	Label    string
 	Activity string // set between passes, such as "starting the server"
 	Warning  string // set alone, once per warning
+	Note     string // set alone: how a file of requests was read
 
 	Pass            record.PassKey
 	OpenLoop        bool // the pass's phase is a rate or a trace, and its level says nothing of that

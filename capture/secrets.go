@@ -75,13 +75,17 @@ func sameRequest(a, b record.Request) bool {
 
 func markedFields(object []byte) []string { return credential.InJSON(string(object)).MarkedFields() }
 
-// restoreCredentials takes the credentials that a baseline's requests have lost from the same requests in a file.
-func restoreCredentials(requests []record.Request, file string) error {
+// restoreCredentials takes the credentials that a baseline's requests have lost from the same requests in the
+// source's files.
+func restoreCredentials(requests []record.Request, source workload.Source) error {
 	lacking := func(request record.Request) bool { return len(markedFields(request.Extra)) > 0 }
-	if file == "" || !slices.ContainsFunc(requests, lacking) {
+	if source.File == "" || !slices.ContainsFunc(requests, lacking) {
 		return nil
 	}
-	given, err := workload.Build(workload.Source{File: file}, nil)
+	given, err := workload.Build(workload.Source{
+		File: source.File, MoreFiles: source.MoreFiles, Encoding: source.Encoding,
+		PromptField: source.PromptField, PromptTemplate: source.PromptTemplate,
+	}, nil)
 	extras := map[string]json.RawMessage{}
 	for _, request := range given.Requests {
 		extras[request.ID] = request.Extra

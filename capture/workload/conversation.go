@@ -16,9 +16,11 @@ func encodeTurns(turns ...turn) []byte {
 	return encodeArray(messages)
 }
 
+var conversationFields = []string{"conversations", "conversation"}
+
 // takeTurns is nil unless the entry is a ShareGPT conversation.
 func takeTurns(fields *object) []byte {
-	turns := fields.take("conversations", "conversation")
+	turns := fields.take(conversationFields...)
 	if turns == nil || fields.get("prompt") != nil || fields.get("messages") != nil {
 		return nil
 	}

@@ -141,7 +141,7 @@ func TestRefusalsNameFileLineAndCause(t *testing.T) {
 		{"f", good + "oops\x1b[2J", `line 2: want a request such as {"id": "a", "prompt": "Hello"}, found "oops\x1b[2J"`},
 		{"f", "[\n" + good, "line 3: the file ends before the array's closing ]"},
 		{"f", "[" + good + "]\n[]", "line 3: more follows"},
-		{"f", `{"question": "x"}`, `line 1: the request has no prompt or messages, only "question"`},
+		{"f", `{"topic": "x"}`, `line 1: no prompt was found in the entry, which has "topic"`},
 		{"f", `{"prompt": "x", "messages": []}`, "line 1: the request has both messages and prompt"},
 		{"f", `{"prompt": "x", "prompt": "y"}`, `line 1: the field "prompt" is given twice`},
 		{"f", `{"prompt": ""}`, "line 1: prompt: it is empty"},
@@ -162,17 +162,18 @@ func TestRefusalsNameFileLineAndCause(t *testing.T) {
 		{"f", good + `{"prompt": "y", "repeats": "a", "stage": 1}`, `line 2: repeats "a": that request must have the same prompt`},
 		{"f", "My prompts\n" + good, "line 2: this looks like a JSON request"},
 		{"f.jsonl", "Hello\n", "line 1: want a request such as"},
-		{"f.csv", "Hello there\n", `line 1: this looks like a table, but no column is named "prompt"`},
-		{"f", "id,question\n1,Why?\n", `line 1: this looks like a table, but no column is named "prompt"`},
+		{"f.csv", "Hello there\n", "line 1: this looks like a table, but the prompt's column was not found"},
+		{"f", "id,topic\n1,Why?\n", "line 1: this looks like a table, but the prompt's column was not found"},
 		{"f", "Title\nid,prompt\na,\"x\ny\"\nb,one, two\n", "line 5: the header on line 2 names 2 columns and this row has 3"},
 		{"f", "prompt,id\nx,a\nExported today\n", "line 3: the header on line 1 names 2 columns and this row has 1"},
 		{"f", "id,prompt\na,\"x\nb,y\n", `line 2: extraneous or missing " in quoted-field`},
 		{"f", "id,prompt\na,\n", "line 2: the prompt cell is empty"},
 		{"f", "prompt,Prompt\nx,y\n", `line 1: two columns are named "prompt"`},
 		{"f", "prompt;max_tokens\nx;1.000\n", "line 2: max_tokens: want a whole number"},
-		{"f", "one\ntwo\ncaf\xe9 au lait\n", "line 3: the text is neither UTF-8 nor UTF-16"},
-		{"f", "PAR1\x15\x00", "line 1: the file is not text"},
-		{"f", "\x1f\x8b\x08", "line 1: the file is not text"},
+		{"f", "one\nthé\ncaf\xe9 au lait\n", "line 3: the text is not valid UTF-8 here"},
+		{"f", "PK\x03\x04\x14\x00", "line 1: the file is not text"},
+		{"f", "PAR1\x15\x00", "row 1: the Parquet file is damaged or cut short"},
+		{"f", "\x1f\x8b\x08", "line 1: the gzip file is damaged or cut short"},
 	} {
 		path := writeFile(t, c.name, c.content)
 		_, err := Build(Source{File: path}, nil)
@@ -255,6 +256,13 @@ func FuzzRead(f *testing.F) {
 	}
 	f.Add([]byte(`{"prompt":"a","id":"a"}{"prompt":"a","stage":1,"repeats":"a","cache_group":"g","reuse_cache":true,"from_level":4}`))
 	f.Add([]byte(`{"messages":[{"role":"u","tool_calls":[]}],"sampling":{"temperature":1e-9},"extra":{"a":"\ud800"}}`))
+	for _, name := range []string{"prompts.jsonl.gz", "excel-windows-1252.csv", "chat-with-answers.jsonl"} {
+		f.Add([]byte(fixtureText(f, name)))
+	}
+	for _, shape := range shapes {
+		f.Add([]byte(shape.file))
+	}
+	f.Add([]byte(zstdOf(f, "One\nTwo\n")))
 	f.Add([]byte("\xff\xfep\x00r\x00o\x00m\x00p\x00t\x00\r\x00a\x00"))
 	f.Fuzz(func(t *testing.T, data []byte) {
 		count, countErr := countRequests(bytes.NewReader(data), Source{})

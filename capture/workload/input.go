@@ -4,12 +4,9 @@ import (
 	"bufio"
 	"bytes"
 	"errors"
+	"fmt"
 	"io"
 	"strings"
-
-	"golang.org/x/text/encoding"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 )
 
 const (
@@ -19,26 +16,69 @@ const (
 )
 
 var (
-	errFileTooLarge  = errors.New("the file is over 1 GiB, which is the limit: keep a part of it")
+	errFileTooLarge  = errors.New("the file is over 1 GiB, as it is or unpacked, which is the limit: keep a part of it")
 	errEntryTooLarge = errors.New("the line or request is over 32 MiB, which is the limit: shorten it")
-	errNotText       = errors.New("the file is not text (it has a NUL or control byte): unpack it if it is compressed, or export it as JSON Lines or CSV")
-	errNotUTF8       = errors.New("the text is neither UTF-8 nor UTF-16, and guessing its encoding could change a prompt: save it as UTF-8")
+	errNotText       = errors.New("the file is not text (it has a NUL byte), nor gzip, zstd or Parquet: " +
+		"unpack it if it is an archive, or export it as JSON Lines or CSV")
 )
 
-// An input is a request file as UTF-8 with "\n" line ends.
+// An input is a user's file, unpacked, as UTF-8 with "\n" line ends.
 type input struct {
 	*bufio.Reader
-	text *textReader
+	head      string // the start of the text, which stays unread
+	text      *textReader
+	fallback  *westernFallback
+	isParquet bool // each line is then a row as JSON
 	// skimming says that the entries are only being counted, so their syntax need not be checked.
 	skimming bool
 }
 
-// newInput also returns the start of the text, which stays unread.
-func newInput(raw io.Reader) (*input, string) {
-	text := &textReader{source: decode(raw), line: 1}
-	in := &input{Reader: bufio.NewReaderSize(text, headBytes), text: text}
+// newInput reads text in the encoding of that name, or for "" in the one that it seems to have.
+func newInput(raw io.Reader, encoding string) *input {
+	content, isParquet := unpack(raw)
+	if isParquet {
+		encoding = "utf-8"
+	}
+	decoded, fallback := decode(content, encoding)
+	text := &textReader{source: decoded, line: 1}
+	in := &input{Reader: bufio.NewReaderSize(text, headBytes), text: text, fallback: fallback, isParquet: isParquet}
 	head, _ := in.Peek(headBytes) // an error comes again when reading reaches it
-	return in, string(head)
+	in.head = string(head)
+	return in
+}
+
+// unit is what the file's user calls a line.
+func (in *input) unit() string {
+	if in.isParquet {
+		return "row"
+	}
+	return "line"
+}
+
+// inOwnUnit lets an error name its place as the file's user would.
+func (in *input) inOwnUnit(err error) error {
+	if placed, ok := errors.AsType[*lineError](err); ok {
+		placed.unit = in.unit()
+	}
+	return err
+}
+
+// A lineError is a fault at a line of a user's file.
+type lineError struct {
+	unit string
+	line int
+	err  error
+}
+
+func (e *lineError) Error() string { return fmt.Sprintf("%s %d: %v", e.unit, e.line, e.err) }
+func (e *lineError) Unwrap() error { return e.err }
+
+// atLine places an error that has no line yet.
+func atLine(line int, err error) error {
+	if _, placed := errors.AsType[*lineError](err); placed || err == nil {
+		return err
+	}
+	return &lineError{"line", line, err}
 }
 
 // endEntry starts the size allowance of the next entry.
@@ -53,25 +93,6 @@ func (in *input) readLine() (string, error) {
 	}
 	return strings.TrimSuffix(line, "\n"), err
 }
-
-func decode(raw io.Reader) io.Reader {
-	buffered := bufio.NewReaderSize(raw, headBytes)
-	start, _ := buffered.Peek(4) // an error comes again on reading
-	utf16 := func(order unicode.Endianness) io.Reader {
-		return transform.NewReader(buffered, unicode.UTF16(order, unicode.UseBOM).NewDecoder())
-	}
-	switch {
-	case bytes.HasPrefix(start, []byte("\xff\xfe")), len(start) > 1 && start[0] != 0 && start[1] == 0:
-		return utf16(unicode.LittleEndian)
-	case bytes.HasPrefix(start, []byte("\xfe\xff")), len(start) > 1 && start[0] == 0 && start[1] != 0:
-		return utf16(unicode.BigEndian)
-	case bytes.HasPrefix(start, []byte(byteOrderMark)):
-		_, _ = buffered.Discard(len(byteOrderMark)) // already buffered
-	}
-	return transform.NewReader(buffered, encoding.UTF8Validator)
-}
-
-const byteOrderMark = "\ufeff"
 
 // A textReader unifies line ends, and stops for good at what is not text or is past a limit.
 type textReader struct {
@@ -94,13 +115,8 @@ func (t *textReader) Read(p []byte) (int, error) {
 		return 0, t.err
 	}
 	n, err := t.source.Read(p)
-	if errors.Is(err, encoding.ErrInvalidUTF8) {
-		err = errNotUTF8
-	}
 	text := p[:n]
-	if end := bytes.IndexByte(text, 0); t.fileBytes == 0 && n > 0 && p[0] == 0x1f { // gzip begins with 0x1f
-		text, err = nil, errNotText
-	} else if end >= 0 {
+	if end := bytes.IndexByte(text, 0); end >= 0 {
 		text, err = text[:end], errNotText
 	}
 	kept := t.unifyLineEnds(text)

@@ -14,10 +14,13 @@ import (
 	"github.com/inferpair/inferpair/capture/record"
 )
 
-const maxNameLength = 200
+const (
+	maxNameLength  = 200
+	maxPhaseLength = 40
+)
 
 // A phase's name becomes part of file names.
-var phaseName = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9_.-]{0,39}$`)
+var phaseName = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9_.-]*$`)
 
 // What becomes of the fields of a request body. Any other is passed on to the server.
 var (
@@ -37,14 +40,16 @@ var (
 // An item is one entry of a file: a request, and what was left out of it.
 type item struct {
 	record.Request
-	overridden   []string
-	ignored      []string
-	conversation bool // from ShareGPT; it may then have no prompt
+	overridden    []string
+	ignored       []string
+	conversation  bool // from ShareGPT; it may then have no prompt
+	keepPrefill   bool // a last turn of the assistant is to be continued, though the entry does not say so
+	droppedAnswer bool
 }
 
 // parseItem reads the fields of a JSON object or of a table's row.
-func parseItem(fields object) (item, error) {
-	var it item
+func parseItem(fields object, keepPrefill bool) (item, error) {
+	it := item{keepPrefill: keepPrefill}
 	if err := it.takeSchedule(&fields); err != nil {
 		return it, err
 	}
@@ -79,9 +84,8 @@ func parseItem(fields object) (item, error) {
 		// A batch file's envelope, and the messages that a body's token ids were made from.
 		fields.take("method", "url", "messages")
 		err = it.takePrompt(&body)
-	} else {
-		it.callQuestionPrompt(fields)
-		err = it.takePrompt(&fields)
+	} else if err = it.takePrompt(&fields); err == nil {
+		it.dropAnswer(&fields, &extra)
 	}
 	if err != nil {
 		return it, err
@@ -92,7 +96,8 @@ func parseItem(fields object) (item, error) {
 	}
 
 	for _, f := range fields {
-		if name := strings.ToLower(f.name); slices.Contains(apiFields, name) || slices.Contains(overriddenFields, name) {
+		name := strings.ToLower(f.name)
+		if slices.Contains(apiFields, name) || slices.Contains(overriddenFields, name) {
 			body = append(body, field{name, f.value})
 		} else if !slices.Contains(transportFields, name) {
 			it.ignored = append(it.ignored, f.name)
@@ -107,15 +112,6 @@ func parseItem(fields object) (item, error) {
 		it.setMayEnd(ignoreEOS)
 	}
 	return it, err
-}
-
-// callQuestionPrompt lets a task's "question" be its prompt, as in GSM8K, unless that is only a part of it.
-func (it *item) callQuestionPrompt(fields object) {
-	others := slices.Concat(promptFields, []string{"messages", "choices", "options", "context", "passage"})
-	hasOther := slices.ContainsFunc(others, func(name string) bool { return fields.get(name) != nil })
-	if question := fields.index("question"); it.Task != nil && question >= 0 && !hasOther {
-		fields[question].name = "prompt"
-	}
 }
 
 func takeMaxTokens(fields *object) []byte {
@@ -137,8 +133,9 @@ func (it *item) takeSchedule(fields *object) (err error) {
 			return fmt.Errorf("%s: %w", name.fields[len(name.fields)-1], err)
 		}
 	}
-	if it.Phase != "" && !phaseName.MatchString(it.Phase) {
-		return fmt.Errorf("phase: want up to 40 letters, digits, dots, dashes and underscores, found %.50q", it.Phase)
+	if it.Phase != "" && !phaseName.MatchString(it.Phase) || len(it.Phase) > maxPhaseLength {
+		return fmt.Errorf("phase: want up to %d letters, digits, dots, dashes and underscores, found %.50q",
+			maxPhaseLength, it.Phase)
 	}
 	if it.Stage, err = parseCount(fields.take("stage"), 0, maxRequests); err != nil {
 		return fmt.Errorf("stage: %w", err)

@@ -175,7 +175,8 @@ func parseCount(value []byte, least, most int) (int, error) {
 	number, parseErr := strconv.ParseFloat(text, 64)
 	_, fraction, _ := strings.Cut(text, ".")
 	// 1.000 is a thousand in much of the world.
-	if errors.Join(err, parseErr) != nil || fraction == "000" || number != math.Trunc(number) || number < float64(least) || number > float64(most) {
+	isWhole := errors.Join(err, parseErr) == nil && fraction != "000" && number == math.Trunc(number)
+	if !isWhole || number < float64(least) || number > float64(most) {
 		return 0, fmt.Errorf("want a whole number from %d to %d in plain digits, found %s", least, most, excerpt(value))
 	}
 	return int(number), nil

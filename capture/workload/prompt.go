@@ -22,9 +22,11 @@ func (it *item) takePrompt(fields *object) error {
 	}
 	switch {
 	case len(given) == 0:
-		return fmt.Errorf("the request has no prompt or messages%s: name its text \"prompt\"", onlyFields(*fields))
+		return fmt.Errorf("the body has no prompt or messages, only %s: name its text \"prompt\", "+
+			"or give its path, such as body.input, with --prompt-field", listFields(*fields))
 	case len(given) > 1:
-		return fmt.Errorf("the request has both %s and %s: keep one", given[0].name, given[1].name)
+		return fmt.Errorf("the request has both %s and %s: keep one, or choose with --prompt-field",
+			given[0].name, given[1].name)
 	}
 	set := it.setPrompt
 	if given[0].name == "messages" {
@@ -34,17 +36,6 @@ func (it *item) takePrompt(fields *object) error {
 		return fmt.Errorf("%s: %w", given[0].name, err)
 	}
 	return nil
-}
-
-func onlyFields(fields object) string {
-	if len(fields) == 0 {
-		return ""
-	}
-	var names []string
-	for _, f := range fields {
-		names = append(names, f.name)
-	}
-	return ", only " + listNames(names)
 }
 
 // setPrompt reads text or token ids, either of them also as a batch of one.
@@ -69,7 +60,8 @@ func (it *item) setPrompt(value []byte) (err error) {
 	case inner[0] == '"' || inner[0] == '[':
 		for first := range elements(value) {
 			if len(first) < len(inner) {
-				return fmt.Errorf("it is a batch of prompts, the first being %s: give each its own request, and write token ids as bare numbers", excerpt(first))
+				return fmt.Errorf("it is a batch of prompts, the first being %s: give each its own request, "+
+					"and write token ids as bare numbers", excerpt(first))
 			}
 		}
 		return it.setPrompt(inner)
@@ -77,7 +69,8 @@ func (it *item) setPrompt(value []byte) (err error) {
 	for text := range bytes.SplitSeq(inner, []byte(",")) {
 		id, err := strconv.ParseUint(strings.TrimSuffix(string(bytes.TrimSpace(text)), ".0"), 10, 31)
 		if err != nil {
-			return fmt.Errorf("token id number %d is not a whole number from 0 to %d: %s", len(it.PromptIDs)+1, math.MaxInt32, excerpt(text))
+			return fmt.Errorf("token id number %d is not a whole number from 0 to %d: %s",
+				len(it.PromptIDs)+1, math.MaxInt32, excerpt(text))
 		}
 		it.PromptIDs = append(it.PromptIDs, int32(id))
 	}

@@ -53,10 +53,14 @@ func countRequests(raw io.Reader, source Source) (int, error) {
 	if source.Count > 0 && source.Count*maxPhases <= maxRequests {
 		return 0, nil
 	}
-	in, head := newInput(raw)
+	finder, err := newFinder(source)
+	if err != nil {
+		return 0, err
+	}
+	in := newInput(raw, source.Encoding)
 	in.skimming = true
 	counted := newQuota(source.Count)
-	_, err := readEntries(in, head, source.File, func(_ int, fields object) error {
+	_, err = readEntries(in, source.File, finder, func(_ int, fields object) error {
 		if turns := takeTurns(&fields); turns != nil && !humanSpeaks(turns) {
 			return nil
 		}
@@ -68,7 +72,7 @@ func countRequests(raw io.Reader, source Source) (int, error) {
 	})
 	switch {
 	case errors.Is(err, errTooManyRequests):
-		return 0, err
+		return 0, in.inOwnUnit(err)
 	case err != nil && !errors.Is(err, errEnough):
 		return 0, nil
 	}

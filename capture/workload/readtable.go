@@ -13,71 +13,13 @@ import (
 const (
 	separators    = ",;\t|"
 	noSeparator   = '\x1f' // for a table of one column, whose prompts may hold any of the others
-	headerWithin  = 20     // lines
 	maxSeparators = 1 << 20
 )
-
-// A header is the line that names a table's columns.
-type header struct {
-	line      int
-	separator rune
-	columns   []string
-	titled    bool   // text stands above it
-	key       string // the column that the table was recognised by, which no row may leave empty
-}
-
-// promptColumn is empty unless the columns are those of prompts, or of questions with their answers.
-func (h header) promptColumn() string {
-	has := func(name string) bool { return slices.Contains(h.columns, name) }
-	switch {
-	case has("prompt"):
-		return "prompt"
-	case has("question") && (has("answer") || has("expected")):
-		return "question"
-	}
-	return ""
-}
-
-// findHeader looks for a line among whose columns keyOf finds the key.
-func findHeader(head string, keyOf func(header) string) (header, bool) {
-	found := header{}
-	for line := range strings.Lines(head) {
-		if found.line++; found.line > headerWithin {
-			break
-		}
-		for _, found.separator = range string(noSeparator) + separators {
-			cells, _ := newCSV(strings.NewReader(line), found.separator).Read() // a line that is no row is no header
-			found.columns = columnNames(cells)
-			if found.key = keyOf(found); found.key != "" {
-				return found, true
-			}
-		}
-		found.titled = found.titled || strings.Trim(line, separators+" \n") != ""
-	}
-	return header{}, false
-}
 
 func newCSV(r io.Reader, separator rune) *csv.Reader {
 	reader := csv.NewReader(r)
 	reader.Comma, reader.FieldsPerRecord, reader.TrimLeadingSpace = separator, -1, separator != '\t'
 	return reader
-}
-
-func columnNames(cells []string) []string {
-	names := make([]string, len(cells))
-	for i, cell := range cells {
-		names[i] = columnName(cell)
-	}
-	return names
-}
-
-// columnName turns "Max Tokens" and "max-tokens" into max_tokens.
-func columnName(cell string) string {
-	name := strings.Join(strings.Fields(strings.ReplaceAll(strings.ToLower(cell), "-", " ")), "_")
-	if name == "maxtokens" {
-		return "max_tokens"
-	}
-	return name
 }
 
 // namesColumn is asked of every row, so it first turns away a cell with more letters than the name has room for.
@@ -114,7 +56,8 @@ func readTable(in *input, h header, add adder) error {
 		in.endEntry()
 		guard.seen = 0
 		if broken, ok := errors.AsType[*csv.ParseError](err); ok {
-			return atLine(h.line+broken.StartLine, fmt.Errorf(`%w: put the cell in quotes and double each " within it`, broken.Err))
+			return atLine(h.line+broken.StartLine,
+				fmt.Errorf(`%w: put the cell in quotes and double each " within it`, broken.Err))
 		}
 		if errors.Is(err, io.EOF) {
 			return nil
@@ -153,7 +96,7 @@ func (h header) addRow(line int, cells []string, add adder) error {
 		return nil // an empty row, or the header again where two files were joined
 	case len(cells) < named(h.columns):
 		return h.misfit(len(cells))
-	case fields.get(h.key) == nil:
+	case h.key != "" && fields.get(h.key) == nil:
 		return fmt.Errorf("the %s cell is empty: write one or remove the row", h.key)
 	}
 	return add(line, fields)
@@ -169,7 +112,8 @@ func named(columns []string) int {
 }
 
 func (h header) misfit(cells int) error {
-	return fmt.Errorf("the header on line %d names %d columns and this row has %d: put a cell that holds %q in quotes, and remove lines that are not rows",
+	return fmt.Errorf("the header on line %d names %d columns and this row has %d: "+
+		"put a cell that holds %q in quotes, and remove lines that are not rows",
 		h.line, named(h.columns), cells, h.separator)
 }
 
@@ -182,7 +126,8 @@ type cellGuard struct {
 
 func (g *cellGuard) Read(p []byte) (int, error) {
 	if g.seen > maxSeparators {
-		return 0, fmt.Errorf("the row has over %d separators, which is the limit: give such a prompt as JSON Lines", maxSeparators)
+		return 0, fmt.Errorf("the row has over %d separators, which is the limit: "+
+			"give such a prompt as JSON Lines", maxSeparators)
 	}
 	n, err := g.source.Read(p)
 	g.seen += bytes.Count(p[:n], g.separator)

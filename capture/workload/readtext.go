@@ -11,7 +11,8 @@ import (
 var (
 	// A line of bare names such as "id,question".
 	otherHeader = regexp.MustCompile(`^"?[A-Za-z_][\w.-]*"?([,;\t|]"?[A-Za-z_][\w.-]*"?)+$`)
-	jsonRequest = regexp.MustCompile(`^\{?\s*"(id|custom_id|prompt|messages|body|conversations)"\s*:|^\{.*"(prompt|messages)"\s*:`)
+	jsonRequest = regexp.MustCompile(
+		`^\{?\s*"(id|custom_id|prompt|messages|body|conversations)"\s*:|^\{.*"(prompt|messages)"\s*:`)
 )
 
 // readText reads a prompt a line. Nearly any file could be read so, and it refuses those
@@ -33,9 +34,12 @@ func readText(in *input, namedAsTable bool, add adder) error {
 		}
 		switch {
 		case line == first && (namedAsTable || otherHeader.MatchString(text)):
-			err = fmt.Errorf(`this looks like a table, but no column is named "prompt" in %.60q or the lines after it: name one so`, text)
+			err = fmt.Errorf("this looks like a table, but the prompt's column was not found in %.200q or the lines "+
+				"after it: name one of its columns with --prompt-field, or several with --prompt-template",
+				quotable(text))
 		case (text[0] == '{' || text[0] == '"') && jsonRequest.MatchString(text): // the pattern alone is slow
-			err = fmt.Errorf("this looks like a JSON request, but the file begins as plain text on line %d: remove what is not JSON", first)
+			err = fmt.Errorf("this looks like a JSON request, but the file begins as plain text on line %d: "+
+				"remove what is not JSON", first)
 		default:
 			err = add(line, object{{"prompt", quote(text)}})
 		}

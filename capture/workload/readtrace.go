@@ -35,13 +35,13 @@ const (
 )
 
 // readTrace gives the rows in the order of their times.
-func readTrace(path string, enough func(rows int, at time.Duration) bool) ([]traceRow, error) {
+func readTrace(path, encoding string, enough func(rows int, at time.Duration) bool) ([]traceRow, error) {
 	file, err := openFile("trace", path)
 	if err != nil {
 		return nil, err
 	}
 	defer file.Close()
-	rows, err := parseTrace(file, enough)
+	rows, err := parseTrace(newInput(file.fromStart(), encoding), enough)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}
@@ -49,7 +49,7 @@ func readTrace(path string, enough func(rows int, at time.Duration) bool) ([]tra
 }
 
 // parseTrace stops at the first row for which enough is true. That is given the rows before it, and its time.
-func parseTrace(raw io.Reader, enough func(rows int, at time.Duration) bool) (rows []traceRow, err error) {
+func parseTrace(in *input, enough func(rows int, at time.Duration) bool) (rows []traceRow, err error) {
 	var first time.Time
 	var dated bool
 	blocks := 0
@@ -74,16 +74,15 @@ func parseTrace(raw io.Reader, enough func(rows int, at time.Duration) bool) (ro
 		rows, blocks = append(rows, row), blocks+len(row.blocks)
 		return err
 	}
-	in, head := newInput(raw)
-	if jsonStart.MatchString(head) {
+	if jsonStart.MatchString(in.head) {
 		err = readJSON(in, add)
-	} else if table, found := findHeader(head, header.timeColumn); found {
+	} else if table, found := findHeader(in.head, header.timeColumn); found {
 		err = readTable(in, table, add)
 	} else if _, err = in.Peek(1); errors.Is(err, io.EOF) {
 		err = nil
 	}
 	if err != nil && !errors.Is(err, errEnough) {
-		return nil, err
+		return nil, in.inOwnUnit(err)
 	} else if len(rows) == 0 {
 		return nil, errors.New("it holds no trace: give " + traceExamples)
 	}

@@ -52,7 +52,7 @@ func TestWrongTasksAndRoutesAreRefused(t *testing.T) {
 		`{"prompt":"a","expected":"x","check":"python"}`:   `no check "python"`,
 		`{"prompt":"a","expected":" "}`:                    "empty",
 		`{"prompt":"a","stop":7}`:                          "stop: want text",
-		`{"question":"a","choices":["x"],"answer":0}`:      "no prompt",
+		`{"question":"a","choices":["x"],"answer":1}`:      "past the last of 1 choices",
 		`{"url":"/v1/embeddings","body":{"input":"a"}}`:    "embeddings or reranking",
 		`{"url":"/v1/rerank","body":{"query":"a"}}`:        "embeddings or reranking",
 	} {

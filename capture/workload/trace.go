@@ -17,11 +17,11 @@ type trace struct {
 	hasMore bool
 }
 
-func (t Traffic) loadTrace(count int) (trace, error) {
+func (t Traffic) loadTrace(source Source) (trace, error) {
 	hasMore := false
 	scaled := func(at time.Duration) time.Duration { return time.Duration(float64(at) / cmp.Or(t.TraceSpeed, 1)) }
-	rows, err := readTrace(t.Trace, func(rows int, at time.Duration) bool {
-		hasMore = count > 0 && rows == count || t.Duration > 0 && scaled(at) >= t.Duration
+	rows, err := readTrace(t.Trace, source.Encoding, func(rows int, at time.Duration) bool {
+		hasMore = source.Count > 0 && rows == source.Count || t.Duration > 0 && scaled(at) >= t.Duration
 		return hasMore
 	})
 	for i := range rows {

@@ -80,7 +80,7 @@ func (t Traffic) check() error {
 // Prepare returns a function that builds a set for each phase, with its supplement. That is given the rest of the
 // source's workload, whose requests are the ones that arrive at a rate. Only its first call reads the trace.
 func (t Traffic) Prepare(source Source) func(own Set, tokenize Tokenizer) ([]Set, error) {
-	load := sync.OnceValues(func() (trace, error) { return t.loadTrace(source.Count) })
+	load := sync.OnceValues(func() (trace, error) { return t.loadTrace(source) })
 	return func(own Set, tokenize Tokenizer) (parts []Set, err error) {
 		if err := t.check(); err != nil {
 			return nil, err

@@ -149,7 +149,7 @@ func FuzzTrace(f *testing.F) {
 		f.Add(string(text))
 	}
 	f.Fuzz(func(t *testing.T, text string) {
-		rows, err := parseTrace(strings.NewReader(text), func(int, time.Duration) bool { return false })
+		rows, err := parseTrace(newInput(strings.NewReader(text), ""), func(int, time.Duration) bool { return false })
 		if err != nil {
 			return
 		}

@@ -4,6 +4,7 @@ package workload
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"slices"
 	"sync"
@@ -22,6 +23,14 @@ type Source struct {
 	MaxContext     int   // tokens that prompt and output of the thorough suite stay within; 0 is 4096
 	Seed           int64
 	Supplements    bool // add the phases that the thorough suite has gained since its release
+
+	// MoreFiles follow File. With several files, each is a phase that is named after it.
+	MoreFiles []string
+	// PromptField is the dotted path of the prompt in each entry of a file, and PromptTemplate is a text with such
+	// paths in braces. With neither, the usual fields are searched.
+	PromptField, PromptTemplate string
+	Encoding                    string // of the files, a trace too, by its name in HTML; "" is found from the content
+	KeepPrefill                 bool   // a chat that ends with the assistant's turn keeps it, to be continued
 }
 
 // Tokenizer gives a server's token ids for a text, with its beginning-of-sequence token.
@@ -33,6 +42,8 @@ type Set struct {
 	Phases   []string         // in order of first use
 	Levels   []int            // the concurrencies that a suite suggests, or nil
 	Notes    []string         // what was changed or left out, for the user
+	// FileNotes are those of the notes that say how the user's files were read, which no server changes.
+	FileNotes []string
 	// Supplements names those of the phases that are. They have no fingerprints yet.
 	Supplements []record.Supplement
 }
@@ -50,23 +61,23 @@ func Build(source Source, tokenize Tokenizer) (Set, error) {
 }
 
 // Prepare returns a function that builds the source as Build does, with another MaxContext and tokenizer
-// each time. Only its first call reads the source's file, which may therefore be a pipe. The sets may share that
-// file's requests, so copy one before changing it.
+// each time. Only its first call reads the source's files, which may therefore be pipes. The sets may share
+// their requests, so copy one before changing it.
 func Prepare(source Source) func(maxContext int, tokenize Tokenizer) (Set, error) {
 	source.MaxTokens = cmp.Or(source.MaxTokens, defaultMaxTokens)
-	fromFile := sync.OnceValues(func() (Set, error) { return readFile(source) })
+	fromFiles := sync.OnceValues(func() ([]fileSet, error) { return readFiles(source) })
 	return func(maxContext int, tokenize Tokenizer) (Set, error) {
 		bounded := source
 		bounded.MaxContext = maxContext
-		return assemble(bounded, tokenize, func(Source, Tokenizer) (Set, error) { return fromFile() })
+		return assemble(bounded, tokenize, fromFiles)
 	}
 }
 
-func assemble(source Source, tokenize Tokenizer, fromFile builder) (Set, error) {
+func assemble(source Source, tokenize Tokenizer, fromFiles func() ([]fileSet, error)) (Set, error) {
 	if err := source.check(); err != nil {
 		return Set{}, err
 	}
-	if len(source.Suites) == 0 && source.File == "" && len(source.PromptTokens) == 0 {
+	if len(source.Suites) == 0 && len(source.files()) == 0 && len(source.PromptTokens) == 0 {
 		source.Suites = []string{"default"}
 	}
 
@@ -84,9 +95,6 @@ func assemble(source Source, tokenize Tokenizer, fromFile builder) (Set, error) 
 	if len(source.PromptTokens) > 0 {
 		parts = append(parts, synthetic)
 	}
-	if source.File != "" {
-		parts = append(parts, fromFile)
-	}
 
 	var set Set
 	for _, build := range parts {
@@ -96,6 +104,15 @@ func assemble(source Source, tokenize Tokenizer, fromFile builder) (Set, error) 
 		}
 		if err := set.join(part, source); err != nil {
 			return Set{}, err
+		}
+	}
+	files, err := fromFiles()
+	if err != nil {
+		return Set{}, err
+	}
+	for _, file := range files {
+		if err := set.join(file.Set, source); err != nil {
+			return Set{}, fmt.Errorf("%s: %w", file.path, err)
 		}
 	}
 	return set, nil
@@ -112,16 +129,21 @@ func (s Source) check() error {
 		return fmt.Errorf("cannot generate %d tokens a request: give 1 to %d", s.MaxTokens, maxTokenCount)
 	case s.MaxContext < 0:
 		return fmt.Errorf("a context of %d tokens is impossible: give a positive number", s.MaxContext)
+	case s.PromptField+s.PromptTemplate != "" && len(s.files()) == 0:
+		return errors.New("--prompt-field and --prompt-template say how to read a file; give it with --requests")
 	}
 	for i, name := range s.Suites {
 		if slices.Contains(s.Suites[:i], name) {
-			return fmt.Errorf("the suite %q is named twice: name it once, and raise the number of runs to repeat it", name)
+			return fmt.Errorf("the suite %q is named twice: name it once, and raise the number of runs to repeat it",
+				name)
 		}
 	}
-	return nil
+	_, encodingErr := findEncoding(s.Encoding)
+	_, err := newFinder(s)
+	return cmp.Or(encodingErr, err)
 }
 
-// join adds a part. Built-in parts never clash, and the file comes last, so a clash is the file's.
+// join adds a part. Built-in parts never clash, nor do files, which come last, so a clash is between the two.
 func (s *Set) join(part Set, source Source) error {
 	taken := make(map[string]bool, len(s.Requests))
 	for _, request := range s.Requests {
@@ -131,13 +153,13 @@ func (s *Set) join(part Set, source Source) error {
 	for i := range part.Requests {
 		request := &part.Requests[i]
 		if taken[request.ID] {
-			return fmt.Errorf("%s: the id %q is also that of a built-in request: rename it", source.File, request.ID)
+			return fmt.Errorf("the id %q is also that of a built-in request: rename it", request.ID)
 		}
 		switch index := slices.Index(s.Phases, request.Phase); {
 		case index < 0:
 			s.Phases = append(s.Phases, request.Phase)
 		case index < earlier:
-			return fmt.Errorf("%s: the phase %q is also a built-in one of this workload: rename it", source.File, request.Phase)
+			return fmt.Errorf("the phase %q is also a built-in one of this workload: rename it", request.Phase)
 		}
 		if request.MaxTokens == 0 {
 			request.MaxTokens = source.MaxTokens
@@ -152,6 +174,7 @@ func (s *Set) join(part Set, source Source) error {
 		s.Levels = part.Levels
 	}
 	s.Notes, s.Supplements = append(s.Notes, part.Notes...), append(s.Supplements, part.Supplements...)
+	s.FileNotes = append(s.FileNotes, part.FileNotes...)
 	return nil
 }
 

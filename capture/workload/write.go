@@ -15,7 +15,11 @@ import (
 func Write(w io.Writer, requests []record.Request) error {
 	out := bufio.NewWriter(w)
 	for _, request := range requests {
-		if _, err := out.Write(append(encodeRequest(request), '\n')); err != nil {
+		line := encodeRequest(request)
+		if endsWithAssistant(request.Messages) { // or reading the line would drop that turn
+			line = append(line[:len(line)-1], `,"`+prefillField+`":true}`...)
+		}
+		if _, err := out.Write(append(line, '\n')); err != nil {
 			return err
 		}
 	}
@@ -27,7 +31,9 @@ func Write(w io.Writer, requests []record.Request) error {
 func Fingerprint(requests []record.Request, w record.Workload) string {
 	hash := sha256.New()
 	fmt.Fprintf(hash, "api=%q top_logprobs=%d seed=%d fixed_length=%t\n", w.API, w.TopLogprobs, w.Seed, w.FixedLength)
-	_ = Write(hash, requests) // a hash takes every write
+	for _, request := range requests {
+		hash.Write(append(encodeRequest(request), '\n'))
+	}
 	for _, request := range requests {
 		if request.AtS != 0 {
 			fmt.Fprintf(hash, "%q at %v\n", request.ID, request.AtS)
