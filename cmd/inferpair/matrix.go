@@ -151,6 +151,8 @@ func progressAt(place string) func(*job.Job) {
 		work.Plan.Progress = func(state capture.Progress) {
 			if state.Label = place + state.Label; state.Warning != "" {
 				state.Warning = place + state.Warning
+			} else if state.Note != "" {
+				state.Note = place + state.Note
 			}
 			update(state)
 		}

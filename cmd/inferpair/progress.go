@@ -37,6 +37,8 @@ func (p *progress) update(state capture.Progress) {
 	switch {
 	case state.Warning != "":
 		p.say("warning: " + state.Warning)
+	case state.Note != "":
+		p.say("note: " + state.Note)
 	case state.Activity != "":
 		p.show(state.Label + ": " + state.Activity + timeLeft(state))
 	case state.Finished, p.width > 0 && (state.Done == 0 || time.Since(p.drawn) >= redrawEvery):

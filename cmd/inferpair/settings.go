@@ -31,15 +31,18 @@ func onlyFlags(flags []cli.Flag, names ...string) []cli.Flag {
 }
 
 func configFlag() cli.Flag {
-	return &cli.StringFlag{Name: "config", Usage: "read settings from this TOML `FILE` (default: " + config.DefaultFile + " if it is here)", TakesFile: true}
+	return &cli.StringFlag{Name: "config", TakesFile: true,
+		Usage: "read settings from this TOML `FILE` (default: " + config.DefaultFile + " if it is here)"}
 }
 
 func resumeFlag() cli.Flag {
-	return &cli.BoolFlag{Name: "resume", Usage: "continue an interrupted capture; finished runs are kept", HideDefault: true}
+	return &cli.BoolFlag{Name: "resume", HideDefault: true,
+		Usage: "continue an interrupted capture; finished runs are kept"}
 }
 
 func selfCheckFlag() cli.Flag {
-	return &cli.BoolFlag{Name: "self-check", Usage: "allow a server or capture to be compared with itself", HideDefault: true}
+	return &cli.BoolFlag{Name: "self-check", HideDefault: true,
+		Usage: "allow a server or capture to be compared with itself"}
 }
 
 func caseFlag(usage string) cli.Flag { return &cli.StringSliceFlag{Name: "case", Usage: usage} }
@@ -69,7 +72,8 @@ func (a *app) settings(cmd *cli.Command, runDir string) (*config.Case, error) {
 		member = rundir.Membership{Name: chosen[0], Among: len(matrix.Names)}
 	}
 	if len(matrix.Names) > 0 && !slices.Contains(matrix.Names, member.Name) {
-		note := "using the config file's own sections, and none of its cases (" + strings.Join(matrix.Names, ", ") + ")"
+		note := "using the config file's own sections, and none of its cases (" +
+			strings.Join(matrix.Names, ", ") + ")"
 		if slices.ContainsFunc(cmd.Flags, func(flag cli.Flag) bool { return flag.Names()[0] == "case" }) {
 			note += "; --case chooses one"
 		}
@@ -129,7 +133,8 @@ func loadSettings(
 
 func noArguments(cmd *cli.Command) error {
 	if cmd.Args().Present() {
-		return fmt.Errorf("`%s` takes flags only, and %q is none; a true or false value needs an =, as in --follow=false", cmd.FullName(), cmd.Args().First())
+		return fmt.Errorf("`%s` takes flags only, and %q is none; "+
+			"a true or false value needs an =, as in --follow=false", cmd.FullName(), cmd.Args().First())
 	}
 	return nil
 }
@@ -143,7 +148,8 @@ func outDir(cmd *cli.Command) (string, error) {
 
 func (a *app) plan(cmd *cli.Command, settings *config.Case, forced bool, progress *progress) (capture.Plan, error) {
 	plan, err := settings.Plan(forced)
-	plan.Resume, plan.ToolVersion, plan.Invocation, plan.Progress = cmd.Bool("resume"), toolVersion(), a.args, progress.update
+	plan.Resume, plan.Progress = cmd.Bool("resume"), progress.update
+	plan.ToolVersion, plan.Invocation = toolVersion(), a.args
 	return plan, err
 }
 

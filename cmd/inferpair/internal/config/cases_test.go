@@ -72,7 +72,7 @@ func TestPrecedenceOfACase(t *testing.T) {
 		"reference":      {changed.Reference, Server{Model: "case", Dialect: "case", Proxy: "file"}},
 		"workload":       {workload(changed.Workload), []any{2, false, 0, []int{8}, 10}},
 		"gate":           {changed.Gate, Gate{Tolerance: "standard"}},
-		"requests":       {filepath.IsAbs(changed.Workload.Requests), true},
+		"requests":       {filepath.IsAbs(changed.Workload.Requests[0]), true},
 		"plain stock":    {plain.Stock, Server{Model: "file", Proxy: "file"}},
 		"plain workload": {workload(plain.Workload), []any{7, true, 9, []int{1, 2, 3}, 10}},
 	} {

@@ -63,7 +63,7 @@ min_throughput_gain = 3
 		"runs":     {*settings.Workload.Runs, 7},
 		"wave":     {settings.Workload.Wave, false},
 		"timeout":  {settings.Capture.Timeout, Duration{90 * time.Second}},
-		"requests": {filepath.IsAbs(settings.Workload.Requests), true},
+		"requests": {filepath.IsAbs(settings.Workload.Requests[0]), true},
 	} {
 		if !reflect.DeepEqual(pair[0], pair[1]) {
 			t.Errorf("%s is %+v, want %+v", name, pair[0], pair[1])

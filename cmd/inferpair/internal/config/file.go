@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"reflect"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/agnivade/levenshtein"
@@ -79,12 +80,16 @@ func (s *Settings) anchorPaths(dir string) {
 func (s *Settings) paths() (paths []reflect.Value) {
 	for _, section := range reflect.ValueOf(s).Elem().Fields() {
 		for setting := range settingsOf(section.Addr().Interface()) {
-			if setting.tag.Get("path") != "" && !setting.value.IsZero() {
+			if setting.value.Type() == reflect.TypeFor[Paths]() {
+				for _, path := range setting.value.Seq2() {
+					paths = append(paths, path)
+				}
+			} else if setting.tag.Get("path") != "" {
 				paths = append(paths, setting.value)
 			}
 		}
 	}
-	return paths
+	return slices.DeleteFunc(paths, reflect.Value.IsZero)
 }
 
 // wrongType matches the library's message for that mistake, which goes on to name Go types.
@@ -102,7 +107,8 @@ func describeTOMLError(path string, err error) error {
 		line, _ := invalid.Position()
 		cause := strings.TrimPrefix(invalid.Error(), "toml: ")
 		if match := wrongType.FindStringSubmatch(cause); match != nil {
-			cause = "this key does not take a TOML " + match[1] + "; `inferpair init --output -` shows an example of each"
+			cause = "this key does not take a TOML " + match[1] +
+				"; `inferpair init --output -` shows an example of each"
 		}
 		return fmt.Errorf("%s, line %d: %s", path, line, cause)
 	}

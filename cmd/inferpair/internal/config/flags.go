@@ -61,7 +61,8 @@ func (s setting) flag(side, category string, hidden bool) cli.Flag {
 		shown = fmt.Sprint(s.value.Interface())
 	}
 	if s.isBool() {
-		return &cli.BoolFlag{Name: name, Usage: help, Category: category, Hidden: hidden, Local: true, DefaultText: shown, HideDefault: shown == ""}
+		return &cli.BoolFlag{Name: name, Usage: help, Category: category, Hidden: hidden, Local: true,
+			DefaultText: shown, HideDefault: shown == ""}
 	}
 	// The library shows the first back-quoted word as the flag's argument.
 	if at := placeholder.FindStringIndex(help); at != nil {
@@ -72,7 +73,8 @@ func (s setting) flag(side, category string, hidden bool) cli.Flag {
 	}
 	// Every value is taken as text: the library would read 010 as 8.
 	if s.repeatable() {
-		return &cli.GenericFlag{Name: name, Usage: help, Category: category, Hidden: hidden, Local: true, HideDefault: true, Value: &repeated{}}
+		return &cli.GenericFlag{Name: name, Usage: help, Category: category, Hidden: hidden, Local: true,
+			HideDefault: true, Value: &repeated{}}
 	}
 	return &cli.StringFlag{Name: name, Usage: help, Category: category, Hidden: hidden, Local: true}
 }
@@ -95,7 +97,8 @@ func Flags(command string, section any) (flags []cli.Flag) {
 	return flags
 }
 
-// PairFlags are the server flags of a command with two sides. The per-side forms of the shared ones are hidden from help.
+// PairFlags are the server flags of a command with two sides. The per-side forms of the shared ones are hidden from
+// help.
 func PairFlags() (flags []cli.Flag) {
 	for setting := range settingsOf(&Server{}) {
 		own := setting.tag.Get("own") != ""
@@ -110,7 +113,8 @@ func PairFlags() (flags []cli.Flag) {
 // ReferenceFlags are those of the third server. It also takes what is given for both of the others.
 func ReferenceFlags() (flags []cli.Flag) {
 	for setting := range settingsOf(&Server{}) {
-		flags = append(flags, setting.flag("reference", referenceCategory, setting.key() != "url" && setting.key() != "cmd"))
+		hidden := setting.key() != "url" && setting.key() != "cmd"
+		flags = append(flags, setting.flag("reference", referenceCategory, hidden))
 	}
 	return flags
 }
@@ -203,6 +207,8 @@ func apply(cmd *cli.Command, section any, side string) error {
 func (s setting) set(texts []string) (err error) {
 	text := strings.Join(texts, ",")
 	switch target := s.value.Addr().Interface().(type) {
+	case *Paths:
+		*target = texts
 	case encoding.TextUnmarshaler:
 		return target.UnmarshalText([]byte(text))
 	case *string:

@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"os"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/inferpair/inferpair/capture"
@@ -23,9 +24,13 @@ var defaultPlan = job.New("", "", "").Plan
 // Source is the workload's request set.
 func (w Workload) Source() (workload.Source, error) {
 	source := workload.Source{
-		Suites: w.Suite, File: w.Requests, PromptTokens: w.PromptTokens, Count: w.Count,
+		Suites: w.Suite, PromptTokens: w.PromptTokens, Count: w.Count,
 		MaxTokens: defaultPlan.Source.MaxTokens, MaxContext: w.MaxContext, Seed: int64(w.Seed),
-		Supplements: w.ExtraPhases,
+		Supplements: w.ExtraPhases, PromptField: w.PromptField, PromptTemplate: w.PromptTemplate, Encoding: w.Encoding,
+	}
+	files := slices.DeleteFunc(slices.Clone(w.Requests), func(path string) bool { return path == "" })
+	if len(files) > 0 {
+		source.File, source.MoreFiles = files[0], files[1:]
 	}
 	if w.MaxTokens != nil {
 		source.MaxTokens, source.ForceMaxTokens = *w.MaxTokens, true
@@ -85,7 +90,8 @@ func (s *Settings) Target(server Server, side, dir string) (capture.Target, erro
 		Headers: http.Header{}, CAFile: server.CAFile, Proxy: server.Proxy,
 		Command: server.Cmd, StopCommand: server.StopCmd, Location: capture.Location(server.Location),
 		Telemetry: telemetry.Options{
-			SysfsRoot: s.Telemetry.SysfsRoot, GPUs: server.GPU, Interval: s.Telemetry.SampleInterval.Duration, MetricsURL: server.MetricsURL,
+			SysfsRoot: s.Telemetry.SysfsRoot, GPUs: server.GPU, Interval: s.Telemetry.SampleInterval.Duration,
+			MetricsURL: server.MetricsURL,
 		},
 	}
 	if server.ExtraBody != "" {
@@ -97,7 +103,8 @@ func (s *Settings) Target(server Server, side, dir string) (capture.Target, erro
 	if server.APIKeyEnv != "" {
 		// The name is not echoed: a common slip is to give the key itself.
 		if target.APIKey = strings.TrimSpace(os.Getenv(server.APIKeyEnv)); target.APIKey == "" {
-			return target, errors.New("the variable that --api-key-env names is not set; give the variable's name, not the key")
+			return target, errors.New("the variable that --api-key-env names is not set; " +
+				"give the variable's name, not the key")
 		}
 	}
 	for i, header := range server.Header {
@@ -110,7 +117,8 @@ func (s *Settings) Target(server Server, side, dir string) (capture.Target, erro
 				return target, fmt.Errorf("--header number %d uses %s, which is not set", i+1, reference)
 			}
 		}
-		target.Headers.Add(strings.TrimSpace(name), strings.TrimSpace(variable.ReplaceAllStringFunc(value, os.ExpandEnv)))
+		value = variable.ReplaceAllStringFunc(value, os.ExpandEnv)
+		target.Headers.Add(strings.TrimSpace(name), strings.TrimSpace(value))
 	}
 	if s.Capture.PatchedExpect == "" || side == "reference" {
 		return target, nil

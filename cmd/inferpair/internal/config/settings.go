@@ -42,7 +42,10 @@ type Server struct {
 // Workload says what to send.
 type Workload struct {
 	Suite          []string  `toml:"suite" help:"suite NAME: default, thorough, prose, code, chat-sampled or tasks"`
-	Requests       string    `toml:"requests" path:"true" help:"FILE of prompts: JSON Lines, JSON, OpenAI batch, ShareGPT, CSV or text"`
+	Requests       Paths     `toml:"requests" help:"FILE of prompts: JSON, CSV, Parquet or text; repeatable, for a phase each"`
+	PromptField    string    `toml:"prompt_field" help:"PATH of the prompt in its entries, such as turns.0 (default: the usual fields)"`
+	PromptTemplate string    `toml:"prompt_template" help:"TEXT that joins several fields, such as '{context}\\n\\n{question}'"`
+	Encoding       string    `toml:"encoding" help:"NAME of its encoding (default: UTF-8 or UTF-16, else Windows-1252)"`
 	PromptTokens   []int     `toml:"prompt_tokens" help:"synthetic prompts of these LENGTHS in tokens"`
 	Count          int       `toml:"count" help:"at most N requests a phase"`
 	MaxTokens      *int      `toml:"max_tokens" help:"generate N tokens a request (default: the file's, else 128)"`
@@ -141,6 +144,15 @@ func (d *Duration) UnmarshalText(text []byte) error {
 		return errors.New("give a positive time with its unit, such as 500ms, 30s or 10m")
 	}
 	d.Duration = duration
+	return nil
+}
+
+// Paths are files, which a config file may give as one string or as a list. A comma is part of a path.
+type Paths []string
+
+// UnmarshalText takes a single path.
+func (p *Paths) UnmarshalText(text []byte) error {
+	*p = Paths{string(text)}
 	return nil
 }
 

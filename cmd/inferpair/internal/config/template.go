@@ -11,18 +11,22 @@ var examples = map[string]string{
 	"url": `"http://localhost:8082"`, "label": `"my-label"`,
 	"cmd": `"llama-server -m model.gguf --port 8080 --parallel 8"`, "stop_cmd": `"docker stop inferpair-server"`,
 	"model": `"my-model"`, "dialect": `"vllm"`, "api_key_env": `"OPENAI_API_KEY"`, "header": `["X-Team: kernels"]`,
-	"extra_body": `'{"priority": 0}'`, "ca_file": `"ca.pem"`, "proxy": `"http://localhost:3128"`, "gpu": `["0000:03:00.0"]`,
-	"metrics_url": `"http://localhost:9400/metrics"`, "location": `"local"`,
-	"suite": `["thorough"]`, "requests": `"prompts.jsonl"`, "prompt_tokens": "[512, 4096]", "count": "32", "max_tokens": "128",
-	"max_context": "8192", "concurrency": "[1, 3, 8]", "api": `"chat"`,
+	"extra_body": `'{"priority": 0}'`, "ca_file": `"ca.pem"`, "proxy": `"http://localhost:3128"`,
+	"gpu": `["0000:03:00.0"]`, "metrics_url": `"http://localhost:9400/metrics"`, "location": `"local"`,
+	"suite": `["thorough"]`, "requests": `["prompts.jsonl"]`, "prompt_field": `"question"`,
+	"prompt_template": `"{context}\n\n{question}"`, "encoding": `"windows-1251"`, "prompt_tokens": "[512, 4096]",
+	"count": "32", "max_tokens": "128", "max_context": "8192", "concurrency": "[1, 3, 8]", "api": `"chat"`,
 	"rate": "[2, 8]", "burstiness": "1", "trace": `"trace.jsonl"`, "trace_speed": "1", "duration": `"30s"`,
 	"patience": `"30s"`, "max_gap": `"p99=250ms"`, "slo": `"ttft=500ms,tpot=50ms"`, "min_slo_attainment": `"95@rate-2"`,
 	"runs": "4", "budget": `"25m"`, "speed": "true",
-	"max_runs": "16", "starts": "2", "follow": "true", "prompt_scoring": "true", "patched_expect": `"my kernel is active"`,
-	"sysfs_root": `"/host"`, "sample_interval": `"200ms"`, "cool_down": "50.0",
-	"min_throughput_gain": `"3,10@8"`, "max_throughput_drop": "2", "max_latency_increase": "5", "max_ttft": `"p95=200ms"`,
-	"max_tpot": `"p99=+10%"`, "max_vram_increase": "1", "max_error_rate": "0.5", "output": `"report.txt"`,
+	"max_runs": "16", "starts": "2", "follow": "true", "prompt_scoring": "true",
+	"patched_expect": `"my kernel is active"`, "sysfs_root": `"/host"`, "sample_interval": `"200ms"`,
+	"cool_down": "50.0", "min_throughput_gain": `"3,10@8"`, "max_throughput_drop": "2", "max_latency_increase": "5",
+	"max_ttft": `"p95=200ms"`, "max_tpot": `"p99=+10%"`, "max_vram_increase": "1", "max_error_rate": "0.5",
+	"output": `"report.txt"`,
 }
+
+var usualURLs = map[string]string{"stock": "http://localhost:8080", "patched": "http://localhost:8081"}
 
 // remarks stand under the names of some tables.
 var remarks = map[string]string{
@@ -47,7 +51,8 @@ const exampleCases = `
 // Template is a config file that lists every key, commented out apart from the two URLs.
 func Template() string {
 	var text strings.Builder
-	text.WriteString("# Settings for `inferpair run --out DIR`. Each key has a flag of the same name, which overrides it.\n")
+	text.WriteString("# Settings for `inferpair run --out DIR`. " +
+		"Each key has a flag of the same name, which overrides it.\n")
 	defaults := Defaults()
 	for field, section := range reflect.ValueOf(&defaults).Elem().Fields() {
 		table := field.Tag.Get("toml")
@@ -59,7 +64,7 @@ func Template() string {
 			}
 			fmt.Fprintf(&text, "## %s\n", setting.tag.Get("help"))
 			if setting.key() == "url" && table != "reference" {
-				fmt.Fprintf(&text, "url = %q\n", map[string]string{"stock": "http://localhost:8080", "patched": "http://localhost:8081"}[table])
+				fmt.Fprintf(&text, "url = %q\n", usualURLs[table])
 			} else {
 				fmt.Fprintf(&text, "# %s = %s\n", setting.key(), setting.example())
 			}
