@@ -100,7 +100,8 @@ func (f *finder) letterAnswer(offered choices, fields *object) error {
 		position = strings.Index(choiceLetters, strings.Trim(answer, "()"))
 	case err != nil:
 		position = slices.Index(offered.texts, answer)
-	case isText(value): // digits in a text could be a position or the choice itself
+	case isText(value) && slices.Contains(offered.texts, answer):
+		f.remark("an answer that could be either a choice's text or its position is not scored: write it as a letter.")
 	case number >= len(offered.texts):
 		return fmt.Errorf("the answer %d is past the last of %d choices, if they count from 0: "+
 			"write the answers as letters", number, len(offered.texts))

@@ -68,6 +68,9 @@ func (f *finder) before(add adder) adder {
 		return add(line, fields)
 	}
 	return func(line int, fields object) error {
+		if f.template == nil && f.field == "" && hasOwnPrompt(fields) { // the usual case, which must be quick
+			return add(line, f.tidyOwn(fields))
+		}
 		name := f.entryList(fields)
 		if name == "" {
 			return addOne(line, fields)
@@ -152,15 +155,18 @@ func (f *finder) standardise(fields object) (object, error) {
 
 // tidyOwn prepares an entry that has one of inferpair's own fields for its prompt.
 func (f *finder) tidyOwn(fields object) object {
-	if repeatsATurn(fields.get("prompt"), fields.get("messages")) {
-		f.ignore(&fields, "prompt")
-		f.use("messages")
+	if prompt := fields.get("prompt"); prompt != nil {
+		if repeatsATurn(prompt, fields.get("messages")) {
+			f.ignore(&fields, "prompt")
+			f.use("messages")
+		}
+		return fields
 	}
 	if i := fields.index("messages"); i >= 0 && isShareGPT(fields[i].value) && fields.get("body") == nil {
 		fields[i].name = "conversations"
 	}
 	for _, name := range conversationFields {
-		if i := fields.index(name); i >= 0 && fields.get("prompt") == nil && fields.get("messages") == nil {
+		if i := fields.index(name); i >= 0 && fields.get("messages") == nil {
 			fields[i].value = f.withSpeakers(fields[i].value)
 		}
 	}

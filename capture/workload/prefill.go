@@ -2,12 +2,15 @@ package workload
 
 import (
 	"slices"
+	"strings"
 )
 
 // prefillField marks a chat whose last turn is the beginning of the answer, which the model is to continue.
 const prefillField = "prefill"
 
-func spokenBy(message []byte, role string) bool { return scalar(member(message, "role")) == role }
+func spokenBy(message []byte, role string) bool {
+	return strings.EqualFold(scalar(member(message, "role")), role)
+}
 
 func endsWithAssistant(messages []byte) bool {
 	var last []byte

@@ -120,7 +120,8 @@ func (g *guard) checkChunk(chunk *format.ColumnMetaData, shown *gapless) (int64,
 // boundedEncodings are those whose decoded size follows from the page's header. The delta encodings, which the usual
 // writers use only on request, keep their sizes within the page, where a few bytes can claim gigabytes.
 var boundedEncodings = []format.Encoding{
-	format.Plain, format.PlainDictionary, format.RLEDictionary, format.RLE, format.ByteStreamSplit,
+	format.Plain, format.RLEDictionary, format.RLE, format.ByteStreamSplit,
+	format.PlainDictionary, //nolint:staticcheck // Deprecated for writers, but files still have it.
 }
 
 // contentOf gives a negative count for a page that contradicts itself.
