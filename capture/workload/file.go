@@ -88,7 +88,8 @@ func read(raw io.Reader, source Source, expected int) (Set, error) {
 		return Set{}, in.inOwnUnit(err)
 	}
 	if len(into.requests) == 0 {
-		return Set{}, errors.New(`the file holds no request: write one prompt a line, or JSON Lines of {"id", "prompt"}`)
+		return Set{}, errors.New("the file holds no request: " +
+			`write one prompt a line, or JSON Lines of {"id", "prompt"}`)
 	}
 	return Set{Requests: into.requests, Notes: into.notes()}, in.inOwnUnit(into.checkCanaries())
 }

@@ -78,11 +78,14 @@ func TestEveryFormatInEveryEncoding(t *testing.T) {
 		}
 	}
 	savings := map[string]func(string) string{
-		"as it is":        func(text string) string { return text },
-		"BOM":             func(text string) string { return "\ufeff" + text },
-		"CRLF":            strings.NewReplacer("\n", "\r\n").Replace,
-		"CR":              strings.NewReplacer("\n", "\r").Replace,
-		"blank lines":     func(text string) string { return "\n \n" + strings.Replace(text, "\n", "\n\n", 1) + "\n\n" },
+		"as it is": func(text string) string { return text },
+		"BOM":      func(text string) string { return "\ufeff" + text },
+		"CRLF":     strings.NewReplacer("\n", "\r\n").Replace,
+		"CR":       strings.NewReplacer("\n", "\r").Replace,
+		"blank lines": func(text string) string {
+			return "\n \n" + strings.Replace(text, "\n", "\n\n",
+				1) + "\n\n"
+		},
 		"no last newline": strings.TrimSpace,
 		"UTF-16LE":        utf16(unicode.LittleEndian, unicode.UseBOM),
 		"UTF-16BE":        utf16(unicode.BigEndian, unicode.UseBOM),
@@ -109,12 +112,17 @@ func TestOtherSpellingsOfOneRequest(t *testing.T) {
 			"My prompts,,\nMarch\n,,\nid,prompt,max_tokens,\n,,,\na,\"One, two\",8,\nid,prompt,max_tokens,",
 			"sep=;\nid;prompt;max_tokens\na;One, two;8",
 			",id,prompt,max_tokens,topic\n0,a, \"One, two\",8,counting",
-			"# mine\n{\n  \"ID\": \"a\",\n  \"prompt\": [\"One, two\"],\n  \"max_new_tokens\": \"8\", \"messages\": null\n}",
+			"# mine\n{\n  \"ID\": \"a\",\n  \"prompt\": [\"One, two\"],\n  \"max_new_tokens\": \"8\", " +
+				"\"messages\": null\n}",
 			"```json\n{\"id\": \"a\", \"prompt\": \"One, two\", \"max_tokens\": 8}\n```",
 			`[{"id": "a", "max_tokens": 4, "body": {"prompt": "One, two", "max_tokens": 8}},]`,
 		},
-		`{"id":"request-1","phase":"requests","prompt":"One, two"}`: {"prompt\nOne, two", "\"Prompt\"\n\"One, two\"", `["One, two"]`, "  One, two  "},
-		`{"id":"request-1","phase":"requests","prompt":[1,2]}`:      {`[[1, 2]]`, `{"prompt": [[1, 2.0]]}`, `{"prompt_token_ids": [1, 2]}`},
+		`{"id":"request-1","phase":"requests","prompt":"One, two"}`: {
+			"prompt\nOne, two", "\"Prompt\"\n\"One, two\"", `["One, two"]`, "  One, two  ",
+		},
+		`{"id":"request-1","phase":"requests","prompt":[1,2]}`: {
+			`[[1, 2]]`, `{"prompt": [[1, 2.0]]}`, `{"prompt_token_ids": [1, 2]}`,
+		},
 		`{"id":"request-1","phase":"requests","messages":[{"role":"user","content":"é"}],"extra":{"tools":[]}}`: {
 			`{"messages": [{"content": "\u00e9", "role": "user"}], "tools": [ ], "source": "web"}`,
 			`{"prompt": [{"role": "user", "content": "é"}], "extra": {"tools": [], "stream": false}}`,
@@ -135,10 +143,12 @@ func TestRefusalsNameFileLineAndCause(t *testing.T) {
 		{"f", " \n", "the file holds no request"},
 		{"f", "[]", "the file holds no request"},
 		{"f", good + "\n" + good, `line 3: the id "a" is already used on line 1`},
-		{"f", good + `{"prompt": "x"` + "\n" + good, "line 2: the request that begins here is not valid JSON (seen on line 3)"},
+		{"f", good + `{"prompt": "x"` + "\n" + good,
+			"line 2: the request that begins here is not valid JSON (seen on line 3)"},
 		{"f", good + `{"prompt": "x` + "\n" + good, "line 2: the request that begins here is not valid JSON"},
 		{"f", good + `{'prompt': 'x'}`, "line 2: the request that begins here is not valid JSON"},
-		{"f", good + "oops\x1b[2J", `line 2: want a request such as {"id": "a", "prompt": "Hello"}, found "oops\x1b[2J"`},
+		{"f", good + "oops\x1b[2J",
+			`line 2: want a request such as {"id": "a", "prompt": "Hello"}, found "oops\x1b[2J"`},
 		{"f", "[\n" + good, "line 3: the file ends before the array's closing ]"},
 		{"f", "[" + good + "]\n[]", "line 3: more follows"},
 		{"f", `{"topic": "x"}`, `line 1: no prompt was found in the entry, which has "topic"`},
@@ -150,21 +160,26 @@ func TestRefusalsNameFileLineAndCause(t *testing.T) {
 		{"f", `{"prompt": [1, null]}`, "line 1: prompt: token id number 2 is not"},
 		{"f", `{"prompt": [2147483648]}`, "line 1: prompt: token id number 1 is not"},
 		{"f", `{"messages": [{"content": "x"}]}`, "line 1: messages: message 1 has no role"},
-		{"f", `{"conversations": [{"from": "me", "value": "x"}, {"from": "human", "value": "y"}]}`, `line 1: conversations: cannot tell who "me" is`},
+		{"f", `{"conversations": [{"from": "me", "value": "x"}, {"from": "human", "value": "y"}]}`,
+			`line 1: conversations: cannot tell who "me" is`},
 		{"f", `{"prompt": "x", "max_tokens": 0}`, "line 1: max_tokens: want a whole number from 1"},
 		{"f", `{"prompt": "x", "sampling": {"temp": 1}}`, "line 1: sampling: want an object with only"},
-		{"f", `{"prompt": "x", "sampling": {"temperature": 1, "seed": -1}}`, "line 1: sampling: want a seed of 0 or more"},
+		{"f", `{"prompt": "x", "sampling": {"temperature": 1, "seed": -1}}`,
+			"line 1: sampling: want a seed of 0 or more"},
 		{"f", `{"prompt": "x", "phase": "../up"}`, "line 1: phase: want up to 40"},
 		{"f", `{"prompt": "x", "id": "a\u001b"}`, "line 1: id: want one line"},
 		{"f", `{"prompt": "x", "extra": {"prompt": "y"}}`, "line 1: extra holds a prompt"},
 		{"f", good + `{"prompt": "x", "repeats": "b"}`, `line 2: repeats "b": no request has that id`},
-		{"f", good + `{"prompt": "x", "repeats": "a"}`, `line 2: repeats "a": that request must be in the same phase and an earlier stage`},
-		{"f", good + `{"prompt": "y", "repeats": "a", "stage": 1}`, `line 2: repeats "a": that request must have the same prompt`},
+		{"f", good + `{"prompt": "x", "repeats": "a"}`,
+			`line 2: repeats "a": that request must be in the same phase and an earlier stage`},
+		{"f", good + `{"prompt": "y", "repeats": "a", "stage": 1}`,
+			`line 2: repeats "a": that request must have the same prompt`},
 		{"f", "My prompts\n" + good, "line 2: this looks like a JSON request"},
 		{"f.jsonl", "Hello\n", "line 1: want a request such as"},
 		{"f.csv", "Hello there\n", "line 1: this looks like a table, but the prompt's column was not found"},
 		{"f", "id,topic\n1,Why?\n", "line 1: this looks like a table, but the prompt's column was not found"},
-		{"f", "Title\nid,prompt\na,\"x\ny\"\nb,one, two\n", "line 5: the header on line 2 names 2 columns and this row has 3"},
+		{"f", "Title\nid,prompt\na,\"x\ny\"\nb,one, two\n",
+			"line 5: the header on line 2 names 2 columns and this row has 3"},
 		{"f", "prompt,id\nx,a\nExported today\n", "line 3: the header on line 1 names 2 columns and this row has 1"},
 		{"f", "id,prompt\na,\"x\nb,y\n", `line 2: extraneous or missing " in quoted-field`},
 		{"f", "id,prompt\na,\n", "line 2: the prompt cell is empty"},
@@ -188,7 +203,8 @@ func TestNotes(t *testing.T) {
 		note      string
 	}{
 		{Source{File: fixture("bodies.json"), MaxTokens: 9}, 256, ""},
-		{Source{File: fixture("bodies.json"), MaxTokens: 9, ForceMaxTokens: true}, 9, "bodies.json: every request generates 9 tokens"},
+		{Source{File: fixture("bodies.json"), MaxTokens: 9, ForceMaxTokens: true}, 9,
+			"bodies.json: every request generates 9 tokens"},
 		{Source{File: fixture("batch.jsonl")}, 64, `batch.jsonl: overrode "temperature".`},
 		{Source{File: fixture("sharegpt.json"), MaxTokens: 9}, 9, "missing or empty were skipped"},
 		{Source{File: writeFile(t, "f", `{"prompt": "x", "max_token": 5}`)}, 128, `ignored "max_token"`},
@@ -196,7 +212,8 @@ func TestNotes(t *testing.T) {
 	} {
 		set := mustBuild(t, c.source, nil)
 		notes := strings.Join(set.Notes, "\n")
-		if first := set.Requests[0]; first.MaxTokens != c.maxTokens || first.Sampling != nil || !strings.Contains(notes, c.note) || (c.note == "") != (notes == "") {
+		if first := set.Requests[0]; first.MaxTokens != c.maxTokens || first.Sampling != nil ||
+			!strings.Contains(notes, c.note) || (c.note == "") != (notes == "") {
 			t.Errorf("%+v: got %+v with notes %q", c.source, first, notes)
 		}
 	}
@@ -254,7 +271,8 @@ func FuzzRead(f *testing.F) {
 	for name := range formats {
 		f.Add([]byte(fixtureText(f, name)))
 	}
-	f.Add([]byte(`{"prompt":"a","id":"a"}{"prompt":"a","stage":1,"repeats":"a","cache_group":"g","reuse_cache":true,"from_level":4}`))
+	f.Add([]byte(`{"prompt":"a","id":"a"}` +
+		`{"prompt":"a","stage":1,"repeats":"a","cache_group":"g","reuse_cache":true,"from_level":4}`))
 	f.Add([]byte(`{"messages":[{"role":"u","tool_calls":[]}],"sampling":{"temperature":1e-9},"extra":{"a":"\ud800"}}`))
 	for _, name := range []string{"prompts.jsonl.gz", "excel-windows-1252.csv", "chat-with-answers.jsonl"} {
 		f.Add([]byte(fixtureText(f, name)))

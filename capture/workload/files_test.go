@@ -18,7 +18,8 @@ func TestEachOfSeveralFilesIsAPhase(t *testing.T) {
 		{"phase":"test","prompt":"p","stage":1,"repeats":"a","note":1}`)
 	set := mustBuild(t, Source{Suites: []string{"code"}, File: paths[0], MoreFiles: append(paths[1:], staged)}, nil)
 
-	want := []string{"code", "test", "Test-2", "file-code", "file-trace", "a-b", "requests", long, long[2:] + "-2", "test-3"}
+	want := []string{"code", "test", "Test-2", "file-code", "file-trace", "a-b", "requests", long, long[2:] + "-2",
+		"test-3"}
 	if !slices.Equal(set.Phases, want) {
 		t.Errorf("the phases are %q, want %q", set.Phases, want)
 	}

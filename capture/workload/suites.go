@@ -47,7 +47,8 @@ var suites = []struct {
 	{Suite{"default", "32 varied prompts of uneven length"}, written("default", defaultText, completion)},
 	{Suite{"prose", "24 openings of stories, letters and essays"}, written("prose", proseText, completion)},
 	{Suite{"code", "24 unfinished programs in a dozen languages"}, written("code", codeText, completion)},
-	{Suite{"chat-sampled", "24 conversations answered by seeded sampling"}, written("chat-sampled", chatText, sampledChat)},
+	{Suite{"chat-sampled", "24 conversations answered by seeded sampling"},
+		written("chat-sampled", chatText, sampledChat)},
 	{Suite{"thorough", "ragged lengths up to the context limit; cold, warm and shared prefixes; a canary"}, thorough},
 	{Suite{"tasks", "72 questions of arithmetic, copying and retrieval, which are scored"}, tasks},
 }

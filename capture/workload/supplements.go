@@ -51,7 +51,8 @@ func supplements(source Source, tokenize Tokenizer) (Set, error) {
 			short(batchPrompts)),
 		add(longStream, record.Supplement{Phase: "thorough-long", Level: longPrompts}, tokens(longTokens),
 			short(longPrompts)),
-		add(cachedStream, record.Supplement{Phase: "thorough-cached", Level: 3, ScoresCached: true}, tokens(cachedOutput),
+		add(cachedStream, record.Supplement{Phase: "thorough-cached", Level: 3, ScoresCached: true},
+			tokens(cachedOutput),
 			func(p *thoroughPlan) { p.addWarmPairs(min(cachedTokens, context/4)) }),
 	} {
 		if err != nil {

@@ -22,7 +22,8 @@ func synthetic(source Source, tokenize Tokenizer) (Set, error) {
 	lengths := source.PromptTokens
 	count := cmp.Or(source.Count, max(defaultSyntheticCount, len(lengths)))
 	if count < len(lengths) {
-		return Set{}, fmt.Errorf("%d synthetic requests cannot cover %d prompt lengths: ask for more requests", count, len(lengths))
+		return Set{}, fmt.Errorf("%d synthetic requests cannot cover %d prompt lengths: ask for more requests", count,
+			len(lengths))
 	}
 	total := 0
 	for i := range count {
@@ -33,7 +34,8 @@ func synthetic(source Source, tokenize Tokenizer) (Set, error) {
 		total += length
 	}
 	if total > maxSyntheticTokens {
-		return Set{}, fmt.Errorf("%d synthetic prompts would hold %d tokens, over the limit of %d: ask for fewer", count, total, maxSyntheticTokens)
+		return Set{}, fmt.Errorf("%d synthetic prompts would hold %d tokens, over the limit of %d: ask for fewer",
+			count, total, maxSyntheticTokens)
 	}
 
 	author := newAuthor(source.Seed, syntheticStream, tokenize)
@@ -78,7 +80,8 @@ func (a *author) notes(phase string) []string {
 	if a.tokenize != nil {
 		return nil
 	}
-	return []string{fmt.Sprintf("The %s prompts are sent as text, so their lengths in tokens are approximate and err short.", phase)}
+	return []string{fmt.Sprintf("The %s prompts are sent as text, so their lengths in tokens are approximate and "+
+		"err short.", phase)}
 }
 
 func (a *author) write(tokens int) passage {

@@ -39,7 +39,8 @@ const (
 func thorough(source Source, tokenize Tokenizer) (Set, error) {
 	context := thoroughContext(source)
 	if context < leastContext {
-		return Set{}, fmt.Errorf("the thorough suite needs a context of %d tokens and has %d: raise the limit or choose another suite", leastContext, context)
+		return Set{}, fmt.Errorf("the thorough suite needs a context of %d tokens and has %d: raise the limit or "+
+			"choose another suite", leastContext, context)
 	}
 	output := min(source.MaxTokens, context/4)
 	// Some servers stop a token or two before their limit, and text may be wrapped in a chat template.
@@ -68,17 +69,21 @@ func thorough(source Source, tokenize Tokenizer) (Set, error) {
 		return Set{}, plan.author.err
 	}
 
-	set := Set{Requests: firstOf(plan.requests, source.Count), Levels: []int{1, 3, 8}, Notes: plan.author.notes("thorough")}
+	set := Set{Requests: firstOf(plan.requests, source.Count), Levels: []int{1, 3, 8},
+		Notes: plan.author.notes("thorough")}
 	if len(set.Requests) < len(plan.requests) {
-		set.Notes = append(set.Notes, fmt.Sprintf("Only %d of the thorough suite's %d requests are sent, so it does not test all that it is meant to.",
+		set.Notes = append(set.Notes, fmt.Sprintf("Only %d of the thorough suite's %d requests are sent, so it "+
+			"does not test all that it is meant to.",
 			len(set.Requests), len(plan.requests)))
 	}
 	if output < source.MaxTokens {
-		set.Notes = append(set.Notes, fmt.Sprintf("The thorough suite generates %d tokens a request, not %d, to leave room for prompts in a context of %d.",
+		set.Notes = append(set.Notes, fmt.Sprintf("The thorough suite generates %d tokens a request, not %d, to "+
+			"leave room for prompts in a context of %d.",
 			output, source.MaxTokens, context))
 	}
 	if longest > 2*costlyBand {
-		set.Notes = append(set.Notes, fmt.Sprintf("The thorough suite sends %d prompts of over %d tokens in every run; a lower context limit makes it faster.",
+		set.Notes = append(set.Notes, fmt.Sprintf("The thorough suite sends %d prompts of over %d tokens in every "+
+			"run; a lower context limit makes it faster.",
 			promptsPerBand, highestBand(longest)-1))
 	}
 	return set, nil

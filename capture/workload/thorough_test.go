@@ -39,7 +39,8 @@ func TestThoroughFillsTheHighestBands(t *testing.T) {
 			}
 		}
 		for _, band := range bands {
-			if perBand[band] < 8 || !slices.Contains(lengths, band-1) || !slices.Contains(lengths, band) || !slices.Contains(lengths, band+1) {
+			if perBand[band] < 8 || !slices.Contains(lengths, band-1) || !slices.Contains(lengths, band) ||
+				!slices.Contains(lengths, band+1) {
 				t.Errorf("context %d: band %d is not covered by %v", context, band, lengths)
 			}
 		}
@@ -83,9 +84,11 @@ func TestThoroughExercisesTheCache(t *testing.T) {
 			for _, later := range group[1:] {
 				switch first := group[0]; {
 				case name == "" && !later.ReuseCache:
-				case later.ReuseCache && !first.ReuseCache && later.Stage > first.Stage && strings.HasPrefix(content(later), content(first)):
+				case later.ReuseCache && !first.ReuseCache && later.Stage > first.Stage &&
+					strings.HasPrefix(content(later), content(first)):
 					warm++
-				case later.ReuseCache && first.ReuseCache && later.Stage == first.Stage && content(later)[:2000] == content(first)[:2000]:
+				case later.ReuseCache && first.ReuseCache && later.Stage == first.Stage &&
+					content(later)[:2000] == content(first)[:2000]:
 					shared++
 				default:
 					t.Errorf("%s does not belong with %s", later.ID, first.ID)
@@ -96,15 +99,18 @@ func TestThoroughExercisesTheCache(t *testing.T) {
 		if last.Repeats != first.ID || content(last) != content(first) || len(distinct) != len(set.Requests)-1 {
 			t.Errorf("%d distinct prompts in %d; the last repeats %q", len(distinct), len(set.Requests), last.Repeats)
 		}
-		if warm != 10 || shared != 10 || min(stages[0], stages[1], stages[2]) < 8 || stages[3] != 1 || !slices.Equal(set.Levels, []int{1, 3, 8}) {
-			t.Errorf("%d warm, %d sharing a first request's prefix, stages %v, levels %v", warm, shared, stages, set.Levels)
+		if warm != 10 || shared != 10 || min(stages[0], stages[1], stages[2]) < 8 || stages[3] != 1 ||
+			!slices.Equal(set.Levels, []int{1, 3, 8}) {
+			t.Errorf("%d warm, %d sharing a first request's prefix, stages %v, levels %v", warm, shared, stages,
+				set.Levels)
 		}
 	}
 }
 
 func TestThoroughSaysWhatItLeavesOut(t *testing.T) {
 	set := mustBuild(t, Source{Suites: []string{"thorough"}, MaxContext: 256, Count: 5}, byteTokens)
-	if notes := strings.Join(set.Notes, "\n"); len(set.Requests) != 5 || !strings.Contains(notes, "Only 5 of") || !strings.Contains(notes, "64 tokens a request, not 128") {
+	if notes := strings.Join(set.Notes, "\n"); len(set.Requests) != 5 || !strings.Contains(notes, "Only 5 of") ||
+		!strings.Contains(notes, "64 tokens a request, not 128") {
 		t.Errorf("%d requests, notes %q", len(set.Requests), notes)
 	}
 }

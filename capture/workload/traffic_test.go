@@ -50,12 +50,14 @@ func TestTracesGiveTheirTimesAndLengths(t *testing.T) {
 		source  Source
 		want    []arrival
 	}{
-		"Mooncake":       {Traffic{Trace: mooncake}, Source{}, []arrival{{0, 900, 40, false}, {0.25, 1300, 25, true}}},
-		"Azure":          {Traffic{Trace: azure}, Source{}, []arrival{{0, 700, 30, false}, {0.8, 1500, 12, false}}},
-		"twice as fast":  {Traffic{Trace: azure, TraceSpeed: 2}, Source{}, []arrival{{0, 700, 30, false}, {0.4, 1500, 12, false}}},
-		"its beginning":  {Traffic{Trace: azure, Duration: time.Second / 2}, Source{}, []arrival{{0, 700, 30, false}}},
-		"counted":        {Traffic{Trace: azure}, Source{Count: 1}, []arrival{{0, 700, 30, false}}},
-		"cut to context": {Traffic{Trace: azure}, Source{MaxContext: 1000}, []arrival{{0, 700, 30, false}, {0.8, 988, 12, false}}},
+		"Mooncake": {Traffic{Trace: mooncake}, Source{}, []arrival{{0, 900, 40, false}, {0.25, 1300, 25, true}}},
+		"Azure":    {Traffic{Trace: azure}, Source{}, []arrival{{0, 700, 30, false}, {0.8, 1500, 12, false}}},
+		"twice as fast": {Traffic{Trace: azure, TraceSpeed: 2}, Source{},
+			[]arrival{{0, 700, 30, false}, {0.4, 1500, 12, false}}},
+		"its beginning": {Traffic{Trace: azure, Duration: time.Second / 2}, Source{}, []arrival{{0, 700, 30, false}}},
+		"counted":       {Traffic{Trace: azure}, Source{Count: 1}, []arrival{{0, 700, 30, false}}},
+		"cut to context": {Traffic{Trace: azure}, Source{MaxContext: 1000},
+			[]arrival{{0, 700, 30, false}, {0.8, 988, 12, false}}},
 		"BurstGPT, out of order": {
 			Traffic{Trace: traceFile(t, "Timestamp,Model,Request tokens,Response tokens\n45,a,20,0\n5.5,b,30,7\n")},
 			Source{}, []arrival{{0, 30, 7, false}, {39.5, 20, 1, false}},
@@ -71,7 +73,8 @@ func TestTracesGiveTheirTimesAndLengths(t *testing.T) {
 
 func TestPromptsOfATraceShareJustTheirCommonBlocks(t *testing.T) {
 	shared := replayed(t, Traffic{Trace: mooncake}, Source{}, byteTokens).Requests
-	if !slices.Equal(shared[0].PromptIDs, shared[1].PromptIDs[:900]) || slices.Contains(shared[1].PromptIDs[1:], testBOS) {
+	if !slices.Equal(shared[0].PromptIDs, shared[1].PromptIDs[:900]) ||
+		slices.Contains(shared[1].PromptIDs[1:], testBOS) {
 		t.Error("the first prompt does not begin the second, or that begins a sequence twice")
 	}
 	if texts := replayed(t, Traffic{Trace: mooncake}, Source{}, nil).Requests; len(texts[0].Prompt) < 3000 ||
@@ -130,7 +133,8 @@ func TestARateGoesRoundTheWorkloadForItsDuration(t *testing.T) {
 		var ids []string
 		for _, request := range parts[0].Requests {
 			ids = append(ids, strings.TrimPrefix(request.ID, "rate-0.2/"))
-			if request.Stage != 0 || request.ID == "rate-0.2/2/a" && request.CacheGroup == parts[0].Requests[0].CacheGroup {
+			if request.Stage != 0 || request.ID == "rate-0.2/2/a" &&
+				request.CacheGroup == parts[0].Requests[0].CacheGroup {
 				t.Errorf("%+v waits for a stage, or would find itself in the cache", request)
 			}
 		}

@@ -56,7 +56,8 @@ func TestWrittenSuites(t *testing.T) {
 		for _, request := range set.Requests {
 			distinct[request.Prompt+string(request.Messages)] = true
 			chat := name == "chat-sampled"
-			if request.Phase != name || request.MaxTokens != 128 || (request.Sampling != nil) != chat || (request.Prompt == "") != chat {
+			if request.Phase != name || request.MaxTokens != 128 || (request.Sampling != nil) != chat ||
+				(request.Prompt == "") != chat {
 				t.Errorf("%s: unexpected request %+v", name, request)
 			}
 		}
@@ -78,12 +79,14 @@ func TestEmptySourceIsTheDefaultSuite(t *testing.T) {
 }
 
 func TestPhasesKeepTheirOrderAndCount(t *testing.T) {
-	set := mustBuild(t, Source{Suites: []string{"code", "prose"}, PromptTokens: []int{9}, File: fixture("prompts.txt"), Count: 2}, nil)
+	set := mustBuild(t, Source{Suites: []string{"code", "prose"}, PromptTokens: []int{9}, File: fixture("prompts.txt"),
+		Count: 2}, nil)
 	var ids []string
 	for _, request := range set.Requests {
 		ids = append(ids, request.ID)
 	}
-	wantIDs := []string{"code-01", "code-02", "prose-01", "prose-02", "synthetic-01-9", "synthetic-02-9", "request-1", "request-2"}
+	wantIDs := []string{"code-01", "code-02", "prose-01", "prose-02", "synthetic-01-9", "synthetic-02-9", "request-1",
+		"request-2"}
 	if !slices.Equal(ids, wantIDs) || !slices.Equal(set.Phases, []string{"code", "prose", "synthetic", "requests"}) {
 		t.Errorf("got %v in phases %v", ids, set.Phases)
 	}
@@ -134,8 +137,10 @@ func TestBadSources(t *testing.T) {
 		"needs a context of 128": {Source: Source{Suites: []string{"thorough"}, MaxContext: 100}},
 		"no such file":           {Source: Source{File: fixture("absent")}},
 		"is a folder":            {Source: Source{File: fixture("")}},
-		"refused":                {Source{Suites: []string{"thorough"}}, func(string) ([]int32, error) { return nil, refused }},
-		"may cut long texts":     {Source{PromptTokens: []int{9}}, func(string) ([]int32, error) { return []int32{1}, nil }},
+		"refused": {Source{Suites: []string{"thorough"}},
+			func(string) ([]int32, error) { return nil, refused }},
+		"may cut long texts": {Source{PromptTokens: []int{9}},
+			func(string) ([]int32, error) { return []int32{1}, nil }},
 	} {
 		_, err := Build(c.Source, c.Tokenizer)
 		wantError(t, err, want)

@@ -73,7 +73,8 @@ min_throughput_gain = 3
 
 func TestMistakesAreNamed(t *testing.T) {
 	for text, want := range map[string]string{
-		"[gate]\n\ntolerans = 1":               "line 3: there is no key gate.tolerans; did you mean tolerance under [gate]?",
+		"[gate]\n\ntolerans = 1": "line 3: there is no key gate.tolerans; did you mean tolerance " +
+			"under [gate]?",
 		"[gate]\nmin-throughput-gain = 1":      "did you mean min_throughput_gain under [gate]?",
 		"runs = 4":                             "did you mean runs under [workload]?",
 		"[patched]\nulr = 'x'":                 "did you mean url under [patched]?",
