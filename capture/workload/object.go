@@ -51,7 +51,13 @@ func parseObject(data []byte) (object, error) {
 
 // index finds a field in any letter case.
 func (o object) index(name string) int {
-	return slices.IndexFunc(o, func(f field) bool { return strings.EqualFold(f.name, name) })
+	for i := range o {
+		// Every entry is asked for many names that it lacks, and most of those differ in length.
+		if len(o[i].name) == len(name) && strings.EqualFold(o[i].name, name) {
+			return i
+		}
+	}
+	return -1
 }
 
 func (o object) get(name string) []byte {

@@ -144,9 +144,8 @@ func (r *traceRow) parseLengths(fields object) (err error) {
 		if value == nil {
 			return 0, fmt.Errorf("it has no %s length: give %s", what, traceExamples)
 		}
-		// A table's library writes 700.0 once a column has had a gap. In 1.500 the point may group thousands.
-		tokens, err := strconv.Atoi(strings.TrimSuffix(scalar(value), ".0"))
-		if err != nil || tokens < 0 || tokens > maxTokenCount {
+		tokens, err := parseCount(value, 0, maxTokenCount)
+		if err != nil || isBlank(value) {
 			return 0, fmt.Errorf("the length %.40q is not a whole number of tokens up to %d",
 				scalar(value), maxTokenCount)
 		}

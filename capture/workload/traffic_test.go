@@ -59,7 +59,7 @@ func TestTracesGiveTheirTimesAndLengths(t *testing.T) {
 		"cut to context": {Traffic{Trace: azure}, Source{MaxContext: 1000},
 			[]arrival{{0, 700, 30, false}, {0.8, 988, 12, false}}},
 		"BurstGPT, out of order": {
-			Traffic{Trace: traceFile(t, "Timestamp,Model,Request tokens,Response tokens\n45,a,20,0\n5.5,b,30,7\n")},
+			Traffic{Trace: traceFile(t, "Timestamp,Model,Request tokens,Response tokens\n45,a,2E1,0\n5.5,b,30,7\n")},
 			Source{}, []arrival{{0, 30, 7, false}, {39.5, 20, 1, false}},
 		},
 	} {

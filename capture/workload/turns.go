@@ -1,6 +1,7 @@
 package workload
 
 import (
+	"bytes"
 	"cmp"
 	"strings"
 )
@@ -38,13 +39,16 @@ func repeatsATurn(prompt, messages []byte) bool {
 // withSpeakers gives speakers to a conversation that names none, as those of UltraChat and SGLang do not. It returns
 // any other value as it is.
 func (f *finder) withSpeakers(turns []byte) []byte {
+	if bytes.HasPrefix(bytes.TrimLeft(turns, "[{ \n"), []byte(`"from"`)) { // spares a large ShareGPT file the parsing
+		return turns
+	}
 	var named []turn
 	for element := range elements(turns) {
-		if member(element, "from") != nil || member(element, "role") != nil {
-			return turns
-		}
 		if isObject(element) {
 			fields, _ := parseObject(element) // one that is refused has no text
+			if fields.get("from") != nil || fields.get("role") != nil {
+				return turns
+			}
 			element = fields.take("content", "value")
 		}
 		text, err := parseText(element)
