@@ -51,7 +51,13 @@ func parseObject(data []byte) (object, error) {
 
 // index finds a field in any letter case.
 func (o object) index(name string) int {
-	return slices.IndexFunc(o, func(f field) bool { return strings.EqualFold(f.name, name) })
+	for i := range o {
+		// Every entry is asked for many names that it lacks, and most of those differ in length.
+		if len(o[i].name) == len(name) && strings.EqualFold(o[i].name, name) {
+			return i
+		}
+	}
+	return -1
 }
 
 func (o object) get(name string) []byte {
@@ -175,7 +181,8 @@ func parseCount(value []byte, least, most int) (int, error) {
 	number, parseErr := strconv.ParseFloat(text, 64)
 	_, fraction, _ := strings.Cut(text, ".")
 	// 1.000 is a thousand in much of the world.
-	if errors.Join(err, parseErr) != nil || fraction == "000" || number != math.Trunc(number) || number < float64(least) || number > float64(most) {
+	isWhole := errors.Join(err, parseErr) == nil && fraction != "000" && number == math.Trunc(number)
+	if !isWhole || number < float64(least) || number > float64(most) {
 		return 0, fmt.Errorf("want a whole number from %d to %d in plain digits, found %s", least, most, excerpt(value))
 	}
 	return int(number), nil
