@@ -1,11 +1,12 @@
 package capture
 
 import (
-	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
 	"time"
+
+	json "github.com/goccy/go-json"
 
 	"github.com/inferpair/inferpair/capture/record"
 	"github.com/inferpair/inferpair/capture/workload"

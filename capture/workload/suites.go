@@ -49,7 +49,7 @@ var suites = []struct {
 	{Suite{"code", "24 unfinished programs in a dozen languages"}, written("code", codeText, completion)},
 	{Suite{"chat-sampled", "24 conversations answered by seeded sampling"},
 		written("chat-sampled", chatText, sampledChat)},
-	{Suite{"thorough", "ragged lengths up to the context limit; cold, warm and shared prefixes; a canary"}, thorough},
+	{Suite{"thorough", "uneven lengths up to the context limit, cached and shared prefixes; for kernels"}, thorough},
 	{Suite{"tasks", "72 questions of arithmetic, copying and retrieval, which are scored"}, tasks},
 }
 

@@ -24,9 +24,9 @@ type Settings struct {
 // Server says how to reach a server.
 type Server struct {
 	URL        string   `toml:"url" own:"true" help:"the server's URL, with or without /v1"`
-	Label      string   `toml:"label" own:"true" help:"its NAME in reports"`
-	Cmd        string   `toml:"cmd" own:"true" help:"shell COMMAND that starts it; inferpair then starts and stops it"`
-	StopCmd    string   `toml:"stop_cmd" help:"shell COMMAND that stops it, for containers"`
+	Label      string   `toml:"label" own:"true" help:"the server's NAME in reports"`
+	Cmd        string   `toml:"cmd" own:"true" help:"shell COMMAND by which inferpair starts the server"`
+	StopCmd    string   `toml:"stop_cmd" help:"shell COMMAND that stops the server, for containers"`
 	Model      string   `toml:"model" help:"model NAME (default: the server's)"`
 	Dialect    string   `toml:"dialect" help:"server dialect NAME (default: found by probing)"`
 	APIKeyEnv  string   `toml:"api_key_env" help:"NAME of the environment variable that holds the API key"`
@@ -34,54 +34,54 @@ type Server struct {
 	ExtraBody  string   `toml:"extra_body" help:"JSON object merged into each request body"`
 	CAFile     string   `toml:"ca_file" path:"true" help:"FILE of further certificate authorities, in PEM"`
 	Proxy      string   `toml:"proxy" help:"proxy URL; the environment's is never used"`
-	GPU        []string `toml:"gpu" help:"PCI_ADDRESS of a GPU that it uses; repeatable (default: found from its processes)"`
-	MetricsURL string   `toml:"metrics_url" help:"URL of a GPU exporter on its machine"`
-	Location   string   `toml:"location" help:"WHERE it runs, local or remote: whether this machine's sensors describe it (default: by its URL)"`
+	GPU        []string `toml:"gpu" help:"PCI_ADDRESS of a GPU of the server; repeatable (default: those that it uses)"`
+	MetricsURL string   `toml:"metrics_url" help:"URL of a GPU exporter on the server's machine"`
+	Location   string   `toml:"location" help:"WHERE the server is, local or remote; only a local one has sensors (default: by URL)"`
 }
 
 // Workload says what to send.
 type Workload struct {
 	Suite          []string  `toml:"suite" help:"suite NAME: default, thorough, prose, code, chat-sampled or tasks"`
 	Requests       Paths     `toml:"requests" help:"FILE of prompts: JSON, CSV, Parquet or text; repeatable, for a phase each"`
-	PromptField    string    `toml:"prompt_field" help:"PATH of the prompt in its entries, such as turns.0 (default: the usual fields)"`
-	PromptTemplate string    `toml:"prompt_template" help:"TEXT that joins several fields, such as '{context}\\n\\n{question}'"`
-	Encoding       string    `toml:"encoding" help:"NAME of its encoding (default: UTF-8 or UTF-16, else Windows-1252)"`
+	PromptField    string    `toml:"prompt_field" help:"PATH of the prompt in each entry of --requests, such as turns.0"`
+	PromptTemplate string    `toml:"prompt_template" help:"TEXT that joins fields of --requests, such as '{context}\\n\\n{question}'"`
+	Encoding       string    `toml:"encoding" help:"NAME of the files' encoding (default: UTF-8 or UTF-16, else Windows-1252)"`
 	PromptTokens   []int     `toml:"prompt_tokens" help:"synthetic prompts of these LENGTHS in tokens"`
-	Count          int       `toml:"count" help:"at most N requests a phase"`
+	Count          int       `toml:"count" help:"at most N requests from each suite or file"`
 	MaxTokens      *int      `toml:"max_tokens" help:"generate N tokens a request (default: the file's, else 128)"`
 	MaxContext     int       `toml:"max_context" help:"the thorough suite goes up to N tokens of context (default: the server's)"`
-	ExtraPhases    bool      `toml:"extra_phases" help:"run thorough's phases of a full batch, long answers and more"`
-	Concurrency    []int     `toml:"concurrency" help:"concurrency LEVELS, such as 1,3,8 (default: the suite's, else 1,4)"`
-	Runs           *int      `toml:"runs" help:"N timed runs a level (default: 4, or fitted to starts and budget)"`
-	Warmup         int       `toml:"warmup" help:"N unrecorded requests a level and start, at least one a stream; 0 is none"`
-	Wave           bool      `toml:"wave" help:"release the requests in waves instead of a closed loop"`
+	ExtraPhases    bool      `toml:"extra_phases" help:"add a full batch, long answers and more to the thorough suite"`
+	Concurrency    []int     `toml:"concurrency" help:"requests at a time, as LEVELS such as 1,3,8 (default: the suite's, else 1,4)"`
+	Runs           *int      `toml:"runs" help:"time N runs at each concurrency (default: 4, or as many as fit)"`
+	Warmup         int       `toml:"warmup" help:"N unrecorded requests first, and at least as many as run at once; 0 is none"`
+	Wave           bool      `toml:"wave" help:"send each batch at once, and wait for all of it before the next"`
 	Rate           []float64 `toml:"rate" help:"also send requests at these RATES a second, such as 2,8, however slow the server is"`
-	Burstiness     *float64  `toml:"burstiness" help:"SHAPE of the gaps between them: 1 is Poisson, and less is burstier (default: 1)"`
+	Burstiness     *float64  `toml:"burstiness" help:"SHAPE of the gaps at a --rate: 1 is Poisson, less is burstier (default: 1)"`
 	Trace          string    `toml:"trace" path:"true" help:"also replay the time stamps and lengths in this FILE"`
-	TraceSpeed     *float64  `toml:"trace_speed" help:"replay it so many TIMES as fast (default: 1)"`
-	Duration       Duration  `toml:"duration" help:"TIME for which requests arrive in a run (default: at least 30s, or the whole trace)"`
-	Patience       Duration  `toml:"patience" help:"TIME after which such a request without a token is given up (default: 30s)"`
-	TopLogprobs    int       `toml:"top_logprobs" help:"record K alternatives a token"`
+	TraceSpeed     *float64  `toml:"trace_speed" help:"replay --trace so many TIMES as fast (default: 1)"`
+	Duration       Duration  `toml:"duration" help:"TIME for which a --rate or --trace runs (default: 30s or more; the whole trace)"`
+	Patience       Duration  `toml:"patience" help:"give up a request of --rate or --trace after this TIME without a token (default: 30s)"`
+	TopLogprobs    int       `toml:"top_logprobs" help:"record the K likeliest tokens at each position"`
 	API            string    `toml:"api" help:"ROUTE for text prompts: completions or chat (default: one with logprobs on both servers)"`
 	Seed           int       `toml:"seed" help:"seed N for the server and the order of requests"`
 	TextOnly       bool      `toml:"text_only" help:"compare text and speed without logprobs"`
-	TimingLogprobs bool      `toml:"timing_logprobs" help:"time the runs that carry logprobs; =false times separate runs without"`
+	TimingLogprobs bool      `toml:"timing_logprobs" help:"time the runs with logprobs; =false times further runs without"`
 }
 
 // Capture says how to drive the servers.
 type Capture struct {
-	MaxRuns       int      `toml:"max_runs" only:"run" help:"add runs, up to N, while a speed gate is undecided"`
-	Starts        int      `toml:"starts" help:"start each managed server N times (default: once a run, unless slow)"`
+	MaxRuns       int      `toml:"max_runs" only:"run" help:"add runs, up to N, while speed is undecided"`
+	Starts        int      `toml:"starts" help:"start each server N times by its command (default: once a run, unless slow)"`
 	Budget        Duration `toml:"budget" help:"fit the runs and starts to this TIME, and stop at a failure"`
-	Follow        *bool    `toml:"follow" help:"teacher-force by following stock's tokens (default: on in run and with --baseline)"`
-	FollowBudget  int      `toml:"follow_budget" help:"following spends at most N requests a prompt"`
-	PromptScoring *bool    `toml:"prompt_scoring" help:"teacher-force by prompt logprobs where the server has them (default: as --follow)"`
+	Follow        *bool    `toml:"follow" help:"make both servers go on from stock's tokens (default: on in run and with --baseline)"`
+	FollowBudget  int      `toml:"follow_budget" help:"--follow spends at most N requests on a prompt"`
+	PromptScoring *bool    `toml:"prompt_scoring" help:"also score stock's tokens as a prompt, which tests prefill (default: as --follow)"`
 	RoundingProbe bool     `toml:"rounding_probe" help:"measure stock's rounding noise on its own answers"`
 	Behaviour     bool     `toml:"behaviour" help:"also check stopping, sampling, tool calls and more"`
-	ExtraPrompts  int      `toml:"extra_prompts" only:"run" help:"add up to N prompts while in doubt; 0 asks nothing more"`
+	ExtraPrompts  int      `toml:"extra_prompts" only:"run" help:"add up to N prompts if the results are in doubt; 0 asks nothing more"`
 	PatchedExpect string   `toml:"patched_expect" help:"REGEX that the patched server's log must match and stock's must not"`
 	Timeout       Duration `toml:"timeout" help:"TIME allowed for one request"`
-	StartTimeout  Duration `toml:"start_timeout" help:"TIME allowed for a managed server to become ready"`
+	StartTimeout  Duration `toml:"start_timeout" help:"TIME allowed for a server to start"`
 }
 
 // Telemetry says how to sample.
@@ -93,19 +93,19 @@ type Telemetry struct {
 
 // Gate is the policy. Its limits are comma-separated lists, so that one may be given per level.
 type Gate struct {
-	Tolerance          Scalar `toml:"tolerance,omitempty" help:"exact, noise, standard, quant or a MARGIN in nats"`
-	Speed              *bool  `toml:"speed,omitempty" help:"judge speed; =false judges numerics and behaviour alone"`
-	MinThroughputGain  List   `toml:"min_throughput_gain,omitempty" help:"prove a gain of PCT; PCT@8 is for concurrency 8 alone"`
+	Tolerance          Scalar `toml:"tolerance,omitempty" help:"how far results may differ: exact, noise, standard, quant or a MARGIN of KL"`
+	Speed              *bool  `toml:"speed,omitempty" help:"judge speed; =false judges results and behaviour alone"`
+	MinThroughputGain  List   `toml:"min_throughput_gain,omitempty" help:"prove that throughput rises by PCT; PCT@8 is for concurrency 8 alone"`
 	MaxThroughputDrop  List   `toml:"max_throughput_drop,omitempty" help:"prove that throughput falls by at most PCT"`
 	MaxLatencyIncrease List   `toml:"max_latency_increase,omitempty" help:"prove that mean latency rises by at most PCT"`
 	MaxTTFT            List   `toml:"max_ttft,omitempty" help:"prove a LIMIT on time to first token, such as p95=200ms or p99=+10%@8"`
-	MaxTPOT            List   `toml:"max_tpot,omitempty" help:"prove a LIMIT on time per output token, likewise"`
-	MaxGap             List   `toml:"max_gap,omitempty" help:"prove a LIMIT on each answer's longest gap between tokens, likewise"`
-	SLO                List   `toml:"slo,omitempty" help:"report goodput by this service LEVEL, such as ttft=500ms,tpot=50ms; also gap and e2e"`
-	MinSLOAttainment   List   `toml:"min_slo_attainment,omitempty" help:"prove that PCT of the requests meet it; PCT@rate-2 is for that rate alone"`
+	MaxTPOT            List   `toml:"max_tpot,omitempty" help:"prove a LIMIT on time per output token, such as p95=50ms"`
+	MaxGap             List   `toml:"max_gap,omitempty" help:"prove a LIMIT on an answer's longest pause, such as p99=250ms"`
+	SLO                List   `toml:"slo,omitempty" help:"count the requests that meet this service LEVEL, such as ttft=500ms,tpot=50ms"`
+	MinSLOAttainment   List   `toml:"min_slo_attainment,omitempty" help:"prove that PCT of requests meet --slo; PCT@rate-2 is for that rate alone"`
 	MaxVRAMIncrease    List   `toml:"max_vram_increase,omitempty" help:"allow a rise of at most PCT in peak VRAM"`
 	MaxErrorRate       List   `toml:"max_error_rate,omitempty" help:"at most PCT of the patched server's requests may fail (default: none that stock answers)"`
-	MaxAccuracyDrop    List   `toml:"max_accuracy_drop,omitempty" help:"prove a task score at most POINTS lower"`
+	MaxAccuracyDrop    List   `toml:"max_accuracy_drop,omitempty" help:"prove that the task score falls by at most POINTS"`
 }
 
 // Output says how to report.
