@@ -15,7 +15,8 @@ const mostSuspects = 24
 
 // mayInquire says that the session can ask its sides more than the workload. That takes a live stock.
 func (s *session) mayInquire() bool {
-	return s.plan.Doubts != nil && s.plan.ExtraPrompts > 0 && s.plan.Follow && s.sides[0].isTeacher() && len(s.sides) > 1
+	return s.plan.Doubts != nil && s.plan.ExtraPrompts > 0 && s.plan.Follow && s.sides[0].isTeacher() &&
+		len(s.sides) > 1
 }
 
 // inquire asks the sides what would settle the numerics, until nothing is in doubt or the budget is spent.
@@ -164,13 +165,15 @@ func (s *session) newInquiry(doubts []record.Doubt, earlier []record.Inquiry) (i
 		again := func(other record.Suspect) bool {
 			return other.Request == doubt.Suspect.Request && other.Level == doubt.Level
 		}
-		if doubt.Suspect != nil && len(inquiry.Suspects) < mostSuspects && !slices.ContainsFunc(inquiry.Suspects, again) {
+		if doubt.Suspect != nil && len(inquiry.Suspects) < mostSuspects &&
+			!slices.ContainsFunc(inquiry.Suspects, again) {
 			inquiry.Suspects = append(inquiry.Suspects, *doubt.Suspect)
 		}
 		// A doubt that would take far more than is left would only use it up.
 		if like := slices.Collect(maps.Keys(doubt.Like)); len(like) > 0 && requests[like[0]] != nil &&
 			doubt.Prompts <= 2*left {
-			cell := record.PassKey{View: record.Added, Phase: requests[like[0]].Phase, Level: doubt.Level, Run: len(earlier) + 1}
+			cell := record.PassKey{View: record.Added, Phase: requests[like[0]].Phase, Level: doubt.Level,
+				Run: len(earlier) + 1}
 			byCell[cell] = append(byCell[cell], doubt)
 		}
 	}
@@ -205,12 +208,13 @@ func (s *session) branchesFor(
 	}
 	tree := branching{answers: map[string]*record.Response{}, words: words, taken: taken}
 	requests := s.requestsByID()
-	err = s.teacher.EachResponse(s.teacher.Pass(s.sides[0].firstAnswers(s.teacher, cell)), func(r *record.Response) error {
-		if request := requests[r.Request]; r.Error == nil && request != nil && s.sides[0].resumable(request) {
-			tree.answers[r.Request] = r
-		}
-		return nil
-	})
+	err = s.teacher.EachResponse(s.teacher.Pass(s.sides[0].firstAnswers(s.teacher, cell)),
+		func(r *record.Response) error {
+			if request := requests[r.Request]; r.Error == nil && request != nil && s.sides[0].resumable(request) {
+				tree.answers[r.Request] = r
+			}
+			return nil
+		})
 	slices.SortStableFunc(doubts, func(a, b record.Doubt) int { return len(a.Like) - len(b.Like) })
 	for _, doubt := range doubts {
 		tree.serve(doubt, requests, most)

@@ -113,7 +113,7 @@ func (s *session) passes(view record.View, firstRun, lastRun int) []record.PassK
 		for _, phase := range s.workload.Phases {
 			levels := slices.Clone(s.levelsOf(phase))
 			if run%2 == 0 {
-				slices.Reverse(levels) // so that a fault of high concurrency is not mistaken for one that comes with age
+				slices.Reverse(levels) // so that a fault of high concurrency is not taken for one that comes with age
 			}
 			if view == record.Timed && run > s.workload.RunsOf(phase, run) {
 				continue

@@ -31,7 +31,8 @@ func checkComparable(stock, patched *record.Capture, options Options) error {
 
 func checkHasRuns(capture *record.Capture) error {
 	if capture.Role == record.Reference {
-		return fmt.Errorf("%s is a reference, which has no runs of its own; give it to compare --reference", capture.Dir)
+		return fmt.Errorf("%s is a reference, which has no runs of its own; give it to compare --reference",
+			capture.Dir)
 	}
 	return nil
 }

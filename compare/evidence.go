@@ -92,7 +92,7 @@ type View struct {
 	DominantMeanKL  float64       `json:"dominant_mean_kl,omitempty"`
 	Gross           Gross         `json:"gross_events"`
 	Slices          []*Slice      `json:"slices"`           // the first is the whole view; empty if nothing was scored
-	Spikes          *Spikes       `json:"spikes,omitempty"` // nil if the patched side has none, or stock was not repeated
+	Spikes          *Spikes       `json:"spikes,omitempty"` // nil if there are none, or stock was not repeated
 	TokenBand       *TokenBand    `json:"token_band,omitempty"`
 
 	ByPosition []Bin   `json:"-"` // over generated position

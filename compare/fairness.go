@@ -19,7 +19,8 @@ func (p *pair) designWarnings(result *Result) (warnings []string) {
 	warn := func(format string, args ...any) { warnings = append(warnings, fmt.Sprintf(format, args...)) }
 	stock, patched := p.stock.Capture, p.patched.Capture
 	if result.Design.NotJudged == "" && !result.Design.Paired {
-		warn("The servers did not take turns, so other load or heat between the captures can look like a change in speed. " +
+		warn("The servers did not take turns, " +
+			"so other load or heat between the captures can look like a change in speed. " +
 			"`inferpair run` alternates them.")
 	}
 	var settings []string
@@ -46,8 +47,8 @@ func (p *pair) designWarnings(result *Result) (warnings []string) {
 			"was hardly tested, and first-token times are too short. Turn that cache off.")
 	}
 	if !p.numerics.Followed() && len(patched.Schedule.Forced) > 0 && stock.ID != patched.ID {
-		warn("The patched server was made to follow the tokens of another capture than this stock one, so answers are " +
-			"compared only until they part ways.")
+		warn("The patched server was made to follow the tokens of another capture than this stock one, so answers " +
+			"are compared only until they part ways.")
 	}
 	return warnings
 }

@@ -104,7 +104,8 @@ func (s *Setting) countFailures(runs []*timing.Run) {
 			row := slices.IndexFunc(s.Failures, func(row FailureRow) bool { return row.Kind == failure.Kind })
 			if row < 0 {
 				row = len(s.Failures)
-				s.Failures = append(s.Failures, FailureRow{Kind: failure.Kind, Request: answer.Request, Message: failure.Message})
+				s.Failures = append(s.Failures,
+					FailureRow{Kind: failure.Kind, Request: answer.Request, Message: failure.Message})
 			}
 			s.Failures[row].Count++
 		}

@@ -101,7 +101,8 @@ func (s slicer) divergence(part numerics.Part, slice numerics.Slice, subset nume
 	}
 	if divergence.Noise = divergence.RepeatNoise; s.rounding != nil {
 		impurity := part.Impurity / float64(observed.Positions)
-		divergence.RoundingNoise, divergence.SmoothRoundingNoise = new(s.rounding.Whole*impurity), s.rounding.Smooth*impurity
+		divergence.RoundingNoise, divergence.SmoothRoundingNoise = new(s.rounding.Whole*impurity),
+			s.rounding.Smooth*impurity
 		if divergence.Noise == nil || *divergence.Noise < *divergence.RoundingNoise {
 			divergence.Noise = divergence.RoundingNoise
 		}

@@ -36,8 +36,8 @@ func ParseSLO(text string) (slo SLO, err error) {
 		limit := slo.term(strings.ToLower(strings.TrimSpace(name)))
 		most, err := time.ParseDuration(strings.TrimSpace(value))
 		if limit == nil || *limit != 0 || err != nil || most <= 0 {
-			return SLO{}, fmt.Errorf("--slo has %q; give each of ttft, tpot, gap and e2e at most once, with a time and "+
-				"its unit, as in ttft=500ms,tpot=50ms", part)
+			return SLO{}, fmt.Errorf("--slo has %q; give each of ttft, tpot, gap and e2e at most once, with a time "+
+				"and its unit, as in ttft=500ms,tpot=50ms", part)
 		}
 		*limit = most.Seconds()
 	}

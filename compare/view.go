@@ -83,7 +83,8 @@ func (p *pair) gross(tallied *numerics.View, phase *numerics.Phase) Gross {
 		gross.WorstNats = max(gross.WorstNats, a.GrossNats)
 	}
 	if match, ok := tallied.Matched(numerics.Gross, numerics.Gross, phase.Rounding); ok {
-		gross.MatchedPrompts, gross.StockPrompts, gross.StockAnswers = match.Candidate, &match.Teacher, match.TeacherAnswers
+		gross.MatchedPrompts, gross.StockPrompts, gross.StockAnswers = match.Candidate, &match.Teacher,
+			match.TeacherAnswers
 	}
 	return gross
 }

@@ -27,7 +27,8 @@ type batch[T any] struct {
 	done  chan struct{}
 }
 
-// decodeLines visits the lines in order. They are parsed ahead on other cores, since that is most of a comparison's time.
+// decodeLines visits the lines in order. They are parsed ahead on other cores, since that is most of a comparison's
+// time.
 func decodeLines[T any](compressed io.Reader, maxBytes int64, wantLines int, visit func(*T) error) error {
 	decoder, err := zstd.NewReader(compressed, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(32<<20))
 	if err != nil {

@@ -19,7 +19,7 @@ type Manifest struct {
 	FormatVersion int       `json:"format_version"`
 	ID            string    `json:"id"` // random, so that a copy of a capture is recognised
 	Label         string    `json:"label"`
-	Role          Role      `json:"role,omitempty"` // empty if it was not stated, as in every capture of the first release
+	Role          Role      `json:"role,omitempty"` // empty if it was not stated; the first release never did
 	ToolVersion   string    `json:"tool_version"`
 	Created       time.Time `json:"created"`
 	Invocation    []string  `json:"invocation,omitempty"` // command line, credentials removed
@@ -81,7 +81,7 @@ type Schedule struct {
 	Warmup          int     `json:"warmup"`
 	Wave            bool    `json:"wave,omitempty"`
 	TimingLogprobs  bool    `json:"timing_logprobs"`
-	Managed         bool    `json:"managed,omitempty"`      // inferpair started the server, so the start is the sampling unit
+	Managed         bool    `json:"managed,omitempty"`      // inferpair started it, so starts are the sampling unit
 	Pairing         string  `json:"pairing,omitempty"`      // shared by two captures whose runs were interleaved
 	Forced          []View  `json:"forced_views,omitempty"` // the teacher-forced views that were planned
 	Baseline        string  `json:"baseline,omitempty"`     // ID of the capture whose tokens were followed
@@ -155,10 +155,10 @@ type Pass struct {
 	Start      int                `json:"start"` // index into Manifest.Starts
 	Began      time.Time          `json:"began"`
 	WallS      float64            `json:"wall_s"`
-	Cut        bool               `json:"cut,omitempty"`                 // the server died, so its timings are not a run's
-	ClientLoad *float64           `json:"client_load,omitempty"`         // share of its available cores that inferpair used, 0 to 1
+	Cut        bool               `json:"cut,omitempty"`                 // the server died, so it is no whole run
+	ClientLoad *float64           `json:"client_load,omitempty"`         // inferpair's use of its cores, 0 to 1
 	Counters   map[string]float64 `json:"counters,omitempty"`            // growth of the server's Prometheus counters
-	Unrecorded []Response         `json:"unrecorded_failures,omitempty"` // the first few among its warm-up and filling requests
+	Unrecorded []Response         `json:"unrecorded_failures,omitempty"` // a few from warm-up and filling
 	MostOpen   int                `json:"most_open,omitempty"`           // requests in flight at once, in an open loop
 	Responses  File               `json:"responses"`
 	Samples    File               `json:"samples"`

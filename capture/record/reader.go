@@ -167,7 +167,8 @@ func eachLine[T any](c *Capture, file File, visit func(*T) error) error {
 	if err != nil {
 		return err
 	}
-	if err := decodeLines(stored, min(maxFileBytes, maxLineBytes+maxExpansion*info.Size()), file.Lines, visit); err != nil {
+	if err := decodeLines(stored, min(maxFileBytes, maxLineBytes+maxExpansion*info.Size()), file.Lines,
+		visit); err != nil {
 		return fmt.Errorf("capture %s: %s: %w", c.Dir, file.Name, err)
 	}
 	return nil

@@ -105,7 +105,8 @@ func (w *Writer) BeginPass(key PassKey) (*PassWriter, error) {
 		return nil, err
 	}
 	// Phases are numbered in file names because their names are the user's text.
-	stem := fmt.Sprintf("runs/%s-p%d-c%d-r%d", key.View, slices.Index(w.Workload.Phases, key.Phase)+1, key.Level, key.Run)
+	stem := fmt.Sprintf("runs/%s-p%d-c%d-r%d", key.View, slices.Index(w.Workload.Phases, key.Phase)+1, key.Level,
+		key.Run)
 	responses, err := createLineFile(w.Dir, stem+".jsonl")
 	if err != nil {
 		return nil, err

@@ -23,7 +23,8 @@ import (
 func (a *app) compareCommand() *cli.Command {
 	defaults := config.Defaults()
 	own := []cli.Flag{
-		&cli.StringFlag{Name: "out", Usage: "also write the HTML, JSON, Markdown and JUnit reports into `DIR`", TakesFile: true},
+		&cli.StringFlag{Name: "out", Usage: "also write the HTML, JSON, Markdown and JUnit reports into `DIR`",
+			TakesFile: true},
 		&cli.StringFlag{Name: "reference", TakesFile: true,
 			Usage: "also judge by the reference capture in `DIR` (default: the one that RUN_DIR was judged by)"},
 		configFlag(), selfCheckFlag(),
@@ -96,7 +97,9 @@ func (a *app) compare(_ context.Context, cmd *cli.Command) error {
 	if cmd.IsSet("out") {
 		return errors.New("--out takes the reports of one comparison; write a ranking with --format and --output")
 	}
-	slices.SortStableFunc(outcomes, func(x, y report.Variant) int { return gate.Rank(x.Result, x.Verdict, y.Result, y.Verdict) })
+	slices.SortStableFunc(outcomes, func(x, y report.Variant) int {
+		return gate.Rank(x.Result, x.Verdict, y.Result, y.Verdict)
+	})
 	worst := outcomes[len(outcomes)-1].Verdict.Status
 	return a.concludeSeveral(settings.Output, worst, "", func(w io.Writer, format report.Format) error {
 		options := a.reportOptions(settings, outcomes[0].Result)
@@ -140,7 +143,8 @@ func judgeAll(judge job.Job, paths []string) (outcomes []report.Variant, err err
 			return nil, fmt.Errorf("cannot read %s: %w", path, errors.Unwrap(err))
 		}
 		if isDir(path) != isDir(paths[0]) {
-			return nil, errors.New("a capture and another tool's file cannot be compared, since their workloads differ; `inferpair show` reads each")
+			return nil, errors.New("a capture and another tool's file cannot be compared, " +
+				"since their workloads differ; `inferpair show` reads each")
 		}
 	}
 	switch len(paths) {
@@ -163,7 +167,8 @@ func judgeAll(judge job.Job, paths []string) (outcomes []report.Variant, err err
 		if err != nil {
 			return nil, err
 		}
-		if slices.ContainsFunc(outcomes, func(o report.Variant) bool { return o.Result.Patched.Label == outcome.Result.Patched.Label }) {
+		sameLabel := func(o report.Variant) bool { return o.Result.Patched.Label == outcome.Result.Patched.Label }
+		if slices.ContainsFunc(outcomes, sameLabel) {
 			outcome.Result.Patched.Label += " (" + patched + ")"
 		}
 		outcomes = append(outcomes, outcome)

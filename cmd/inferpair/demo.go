@@ -17,16 +17,20 @@ import (
 
 func patchFlags() []cli.Flag {
 	return []cli.Flag{
-		&cli.StringFlag{Name: "patch", Value: engine.DefaultPatch, Usage: "the patch's `NAME`, from the list in `inferpair demo --help`", Local: true},
-		&cli.FloatFlag{Name: "size", Value: 1, Usage: "scale the patch by this `FACTOR`; at 0 it vanishes", Local: true},
-		&cli.IntFlag{Name: "threshold", Usage: "the `N` in the patch's description", Config: cli.IntegerConfig{Base: 10}, HideDefault: true, Local: true},
+		&cli.StringFlag{Name: "patch", Value: engine.DefaultPatch,
+			Usage: "the patch's `NAME`, from the list in `inferpair demo --help`", Local: true},
+		&cli.FloatFlag{Name: "size", Value: 1, Usage: "scale the patch by this `FACTOR`; at 0 it vanishes",
+			Local: true},
+		&cli.IntFlag{Name: "threshold", Usage: "the `N` in the patch's description",
+			Config: cli.IntegerConfig{Base: 10}, HideDefault: true, Local: true},
 	}
 }
 
 func (a *app) demoCommand() *cli.Command {
 	defaults := config.Defaults()
 	description := "Nothing is installed or downloaded: both servers are a tiny built-in transformer.\n\n" +
-		"Examples:\n  inferpair demo\n  inferpair demo --patch " + engine.Patches()[len(engine.Patches())-1].Name + " --out result\n"
+		"Examples:\n  inferpair demo\n  inferpair demo --patch " + engine.Patches()[len(engine.Patches())-1].Name +
+		" --out result\n"
 	for _, faulty := range []bool{false, true} {
 		description += map[bool]string{false: "\nHarmless patches:\n", true: "\nFaulty patches:\n"}[faulty]
 		for _, patch := range engine.Patches() {
@@ -35,7 +39,8 @@ func (a *app) demoCommand() *cli.Command {
 			}
 		}
 	}
-	own := append(patchFlags(), &cli.StringFlag{Name: "out", Usage: "keep the captures and reports in `DIR`", TakesFile: true, Local: true})
+	own := append(patchFlags(), &cli.StringFlag{Name: "out", Usage: "keep the captures and reports in `DIR`",
+		TakesFile: true, Local: true})
 	return &cli.Command{
 		Name:        "demo",
 		Usage:       "run the whole job on the built-in reference engine",
@@ -53,7 +58,8 @@ func engineConfig(cmd *cli.Command) (engine.Config, error) {
 		return settings, fmt.Errorf("there is no patch %q; `inferpair demo --help` lists them", settings.Patch)
 	}
 	if !(settings.Size >= 0) || math.IsInf(settings.Size, 0) || settings.Parameter < 0 {
-		return settings, fmt.Errorf("--size is %g and --threshold %d; neither may be negative", settings.Size, settings.Parameter)
+		return settings, fmt.Errorf("--size is %g and --threshold %d; neither may be negative", settings.Size,
+			settings.Parameter)
 	}
 	if settings.Patch == engine.DefaultPatch {
 		// Wide enough for arithmetic, not HTTP, to take the time, and with no waiting to fill batches.
@@ -112,7 +118,8 @@ func (a *app) serveCommand() *cli.Command {
 		Description: "Example:\n  inferpair demo serve --listen 127.0.0.1:8001 --patched",
 		Flags: append(patchFlags(),
 			&cli.StringFlag{Name: "listen", Value: "127.0.0.1:8000", Usage: "loopback `ADDRESS` to listen on"},
-			&cli.BoolFlag{Name: "patched", Usage: "serve the patch; without this, the stock that it applies to", HideDefault: true}),
+			&cli.BoolFlag{Name: "patched", Usage: "serve the patch; without this, the stock that it applies to",
+				HideDefault: true}),
 		Action: func(ctx context.Context, cmd *cli.Command) error {
 			experiment, err := engineConfig(cmd)
 			if err != nil {

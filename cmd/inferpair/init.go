@@ -18,7 +18,8 @@ func (a *app) initCommand() *cli.Command {
 		Name:        "init",
 		Usage:       "write a commented config file",
 		Description: "Example:\n  inferpair init",
-		Flags:       []cli.Flag{&cli.StringFlag{Name: "output", Value: config.DefaultFile, Usage: "`FILE` to create, or - for standard output", TakesFile: true}},
+		Flags: []cli.Flag{&cli.StringFlag{Name: "output", Value: config.DefaultFile,
+			Usage: "`FILE` to create, or - for standard output", TakesFile: true}},
 		Action: func(_ context.Context, cmd *cli.Command) error {
 			if err := noArguments(cmd); err != nil {
 				return err

@@ -159,7 +159,8 @@ func (a *app) adoptServers(ctx context.Context, cmd *cli.Command, settings *conf
 		if server.Cmd != "" && server.StopCmd == "" && was.StopCommand != "" {
 			server.StopCmd, stored = was.StopCommand, append(stored, report.Plain(was.StopCommand))
 		}
-		if server.ExtraBody = cmp.Or(server.ExtraBody, was.ExtraBody); strings.Contains(server.ExtraBody, "[redacted]") {
+		if server.ExtraBody = cmp.Or(server.ExtraBody, was.ExtraBody); strings.Contains(server.ExtraBody,
+			"[redacted]") {
 			return errors.New("the run's --extra-body held credentials, which are not kept; give it again")
 		}
 		server.URL, server.Model = cmp.Or(server.URL, was.URL), cmp.Or(server.Model, was.Model)
@@ -178,7 +179,8 @@ func (a *app) adoptServers(ctx context.Context, cmd *cli.Command, settings *conf
 			return nil
 		}
 	}
-	return fmt.Errorf("the run started its servers with these commands, which were not run:%sgive them again as flags, or add --yes", listed)
+	return fmt.Errorf("the run started its servers with these commands, "+
+		"which were not run:%sgive them again as flags, or add --yes", listed)
 }
 
 // readLine is empty if the user interrupts.

@@ -68,7 +68,8 @@ func (a *app) complain(err error) {
 }
 
 func (a *app) exitWith(status gate.Status) {
-	a.exitCode = map[gate.Status]int{gate.Pass: exitPass, gate.Fail: exitFail, gate.Inconclusive: exitInconclusive}[status]
+	a.exitCode = map[gate.Status]int{gate.Pass: exitPass, gate.Fail: exitFail,
+		gate.Inconclusive: exitInconclusive}[status]
 }
 
 func (a *app) rootCommand() *cli.Command {

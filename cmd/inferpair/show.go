@@ -50,7 +50,8 @@ func measure(path string, options compare.Options) (*compare.Result, error) {
 	}
 	stored, err := record.Open(path)
 	if stock, patched := rundir.Sides(path); errors.Is(err, record.ErrNoCapture) && isDir(stock) {
-		return nil, fmt.Errorf("%s is the folder of a run; show %s or %s, or use `inferpair compare %s`", path, stock, patched, path)
+		return nil, fmt.Errorf("%s is the folder of a run; show %s or %s, or use `inferpair compare %s`", path, stock,
+			patched, path)
 	}
 	if err != nil {
 		return nil, err

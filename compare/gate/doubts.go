@@ -75,7 +75,8 @@ func suspectOf(s subject, view *compare.View, answer *compare.Trace) *record.Sus
 // suspectsIn asks for the spikes of a view to be scored again, if stock has spikes that could explain them.
 func suspectsIn(s subject, view *compare.View) (doubts []Doubt) {
 	for i := range view.Traces {
-		if suspect := suspectOf(s, view, &view.Traces[i]); suspect != nil && view.Gross.StockWorstKL > threshold.SpikeKL {
+		if suspect := suspectOf(s, view, &view.Traces[i]); suspect != nil &&
+			view.Gross.StockWorstKL > threshold.SpikeKL {
 			doubts = append(doubts, Doubt{Level: s.cell.Level, Suspect: suspect})
 		}
 	}

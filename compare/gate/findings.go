@@ -14,10 +14,16 @@ func findings(whole subject, levels map[string]*Level) []Finding {
 			_, fail := whole.policy.Tolerance.margins(divergence)
 			return fail
 		},
-		FaultFails: func(cell *compare.Cell, fault compare.Fault) bool { return weighFault(whole.at(cell), fault) == Fail },
-		BandFails:  func(cell *compare.Cell, view *compare.View) bool { return weighBand(whole.at(cell), view) == Fail },
+		FaultFails: func(cell *compare.Cell, fault compare.Fault) bool {
+			return weighFault(whole.at(cell), fault) == Fail
+		},
+		BandFails: func(cell *compare.Cell, view *compare.View) bool {
+			return weighBand(whole.at(cell), view) == Fail
+		},
 		RaceFails: func(cell *compare.Cell) bool {
-			return slices.ContainsFunc(withEvidence(race)(whole.at(cell)), func(r ruling) bool { return r.status == Fail })
+			return slices.ContainsFunc(withEvidence(race)(whole.at(cell)), func(r ruling) bool {
+				return r.status == Fail
+			})
 		},
 		WorstStretch: func(cell *compare.Cell, view *compare.View) (kl float64) {
 			for _, stretch := range stretchesIn(whole.at(cell), view) {

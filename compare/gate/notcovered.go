@@ -99,7 +99,9 @@ func reachOf(whole subject) reach {
 		}
 	}
 	r.sampled = r.sampled && whole.result.Behaviour == nil // the stage tests the sampler
-	r.thinSlices = slices.DeleteFunc(r.thinSlices, func(s *compare.Slice) bool { return slices.Contains(judged, s.Name) })
+	r.thinSlices = slices.DeleteFunc(r.thinSlices, func(s *compare.Slice) bool {
+		return slices.Contains(judged, s.Name)
+	})
 	return r
 }
 
@@ -134,7 +136,8 @@ func (r reach) limits() (sentences []string) {
 	if r.unbrokenDecode < r.longestDecode {
 		say("Past token %d, only the end of each answer was compared.", r.unbrokenDecode)
 	} else if r.longestDecode < r.longestAnswer {
-		say("Answers had up to %d tokens, but those past token %d were never compared.", r.longestAnswer, r.longestDecode)
+		say("Answers had up to %d tokens, but those past token %d were never compared.", r.longestAnswer,
+			r.longestDecode)
 	}
 	if r.leastCoverage < 1 {
 		say("Up to %.0f%% of the generated tokens could not be compared.", math.Ceil(100*(1-r.leastCoverage)))
@@ -148,7 +151,8 @@ func (r reach) limits() (sentences []string) {
 			threshold.SlicePrompts, prose.List(joinedBands(r.thinSlices)))
 	}
 	if len(r.wideSlices) > 0 {
-		say("KL is under the margin in %s, but on too few tokens to be sure of it.", prose.List(joinedBands(r.wideSlices)))
+		say("KL is under the margin in %s, but on too few tokens to be sure of it.",
+			prose.List(joinedBands(r.wideSlices)))
 	}
 	if !r.cached {
 		say("No request hit the prefix cache; --suite thorough tests it.")

@@ -70,7 +70,8 @@ func readAttainment(s subject, limit Limit) reading {
 	if met == nil || met.Spread == nil {
 		return unreadable("it needs a service level, which --slo gives, and captures of inferpair's own.")
 	}
-	account := fmt.Sprintf("%d of %d requests met %s, which is %.4g%%", met.Met, met.Requests, s.result.SLO, met.Percent)
+	account := fmt.Sprintf("%d of %d requests met %s, which is %.4g%%", met.Met, met.Requests, s.result.SLO,
+		met.Percent)
 	var stock string
 	if met := s.cell.Stock.Attainment; met != nil {
 		stock = fmt.Sprintf(" against stock's %.4g%%", met.Percent)
@@ -107,7 +108,8 @@ func readVRAM(s subject) reading {
 	stock, patched, shared := s.cell.Stock, s.cell.Patched, shareGPU(s.result)
 	what, stockPeak, patchedPeak := "peak VRAM", stock.PeakVRAMBytes, patched.PeakVRAMBytes
 	if shared {
-		what, stockPeak, patchedPeak = "the server's own peak VRAM", stock.PeakProcessVRAMBytes, patched.PeakProcessVRAMBytes
+		what, stockPeak, patchedPeak = "the server's own peak VRAM", stock.PeakProcessVRAMBytes,
+			patched.PeakProcessVRAMBytes
 		if stockPeak == nil || patchedPeak == nil {
 			return unreadable("both servers were loaded on one GPU, so its VRAM is their sum. " +
 				"Let inferpair start them with --stock-cmd and --patched-cmd.")

@@ -49,7 +49,8 @@ func (w *weighedKL) consultReference(s subject) {
 
 // referenced says that the reference scored enough of a slice to speak for it. It scores no added prompts.
 func (w *weighedKL) referenced() bool {
-	return float64(w.divergence.Excess.Positions) >= threshold.ReferencedShare*float64(lookup.Own(w.divergence).Positions)
+	scored, all := w.divergence.Excess.Positions, lookup.Own(w.divergence).Positions
+	return float64(scored) >= threshold.ReferencedShare*float64(all)
 }
 
 // referenceOverrules says that a cell as a whole is over its margin, and yet no further from the reference than stock.

@@ -38,8 +38,8 @@ func (c lowCoverage) String() string {
 	case c.hidden:
 		advice = "The other tokens came without logprobs; most likely speculation hid them, so turn it off."
 	case c.followed:
-		advice = "Raise --follow-budget, or ask for shorter answers: following stops at a character of several tokens, " +
-			"and at the first flip of a request with a schema, tools, stop strings or a penalty."
+		advice = "Raise --follow-budget, or ask for shorter answers: following stops at a character of several " +
+			"tokens, and at the first flip of a request with a schema, tools, stop strings or a penalty."
 	}
 	return fmt.Sprintf("only %.0f%% of the generated positions could be scored, and %.0f%% are needed. %s",
 		math.Floor(100*c.share), 100*threshold.ScoredShare, advice)

@@ -58,7 +58,8 @@ func allowsErrors(s subject, prompts int) bool {
 		return false
 	}
 	return slices.ContainsFunc(s.policy.limitsAt(s.cell), func(limit Limit) bool {
-		return limit.gate == MaxErrorRate && float64(prompts-*patched.Errors) <= limit.bound/100*float64(*patched.Requests)
+		return limit.gate == MaxErrorRate &&
+			float64(prompts-*patched.Errors) <= limit.bound/100*float64(*patched.Requests)
 	})
 }
 

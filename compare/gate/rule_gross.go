@@ -87,7 +87,8 @@ func weighGross(s subject, unexplained []*compare.Trace) (Status, grossGround) {
 		}
 		// A server that repeats itself repeats a flip between experts too. So one prompt alone proves nothing by
 		// recurring if it moved when it was scored again, or is in the view that cannot be scored again.
-		mayBeFlip := len(gross.Requests) == 1 && (answer.Spike.Outcome == compare.Moved || s.view.Name == record.Rescored)
+		mayBeFlip := len(gross.Requests) == 1 &&
+			(answer.Spike.Outcome == compare.Moved || s.view.Name == record.Rescored)
 		if worst = max(worst, answer.Spike.GrossNats); slices.Contains(gross.Recurring, answer.Request) && !mayBeFlip {
 			worstRecurring = max(worstRecurring, cmp.Or(answer.Spike.KL, answer.Spike.GrossNats))
 		}

@@ -30,8 +30,10 @@ func (h hiddenSeen) String() string {
 	text := fmt.Sprintf("%s on the patched server and %d on stock got tokens without logprobs",
 		prose.Plural(h.Patched, "prompt"), h.Stock)
 	if len(h.OtherText) > 0 {
-		text += fmt.Sprintf(", and on %d the text differs at such a token (request %q)", len(h.OtherText), h.OtherText[0])
+		text += fmt.Sprintf(", and on %d the text differs at such a token (request %q)", len(h.OtherText),
+			h.OtherText[0])
 	}
 	return text + ". Most likely speculation hid the logprobs: turn off speculative decoding on both servers to have " +
-		"those tokens scored. A parser of tool calls can hide them too, and so can SGLang's chat route without --follow."
+		"those tokens scored. A parser of tool calls can hide them too, " +
+		"and so can SGLang's chat route without --follow."
 }

@@ -33,7 +33,8 @@ func provenLoss(s subject) []ruling {
 	tests := s.amongCases(len(s.result.Cells))
 	seen := loss{what: what, change: change, accepted: accepted}
 	limit := Limit{bound: -accepted, atLeast: true}
-	seen.status, seen.despiteOutlier = limit.weigh(change.Percent, *change.Corrected(tests), provenChange(change, tests))
+	seen.status, seen.despiteOutlier = limit.weigh(change.Percent, *change.Corrected(tests),
+		provenChange(change, tests))
 	if seen.status == Inconclusive {
 		// Where starts are shared, one side has more of its runs on a server that has long been working. If servers
 		// gain speed with age, that hides a loss which the fresh ones show.

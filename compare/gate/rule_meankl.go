@@ -25,7 +25,8 @@ func meanKL(s subject) (rulings []ruling) {
 			case NumericsUndecided:
 				doubts := doubtsOnSlice(s, s.view, slice, kl.promptsToSettle()-kl.Units)
 				doubts = append(doubts, suspectsIn(s, s.view)...) // a few spikes may be all that is wrong with the mean
-				rulings = append(rulings, ruling{topic: "kl", weight: kl.weight(), status: Inconclusive, why: kl, doubts: doubts})
+				rulings = append(rulings, ruling{topic: "kl", weight: kl.weight(), status: Inconclusive, why: kl,
+					doubts: doubts})
 			default:
 			}
 		}
@@ -122,7 +123,8 @@ func (w weighedKL) thinnedOut() bool {
 	if w.small {
 		limit *= threshold.LuckySlice
 	}
-	return own != nil && own.Units >= threshold.SlicePrompts && own.Mean > limit && w.slice.Kind != compare.SlicePeriodic
+	return own != nil && own.Units >= threshold.SlicePrompts && own.Mean > limit &&
+		w.slice.Kind != compare.SlicePeriodic
 }
 
 // countTests is the number of chances that a harmless patch has to fail this rule. It counts each slice once:
@@ -206,8 +208,8 @@ func (w weighedKL) String() string {
 	case w.label == Different:
 		return fmt.Sprintf("the results differ: %s against a margin of %s (%s).", figures, prose.Nats(w.fail), noise)
 	case w.ObservedKL == w.divergence.Own:
-		return fmt.Sprintf("%s on the workload's own prompts, over the margin of %s, though not on those that were added. "+
-			"More prompts of your own would settle it.", figures, prose.Nats(w.pass))
+		return fmt.Sprintf("%s on the workload's own prompts, over the margin of %s, though not on those that were "+
+			"added. More prompts of your own would settle it.", figures, prose.Nats(w.pass))
 	case w.unprobed:
 		return fmt.Sprintf("%s, and it is everywhere. Rounding alone does that to a quantised model, and %s. %s",
 			figures, unprobedWords, reference)
@@ -218,7 +220,8 @@ func (w weighedKL) String() string {
 		return fmt.Sprintf("%s, too near the margin of %s for more prompts to tell. %s",
 			figures, prose.Nats(w.pass), reference)
 	default:
-		return fmt.Sprintf("%s, too near the margin of %s to tell. About %d such prompts instead of %d would settle it.",
+		return fmt.Sprintf("%s, too near the margin of %s to tell. "+
+			"About %d such prompts instead of %d would settle it.",
 			figures, prose.Nats(w.pass), prompts, w.Units)
 	}
 }

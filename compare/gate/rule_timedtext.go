@@ -22,6 +22,7 @@ func timedTextDiffers(s subject) []ruling {
 type novelAnswers int
 
 func (n novelAnswers) String() string {
-	return "the patched server answers " + prose.Plural(int(n), "prompt") + " differently without logprobs, so the runs " +
+	return "the patched server answers " + prose.Plural(int(n), "prompt") +
+		" differently without logprobs, so the runs " +
 		"that were timed are not the ones that were judged. Leave --timing-logprobs on, or read those answers."
 }

@@ -61,7 +61,8 @@ func obstacleTo(s subject, limit Limit, status Status) string {
 	againstStock, typical := !limit.absolute && !countsShed, s.cell.Patched.E2ES
 	switch {
 	case status == Pass && againstStock && stock.FellBehind, status == Fail && patched.FellBehind:
-		return "inferpair sent requests too late, so it may have added to any of these times. Give it a core of its own."
+		return "inferpair sent requests too late, so it may have added to any of these times. " +
+			"Give it a core of its own."
 	case status == Pass && !countsShed && patched.Shed > 0, status == Fail && againstStock && stock.Shed > 0:
 		return "it leaves out the requests that were lost to overload. " +
 			"Confine the limit to a lower rate with @, or use --min-slo-attainment, which counts them."

@@ -16,8 +16,8 @@ func checkJudgeable(result *compare.Result) error {
 	}
 	if !sideIsWhole(result.Stock) || !sideIsWhole(result.Patched) ||
 		slices.ContainsFunc(result.Cells, func(cell *compare.Cell) bool { return !cellIsWhole(cell) }) {
-		return errors.New("the result lacks evidence that the verdict needs, as one does that an older release encoded; " +
-			"compare the captures again")
+		return errors.New("the result lacks evidence that the verdict needs, as one does that an older release " +
+			"encoded; compare the captures again")
 	}
 	return nil
 }

@@ -68,7 +68,8 @@ func excusedGross(whole subject, verdict *Verdict) []string {
 func distantReference(whole subject, _ *Verdict) []string {
 	for _, cell := range whole.result.Cells {
 		if cell.Comparison != nil && cell.Comparison.Reference != nil && trustedReference(cell) == nil {
-			return []string{fmt.Sprintf("The reference was not used: stock is %s nats from it, too far for the same model.",
+			return []string{fmt.Sprintf("The reference was not used: stock is %s nats from it, "+
+				"too far for the same model.",
 				prose.Nats(cell.Comparison.Reference.StockKL))}
 		}
 	}
@@ -89,9 +90,8 @@ func unscoredTokens(whole subject, _ *Verdict) []string {
 	if len(cells) == 0 {
 		return nil
 	}
-	return []string{"At " + lookup.Names(cells) + " some tokens came without logprobs, " +
-		"so only their text was compared. " +
-		"Most likely speculation hid the logprobs."}
+	return []string{"At " + lookup.Names(cells) + " some tokens came without logprobs, so only their text was " +
+		"compared. Most likely speculation hid the logprobs."}
 }
 
 // onlyStockRepeats says that both sides were run again, and stock alone gave the same bits.
@@ -126,7 +126,8 @@ func prefillDisagrees(whole subject, _ *Verdict) []string {
 		return nil
 	}
 	return []string{fmt.Sprintf("Stock's own prefill and decode disagree by %s nats on the same tokens, which is more "+
-		"than rounding explains. That does not widen what passes; stock may have a fault of its own.", prose.Nats(worst))}
+		"than rounding explains. That does not widen what passes; stock may have a fault of its own.",
+		prose.Nats(worst))}
 }
 
 func toleratedButReal(whole subject, verdict *Verdict) []string {

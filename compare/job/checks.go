@@ -62,7 +62,8 @@ func sameServer(a, b capture.Target) bool {
 func identity(target capture.Target) (capture.Target, error) {
 	address, err := capture.Address(target.URL)
 	return capture.Target{
-		URL: address, Command: target.Command, Model: target.Model, Headers: target.Headers, ExtraBody: target.ExtraBody,
+		URL: address, Command: target.Command, Model: target.Model, Headers: target.Headers,
+		ExtraBody: target.ExtraBody,
 	}, err
 }
 
@@ -70,7 +71,8 @@ func identity(target capture.Target) (capture.Target, error) {
 func (j Job) review(requests []record.Request, levels []int) error {
 	hasTasks := slices.ContainsFunc(requests, func(request record.Request) bool { return request.Task != nil })
 	policy, traffic := j.Policy, j.Plan.Traffic.Phases()
-	if err := cmp.Or(policy.CheckLevels(levels), policy.CheckTraffic(traffic), policy.CheckTasks(hasTasks)); err != nil {
+	if err := cmp.Or(policy.CheckLevels(levels), policy.CheckTraffic(traffic),
+		policy.CheckTasks(hasTasks)); err != nil {
 		return err
 	}
 	// Too little evidence is no error, because results that are identical pass on any amount.
@@ -101,7 +103,8 @@ func (j Job) lackOfEvidence(requests []record.Request) string {
 		if !slices.Contains(phases, request.Phase) {
 			phases, longest[request.Phase] = append(phases, request.Phase), map[int]int{}
 		}
-		longest[request.Phase][request.PromptIndex] = max(longest[request.Phase][request.PromptIndex], request.MaxTokens)
+		longest[request.Phase][request.PromptIndex] = max(longest[request.Phase][request.PromptIndex],
+			request.MaxTokens)
 	}
 	for _, phase := range phases {
 		if !someFixed[phase] && slices.ContainsFunc(requests, fixed) {
@@ -119,7 +122,8 @@ func (j Job) lackOfEvidence(requests []record.Request) string {
 			return fmt.Sprintf("%s has only %s, and %d are needed; add prompts",
 				where, prose.Plural(prompts, "distinct prompt"), threshold.Prompts)
 		case tokens < threshold.UncertainPositions:
-			return fmt.Sprintf("%s asks for only %d tokens in all, and %d uncertain ones are needed; raise --max-tokens",
+			return fmt.Sprintf("%s asks for only %d tokens in all, and %d uncertain ones are needed; "+
+				"raise --max-tokens",
 				where, tokens, threshold.UncertainPositions)
 		}
 	}

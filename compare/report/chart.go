@@ -82,7 +82,8 @@ func (p pen) color() color.NRGBA { return color.NRGBA{B: uint8(slices.Index(allP
 
 var (
 	penDashes = map[pen][]vg.Length{stockPen: {5, 3}, marginPen: {1.5, 2.5}}
-	penShapes = map[pen]draw.GlyphDrawer{stockPen: draw.CircleGlyph{}, patchedPen: draw.BoxGlyph{}, marginPen: diamond{}}
+	penShapes = map[pen]draw.GlyphDrawer{stockPen: draw.CircleGlyph{}, patchedPen: draw.BoxGlyph{},
+		marginPen: diamond{}}
 )
 
 // diamond is a third solid shape; the library's triangle is kept for arrows.
@@ -165,7 +166,8 @@ func (c *chart) SVG() (template.HTML, error) {
 	grid.Horizontal.Width = 0.75
 	figure.Add(grid)
 	if y.zeroLine {
-		figure.Add(&plotter.Line{XYs: plotter.XYs{{X: x.min}, {X: x.max}}, LineStyle: draw.LineStyle{Color: inkPen.color(), Width: 1}})
+		figure.Add(&plotter.Line{XYs: plotter.XYs{{X: x.min}, {X: x.max}},
+			LineStyle: draw.LineStyle{Color: inkPen.color(), Width: 1}})
 	}
 	// Dashed lines go on top, so that both show where two coincide.
 	solidFirst := func(a, b series) int { return len(penDashes[a.Pen]) - len(penDashes[b.Pen]) }
@@ -208,16 +210,20 @@ func (s series) addTo(figure *plot.Plot, x, y scale) error {
 		}
 	}
 	if s.line {
-		figure.Add(&plotter.Line{XYs: positions, LineStyle: draw.LineStyle{Color: s.Pen.color(), Width: 1.6, Dashes: penDashes[s.Pen]}})
+		figure.Add(&plotter.Line{XYs: positions,
+			LineStyle: draw.LineStyle{Color: s.Pen.color(), Width: 1.6, Dashes: penDashes[s.Pen]}})
 	}
 	if len(bars.XYs) > 0 {
-		figure.Add(&plotter.YErrorBars{XYs: bars.XYs, YErrors: bars.YErrors, CapWidth: 7, LineStyle: draw.LineStyle{Color: s.Pen.color(), Width: 1.2}})
+		figure.Add(&plotter.YErrorBars{XYs: bars.XYs, YErrors: bars.YErrors, CapWidth: 7,
+			LineStyle: draw.LineStyle{Color: s.Pen.color(), Width: 1.2}})
 	}
 	if len(arrows) > 0 {
-		figure.Add(&plotter.Scatter{XYs: arrows, GlyphStyle: draw.GlyphStyle{Color: s.Pen.color(), Radius: 5, Shape: draw.PyramidGlyph{}}})
+		figure.Add(&plotter.Scatter{XYs: arrows,
+			GlyphStyle: draw.GlyphStyle{Color: s.Pen.color(), Radius: 5, Shape: draw.PyramidGlyph{}}})
 	}
 	if s.marks || len(positions) == 1 {
-		figure.Add(&plotter.Scatter{XYs: positions, GlyphStyle: draw.GlyphStyle{Color: s.Pen.color(), Radius: 3.2, Shape: penShapes[s.Pen]}})
+		figure.Add(&plotter.Scatter{XYs: positions,
+			GlyphStyle: draw.GlyphStyle{Color: s.Pen.color(), Radius: 3.2, Shape: penShapes[s.Pen]}})
 	}
 	if len(s.labels) == len(positions) {
 		labels, err := plotter.NewLabels(plotter.XYLabels{XYs: positions, Labels: s.labels})
@@ -242,5 +248,6 @@ func themed(drawing string, width, height vg.Length) template.HTML {
 		colors = append(colors, fmt.Sprintf("#0000%02X", pen.color().B), "var(--"+string(pen)+")")
 	}
 	body := svgFont.ReplaceAllString(svgOpening.ReplaceAllString(drawing, ""), "")
-	return template.HTML(fmt.Sprintf(`<svg viewBox="0 0 %g %g" aria-hidden="true">%s`, width, height, strings.NewReplacer(colors...).Replace(body)))
+	return template.HTML(fmt.Sprintf(`<svg viewBox="0 0 %g %g" aria-hidden="true">%s`, width, height,
+		strings.NewReplacer(colors...).Replace(body)))
 }

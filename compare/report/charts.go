@@ -63,7 +63,9 @@ func (v Variant) worstFirst() []*compare.Cell {
 // chartedLevels are the worst levels, in their usual order.
 func (v Variant) chartedLevels() []*compare.Cell {
 	worst := v.worstFirst()[:min(mostShelves, len(v.Result.Cells))]
-	return slices.DeleteFunc(slices.Clone(v.Result.Cells), func(level *compare.Cell) bool { return !slices.Contains(worst, level) })
+	return slices.DeleteFunc(slices.Clone(v.Result.Cells), func(level *compare.Cell) bool {
+		return !slices.Contains(worst, level)
+	})
 }
 
 // sideSeries makes one series a side, each filled by fill.
@@ -81,7 +83,8 @@ func (v Variant) sideSeries(marks bool, fill func(role int, line *series)) []ser
 }
 
 func (v Variant) speedGallery() gallery {
-	speed := gallery{Title: "Speed against concurrency", Note: "Bars on throughput span the runs. All other bars are 95% intervals; an arrow ends one that goes further."}
+	speed := gallery{Title: "Speed against concurrency", Note: "Bars on throughput span the runs. " +
+		"All other bars are 95% intervals; an arrow ends one that goes further."}
 	if v.Result.Design.NotJudged != "" {
 		speed.Note += " " + asSentence("speed is not judged: "+v.Result.Design.NotJudged)
 	} else if v.Result.Patched != nil {
@@ -208,7 +211,8 @@ func changeChart(levels []*compare.Cell, metric comparedMetric) *chart {
 var unitNames = map[string]string{seconds.symbol: "seconds", milliseconds.symbol: "milliseconds"}
 
 func (v Variant) latencyGallery(levels []*compare.Cell) gallery {
-	latency := gallery{Title: "Latency distributions", Note: "The share of requests that took at most this long. Further left is faster."}
+	latency := gallery{Title: "Latency distributions",
+		Note: "The share of requests that took at most this long. Further left is faster."}
 	for _, level := range levels {
 		var charts []*chart
 		for _, metric := range latencies {
@@ -219,7 +223,8 @@ func (v Variant) latencyGallery(levels []*compare.Cell) gallery {
 				}
 			})
 			symbol := inFittingUnit(lines, func(at *point) *float64 { return &at.x })
-			charts = append(charts, &chart{Title: capitalised(metric.name), Series: lines, x: fromZero, y: percentAxis, xLabel: unitNames[symbol]})
+			charts = append(charts, &chart{Title: capitalised(metric.name), Series: lines, x: fromZero, y: percentAxis,
+				xLabel: unitNames[symbol]})
 		}
 		latency.add(capitalised(level.Name()), charts...)
 	}
@@ -245,7 +250,8 @@ func (v Variant) sensorGallery(levels []*compare.Cell) gallery {
 					}
 				}
 			})
-			charts = append(charts, &chart{Title: clip(Plain(wanted), 80), Series: lines, x: untilLast, y: fromZero, xLabel: "seconds"})
+			charts = append(charts, &chart{Title: clip(Plain(wanted), 80), Series: lines, x: untilLast, y: fromZero,
+				xLabel: "seconds"})
 		}
 		sensors.add(capitalised(level.Name()), charts...)
 	}
@@ -260,7 +266,8 @@ func rankingGalleries(variants []Variant) []gallery {
 	}
 	last := levels[len(levels)-1].Name()
 	statuses := []gate.Status{gate.Pass, gate.Inconclusive, gate.Fail}
-	lines := []series{{Name: "pass", Pen: patchedPen}, {Name: "inconclusive", Pen: stockPen}, {Name: "fail", Pen: marginPen}}
+	lines := []series{{Name: "pass", Pen: patchedPen}, {Name: "inconclusive", Pen: stockPen},
+		{Name: "fail", Pen: marginPen}}
 	for i, variant := range variants[:min(len(variants), mostPoints)] {
 		line := &lines[max(0, slices.Index(statuses, cmp.Or(variant.Verdict.Status, gate.Inconclusive)))]
 		change := orZero(variant.levelNamed(last).Comparison).Changes[compare.MetricThroughput]
@@ -273,8 +280,8 @@ func rankingGalleries(variants []Variant) []gallery {
 		}
 	}
 	ranking := gallery{Title: "Speed against divergence",
-		Note: "Numbers are ranks. Up is faster, and left is closer to stock. Bars are 95% intervals; an arrow ends one that goes further. " +
-			"A variant that lacks either figure is not drawn."}
+		Note: "Numbers are ranks. Up is faster, and left is closer to stock. Bars are 95% intervals; an arrow ends " +
+			"one that goes further. A variant that lacks either figure is not drawn."}
 	scatter := &chart{Title: clip(Plain("Change in throughput at "+last), 200), Series: lines, Size: wide,
 		x: logAxis, y: changeAxis, xLabel: "largest KL"}
 	ranking.add("", scatter.cutBars(100))

@@ -16,11 +16,13 @@ func (v Variant) numericsGallery(levels []*compare.Cell) gallery {
 		label := v.labels(level).Numerics
 		title := joinKnown(": ", capitalised(level.Name()), numericsWords(label))
 		if label == gate.Identical {
-			numerics.Shelves = append(numerics.Shelves, shelf{Title: clip(Plain(title), 200), Note: "Every token and logprob is equal."})
+			numerics.Shelves = append(numerics.Shelves,
+				shelf{Title: clip(Plain(title), 200), Note: "Every token and logprob is equal."})
 			continue
 		}
 		view := v.tellingView(level)
-		numerics.add(title, stillIdenticalChart(evidenceOf(level)), v.positionChart(level, view), v.contextChart(level, view))
+		numerics.add(title, stillIdenticalChart(evidenceOf(level)), v.positionChart(level, view),
+			v.contextChart(level, view))
 	}
 	return numerics
 }
@@ -41,17 +43,20 @@ func (v Variant) tellingView(level *compare.Cell) *compare.View {
 }
 
 func stockAndPatched() (stock, patched series) {
-	return series{Name: "stock against itself", Pen: stockPen, line: true}, series{Name: "patched", Pen: patchedPen, line: true}
+	return series{Name: "stock against itself", Pen: stockPen, line: true},
+		series{Name: "patched", Pen: patchedPen, line: true}
 }
 
 func stillIdenticalChart(evidence *compare.Evidence) *chart {
 	stock, patched := stockAndPatched()
-	for line, shares := range map[*series][]float64{&stock: evidence.StockStillIdentical, &patched: evidence.StillIdentical} {
+	for line, shares := range map[*series][]float64{&stock: evidence.StockStillIdentical,
+		&patched: evidence.StillIdentical} {
 		for position, share := range shares {
 			line.add(float64(position), new(100*share), nil)
 		}
 	}
-	return &chart{Title: "Answers that have not yet parted", Series: []series{patched, stock}, x: untilLast, y: percentAxis, xLabel: "generated position"}
+	return &chart{Title: "Answers that have not yet parted", Series: []series{patched, stock}, x: untilLast,
+		y: percentAxis, xLabel: "generated position"}
 }
 
 func klTitle(by string, view *compare.View) string {
@@ -72,7 +77,8 @@ func (v Variant) positionChart(level *compare.Cell, view *compare.View) *chart {
 			margin.add(float64(max(1, view.ByPosition[len(view.ByPosition)-1].To)), &judged.Margin, nil)
 		}
 	}
-	return &chart{Title: klTitle("position", view), Series: []series{patched, stock, margin}, x: untilLast, y: logAxis, xLabel: "generated position"}
+	return &chart{Title: klTitle("position", view), Series: []series{patched, stock, margin}, x: untilLast, y: logAxis,
+		xLabel: "generated position"}
 }
 
 func (v Variant) contextChart(level *compare.Cell, view *compare.View) *chart {
@@ -93,5 +99,6 @@ func (v Variant) contextChart(level *compare.Cell, view *compare.View) *chart {
 			margin.add(x+0.4, &judged.Margin, nil)
 		}
 	}
-	return &chart{Title: klTitle("context length", view), Series: []series{patched, stock, margin}, x: namedAxis(bands), y: logAxis, xLabel: "context, tokens"}
+	return &chart{Title: klTitle("context length", view), Series: []series{patched, stock, margin}, x: namedAxis(bands),
+		y: logAxis, xLabel: "context, tokens"}
 }

@@ -7,7 +7,8 @@ import (
 )
 
 func distributionTable(subject string) *table {
-	return &table{Keys: 1, Head: []string{subject, "n", "mean", "deviation", "min", "median", "p90", "p95", "p99", "max"}}
+	return &table{Keys: 1, Head: []string{subject, "n", "mean", "deviation", "min", "median", "p90", "p95", "p99",
+		"max"}}
 }
 
 // distributionSection marks gaps with a dash, since the words would double the table's width.
@@ -38,7 +39,8 @@ func (v Variant) addDistribution(grid *table, side sideSetting, name string, in 
 	if values.N > 0 {
 		texts[1] = strconv.Itoa(values.N)
 	}
-	for _, value := range []*float64{values.Mean, values.Stdev, values.Min, values.P50, values.P90, values.P95, values.P99, values.Max} {
+	for _, value := range []*float64{values.Mean, values.Stdev, values.Min, values.P50, values.P90, values.P95,
+		values.P99, values.Max} {
 		texts = append(texts, in.bare(value))
 	}
 	grid.add(texts...)

@@ -17,7 +17,8 @@ func (v Variant) checks() section {
 		if isAdvisory(check) {
 			outcome = lines("undecided, not required")
 		}
-		grid.addCells(lines(check.Gate), lines(cmp.Or(check.Level, "all")), outcome, cell{Lines: []string{check.Reason}})
+		grid.addCells(lines(check.Gate), lines(cmp.Or(check.Level, "all")), outcome,
+			cell{Lines: []string{check.Reason}})
 	}
 	checks := section{Title: "Every check", Rank: detail, Table: grid}
 	if tolerance := orZero(v.Verdict).Tolerance; tolerance != "" {
@@ -59,8 +60,8 @@ func (v Variant) views() section {
 	}
 	views := section{Title: "Ways of comparing", Rank: detail, Table: grid}
 	if len(grid.Rows) > 0 {
-		views.Notes = []string{"Free answers can be compared only until they part ways. A token is skipped if the text " +
-			"before it is not known for sure, as inside a character of several tokens."}
+		views.Notes = []string{"Free answers can be compared only until they part ways. A token is skipped if the " +
+			"text before it is not known for sure, as inside a character of several tokens."}
 	}
 	return views
 }

@@ -76,7 +76,8 @@ func (e Entry) shifts(metric comparedMetric) (found []shift) {
 		}
 		// With a fixed number of requests at a time, their latency only mirrors throughput.
 		// Under traffic that both servers keep up with, throughput only mirrors the arrivals.
-		if metric.key == compare.MetricE2E && !level.OpenLoop && lookup.Change(level, throughput.at(level).key) != nil ||
+		if metric.key == compare.MetricE2E && !level.OpenLoop &&
+			lookup.Change(level, throughput.at(level).key) != nil ||
 			metric.key == compare.MetricThroughput && lookup.KeptUp(level) {
 			continue
 		}

@@ -22,7 +22,8 @@ type History struct {
 
 // WriteHistory renders a history, whose verdict is the Worst of its releases.
 func WriteHistory(w io.Writer, format Format, history History, options Options) error {
-	if len(history.Releases) == 0 || slices.ContainsFunc(history.Releases, func(e Entry) bool { return e.Error != "" }) {
+	if len(history.Releases) == 0 || slices.ContainsFunc(history.Releases,
+		func(e Entry) bool { return e.Error != "" }) {
 		return errors.New("a history needs releases, and a verdict on each")
 	}
 	return writeSeveral(w, format, history.Releases, options, func(releases []Entry) several {

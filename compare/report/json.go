@@ -73,7 +73,8 @@ func newJSONReport(subject Variant, options Options) jsonReport {
 	}
 	if subject.Verdict != nil {
 		verdict := *subject.Verdict
-		verdict.Reasons, verdict.Checks, verdict.NotCovered = orEmpty(verdict.Reasons), orEmpty(verdict.Checks), orEmpty(verdict.NotCovered)
+		verdict.Reasons, verdict.Checks, verdict.NotCovered = orEmpty(verdict.Reasons), orEmpty(verdict.Checks),
+			orEmpty(verdict.NotCovered)
 		out.Verdict = &verdict
 	}
 	for _, level := range result.Cells {
@@ -113,7 +114,8 @@ type jsonVariant struct {
 func newJSONRanking(variants []Variant, options Options) jsonRanking {
 	out := jsonRanking{SchemaVersion: schemaVersion}
 	for i, variant := range variants {
-		out.Ranking = append(out.Ranking, jsonVariant{i + 1, variant.Result.Patched.Label, newJSONReport(variant, options)})
+		out.Ranking = append(out.Ranking, jsonVariant{i + 1, variant.Result.Patched.Label,
+			newJSONReport(variant, options)})
 	}
 	return out
 }

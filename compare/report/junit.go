@@ -108,7 +108,8 @@ func (e Entry) junitSuite(options Options) junitSuite {
 		if seen[name]++; seen[name] > 1 {
 			name += fmt.Sprintf(" (%d)", seen[name])
 		}
-		suite.Cases = append(suite.Cases, newJUnitCase(class, name, check.Status, isAdvisory(check), []string{check.Reason}))
+		suite.Cases = append(suite.Cases, newJUnitCase(class, name, check.Status, isAdvisory(check),
+			[]string{check.Reason}))
 	}
 	return suite
 }

@@ -90,9 +90,12 @@ var (
 	throughput = comparedMetric{"throughput", compare.MetricThroughput, tokenRate, true,
 		func(s *compare.Setting) *float64 { return s.AggregateOutputTokensS }}
 	latencies = []comparedMetric{
-		{"end-to-end latency", compare.MetricE2E, seconds, true, func(s *compare.Setting) *float64 { return meanOf(s.E2ES) }},
-		{"time to first token", compare.MetricTTFT, seconds, true, func(s *compare.Setting) *float64 { return meanOf(s.TTFTS) }},
-		{"time per output token", compare.MetricTPOT, seconds, true, func(s *compare.Setting) *float64 { return meanOf(s.TPOTS) }},
+		{"end-to-end latency", compare.MetricE2E, seconds, true,
+			func(s *compare.Setting) *float64 { return meanOf(s.E2ES) }},
+		{"time to first token", compare.MetricTTFT, seconds, true,
+			func(s *compare.Setting) *float64 { return meanOf(s.TTFTS) }},
+		{"time per output token", compare.MetricTPOT, seconds, true,
+			func(s *compare.Setting) *float64 { return meanOf(s.TPOTS) }},
 	}
 	longestGap = comparedMetric{"longest gap in an answer", compare.MetricGap, seconds, false,
 		func(s *compare.Setting) *float64 { return meanOf(s.LongestGapS) }}
@@ -110,10 +113,13 @@ var (
 	energy = comparedMetric{"energy per token", compare.MetricEnergy, joules, false,
 		func(s *compare.Setting) *float64 { return s.EnergyJPerOutputToken }}
 	resources = []comparedMetric{
-		{"peak VRAM", compare.MetricVRAM, gibibytes, true, func(s *compare.Setting) *float64 { return s.PeakVRAMBytes }},
-		{"peak process VRAM", "", gibibytes, false, func(s *compare.Setting) *float64 { return s.PeakProcessVRAMBytes }},
+		{"peak VRAM", compare.MetricVRAM, gibibytes, true,
+			func(s *compare.Setting) *float64 { return s.PeakVRAMBytes }},
+		{"peak process VRAM", "", gibibytes, false,
+			func(s *compare.Setting) *float64 { return s.PeakProcessVRAMBytes }},
 		{"peak GTT", "", gibibytes, false, func(s *compare.Setting) *float64 { return s.PeakGTTBytes }},
-		{"peak host memory", compare.MetricHostMemory, gibibytes, false, func(s *compare.Setting) *float64 { return s.PeakHostMemoryBytes }},
+		{"peak host memory", compare.MetricHostMemory, gibibytes, false,
+			func(s *compare.Setting) *float64 { return s.PeakHostMemoryBytes }},
 		energy,
 	}
 )

@@ -43,7 +43,8 @@ func (m Matrix) document(options Options) document {
 	if total := len(m.Cases) + len(m.LeftOut); len(m.LeftOut) > 0 {
 		// A part of the matrix must not read as leave to merge.
 		doc.Title = fmt.Sprintf("%s on %d of %d cases", shouted(status), len(m.Cases), total)
-		doc.Summary = append(doc.Summary, fact{"Cases", "This is a part of the matrix, without " + prose.List(m.LeftOut) +
+		doc.Summary = append(doc.Summary, fact{"Cases", "This is a part of the matrix, without " +
+			prose.List(m.LeftOut) +
 			". `inferpair compare` joins the folders of all parts into the verdict on the whole."})
 	} else if status == gate.Pass && slices.ContainsFunc(m.Cases, hasRisen) {
 		doc.Title = "PASS, but with a rise in latency or memory, or an overload, in some cases"

@@ -45,8 +45,11 @@ func (v Variant) hasResults() bool {
 func (v Variant) numericsMeasures() []measure {
 	return []measure{
 		{name: "results", heading: true, value: v.resultsCell},
-		{name: "KL", expected: true, value: func(c *compare.Cell) cell { return klCell(orZero(c.Comparison).ObservedKL) }},
-		{name: "stock's own noise", expected: true, value: func(c *compare.Cell) cell { return lines(number(noiseOf(c))) }},
+		{name: "KL", expected: true, value: func(c *compare.Cell) cell {
+			return klCell(orZero(c.Comparison).ObservedKL)
+		}},
+		{name: "stock's own noise", expected: true,
+			value: func(c *compare.Cell) cell { return lines(number(noiseOf(c))) }},
 		{name: "margin", value: func(c *compare.Cell) cell { return lines(number(v.labels(c).Margin)) }},
 		{name: "KL from the reference", value: referenceCell},
 		{name: "likeliest token changes", expected: true, value: func(c *compare.Cell) cell {
@@ -59,7 +62,8 @@ func (v Variant) numericsMeasures() []measure {
 			return lines(share(new(lookup.DecodeCoverage(c))))
 		}},
 		{name: "prompts added to settle a doubt", value: func(c *compare.Cell) cell {
-			if slices.ContainsFunc(v.Result.Cells, func(c *compare.Cell) bool { return evidenceOf(c).AddedPrompts > 0 }) {
+			if slices.ContainsFunc(v.Result.Cells,
+				func(c *compare.Cell) bool { return evidenceOf(c).AddedPrompts > 0 }) {
 				return lines(strconv.Itoa(evidenceOf(c).AddedPrompts))
 			}
 			return cell{}

@@ -72,7 +72,8 @@ func (v Variant) distanceInWords() string {
 	default:
 		text += "; up to " + prose.Nats(*margin) + " passes"
 	}
-	return text + ". This gap is " + joinKnown(", and ", againstNoise(*kl, noiseOf(level)), againstQuantisations(*kl)) + "."
+	size := joinKnown(", and ", againstNoise(*kl, noiseOf(level)), againstQuantisations(*kl))
+	return text + ". This gap is " + size + "."
 }
 
 // againstNoise is empty where stock differs from itself in no bit, or was not set against itself.
@@ -140,8 +141,8 @@ func (v Variant) scale() section {
 		grid.addCells(cells...)
 	}
 	return section{Title: "KL for scale", Rank: detail, Table: grid, Notes: []string{
-		"The Llama figures are those that llama.cpp publishes, against FP16 weights. They come from another model and " +
-			"text, and count the whole vocabulary, so they are a rough guide.",
+		"The Llama figures are those that llama.cpp publishes, against FP16 weights. They come from another model " +
+			"and text, and count the whole vocabulary, so they are a rough guide.",
 	}}
 }
 

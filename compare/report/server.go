@@ -51,7 +51,9 @@ func (v Variant) sweep() section {
 	}
 	addMetrics := func(metrics ...comparedMetric) {
 		for _, metric := range metrics {
-			add(metric.name, metric.expected, func(s *compare.Setting) string { return metric.unit.of(metric.value(s)) })
+			add(metric.name, metric.expected, func(s *compare.Setting) string {
+				return metric.unit.of(metric.value(s))
+			})
 		}
 	}
 	addMetrics(throughput)
@@ -64,7 +66,9 @@ func (v Variant) sweep() section {
 	}
 	addMetrics(extras...)
 	for _, nth := range v.milestones() {
-		add("time to token "+nth, false, func(s *compare.Setting) string { return typical(seconds, s.TimeToTokenS[nth]) })
+		add("time to token "+nth, false, func(s *compare.Setting) string {
+			return typical(seconds, s.TimeToTokenS[nth])
+		})
 	}
 	add("requests", false, func(s *compare.Setting) string { return count(s.Requests) })
 	add("failed requests", true, func(s *compare.Setting) string { return count(s.Errors) })
@@ -74,14 +78,16 @@ func (v Variant) sweep() section {
 	add("cached tokens", false, func(s *compare.Setting) string { return count(s.CachedTokens) })
 	add("output tokens", false, func(s *compare.Setting) string { return count(s.OutputTokens) })
 	add("wall time", false, func(s *compare.Setting) string { return seconds.of(s.WallS) })
-	add("different texts for one prompt", false, func(s *compare.Setting) string { return number(meanOf(s.DistinctOutputs)) })
+	add("different texts for one prompt", false, func(s *compare.Setting) string {
+		return number(meanOf(s.DistinctOutputs))
+	})
 	addMetrics(resources...)
 	add("energy", false, func(s *compare.Setting) string { return joules.of(s.EnergyJ) })
 	add("host CPU time", false, func(s *compare.Setting) string { return seconds.of(s.HostCPUS) })
 
 	sweep := levelSection("By "+v.levelHeading(), "", v.Result.Cells, measures)
-	sweep.Notes = append([]string{"Latencies and per-stream rates are means. Throughput is output tokens over wall time; " +
-		"the summed decode rate leaves out prefill and waiting, so it overstates that."}, sweep.Notes...)
+	sweep.Notes = append([]string{"Latencies and per-stream rates are means. Throughput is output tokens over wall " +
+		"time; the summed decode rate leaves out prefill and waiting, so it overstates that."}, sweep.Notes...)
 	return sweep
 }
 
@@ -103,7 +109,9 @@ func (v Variant) milestones() []string {
 			}
 		}
 	}
-	return slices.SortedFunc(maps.Keys(found), func(a, b string) int { return cmp.Or(len(a)-len(b), strings.Compare(a, b)) })
+	return slices.SortedFunc(maps.Keys(found), func(a, b string) int {
+		return cmp.Or(len(a)-len(b), strings.Compare(a, b))
+	})
 }
 
 // rowsPerLevel bounds the lists of waves and requests, which grow with the workload.
@@ -124,7 +132,8 @@ func listSection(title string, grid *table, hidden int, noun string) section {
 }
 
 func (v Variant) waves() section {
-	grid := &table{Keys: 1, Head: []string{"wave", "wall time", "tokens", "throughput", "failed", "decode per stream, tok/s"}}
+	grid := &table{Keys: 1, Head: []string{"wave", "wall time", "tokens", "throughput", "failed",
+		"decode per stream, tok/s"}}
 	hidden := 0
 	for _, side := range v.settings() {
 		waves, more := firstRows(side.setting.Waves)
@@ -154,7 +163,8 @@ func (v Variant) requests() section {
 		requests, more := firstRows(side.setting.PerRequest)
 		hidden += more
 		for _, request := range requests {
-			texts := []string{request.Request, strconv.Itoa(request.Run), count(request.PromptTokens), count(request.OutputTokens),
+			texts := []string{request.Request, strconv.Itoa(request.Run), count(request.PromptTokens),
+				count(request.OutputTokens),
 				seconds.of(request.E2ES), seconds.of(request.TTFTS), tokenRate.of(request.DecodeTokensS)}
 			for _, nth := range milestones {
 				texts = append(texts, seconds.of(lookUp(request.TimeToTokenS, nth)))
@@ -165,7 +175,8 @@ func (v Variant) requests() section {
 				// Its times are not a request's times, and the message is too long for a column.
 				cells = append(cells[:2], slices.Repeat([]cell{blank()}, len(cells)-2)...)
 				cells[2] = toned(bad, "failed")
-				failures = append(failures, fmt.Sprintf("%s, run %d at %s: %s", request.Request, request.Run, side.level.Name(), request.Error))
+				failures = append(failures, fmt.Sprintf("%s, run %d at %s: %s", request.Request, request.Run,
+					side.level.Name(), request.Error))
 			}
 			grid.addCells(cells...)
 		}

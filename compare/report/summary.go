@@ -53,7 +53,8 @@ func (v Variant) compared() string {
 		case level.Supplement:
 			supplements = append(supplements, level.Phase)
 		default:
-			levels, byPhase[level.Phase] = append(levels, level.Level), max(byPhase[level.Phase], evidenceOf(level).Prompts)
+			levels, byPhase[level.Phase] = append(levels, level.Level),
+				max(byPhase[level.Phase], evidenceOf(level).Prompts)
 		}
 	}
 	prompts := 0

@@ -23,18 +23,24 @@ var terms = sync.OnceValue(func() []term {
 		define(`nats?`, "Nats are the unit of KL and of logprobs: 1 nat is a factor of 2.7 in probability."),
 		define(`[Ll]ogprobs?`, "A logprob is the logarithm of the probability that a server gives to a token."),
 		define(`margins?`, "The margin is the largest KL that passes. It grows with stock's own noise, up to a cap."),
-		define(`stock's (own )?noise|[Ss]tock against itself`, "Stock's own noise, or stock against itself, is how far "+
-			"stock's results move when it repeats a request or does the same sums in another order."),
-		define(`rounding probe`, "In the rounding probe stock scores its own answers again, with its sums in another order."),
-		define(`flips?|near-ties?`, "A flip is a change of the likeliest token. Rounding alone flips a near-tie, where "+
+		define(`stock's (own )?noise|[Ss]tock against itself`,
+			"Stock's own noise, or stock against itself, is how far "+
+				"stock's results move when it repeats a request or does the same sums in another order."),
+		define(`rounding probe`, "In the rounding probe stock scores its own answers again, "+
+			"with its sums in another order."),
+		define(`flips?|near-ties?`, "A flip is a change of the likeliest token. Rounding alone flips a near-tie, "+
+			"where "+
 			"two tokens are about as likely, and the texts then part ways."),
 		define(`last bit`, "Rounding alone changes the last bit of a result, and now and then the text. "+
 			"Neither counts against a patch."),
 		define(`spikes?`, "A spike is one position with a KL far above the rest."),
-		define(`(on|to) stock's tokens|[Ff]ollowing`, "Following makes the patched server go on from stock's tokens, so "+
-			"that both are compared after the same text even where it would have chosen another."),
-		define(`[Pp]refill`, "Prefill is the server's work on the prompt, up to the first token. Decoding makes the rest."),
-		define(`reference server|the reference`, "The reference is a more precise server that stands in for the truth."),
+		define(`(on|to) stock's tokens|[Ff]ollowing`,
+			"Following makes the patched server go on from stock's tokens, so "+
+				"that both are compared after the same text even where it would have chosen another."),
+		define(`[Pp]refill`, "Prefill is the server's work on the prompt, up to the first token. "+
+			"Decoding makes the rest."),
+		define(`reference server|the reference`,
+			"The reference is a more precise server that stands in for the truth."),
 		define(`95% intervals?`, "A 95% interval is the range that the true figure lies in 19 times out of 20."),
 		define(`p9\d`, "p90, p95 and p99 are the values that 90%, 95% and 99% of all stay under."),
 		define(`TTFT|TPOT`, "TTFT is the time to the first token, and TPOT the time per output token after it."),

@@ -60,7 +60,8 @@ func newTokenDiff(level *compare.Cell, diff compare.TokenDiff, redacted bool) to
 		prompt = append([]rune("…"), prompt[len(prompt)-longestPrompt:]...)
 	}
 	shown := tokenDiff{
-		Title: fmt.Sprintf("%s at %s: %s position %d", clip(Plain(diff.Request), 80), clip(Plain(level.Name()), 80), event, diff.Position),
+		Title: fmt.Sprintf("%s at %s: %s position %d", clip(Plain(diff.Request), 80), clip(Plain(level.Name()), 80),
+			event, diff.Position),
 		Facts: fmt.Sprintf("KL is %s nats there, and %s on average over the request. Compared %s, in run %d.",
 			short(diff.KL), short(diff.MeanKL), lookup.How(diff.View), diff.Run),
 		Prompt: strings.Join(visibleAll(strings.Split(string(prompt), "\n"), longestPrompt+1), "\n"),
@@ -76,13 +77,15 @@ const longestToken = 40
 
 func newDiffSide(name string, continuation compare.Continuation, redacted bool) diffSide {
 	const mostTokens, mostAlternatives = 32, 10
-	side := diffSide{Name: name, Tokens: visibleAll(continuation.Tokens[:min(len(continuation.Tokens), mostTokens)], longestToken)}
+	side := diffSide{Name: name, Tokens: visibleAll(continuation.Tokens[:min(len(continuation.Tokens), mostTokens)],
+		longestToken)}
 	chosen := slices.IndexFunc(continuation.Alternatives, func(candidate compare.Alternative) bool {
 		return len(continuation.Tokens) > 0 && candidate.Text == continuation.Tokens[0]
 	})
 	for i, candidate := range continuation.Alternatives[:min(len(continuation.Alternatives), mostAlternatives)] {
 		probability := math.Exp(candidate.Logprob)
-		shown := alternative{Text: strings.ReplaceAll(spellOut(clip(candidate.Text, longestToken)), " ", "␣"), Chosen: i == chosen,
+		shown := alternative{Text: strings.ReplaceAll(spellOut(clip(candidate.Text, longestToken)), " ", "␣"),
+			Chosen:  i == chosen,
 			Logprob: significant(candidate.Logprob, 3), Probability: cmp.Or(share(&probability), "invalid")}
 		if probability > 0 {
 			shown.Percent = int(math.Round(100 * min(1, probability)))

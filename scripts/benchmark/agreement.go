@@ -24,7 +24,8 @@ func (b *bench) agreement() error {
 		return errors.New("it needs vllm among the peers, and a llama-server")
 	}
 	l := load{concurrency: 1, requests: 12, tokens: 24}
-	lines := [][]string{{"On llama-server", "Mean TTFT (ms)", "Prefill in the server's log (ms)", "Output tokens/s", "Tokens/s in the server's log"}}
+	lines := [][]string{{"On llama-server", "Mean TTFT (ms)", "Prefill in the server's log (ms)", "Output tokens/s",
+		"Tokens/s in the server's log"}}
 	var ttftRatios, rateRatios [2]float64
 	for i, name := range []string{"inferpair", b.peers[index].name} {
 		measure := b.inferpairOnLlama
@@ -100,7 +101,8 @@ func (b *bench) peerOnLlama(tool peer, l load) ([]observed, float64, error) {
 		return nil, 0, err
 	}
 	if result.Completed != l.requests {
-		return nil, 0, fmt.Errorf("%s completed %d requests of %d; see %s", tool.name, result.Completed, l.requests, p.dir)
+		return nil, 0, fmt.Errorf("%s completed %d requests of %d; see %s", tool.name, result.Completed, l.requests,
+			p.dir)
 	}
 	requests, err := tool.read(p.dir)
 	return requests, result.Throughput, err

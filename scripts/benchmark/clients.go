@@ -16,7 +16,8 @@ import (
 )
 
 // paced is 256 streams at 50 tokens a second.
-var paced = load{concurrency: 256, requests: 512, tokens: 128, firstToken: 100 * time.Millisecond, gap: 20 * time.Millisecond}
+var paced = load{concurrency: 256, requests: 512, tokens: 128, firstToken: 100 * time.Millisecond,
+	gap: 20 * time.Millisecond}
 
 // repeats is how often a run of a few seconds is made; the median counts.
 const repeats = 3
@@ -69,7 +70,8 @@ func (b *bench) clients() error {
 	}
 	lines := [][]string{{"Client", "CPU per token (µs)", "TTFT error, p99 (ms)", "Gap error, p99 (ms)"}}
 	for _, c := range costs {
-		lines = append(lines, []string{c.name, number(c.microsPerToken, 1), number(c.ttftError, 2), number(c.gapError, 2)})
+		lines = append(lines, []string{c.name, number(c.microsPerToken, 1), number(c.ttftError, 2),
+			number(c.gapError, 2)})
 	}
 	b.tables = append(b.tables, table(lines))
 	target := "p99 under 1 ms"
@@ -129,7 +131,9 @@ func (b *bench) floorCost(server *replay) (cost, error) {
 
 // inferpairCost counts the whole process, from starting to having compressed its capture.
 func (b *bench) inferpairCost(server *replay, flags ...string) (cost, error) {
-	p, err := b.serve(server, func(url string) (*process, error) { return b.capture("replay", url, server.load, flags...) })
+	p, err := b.serve(server, func(url string) (*process, error) {
+		return b.capture("replay", url, server.load, flags...)
+	})
 	if err != nil {
 		return cost{}, err
 	}
@@ -177,7 +181,8 @@ func timingErrors(requests []observed, server *replay) (ttft, gap float64, err e
 			return 0, 0, err
 		}
 		if len(truth.written) != server.tokens || request.gaps != nil && len(request.gaps) != server.tokens-1 {
-			return 0, 0, fmt.Errorf("it reports %d gaps where %d tokens were sent", len(request.gaps), len(truth.written))
+			return 0, 0, fmt.Errorf("it reports %d gaps where %d tokens were sent", len(request.gaps),
+				len(truth.written))
 		}
 		ttfts = append(ttfts, 1e3*math.Abs(request.ttft-truth.written[0].Sub(truth.received).Seconds()))
 		for i, reported := range request.gaps {

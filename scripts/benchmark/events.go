@@ -42,7 +42,8 @@ func (s shape) chunk(text, logprobs, finish string) string {
 		`"text":%q,"logprobs":%s,"finish_reason":%s,"stop_reason":null,"prompt_token_ids":null,"token_ids":null}]}`+"\n\n", text, logprobs, finish)
 }
 
-// logprobEvents makes events whose alternatives are those of any other call, but for noise of the given size in the logits.
+// logprobEvents makes events whose alternatives are those of any other call, but for noise of the given size in the
+// logits.
 func (s shape) logprobEvents(noise float64) [][]byte {
 	common, own := rand.New(rand.NewPCG(1, 1)), rand.New(rand.NewPCG(2, 2))
 	events := make([][]byte, poolSize)
@@ -65,7 +66,8 @@ func (s shape) logprobEvents(noise float64) [][]byte {
 		}
 		logprobs := fmt.Sprintf(`{"text_offset":[0],"token_logprobs":[%v],"tokens":["token_id:%d"],"top_logprobs":[{%s}]}`, best, ids[0], strings.Join(items, ","))
 		if s == llamaCppShape {
-			logprobs = fmt.Sprintf(`{"content":[%s,"top_logprobs":[%s]}]}`, strings.TrimSuffix(items[0], "}"), strings.Join(items, ","))
+			logprobs = fmt.Sprintf(`{"content":[%s,"top_logprobs":[%s]}]}`, strings.TrimSuffix(items[0], "}"),
+				strings.Join(items, ","))
 		}
 		events[i] = []byte(s.chunk(word(ids[0]), logprobs, "null"))
 	}

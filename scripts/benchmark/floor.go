@@ -30,7 +30,8 @@ func floorMain(arguments []string) error {
 	for stream := range failures {
 		streams.Go(func() {
 			for i := next.Add(1); i <= *requests && failures[stream] == nil; i = next.Add(1) {
-				body := fmt.Sprintf(`{"model":"model","prompt":%q,"max_tokens":%d,"stream":true}`, prompt(int(i)), *tokens)
+				body := fmt.Sprintf(`{"model":"model","prompt":%q,"max_tokens":%d,"stream":true}`, prompt(int(i)),
+					*tokens)
 				response, err := client.Post(*url+"/v1/completions", "application/json", strings.NewReader(body))
 				if err == nil {
 					_, err = io.Copy(io.Discard, response.Body)

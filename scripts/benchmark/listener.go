@@ -18,7 +18,10 @@ type stampedListener struct{ net.Listener }
 
 func listenStamped() (net.Listener, error) {
 	config := net.ListenConfig{Control: func(_, _ string, raw syscall.RawConn) (err error) {
-		_ = raw.Control(func(fd uintptr) { err = syscall.SetsockoptInt(int(fd), syscall.SOL_SOCKET, syscall.SO_TIMESTAMPNS, 1) })
+		_ = raw.Control(func(fd uintptr) {
+			err = syscall.SetsockoptInt(int(fd), syscall.SOL_SOCKET,
+				syscall.SO_TIMESTAMPNS, 1)
+		})
 		return err
 	}}
 	listener, err := config.Listen(context.Background(), "tcp", "127.0.0.1:0")

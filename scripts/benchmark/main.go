@@ -108,13 +108,15 @@ func (b *bench) report(met bool, name, target, format string, arguments ...any) 
 func (b *bench) print() {
 	lines := [][]string{{"Figure", "Target", "Measured", "Met"}}
 	for _, f := range b.figures {
-		lines = append(lines, []string{f.name, f.target, f.measured, map[bool]string{true: "yes", false: "**no**"}[f.met]})
+		lines = append(lines, []string{f.name, f.target, f.measured,
+			map[bool]string{true: "yes", false: "**no**"}[f.met]})
 	}
 	fmt.Println(strings.Join(append([]string{table(lines)}, b.tables...), "\n"))
 	if cpu, err := ghw.CPU(); err == nil && len(cpu.Processors) > 0 {
 		kernel, _ := os.ReadFile("/proc/sys/kernel/osrelease") // only a caption
 		release, _, _ := strings.Cut(strings.TrimSpace(string(kernel)), "-")
-		fmt.Printf("Hardware: %s, %d hardware threads, Linux %s.\n", cpu.Processors[0].Model, cpu.TotalHardwareThreads, release)
+		fmt.Printf("Hardware: %s, %d hardware threads, Linux %s.\n", cpu.Processors[0].Model, cpu.TotalHardwareThreads,
+			release)
 	}
 }
 

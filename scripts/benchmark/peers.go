@@ -61,7 +61,8 @@ func prepareVLLM(dir, url, tokenizer string, l load) ([]string, error) {
 	arguments := words(`bench serve --backend openai --base-url %s --model model --dataset-name sharegpt --dataset-path prompts.json
 		--sharegpt-output-len %d --num-prompts %d --max-concurrency %d --ignore-eos --temperature 0 --extra-body {"cache_prompt":false}
 		--ready-check-timeout-sec 0 --disable-tqdm --save-result --save-detailed --result-filename result.json`, url, l.tokens, l.requests, l.concurrency)
-	return append(arguments, "--tokenizer", tokenizer), os.WriteFile(filepath.Join(dir, "prompts.json"), []byte("["+strings.Join(items, ",")+"]"), 0o600)
+	return append(arguments, "--tokenizer", tokenizer),
+		os.WriteFile(filepath.Join(dir, "prompts.json"), []byte("["+strings.Join(items, ",")+"]"), 0o600)
 }
 
 type vLLMResult struct {
@@ -131,7 +132,8 @@ func prepareGuidellm(dir, url, tokenizer string, l load) ([]string, error) {
 	return append(words(`run --backend kind=openai_http,target=%s,model=model,request_format=/v1/completions,max_tokens=%d,timeout_connect=60
 		--data kind=json_file,path=%s
 		--profile kind=concurrent,streams=%d --constraint kind=max_requests,count=%d --output kind=json,path=result.json --disable-console-interactive`,
-		url, l.tokens, promptFile, l.concurrency, l.requests), "--tokenizer", "kind=huggingface_auto,model="+tokenizer), writePrompts(dir, "prompt", l.requests)
+			url, l.tokens, promptFile, l.concurrency, l.requests), "--tokenizer", "kind=huggingface_auto,model="+tokenizer),
+		writePrompts(dir, "prompt", l.requests)
 }
 
 // readGuidellm gives no gaps, as guidellm keeps only each request's mean.

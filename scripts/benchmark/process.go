@@ -44,7 +44,8 @@ func (b *bench) run(p *process) error {
 	defer log.Close()
 	command := exec.CommandContext(b.ctx, "taskset", append([]string{"--cpu-list", p.cpu}, p.arguments...)...)
 	command.Dir, command.Stdout, command.Stderr = p.dir, log, log
-	command.Env = append(os.Environ(), "HF_HUB_OFFLINE=1", "HF_DATASETS_OFFLINE=1", "VLLM_NO_USAGE_STATS=1", "DO_NOT_TRACK=1", "no_proxy=127.0.0.1",
+	command.Env = append(os.Environ(), "HF_HUB_OFFLINE=1", "HF_DATASETS_OFFLINE=1", "VLLM_NO_USAGE_STATS=1",
+		"DO_NOT_TRACK=1", "no_proxy=127.0.0.1",
 		"HF_HUB_CACHE="+filepath.Join(p.dir, hubCache), "HF_DATASETS_CACHE="+filepath.Join(p.dir, hubCache))
 	command.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
 	command.Cancel = func() error { return syscall.Kill(-command.Process.Pid, syscall.SIGKILL) }

@@ -63,7 +63,8 @@ func (r *replay) start() error {
 	routes.HandleFunc("GET /health", func(http.ResponseWriter, *http.Request) {})
 	routes.HandleFunc("GET /v1/models", func(w http.ResponseWriter, _ *http.Request) {
 		w.Header().Set("Content-Type", "application/json")
-		_, _ = fmt.Fprintf(w, `{"object":"list","data":[{"id":"model","object":"model","root":"model","owned_by":%q}]}`, r.shape)
+		_, _ = fmt.Fprintf(w, `{"object":"list","data":[{"id":"model","object":"model","root":"model","owned_by":%q}]}`,
+			r.shape)
 	})
 	routes.HandleFunc("POST /v1/completions", r.complete)
 	r.url, r.gathered = "http://"+listener.Addr().String(), make(chan struct{})
@@ -94,7 +95,8 @@ func (r *replay) complete(w http.ResponseWriter, request *http.Request) {
 		r.burst(w, offset, body.MaxTokens)
 	}
 	_, _ = fmt.Fprintf(w, `data: {"id":"cmpl-0","object":"text_completion","created":1800000000,"model":"model","choices":[],`+
-		`"usage":{"prompt_tokens":8,"completion_tokens":%d,"total_tokens":%d}}`+"\n\ndata: [DONE]\n\n", body.MaxTokens, 8+body.MaxTokens)
+		`"usage":{"prompt_tokens":8,"completion_tokens":%d,"total_tokens":%d}}`+"\n\ndata: [DONE]\n\n", body.MaxTokens,
+		8+body.MaxTokens)
 }
 
 // event is token i of n. The last carries the finish reason.
@@ -116,7 +118,8 @@ func (r *replay) burst(w io.Writer, offset, tokens int) {
 }
 
 func (r *replay) stream(w http.ResponseWriter, request *http.Request, offset int) {
-	truth := &served{clientID: request.Header.Get("X-Request-ID"), received: request.Context().Value(connKey{}).(*stampedConn).received()}
+	truth := &served{clientID: request.Header.Get("X-Request-ID"),
+		received: request.Context().Value(connKey{}).(*stampedConn).received()}
 	number := r.enter(truth)
 	defer r.leave()
 	if r.gap == 0 {

@@ -25,7 +25,8 @@ func (b *bench) streams() error {
 		return err
 	}
 	b.report(server.peak == l.concurrency && whole == l.requests && p.peakMB < 500, "4,096 concurrent streams, top 10",
-		"all open at once, none lost, under 500 MB", "%d open, %d lost, %.0f MB", server.peak, l.requests-whole, p.peakMB)
+		"all open at once, none lost, under 500 MB", "%d open, %d lost, %.0f MB", server.peak, l.requests-whole,
+		p.peakMB)
 	return nil
 }
 
@@ -58,7 +59,8 @@ func (b *bench) scale() error {
 	b.report(growth <= 1.5, "Capture memory at 10 times the requests", "at most 1.5 times",
 		"%.2f times (%.0f MB, then %.0f MB)", growth, captures[0].peakMB, captures[1].peakMB)
 	small, large := compares[0], compares[1]
-	b.report(small.wall < 5*time.Second && small.peakMB < 300, "`compare` on 1 million tokens a side, top 10", "under 5 s and 300 MB",
+	b.report(small.wall < 5*time.Second && small.peakMB < 300, "`compare` on 1 million tokens a side, top 10",
+		"under 5 s and 300 MB",
 		"%.1f s, %.0f MB", small.wall.Seconds(), small.peakMB)
 	slowdown := large.wall.Seconds() / small.wall.Seconds()
 	b.report(slowdown <= 12 && large.peakMB < 700, "`compare` at 10 times the size",
@@ -73,13 +75,14 @@ func (b *bench) capturePair(l load, sides [2][][]byte) (pair [2]*process, _ erro
 	var group sync.WaitGroup
 	for i, label := range []string{"stock", "patched"} {
 		group.Go(func() {
-			pair[i], failures[i] = b.serve(&replay{load: l, shape: vLLMShape, events: sides[i]}, func(url string) (*process, error) {
-				p, err := b.capture(label, url, l)
-				if err == nil && i == 1 {
-					p.cpu = b.serverCPU
-				}
-				return p, err
-			})
+			pair[i], failures[i] = b.serve(&replay{load: l, shape: vLLMShape, events: sides[i]},
+				func(url string) (*process, error) {
+					p, err := b.capture(label, url, l)
+					if err == nil && i == 1 {
+						p.cpu = b.serverCPU
+					}
+					return p, err
+				})
 		})
 	}
 	group.Wait()

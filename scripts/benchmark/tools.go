@@ -70,7 +70,8 @@ func eachResponse(p *process, l load, visit func(*record.Response)) (*record.Pas
 		if r.Error != nil {
 			return r.Error
 		}
-		if r.OutputTokens == nil || *r.OutputTokens != l.tokens || capture.Workload.TopLogprobs > 0 && len(r.TopIDs) != l.tokens*topLogprobs {
+		if r.OutputTokens == nil || *r.OutputTokens != l.tokens || capture.Workload.TopLogprobs > 0 &&
+			len(r.TopIDs) != l.tokens*topLogprobs {
 			return fmt.Errorf("request %s in %s lacks tokens", r.Request, p.dir)
 		}
 		visit(r)
@@ -95,14 +96,16 @@ func (b *bench) floor(url string, l load) (*process, error) {
 		return nil, err
 	}
 	self, err := os.Executable()
-	p.arguments = append([]string{self}, words("floor -url %s -concurrency %d -requests %d -tokens %d", url, l.concurrency, l.requests, l.tokens)...)
+	p.arguments = append([]string{self}, words("floor -url %s -concurrency %d -requests %d -tokens %d", url,
+		l.concurrency, l.requests, l.tokens)...)
 	return p, err
 }
 
 // truthOf finds the server's record of a request, by the number in its text or the id that the tool sent.
 func truthOf(request observed, log []*served) (*served, error) {
 	if fields := strings.Fields(request.text); len(fields) > 0 {
-		if number, err := strconv.Atoi(strings.TrimPrefix(fields[0], "#")); err == nil && number >= 0 && number < len(log) {
+		if number, err := strconv.Atoi(strings.TrimPrefix(fields[0], "#")); err == nil && number >= 0 &&
+			number < len(log) {
 			return log[number], nil
 		}
 	}

@@ -24,7 +24,8 @@ import (
 func (b *bench) atRate(url string, l load, prompts int, more ...string) (*process, error) {
 	// The duration is rounded down, so that it gives just that many requests.
 	flags := words("--rate %v --duration %v", l.rate, time.Duration((float64(l.requests)-0.5)/l.rate*1e9))
-	return b.capture("server", url, load{concurrency: 1, requests: prompts, tokens: l.tokens}, append(flags, more...)...)
+	return b.capture("server", url, load{concurrency: 1, requests: prompts, tokens: l.tokens},
+		append(flags, more...)...)
 }
 
 // shown is what `inferpair show` says of one level of a capture.
@@ -175,7 +176,8 @@ func (b *bench) aiperfGoodput(tool peer, l load, sloMS float64, seed int) (ttftM
 		return 0, 0, err
 	}
 	p.arguments = append(p.arguments, words("--goodput time_to_first_token:%v --random-seed %d "+
-		"--extra-inputs temperature:0 --extra-inputs ignore_eos:true --extra-inputs cache_prompt:false", sloMS, seed)...)
+		"--extra-inputs temperature:0 --extra-inputs ignore_eos:true --extra-inputs cache_prompt:false", sloMS,
+		seed)...)
 	type metric struct{ Avg float64 }
 	var result struct {
 		TTFT    metric `json:"time_to_first_token"`

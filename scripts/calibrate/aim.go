@@ -22,7 +22,8 @@ const (
 	pilotConcurrency = 9
 )
 
-// resize scales a size that gave some KL to one that gives the target, in margins. KL grows with the square of a small error.
+// resize scales a size that gave some KL to one that gives the target, in margins. KL grows with the square of a small
+// error.
 func resize(size, kl, target float64) float64 { return size * math.Sqrt(target*floorMargin/kl) }
 
 // aim finds the size that gives a trial its target, from one pass over the workload that inferpair takes no part in.
@@ -49,7 +50,8 @@ func aim(ctx context.Context, t trial, stock *record.Capture) (float64, error) {
 	}
 	kl := meanKL(server.Divergence())
 	if !(kl > 0) {
-		return 0, fmt.Errorf("the workload never set off %s at threshold %d; narrow its range in plan.go", t.patch.Name, config.Parameter)
+		return 0, fmt.Errorf("the workload never set off %s at threshold %d; narrow its range in plan.go", t.patch.Name,
+			config.Parameter)
 	}
 	return resize(config.Size, kl, t.target), nil
 }
@@ -60,7 +62,8 @@ func sendStages(ctx context.Context, url string, requests []record.Request) erro
 		if end < 0 {
 			end = len(requests)
 		}
-		if err := inParallel(ctx, pilotConcurrency, requests[:end], func(_ int, r record.Request) error { return send(ctx, url, r) }); err != nil {
+		if err := inParallel(ctx, pilotConcurrency, requests[:end],
+			func(_ int, r record.Request) error { return send(ctx, url, r) }); err != nil {
 			return err
 		}
 		requests = requests[end:]

@@ -106,7 +106,8 @@ func (f *folder) capture(ctx context.Context, limit time.Duration, progress io.W
 		}
 	}
 	if left.Load() > 0 {
-		fmt.Fprintf(progress, "The time limit left %d of %d patches to capture; run this again to go on.\n", left.Load(), len(f.trials))
+		fmt.Fprintf(progress, "The time limit left %d of %d patches to capture; run this again to go on.\n",
+			left.Load(), len(f.trials))
 	}
 	return err
 }

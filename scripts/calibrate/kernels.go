@@ -172,7 +172,8 @@ func whereItActs(result *compare.Result, stock *record.Capture, acts string) (kl
 
 func followedSites(result *compare.Result, stock *record.Capture) (sites []site, _ error) {
 	tokens := map[string][]int32{}
-	script := record.PassKey{View: record.Timed, Phase: stock.Workload.Phases[0], Level: stock.Schedule.Levels[0], Run: 1}
+	script := record.PassKey{View: record.Timed, Phase: stock.Workload.Phases[0], Level: stock.Schedule.Levels[0],
+		Run: 1}
 	err := stock.EachResponse(stock.Pass(script), func(r *record.Response) error {
 		tokens[r.Request] = r.IDs
 		return nil

@@ -16,7 +16,8 @@ import (
 const largeFault = 3
 
 var kernelModels = []struct{ key, title string }{
-	{"s8", "SmolLM2 Q8_0"}, {"s4", "SmolLM2 Q4_0"}, {"s16", "SmolLM2 F16"}, {"g8", "Granite Q8_0"}, {"g4", "Granite Q4_0"},
+	{"s8", "SmolLM2 Q8_0"}, {"s4", "SmolLM2 Q4_0"}, {"s16", "SmolLM2 F16"}, {"g8", "Granite Q8_0"},
+	{"g4", "Granite Q4_0"},
 }
 
 func (p *kernelPair) large() bool { return p.faulty && p.kl >= largeFault*p.noise }
@@ -60,7 +61,8 @@ func writeKernelTables(w io.Writer, pairs []*kernelPair) {
 	}
 	verdicts := func(verdict func(*kernelPair) *gate.Verdict) []column[*kernelPair] {
 		return []column[*kernelPair]{
-			status("Pass", gate.Pass, verdict), status("Inconclusive", gate.Inconclusive, verdict), status("Fail", gate.Fail,
+			status("Pass", gate.Pass, verdict), status("Inconclusive", gate.Inconclusive, verdict),
+			status("Fail", gate.Fail,
 				verdict),
 		}
 	}
@@ -113,7 +115,9 @@ func writeEachPair(w io.Writer, pairs []*kernelPair) {
 		}
 		fmt.Fprintf(w, "| `%s` | %s |", first.name, label)
 		for _, model := range kernelModels {
-			at := slices.IndexFunc(pairs, func(p *kernelPair) bool { return p.name == first.name && p.model == model.key })
+			at := slices.IndexFunc(pairs, func(p *kernelPair) bool {
+				return p.name == first.name && p.model == model.key
+			})
 			if at >= 0 {
 				fmt.Fprint(w, " ", pairs[at].summary())
 			}

@@ -34,7 +34,8 @@ func newCommand() *cli.Command {
 		Flags: []cli.Flag{
 			&cli.StringFlag{Name: "inferpair", Usage: "the `BINARY` under test", Value: "inferpair"},
 			&cli.StringFlag{Name: "set", Usage: "tune or report", Value: "tune"},
-			&cli.StringFlag{Name: "work", Usage: "the `FOLDER` that keeps the captures and their truth", Required: true},
+			&cli.StringFlag{Name: "work", Usage: "the `FOLDER` that keeps the captures and their truth",
+				Required: true},
 			&cli.StringSliceFlag{Name: "patch", Usage: "only these patches"},
 			&cli.BoolFlag{Name: "economical", Usage: "capture in the design that a slow start or a budget chooses"},
 			&cli.IntFlag{Name: "jobs", Usage: "captures or comparisons at once", Value: runtime.NumCPU()},
@@ -42,14 +43,16 @@ func newCommand() *cli.Command {
 		Commands: []*cli.Command{
 			{
 				Name: "capture", Usage: "take the captures that the folder lacks",
-				Flags: []cli.Flag{&cli.DurationFlag{Name: "limit", Usage: "start no capture after this long; 0 is no limit"}},
+				Flags: []cli.Flag{&cli.DurationFlag{Name: "limit",
+					Usage: "start no capture after this long; 0 is no limit"}},
 				Action: withFolder(func(ctx context.Context, cmd *cli.Command, f *folder) error {
 					return f.capture(ctx, cmd.Duration("limit"), cmd.Root().ErrWriter)
 				}),
 			},
 			{
 				Name: "score", Usage: "compare the captures and print the tables as Markdown",
-				Flags: []cli.Flag{&cli.BoolFlag{Name: "mistakes", Usage: "also list each comparison that was misjudged"}},
+				Flags: []cli.Flag{&cli.BoolFlag{Name: "mistakes",
+					Usage: "also list each comparison that was misjudged"}},
 				Action: withFolder(func(ctx context.Context, cmd *cli.Command, f *folder) error {
 					results, err := f.score(ctx, cmd.Root().ErrWriter)
 					if err != nil {
@@ -63,7 +66,8 @@ func newCommand() *cli.Command {
 				}),
 			},
 			{
-				Name: "kernels", Usage: "score the bench of real kernels that scripts/calibrate-kernels.sh has captured",
+				Name: "kernels", Usage: "score the bench of real kernels that scripts/calibrate-kernels.sh has " +
+					"captured",
 				Flags: []cli.Flag{
 					&cli.StringFlag{Name: "changes", Usage: "the `FILE` that lists them", Required: true},
 					&cli.BoolFlag{Name: "mistakes", Usage: "also list each comparison that was misjudged"},

@@ -94,7 +94,8 @@ func (s seedSet) trials(index, kind int, patch engine.Patch) (trials []trial) {
 		seed, hash := s.firstSeed+int64(index), fnv.New64a()
 		_, _ = hash.Write([]byte(name)) // cannot fail
 		random := rand.New(rand.NewPCG(uint64(seed), hash.Sum64()))
-		t := trial{name: name, patch: patch, config: engine.Config{Seed: seed, Patch: patch.Name, Patched: true, Measure: patch.Faulty}}
+		t := trial{name: name, patch: patch, config: engine.Config{Seed: seed, Patch: patch.Name, Patched: true,
+			Measure: patch.Faulty}}
 		drawn := sizes.low * math.Pow(sizes.high/sizes.low, random.Float64())
 		if patch.Faulty && !patch.NoKL {
 			t.target = drawn

@@ -86,7 +86,8 @@ func (f *folder) score(ctx context.Context, warnings io.Writer) ([]result, error
 		return nil, fmt.Errorf("%s holds no capture of this set; run the capture step first", f.dir)
 	}
 	if missing > 0 {
-		fmt.Fprintf(warnings, "%d of the set's %d patches are not captured yet, and are left out.\n", missing, len(f.trials))
+		fmt.Fprintf(warnings, "%d of the set's %d patches are not captured yet, and are left out.\n", missing,
+			len(f.trials))
 	}
 	return results, inParallel(ctx, f.jobs, results, func(i int, _ result) error {
 		r := &results[i]

@@ -82,7 +82,8 @@ func writeTables(w io.Writer, all []result) {
 	dense := keep(harmless, func(r result) bool { return !r.ofExperts() })
 	writeTable(w, "Harmless patches", "Patch", verdictColumns,
 		append(byPatch(harmless), group[result]{"**All but mixture-of-experts**", dense}))
-	writeTable(w, fmt.Sprintf("Faults with a true KL of %g to %g margins", band.low, band.high), "Fault", verdictColumns, byPatch(keep(results, result.inBand)))
+	writeTable(w, fmt.Sprintf("Faults with a true KL of %g to %g margins", band.low, band.high), "Fault",
+		verdictColumns, byPatch(keep(results, result.inBand)))
 	writeTable(w, "Faults without a KL", "Fault", verdictColumns, byPatch(keep(results, result.firedWithoutKL)))
 	sized := keep(results, func(r result) bool { return r.patch.Faulty && !r.patch.NoKL })
 	writeTable(w, "Detection against size", "True KL in margins", verdictColumns, bySize(sized))
@@ -96,7 +97,8 @@ func writeTables(w io.Writer, all []result) {
 		[]group[result]{{"**All**", keep(quantised, mustBeLocated)}})
 	writeTable(w, "The behaviour stage", "Patch", behaviourColumns, append(byPatch(staged),
 		group[result]{"**All harmless**", keep(staged, func(r result) bool { return !r.patch.Faulty })}))
-	fmt.Fprintf(w, "Of %d comparisons, these are in no table: %d harmless ones that were bit-identical, and %d whose fault never fired.\n", len(results),
+	fmt.Fprintf(w, "Of %d comparisons, these are in no table: %d harmless ones that were bit-identical, "+
+		"and %d whose fault never fired.\n", len(results),
 		len(keep(results, func(r result) bool { return !r.patch.Faulty && r.identical() })),
 		len(keep(results, func(r result) bool { return r.patch.Faulty && r.Divergence.Positions == 0 })))
 }
@@ -136,7 +138,8 @@ func writeMistakes(w io.Writer, results []result) {
 		}
 		if !right {
 			fmt.Fprintf(w, "- %s (threshold %d, %.3g margins over %d positions, beneath %q): %s, findings %v. %s\n",
-				r.dir, r.Config.Parameter, r.multiple(), r.Divergence.Positions, r.Config.Beneath, r.Verdict.Numerics, r.Findings,
+				r.dir, r.Config.Parameter, r.multiple(), r.Divergence.Positions, r.Config.Beneath, r.Verdict.Numerics,
+				r.Findings,
 				strings.Join(r.Verdict.Reasons[:min(len(r.Verdict.Reasons), 1)], ""))
 		}
 	}

@@ -66,7 +66,8 @@ func Start(ctx context.Context, spec Spec) (*Server, error) {
 		return nil, err
 	}
 	if dial(spec.HostPort) == nil {
-		return nil, fmt.Errorf("something already answers on %s and would be measured in place of the server: stop it, or use another port", spec.HostPort)
+		return nil, fmt.Errorf("something already answers on %s and would be measured in place of the server: "+
+			"stop it, or use another port", spec.HostPort)
 	}
 
 	began := time.Now()
@@ -91,7 +92,8 @@ func spawn(spec Spec) (*Server, error) {
 	s := &Server{
 		spec: spec,
 		log:  &lineLog{out: out, scrub: spec.Scrub}, stopLog: &lineLog{out: out, scrub: spec.Scrub},
-		exited: make(chan struct{}), drained: make(chan struct{}), died: make(chan struct{}), stopping: make(chan struct{}),
+		exited: make(chan struct{}), drained: make(chan struct{}), died: make(chan struct{}),
+		stopping: make(chan struct{}),
 	}
 	s.stop = sync.OnceValue(s.shutDown)
 
@@ -173,7 +175,8 @@ func (s *Server) shutDown() error {
 			_ = syscall.Kill(-s.PID(), syscall.SIGKILL) // the check below tells whether it worked
 		}
 		if !waitFor(s.exited, s.spec.StopTimeout) || s.watchdog.seesProcesses() {
-			failures = append(failures, fmt.Errorf("could not end every process of the server (group %d): end them yourself", s.PID()))
+			failures = append(failures, fmt.Errorf("could not end every process of the server (group %d): "+
+				"end them yourself", s.PID()))
 		}
 	}
 	waitFor(s.drained, drainTime)
@@ -190,9 +193,11 @@ func (s *Server) awaitFreePort() error {
 		switch {
 		case time.Now().Before(deadline):
 		case s.spec.StopCommand == "":
-			return fmt.Errorf("%s still answers after the server's processes ended: if it runs in a container or elsewhere, stop it and give a stop command", s.spec.HostPort)
+			return fmt.Errorf("%s still answers after the server's processes ended: "+
+				"if it runs in a container or elsewhere, stop it and give a stop command", s.spec.HostPort)
 		default:
-			return fmt.Errorf("%s still answers: stop the server yourself and check the stop command; %s", s.spec.HostPort, s.stopLog.ending())
+			return fmt.Errorf("%s still answers: stop the server yourself and check the stop command; %s",
+				s.spec.HostPort, s.stopLog.ending())
 		}
 	}
 	return nil

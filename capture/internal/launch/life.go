@@ -84,7 +84,8 @@ func (s *Server) watchForDeath() {
 				return
 			}
 		}
-		cause = fmt.Sprintf("the server stopped listening on %s (its command ended with exit status 0)", s.spec.HostPort)
+		cause = fmt.Sprintf("the server stopped listening on %s (its command ended with exit status 0)",
+			s.spec.HostPort)
 	}
 	if closed(s.stopping) {
 		return

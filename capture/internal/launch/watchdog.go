@@ -59,7 +59,8 @@ func startWatchdog(group int, mark string, spec Spec, log io.Writer) (*watchdog,
 // command keeps the script out of the arguments, where a stop command's pattern could match it.
 func (w *watchdog) command(mode string, patience time.Duration) *exec.Cmd {
 	ticks := (patience + watchdogTick - 1) / watchdogTick
-	cmd := exec.Command(shell, "-c", `eval "$WATCHDOG"`, "sh", mode, strconv.Itoa(w.group), w.mark, strconv.Itoa(int(ticks)))
+	cmd := exec.Command(shell, "-c", `eval "$WATCHDOG"`, "sh", mode, strconv.Itoa(w.group), w.mark,
+		strconv.Itoa(int(ticks)))
 	cmd.Env = append(os.Environ(), "WATCHDOG="+watchdogScript)
 	// A session of its own spares it from whatever is sent to this process's group or terminal.
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}

@@ -124,7 +124,8 @@ func (f *field) ofPeriod() *condition {
 	if !found {
 		return nil
 	}
-	holds, prompts := func(t levelTrace, i int) bool { return (t.PromptTokens+i)%period == remainder }, map[string]bool{}
+	holds, prompts := func(t levelTrace, i int) bool { return (t.PromptTokens+i)%period == remainder },
+		map[string]bool{}
 	f.eachPosition(func(trace, position int, one count) {
 		if one.hot > 0 && holds(f.traces[trace], position) {
 			prompts[f.traces[trace].Request] = true
@@ -135,8 +136,9 @@ func (f *field) ofPeriod() *condition {
 	}
 	phrase := fmt.Sprintf("where the context has %dn + %d tokens", period, remainder)
 	return &condition{
-		finding: Finding{Kind: kindContextPeriod, Summary: phrase, ContextPeriod: &period, ContextRemainder: &remainder},
-		holds:   holds, fitted: true,
+		finding: Finding{Kind: kindContextPeriod, Summary: phrase, ContextPeriod: &period,
+			ContextRemainder: &remainder},
+		holds: holds, fitted: true,
 	}
 }
 

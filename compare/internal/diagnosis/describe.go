@@ -32,9 +32,10 @@ func (f *field) describeRare(confined bool, inside, whole region) Finding {
 		for _, c := range f.conditions {
 			with, without := f.split(c, func(mask) bool { return true })
 			if c.ofPrompt && isClean(without.count, with.count) && 2*with.hotResponses > with.responses {
-				return Finding{Kind: kindAmbiguous, Summary: fmt.Sprintf("It goes wrong on only %s. The data cannot tell "+
-					"whether that is their content, or whether it goes wrong %s; `inferpair locate` can.",
-					prose.Plural(with.hotPrompts, "prompt"), c.finding.Summary)}
+				return Finding{Kind: kindAmbiguous,
+					Summary: fmt.Sprintf("It goes wrong on only %s. The data cannot tell "+
+						"whether that is their content, or whether it goes wrong %s; `inferpair locate` can.",
+						prose.Plural(with.hotPrompts, "prompt"), c.finding.Summary)}
 			}
 		}
 	}

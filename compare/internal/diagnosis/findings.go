@@ -146,7 +146,8 @@ func bandFinding(result *compare.Result, charges Charges) []Finding {
 				continue
 			}
 			band := view.TokenBand
-			if band.Listed > band.ListedOutside || float64(band.OffOutside) > threshold.RareShare*float64(band.ListedOutside) {
+			if band.Listed > band.ListedOutside ||
+				float64(band.OffOutside) > threshold.RareShare*float64(band.ListedOutside) {
 				return nil // so much is off that the band is only where it is thickest
 			}
 			if widest == nil || band.Off > widest.Off {
@@ -159,8 +160,8 @@ func bandFinding(result *compare.Result, charges Charges) []Finding {
 	}
 	return []Finding{{
 		Kind: kindTokenBand, FromTokenID: &widest.FromID, ToTokenID: &widest.ToID, RequestIDs: []string{},
-		Summary: fmt.Sprintf("Only for token ids from about %d to %d: of the %d there that stock lists, %d are missing "+
-			"or far off, against %d of %d elsewhere.",
+		Summary: fmt.Sprintf("Only for token ids from about %d to %d: of the %d there that stock lists, %d are "+
+			"missing or far off, against %d of %d elsewhere.",
 			widest.FromID, widest.ToID, widest.Listed, widest.Off, widest.OffOutside, widest.ListedOutside),
 	}}
 }

@@ -31,7 +31,8 @@ func patternFindings(result *compare.Result, charges Charges) []Finding {
 
 	var findings []Finding
 	for _, group := range groups {
-		// For any few bad answers, some length can be found that they all exceed, so a rare fault gets no fitted condition.
+		// For any few bad answers, some length can be found that they all exceed, so a rare fault gets no fitted
+		// condition.
 		if !rare || !group[0].fitted {
 			findings = append(findings, field.describe(group))
 		}
@@ -44,8 +45,8 @@ func patternFindings(result *compare.Result, charges Charges) []Finding {
 	case len(findings) > 0 && (!rare || inside.hotResponses == 0):
 	case whole.hotResponses == 0:
 		findings = append(findings, Finding{Kind: kindNoPattern, Summary: fmt.Sprintf(
-			"No answer diverges as a whole, but single positions do (%d of %d), with no pattern in concurrency, length, "+
-				"stage, cache use or order.", whole.hot, whole.positions)})
+			"No answer diverges as a whole, but single positions do (%d of %d), with no pattern in concurrency, "+
+				"length, stage, cache use or order.", whole.hot, whole.positions)})
 	case rare:
 		findings = append(findings, field.describeRare(len(findings) > 0, inside, whole))
 	case share > threshold.EverywhereShare && field.hotAtEveryLevel(whole):
@@ -82,7 +83,8 @@ func newField(result *compare.Result, charges Charges) *field {
 			for _, view := range lookup.Views(cell) {
 				if wanted(view) && len(view.Slices) > 0 {
 					f.add(view, cell.Level, charges.FailMargin(&view.Slices[0].All))
-					worst, stretch = max(worst, worstExcess(view, charges)), max(stretch, charges.WorstStretch(cell, view))
+					worst, stretch = max(worst, worstExcess(view, charges)),
+						max(stretch, charges.WorstStretch(cell, view))
 				}
 			}
 		}

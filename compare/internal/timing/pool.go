@@ -111,7 +111,8 @@ func Detail(runs []*Run) Details {
 				d.Counters[record.CounterDraftTokens] += float64(a.draft.Tokens)
 				d.Counters[record.CounterDraftAccepted] += float64(a.draft.Accepted)
 			}
-			d.DecodeS, d.DecodeTokensS = appendMeasured(d.DecodeS, a.decodeS), appendMeasured(d.DecodeTokensS, a.DecodeTokensS)
+			d.DecodeS, d.DecodeTokensS = appendMeasured(d.DecodeS, a.decodeS),
+				appendMeasured(d.DecodeTokensS, a.DecodeTokensS)
 			if a.OutputTokens != nil {
 				d.OutputTokensS = append(d.OutputTokensS, float64(*a.OutputTokens) / *a.E2ES)
 			}

@@ -48,7 +48,8 @@ func readContexts(stock, patched *record.Capture, key record.PassKey, cell *comp
 // firstFollowed is the followed pass at the lowest level that has one, which is where the prompts' ids are stored.
 func firstFollowed(capture *record.Capture, phase string) *record.Pass {
 	for _, level := range capture.Workload.LevelsOf(phase, capture.Schedule.Levels) {
-		if pass := capture.Pass(record.PassKey{View: record.Followed, Phase: phase, Level: level, Run: 1}); pass != nil {
+		if pass := capture.Pass(record.PassKey{View: record.Followed, Phase: phase, Level: level,
+			Run: 1}); pass != nil {
 			return pass
 		}
 	}
