@@ -90,10 +90,12 @@ func TestResumeNamesEachChangeBeforeStartingAServer(t *testing.T) {
 	address, dir, log := freeAddress(t), t.TempDir(), writeFile(t, "starts", "")
 	stock := "echo >>" + log + "; " + serveCommand(t, address)
 	patched := "PGPASSWORD=first-value " + stock + " --patched --size 0"
+	// The file is in the config, so that --requests replaces it. A second flag would add a phase.
+	config := writeFile(t, "inferpair.toml", "[workload]\nrequests = '"+keyedRequests(t, "first-key", "Once")+"'\n")
 	args := with("run", "--stock", address, "--patched", address, "--stock-cmd", stock, "--patched-cmd", patched,
 		"--out", dir, "--resume", anySpeed, "--concurrency", "1", "--runs", "2", noStage,
 		"--prompt-tokens", "24", "--count", "4", "--max-tokens", "4",
-		"--requests", keyedRequests(t, "first-key", "Once"), "--extra-body", `{"accessToken":"first-token"}`)
+		"--config", config, "--extra-body", `{"accessToken":"first-token"}`)
 	invoke(t, exitPass, args)
 
 	for _, finished := range []bool{true, false} {
