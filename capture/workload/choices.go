@@ -5,55 +5,95 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"unicode"
 )
 
 const (
-	choiceLetters   = "ABCDEFGHIJKLMNOPQRSTUVWXYZ"
-	checkedLetters  = 10 // the check "choice" knows A to J
-	fewestAsColumns = 3  // with fewer, "a" and "b" are as likely to be the terms of a sum
+	choiceLetters  = "ABCDEFGHIJKLMNOPQRSTUVWXYZ"
+	checkedLetters = 10 // the check "choice" knows A to J
 )
 
 var choiceFields = []string{"choices", "options"}
 
 // choices are the answers that a multiple-choice question offers.
 type choices struct {
-	names  []string // of the fields that hold them; nil if the entry has none
-	texts  []string // nil if those are no list of texts
-	labels []string // by which the entry's answer names them, if it has its own
+	names   []string // of the fields that hold them; nil if the entry has none
+	texts   []string // nil if those are no list of texts
+	labels  []string // by which the entry's answer names them, if it has its own
+	numeric bool     // they are JSON numbers, so that a number as the answer may be one of them
 }
 
-// findChoices reads a list as in MMLU, texts with labels as in ARC, or a field for each letter as in a table.
+// findChoices reads a list as in MMLU, texts with labels as in ARC, an object of letters as in MedQA, or a field for
+// each letter as in a table.
 func findChoices(fields object) (found choices) {
 	for _, name := range choiceFields {
 		list := fields.get(name)
 		if list == nil {
 			continue
 		}
-		if found.names = []string{name}; isObject(list) {
+		if found.names = []string{name}; isObject(list) && member(list, "text") == nil {
+			letters, _ := parseObject(list) // one that is refused has no letters
+			found.texts = letteredFields(letters, "").texts
+			return found
+		} else if isObject(list) {
 			found.labels, _ = parseTexts(member(list, "label"))
 			list = member(list, "text")
 		}
 		found.texts, _ = parseTexts(list)
+		found.numeric = !isText(member(list, "0"))
 		return found
 	}
-	if answer := fields.get("answer"); answer != nil && !choiceLetter.MatchString(scalar(answer)) {
-		return choices{}
-	}
-	for _, prefix := range []string{"", "choice_"} {
-		for _, letter := range choiceLetters[:checkedLetters] {
-			name := prefix + string(letter)
-			value := fields.get(name)
-			if value == nil {
-				break
-			}
-			found.names, found.texts = append(found.names, name), append(found.texts, scalar(value))
-		}
-		if len(found.names) >= fewestAsColumns {
+	for _, prefix := range []string{"", "choice_", "option_"} {
+		if found = letteredFields(fields, prefix); found.areColumnsOfChoices(scalar(fields.get("answer"))) {
 			return found
 		}
-		found = choices{}
+	}
+	return choices{}
+}
+
+// letteredFields leaves a blank for a letter that is missing, as an empty cell is, so that the others keep theirs.
+func letteredFields(fields object, prefix string) (found choices) {
+	if fields.get(prefix+"A") == nil {
+		return found
+	}
+	for i, letter := range choiceLetters[:checkedLetters] {
+		if value := fields.get(prefix + string(letter)); value != nil {
+			found.texts = append(append(found.texts, make([]string, i-len(found.texts))...), scalar(value))
+			found.names, found.numeric = append(found.names, prefix+string(letter)), !isText(value)
+		}
 	}
 	return found
+}
+
+// areColumnsOfChoices tells them from the terms of a sum, which are called a, b and c too.
+func (c choices) areColumnsOfChoices(answer string) bool {
+	const fewest, fewestOfNumbers = 3, 4
+	isWord := func(text string) bool { return !plainNumber.MatchString(text) }
+	switch position, err := strconv.Atoi(answer); {
+	case isLetter(answer), isWord(answer) && slices.Contains(c.texts, answer) && answer != "":
+		return len(c.names) > 1
+	case answer == "" || slices.ContainsFunc(c.texts, isWord):
+		return len(c.names) >= fewest
+	default:
+		return len(c.names) >= fewestOfNumbers && err == nil && position >= 0 && position < len(c.texts)
+	}
+}
+
+func isLetter(answer string) bool { return choiceLetter.MatchString(strings.ToUpper(answer)) }
+
+// areLetteredIn says that a prompt has each choice after its letter, whatever the punctuation between them.
+func (c choices) areLetteredIn(prompt []byte) bool {
+	bare := func(text string) string {
+		isFiller := func(r rune) bool { return unicode.IsSpace(r) || unicode.IsPunct(r) }
+		return strings.Join(strings.FieldsFunc(text, isFiller), "")
+	}
+	text := bare(scalar(prompt))
+	for i, choice := range c.texts {
+		if i >= len(choiceLetters) || choice != "" && !strings.Contains(text, choiceLetters[i:i+1]+bare(choice)) {
+			return false
+		}
+	}
+	return len(c.texts) > 0
 }
 
 // withChoices adds an entry's choices to its question, in the layout that MMLU is usually asked in.
@@ -74,6 +114,7 @@ func (f *finder) showChoices(offered choices, fields *object) (string, error) {
 			"set out the question with --prompt-template", offered.names[0], len(choiceLetters),
 			excerpt(fields.get(offered.names[0])))
 	}
+	f.showedChoices = true
 	fields.take(offered.names...)
 	lines := make([]string, len(offered.texts))
 	for i, text := range offered.texts {
@@ -91,25 +132,35 @@ func (f *finder) letterAnswer(offered choices, fields *object) error {
 	if value == nil || fields.get("expected") != nil {
 		return nil
 	}
+	// The answer may be a choice's text, or stand for a position. Where it could be either, neither is assumed.
 	answer, position := scalar(value), -1
+	byText := slices.Index(offered.texts, answer)
 	number, err := strconv.Atoi(strings.TrimSuffix(answer, ".0"))
 	switch {
 	case slices.Contains(offered.labels, answer):
-		position = slices.Index(offered.labels, answer)
-	case choiceLetter.MatchString(answer):
-		position = strings.Index(choiceLetters, strings.Trim(answer, "()"))
+		position, byText = slices.Index(offered.labels, answer), -1
+	case isLetter(answer):
+		position = strings.Index(choiceLetters[:min(len(offered.texts), checkedLetters)],
+			strings.ToUpper(strings.Trim(answer, "()")))
 	case err != nil:
-		position = slices.Index(offered.texts, answer)
-	case isText(value) && slices.Contains(offered.texts, answer):
-		f.remark("an answer that could be either a choice's text or its position is not scored: write it as a letter.")
-	case number >= len(offered.texts):
+	case number >= len(offered.texts) && byText < 0:
 		return fmt.Errorf("the answer %d is past the last of %d choices, if they count from 0: "+
 			"write the answers as letters", number, len(offered.texts))
-	default:
-		position = number
+	case number < len(offered.texts):
+		if position = number; !isText(value) && !offered.numeric {
+			byText = -1 // as in MMLU, whose choices are texts even where they spell numbers
+		}
 		f.remark(`a number in "answer" is the position of the right choice, where 0 is A.`)
 	}
-	if position < 0 || position >= min(len(offered.texts), checkedLetters) {
+	switch {
+	case position >= 0 && byText >= 0 && position != byText:
+		f.remark("an answer that could be either a choice's text or its position is not scored: " +
+			`write it as "expected", with the letter.`)
+		position = -1
+	case position < 0:
+		position = byText
+	}
+	if position < 0 || position >= checkedLetters {
 		f.ignore(fields, name)
 		return nil
 	}
@@ -117,11 +168,15 @@ func (f *finder) letterAnswer(offered choices, fields *object) error {
 	return nil
 }
 
-// withholdPosition keeps an answer that counts choices from being checked as a number, if the prompt lacks their
-// letters.
-func (f *finder) withholdPosition(fields *object) {
-	hasChoices := slices.ContainsFunc(choiceFields, func(name string) bool { return !isBlank(fields.get(name)) })
-	if hasChoices && plainNumber.MatchString(scalar(fields.get("answer"))) {
-		f.ignore(fields, "answer")
+// fitAnswer is for a prompt in which the choices were not set out here. Their answer can be checked only if the prompt
+// has them under their letters anyway.
+func (f *finder) fitAnswer(offered choices, prompt field, fields *object) error {
+	if offered.areLetteredIn(prompt.value) {
+		return f.letterAnswer(offered, fields)
 	}
+	if len(offered.texts) > 0 && fields.get("answer") != nil && fields.get("expected") == nil {
+		f.ignore(fields, "answer")
+		f.remark("the prompts do not show the choices under their letters, so their answers are not scored.")
+	}
+	return nil
 }

@@ -16,6 +16,8 @@ type finder struct {
 	used    []string // the paths that prompts were taken from
 	ignored []string
 	remarks []string
+
+	showedChoices bool // in the prompt of the entry in hand
 }
 
 func newFinder(source Source) (*finder, error) {
@@ -68,7 +70,8 @@ func (f *finder) before(add adder) adder {
 		return add(line, fields)
 	}
 	return func(line int, fields object) error {
-		if f.template == nil && f.field == "" && hasOwnPrompt(fields) { // the usual case, which must be quick
+		// The usual case, which must be quick.
+		if f.template == nil && f.field == "" && hasOwnPrompt(fields) && !hasChoicesToScore(fields) {
 			return add(line, f.tidyOwn(fields))
 		}
 		name := f.entryList(fields)
@@ -130,13 +133,19 @@ func hasOwnPrompt(fields object) bool {
 func (f *finder) standardise(fields object) (object, error) {
 	var prompt field
 	var err error
+	offered := findChoices(fields)
+	f.showedChoices = false
 	switch {
 	case f.template != nil:
 		prompt, err = f.fill(&fields)
 	case f.field != "":
 		prompt, err = f.takeNamed(&fields)
+	case hasChoicesToScore(fields) && isText(fields.get("prompt")) && !offered.areLetteredIn(fields.get("prompt")):
+		f.use("prompt")
+		prompt, err = f.withChoices(scalar(fields.take("prompt")), &fields)
 	case hasOwnPrompt(fields):
-		return f.tidyOwn(fields), nil
+		err = f.fitAnswer(offered, field{value: new(slices.Clone(fields)).take(ownPromptFields...)}, &fields)
+		return f.tidyOwn(fields), err
 	case isBareQuestion(fields):
 		f.use("question")
 		fields[fields.index("question")].name = "prompt"
@@ -144,13 +153,19 @@ func (f *finder) standardise(fields object) (object, error) {
 	default:
 		prompt, err = f.takeUsual("", &fields)
 	}
+	if err == nil && !f.showedChoices {
+		err = f.fitAnswer(offered, prompt, &fields)
+	}
 	if err != nil {
 		return nil, err
 	}
 	f.ignore(&fields, ownPromptFields...)
-	f.withholdPosition(&fields)
 	fields = append(fields, prompt)
 	return fields, f.adoptOutputLength(fields)
+}
+
+func hasChoicesToScore(fields object) bool {
+	return fields.get("answer") != nil && len(findChoices(fields).texts) > 1
 }
 
 // tidyOwn prepares an entry that has one of inferpair's own fields for its prompt.
@@ -176,7 +191,7 @@ func (f *finder) tidyOwn(fields object) object {
 // isBareQuestion is true of a task, as in GSM8K, whose question is not just a part of its prompt.
 func isBareQuestion(fields object) bool {
 	has := func(name string) bool { return fields.get(name) != nil }
-	if !has("question") || has("context") || has("passage") || findChoices(fields).names != nil {
+	if !has("question") || has("context") || has("passage") || has("body") || findChoices(fields).names != nil {
 		return false
 	}
 	var probe item

@@ -11,7 +11,7 @@ import (
 var (
 	// textPaths are where data sets keep the text of a prompt, or a part of it.
 	textPaths = strings.Fields(`instruction question problem query context passage input inputs text content
-		text_input instances.0.input`)
+		text_input instances.0.input body`)
 	// listPaths hold a prompt only if they are no text: they hold turns, token ids or a request's body.
 	listPaths = strings.Fields("turns data texts contents input_ids payload payloads request")
 	// promptParts are the fields that make one prompt together, in this order.
@@ -22,6 +22,7 @@ var (
 		{"context", "input"},                 // LongBench
 		{"context", "question"},              // SQuAD
 		{"passage", "question"},              // BoolQ
+		{"body", "question"},                 // SVAMP
 	}
 )
 

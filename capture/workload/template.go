@@ -66,8 +66,6 @@ func (f *finder) fill(fields *object) (field, error) {
 		text, err := joinedText(value)
 		if offered := findChoices(whole); offered.texts != nil && slices.Contains(choiceFields, strings.ToLower(path)) {
 			text, err = f.showChoices(offered, fields)
-		} else if slices.Contains(choiceFields, strings.ToLower(within)) {
-			f.withholdPosition(fields)
 		}
 		if err != nil {
 			return field{}, fmt.Errorf("{%s}: %w", path, err)
