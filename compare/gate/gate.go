@@ -8,6 +8,8 @@ import (
 	"github.com/inferpair/inferpair/compare"
 )
 
+const speedIgnored = "--speed=false was given"
+
 // Judge gives the verdict on a comparison. It is an error if the policy cannot apply to it.
 func Judge(result *compare.Result, policy Policy) (*Verdict, error) {
 	if err := checkJudgeable(result); err != nil {
@@ -33,7 +35,7 @@ func Judge(result *compare.Result, policy Policy) (*Verdict, error) {
 	policy.Tolerance = policy.Tolerance.orDefault()
 	if policy.IgnoreSpeed {
 		result = new(*result)
-		result.Design.NotJudged = "--speed=false was given"
+		result.Design.NotJudged = cmp.Or(result.Design.NotJudged, speedIgnored)
 	}
 	whole := subject{result: result, policy: policy}
 	draft := newDraft(policy)

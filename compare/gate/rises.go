@@ -86,7 +86,9 @@ func provenRise(s subject, metric, what, exactly string) []rise {
 
 func vramRises(s subject) []rise {
 	// Cards of different kinds hold a model differently.
-	if peak := readVRAM(s); peak.interval != nil && (s.result.Design.NotJudged == "" || s.result.Design.Paired) {
+	design := s.result.Design
+	alike := design.NotJudged == "" || design.NotJudged == speedIgnored || design.Paired
+	if peak := readVRAM(s); peak.interval != nil && alike {
 		return []rise{{"peak VRAM", peak.figure, s.cell, peak.account}}
 	}
 	return nil

@@ -48,4 +48,8 @@ func TestARiseInVRAMIsNamed(t *testing.T) {
 		!slices.Contains(verdict.Reasons, "At concurrency 1, peak VRAM went from 10.00 to 20.00 GiB (+100.0%).") {
 		t.Errorf("got %q and %q", verdict.Rises, verdict.Reasons)
 	}
+	result.Design.Paired = false
+	if verdict, err := gate.Judge(result, gate.Policy{IgnoreSpeed: true}); err != nil || len(verdict.Rises) != 1 {
+		t.Errorf("--speed=false hides it: %+v, %v", verdict, err)
+	}
 }

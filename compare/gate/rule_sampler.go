@@ -97,7 +97,7 @@ func (m *misdrawn) finding() string {
 // samplerGaps name the settings that could not be held to the logprobs.
 func samplerGaps(stage *compare.Behaviour) []string {
 	if !slices.ContainsFunc(stage.Sampler, drawsCount) {
-		return []string{"the sampler (that takes logprobs, and draws that differ by seed)"}
+		return []string{"the sampler (a server gave no logprobs, or the same draws for every seed)"}
 	}
 	var gaps, off, thin []string
 	for _, fit := range stage.Sampler {

@@ -70,7 +70,13 @@ func (v Variant) lapses() section {
 			continue
 		}
 		for _, lapse := range v.tally(result.Kind).Patched.Off {
-			if lapse.Request == result.Patched[0] && lapse.Got != redactedText {
+			if lapse.Request != result.Patched[0] || lapse.Got == redactedText {
+				continue
+			}
+			if lapse.Got != "" && lapse.Got == lapse.Expected {
+				items = append(items, lapse.Request+": "+joinKnown(", ", named("asked", quoted(lapse.Prompt)),
+					"got the expected text with other probabilities"))
+			} else {
 				items = append(items, lapse.Request+": "+joinKnown(", ", named("asked", quoted(lapse.Prompt)),
 					named("expected", quoted(lapse.Expected)), "got "+cmp.Or(quoted(lapse.Got), "nothing")))
 			}

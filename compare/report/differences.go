@@ -34,7 +34,10 @@ func (v Variant) serversInWords() string {
 // telling are the differences that are most likely to be the patch. They are named first.
 var telling = []string{"server", "version", "model", "command", "extra body", "program digest", "model digest"}
 
-var digestNames = map[string]string{"program digest": "program files", "model digest": "model files"}
+// withoutValues renames the differences whose values would tell a reader nothing.
+var withoutValues = map[string]string{
+	"program digest": "program files", "model digest": "model files", "setting size": "model size",
+}
 
 func (v Variant) differencesInWords() string {
 	const mostNamed = 5
@@ -51,7 +54,7 @@ func (v Variant) differencesInWords() string {
 			return other == compare.Difference{Name: "model", Stock: difference.Stock, Patched: difference.Patched}
 		}
 		if difference.Name == "model" || !slices.ContainsFunc(all, isModel) {
-			phrases = append(phrases, cmp.Or(digestNames[difference.Name], differenceInWords(difference)))
+			phrases = append(phrases, cmp.Or(withoutValues[difference.Name], differenceInWords(difference)))
 		}
 	}
 	if more := len(phrases) - mostNamed; more > 0 {

@@ -50,7 +50,10 @@ func gainsAndLosses(entries ...Entry) []fact {
 	if gained == "" && lost == "" {
 		return nil
 	}
-	const none = "None stands out from the variation between runs."
+	none := "None stands out from the variation between runs."
+	if !slices.ContainsFunc(entries, func(e Entry) bool { return e.judged() && e.judgesSpeed() }) {
+		none = "" // only memory was looked at
+	}
 	return []fact{{"Gains", cmp.Or(gained, none)}, {"Losses", cmp.Or(lost, none)}}
 }
 
@@ -66,7 +69,12 @@ func risesInWords(v Variant) []string {
 func (e Entry) shifts(metric comparedMetric) (found []shift) {
 	// Memory is so steady that a change of a few bytes is proven, and of no interest.
 	const leastPercent = 1
-	if !e.judged() || !e.judgesSpeed() {
+	if !e.judged() {
+		return nil
+	}
+	// Memory counts even where speed does not, unless the servers may have had different hardware.
+	design := e.Result.Design
+	if isMemory(metric) && design.NotJudged != "" && !design.Paired || !isMemory(metric) && !e.judgesSpeed() {
 		return nil
 	}
 	for _, level := range e.Result.Cells {

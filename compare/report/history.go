@@ -103,11 +103,13 @@ func (h History) levels() (levels []*compare.Cell) {
 	return levels
 }
 
+func isMemory(metric comparedMetric) bool {
+	return metric.key == compare.MetricVRAM || metric.key == compare.MetricHostMemory
+}
+
 // memories are the resources that a history follows.
 func memories() []comparedMetric {
-	return slices.DeleteFunc(slices.Clone(resources), func(metric comparedMetric) bool {
-		return metric.key != compare.MetricVRAM && metric.key != compare.MetricHostMemory
-	})
+	return slices.DeleteFunc(slices.Clone(resources), func(metric comparedMetric) bool { return !isMemory(metric) })
 }
 
 func (h History) figureTable() *table {

@@ -191,18 +191,19 @@ func checkMarkdown(t *testing.T, output string) {
 
 func TestMarkdownEscapes(t *testing.T) {
 	for input, want := range map[string]string{
-		"KL is 0.0000123 (at 95%), +2.1%.": "KL is 0.0000123 (at 95%), +2.1%.",
-		"ask @team about a_b":              "ask `@team` about a\\_b",
-		"`@x`":                             "`` `@x` ``",
-		"1. first":                         `1\. first`,
-		"- item":                           `\- item`,
-		"/merge":                           "`/merge`",
-		"/ merge":                          `\/ merge`,
-		"meets --max-ttft p95=1s@8, so":    "meets `--max-ttft p95=1s@8`, so",
-		"(see `inferpair locate`.)":        "(see `inferpair locate`.)",
-		"`inferpair run` would, `rm` not":  "`inferpair run` would, \\`rm\\` not",
-		"in (/models/q4_0/a_b.gguf).":      "in (`/models/q4_0/a_b.gguf`).",
-		"9 tok/s and/or 3 requests/s":      "9 tok/s and/or 3 requests/s",
+		"KL is 0.0000123 (at 95%), +2.1%.":  "KL is 0.0000123 (at 95%), +2.1%.",
+		"ask @team about a_b":               "ask `@team` about a\\_b",
+		"`@x`":                              "`` `@x` ``",
+		"1. first":                          `1\. first`,
+		"- item":                            `\- item`,
+		"/merge":                            "`/merge`",
+		"/ merge":                           `\/ merge`,
+		"meets --max-ttft p95=1s@8, so":     "meets `--max-ttft p95=1s@8`, so",
+		"(see `inferpair locate`.)":         "(see `inferpair locate`.)",
+		"`inferpair run` would, `rm` not":   "`inferpair run` would, \\`rm\\` not",
+		"in (/models/q4_0/a_b.gguf).":       "in (`/models/q4_0/a_b.gguf`).",
+		"Using --runs 4 --starts 4, 5 more": "Using `--runs 4 --starts 4`, 5 more",
+		"9 tok/s and/or 3 requests/s":       "9 tok/s and/or 3 requests/s",
 	} {
 		if got := markdownBlock(input); got != want {
 			t.Errorf("markdownBlock(%q) = %q, want %q", input, got, want)

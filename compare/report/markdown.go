@@ -105,6 +105,8 @@ const commandPattern = "`(inferpair [a-z]+)`"
 var (
 	wholeCommand = regexp.MustCompile("^" + commandPattern + "$")
 	markdownWord = regexp.MustCompile(commandPattern + `[,.;:)]*\B|\S+`)
+	endsInFlag   = regexp.MustCompile("(^|`)--[a-z-]+`$")
+	flagValue    = regexp.MustCompile(`^\d|^\w+=`)
 	// A flag or a path reads better as code, which also needs no backslashes.
 	flagOrPath = regexp.MustCompile(`^--?[a-z]|^[.~…]*/\w|\w/[\w.-]+/\w|\w\.(gguf|safetensors|so|jsonl?|toml)$`)
 )
@@ -120,7 +122,8 @@ func markdownText(text string) string {
 		before, after := word[:len(word)-len(opened)], opened[len(core):]
 		switch {
 		case wholeCommand.MatchString(core):
-		case core != "" && (activeWord.MatchString(word) || flagOrPath.MatchString(core)):
+		case core != "" && (activeWord.MatchString(word) || flagOrPath.MatchString(core)),
+			i > 0 && lastSpan == i-1 && endsInFlag.MatchString(parts[i-1]) && flagValue.MatchString(core):
 			fence := backticksBeyond(core, 1)
 			if len(fence) > 1 {
 				core = " " + core + " "

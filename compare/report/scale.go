@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/inferpair/inferpair/compare"
 	"github.com/inferpair/inferpair/compare/gate"
@@ -69,11 +70,33 @@ func (v Variant) distanceInWords() string {
 		text += ", which is over the margin of " + prose.Nats(*margin) + " and passes for the reason below"
 	case !v.isOverMargin(level) && v.Verdict.Numerics == gate.Different:
 		text += " on average, which hides the fault named below"
+	case *margin == 0:
+		text += "; no gap passes"
+	case v.worstPart() > 2**kl:
+		text += " on average, and " + prose.Nats(v.worstPart()) + " where it is worst; up to " + prose.Nats(*margin) +
+			" passes"
 	default:
 		text += "; up to " + prose.Nats(*margin) + " passes"
 	}
 	size := joinKnown(", and ", againstNoise(*kl, noiseOf(level)), againstQuantisations(*kl))
+	if strings.Contains(text, "on average") {
+		return text + ". The average is " + size + "."
+	}
 	return text + ". This gap is " + size + "."
+}
+
+// worstPart is the largest mean KL of the slices that fail; 0 if none does.
+func (v Variant) worstPart() (worst float64) {
+	for _, level := range v.Result.Cells {
+		for _, view := range lookup.Views(level) {
+			for _, slice := range view.Slices {
+				if orZero(v.sliceLabels(level, view, slice)).Numerics == gate.Different {
+					worst = max(worst, slice.All.ObservedKL.Mean)
+				}
+			}
+		}
+	}
+	return worst
 }
 
 // againstNoise is empty where stock differs from itself in no bit, or was not set against itself.

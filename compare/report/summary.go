@@ -29,9 +29,28 @@ func (v Variant) outcome() []fact {
 		return nil
 	}
 	return []fact{
-		{"Results", v.resultsInWords()}, {"Distance", v.distanceInWords()}, {"Behaviour", v.behaviourInWords()},
-		{"Tasks", v.tasksInWords()}, {"Speed", v.speedInWords()},
+		{"Errors", v.errorsInWords()}, {"Results", v.resultsInWords()}, {"Distance", v.distanceInWords()},
+		{"Behaviour", v.behaviourInWords()}, {"Tasks", v.tasksInWords()}, {"Speed", v.speedInWords()},
 	}
+}
+
+// errorsInWords comes before the results, which are of the other requests alone.
+func (v Variant) errorsInWords() string {
+	var failed [2]int
+	for _, side := range v.settings() {
+		failed[side.role] += *orZero(side.setting.Errors)
+	}
+	var sentences []string
+	for role, side := range v.sides() {
+		if len(side.Crashes) > 0 {
+			sentences = append(sentences, "The "+roles[role]+" server went down.")
+		}
+	}
+	if failed != [2]int{} {
+		sentences = append(sentences, fmt.Sprintf("%s failed on the patched server, and %d on stock.",
+			prose.Plural(failed[1], "timed request"), failed[0]))
+	}
+	return strings.Join(sentences, " ")
 }
 
 func (v Variant) compared() string {
@@ -109,6 +128,7 @@ func (v Variant) resultsInWords() string {
 // bestTokenInWords says how often the two servers would pick different tokens after the same text.
 func (v Variant) bestTokenInWords() string {
 	var agreement *float64 // the least of any level
+	var worst *compare.Cell
 	positions := 0
 	for _, level := range v.Result.Cells {
 		view := orZero(lookup.MainView(level))
@@ -118,22 +138,21 @@ func (v Variant) bestTokenInWords() string {
 		// Every level scores the same answers again, so their positions do not add up.
 		positions = max(positions, wholeOf(view).ObservedKL.DistinctPositions)
 		if agreement == nil || *view.Top1Agreement < *agreement {
-			agreement = view.Top1Agreement
+			agreement, worst = view.Top1Agreement, level
 		}
 	}
 	switch {
-	case agreement == nil || v.Verdict.Numerics == gate.Identical:
+	// Beside a failure that lies elsewhere, full agreement would read as an excuse.
+	case agreement == nil, v.Verdict.Numerics == gate.Identical, v.Verdict.Numerics == gate.Different && *agreement == 1:
 		return ""
 	case *agreement == 1:
 		return "The likeliest token is the same at all " + humanize.Comma(int64(positions)) + " positions."
 	}
-	changes, tiny := strings.CutPrefix(share(new(1-*agreement)), "<")
-	if tiny {
-		changes = "under " + changes
-	} else if len(v.Result.Cells) > 1 {
-		changes = "up to " + changes
+	changes := "likeliest token changes at " + strings.Replace(share(new(1-*agreement)), "<", "under ", 1)
+	if len(v.Result.Cells) > 1 {
+		return "The " + changes + " of positions in the worst case, " + worst.Name() + "."
 	}
-	return "The likeliest token changes at " + changes + " of positions."
+	return "The " + changes + " of positions."
 }
 
 var throughputWords = map[gate.Speed]string{

@@ -78,8 +78,8 @@ func TestAChangeThatMayBeChanceIsNoGainOrLoss(t *testing.T) {
 	}
 	sample = passedSample()
 	sample.Verdict.Levels["3"].Speed = gate.NotJudged
-	if got := gainsAndLosses(Entry{Variant: sample}); got != nil {
-		t.Errorf("got %v of speed that is not judged", got)
+	if got := gainsAndLosses(Entry{Variant: sample}); got[0].Text+got[1].Text != "At concurrency 3: peak VRAM +4.2%." {
+		t.Errorf("got %v where speed is not judged", got)
 	}
 }
 
@@ -89,6 +89,16 @@ func TestAFaultUnderASmallMeanIsNotCalledSmall(t *testing.T) {
 	if got := sample.distanceInWords(); !strings.Contains(got, "hides the fault") || strings.Contains(got, "passes") {
 		t.Error(got)
 	}
+}
+
+func TestTheSummaryOfAFailureHasItsErrorsAndItsWorstPart(t *testing.T) {
+	sample := failedSample()
+	sample.Verdict.Levels["8"].Slices = []gate.SliceResult{
+		{View: "followed", Slice: "contexts of 512 to 1023 tokens", Numerics: gate.Different},
+	}
+	summary, _, _ := strings.Cut(written(t, Text, sample, Options{}), "\n\n")
+	wantAll(t, wordsOf(summary), "The patched server went down. 2 timed requests failed on the patched server, and 0 on",
+		"is 0.016 on average, and 0.062 where it is worst")
 }
 
 func TestTheScaleOfKL(t *testing.T) {

@@ -45,6 +45,7 @@ var terms = sync.OnceValue(func() []term {
 		define(`p9\d`, "p90, p95 and p99 are the values that 90%, 95% and 99% of all stay under."),
 		define(`TTFT|TPOT`, "TTFT is the time to the first token, and TPOT the time per output token after it."),
 		define(`[Nn]umerics`, "Numerics is the check that the servers give the same results."),
+		define(`\d+n \+ \d+`, "A length written as 64n + 16 is any multiple of 64, plus 16."),
 		define(`GTT`, "GTT is host memory that a GPU uses as its own."),
 		define(`behaviour stage`, "The behaviour stage is a short extra test of stopping, sampling and tool calls."),
 	}

@@ -77,6 +77,9 @@ func share(fraction *float64) string {
 
 // signed writes a change in percent, with enough digits to show its sign.
 func signed(percent float64) string {
+	if math.Abs(percent) < 1e-9 { // what is left of dividing equal figures
+		return "0"
+	}
 	text := strconv.FormatFloat(percent, 'f', 1, 64)
 	if size := math.Abs(percent); !(size >= 0.1 && size < 100) {
 		text = significant(percent, 1)

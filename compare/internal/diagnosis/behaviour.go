@@ -19,7 +19,7 @@ type BehaviourCheck struct {
 
 // BehaviourChecks are by the kind of their tally, which is also that of their finding.
 var BehaviourChecks = map[string]BehaviourCheck{
-	behaviour.Error:        {"taking requests", "fails requests that stock answers", ""},
+	behaviour.Error:        {"failed requests", "fails requests that stock answers", ""},
 	behaviour.RunsPastEnd:  {"answers that should end", "does not stop at end-of-sequence", "stock ended no answer"},
 	behaviour.StopsEarly:   {"answers that should go on", "ends answers without end-of-sequence", ""},
 	behaviour.StopStrings:  {"stop strings", "does not stop rightly at a stop string", "no answer was long enough"},
