@@ -21,7 +21,7 @@ func (s *side) admit(ctx context.Context) error {
 		if err := s.checkLengths(ctx); err != nil {
 			return err
 		}
-		// This is once a sitting, after the start has been timed and before any pass.
+		// Reading the server's files is slow, so it is done once, when neither the start nor a pass is being timed.
 		s.identify(ctx)
 	}
 	if err := s.openManifest(); err != nil {
@@ -124,7 +124,9 @@ func (s *side) schedule() record.Schedule {
 		schedule.Baseline = teacher.ID
 		schedule.OneScript = teacher.Schedule.OneScript && teacher.Schedule.Baseline == ""
 	} else if s.server != nil {
-		// Without forcing, the tokens of another level would cost restarts, which blur what is compared.
+		// Every level can be given the lowest level's tokens only if the server can be forced. Any other would leave
+		// those tokens more often, and each time it does it must be restarted from a prompt, which tests prefill
+		// instead.
 		schedule.OneScript = s.session.plan.Follow && s.server.Supports.ForcedDecoding
 	}
 	return schedule

@@ -119,7 +119,7 @@ func (b *behaviourStage) fit(one *trial) bool {
 	return k >= 0
 }
 
-// answer is nil for a trial that has nothing to go on from.
+// answer sends a trial. It is nil if the trial is built on its anchor's answer, and that is missing or too short.
 func (b *behaviourStage) answer(ctx context.Context, one trial) *record.Response {
 	b.mu.Lock()
 	anchor := b.anchors[one.Of]
@@ -138,7 +138,7 @@ func (b *behaviourStage) answer(ctx context.Context, one trial) *record.Response
 		return &response
 	}
 	if one.API == record.Chat {
-		// Without them, only the number of prompt tokens shows whether the sides' templates agree.
+		// The ids show whether the sides' chat templates agree. Otherwise only their number could be compared.
 		response.PromptIDs = b.promptIDs(ctx, &one.Trial)
 		one.Dated = hasYear(b.side.client.Spell(ctx, response.PromptIDs), time.Now())
 	}
@@ -219,7 +219,7 @@ func stopStrings(text string) []string {
 	return []string{string(letters[middle-reach : middle+reach+1]), string(letters[reach:3*reach]) + "§§"}
 }
 
-// hasYear allows for a server in another time zone.
+// hasYear reports whether a prompt holds the current year. It looks a day each way, for the server's time zone.
 func hasYear(prompt string, now time.Time) bool {
 	return strings.Contains(prompt, strconv.Itoa(now.AddDate(0, 0, -1).Year())) ||
 		strings.Contains(prompt, strconv.Itoa(now.AddDate(0, 0, 1).Year()))

@@ -147,9 +147,9 @@ func (s *session) staysUp(run int) bool {
 		(run <= s.design.runs || len(s.sides) == 1 || s.plan.economy().Budget > 0)
 }
 
-// lowestLevel is the lowest concurrency of a phase at which the side takes passes that only measure its own noise.
-// The workload's lowest is by far the slowest, and already takes its noise from the next. So in an economical run,
-// stock is followed from that one up, and scores its own answers again there.
+// lowestLevel is the concurrency at which the side begins the passes that only measure its own noise. A phase's lowest
+// concurrency is by far its slowest, and is judged by the next one's noise anyway. So in an economical run, stock skips
+// it and takes those passes from the second concurrency up.
 func (s *side) lowestLevel(phase string) int {
 	session, levels := s.session, s.session.levelsOf(phase)
 	inRun := session.design.staged() && len(session.sides) > 1

@@ -27,14 +27,16 @@ func (s *side) endScorer(key record.PassKey) (answerFunc, error) {
 	}
 }
 
-// ownEnds checks free decoding: following may never get that deep, and forcing may take other code than it does.
+// ownEnds scores the ends of the side's own answers again, as a check on free decoding. Following may never get so deep
+// into an answer, and a forced request may run other code in the server than a free one.
 func (s *side) ownEnds(key record.PassKey) (answerFunc, error) {
 	own := &s.writer.Capture
 	key.View = own.ScriptView()
 	return s.followEnds(own, key, nil)
 }
 
-// stocksEnds takes the answers on which following spent its budget, so that the longest contexts are compared too.
+// stocksEnds scores the ends of stock's answers where following used up its requests before it got there. The longest
+// contexts would otherwise go uncompared.
 func (s *side) stocksEnds(key record.PassKey) (answerFunc, error) {
 	own, reached := &s.writer.Capture, map[string]int{}
 	followed := own.Pass(record.PassKey{View: record.Followed, Phase: key.Phase, Level: key.Level, Run: 1})

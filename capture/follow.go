@@ -62,7 +62,8 @@ func (s *side) teacherForcer(ctx context.Context, key record.PassKey) (answerFun
 	nonce := rand.Text()
 	return func(ctx context.Context, request *record.Request) (*record.Response, time.Time) {
 		sent, script := time.Now(), scripts.of(request)
-		// It does not matter which kernels a reference takes, and following might not reach the end.
+		// A reference that cannot be forced scores the tokens as a prompt, which is sure to reach their end. Its
+		// kernels are not under test, so it does not matter that this skips decoding.
 		if can := s.server.Supports; key.View == record.Scored ||
 			s.isReference() && can.PromptScoring && !can.ForcedDecoding {
 			return s.score(ctx, request, script, nonce), sent

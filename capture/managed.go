@@ -122,7 +122,7 @@ func (s *side) checkLogs() error {
 			continue
 		}
 		unpatched, err := s.checkLog(start.Log)
-		// Those runs may be stock's, so they must not go towards completing the capture.
+		// A log without the patch's line may be that of a stock server, so the passes of that start are dropped.
 		if unpatched && !s.writer.Complete {
 			if err := s.writer.DropPasses(owned); err != nil {
 				return storageError(err)

@@ -55,8 +55,8 @@ func (s *side) prober(ctx context.Context, key record.PassKey) (answerFunc, erro
 	}, nil
 }
 
-// probedRequests are spread evenly over the distinct ones that are sent cold. In open-loop traffic any will do, since
-// all but the first of a trace may share a prefix.
+// probedRequests picks the probe's requests, spread evenly over the distinct ones that bypass the prefix cache. In
+// open-loop traffic cached ones count too, since all but the first request of a trace may share a prefix.
 func (s *side) probedRequests(requests []*record.Request) (probed []*record.Request) {
 	seen := map[string]bool{}
 	requests = slices.DeleteFunc(requests, func(r *record.Request) bool {

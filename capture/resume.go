@@ -158,7 +158,7 @@ func (s *side) checkWorkload(now settled) error {
 	changed.compare("--api", was.API, now.workload.API)
 	changed.compare("the list of phases", was.Phases, now.workload.Phases)
 	changed.compare("the number of requests", len(stored), len(now.requests))
-	// The changes above bring those below with them, which would only distract.
+	// A change above often causes those below, and listing both would hide the cause.
 	if len(changed) == 0 {
 		changed.compare("the number of alternatives that the servers give", was.TopLogprobs, now.workload.TopLogprobs)
 		changed.compare("generating a fixed length", was.FixedLength, now.workload.FixedLength)

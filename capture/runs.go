@@ -124,7 +124,8 @@ func (s *session) spendsBudget() bool {
 
 func (s *session) mostBudgetedRuns() int { return cmp.Or(s.plan.MaxRuns, mostBudgetedRuns) }
 
-// spendBudget adds runs while they fit. How many does not depend on what they show, so they widen no interval.
+// spendBudget adds runs while they fit in the budget. Their number does not depend on the speeds that they show, so
+// unlike runs that are added in doubt, they need no correction of the intervals.
 func (s *session) spendBudget(ctx context.Context) error {
 	if !s.spendsBudget() {
 		return nil

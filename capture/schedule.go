@@ -69,7 +69,8 @@ func (s *session) turns(first, last int) []turn {
 			opening[i].passes = append(opening[i].passes, s.passes(record.Untimed, first, min(last, 2))...)
 		}
 		if first == 1 {
-			// The last round may begin with a side that follows, so the free passes go in each side's first start.
+			// A side can follow only answers that exist already, and the last round may begin with such a side. So the
+			// passes that generate freely go in each side's first start, and the forced ones in its last.
 			opening[i].passes = append(opening[i].passes, s.freePasses(opening[i].side)...)
 			closing[i].passes = append(closing[i].passes, s.forcedPasses(closing[i].side)...)
 		}
@@ -128,12 +129,13 @@ func (s *session) passes(view record.View, firstRun, lastRun int) []record.PassK
 
 // freePasses lists the passes outside the runs that generate freely.
 func (s *session) freePasses(side *side) (passes []record.PassKey) {
-	// Once the side's tokens have been scored as text, its scripts must stay what they are.
+	// A capture that has scored its answers as text must not get new answers, which those scores would not match.
 	server, scored := side.expectedServer(), slices.Contains(side.writer.Schedule.Forced, record.Scored)
 	if (s.plan.Follow || s.plan.RoundingProbe) && server.Supports.NativeTokenIDs && !scored {
 		passes = append(passes, s.passes(record.Scripted, 1, 1)...)
 	}
-	// The stage comes before following, which drops streams, so that what it asks before a cancel really is.
+	// The behaviour stage compares answers from before and after a cancelled request. Following cancels many, so the
+	// stage must come first.
 	return append(passes, s.behaviourPasses()...)
 }
 
@@ -178,7 +180,7 @@ func (s *session) forcedPasses(side *side) []record.PassKey {
 			return !slices.ContainsFunc(s.requests, deep)
 		})...)
 	}
-	// A side that follows a baseline is probed only so that it can be the next one, which is not worth its time here.
+	// A side that follows a baseline needs the probe only to serve as a later baseline, so an economical run skips it.
 	if s.plan.RoundingProbe && side == s.sides[0] && (side.isTeacher() || !s.design.staged()) {
 		passes = append(passes, slices.DeleteFunc(s.passes(record.Probe, 1, 2), func(key record.PassKey) bool {
 			return key.Level != s.levelsOf(key.Phase)[0]

@@ -15,7 +15,7 @@ type script struct {
 	ids          []int32
 	promptTokens int
 	text         string
-	// forceable is the index from which the server in hand can be made to say every token but perhaps the last.
+	// forceable is the first index from which this server can be forced through the tokens, perhaps but for the last.
 	forceable int
 	// endsFree says that it cannot be made to say the last one, which is then usually end-of-sequence.
 	endsFree bool

@@ -18,7 +18,7 @@ type session struct {
 	build func(maxContext int, tokenize workload.Tokenizer) (workload.Set, error) // nil with a baseline
 	// traffic builds the open-loop phases of a workload. It is nil with a baseline too.
 	traffic func(own workload.Set, tokenize workload.Tokenizer) ([]workload.Set, error)
-	// seen holds the servers, by their capture's folder, that an earlier attempt found to do less than it asked.
+	// seen holds, by capture folder, the servers that an earlier attempt found to support less than its workload asked.
 	seen    map[string]record.Server
 	secrets []string // the credentials to keep out of logs and messages
 	brief   bool     // it is one of a Keeper's many captures, which are not worth reading the server's files for
@@ -65,7 +65,7 @@ func (s *session) run(ctx context.Context, targets []Target, undecided func() (b
 	return s.finish(ctx, err != nil)
 }
 
-// finish stops the servers and marks the captures complete, but for that of a last side that was stopped early.
+// finish stops the servers and marks the captures complete. If the last side was stopped early, it stays incomplete.
 func (s *session) finish(ctx context.Context, stopped bool) error {
 	for _, side := range s.sides {
 		if err := side.rest(ctx); err != nil {

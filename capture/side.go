@@ -108,11 +108,11 @@ func (s *side) setServer(server record.Server) {
 	s.server = &server
 }
 
-// take runs the first pass of some turns, of which the first is this side's.
+// take runs the next pass of the queue, whose first turn must be this side's.
 func (s *side) take(ctx context.Context, queue []turn) error {
 	session, key := s.session, queue[0].passes[0]
-	// A server that is already running needs no room made for it, but its timed runs get the machine to themselves
-	// unless starts are being saved.
+	// A managed server needs the others stopped before it can start. One that is already running does not, but they are
+	// still stopped for its timed runs, unless the design is saving starts.
 	for _, other := range session.sides {
 		if other != s && (s.managed() || key.View == record.Timed && !session.design.economical) {
 			if err := other.rest(ctx); err != nil {

@@ -124,7 +124,7 @@ func greedyTrials(api record.API) (trials []trial) {
 		repeated[record.Chat] = append(repeated[record.Chat], anchor)
 	}
 	for i, question := range shortQuestions {
-		// The first two leave a reasoning model room to reach its answer, and cost any other nothing.
+		// The first two get 192 tokens, so that a reasoning model can reach its answer. Any other model ends early.
 		anchor := chatTrial(fmt.Sprint("short-", i+1), []int{192, 16}[i/2],
 			"Answer in one word. What colour is grass?", "Green.", question)
 		anchor.direct, anchor.otherWay = i >= 2, i%2 == 1

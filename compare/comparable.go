@@ -71,8 +71,8 @@ func sharedPhases(stock, patched *record.Workload) (shared, unshared []string) {
 	return shared, unshared
 }
 
-// swapped says that the first capture is the patched one and the second is stock. Last release's patched capture
-// may well be this release's stock, so a capture that was taken against the first is never its stock.
+// swapped says that the first capture is the patched one and the second is stock. Which was taken against which
+// outranks their recorded roles, because last release's patched capture may well be this release's stock.
 func swapped(first, second *record.Capture) bool {
 	switch {
 	case second.Schedule.Baseline == first.ID:

@@ -110,8 +110,9 @@ type View struct {
 type Spikes struct {
 	Patched int `json:"patched_prompts"`
 	Stock   int `json:"stock_prompts"` // against itself, from 0.025, since a patch may be noisier by that much
-	// StockAnswers is how many of the patched side's answers stock's comparisons with itself amount to, in positions
-	// that differ. It is left out if stock comes nowhere near a spike; its count then stands for all prompts.
+	// StockAnswers is the number of answers out of which Stock is counted. Stock against itself may differ at fewer
+	// positions than the patched side, which gives it fewer chances of a spike, so this is those positions in answers'
+	// lengths. It is left out if stock comes nowhere near a spike, and Stock is then out of all prompts.
 	StockAnswers int `json:"stock_answers,omitempty"`
 }
 

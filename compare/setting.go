@@ -73,8 +73,8 @@ func percentilesOf(samples map[string][]float64) map[string][]float64 {
 	return percentiles
 }
 
-// estimatePercentiles gives each latency percentile an interval: from its units, or with the allowance.
-// That is raised to luck, which is luckOfArrivals.
+// estimatePercentiles gives each latency percentile an interval, from how its units vary or else from the allowance.
+// The allowance between runs is at least the metric's entry in luck, which comes from luckOfArrivals.
 func (s *Setting) estimatePercentiles(sampled samples, looks int, allowance bool, luck map[string]float64) {
 	s.Percentiles = map[string]*Estimate{}
 	for metric, figure := range s.figures() {

@@ -80,8 +80,8 @@ func (s *capturedSide) trafficOf(runs []*timing.Run) *record.Supplement {
 	return s.Workload.Supplement(runs[0].Pass.Phase)
 }
 
-// luckOfArrivals is, by metric, how much the figure of a run at a rate depends on how its arrivals happened to fall,
-// as a standard deviation on the log scale. A run's quarters show that where there are too few runs to.
+// luckOfArrivals is, by metric, how much a run's figure depends on how its random arrivals happened to fall, as a
+// standard deviation on the log scale. There may be too few runs to show that, so it is estimated from their quarters.
 func (s *capturedSide) luckOfArrivals(runs []*timing.Run) map[string]float64 {
 	if phase := s.trafficOf(runs); phase == nil || phase.Rate == 0 {
 		return nil

@@ -44,7 +44,7 @@ func (w *Workload) Traffic() []Supplement {
 	return slices.DeleteFunc(slices.Clone(w.Supplements), func(s Supplement) bool { return !s.OpenLoop() })
 }
 
-// Supplement is nil for a phase that is none.
+// Supplement describes the phase if it is a supplement, and is otherwise nil.
 func (w *Workload) Supplement(phase string) *Supplement {
 	if i := slices.IndexFunc(w.Supplements, func(s Supplement) bool { return s.Phase == phase }); i >= 0 {
 		return &w.Supplements[i]

@@ -188,7 +188,7 @@ func (f *finder) tidyOwn(fields object) object {
 	return fields
 }
 
-// isBareQuestion is true of a task, as in GSM8K, whose question is not just a part of its prompt.
+// isBareQuestion reports whether an entry is a question with a checkable answer and nothing else to send, as in GSM8K.
 func isBareQuestion(fields object) bool {
 	has := func(name string) bool { return fields.get(name) != nil }
 	if !has("question") || has("context") || has("passage") || has("body") || findChoices(fields).names != nil {

@@ -81,7 +81,7 @@ func parseItem(fields object, keepPrefill bool) (item, error) {
 		if inner := takeMaxTokens(&body); inner != nil {
 			limit = inner
 		}
-		// A batch file's envelope, and the messages that a body's token ids were made from.
+		// These are dropped without a note: a batch file's method and URL, and a readable copy of the body's prompt.
 		fields.take("method", "url", "messages")
 		err = it.takePrompt(&body)
 	} else if err = it.takePrompt(&fields); err == nil {

@@ -48,7 +48,7 @@ func readTrace(path, encoding string, enough func(rows int, at time.Duration) bo
 	return rows, nil
 }
 
-// parseTrace stops at the first row for which enough is true. That is given the rows before it, and its time.
+// parseTrace reads rows until enough returns true. It passes enough the number of rows so far and the next row's time.
 func parseTrace(in *input, enough func(rows int, at time.Duration) bool) (rows []traceRow, err error) {
 	var first time.Time
 	var dated bool

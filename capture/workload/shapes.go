@@ -12,7 +12,7 @@ var (
 	// textPaths are where data sets keep the text of a prompt, or a part of it.
 	textPaths = strings.Fields(`instruction question problem query context passage input inputs text content
 		text_input instances.0.input body`)
-	// listPaths hold a prompt only if they are no text: they hold turns, token ids or a request's body.
+	// listPaths hold a prompt as turns, token ids or a request's body. A plain string there is not taken for one.
 	listPaths = strings.Fields("turns data texts contents input_ids payload payloads request")
 	// promptParts are the fields that make one prompt together, in this order.
 	promptParts = [][2]string{

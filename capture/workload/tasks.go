@@ -14,7 +14,7 @@ import (
 const (
 	tasksOfAKind = 24
 	taskTokens   = 24
-	// Retrieval prompts are a quarter, a half and all of this, unless --max-context or the server allows less.
+	// longestRetrieval is in tokens. Prompts have a quarter, a half or all of it, if the context has room.
 	longestRetrieval = 2048
 )
 

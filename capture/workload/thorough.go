@@ -128,7 +128,7 @@ func (p *thoroughPlan) coldLengths(longest int) []int {
 			continue
 		}
 		filled++
-		// A prompt one short of the band generates its first token below it, so it is not one of the eight.
+		// The prompt of band-1 tokens tests the edge. It starts in the band below, so it is not one of this band's.
 		lengths = append(lengths, band-1, band, band+1)
 		drawn := promptsPerBand - 2
 		if band == highest {

@@ -43,7 +43,7 @@ func (t Traffic) Phases() (phases []string) {
 	return phases
 }
 
-// rates has 0 for the trace.
+// rates lists the rates in rising order, and then a 0 that stands for the trace, if there is one.
 func (t Traffic) rates() []float64 {
 	rates := slices.Compact(slices.Sorted(slices.Values(t.Rates)))
 	if t.Trace != "" {
@@ -77,8 +77,8 @@ func (t Traffic) check() error {
 	return nil
 }
 
-// Prepare returns a function that builds a set for each phase, with its supplement. That is given the rest of the
-// source's workload, whose requests are the ones that arrive at a rate. Only its first call reads the trace.
+// Prepare returns a function that builds one set for each rate and for the trace. The function's first argument is the
+// ordinary workload, whose requests are the ones that arrive at a rate. Only its first call reads the trace.
 func (t Traffic) Prepare(source Source) func(own Set, tokenize Tokenizer) ([]Set, error) {
 	load := sync.OnceValues(func() (trace, error) { return t.loadTrace(source) })
 	return func(own Set, tokenize Tokenizer) (parts []Set, err error) {
@@ -119,7 +119,8 @@ func checkNameIsFree(phase string, own, part Set) error {
 	return nil
 }
 
-// atRate goes round the workload's requests for as long as the traffic lasts. Fewer are spread over all of them.
+// atRate repeats the workload's requests until they fill the duration. If it needs fewer than the workload has, it
+// picks them evenly from the whole.
 func (t Traffic) atRate(rate float64, own []record.Request, counted bool) ([]record.Request, error) {
 	wanted := math.Ceil(rate * cmp.Or(t.Duration, usualDuration).Seconds())
 	switch {

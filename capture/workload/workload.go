@@ -44,7 +44,7 @@ type Set struct {
 	Notes    []string         // what was changed or left out, for the user
 	// FileNotes are those of the notes that say how the user's files were read, which no server changes.
 	FileNotes []string
-	// Supplements names those of the phases that are. They have no fingerprints yet.
+	// Supplements describes the phases that are supplements. Their fingerprints are filled in later.
 	Supplements []record.Supplement
 }
 
@@ -143,7 +143,8 @@ func (s Source) check() error {
 	return cmp.Or(encodingErr, err)
 }
 
-// join adds a part. Built-in parts never clash, nor do files, which come last, so a clash is between the two.
+// join adds a part to the set. Built-in parts never share an id or a phase, nor do files. Files come last, so any clash
+// is between a file and a built-in part, and the errors say so.
 func (s *Set) join(part Set, source Source) error {
 	taken := make(map[string]bool, len(s.Requests))
 	for _, request := range s.Requests {

@@ -12,8 +12,8 @@ func (s subject) chanceOfExcess(patched, stock int) float64 {
 	return s.chanceOfMore(patched, prompts, stock, prompts)
 }
 
-// chanceOfEvents is the same for events at single positions. Added prompts show those too, and stock may have had
-// fewer chances of one, or more.
+// chanceOfEvents is chanceOfExcess for events at single positions, which added prompts can show too. Stock's count is
+// out of stockAnswers, unless that is 0, since stock may have had more or fewer chances of an event.
 func (s subject) chanceOfEvents(patched, stock, stockAnswers int) float64 {
 	prompts := s.evidence().Prompts + s.evidence().AddedPrompts
 	return s.chanceOfMore(patched, prompts, stock, cmp.Or(stockAnswers, prompts))

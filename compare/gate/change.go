@@ -29,8 +29,9 @@ func provenChange(change *compare.Change, tests int) compare.Interval {
 	return compare.Interval{100 * (atLeast - 1), 100 * (atMost - 1)}
 }
 
-// weigh sets a figure against the limit. It passes if the whole interval meets the limit, and fails if none of it
-// does. It fails too if the interval reaches the limit only because an outlier has widened it, which proven shows.
+// weigh sets a figure against the limit. It passes if the whole interval meets the limit, and fails if none of it does.
+// One outlier can widen an interval until it reaches the limit, so the figure also fails if it misses the limit by the
+// bounds in proven, which have the extreme runs pulled in.
 func (l Limit) weigh(figure float64, interval, proven compare.Interval) (status Status, despiteOutlier bool) {
 	best := proven[0]
 	if l.atLeast {

@@ -109,7 +109,8 @@ func (d *draft) addNumerics(s subject, rulings []ruling) {
 	level := labelLevel(s, status)
 	for _, ruling := range rulings {
 		d.settled = d.settled || ruling.status == Fail && !ruling.unconfirmed
-		// The reference scores no added prompts, so where it alone excuses a difference they would count against it.
+		// A cell that passes only thanks to the reference gets no added prompts. The reference would not score them, so
+		// they would count against the patch.
 		if len(ruling.doubts) > 0 && !referenceOverrules(s) {
 			d.Doubts = append(d.Doubts, ruling.doubts...)
 		}

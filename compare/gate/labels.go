@@ -66,7 +66,7 @@ func labelLevel(s subject, status Status) *Level {
 // identical says that every token and logprob that was compared in a cell is equal.
 func identical(cell *compare.Cell) bool {
 	for i, view := range lookup.Views(cell) {
-		// A teacher-forced view that reached no position says nothing either way. The first view is not one.
+		// A teacher-forced view that reached no position is ignored. The first view is the free one, and always counts.
 		if !view.Identical && (len(view.Traces) > 0 || i == 0) {
 			return false
 		}

@@ -26,7 +26,7 @@ func notCovered(whole subject) []string {
 		if whole.at(cell).needsEvidence() {
 			continue
 		}
-		// Eight long answers are all that a supplement is meant to have, so their number is no gap.
+		// A supplement may be meant to have only a few prompts, so of the rules on evidence only these two apply.
 		for _, gap := range apply([]rule{loadNotMet, fewPositionsScored}, whole.at(cell)) {
 			sentences = append(sentences, "At "+cell.Name()+", "+gap.why.String())
 		}

@@ -12,7 +12,8 @@ import (
 // A reference changes the question from how far the patch is from stock to how much further it is from the truth.
 // Rounding noise adds as much to both sides' distances, so the excess is held to the tolerance's floor.
 
-// trustedReference is nil if a cell has none, or one so far from stock that any flatter distribution is nearer to it.
+// trustedReference is nil if a cell has no reference, or one that is very far from stock. That is probably another
+// model, and a patch could come nearer to it merely by flattening its distributions.
 func trustedReference(cell *compare.Cell) *compare.Reference {
 	if reference := cell.Comparison.Reference; reference != nil && reference.StockKL <= threshold.FurthestReference {
 		return reference
@@ -20,7 +21,8 @@ func trustedReference(cell *compare.Cell) *compare.Reference {
 	return nil
 }
 
-// consultReference lets the excess decide a slice where it can. It never weakens a fail that it cannot overturn.
+// consultReference relabels a slice by how much further the patch is from the reference than stock is, where that
+// excess is clear enough. See "A reference" in docs/method.md.
 func (w *weighedKL) consultReference(s subject) {
 	excess, floor := w.divergence.Excess, s.policy.Tolerance.floor
 	if excess == nil || trustedReference(s.cell) == nil {

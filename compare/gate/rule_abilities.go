@@ -26,7 +26,8 @@ func abilitiesLost(s subject) []ruling {
 		{"token ids in logprobs", had.TokenIDs, has.TokenIDs},
 		{"token-id prompts", had.TokenIDPrompts, has.TokenIDPrompts},
 		{"tokenising", had.Tokenize, has.Tokenize},
-		// A capture that was not taken against stock may be older than these two probes.
+		// A capture of an earlier release records neither of the next two abilities. So they count as lost only if this
+		// capture was taken against stock, and thus probed alike.
 		{"forced decoding", patched.Schedule.OneScript, has.ForcedDecoding},
 		{"token ids on its own route", had.NativeTokenIDs && patched.Schedule.Baseline != "",
 			has.NativeTokenIDs || has.TokenIDs},

@@ -31,7 +31,7 @@ func accuracyKept(s subject) (rulings []ruling) {
 	switch {
 	case limit.gate == accuracyGate && tasks.Corrected(tests)[1] < 0:
 		whole.status = Fail
-	// Equal arithmetic and equal answers leave no difference to bound.
+	// Without a limit only a proven drop counts. Nor is there a drop to bound if the results are identical.
 	case limit.gate == accuracyGate, !s.result.TextOnly && identical(s.cell) && len(tasks.Flipped) == 0:
 	case hasNothingToLose(&tasks.TaskScore) && tasks.StockPercent <= -limit.bound:
 		whole.status = Inconclusive

@@ -45,7 +45,8 @@ func weighTally(s subject, tally compare.BehaviourTally) weighedTally {
 	} else if slices.ContainsFunc(tally.Patched.Off, func(lapse compare.Lapse) bool { return lapse.KL != nil }) {
 		needed = max(needed, threshold.LapseShare*float64(tally.Patched.Count))
 	}
-	// Whether an ignored filter shows in an answer is luck, so a stock that ignores one may have few lapses or none.
+	// An ignored filter shows in an answer only by luck. So if stock's draws prove that it ignores one too, its having
+	// no lapse here does not make it better than the patch.
 	byLuck := tally.Kind == behaviour.Filters && slices.ContainsFunc(s.result.Behaviour.Sampler, bothIgnoreAFilter)
 	switch {
 	case !certain && float64(patched) < needed, tally.Kind == behaviour.Error && toleratesErrors(s, tally.Patched):
@@ -63,8 +64,9 @@ func weighTally(s subject, tally compare.BehaviourTally) weighedTally {
 
 func isCertain(lapse compare.Lapse) bool { return lapse.Certain }
 
-// lapseMargin is the KL a position up to which two answers count as the same. A route is held to what the workload's
-// own requests showed: a difference that they have too is the numerics' to judge.
+// lapseMargin is the KL per position up to which two answers of the behaviour stage count as the same. For the two
+// routes it is also above the KL of the workload's own requests, since a difference that is everywhere is for the
+// numerics rules to judge.
 func lapseMargin(s subject, kind string) float64 {
 	margin := threshold.StandardFloor
 	for _, cell := range s.result.Cells {
@@ -98,8 +100,9 @@ func (w weighedTally) String() string {
 	return text
 }
 
-// behaviourFindings name the checks that fail. Wrong numerics also set apart answers that should be the same, so
-// beside them such a check is named only if it nearly always fails while the routes otherwise agree with stock.
+// behaviourFindings name the behaviour checks that fail. Wrong numerics alone can fail some checks, such as that of the
+// second turn. So when the numerics differ, such a check is named only if it fails on most of its questions while both
+// routes agree with stock.
 func behaviourFindings(whole subject, numerics Numerics) (findings []diagnosis.Finding) {
 	var failed []weighedTally
 	routeFails := false

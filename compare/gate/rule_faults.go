@@ -23,8 +23,8 @@ func faultyAnswers(s subject) (rulings []ruling) {
 
 // weighFault is Pass for a fault that is not held against the patch.
 func weighFault(s subject, fault compare.Fault) Status {
-	// A harmless flip can lead a model into text that the server cannot parse, so one such answer proves nothing.
-	// Nor does a token that was not the best, if stock shows that a penalty is at work.
+	// Some faults can have an innocent cause, and then need Fisher's test. A harmless flip can lead a model into text
+	// that the server cannot parse. A repetition penalty passes over the best token, which stock would then do too.
 	hasOtherCause := fault.Kind == compare.FaultUnparsed || fault.Kind == compare.FaultMalformed ||
 		fault.Kind == compare.FaultNotGreedy && stockPassesOverBest(s.result)
 	switch {

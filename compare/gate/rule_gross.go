@@ -21,7 +21,8 @@ func grossEvents(s subject) []ruling {
 	}
 	evidence, unexplained := s.evidence(), unexplainedGross(s.view)
 	if referenceOverrules(s) {
-		// The sides then differ by stock's own errors, which are as large against the reference.
+		// The patch passes for being as near to the reference as stock is, so where the sides differ, stock may be the
+		// one that is wrong. Events that are not far beyond stock's own worst against the reference are excused.
 		reference := s.cell.Comparison.Reference
 		unexplained = slices.DeleteFunc(unexplained, func(answer *compare.Trace) bool {
 			if answer.Spike.KL == 0 {
@@ -34,7 +35,8 @@ func grossEvents(s subject) []ruling {
 		}
 	}
 	status, ground := weighGross(s, unexplained)
-	// A race moves whenever it is scored again, as a flip does. But it also sets one run against another.
+	// An event that vanishes when it is scored again is excused as a flip, but a race vanishes too. What tells them
+	// apart is that a race also makes the patched side's runs differ from each other, while stock's do not.
 	if status == Pass && gross.StockWorstNats == 0 && onlyStockRepeats(evidence) {
 		status, ground = Inconclusive, unsteady
 	}
@@ -42,7 +44,8 @@ func grossEvents(s subject) []ruling {
 		return nil
 	}
 	doubts := doubtsOn(s, s.view, unexplained...)
-	// A server that repeats itself repeats a harmless flip too, and stock may have had none of its own by luck.
+	// A deterministic server repeats a harmless flip in every run, and stock may have had none by luck. So a failure
+	// for recurring is provisional until the position has been scored again with other rounding.
 	unconfirmed := ground == recurring && slices.ContainsFunc(doubts, func(d Doubt) bool { return d.Suspect != nil })
 	return []ruling{{
 		topic: "gross", weight: float64(len(gross.Requests)), status: status, why: grossSeen{s.view, ground},
@@ -85,8 +88,8 @@ func weighGross(s subject, unexplained []*compare.Trace) (Status, grossGround) {
 		if answer.Spike.Outcome == compare.Stayed {
 			return Fail, stayed
 		}
-		// A server that repeats itself repeats a flip between experts too. So one prompt alone proves nothing by
-		// recurring if it moved when it was scored again, or is in the view that cannot be scored again.
+		// A deterministic server also repeats a harmless switch between experts in every run. So an event on a single
+		// prompt does not count as recurring if it vanished when it was scored again, or could not be scored again.
 		mayBeFlip := len(gross.Requests) == 1 &&
 			(answer.Spike.Outcome == compare.Moved || s.view.Name == record.Rescored)
 		if worst = max(worst, answer.Spike.GrossNats); slices.Contains(gross.Recurring, answer.Request) && !mayBeFlip {

@@ -42,8 +42,8 @@ func provenLoss(s subject) []ruling {
 			*fresh < min(tooLarge, change.Percent-threshold.SuspectLossPoints) {
 			suspect, seen.whenFresh = true, fresh
 		}
-		// The correction keeps one level of many from failing by chance. A loss is ruled out by the interval that the
-		// report shows, as a limit is met by it.
+		// Failing uses the interval that is widened for the number of levels, so that none fails by chance. Passing
+		// uses the plain 95% interval that the report shows, as the user's limits do.
 		if !suspect && limit.isMetBy(change.Corrected(s.amongCases(1))[0]) {
 			seen.status = Pass
 			return []ruling{{topic: throughputGate, status: Pass, why: seen}}

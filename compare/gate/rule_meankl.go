@@ -74,7 +74,8 @@ func weighKL(s subject, view *compare.View, slice *compare.Slice, divergence *co
 	return w
 }
 
-// isSmall goes by what stock generated and the workload asked, and not by the KL.
+// isSmall says that a slice holds back a pass only by its mean, and not by its upper bound. That depends on its kind
+// and its number of positions and never on its KL, so a patch cannot make a slice small by being worse.
 func isSmall(cell *compare.Cell, view *compare.View, slice *compare.Slice) bool {
 	// One run has a fraction of the view's data, so its interval is always wider. If that held back a pass,
 	// more runs would make a pass less likely.
@@ -172,7 +173,7 @@ func (w weighedKL) promptsToSettle() int {
 	}
 	prompts := w.Spread.UnitsToClear(w.Units, margin, tests)
 	if w.small && w.CI95[0] < w.pass {
-		// Its mean may be over by luck, and then has only to come back under.
+		// A small slice needs only its mean under the margin, and not its whole interval, which takes fewer prompts.
 		prompts = min(cmp.Or(prompts, math.MaxInt), 3*w.Units)
 	}
 	if prompts == 0 {

@@ -11,7 +11,7 @@ import (
 
 // race catches a fault that strikes a token now and then, and no harder than rounding does at its worst, so that no
 // comparison with stock can see it. The patched side's own runs show it: they agree to the bit, and then jump apart.
-// Runs that part by rounding do so by no more than its mean, on average.
+// When mere rounding makes two runs differ, the first difference is on average no larger than stock's mean noise.
 func race(s subject) []ruling {
 	parting := s.evidence().Parting
 	if parting == nil || parting.ObservedKL.Units < threshold.RacePrompts || s.policy.Tolerance.exact() {
@@ -27,8 +27,9 @@ func race(s subject) []ruling {
 	return []ruling{{topic: "race", status: seen.status, why: seen, echo: true}}
 }
 
-// raceMargin is never under the standard floor, because these positions are picked for differing, and stock's noise
-// is a mean over all. Nor is it under the whole view's margin: a stock that differs from its first token never parts.
+// raceMargin is the KL allowed at the position where two runs first differ. Those positions are picked for differing,
+// while stock's noise is a mean over all, so it is never under the standard floor. Nor is it under the whole view's
+// margin, because a stock whose runs differ from their first token has no such positions to measure its noise on.
 func raceMargin(s subject) float64 {
 	_, margin := s.policy.Tolerance.margins(s.evidence().Parting)
 	if free := s.evidence().Views[0]; len(free.Slices) > 0 {

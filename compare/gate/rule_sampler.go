@@ -31,7 +31,8 @@ func wrongDraws(s subject) (worst *misdrawn) {
 	settings, stockIsOff := 0, slices.ContainsFunc(s.result.Behaviour.Sampler, stockMisdraws)
 	for _, fit := range s.result.Behaviour.Sampler {
 		failing := slices.DeleteFunc(slices.Clone(fit.Leans), func(lean behaviour.Lean) bool {
-			// A stock that is off under one setting may be so under all, with too little evidence to show it.
+			// If stock is off under any setting, it may be so under all with too little evidence to show it. The sides
+			// must then also be shown to differ from each other.
 			onlyPatched := lean.StockAtSize < 0 && !stockIsOff
 			return lean.Patched < threshold.SamplerEvidence || !onlyPatched && lean.Apart < threshold.SamplersApart
 		})
@@ -42,7 +43,7 @@ func wrongDraws(s subject) (worst *misdrawn) {
 		if fit.Setting != "" {
 			settings++
 		}
-		// One setting says more than all together, which come last.
+		// The fit of all settings together comes last. It is named only if no single setting fails, as it says less.
 		if worst == nil || fit.Setting != "" && lean.Patched > worst.lean.Patched {
 			worst = &misdrawn{fit: fit, lean: lean}
 		}

@@ -16,7 +16,7 @@ func spikeRate(s subject) []ruling {
 	if spikes == nil || len(s.view.Slices) == 0 || s.policy.Tolerance.exact() || referenceOverrules(s) {
 		return nil
 	}
-	// A model that may be so far off on average has such spikes as a matter of course.
+	// A tolerance as wide as quant accepts models in which such spikes are normal, so the rule does not apply.
 	whole := &s.view.Slices[0].All
 	if s.policy.Tolerance.floor*threshold.SpikeOverStock > threshold.SpikeKL {
 		return nil

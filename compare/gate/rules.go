@@ -40,7 +40,8 @@ type subject struct {
 	policy Policy
 	cell   *compare.Cell // nil for sideRules and behaviourRules
 	view   *compare.View // set by inEachView
-	// otherCases share the chance of a false alarm. It is 0 but while applyAmongCases tries a failure again.
+	// otherCases is the number of a matrix's other cases, among which the chance of a false alarm is shared. It is 0
+	// except while applyAmongCases judges a failure a second time.
 	otherCases int
 }
 

@@ -63,6 +63,7 @@ func (t Tolerance) margins(divergence *compare.Divergence) (pass, fail float64) 
 			threshold.RoundingFactor*divergence.SmoothRoundingNoise)
 		return min(max(t.floor, smooth), threshold.MarginCap), max(t.floor, repeat, rounding)
 	}
-	// A stock whose prefill and decode disagree must not widen even this margin.
+	// The rounding probe is left out of the margin for passing. It has no cap here, so a stock whose prefill and decode
+	// disagree could otherwise excuse anything.
 	return max(t.floor, repeat), max(t.floor, repeat, rounding)
 }

@@ -10,7 +10,7 @@ import (
 	"github.com/inferpair/inferpair/compare/internal/threshold"
 )
 
-// warnings say what a reader should know and what does not change the verdict, which they see finished.
+// warnings say what a reader should know but does not change the verdict. Each is given the finished verdict.
 var warnings = []func(whole subject, verdict *Verdict) []string{
 	stockCrashed,
 	excusedFaults,

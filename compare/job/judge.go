@@ -59,7 +59,8 @@ func standing(outcome report.Variant, err error) (capture.Standing, error) {
 		Located: verdict.Numerics == gate.Different && !slices.ContainsFunc(verdict.Findings, isVague),
 	}
 	for _, check := range verdict.Checks {
-		// A failure that rests on an allowance is confirmed, since the machine may vary more than that allows for.
+		// With few starts the interval rests on an assumed variation, and the machine may vary more. So a failure of
+		// speed is checked with more runs.
 		unconfirmed := check.Gate == "throughput" && check.Status == gate.Fail && outcome.Result.Design.Allowance
 		standing.NeedsRuns = standing.NeedsRuns || check.NeedsRuns && verdict.WantsRuns ||
 			unconfirmed && !standing.Failed

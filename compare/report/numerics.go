@@ -33,7 +33,8 @@ func (v Variant) resultsCell(level *compare.Cell) cell {
 	return numericsCell(v.labels(level).Numerics)
 }
 
-// hasResults is true of another tool's files only if they count identical answers, and too few were.
+// hasResults says that the report can tell whether the servers compute the same. Another tool's files can do so only if
+// they count identical answers, and that count fails the patch.
 func (v Variant) hasResults() bool {
 	return v.Result.Stock.Source == "inferpair" || orZero(v.Verdict).Numerics == gate.Different &&
 		slices.ContainsFunc(v.Result.Cells, func(level *compare.Cell) bool {

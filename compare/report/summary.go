@@ -142,7 +142,7 @@ func (v Variant) bestTokenInWords() string {
 		}
 	}
 	switch {
-	// Beside a failure that lies elsewhere, full agreement would read as an excuse.
+	// Under a failure, "the likeliest token never changes" would read as if the failure did not matter.
 	case agreement == nil, v.Verdict.Numerics == gate.Identical, v.Verdict.Numerics == gate.Different && *agreement == 1:
 		return ""
 	case *agreement == 1:

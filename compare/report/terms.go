@@ -24,19 +24,18 @@ var terms = sync.OnceValue(func() []term {
 		define(`[Ll]ogprobs?`, "A logprob is the logarithm of the probability that a server gives to a token."),
 		define(`margins?`, "The margin is the largest KL that passes. It grows with stock's own noise, up to a cap."),
 		define(`stock's (own )?noise|[Ss]tock against itself`,
-			"Stock's own noise, or stock against itself, is how far "+
-				"stock's results move when it repeats a request or does the same sums in another order."),
+			"Stock's own noise, or stock against itself, is how far stock's results move "+
+				"when it repeats a request or does the same sums in another order."),
 		define(`rounding probe`, "In the rounding probe stock scores its own answers again, "+
 			"with its sums in another order."),
 		define(`flips?|near-ties?`, "A flip is a change of the likeliest token. Rounding alone flips a near-tie, "+
-			"where "+
-			"two tokens are about as likely, and the texts then part ways."),
+			"where two tokens are about as likely, and the texts then part ways."),
 		define(`last bit`, "Rounding alone changes the last bit of a result, and now and then the text. "+
 			"Neither counts against a patch."),
 		define(`spikes?`, "A spike is one position with a KL far above the rest."),
 		define(`(on|to) stock's tokens|[Ff]ollowing`,
-			"Following makes the patched server go on from stock's tokens, so "+
-				"that both are compared after the same text even where it would have chosen another."),
+			"Following makes the patched server go on from stock's tokens, "+
+				"so that both are compared after the same text even where it would have chosen another."),
 		define(`[Pp]refill`, "Prefill is the server's work on the prompt, up to the first token. "+
 			"Decoding makes the rest."),
 		define(`reference server|the reference`,

@@ -85,8 +85,9 @@ func (a *assembler) add(e *event, at time.Duration) *record.Failure {
 	return nil
 }
 
-// checkRunningCount sets the entries against the server's count of tokens so far, if the event has one. So many entries
-// came before the event. If the count is ahead of the entries, it returns how many tokens the event stands for.
+// checkRunningCount compares the number of entries with the server's own count of tokens so far, if the event has one.
+// The argument before is the number of entries that preceded the event. If the server has counted more tokens than
+// there are entries, the result is how many tokens the event stands for.
 func (a *assembler) checkRunningCount(e *event, before int) (tokens int, skips bool) {
 	count, previous := e.outputTokens, a.counted
 	if count <= 0 { // Ollama sends zeros until the end

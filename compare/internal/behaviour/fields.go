@@ -52,9 +52,9 @@ func lostPart(with, without *record.Response) (kind, words string) {
 	return "", ""
 }
 
-// otherFieldWithin is the kind of part that two answers put in different fields, though it lies within the tokens that
-// they share. Without logprobs, equal words must do. That is not certain, and nor is a call whose end differs, since
-// a flip there may have kept it from parsing.
+// otherFieldWithin finds a tool call or reasoning that two answers put in different fields, although it lies within the
+// tokens that they share. The finding is not certain where equal words must stand in for equal tokens, as they do
+// without logprobs, or where a call ends differently, since a flip there may have kept it from parsing.
 func otherFieldWithin(
 	teacher *source.Source, sameKind bool, stock, patched *record.Response, agreed int,
 ) (kind string, certain bool) {
@@ -84,8 +84,8 @@ func otherFieldWithin(
 	return "", false
 }
 
-// checkEverCalls is for a patched server that delivers no call at all, be it cut short or written otherwise than
-// stock's. Only a flip excuses that.
+// checkEverCalls catches a patched server that delivers no tool call in any answer, where stock delivers some. An
+// answer is excused only if it left stock's at a near-tie.
 func (r *stageReading) checkEverCalls() {
 	calls := func(answer *record.Response) bool { return len(answer.Divided().Calls) > 0 }
 	if slices.ContainsFunc(r.patched.inOrder(), calls) {

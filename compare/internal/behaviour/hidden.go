@@ -13,7 +13,7 @@ import (
 const (
 	hidden     = "hidden logprobs"
 	hiddenText = "other text behind hidden logprobs"
-	// partedAfterGap counts as both of those, unless following has scored the prompt's tokens on another route.
+	// partedAfterGap is reported as hidden and hiddenText, unless following has scored that prompt on another route.
 	partedAfterGap = "other text after a token without text"
 )
 
@@ -46,7 +46,7 @@ func (in *Inspection) Hidden() *Hidden {
 func checkLogprobCount(side *source.Source, log faultLog, request *source.Request, response *record.Response) {
 	lacksSome := lacksLogprobs(request, response)
 	if mayOmitTextless(side, request) {
-		// The count of tokens then says little, and the text says whether even one was lost.
+		// This server skips tokens without text, so the count proves nothing. The text shows whether any was lost.
 		lacksSome = (lacksSome || response.Aligned < len(response.IDs)) && !entriesSpellText(side.Vocabulary, response)
 	}
 	switch lacksAll := len(response.IDs) == 0 && (response.Text != "" || lacksSome); {
@@ -57,8 +57,8 @@ func checkLogprobCount(side *source.Source, log faultLog, request *source.Reques
 	}
 }
 
-// beginsWide says that a text's first token may be only part of a character. That token is the one whose logprobs
-// speculation never hides, and such a part gets no entry.
+// beginsWide says that a text begins with a character of several bytes. Speculation never hides the first token's
+// logprobs, so an answer with none at all is a fault, unless that token was only part of a character.
 func beginsWide(text string) bool {
 	text = strings.TrimLeft(text, " ")
 	return text != "" && text[0] >= utf8.RuneSelf

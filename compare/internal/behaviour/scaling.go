@@ -15,8 +15,8 @@ import (
 // SGLang, and vLLM on request, give logprobs after the temperature. A wrong temperature is then in the logprobs too,
 // and the draws agree with them. It shows against the greedy answer to the same prompt, whose logprobs are raw.
 
-// temperaturesLeft gives, by setting, the temperature that a right sampler would still apply to the logprobs shown:
-// the request's own if they are raw, and 1 if they are rightly scaled. One that rounding keeps from 1 is taken for it.
+// temperaturesLeft gives, by setting, the temperature that a right sampler would still apply to the logprobs shown: the
+// request's own if they are raw, and 1 if they are rightly scaled. A value within rounding of 1 becomes 1.
 func (s *stageSide) temperaturesLeft() map[string]float64 {
 	measured, left := map[string][]float64{}, map[string]float64{}
 	for _, answer := range s.inOrder() {

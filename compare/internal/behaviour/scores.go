@@ -12,7 +12,8 @@ import (
 type Item struct {
 	Request        *source.Request
 	Stock, Patched float64
-	// StockAnswer and PatchedAnswer are of the first runs in which the side did what it did more of than the other.
+	// StockAnswer and PatchedAnswer show the difference: a right answer of the better side, and a wrong one of the
+	// other.
 	StockAnswer, PatchedAnswer string
 }
 

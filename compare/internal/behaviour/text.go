@@ -49,7 +49,8 @@ func spellsOtherwise(
 		// What comes after a token can change how its end is shown: white space before a tool call is trimmed, and
 		// a stop string is cut off together with its first tokens.
 		want = spelledBy(words, stock.Text, len(request.Extra) > 0)
-		// What stock shows as text may go on, in the other answer, to be the mark of a call or of reasoning.
+		// A character such as "<" that stock shows as text may, in the other answer, begin the markup of a tool call or
+		// of reasoning, which a parser removes. So the comparison ends there.
 		parsed := patched.Parts != nil || record.Constrains(request.Extra) ||
 			record.Constrains([]byte(candidate.Server.ExtraBody))
 		if mark := strings.IndexAny(want, "<[{`"); parsed && mark >= 0 {

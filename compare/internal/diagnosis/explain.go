@@ -18,7 +18,8 @@ func (f *field) split(c *condition, within func(mask) bool) (inside, outside reg
 	return inside, outside
 }
 
-// beyondChance says that clean would have shown the fault, had it been there at affected's rate.
+// beyondChance says that the clean region is large enough to have shown the fault, had it been as frequent there as in
+// the affected one.
 func beyondChance(byPrompt bool, clean, affected region, level float64) bool {
 	units, hot, tried := affected.responses, affected.hotResponses, clean.responses
 	if byPrompt {

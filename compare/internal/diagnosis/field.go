@@ -206,9 +206,11 @@ func (f *field) period() (period, remainder int, found bool) {
 				inside.add(byRemainder[i])
 			}
 			outside.subtract(inside)
-			// A longer period must fit clearly better, since it always fits the few positions that there are as well.
+			// A longer period can always fit a few hot positions as well as a shorter one, so it must fit clearly
+			// better.
 			likelihood := inside.logLikelihood() + outside.logLikelihood()
-			// A key that is lost for good hurts most while it is the newest, but such a fault is not periodic.
+			// The rest must be clean too. A key that is lost from the cache for good does most harm right after it is
+			// lost, which looks periodic although every later position suffers.
 			if likelihood > best+1 && isClean(outside, inside) && outside.excess() < threshold.StandardFloor {
 				period, remainder, found, best = p, r, true, likelihood
 			}

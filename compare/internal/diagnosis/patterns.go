@@ -26,7 +26,7 @@ func patternFindings(result *compare.Result, charges Charges) []Finding {
 	all := allOf(groups)
 	inside := field.region(func(m mask) bool { return m&all == all })
 	share := inside.hotShare()
-	// On a noisy model, a fault that is everywhere and small stands out in only a few answers too.
+	// A small fault that is everywhere also stands out in only a few answers, so the rest must be as quiet as stock.
 	rare := share < threshold.RareShare && field.restIsQuiet(inside)
 
 	var findings []Finding
@@ -97,8 +97,8 @@ func newField(result *compare.Result, charges Charges) *field {
 	return &field{}
 }
 
-// background is the KL for each unit of impurity that says nothing of a fault: stock's noise, or what the patch's
-// middling answer has if that is more and still harmless.
+// background is the KL, per unit of impurity, below which a position says nothing of a fault. It is stock's noise, or
+// the patched side's median answer if that is higher and still within the margin.
 func background(view *compare.View, margin float64) float64 {
 	var impurity float64
 	var rates []float64

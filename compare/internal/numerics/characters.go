@@ -26,8 +26,8 @@ type span struct {
 	parts    int  // if it is one of a run of tokens with ambiguous keys, how many they are; all have the run's span
 }
 
-// agrees says that two entries with equal ids are the same tokens, given how many bytes the texts have in common.
-// Of two runs of parts that begin together, the shorter is the start of the longer.
+// agrees says that two entries with equal ids are the same tokens, given how many bytes the texts have in common. Two
+// entries that both stand for parts of characters agree if they begin at the same byte, even if one goes further.
 func (s span) agrees(other span, sameBytes int) bool {
 	return (s == other || s.from == other.from && s.parts > 0 && other.parts > 0) && min(s.to, other.to) <= sameBytes
 }

@@ -12,7 +12,7 @@ import (
 // Event is a kind of rare event at a single position.
 type Event int
 
-// The kinds. Each is also one of those after it, whether or not it is explained.
+// The kinds, from largest to smallest. An event also counts as each smaller kind, even if stock's noise explains it.
 const (
 	Gross Event = iota
 	Spike
@@ -82,13 +82,15 @@ func (v *View) Matched(kind, teachers Event, rounding *Rounding) (match Match, o
 	return match, matched > 0
 }
 
-// answersWorth measures the teacher's chances of an event in the candidate's answers. The rounding probe scores only
-// some answers and only their ends, and a repeat that gives the same bits is no chance at all.
+// answersWorth is the teacher's chances of an event, counted in answers of the candidate's length. Only a position at
+// which the teacher differs from itself is a chance: the rounding probe scores only the ends of some answers, and a
+// repeat that gives the same bits could not have had an event.
 func answersWorth(teacher, candidate []events) int {
 	length, answers := longestByPrompt(candidate, func(e events) map[int]int { return e.scored })
 	chances, prompts := longestByPrompt(teacher, func(e events) map[int]int { return e.differing })
 	worth := min(prompts, int(math.Round(float64(chances*answers)/float64(max(length, 1)))))
-	// A teacher that differs from itself at next to no position must not excuse any rate at all.
+	// Without this floor, a teacher with almost no such positions would make any rate of the candidate's look like
+	// chance.
 	return max(worth, min(answers, threshold.Prompts))
 }
 

@@ -55,7 +55,8 @@ func (v *View) WorstPeriodic() *Periodic {
 	for period := ShortestPeriod; period <= LongestPeriod; period *= 2 {
 		for remainder := range period {
 			evident := pool(period, remainder).evident()
-			// Half of a fault's positions look as bad as all of them, so a longer period must be clearly worse.
+			// A fault of period 16 looks just as bad at period 32, on half of its positions. So a longer period is
+			// taken only if it is clearly worse.
 			if evident > highest && (worst == nil || worst.Period == period || evident > 1.25*highest) {
 				worst, highest = &Periodic{Period: period, Remainder: remainder}, evident
 			}

@@ -69,8 +69,8 @@ func (a *Alignment) keepContexts(teacher *record.Response) {
 	}
 }
 
-// explainSpikes cuts down the spikes that the teacher has in the same context, and a few that are like those which it
-// has elsewhere. Only their rate can tell these from a fault's, so the tally still counts them.
+// explainSpikes caps the candidate's spikes that the teacher has in the same context, and a few that are like those
+// which it has elsewhere. Only their rate can tell these from a fault's, so the tally still counts them.
 func (p *Phase) explainSpikes(a *Alignment, level int) {
 	if a == nil {
 		return
@@ -99,8 +99,8 @@ func (p *Phase) explainSpikes(a *Alignment, level int) {
 	a.spikes, a.teacherIDs = nil, nil
 }
 
-// resemble says that a spike is of a size that these extremes make likely. A gross event must first have been scored
-// again without staying, and so must a spike that is larger than any of these.
+// resemble says that a spike is of a size that the teacher's own extremes make likely. One that is gross, or larger
+// than the teacher's worst, qualifies only if it did not stay when it was scored again.
 func (e *Extremes) resemble(spike spike, outcome Outcome) bool {
 	switch kl := float64(spike.kl); {
 	case e == nil || e.PositionKL <= threshold.SpikeKL || outcome == Stayed || kl == 0:

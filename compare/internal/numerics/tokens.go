@@ -16,7 +16,7 @@ const largestID = 1 << 20 // several times the largest vocabulary in use
 // tokenMark counts how often the teacher listed a token, and how often of those the candidate had it far off.
 type tokenMark struct {
 	listed, off int32
-	// prompts are the first few on which it was off, each plus one, so that 0 is a free place.
+	// prompts are the first few on which it was off. Each is stored as its index plus one, so that 0 means unused.
 	prompts [threshold.TokenBandPrompts]int32
 }
 

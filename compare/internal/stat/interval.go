@@ -16,8 +16,8 @@ type LogSpread struct {
 	DF     float64 // degrees of freedom
 	Looks  int     // times the data may be examined as it grows; the error rate is split among them
 
-	// Figure is the value that is reported, if that is taken over all units together. One extreme unit can carry it
-	// far from Centre, so the bounds are widened to hold it. Were they moved, that unit alone could prove a claim.
+	// Figure is the value that is reported, if that is taken over all units together. One extreme unit can carry it far
+	// from Centre. The bounds are then widened to hold it, and not moved, or that unit alone could prove a claim.
 	Figure float64 `json:",omitempty"`
 
 	Clusters []Cluster `json:",omitempty"` // what a ClusteredMean was made from
@@ -85,8 +85,8 @@ func GeometricMean(values []float64) LogSpread {
 	return LogSpread{Centre: math.Exp(mean), SE: math.Sqrt(variance / n), DF: n - 1, Logs: logs}
 }
 
-// Reaching scales the values of some units until the figure of all those units together lies among them. It is beyond
-// every one of them only by a bias of the small sample: a run of 32 requests understates the 99th percentile.
+// Reaching scales the units' values until the figure of all units together lies within their range. A figure lies
+// outside it only because small samples are biased: each run of 32 requests understates the 99th percentile.
 func Reaching(values []float64, figure float64) []float64 {
 	if len(values) == 0 || !(slices.Min(values) > 0) {
 		return values

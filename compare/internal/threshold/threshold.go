@@ -11,8 +11,8 @@ const (
 	// RoundingFactor is the same for the rounding probe. It can be lower, because that estimate is carried over to
 	// each slice from all the probe's positions, and so hardly varies.
 	RoundingFactor = 2
-	// A difference is everywhere, as that of rounding is, if nearly all answers reach this KL at this share of their
-	// positions. The rest may be too certain to show any.
+	// Rounding noise is everywhere, so a difference can pass for it only if nearly all answers reach EverywhereKL at
+	// the share EverywherePositions of their positions. The other positions may be too certain to show any.
 	EverywhereKL, EverywherePositions = StandardFloor / 20, 0.2
 	// MarginCap is the most that passes under the noise and standard tolerances, however noisy stock is.
 	MarginCap = 0.01
@@ -41,13 +41,14 @@ const ShortAnswerShare = 0.5
 // Slices: the parts of a view that are judged apart.
 const (
 	SlicePrompts = 8 // the fewest prompts on which a slice's interval is trusted
-	// A slice with fewer prompts holds back a pass if its mean is over so many margins, on so many positions.
+	// A slice with fewer prompts holds back a pass if its mean is over ThinSliceMargins margins, on at least
+	// ThinSlicePositions positions.
 	ThinSliceMargins   = 3
 	ThinSlicePositions = 8
-	// SmallSliceShare is of the positions of a cell's largest view. A slice with fewer holds back a pass by its mean,
-	// and not by its upper bound, since a harmless patch would always have some slice that is too wide.
+	// A slice is small if it has under SmallSliceShare of the positions of its cell's largest view. It then holds back
+	// a pass by its mean and not by its upper bound, since even a harmless patch has some slice that is too wide.
 	SmallSliceShare = 0.5
-	// LuckySlice is how many margins such a slice may have on the workload's own prompts, for added ones to clear it.
+	// Added prompts can clear a small slice only if the workload's own prompts gave it at most LuckySlice margins.
 	LuckySlice = 1.25
 	// EarlierRuns is how many runs before the last are judged alone, the most divergent first.
 	EarlierRuns = 3
@@ -59,8 +60,8 @@ const (
 	GrossFlip = 1.0 // how strongly a side must prefer its own token for a flip to be gross
 	// GrossBeyondDoubt is the size at which one sighting fails a patch, if stock has no gross event.
 	GrossBeyondDoubt = 5
-	// GrossPerFloor scales what counts with the tolerance: a model that may be 0.05 off on average
-	// is expected to be 1 off somewhere.
+	// Gross events count only if the worst is over GrossPerFloor times the tolerance's floor. A model that may be 0.05
+	// off on average is expected to be some nats off somewhere.
 	GrossPerFloor = 100
 	// Chance is the p of Fisher's test under which the patched side has an event more often than stock.
 	Chance = 0.01
@@ -73,10 +74,10 @@ const (
 	// SpikeOverStock is how many times stock's worst position a harmless spike may reach, since their sizes have a long
 	// tail. Under it, a gross event does not fail a patch merely by recurring: a deterministic server repeats a flip.
 	SpikeOverStock = 10
-	// ExcusedSpikes is how many of one answer are cut down for being like stock's.
+	// ExcusedSpikes is how many spikes of one answer are capped at SpikeKL for being like stock's.
 	ExcusedSpikes = 2
-	// These are the p of Fisher's test under which spikes, and gross events, are frequent enough to hold back a pass.
-	// Gross events are too rare for a lower one: three prompts against none just meet it.
+	// SpikeDoubt and GrossDoubt are the p of Fisher's test under which such events are frequent enough to hold back a
+	// pass. Gross events are too rare to reach a lower p: three prompts against none give just under 0.13.
 	SpikeDoubt, GrossDoubt = 0.05, 0.13
 )
 
@@ -93,11 +94,11 @@ const ReferencedShare = 0.5
 // Bands of token ids. A token is off where stock lists it and the patched side does not, within TokenShift.
 const (
 	TokenShift = 1.0
-	// Rare tokens stand low in their lists, so by chance a band may have so many times the whole vocabulary's share of
-	// tokens that are off, up to MostOffByChance.
+	// Rare tokens stand low in their lists and drop out of them more often. So by chance, a band's share of tokens that
+	// are off may be RareTokenFactor times the whole vocabulary's, up to MostOffByChance.
 	RareTokenFactor, MostOffByChance = 1.5, 0.6
-	// A band fails a patch from the first log likelihood ratio, and holds back a pass from the second. Rounding in a
-	// quantised model leaves one token in twenty off, and then ten and five lost tokens in a row reach them.
+	// These are the log likelihood ratios at which a band fails a patch, and holds back a pass. Rounding in a quantised
+	// model leaves one token in twenty off. Against that, ten lost tokens in a row fail and five are a doubt.
 	TokenBandFails, TokenBandDoubt = 26, 13
 	// TokenBandPrompts is the fewest prompts that must show it, since one list can hold a run of ids, such as digits.
 	TokenBandPrompts = 3
@@ -107,14 +108,14 @@ const (
 // noise is uneven: docs/calibration.md shows what it reaches in a real quantised model that is just under the margin.
 const (
 	StretchSpan = 8 // positions in a row
-	// A pass is held back if half of some span is over the first limit, or half of a whole answer over the second.
+	// A pass is held back if half of a span is over ShortStretchLimit, or half of an answer over WholeAnswerLimit.
 	ShortStretchLimit, WholeAnswerLimit = 4, 1
 	// A patch fails by its worst few prompts of a phase. Each has its stretch measured in limits, and what is over
 	// StretchLuck is added up; a sum over StretchExcess fails. So one prompt must reach 3.5 limits, or three 2.2.
 	StretchPrompts = 3
 	StretchLuck    = 1.5
 	StretchExcess  = 2
-	// AnswerAllowance is by how much an answer's total may exceed a margin a position: room for one sensitive token.
+	// An answer of n positions may have a total KL of n + AnswerAllowance margins: room for one sensitive token.
 	AnswerAllowance = 32
 	// AnswerLimitsUpTo is the size of workload, in generated tokens, beyond which all these limits grow.
 	AnswerLimitsUpTo = 4096
@@ -137,16 +138,17 @@ const LeastLogprob = -100
 const (
 	// Lapses is how many questions must be off to fail a patch, where a flip could explain any one of them.
 	Lapses = 2
-	// Two answers that should be the same are off if their total KL is over so many times what a heavy answer may have.
-	// A mixture of experts does that now and then, so at least this share of a check's questions must be.
+	// Two answers that should be the same are off if their total KL is over LapseMargins times the total that
+	// AnswerAllowance permits. A mixture of experts does that now and then, so a check fails only if at least
+	// LapseShare of its questions are off.
 	LapseMargins, LapseShare = 2, 1.0 / 3
 	// UnseededShare is how many of the repeats with one seed must differ. Rounding changes a few of them.
 	UnseededShare = 0.5
 	// SamplerEvidence is the log likelihood ratio from which a sampler is wrong. Each test reaches it by chance at most
 	// once in 8,000 times. SamplersApart is the same for a difference between two sides that are both off.
 	SamplerEvidence, SamplersApart = 9, 12
-	// A sampler's logits may differ from the logprobs of its own answer by the first slack, in nats, and from those of
-	// another request by the second.
+	// A sampler's logits may differ by DrawSlack nats from the logprobs of its own answer. An answer without logprobs
+	// is judged by those of another request, from which they may differ by UnshownDrawSlack.
 	DrawSlack, UnshownDrawSlack = 0.02, 0.25
 	// ScaleSlack is how far, as a logarithm, rounding may take the factor between two answers' logprobs.
 	ScaleSlack = 0.1
@@ -166,7 +168,7 @@ const (
 	// ToleratedLossPercent is the loss of throughput that fails a patch, once proven, when no flag says otherwise.
 	// A change is called none only if its interval lies within this on both sides.
 	ToleratedLossPercent = 5
-	// SuspectLossPoints further, a loss that is measured and not proven is inconclusive.
+	// A loss that is measured but not proven is inconclusive if it is SuspectLossPoints beyond the tolerated one.
 	SuspectLossPoints = 5
 	// NotableRisePercent is the rise in first-token time, tail latency or peak VRAM that goes into the headline.
 	NotableRisePercent = 25
@@ -184,12 +186,14 @@ const (
 
 // Open-loop traffic.
 const (
-	// A server is overloaded if the wait for a first token grows through every quarter of the runs, by so many seconds
-	// a second, and to so many times what it was. The growth is about the share by which the rate exceeds its capacity.
+	// A server is overloaded if the wait for a first token grows through every quarter of the runs, by QueueGrowth
+	// seconds a second, and to QueueFactor times what it was. The growth is about the share by which the rate exceeds
+	// the server's capacity.
 	QueueGrowth, QueueFactor = 0.05, 2
-	// Or the requests in flight grow that fast, by this factor and by so many, while answers slow by that factor.
+	// It is also overloaded if the requests in flight grow that fast, by BatchFactor and by at least LeastBacklog,
+	// while answers slow by BatchFactor too.
 	BatchFactor, LeastBacklog = 1.5, 3
-	// The client fell behind if its p99 lateness is over so many seconds, and over this share of the p99 first token.
+	// The client fell behind if its p99 lateness is over LateS seconds, and over LateShare of the p99 first-token time.
 	LateS, LateShare = 0.01, 0.1
 	// SteadyAnswers is how many times a typical answer's length a rate must last for the load to have built up.
 	SteadyAnswers = 3
@@ -223,13 +227,13 @@ const (
 
 // Memory and energy.
 const (
-	// The least growth a run that may be a leak. Heaps and garbage collectors move host memory more.
+	// Growth from one run to the next may be a leak from these sizes on. Garbage collectors make host memory vary more.
 	VRAMGrowthBytes = 16 << 20
 	HostGrowthBytes = 32 << 20
 	// A run's energy is left out if power went unread for over half of the run and for over PowerGapS.
 	PowerGapS = 2.0
-	// CounterCoverage is the share of a run that an energy counter must span. The readings that count of an
-	// exporter that renews at even intervals always span so much, if there are two.
+	// CounterCoverage is the share of a run that an energy counter must span. It is low enough that any two usable
+	// readings of an exporter that renews at even intervals reach it.
 	CounterCoverage = 0.2
 	// MostWatts is more than any card draws, so an energy counter that grows faster has jumped.
 	MostWatts = 20_000
@@ -250,7 +254,7 @@ const (
 	CleanOverNoise = 1.5
 	// LeastDepth is the first decode step that is named as an onset. An earlier one is a fault of decoding as such.
 	LeastDepth = 8
-	// A fault is rare under the first share of the answers, and everywhere above the second.
+	// A fault is rare under RareShare of the answers, and everywhere above EverywhereShare.
 	RareShare       = 0.2
 	EverywhereShare = 0.8
 	// LogitScaleFit is the share of the difference that one factor on all logits must explain.

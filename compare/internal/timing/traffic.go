@@ -42,7 +42,8 @@ func (r *Run) Within(slo SLO, most float64) stat.Cluster {
 	return count
 }
 
-// strain takes the worst that a time can have been where it was not measured.
+// strain is the largest share of any limit of the SLO that the request used. A time that was not measured is taken at
+// the most that it can have been.
 func (a *Answer) strain(slo SLO) (strain float64) {
 	if a.Failure != nil {
 		return math.MaxFloat32

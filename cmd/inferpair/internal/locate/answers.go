@@ -68,7 +68,7 @@ func (a *answers) learn(capture *record.Capture, cell record.PassKey, runs int) 
 			if said[response.Request] == nil {
 				said[response.Request] = map[viewRun]*record.Response{}
 			}
-			// They were timed under another load.
+			// The times were taken under another load than a trial's, so they are dropped.
 			response.ArrivalsUS, response.EventTokens, response.LateS = nil, nil, nil
 			said[response.Request][as] = response
 			return nil

@@ -63,8 +63,9 @@ func (s *searcher) newLengthSearch() *lengthSearch {
 		l.ladder = append(l.ladder, length)
 	}
 	l.ladder = append(l.ladder, longest)
-	// Stock answers the whole grid and the patched server one gap of it, with about a quarter of the tokens a
-	// length. This step makes the sum least. The ladder is finer than the grid up to twice the step.
+	// Stock answers every step-th length, and the patched server every length within one step, at about a quarter of
+	// the cost each. Twice the square root of the range makes the total cost least. The grid starts at three steps,
+	// because below that the ladder's lengths are closer together.
 	step := int(2 * math.Sqrt(float64(longest)))
 	for length := 3 * step; length < longest; length += step {
 		if !slices.Contains(l.ladder, length) {

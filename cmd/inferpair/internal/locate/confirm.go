@@ -126,8 +126,8 @@ func (s *searcher) replayOnPatched(ctx context.Context, candidates []candidate) 
 			} else if i+attempt == 0 || s.crashed || s.runs == intermittentRuns {
 				return tried, nil
 			}
-			// The server is no longer fresh. If the smallest case now fails too, the fault comes with age, and the
-			// case must send as many requests first.
+			// The smallest case passed on a fresh server, and this larger one failed later. If the smallest now fails
+			// too, the fault appears only after some number of requests, and the case must send that many first.
 			served := s.served
 			if again, err := s.replayCandidate(ctx, candidates[0]); err == nil && again.fails {
 				s.warmup, s.aged = served, true

@@ -10,7 +10,7 @@ import (
 const (
 	// enoughPrompts lets a fault too subtle for one prompt to prove still fail the verdict.
 	enoughPrompts = 16
-	// tellingTokens an answer give that many prompts the positions that a trial needs in order to pass.
+	// tellingTokens is the answer length at which enoughPrompts prompts give a trial the evidence to pass.
 	tellingTokens = 32
 	// fewTokens are enough for the requests of any concurrency to meet in a batch.
 	fewTokens = 8

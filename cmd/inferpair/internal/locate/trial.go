@@ -29,7 +29,8 @@ func (t trial) cell() *compare.Cell { return t.Result.Cells[0] }
 // try sends a case to the patched server, and judges it against stock's known answers.
 func (s *searcher) try(ctx context.Context, c trialCase) (trial, error) {
 	s.Say("trying " + s.describe(c))
-	// The fault only counts requests, as far as is known, so the shortest will do. The confirmation checks that.
+	// A fault that comes late needs requests sent first. Only their number is known to matter, so they get one token
+	// each. If that is wrong, the confirmation shows it.
 	if err := s.readyPatched(ctx, upTo(c.requests[:1], 1)[0], c.level); err != nil {
 		return trial{}, err
 	}
