@@ -24,7 +24,7 @@ func (v Variant) serversInWords() string {
 	if path.IsAbs(model) {
 		model = path.Base(model)
 	}
-	both := joinKnown(" with ", build, named("the model", model))
+	both := joinKnown(" with ", build, named("a model named", model))
 	if both != "" {
 		both = "Both run " + both + "."
 	}

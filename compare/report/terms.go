@@ -34,8 +34,8 @@ var terms = sync.OnceValue(func() []term {
 			"Neither counts against a patch."),
 		define(`spikes?`, "A spike is one position with a KL far above the rest."),
 		define(`(on|to) stock's tokens|[Ff]ollowing`,
-			"Following makes the patched server go on from stock's tokens, "+
-				"so that both are compared after the same text even where it would have chosen another."),
+			"On stock's tokens, or following, means that the patched server is made to go on from stock's text, "+
+				"so that both are compared after the same words even where it would have chosen others."),
 		define(`[Pp]refill`, "Prefill is the server's work on the prompt, up to the first token. "+
 			"Decoding makes the rest."),
 		define(`reference server|the reference`,
