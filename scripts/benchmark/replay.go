@@ -63,8 +63,9 @@ func (r *replay) start() error {
 	routes.HandleFunc("GET /health", func(http.ResponseWriter, *http.Request) {})
 	routes.HandleFunc("GET /v1/models", func(w http.ResponseWriter, _ *http.Request) {
 		w.Header().Set("Content-Type", "application/json")
-		_, _ = fmt.Fprintf(w, `{"object":"list","data":[{"id":"model","object":"model","root":"model","owned_by":%q}]}`,
-			r.shape)
+		// Without a stated context, inferpair would try its longest request first, and so send one more than the load.
+		_, _ = fmt.Fprintf(w, `{"object":"list","data":[{"id":"model","object":"model","root":"model",`+
+			`"owned_by":%q,"max_model_len":4096}]}`, r.shape)
 	})
 	routes.HandleFunc("POST /v1/completions", r.complete)
 	r.url, r.gathered = "http://"+listener.Addr().String(), make(chan struct{})
