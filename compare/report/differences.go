@@ -49,11 +49,7 @@ func (v Variant) differencesInWords() string {
 	})
 	var phrases []string
 	for _, difference := range all {
-		// A server may report its model under a second name too.
-		isModel := func(other compare.Difference) bool {
-			return other == compare.Difference{Name: "model", Stock: difference.Stock, Patched: difference.Patched}
-		}
-		if difference.Name == "model" || !slices.ContainsFunc(all, isModel) {
+		if !slices.ContainsFunc(all, func(other compare.Difference) bool { return repeats(difference, other) }) {
 			phrases = append(phrases, cmp.Or(withoutValues[difference.Name], differenceInWords(difference)))
 		}
 	}
@@ -64,6 +60,18 @@ func (v Variant) differencesInWords() string {
 		return "They report no difference."
 	}
 	return "They differ in " + prose.List(phrases) + "."
+}
+
+// repeats reports whether a setting says again what the model's name or a path in the command already shows.
+func repeats(setting, other compare.Difference) bool {
+	if !strings.HasPrefix(setting.Name, "setting ") {
+		return false
+	}
+	if other.Name == "command" && path.IsAbs(setting.Stock) && path.IsAbs(setting.Patched) {
+		return slices.Contains(strings.Fields(other.Stock), setting.Stock) &&
+			slices.Contains(strings.Fields(other.Patched), setting.Patched)
+	}
+	return other == compare.Difference{Name: "model", Stock: setting.Stock, Patched: setting.Patched}
 }
 
 func differenceInWords(difference compare.Difference) string {

@@ -106,7 +106,8 @@ var (
 	wholeCommand = regexp.MustCompile("^" + commandPattern + "$")
 	markdownWord = regexp.MustCompile(commandPattern + `[,.;:)]*\B|\S+`)
 	endsInFlag   = regexp.MustCompile("(^|`)--[a-z-]+`$")
-	flagValue    = regexp.MustCompile(`^\d|^\w+=`)
+	// After a flag, most words go on with the sentence. These are the ones that a report gives as a value.
+	flagValue = regexp.MustCompile(`^\d|^\w+=|^(thorough|tasks|default|exact|noise|standard|quant|reference)$`)
 	// A flag or a path reads better as code, which also needs no backslashes.
 	flagOrPath = regexp.MustCompile(`^--?[a-z]|^[.~…]*/\w|\w/[\w.-]+/\w|\w\.(gguf|safetensors|so|jsonl?|toml)$`)
 )

@@ -168,6 +168,26 @@ func TestDifferencesInWords(t *testing.T) {
 	}
 }
 
+func TestAPathInTheCommandIsNamedOnce(t *testing.T) {
+	sample := passedSample()
+	sample.Result.Differences = []compare.Difference{
+		{Name: "setting model_path", Stock: "/m/a.gguf", Patched: "/m/b.gguf"},
+		{Name: "setting slots", Stock: "4", Patched: "8"},
+		{Name: "command", Stock: "serve -m /m/a.gguf -t 4", Patched: "serve -m /m/b.gguf -t 8"},
+	}
+	want := "They differ in command (-m …/a.gguf -t 4 → -m …/b.gguf -t 8) and slots (4 → 8)."
+	if got := sample.differencesInWords(); got != want {
+		t.Error(got)
+	}
+}
+
+func TestAFlagSharesACodeSpanWithItsValue(t *testing.T) {
+	got := markdownText("Use --suite thorough, or --tolerance exact; --verbose shows more.")
+	if want := "Use `--suite thorough`, or `--tolerance exact`; `--verbose` shows more."; got != want {
+		t.Errorf("got %s, want %s", got, want)
+	}
+}
+
 func TestAPathIsNotBrokenInsideAName(t *testing.T) {
 	sample := passedSample()
 	path := "/models/quantised/experimental/" + strings.Repeat("smollm2-", 4) + "q4_0.gguf"
