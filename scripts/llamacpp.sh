@@ -45,6 +45,7 @@ own_option() {
 pair=flash-attention
 if [[ ${1:--} != -* ]]; then pair=$1 && shift; fi
 [[ $pair != weights-* ]] || llamacpp_weights=f16
+llamacpp_alias=$(basename "${llamacpp_gguf:-$llamacpp_model}")
 parse_options own_option "$@"
 variants=$(llamacpp_pair "$pair")
 read -r stock patched <<<"$variants"

@@ -49,6 +49,9 @@ func accuracyKept(s subject) (rulings []ruling) {
 	return rulings
 }
 
+const tooFewRight = "Stock gets too few right for a drop in the task score to show. See whether --max-tokens cuts " +
+	"the answers short, whether the model needs --api chat, and whether the check fits the answers."
+
 func hasNothingToLose(score *compare.TaskScore) bool {
 	return score.StockPercent <= threshold.LeastScorePercent
 }
@@ -80,9 +83,8 @@ func (t taskChange) String() string {
 	switch {
 	case t.limit.gate == accuracyGate && t.status == Fail:
 		return text + ", a proven drop. --max-accuracy-drop sets what you accept."
-	case t.status != Fail && hasNothingToLose(score):
-		return text + ". Stock gets too few right for a drop to show: see whether --max-tokens cuts the answers " +
-			"short, and whether the check fits them."
+	case t.status == Inconclusive && hasNothingToLose(score):
+		return text + ". " + tooFewRight
 	case t.limit.gate == accuracyGate:
 		return text + "."
 	case t.status == Pass:

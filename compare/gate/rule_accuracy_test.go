@@ -56,6 +56,29 @@ func TestTaskScores(t *testing.T) {
 	}
 }
 
+func TestATaskScoreThatCannotFallIsPointedOutOnce(t *testing.T) {
+	t.Parallel()
+	result := compared(t, spec{}, diverging(1e-4, nil))
+	for _, test := range []struct {
+		stockPercent      float64
+		flags             []string
+		reasons, warnings int
+	}{
+		{stockPercent: 0, warnings: 1},
+		{stockPercent: 0, flags: []string{"max-accuracy-drop=2"}, reasons: 1},
+		{stockPercent: 50},
+	} {
+		score := scoreOf("", 1000, 0, 0)
+		score.StockPercent = test.stockPercent
+		result.Cells[0].Comparison.Tasks = &compare.Tasks{TaskScore: score}
+		verdict := verdictOn(t, result, test.flags...)
+		count := func(lines []string) int { return strings.Count(strings.Join(lines, " "), "too few right") }
+		if count(verdict.Reasons) != test.reasons || count(verdict.Warnings) != test.warnings {
+			t.Errorf("%+v: reasons %q, warnings %q", test, verdict.Reasons, verdict.Warnings)
+		}
+	}
+}
+
 func TestATaskDifferenceLiesInsideItsInterval(t *testing.T) {
 	t.Parallel()
 	for items := 1; items <= 30; items++ {

@@ -17,6 +17,7 @@ var warnings = []func(whole subject, verdict *Verdict) []string{
 	excusedGross,
 	excusedLapses,
 	unscoredTokens,
+	tasksShowNothing,
 	distantReference,
 	patchedUnsteady,
 	prefillDisagrees,
@@ -63,6 +64,17 @@ func excusedGross(whole subject, verdict *Verdict) []string {
 	return []string{fmt.Sprintf("%s a position where the sides disagree by up to %.1f nats. Stock's own noise can do "+
 		"that, so it is not held against the patch, but a fault that is as rare would look the same.",
 		prose.Have(len(prompts), "prompt"), worst)}
+}
+
+// tasksShowNothing tells of a task score that passes only because it could not have fallen.
+func tasksShowNothing(whole subject, _ *Verdict) []string {
+	for _, cell := range whole.result.Cells {
+		tasks := tasksOf(cell)
+		if tasks != nil && hasNothingToLose(&tasks.TaskScore) && accuracyKept(whole.at(cell))[0].status == Pass {
+			return []string{tooFewRight}
+		}
+	}
+	return nil
 }
 
 func distantReference(whole subject, _ *Verdict) []string {

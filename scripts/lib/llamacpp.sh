@@ -6,6 +6,7 @@
 llamacpp_model=smollm2 # or tiny
 llamacpp_server=''     # the user's own llama-server, in place of build 9222
 llamacpp_gguf=''       # the user's own model, in place of ours
+llamacpp_alias=model   # the name that the server gives its model
 # conda-forge's build has no AVX or F16C code, so it runs F32 weights about three times as fast as F16.
 llamacpp_weights=f32
 llamacpp_slots=8
@@ -63,7 +64,7 @@ llamacpp_command() {
 	# MKL, which multiplies during prefill, does not heed --threads.
 	# --cache-ram 0 stops the server from copying each finished prompt's cache to host memory.
 	shell_words env "MKL_NUM_THREADS=$threads" \
-		"$server" --model "$model_file" --alias model --host 127.0.0.1 --port "$2" --threads "$threads" \
+		"$server" --model "$model_file" --alias "$llamacpp_alias" --host 127.0.0.1 --port "$2" --threads "$threads" \
 		--parallel "$llamacpp_slots" --ctx-size $((llamacpp_slots * llamacpp_slot_context)) --cache-ram 0 \
 		--metrics --no-webui "${flags[@]}"
 }
