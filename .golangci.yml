@@ -12,11 +12,11 @@ linters:
       line-length: 120
   exclusions:
     rules:
-      # A struct tag cannot be broken, and a test's table or a server's wire format reads best a case a line.
+      # A struct tag cannot be broken, and a test's table reads best a case a line.
       - linters: [lll]
         source: '`toml:"'
       - linters: [lll]
-        path: (_test\.go|^fixtures/engine/(encoder|routes)\.go|^scripts/benchmark/(events|peers|replay)\.go)$
+        path: _test\.go$
     presets:
       - std-error-handling
 formatters:

@@ -35,11 +35,13 @@ func word(id int) string {
 // chunk wraps the members of a choice as the server would, with the same bulk of other fields.
 func (s shape) chunk(text, logprobs, finish string) string {
 	if s == llamaCppShape {
-		return fmt.Sprintf(`data: {"choices":[{"text":%q,"index":0,"logprobs":%s,"finish_reason":%s}],"created":1800000000,"model":"model",`+
-			`"system_fingerprint":"b1-0000000","object":"text_completion","id":"chatcmpl-00000000000000000000000000000000"}`+"\n\n", text, logprobs, finish)
+		return fmt.Sprintf(`data: {"choices":[{"text":%q,"index":0,"logprobs":%s,"finish_reason":%s}],`+
+			`"created":1800000000,"model":"model","system_fingerprint":"b1-0000000","object":"text_completion",`+
+			`"id":"chatcmpl-00000000000000000000000000000000"}`+"\n\n", text, logprobs, finish)
 	}
-	return fmt.Sprintf(`data: {"id":"cmpl-0000000000000000","object":"text_completion","created":1800000000,"model":"model","choices":[{"index":0,`+
-		`"text":%q,"logprobs":%s,"finish_reason":%s,"stop_reason":null,"prompt_token_ids":null,"token_ids":null}]}`+"\n\n", text, logprobs, finish)
+	return fmt.Sprintf(`data: {"id":"cmpl-0000000000000000","object":"text_completion","created":1800000000,`+
+		`"model":"model","choices":[{"index":0,"text":%q,"logprobs":%s,"finish_reason":%s,`+
+		`"stop_reason":null,"prompt_token_ids":null,"token_ids":null}]}`+"\n\n", text, logprobs, finish)
 }
 
 // logprobEvents makes events whose alternatives are those of any other call, but for noise of the given size in the
@@ -64,7 +66,9 @@ func (s shape) logprobEvents(noise float64) [][]byte {
 				best = logprob
 			}
 		}
-		logprobs := fmt.Sprintf(`{"text_offset":[0],"token_logprobs":[%v],"tokens":["token_id:%d"],"top_logprobs":[{%s}]}`, best, ids[0], strings.Join(items, ","))
+		logprobs := fmt.Sprintf(
+			`{"text_offset":[0],"token_logprobs":[%v],"tokens":["token_id:%d"],"top_logprobs":[{%s}]}`,
+			best, ids[0], strings.Join(items, ","))
 		if s == llamaCppShape {
 			logprobs = fmt.Sprintf(`{"content":[%s,"top_logprobs":[%s]}]}`, strings.TrimSuffix(items[0], "}"),
 				strings.Join(items, ","))

@@ -58,9 +58,10 @@ func prepareVLLM(dir, url, tokenizer string, l load) ([]string, error) {
 	for i := range items {
 		items[i] = fmt.Sprintf(`{"conversations":[{"value":%q},{"value":"unused"}]}`, prompt(i))
 	}
-	arguments := words(`bench serve --backend openai --base-url %s --model model --dataset-name sharegpt --dataset-path prompts.json
-		--sharegpt-output-len %d --num-prompts %d --max-concurrency %d --ignore-eos --temperature 0 --extra-body {"cache_prompt":false}
-		--ready-check-timeout-sec 0 --disable-tqdm --save-result --save-detailed --result-filename result.json`, url, l.tokens, l.requests, l.concurrency)
+	arguments := words(`bench serve --backend openai --base-url %s --model model --dataset-name sharegpt
+		--dataset-path prompts.json --sharegpt-output-len %d --num-prompts %d --max-concurrency %d --ignore-eos
+		--temperature 0 --extra-body {"cache_prompt":false} --ready-check-timeout-sec 0 --disable-tqdm
+		--save-result --save-detailed --result-filename result.json`, url, l.tokens, l.requests, l.concurrency)
 	return append(arguments, "--tokenizer", tokenizer),
 		os.WriteFile(filepath.Join(dir, "prompts.json"), []byte("["+strings.Join(items, ",")+"]"), 0o600)
 }
@@ -90,9 +91,10 @@ func prepareAiperf(dir, url, tokenizer string, l load) ([]string, error) {
 	if l.rate > 0 {
 		pacing = fmt.Sprintf("--request-rate %v --arrival-pattern poisson", l.rate)
 	}
-	return words(`profile --url %s --model model --endpoint-type completions --streaming --input-file %s --custom-dataset-type single_turn
-		--extra-inputs max_tokens:%d --request-count %d %s --use-server-token-count --workers-max 1 --record-processors 1
-		--no-gpu-telemetry --no-server-metrics --ui-type none --artifact-dir artifacts --tokenizer local/tokenizer`,
+	return words(`profile --url %s --model model --endpoint-type completions --streaming --input-file %s
+		--custom-dataset-type single_turn --extra-inputs max_tokens:%d --request-count %d %s --use-server-token-count
+		--workers-max 1 --record-processors 1 --no-gpu-telemetry --no-server-metrics --ui-type none
+		--artifact-dir artifacts --tokenizer local/tokenizer`,
 			url, promptFile, l.tokens, l.requests, pacing),
 		errors.Join(
 			os.MkdirAll(filepath.Join(repository, "refs"), 0o700),
@@ -129,9 +131,10 @@ func readAiperf(dir string) (requests []observed, err error) {
 
 // prepareGuidellm raises the connect timeout, which guidellm otherwise runs into when it has one core.
 func prepareGuidellm(dir, url, tokenizer string, l load) ([]string, error) {
-	return append(words(`run --backend kind=openai_http,target=%s,model=model,request_format=/v1/completions,max_tokens=%d,timeout_connect=60
-		--data kind=json_file,path=%s
-		--profile kind=concurrent,streams=%d --constraint kind=max_requests,count=%d --output kind=json,path=result.json --disable-console-interactive`,
+	return append(words(`run
+		--backend kind=openai_http,target=%s,model=model,request_format=/v1/completions,max_tokens=%d,timeout_connect=60
+		--data kind=json_file,path=%s --profile kind=concurrent,streams=%d --constraint kind=max_requests,count=%d
+		--output kind=json,path=result.json --disable-console-interactive`,
 			url, l.tokens, promptFile, l.concurrency, l.requests), "--tokenizer", "kind=huggingface_auto,model="+tokenizer),
 		writePrompts(dir, "prompt", l.requests)
 }

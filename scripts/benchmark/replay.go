@@ -95,9 +95,9 @@ func (r *replay) complete(w http.ResponseWriter, request *http.Request) {
 	} else {
 		r.burst(w, offset, body.MaxTokens)
 	}
-	_, _ = fmt.Fprintf(w, `data: {"id":"cmpl-0","object":"text_completion","created":1800000000,"model":"model","choices":[],`+
-		`"usage":{"prompt_tokens":8,"completion_tokens":%d,"total_tokens":%d}}`+"\n\ndata: [DONE]\n\n", body.MaxTokens,
-		8+body.MaxTokens)
+	_, _ = fmt.Fprintf(w, `data: {"id":"cmpl-0","object":"text_completion","created":1800000000,"model":"model",`+
+		`"choices":[],"usage":{"prompt_tokens":8,"completion_tokens":%d,"total_tokens":%d}}`+"\n\ndata: [DONE]\n\n",
+		body.MaxTokens, 8+body.MaxTokens)
 }
 
 // event is token i of n. The last carries the finish reason.
