@@ -121,9 +121,13 @@ func patchedUnsteady(whole subject, _ *Verdict) []string {
 	if len(cells) == 0 {
 		return nil
 	}
+	// Requests that are sent together fall into other batches in each run, and a sound kernel may round by its batch.
+	meaning := "Either its results depend on which requests share a batch, or it is not deterministic."
+	if slices.ContainsFunc(cells, func(cell *compare.Cell) bool { return cell.Level == 1 && !cell.OpenLoop }) {
+		meaning = "The patch is not deterministic."
+	}
 	return []string{fmt.Sprintf("At %s stock repeats itself exactly and the patched server does not: its tokens or "+
-		"logprobs changed between runs on up to %s. The patch is not deterministic.",
-		lookup.Names(cells), prose.Plural(most, "prompt"))}
+		"logprobs changed between runs on up to %s. %s", lookup.Names(cells), prose.Plural(most, "prompt"), meaning)}
 }
 
 // prefillDisagrees tells of a stock that is further from itself in the rounding probe than rounding takes a model.

@@ -23,6 +23,17 @@ func TestWarnings(t *testing.T) {
 	}
 }
 
+func TestUnsteadinessOnlyInBatchesIsNotCalledNondeterminism(t *testing.T) {
+	t.Parallel()
+	for from, want := range map[int]string{1: "The patch is not deterministic", 4: "which requests share a batch"} {
+		patched := diverging(1e-7, func(at position) bool { return secondRun(at) && at.Level >= from })
+		warnings := strings.Join(judged(t, spec{Levels: []int{1, 4}}, patched).Warnings, "\n")
+		if !strings.Contains(warnings, want) {
+			t.Errorf("unsteady from concurrency %d: got %q, want %q", from, warnings, want)
+		}
+	}
+}
+
 func TestOnlyAPatchThatLosesRepeatabilityIsWarnedOf(t *testing.T) {
 	t.Parallel()
 	unsteady := diverging(1e-7, secondRun)
