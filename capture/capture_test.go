@@ -3,7 +3,6 @@ package capture
 import (
 	"errors"
 	"fmt"
-	"net"
 	"os"
 	"os/signal"
 	"path/filepath"
@@ -15,6 +14,7 @@ import (
 	"github.com/inferpair/inferpair/capture/record"
 	"github.com/inferpair/inferpair/capture/workload"
 	"github.com/inferpair/inferpair/fixtures/engine"
+	"github.com/inferpair/inferpair/fixtures/loopback"
 )
 
 const serveAt = "INFERPAIR_TEST_SERVE_AT"
@@ -50,10 +50,9 @@ func smallPlan() Plan {
 // engines makes a target for each letter. Managed ones share a port, so no two can be up at once.
 func engines(t *testing.T, managed bool, labels string) (targets []Target) {
 	t.Helper()
-	listener := must(net.Listen("tcp", "127.0.0.1:0"))
-	defer listener.Close()
+	address := loopback.FreeAddress(t)
 	for label := range strings.SplitSeq(labels, "") {
-		target := Target{Label: label, Dir: filepath.Join(t.TempDir(), label), URL: listener.Addr().String()}
+		target := Target{Label: label, Dir: filepath.Join(t.TempDir(), label), URL: address}
 		if managed {
 			target.Command = fmt.Sprintf("%s=%s '%s'", serveAt, target.URL, must(os.Executable()))
 		} else {

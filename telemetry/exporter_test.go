@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"io"
 	"maps"
-	"net"
 	"net/http"
 	"net/http/httptest"
 	"os"
@@ -14,6 +13,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/inferpair/inferpair/fixtures/loopback"
 	"github.com/inferpair/inferpair/fixtures/sysfs"
 )
 
@@ -101,10 +101,7 @@ func TestRealNodeExporter(t *testing.T) {
 	for _, family := range []string{"rdna", "mi250", "mi300", "apu"} {
 		t.Run(family, func(t *testing.T) {
 			tree := sysfs.New(t, family, "display")
-			listener, err := net.Listen("tcp", "127.0.0.1:0")
-			must(t, err)
-			address := listener.Addr().String()
-			must(t, listener.Close())
+			address := loopback.FreeAddress(t)
 			cmd := exec.CommandContext(t.Context(), program, "--web.listen-address="+address,
 				"--path.sysfs="+tree.Root+"/sys",
 				"--collector.disable-defaults", "--collector.hwmon", "--collector.drm",
@@ -113,6 +110,7 @@ func TestRealNodeExporter(t *testing.T) {
 			t.Cleanup(func() { _ = cmd.Wait() }) // it is killed
 			var monitor *Monitor
 			eventually(t, "node_exporter answers", func() bool {
+				var err error
 				monitor, err = Open(t.Context(), Options{MetricsURL: address, Remote: true})
 				return err == nil
 			})

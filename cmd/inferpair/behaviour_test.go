@@ -17,6 +17,7 @@ import (
 	"github.com/inferpair/inferpair/capture/workload"
 	"github.com/inferpair/inferpair/compare/gate"
 	"github.com/inferpair/inferpair/fixtures/engine"
+	"github.com/inferpair/inferpair/fixtures/loopback"
 )
 
 // staged is little but the behaviour stage.
@@ -238,6 +239,6 @@ func TestTaskScoresGateAPatch(t *testing.T) {
 	if flipped := parseReport(t, stdout).Comparisons["1"].Tasks.Flipped[0]; flipped.Expected != flipped.PatchedAnswer {
 		t.Errorf("%+v is not redacted", flipped)
 	}
-	refused(t, "needs requests whose answers are known", "run", "--stock", freeAddress(t), "--patched", freeAddress(t),
+	refused(t, "needs requests whose answers are known", "run", "--stock", loopback.FreeAddress(t), "--patched", loopback.FreeAddress(t),
 		"--out", t.TempDir(), "--max-accuracy-drop", "1")
 }

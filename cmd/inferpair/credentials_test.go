@@ -19,6 +19,7 @@ import (
 	"github.com/klauspost/compress/zstd"
 
 	"github.com/inferpair/inferpair/fixtures/engine"
+	"github.com/inferpair/inferpair/fixtures/loopback"
 )
 
 // planted matches the credentials of these tests. Each is named after its place, so that a leak shows its source.
@@ -112,7 +113,7 @@ func keyedRequests(t *testing.T, key string, prompts ...string) string {
 func TestPlantedCredentialsReachTheServersAndNoOutput(t *testing.T) {
 	t.Setenv("OPAQUE", "planted-keyenv")
 	t.Setenv("INHERITED_AUTHTOKEN", "planted-inherited")
-	address, dir, received := freeAddress(t), t.TempDir(), writeFile(t, "received", "")
+	address, dir, received := loopback.FreeAddress(t), t.TempDir(), writeFile(t, "received", "")
 	const readable = "--max-tokens 4096 --tokenizer some/tokenizer --max-num-batched-tokens 8192 --cache-type-k q8_0"
 	// Like many a server, it prints its environment and arguments when it starts.
 	stock := `PGPASSWORD=planted-pg AUTHTOKEN='planted-auth' API_KEYS=planted-first,planted-second ` +

@@ -7,11 +7,12 @@ import (
 	"testing"
 
 	"github.com/inferpair/inferpair/fixtures/engine"
+	"github.com/inferpair/inferpair/fixtures/loopback"
 )
 
 func TestWhatIsKnownBeforehandIsSaidBeforeTheFirstStart(t *testing.T) {
 	t.Parallel()
-	address, started := freeAddress(t), filepath.Join(t.TempDir(), "started")
+	address, started := loopback.FreeAddress(t), filepath.Join(t.TempDir(), "started")
 	// These servers never come up, so whatever is said was said without them.
 	run := with("run", "--stock", address, "--patched", address, "--stock-cmd", "touch "+started, "--patched-cmd", "false")
 

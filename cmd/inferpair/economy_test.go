@@ -16,6 +16,7 @@ import (
 
 	"github.com/inferpair/inferpair/capture"
 	"github.com/inferpair/inferpair/fixtures/engine"
+	"github.com/inferpair/inferpair/fixtures/loopback"
 )
 
 func TestABudgetedRunStopsAtAFailureAndNeverPassesUnfinished(t *testing.T) {
@@ -81,7 +82,7 @@ func TestADryRunForetellsTheRealOne(t *testing.T) {
 
 func TestADryRunStartsNothing(t *testing.T) {
 	t.Parallel()
-	mark, address := filepath.Join(t.TempDir(), "started"), freeAddress(t)
+	mark, address := filepath.Join(t.TempDir(), "started"), loopback.FreeAddress(t)
 	servers := with("--stock", address, "--stock-cmd", "touch "+mark, "--patched", address, "--patched-cmd", ": >"+mark)
 	stdout, _ := invoke(t, exitPass, "run", "--dry-run", servers)
 	wantText(t, stdout, "If a start takes under a minute 4 8 ", "If it takes longer 2 3 ", "fails its first run 1 2 ")

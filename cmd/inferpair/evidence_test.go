@@ -14,6 +14,7 @@ import (
 
 	"github.com/inferpair/inferpair/capture/record"
 	"github.com/inferpair/inferpair/fixtures/engine"
+	"github.com/inferpair/inferpair/fixtures/loopback"
 )
 
 func reproduceOf(t *testing.T, report string) string {
@@ -61,7 +62,7 @@ func TestLocalServerIsIdentified(t *testing.T) {
 	}
 	t.Parallel()
 	// The engine has no model file, so it is given one in flags that a later --listen overrides.
-	address, dir, program := freeAddress(t), t.TempDir(), filepath.Join(t.TempDir(), "server")
+	address, dir, program := loopback.FreeAddress(t), t.TempDir(), filepath.Join(t.TempDir(), "server")
 	model, build := writeFile(t, "m.gguf", "weights"), readFile(t, self(t))
 	serve := with("demo", "serve", "--listen", "--model="+model, "--listen", "--api-key=sesame", "--listen", address)
 	install := func(path, content string) {

@@ -169,16 +169,6 @@ func proxied(t *testing.T, target string, intercept func(http.ResponseWriter, *h
 	return server.URL
 }
 
-func freeAddress(t *testing.T) string {
-	t.Helper()
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	if err != nil {
-		t.Fatal(err)
-	}
-	defer listener.Close()
-	return listener.Addr().String()
-}
-
 func serveCommand(t *testing.T, address string, flags ...string) string {
 	return record.CommandLine(with(self(t), "demo", "serve", "--listen", address, flags)...)
 }

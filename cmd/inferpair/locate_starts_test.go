@@ -19,6 +19,7 @@ import (
 
 	"github.com/inferpair/inferpair/capture/record"
 	"github.com/inferpair/inferpair/fixtures/engine"
+	"github.com/inferpair/inferpair/fixtures/loopback"
 )
 
 // fragileServer, set to "ADDRESS TOKENS", makes the test binary a server that dies on a prompt of so many token ids.
@@ -69,7 +70,7 @@ func failedManagedRun(
 
 func TestLocateFindsTheExactContextInFourStarts(t *testing.T) {
 	long(t)
-	address := freeAddress(t)
+	address := loopback.FreeAddress(t)
 	serve := "API_KEY=planted-command " + serveCommand(t, address, "--patch", "long-context")
 	stock, patched := serve, serve+" --patched --threshold 53"
 	dir, starts := failedManagedRun(t, address, stock, patched, "--prompt-tokens", "10,70", "--count", "16")
@@ -93,7 +94,7 @@ func TestLocateFindsTheExactContextInFourStarts(t *testing.T) {
 
 func TestLocateSetsTimeAsideToConfirm(t *testing.T) {
 	long(t)
-	address := freeAddress(t)
+	address := loopback.FreeAddress(t)
 	serve := serveCommand(t, address, "--patch", "zero-logprobs")
 	dir, starts := failedManagedRun(t, address, serve, serve+" --patched")
 	for _, side := range []string{"stock", "patched"} {
@@ -121,7 +122,7 @@ func TestLocateSetsTimeAsideToConfirm(t *testing.T) {
 
 func TestLocateRestartsAServerThatATrialKills(t *testing.T) {
 	long(t)
-	address := freeAddress(t)
+	address := loopback.FreeAddress(t)
 	fragile := func(tokens int) string {
 		return fmt.Sprintf("%s='%s %d' %s", fragileServer, address, tokens, record.CommandLine(self(t)))
 	}
@@ -147,7 +148,7 @@ func TestLocateRestartsAServerThatATrialKills(t *testing.T) {
 
 func TestLocateAgesTheServerForAFaultThatComesLate(t *testing.T) {
 	long(t)
-	address := freeAddress(t)
+	address := loopback.FreeAddress(t)
 	serve := serveCommand(t, address, "--patch", "stale-slots")
 	dir, starts := failedManagedRun(t, address, serve, serve+" --patched --threshold 90 --size 4",
 		"--count", "16", "--runs", "8", "--prompt-tokens", "12")

@@ -13,6 +13,7 @@ import (
 
 	"github.com/inferpair/inferpair/compare/gate"
 	"github.com/inferpair/inferpair/fixtures/engine"
+	"github.com/inferpair/inferpair/fixtures/loopback"
 )
 
 func findingOf(t *testing.T, dir, kind string) gate.Finding {
@@ -118,7 +119,7 @@ func TestLocateNeverClaimsWhatItDidNotReplay(t *testing.T) {
 
 func TestLocateRunsStoredCommandsOnlyWithConsent(t *testing.T) {
 	long(t)
-	address, dir, log := freeAddress(t), t.TempDir(), writeFile(t, "starts", "")
+	address, dir, log := loopback.FreeAddress(t), t.TempDir(), writeFile(t, "starts", "")
 	patch := []string{"--patch", "zero-logprobs"}
 	invoke(t, exitFail, onOnePort(address, "echo >>"+log+"; "+serveCommand(t, address, patch...), serveCommand(t, address, with(patch, "--patched")...), dir),
 		"--starts", "1", "--concurrency", "1")

@@ -14,6 +14,7 @@ import (
 
 	"github.com/inferpair/inferpair/capture/record"
 	"github.com/inferpair/inferpair/fixtures/engine"
+	"github.com/inferpair/inferpair/fixtures/loopback"
 )
 
 // onOnePort is a run of two managed servers.
@@ -24,7 +25,7 @@ func onOnePort(address, stockCommand, patchedCommand, dir string) []string {
 func TestManagedServersTakeTurnsOnOnePort(t *testing.T) {
 	t.Parallel()
 	for starts, want := range map[string]string{"4": "ABBAABBA", "1": "AB"} {
-		address, dir, log := freeAddress(t), t.TempDir(), writeFile(t, "order", "")
+		address, dir, log := loopback.FreeAddress(t), t.TempDir(), writeFile(t, "order", "")
 		logging := func(letter string, flags ...string) string {
 			return fmt.Sprintf("printf %s >>%s; %s", letter, record.CommandLine(log), serveCommand(t, address, flags...))
 		}
@@ -43,7 +44,7 @@ func TestManagedServersTakeTurnsOnOnePort(t *testing.T) {
 
 func TestManagedSetUpErrors(t *testing.T) {
 	long(t)
-	address := freeAddress(t)
+	address := loopback.FreeAddress(t)
 	stock, patched := serveCommand(t, address), serveCommand(t, address, "--patched", "--size", "0")
 	refused(t, "both sides are the same server", onOnePort(address, stock, stock, t.TempDir()))
 	refused(t, "matches stock's log", onOnePort(address, stock, patched, t.TempDir()), "--patched-expect", "listening")
@@ -71,7 +72,7 @@ func TestManagedSetUpErrors(t *testing.T) {
 
 func TestPatchedServerThatDiesUnderLoadFails(t *testing.T) {
 	t.Parallel()
-	address, dir := freeAddress(t), t.TempDir()
+	address, dir := loopback.FreeAddress(t), t.TempDir()
 	// It dies once the first of its runs is stored.
 	dying := fmt.Sprintf(`%s & until [ -e %s ]; do sleep 0.01; done; echo illegal memory access; kill -KILL 0`,
 		serveCommand(t, address), record.CommandLine(filepath.Join(dir, "patched", "manifest.json")))
@@ -84,7 +85,7 @@ func TestPatchedServerThatDiesUnderLoadFails(t *testing.T) {
 func TestNoServerOutlivesASignal(t *testing.T) {
 	t.Parallel()
 	for signal, want := range map[syscall.Signal]int{syscall.SIGINT: exitInterrupted, syscall.SIGTERM: exitInterrupted, syscall.SIGKILL: -1} {
-		address := freeAddress(t)
+		address := loopback.FreeAddress(t)
 		process := child(t, "capture", "--url", address, "--cmd", serveCommand(t, address), "--out", t.TempDir(), "--runs", "100", "--starts", "1")
 		eventually(t, "the server is up", func() bool { return listening(address) })
 		if err := process.Process.Signal(signal); err != nil {
@@ -102,7 +103,7 @@ func TestNoServerOutlivesASignal(t *testing.T) {
 
 func TestCredentialsAreStoredAndShownNowhere(t *testing.T) {
 	t.Setenv("TEST_KEY", "sesame-key")
-	address, dir := freeAddress(t), t.TempDir()
+	address, dir := loopback.FreeAddress(t), t.TempDir()
 	stock := "echo using sesame-hub; HF_TOKEN=sesame-hub " + serveCommand(t, address) + " # --api-key 'sesame-flag'"
 	echoing := proxied(t, startEngine(t, engine.Config{}), func(w http.ResponseWriter, r *http.Request, _ generation) bool {
 		http.Error(w, fmt.Sprint("cannot serve ", r.URL, r.Header), http.StatusInternalServerError)
@@ -138,7 +139,7 @@ func TestCredentialsAreStoredAndShownNowhere(t *testing.T) {
 
 func TestWorkloadIsSettledAgainForALesserPatchedServer(t *testing.T) {
 	t.Parallel()
-	address, dir := freeAddress(t), t.TempDir()
+	address, dir := loopback.FreeAddress(t), t.TempDir()
 	_, stderr := invoke(t, exitPass, onOnePort(address, serveCommand(t, address), serveCommand(t, address), dir), "--patched-extra-body", `{"logprobs":5}`)
 	wantText(t, stderr, "gives 5 alternatives a token, not 10; starting over")
 	if k := opened(t, dir, "stock").Workload.TopLogprobs; k != 5 {

@@ -17,6 +17,7 @@ import (
 
 	"github.com/inferpair/inferpair/capture"
 	"github.com/inferpair/inferpair/fixtures/engine"
+	"github.com/inferpair/inferpair/fixtures/loopback"
 )
 
 // matrixConfig is a config file of small cases between two like servers. Each case is its name, then its keys.
@@ -38,7 +39,7 @@ func failingCase(t *testing.T, name string) string {
 }
 
 func deadCase(t *testing.T, name string) string {
-	return fmt.Sprintf("%s\nstock = {url = %q, cmd = 'echo SECRET; exit 1'}", name, freeAddress(t))
+	return fmt.Sprintf("%s\nstock = {url = %q, cmd = 'echo SECRET; exit 1'}", name, loopback.FreeAddress(t))
 }
 
 // wantStatuses checks a matrix's JSON report, given as in "fail: a=pass b=fail".
@@ -147,7 +148,7 @@ func TestInterruptedMatrixIsResumed(t *testing.T) {
 		interrupt()
 		return false
 	})
-	address, starts, dir := freeAddress(t), filepath.Join(t.TempDir(), "starts"), t.TempDir()
+	address, starts, dir := loopback.FreeAddress(t), filepath.Join(t.TempDir(), "starts"), t.TempDir()
 	command := "echo start >>" + starts + "; exec " + serveCommand(t, address, "--patch", "sum-order")
 	config := matrixConfig(t, fmt.Sprintf("managed\nservers = {url = %q, cmd = %q}", address, command),
 		fmt.Sprintf("cut\npatched.url = %q", interrupting), "last")
@@ -200,7 +201,7 @@ func TestMistakesInAnyCaseComeBeforeTheFirstRequest(t *testing.T) {
 		"case b: --max-ttft is":            "b\ngate.max_ttft = 'soon'",
 		"names concurrency 8":              "b\ngate.max_error_rate = '1@8'",
 		"absent.jsonl":                     "b\nworkload = {requests = 'absent.jsonl', prompt_tokens = []}",
-		"both sides are the same server":   "b\nservers.url = '" + freeAddress(t) + "'",
+		"both sides are the same server":   "b\nservers.url = '" + loopback.FreeAddress(t) + "'",
 		`two cases are named "First"`:      "First",
 		"case number 2 has no name":        "",
 		`"a/b" cannot name a folder`:       "a/b",

@@ -8,6 +8,7 @@ import (
 	"github.com/inferpair/inferpair/capture/record"
 	"github.com/inferpair/inferpair/compare/gate"
 	"github.com/inferpair/inferpair/fixtures/engine"
+	"github.com/inferpair/inferpair/fixtures/loopback"
 )
 
 // enough is the least workload on which a patch that is not identical can pass.
@@ -92,7 +93,7 @@ func TestAReferencePassesAPatchThatIsNearerTheTruth(t *testing.T) {
 		enough)
 	refused(t, "patched server itself", "run", "--stock", precise, "--patched", flawed, "--reference", flawed, "--out",
 		t.TempDir())
-	refused(t, "the reference server", "run", "--stock", precise, "--patched", flawed, "--reference", freeAddress(t),
+	refused(t, "the reference server", "run", "--stock", precise, "--patched", flawed, "--reference", loopback.FreeAddress(t),
 		"--out", t.TempDir())
 	refused(t, "--baseline", "capture", "--side", "reference", "--url", precise, "--out", t.TempDir())
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/inferpair/inferpair/capture/record"
 	"github.com/inferpair/inferpair/compare/gate"
 	"github.com/inferpair/inferpair/fixtures/engine"
+	"github.com/inferpair/inferpair/fixtures/loopback"
 )
 
 func TestKilledAt50MomentsAndResumed(t *testing.T) {
@@ -87,7 +88,7 @@ func TestFullDiskKeepsFinishedRuns(t *testing.T) {
 
 func TestResumeNamesEachChangeBeforeStartingAServer(t *testing.T) {
 	long(t)
-	address, dir, log := freeAddress(t), t.TempDir(), writeFile(t, "starts", "")
+	address, dir, log := loopback.FreeAddress(t), t.TempDir(), writeFile(t, "starts", "")
 	stock := "echo >>" + log + "; " + serveCommand(t, address)
 	patched := "PGPASSWORD=first-value " + stock + " --patched --size 0"
 	// The file is in the config, so that --requests replaces it. A second flag would add a phase.
@@ -178,7 +179,7 @@ func dropLastPass(t *testing.T, dir string) {
 
 func TestResumeAcceptsWhatTheFirstReleaseStored(t *testing.T) {
 	long(t)
-	address, dir := freeAddress(t), t.TempDir()
+	address, dir := loopback.FreeAddress(t), t.TempDir()
 	serve := serveCommand(t, address)
 	args := with("capture", "--url", address, "--side", "stock", "--out", dir, "--resume", "--starts", "1",
 		"--suite", "thorough", "--max-context", "128", "--max-tokens", "2", "--concurrency", "2", "--runs", "2",

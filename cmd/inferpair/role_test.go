@@ -5,11 +5,12 @@ import (
 
 	"github.com/inferpair/inferpair/capture/record"
 	"github.com/inferpair/inferpair/fixtures/engine"
+	"github.com/inferpair/inferpair/fixtures/loopback"
 )
 
 func TestOnlyAStatedRoleIsRecorded(t *testing.T) {
 	long(t)
-	dir, url, address := t.TempDir(), startEngine(t, engine.Config{}), freeAddress(t)
+	dir, url, address := t.TempDir(), startEngine(t, engine.Config{}), loopback.FreeAddress(t)
 	invoke(t, exitPass, "run", "--stock", url, "--patched", startEngine(t, engine.Config{}), "--out", dir, small)
 	stock, patched := opened(t, dir, "stock"), opened(t, dir, "patched")
 	if stock.Role != record.Stock || patched.Role != record.Patched {

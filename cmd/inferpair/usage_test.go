@@ -10,11 +10,12 @@ import (
 	"testing"
 
 	"github.com/inferpair/inferpair/fixtures/engine"
+	"github.com/inferpair/inferpair/fixtures/loopback"
 )
 
 func TestWrongUsageExits2(t *testing.T) {
 	out := []string{"--out", filepath.Join(t.TempDir(), "out")}
-	pair := with("run", "--stock", freeAddress(t), "--patched", freeAddress(t), out)
+	pair := with("run", "--stock", loopback.FreeAddress(t), "--patched", loopback.FreeAddress(t), out)
 	for saying, args := range map[string][]string{
 		"give a command":                  nil,
 		`no command "help"`:               {"help"},

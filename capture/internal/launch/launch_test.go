@@ -14,10 +14,11 @@ import (
 	"path/filepath"
 	"runtime"
 	"strings"
-	"sync/atomic"
 	"syscall"
 	"testing"
 	"time"
+
+	"github.com/inferpair/inferpair/fixtures/loopback"
 )
 
 const patience = time.Minute
@@ -87,26 +88,10 @@ func ready(hostPort string) func(context.Context) error {
 	}
 }
 
-var portsTried atomic.Int32
-
-// freePort stays below the ephemeral range, where another program could take the port before the server does.
-func freePort(t *testing.T) string {
-	t.Helper()
-	for range 1000 {
-		hostPort := fmt.Sprintf("127.0.0.1:%d", 20000+(os.Getpid()*40+int(portsTried.Add(1)))%10000)
-		if listener, err := net.Listen("tcp", hostPort); err == nil {
-			listener.Close()
-			return hostPort
-		}
-	}
-	t.Fatal("no free port")
-	return ""
-}
-
 // newSpec replaces SERVE in a command with a server on a free port.
 func newSpec(t *testing.T, command string) Spec {
 	t.Helper()
-	hostPort := freePort(t)
+	hostPort := loopback.FreeAddress(t)
 	return Spec{
 		Command:  strings.ReplaceAll(command, "SERVE", fmt.Sprintf("'%s' serve %s", os.Args[0], hostPort)),
 		HostPort: hostPort, Ready: ready(hostPort), StartTimeout: patience, StopTimeout: patience,
