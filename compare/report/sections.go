@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/inferpair/inferpair/compare"
@@ -115,7 +114,8 @@ func (v Variant) findings() []string {
 	for _, finding := range orZero(v.Verdict).Findings {
 		sentence, ids := finding.Summary, finding.RequestIDs
 		if len(ids) > mostNamed {
-			ids = append(slices.Clone(ids[:mostNamed]), strconv.Itoa(len(ids)-mostNamed)+" more")
+			// A finding keeps only its worst requests, so their number would understate the fault.
+			ids = append(slices.Clone(ids[:mostNamed]), "others")
 		}
 		if len(ids) > 1 || len(ids) == 1 && !strings.Contains(sentence, ids[0]) {
 			sentence = asSentence(sentence) + " Seen in " + prose.List(ids) + "."

@@ -47,6 +47,12 @@ func TestTheFirstScreenOfEveryFormatHasTheWholeStory(t *testing.T) {
 	}
 }
 
+func TestAFindingDoesNotCountTheFewRequestsThatItKeeps(t *testing.T) {
+	sample := failedSample()
+	sample.Verdict.Findings[0].RequestIDs = []string{"a", "b", "c", "d", "e"}
+	wantAll(t, wordsOf(written(t, Text, sample, Options{})), "Seen in a, b, c and others.")
+}
+
 func TestAPassGivesItsReasonsWhereTheSummaryCannot(t *testing.T) {
 	for name, change := range map[string]func(Variant){
 		"a limit":   func(v Variant) { v.Verdict.Checks = []gate.Check{{Gate: gate.MaxTTFT, Status: gate.Pass}} },
