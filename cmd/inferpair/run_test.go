@@ -191,7 +191,8 @@ func TestCompareRanksVariants(t *testing.T) {
 		args = append(args, dir)
 	}
 	stdout, _ := invoke(t, exitFail, args, anySpeed)
-	if good, bad := strings.Index(stdout, "size-0"), strings.Index(stdout, "size-2"); good < 0 || bad < good {
+	// The summary above the table names any variant whose speed stood out, so only the numbered rows show the order.
+	if good, bad := strings.Index(stdout, "1. size-0"), strings.Index(stdout, "2. size-2"); good < 0 || bad < good {
 		t.Errorf("the variant that passes must come first:\n%s", stdout)
 	}
 }
