@@ -239,6 +239,7 @@ func TestTaskScoresGateAPatch(t *testing.T) {
 	if flipped := parseReport(t, stdout).Comparisons["1"].Tasks.Flipped[0]; flipped.Expected != flipped.PatchedAnswer {
 		t.Errorf("%+v is not redacted", flipped)
 	}
-	refused(t, "needs requests whose answers are known", "run", "--stock", loopback.FreeAddress(t), "--patched", loopback.FreeAddress(t),
+	refused(t, "needs requests whose answers are known", "run",
+		"--stock", loopback.FreeAddress(t), "--patched", loopback.FreeAddress(t),
 		"--out", t.TempDir(), "--max-accuracy-drop", "1")
 }

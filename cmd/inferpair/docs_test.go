@@ -41,7 +41,8 @@ func TestCommandsInTheDocsRun(t *testing.T) {
 			t.Fatal(err)
 		}
 		script := expectedExit.ReplaceAllString(strings.Join(blocks["sh"], ""), ` && exit 99 || [ $$? = $1 ]`)
-		script = strings.NewReplacer("go run ./cmd/inferpair", "inferpair", "127.0.0.1:8080", loopback.FreeAddress(t)).Replace(script)
+		script = strings.NewReplacer("go run ./cmd/inferpair", "inferpair",
+			"127.0.0.1:8080", loopback.FreeAddress(t)).Replace(script)
 		shell := exec.CommandContext(t.Context(), "sh", "-ec", script)
 		shell.Dir, shell.Env = dir, append(os.Environ(), "PATH="+dir+string(os.PathListSeparator)+os.Getenv("PATH"))
 		if output, err := shell.CombinedOutput(); err != nil {

@@ -93,8 +93,8 @@ func TestAReferencePassesAPatchThatIsNearerTheTruth(t *testing.T) {
 		enough)
 	refused(t, "patched server itself", "run", "--stock", precise, "--patched", flawed, "--reference", flawed, "--out",
 		t.TempDir())
-	refused(t, "the reference server", "run", "--stock", precise, "--patched", flawed, "--reference", loopback.FreeAddress(t),
-		"--out", t.TempDir())
+	refused(t, "the reference server", "run", "--stock", precise, "--patched", flawed,
+		"--reference", loopback.FreeAddress(t), "--out", t.TempDir())
 	refused(t, "--baseline", "capture", "--side", "reference", "--url", precise, "--out", t.TempDir())
 }
 
