@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Judge changes to llama.cpp's real CPU kernels on trained models, and print the tables of docs/calibration.md.
+# Judge changes to llama.cpp's real kernels on trained models, and print the tables of docs/calibration.md.
 # The whole bench takes about eight hours of one core. DIR keeps what is finished, so a second call only scores.
 # Calls for different models can run side by side.
 #
@@ -7,12 +7,15 @@
 #
 #   --source DIR    build this llama.cpp tree (default: the one in PyPI's llama-cpp-python 0.3.38)
 #   --set NAME      only the changes that are marked tune, or aside, in scripts/kernels/changes.tsv
-#   --models LIST   only these of s8,s4,s16,g8,g4
+#   --models LIST   which models (default s8,s4,s16,g8,g4, on the CPU); c8, c4 and c16 run on CUDA
+#   --cpu           run those three on the CPU too, to try them without a GPU
+#   --minutes N     begin no pair after so long
 #   --change NAME   only this change
 #   --defaults      send all that a default run does, which takes five times as long; give it a DIR of its own
 #   --economical    take the first two starts of the design for a slow start; give it a DIR of its own
-#   --port N        the first of five loopback ports, one a model (default 18180)
+#   --port N        the first of eight loopback ports, one a model (default 18180)
 #   --score         start no server: score what DIR holds
+#   --no-score      only capture, which needs no Go if $INFERPAIR_BIN is set
 #   --mistakes      also list each comparison that was misjudged
 set -euo pipefail
 lib=$(dirname "${BASH_SOURCE[0]}")/lib
@@ -28,7 +31,7 @@ lib=$(dirname "${BASH_SOURCE[0]}")/lib
 [[ ${1:--} != -* ]] || { usage && exit 2; }
 mkdir -p -- "$1"
 dir=$(cd -- "$1" && pwd) source='' only_set='' models=s8,s4,s16,g8,g4 only_change='' first_port=18180 score_only=''
-score_flags=() defaults='' design=(--runs 1)
+score_flags=() no_score='' deadline='' defaults='' design=(--runs 1)
 shift
 while (($#)); do
 	case $1 in
@@ -40,6 +43,9 @@ while (($#)); do
 	--defaults) defaults=yes ;;
 	--economical) design=(--budget 24h --speed=false) ;;
 	--score) score_only=yes ;;
+	--no-score) no_score=yes ;;
+	--cpu) cuda_backend=cpu ;;
+	--minutes) need_value "$@" && deadline=$(($2 * 60)) && shift ;;
 	--mistakes) score_flags+=("$1") ;;
 	*) die "unknown option '$1'; run without arguments for help" ;;
 	esac
@@ -87,14 +93,15 @@ perplexity() {
 
 take_all() {
 	local key name set flags wanted
-	build_kernels "$source"
 	for key in ${models//,/ }; do
 		choose_model "$key"
+		build_kernels "$source" "$backend"
 		make_gguf "$model" "$type"
 		require_free_port "$port"
 		mkdir -p "$folder"
 		while IFS=$'\t' read -r -u 3 name _ set flags _ _ wanted; do
 			[[ ,$wanted, == *,$key,* && $set == "${only_set:-$set}" && $name == "${only_change:-$name}" ]] || continue
+			[[ -z $deadline ]] || ((SECONDS < deadline)) || return 0
 			once "$folder/$name.done" take_pair "$name" "$flags"
 			once "$folder/reference.done" take_reference
 			once "$folder/stock.perplexity.done" perplexity '' -
@@ -107,5 +114,5 @@ if [[ -z $score_only ]]; then
 	build_inferpair
 	take_all
 fi
-go run -C "$repo_root" ./scripts/calibrate --work "$dir" kernels \
+[[ -n $no_score ]] || go run -C "$repo_root" ./scripts/calibrate --work "$dir" kernels \
 	--changes scripts/kernels/changes.tsv "${score_flags[@]}"

@@ -15,9 +15,11 @@ import (
 // largeFault is the multiple of the rounding noise from which a fault must be caught.
 const largeFault = 3
 
-var kernelModels = []struct{ key, title string }{
+type kernelModel struct{ key, title string }
+
+var kernelModels = []kernelModel{
 	{"s8", "SmolLM2 Q8_0"}, {"s4", "SmolLM2 Q4_0"}, {"s16", "SmolLM2 F16"}, {"g8", "Granite Q8_0"},
-	{"g4", "Granite Q4_0"},
+	{"g4", "Granite Q4_0"}, {"c8", "SmolLM2 Q8_0, CUDA"}, {"c4", "SmolLM2 Q4_0, CUDA"}, {"c16", "SmolLM2 F16, CUDA"},
 }
 
 func (p *kernelPair) large() bool { return p.faulty && p.kl >= largeFault*p.noise }
@@ -100,11 +102,14 @@ func having(groups []group[*kernelPair], holds func(*kernelPair) bool) (kept []g
 }
 
 func writeEachPair(w io.Writer, pairs []*kernelPair) {
+	models := slices.DeleteFunc(slices.Clone(kernelModels), func(model kernelModel) bool {
+		return !slices.ContainsFunc(pairs, func(p *kernelPair) bool { return p.model == model.key })
+	})
 	fmt.Fprint(w, "### Each pair\n\n| Change | Label |")
-	for _, model := range kernelModels {
+	for _, model := range models {
 		fmt.Fprintf(w, " %s |", model.title)
 	}
-	fmt.Fprintf(w, "\n|---|---|%s\n", strings.Repeat("---|", len(kernelModels)))
+	fmt.Fprintf(w, "\n|---|---|%s\n", strings.Repeat("---|", len(models)))
 	for i, first := range pairs {
 		if i > 0 && pairs[i-1].name == first.name {
 			continue
@@ -114,7 +119,7 @@ func writeEachPair(w io.Writer, pairs []*kernelPair) {
 			label += ", set aside"
 		}
 		fmt.Fprintf(w, "| `%s` | %s |", first.name, label)
-		for _, model := range kernelModels {
+		for _, model := range models {
 			at := slices.IndexFunc(pairs, func(p *kernelPair) bool {
 				return p.name == first.name && p.model == model.key
 			})

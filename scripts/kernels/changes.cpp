@@ -1,5 +1,8 @@
 // Switches on the change that $KERNEL_CHANGE names, so that one build of llama.cpp serves as stock and as every patch.
-// The changes need one thread, flash attention with an F16 cache, and a cache for each slot.
+// The changes need flash attention with an F16 cache, and a cache for each slot.
+//
+// A change is ordinary CPU code, whichever backend runs the graph. The backend's own kernels compute every node up to
+// the first tensor that the change asks for, and go on afterwards with what the change left there.
 
 #include "changes.h"
 
@@ -7,8 +10,11 @@
 
 #include <cstdio>
 #include <cstdlib>
+#include <map>
 
-static Change find_change() {
+namespace {
+
+Change find_change() {
     const char * wanted = getenv("KERNEL_CHANGE");
     if (wanted == nullptr) {
         return {};
@@ -24,39 +30,101 @@ static Change find_change() {
     GGML_ABORT("KERNEL_CHANGE is %s, and there is no such change", wanted);
 }
 
-static const Change & chosen() {
-    static const Change change = find_change();
-    return change;
+// Progress is how far the graph in hand has come. Nodes from computed to due are waiting for the backend.
+struct Progress {
+    ggml_backend_t backend;
+    ggml_cgraph * graph;
+    int computed = 0, due = 0;
+
+    void catch_up() {
+        if (computed < due) {
+            ggml_cgraph waiting = ggml_graph_view(graph, computed, due);
+            GGML_ASSERT(ggml_backend_graph_compute(backend, &waiting) == GGML_STATUS_SUCCESS);
+            computed = due;
+        }
+    }
+} progress;
+
+struct Copy {
+    ggml_tensor * tensor;
+    std::vector<char> bytes;
+};
+
+// Copies are kept by their address on the device, since a node that works in place shares its source's.
+std::map<void *, Copy> copies;
+
+void return_copies() {
+    for (auto & [address, copy] : copies) {
+        ggml_backend_tensor_set(copy.tensor, copy.bytes.data(), 0, copy.bytes.size());
+    }
+    copies.clear();
 }
 
-void kernel_change_begin(const ggml_cgraph * graph, int threads) {
-    if (chosen().name == nullptr) {
-        return;
-    }
-    GGML_ASSERT(threads == 1 && "a kernel change needs --threads 1");
+// begin_step returns false for a graph without attention, such as the lookup of embeddings that stays on the CPU.
+bool begin_step(const Change & change) {
+    ggml_tensor * positions = nullptr;
     step = {};
-    for (int i = 0; i < graph->n_nodes && step.mask == nullptr; i++) {
-        const ggml_tensor * node = graph->nodes[i];
+    for (int i = 0; i < progress.graph->n_nodes && step.mask == nullptr; i++) {
+        const ggml_tensor * node = progress.graph->nodes[i];
         if (node->op == GGML_OP_ROPE) {
-            step.positions = (int32_t *) node->src[1]->data;
+            positions = node->src[1];
         } else if (node->op == GGML_OP_FLASH_ATTN_EXT) {
             step.tokens_each = node->src[0]->ne[1];
             step.sequences = node->src[0]->ne[3];
             step.mask = node->src[3];
         }
     }
-    GGML_ASSERT(step.positions && step.mask && "a kernel change needs RoPE and flash attention");
-    if (chosen().begin) {
-        chosen().begin();
+    if (positions == nullptr) {
+        return false;
     }
+    GGML_ASSERT(step.mask && "a kernel change needs flash attention");
+    ggml_backend_synchronize(progress.backend); // the inputs may still be on their way
+    step.positions.resize(step.tokens());
+    ggml_backend_tensor_get(positions, step.positions.data(), 0, ggml_nbytes(positions));
+    if (change.begin) {
+        change.begin();
+        ggml_backend_tensor_set(positions, step.positions.data(), 0, ggml_nbytes(positions));
+        return_copies();
+    }
+    return true;
 }
 
-bool kernel_change_before(ggml_tensor * node) {
-    return chosen().before && !ggml_is_empty(node) && chosen().before(node);
+} // namespace
+
+char * bytes_of(const ggml_tensor * tensor) {
+    progress.catch_up();
+    if (ggml_backend_buffer_is_host(tensor->buffer)) {
+        return (char *) tensor->data;
+    }
+    Copy & copy = copies[tensor->data];
+    if (copy.tensor == nullptr) {
+        copy = {const_cast<ggml_tensor *>(tensor), std::vector<char>(ggml_nbytes(tensor))};
+        ggml_backend_tensor_get(tensor, copy.bytes.data(), 0, copy.bytes.size());
+    }
+    GGML_ASSERT(copy.bytes.size() == ggml_nbytes(tensor));
+    return copy.bytes.data();
 }
 
-void kernel_change_after(ggml_tensor * node) {
-    if (chosen().after && !ggml_is_empty(node)) {
-        chosen().after(node);
+ggml_status kernel_change_compute(ggml_backend_t backend, ggml_cgraph * graph) {
+    static const Change change = find_change();
+    progress = {backend, graph};
+    if (change.name == nullptr || !begin_step(change)) {
+        return ggml_backend_graph_compute_async(backend, graph);
     }
+    for (int i = 0; i < graph->n_nodes; i++) {
+        ggml_tensor * node = graph->nodes[i];
+        const bool replaced = change.before && !ggml_is_empty(node) && change.before(node);
+        return_copies();
+        if (replaced) {
+            progress.catch_up();
+            progress.computed = i + 1;
+        }
+        progress.due = i + 1;
+        if (change.after && !ggml_is_empty(node)) {
+            change.after(node);
+            return_copies();
+        }
+    }
+    progress.catch_up();
+    return GGML_STATUS_SUCCESS;
 }

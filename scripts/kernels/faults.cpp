@@ -29,21 +29,14 @@ Change spoil_cache(const char * name, const char * cache, std::function<void(int
     });
 }
 
-// replace_setting multiplies one of an operation's settings. llama.cpp reuses graphs, so it is put back afterwards.
+// replace_setting multiplies a setting that all layers share. llama.cpp reuses graphs, so a node may have it already.
 Change replace_setting(const char * name, ggml_op op, int index, float factor) {
-    static float original;
-    Change change = before(name, [=](ggml_tensor * node) {
+    return before(name, [=](ggml_tensor * node) {
         if (node->op == op) {
-            original = ggml_get_op_params_f32(node, index);
+            static const float original = ggml_get_op_params_f32(node, index);
             ggml_set_op_params_f32(node, index, original * factor);
         }
     });
-    change.after = [=](ggml_tensor * node) {
-        if (node->op == op) {
-            ggml_set_op_params_f32(node, index, original);
-        }
-    };
-    return change;
 }
 
 Change alter_logits(const char * name, std::function<void(float *, int64_t)> alter) {
@@ -140,7 +133,7 @@ Change aged_cache() {
             std::rotate(values, values + count / 2, values + count);
         }
     });
-    change.begin = [] { requests_begun += std::count(step.positions, step.positions + step.tokens(), 0); };
+    change.begin = [] { requests_begun += std::count(step.positions.begin(), step.positions.end(), 0); };
     return change;
 }
 
@@ -149,7 +142,7 @@ bool is_ranking(const ggml_tensor * node) { return node->op == GGML_OP_ARGSORT &
 
 void skip_renormalising(ggml_tensor * node) {
     if (node->op == GGML_OP_SUM_ROWS && has(node, "ffn_moe_weights_sum")) {
-        std::fill_n((float *) node->data, ggml_nelements(node), 1.0f);
+        std::fill_n(row(node, 0), ggml_nelements(node), 1.0f);
     }
 }
 

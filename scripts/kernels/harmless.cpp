@@ -2,8 +2,6 @@
 
 #include "step.h"
 
-#include "ggml-cpu.h"
-
 #include <algorithm>
 
 namespace {
@@ -28,7 +26,7 @@ bool norm_backwards(ggml_tensor * node) {
 // round_products keeps so many bits of every product with weights, the logits included.
 void round_products(ggml_tensor * node, int bits) {
     if (multiplies_by(node, ".weight")) {
-        float * values = (float *) node->data;
+        float * values = row(node, 0);
         std::transform(values, values + ggml_nelements(node), values,
                        [bits](float x) { return with_mantissa(x, bits); });
     }
@@ -56,6 +54,10 @@ bool swiglu_with_fast_exp(ggml_tensor * node) {
     return true;
 }
 
+void widen(const ggml_fp16_t * halves, float * floats, int64_t count) {
+    std::transform(halves, halves + count, floats, [](ggml_fp16_t half) { return GGML_FP16_TO_FP32(half); });
+}
+
 // Attention is a kernel for flash attention with a choice of order and precision.
 struct Attention {
     bool newest_first = false;
@@ -73,13 +75,13 @@ struct Attention {
         const int64_t width = q->ne[0], group = q->ne[2] / k->ne[2];
         std::vector<float> keys, values;
         for (int sequence = 0; sequence < step.sequences; sequence++) {
-            const int32_t * positions = step.positions + sequence * step.tokens_each;
+            const int32_t * positions = &step.positions[sequence * step.tokens_each];
             const int cached = positions[step.tokens_each - 1] + 1;
             keys.resize(cached * width), values.resize(cached * width);
             for (int64_t head = 0; head < q->ne[2]; head++) {
                 for (int i = 0; i < cached && head % group == 0; i++) {
-                    ggml_cpu_fp16_to_fp32(row<ggml_fp16_t>(k, i, head / group, sequence), &keys[i * width], width);
-                    ggml_cpu_fp16_to_fp32(row<ggml_fp16_t>(v, i, head / group, sequence), &values[i * width], width);
+                    widen(row<ggml_fp16_t>(k, i, head / group, sequence), &keys[i * width], width);
+                    widen(row<ggml_fp16_t>(v, i, head / group, sequence), &values[i * width], width);
                 }
                 for (int token = 0; token < step.tokens_each; token++) {
                     const auto weights = weigh(row(q, token, head, sequence), keys.data(), positions[token] + 1, width,

@@ -10,11 +10,14 @@
 #include <string>
 #include <vector>
 
+// bytes_of is a tensor's data as the nodes so far have left it. What is written there is what later nodes read.
+char * bytes_of(const ggml_tensor * tensor);
+
 // Step is one trip through the model. Without a unified cache, llama.cpp gives each of its sequences the same
 // number of tokens, and a key's column in the mask is its position.
 struct Step {
     int sequences = 0, tokens_each = 0;
-    int32_t * positions = nullptr; // by token, as RoPE will read them
+    std::vector<int32_t> positions; // by token, as RoPE will read them
     ggml_tensor * mask = nullptr;
 
     int tokens() const { return sequences * tokens_each; }
@@ -22,7 +25,7 @@ struct Step {
     bool decodes_batch() const { return tokens_each == 1 && sequences > 1; }
 
     void set_visible(int token, int key, bool visible) const {
-        char * row = (char *) mask->data + token % tokens_each * mask->nb[1] + token / tokens_each * mask->nb[3];
+        char * row = bytes_of(mask) + token % tokens_each * mask->nb[1] + token / tokens_each * mask->nb[3];
         ((ggml_fp16_t *) row)[key] = ggml_fp32_to_fp16(visible ? 0.0f : -INFINITY);
     }
 };
@@ -70,7 +73,7 @@ inline bool writes_cache(const ggml_tensor * node, const char * cache) {
 }
 
 template <typename T = float> T * row(const ggml_tensor * tensor, int64_t i1, int64_t i2 = 0, int64_t i3 = 0) {
-    return (T *) ((char *) tensor->data + i1 * tensor->nb[1] + i2 * tensor->nb[2] + i3 * tensor->nb[3]);
+    return (T *) (bytes_of(tensor) + i1 * tensor->nb[1] + i2 * tensor->nb[2] + i3 * tensor->nb[3]);
 }
 
 // each_row visits the rows of a tensor by their three outer indices.

@@ -4,28 +4,38 @@
 # shellcheck disable=SC2034,SC2154 # the variables are shared with the caller
 : "${kernels_bin:?source kernels.sh first}"
 
-# choose_model KEY sets the model's name, type, port and the tokens of an answer. Granite gets fewer, being slower.
+# choose_model KEY sets the model's name, type, backend, port and the tokens of an answer. Granite gets fewer, being slower.
 choose_model() {
+	backend=cpu
 	case $1 in
 	s8) model=smollm2 type=q8_0 port=$first_port tokens=64 ;;
 	s4) model=smollm2 type=q4_0 port=$((first_port + 1)) tokens=64 ;;
 	s16) model=smollm2 type=f16 port=$((first_port + 2)) tokens=64 ;;
 	g8) model=granite type=q8_0 port=$((first_port + 3)) tokens=32 ;;
 	g4) model=granite type=q4_0 port=$((first_port + 4)) tokens=32 ;;
-	*) die "unknown model '$1'; choose from s8, s4, s16, g8 and g4" ;;
+	c8) model=smollm2 type=q8_0 port=$((first_port + 5)) tokens=64 backend=${cuda_backend:-cuda} ;;
+	c4) model=smollm2 type=q4_0 port=$((first_port + 6)) tokens=64 backend=${cuda_backend:-cuda} ;;
+	c16) model=smollm2 type=f16 port=$((first_port + 7)) tokens=64 backend=${cuda_backend:-cuda} ;;
+	*) die "unknown model '$1'; choose from s8, s4, s16, g8, g4, c8, c4 and c16" ;;
 	esac
 	folder=$dir/$1
 }
 
 # llama PROGRAM CHANGE FLAGS ARGUMENT... prints the command line of a program of the build, with a change or "".
 llama() {
-	local program=$1 change=$2 flags=$3 words=()
+	local program=$1 change=$2 flags=$3 variables=() words=() device=none
 	shift 3
-	[[ $flags == - ]] || read -ra words <<<"$flags"
-	[[ $flags == - && -n $change ]] && change=KERNEL_CHANGE=$change || change=''
+	case $flags in
+	-) variables=(${change:+"KERNEL_CHANGE=$change"}) ;;
+	-*) read -ra words <<<"$flags" ;;
+	*) read -ra variables <<<"$flags" ;;
+	esac
+	# With a device named, a server that finds no GPU stops instead of running on the CPU.
+	[[ $backend == cpu ]] || device=CUDA0
 	# Huge pages make a model of this size a tenth faster.
-	shell_words env ${change:+"$change"} GLIBC_TUNABLES=glibc.malloc.hugetlb=1 "$kernels_bin/$program" \
-		--model "$(gguf_path "$model" "$type")" --load-mode none --threads 1 --flash-attn on "$@" "${words[@]}"
+	shell_words env "${variables[@]}" GLIBC_TUNABLES=glibc.malloc.hugetlb=1 "$kernels_bin/$program" \
+		--model "$(gguf_path "$model" "$type")" --device "$device" --fit off --load-mode none --threads 1 --flash-attn on \
+		"$@" "${words[@]}"
 }
 
 server() {

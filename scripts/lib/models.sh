@@ -42,7 +42,7 @@ fetch_experts_model() {
 # TYPE is f32, f16, q8_0 or q4_0.
 gguf_path() { printf '%s\n' "$cache_dir/gguf/$1-$2.gguf"; }
 
-# make_gguf MODEL TYPE writes that file unless it is there.
+# make_gguf MODEL TYPE writes that file unless it is there. $GGUF_PYTHON may name a Python that has gguf and numpy.
 make_gguf() {
 	local model=$1 type=$2 file writer
 	file=$(gguf_path "$model" "$type")
@@ -54,9 +54,10 @@ make_gguf() {
 	tiny) writer=("$repo_root/scripts/models/tiny.py") ;;
 	*) die "unknown model '$model'; choose smollm2, granite or tiny" ;;
 	esac
-	python_env "$gguf_python" gguf==0.19.0 numpy==2.2.6
+	[[ -n ${GGUF_PYTHON:-} ]] || python_env "$gguf_python" gguf==0.19.0 numpy==2.2.6
 	say "Writing $file"
 	mkdir -p "${file%/*}"
-	"$gguf_python/bin/python" -B "${writer[@]}" --type "$type" "$file.part" >&2 || die "cannot write $file"
+	"${GGUF_PYTHON:-$gguf_python/bin/python}" -B "${writer[@]}" --type "$type" "$file.part" >&2 ||
+		die "cannot write $file"
 	mv "$file.part" "$file"
 }
