@@ -5,7 +5,7 @@
 #
 #   pack KIT       with a network and Go: put inferpair, llama.cpp's source and SmolLM2 in KIT, in files of up to 56 MiB
 #   build KIT      on the GPU's machine: build llama.cpp, which needs only KIT/tools.tar.xz, nvcc, cmake and a C++ compiler
-#   run KIT DIR    capture pairs into DIR for --minutes 8, and go on from there when called again. It needs all of KIT,
+#   run KIT DIR    capture pairs into DIR for --minutes 6, and go on from there when called again. It needs all of KIT,
 #                  and a python3 with numpy, pyyaml and tqdm. Further options are those of calibrate-kernels.sh
 #
 # With --cpu, build and run use no GPU. Score DIR on any machine with scripts/calibrate-kernels.sh DIR --score.
@@ -43,20 +43,15 @@ build() {
 	build_kernels "$tools/llama.cpp" "$backend"
 }
 
-# run takes the three models side by side, since one this small leaves a GPU mostly idle. The bench judges no speed.
+# run takes one pair at a time. Servers that share a card take turns on it, and a change that reads a tensor in every
+# layer then waits for its turn at each.
 run() {
-	local dir=$1 key pids=() pid status=0
+	local dir=$1
 	shift
 	[[ -x $kernels_bin/llama-server ]] || die "llama.cpp is not built; run the step build first"
 	[[ -d $trained_model_dir ]] || cat "$kit"/model.tar.gz.* | tar -xz -C "$cache_dir"
 	export INFERPAIR_BIN=$tools/inferpair GGUF_PYTHON=python3 PYTHONPATH=$tools/llama.cpp/gguf-py
-	make_gguf smollm2 f32 # each model's reference, which they must not all write at once
-	for key in c8 c4 c16; do
-		"$lib/../calibrate-kernels.sh" "$dir" --source "$tools/llama.cpp" --models "$key" --minutes 8 --no-score "$@" &
-		pids+=($!)
-	done
-	for pid in "${pids[@]}"; do wait "$pid" || status=$?; done
-	return "$status"
+	exec "$lib/../calibrate-kernels.sh" "$dir" --source "$tools/llama.cpp" --models c8,c16,c4 --minutes 6 --no-score "$@"
 }
 
 [[ $step != run || ${1:--} != -* ]] || die "run needs a folder for the captures; run without arguments for help"
