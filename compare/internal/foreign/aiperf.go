@@ -108,11 +108,11 @@ func (m aiperfMetric) summary() summary {
 // aiperfClock converts aiperf's times to seconds, and remembers the first unit that it does not know.
 type aiperfClock struct{ err error }
 
-func (c *aiperfClock) factor(unit string) float64 {
-	switch unit {
-	case "ms", "": // a metric that is absent has no unit
+func (c *aiperfClock) factor(unit string, times ...amount) float64 {
+	switch {
+	case unit == "ms", unit == "" && known(times, 1) == nil: // a metric that is absent has no unit
 		return 1e-3
-	case "sec":
+	case unit == "sec":
 		return 1
 	}
 	c.err = cmp.Or(c.err, fmt.Errorf("a time is in %.20q where ms or sec was expected; "+
@@ -121,7 +121,11 @@ func (c *aiperfClock) factor(unit string) float64 {
 }
 
 func (c *aiperfClock) latency(m aiperfMetric) *stat.Distribution {
-	return m.summary().latency(c.factor(m.Unit))
+	return m.summary().latency(c.factor(m.Unit, m.Avg, m.P50))
+}
+
+func (c *aiperfClock) seconds(time amount, unit string) *float64 {
+	return time.times(c.factor(unit, time))
 }
 
 const aiperfNames = `Time per output token is what aiperf calls "inter token latency". Unless it ran with ` +
@@ -149,7 +153,7 @@ func readAiperfSummary(d *document) (*File, error) {
 	}
 	var clock aiperfClock
 	level := &Level{
-		Completed: rounded(in.Completed.Avg.value), Wall: in.Duration.Avg.times(clock.factor(in.Duration.Unit)),
+		Completed: rounded(in.Completed.Avg.value), Wall: clock.seconds(in.Duration.Avg, in.Duration.Unit),
 		InputTokens: rounded(in.InputTokens.Avg.value), OutputTokens: rounded(in.OutputTokens.Avg.value),
 		CachedTokens: rounded(in.CachedTokens.Avg.value),
 		E2E:          clock.latency(in.E2E), TTFT: clock.latency(in.TTFT), Decode: clock.latency(in.Decode),
@@ -257,10 +261,10 @@ func (r *aiperfRecord) timed(clock *aiperfClock) timedRequest {
 	m := r.Metrics
 	request := timedRequest{row: Request{
 		PromptTokens: m.InputTokens.Value.value, OutputTokens: m.OutputTokens.Value.value,
-		E2ES: m.E2E.Value.times(clock.factor(m.E2E.Unit)), TTFTS: m.TTFT.Value.times(clock.factor(m.TTFT.Unit)),
+		E2ES: clock.seconds(m.E2E.Value, m.E2E.Unit), TTFTS: clock.seconds(m.TTFT.Value, m.TTFT.Unit),
 	}}
 	if len(m.Gaps.Value) == m.OutputTokens.Value.or(0)-1 {
-		request.gaps = known(m.Gaps.Value, clock.factor(m.Gaps.Unit))
+		request.gaps = known(m.Gaps.Value, clock.factor(m.Gaps.Unit, m.Gaps.Value...))
 	}
 	return request
 }

@@ -59,6 +59,9 @@ func TestBadFilesAreRefusedWithTheCause(t *testing.T) {
 	edit := func(name, old, replacement string) string {
 		return strings.Replace(sample(t, name), old, replacement, 1)
 	}
+	guidellmOf := func(model string) string {
+		return `{"config": {"strategy": {"type_": "synchronous"}, "backend": {"model": "` + model + `"}}}`
+	}
 	sweep := sample(t, "sweep.json")
 	for _, c := range []struct{ content, want string }{
 		{" \n", "it is empty"},
@@ -88,6 +91,10 @@ func TestBadFilesAreRefusedWithTheCause(t *testing.T) {
 		{edit("guidellm.json", `"version":2`, `"version":3`), "report version 3"},
 		{edit("vllm-bench-detailed.json", `[8, 8, 8, 8]`, `[8]`), "differ in length"},
 		{edit("aiperf.json", `"unit":"ms"`, `"unit":"us"`), `"us" where ms or sec`},
+		{edit("aiperf.json", `"unit":"sec"`, `"unit":""`), `"" where ms or sec`},
+		{edit("aiperf.jsonl", `"unit":"ms"`, `"unit":""`), `"" where ms or sec`},
+		{`{"metadata": {"guidellm_version": "1"}, "benchmarks": [` + guidellmOf("a") + "," + guidellmOf("b") + "]}",
+			"benchmark 2 has another config.backend.model"},
 		{`{"request_count": {"avg": 1}, "input_config": {"concurrency": 4}}`, "not a result file"},
 		{strings.TrimSuffix(sample(t, "llama-bench/run-3.json"), "]\n"), "array never ends"},
 		{"ggml_cuda_init: found 1 device\n" + sample(t, "llama-bench/run-3.json"), "before the JSON on line 2"},
@@ -107,6 +114,29 @@ func TestBadFilesAreRefusedWithTheCause(t *testing.T) {
 	} {
 		if _, err := Parse([]byte(c.content)); err == nil || !strings.Contains(err.Error(), c.want) {
 			t.Errorf("got %v, want an error with %q", err, c.want)
+		}
+	}
+}
+
+func TestResultsThatArePassedOverAreNoted(t *testing.T) {
+	page := sample(t, "llama-bench/batched-and-plain-bench.md")
+	batched, plain, _ := strings.Cut(page, "\n\n")
+	for content, want := range map[string]string{
+		page:                          "begin on line 1 were passed over",
+		plain + "\n" + batched:        "begin on line 5 were passed over",
+		plain + `{"pp": 256}`:         "begin on line 4 were passed over",
+		plain + "n_gen,avg_ts\n64,40": "begin on line 4 were passed over",
+		"load: done\n" + plain:        "",
+	} {
+		file, err := Parse([]byte(content))
+		if err != nil {
+			t.Fatalf("%q: %v", content, err)
+		}
+		side := file.Sides[0]
+		notes := strings.Join(side.Notes, "\n")
+		if len(side.Levels) != 1 || *side.Levels[0].Throughput != 40 || !strings.Contains(notes, want) ||
+			strings.Contains(notes, "passed over") != (want != "") {
+			t.Errorf("%q gave %d levels and the notes %q", content, len(side.Levels), notes)
 		}
 	}
 }

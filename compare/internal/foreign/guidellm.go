@@ -81,7 +81,10 @@ func readGuidellm(d *document) (*File, error) {
 		if benchmark.Config.Strategy.Type == "" {
 			return nil, fmt.Errorf("benchmark %d has no config.strategy; run it again with a current guidellm", i+1)
 		}
-		side.Model = cmp.Or(side.Model, benchmark.Config.Backend.Model)
+		model := benchmark.Config.Backend.Model
+		if side.Model = cmp.Or(side.Model, model); model != "" && model != side.Model {
+			return nil, fmt.Errorf("benchmark %d has another config.backend.model; keep one model's in each file", i+1)
+		}
 		side.Levels = append(side.Levels, benchmark.level(side))
 	}
 	return oneSide(side), nil

@@ -81,9 +81,29 @@ func parseLlamaText(text []byte) (*File, error) {
 		if err != nil {
 			return nil, err
 		}
-		return readLlamaRows(rows)
+		file, err := readLlamaRows(rows)
+		if line := firstPassedOver(lines, rows, form.sign); err == nil && line > 0 {
+			file.Sides[0].note(fmt.Sprintf("A table or other results that begin on line %d were passed over, and so "+
+				"were any more of them: only llama-bench's own are read, in one output form a file.", line))
+		}
+		return file, err
 	}
 	return nil, nil
+}
+
+// resultLine tells a line of some tool's results from one of a log.
+var resultLine = regexp.MustCompile(`^\s*(\|.*[\pL\d]|\{\s*("|$)|INSERT INTO)|` + csvHeading.String())
+
+// firstPassedOver is the number of the first line of results that is neither a row nor the heading of one, or 0.
+func firstPassedOver(lines []string, rows []llamaRow, heading *regexp.Regexp) int {
+	for i, line := range lines {
+		if len(rows) > 0 && rows[0].line == i+1 {
+			rows = rows[1:]
+		} else if resultLine.MatchString(line) && !heading.MatchString(line) {
+			return i + 1
+		}
+	}
+	return 0
 }
 
 var sqlInsert = regexp.MustCompile(`^INSERT INTO \w+ \(([^)]*)\) VALUES \('(.*)'\);$`)
@@ -148,6 +168,7 @@ func llamaCSVRows(lines []string) (rows []llamaRow, err error) {
 
 var (
 	markdownHeading = regexp.MustCompile(`\|\s*test\s*\|\s*t/s\s*\|`)
+	markdownRuler   = regexp.MustCompile(`^\s*\|[ :]*--[-|: ]*$`)
 	markdownFooter  = regexp.MustCompile(`^build: (\S+) \(\d+\)$`)
 	// Older versions write "pp 512".
 	markdownTest = regexp.MustCompile(`^(?:pp ?(\d+))?\+?(?:tg ?(\d+))?(?: @ d(\d+))?$`)
@@ -155,20 +176,24 @@ var (
 	markdownRate = regexp.MustCompile(`^(\d+\.\d\d) +[^\d\s]+ +(\d+\.\d\d)$`)
 )
 
-// llamaMarkdownRows passes over the lines around the tables, since a terminal shows the log among them.
+// llamaMarkdownRows passes over the lines around the tables, since a terminal shows the log among them, and over the
+// tables of other tools, such as llama-batched-bench.
 func llamaMarkdownRows(lines []string) (rows []llamaRow, err error) {
 	var names []string
 	withVersion := 0 // rows that a footer has followed
+	inOtherTable := false
 	for i, line := range lines {
 		line = strings.TrimSpace(line)
 		switch footer := markdownFooter.FindStringSubmatch(line); {
 		case markdownHeading.MatchString(line):
-			names, withVersion = markdownCells(line, "|"), len(rows)
+			names, withVersion, inOtherTable = markdownCells(line, "|"), len(rows), false
 		case footer != nil:
 			for ; withVersion < len(rows); withVersion++ {
 				rows[withVersion].fields["build_commit"] = footer[1]
 			}
-		case strings.Trim(line, "|-: ") == "":
+		case strings.Trim(line, "|-: ") == "", inOtherTable:
+		case !strings.Contains(line, "±") && i+1 < len(lines) && markdownRuler.MatchString(lines[i+1]):
+			inOtherTable = true
 		case strings.Contains(line, "±") || names != nil && strings.HasPrefix(line, "|"):
 			row, err := llamaMarkdownRow(i+1, names, line)
 			if err != nil {
