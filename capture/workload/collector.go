@@ -13,21 +13,25 @@ import (
 
 // A collector gathers a file's requests and what the user should be told about them.
 type collector struct {
-	source   Source
-	in       *input
-	finder   *finder
-	requests []record.Request
-	lines    []int          // of the requests
-	indexes  map[string]int // of the requests, by ID
-	quota    quota
-	seen     int
+	source    Source
+	in        *input
+	finder    *finder
+	requests  []record.Request
+	lines     []int          // of the requests
+	indexes   map[string]int // of the requests, by ID
+	quota     quota
+	seen      int
+	model     string // of the first request that has a say in it
+	modelLine int
+	numerals  numerals
 
 	overridden, ignored                           []string
 	forced, skippedTitle, unspoken, droppedAnswer bool
 }
 
 func (c *collector) add(line int, fields object) error {
-	it, err := parseItem(fields, c.source.KeepPrefill)
+	c.numerals.see(fields, c.in.unit(), line)
+	it, err := parseItem(fields, c.source)
 	if err != nil {
 		return err
 	}
@@ -40,6 +44,9 @@ func (c *collector) add(line int, fields object) error {
 	}
 	c.seen++
 	if wanted, err := c.quota.admit(it.Phase); !wanted {
+		return err
+	}
+	if err := c.checkModel(it.model, line); err != nil {
 		return err
 	}
 	// Numbered by request and not by line, so that blank lines change nothing.
@@ -55,6 +62,20 @@ func (c *collector) add(line int, fields object) error {
 	c.indexes[it.ID], c.lines = len(c.requests), append(c.lines, line)
 	c.overridden, c.ignored = addNames(c.overridden, it.overridden), addNames(c.ignored, it.ignored)
 	c.requests, c.droppedAnswer = append(c.requests, it.Request), c.droppedAnswer || it.droppedAnswer
+	return nil
+}
+
+// checkModel refuses a mix of models or adapters, since every request is sent to the same one.
+func (c *collector) checkModel(model *string, line int) error {
+	switch {
+	case model == nil:
+	case c.modelLine == 0:
+		c.model, c.modelLine = *model, line
+	case *model != c.model:
+		return fmt.Errorf(`the field "model" is %.40q here and %.40q on %s %d, but all requests go to one model or `+
+			"adapter: give each model's requests a file and a run with --model, or remove the field",
+			*model, c.model, c.in.unit(), c.modelLine)
+	}
 	return nil
 }
 
@@ -110,10 +131,7 @@ func (c *collector) notes() []string {
 	note(len(c.overridden) > 0, `overrode %s. A request is greedy unless it has a "sampling" object.`,
 		listNames(c.overridden))
 	note(len(ignored) > 0, `ignored %s. Fields for the server belong in "body" or "extra".`, listNames(ignored))
-	for _, name := range outputLengthFields {
-		note(slices.Contains(ignored, name) && len(used) == 0,
-			"to generate as many tokens as %q says, name the prompt's field with --prompt-field.", name)
-	}
+	note(c.model != "" && slices.Contains(ignored, "model"), "to send the requests to %.40q, give --model.", c.model)
 	note(c.forced, "every request generates %d tokens, in place of the file's max_tokens.", c.source.MaxTokens)
 	note(c.quota.cut, "only the first %d requests of a phase are sent.", c.source.Count)
 	return notes

@@ -20,11 +20,10 @@ var conversationFields = []string{"conversations", "conversation"}
 
 // takeTurns is nil unless the entry is a ShareGPT conversation.
 func takeTurns(fields *object) []byte {
-	turns := fields.take(conversationFields...)
-	if turns == nil || fields.get("prompt") != nil || fields.get("messages") != nil {
+	if fields.get("prompt") != nil || fields.get("messages") != nil {
 		return nil
 	}
-	return turns
+	return fields.take(conversationFields...)
 }
 
 // humanSpeaks says that a valid conversation makes a request. It reads only as far as the first human turn.
@@ -107,7 +106,7 @@ func (it *item) takeSystem(fields *object) {
 	switch {
 	case err != nil || system == "" || len(it.PromptIDs) > 0,
 		strings.HasPrefix(string(it.Messages), `[{"role":"system"`):
-		return // it is noted as ignored
+		return // it is left for checkUnused
 	case it.Prompt != "":
 		it.Messages, it.Prompt = encodeTurns(turn{"user", it.Prompt}), ""
 	}

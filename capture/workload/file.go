@@ -1,6 +1,7 @@
 package workload
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -80,9 +81,10 @@ func read(raw io.Reader, source Source, expected int) (Set, error) {
 	in := newInput(raw, source.Encoding)
 	into := collector{source: source, in: in, finder: finder, quota: newQuota(source.Count), indexes: map[string]int{}}
 	into.requests = make([]record.Request, 0, expected)
-	into.skippedTitle, err = readEntries(in, source.File, finder, into.add)
+	table, err := readEntries(in, source.File, finder, into.add)
+	into.skippedTitle = table.titled()
 	if err == nil || errors.Is(err, errEnough) {
-		err = finder.template.checkSeen()
+		err = cmp.Or(finder.template.checkSeen(), into.numerals.check(table.separator))
 	}
 	if err != nil {
 		return Set{}, in.inOwnUnit(err)
@@ -101,21 +103,27 @@ type adder func(line int, fields object) error
 // first.
 var jsonStart = regexp.MustCompile(`^\s*((#|//|\x60{3}).*\n\s*)*(\{|\[\s*($|[{\["\]]|\d+\s*,))`)
 
+// proseStart matches a prompt that jsonStart takes for JSON: braces without a field in them, as in "{name} opened", or
+// brackets that words follow, as in "[1, 2] is sorted".
+var proseStart = regexp.MustCompile(`^\s*(\{+ *[^\s"':{}][^\n"':{}]*\}|\[[^\n":]*\][^\n"\[\]{}#/]*\pL)`)
+
 // readEntries recognises the format by content. The name's ending only stops a JSON or CSV file from being taken as
-// plain text. Titled says that lines above a table's header were skipped.
-func readEntries(in *input, path string, finder *finder, add adder) (titled bool, err error) {
+// plain text. The header is empty unless the file is a table.
+func readEntries(in *input, path string, finder *finder, add adder) (header, error) {
+	if err := refuseStandIn(in.head); err != nil {
+		return header{}, err
+	}
 	extension := strings.ToLower(filepath.Ext(unpackedName(path)))
 	namedAsTable := extension == ".csv" || extension == ".tsv"
 	add = finder.before(add)
-	if jsonStart.MatchString(in.head) {
-		return false, readJSON(in, add)
-	} else if header, found := finder.findTable(in.head, namedAsTable); found {
-		return header.titled(), readTable(in, header, add)
+	if jsonStart.MatchString(in.head) && !proseStart.MatchString(in.head) {
+		return header{}, readJSON(in, add)
+	} else if table, found := finder.findTable(in.head, namedAsTable); found {
+		return table, readTable(in, table, add)
 	} else if slices.Contains([]string{".json", ".jsonl", ".ndjson"}, extension) {
-		return false, readJSON(in, add)
+		return header{}, readJSON(in, add)
 	} else if extension == ".parquet" && !in.isParquet {
-		return false, errors.New("the file is not Parquet, despite its name: it may be a Git LFS pointer " +
-			"or an error page, so download it again")
+		return header{}, errors.New("the file is not Parquet, despite its name: download it again")
 	}
-	return false, readText(in, namedAsTable, add)
+	return header{}, readText(in, namedAsTable, add)
 }

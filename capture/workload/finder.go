@@ -1,10 +1,12 @@
 package workload
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
 	"strconv"
+	"strings"
 )
 
 // A finder rewrites the entries of data sets and of other tools' files into the fields that parseItem reads. It keeps
@@ -17,7 +19,8 @@ type finder struct {
 	ignored []string
 	remarks []string
 
-	showedChoices bool // in the prompt of the entry in hand
+	showedChoices bool   // in the prompt of the entry in hand
+	evalFilter    string // the first that lm-eval names
 }
 
 func newFinder(source Source) (*finder, error) {
@@ -59,32 +62,40 @@ func (f *finder) ignore(fields *object, names ...string) {
 
 // before returns an adder that hands the entries on in standard form.
 func (f *finder) before(add adder) adder {
-	addOne := func(line int, fields object) error {
-		fields, err := f.standardise(fields)
+	addOne := func(line int, fields object) (err error) {
+		if isEvalSample(fields) {
+			if fields, err = f.liftEvalSample(fields); fields == nil {
+				return err
+			}
+		}
+		f.adoptAnswer(fields)
+		fields, err = f.standardise(fields)
 		if errors.Is(err, errBlank) {
 			f.remark("entries whose prompt is empty were skipped.")
 			return nil
-		} else if err != nil {
+		} else if err = cmp.Or(err, f.adoptOutputLength(fields)); err != nil {
 			return err
 		}
 		return add(line, fields)
 	}
 	return func(line int, fields object) error {
-		// The usual case, which must be quick.
-		if f.template == nil && f.field == "" && hasOwnPrompt(fields) && !hasChoicesToScore(fields) {
-			return add(line, f.tidyOwn(fields))
-		}
 		name := f.entryList(fields)
 		if name == "" {
 			return addOne(line, fields)
 		}
 		list, position := fields.take(name), 0
 		f.remark(fmt.Sprintf("each element of %q is a request.", name))
+		var shared object
 		for _, other := range fields {
-			f.ignored = addNames(f.ignored, []string{other.name})
+			if shapesRequests(other) {
+				shared = append(shared, other)
+			} else {
+				f.ignored = addNames(f.ignored, []string{other.name})
+			}
 		}
+		addWithShared := func(line int, entry object) error { return addOne(line, entry.withDefaults(shared)) }
 		for element := range elements(list) {
-			if err := addValue(line, element, addOne); err != nil {
+			if err := addValue(line, element, addWithShared); err != nil {
 				return fmt.Errorf("%s.%d: %w", name, position, err)
 			}
 			position++
@@ -131,6 +142,9 @@ func hasOwnPrompt(fields object) bool {
 }
 
 func (f *finder) standardise(fields object) (object, error) {
+	if f.namedPaths() == nil && hasOwnPrompt(fields) && !hasChoicesToScore(fields) {
+		return f.tidyOwn(fields), nil // the usual case, which must be quick
+	}
 	var prompt field
 	var err error
 	offered := findChoices(fields)
@@ -146,10 +160,6 @@ func (f *finder) standardise(fields object) (object, error) {
 	case hasOwnPrompt(fields):
 		err = f.fitAnswer(offered, field{value: new(slices.Clone(fields)).take(ownPromptFields...)}, &fields)
 		return f.tidyOwn(fields), err
-	case isBareQuestion(fields):
-		f.use("question")
-		fields[fields.index("question")].name = "prompt"
-		return fields, nil
 	default:
 		prompt, err = f.takeUsual("", &fields)
 	}
@@ -160,8 +170,7 @@ func (f *finder) standardise(fields object) (object, error) {
 		return nil, err
 	}
 	f.ignore(&fields, ownPromptFields...)
-	fields = append(fields, prompt)
-	return fields, f.adoptOutputLength(fields)
+	return append(fields, prompt), nil
 }
 
 func hasChoicesToScore(fields object) bool {
@@ -188,14 +197,25 @@ func (f *finder) tidyOwn(fields object) object {
 	return fields
 }
 
-// isBareQuestion reports whether an entry is a question with a checkable answer and nothing else to send, as in GSM8K.
-func isBareQuestion(fields object) bool {
-	has := func(name string) bool { return fields.get(name) != nil }
-	if !has("question") || has("context") || has("passage") || has("body") || findChoices(fields).names != nil {
-		return false
+// answerFields are other names that data sets and evaluation tools give to the right answer.
+var answerFields = strings.Fields("expected_answer correct_answer final_answer gold_answer ground_truth ideal target")
+
+// adoptAnswer renames such a field in place, if a check could match it. Beside "text" it is the label of a class, which
+// the model was never asked for.
+func (f *finder) adoptAnswer(fields object) {
+	for _, name := range answerFields {
+		i := fields.index(name)
+		if i < 0 || fields.get("answer") != nil || fields.get("expected") != nil || fields.get("text") != nil ||
+			slices.Contains(f.namedPaths(), name) {
+			continue
+		}
+		final := finalAnswer(scalar(fields[i].value))
+		if plainNumber.MatchString(final) || localNumber.MatchString(final) || choiceLetter.MatchString(final) ||
+			fields.get("check") != nil {
+			fields[i].name = "answer"
+			f.remark(strconv.Quote(name) + " gives the right answer.")
+		}
 	}
-	var probe item
-	return probe.takeTask(new(slices.Clone(fields))) == nil && probe.Task != nil
 }
 
 func (f *finder) takeNamed(fields *object) (field, error) {
@@ -216,8 +236,9 @@ func consume(fields *object, names ...string) {
 	}
 }
 
-// outputLengthFields are the names under which aiperf, genai-perf, vLLM and guidellm take the tokens to generate.
-var outputLengthFields = []string{"output_length", "output_tokens", "output_tokens_count", "completion_tokens_count"}
+// outputLengthFields are the names under which other benchmark and evaluation tools take the tokens to generate.
+var outputLengthFields = strings.Fields(`output_length output_tokens output_tokens_count completion_tokens_count
+	output_len expected_output_len max_output_tokens max_gen_toks num_predict`)
 
 // adoptOutputLength renames such a field in place, unless the entry has a limit under a name of inferpair's own.
 func (f *finder) adoptOutputLength(fields object) error {

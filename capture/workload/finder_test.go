@@ -135,7 +135,7 @@ var shapes = map[string]reading{
 		`{"data":[{"payload":[{"model":"m","messages":[` + user + `]}]},{"payload":[{"prompt":["b"]}]}]}`,
 		asks("a") + "\n" + `"prompt":"b"`, `each element of "data" is a request`},
 	"guidellm":      {"content,output_tokens_count\na,9", `"prompt":"a","max_tokens":9`, `taken from "content".`},
-	"vLLM custom":   {`{"prompt":"a","output_tokens":9}`, `"prompt":"a"`, `as many tokens as "output_tokens" says`},
+	"vLLM custom":   {`{"prompt":"a","output_tokens":9}`, `"prompt":"a","max_tokens":9`, `"output_tokens" gives`},
 	"SGLang custom": {`{"conversations":[{"content":"a"},{"content":"b"}]}`, `"prompt":"a"`, "taken to alternate"},
 	"token ids":     {`{"input_ids":[1,2],"output_tokens":9}`, `"prompt":[1,2],"max_tokens":9`, `"input_ids".`},
 

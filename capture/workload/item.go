@@ -1,13 +1,13 @@
 package workload
 
 import (
-	"bytes"
 	"cmp"
-	"encoding/json"
 	"errors"
 	"fmt"
+	"math"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 	"unicode"
 
@@ -34,7 +34,9 @@ var (
 	// Outside a body, other fields are a data set's own columns, but these can only be meant for the server.
 	apiFields = strings.Fields(`tools tool_choice parallel_tool_calls response_format reasoning_effort
 		chat_template_kwargs logit_bias suffix stop ignore_eos`)
-	poolingRoute = regexp.MustCompile(`/(embeddings?|embed|rerank|reranking|score|pooling|classify)/?"$`)
+	// These hold an answer that some model has already given.
+	responseFields = strings.Fields("response responses completion output generation")
+	poolingRoute   = regexp.MustCompile(`/(embeddings?|embed|rerank|reranking|score|pooling|classify)/?"$`)
 )
 
 // An item is one entry of a file: a request, and what was left out of it.
@@ -42,22 +44,30 @@ type item struct {
 	record.Request
 	overridden    []string
 	ignored       []string
-	conversation  bool // from ShareGPT; it may then have no prompt
-	keepPrefill   bool // a last turn of the assistant is to be continued, though the entry does not say so
+	model         *string // that the entry is meant for: "" for the run's own, and nil if it has no say
+	conversation  bool    // from ShareGPT; it may then have no prompt
+	keepPrefill   bool    // a last turn of the assistant is to be continued, though the entry does not say so
 	droppedAnswer bool
 }
 
 // parseItem reads the fields of a JSON object or of a table's row.
-func parseItem(fields object, keepPrefill bool) (item, error) {
-	it := item{keepPrefill: keepPrefill}
+func parseItem(fields object, source Source) (item, error) {
+	it := item{keepPrefill: source.KeepPrefill}
 	if err := it.takeSchedule(&fields); err != nil {
 		return it, err
 	}
 	if turns := takeTurns(&fields); turns != nil {
 		it.conversation = true
-		system, _ := parseText(systemOf(fields)) // what is no text is no system prompt
-		return it, it.setConversation(system, turns)
+		system, _ := parseText(systemOf(fields)) // what is no text is left for checkUnused
+		if err := it.setConversation(system, turns); err != nil || it.Prompt == "" && it.Messages == nil {
+			return it, err
+		} else if system != "" {
+			fields.take(systemFields...)
+		}
 	}
+	isRecord := it.conversation || slices.ContainsFunc(responseFields, func(name string) bool {
+		return fields.get(name) != nil
+	})
 	if route := fields.get("url"); poolingRoute.Match(route) {
 		return it, fmt.Errorf("url: %s is a route for embeddings or reranking, which inferpair does not compare: "+
 			"give requests that generate text", excerpt(route))
@@ -74,8 +84,9 @@ func parseItem(fields object, keepPrefill bool) (item, error) {
 		}
 	}
 	limit := takeMaxTokens(&fields)
-	if value := fields.take("body"); value != nil {
-		if body, err = parseObject(value); err != nil {
+	hasBody := !it.conversation && fields.get("body") != nil
+	if hasBody {
+		if body, err = parseObject(fields.take("body")); err != nil {
 			return it, fmt.Errorf("body: %w", err)
 		}
 		if inner := takeMaxTokens(&body); inner != nil {
@@ -84,13 +95,21 @@ func parseItem(fields object, keepPrefill bool) (item, error) {
 		// These are dropped without a note: a batch file's method and URL, and a readable copy of the body's prompt.
 		fields.take("method", "url", "messages")
 		err = it.takePrompt(&body)
-	} else if err = it.takePrompt(&fields); err == nil {
+	} else if !it.conversation {
+		err = it.takePrompt(&fields)
 		it.dropAnswer(&fields, &extra)
 	}
 	if err != nil {
 		return it, err
 	}
 	it.takeSystem(&fields)
+	if !hasBody {
+		err = it.adoptTools(&fields)
+	}
+	promptIsSettled := hasBody || source.PromptField != "" || source.PromptTemplate != ""
+	if err = cmp.Or(err, it.checkUnused(fields, promptIsSettled)); err != nil {
+		return it, err
+	}
 	if it.MaxTokens, err = parseCount(limit, 1, maxTokenCount); err != nil {
 		return it, fmt.Errorf("max_tokens: %w", err)
 	}
@@ -99,7 +118,7 @@ func parseItem(fields object, keepPrefill bool) (item, error) {
 		name := strings.ToLower(f.name)
 		if slices.Contains(apiFields, name) || slices.Contains(overriddenFields, name) {
 			body = append(body, field{name, f.value})
-		} else if !slices.Contains(transportFields, name) {
+		} else if name == "model" || !slices.Contains(transportFields, name) {
 			it.ignored = append(it.ignored, f.name)
 		}
 	}
@@ -107,6 +126,12 @@ func parseItem(fields object, keepPrefill bool) (item, error) {
 		return it, errors.New("extra holds a prompt, messages or max_tokens: move them out of it")
 	}
 	body = append(body, extra...)
+	// Beside a finished answer, as in LMSYS, "model" says who wrote that answer and not who is to be asked.
+	if named := body.get("model"); named != nil {
+		it.model = new(scalar(named))
+	} else if !isRecord && !it.droppedAnswer && (!hasBody || fields.get("model") != nil) {
+		it.model = new(scalar(fields.get("model")))
+	}
 	ignoreEOS, err := it.takeEnding(&body)
 	if err = cmp.Or(err, it.setExtra(body)); err == nil {
 		it.setMayEnd(ignoreEOS)
@@ -114,9 +139,9 @@ func parseItem(fields object, keepPrefill bool) (item, error) {
 	return it, err
 }
 
-func takeMaxTokens(fields *object) []byte {
-	return fields.take("max_completion_tokens", "max_tokens", "max_new_tokens", "n_predict")
-}
+var maxTokensFields = []string{"max_completion_tokens", "max_tokens", "max_new_tokens", "n_predict"}
+
+func takeMaxTokens(fields *object) []byte { return fields.take(maxTokensFields...) }
 
 // takeSchedule reads the fields that name a request and say when and how it is sent.
 func (it *item) takeSchedule(fields *object) (err error) {
@@ -165,13 +190,37 @@ func parseSampling(value []byte) (*record.Sampling, error) {
 	if value == nil {
 		return nil, nil
 	}
+	fields, err := parseObject(value)
+	if err != nil {
+		return nil, err
+	}
 	sampling := record.Sampling{TopP: 1}
-	decoder := json.NewDecoder(bytes.NewReader(value))
-	decoder.DisallowUnknownFields()
+	for _, f := range fields {
+		// Data frames write a whole number as 3.0. It is read from its digits, since a float cannot hold every seed.
+		text := scalar(f.value)
+		digits, want := strings.TrimSuffix(text, ".0"), "a number such as 0.8"
+		switch strings.ToLower(f.name) {
+		case "temperature":
+			sampling.Temperature, err = strconv.ParseFloat(text, 64)
+		case "top_p":
+			sampling.TopP, err = strconv.ParseFloat(text, 64)
+		case "min_p":
+			sampling.MinP, err = strconv.ParseFloat(text, 64)
+		case "top_k":
+			sampling.TopK, err = strconv.Atoi(digits)
+			want = "a whole number in plain digits"
+		case "seed":
+			sampling.Seed, err = strconv.ParseInt(digits, 10, 64)
+			want = "a whole number in plain digits, below 2^63"
+		default:
+			return nil, fmt.Errorf("want an object with only the numbers temperature, top_p, top_k, min_p and seed, "+
+				`found %.40q: put other settings in "extra"`, f.name)
+		}
+		if sum := sampling.Temperature + sampling.TopP + sampling.MinP; err != nil || !isFinite(sum) {
+			return nil, fmt.Errorf("%s: want %s, found %s", f.name, want, excerpt(f.value))
+		}
+	}
 	switch {
-	case decoder.Decode(&sampling) != nil:
-		return nil, fmt.Errorf(
-			"want an object with only the numbers temperature, top_p, top_k, min_p and seed, found %s", excerpt(value))
 	case sampling.Temperature <= 0:
 		return nil, errors.New("want a temperature above 0; leave sampling out for a greedy request")
 	case sampling.TopP <= 0 || sampling.TopP > 1:
@@ -184,6 +233,8 @@ func parseSampling(value []byte) (*record.Sampling, error) {
 	sampling.TopK = max(sampling.TopK, 0) // vLLM writes no limit as -1
 	return &sampling, nil
 }
+
+func isFinite(number float64) bool { return !math.IsNaN(number) && !math.IsInf(number, 0) }
 
 // setExtra keeps the body fields that the capture does not set, sorted so that their order does not matter.
 func (it *item) setExtra(body object) error {

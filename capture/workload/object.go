@@ -80,6 +80,16 @@ func (o *object) take(names ...string) (value []byte) {
 	return value
 }
 
+// withDefaults adds those of the other fields that the object lacks.
+func (o object) withDefaults(others object) object {
+	for _, other := range others {
+		if o.get(other.name) == nil {
+			o = append(o, other)
+		}
+	}
+	return o
+}
+
 func (o object) encode() []byte {
 	out := []byte{'{'}
 	for i, f := range o {

@@ -94,6 +94,8 @@ func (h header) addRow(line int, cells []string, add adder) error {
 	switch {
 	case len(fields) == 0, slices.EqualFunc(cells, h.columns, namesColumn):
 		return nil // an empty row, or the header again where two files were joined
+	case h.separator == '|' && markdownRuler.MatchString(strings.Join(cells, "|")):
+		return nil
 	case len(cells) < named(h.columns):
 		return h.misfit(len(cells))
 	case h.key != "" && fields.get(h.key) == nil:

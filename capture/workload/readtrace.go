@@ -24,10 +24,11 @@ type traceRow struct {
 var (
 	promptLengthNames = []string{"input_length", "contexttokens", "context_tokens", "request_tokens"}
 	outputLengthNames = []string{"output_length", "generatedtokens", "generated_tokens", "response_tokens"}
+	// The first two state their unit, for a file in which it cannot be told.
+	timeNames = []string{"timestamp_s", "timestamp_ms", "timestamp"}
 )
 
 const (
-	timeName      = "timestamp"
 	mostBlocks    = 1 << 24 // of a whole trace
 	longestTrace  = 366 * 24 * time.Hour
 	traceExamples = `JSON Lines of {"timestamp": milliseconds, "input_length", "output_length", "hash_ids"}, ` +
@@ -52,10 +53,11 @@ func readTrace(path, encoding string, enough func(rows int, at time.Duration) bo
 func parseTrace(in *input, enough func(rows int, at time.Duration) bool) (rows []traceRow, err error) {
 	var first time.Time
 	var dated bool
+	var clock traceClock
 	blocks := 0
 	add := func(_ int, fields object) error {
-		stamp, isDate, err := parseStamp(fields)
-		if err != nil {
+		stamp, isDate, err := clock.parseStamp(fields)
+		if err = cmp.Or(err, refuseUnused(fields, media, adapter)); err != nil {
 			return err
 		} else if len(rows) == 0 {
 			first, dated = stamp, isDate
@@ -74,7 +76,9 @@ func parseTrace(in *input, enough func(rows int, at time.Duration) bool) (rows [
 		rows, blocks = append(rows, row), blocks+len(row.blocks)
 		return err
 	}
-	if jsonStart.MatchString(in.head) {
+	if err = refuseStandIn(in.head); err != nil {
+		return nil, err
+	} else if jsonStart.MatchString(in.head) {
 		err = readJSON(in, add)
 	} else if table, found := findHeader(in.head, header.timeColumn); found {
 		err = readTable(in, table, add)
@@ -90,12 +94,12 @@ func parseTrace(in *input, enough func(rows int, at time.Duration) bool) (rows [
 	for i := len(rows) - 1; i >= 0; i-- {
 		rows[i].at -= rows[0].at
 	}
-	return rows, nil
+	return rows, clock.check(rows)
 }
 
 func (h header) timeColumn() string {
-	if slices.Contains(h.columns, timeName) && len(h.columns) > 1 {
-		return timeName
+	if len(h.columns) > 1 {
+		return h.firstColumn(timeNames...)
 	}
 	return ""
 }
@@ -113,17 +117,52 @@ var dateLayouts = []string{
 	"2006-01-02 15:04:05.999999999",
 }
 
+// A traceClock reads time stamps. Tools borrow each other's names for the columns but not always their unit, so it
+// keeps what is needed to doubt a unit that it had to assume.
+type traceClock struct {
+	assumed    string // the unit of the numbers, unless the file states it
+	fractional bool
+	largest    float64
+}
+
+// check refuses numbers that fit the other unit better than the assumed one.
+func (c *traceClock) check(rows []traceRow) error {
+	const (
+		// A date of this century is about 1e9 seconds or 1e12 milliseconds from 1970.
+		leastDateS, leastDateMS = 1e9, 1e11
+		// Milliseconds are nearly always whole, and few services get a request every few of them for long.
+		leastFractionalGap, leastWholeGap = 20 * time.Millisecond, 2 * time.Millisecond
+		telltaleRows                      = 10
+	)
+	span := rows[len(rows)-1].at
+	gap := span / time.Duration(max(len(rows)-1, 1))
+	crowded := c.fractional && gap < leastFractionalGap || len(rows) >= telltaleRows && gap < leastWholeGap
+	if c.assumed == "seconds" && c.largest >= leastDateMS ||
+		c.assumed == "milliseconds" && (span > 0 && crowded || leastDateS <= c.largest && c.largest < leastDateMS) {
+		return fmt.Errorf(`cannot tell the unit of "timestamp": this format counts %s, which its numbers do not `+
+			`look like (%d requests in %v): rename it to "timestamp_s" or "timestamp_ms"`, c.assumed, len(rows), span)
+	}
+	return nil
+}
+
 // parseStamp reads a date, or a number. That counts milliseconds beside Mooncake's name for a length, and otherwise
-// seconds.
-func parseStamp(fields object) (stamp time.Time, isDate bool, err error) {
-	value := fields.get(timeName)
-	if value == nil {
+// seconds. Qwen-Bailian's traces, which name a parent chat, have Mooncake's names and count seconds.
+func (c *traceClock) parseStamp(fields object) (stamp time.Time, isDate bool, err error) {
+	name := slices.IndexFunc(timeNames, func(name string) bool { return fields.get(name) != nil })
+	if name < 0 {
 		return stamp, false, errors.New("it has no timestamp: give " + traceExamples)
 	}
-	text := scalar(value)
+	text := scalar(fields.get(timeNames[name]))
 	if seconds, err := strconv.ParseFloat(text, 64); err == nil && math.Abs(seconds) < 1e15 {
-		if fields.get(promptLengthNames[0]) != nil {
+		c.fractional, c.largest = c.fractional || seconds != math.Trunc(seconds), max(c.largest, seconds)
+		switch isMooncake := fields.get(promptLengthNames[0]) != nil && fields.get("parent_chat_id") == nil; {
+		case timeNames[name] == "timestamp_s":
+		case timeNames[name] == "timestamp_ms":
 			seconds /= 1000
+		case isMooncake:
+			c.assumed, seconds = "milliseconds", seconds/1000
+		default:
+			c.assumed = "seconds"
 		}
 		whole, fraction := math.Modf(seconds)
 		return time.Unix(int64(whole), int64(math.Round(fraction*1e6))*1e3), false, nil

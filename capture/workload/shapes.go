@@ -101,9 +101,10 @@ func contains(whole, part []byte) bool {
 }
 
 func missingPrompt(prefix string, fields object) error {
-	hasLength := slices.ContainsFunc(promptLengthNames, func(name string) bool { return fields.get(name) != nil })
+	has := func(name string) bool { return fields.get(name) != nil }
+	hasLength := slices.ContainsFunc(promptLengthNames, has)
 	switch {
-	case hasLength && fields.get(timeName) != nil:
+	case hasLength && slices.ContainsFunc(timeNames, has):
 		return errors.New("this is a trace, with times and lengths but no prompts: give it as --trace FILE")
 	case hasLength:
 		return errors.New("the entry has a prompt's length but no prompt: --prompt-tokens makes prompts of given " +
@@ -121,6 +122,7 @@ func missingPrompt(prefix string, fields object) error {
 // turn with fields of its own, such as a length, these are added to the entry's.
 func (f *finder) promptOf(path string, value []byte, fields *object) (field, error) {
 	first, several := member(value, "0"), member(value, "1") != nil
+	isTurnOfMessages := isArray(first) && isObject(member(first, "0")) // as in BFCL
 	switch {
 	case isBlank(value):
 		return field{}, errBlank
@@ -129,7 +131,7 @@ func (f *finder) promptOf(path string, value []byte, fields *object) (field, err
 		return field{"body", value}, nil
 	case isObject(value):
 		return f.promptWithin(path, value, fields)
-	case !isArray(value), !isText(first) && !isObject(first): // text or token ids
+	case !isArray(value), !isText(first) && !isObject(first) && !isTurnOfMessages: // text or token ids
 		f.use(path)
 		return field{"prompt", value}, nil
 	case isShareGPT(value), path == "data" && isText(first) && fields.get("id") != nil: // the latter is UltraChat
@@ -138,7 +140,7 @@ func (f *finder) promptOf(path string, value []byte, fields *object) (field, err
 	case member(first, "role") != nil && member(first, "content") != nil && (path != "turns" || !userAlone(value)):
 		f.use(path)
 		return field{"messages", value}, nil
-	case several && path != "turns" && path != "payloads":
+	case several && path != "turns" && path != "payloads" && !isTurnOfMessages:
 		return field{}, fmt.Errorf("%q holds several prompts: choose one with --prompt-field %[1]s.0, "+
 			"or join them with --prompt-template '{%[1]s}'", path)
 	case several:
@@ -158,11 +160,7 @@ func (f *finder) promptWithin(path string, value []byte, fields *object) (field,
 		return field{}, fmt.Errorf("%s: %w", path, err)
 	}
 	prompt, err := f.takeUsual(path+".", &inner)
-	for _, other := range inner {
-		if fields.get(other.name) == nil {
-			*fields = append(*fields, other)
-		}
-	}
+	*fields = fields.withDefaults(inner)
 	return prompt, err
 }
 
