@@ -88,6 +88,7 @@ func TestFieldsThatCannotBeUsedAreRefusedByName(t *testing.T) {
 		{fixed("model-per-row.jsonl"), `line 2: the field "model" is "chat-adapter" here and "sql-adapter" on line 1`},
 		{fixed("question-image.jsonl"), "the field \"image\" holds `\"door.png\"`"},
 
+		{"prompt,answer\na,1.25E+03", `"1.25E+03" on line 2`},
 		{"prompt;answer\na;1,250", `"1,250" on line 2`},
 		{`{"prompt":"a","answer":"1.250"}{"prompt":"b","answer":"2 000"}`, `"2 000" on line 1`},
 		{`{"prompt":"a"}{"prompt":"b","model":"m"}`, `"model" is "m"`},

@@ -7,8 +7,10 @@ import (
 )
 
 var (
-	// localNumber has a decimal comma, or groups of digits that are set off by something other than commas.
-	localNumber = regexp.MustCompile(`^[-+]?(\d+,\d+|\d{1,3}([.'’ \x{a0}\x{202f}]\d{3})+([.,]\d+)?)$`)
+	// localNumber has a decimal comma, groups of digits that are set off by something other than commas, or the
+	// exponent with which a spreadsheet shortens a number.
+	localNumber = regexp.MustCompile(
+		`^[-+]?(\d+,\d+|\d([.,]\d+)?[eE][-+]\d+|\d{1,3}([.'’ \x{a0}\x{202f}]\d{3})+([.,]\d+)?)$`)
 	// twoWayNumber is a thousand times larger in some countries than in others.
 	twoWayNumber = regexp.MustCompile(`^[-+]?[1-9]\d{0,2}[.,]\d{3}$`)
 )
@@ -47,6 +49,7 @@ func (n *numerals) check(separator rune) error {
 	if len(n.doubtful) > namesShown {
 		places += " and more"
 	}
-	return fmt.Errorf("cannot tell the decimal mark from a thousands separator in the answers (%s): "+
-		`write them like 1250 and 3.5, or have them compared as text with a "check" of "contains"`, places)
+	return fmt.Errorf("cannot tell the number format of the answers (%s): "+
+		`write them like 1250 and 3.5, with no semicolons between cells, or have them compared as text with a `+
+		`"check" of "contains"`, places)
 }
