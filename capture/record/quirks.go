@@ -33,3 +33,35 @@ var constrainingField = regexp.MustCompile(
 
 // Constrains reports whether body fields hold the answer to a form, as a schema, a grammar or tools do.
 func Constrains(fields []byte) bool { return constrainingField.Match(fields) }
+
+// LogprobQuirks say where a server's logprobs are not simply the model's, in sentences that begin with its name.
+func (s *Server) LogprobQuirks(name string) (sentences []string) {
+	switch s.Logprobs {
+	case LogprobsRestored:
+		sentences = append(sentences, name+" gives logprobs that are too low, because it counts the unlisted tokens "+
+			"twice. inferpair works out the right ones and compares those, but other clients get the wrong ones.")
+	case LogprobsMoving:
+		sentences = append(sentences, name+" gives logprobs that change with the number of alternatives asked for, "+
+			"so they can be compared only with those of a server that does the same.")
+	}
+	if s.Supports.IgnoreEOSEditsLogits {
+		sentences = append(sentences, name+" changes its logprobs under ignore_eos, so answers are not held to a "+
+			"fixed length, and speed may be compared on unequal outputs.")
+	}
+	return sentences
+}
+
+// LogprobsConflict says why equal logits would give two servers different stored logprobs, or is empty.
+func LogprobsConflict(a, b *Server) string {
+	either := func(kind string) bool { return a.Logprobs == kind || b.Logprobs == kind }
+	switch {
+	case a.Logprobs == b.Logprobs:
+	case either("") && (either(LogprobsRestored) || either(LogprobsMoving)):
+		return "one server's logprobs change with the number of alternatives that is asked for, and the other's " +
+			"capture does not record whether its own do; take that capture again with this release"
+	case either(LogprobsMoving):
+		return "only one server's logprobs change with the number of alternatives that is asked for, so equal logits " +
+			"would look different; make that server give the raw logprobs of its whole vocabulary, or use --text-only"
+	}
+	return ""
+}

@@ -14,6 +14,9 @@ type Server struct {
 	Slots        int               `json:"slots,omitempty"`         // requests it serves at once; absent if unknown
 	Settings     map[string]string `json:"settings,omitempty"`
 	Supports     Capabilities      `json:"supports"`
+	// Logprobs is LogprobsSteady, LogprobsRestored or LogprobsMoving. It is absent if the server gave none, and in the
+	// captures of releases that did not probe for it.
+	Logprobs string `json:"logprobs,omitempty"`
 
 	// These are known only of a server whose processes inferpair could inspect.
 	FoundCommand  string  `json:"found_command,omitempty"` // of one that was already running; credentials removed
@@ -36,7 +39,19 @@ type Capabilities struct {
 	IgnoreEOS           bool `json:"ignore_eos"`
 	CacheControl        bool `json:"cache_control"` // the prefix cache can be bypassed per request
 	Metrics             bool `json:"metrics"`
+	// IgnoreEOSEditsLogits says that under ignore_eos the logprobs are of a vocabulary without end-of-sequence.
+	IgnoreEOSEditsLogits bool `json:"ignore_eos_edits_logits,omitempty"`
 }
+
+// HoldsLength reports whether the server can generate a fixed length and still give the model's own logprobs.
+func (c Capabilities) HoldsLength() bool { return c.IgnoreEOS && !c.IgnoreEOSEditsLogits }
+
+// What a server's logprobs do when more or fewer alternatives are asked for.
+const (
+	LogprobsSteady   = "steady"   // they stay the same
+	LogprobsRestored = "restored" // they move in a known way, which was undone before they were stored
+	LogprobsMoving   = "moving"   // they move in another way, and are stored as they came
+)
 
 // Names of the server counters in Pass.Counters, whatever each server calls them.
 const (

@@ -110,7 +110,7 @@ func writeProbe(w io.Writer, server record.Server) error {
 	row("Tokenizer", can.Tokenize)
 	row("Prompt scoring", can.PromptScoring)
 	row("Forced decoding", can.ForcedDecoding)
-	row("Fixed length", can.IgnoreEOS)
+	row("Fixed length", can.HoldsLength())
 	row("Cache bypass", can.CacheControl)
 	row("Prometheus counters", can.Metrics)
 	for _, name := range slices.Sorted(maps.Keys(server.Settings)) {
@@ -139,6 +139,7 @@ func consequences(server record.Server) (sentences []string) {
 	default:
 		say("Following does not work: answers are compared up to their first differing token.")
 	}
+	sentences = append(sentences, server.LogprobQuirks("It")...)
 	if can.PromptScoring {
 		say("Prompt scoring works: the prefill path is also checked on its own.")
 	}

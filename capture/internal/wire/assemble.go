@@ -161,6 +161,9 @@ func (a *assembler) addEntries(e *event) (allSingle bool) {
 				a.ranked = append(a.ranked, ranked{words.learn(alternative), alternative.logprob})
 			}
 		}
+		if a.client.server.Logprobs == record.LogprobsRestored {
+			restoreLogprobs(&chosen.logprob, a.ranked)
+		}
 		single, merged, id := true, false, chosen.id
 		if a.client.dialect.mergesTokens && id != absent && chosen.spelled() {
 			a.scratch = chosen.appendBytes(a.scratch[:0])

@@ -94,12 +94,18 @@ func mostAlternatives(r record.Response) int {
 
 func (c *Client) probeFeatures(ctx context.Context, promptTokens *int) (err error) {
 	supports := &c.server.Supports
+	if err := c.probeLogprobs(ctx); err != nil {
+		return err
+	}
 	if supports.Completions {
 		if err := c.probeTokenIDs(ctx, promptTokens); err != nil {
 			return err
 		}
 	}
 	if supports.IgnoreEOS, err = c.probeIgnoreEOS(ctx); err != nil {
+		return err
+	}
+	if supports.IgnoreEOSEditsLogits, err = c.probeEndEdit(ctx); err != nil {
 		return err
 	}
 	if supports.CacheControl, err = c.probeCacheControl(ctx); err != nil {

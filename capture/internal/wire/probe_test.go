@@ -56,6 +56,7 @@ func TestProbeLlamaCpp(t *testing.T) {
 	}))
 	want := record.Server{
 		URL: got.URL, Dialect: "llamacpp", Version: "b1-3c585b3", Model: "tiny", ContextLimit: 1024, Slots: 4,
+		Logprobs: record.LogprobsSteady,
 		Settings: map[string]string{
 			"backend_sampling": "false", "chat_template_sha256": got.Settings["chat_template_sha256"],
 			"ignore_eos": "false",
