@@ -109,7 +109,7 @@ func (s *session) compose(servers []record.Server, tokenize workload.Tokenizer) 
 	}
 	shared := record.Workload{
 		API: api, TopLogprobs: s.plan.TopLogprobs, Seed: s.plan.Source.Seed, Phases: set.Phases,
-		FixedLength: all(func(c record.Capabilities) bool { return c.IgnoreEOS }),
+		FixedLength: all(func(c record.Capabilities) bool { return c.HoldsLength() }),
 	}
 	// A grammar that is complete allows no token but end-of-sequence.
 	if slices.ContainsFunc(s.sides, func(side *side) bool { return record.Constrains(side.target.ExtraBody) }) {

@@ -22,6 +22,9 @@ func checkComparable(stock, patched *record.Capture, options Options) error {
 			"give stock first. To use a patched capture as the next baseline, "+
 			"take the new one with capture --baseline", stock.Dir, patched.Dir)
 	}
+	if conflict := record.LogprobsConflict(&stock.Server, &patched.Server); conflict != "" {
+		return fmt.Errorf("%s cannot be compared with %s: %s", stock.Dir, patched.Dir, conflict)
+	}
 	if difference := workloadDifference(stock, patched); difference != "" {
 		return fmt.Errorf("the captures are of different workloads (%s); capture the patched server with --baseline %s",
 			difference, stock.Dir)

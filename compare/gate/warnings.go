@@ -13,6 +13,7 @@ import (
 // warnings say what a reader should know but does not change the verdict. Each is given the finished verdict.
 var warnings = []func(whole subject, verdict *Verdict) []string{
 	stockCrashed,
+	logprobQuirks,
 	excusedFaults,
 	excusedGross,
 	excusedLapses,
