@@ -225,5 +225,8 @@ func (c *Client) addExtras(call Call, body fields) error {
 	}
 	body.merge(extra)
 	body.merge(c.extraBody)
+	if c.dialect.prefixesAdapters && body["model"] != nil {
+		body.set("model", c.appliedName(body.text("model")))
+	}
 	return nil
 }

@@ -45,7 +45,8 @@ type Client struct {
 
 	dialect      *dialect
 	server       record.Server
-	staysGeneric bool // see ContinueFrom
+	models       []model // as the latest probe found them listed
+	staysGeneric bool    // see ContinueFrom
 }
 
 // New checks the options and uses no network.

@@ -37,14 +37,14 @@ type dialect struct {
 	mayPool bool
 	// routesByModel says that it may be a router over several models, so a GET must name one in its query.
 	routesByModel bool
+	// prefixesAdapters says that its OpenAI routes take an adapter as "base:adapter", and its own as lora_path.
+	prefixesAdapters bool
 
 	tokenize   func(context.Context, *Client, Call) ([]int32, error)
 	detokenize func(context.Context, *Client, []int32) (string, error)
 	score      *scoring
 	force      func(Call, fields) // makes an OpenAI body ask for Call.Force
 	native     *native
-	// chooseWeights rewrites the fields that name the model, in a body for a route of the server's own.
-	chooseWeights func(fields)
 
 	metricsRoute string
 	counters     map[string]string // from the server's name for a metric to one of record's Counter names

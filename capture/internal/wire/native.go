@@ -39,8 +39,11 @@ func (c *Client) finishOwnBody(body fields, call Call) fields {
 		}
 	}
 	body.merge(c.extraBody)
-	if c.dialect.chooseWeights != nil {
-		c.dialect.chooseWeights(body)
+	if c.dialect.prefixesAdapters {
+		if _, adapter := c.splitAdapter(body.text("model")); adapter != "" {
+			body.set("lora_path", adapter)
+		}
+		delete(body, "model")
 	}
 	return body
 }

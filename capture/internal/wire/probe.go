@@ -16,6 +16,7 @@ type model struct {
 	ID          string   `json:"id"`
 	Owner       string   `json:"owned_by"`
 	Root        string   `json:"root"`
+	Parent      string   `json:"parent"` // of an adapter, the model that it adapts
 	Aliases     []string `json:"aliases"`
 	MaxModelLen int      `json:"max_model_len"`
 	Meta        fields   `json:"meta"`
@@ -36,6 +37,7 @@ func (c *Client) Probe(ctx context.Context, topLogprobs int) (record.Server, err
 	for name, value := range server.Settings {
 		server.Settings[name] = c.quote(value)
 	}
+	c.models = trial.models
 	c.Adopt(server)
 	return server, nil
 }
@@ -46,14 +48,14 @@ func (c *Client) probe(ctx context.Context, top int) error {
 	if listErr != nil && status != http.StatusNotFound && status != http.StatusMethodNotAllowed {
 		return listErr
 	}
-	c.dialect = c.recognise(ctx, models)
+	c.dialect, c.models = c.recognise(ctx, models), models
 	listed, err := c.chooseModel(models)
 	if err != nil && listErr != nil {
 		return fmt.Errorf("%w; check the URL, or name the model with --model", listErr)
 	} else if err != nil {
 		return err
 	}
-	c.server.Model, c.server.ContextLimit = cmp.Or(c.options.Model, listed.ID), listed.MaxModelLen
+	c.server.Model, c.server.ContextLimit = c.appliedName(cmp.Or(c.options.Model, listed.ID)), listed.MaxModelLen
 	if c.dialect == openAI && c.options.Dialect == "" && !c.staysGeneric && isVLLM(ctx, c, listed) {
 		c.dialect = vLLM
 	}
@@ -64,6 +66,9 @@ func (c *Client) probe(ctx context.Context, top int) error {
 	}
 	if c.dialect.describe != nil {
 		c.dialect.describe(ctx, c, listed, &c.server)
+	}
+	if err := c.checkAdapterApplies(ctx, listed); err != nil {
+		return err
 	}
 	return c.probeFeatures(ctx, promptTokens)
 }
@@ -95,6 +100,10 @@ func (c *Client) recognise(ctx context.Context, models []model) *dialect {
 // chooseModel checks the name against the list, since llama.cpp answers to any name.
 func (c *Client) chooseModel(models []model) (model, error) {
 	want := c.options.Model
+	base, adapter := c.splitAdapter(want)
+	if slices.ContainsFunc(models, func(m model) bool { return m.ID == adapter && m.Parent == base && adapter != "" }) {
+		want = base // an adapter has the limits of its base, and is listed without them
+	}
 	names := make([]string, len(models))
 	oneModel := len(models) > 0 // perhaps under several names
 	for i, m := range models {

@@ -3,31 +3,28 @@ package wire
 import (
 	"cmp"
 	"context"
-	"strings"
-
-	json "github.com/goccy/go-json"
 
 	"github.com/inferpair/inferpair/capture/record"
 )
 
 var sgLang = &dialect{
-	name:          "sglang",
-	owner:         "sglang",
-	describe:      describeSGLang,
-	neutral:       literal(`{"top_k":-1,"min_p":0,"repetition_penalty":1}`),
-	adjust:        func(_ *Client, call Call, body fields) { addSaltAndCounts(call, body) },
-	cacheField:    "cache_salt",
-	hidesEnd:      true,
-	tokenize:      tokenizeVLLM,
-	score:         &scoring{route: "/generate", request: scoreRequestSGLang, parse: parseScoresSGLang},
-	native:        &native{route: "/generate", repeats: true, request: generateRequestSGLang},
-	chooseWeights: chooseWeightsSGLang,
-	metricsRoute:  "/metrics",
+	name:         "sglang",
+	owner:        "sglang",
+	describe:     describeSGLang,
+	neutral:      literal(`{"top_k":-1,"min_p":0,"repetition_penalty":1}`),
+	adjust:       func(_ *Client, call Call, body fields) { addSaltAndCounts(call, body) },
+	cacheField:   "cache_salt",
+	hidesEnd:     true,
+	tokenize:     tokenizeVLLM,
+	score:        &scoring{route: "/generate", request: scoreRequestSGLang, parse: parseScoresSGLang},
+	native:       &native{route: "/generate", repeats: true, request: generateRequestSGLang},
+	metricsRoute: "/metrics",
 	counters: map[string]string{
 		"sglang:num_retracted_requests_total": record.CounterPreemptions,
 		"sglang:cached_tokens_total":          record.CounterCacheHits,
 		"sglang:prompt_tokens_total":          record.CounterCacheQueries,
 	},
+	prefixesAdapters: true,
 }
 
 func describeSGLang(ctx context.Context, c *Client, _ model, server *record.Server) {
@@ -67,16 +64,6 @@ func limitLengthsSGLang(server *record.Server, info fields) {
 		total = min(total, cache-2*page)
 	}
 	server.ContextLimit, server.PromptLimit = min(cmp.Or(server.ContextLimit, total), total), longest
-}
-
-// chooseWeightsSGLang is needed because /generate takes no model, where the OpenAI routes take "base:adapter".
-func chooseWeightsSGLang(body fields) {
-	var model string
-	_ = json.Unmarshal(body["model"], &model) // anything but a name names no adapter
-	if _, adapter, _ := strings.Cut(model, ":"); adapter != "" {
-		body.set("lora_path", adapter)
-	}
-	delete(body, "model")
 }
 
 func generateRequestSGLang(c *Client, call Call) fields {
