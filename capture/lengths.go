@@ -3,12 +3,15 @@ package capture
 import (
 	"cmp"
 	"context"
+	"crypto/rand"
+	"errors"
 	"fmt"
 	"math"
 	"net/http"
 	"reflect"
 	"slices"
 
+	"github.com/inferpair/inferpair/capture/internal/wire"
 	"github.com/inferpair/inferpair/capture/record"
 )
 
@@ -76,8 +79,7 @@ func (s *side) checkLengths(ctx context.Context) error {
 		}
 		switch {
 		case limit > 0 && tokens+request.MaxTokens > limit:
-			return s.tooLong(request, fmt.Sprintf("context of %d tokens: it has %d prompt tokens and asks for %d more",
-				limit, tokens, request.MaxTokens))
+			return s.overContext(request, tokens)
 		case tokens > longestPrompt(s.server):
 			return s.tooLong(request, fmt.Sprintf("longest prompt of %d tokens: it has %d",
 				longestPrompt(s.server), tokens))
@@ -88,7 +90,41 @@ func (s *side) checkLengths(ctx context.Context) error {
 	if len(unproven) == 0 || s.session.brief {
 		return nil
 	}
-	return s.tryLongest(ctx, unproven)
+	if err := s.tryLongest(ctx, unproven); err != nil {
+		return err
+	}
+	return s.findCut(ctx, unproven)
+}
+
+// findCut looks for a prompt that the server shortens without saying so. Both sides would then agree on another
+// prompt than the one that was meant. Token ids need no search, since every answer's count is checked against them.
+func (s *side) findCut(ctx context.Context, requests []*record.Request) error {
+	// Most servers refuse what is too long, so they are spared all but the likeliest to be cut.
+	const mostTried = 4
+	requests = slices.DeleteFunc(requests, func(r *record.Request) bool {
+		return len(r.PromptIDs) > 0 || r.Repeats != ""
+	})
+	slices.SortStableFunc(requests, func(a, b *record.Request) int { return promptTokens(b) - promptTokens(a) })
+	cuts, limit := s.client.CutsPrompts(), s.server.ContextLimit
+	if !cuts {
+		requests = requests[:min(len(requests), mostTried)]
+	}
+	for _, request := range requests {
+		s.activity("checking that long prompts are read whole")
+		tokens, err := s.client.CountWhole(ctx, s.call(request, 0, rand.Text()))
+		failure, _ := errors.AsType[*record.Failure](err)
+		switch {
+		case errors.Is(err, wire.ErrCut):
+			return s.tooLong(request, "context: the server cuts it without an error, so only a part would be tested")
+		case refusedForLength(failure): // so it does not cut
+		case err != nil:
+			s.session.warnOnce(fmt.Sprintf("could not check that the %s server reads long prompts whole: %v",
+				s.target.Label, err))
+		case cuts && limit > 0 && tokens+request.MaxTokens > limit: // it would cut the prompt while answering
+			return s.overContext(request, tokens)
+		}
+	}
+	return ctx.Err()
 }
 
 // tryLongest returns only a refusal for length. Any other failure is kept for the first pass, as one in a warm-up is.
@@ -110,6 +146,11 @@ func (s *side) cannotFit(failure *record.Failure) bool {
 
 func (s *side) refusal(request string, failure *record.Failure) error {
 	return fmt.Errorf("request %q does not fit the %s server's context: %w", request, s.target.Label, failure)
+}
+
+func (s *side) overContext(request *record.Request, promptTokens int) error {
+	return s.tooLong(request, fmt.Sprintf("context of %d tokens: it has %d prompt tokens and asks for %d more",
+		s.server.ContextLimit, promptTokens, request.MaxTokens))
 }
 
 // tooLong is the error for a request that is over one of the server's stated limits.

@@ -26,6 +26,7 @@ type assembler struct {
 	api       record.API
 	top       int
 	maxTokens int
+	promptIDs int  // how many were sent; 0 for a text or a chat
 	repeats   bool // an event may begin with the entries of the earlier ones
 	whole     bool // the answer is not streamed
 
@@ -245,6 +246,10 @@ func (a *assembler) settle() *record.Failure {
 	case c.dialect.cutsPrompts && a.PromptTokens != nil && limit > 0 && *a.PromptTokens >= limit:
 		return c.failure(record.FailureContext, "the server cut the prompt to its context of %d tokens%s", limit,
 			contextAdvice)
+	case a.PromptTokens != nil && *a.PromptTokens+*cmp.Or(a.CachedTokens, new(0)) < a.promptIDs:
+		// The cached tokens are added because a server may leave them out of its count.
+		return c.failure(record.FailureContext, "the server cut the prompt from %d tokens to %d%s", a.promptIDs,
+			*a.PromptTokens, contextAdvice)
 	case a.usage == absent:
 		if entries > 0 && !a.broken && !a.dropsSilently() {
 			a.OutputTokens = &entries

@@ -68,7 +68,7 @@ func (c *Client) Stream(
 func (c *Client) newAssembler(call Call, maxTokens int) *assembler {
 	return &assembler{
 		client: c, api: call.API, top: call.TopLogprobs, maxTokens: max(call.Request.MaxTokens, maxTokens),
-		usage: absent,
+		promptIDs: len(call.Request.PromptIDs), usage: absent,
 	}
 }
 
