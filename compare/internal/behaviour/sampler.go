@@ -128,59 +128,90 @@ func fitSamplers(stock, patched *stageSide) []SamplerFit {
 
 // fitDraws tests each setting that stock was sent, and then all of those together.
 func fitDraws(stock, patched map[string][]draw) []SamplerFit {
-	fits, pooled := []SamplerFit{}, [2]likelihoods{}
-	all := SamplerFit{}
+	fits, pooled := []SamplerFit{}, [2]sample{}
 	for _, setting := range slices.Sorted(maps.Keys(stock)) {
-		ours, theirs := likelihoodsOf(stock[setting]), likelihoodsOf(patched[setting])
-		fit := SamplerFit{setting, len(stock[setting]), len(patched[setting]), leans(ours, theirs)}
-		all.StockDraws, all.PatchedDraws = all.StockDraws+fit.StockDraws, all.PatchedDraws+fit.PatchedDraws
-		fits, pooled = append(fits, fit), [2]likelihoods{pooled[0].plus(ours), pooled[1].plus(theirs)}
+		ours, theirs := sampleOf(stock[setting]), sampleOf(patched[setting])
+		fits = append(fits, SamplerFit{setting, len(ours.draws), len(theirs.draws), leans(ours, theirs)})
+		pooled = [2]sample{pooled[0].plus(ours), pooled[1].plus(theirs)}
 	}
 	if len(fits) == 0 {
 		return fits
 	}
-	all.Leans = leans(pooled[0], pooled[1])
-	return append(fits, all)
+	return append(fits, SamplerFit{"", len(pooled[0].draws), len(pooled[1].draws), leans(pooled[0], pooled[1])})
 }
 
-// likelihoods has the log likelihood ratio of some draws, by test and size.
-type likelihoods [][]float64
+// sample is some draws with their log likelihood ratios, by test and size.
+type sample struct {
+	draws  []draw
+	ratios [][]float64
+}
 
-func likelihoodsOf(draws []draw) (all likelihoods) {
+func sampleOf(draws []draw) sample {
+	s := sample{draws: draws}
 	for _, test := range leanTests {
 		bySize := make([]float64, len(test.sizes))
 		for i, size := range test.sizes {
-			for j := range draws {
-				bySize[i] += test.logRatio(&draws[j], size)
-			}
+			bySize[i] = test.sum(draws, size)
 		}
-		all = append(all, bySize)
+		s.ratios = append(s.ratios, bySize)
 	}
-	return all
+	return s
 }
 
-func (l likelihoods) plus(other likelihoods) likelihoods {
-	total := make(likelihoods, len(other))
-	for i := range other {
-		if total[i] = slices.Clone(other[i]); l != nil {
-			floats.Add(total[i], l[i])
+func (s sample) plus(other sample) sample {
+	total := sample{slices.Concat(s.draws, other.draws), make([][]float64, len(other.ratios))}
+	for i := range other.ratios {
+		if total.ratios[i] = slices.Clone(other.ratios[i]); s.ratios != nil {
+			floats.Add(total.ratios[i], s.ratios[i])
 		}
 	}
 	return total
 }
 
-func leans(stock, patched likelihoods) (leans []Lean) {
-	together := stock.plus(patched)
+func (t leanTest) sum(draws []draw, size float64) (logRatio float64) {
+	for i := range draws {
+		logRatio += t.logRatio(&draws[i], size)
+	}
+	return logRatio
+}
+
+// highest is the log ratio at the size that fits best, between the test's sizes too. On those alone, two sides with one
+// and the same fault would look far apart whenever its size lies between two of them and each side takes another.
+func (t leanTest) highest(draws []draw) float64 {
+	const steps = 20 // of a golden-section search, which narrow the range to a thousandth
+	best := 0.0      // a size of 0 has ratio 1
+	// Each direction has one peak, but the two may use different bounds on a chance, so they are searched apart.
+	for _, end := range []float64{slices.Min(t.sizes), slices.Max(t.sizes)} {
+		from, to := 0.0, end
+		inner := end / math.Phi
+		atInner := t.sum(draws, inner)
+		for range steps {
+			mirrored := from + to - inner
+			if atMirrored := t.sum(draws, mirrored); atMirrored > atInner {
+				inner, mirrored, atInner = mirrored, inner, atMirrored
+			}
+			if math.Abs(mirrored) < math.Abs(inner) {
+				from = mirrored
+			} else {
+				to = mirrored
+			}
+		}
+		best = max(best, atInner, t.sum(draws, end))
+	}
+	return best
+}
+
+func leans(stock, patched sample) (leans []Lean) {
+	average := func(bySize []float64) float64 { return floats.LogSumExp(bySize) - math.Log(float64(len(bySize))) }
 	for i, test := range leanTests {
-		average := func(bySize []float64) float64 { return floats.LogSumExp(bySize) - math.Log(float64(len(bySize))) }
-		highest := func(bySize []float64) float64 { return max(floats.Max(bySize), 0) } // a size of 0 has ratio 1
-		best := floats.MaxIdx(patched[i])
+		best := floats.MaxIdx(patched.ratios[i])
 		lean := Lean{
-			Kind: test.kind, Stock: average(stock[i]), Patched: average(patched[i]),
-			Size: test.sizes[best], StockAtSize: stock[i][best],
-			Apart: highest(stock[i]) + highest(patched[i]) - highest(together[i]),
+			Kind: test.kind, Stock: average(stock.ratios[i]), Patched: average(patched.ratios[i]),
+			Size: test.sizes[best], StockAtSize: stock.ratios[i][best],
 		}
 		if max(lean.Stock, lean.Patched) > 1 {
+			together := test.highest(slices.Concat(stock.draws, patched.draws))
+			lean.Apart = max(test.highest(stock.draws)+test.highest(patched.draws)-together, 0)
 			leans = append(leans, lean)
 		}
 	}

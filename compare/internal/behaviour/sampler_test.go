@@ -105,3 +105,23 @@ func TestWrongSamplersAreCaught(t *testing.T) {
 		}
 	}
 }
+
+func TestOneFaultOnBothSidesDoesNotSetThemApart(t *testing.T) {
+	// Odds that are raised by e⁴ lie between two of the sizes that are tested.
+	strays := func(count int) map[string][]draw {
+		draws := slices.Repeat([]draw{{ids: []int32{1}, mostOther: threshold.StrayDraws}}, 600)
+		for i := range count {
+			draws[i].chosen = -1
+		}
+		return map[string][]draw{"min_p": draws}
+	}
+	for _, test := range []struct {
+		stock, patched int
+		apart          bool
+	}{{52, 76, false}, {76, 52, false}, {20, 110, true}} {
+		lean := fitDraws(strays(test.stock), strays(test.patched))[0].Leans[0]
+		if lean.Apart >= threshold.SamplersApart != test.apart || lean.Kind != LeanOther {
+			t.Errorf("%+v: %+v", test, lean)
+		}
+	}
+}
