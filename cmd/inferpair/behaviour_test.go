@@ -78,7 +78,13 @@ func TestTheStageNamesEachLapseAndSparesAnotherRightSampler(t *testing.T) {
 // rewriting puts a proxy before an engine that replaces pairs of texts in its requests, and in its answers.
 func rewriting(t *testing.T, inRequests, inAnswers []string) string {
 	t.Helper()
-	address, _ := url.Parse(startEngine(t, engine.Config{Patch: "sum-order", Gather: -1}))
+	return rewritingFor(t, engine.Config{Patch: "sum-order"}, inRequests, inAnswers)
+}
+
+func rewritingFor(t *testing.T, config engine.Config, inRequests, inAnswers []string) string {
+	t.Helper()
+	config.Gather, config.Size = -1, 1
+	address, _ := url.Parse(startEngine(t, config))
 	proxy := &httputil.ReverseProxy{
 		Rewrite: func(r *httputil.ProxyRequest) {
 			r.SetURL(address)
@@ -142,6 +148,22 @@ func TestWhatStockDoesWrongTooIsNotCovered(t *testing.T) {
 	stdout, _ := invoke(t, exitPass, "compare", noSpeed, stock, flawed())
 	wantText(t, stdout, "stop strings (stock fails that too)", "stock's draws do not follow its logprobs there")
 	invoke(t, exitPass, "compare", noSpeed, stock, stageAt(t, rewriting(t, nil, nil))) // a patch may mend it
+}
+
+func TestAFilterThatBothSidesIgnoreIsNoFaultAndHidesNone(t *testing.T) {
+	long(t)
+	// Under this seed the two samplers' numbers of stray draws are unusually far apart.
+	capture := func(patched bool, replaced ...string) string {
+		config := engine.Config{Patch: "gumbel-sampler", Patched: patched}
+		return stageAt(t, rewritingFor(t, config, replaced, nil), "--seed", "50")
+	}
+	stdout, _ := invoke(t, exitPass, "compare", noSpeed, capture(false, `"min_p":`, `"unread":`),
+		capture(true, `"min_p":`, `"unread":`))
+	wantText(t, stdout, "min_p without logprobs (stock ignores it)")
+
+	stdout, _ = invoke(t, exitFail, "compare", noSpeed, capture(false, `"top_k":`, `"unread":`),
+		capture(true, `"top_k":`, `"unread":`, `"min_p":0.9`, `"min_p":0`))
+	wantText(t, stdout, "leaves the greedy answer at temperature 2 with min_p 0.9")
 }
 
 func TestABaselineWithoutTheStageStillCompares(t *testing.T) {

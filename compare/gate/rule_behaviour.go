@@ -45,15 +45,15 @@ func weighTally(s subject, tally compare.BehaviourTally) weighedTally {
 	} else if slices.ContainsFunc(tally.Patched.Off, func(lapse compare.Lapse) bool { return lapse.KL != nil }) {
 		needed = max(needed, threshold.LapseShare*float64(tally.Patched.Count))
 	}
-	// An ignored filter shows in an answer only by luck. So if stock's draws prove that it ignores one too, its having
-	// no lapse here does not make it better than the patch.
-	byLuck := tally.Kind == behaviour.Filters && slices.ContainsFunc(s.result.Behaviour.Sampler, bothIgnoreAFilter)
+	// Stock drew other tokens, so its having fewer such lapses may be luck.
+	byLuck := !slices.ContainsFunc(tally.Patched.Off, func(lapse compare.Lapse) bool { return !lapse.OwnDraw })
 	switch {
 	case !certain && float64(patched) < needed, tally.Kind == behaviour.Error && toleratesErrors(s, tally.Patched):
+	case tally.Kind == behaviour.Seed && stock > 0 && !weighed.tested(): // with seeds ignored, answers repeat by luck
 	case stock == 0 && tally.Stock.Count > 0 && !byLuck,
 		s.chanceOfMore(patched, tally.Patched.Count, stock, tally.Stock.Count) < threshold.Chance:
 		weighed.status = Fail
-	case patched > threshold.Lapses*max(stock, 1) && !byLuck:
+	case byLuck && stock == 0 && tally.Stock.Count > 0, patched > threshold.Lapses*max(stock, 1):
 		weighed.status = Inconclusive
 	}
 	if weighed.status == Fail && !certain && s.result.TextOnly && needed == threshold.Lapses {
@@ -122,7 +122,7 @@ func behaviourFindings(whole subject, numerics Numerics) (findings []diagnosis.F
 			findings = append(findings, diagnosis.BehaviourFinding(tally.Kind, tally.Patched.Off))
 		}
 	}
-	if wrong := wrongDraws(whole); wrong != nil {
+	if wrong := wrongDraws(whole); wrong != nil && wrong.status == Fail {
 		findings = append(findings, diagnosis.Finding{Kind: diagnosis.Sampler, Summary: wrong.finding()})
 	}
 	return findings
@@ -153,8 +153,8 @@ func behaviourResults(whole subject) (results []BehaviourResult) {
 			BehaviourResult{tally.Kind, weighed.status, ids(weighed.Stock.Off), ids(weighed.Patched.Off)})
 	}
 	sampler := BehaviourResult{Kind: diagnosis.Sampler}
-	if wrongDraws(whole) != nil {
-		sampler.Status = Fail
+	if wrong := wrongDraws(whole); wrong != nil {
+		sampler.Status = wrong.status
 	} else if slices.ContainsFunc(whole.result.Behaviour.Sampler, drawsCount) {
 		sampler.Status = Pass
 	}
@@ -179,6 +179,7 @@ func behaviourGaps(whole subject) (sentences []string) {
 	for _, tally := range stage.Checks {
 		switch weighed, words := weighTally(whole, tally), diagnosis.BehaviourChecks[tally.Kind]; {
 		case weighed.tested() || weighed.status != Pass:
+		case tally.Kind == behaviour.Filters && tally.Stock.Count == 0 && len(stage.IgnoredFilters) > 0:
 		case len(weighed.Stock.Off) > 0:
 			gaps = append(gaps, words.Name+" (stock fails that too)")
 		case words.Untried != "" && tally.Stock.Count > 0:
@@ -186,6 +187,9 @@ func behaviourGaps(whole subject) (sentences []string) {
 		case words.Untried != "":
 			gaps = append(gaps, words.Name+" ("+words.Untried+")")
 		}
+	}
+	for _, filter := range stage.IgnoredFilters {
+		gaps = append(gaps, filter+" without logprobs (stock ignores it)")
 	}
 	if gaps = append(gaps, samplerGaps(stage)...); len(gaps) > 0 {
 		sentences = append(sentences, "Behaviour that was not checked: "+prose.List(gaps)+".")

@@ -23,6 +23,7 @@ func TestLapsesAreWeighedAgainstStocks(t *testing.T) {
 	t.Parallel()
 	result := compared(t, spec{}, spec{})
 	flip, sure := compare.Lapse{}, compare.Lapse{Certain: true}
+	drawn := compare.Lapse{Certain: true, OwnDraw: true}
 	far, near := compare.Lapse{KL: new(2.0), Positions: 8}, compare.Lapse{KL: new(0.1), Positions: 8}
 	for name, test := range map[string]struct {
 		kind           string
@@ -43,6 +44,9 @@ func TestLapsesAreWeighedAgainstStocks(t *testing.T) {
 			gate.Pass},
 		"seeds moved by rounding": {behaviour.Seed, off(0, 20, flip), off(6, 20, flip), nil, gate.Pass},
 		"seeds ignored":           {behaviour.Seed, off(3, 20, flip), off(15, 20, flip), nil, gate.Fail},
+		"seeds ignored by both":   {behaviour.Seed, off(10, 20, flip), off(20, 20, flip), nil, gate.Pass},
+		"in a draw of its own":    {behaviour.StopsEarly, off(0, 99, sure), off(1, 99, drawn), nil, gate.Inconclusive},
+		"in many such draws":      {behaviour.StopsEarly, off(0, 99, sure), off(9, 99, drawn), nil, gate.Fail},
 		"an error":                {behaviour.Error, off(0, 400, sure), off(1, 400, sure), nil, gate.Fail},
 		"a tolerated error": {behaviour.Error, off(0, 400, sure), off(1, 400, sure), []string{"max-error-rate=1"},
 			gate.Pass},
@@ -61,36 +65,6 @@ func TestLapsesAreWeighedAgainstStocks(t *testing.T) {
 	}
 }
 
-func TestAFilterThatStockIgnoresTooIsNotLeftToLuck(t *testing.T) {
-	t.Parallel()
-	result := compared(t, spec{}, spec{})
-	ignored := behaviour.Lean{Kind: behaviour.LeanOther, Stock: 40, Patched: 40, Size: 5, StockAtSize: 40}
-	warm, tooFewOthers := ignored, ignored
-	warm.Kind, tooFewOthers.Size = behaviour.LeanTemperature, -5
-	for name, test := range map[string]struct {
-		lean           behaviour.Lean
-		stock, patched int
-		want           gate.Status
-	}{
-		"stock had some luck":     {ignored, 2, 5, gate.Pass},
-		"stock had all the luck":  {ignored, 0, 4, gate.Pass},
-		"more than luck":          {ignored, 0, 7, gate.Fail},
-		"stock has another fault": {warm, 0, 2, gate.Fail},
-		"stock filters too much":  {tooFewOthers, 0, 2, gate.Fail},
-	} {
-		result.Behaviour = &compare.Behaviour{
-			Checks: []compare.BehaviourTally{{
-				Kind:  behaviour.Filters,
-				Stock: off(test.stock, 7, compare.Lapse{}), Patched: off(test.patched, 7, compare.Lapse{}),
-			}},
-			Sampler: []behaviour.SamplerFit{{PatchedDraws: 99, Leans: []behaviour.Lean{test.lean}}},
-		}
-		if verdict := verdictOn(t, result); verdict.Status != test.want {
-			t.Errorf("%s: got %s: %q", name, verdict.Status, verdict.Reasons)
-		}
-	}
-}
-
 func TestASamplerFailsOnlyWhereItIsUnlikeStocks(t *testing.T) {
 	t.Parallel()
 	result := compared(t, spec{}, spec{})
@@ -101,6 +75,7 @@ func TestASamplerFailsOnlyWhereItIsUnlikeStocks(t *testing.T) {
 	}{
 		"weak evidence":           {[]behaviour.Lean{{Patched: 8, StockAtSize: -9}}, gate.Pass},
 		"patched alone":           {[]behaviour.Lean{{Patched: 10, StockAtSize: -9}}, gate.Fail},
+		"stock may have it too":   {[]behaviour.Lean{{Patched: 10, StockAtSize: -2}}, gate.Inconclusive},
 		"stock alone":             {[]behaviour.Lean{{Stock: 90, Apart: 40}}, gate.Pass},
 		"both alike":              {[]behaviour.Lean{{Stock: 90, Patched: 99, StockAtSize: 90, Apart: 1}}, gate.Pass},
 		"both, and unlike":        {[]behaviour.Lean{{Stock: 90, Patched: 99, StockAtSize: -50, Apart: 40}}, gate.Fail},

@@ -3,6 +3,7 @@ package gate
 import (
 	"cmp"
 	"fmt"
+	"math"
 	"slices"
 
 	"github.com/inferpair/inferpair/compare"
@@ -15,7 +16,7 @@ import (
 // samplerWrong fails a patch whose draws do not follow its own logprobs, in a way in which stock's do.
 func samplerWrong(s subject) []ruling {
 	if wrong := wrongDraws(s); wrong != nil {
-		return []ruling{{topic: behaviourGate, status: Fail, why: wrong}}
+		return []ruling{{topic: behaviourGate, status: wrong.status, why: wrong}}
 	}
 	return nil
 }
@@ -25,15 +26,31 @@ type misdrawn struct {
 	fit    behaviour.SamplerFit
 	lean   behaviour.Lean
 	others int
+	status Status
 }
 
-func wrongDraws(s subject) (worst *misdrawn) {
+// wrongDraws is nil if the patch passes. A slight fault of both sides can show in the draws of only one, so the patch
+// fails only if stock's draws clearly speak against it. If they do so only faintly, that is inconclusive.
+func wrongDraws(s subject) *misdrawn {
+	if wrong := worstDraws(s, math.Log(threshold.Chance)); wrong != nil {
+		wrong.status = Fail
+		return wrong
+	}
+	doubted := worstDraws(s, 0)
+	if doubted != nil {
+		doubted.status = Inconclusive
+	}
+	return doubted
+}
+
+// worstDraws takes stock to be without a fault if its evidence for it is under stockLimit.
+func worstDraws(s subject, stockLimit float64) (worst *misdrawn) {
 	settings, stockIsOff := 0, slices.ContainsFunc(s.result.Behaviour.Sampler, stockMisdraws)
 	for _, fit := range s.result.Behaviour.Sampler {
 		failing := slices.DeleteFunc(slices.Clone(fit.Leans), func(lean behaviour.Lean) bool {
 			// If stock is off under any setting, it may be so under all with too little evidence to show it. The sides
 			// must then also be shown to differ from each other.
-			onlyPatched := lean.StockAtSize < 0 && !stockIsOff
+			onlyPatched := lean.StockAtSize < stockLimit && !stockIsOff
 			return lean.Patched < threshold.SamplerEvidence || !onlyPatched && lean.Apart < threshold.SamplersApart
 		})
 		if len(failing) == 0 || !drawsCount(fit) {
@@ -60,13 +77,6 @@ func stockMisdraws(fit behaviour.SamplerFit) bool {
 	})
 }
 
-// bothIgnoreAFilter says that stock's draws, like the patch's, hold tokens that their setting rules out.
-func bothIgnoreAFilter(fit behaviour.SamplerFit) bool {
-	return slices.ContainsFunc(fit.Leans, func(lean behaviour.Lean) bool {
-		return lean.Kind == behaviour.LeanOther && lean.Size > 0 && lean.StockAtSize >= threshold.SamplerEvidence
-	})
-}
-
 // drawsCount is false where stock gives all seeds the same numbers, since its draws are then no sample.
 func drawsCount(fit behaviour.SamplerFit) bool {
 	return fit.PatchedDraws > 0 && !slices.ContainsFunc(fit.Leans, func(lean behaviour.Lean) bool {
@@ -85,7 +95,9 @@ func (m *misdrawn) String() string {
 	text := fmt.Sprintf(
 		"The patched server's sampler does not follow its own logprobs as stock's does: in %s %s, it %s.",
 		prose.Plural(m.fit.PatchedDraws, "draw"), m.where(), diagnosis.LeanPhrase(m.lean))
-	if m.others > 0 {
+	if m.status == Inconclusive {
+		return text + " Stock's draws do not rule out that it does the same: run again with another --seed."
+	} else if m.others > 0 {
 		text += " It also fails " + prose.Plural(m.others, "other setting") + "."
 	}
 	return text

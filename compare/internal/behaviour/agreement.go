@@ -23,8 +23,6 @@ func (r *stageReading) checkAgainstOwn(side *stageSide, answer *record.Response)
 		side.checkPlain(answer, anchor)
 	case record.TrialStop:
 		side.checkStop(answer, anchor)
-	case record.TrialNarrow:
-		side.checkNarrow(answer, anchor)
 	case record.TrialAfterCancel:
 		r.measure(side, AfterCancel, answer, anchor, "the same request before the cancel")
 	case record.TrialWarmTurn:
@@ -72,18 +70,6 @@ func (s *stageSide) checkPlain(answer, anchor *record.Response) {
 func (s *stageSide) plainAgrees(anchor *record.Response) bool {
 	plain := s.answers[anchor.Request+"/"+string(record.TrialPlain)]
 	return plain != nil && strings.TrimSpace(plain.Text) == strings.TrimSpace(anchor.Text)
-}
-
-// checkNarrow judges a sampled answer whose filter should have made it the start of its anchor's.
-func (s *stageSide) checkNarrow(answer, anchor *record.Response) {
-	if anchor.Aligned == 0 || !s.plainAgrees(anchor) {
-		return
-	}
-	begun := strings.TrimSpace(strings.TrimRight(answer.Text, "\uFFFD")) // it may be cut within a character
-	asFarAsItGoes := answer.Finish == "length" && strings.HasPrefix(strings.TrimSpace(anchor.Text), begun)
-	if s.right(Filters, answer); !asFarAsItGoes && s.leaves(anchor, answer) {
-		s.wrong(Filters, answer, anchor, "leaves the greedy answer at %s", describeSetting(answer.Trial))
-	}
 }
 
 // leaves says that an answer parts from an anchor's text where no flip can explain it. Without logprobs, none can.

@@ -74,19 +74,24 @@ func (s *stageSide) drawsBySetting(scaled bool) map[string][]draw {
 	return all
 }
 
+// filter is a setting that rules tokens out. Its value is 0 where a request does not use it.
+type filter struct {
+	name  string
+	value func(record.Sampling) float64
+}
+
+var filters = []filter{
+	{"top_k", func(s record.Sampling) float64 { return max(float64(s.TopK), 0) }},
+	{"top_p", func(s record.Sampling) float64 { return s.TopP * indicator(hasTopP(s)) }},
+	{"min_p", func(s record.Sampling) float64 { return max(s.MinP, 0) }},
+}
+
 func describeSetting(trial *record.Trial) string {
 	sampling := trial.Sent.Sampling
 	setting := fmt.Sprintf("temperature %g", sampling.Temperature)
-	for _, filter := range []struct {
-		name  string
-		value float64
-		acts  bool
-	}{
-		{"top_k", float64(sampling.TopK), sampling.TopK > 0}, {"top_p", sampling.TopP, hasTopP(*sampling)},
-		{"min_p", sampling.MinP, sampling.MinP > 0},
-	} {
-		if filter.acts {
-			setting += fmt.Sprintf(" with %s %g", filter.name, filter.value)
+	for _, filter := range filters {
+		if value := filter.value(*sampling); value > 0 {
+			setting += fmt.Sprintf(" with %s %g", filter.name, value)
 		}
 	}
 	if len(trial.Sent.Messages) > 0 {

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/inferpair/inferpair/capture/record"
 	"github.com/inferpair/inferpair/compare/internal/source"
@@ -54,6 +55,9 @@ type Lapse struct {
 	Account string `json:"account"` // follows the request's id in a sentence, and quotes no prompt or answer
 	// Certain says that no flip of a near-tie could have caused it.
 	Certain bool `json:"certain,omitempty"`
+	// OwnDraw says that the answer was sampled and has other tokens than stock's, so stock might have done the same
+	// with these.
+	OwnDraw bool `json:"own_draw,omitempty" report:"-"`
 	// KL is set where two answers' logprobs were compared, and is their sum over so many positions. Whether that is
 	// a lapse depends on the margin.
 	KL        *float64 `json:"kl,omitempty"`
@@ -71,6 +75,8 @@ type Stage struct {
 	// OtherPrompts counts the chats that the sides' templates rendered differently for a reason that is no fault,
 	// such as the date. Their answers are not compared between the sides.
 	OtherPrompts int `json:"other_prompts,omitempty"`
+	// IgnoredFilters names those that stock ignores, which the check of the filters leaves out.
+	IgnoredFilters []string `json:"ignored_filters,omitempty" report:"-"`
 	// UnknownCacheHits says that the patched server did not tell whether second turns came from its cache.
 	UnknownCacheHits bool `json:"unknown_cache_hits,omitempty"`
 }
@@ -121,10 +127,12 @@ func CompareStages(stock, patched *source.Source, distance Distance) (*Stage, er
 	}
 	r.checkEverEnds()
 	r.checkEverCalls()
+	r.Sampler = fitSamplers(r.stock, r.patched)
+	r.checkFilters()
+	r.markOwnDraws()
 	for _, kind := range stageChecks {
 		r.Checks = append(r.Checks, Tally{kind, r.stock.trials(kind), r.patched.trials(kind)})
 	}
-	r.Sampler = fitSamplers(r.stock, r.patched)
 	return &r.Stage, nil
 }
 
@@ -160,6 +168,21 @@ func (r *stageReading) checkErrors() {
 	}
 	for _, side := range []*stageSide{r.stock, r.patched} {
 		maps.DeleteFunc(side.answers, func(_ string, answer *record.Response) bool { return answer.Error != nil })
+	}
+}
+
+// markOwnDraws finds the patched side's lapses in answers that stock never drew. The checks that it leaves out do not
+// depend on which tokens were drawn, or are about the drawing itself.
+func (r *stageReading) markOwnDraws() {
+	for kind, questions := range r.patched.seen {
+		if kind == Error || kind == Seed || kind == Filters {
+			continue
+		}
+		for _, lapse := range slices.Concat(slices.Collect(maps.Values(questions))...) {
+			ours, stocks := r.patched.answers[lapse.Request], r.stock.answers[lapse.Request]
+			lapse.OwnDraw = ours.Trial.Sent.Sampling != nil && stocks != nil &&
+				!strings.HasPrefix(stocks.Text, ours.Text) && !strings.HasPrefix(ours.Text, stocks.Text)
+		}
 	}
 }
 
@@ -215,7 +238,9 @@ func (s *stageSide) trials(kind string) Trials {
 	trials := Trials{Count: len(s.seen[kind])}
 	for _, id := range slices.Sorted(maps.Keys(s.seen[kind])) {
 		if lapses := s.seen[kind][id]; len(lapses) > 0 {
-			weight := func(lapse *Lapse) float64 { return 2*indicator(lapse.Certain) + indicator(lapse.KL == nil) }
+			weight := func(lapse *Lapse) float64 {
+				return 4*indicator(lapse.Certain) + 2*indicator(lapse.KL == nil) + indicator(!lapse.OwnDraw)
+			}
 			worst := slices.MaxFunc(lapses, func(a, b *Lapse) int { return cmp.Compare(weight(a), weight(b)) })
 			trials.Off = append(trials.Off, *worst)
 		}
