@@ -14,8 +14,11 @@ import (
 
 // admit checks a server that is up against the workload and its capture so far, and opens a start in the capture.
 func (s *side) admit(ctx context.Context) error {
+	if err := s.checkLogprobs(); err != nil {
+		return err
+	}
 	if !s.checked {
-		if err := cmp.Or(s.checkLogprobs(), s.checkAbilities()); err != nil {
+		if err := s.checkAbilities(); err != nil {
 			return err
 		}
 		if err := s.checkLengths(ctx); err != nil {
@@ -57,7 +60,7 @@ func (s *side) checkAbilities() error {
 	if wanted.FixedLength && !can.IgnoreEOS {
 		lack = lesser("cannot generate a fixed length")
 	} else if wanted.FixedLength && !can.HoldsLength() {
-		lack = lesser("changes its logprobs at a fixed length, so both sides must be captured without one, by run")
+		lack = lesser("changes its logprobs at a fixed length, which `inferpair run` then asks of neither side")
 	}
 	hasIDs := func(request record.Request) bool { return len(request.PromptIDs) > 0 }
 	if !can.TokenIDPrompts && slices.ContainsFunc(s.session.requests, hasIDs) {
