@@ -24,13 +24,14 @@ func (s *side) admit(ctx context.Context) error {
 		if err := s.checkLengths(ctx); err != nil {
 			return err
 		}
-		// Reading the server's files is slow, so it is done once, when neither the start nor a pass is being timed.
-		s.identify(ctx)
 	}
+	// Any start may be of a new build. Its files are read now, when neither the start nor a pass is being timed.
+	s.identify(ctx)
 	if err := s.openManifest(); err != nil {
 		return err
 	}
 	s.checked = true
+	s.warnOfSameness()
 	s.writer.Starts = append(s.writer.Starts, s.began)
 	s.warmed, s.sequence = map[int]bool{}, 0
 	return nil
@@ -82,7 +83,7 @@ func (s *side) openManifest() error {
 	writer.Manifest = record.Manifest{
 		ID: rand.Text(), Label: s.target.Label, Role: s.target.Role,
 		ToolVersion: session.plan.ToolVersion, Created: time.Now().UTC(),
-		Invocation: session.shownInvocation(), Server: *s.server, Hardware: s.hardware(),
+		Invocation: session.shownInvocation(), Server: *s.server, Identity: s.identity, Hardware: s.hardware(),
 		Workload: session.workload, Schedule: s.schedule(), Notes: slices.Clone(session.notes), Starts: writer.Starts,
 		HasParts: true, Out: s.client.Scrub(s.target.Dir),
 	}

@@ -3,8 +3,6 @@ package capture
 import (
 	"context"
 	"errors"
-	"os"
-	"path/filepath"
 
 	"github.com/inferpair/inferpair/capture/internal/wire"
 	"github.com/inferpair/inferpair/capture/record"
@@ -51,10 +49,12 @@ func inTurns(ctx context.Context, plan Plan, targets []Target, undecided func() 
 
 func discardRuns(targets []Target) error {
 	for _, target := range targets {
-		for _, name := range []string{"manifest.json", "runs"} {
-			if err := os.RemoveAll(filepath.Join(target.Dir, name)); err != nil {
-				return err
-			}
+		writer, err := record.NewWriter(target.Dir, true)
+		if err != nil {
+			return err
+		}
+		if err := errors.Join(writer.Discard(), writer.Close()); err != nil {
+			return err
 		}
 	}
 	return nil

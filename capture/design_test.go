@@ -71,7 +71,7 @@ func TestSlowStartsAreSaved(t *testing.T) {
 				}
 			}
 			plan.Resume = true
-			if again := courseOf(t, plan, targets); again != "A" {
+			if again := courseOf(t, plan, targets); again != test.labels { // each is started to show that it is the same build
 				t.Errorf("resuming the finished captures went %s", again)
 			}
 		})

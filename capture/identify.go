@@ -2,6 +2,9 @@ package capture
 
 import (
 	"context"
+	"fmt"
+	"slices"
+	"strings"
 
 	"github.com/inferpair/inferpair/capture/internal/credential"
 	"github.com/inferpair/inferpair/capture/internal/digest"
@@ -14,8 +17,10 @@ func (s *side) identify(ctx context.Context) {
 	if !local || s.session.brief {
 		return
 	}
-	found := digest.OfServer(ctx, s.monitor.ListenerProcesses(port), s.server.Settings["model_path"])
-	s.server.ProgramDigest, s.server.ModelDigest = found.Program, found.Model
+	_, query, _ := strings.Cut(s.target.URL, "?")
+	door := digest.Door{Port: port, Route: fmt.Sprintln(s.client.Path(), query, s.target.Headers)}
+	found := digest.OfServer(ctx, s.monitor.ListenerProcesses(port), s.server.Settings["model_path"], door)
+	s.server.ProgramDigest, s.server.ModelDigest, s.identity = found.Program, found.Model, found.Identity
 	for _, each := range []*record.Digest{found.Program, found.Model} {
 		for i := 0; each != nil && i < len(each.Files); i++ {
 			each.Files[i].Path = s.client.Scrub(each.Files[i].Path)
@@ -29,4 +34,56 @@ func (s *side) identify(ctx context.Context) {
 		}
 		s.server.FoundCommand = record.CommandLine(shown...)
 	}
+}
+
+// warnOfSameness says at the patched side's first start what the verdict would say only after its last.
+func (s *side) warnOfSameness() {
+	if s.isTeacher() || s.isReference() || s.session.plan.SelfCheck {
+		return
+	}
+	if why := s.session.teacher.Sameness(&s.writer.Manifest); why != "" {
+		s.session.warnOnce("the two sides " + why + ", so only --self-check can pass them")
+	}
+}
+
+// confirmBuilds keeps stored passes from vouching for a build that did not give them. Only a server that is up shows
+// what its command now starts, so each is started, even if its capture is finished.
+func (s *session) confirmBuilds(ctx context.Context) error {
+	for _, side := range s.sides {
+		if !side.begun() || side.isReference() {
+			continue
+		}
+		if !side.checked {
+			for _, other := range s.sides {
+				if err := other.rest(ctx); err != nil {
+					return err
+				}
+			}
+			if err := side.bringUp(ctx); err != nil { // which refuses a build that is known to be another
+				return err
+			}
+		}
+		if side.target.Role == record.Patched && !side.writer.Identity.Proves(side.identity) {
+			if err := side.forgetUnconfirmed(); err != nil {
+				return storageError(err)
+			}
+		}
+	}
+	return nil
+}
+
+// forgetUnconfirmed has a server that may have been rebuilt tested again. One that was interrupted keeps its earlier
+// timed runs, or it might never get to the end, and still gives a whole run and every other pass anew.
+func (s *side) forgetUnconfirmed() error {
+	writer, wasComplete := s.writer, s.writer.Complete
+	stale := func(pass record.Pass) bool {
+		return wasComplete || pass.View != record.Timed || pass.Run >= writer.Workload.RunsOf(pass.Phase, writer.Schedule.Runs)
+	}
+	if slices.ContainsFunc(writer.Passes, stale) {
+		s.session.warnOnce(fmt.Sprintf("nothing shows that the %s server is still the build that %s holds, so it is "+
+			"tested again; `inferpair compare` judges stored captures as they are", s.target.Label, s.target.Dir))
+	}
+	s.note(resumedNote)
+	writer.Complete, writer.Identity = false, s.identity
+	return writer.DropPasses(stale)
 }

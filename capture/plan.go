@@ -53,6 +53,7 @@ type Plan struct {
 	CoolDownCelsius float64 // 0 does not wait
 
 	IgnoreSpeed string // why the timings will say nothing of the patch, if so
+	SelfCheck   bool   // the two sides are meant to be the same server
 	InProcess   bool   // the servers share this process, so its CPU time says nothing of the client
 	ToolVersion string
 	Invocation  []string

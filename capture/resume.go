@@ -7,7 +7,6 @@ import (
 	"strings"
 
 	"github.com/inferpair/inferpair/capture/internal/credential"
-	"github.com/inferpair/inferpair/capture/internal/digest"
 	"github.com/inferpair/inferpair/capture/record"
 )
 
@@ -35,7 +34,12 @@ func (c *changes) compare(what string, was, now any) {
 func (c *changes) compareText(what, was, now string, show func(string) string) {
 	now = show(now)
 	same := credential.Matches(was, now) || credential.Matches(show(was), now)
-	c.add(!same, "%s was %q and is now %q", what, show(was), now)
+	var screen credential.Screen // in a matrix, the message goes into the report
+	public := screen.Command
+	if strings.HasPrefix(now+was, "{") {
+		public = screen.JSON
+	}
+	c.add(!same, "%s was %q and is now %q", what, public(show(was)), public(now))
 }
 
 // refuse is an error that names the changes to one part of the side's capture, or nil if there are none.
@@ -200,11 +204,14 @@ func (s *side) checkServer() error {
 	changed.compare("the dialect", was.Dialect, now.Dialect)
 	changed.compare("the version", was.Version, now.Version)
 	changed.compareText("the model", was.Model, now.Model, shownModel)
-	changed.add(digest.ModelChanged(was.ModelDigest, now.ModelDigest), "the model's files have changed")
-	rebuilt := digest.ProgramChanges(was.ProgramDigest, now.ProgramDigest)
+	changed.add(was.ModelDigest.Differs(now.ModelDigest), "the model's files have changed")
+	rebuilt := was.ProgramDigest.Changes(now.ProgramDigest)
 	changed.add(len(rebuilt) > 0, "the program has changed, in %s", strings.Join(rebuilt, ", "))
 	// A managed server's settings follow from its command, and some are fitted anew at each start.
 	if !s.managed() {
+		if was.FoundCommand != "" && now.FoundCommand != "" {
+			changed.compareText("its command", was.FoundCommand, now.FoundCommand, s.shownCommand)
+		}
 		for name, value := range was.Settings {
 			changed.compare(name, value, now.Settings[name])
 		}

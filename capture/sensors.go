@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"net"
-	"net/url"
 	"os"
 	"slices"
 	"strconv"
@@ -52,11 +51,7 @@ func canonicalAddress(client *wire.Client) string {
 	if host = strings.ToLower(host); host == "127.0.0.1" || host == "::1" || host == "0.0.0.0" {
 		host = "localhost"
 	}
-	address := net.JoinHostPort(host, port)
-	if parsed, err := url.Parse(client.URL()); err == nil {
-		address += parsed.Path
-	}
-	return address
+	return net.JoinHostPort(host, port) + client.Path()
 }
 
 // localPort is the server's port, if another process of this machine listens on it.

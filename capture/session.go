@@ -130,6 +130,9 @@ func (s *session) prepare(ctx context.Context) error {
 			}
 		}
 	}
+	if err := s.confirmBuilds(ctx); err != nil {
+		return err
+	}
 	for _, side := range s.sides {
 		if side.recall(); side.writer.Complete && !s.spendsBudget() {
 			s.warnOnce(side.target.Dir + " is complete already, so its stored runs are used " +
@@ -160,7 +163,7 @@ func (s *session) store(complete bool) error {
 		}
 		writer.Complete = complete && side.process == nil && !writer.Stopped
 		stored.Runs, stored.Looks, stored.Economical = s.schedule.Runs, s.schedule.Looks, s.schedule.Economical
-		stored.MayInquire = stored.MayInquire || s.mayInquire()
+		stored.MayInquire, stored.SelfCheck = stored.MayInquire || s.mayInquire(), stored.SelfCheck || s.plan.SelfCheck
 		if err := writer.Save(); err != nil {
 			return storageError(err)
 		}

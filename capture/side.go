@@ -20,8 +20,9 @@ type side struct {
 	monitor *telemetry.Monitor
 	writer  *record.Writer
 
-	server   *record.Server // nil while a managed server is down
-	process  *managedServer // likewise
+	server   *record.Server  // nil while a managed server is down
+	process  *managedServer  // likewise
+	identity record.Identity // of the latest start
 	began    record.Start
 	foreseen bool // the workload was settled with this server in mind
 	checked  bool // the workload was found to suit the server

@@ -144,11 +144,10 @@ func TestServersWithAndWithoutIDsAreComparedByBytes(t *testing.T) {
 func TestWhatCannotBeCompared(t *testing.T) {
 	stock := synthetic.Write(t, synthetic.Spec{})
 	for want, patched := range map[string]*record.Capture{
-		"the same capture":             stock,
-		"concurrency [1] against [2]":  synthetic.Write(t, synthetic.Spec{Levels: []int{2}}),
-		"prompts or --max-tokens":      synthetic.Write(t, synthetic.Spec{Finish: func(m *record.Manifest) { m.Workload.Fingerprint = "other" }}),
-		"did not see the same context": synthetic.Write(t, synthetic.Spec{Edit: func(_ int, r *record.Response) { *r.PromptTokens++ }}),
-		"is there twice":               synthetic.Write(t, synthetic.Spec{Edit: func(_ int, r *record.Response) { r.Request = "p0" }}),
+		"the same capture":            stock,
+		"concurrency [1] against [2]": synthetic.Write(t, synthetic.Spec{Levels: []int{2}}),
+		"prompts or --max-tokens":     synthetic.Write(t, synthetic.Spec{Finish: func(m *record.Manifest) { m.Workload.Fingerprint = "other" }}),
+		"is there twice":              synthetic.Write(t, synthetic.Spec{Edit: func(_ int, r *record.Response) { r.Request = "p0" }}),
 	} {
 		if _, err := compare.Captures(stock, patched, compare.Options{}); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got error %v, want one with %q", err, want)

@@ -51,6 +51,9 @@ func Captures(stock, patched *record.Capture, options Options) (*Result, error) 
 	}
 	result.Reference = referenceSide(options.Reference)
 	result.Differences = differences(&stock.Manifest, &patched.Manifest)
+	if meant := options.SelfCheck || result.Design.Paired && patched.Schedule.SelfCheck; !meant {
+		result.Sameness = stock.Sameness(&patched.Manifest)
+	}
 	result.Warnings = slices.Concat(pair.designWarnings(result), stockWarnings, patchedWarnings, cellWarnings)
 	return result, nil
 }

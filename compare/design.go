@@ -23,7 +23,7 @@ func designOf(stock, patched *record.Capture) Design {
 	design.addCost(stock)
 	design.addCost(patched)
 	stockHas, patchedHas := machine(stock.Hardware), machine(namedAsIn(stock.Hardware, patched.Hardware))
-	if stockHas != patchedHas && (!design.Paired || !shareCards(stock.Hardware, patched.Hardware)) {
+	if stockHas != patchedHas && !shareCards(stock.Hardware, patched.Hardware) {
 		design.NotJudged = fmt.Sprintf("the sides ran on different hardware (%s against %s)", stockHas, patchedHas)
 	}
 	return design
@@ -59,12 +59,21 @@ func (d *Design) addCost(capture *record.Capture) {
 	}
 }
 
-// shareCards says that two sides of one run had the same card at hand. A server that used no GPU lists every card
-// of its machine, so the lists differ when a patch falls back to the CPU. Its speed must still be judged.
+// shareCards says that two sides were on one kind of machine, with the same card at hand. A server that used no GPU
+// lists every card of its machine, so the lists differ when a patch falls back to the CPU. Its speed must still be
+// judged, as must that of a server whose machine has lost its only card, as it does with a broken driver.
 func shareCards(stock, patched record.Hardware) bool {
-	return !stock.Remote && !patched.Remote && slices.ContainsFunc(stock.GPUs, func(ours record.GPU) bool {
-		return slices.ContainsFunc(patched.GPUs, func(theirs record.GPU) bool { return ours.Address == theirs.Address })
-	})
+	if stock.Remote || patched.Remote || stock.CPU != patched.CPU || stock.Cores != patched.Cores {
+		return false
+	}
+	within := func(some, all []record.GPU) bool {
+		return !slices.ContainsFunc(some, func(ours record.GPU) bool {
+			return !slices.ContainsFunc(all, func(theirs record.GPU) bool {
+				return ours.Address == theirs.Address && sameModel(ours, theirs)
+			})
+		})
+	}
+	return within(patched.GPUs, stock.GPUs) || len(stock.GPUs) > 0 && within(stock.GPUs, patched.GPUs)
 }
 
 // machine names what decides a server's speed.

@@ -211,6 +211,7 @@ const (
 	FaultStop      FaultKind = behaviour.StopStrings  // the text holds a stop string
 	FaultMalformed FaultKind = behaviour.Malformed    // it does not parse, or does not fit its schema
 	FaultGrammar   FaultKind = behaviour.OtherGrammar // one side allows a token that the other rules out
+	FaultPrompt    FaultKind = behaviour.OtherPrompt  // the server counts other prompt tokens than stock
 )
 
 // Fault counts the prompts whose responses are wrong in one way.

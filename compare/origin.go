@@ -2,6 +2,7 @@ package compare
 
 import (
 	"cmp"
+	"fmt"
 	"path/filepath"
 	"slices"
 	"time"
@@ -39,7 +40,7 @@ func referenceSide(capture *record.Capture) *Side {
 // digestDifferences leaves out a digest that only one side has, which is no evidence of a difference.
 func digestDifferences(stock, patched record.Server) (found []Difference) {
 	add := func(name string, a, b *record.Digest) {
-		if a != nil && b != nil && a.Sum != b.Sum {
+		if a != nil && b != nil && (a.Differs(b) || a.SourcesDiffer(b)) {
 			found = append(found, Difference{name, apartFrom(a, b), apartFrom(b, a)})
 		}
 	}
@@ -59,6 +60,9 @@ func apartFrom(digest, other *record.Digest) string {
 	}
 	if len(names) > mostNamed {
 		names = append(names[:mostNamed], prose.Plural(len(names)-mostNamed, "more file"))
+	}
+	if digest.SourcesDiffer(other) {
+		names = append(names, fmt.Sprintf("Python files (%.12s)", digest.Sources))
 	}
 	if len(names) == 0 {
 		return digest.Short()

@@ -63,9 +63,6 @@ func (p *pair) comparePhase(name string, design Design) (cells []*Cell, err erro
 		inspections[level] = behaviour.Inspect(p.stock.Source, p.patched.Source)
 		return inspections[level]
 	})
-	if mismatch, ok := errors.AsType[*behaviour.ContextError](err); ok {
-		return nil, mismatch // the reader has put a file's name before it, but no file is at fault
-	}
 	if err != nil {
 		return nil, err
 	}

@@ -27,6 +27,9 @@ type Result struct {
 	SLO         SLO          // that goodput and attainment are measured by
 	Differences []Difference // between the two servers and their machines
 	Warnings    []string
+	// Sameness says why the sides are known to be the same server, as in "are one running process". It is empty if
+	// they may differ, and in a self-check.
+	Sameness string
 	// UnsharedPhases are supplements that were not compared, because the captures do not both have the same.
 	UnsharedPhases []string
 }

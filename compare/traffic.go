@@ -20,7 +20,8 @@ type Traffic struct {
 	LatenessS  *Distribution `json:"lateness_s"`
 	FellBehind bool          `json:"client_fell_behind"` // that is enough to matter
 
-	Shed int `json:"shed"` // requests that were given up or turned away
+	Shed      int   `json:"shed"` // requests that were given up or turned away
+	ShedByRun []int `json:"shed_by_run,omitempty" report:"-"`
 	// QueueGrowth is the seconds of work by which the backlog grew in each second at a rate, if it kept growing.
 	QueueGrowth *float64 `json:"queue_growth,omitempty"`
 	Overloaded  bool     `json:"overloaded"` // one of those two happened
@@ -36,6 +37,9 @@ func (s *capturedSide) newTraffic(runs []*timing.Run, ttft *Distribution) *Traff
 	traffic := &Traffic{
 		DurationS: arrivals.SpanS, PatienceS: phase.PatienceS, Shed: arrivals.Shed,
 		LatenessS: stat.Describe(arrivals.LateS),
+	}
+	for i := range runs {
+		traffic.ShedByRun = append(traffic.ShedByRun, timing.Arrived(runs[i:i+1]).Shed)
 	}
 	if late := traffic.LatenessS; late != nil && *late.P99 > threshold.LateS {
 		traffic.FellBehind = ttft == nil || *late.P99 > threshold.LateShare**ttft.P99

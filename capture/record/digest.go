@@ -8,6 +8,8 @@ type Digest struct {
 	Sum     string       `json:"sum"`
 	Sampled bool         `json:"sampled"` // some file was not read whole
 	Files   []FileDigest `json:"files"`   // a program's executable comes first
+	// Sources is the sum of the Python code that a program can import. Sum leaves it out.
+	Sources string `json:"python_sources,omitempty"`
 }
 
 // FileDigest identifies one file.

@@ -25,6 +25,7 @@ type Manifest struct {
 	Invocation    []string  `json:"invocation,omitempty"` // command line, credentials removed
 	Out           string    `json:"out,omitempty"`        // the folder into which that command wrote it
 	Server        Server    `json:"server"`
+	Identity      Identity  `json:"identity,omitzero"`
 	Hardware      Hardware  `json:"hardware"`
 	Workload      Workload  `json:"workload"`
 	Schedule      Schedule  `json:"schedule"`
@@ -96,6 +97,8 @@ type Schedule struct {
 	MayInquire bool `json:"may_inquire,omitempty"`
 	// Economical says that the design was fitted to a budget, or to a server that is slow to start.
 	Economical bool `json:"economical,omitempty"`
+	// SelfCheck says that the capture and the one that it took turns with were meant to be of the same server.
+	SelfCheck bool `json:"self_check,omitempty"`
 }
 
 // Start is one life of a managed server, or one sitting with a server that was already up.

@@ -6,6 +6,7 @@ import (
 	"iter"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"unicode/utf8"
 
@@ -16,12 +17,34 @@ import (
 // so a capture is valid wherever its writer is killed.
 type Writer struct {
 	Capture
-	lock *os.File
+	lock    *os.File
+	madeDir bool
+}
+
+// begunName marks a folder from when a capture claims it until its first manifest, which then does so. What an attempt
+// leaves before that, such as the log of a server that did not start, could not otherwise be told from a user's files.
+const begunName = "capture-begun"
+
+// ownNames are all that a capture writes in its folder, apart from those two.
+var ownNames = regexp.MustCompile(`^(runs|logs|manifest\.json\.new|(requests|bodies)\.jsonl\.(zst|zst\.new|partial))$`)
+
+// InTheWay is the error for something of the user's that has a name which inferpair needs.
+func InTheWay(path string) error {
+	return fmt.Errorf("%s is in the way, and inferpair replaces only what it made; choose another --out, or move it", path)
+}
+
+// Begun reports whether a folder has a manifest, or what an attempt at a capture has left.
+func Begun(dir string) bool { return has(dir, manifestName) || has(dir, begunName) }
+
+func has(dir, name string) bool {
+	_, err := os.Lstat(filepath.Join(dir, name))
+	return err == nil
 }
 
 // NewWriter locks dir, creating it if need be. A capture that is already there is
 // continued if resume is set, and refused otherwise. The Manifest of a new one is zero.
 func NewWriter(dir string, resume bool) (*Writer, error) {
+	madeDir := !has(dir, "")
 	if err := os.MkdirAll(dir, 0o777); err != nil {
 		return nil, err
 	}
@@ -29,7 +52,7 @@ func NewWriter(dir string, resume bool) (*Writer, error) {
 	if err != nil {
 		return nil, err
 	}
-	writer := &Writer{Capture: Capture{Dir: dir}, lock: lock}
+	writer := &Writer{Capture: Capture{Dir: dir}, lock: lock, madeDir: madeDir}
 	if err := writer.claim(resume); err != nil {
 		_ = lock.Close()
 		return nil, err
@@ -42,10 +65,15 @@ func (w *Writer) claim(resume bool) error {
 	if err := unix.Flock(int(w.lock.Fd()), unix.LOCK_EX|unix.LOCK_NB); errors.Is(err, unix.EWOULDBLOCK) {
 		return fmt.Errorf("another inferpair is writing to %s; choose another --out", w.Dir)
 	}
-	if _, err := os.Lstat(filepath.Join(w.Dir, manifestName)); err != nil {
+	switch {
+	case !Begun(w.Dir):
+		if found := w.withOwnName(); found != "" {
+			return InTheWay(found)
+		}
+		return w.markBegun()
+	case !has(w.Dir, manifestName):
 		return nil
-	}
-	if !resume {
+	case !resume:
 		return fmt.Errorf("%s already holds a capture; choose another --out, or add --resume to continue it", w.Dir)
 	}
 	existing, err := Open(w.Dir)
@@ -55,10 +83,48 @@ func (w *Writer) claim(resume bool) error {
 	return err
 }
 
-// Close releases the folder, and removes it if nothing was written.
+// withOwnName is the path of something in the folder that has one of ownNames, or is empty.
+func (w *Writer) withOwnName() string {
+	entries, _ := os.ReadDir(w.Dir) // if it cannot be read, writing to it says why
+	for _, entry := range entries {
+		if ownNames.MatchString(entry.Name()) {
+			return filepath.Join(w.Dir, entry.Name())
+		}
+	}
+	return ""
+}
+
+func (w *Writer) markBegun() error { return os.WriteFile(filepath.Join(w.Dir, begunName), nil, 0o666) }
+
+// Close releases the folder, and leaves it as it was found if nothing was written.
 func (w *Writer) Close() error {
-	_ = unix.Rmdir(w.Dir)
+	if w.withOwnName() == "" {
+		_ = os.Remove(filepath.Join(w.Dir, begunName))
+	}
+	if w.madeDir {
+		_ = unix.Rmdir(w.Dir)
+	}
 	return w.lock.Close()
+}
+
+// Discard removes the manifest and the files of its passes, so that the capture can begin again.
+func (w *Writer) Discard() error {
+	if err := w.markBegun(); err != nil {
+		return err
+	}
+	files := []File{{Name: manifestName}}
+	for _, pass := range w.Passes {
+		files = append(files, pass.Responses, pass.Samples, pass.Vocabulary)
+	}
+	for _, file := range files {
+		if file.Name == "" || !has(w.Dir, file.Name) {
+			continue
+		}
+		if err := os.Remove(filepath.Join(w.Dir, file.Name)); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // Save replaces the stored manifest.
@@ -68,10 +134,14 @@ func (w *Writer) Save() error {
 	if err != nil {
 		return err
 	}
-	return replaceFile(filepath.Join(w.Dir, manifestName), func(file *os.File) error {
+	err = replaceFile(filepath.Join(w.Dir, manifestName), func(file *os.File) error {
 		_, err := file.Write(data)
 		return err
 	})
+	if err == nil {
+		_ = os.Remove(filepath.Join(w.Dir, begunName))
+	}
+	return err
 }
 
 // WriteWorkload stores the requests and the bodies that are sent for them.

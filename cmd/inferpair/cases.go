@@ -13,6 +13,7 @@ import (
 
 	"github.com/inferpair/inferpair/cmd/inferpair/internal/config"
 	"github.com/inferpair/inferpair/cmd/inferpair/internal/rundir"
+	"github.com/inferpair/inferpair/compare/gate"
 	"github.com/inferpair/inferpair/compare/report"
 )
 
@@ -42,6 +43,8 @@ func chooseCases(cmd *cli.Command, names []string) (chosen, leftOut []string, er
 type judgedCase struct {
 	report.Entry
 	options report.Options
+	policy  gate.Policy
+	folder  string // of the part of the matrix that it was run in
 }
 
 func unjudged(name string, why error) judgedCase {
@@ -54,6 +57,8 @@ func (a *app) judgeCase(cmd *cli.Command, settings *config.Case, dir string) (ju
 	if err != nil {
 		return judged, err
 	}
+	judge.Policy.Joined = true
+	judged.policy, judged.folder = judge.Policy, filepath.Dir(dir)
 	captures := rundir.OwnCaptures(dir)
 	judge.Stock.Dir, judge.Patched.Dir, judge.Reference.Dir = captures.Stock, captures.Patched, captures.Reference
 	if judged.Variant, err = judge.Judge(); err != nil {
@@ -76,7 +81,8 @@ func (c judgedCase) store(out string) error {
 		return err
 	}
 	if c.Error != "" {
-		return rundir.RemoveReports(dir)
+		_, err := rundir.RemoveReports(dir)
+		return err
 	}
 	return rundir.WriteReports(dir, c.Variant, c.options)
 }

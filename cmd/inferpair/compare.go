@@ -121,13 +121,12 @@ func (a *app) concludeCaptures(
 		}
 		addLocated(located, outcome.Verdict, &options)
 	}
-	if err := a.concludeWith(options, settings.Output, outcome, out); err != nil || out == "" {
-		return err
+	if out != "" {
+		if err := rundir.Remember(out, captures, settings); err != nil {
+			return err
+		}
 	}
-	if remembered, err := rundir.Remember(out, captures); err != nil || !remembered {
-		return err
-	}
-	return settings.Gate.Save(rundir.PolicyFile(out))
+	return a.concludeWith(options, settings.Output, outcome, out)
 }
 
 func judgeAll(judge job.Job, paths []string) (outcomes []report.Variant, err error) {

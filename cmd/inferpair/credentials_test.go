@@ -213,3 +213,48 @@ func TestABaselineReplaysOrdinaryFieldsAndRefusesAnyMark(t *testing.T) {
 	refused(t, `has [redacted] in its field "upstream"`, replayOf(`"upstream":"Bearer SEKabcdef123"`))
 	server.wantSent(t)
 }
+
+func TestAReportShowsOnlyHarmlessValues(t *testing.T) {
+	long(t)
+	address, dir := loopback.FreeAddress(t), t.TempDir()
+	// The values named "planted" must be stored nowhere. Nothing gives the "private" ones away, so captures keep them.
+	command := func(kernel string, flags ...string) string {
+		return "TOKEN_PROD=planted-env MY_KERNEL=private-" + kernel + " " +
+			serveCommand(t, address, with("--patch", "zero-logprobs", flags)...) +
+			" # curl -u me:planted-short --user me:planted-long -k planted-k --pin private-pin --ctx-size 4096"
+	}
+	args := with("run", "--stock", address, "--stock-cmd", command("old"), "--patched", address,
+		"--patched-cmd", command("new", "--patched"), "--out", dir, small, "--starts", "1",
+		"--requests", writeFile(t, "r.jsonl", `{"q":"Once"}`), "--prompt-template", "private-template {q}",
+		"--extra-body", `{"tenant":"private-body","top_k":1}`, "--redact")
+	invoke(t, exitFail, args)
+	invoke(t, exitFail, args, "--resume")
+	stdout, _ := invoke(t, exitPass, "locate", dir, "--stock-cmd", command("old"), "--patched-cmd", command("new", "--patched"))
+	wantNothingPlanted(t, stdout, dir)
+	for _, name := range []string{"report.md", "report.json", "report.html", "report.xml", "case/bug-report.md"} {
+		if report := readFile(t, dir, name); strings.Contains(report, "private-") {
+			t.Errorf("%s shows %.40s", name, report[strings.Index(report, "private-"):])
+		}
+	}
+	stdout, _ = invoke(t, exitFail, "compare", dir, "--verbose")
+	wantText(t, stdout, "MY_KERNEL=[redacted]#2", "MY_KERNEL=[redacted]#4", "--ctx-size 4096", "--patch zero-logprobs")
+}
+
+func TestATokenInAURLsPathIsSentAndNotKept(t *testing.T) {
+	t.Parallel()
+	behind := func(prefix string) string {
+		address, _ := url.Parse(startEngine(t, engine.Config{}))
+		server := httptest.NewServer(http.StripPrefix(prefix, httputil.NewSingleHostReverseProxy(address)))
+		t.Cleanup(server.Close)
+		return server.URL + prefix
+	}
+	dir := t.TempDir()
+	args := with("run", "--stock", behind("/token/planted-named"), "--patched", behind("/private-team/planted-x7Kq29fLm3"),
+		"--out", dir, small, "--resume", "--format", "json")
+	for range 2 {
+		stdout, stderr := invoke(t, exitPass, args)
+		if wantNothingPlanted(t, stdout+stderr, dir); strings.Contains(stdout, "private-") {
+			t.Errorf("the report shows a path:\n%s", stdout)
+		}
+	}
+}

@@ -5,12 +5,12 @@ import (
 	"context"
 	"fmt"
 	"math"
-	"os"
 	"slices"
 
 	"github.com/urfave/cli/v3"
 
 	"github.com/inferpair/inferpair/cmd/inferpair/internal/config"
+	"github.com/inferpair/inferpair/cmd/inferpair/internal/rundir"
 	"github.com/inferpair/inferpair/compare/job"
 	"github.com/inferpair/inferpair/fixtures/engine"
 )
@@ -97,10 +97,11 @@ func (a *app) demo(ctx context.Context, cmd *cli.Command) error {
 
 	dir := cmd.String("out")
 	if dir == "" {
-		if dir, err = os.MkdirTemp("", "inferpair-demo-"); err != nil {
+		var remove func()
+		if dir, remove, err = rundir.Scratch(); err != nil {
 			return err
 		}
-		defer os.RemoveAll(dir)
+		defer remove()
 	}
 	outcome, err := a.runJob(ctx, cmd, &config.Case{Settings: settings}, dir, func(work *job.Job) {
 		work.Plan.InProcess, work.Plan.IgnoreSpeed = true, ignoreSpeed

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"os/exec"
 	"path/filepath"
-	"runtime"
 	"strings"
 	"testing"
 	"time"
@@ -51,42 +50,33 @@ func TestReproduceJudgesByTheSamePolicy(t *testing.T) {
 	if output, err := script.CombinedOutput(); err != nil {
 		t.Fatalf("%v\n%s", err, output)
 	}
-	if got, want := readFile(t, elsewhere, "again", "gate.toml"), readFile(t, "gate", "gate.toml"); got != want {
+	_, got, _ := strings.Cut(readFile(t, elsewhere, "again", "gate.toml"), "[gate]")
+	if _, want, _ := strings.Cut(readFile(t, "gate", "gate.toml"), "[gate]"); got != want || got == "" {
 		t.Errorf("the lines judged by\n%s\nand the report by\n%s", got, want)
 	}
 }
 
 func TestLocalServerIsIdentified(t *testing.T) {
-	if runtime.GOOS != "linux" {
-		t.Skip("it needs /proc")
-	}
+	needsProc(t)
 	t.Parallel()
 	// The engine has no model file, so it is given one in flags that a later --listen overrides.
 	address, dir, program := loopback.FreeAddress(t), t.TempDir(), filepath.Join(t.TempDir(), "server")
-	model, build := writeFile(t, "m.gguf", "weights"), readFile(t, self(t))
+	model, built := writeFile(t, "m.gguf", "weights"), readFile(t, self(t))
 	serve := with("demo", "serve", "--listen", "--model="+model, "--listen", "--api-key=sesame", "--listen", address)
-	install := func(path, content string) {
-		// Another program writes it: a file that this one has open while a parallel test forks cannot be run.
-		writer := exec.Command("sh", "-c", `rm -f "$0" && cat >"$0" && chmod +x "$0"`, path)
-		writer.Stdin = strings.NewReader(content)
-		if err := writer.Run(); err != nil {
-			t.Fatal(err)
-		}
-	}
 	capture := func(name string) []string {
 		return with("capture", "--url", address, "--out", filepath.Join(dir, name), smallWorkload)
 	}
 	managed := with("--cmd", record.CommandLine(with(program, serve)...), "--starts", "1")
-	install(program, build)
+	install(t, program, built)
 	invoke(t, exitPass, capture("a"), managed)
 	stored := opened(t, dir, "a")
-	programSum := fmt.Sprintf("%x", sha256.Sum256([]byte(build)))
+	programSum := fmt.Sprintf("%x", sha256.Sum256([]byte(built)))
 	modelSum := fmt.Sprintf("%x", sha256.Sum256([]byte("weights")))
 	shown, _ := invoke(t, exitPass, "show", stored.Dir, "--format=markdown")
 	wantText(t, shown, "SHA-256 "+programSum, "SHA-256 "+modelSum, stored.Created.Format(time.RFC3339))
 	invoke(t, exitPass, capture("a"), managed, "--resume")
 
-	install(program, build+"patch")
+	install(t, program, built+"patch")
 	refused(t, "the program has changed, in server", capture("a"), managed, "--resume")
 	invoke(t, exitPass, capture("b"), managed)
 	report, _ := invoke(t, exitPass, "compare", stored.Dir, filepath.Join(dir, "b"), noSpeed, "--verbose")
@@ -95,7 +85,7 @@ func TestLocalServerIsIdentified(t *testing.T) {
 		t.Errorf("a patched program is warned of:\n%s", report)
 	}
 
-	install(model, "others")
+	install(t, model, "others")
 	refused(t, "the model's files have changed", capture("b"), managed, "--resume")
 	running := exec.CommandContext(t.Context(), program, serve...)
 	if err := running.Start(); err != nil {
@@ -103,7 +93,7 @@ func TestLocalServerIsIdentified(t *testing.T) {
 	}
 	t.Cleanup(func() { _ = running.Wait() })
 	eventually(t, "the server is up", func() bool { return listening(address) })
-	install(program, "not what is running")
+	install(t, program, "not what is running")
 	invoke(t, exitPass, capture("c"))
 	report, _ = invoke(t, exitPass, "compare", stored.Dir, filepath.Join(dir, "c"), noSpeed)
 	wantText(t, report, "The servers differ in model digest.")

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"path/filepath"
@@ -10,6 +11,7 @@ import (
 
 	"github.com/inferpair/inferpair/capture/record"
 	"github.com/inferpair/inferpair/cmd/inferpair/internal/rundir"
+	"github.com/inferpair/inferpair/compare"
 	"github.com/inferpair/inferpair/compare/report"
 )
 
@@ -35,6 +37,7 @@ func (a *app) join(cmd *cli.Command, dirs []string) error {
 	warn := func(format string, args ...any) {
 		outcome.Warnings = append(outcome.Warnings, fmt.Sprintf(format, args...))
 	}
+	var all, worsts []judgedCase
 	for _, name := range chosen {
 		member := rundir.Membership{Name: name, Among: len(names)}
 		worst, found := unjudged(name, errors.New("it is in none of the folders")), 0
@@ -47,6 +50,7 @@ func (a *app) join(cmd *cli.Command, dirs []string) error {
 			if err != nil {
 				judged = unjudged(name, err)
 			}
+			all = append(all, judged)
 			if found++; found == 1 || report.Worst(worst.Entry, judged.Entry) != report.Worst(worst.Entry) {
 				worst = judged
 			}
@@ -61,12 +65,40 @@ func (a *app) join(cmd *cli.Command, dirs []string) error {
 			return err
 		}
 		outcome.add(worst, own.Output.Redact)
-		if err := worst.store(out); err != nil {
+		worsts = append(worsts, worst)
+	}
+	if err := cmp.Or(checkOneBuild(all), checkLimitsApply(worsts)); err != nil {
+		return err
+	}
+	if out != "" {
+		if err := rundir.CheckReports(out); err != nil {
+			return err
+		}
+	}
+	for _, judged := range worsts {
+		if err := judged.store(out); err != nil {
 			return err
 		}
 	}
 	outcome.reproduce = append(outcome.reproduce, record.CommandLine(a.args...))
 	return a.concludeMatrix(outcome, out)
+}
+
+// checkLimitsApply refuses a limit that no case has the level or the tasks for. A case that was not judged may have them.
+func checkLimitsApply(cases []judgedCase) error {
+	var results []*compare.Result
+	for _, judged := range cases {
+		if judged.Error != "" {
+			return nil
+		}
+		results = append(results, judged.Result)
+	}
+	for _, judged := range cases {
+		if err := judged.policy.CheckAgainst(results...); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // loadParts reads folders that must all be of one matrix.

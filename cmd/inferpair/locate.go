@@ -164,6 +164,9 @@ func (a *app) adoptServers(ctx context.Context, cmd *cli.Command, settings *conf
 			return errors.New("the run's --extra-body held credentials, which are not kept; give it again")
 		}
 		server.URL, server.Model = cmp.Or(server.URL, was.URL), cmp.Or(server.Model, was.Model)
+		if strings.Contains(server.URL, "[redacted]") {
+			return errors.New("the run's URLs held credentials, which are not kept; give --stock and --patched again")
+		}
 	}
 	listed := "\n  " + strings.Join(stored, "\n  ") + "\n"
 	switch {

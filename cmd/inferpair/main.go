@@ -35,7 +35,8 @@ var version string
 type app struct {
 	stdout, stderr io.Writer
 	args           []string
-	exitCode       int // when the command returns no error
+	exitCode       int    // when the command returns no error
+	withoutReports string // a folder whose earlier reports were removed
 }
 
 func main() {
@@ -55,6 +56,7 @@ func run(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 		return exitInterrupted
 	}
 	a.complain(err)
+	a.explainMissingReports()
 	return exitSetUp
 }
 
@@ -100,6 +102,9 @@ func (a *app) rootCommand() *cli.Command {
 		ExitErrHandler: func(context.Context, *cli.Command, error) {},
 	}
 	ownExitPath(root)
+	for _, name := range []string{"demo", "run", "compare"} {
+		a.supersedeReports(root.Command(name))
+	}
 	return root
 }
 

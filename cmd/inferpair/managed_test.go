@@ -51,7 +51,7 @@ func TestManagedSetUpErrors(t *testing.T) {
 
 	dir := t.TempDir()
 	refused(t, "may never have loaded", onOnePort(address, stock, patched, dir), "--patched-expect", "my kernel", "--starts", "1")
-	invoke(t, exitInconclusive, "compare", dir, noSpeed)
+	invoke(t, exitInconclusive, "compare", dir)
 
 	// A command that is put right needs no new stock runs.
 	dir = t.TempDir()
@@ -74,8 +74,9 @@ func TestPatchedServerThatDiesUnderLoadFails(t *testing.T) {
 	t.Parallel()
 	address, dir := loopback.FreeAddress(t), t.TempDir()
 	// It dies once the first of its runs is stored.
-	dying := fmt.Sprintf(`%s & until [ -e %s ]; do sleep 0.01; done; echo illegal memory access; kill -KILL 0`,
-		serveCommand(t, address), record.CommandLine(filepath.Join(dir, "patched", "manifest.json")))
+	dying := fmt.Sprintf(`%s & until [ -e %s ]; do sleep 0.01; done; cat %s; kill -KILL 0`,
+		serveCommand(t, address), record.CommandLine(filepath.Join(dir, "patched", "manifest.json")),
+		writeFile(t, "last-words", "illegal memory access\n"))
 	args := with(onOnePort(address, serveCommand(t, address), dying, dir), "--count", "32")
 	stdout, _ := invoke(t, exitFail, args)
 	wantText(t, stdout, "went down under load", "illegal memory access")
@@ -134,15 +135,5 @@ func TestCredentialsAreStoredAndShownNowhere(t *testing.T) {
 		if at := strings.Index(text, "sesame"); at >= 0 {
 			t.Errorf("%s holds a credential: %.60s", name, text[at:])
 		}
-	}
-}
-
-func TestWorkloadIsSettledAgainForALesserPatchedServer(t *testing.T) {
-	t.Parallel()
-	address, dir := loopback.FreeAddress(t), t.TempDir()
-	_, stderr := invoke(t, exitPass, onOnePort(address, serveCommand(t, address), serveCommand(t, address), dir), "--patched-extra-body", `{"logprobs":5}`)
-	wantText(t, stderr, "gives 5 alternatives a token, not 10; starting over")
-	if k := opened(t, dir, "stock").Workload.TopLogprobs; k != 5 {
-		t.Errorf("stock was captured with %d alternatives, want the 5 that both give", k)
 	}
 }

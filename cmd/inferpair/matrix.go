@@ -12,6 +12,7 @@ import (
 	"github.com/urfave/cli/v3"
 
 	"github.com/inferpair/inferpair/capture"
+	"github.com/inferpair/inferpair/capture/record"
 	"github.com/inferpair/inferpair/cmd/inferpair/internal/config"
 	"github.com/inferpair/inferpair/cmd/inferpair/internal/rundir"
 	"github.com/inferpair/inferpair/compare/gate"
@@ -28,7 +29,7 @@ func (a *app) runMatrix(
 	if err != nil {
 		return err
 	}
-	cases, err := a.checkedCases(ctx, cmd, chosen, len(matrix.Names))
+	cases, err := a.checkedCases(ctx, cmd, dir, chosen, len(matrix.Names))
 	if err != nil {
 		return err
 	}
@@ -37,7 +38,8 @@ func (a *app) runMatrix(
 	}
 	stored := rundir.Matrix{Digest: matrix.Digest, Cases: matrix.Names}
 	err = stored.Begin(dir, cmd.Bool("resume"), func(name string, earlier rundir.Attempt) bool {
-		settings, _, err := loadSettings(cmd, "", rundir.Membership{Name: name, Among: len(matrix.Names)})
+		member := rundir.Membership{Name: name, Among: len(matrix.Names)}
+		settings, _, err := loadSettings(cmd, filepath.Join(dir, name), member)
 		return err == nil && earlier.Settings == settings.Digest()
 	})
 	if err != nil {
@@ -53,26 +55,25 @@ func (a *app) runMatrix(
 		return err
 	}
 	outcome := matrixOutcome{output: whole.Output, Matrix: report.Matrix{LeftOut: leftOut}}
+	var all []judgedCase
 	for i, settings := range cases {
 		name, caseDir := settings.Name, filepath.Join(dir, settings.Name)
 		place := fmt.Sprintf("[%d/%d %s] ", i+1, len(cases), name)
-		var judged judgedCase
-		if stored.Chosen[name].Status != "" {
-			fmt.Fprintln(a.stderr, place+"finished already, so its stored captures are judged")
-			judged, err = a.judgeCase(cmd, settings, caseDir)
+		// A finished case is resumed like any other, since only its servers can show that they are still the same builds.
+		if budget := &settings.Capture.Budget.Duration; stored.Chosen[name].Status != "" {
+			*budget = min(*budget, time.Nanosecond) // it adds no runs
 		} else {
-			budget := &settings.Capture.Budget.Duration
 			*budget, toRun = budgetShare(whole.Capture.Budget.Duration, *budget, time.Since(began), toRun), toRun-1
-			judged, stored.Chosen[name], err = a.runCase(ctx, cmd, settings, caseDir, place)
 		}
+		var judged judgedCase
+		judged, stored.Chosen[name], err = a.runCase(ctx, cmd, settings, caseDir, place)
 		if err != nil && ctx.Err() == nil {
-			judged, stored.Chosen[name] = unjudged(name, err), rundir.Attempt{Error: err.Error()}
-			if earlier[name].Check(caseDir) == nil {
-				stored.Chosen[name] = earlier[name] // a resume that is refused loses no finished case
-			} else {
-				err = errors.Join(err, rundir.RemoveReports(caseDir))
-			}
+			judged = unjudged(name, errors.New(withoutPrivateValues(settings, err.Error())))
+			stored.Chosen[name] = rundir.Attempt{Error: judged.Error}
 			a.complain(fmt.Errorf("%snot judged: %w", place, err))
+		}
+		if err != nil && earlier[name].Check(caseDir) == nil {
+			stored.Chosen[name] = earlier[name] // a resume that is refused or interrupted loses no finished case
 		}
 		if err := cmp.Or(stored.Save(dir), ctx.Err()); err != nil {
 			return err
@@ -84,12 +85,26 @@ func (a *app) runMatrix(
 			}
 		}
 		outcome.add(judged, settings.Output.Redact)
+		judged.folder = dir
+		all = append(all, judged)
+	}
+	if err := checkOneBuild(all); err != nil {
+		return err
 	}
 	return a.concludeMatrix(outcome, dir)
 }
 
-// isFinished says that an earlier sitting took a case to its end with these very settings. Any other case is resumed as
-// a single run is, which refuses what has changed. So is one that a budget may have left in doubt.
+// withoutPrivateValues makes an error, which may quote a server's log, fit for a report.
+func withoutPrivateValues(settings *config.Case, message string) string {
+	var screen record.Screen
+	for side, server := range settings.Sides() {
+		screen.Arguments(append([]string{"inferpair"}, server.Args(side)...))
+	}
+	return screen.Echoes()(message)
+}
+
+// isFinished says that an earlier sitting took a case to its end with these very settings, and that no budget left it
+// in doubt.
 func isFinished(settings *config.Case, earlier rundir.Attempt, dir string) bool {
 	mayGain := earlier.Doubtful && settings.Capture.Budget.Duration > 0
 	return !mayGain && earlier.Settings != "" && earlier.Settings == settings.Digest() && earlier.Check(dir) == nil
@@ -97,14 +112,20 @@ func isFinished(settings *config.Case, earlier rundir.Attempt, dir string) bool 
 
 // checkedCases are the settings of the named cases. It finds all that is wrong with them and needs no server to be
 // known, so that a slip in the last case does not show only after hours.
-func (a *app) checkedCases(ctx context.Context, cmd *cli.Command, names []string, among int) ([]*config.Case, error) {
+func (a *app) checkedCases(
+	ctx context.Context, cmd *cli.Command, dir string, names []string, among int,
+) ([]*config.Case, error) {
 	// A preview under a cancelled context makes every check of a run's own, and reaches no server.
 	offline, cancel := context.WithCancel(ctx)
 	cancel()
 	var cases []*config.Case
 	var mistakes []error
 	for _, name := range names {
-		settings, _, err := loadSettings(cmd, "", rundir.Membership{Name: name, Among: among})
+		own := filepath.Join(dir, name)
+		settings, _, err := loadSettings(cmd, resumedIn(cmd, own), rundir.Membership{Name: name, Among: among})
+		if err == nil && !cmd.Bool("dry-run") {
+			err = rundir.CheckRun(own, settings.Reference.URL != "")
+		}
 		if err == nil {
 			_, err = a.preview(offline, cmd, settings, func(work *job.Job) { work.Plan.Progress = nil })
 		}
@@ -129,8 +150,11 @@ func budgetShare(whole, own, spent time.Duration, casesToRun int) time.Duration 
 func (a *app) runCase(
 	ctx context.Context, cmd *cli.Command, settings *config.Case, dir, place string,
 ) (judged judgedCase, attempt rundir.Attempt, err error) {
-	member, digest := rundir.Membership{Name: settings.Name, Among: settings.Among}, settings.Digest()
-	if err := member.Save(dir); err != nil {
+	digest := settings.Digest()
+	if _, err := rundir.RemoveReports(dir); err != nil {
+		return judged, attempt, err
+	}
+	if err := (rundir.Membership{Name: settings.Name, Among: settings.Among}).Save(dir); err != nil {
 		return judged, attempt, err
 	}
 	if judged.Variant, err = a.runJob(ctx, cmd, settings, dir, progressAt(place)); err != nil {

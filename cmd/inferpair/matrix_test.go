@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"reflect"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -148,8 +149,8 @@ func TestInterruptedMatrixIsResumed(t *testing.T) {
 		interrupt()
 		return false
 	})
-	address, starts, dir := loopback.FreeAddress(t), filepath.Join(t.TempDir(), "starts"), t.TempDir()
-	command := "echo start >>" + starts + "; exec " + serveCommand(t, address, "--patch", "sum-order")
+	address, dir := loopback.FreeAddress(t), t.TempDir()
+	command := serveCommand(t, address, "--patch", "sum-order")
 	config := matrixConfig(t, fmt.Sprintf("managed\nservers = {url = %q, cmd = %q}", address, command),
 		fmt.Sprintf("cut\npatched.url = %q", interrupting), "last")
 	args := with("run", config, "--out", dir, "--budget", "1h", "--self-check")
@@ -158,11 +159,11 @@ func TestInterruptedMatrixIsResumed(t *testing.T) {
 	}
 	stdout, _ := invoke(t, exitInconclusive, "compare", dir)
 	wantText(t, stdout, "Not judged: cut and last.", "did not finish")
-	before := readFile(t, starts)
+	before := opened(t, dir, "managed", "patched").Passes
 	invoke(t, exitPass, args, "--resume")
 	wantStatuses(t, readFile(t, dir, "report.json"), "pass: managed=pass cut=pass last=pass")
-	if after := readFile(t, starts); after != before {
-		t.Errorf("a finished case was started again: %q, then %q", before, after)
+	if after := opened(t, dir, "managed", "patched").Passes; !reflect.DeepEqual(after, before) {
+		t.Errorf("a finished case of the same build was tested again: %d passes, then %d", len(before), len(after))
 	}
 	refused(t, "--seed was 1 and is now 2", args, "--resume", "--seed", "2")
 	invoke(t, exitPass, "compare", dir) // the refusal has cost no case its verdict

@@ -51,7 +51,7 @@ func TestKilledAt50MomentsAndResumed(t *testing.T) {
 			}
 		}
 	}
-	invoke(t, exitInconclusive, "compare", dir, noSpeed)
+	invoke(t, exitInconclusive, "compare", dir)
 	invoke(t, exitPass, "show", filepath.Join(dir, "stock"))
 	invoke(t, exitPass, args)
 	report := parseReport(t, readFile(t, dir, "report.json"))
@@ -67,12 +67,17 @@ func TestFullDiskKeepsFinishedRuns(t *testing.T) {
 	}
 	dir := t.TempDir()
 	full := filepath.Join(dir, "runs", "timed-p1-c2-r2.jsonl.partial")
+	begun, err := record.NewWriter(dir, false)
+	if err != nil {
+		t.Fatal(err)
+	}
 	if err := os.Mkdir(filepath.Dir(full), 0o777); err != nil {
 		t.Fatal(err)
 	}
 	if err := os.Symlink("/dev/full", full); err != nil {
 		t.Fatal(err)
 	}
+	begun.Close()
 	args := with("capture", "--url", startEngine(t, engine.Config{}), "--out", dir, smallWorkload,
 		"--rounding-probe=false")
 	refused(t, "no space left on device; finished runs are kept", args)

@@ -2,7 +2,6 @@ package main
 
 import (
 	"context"
-	"os"
 	"slices"
 
 	"github.com/urfave/cli/v3"
@@ -42,6 +41,9 @@ func (a *app) runCommand() *cli.Command {
 			}
 			if len(matrix.Names) > 0 || cmd.IsSet("case") {
 				return a.runMatrix(ctx, cmd, settings, matrix, dir)
+			}
+			if settings, _, err = loadSettings(cmd, resumedIn(cmd, dir), rundir.Membership{}); err != nil {
+				return err
 			}
 			if cmd.Bool("dry-run") {
 				return a.previewRun(ctx, cmd, settings)
@@ -87,10 +89,21 @@ func (a *app) runJob(
 	}
 	work.Plan.Economy = settings.Economy()
 	adjust(&work)
-	outcome, err := work.Run(ctx)
+	undo, err := rundir.BeginRun(dir, settings)
 	if err != nil {
-		_ = os.Remove(dir) // only if nothing was captured
-		return outcome, err
+		return report.Variant{}, err
 	}
-	return outcome, settings.Gate.Save(rundir.PolicyFile(dir))
+	outcome, err := work.Run(ctx)
+	if err != nil && ctx.Err() == nil {
+		undo()
+	}
+	return outcome, err
+}
+
+// resumedIn is the folder if the command continues a run there, and else is empty.
+func resumedIn(cmd *cli.Command, dir string) string {
+	if cmd.Bool("resume") {
+		return dir
+	}
+	return ""
 }

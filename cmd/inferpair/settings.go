@@ -92,6 +92,9 @@ func (a *app) wholeSettings(cmd *cli.Command) (*config.Case, config.Matrix, erro
 	if err == nil {
 		err = rundir.CheckCaseNames(matrix.Names)
 	}
+	if err == nil && slices.Contains([]string{"run", "compare"}, cmd.Name) && !cmd.Bool("dry-run") {
+		_, err = rundir.RemoveOwn(settings.Output.Output) // the config file may name one that no flag does
+	}
 	return settings, matrix, err
 }
 
@@ -102,31 +105,47 @@ func usesDefaultFile(cmd *cli.Command) bool {
 
 // loadSettings gives the defaults, overridden in turn by the config file that lies here, by the policy
 // of the run in runDir if there is one, by the config file that is named, and by the flags.
+//
+// A run that is resumed takes its config files as they now are, so there the stored policy comes before them. Only what
+// flags gave it comes after.
 func loadSettings(
 	cmd *cli.Command, runDir string, member rundir.Membership,
 ) (settings *config.Case, matrix config.Matrix, err error) {
 	settings = &config.Case{Settings: config.Defaults(), Name: member.Name, Among: member.Among}
-	if usesDefaultFile(cmd) {
-		if matrix, err = settings.Load(config.DefaultFile); err != nil {
-			return nil, matrix, err
+	file := func(path string, given bool) func() error {
+		return func() (err error) {
+			if given {
+				matrix, err = settings.Load(path)
+			}
+			return err
 		}
 	}
-	if runDir != "" {
+	stored := func(load func(path string) error) func() error {
+		return func() error {
+			if runDir == "" {
+				return nil
+			} else if err := load(rundir.PolicyFile(runDir)); !errors.Is(err, fs.ErrNotExist) {
+				return err
+			}
+			return nil
+		}
+	}
+	local, named := file(config.DefaultFile, usesDefaultFile(cmd)), file(cmd.String("config"), cmd.String("config") != "")
+	policy := stored(func(path string) error {
 		// The file that lies here need not be the matrix's, and could loosen a case's policy unseen.
 		if member.Among > 0 {
 			settings.Gate = config.Defaults().Gate
 		}
-		if err := settings.Gate.Load(rundir.PolicyFile(runDir)); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return settings.Gate.Load(path)
+	})
+	layers := []func() error{local, policy, named}
+	if cmd.Bool("resume") {
+		layers = []func() error{policy, local, named, stored(settings.KeepPolicyFlags)}
+	}
+	for _, apply := range append(layers, func() error { return settings.ApplyFlags(cmd) }) {
+		if err := apply(); err != nil {
 			return nil, matrix, err
 		}
-	}
-	if named := cmd.String("config"); named != "" {
-		if matrix, err = settings.Load(named); err != nil {
-			return nil, matrix, err
-		}
-	}
-	if err := settings.ApplyFlags(cmd); err != nil {
-		return nil, matrix, err
 	}
 	return settings, matrix, checkOutput(settings.Output)
 }

@@ -260,7 +260,7 @@ func TestTheThoroughSuiteKeepsWithinSGLangsLimits(t *testing.T) {
 		prompt, scored int
 	}{
 		"the prompts stay as they were": {fakeSGLang{context: 160}, fakeSGLang{context: 160}, 149, 154},
-		"a small cache on one side":     {fakeSGLang{context: 256}, fakeSGLang{context: 256, cache: 140}, 129, 134},
+		"a small cache on one side":     {fakeSGLang{context: 256, cache: 140}, fakeSGLang{context: 256}, 129, 134},
 		"the limit is not stated": {
 			fakeSGLang{context: 160, hidesInfo: true}, fakeSGLang{context: 160, hidesInfo: true}, 149, 153,
 		},

@@ -15,22 +15,10 @@ func Judge(result *compare.Result, policy Policy) (*Verdict, error) {
 	if err := checkJudgeable(result); err != nil {
 		return nil, err
 	}
-	var levels []int
-	var traffic []string
-	for _, cell := range result.Cells {
-		if cell.OpenLoop {
-			traffic = append(traffic, cell.Key())
-		} else if !cell.Supplement {
-			levels = append(levels, cell.Level)
+	if !policy.Joined {
+		if err := policy.CheckAgainst(result); err != nil {
+			return nil, err
 		}
-	}
-	slices.Sort(levels)
-	if err := cmp.Or(policy.CheckLevels(slices.Compact(levels)), policy.CheckTraffic(traffic)); err != nil {
-		return nil, err
-	}
-	scored := func(cell *compare.Cell) bool { return tasksOf(cell) != nil }
-	if err := policy.CheckTasks(slices.ContainsFunc(result.Cells, scored) || !result.Patched.Complete); err != nil {
-		return nil, err
 	}
 	policy.Tolerance = policy.Tolerance.orDefault()
 	if policy.IgnoreSpeed {
@@ -136,6 +124,11 @@ func (d *draft) record(cell *compare.Cell, check Check, reasons ...reason) {
 	}
 }
 
+// objects says that a check of this name has given a reason already.
+func (v *Verdict) objects(gate string) bool {
+	return slices.ContainsFunc(v.Checks, func(check Check) bool { return check.Gate == gate && check.Status != Pass })
+}
+
 // conclude puts the verdict into words.
 func (d *draft) conclude(whole subject) *Verdict {
 	verdict := &d.Verdict
@@ -152,7 +145,9 @@ func (d *draft) conclude(whole subject) *Verdict {
 	}
 	rises := notableRises(whole)
 	for _, rise := range rises {
-		verdict.Rises, verdict.Reasons = append(verdict.Rises, rise.headline()), append(verdict.Reasons, rise.String())
+		if verdict.Rises = append(verdict.Rises, rise.headline()); !verdict.objects(rise.gate) {
+			verdict.Reasons = append(verdict.Reasons, rise.String())
+		}
 	}
 	headlines, accounts := overloads(whole)
 	verdict.Rises, verdict.Reasons = append(verdict.Rises, headlines...), append(verdict.Reasons, accounts...)
@@ -173,6 +168,7 @@ func (d *draft) conclude(whole subject) *Verdict {
 	if verdict.Behaviour == Fail {
 		verdict.addFindings(exported(behaviourFindings(whole, verdict.Numerics)))
 	}
+	verdict.addFindings(leftTheGPU(whole, verdict))
 	for _, warning := range warnings {
 		verdict.Warnings = append(verdict.Warnings, warning(whole, verdict)...)
 	}

@@ -13,6 +13,8 @@ const (
 	throughputGate = "throughput"
 	behaviourGate  = "behaviour"
 	accuracyGate   = "accuracy"
+	firstTokenGate = "first-token"
+	vramGate       = "vram"
 	overloadGate   = "overload"
 )
 

@@ -25,6 +25,9 @@ type Policy struct {
 	// Cases is the number of comparisons that make one verdict with this one; 0 is 1. They share the chance of a
 	// false alarm, so a failure that is not proven among so many is inconclusive. No pass comes easier for it.
 	Cases int
+	// Joined says that a limit which names a level, or needs tasks, may be meant for other cases than this one. Judge
+	// then leaves it to the caller to see, by CheckAgainst, that some case has them.
+	Joined bool
 }
 
 // LimitsSpeed reports whether the policy has a claim about speed to prove.
@@ -139,6 +142,25 @@ func levelOf(cell *compare.Cell) string {
 
 func (l Limit) isMetBy(value float64) bool {
 	return value == l.bound || value > l.bound == l.atLeast
+}
+
+// CheckAgainst refuses a limit that would gate nothing in any of some comparisons.
+func (p Policy) CheckAgainst(results ...*compare.Result) error {
+	var levels []int
+	var traffic []string
+	hasTasks := false
+	for _, result := range results {
+		for _, cell := range result.Cells {
+			if cell.OpenLoop {
+				traffic = append(traffic, cell.Key())
+			} else if !cell.Supplement {
+				levels = append(levels, cell.Level)
+			}
+			hasTasks = hasTasks || tasksOf(cell) != nil || !result.Patched.Complete
+		}
+	}
+	slices.Sort(levels)
+	return cmp.Or(p.CheckLevels(slices.Compact(levels)), p.CheckTraffic(traffic), p.CheckTasks(hasTasks))
 }
 
 // CheckLevels refuses a limit that would gate nothing: one that is confined to a level which is not among levels, or

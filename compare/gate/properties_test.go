@@ -25,9 +25,15 @@ func TestAWorsePatchNeverGetsABetterVerdict(t *testing.T) {
 			s = s.worse(random)
 			after := s.verdict(t)
 			// Each check is held to it, since a failure of one would hide a lapse in another.
-			for i, check := range after.Checks {
-				if was := before.Checks[i]; rank(check.Status) < rank(was.Status) && (was.Status == gate.Fail || !was.Advisory) {
-					t.Errorf("with %+v, %s became %s:\n%s\n%s", s.harms, was.Status, check.Status, was.Reason, check.Reason)
+			for _, was := range before.Checks {
+				now := gate.Check{Status: gate.Pass} // as is a rule that has nothing to say
+				for _, check := range after.Checks {
+					if check.Gate == was.Gate && check.Level == was.Level && rank(check.Status) >= rank(now.Status) {
+						now = check
+					}
+				}
+				if rank(now.Status) < rank(was.Status) && (was.Status == gate.Fail || !was.Advisory) {
+					t.Errorf("with %+v, %s became %s:\n%s\n%s", s.harms, was.Status, now.Status, was.Reason, now.Reason)
 				}
 			}
 			before = after

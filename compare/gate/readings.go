@@ -2,8 +2,10 @@ package gate
 
 import (
 	"fmt"
+	"math"
 
 	"github.com/inferpair/inferpair/compare"
+	"github.com/inferpair/inferpair/compare/internal/threshold"
 )
 
 // read finds the measurement that a limit is about.
@@ -107,7 +109,8 @@ func readErrorRate(s subject) reading {
 func readVRAM(s subject) reading {
 	stock, patched, shared := s.cell.Stock, s.cell.Patched, shareGPU(s.result)
 	what, stockPeak, patchedPeak := "peak VRAM", stock.PeakVRAMBytes, patched.PeakVRAMBytes
-	if shared {
+	// Another process may have come or gone between the sides, or between a baseline and today.
+	if shared = shared || othersChanged(stock, patched); shared {
 		what, stockPeak, patchedPeak = "the server's own peak VRAM", stock.PeakProcessVRAMBytes,
 			patched.PeakProcessVRAMBytes
 		if stockPeak == nil || patchedPeak == nil {
@@ -127,6 +130,18 @@ func readVRAM(s subject) reading {
 	increase := (after/before - 1) * 100
 	return exactly(increase,
 		fmt.Sprintf("%s went from %.2f to %.2f GiB (%+.1f%%)", what, before/(1<<30), after/(1<<30), increase))
+}
+
+// othersChanged says that the rest of what was on the cards is known, and was not the same for both sides.
+func othersChanged(stock, patched *compare.Setting) bool {
+	var others [2]float64
+	for i, side := range []*compare.Setting{stock, patched} {
+		if side.PeakVRAMBytes == nil || side.PeakProcessVRAMBytes == nil {
+			return false
+		}
+		others[i] = *side.PeakVRAMBytes - *side.PeakProcessVRAMBytes
+	}
+	return math.Abs(others[0]-others[1]) > threshold.NoticedVRAMBytes
 }
 
 // shareGPU says that one server stayed loaded on a card while the other was measured on it.

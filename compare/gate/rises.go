@@ -15,6 +15,7 @@ type rise struct {
 	percent float64
 	cell    *compare.Cell
 	account string
+	gate    string // of the check that objects to such a rise, if there is one
 }
 
 func (r rise) headline() string { return fmt.Sprintf("%s rose by %.0f%%", r.what, r.percent) }
@@ -22,7 +23,7 @@ func (r rise) headline() string { return fmt.Sprintf("%s rose by %.0f%%", r.what
 func (r rise) String() string { return "At " + r.cell.Name() + ", " + r.account + "." }
 
 // notableRises gives the largest rise in each of first-token time, tail latency and peak VRAM, if it is over the limit
-// and proven. They never change the verdict.
+// and beyond chance. They are named even where a limit accepts them, or they are too doubtful to fail.
 func notableRises(whole subject) (rises []rise) {
 	for _, find := range []func(subject) []rise{firstTokenRises, tailRises, vramRises} {
 		largest := rise{percent: threshold.NotableRisePercent}
@@ -81,15 +82,15 @@ func provenRise(s subject, metric, what, exactly string) []rise {
 		return nil
 	}
 	account := exactly + " rose by " + strings.TrimPrefix(describeChange(change), "+")
-	return []rise{{what, change.Percent, s.cell, account}}
+	if strings.HasSuffix(metric, "_p99") {
+		return []rise{{what, change.Percent, s.cell, account, ""}}
+	}
+	return []rise{{what, change.Percent, s.cell, account, firstTokenGate}}
 }
 
 func vramRises(s subject) []rise {
-	// Cards of different kinds hold a model differently.
-	design := s.result.Design
-	alike := design.NotJudged == "" || design.NotJudged == speedIgnored || design.Paired
-	if peak := readVRAM(s); peak.interval != nil && alike {
-		return []rise{{"peak VRAM", peak.figure, s.cell, peak.account}}
+	if peak := readVRAM(s); peak.interval != nil && cardsAreAlike(s.result.Design) {
+		return []rise{{"peak VRAM", peak.figure, s.cell, peak.account, vramGate}}
 	}
 	return nil
 }

@@ -1,10 +1,13 @@
 package gate
 
 import (
+	"fmt"
+	"math"
 	"slices"
 
 	"github.com/inferpair/inferpair/capture/record"
 	"github.com/inferpair/inferpair/compare/internal/prose"
+	"github.com/inferpair/inferpair/compare/internal/threshold"
 )
 
 // abilitiesLost holds back a patched server that cannot do what the same kind of stock server can. The capture asks
@@ -26,6 +29,10 @@ func abilitiesLost(s subject) []ruling {
 		{"token ids in logprobs", had.TokenIDs, has.TokenIDs},
 		{"token-id prompts", had.TokenIDPrompts, has.TokenIDPrompts},
 		{"tokenising", had.Tokenize, has.Tokenize},
+		// Another engine may have such a quirk and the same logits. Within one version, it is the patch's doing.
+		{"the model's own logprobs", stock.Server.Version != "" && stock.Server.Version == patched.Server.Version &&
+			stock.Server.Logprobs == record.LogprobsSteady && stock.Server.LogprobQuirks("") == nil,
+			patched.Server.LogprobQuirks("") == nil},
 		// A capture of an earlier release records neither of the next two abilities. So they count as lost only if this
 		// capture was taken against stock, and thus probed alike.
 		{"forced decoding", patched.Schedule.OneScript, has.ForcedDecoding},
@@ -36,10 +43,48 @@ func abilitiesLost(s subject) []ruling {
 			lost = append(lost, ability.name)
 		}
 	}
-	if len(lost) == 0 {
-		return nil
+	var rulings []ruling
+	if len(lost) > 0 {
+		rulings = append(rulings, ruling{topic: "abilities", status: Inconclusive, why: lost})
 	}
-	return []ruling{{topic: "abilities", status: Inconclusive, why: lost}}
+	if lowered := limitsLowered(s); len(lowered) > 0 {
+		why := remark("The patched server " + prose.List(lowered) + ". So it serves less, and less could be tested. " +
+			"Restore that, or lower it on both.")
+		rulings = append(rulings, ruling{topic: "abilities", status: Inconclusive, why: why})
+	}
+	return rulings
+}
+
+// limitsLowered names the amounts of which the patched server offers less than stock.
+func limitsLowered(s subject) (lowered []string) {
+	stock, patched := s.result.Stock.Server, s.result.Patched.Server
+	for _, limit := range []struct {
+		name     string
+		had, has int
+	}{{"context", stock.ContextLimit, patched.ContextLimit}, {"prompt", stock.PromptLimit, patched.PromptLimit}} {
+		if limit.has > 0 && float64(limit.has) < threshold.KeptLength*float64(limit.had) {
+			lowered = append(lowered, fmt.Sprintf("has a %s limit of %d tokens where stock has %d",
+				limit.name, limit.has, limit.had))
+		}
+	}
+	// A server lists no more alternatives than it is asked for, and against a baseline it is asked for the workload's.
+	asked := math.MaxInt
+	if workload := s.result.Patched.Workload; !s.result.Design.Paired && workload != nil && workload.TopLogprobs > 0 {
+		asked = workload.TopLogprobs
+	}
+	for _, route := range []struct {
+		name     record.API
+		had, has int
+	}{
+		{record.Completions, stock.Supports.CompletionsLogprobs, patched.Supports.CompletionsLogprobs},
+		{record.Chat, stock.Supports.ChatLogprobs, patched.Supports.ChatLogprobs},
+	} {
+		if route.has < min(route.had, asked) && !s.result.TextOnly {
+			return append(lowered, fmt.Sprintf("lists %s a token on the %s API where stock lists %d",
+				prose.Plural(route.has, "alternative"), route.name, route.had))
+		}
+	}
+	return lowered
 }
 
 type lostAbilities []string

@@ -30,6 +30,10 @@ func weighFault(s subject, fault compare.Fault) Status {
 	switch {
 	case len(fault.PatchedOnly) == 0, fault.Kind == compare.FaultError && allowsErrors(s, fault.Patched):
 		return Pass
+	// Two engines may tokenise differently, and a chat template may hold the date of each capture.
+	case fault.Kind == compare.FaultPrompt &&
+		(!s.result.Design.Paired || s.result.Stock.Server.Dialect != s.result.Patched.Server.Dialect):
+		return Inconclusive
 	case fault.Stock == 0 && !hasOtherCause,
 		s.chanceOfExcess(fault.Patched, fault.Stock) < threshold.Chance:
 		return Fail
@@ -70,7 +74,9 @@ type faultSeen struct {
 
 func (f faultSeen) String() string {
 	text := fmt.Sprintf("%s: %s.", countFault(f.Fault), f.Example)
-	if f.status == Inconclusive {
+	if f.Kind == compare.FaultPrompt {
+		text += " So the sides did not read the same context, or one miscounts. Check the tokenizer and chat template."
+	} else if f.status == Inconclusive {
 		text += " That need not be the patch's doing; remove the cause and capture again."
 	}
 	return text

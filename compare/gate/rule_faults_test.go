@@ -149,3 +149,21 @@ func TestASchemaThatStockBreaksAsOftenHoldsNothingBack(t *testing.T) {
 		}
 	}
 }
+
+func TestOtherPromptTokensAndShortListsAreNamed(t *testing.T) {
+	doubled := edited(spec{}, func(r *record.Response) { *r.PromptTokens *= 2 })
+	twoOfFive := edited(spec{}, func(r *record.Response) {
+		listed := r.Tokens
+		r.Tokens = record.Tokens{}
+		for i, id := range listed.IDs {
+			r.Append(id, listed.Logprobs[i], listed.TopIDs[5*i:][:2], listed.TopLogprobs[5*i:][:2])
+		}
+		r.Aligned = len(r.IDs)
+	})
+	numericsCases{
+		"twice the prompt tokens": {spec{}, doubled, nil, gate.Different, "has 20 prompt tokens, and 10 on stock"},
+		"on another engine": {spec{}, finishing(doubled, func(m *record.Manifest) { m.Server.Dialect = "other" }), nil,
+			gate.NumericsUndecided, "Check the tokenizer and chat template"},
+		"fewer alternatives than in the probe": {spec{}, twoOfFive, nil, gate.Different, "lists 2 alternatives a token where stock lists 5"},
+	}.check(t)
+}

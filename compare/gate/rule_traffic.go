@@ -2,6 +2,7 @@ package gate
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/inferpair/inferpair/compare"
 	"github.com/inferpair/inferpair/compare/internal/lookup"
@@ -9,18 +10,32 @@ import (
 	"github.com/inferpair/inferpair/compare/internal/threshold"
 )
 
-// requestsShed objects to a patched server that loses requests to traffic which stock takes with ease. Where stock is
-// near its limit too, chance decides which of them loses some, and throughput tells them apart.
+// requestsShed objects to a patched server that loses clearly more requests to the traffic than stock does.
 func requestsShed(s subject) []ruling {
 	stock, patched := s.cell.Stock, s.cell.Patched
-	if !wasShed(patched) || !keepsUp(stock) || allowsErrors(s, 0) || s.result.Design.NotJudged != "" {
+	if !wasShed(patched) || trafficOf(stock).PatienceS == 0 || allowsErrors(s, 0) || s.result.Design.NotJudged != "" {
 		return nil
 	}
-	shed := ruling{topic: overloadGate, status: Fail}
+	lost, sent := patched.Traffic.Shed, *patched.Requests
+	chance := func(lost, sent int) float64 { return s.chanceOfMore(lost, sent, stock.Traffic.Shed, *stock.Requests) }
 	text := fmt.Sprintf("the patched server was overloaded and stock was not: %s.", howOverloaded(patched))
+	if !keepsUp(stock) {
+		// Where stock is near its limit too, chance decides which of them loses a few.
+		if chance(lost, sent) >= threshold.Chance ||
+			float64(lost**stock.Requests) <= threshold.MoreShed*float64(stock.Traffic.Shed*sent) {
+			return nil
+		}
+		text = fmt.Sprintf("the patched server lost more requests than stock: %s, against %d of %d.",
+			howOverloaded(patched), stock.Traffic.Shed, *stock.Requests)
+		// One stall of the machine then loses many in a row, so the other runs must show it too.
+		if runs := patched.Traffic.ShedByRun; len(runs) > 1 {
+			lost, sent = lost-slices.Max(runs), sent-sent/len(runs)
+		}
+	}
+	shed := ruling{topic: overloadGate, status: Fail}
 	if patched.Traffic.FellBehind {
 		shed.status, text = Inconclusive, text+" But inferpair sent requests too late. Give it a core of its own."
-	} else if s.chanceOfMore(patched.Traffic.Shed, *patched.Requests, 0, *stock.Requests) >= threshold.Chance {
+	} else if chance(lost, sent) >= threshold.Chance {
 		shed.status, shed.wantsRuns, shed.needsRuns = Inconclusive, true, true
 		text += " So few may be chance; more runs would show whether they are."
 	}

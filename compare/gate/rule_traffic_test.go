@@ -76,6 +76,14 @@ func TestServiceLevelsAndOverload(t *testing.T) {
 			queued(r)
 		}
 	})
+	// Of 4 runs of 32, these lose the given number of requests in each.
+	losing := func(byRun ...int) spec {
+		return inTraffic(func(prompt int, r *record.Response) {
+			if prompt < byRun[r.Run-1] {
+				shed(r)
+			}
+		})
+	}
 	stalling := everyNth(4, func(r *record.Response) { pause(r, 9, 0.4) })
 	for name, test := range map[string]struct {
 		stock, patched spec
@@ -96,7 +104,7 @@ func TestServiceLevelsAndOverload(t *testing.T) {
 		"but not in the longest gap":                  {quick, stalling, "max-gap=p99=300ms@rate-2.0", gate.Fail, "is 410 ms"},
 		"lateness counts, and decides nothing":        {quick, late, "max-ttft=p99=500ms", gate.Inconclusive, "is 1020 ms"},
 		"a late stock flatters the patch":             {late, quick, "max-ttft=p99=+10%", gate.Inconclusive, "too late"},
-		"a growing queue is said": {quick, growing, "", gate.Pass,
+		"a growing queue is said": {quick, growing, "", gate.Fail,
 			"the patched server was overloaded (its queue kept growing, by 0.2 s of work each second)"},
 		"a growing batch meets no limit": {slowing, slowing, "max-ttft=p99=500ms", gate.Inconclusive, "still growing"},
 		"the last answers are no loss":   {lasting(2), lasting(4), "max-ttft=p99=500ms", gate.Pass, "meets --max-ttft"},
@@ -107,10 +115,14 @@ func TestServiceLevelsAndOverload(t *testing.T) {
 		"a few shed may be chance":       {quick, everyNth(32, shed), "", gate.Inconclusive, "So few may be chance"},
 		"both shed":                      {halfShed, halfShed, "", gate.Pass, "stock was overloaded (64 of its 128"},
 		"the patch sheds more":           {everyNth(8, shed), halfShed, "", gate.Fail, "a proven loss"},
-		"survivors prove no latency":     {halfShed, halfShed, "max-ttft=p99=500ms", gate.Inconclusive, "lost to overload"},
-		"shed requests miss":             {halfShed, halfShed, "min-slo-attainment=90", gate.Fail, "64 of 128 requests met"},
-		"nothing is answered":            {everyNth(1, shed), everyNth(1, shed), "", gate.Inconclusive, "Lower the rate"},
-		"an error is still the patch's":  {quick, everyNth(32, failRequest), "", gate.Fail, "boom"},
+		"more, within a loss that is accepted": {losing(1, 0, 1, 0), losing(4, 4, 4, 4), "max-throughput-drop=50", gate.Fail,
+			"lost more requests than stock: 16 of its 128"},
+		"more, but in one stall":        {losing(1, 0, 1, 0), losing(1, 14, 0, 1), "max-throughput-drop=90", gate.Inconclusive, "may be chance"},
+		"a few more":                    {losing(1, 0, 1, 0), losing(1, 2, 1, 1), "max-throughput-drop=50", gate.Pass, "overloaded"},
+		"survivors prove no latency":    {halfShed, halfShed, "max-ttft=p99=500ms", gate.Inconclusive, "lost to overload"},
+		"shed requests miss":            {halfShed, halfShed, "min-slo-attainment=90", gate.Fail, "64 of 128 requests met"},
+		"nothing is answered":           {everyNth(1, shed), everyNth(1, shed), "", gate.Inconclusive, "Lower the rate"},
+		"an error is still the patch's": {quick, everyNth(32, failRequest), "", gate.Fail, "boom"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()

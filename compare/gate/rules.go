@@ -12,7 +12,7 @@ import (
 // changes only the order of the sentences.
 var (
 	// sideRules look at the comparison as a whole. Each of their rulings is a check of its own.
-	sideRules = []rule{patchedCrashed, abilitiesLost, captureIncomplete}
+	sideRules = []rule{patchedCrashed, nothingPatched, abilitiesLost, captureIncomplete}
 
 	// numericsRules look at one cell. Their rulings together make its "numerics" check.
 	numericsRules = []rule{
@@ -28,7 +28,9 @@ var (
 
 	// outcomeRules look at one cell's speed and task score. Each of their rulings is a check of its own, and they
 	// also report what passes.
-	outcomeRules = []rule{errorsInFile, accuracyKept, outsideSupplements(provenLoss, requestsShed, limitsMet)}
+	outcomeRules = []rule{
+		errorsInFile, accuracyKept, outsideSupplements(provenLoss, requestsShed, limitsMet, firstTokenLater, vramGrew),
+	}
 )
 
 // A rule is a pure function from evidence and policy to rulings. It returns none if it has nothing to say.

@@ -56,7 +56,7 @@ type Verdict struct {
 	// SpeedDoubt is the sentence of a pass that says where such a loss is not ruled out, and what would settle it.
 	SpeedDoubt string `json:"speed_doubt,omitempty"`
 	// Rises are large proven rises in first-token time, tail latency or peak VRAM, as in "peak VRAM rose by 100%".
-	// Only a limit fails a patch for them, so they belong in the headline, as an overloaded patched server does.
+	// Those that a patch passes with belong in the headline, as an overloaded patched server does.
 	Rises      []string `json:"rises,omitempty"`
 	Checks     []Check  `json:"checks"`
 	NotCovered []string `json:"not_covered"` // sentences: what was not tested, and the detection limit

@@ -85,7 +85,7 @@ func (j Job) Preview(ctx context.Context) ([]capture.Course, error) {
 // plan completes the job's plan from the rest of it.
 func (j Job) plan() (capture.Plan, error) {
 	plan := j.Plan
-	plan.Review = j.review
+	plan.Review, plan.SelfCheck = j.review, j.Options.SelfCheck
 	if j.Reference.URL != "" {
 		plan.Reference = &j.Reference
 	}

@@ -26,7 +26,7 @@ func WriteHistory(w io.Writer, format Format, history History, options Options) 
 		func(e Entry) bool { return e.Error != "" }) {
 		return errors.New("a history needs releases, and a verdict on each")
 	}
-	return writeSeveral(w, format, history.Releases, options, func(releases []Entry) several {
+	return writeSeveral(w, format, history.Releases, options, func(releases []Entry, options Options) several {
 		history.Releases = releases
 		doc := history.document(options)
 		return several{"history", releases, doc, history.galleries, func() ([]byte, error) {

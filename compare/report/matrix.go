@@ -22,7 +22,7 @@ func WriteMatrix(w io.Writer, format Format, matrix Matrix, options Options) err
 	if len(matrix.Cases) == 0 {
 		return errors.New("cannot report a matrix of no cases")
 	}
-	return writeSeveral(w, format, matrix.Cases, options, func(cases []Entry) several {
+	return writeSeveral(w, format, matrix.Cases, options, func(cases []Entry, options Options) several {
 		matrix.Cases = cases
 		doc := matrix.document(options)
 		return several{"matrix", cases, doc, func() []gallery { return nil }, func() ([]byte, error) {

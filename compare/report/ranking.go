@@ -19,7 +19,7 @@ func WriteRanking(w io.Writer, format Format, variants []Variant, options Option
 	for _, variant := range variants {
 		entries = append(entries, Entry{Variant: variant})
 	}
-	return writeSeveral(w, format, entries, options, func(entries []Entry) several {
+	return writeSeveral(w, format, entries, options, func(entries []Entry, options Options) several {
 		var shown []Variant
 		for i, entry := range entries {
 			entries[i].Name, shown = entry.Result.Patched.Label, append(shown, entry.Variant)

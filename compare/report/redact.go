@@ -12,19 +12,7 @@ const redactedText = "(redacted)"
 // redacted is a copy that holds no prompt, no output and nothing that a server wrote about them.
 func (v Variant) redacted() Variant {
 	v = rewrite(v, reflect.String, func(text reflect.Value) { text.SetString(withoutQuotation(text.String())) })
-	for _, side := range v.sides() {
-		for i := range side.Crashes {
-			redact(&side.Crashes[i])
-		}
-	}
-	for _, side := range v.settings() {
-		for i := range side.setting.Failures {
-			redact(&side.setting.Failures[i].Message)
-		}
-		for i := range side.setting.PerRequest {
-			redact(&side.setting.PerRequest[i].Error)
-		}
-	}
+	v.eachServerText(redact)
 	for _, tally := range orZero(v.Result.Behaviour).Checks {
 		for _, off := range [][]compare.Lapse{tally.Stock.Off, tally.Patched.Off} {
 			for i := range off {

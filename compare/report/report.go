@@ -10,6 +10,7 @@ import (
 
 	"github.com/dustin/go-humanize/english"
 
+	"github.com/inferpair/inferpair/capture/record"
 	"github.com/inferpair/inferpair/compare"
 	"github.com/inferpair/inferpair/compare/gate"
 )
@@ -90,10 +91,9 @@ func Write(w io.Writer, format Format, result *compare.Result, verdict *gate.Ver
 	if result == nil || result.Stock == nil {
 		return errors.New("cannot write a report of no server")
 	}
-	subject := Variant{result, verdict}
-	if options.Redact {
-		subject = subject.redacted()
-	}
+	screen := new(record.Screen)
+	subject := Variant{result, verdict}.public(screen, options)
+	options.Reproduce = screen.Command(options.Reproduce)
 	writer, err := writerOf(format)
 	if err != nil {
 		return err

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/inferpair/inferpair/capture/record"
 	"github.com/inferpair/inferpair/compare"
 	"github.com/inferpair/inferpair/compare/gate"
 	"github.com/inferpair/inferpair/compare/internal/prose"
@@ -55,8 +56,10 @@ type several struct {
 }
 
 // writeSeveral renders what arrange makes of the entries. It writes nothing if the report cannot be rendered.
-func writeSeveral(w io.Writer, format Format, entries []Entry, options Options, arrange func([]Entry) several) error {
-	entries = slices.Clone(entries)
+func writeSeveral(
+	w io.Writer, format Format, entries []Entry, options Options, arrange func([]Entry, Options) several,
+) error {
+	entries, screen := slices.Clone(entries), new(record.Screen)
 	for i, entry := range entries {
 		switch result := orZero(entry.Result); {
 		case entry.Error != "":
@@ -66,15 +69,16 @@ func writeSeveral(w io.Writer, format Format, entries []Entry, options Options, 
 			}
 		case result.Stock == nil || result.Patched == nil || entry.Verdict == nil:
 			return fmt.Errorf("cannot report comparison %d: it needs both sides and a verdict", i+1)
-		case options.Redact:
-			entries[i].Variant = entry.redacted()
+		default:
+			entries[i].Variant, entries[i].Reproduce = entry.public(screen, options), screen.Command(entry.Reproduce)
 		}
 	}
+	options.Reproduce = screen.Command(options.Reproduce)
 	writer, err := writerOf(format)
 	if err != nil {
 		return err
 	}
-	rendered, err := writer.several(arrange(entries), options)
+	rendered, err := writer.several(arrange(entries, options), options)
 	if err != nil {
 		return err
 	}

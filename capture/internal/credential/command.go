@@ -48,7 +48,7 @@ func (c commandSearch) named(name string) bool {
 }
 
 func (c commandSearch) command(text string) []span {
-	spans := slices.Concat(argument(text).inJSON(), inURLs(text), afterSchemes(text, false))
+	spans := slices.Concat(argument(text).inJSON(), inURLs(text), inURLPaths(text), afterSchemes(text, false))
 	for _, use := range variable.FindAllStringSubmatchIndex(text, -1) {
 		if name := text[use[2]:use[3]]; use[4] >= 0 && c.named(name) { // ${HF_TOKEN:-default}
 			spans = append(spans, valueAt(text, use[4], use[5], name)...)
@@ -81,7 +81,11 @@ var (
 	// header leaves out a value that begins with a slash, which makes "secrets:/run" a mount and no header.
 	header     = regexp.MustCompile(`^(?:[\w-]+=)?([\w-]+):[ \t]*([^/\s].*)$`)
 	assignment = regexp.MustCompile(`[\w.-]+=`)
-	listedKey  = regexp.MustCompile(`^\w[\w.~+/=-]{3,}$`)
+	// shortFlags matches two words, one to a line, that end in a user with a password, as curl takes them, or in a
+	// word after -k.
+	shortFlags = regexp.MustCompile(`(?:^(?:-[uU]|--(?:proxy-)?user)\n|\n(?:-[uU]|--(?:proxy-)?user=))` +
+		`([\w.@+-]+:[^/].*)$|^-k\n([^\s/-][^\s/]*)$`)
+	listedKey = regexp.MustCompile(`^\w[\w.~+/=-]{3,}$`)
 )
 
 // word finds the credentials that a word's own name announces, or the words before it.
@@ -104,6 +108,12 @@ func (c commandSearch) word(before []word, w word) (spans []span) {
 		}
 	} else if continuesKeys(before, w) {
 		from(0, "")
+	}
+	if at := shortFlags.FindStringSubmatchIndex(previous + "\n" + w.text); at != nil {
+		start := max(at[2], at[4]) - len(previous+"\n")
+		if value := w.text[max(start, 0):]; start >= 0 && !quantity.MatchString(value) && !strings.HasPrefix(value, "$") {
+			from(start, "")
+		}
 	}
 	if at := header.FindStringSubmatchIndex(w.text); at != nil && named(w.text[at[2]:at[3]]) {
 		from(at[4], w.text[at[2]:at[3]])

@@ -16,8 +16,8 @@ func TestNames(t *testing.T) {
 			passphrase OPENAIKEY MAX_API_KEY MINIO_TOKEN ADMIN_TOKEN auth.token REQUIRE_PASSWORD REQUIRE_API_KEY VLLM_KEYS`,
 		doubtful: `max-tokens max_tokens eos_token max-num-batched-tokens maxTokens MAXTOKENS REDIS_CACHE_KEY
 			num_key_value_heads nth-token prompt-tokens tokenizer.ggml.add_bos_token skip_special_tokens
-			SSH_AUTH_SOCK bypass monkey per_token MY_TOKENS NEW_TOKEN INPUT_TOKEN AZURE_ML_PRIMARY_KEY
-			OPENAI_KEY_PROD TOKEN_PROD AUTH_HEADER preserved_tokens extra_key
+			bypass monkey per_token MY_TOKENS NEW_TOKEN INPUT_TOKEN AZURE_ML_PRIMARY_KEY
+			token_prod preserved_tokens extra_key
 			routing_key tool_token opt-pass FUSE_PASS quantize-keys`,
 		ordinary: `tokenizer cache-type-k TOKENIZERS_PARALLELISM api-key-env api-key-file ssl-keyfile HF_TOKEN_PATH
 			prompt_cache_key PWD OLDPWD stop-signal sig-proxy author keep config pass-config stop_token_ids`,
@@ -63,6 +63,10 @@ var commands = []string{
 	`FUSE_KEY=1 serve --use-token --port 1 --no-auth model --chunk-tokens 4096 --cache-type-k q8_0 --token`,
 	`API_KEY=«$'a b'» serve --allow-credentials org/Model-7B --eos-token '<|end_of_text|>' --max-tokens $N`,
 	`serve --require-auth-token «x7Kq29fLm3» --tokens «/9jK2mPq8vRt=» --return-tokens-as-token-ids org/Mixtral8x7B`,
+	`TOKEN_PROD=«word» OPENAI_KEY_PROD=«word» AUTH_HEADER=«word» TOKEN_BUDGET=4096 SSH_AUTH_SOCK=/run/agent serve`,
+	`curl -u «me:word» --user=«me:word» --proxy-user «'me:a b'» -u«me:word» -k https://host; serve -k «word» -k 5`,
+	`docker run -u 1000:1000 --user "$(id -u):$(id -g)" image; python -u serve.py; timeout -k 5s serve`,
+	`fetch https://host/«x7Kq29fLm3»/v1 https://host/token/«word»/v1 https://host/m/resolve/0a1b2c3d4e5f/m.gguf`,
 	`serve --system 'Basic arithmetic' --upstream 'Bearer «wordlike»' --proxy 'Basic «bWU6cHc=»'`,
 }
 

@@ -51,6 +51,28 @@ func inURLs(text string) (spans []span) {
 	return spans
 }
 
+var (
+	urlPath = regexp.MustCompile(`://[^/\s"']*(/[^\s"'?#;|&<>()]*)`)
+	// revision matches where a hub's or a forge's URL has the hash of a commit next.
+	revision = regexp.MustCompile(`^(resolve|blobs?|raw|commit|tree|archive)$`)
+)
+
+// inURLPaths finds the parts of the URLs' paths that look generated, or that a name like "token" announces.
+func inURLPaths(text string) (spans []span) {
+	for _, at := range urlPath.FindAllStringSubmatchIndex(text, -1) {
+		start, previous := at[2], ""
+		for segment := range strings.SplitSeq(text[at[2]:at[3]], "/") {
+			generated := looksSecret(segment) && !revision.MatchString(previous) && !usualFile.MatchString(segment)
+			announced := meaningOf(previous) == certain && !usualSegment.MatchString(segment)
+			if generated || announced {
+				spans = append(spans, valueAt(text, start, start+len(segment), "")...)
+			}
+			start, previous = start+len(segment)+1, segment
+		}
+	}
+	return spans
+}
+
 // OfFields lists the values to keep private among the headers or query parameters that inferpair itself sends.
 // A gateway may want its key under any name, so only a short value under an ordinary name is left out.
 func OfFields(fields map[string][]string) (values []string) {
@@ -72,7 +94,8 @@ func OfURL(address *url.URL) []string {
 	if address == nil {
 		return nil
 	}
-	values := OfFields(address.Query())
+	path := "://" + address.EscapedPath()
+	values := append(OfFields(address.Query()), Found{text: path, spans: inURLPaths(path)}.Values()...)
 	if len(address.RawQuery) >= shortestAnywhere {
 		values = append(values, address.RawQuery)
 	}

@@ -11,7 +11,11 @@ import (
 	"os"
 	"slices"
 	"strings"
+	"sync"
 	"syscall"
+	"time"
+
+	"golang.org/x/sys/unix"
 
 	"github.com/inferpair/inferpair/capture/record"
 )
@@ -57,6 +61,27 @@ func of(ctx context.Context, paths []string) *record.Digest {
 	return digest
 }
 
+// sample reads a regular file at a small cost, whatever its size.
+func sample(path string) (file record.FileDigest, ok bool) {
+	info, err := os.Stat(path)
+	if err != nil || !info.Mode().IsRegular() {
+		return file, false
+	}
+	file = record.FileDigest{Path: path, Bytes: info.Size(), Sampled: info.Size() > blocks*blockBytes}
+	return file, read(&file) == nil
+}
+
+// version is one state of a file. Any write moves the time of its inode, which no program can set back.
+type version struct {
+	device, inode uint64
+	changed       unix.Timespec
+	bytes         int64
+	sampled       bool
+}
+
+// knownSums keeps what has been read, by version, since every start of both sides has most of the same files.
+var knownSums sync.Map
+
 // read fills in a file's sum.
 func read(file *record.FileDigest) error {
 	// The file may have become a pipe since it was seen, and opening one would otherwise wait for a writer.
@@ -65,6 +90,15 @@ func read(file *record.FileDigest) error {
 		return err
 	}
 	defer opened.Close()
+	var stat unix.Stat_t
+	if err := unix.Fstat(int(opened.Fd()), &stat); err != nil {
+		return err
+	}
+	state := version{uint64(stat.Dev), stat.Ino, stat.Ctim, file.Bytes, file.Sampled} //nolint:unconvert // Dev varies
+	if sum, known := knownSums.Load(state); known {
+		file.Sum = sum.(string)
+		return nil
+	}
 	hash, count, length := sha256.New(), int64(1), file.Bytes
 	if file.Sampled {
 		count, length = blocks, blockBytes
@@ -77,5 +111,9 @@ func read(file *record.FileDigest) error {
 		}
 	}
 	file.Sum = hex.EncodeToString(hash.Sum(nil))
+	// A file system's clock is coarse, so a file that has just been written could be written again unseen.
+	if time.Since(time.Unix(stat.Ctim.Unix())) > 2*time.Second {
+		knownSums.Store(state, file.Sum)
+	}
 	return nil
 }

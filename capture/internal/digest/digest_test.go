@@ -71,7 +71,7 @@ func TestALargeFileIsSampled(t *testing.T) {
 		_, err := file.WriteAt([]byte{1}, offset)
 		must(t, err)
 		next := of(t.Context(), []string{file.Name()})
-		if !ModelChanged(last, next) {
+		if !last.Differs(next) {
 			t.Errorf("a byte at %d went unseen", offset)
 		}
 		last = next
@@ -140,11 +140,11 @@ func TestProgramChanges(t *testing.T) {
 		"/a/server=1 /a/libk.so.2=6 /a/x/_C.so=7":                           {"libk.so.2", "_C.so"},
 		"/a/other=8": {"other"},
 	} {
-		if got := ProgramChanges(was, program(now)); !slices.Equal(got, want) {
+		if got := was.Changes(program(now)); !slices.Equal(got, want) {
 			t.Errorf("%s: got %q, want %q", now, got, want)
 		}
 	}
-	if ProgramChanges(was, nil) != nil || ProgramChanges(nil, was) != nil || ModelChanged(nil, was) {
+	if unknown := (*record.Digest)(nil); was.Changes(nil) != nil || unknown.Changes(was) != nil || unknown.Differs(was) {
 		t.Error("what is not known counts as changed")
 	}
 }

@@ -28,8 +28,7 @@ func modelFiles(processes []process, said string) []string {
 		return nil
 	}
 	files := filesAt(path)
-	// The kernel gives the time of booting, and so that of a start, in whole seconds.
-	loaded := loader.began.Add(2 * time.Second)
+	loaded := loader.loadedBy()
 	if slices.ContainsFunc(append(files, path), func(file string) bool { return changedSince(file, loaded) }) {
 		return nil
 	}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"os"
+	"strings"
 	"time"
 
 	"github.com/prometheus/procfs"
@@ -18,23 +19,44 @@ const patience = time.Minute
 type Server struct {
 	Arguments      []string // of the process that listens
 	Program, Model *record.Digest
+	Identity       record.Identity
+}
+
+// Door is how a server is reached. One process can be another server behind each.
+type Door struct {
+	Port  int
+	Route string // all else in a request that could choose what answers it
 }
 
 // process is what the kernel tells of one of a server's processes.
 type process struct {
 	arguments       []string
+	environment     []string
 	executable, dir string
 	mapped          []string // files, each with " (deleted)" after it if it has been replaced or removed
 	libraries       []string // those of them that hold code
 	began           time.Time
 }
 
+// loadedBy is the time by which the process had begun. The kernel gives the time of booting, and so that of a start,
+// in whole seconds.
+func (p process) loadedBy() time.Time { return p.began.Add(2 * time.Second) }
+
+func (p process) variable(name string) string {
+	for _, variable := range p.environment {
+		if value, found := strings.CutPrefix(variable, name+"="); found {
+			return value
+		}
+	}
+	return ""
+}
+
 // OfServer reads the server whose processes these are, the listening one first. ModelPath is what it says of its model.
-func OfServer(ctx context.Context, pids []int, modelPath string) Server {
+func OfServer(ctx context.Context, pids []int, modelPath string, door Door) Server {
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
 	done := make(chan Server, 1)
-	go func() { done <- readServer(ctx, pids, modelPath) }()
+	go func() { done <- readServer(ctx, pids, modelPath, door) }()
 	select {
 	case server := <-done:
 		return server
@@ -43,12 +65,12 @@ func OfServer(ctx context.Context, pids []int, modelPath string) Server {
 	}
 }
 
-func readServer(ctx context.Context, pids []int, modelPath string) (server Server) {
+func readServer(ctx context.Context, pids []int, modelPath string, door Door) (server Server) {
 	var processes []process
 	for i, pid := range pids {
 		found, err := readProcess(pid)
 		if i == 0 {
-			server.Arguments = found.arguments
+			server.Arguments, server.Identity.Process = found.arguments, lifeOf(pid, door)
 		}
 		if err == nil {
 			processes = append(processes, found)
@@ -58,6 +80,10 @@ func readServer(ctx context.Context, pids []int, modelPath string) (server Serve
 	}
 	if len(processes) > 0 {
 		server.Program, server.Model = of(ctx, programFiles(processes)), of(ctx, modelFiles(processes, modelPath))
+	}
+	if server.Program != nil {
+		server.Program.Sources = sourcesOf(ctx, processes)
+		server.Identity.Setup = setupOf(processes, server, door)
 	}
 	return server
 }
@@ -78,6 +104,9 @@ func readProcess(pid int) (found process, err error) {
 		return found, err
 	}
 	if found.dir, err = proc.Cwd(); err != nil {
+		return found, err
+	}
+	if found.environment, err = proc.Environ(); err != nil {
 		return found, err
 	}
 	stat, err := proc.Stat()

@@ -119,6 +119,9 @@ func (c *Client) URL() string {
 	return c.base.Scheme + "://" + c.base.Host + c.Scrub(c.base.EscapedPath())
 }
 
+// Path is what comes before each route. Unlike URL it may hold a credential, so it is never stored or shown.
+func (c *Client) Path() string { return c.base.Path }
+
 // HostPort is the address that the server listens on.
 func (c *Client) HostPort() string {
 	port := "80"

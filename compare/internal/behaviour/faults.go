@@ -20,12 +20,13 @@ const (
 	OtherField   = "other_field"
 	Malformed    = "malformed_output"
 	OtherGrammar = "other_grammar"
+	OtherPrompt  = "other_prompt"
 )
 
 // kinds is the order in which faults are reported.
 var kinds = []string{
 	Error, Short, Invalid, Constant, NotGreedy, WrongText, Unparsed,
-	OtherField, FinishReason, StopStrings, Malformed, OtherGrammar,
+	OtherField, FinishReason, StopStrings, Malformed, OtherGrammar, OtherPrompt,
 }
 
 // Fault counts the prompts whose responses are wrong in one way.

@@ -3,8 +3,6 @@
 package behaviour
 
 import (
-	"fmt"
-
 	"github.com/inferpair/inferpair/capture/record"
 	"github.com/inferpair/inferpair/compare/internal/source"
 )
@@ -60,16 +58,17 @@ func (in *Inspection) EachUsable(side *source.Source, key record.PassKey, visit 
 	})
 }
 
-// SeePair checks a patched answer against stock's, with which it shares its first so many tokens.
-func (in *Inspection) SeePair(
-	request *source.Request, stock, patched *record.Response, agreed int, sameRun bool,
-) error {
+// SeePair checks a patched answer against stock's, with which it shares its first so many tokens. It returns false if
+// there is nothing to compare, as when the servers did not read the same prompt.
+func (in *Inspection) SeePair(request *source.Request, stock, patched *record.Response, agreed int, sameRun bool) bool {
 	if a, b := stock.PromptTokens, patched.PromptTokens; a != nil && b != nil && *a != *b {
-		return &ContextError{request.ID, *a, *b}
+		in.faults[in.patched].add(OtherPrompt, request, patched, "has %d prompt tokens, and %d on stock", *b, *a)
+		return false
 	}
 	if request.BothEmpty(stock, patched) {
-		return nil
+		return false
 	}
+	in.checkAlternatives(request, stock, patched, agreed)
 	in.checkText(request, stock, patched, agreed)
 	if in.stock.Workload.TopLogprobs > 0 {
 		in.checkHiddenText(request, stock, patched, agreed)
@@ -86,17 +85,5 @@ func (in *Inspection) SeePair(
 			in.SameTextPairs++
 		}
 	}
-	return nil
-}
-
-// ContextError says that the servers tokenised a prompt differently, so they were not asked the same thing.
-type ContextError struct {
-	request        string
-	stock, patched int
-}
-
-func (e *ContextError) Error() string {
-	return fmt.Sprintf("request %q has %d prompt tokens on stock and %d on the patched server, so they did not see "+
-		"the same context; check the tokenizer and chat template, or send token-id prompts", e.request, e.stock,
-		e.patched)
+	return true
 }

@@ -100,3 +100,19 @@ func (in *Inspection) checkLogprobsVary(request *source.Request, stock, patched 
 		in.faults[in.patched].add(Constant, request, patched, "has logprob %g at every position", patched.Logprobs[1])
 	}
 }
+
+// checkAlternatives logs a patched answer that lists far fewer alternatives than stock's in the same contexts. What it
+// leaves out cannot be compared. Two engines may differ in that, and a few with equal text may collapse into one.
+func (in *Inspection) checkAlternatives(request *source.Request, stock, patched *record.Response, agreed int) {
+	had, has, positions := 0, 0, 0
+	for i := range min(agreed, stock.Aligned, patched.Aligned) {
+		if stock.IDs[i] != record.HiddenID {
+			had, has, positions = had+int(stock.TopCounts[i]), has+int(patched.TopCounts[i]), positions+1
+		}
+	}
+	sameKind := in.stock.Server.Dialect == in.patched.Server.Dialect
+	if sameKind && had-has >= threshold.Alternatives && float64(has) < threshold.KeptAlternatives*float64(had) {
+		in.faults[in.patched].add(Invalid, request, patched, "lists %.3g alternatives a token where stock lists %.3g",
+			float64(has)/float64(positions), float64(had)/float64(positions))
+	}
+}

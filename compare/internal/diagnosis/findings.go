@@ -78,6 +78,7 @@ var faultNames = map[compare.FaultKind]struct{ kind, phrase string }{
 	compare.FaultStop:      {"stop_strings", "ran past a stop string"},
 	compare.FaultMalformed: {"malformed_output", "got output that does not parse or fit its schema"},
 	compare.FaultGrammar:   {"other_grammar", "got an answer under another grammar"},
+	compare.FaultPrompt:    {"other_prompt", "got another count of prompt tokens than stock's"},
 }
 
 // FaultPhrase says what happened to the prompts that have a fault.

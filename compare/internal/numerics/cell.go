@@ -179,9 +179,9 @@ func (c *Cell) compareFree() (first firstRuns, err error) {
 		cross := p.byRequest()
 		compare := func(request *source.Request, response *record.Response) (err error) {
 			if taught := p.answer(against, request); taught != nil {
-				cross[request.Index], err = c.comparePair(view, request, taught, response, run <= teacherRuns)
+				cross[request.Index] = c.comparePair(view, request, taught, response, run <= teacherRuns)
 			}
-			if err == nil && (run < candidateRuns || candidate == first.candidate) {
+			if run < candidateRuns || candidate == first.candidate {
 				err = candidate.Keep(request, response)
 			}
 			return err
@@ -194,12 +194,10 @@ func (c *Cell) compareFree() (first firstRuns, err error) {
 	return first, nil
 }
 
-func (c *Cell) comparePair(
-	view *View, request *source.Request, a, b *record.Response, sameRun bool,
-) (*Alignment, error) {
+func (c *Cell) comparePair(view *View, request *source.Request, a, b *record.Response, sameRun bool) *Alignment {
 	aligned := c.alignAcross(view, request, a, b, false)
-	if err := c.reader.SeePair(request, a, b, aligned.Prefix, sameRun); err != nil || request.BothEmpty(a, b) {
-		return nil, err
+	if !c.reader.SeePair(request, a, b, aligned.Prefix, sameRun) {
+		return nil
 	}
 	aligned.Paired = sameRun
 	c.consider(Suspect{aligned, a, b})
@@ -209,7 +207,7 @@ func (c *Cell) comparePair(
 			c.logprobDifferences = append(c.logprobDifferences, math.Abs(float64(a.Logprobs[i])-float64(b.Logprobs[i])))
 		}
 	}
-	return aligned, nil
+	return aligned
 }
 
 func (c *Cell) consider(suspect Suspect) { c.Worst = mostDivergent(c.Worst, suspect) }

@@ -37,8 +37,8 @@ func NewPair(teacher, candidate, reference *source.Source, inquiries []record.In
 type Reader interface {
 	// EachUsable visits those responses of a pass that can be compared.
 	EachUsable(side *source.Source, key record.PassKey, visit source.Visitor) error
-	// SeePair is told of each two freely generated answers that were aligned. An error ends the comparison.
-	SeePair(request *source.Request, teacher, candidate *record.Response, agreed int, sameRun bool) error
+	// SeePair is told of each two freely generated answers that were aligned. It says whether they can be compared.
+	SeePair(request *source.Request, teacher, candidate *record.Response, agreed int, sameRun bool) bool
 }
 
 // Phase is the comparison of one phase at all its levels.

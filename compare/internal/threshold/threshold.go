@@ -170,8 +170,15 @@ const (
 	ToleratedLossPercent = 5
 	// A loss that is measured but not proven is inconclusive if it is SuspectLossPoints beyond the tolerated one.
 	SuspectLossPoints = 5
-	// NotableRisePercent is the rise in first-token time, tail latency or peak VRAM that goes into the headline.
+	// NotableRisePercent is the rise in first-token time, tail latency or peak VRAM that goes into the headline. In the
+	// usual first-token time, or in the server's own VRAM, it fails.
 	NotableRisePercent = 25
+	// A rise in first-token time that is not proven to be over that is inconclusive if it is SuspectRisePoints beyond it.
+	SuspectRisePoints = 75
+	// NoticedDelayS is the least delay of a first token that counts. Scheduling alone moves a small model's by less.
+	NoticedDelayS = 0.005
+	// PromptsOfALength is the fewest timed requests from which the first token of one prompt length is judged.
+	PromptsOfALength = 4
 	// LeastStarts is the fewest starts a side from which their own spread gives the interval. With two, the t factor
 	// is 12.7, and no change is large enough to be called.
 	LeastStarts = 3
@@ -199,8 +206,16 @@ const (
 	SteadyAnswers = 3
 	// NearMiss is the share of a service level's limit under which a request is not near missing it.
 	NearMiss = 0.5
+	// KeptAlternatives is the share of stock's alternatives that a patched answer must list.
+	KeptAlternatives = 0.75
+	// KeptLength is the share of stock's longest context or prompt that a patched server must take. Servers fit those to
+	// the memory that is free, which varies a little.
+	KeptLength = 0.9
 	// ComfortableWait is the share of --patience within which a server that gives up no request clearly keeps up.
 	ComfortableWait = 0.5
+	// MoreShed is the multiple of stock's share of lost requests from which a patch is charged with losing more. Near
+	// a server's limit, a percent of speed moves that share by less.
+	MoreShed = 1.5
 )
 
 // Conditions that make a comparison of speed unfair.
@@ -227,6 +242,10 @@ const (
 
 // Memory and energy.
 const (
+	// NoticedVRAMBytes is the least VRAM, or rise in it, that counts. A desktop's own use moves by about this much.
+	NoticedVRAMBytes = 256 << 20
+	// A patched server has left the GPU if it uses under IdleShare of what stock did, on a card that was BusyPercent busy.
+	IdleShare, BusyPercent = 0.1, 10
 	// Growth from one run to the next may be a leak from these sizes on. Garbage collectors make host memory vary more.
 	VRAMGrowthBytes = 16 << 20
 	HostGrowthBytes = 32 << 20

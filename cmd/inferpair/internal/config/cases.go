@@ -20,6 +20,8 @@ type Case struct {
 	Name string // empty outside a matrix, and for the settings of a matrix as a whole
 	// Among is the number of cases that make one verdict with this one, wherever they are run. It is 0 without a name.
 	Among int
+
+	policyFlags []string // the keys of the gate that flags have set, now or before a resume
 }
 
 // Matrix is what a config file says of its cases as a whole.
@@ -119,7 +121,10 @@ func valueAt(table any, key string) any {
 
 // ApplyFlags lets the command line override the case. Load has already given each server the keys for all, and doing
 // so again would undo a key that the case has emptied.
-func (c *Case) ApplyFlags(cmd *cli.Command) error { return c.applyFlags(cmd) }
+func (c *Case) ApplyFlags(cmd *cli.Command) error {
+	c.notePolicyFlags(cmd)
+	return c.applyFlags(cmd)
+}
 
 // Policy is the gate's policy for this case.
 func (c *Case) Policy() (gate.Policy, error) {

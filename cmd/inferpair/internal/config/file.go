@@ -147,23 +147,3 @@ func suggestion(key []string) string {
 	}
 	return "did you mean " + best + "?"
 }
-
-// Load takes the policy, and nothing else, from a config file. A run's folder may have come from
-// anyone, so it must not be able to name commands or paths.
-func (g *Gate) Load(path string) error {
-	stored := Settings{Gate: *g}
-	err := stored.Load(path)
-	*g = stored.Gate
-	return err
-}
-
-// Save stores a policy as a config file.
-func (g Gate) Save(path string) error {
-	data, err := toml.Marshal(struct {
-		Gate Gate `toml:"gate"`
-	}{g})
-	if err != nil {
-		return err
-	}
-	return os.WriteFile(path, data, 0o666)
-}

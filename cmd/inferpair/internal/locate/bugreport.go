@@ -51,9 +51,10 @@ func (b bugReport) String() string {
 	for _, finding := range found.Findings {
 		summary += "\n- " + finding.Summary
 	}
-	section("What goes wrong", summary, b.reason())
-	result := b.replayed.Result
-	section("Servers", "", b.server("stock", result.Stock)+"\n"+b.server("patched", result.Patched))
+	result, screen := b.replayed.Result, new(record.Screen)
+	servers := b.server(screen, "stock", result.Stock) + "\n" + b.server(screen, "patched", result.Patched)
+	section("What goes wrong", summary, b.reason(screen))
+	section("Servers", "", servers)
 	section("Hardware", "", describeHardware(result))
 
 	request, diff := b.worst()
@@ -74,16 +75,18 @@ func (b bugReport) String() string {
 		section("To reproduce", lead, "")
 	} else {
 		section("To reproduce", lead+" This is the request above:",
-			fmt.Sprintf("POST %s\n%s", b.bodies[at].Route, b.bodies[at].Body))
+			fmt.Sprintf("POST %s\n%s", b.bodies[at].Route, screen.Echoes()(string(b.bodies[at].Body))))
 	}
 	return strings.TrimSuffix(page.String(), "\n")
 }
 
-func (b bugReport) reason() string {
+func (b bugReport) reason(screen *record.Screen) string {
 	reason := b.replayed.Verdict.Reasons[0]
 	// A reason puts a server's words, which can quote a prompt, after «.
-	if before, _, quotes := strings.Cut(reason, "«"); quotes && b.redact {
+	if before, quoted, quotes := strings.Cut(reason, "«"); quotes && b.redact {
 		return before + "(redacted)"
+	} else if quotes {
+		return before + "«" + screen.Echoes()(quoted)
 	}
 	return reason
 }
@@ -103,8 +106,10 @@ func (b bugReport) worst() (request record.Request, diff *compare.TokenDiff) {
 	return b.replayed.requests[0], diff
 }
 
-func (b bugReport) server(role string, side *compare.Side) string {
-	server := side.Server
+func (b bugReport) server(screen *record.Screen, role string, side *compare.Side) string {
+	server := *side.Server
+	server.Settings = maps.Clone(server.Settings)
+	server.Screen(screen)
 	var text strings.Builder
 	line := func(name, value string) {
 		if value != "" {
@@ -117,7 +122,7 @@ func (b bugReport) server(role string, side *compare.Side) string {
 	// The stored invocation has the command with its credentials removed.
 	command, invocation := "not known: the server was already running", b.replayed.patched.Invocation
 	if at := slices.Index(invocation, "--"+role+"-cmd"); at >= 0 {
-		command = invocation[at+1]
+		command = screen.Command(invocation[at+1])
 	}
 	line("command", command)
 	var settings []string

@@ -11,12 +11,12 @@ package locate
 import (
 	"context"
 	"errors"
-	"os"
 	"slices"
 	"time"
 
 	"github.com/inferpair/inferpair/capture"
 	"github.com/inferpair/inferpair/capture/record"
+	"github.com/inferpair/inferpair/cmd/inferpair/internal/rundir"
 	"github.com/inferpair/inferpair/compare"
 	"github.com/inferpair/inferpair/compare/gate"
 	"github.com/inferpair/inferpair/compare/job"
@@ -82,10 +82,14 @@ func (s Search) Run(ctx context.Context) (outcome *Outcome, err error) {
 	if err != nil {
 		return nil, err
 	}
-	if searcher.scratch, err = os.MkdirTemp(s.Dir, "trials-"); err != nil {
+	if err := rundir.CheckCase(s.Dir); err != nil {
 		return nil, err
 	}
-	defer os.RemoveAll(searcher.scratch)
+	var removeScratch func()
+	if searcher.scratch, removeScratch, err = rundir.Scratch(); err != nil {
+		return nil, err
+	}
+	defer removeScratch()
 	if err := searcher.openServers(ctx); err != nil {
 		return nil, err
 	}

@@ -10,6 +10,7 @@ import (
 	json "github.com/goccy/go-json"
 
 	"github.com/inferpair/inferpair/capture/record"
+	"github.com/inferpair/inferpair/cmd/inferpair/internal/config"
 )
 
 // Captures are the folders of the captures that a folder's reports are about.
@@ -44,7 +45,8 @@ func Find(dir string) (found Captures, err error) {
 	switch err := readJSON(sourcesFile(dir), &stored); {
 	case errors.Is(err, fs.ErrNotExist) && !exists(found.Stock):
 		return found, fmt.Errorf("%s %w", dir, ErrNoRun)
-	case errors.Is(err, fs.ErrNotExist), err == nil && exists(found.Stock) && !stored.Stock.isAt(dir, found.Stock):
+	case errors.Is(err, fs.ErrNotExist),
+		err == nil && record.Begun(found.Stock) && !stored.Stock.isAt(dir, found.Stock):
 		// A folder with a stock capture of its own is about that one, whatever was compared into it before.
 		found.Reference = Reference(dir)
 		return found, nil
@@ -81,30 +83,36 @@ func (s source) find(dir string, role record.Role) (string, error) {
 		"`inferpair compare --out %[2]s STOCK PATCHED`", role, dir, s.Absolute, problem)
 }
 
-// Remember stores where the captures of a comparison are, for Find. It reports false and stores nothing in the
-// folder of a run, which stays about that run.
-func Remember(dir string, captures Captures) (bool, error) {
+// Remember stores the policy of a comparison and where its captures are, for Find. It stores nothing in the folder of a
+// run, which stays about that run.
+func Remember(dir string, captures Captures, settings *config.Case) error {
 	ownStock, _ := Sides(dir)
-	byRun := exists(PolicyFile(dir)) && !exists(sourcesFile(dir))
-	if exists(ownStock) && (byRun || resolved(ownStock) != resolved(captures.Stock)) {
-		return false, nil
+	byRun := isOwn(PolicyFile(dir)) && !exists(sourcesFile(dir))
+	if record.Begun(ownStock) && (byRun || resolved(ownStock) != resolved(captures.Stock)) {
+		return nil
+	}
+	if err := checkFree(append(reportPaths(dir), sourcesFile(dir))...); err != nil {
+		return err
 	}
 	var stored sources
 	var err error
 	if stored.Stock, err = sourceOf(dir, captures.Stock); err != nil {
-		return false, err
+		return err
 	}
 	if stored.Patched, err = sourceOf(dir, captures.Patched); err != nil {
-		return false, err
+		return err
 	}
-	if captures.Reference != "" && exists(captures.Reference) {
+	if captures.Reference != "" && record.Begun(captures.Reference) {
 		reference, err := sourceOf(dir, captures.Reference)
 		if err != nil {
-			return false, err
+			return err
 		}
 		stored.Reference = &reference
 	}
-	return true, writeJSON(sourcesFile(dir), stored)
+	if err := SavePolicy(dir, settings); err != nil {
+		return err
+	}
+	return writeJSON(sourcesFile(dir), stored)
 }
 
 func sourceOf(dir, path string) (source, error) {
@@ -160,8 +168,5 @@ func writeJSON(path string, value any) error {
 	if err != nil {
 		return err
 	}
-	if err := os.MkdirAll(filepath.Dir(path), 0o777); err != nil {
-		return err
-	}
-	return os.WriteFile(path, append(data, '\n'), 0o666)
+	return write(path, append(data, '\n'))
 }

@@ -2,8 +2,11 @@ package rundir
 
 import (
 	"errors"
+	"fmt"
 	"io/fs"
+	"os"
 	"path/filepath"
+	"syscall"
 
 	"github.com/inferpair/inferpair/capture/record"
 	"github.com/inferpair/inferpair/compare/gate"
@@ -38,7 +41,17 @@ type storedNarrowed struct {
 	Unconfirmed    string   `json:"unconfirmed,omitempty"`
 }
 
-func locatedFile(dir string) string { return filepath.Join(Case(dir), "located.json") }
+const locatedName = "located.json"
+
+func locatedFile(dir string) string { return filepath.Join(Case(dir), locatedName) }
+
+// CheckCase finds what is in the way of locate's files, before any time is spent on the search.
+func CheckCase(dir string) error {
+	if entries, _ := os.ReadDir(Case(dir)); len(entries) > 0 && !isOwn(locatedFile(dir)) {
+		return fmt.Errorf("%s is in the way, and inferpair replaces only what it made; move it", Case(dir))
+	}
+	return CheckReports(dir)
+}
 
 // SaveLocated keeps what locate found on two captures, for later reports on them.
 func SaveLocated(dir string, stock, patched *record.Capture, found Located) error {
@@ -49,7 +62,7 @@ func SaveLocated(dir string, stock, patched *record.Capture, found Located) erro
 // LoadLocated is nil unless locate has been run in the folder on these very captures.
 func LoadLocated(dir string, captures Captures) (*Located, error) {
 	var stored storedLocated
-	if err := readJSON(locatedFile(dir), &stored); errors.Is(err, fs.ErrNotExist) {
+	if err := readJSON(locatedFile(dir), &stored); errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR) {
 		return nil, nil
 	} else if err != nil {
 		return nil, err

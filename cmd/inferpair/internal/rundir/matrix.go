@@ -70,7 +70,7 @@ func CheckCaseNames(names []string) error {
 // IsMatrix reports whether a matrix was run into a folder, and no single comparison after it.
 func IsMatrix(dir string) bool {
 	stock, _ := Sides(dir)
-	return exists(matrixFile(dir)) && !exists(stock)
+	return exists(matrixFile(dir)) && !record.Begun(stock)
 }
 
 // LoadMatrix reads the folder of a matrix, which may have come from anyone.
@@ -89,8 +89,11 @@ func LoadMatrix(dir string) (matrix Matrix, err error) {
 // Begin readies a folder for the matrix. To resume, it keeps what the folder knows of its cases. If the config file has
 // changed since, that is only of those for which holds is true.
 func (m *Matrix) Begin(dir string, resume bool, holds func(name string, earlier Attempt) bool) error {
-	if stock, _ := Sides(dir); exists(stock) {
+	if stock, _ := Sides(dir); record.Begun(stock) {
 		return fmt.Errorf("%s holds a run without cases; choose another --out", dir)
+	}
+	if err := checkFree(append(reportPaths(dir), matrixFile(dir))...); err != nil {
+		return err
 	}
 	for _, name := range m.Cases {
 		own := filepath.Join(dir, name)
@@ -112,7 +115,7 @@ func (m *Matrix) Begin(dir string, resume bool, holds func(name string, earlier 
 			m.Chosen[name] = attempt
 		}
 	}
-	return RemoveReports(dir)
+	return nil
 }
 
 // Save stores the matrix in its folder.

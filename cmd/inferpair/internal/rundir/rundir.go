@@ -2,8 +2,6 @@
 package rundir
 
 import (
-	"io"
-	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -22,24 +20,6 @@ func Sides(dir string) (stock, patched string) {
 
 // Reference is the folder of a run's reference, which it need not have.
 func Reference(dir string) string { return job.New("", "", dir).Reference.Dir }
-
-// PolicyFile is where a run keeps its policy, for later commands on that folder.
-func PolicyFile(dir string) string { return filepath.Join(dir, "gate.toml") }
-
-var reportFiles = []struct {
-	name   string
-	format report.Format
-}{
-	{"report.json", report.JSON}, {"report.md", report.Markdown},
-	{"report.xml", report.JUnit}, {"report.html", report.HTML},
-}
-
-// WriteReports stores the report in a run's folder, in each format that is kept there.
-func WriteReports(dir string, outcome report.Variant, options report.Options) error {
-	return RenderReports(dir, func(w io.Writer, format report.Format) error {
-		return report.Write(w, format, outcome.Result, outcome.Verdict, options)
-	})
-}
 
 // Reproduce is the shell text that takes the captures of some outcomes again, and then judges them with the gate's
 // flags. The outcomes share their stock. It is empty for another tool's files.

@@ -1,0 +1,88 @@
+package record
+
+import (
+	"maps"
+	"path/filepath"
+	"reflect"
+	"slices"
+	"strings"
+)
+
+// Identity tells whether a server is the one that was seen before. Its values are hashes. One is empty where it could
+// not be known, as in a container, and then shows nothing either way.
+type Identity struct {
+	// Setup covers all that went into the server: the content of its files, its arguments and its environment.
+	Setup string `json:"setup,omitempty"`
+	// Process covers the one life of the process that answered.
+	Process string `json:"process,omitempty"`
+}
+
+// Proves reports whether two identities are known to be of one server, or of two that are set up alike.
+func (i Identity) Proves(other Identity) bool {
+	return i.sameProcess(other) || i.Setup != "" && i.Setup == other.Setup
+}
+
+func (i Identity) sameProcess(other Identity) bool {
+	return i.Process != "" && i.Process == other.Process
+}
+
+// Sameness says in words why nothing can have been patched between two captures. It is empty if something may have.
+func (m *Manifest) Sameness(other *Manifest) string {
+	a, b := m.Server, other.Server
+	switch {
+	case !m.Identity.Proves(other.Identity), a.Model != b.Model, a.ExtraBody != b.ExtraBody,
+		len(a.ProgramDigest.Changes(b.ProgramDigest)) > 0, a.ModelDigest.Differs(b.ModelDigest):
+		return ""
+	case m.Identity.sameProcess(other.Identity) && maps.Equal(a.Settings, b.Settings):
+		return "are one running process"
+	case !m.Identity.sameProcess(other.Identity) && m.Hardware.runsLike(other.Hardware):
+		return "ran byte-identical programs with the same arguments and environment"
+	}
+	return ""
+}
+
+// runsLike is false if the machine, its kernel or a driver may be what is being tested.
+func (h Hardware) runsLike(other Hardware) bool {
+	return h.CPU == other.CPU && h.Kernel == other.Kernel && reflect.DeepEqual(h.GPUs, other.GPUs)
+}
+
+// Differs is false unless both digests are known.
+func (d *Digest) Differs(other *Digest) bool { return d != nil && other != nil && d.Sum != other.Sum }
+
+// Changes names the files that a program now has in another version. The two sums would not do, since a running server
+// loads further libraries as it needs them.
+func (d *Digest) Changes(now *Digest) (names []string) {
+	if d == nil || now == nil {
+		return nil
+	}
+	for i, file := range now.Files {
+		for j, earlier := range d.Files {
+			counterparts := i == 0 && j == 0 || unversioned(file.Path) == unversioned(earlier.Path)
+			if counterparts && d.lacks(file) && now.lacks(earlier) {
+				names = append(names, filepath.Base(file.Path))
+				break
+			}
+		}
+	}
+	if d.SourcesDiffer(now) {
+		names = append(names, "Python files")
+	}
+	return names
+}
+
+// SourcesDiffer is false unless the Python files of both programs are known.
+func (d *Digest) SourcesDiffer(other *Digest) bool {
+	return d.Sources != "" && other.Sources != "" && d.Sources != other.Sources
+}
+
+func unversioned(path string) string {
+	name, _, _ := strings.Cut(filepath.Base(path), ".so.")
+	return strings.TrimSuffix(name, ".so")
+}
+
+// lacks goes by size alone where further libraries have left only a sample of a file that was once read whole.
+func (d *Digest) lacks(file FileDigest) bool {
+	return !slices.ContainsFunc(d.Files, func(other FileDigest) bool {
+		return other.Bytes == file.Bytes && (other.Sum == file.Sum || other.Sampled != file.Sampled)
+	})
+}

@@ -1,0 +1,94 @@
+package main
+
+import (
+	"cmp"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/inferpair/inferpair/capture/record"
+	"github.com/inferpair/inferpair/compare"
+)
+
+// checkOneBuild refuses cases that were meant to test one patched build, and tested two. No build has earned a verdict
+// that is made of both.
+func checkOneBuild(cases []judgedCase) error {
+	cases = slices.DeleteFunc(slices.Clone(cases), func(judged judgedCase) bool { return judged.Error != "" })
+	for i, first := range cases {
+		for _, second := range cases[:i] {
+			if changed := rebuiltBetween(second, first); len(changed) > 0 {
+				return fmt.Errorf("the cases tested two patched builds, which differ in %s:\n%s\n%s\n"+
+					"run the cases of the other build again, into a new folder",
+					strings.Join(changed, ", "), second.describeBuild(), first.describeBuild())
+			}
+		}
+	}
+	return nil
+}
+
+// rebuiltBetween names what differs between the patched builds of two cases, unless they may be meant to differ.
+func rebuiltBetween(a, b judgedCase) []string {
+	ours, theirs := a.Result.Patched, b.Result.Patched
+	givenForAll := slices.ContainsFunc(slices.Concat(ours.Invocation, theirs.Invocation), patchedFlag.MatchString)
+	if ours.Server.Dialect != theirs.Server.Dialect || programOf(ours.Server) != programOf(theirs.Server) && !givenForAll {
+		return nil
+	}
+	changed, known := buildChanges(ours.Server, theirs.Server)
+	stockChanged, _ := buildChanges(a.Result.Stock.Server, b.Result.Stock.Server)
+	switch {
+	case !known && (a.folder == b.folder || len(stockChanged) > 0):
+		return nil // a version alone does not tell a new build from another container's image
+	case len(stockChanged) > 0 && machineOf(ours) != machineOf(theirs):
+		return nil // each kind of machine has builds of its own
+	}
+	return changed
+}
+
+var (
+	patchedFlag = regexp.MustCompile(`^--?patched-cmd(=|$)`)
+	// afterProgram matches a command from its first flag or its model on.
+	afterProgram = regexp.MustCompile(`(?s)\s(-|serve\b).*`)
+	assignment   = regexp.MustCompile(`\b\w+=\S*\s*`)
+)
+
+// programOf is the part of a server's command that chooses its build, and not how that is set up.
+func programOf(server *record.Server) string {
+	command := afterProgram.ReplaceAllString(cmp.Or(server.Command, server.FoundCommand), "")
+	return assignment.ReplaceAllStringFunc(command, func(variable string) string {
+		if name, _, _ := strings.Cut(variable, "="); strings.HasSuffix(name, "PATH") || name == "LD_PRELOAD" {
+			return variable
+		}
+		return ""
+	})
+}
+
+// buildChanges goes by the servers' files where those are known, and else by what they say of themselves.
+func buildChanges(a, b *record.Server) (changed []string, filesKnown bool) {
+	if a.ProgramDigest != nil && b.ProgramDigest != nil {
+		return a.ProgramDigest.Changes(b.ProgramDigest), true
+	} else if a.Version != b.Version && a.Version != "" && b.Version != "" {
+		return []string{"their version"}, false
+	}
+	return nil, false
+}
+
+func machineOf(side *compare.Side) string {
+	machine := side.Hardware.CPU
+	for _, gpu := range side.Hardware.GPUs {
+		machine += gpu.Name
+	}
+	return machine
+}
+
+func (c judgedCase) describeBuild() string {
+	patched := c.Result.Patched
+	build := strings.TrimSpace(patched.Server.Dialect + " " + patched.Server.Version)
+	if digest := patched.Server.ProgramDigest; digest != nil {
+		build += ", program " + digest.Short()
+		if digest.Sources != "" {
+			build += fmt.Sprintf(", Python files %.12s", digest.Sources)
+		}
+	}
+	return fmt.Sprintf("%s in %s: %s, captured %s", c.Name, c.folder, build, patched.Captured)
+}

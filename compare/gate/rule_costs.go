@@ -1,0 +1,156 @@
+package gate
+
+import (
+	"fmt"
+	"math"
+	"slices"
+	"strings"
+
+	"github.com/inferpair/inferpair/compare"
+	"github.com/inferpair/inferpair/compare/internal/lookup"
+	"github.com/inferpair/inferpair/compare/internal/threshold"
+)
+
+// These rules need no flag. They object to two large costs that throughput does not show.
+
+// firstTokenLater fails a proven rise in the usual time to the first token, of all prompts or of those of one length.
+func firstTokenLater(s subject) (rulings []ruling) {
+	accepted := acceptedRise(s)
+	// Under overload a first token waits for the queue, whose length is chance. requestsShed judges that.
+	if s.cell.Comparison == nil || trafficOf(s.cell.Stock).Overloaded || math.IsInf(accepted, 1) {
+		return nil
+	}
+	tests := s.amongCases(len(s.result.Cells) * (1 + len(s.cell.Stock.PrefillByLength)))
+	weigh := func(metric, what string, stockS float64) {
+		change := lookup.Change(s.cell, metric)
+		if lacksInterval(s, change, what) != nil || stockS*change.Percent/100 < threshold.NoticedDelayS {
+			return
+		}
+		status, _ := Limit{bound: accepted}.weigh(change.Percent, *change.Corrected(tests), provenChange(change, tests))
+		text := what + " rose by " + strings.TrimPrefix(describeChange(change), "+")
+		late := ruling{topic: firstTokenGate, status: Inconclusive}
+		switch suspect := change.Percent > accepted+threshold.SuspectRisePoints && change.Corrected(tests)[0] > 0; {
+		case status != Fail && !suspect:
+			return
+		case trafficOf(s.cell.Patched).FellBehind:
+			text += ". But inferpair sent requests too late. Give it a core of its own."
+		case status == Fail:
+			late.status = Fail
+			text += fmt.Sprintf(", a proven rise of over %.3g%%. --max-ttft sets what you accept.", accepted)
+		default:
+			late.speedOpen, late.wantsRuns, late.needsRuns = true, true, true
+			text += fmt.Sprintf(". A rise of over %.3g%% is not proven, but this is too large to pass. %s", accepted,
+				adviseOn(s, change.Spread, change.Units, 1+accepted/100, tests))
+		}
+		late.why = remark(text)
+		rulings = append(rulings, late)
+	}
+	if usual := s.cell.Stock.TTFTS; usual != nil && usual.P50 != nil {
+		weigh(compare.MetricTTFT+"_p50", "the median time to first token", *usual.P50)
+	} else if usual != nil && usual.Mean != nil { // all that some other tools' files have
+		weigh(compare.MetricTTFT, "the mean time to first token", *usual.Mean)
+	}
+	for _, prefill := range s.cell.Stock.PrefillByLength {
+		// A request or two of a length say more of where they fell in a batch than of that length.
+		if prefill.Requests >= threshold.PromptsOfALength {
+			what := fmt.Sprintf("the time to first token of %d-token prompts", prefill.PromptTokens)
+			weigh(prefill.Metric(), what, prefill.TTFTS)
+		}
+	}
+	if failed := slices.IndexFunc(rulings, func(r ruling) bool { return r.status == Fail }); failed >= 0 {
+		return rulings[failed : failed+1]
+	}
+	return rulings[:min(len(rulings), 1)]
+}
+
+// acceptedRise is the percentage by which the first token may come later. It is infinite where a limit of the user's
+// judges that instead. To accept a slower server is to accept that its first token is as much slower.
+func acceptedRise(s subject) float64 {
+	loss, _ := acceptedLoss(s)
+	accepted := float64(threshold.NotableRisePercent)
+	for _, limit := range s.policy.limitsAt(s.cell) {
+		switch {
+		case limit.gate == MaxTTFT, limit.gate == MinSLOAttainment && s.result.SLO.TTFTS > 0:
+			return math.Inf(1)
+		case limit.metric == compare.MetricThroughput:
+			loss = max(loss, -limit.bound)
+		}
+	}
+	return max(accepted, 100*loss/max(100-loss, 0))
+}
+
+// vramGrew fails a large rise in the memory that the server needs, unless a limit of the user's judges that instead.
+func vramGrew(s subject) []ruling {
+	limited := slices.ContainsFunc(s.policy.limitsAt(s.cell), func(l Limit) bool { return l.gate == MaxVRAMIncrease })
+	if limited || s.cell.Comparison == nil || !cardsAreAlike(s.result.Design) {
+		return nil
+	}
+	before, after, known := ownVRAM(s)
+	// A stock server that holds next to nothing is not on the GPU, and moving there is no rise.
+	if !known || min(before, after-before) < threshold.NoticedVRAMBytes ||
+		after <= before*(1+threshold.NotableRisePercent/100.0) {
+		return nil
+	}
+	why := fmt.Sprintf("the server's peak VRAM went from %.2f to %.2f GiB, a rise of %.0f%%. "+
+		"--max-vram-increase sets what you accept.", before/(1<<30), after/(1<<30), 100*(after/before-1))
+	return []ruling{{topic: vramGate, status: Fail, why: remark(why)}}
+}
+
+// ownVRAM is each side's peak without what other processes held on its cards, as far as that can be told apart.
+func ownVRAM(s subject) (stock, patched float64, known bool) {
+	a, b := s.cell.Stock, s.cell.Patched
+	if a.PeakProcessVRAMBytes != nil && b.PeakProcessVRAMBytes != nil {
+		return *a.PeakProcessVRAMBytes, *b.PeakProcessVRAMBytes, true
+	} else if a.PeakVRAMBytes == nil || b.PeakVRAMBytes == nil || shareGPU(s.result) {
+		return 0, 0, false
+	}
+	stock, patched = *a.PeakVRAMBytes, *b.PeakVRAMBytes
+	if a, b := s.result.Stock.Memory.IdleVRAMBytes, s.result.Patched.Memory.IdleVRAMBytes; a != nil && b != nil {
+		stock, patched = stock-*a, patched-*b
+	}
+	return stock, patched, true
+}
+
+// cardsAreAlike is false for cards of different kinds, which hold a model differently.
+func cardsAreAlike(design compare.Design) bool {
+	return design.NotJudged == "" || design.NotJudged == speedIgnored || design.Paired
+}
+
+// leftTheGPU is the finding that explains a loss of speed, if stock used a GPU and the patched server next to none.
+func leftTheGPU(whole subject, verdict *Verdict) []Finding {
+	for _, cell := range whole.result.Cells {
+		slower := func(c Check) bool {
+			return c.Level == cell.Key() && c.Status == Fail && verdict.Levels[c.Level].Speed == Slower
+		}
+		if !slices.ContainsFunc(verdict.Checks, slower) {
+			continue
+		}
+		if how := howIdle(whole.at(cell)); how != "" {
+			summary := "The patched server has left the GPU: " + how + ". Its log may say why it fell back to the CPU."
+			return []Finding{{Kind: "left_gpu", Summary: summary}}
+		}
+	}
+	return nil
+}
+
+// busySensor is the share of time in which a card was working, in percent.
+const busySensor = "gpu_busy_percent"
+
+// howIdle says what shows that the patched server hardly used a GPU where stock did, or is empty.
+func howIdle(s subject) string {
+	stock, patched := s.cell.Stock, s.cell.Patched
+	before, after, known := ownVRAM(s)
+	// A process that was seen, and not on any card, holds nothing there.
+	if own := stock.PeakProcessVRAMBytes; own != nil && patched.PeakProcessVRAMBytes == nil &&
+		patched.PeakHostMemoryBytes != nil && *own >= threshold.NoticedVRAMBytes {
+		return fmt.Sprintf("it was not seen on one, where stock held %.1f GiB", *own/(1<<30))
+	}
+	if known && before >= threshold.NoticedVRAMBytes && after < threshold.IdleShare*before {
+		return fmt.Sprintf("it held %.1f GiB there, and stock %.1f", max(after, 0)/(1<<30), before/(1<<30))
+	}
+	was, is := stock.Telemetry[busySensor], patched.Telemetry[busySensor]
+	if was != nil && is != nil && *was.Mean >= threshold.BusyPercent && *is.Mean < threshold.IdleShare**was.Mean {
+		return fmt.Sprintf("that was %.0f%% busy, and %.0f%% under stock", *is.Mean, *was.Mean)
+	}
+	return ""
+}

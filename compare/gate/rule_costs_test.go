@@ -1,0 +1,117 @@
+package gate_test
+
+import (
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/inferpair/inferpair/capture/record"
+	"github.com/inferpair/inferpair/compare"
+	"github.com/inferpair/inferpair/compare/gate"
+)
+
+// firstTokensLate delays the first token of some prompts, and makes up for it while decoding.
+func firstTokensLate(microseconds int64, prompts int) spec {
+	return editing(prompts, func(r *record.Response) {
+		for i, arrival := range r.ArrivalsUS {
+			r.ArrivalsUS[i] = max(arrival, r.ArrivalsUS[0]+microseconds*int64(max(1-i, 0)))
+		}
+	})
+}
+
+func TestALaterFirstTokenFailsUnlessALimitAcceptsIt(t *testing.T) {
+	const sixfold = "the time to first token rose by 500%"
+	for name, test := range map[string]struct {
+		runs     int
+		patched  spec
+		limit    string
+		want     gate.Status
+		headline string
+	}{
+		"every first token":      {4, firstTokensLate(100_000, 8), "", gate.Fail, sixfold},
+		"even in one run":        {1, firstTokensLate(100_000, 8), "", gate.Fail, sixfold},
+		"one length of prompt":   {4, firstTokensLate(20_000, 1), "", gate.Fail, "the time to first token of 10-token prompts rose by 100%"},
+		"a small rise":           {4, firstTokensLate(4_000, 8), "", gate.Pass, ""},
+		"one that is not proven": {1, firstTokensLate(6_000, 8), "", gate.Pass, ""},
+		"within a limit":         {4, firstTokensLate(100_000, 8), "max-ttft=p95=1s", gate.Pass, sixfold},
+		"within a slowdown":      {4, firstTokensLate(100_000, 8), "max-throughput-drop=90", gate.Pass, sixfold},
+		"beyond a slowdown":      {4, firstTokensLate(100_000, 8), "max-throughput-drop=20", gate.Fail, sixfold},
+		"beside another limit":   {4, firstTokensLate(100_000, 8), "max-tpot=p95=1s", gate.Fail, sixfold},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			verdict := judged(t, spec{Prompts: 8, Runs: test.runs}, test.patched, strings.Fields(test.limit)...)
+			if verdict.Status != test.want || strings.Join(verdict.Rises, "") != test.headline {
+				t.Errorf("got %s with %q: %q", verdict.Status, verdict.Rises, verdict.Reasons)
+			}
+		})
+	}
+}
+
+func gibibytes(n float64) *float64 {
+	if n < 0 {
+		return nil
+	}
+	return new(n * (1 << 30))
+}
+
+func TestARiseInTheServersOwnVRAMFails(t *testing.T) {
+	t.Parallel()
+	type use struct{ card, own, idle float64 } // in GiB; -1 is not known
+	for name, test := range map[string]struct {
+		stock, patched use
+		limit          string
+		want           gate.Status
+	}{
+		"twice as much":             {use{10, -1, -1}, use{20, -1, -1}, "", gate.Fail},
+		"within a limit":            {use{10, -1, -1}, use{20, -1, -1}, "max-vram-increase=120", gate.Pass},
+		"a fifth more":              {use{10, 10, 0}, use{12, 12, 0}, "", gate.Pass},
+		"beside a large neighbour":  {use{50, 10, -1}, use{60, 20, -1}, "", gate.Fail},
+		"a neighbour came":          {use{10, 10, -1}, use{20, 10, -1}, "", gate.Pass},
+		"and is outside a limit":    {use{10, 10, -1}, use{20, 10, -1}, "max-vram-increase=1", gate.Pass},
+		"a neighbour came earlier":  {use{10, -1, 0}, use{20, -1, 10}, "", gate.Pass},
+		"a neighbour left":          {use{20, 10, -1}, use{20, 20, -1}, "max-vram-increase=1", gate.Fail},
+		"stock was on the CPU":      {use{0.01, -1, 0}, use{8, 8, 0}, "", gate.Pass},
+		"what a desktop could take": {use{0.4, -1, -1}, use{0.6, -1, -1}, "", gate.Pass},
+	} {
+		result := compared(t, spec{Prompts: 4, Tokens: 2}, spec{})
+		hold := func(side *compare.Side, setting *compare.Setting, held use) {
+			side.Schedule.Managed, side.Memory.IdleVRAMBytes = true, gibibytes(held.idle)
+			setting.PeakVRAMBytes, setting.PeakProcessVRAMBytes = gibibytes(held.card), gibibytes(held.own)
+		}
+		hold(result.Stock, result.Cells[0].Stock, test.stock)
+		hold(result.Patched, result.Cells[0].Patched, test.patched)
+		policy := policyOf(t, strings.Fields(test.limit)...)
+		for _, policy.IgnoreSpeed = range []bool{false, true} {
+			if verdict, err := gate.Judge(result, policy); err != nil || verdict.Status != test.want {
+				t.Errorf("%s: got %+v, %v", name, verdict, err)
+			} else if name == "within a limit" && !slices.Equal(verdict.Rises, []string{"peak VRAM rose by 100%"}) {
+				t.Errorf("%s: the headline has %q", name, verdict.Rises)
+			}
+		}
+	}
+}
+
+func TestFallingBackToTheCPUFailsAgainstABaseline(t *testing.T) {
+	t.Parallel()
+	card, builtIn := record.GPU{Address: "0000:03:00.0", Name: "Navi 31"}, record.GPU{Address: "0000:10:00.0", Name: "Raphael"}
+	on := func(base spec, cards ...record.GPU) spec {
+		return finishing(base, func(m *record.Manifest) { m.Schedule.Pairing, m.Hardware = "", record.Hardware{CPU: "x", GPUs: cards} })
+	}
+	fifth := spec{SecondsPerToken: func(int, int) float64 { return 0.05 }}
+	for name, test := range map[string]struct {
+		cards []record.GPU
+		want  gate.Status
+	}{
+		"it lists every card":    {[]record.GPU{card, builtIn}, gate.Fail},
+		"the driver finds none":  {nil, gate.Fail},
+		"another card, in place": {[]record.GPU{{Address: card.Address, Name: "Navi 21"}}, gate.Pass},
+	} {
+		result := compared(t, on(spec{Prompts: 4, Runs: 4}, card), on(fifth, test.cards...))
+		result.Cells[0].Stock.PeakProcessVRAMBytes, result.Cells[0].Patched.PeakHostMemoryBytes = gibibytes(8), gibibytes(8)
+		verdict := verdictOn(t, result)
+		if named := len(verdict.Findings) == 1 && verdict.Findings[0].Kind == "left_gpu"; verdict.Status != test.want || named != (test.want == gate.Fail) {
+			t.Errorf("%s: got %s with %+v: %q", name, verdict.Status, verdict.Findings, verdict.Reasons)
+		}
+	}
+}
