@@ -221,10 +221,6 @@ func (f *field) period() (period, remainder int, found bool) {
 
 // isClean says that part shows next to nothing of what affected does.
 func isClean(part, affected count) bool {
-	// On a noisy model a part can be well over its noise, and hardly better than the rest, without one hot position.
-	if part.kl > threshold.RoundingFactor*part.noise && part.meanKL() > affected.meanKL()/2 {
-		return false
-	}
 	rate := part.rate()
 	if part.kl > 0 && part.noise > part.kl/threshold.CleanOverNoise {
 		rate -= threshold.HotByNoise
