@@ -77,7 +77,8 @@ func (s *session) confirmBuilds(ctx context.Context) error {
 func (s *side) forgetUnconfirmed() error {
 	writer, wasComplete := s.writer, s.writer.Complete
 	stale := func(pass record.Pass) bool {
-		return wasComplete || pass.View != record.Timed || pass.Run >= writer.Workload.RunsOf(pass.Phase, writer.Schedule.Runs)
+		lastRun := writer.Workload.RunsOf(pass.Phase, writer.Schedule.Runs)
+		return wasComplete || pass.View != record.Timed || pass.Run >= lastRun
 	}
 	if slices.ContainsFunc(writer.Passes, stale) {
 		s.session.warnOnce(fmt.Sprintf("nothing shows that the %s server is still the build that %s holds, so it is "+

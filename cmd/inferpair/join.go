@@ -84,7 +84,7 @@ func (a *app) join(cmd *cli.Command, dirs []string) error {
 	return a.concludeMatrix(outcome, out)
 }
 
-// checkLimitsApply refuses a limit that no case has the level or the tasks for. A case that was not judged may have them.
+// checkLimitsApply refuses a limit that no case has the level or the tasks for. An unjudged case may have them.
 func checkLimitsApply(cases []judgedCase) error {
 	var results []*compare.Result
 	for _, judged := range cases {

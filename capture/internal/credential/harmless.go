@@ -19,7 +19,8 @@ var (
 		`cd|exec|export|source|set|trap|wait|if|then|else|fi|for|in|while|until|do|done|[#{}\[\]!.$]|` +
 		`(llama|lmdeploy|trtllm|text-generation)[a-z_-]*|vllm|sglang|ollama|python[\d.]*|uv|docker|podman|ssh|` +
 		`demo|serve|run|start|stop|kill|rm|compose|up|down|checkout|switch|install|` +
-		`auto|all|default|cpu|localhost(:\d+)?|(cuda|rocm|vulkan):?\d*|(b?f|fp|b?float|int)\d+(_e\dm\d)?|i?q\d(_[a-z\d]{1,3})*)$`)
+		`auto|all|default|cpu|localhost(:\d+)?|(cuda|rocm|vulkan):?\d*|` +
+		`(b?f|fp|b?float|int)\d+(_e\dm\d)?|i?q\d(_[a-z\d]{1,3})*)$`)
 	// usualFile matches the name of a model, a program's source or its settings.
 	usualFile = regexp.MustCompile(`\.(gguf|safetensors|py|sh|so|jinja|jsonl?|toml|ya?ml|log)$`)
 	// hubName matches a model or an image, such as org/Name-7B:Q8_0.
@@ -59,7 +60,8 @@ func (s *Screen) isHarmless(name, value string) bool {
 		return true
 	case looksSecret(value):
 		return false
-	case choosesByName.MatchString(name) && plainName.MatchString(value), name == "" && !strings.Contains(value, "/") && isProgram(value):
+	case choosesByName.MatchString(name) && plainName.MatchString(value),
+		name == "" && !strings.Contains(value, "/") && isProgram(value):
 		return true
 	}
 	// A path may be of another folder or machine, or be gone by the time of the report.

@@ -120,7 +120,7 @@ func stamp(path string) string {
 	return file.Sum
 }
 
-// seal is a hash that is slow to take, since arguments, variables and headers may hold a password that could be guessed.
+// seal is a hash that is slow to take, since arguments, variables and headers may hold a guessable password.
 func seal(text string) string {
 	const rounds, length = 50_000, 16
 	key, _ := pbkdf2.Key(sha256.New, text, []byte("inferpair identity"), rounds, length) // the lengths are valid

@@ -36,7 +36,7 @@ func (g *Gate) Load(path string) error {
 	return err
 }
 
-// KeepPolicyFlags takes from a stored policy the keys that flags gave. They overrode the config file then, and still do.
+// KeepPolicyFlags takes from a stored policy the keys that flags gave. They override the config file, as they did.
 func (c *Case) KeepPolicyFlags(path string) error {
 	content, err := readFile(path)
 	if err != nil || !IsStoredPolicy(content) {
