@@ -3,7 +3,6 @@ package capture
 import (
 	"context"
 	"fmt"
-	"slices"
 	"strings"
 
 	"github.com/inferpair/inferpair/capture/internal/credential"
@@ -25,6 +24,9 @@ func (s *side) identify(ctx context.Context) {
 		for i := 0; each != nil && i < len(each.Files); i++ {
 			each.Files[i].Path = s.client.Scrub(each.Files[i].Path)
 		}
+	}
+	for i := 0; found.Program != nil && i < len(found.Program.SourceRoots); i++ {
+		found.Program.SourceRoots[i] = s.client.Scrub(found.Program.SourceRoots[i])
 	}
 	// A managed server's own arguments would give away what its command keeps in variables.
 	if !s.managed() {
@@ -63,7 +65,11 @@ func (s *session) confirmBuilds(ctx context.Context) error {
 				return err
 			}
 		}
-		if side.target.Role == record.Patched && !side.writer.Identity.Proves(side.identity) {
+		was, now := side.writer.Identity, side.identity
+		if knownToDiffer(was.NamedFiles, now.NamedFiles) {
+			return side.refuse("server", changes{"a file that its command names has changed"})
+		}
+		if side.target.Role == record.Patched && !was.Proves(now) {
 			if err := side.forgetUnconfirmed(); err != nil {
 				return storageError(err)
 			}
@@ -72,18 +78,20 @@ func (s *session) confirmBuilds(ctx context.Context) error {
 	return nil
 }
 
-// forgetUnconfirmed has a server that may have been rebuilt tested again. One that was interrupted keeps its earlier
-// timed runs, or it might never get to the end, and still gives a whole run and every other pass anew.
+func knownToDiffer(was, now string) bool { return was != "" && now != "" && was != now }
+
+// forgetUnconfirmed has a server that may have been rebuilt tested again. If it was interrupted and nothing is known of
+// it, it keeps its earlier timed runs, or it might never get to the end. It still gives a whole run and every other pass
+// anew.
 func (s *side) forgetUnconfirmed() error {
-	writer, wasComplete := s.writer, s.writer.Complete
+	writer := s.writer
+	whole := writer.Complete || knownToDiffer(writer.Identity.Setup, s.identity.Setup)
 	stale := func(pass record.Pass) bool {
 		lastRun := writer.Workload.RunsOf(pass.Phase, writer.Schedule.Runs)
-		return wasComplete || pass.View != record.Timed || pass.Run >= lastRun
+		return whole || pass.View != record.Timed || pass.Run >= lastRun
 	}
-	if slices.ContainsFunc(writer.Passes, stale) {
-		s.session.warnOnce(fmt.Sprintf("nothing shows that the %s server is still the build that %s holds, so it is "+
-			"tested again; `inferpair compare` judges stored captures as they are", s.target.Label, s.target.Dir))
-	}
+	s.session.warnOnce(fmt.Sprintf("nothing shows that the %s server is still the build that %s holds, so it is "+
+		"tested again; `inferpair compare` judges stored captures as they are", s.target.Label, s.target.Dir))
 	s.note(resumedNote)
 	writer.Complete, writer.Identity = false, s.identity
 	return writer.DropPasses(stale)

@@ -9,7 +9,8 @@ type Digest struct {
 	Sampled bool         `json:"sampled"` // some file was not read whole
 	Files   []FileDigest `json:"files"`   // a program's executable comes first
 	// Sources is the sum of the Python code that a program can import. Sum leaves it out.
-	Sources string `json:"python_sources,omitempty"`
+	Sources     string   `json:"python_sources,omitempty"`
+	SourceRoots []string `json:"python_roots,omitempty"` // the folders that it is in
 }
 
 // FileDigest identifies one file.

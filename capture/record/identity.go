@@ -13,7 +13,9 @@ import (
 type Identity struct {
 	// Setup covers all that went into the server: the content of its files, its arguments and its environment.
 	Setup string `json:"setup,omitempty"`
-	// Process covers the one life of the process that answered.
+	// NamedFiles covers the one part of that which cannot change by the way: the files that its arguments name.
+	NamedFiles string `json:"named_files,omitempty"`
+	// Process covers the one life of the processes that answered.
 	Process string `json:"process,omitempty"`
 }
 
@@ -65,7 +67,7 @@ func (d *Digest) Changes(now *Digest) (names []string) {
 		}
 	}
 	if d.SourcesDiffer(now) {
-		names = append(names, "Python files")
+		names = append(names, "the Python files under "+strings.Join(now.SourceRoots, " or "))
 	}
 	return names
 }

@@ -106,6 +106,7 @@ func TestOneServerOnBothSidesDoesNotPass(t *testing.T) {
 	wantText(t, stderr, "only --self-check can pass them")
 	invoke(t, exitPass, pair(copied.at(second)), "--self-check")
 	invoke(t, exitPass, pair("FUSED=1 "+copied.at(second)))
+	invoke(t, exitPass, pair("nice -n 1 "+copied.at(second)))
 	invoke(t, exitPass, pair(copied.at(second)+" --size 0"))
 
 	running := exec.CommandContext(t.Context(), "sh", "-c", "exec "+copied.at(first))
@@ -131,8 +132,8 @@ func TestAMatrixIsOfOneBuild(t *testing.T) {
 		return fmt.Sprintf("%s\nstock = {url = %q, cmd = %q}\npatched = {url = %[2]q, cmd = %[4]q}", name, address,
 			serveCommand(t, address), command)
 	}
-	config := matrixConfig(t, managed("a", patched.at(address)), managed("b", "X=1 "+patched.at(address)+" --size 0"),
-		managed("c", variant.at(address)))
+	config := matrixConfig(t, managed("a", "nice -n 0 "+patched.at(address)),
+		managed("b", "env X=1 "+patched.at(address)+" --size 0"), managed("c", "nice -n 0 "+variant.at(address)))
 	yesterday, alike, today := t.TempDir(), t.TempDir(), t.TempDir()
 	invoke(t, exitPass, "run", config, "--out", yesterday, "--case", "a,c")
 	invoke(t, exitPass, "run", config, "--out", alike, "--case", "b")

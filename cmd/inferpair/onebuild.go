@@ -31,7 +31,9 @@ func checkOneBuild(cases []judgedCase) error {
 func rebuiltBetween(a, b judgedCase) []string {
 	ours, theirs := a.Result.Patched, b.Result.Patched
 	givenForAll := slices.ContainsFunc(slices.Concat(ours.Invocation, theirs.Invocation), patchedFlag.MatchString)
-	if ours.Server.Dialect != theirs.Server.Dialect || programOf(ours.Server) != programOf(theirs.Server) && !givenForAll {
+	oneProgram := givenForAll || programOf(ours.Server) == programOf(theirs.Server) ||
+		rebuiltInPlace(ours.Server.ProgramDigest, theirs.Server.ProgramDigest)
+	if ours.Server.Dialect != theirs.Server.Dialect || !oneProgram {
 		return nil
 	}
 	changed, known := buildChanges(ours.Server, theirs.Server)
@@ -47,20 +49,33 @@ func rebuiltBetween(a, b judgedCase) []string {
 
 var (
 	patchedFlag = regexp.MustCompile(`^--?patched-cmd(=|$)`)
-	// afterProgram matches a command from its first flag or its model on.
-	afterProgram = regexp.MustCompile(`(?s)\s(-|serve\b).*`)
-	assignment   = regexp.MustCompile(`\b\w+=\S*\s*`)
+	// program matches a command up to its model, or to the first flag after a path. Flags before that are a launcher's.
+	program    = regexp.MustCompile(`(?s)^(.*?)\sserve\b|^(.*?/.*?)\s-|^(.*?)(?:\s-|$)`)
+	assignment = regexp.MustCompile(`\b\w+=\S*\s*`)
 )
 
 // programOf is the part of a server's command that chooses its build, and not how that is set up.
 func programOf(server *record.Server) string {
-	command := afterProgram.ReplaceAllString(cmp.Or(server.Command, server.FoundCommand), "")
+	command := strings.Join(program.FindStringSubmatch(cmp.Or(server.Command, server.FoundCommand))[1:], "")
 	return assignment.ReplaceAllStringFunc(command, func(variable string) string {
 		if name, _, _ := strings.Cut(variable, "="); strings.HasSuffix(name, "PATH") || name == "LD_PRELOAD" {
 			return variable
 		}
 		return ""
 	})
+}
+
+// rebuiltInPlace says that a path held other code for one program than for the other, whatever commands started them.
+func rebuiltInPlace(a, b *record.Digest) bool {
+	if a == nil || b == nil {
+		return false
+	}
+	return a.SourcesDiffer(b) && slices.Equal(a.SourceRoots, b.SourceRoots) ||
+		slices.ContainsFunc(a.Files, func(ours record.FileDigest) bool {
+			return slices.ContainsFunc(b.Files, func(theirs record.FileDigest) bool {
+				return ours.Path == theirs.Path && ours.Sampled == theirs.Sampled && ours.Sum != theirs.Sum
+			})
+		})
 }
 
 // buildChanges goes by the servers' files where those are known, and else by what they say of themselves.

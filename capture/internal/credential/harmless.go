@@ -11,26 +11,29 @@ import (
 // This file says which values a report may show. Whatever it misses is only hidden, so its lists need not be complete.
 
 var (
-	// quantity matches numbers, lists of them, addresses, and sizes or times with a unit.
-	quantity = regexp.MustCompile(`^([-+]?\d{1,10}(e-?\d+)?((%|[kKmMgG]i?[bB]?|ms|[smh])[.,:]?|[.,:]|$))+$`)
-	flagName = regexp.MustCompile(`^(--[a-zA-Z][\w.-]*|--|-[a-zA-Z]{0,4}|-ncmoe)$`)
+	// quantity matches numbers, lists and ranges of them, addresses, masks, and sizes or times with a unit.
+	quantity = regexp.MustCompile(`^(0x[\da-fA-F]{1,8}|` +
+		`\.?([-+]?\d{1,10}(e-?\d+)?((%|[kKmMgG]i?[bB]?|ms|[smh])[.,:]?|[.,:-]|$))+)$`)
+	flagName = regexp.MustCompile(`^(--[a-zA-Z][\w.-]*|--|-[a-zA-Z]{0,4}|-O\d|-(ncmoed?|ctxcp|cmoed)|-(cc|O)\.[\w.]+)$`)
 	// usualWord matches what commands that start servers are made of, and the usual values of their settings.
 	usualWord = regexp.MustCompile(`^(?i:` +
 		`cd|exec|export|source|set|trap|wait|if|then|else|fi|for|in|while|until|do|done|[#{}\[\]!.$]|` +
 		`(llama|lmdeploy|trtllm|text-generation)[a-z_-]*|vllm|sglang|ollama|python[\d.]*|uv|docker|podman|ssh|` +
-		`demo|serve|run|start|stop|kill|rm|compose|up|down|checkout|switch|install|` +
+		`demo|serve|run|start|stop|kill|rm|compose|up|down|checkout|switch|install|main|debug|info|warning|error|` +
 		`auto|all|default|cpu|localhost(:\d+)?|(cuda|rocm|vulkan):?\d*|` +
 		`(b?f|fp|b?float|int)\d+(_e\dm\d)?|i?q\d(_[a-z\d]{1,3})*)$`)
 	// usualFile matches the name of a model, a program's source or its settings.
 	usualFile = regexp.MustCompile(`\.(gguf|safetensors|py|sh|so|jinja|jsonl?|toml|ya?ml|log)$`)
-	// hubName matches a model or an image, such as org/Name-7B:Q8_0.
-	hubName = regexp.MustCompile(`^[\w.-]+/[\w.]+[.:-][\w.:-]+$`)
+	// hubName matches a model or an image, such as org/Name-7B:Q8_0, with or without a registry.
+	hubName = regexp.MustCompile(`^(([a-z\d-]+\.)+[a-z]+/)?([\w.-]+)/[\w.]+[.:-][\w.:-]+$`)
 	// choosesByName matches the flags and variables of servers whose value is the name of a model, a kernel or a format.
 	choosesByName = regexp.MustCompile(`^-(m|a|hf|q|fa|sm|ot|dev|ct[kv]d?)$|^--(` +
-		`[a-z-]*(model|model-name|model-path|backend|dtype|parser|format|mode|type|type-[kv]|policy|method|algorithm)|` +
-		`alias|hf-repo|tokenizer|quantization|chat-template|samplers|device|numa|rope-scaling|override-tensor|` +
-		`host|gpus|ipc|network|name|patch)$|^(GGML_\w+|\w+_(BACKEND|DEVICES|D?TYPE|MODE|LEVEL))$`)
-	plainName = regexp.MustCompile(`^[\w.,;:=/@+*|()\\-]{1,100}$`)
+		`[a-z-]*(model|model-name|model-path|backend|dtype|parser|format|mode|policy|method|algo|algorithm|impl)|` +
+		`(cache|spec|data)-type[a-z-]*|alias|hf-repo|tokenizer|quantization|chat-template|samplers|device|numa|` +
+		`rope-scaling|override-(tensor|kv)|pooling|task|runner|custom-ops|torchao-config|lora-modules|` +
+		`host|gpus|ipc|network|name|patch)$|` +
+		`^((GGML|NCCL|OMP)_\w+|\w+_(BACKEND|DEVICES|DTYPE|MODE|LEVEL|METHOD|ALLOC_CONF))$`)
+	plainName = regexp.MustCompile(`^[\w.,;:=/@+*|()\[\]^$?\\-]{1,100}$`)
 	// usualSegment matches the parts of the paths at which servers and exporters answer.
 	usualSegment = regexp.MustCompile(`^(v\d+|api|openai|chat|completions|models|metrics|health|resolve|main|)$`)
 )
@@ -53,20 +56,30 @@ func (s *Screen) isHarmless(name, value string) bool {
 		onOrOff.MatchString(value), quantity.MatchString(value), usualWord.MatchString(value),
 		slices.Contains(s.known, value):
 		return true
-	case strings.Contains(value, "://"), strings.ContainsAny(value, " \n?&"):
+	case strings.Contains(value, "://"):
+		return false
+	case choosesByName.MatchString(strings.ReplaceAll(name, "_", "-")) || choosesByName.MatchString(name):
+		if plainName.MatchString(value) && !looksSecret(value) {
+			return true
+		}
+	}
+	switch {
+	case strings.ContainsAny(value, " \n?&"):
 		return false
 	case strings.ContainsAny(value, ":,") && !slices.ContainsFunc(strings.FieldsFunc(value, isSeparator),
 		func(part string) bool { return !s.isHarmless(name, part) }):
 		return true
 	case looksSecret(value):
 		return false
-	case choosesByName.MatchString(name) && plainName.MatchString(value),
-		name == "" && !strings.Contains(value, "/") && isProgram(value):
+	case name == "" && !strings.Contains(value, "/") && isProgram(value):
 		return true
 	}
 	// A path may be of another folder or machine, or be gone by the time of the report.
 	isPath := base != value && !strings.ContainsAny(value, ":@")
-	return hubName.MatchString(value) || usualFile.MatchString(value) && !strings.ContainsAny(value, ":@") ||
+	hub := hubName.FindStringSubmatch(value)
+	inVariable := name != "" && !strings.HasPrefix(name, "-")
+	return hub != nil && !inVariable && !looksSecret(hub[3]) ||
+		usualFile.MatchString(value) && !strings.ContainsAny(value, ":@") ||
 		isPath && (usualWord.MatchString(base) || slices.Contains(s.known, base))
 }
 

@@ -1,10 +1,12 @@
 package digest
 
 import (
+	"context"
 	"crypto/pbkdf2"
 	"crypto/sha256"
 	"fmt"
 	"os"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strconv"
@@ -19,35 +21,69 @@ var (
 	// incidental matches the variables that differ between two shells or CI jobs, and those that only say where to find
 	// files, whose content counts instead.
 	incidental = regexp.MustCompile(`^(_|PWD|OLDPWD|SHLVL|PS1|HOSTNAME|DISPLAY|WINDOWID|INVOCATION_ID|JOURNAL_STREAM|` +
-		`(LD_LIBRARY_|PYTHON)?PATH|LD_PRELOAD|` +
-		`(INFERPAIR_SERVER_|VIRTUAL_ENV|CONDA_|TERM|TMUX|SSH_|XDG_SESSION_|GITHUB_|RUNNER_|ACTIONS_|CI_)\w*)=`)
+		`(LD_LIBRARY_|PYTHON)?PATH|LD_PRELOAD|HOME|TMPDIR|TERM|TMUX|RUNNER_(NAME|TEMP|TRACKING_ID|WORKSPACE)|` +
+		`BUILD_(ID|NUMBER|TAG|URL)|VIRTUAL_ENV|` +
+		`(INFERPAIR_SERVER|VIRTUAL_ENV|CONDA|TERM|TMUX|SSH|XDG|GITHUB|ACTIONS|CI|BUILDKITE|SLURM)_\w*)=`)
+	// credentialFlag matches the flags whose files may change without making it another server.
+	credentialFlag = regexp.MustCompile(`^-.*(key|cert)`)
 	// otherInterpreter matches programs whose code is in files that nothing here can find.
 	otherInterpreter = regexp.MustCompile(`/(node|deno|bun|java|dotnet|ruby|perl|julia|beam\.smp)[\d.]*$`)
 )
 
-// lifeOf identifies one life of a process. Its number alone would be used again, and on other machines.
-func lifeOf(pid int, door Door) string {
-	proc, err := procfs.NewProc(pid)
-	if err != nil {
+// lifeOf identifies one life of a listener, which comes first, and of the workers that share a socket with it, since it
+// may reload its code by replacing those. Their numbers alone would be used again, and on other machines.
+func lifeOf(pids []int, door Door) string {
+	boot, err := os.ReadFile("/proc/sys/kernel/random/boot_id")
+	if err != nil || len(pids) == 0 {
 		return ""
 	}
-	stat, err := proc.Stat()
-	boot, bootErr := os.ReadFile("/proc/sys/kernel/random/boot_id")
-	if err != nil || bootErr != nil {
-		return ""
+	life, own := fmt.Sprintln(string(boot), door.Port, door.Route), filesWrittenBy(pids[0])
+	isShared := func(file string) bool { return strings.HasPrefix(file, "socket:") && slices.Contains(own, file) }
+	for _, pid := range slices.Sorted(slices.Values(pids)) {
+		if pid != pids[0] && !slices.ContainsFunc(filesWrittenBy(pid), isShared) {
+			continue
+		}
+		proc, err := procfs.NewProc(pid)
+		if err != nil {
+			return ""
+		}
+		stat, err := proc.Stat()
+		if err != nil {
+			return ""
+		}
+		life += fmt.Sprintln(pid, stat.Starttime)
 	}
-	return seal(fmt.Sprintln(string(boot), pid, stat.Starttime, door.Port, door.Route))
+	return seal(life)
+}
+
+// namedFilesOf covers the content of the files that a server's arguments name, such as its settings or an adapter.
+func namedFilesOf(listener process) string {
+	sums, previous := "", ""
+	for _, argument := range listener.arguments[min(1, len(listener.arguments)):] {
+		flag, value, joined := strings.Cut(argument, "=")
+		if !joined {
+			flag, value = previous, argument
+		}
+		if previous = argument; credentialFlag.MatchString(flag) || listener.writes(value) {
+			continue
+		} else if file, ok := sample(listener.absolute(value)); ok {
+			sums += file.Sum
+		}
+	}
+	return seal(sums)
 }
 
 // setupOf is equal for two servers only if they are the same in all but their port and where their files lie. It is
 // empty if some of what went into the server is not known.
-func setupOf(processes []process, server Server, door Door) string {
+func setupOf(ctx context.Context, processes []process, server Server, door Door) string {
 	listener := processes[0]
+	nearby := nearbySourcesOf(ctx, processes)
 	unseen := func(p process) bool {
-		return otherInterpreter.MatchString(p.executable) || p.runsPython() && server.Program.Sources == ""
+		return otherInterpreter.MatchString(p.executable) ||
+			p.runsPython() && (server.Program.Sources == "" || nearby == "")
 	}
 	// A Python that has given itself a title has written that over its arguments.
-	if slices.ContainsFunc(processes, unseen) || listener.runsPython() && listener.scriptFolder() == nil {
+	if slices.ContainsFunc(processes, unseen) || listener.runsPython() && !listener.namesItsCode() {
 		return ""
 	}
 	whole := map[string]string{}
@@ -82,12 +118,22 @@ func setupOf(processes []process, server Server, door Door) string {
 			portIsSet = portIsSet || port.MatchString(word)
 			return port.ReplaceAllString(word, "\x00")
 		}
-		var sums []string
-		for _, file := range filesAt(listener.absolute(value)) {
-			sums = append(sums, content(file))
+		if listener.writes(value) {
+			return name + "=output"
 		}
-		if len(sums) == 0 {
-			sums = []string{listener.resolved(value)}
+		files := filesAt(listener.absolute(value))
+		if len(files) == 0 { // a folder of something other than weights, such as tuned settings
+			entries, _ := os.ReadDir(listener.absolute(value))
+			for _, entry := range entries[:min(len(entries), mostFiles)] {
+				if path := filepath.Join(listener.absolute(value), entry.Name()); !entry.IsDir() && !listener.writes(path) {
+					files = append(files, path)
+				}
+			}
+			name += "=" + listener.resolved(value) // its subfolders may differ from another's
+		}
+		var sums []string
+		for _, file := range files {
+			sums = append(sums, content(file))
 		}
 		return name + "=" + strings.Join(sums, ",")
 	}
@@ -105,7 +151,8 @@ func setupOf(processes []process, server Server, door Door) string {
 	}
 	slices.Sort(code)
 	slices.Sort(variables)
-	return seal(fmt.Sprintf("%q %q %q %q %v", slices.Compact(code), server.Program.Sources, arguments, variables, door))
+	code = append(slices.Compact(code), server.Program.Sources, nearby)
+	return seal(fmt.Sprintf("%q %q %q %q %v", code, arguments, variables, listener.placement, door))
 }
 
 // stamp stands for a file's content. A sample can miss a small change, so it goes with the time of the last one.

@@ -24,8 +24,8 @@ func identify(t *testing.T, dir, command string, libraries ...string) string {
 	}
 	processes := []process{server}
 	found := Server{Program: of(t.Context(), programFiles(processes))}
-	found.Program.Sources = sourcesOf(t.Context(), processes)
-	return setupOf(processes, found, Door{Port: 8000})
+	found.Program.Sources = sourcesOf(t.Context(), processes, rootsOf(processes, process.importRoots), 0)
+	return setupOf(t.Context(), processes, found, Door{Port: 8000})
 }
 
 func TestASetupFollowsWhatGoesIntoAServer(t *testing.T) {
@@ -41,7 +41,7 @@ func TestASetupFollowsWhatGoesIntoAServer(t *testing.T) {
 			t.Errorf("a patch in %s went unseen", changed)
 		}
 	}
-	for _, other := range []string{"B=1 " + command, command + " --fast", strings.Replace(command, "A=1", "A=2", 1)} {
+	for _, other := range []string{"B=1 " + command, "RUNNER_V2=1 " + command, "TERMINATE=1 " + command, command + " --fast", strings.Replace(command, "A=1", "A=2", 1)} {
 		if identify(t, folder(t, files), other, "bin/libk.so") == usual {
 			t.Errorf("%s is taken for the same", other)
 		}
@@ -54,8 +54,8 @@ func TestASetupFollowsWhatGoesIntoAServer(t *testing.T) {
 func TestAPatchInPythonFilesIsSeen(t *testing.T) {
 	const site = "env/lib/python3.12/site-packages/"
 	const code = site + "engine/__init__.py " + site + "engine/layers/moe.py " + site + "engine/configs/tuned.json " +
-		"checkout/kernels/attention.py linked/ops.py extra/hook.py app/serve.py app/helper.py"
-	const others = site + "engine/__pycache__/moe.pyc app/result/report.json app/.git/hook.py elsewhere/tool.py"
+		"checkout/kernels/attention.py linked/ops.py extra/hook.py app/serve.py app/helper.py kernels/__init__.py elsewhere/tool.py"
+	const others = site + "engine/__pycache__/moe.pyc app/result/report.json app/.git/hook.py"
 	const command = "PYTHONPATH=@/extra @/env/bin/python app/serve.py --port 8000"
 	installed := func() string {
 		dir := folder(t, code+" "+others+" env/bin/python env/pyvenv.cfg "+site+"k.dist-info/RECORD")
@@ -78,7 +78,50 @@ func TestAPatchInPythonFilesIsSeen(t *testing.T) {
 	}
 	old := process{executable: same + "/env/bin/python", arguments: []string{"python", "app/serve.py"}, dir: same,
 		began: time.Now().Add(-time.Hour)}
-	if sources := sourcesOf(t.Context(), []process{old}); sources != "" {
+	if sources := sourcesOf(t.Context(), []process{old}, old.importRoots(), 0); sources != "" {
 		t.Errorf("files that were written after the server began are taken for its own: %s", sources)
+	}
+}
+
+func TestOnlyCodeThatAServerImportsMakesAnotherBuild(t *testing.T) {
+	const files = "env/bin/python env/bin/uvicorn env/pyvenv.cfg app.py engine/__init__.py notes/plot.py __init__.py out/report.json"
+	for command, want := range map[string]string{
+		"env/bin/python env/bin/uvicorn app:app": "app.py engine/__init__.py",
+		"env/bin/python -m engine.serve":         "app.py engine/__init__.py",
+		"env/bin/python -m installed.serve":      "",
+		"env/bin/python notes/plot.py":           "notes/plot.py",
+	} {
+		dir := folder(t, files)
+		server := []process{{executable: dir + "/env/bin/python", arguments: strings.Fields(command), dir: dir, began: time.Now()}}
+		sources := func() string { return sourcesOf(t.Context(), server, rootsOf(server, process.importRoots), 0) }
+		for changed := range strings.FieldsSeq("app.py engine/__init__.py notes/plot.py out/report.json") {
+			before := sources()
+			must(t, os.WriteFile(dir+"/"+changed, []byte("patch"), 0o666))
+			if seen := sources() != before; seen != strings.Contains(want, changed) {
+				t.Errorf("%s: a change in %s is seen: %t", command, changed, seen)
+			}
+		}
+	}
+}
+
+func TestAFolderThatAVariableNamesCounts(t *testing.T) {
+	dir := folder(t, "bin/server tuned/moe.json")
+	before := identify(t, dir, "TUNED=tuned bin/server")
+	must(t, os.WriteFile(dir+"/tuned/moe.json", []byte("patch"), 0o666))
+	if identify(t, dir, "TUNED=tuned bin/server") == before {
+		t.Error("a patch in it went unseen")
+	}
+}
+
+func TestNamedFilesLeaveOutLogsAndKeys(t *testing.T) {
+	dir := folder(t, "settings.yaml server.log key")
+	server := process{dir: dir, arguments: strings.Fields("server --config=settings.yaml --log server.log --api-key-file key")}
+	server.written = []string{server.resolved("server.log")}
+	for changed, want := range map[string]bool{"settings.yaml": true, "server.log": false, "key": false} {
+		before := namedFilesOf(server)
+		must(t, os.WriteFile(dir+"/"+changed, []byte("other"), 0o666))
+		if seen := namedFilesOf(server) != before; seen != want {
+			t.Errorf("a change in %s is seen: %t", changed, seen)
+		}
 	}
 }

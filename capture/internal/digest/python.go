@@ -16,11 +16,14 @@ import (
 )
 
 // Python reads a module and closes it, so the kernel cannot tell which files a server runs. This file finds the folders
-// that it imports from instead, and takes all the code in them.
+// that it imports from instead. A change to their modules and packages makes it another build. A change to any other code
+// nearby, which a program may add to its own path, only leaves that in doubt.
 
 var (
 	python     = regexp.MustCompile(`/(python|pypy)[\d.]*t?$`)
 	identifier = regexp.MustCompile(`^[\pL_][\pL\d_]*$`)
+	// moduleName matches an argument such as pkg.server or app:create, and gives its first part.
+	moduleName = regexp.MustCompile(`^(?:-m)?([\pL_][\pL\d_]*)[\pL\d_.:()]*$`)
 	installed  = regexp.MustCompile(`^.*/(site|dist)-packages`)
 	// packageData is what a package's kernels are compiled from or tuned by, or what it loads only when first needed.
 	packageData = regexp.MustCompile(`\.(so|cu|cuh|h|hpp|cpp|json|yaml|jinja)$`)
@@ -36,20 +39,34 @@ const (
 
 func (p process) runsPython() bool { return python.MatchString(p.executable) }
 
-// sourcesOf is the sum of the Python code that some processes can import, whichever folders it lies in. It is empty if
-// that is not known, as when a file has changed since they began.
-func sourcesOf(ctx context.Context, processes []process) string {
-	var roots []string
+func rootsOf(processes []process, list func(process) []string) (roots []string) {
 	for _, each := range processes {
 		if !each.runsPython() {
 			continue
 		}
-		for _, root := range each.importRoots() {
+		for _, root := range list(each) {
 			if root = each.resolved(root); !slices.Contains(roots, root) {
 				roots = append(roots, root)
 			}
 		}
 	}
+	return roots
+}
+
+// nearbySourcesOf also covers the working folder, the folder above the script's, and code that is in no package.
+func nearbySourcesOf(ctx context.Context, processes []process) string {
+	return sourcesOf(ctx, processes, rootsOf(processes, func(p process) []string {
+		roots := slices.DeleteFunc(p.importRoots(), installed.MatchString)
+		if script := p.script(); script != "" {
+			roots = append(roots, filepath.Dir(filepath.Dir(script)))
+		}
+		return append(roots, p.dir)
+	}), namespaceDepth)
+}
+
+// sourcesOf is the sum of the Python code under some roots, wherever those lie. Outside packages it goes down looseDepth
+// folders. It is empty if the code is not known, as when a file has changed since the processes began.
+func sourcesOf(ctx context.Context, processes []process, roots []string, looseDepth int) string {
 	if len(roots) == 0 {
 		return ""
 	}
@@ -60,7 +77,11 @@ func sourcesOf(ctx context.Context, processes []process) string {
 		if entries += len(listed) + 1; entries > mostEntries || ctx.Err() != nil {
 			return false
 		}
-		inPackage = inPackage || slices.ContainsFunc(listed, func(e fs.DirEntry) bool { return e.Name() == "__init__.py" })
+		marked := slices.ContainsFunc(listed, func(e fs.DirEntry) bool { return e.Name() == "__init__.py" })
+		inPackage = inPackage || marked && depth > 0
+		if !inPackage && depth > looseDepth && (depth > namespaceDepth || !installed.MatchString(root)) {
+			return true
+		}
 		for _, entry := range listed {
 			name := filepath.Join(dir, entry.Name())
 			path := filepath.Join(root, name)
@@ -72,7 +93,7 @@ func sourcesOf(ctx context.Context, processes []process) string {
 					fmt.Fprintln(sum, name, file.Sum)
 				}
 			case entry.Type().IsRegular(), !identifier.MatchString(entry.Name()), entry.Name() == "__pycache__",
-				compiledAtRunTime.MatchString(path + "/"), !inPackage && depth == namespaceDepth:
+				compiledAtRunTime.MatchString(path + "/"), path == "/proc", path == "/sys":
 			case !walk(root, name, depth+1, inPackage):
 				return false
 			}
@@ -89,24 +110,51 @@ func sourcesOf(ctx context.Context, processes []process) string {
 
 // importRoots are the folders of sys.path, apart from the standard library, as far as they can be told from outside.
 func (p process) importRoots() []string {
-	roots := append(p.scriptFolder(), filepath.SplitList(p.variable("PYTHONPATH"))...)
+	var roots []string
+	if script := p.script(); script != "" {
+		roots = append(roots, filepath.Dir(script))
+	}
+	if p.runsLocalModule() {
+		roots = append(roots, p.dir)
+	}
+	roots = append(roots, filepath.SplitList(p.variable("PYTHONPATH"))...)
 	for _, site := range p.siteFolders() {
 		roots = append(append(roots, site), linkedFrom(site)...)
 	}
 	return roots
 }
 
-// scriptFolder is the folder of the script, or the working folder for a module or an inline program.
-func (p process) scriptFolder() []string {
+// script is the file that Python was told to run. It is empty for a module or an inline program.
+func (p process) script() string {
 	for _, argument := range p.arguments[min(1, len(p.arguments)):] {
-		if strings.HasPrefix(argument, "-m") || strings.HasPrefix(argument, "-c") {
-			return []string{p.dir}
-		}
-		if info, err := os.Stat(p.absolute(argument)); err == nil && info.Mode().IsRegular() {
-			return []string{filepath.Dir(p.resolved(argument))}
+		if isInline(argument) {
+			break
+		} else if isFile(p.absolute(argument)) {
+			return p.resolved(argument)
 		}
 	}
-	return nil
+	return ""
+}
+
+func (p process) namesItsCode() bool {
+	return p.script() != "" || slices.ContainsFunc(p.arguments, isInline)
+}
+
+func isInline(argument string) bool {
+	return strings.HasPrefix(argument, "-m") || strings.HasPrefix(argument, "-c")
+}
+
+// runsLocalModule says that an argument names a module in the working folder, as it does for `python -m` or uvicorn.
+func (p process) runsLocalModule() bool {
+	return slices.ContainsFunc(p.arguments, func(argument string) bool {
+		name := moduleName.FindStringSubmatch(argument)
+		return name != nil && (isFile(p.absolute(name[1]+".py")) || isFile(p.absolute(name[1]+"/__init__.py")))
+	})
+}
+
+func isFile(path string) bool {
+	info, err := os.Stat(path)
+	return err == nil && info.Mode().IsRegular()
 }
 
 // siteFolders are where packages are installed. A virtual environment's are found from the name that its Python was

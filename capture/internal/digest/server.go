@@ -4,6 +4,9 @@ import (
 	"context"
 	"fmt"
 	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
 	"strings"
 	"time"
 
@@ -35,12 +38,17 @@ type process struct {
 	executable, dir string
 	mapped          []string // files, each with " (deleted)" after it if it has been replaced or removed
 	libraries       []string // those of them that hold code
+	written         []string // files that it has open for writing
+	placement       string   // what a launcher such as taskset, numactl or nice has set
 	began           time.Time
 }
 
 // loadedBy is the time by which the process had begun. The kernel gives the time of booting, and so that of a start,
 // in whole seconds.
 func (p process) loadedBy() time.Time { return p.began.Add(2 * time.Second) }
+
+// writes reports whether a path names an output of the process, such as its log.
+func (p process) writes(path string) bool { return slices.Contains(p.written, p.resolved(path)) }
 
 func (p process) variable(name string) string {
 	for _, variable := range p.environment {
@@ -66,11 +74,12 @@ func OfServer(ctx context.Context, pids []int, modelPath string, door Door) Serv
 }
 
 func readServer(ctx context.Context, pids []int, modelPath string, door Door) (server Server) {
+	server.Identity.Process = lifeOf(pids, door)
 	var processes []process
 	for i, pid := range pids {
 		found, err := readProcess(pid)
 		if i == 0 {
-			server.Arguments, server.Identity.Process = found.arguments, lifeOf(pid, door)
+			server.Arguments = found.arguments
 		}
 		if err == nil {
 			processes = append(processes, found)
@@ -80,10 +89,12 @@ func readServer(ctx context.Context, pids []int, modelPath string, door Door) (s
 	}
 	if len(processes) > 0 {
 		server.Program, server.Model = of(ctx, programFiles(processes)), of(ctx, modelFiles(processes, modelPath))
+		server.Identity.NamedFiles = namedFilesOf(processes[0])
 	}
 	if server.Program != nil {
-		server.Program.Sources = sourcesOf(ctx, processes)
-		server.Identity.Setup = setupOf(processes, server, door)
+		server.Program.SourceRoots = rootsOf(processes, process.importRoots)
+		server.Program.Sources = sourcesOf(ctx, processes, server.Program.SourceRoots, 0)
+		server.Identity.Setup = setupOf(ctx, processes, server, door)
 	}
 	return server
 }
@@ -118,6 +129,7 @@ func readProcess(pid int) (found process, err error) {
 		return found, err
 	}
 	found.began = time.UnixMilli(int64(1000 * began))
+	found.written, found.placement = filesWrittenBy(pid), fmt.Sprintln(stat.Nice, stat.Policy, placementOf(pid))
 	mappings, err := proc.ProcMaps()
 	for _, mapping := range mappings {
 		found.mapped = append(found.mapped, mapping.Pathname)
@@ -127,3 +139,28 @@ func readProcess(pid int) (found process, err error) {
 	}
 	return found, err
 }
+
+func filesWrittenBy(pid int) (paths []string) {
+	links, _ := filepath.Glob(fmt.Sprintf("/proc/%d/fd/*", pid)) // the pattern is valid
+	for _, link := range links {
+		if info, err := os.Lstat(link); err == nil && info.Mode()&0o200 != 0 {
+			target, _ := os.Readlink(link)
+			paths = append(paths, target)
+		}
+	}
+	return paths
+}
+
+// placementOf gives a process's cores, memory nodes and limits. What cannot be read is alike for all.
+func placementOf(pid int) (placement []string) {
+	status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid))
+	limits, _ := os.ReadFile(fmt.Sprintf("/proc/%d/limits", pid))
+	var address, memoryPolicy string
+	if maps, err := os.Open(fmt.Sprintf("/proc/%d/numa_maps", pid)); err == nil {
+		_, _ = fmt.Fscan(maps, &address, &memoryPolicy) // each further line costs a walk through its pages
+		maps.Close()
+	}
+	return append(allowed.FindAllString(string(status), -1), string(limits), memoryPolicy)
+}
+
+var allowed = regexp.MustCompile(`(?m)^(Cpus|Mems)_allowed_list:.*`)
