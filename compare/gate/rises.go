@@ -2,6 +2,7 @@ package gate
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/inferpair/inferpair/compare"
@@ -78,7 +79,7 @@ func provenRise(s subject, metric, what, exactly string) []rise {
 	}
 	const metricsOfAnyCell = 4
 	tests := len(s.result.Cells) * (metricsOfAnyCell + len(s.cell.Stock.PrefillByLength))
-	if change.Corrected(tests)[0] <= 0 && provenChange(change, tests)[0] <= 0 {
+	if change.Corrected(tests)[0] <= 0 && provenRiseOf(change, metric, tests)[0] <= 0 {
 		return nil
 	}
 	account := exactly + " rose by " + strings.TrimPrefix(describeChange(change), "+")
@@ -86,6 +87,17 @@ func provenRise(s subject, metric, what, exactly string) []rise {
 		return []rise{{what, change.Percent, s.cell, account, ""}}
 	}
 	return []rise{{what, change.Percent, s.cell, account, firstTokenGate}}
+}
+
+// provenRiseOf pulls in extreme runs only for a figure of all requests. A few requests of one length vary so much by
+// where they fall in a batch that the remaining runs would agree by chance.
+func provenRiseOf(change *compare.Change, metric string, tests int) compare.Interval {
+	if !slices.ContainsFunc([]string{compare.MetricTTFT, compare.MetricE2E, compare.MetricTPOT}, func(whole string) bool {
+		return metric == whole || metric == whole+"_p50" || metric == whole+"_p99"
+	}) {
+		return *change.Corrected(tests)
+	}
+	return provenChange(change, tests)
 }
 
 func vramRises(s subject) []rise {

@@ -23,6 +23,7 @@ func abilitiesLost(s subject) []ruling {
 		name     string
 		had, has bool
 	}{
+		{"a stated context limit", stock.Server.ContextLimit > 0, patched.Server.ContextLimit > 0},
 		{"a fixed length", had.IgnoreEOS, has.IgnoreEOS},
 		{"prompt scoring", slices.Contains(stock.Schedule.Forced, record.Scored), has.PromptScoring},
 		{"cache bypass", had.CacheControl, has.CacheControl},

@@ -1,6 +1,7 @@
 package gate
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 	"slices"
@@ -16,20 +17,28 @@ import (
 // firstTokenLater fails a proven rise in the usual time to the first token, of all prompts or of those of one length.
 func firstTokenLater(s subject) (rulings []ruling) {
 	accepted := acceptedRise(s)
-	// Under overload a first token waits for the queue, whose length is chance. requestsShed judges that.
-	if s.cell.Comparison == nil || trafficOf(s.cell.Stock).Overloaded || math.IsInf(accepted, 1) {
+	// In a growing queue a first token's wait is chance. Throughput and requestsShed judge that.
+	if s.cell.Comparison == nil || trafficOf(s.cell.Stock).QueueGrowth != nil || math.IsInf(accepted, 1) {
 		return nil
 	}
-	tests := s.amongCases(len(s.result.Cells) * (1 + len(s.cell.Stock.PrefillByLength)))
+	// In a closed loop a faster server gets its next request sooner, so each may wait for every other stream's prefill.
+	if gain := lookup.Change(s.cell, compare.MetricThroughput); !s.cell.OpenLoop && gain != nil && gain.Percent > 0 &&
+		gain.Measurable() {
+		accepted = max(accepted, 100*float64(s.cell.Level-1))
+	}
+	tests := s.amongCases(len(s.result.Cells) * (2 + len(s.cell.Stock.PrefillByLength)))
 	weigh := func(metric, what string, stockS float64) {
 		change := lookup.Change(s.cell, metric)
 		if lacksInterval(s, change, what) != nil || stockS*change.Percent/100 < threshold.NoticedDelayS {
 			return
 		}
-		status, _ := Limit{bound: accepted}.weigh(change.Percent, *change.Corrected(tests), provenChange(change, tests))
+		proven := provenRiseOf(change, metric, tests)
+		status, _ := Limit{bound: accepted}.weigh(change.Percent, *change.Corrected(tests), proven)
+		suspect := change.CI95[0] > accepted ||
+			change.Percent > accepted+threshold.SuspectRisePoints && change.Corrected(tests)[0] > 0
 		text := what + " rose by " + strings.TrimPrefix(describeChange(change), "+")
 		late := ruling{topic: firstTokenGate, status: Inconclusive}
-		switch suspect := change.Percent > accepted+threshold.SuspectRisePoints && change.Corrected(tests)[0] > 0; {
+		switch {
 		case status != Fail && !suspect:
 			return
 		case trafficOf(s.cell.Patched).FellBehind:
@@ -45,9 +54,11 @@ func firstTokenLater(s subject) (rulings []ruling) {
 		late.why = remark(text)
 		rulings = append(rulings, late)
 	}
-	if usual := s.cell.Stock.TTFTS; usual != nil && usual.P50 != nil {
+	usual := cmp.Or(s.cell.Stock.TTFTS, &compare.Distribution{})
+	if usual.P50 != nil {
 		weigh(compare.MetricTTFT+"_p50", "the median time to first token", *usual.P50)
-	} else if usual != nil && usual.Mean != nil { // all that some other tools' files have
+	}
+	if usual.Mean != nil { // which shows a few prompts that are much later
 		weigh(compare.MetricTTFT, "the mean time to first token", *usual.Mean)
 	}
 	for _, prefill := range s.cell.Stock.PrefillByLength {
@@ -91,9 +102,22 @@ func vramGrew(s subject) []ruling {
 		after <= before*(1+threshold.NotableRisePercent/100.0) {
 		return nil
 	}
-	why := fmt.Sprintf("the server's peak VRAM went from %.2f to %.2f GiB, a rise of %.0f%%. "+
-		"--max-vram-increase sets what you accept.", before/(1<<30), after/(1<<30), 100*(after/before-1))
-	return []ruling{{topic: vramGate, status: Fail, why: remark(why)}}
+	grew := ruling{topic: vramGate, status: Fail}
+	text := fmt.Sprintf("peak VRAM went from %.2f to %.2f GiB, a rise of %.0f%%. ", before/(1<<30), after/(1<<30),
+		100*(after/before-1))
+	stock, patched := s.result.Stock, s.result.Patched
+	switch {
+	case s.cell.Stock.PeakProcessVRAMBytes != nil && s.cell.Patched.PeakProcessVRAMBytes != nil,
+		stock.Memory.IdleVRAMBytes != nil && patched.Memory.IdleVRAMBytes != nil:
+		text = "the server's " + text
+	case !s.result.Design.Paired && stock.Server.URL != patched.Server.URL:
+		grew.status = Inconclusive
+		text = "the card's " + text + "That may be stock's server, if it is still loaded: stop it, and capture again. "
+	default:
+		text = "the card's " + text + "What other processes held there could not be told apart. "
+	}
+	grew.why = remark(text + "--max-vram-increase sets what you accept.")
+	return []ruling{grew}
 }
 
 // ownVRAM is each side's peak without what other processes held on its cards, as far as that can be told apart.

@@ -48,6 +48,50 @@ func TestALaterFirstTokenFailsUnlessALimitAcceptsIt(t *testing.T) {
 	}
 }
 
+func TestAFirstTokenIsJudgedWhereStockShedsAFew(t *testing.T) {
+	t.Parallel()
+	late := func(seconds float64) spec {
+		return inTraffic(func(prompt int, r *record.Response) {
+			if pause(r, 0, seconds); prompt == 3 {
+				shed(r)
+			}
+		})
+	}
+	for seconds, want := range map[float64]gate.Status{0: gate.Pass, 0.25: gate.Fail} {
+		if verdict := judged(t, late(0), late(seconds)); verdict.Status != want {
+			t.Errorf("%v s later: got %s: %q", seconds, verdict.Status, verdict.Reasons)
+		}
+	}
+}
+
+func TestAFasterServerMayQueueForItsFirstToken(t *testing.T) {
+	t.Parallel()
+	for _, test := range []struct {
+		level  int
+		lateUS int64
+		want   gate.Status
+	}{{4, 30_000, gate.Pass}, {4, 200_000, gate.Fail}, {1, 30_000, gate.Fail}} {
+		patched := firstTokensLate(test.lateUS, 8)
+		patched.SecondsPerToken = func(int, int) float64 { return 0.005 }
+		verdict := judged(t, spec{Prompts: 8, Runs: 4, Levels: []int{test.level}}, patched)
+		if verdict.Status != test.want {
+			t.Errorf("%+v: got %s: %q", test, verdict.Status, verdict.Reasons)
+		}
+	}
+}
+
+func TestACardsVRAMIsNotChargedToAServerBesideItsBaseline(t *testing.T) {
+	t.Parallel()
+	result := compared(t, spec{Prompts: 4, Tokens: 2}, spec{})
+	result.Design.Paired = false
+	result.Cells[0].Stock.PeakVRAMBytes, result.Cells[0].Patched.PeakVRAMBytes = gibibytes(10), gibibytes(20)
+	for url, want := range map[string]gate.Status{result.Stock.Server.URL: gate.Fail, "http://127.0.0.1:2": gate.Inconclusive} {
+		if result.Patched.Server.URL = url; verdictOn(t, result).Status != want {
+			t.Errorf("at %s: got %+v", url, verdictOn(t, result))
+		}
+	}
+}
+
 func gibibytes(n float64) *float64 {
 	if n < 0 {
 		return nil

@@ -97,7 +97,7 @@ func TestServiceLevelsAndOverload(t *testing.T) {
 		"none may miss":       {quick, quick, "min-slo-attainment=100", gate.Pass, ""},
 		"a quarter queue": {quick, everyNth(4, queued), "min-slo-attainment=95", gate.Fail,
 			"At 2 requests/s, 96 of 128 requests met"},
-		"a limit for concurrency 1 is not the rate's": {quick, everyNth(4, queued), "min-slo-attainment=95@1", gate.Pass, ""},
+		"a limit for concurrency 1 is not the rate's": {quick, everyNth(4, queued), "min-slo-attainment=95@1 max-ttft=p50=60s", gate.Pass, ""},
 		"one far worse run":                           {quick, oneRunLost, "min-slo-attainment=90", gate.Fail, ""},
 		"a stall misses the service level":            {quick, stalling, "min-slo-attainment=95", gate.Fail, ""},
 		"a stall hides in the time per token":         {quick, stalling, "max-tpot=p99=50ms", gate.Pass, ""},

@@ -101,7 +101,7 @@ func (in *Inspection) checkLogprobsVary(request *source.Request, stock, patched 
 	}
 }
 
-// checkAlternatives logs a patched answer that lists far fewer alternatives than stock's in the same contexts. What it
+// checkAlternatives logs a patched answer that lists fewer alternatives than stock's in the same contexts. What it
 // leaves out cannot be compared. Two engines may differ in that, and a few with equal text may collapse into one.
 func (in *Inspection) checkAlternatives(request *source.Request, stock, patched *record.Response, agreed int) {
 	had, has, positions := 0, 0, 0

@@ -207,7 +207,7 @@ const (
 	// NearMiss is the share of a service level's limit under which a request is not near missing it.
 	NearMiss = 0.5
 	// KeptAlternatives is the share of stock's alternatives that a patched answer must list.
-	KeptAlternatives = 0.75
+	KeptAlternatives = 0.95
 	// KeptLength is the share of stock's longest context or prompt that a patched server must take. Servers fit those to
 	// the memory that is free, which varies a little.
 	KeptLength = 0.9
