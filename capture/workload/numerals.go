@@ -10,7 +10,7 @@ var (
 	// localNumber has a decimal comma, groups of digits that are set off by something other than commas, or the
 	// exponent with which a spreadsheet shortens a number.
 	localNumber = regexp.MustCompile(
-		`^[-+]?(\d+,\d+|\d([.,]\d+)?[eE][-+]\d+|\d{1,3}([.'’ \x{a0}\x{202f}]\d{3})+([.,]\d+)?)$`)
+		`^[-+]?(\d+,\d+|\d([.,]\d+)?E[-+]\d+|\d{1,3}([.'’ \x{a0}\x{202f}]\d{3})+([.,]\d+)?)$`)
 	// twoWayNumber is a thousand times larger in some countries than in others.
 	twoWayNumber = regexp.MustCompile(`^[-+]?[1-9]\d{0,2}[.,]\d{3}$`)
 )

@@ -19,24 +19,29 @@ type unusedKind struct {
 
 func wholly(pattern string) *regexp.Regexp { return regexp.MustCompile(`^(?i:` + pattern + `)$`) }
 
+// fieldNames matches fields' names, in camel case too.
+func fieldNames(pattern string) *regexp.Regexp {
+	return wholly(strings.ReplaceAll(pattern, "_", "(?:_?)"))
+}
+
 const nothing = `""|"?(\[\s*\]|\{\s*\}|none|null|nan|0|0\.0)"?`
 
 var (
 	media = unusedKind{
-		wholly(`((decoded|input|query|question|num)_?)?(image|img|picture|photo|screenshot|audio|video)s?` +
+		fieldNames(`((decoded|input|query|question|num)_?)?(image|img|picture|photo|screenshot|audio|video)s?` +
 			`(_?(\d+|url|path|file|file_?name|name|base64|b64|data|bytes)s?)?|multi_modal_data`),
 		wholly(nothing + `|"?(false|no)"?`),
 		"inferpair does not send images, audio or video from a field of their own: remove it to go on without them",
 	}
 	adapter = unusedKind{
-		wholly(`(lora|adapter)s?(_(name|path|id|request|adapter)s?)?`), wholly(nothing + `|"?(false|no)"?`),
+		fieldNames(`(lora|adapter)s?(_(name|path|id|request|adapter)s?)?`), wholly(nothing + `|"?(false|no)"?`),
 		"inferpair does not choose an adapter by it: give each adapter's requests a file and a run with --model, " +
 			"and remove the field",
 	}
 	serverSetting = unusedKind{
-		wholly(`(sampling|generation|gen)_(params|parameters|config|kwargs)|extra_body|function_call|grammar|` +
-			`json_schema|guided_\w+|structured_outputs|stop_(sequence|string|word)s?|bad_words|chat_template|` +
-			`enable_thinking|add_special_tokens|involved_classes`),
+		fieldNames(`(sampling|generation|gen)_(params|parameters|config|kwargs)|extra_body|function_call|grammar|` +
+			`json_schema|guided_\w+|structured_outputs|stop_(sequence|string|word|token)s?|until|bad_words|` +
+			`chat_template|think|enable_thinking|add_special_tokens|involved_classes`),
 		wholly(nothing + `|"?[\d.]+"?`),
 		`it is not read here: write it as "max_tokens", "stop", "sampling" or "tools", ` +
 			`put it in "extra" for the server, or remove it`,
@@ -45,13 +50,17 @@ var (
 	settingsObject = unusedKind{wholly(`parameters|options`), wholly(nothing + `|(?s:[^{].*)`), serverSetting.advice}
 	// One word under such a name, as in "context": "finance", is a label.
 	promptPart = unusedKind{
-		wholly(`contexts?|ctxs|passages?|paragraphs?|documents|article|story|(chat_)?history|choices|options|` +
-			`system(_prompt|_message)?`),
+		fieldNames(`contexts?|ctxs|(flores_)?passages?|paragraphs?|documents|article|story|(chat_)?history|choices|options|` +
+			`instructions?|system(_prompt|_message)?`),
 		wholly(nothing + `|"?[\w.-]{1,40}"?`),
 		"the prompt does not hold it: join the parts with --prompt-template, or leave it out by naming the " +
 			"prompt's field with --prompt-field",
 	}
-	promptInput = unusedKind{wholly(`input`), wholly(nothing), promptPart.advice}
+	// These are no labels, however short: an input, and choices that each have a field of their own.
+	promptInput = unusedKind{
+		fieldNames(`input|(op|option_|answer_)[a-e]|(option_|mc_answer)\d`), wholly(nothing), promptPart.advice,
+	}
+	lengthInCamelCase = unusedKind{wholly(`max(new|output|completion)?tokens`), wholly(nothing), serverSetting.advice}
 )
 
 // refuseUnused fails at the first of the fields that is of one of the kinds.
@@ -69,7 +78,7 @@ func refuseUnused(fields object, kinds ...unusedKind) error {
 // checkUnused is given the fields that nothing has read. Where the user or a body has settled what the prompt is, other
 // texts beside it are left out on purpose.
 func (it *item) checkUnused(fields object, promptIsSettled bool) error {
-	err := refuseUnused(fields, media, adapter, serverSetting)
+	err := refuseUnused(fields, media, adapter, serverSetting, lengthInCamelCase)
 	if findChoices(fields).texts == nil { // "options" may be an object of lettered choices
 		err = cmp.Or(err, refuseUnused(fields, settingsObject))
 	}
