@@ -81,8 +81,8 @@ func (s *session) confirmBuilds(ctx context.Context) error {
 func knownToDiffer(was, now string) bool { return was != "" && now != "" && was != now }
 
 // forgetUnconfirmed has a server that may have been rebuilt tested again. If it was interrupted and nothing is known of
-// it, it keeps its earlier timed runs, or it might never get to the end. It still gives a whole run and every other pass
-// anew.
+// it, it keeps its earlier timed runs, or it might never get to the end. It still gives a whole run and every other
+// pass anew.
 func (s *side) forgetUnconfirmed() error {
 	writer := s.writer
 	whole := writer.Complete || knownToDiffer(writer.Identity.Setup, s.identity.Setup)

@@ -11,13 +11,14 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"time"
 
 	json "github.com/goccy/go-json"
 )
 
 // Python reads a module and closes it, so the kernel cannot tell which files a server runs. This file finds the folders
-// that it imports from instead. A change to their modules and packages makes it another build. A change to any other code
-// nearby, which a program may add to its own path, only leaves that in doubt.
+// that it imports from instead. A change to their modules and packages makes it another build. A change to any other
+// code nearby, which a program may add to its own path, only leaves that in doubt.
 
 var (
 	python     = regexp.MustCompile(`/(python|pypy)[\d.]*t?$`)
@@ -55,6 +56,8 @@ func rootsOf(processes []process, list func(process) []string) (roots []string) 
 
 // nearbySourcesOf also covers the working folder, the folder above the script's, and code that is in no package.
 func nearbySourcesOf(ctx context.Context, processes []process) string {
+	ctx, cancel := context.WithTimeout(ctx, 5*time.Second) // it may be a whole home, on a slow file system
+	defer cancel()
 	return sourcesOf(ctx, processes, rootsOf(processes, func(p process) []string {
 		roots := slices.DeleteFunc(p.importRoots(), installed.MatchString)
 		if script := p.script(); script != "" {
@@ -64,8 +67,8 @@ func nearbySourcesOf(ctx context.Context, processes []process) string {
 	}), namespaceDepth)
 }
 
-// sourcesOf is the sum of the Python code under some roots, wherever those lie. Outside packages it goes down looseDepth
-// folders. It is empty if the code is not known, as when a file has changed since the processes began.
+// sourcesOf is the sum of the Python code under some roots, wherever those lie. Outside packages it goes down
+// looseDepth folders. It is empty if the code is not known, as when a file has changed since the processes began.
 func sourcesOf(ctx context.Context, processes []process, roots []string, looseDepth int) string {
 	if len(roots) == 0 {
 		return ""
