@@ -35,7 +35,12 @@ func (c *Client) try(ctx context.Context, call Call) (record.Response, error) {
 		return r, nil
 	}
 	switch status := r.Error.Status; r.Error.Kind {
-	case record.FailureAuth, record.FailureConnect, record.FailureTimeout, record.FailureClient:
+	case record.FailureAuth:
+		// Once the key has been taken, this is a route that is turned off, as vLLM's for forcing is by default.
+		if !c.server.Supports.Completions && !c.server.Supports.Chat {
+			return r, r.Error
+		}
+	case record.FailureConnect, record.FailureTimeout, record.FailureClient:
 		return r, r.Error
 	case record.FailureHTTP:
 		if status == http.StatusTooManyRequests || status >= http.StatusBadGateway {
