@@ -21,12 +21,15 @@ func (s *side) identify(ctx context.Context) {
 	found := digest.OfServer(ctx, s.monitor.ListenerProcesses(port), s.server.Settings["model_path"], door)
 	s.server.ProgramDigest, s.server.ModelDigest, s.identity = found.Program, found.Model, found.Identity
 	for _, each := range []*record.Digest{found.Program, found.Model} {
-		for i := 0; each != nil && i < len(each.Files); i++ {
-			each.Files[i].Path = s.client.Scrub(each.Files[i].Path)
+		if each == nil {
+			continue
 		}
-	}
-	for i := 0; found.Program != nil && i < len(found.Program.SourceRoots); i++ {
-		found.Program.SourceRoots[i] = s.client.Scrub(found.Program.SourceRoots[i])
+		for i, file := range each.Files {
+			each.Files[i].Path = s.client.Scrub(file.Path)
+		}
+		for i, root := range each.SourceRoots {
+			each.SourceRoots[i] = s.client.Scrub(root)
+		}
 	}
 	// A managed server's own arguments would give away what its command keeps in variables.
 	if !s.managed() {
@@ -56,17 +59,15 @@ func (s *session) confirmBuilds(ctx context.Context) error {
 			continue
 		}
 		if !side.checked {
-			for _, other := range s.sides {
-				if err := other.rest(ctx); err != nil {
-					return err
-				}
+			if err := s.restAll(ctx); err != nil {
+				return err
 			}
 			if err := side.bringUp(ctx); err != nil { // which refuses a build that is known to be another
 				return err
 			}
 		}
 		was, now := side.writer.Identity, side.identity
-		if knownToDiffer(was.NamedFiles, now.NamedFiles) {
+		if record.KnownToDiffer(was.NamedFiles, now.NamedFiles) {
 			return side.refuse("server", changes{"a file that its command names has changed"})
 		}
 		if side.target.Role == record.Patched && !was.Proves(now) {
@@ -78,14 +79,12 @@ func (s *session) confirmBuilds(ctx context.Context) error {
 	return nil
 }
 
-func knownToDiffer(was, now string) bool { return was != "" && now != "" && was != now }
-
 // forgetUnconfirmed has a server that may have been rebuilt tested again. If it was interrupted and nothing is known of
 // it, it keeps its earlier timed runs, or it might never get to the end. It still gives a whole run and every other
 // pass anew.
 func (s *side) forgetUnconfirmed() error {
 	writer := s.writer
-	whole := writer.Complete || knownToDiffer(writer.Identity.Setup, s.identity.Setup)
+	whole := writer.Complete || record.KnownToDiffer(writer.Identity.Setup, s.identity.Setup)
 	stale := func(pass record.Pass) bool {
 		lastRun := writer.Workload.RunsOf(pass.Phase, writer.Schedule.Runs)
 		return whole || pass.View != record.Timed || pass.Run >= lastRun

@@ -65,12 +65,19 @@ func (s *session) run(ctx context.Context, targets []Target, undecided func() (b
 	return s.finish(ctx, err != nil)
 }
 
-// finish stops the servers and marks the captures complete. If the last side was stopped early, it stays incomplete.
-func (s *session) finish(ctx context.Context, stopped bool) error {
+func (s *session) restAll(ctx context.Context) error {
 	for _, side := range s.sides {
 		if err := side.rest(ctx); err != nil {
 			return err
 		}
+	}
+	return nil
+}
+
+// finish stops the servers and marks the captures complete. If the last side was stopped early, it stays incomplete.
+func (s *session) finish(ctx context.Context, stopped bool) error {
+	if err := s.restAll(ctx); err != nil {
+		return err
 	}
 	s.sides[len(s.sides)-1].writer.Stopped = stopped
 	return s.store(s.runsDone == s.schedule.Runs)

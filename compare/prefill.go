@@ -19,7 +19,7 @@ type Prefill struct {
 }
 
 // Metric is the key in Comparison.Changes of the time to first token at this length.
-func (p Prefill) Metric() string { return "ttft_at_" + strconv.Itoa(p.PromptTokens) }
+func (p Prefill) Metric() string { return MetricTTFTAt + strconv.Itoa(p.PromptTokens) }
 
 // mostExactLengths is how many prompt lengths a cell may have for each to be reported apart.
 const mostExactLengths = 8

@@ -234,6 +234,7 @@ const (
 	MetricRequestRate = "request_rate" // completed requests a second
 	MetricE2E         = "e2e"
 	MetricTTFT        = "ttft"
+	MetricTTFTAt      = "ttft_at_" // and then a prompt length
 	MetricTPOT        = "tpot"
 	MetricGap         = "gap"     // the longest of an answer
 	MetricGoodput     = "goodput" // requests a second that met the service level

@@ -2,10 +2,7 @@ package record
 
 import (
 	"maps"
-	"path/filepath"
 	"reflect"
-	"slices"
-	"strings"
 )
 
 // Identity tells whether a server is the one that was seen before. Its values are hashes. One is empty where it could
@@ -48,43 +45,5 @@ func (h Hardware) runsLike(other Hardware) bool {
 	return h.CPU == other.CPU && h.Kernel == other.Kernel && reflect.DeepEqual(h.GPUs, other.GPUs)
 }
 
-// Differs is false unless both digests are known.
-func (d *Digest) Differs(other *Digest) bool { return d != nil && other != nil && d.Sum != other.Sum }
-
-// Changes names the files that a program now has in another version. The two sums would not do, since a running server
-// loads further libraries as it needs them.
-func (d *Digest) Changes(now *Digest) (names []string) {
-	if d == nil || now == nil {
-		return nil
-	}
-	for i, file := range now.Files {
-		for j, earlier := range d.Files {
-			counterparts := i == 0 && j == 0 || unversioned(file.Path) == unversioned(earlier.Path)
-			if counterparts && d.lacks(file) && now.lacks(earlier) {
-				names = append(names, filepath.Base(file.Path))
-				break
-			}
-		}
-	}
-	if d.SourcesDiffer(now) {
-		names = append(names, "the Python files under "+strings.Join(now.SourceRoots, " or "))
-	}
-	return names
-}
-
-// SourcesDiffer is false unless the Python files of both programs are known.
-func (d *Digest) SourcesDiffer(other *Digest) bool {
-	return d.Sources != "" && other.Sources != "" && d.Sources != other.Sources
-}
-
-func unversioned(path string) string {
-	name, _, _ := strings.Cut(filepath.Base(path), ".so.")
-	return strings.TrimSuffix(name, ".so")
-}
-
-// lacks goes by size alone where further libraries have left only a sample of a file that was once read whole.
-func (d *Digest) lacks(file FileDigest) bool {
-	return !slices.ContainsFunc(d.Files, func(other FileDigest) bool {
-		return other.Bytes == file.Bytes && (other.Sum == file.Sum || other.Sampled != file.Sampled)
-	})
-}
+// KnownToDiffer is false if either value is empty, since one that is not known shows nothing.
+func KnownToDiffer(a, b string) bool { return a != "" && b != "" && a != b }

@@ -103,13 +103,11 @@ func parseTurn(element []byte) (turn, error) {
 // takeSystem puts a system prompt that stands in a field of its own before a text prompt or a chat without one.
 func (it *item) takeSystem(fields *object) {
 	system, err := parseText(systemOf(*fields))
-	switch {
-	case err != nil || system == "" || len(it.PromptIDs) > 0,
-		strings.HasPrefix(string(it.Messages), `[{"role":"system"`):
+	if err != nil || system == "" || len(it.PromptIDs) > 0 ||
+		strings.HasPrefix(string(it.Messages), `[{"role":"system"`) {
 		return // it is left for checkUnused
-	case it.Prompt != "":
-		it.Messages, it.Prompt = encodeTurns(turn{"user", it.Prompt}), ""
 	}
+	it.becomeChat()
 	fields.take(systemFields...)
 	first := encodeTurns(turn{"system", system})
 	it.Messages = append(append(first[:len(first)-1], ','), it.Messages[1:]...)
@@ -124,4 +122,11 @@ func systemOf(fields object) []byte {
 		}
 	}
 	return nil
+}
+
+// becomeChat makes a text prompt the user's only turn.
+func (it *item) becomeChat() {
+	if it.Prompt != "" {
+		it.Messages, it.Prompt = encodeTurns(turn{"user", it.Prompt}), ""
+	}
 }

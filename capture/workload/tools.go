@@ -31,9 +31,8 @@ func (it *item) adoptTools(fields *object) error {
 			continue // in a data set of code, "function" is a name or a text
 		}
 		fields.take(toolFields...)
-		if *fields = append(*fields, field{"tools", tools}); it.Prompt != "" {
-			it.Messages, it.Prompt = encodeTurns(turn{"user", it.Prompt}), ""
-		}
+		*fields = append(*fields, field{"tools", tools})
+		it.becomeChat()
 		break
 	}
 	return nil

@@ -182,3 +182,11 @@ func progressAt(place string) func(*job.Job) {
 		}
 	}
 }
+
+// resumedIn is the folder if the command continues a run there, and else is empty.
+func resumedIn(cmd *cli.Command, dir string) string {
+	if cmd.Bool("resume") {
+		return dir
+	}
+	return ""
+}

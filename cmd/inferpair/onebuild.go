@@ -82,7 +82,7 @@ func rebuiltInPlace(a, b *record.Digest) bool {
 func buildChanges(a, b *record.Server) (changed []string, filesKnown bool) {
 	if a.ProgramDigest != nil && b.ProgramDigest != nil {
 		return a.ProgramDigest.Changes(b.ProgramDigest), true
-	} else if a.Version != b.Version && a.Version != "" && b.Version != "" {
+	} else if record.KnownToDiffer(a.Version, b.Version) {
 		return []string{"their version"}, false
 	}
 	return nil, false

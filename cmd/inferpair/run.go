@@ -42,8 +42,10 @@ func (a *app) runCommand() *cli.Command {
 			if len(matrix.Names) > 0 || cmd.IsSet("case") {
 				return a.runMatrix(ctx, cmd, settings, matrix, dir)
 			}
-			if settings, _, err = loadSettings(cmd, resumedIn(cmd, dir), rundir.Membership{}); err != nil {
-				return err
+			if cmd.Bool("resume") {
+				if settings, _, err = loadSettings(cmd, dir, rundir.Membership{}); err != nil {
+					return err
+				}
 			}
 			if cmd.Bool("dry-run") {
 				return a.previewRun(ctx, cmd, settings)
@@ -98,12 +100,4 @@ func (a *app) runJob(
 		undo()
 	}
 	return outcome, err
-}
-
-// resumedIn is the folder if the command continues a run there, and else is empty.
-func resumedIn(cmd *cli.Command, dir string) string {
-	if cmd.Bool("resume") {
-		return dir
-	}
-	return ""
 }

@@ -2,7 +2,6 @@ package gate
 
 import (
 	"fmt"
-	"slices"
 	"strings"
 
 	"github.com/inferpair/inferpair/compare"
@@ -92,9 +91,7 @@ func provenRise(s subject, metric, what, exactly string) []rise {
 // provenRiseOf pulls in extreme runs only for a figure of all requests. A few requests of one length vary so much by
 // where they fall in a batch that the remaining runs would agree by chance.
 func provenRiseOf(change *compare.Change, metric string, tests int) compare.Interval {
-	if !slices.ContainsFunc([]string{compare.MetricTTFT, compare.MetricE2E, compare.MetricTPOT}, func(whole string) bool {
-		return metric == whole || metric == whole+"_p50" || metric == whole+"_p99"
-	}) {
+	if strings.HasPrefix(metric, compare.MetricTTFTAt) {
 		return *change.Corrected(tests)
 	}
 	return provenChange(change, tests)

@@ -16,15 +16,13 @@ import (
 
 // firstTokenLater fails a proven rise in the usual time to the first token, of all prompts or of those of one length.
 func firstTokenLater(s subject) (rulings []ruling) {
-	accepted := acceptedRise(s)
 	// In a growing queue a first token's wait is chance. Throughput and requestsShed judge that.
-	if s.cell.Comparison == nil || trafficOf(s.cell.Stock).QueueGrowth != nil || math.IsInf(accepted, 1) {
+	if s.cell.Comparison == nil || trafficOf(s.cell.Stock).QueueGrowth != nil {
 		return nil
 	}
-	// In a closed loop a faster server gets its next request sooner, so each may wait for every other stream's prefill.
-	if gain := lookup.Change(s.cell, compare.MetricThroughput); !s.cell.OpenLoop && gain != nil && gain.Percent > 0 &&
-		gain.Measurable() {
-		accepted = max(accepted, 100*float64(s.cell.Level-1))
+	accepted := acceptedRise(s)
+	if math.IsInf(accepted, 1) {
+		return nil
 	}
 	tests := s.amongCases(len(s.result.Cells) * (2 + len(s.cell.Stock.PrefillByLength)))
 	weigh := func(metric, what string, stockS float64) {
@@ -32,17 +30,16 @@ func firstTokenLater(s subject) (rulings []ruling) {
 		if lacksInterval(s, change, what) != nil || stockS*change.Percent/100 < threshold.NoticedDelayS {
 			return
 		}
-		proven := provenRiseOf(change, metric, tests)
-		status, _ := Limit{bound: accepted}.weigh(change.Percent, *change.Corrected(tests), proven)
-		suspect := change.CI95[0] > accepted ||
-			change.Percent > accepted+threshold.SuspectRisePoints && change.Corrected(tests)[0] > 0
+		corrected := *change.Corrected(tests)
+		status, _ := Limit{bound: accepted}.weigh(change.Percent, corrected, provenRiseOf(change, metric, tests))
+		suspect := change.CI95[0] > accepted || change.Percent > accepted+threshold.SuspectRisePoints && corrected[0] > 0
 		text := what + " rose by " + strings.TrimPrefix(describeChange(change), "+")
 		late := ruling{topic: firstTokenGate, status: Inconclusive}
 		switch {
 		case status != Fail && !suspect:
 			return
 		case trafficOf(s.cell.Patched).FellBehind:
-			text += ". But inferpair sent requests too late. Give it a core of its own."
+			text += ". " + sentTooLate
 		case status == Fail:
 			late.status = Fail
 			text += fmt.Sprintf(", a proven rise of over %.3g%%. --max-ttft sets what you accept.", accepted)
@@ -79,6 +76,11 @@ func firstTokenLater(s subject) (rulings []ruling) {
 func acceptedRise(s subject) float64 {
 	loss, _ := acceptedLoss(s)
 	accepted := float64(threshold.NotableRisePercent)
+	// In a closed loop a faster server gets its next request sooner, so each may wait for every other stream's prefill.
+	gain := lookup.Change(s.cell, compare.MetricThroughput)
+	if !s.cell.OpenLoop && gain != nil && gain.Percent > 0 && gain.Measurable() {
+		accepted = max(accepted, 100*float64(s.cell.Level-1))
+	}
 	for _, limit := range s.policy.limitsAt(s.cell) {
 		switch {
 		case limit.gate == MaxTTFT, limit.gate == MinSLOAttainment && s.result.SLO.TTFTS > 0:
@@ -96,21 +98,19 @@ func vramGrew(s subject) []ruling {
 	if limited || s.cell.Comparison == nil || !cardsAreAlike(s.result.Design) {
 		return nil
 	}
-	before, after, known := ownVRAM(s)
+	before, after, whose := ownVRAM(s)
 	// A stock server that holds next to nothing is not on the GPU, and moving there is no rise.
-	if !known || min(before, after-before) < threshold.NoticedVRAMBytes ||
+	if whose == notKnown || min(before, after-before) < threshold.NoticedVRAMBytes ||
 		after <= before*(1+threshold.NotableRisePercent/100.0) {
 		return nil
 	}
 	grew := ruling{topic: vramGate, status: Fail}
 	text := fmt.Sprintf("peak VRAM went from %.2f to %.2f GiB, a rise of %.0f%%. ", before/(1<<30), after/(1<<30),
 		100*(after/before-1))
-	stock, patched := s.result.Stock, s.result.Patched
 	switch {
-	case s.cell.Stock.PeakProcessVRAMBytes != nil && s.cell.Patched.PeakProcessVRAMBytes != nil,
-		stock.Memory.IdleVRAMBytes != nil && patched.Memory.IdleVRAMBytes != nil:
+	case whose == ofServer:
 		text = "the server's " + text
-	case !s.result.Design.Paired && stock.Server.URL != patched.Server.URL:
+	case !s.result.Design.Paired && s.result.Stock.Server.URL != s.result.Patched.Server.URL:
 		grew.status = Inconclusive
 		text = "the card's " + text + "That may be stock's server, if it is still loaded: stop it, and capture again. "
 	default:
@@ -120,19 +120,28 @@ func vramGrew(s subject) []ruling {
 	return []ruling{grew}
 }
 
+// vramOwner says what a figure of VRAM covers.
+type vramOwner int
+
+const (
+	notKnown vramOwner = iota
+	ofCards            // with whatever else was on them
+	ofServer
+)
+
 // ownVRAM is each side's peak without what other processes held on its cards, as far as that can be told apart.
-func ownVRAM(s subject) (stock, patched float64, known bool) {
+func ownVRAM(s subject) (stock, patched float64, whose vramOwner) {
 	a, b := s.cell.Stock, s.cell.Patched
-	if a.PeakProcessVRAMBytes != nil && b.PeakProcessVRAMBytes != nil {
-		return *a.PeakProcessVRAMBytes, *b.PeakProcessVRAMBytes, true
-	} else if a.PeakVRAMBytes == nil || b.PeakVRAMBytes == nil || shareGPU(s.result) {
-		return 0, 0, false
+	idleA, idleB := s.result.Stock.Memory.IdleVRAMBytes, s.result.Patched.Memory.IdleVRAMBytes
+	switch {
+	case a.PeakProcessVRAMBytes != nil && b.PeakProcessVRAMBytes != nil:
+		return *a.PeakProcessVRAMBytes, *b.PeakProcessVRAMBytes, ofServer
+	case a.PeakVRAMBytes == nil || b.PeakVRAMBytes == nil || shareGPU(s.result):
+		return 0, 0, notKnown
+	case idleA != nil && idleB != nil:
+		return *a.PeakVRAMBytes - *idleA, *b.PeakVRAMBytes - *idleB, ofServer
 	}
-	stock, patched = *a.PeakVRAMBytes, *b.PeakVRAMBytes
-	if a, b := s.result.Stock.Memory.IdleVRAMBytes, s.result.Patched.Memory.IdleVRAMBytes; a != nil && b != nil {
-		stock, patched = stock-*a, patched-*b
-	}
-	return stock, patched, true
+	return *a.PeakVRAMBytes, *b.PeakVRAMBytes, ofCards
 }
 
 // cardsAreAlike is false for cards of different kinds, which hold a model differently.
@@ -163,13 +172,13 @@ const busySensor = "gpu_busy_percent"
 // howIdle says what shows that the patched server hardly used a GPU where stock did, or is empty.
 func howIdle(s subject) string {
 	stock, patched := s.cell.Stock, s.cell.Patched
-	before, after, known := ownVRAM(s)
+	before, after, whose := ownVRAM(s)
 	// A process that was seen, and not on any card, holds nothing there.
 	if own := stock.PeakProcessVRAMBytes; own != nil && patched.PeakProcessVRAMBytes == nil &&
 		patched.PeakHostMemoryBytes != nil && *own >= threshold.NoticedVRAMBytes {
 		return fmt.Sprintf("it was not seen on one, where stock held %.1f GiB", *own/(1<<30))
 	}
-	if known && before >= threshold.NoticedVRAMBytes && after < threshold.IdleShare*before {
+	if whose != notKnown && before >= threshold.NoticedVRAMBytes && after < threshold.IdleShare*before {
 		return fmt.Sprintf("it held %.1f GiB there, and stock %.1f", max(after, 0)/(1<<30), before/(1<<30))
 	}
 	was, is := stock.Telemetry[busySensor], patched.Telemetry[busySensor]

@@ -10,6 +10,9 @@ import (
 	"github.com/inferpair/inferpair/compare/internal/threshold"
 )
 
+// sentTooLate follows a finding that inferpair itself may have caused.
+const sentTooLate = "But inferpair sent requests too late. Give it a core of its own."
+
 // requestsShed objects to a patched server that loses clearly more requests to the traffic than stock does.
 func requestsShed(s subject) []ruling {
 	stock, patched := s.cell.Stock, s.cell.Patched
@@ -34,7 +37,7 @@ func requestsShed(s subject) []ruling {
 	}
 	shed := ruling{topic: overloadGate, status: Fail}
 	if patched.Traffic.FellBehind {
-		shed.status, text = Inconclusive, text+" But inferpair sent requests too late. Give it a core of its own."
+		shed.status, text = Inconclusive, text+" "+sentTooLate
 	} else if chance(lost, sent) >= threshold.Chance {
 		shed.status, shed.wantsRuns, shed.needsRuns = Inconclusive, true, true
 		text += " So few may be chance; more runs would show whether they are."

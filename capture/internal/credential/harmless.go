@@ -51,6 +51,7 @@ func (s *Screen) isHarmless(name, value string) bool {
 	}
 	_, missing := os.Stat(expanded)
 	base := value[strings.LastIndex(value, "/")+1:]
+	byName := choosesByName.MatchString(name) || choosesByName.MatchString(strings.ReplaceAll(name, "_", "-"))
 	switch {
 	case value == Mark, reference.MatchString(value) && variable.FindString(value) == value, missing == nil,
 		onOrOff.MatchString(value), quantity.MatchString(value), usualWord.MatchString(value),
@@ -58,12 +59,8 @@ func (s *Screen) isHarmless(name, value string) bool {
 		return true
 	case strings.Contains(value, "://"):
 		return false
-	case choosesByName.MatchString(strings.ReplaceAll(name, "_", "-")) || choosesByName.MatchString(name):
-		if plainName.MatchString(value) && !looksSecret(value) {
-			return true
-		}
-	}
-	switch {
+	case byName && plainName.MatchString(value) && !looksSecret(value):
+		return true
 	case strings.ContainsAny(value, " \n?&"):
 		return false
 	case strings.ContainsAny(value, ":,") && !slices.ContainsFunc(strings.FieldsFunc(value, isSeparator),

@@ -139,7 +139,7 @@ func (s *Screen) JSON(object string) string {
 		token := object[at:end]
 		switch isString := token[0] == '"' && len(token) > 1; {
 		case isString && strings.HasPrefix(strings.TrimLeft(object[end:], " \t\r\n"), ":"):
-			key = "--" + strings.ReplaceAll(unquote(token), "_", "-")
+			key = "--" + unquote(token)
 		case isString && !s.isHarmless(key, unquote(token)) && !specialToken.MatchString(unquote(token)):
 			token = `"` + s.hide(unquote(token)) + `"`
 		}

@@ -59,7 +59,7 @@ func lifeOf(pids []int, door Door) string {
 // namedFilesOf covers the content of the files that a server's arguments name, such as its settings or an adapter.
 func namedFilesOf(listener process) string {
 	sums, previous := "", ""
-	for _, argument := range listener.arguments[min(1, len(listener.arguments)):] {
+	for _, argument := range listener.afterName() {
 		flag, value, joined := strings.Cut(argument, "=")
 		if !joined {
 			flag, value = previous, argument
@@ -138,7 +138,7 @@ func setupOf(ctx context.Context, processes []process, server Server, door Door)
 		return name + "=" + strings.Join(sums, ",")
 	}
 	var arguments, variables []string
-	for _, argument := range listener.arguments[min(1, len(listener.arguments)):] {
+	for _, argument := range listener.afterName() {
 		arguments = append(arguments, setting(argument))
 	}
 	for _, variable := range listener.environment {

@@ -129,7 +129,7 @@ func (p process) importRoots() []string {
 
 // script is the file that Python was told to run. It is empty for a module or an inline program.
 func (p process) script() string {
-	for _, argument := range p.arguments[min(1, len(p.arguments)):] {
+	for _, argument := range p.afterName() {
 		if isInline(argument) {
 			break
 		} else if isFile(p.absolute(argument)) {

@@ -47,6 +47,9 @@ type process struct {
 // in whole seconds.
 func (p process) loadedBy() time.Time { return p.began.Add(2 * time.Second) }
 
+// afterName is the arguments without the name that the program was called by.
+func (p process) afterName() []string { return p.arguments[min(1, len(p.arguments)):] }
+
 // writes reports whether a path names an output of the process, such as its log.
 func (p process) writes(path string) bool { return slices.Contains(p.written, p.resolved(path)) }
 
