@@ -1,4 +1,5 @@
 // Switches on the change that $KERNEL_CHANGE names, so that one build of llama.cpp serves as stock and as every patch.
+// $KERNEL_BASE names a second one, which both sides of a pair can have.
 // The changes need flash attention with an F16 cache, and a cache for each slot.
 //
 // A change is ordinary CPU code, whichever backend runs the graph. The backend's own kernels compute every node up to
@@ -14,12 +15,12 @@
 
 namespace {
 
-Change find_change() {
-    const char * wanted = getenv("KERNEL_CHANGE");
+Change find_change(const char * variable) {
+    const char * wanted = getenv(variable);
     if (wanted == nullptr) {
         return {};
     }
-    for (const auto & list : {harmless_changes(), faults()}) {
+    for (const auto & list : {harmless_changes(), format_changes(), faults()}) {
         for (const Change & change : list) {
             if (strcmp(change.name, wanted) == 0) {
                 fprintf(stderr, "kernel change: %s\n", wanted);
@@ -27,7 +28,19 @@ Change find_change() {
             }
         }
     }
-    GGML_ABORT("KERNEL_CHANGE is %s, and there is no such change", wanted);
+    GGML_ABORT("%s is %s, and there is no such change", variable, wanted);
+}
+
+// on_top_of alters the operands of each node as the base does, and then goes on as the change does.
+Change on_top_of(const Change & base, Change change) {
+    if (base.name != nullptr) {
+        GGML_ASSERT(base.before && !base.begin && !base.after);
+        change.name = base.name;
+        change.before = [first = base.before, then = change.before](ggml_tensor * node) {
+            return first(node) || (then && then(node));
+        };
+    }
+    return change;
 }
 
 // Progress is how far the graph in hand has come. Nodes from computed to due are waiting for the backend.
@@ -106,7 +119,7 @@ char * bytes_of(const ggml_tensor * tensor) {
 }
 
 ggml_status kernel_change_compute(ggml_backend_t backend, ggml_cgraph * graph) {
-    static const Change change = find_change();
+    static const Change change = on_top_of(find_change("KERNEL_BASE"), find_change("KERNEL_CHANGE"));
     progress = {backend, graph};
     if (change.name == nullptr || !begin_step(change)) {
         return ggml_backend_graph_compute_async(backend, graph);

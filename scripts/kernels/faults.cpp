@@ -29,6 +29,13 @@ Change spoil_cache(const char * name, const char * cache, std::function<void(int
     });
 }
 
+void scale_rows(const ggml_tensor * tensor, float factor) {
+    each_row(tensor, [&](int64_t i1, int64_t i2, int64_t i3) {
+        float * values = row(tensor, i1, i2, i3);
+        std::transform(values, values + tensor->ne[0], values, [factor](float x) { return x * factor; });
+    });
+}
+
 // replace_setting multiplies a setting that all layers share. llama.cpp reuses graphs, so a node may have it already.
 Change replace_setting(const char * name, ggml_op op, int index, float factor) {
     return before(name, [=](ggml_tensor * node) {
@@ -37,6 +44,45 @@ Change replace_setting(const char * name, ggml_op op, int index, float factor) {
             ggml_set_op_params_f32(node, index, original * factor);
         }
     });
+}
+
+// scale_attention multiplies the scores of the steps for which it holds, by scaling their queries.
+Change scale_attention(const char * name, float factor, std::function<bool()> holds) {
+    return before(name, [=](ggml_tensor * node) {
+        if (node->op == GGML_OP_FLASH_ATTN_EXT && holds()) {
+            scale_rows(node->src[0], factor);
+        }
+    });
+}
+
+// cap_scores leaves on the soft cap of 50 that Gemma 2 has.
+void cap_scores(ggml_tensor * node) {
+    if (node->op == GGML_OP_FLASH_ATTN_EXT) {
+        ggml_set_op_params_f32(node, 2, 50);
+    }
+}
+
+// misread_scale gives one tensor of weights a scale that is a tenth too large.
+void misread_scale(ggml_tensor * node) {
+    if (multiplies_by(node, "blk.7.ffn_down")) {
+        scale_rows(node, 1.1f);
+    }
+}
+
+// steepen_gate takes the activation of 1.01 times its argument, as a wrong constant in an approximation does.
+void steepen_gate(ggml_tensor * node) {
+    if (node->op == GGML_OP_GLU) {
+        scale_rows(node->src[0], 1.01f);
+    }
+}
+
+// lose_frequency leaves the last pair of each key of one layer unwritten.
+void lose_frequency(ggml_tensor * node) {
+    if (node->op == GGML_OP_ROPE && has(node->src[0], "Kcur-9")) {
+        each_row(node, [&](int64_t i1, int64_t i2, int64_t i3) {
+            std::fill_n(row(node, i1, i2, i3) + node->ne[0] - 2, 2, 0.0f);
+        });
+    }
 }
 
 Change alter_logits(const char * name, std::function<void(float *, int64_t)> alter) {
@@ -174,11 +220,16 @@ std::vector<Change> faults() {
         }),
         each_step("mask-one-late", mask_one_late),
         replace_setting("attention-scale", GGML_OP_FLASH_ATTN_EXT, 0, 1.02f),
+        scale_attention("decode-scale", 1.04f, [] { return step.tokens_each == 1; }),
+        scale_attention("batch-scale", 1.04f, [] { return step.decodes_batch(); }),
+        before("score-cap", cap_scores),
         after("batch-head", lose_batch_head),
         {"deep-decode", track_depth, nullptr, lose_head_when_deep},
 
         each_step("decode-position", decode_one_late),
         replace_setting("rope-base", GGML_OP_ROPE, 5, 0.5f),
+        replace_setting("rope-scale", GGML_OP_ROPE, 6, 1.01f),
+        after("lost-frequency", lose_frequency),
         instead("rope-bf16", [](ggml_tensor * node) {
             return rotate(node, [](int position, double frequency) { return with_mantissa(position * frequency, 7); });
         }),
@@ -200,6 +251,9 @@ std::vector<Change> faults() {
         }),
         aged_cache(),
 
+        replace_setting("norm-epsilon", GGML_OP_RMS_NORM, 0, 10),
+        before("steep-gate", steepen_gate),
+        after("weight-scale", misread_scale),
         before("last-block", drop_last_block),
         after("batch-rows", lose_batch_rows),
         after("lost-layer", lose_layer),

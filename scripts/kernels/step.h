@@ -44,6 +44,7 @@ struct Change {
 };
 
 std::vector<Change> harmless_changes();
+std::vector<Change> format_changes();
 std::vector<Change> faults();
 
 inline Change each_step(const char * name, std::function<void()> begin) { return {name, begin, nullptr, nullptr}; }

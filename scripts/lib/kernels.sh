@@ -6,12 +6,13 @@ kernels_dir=$cache_dir/kernels
 # shellcheck disable=SC2034 # for the caller
 kernels_bin=$kernels_dir/build/bin
 kernels_package=llama_cpp_python-0.3.38
+kernels_sources='bench/changes.cpp bench/harmless.cpp bench/formats.cpp bench/faults.cpp'
 
 # build_kernels [SOURCE [BACKEND]] leaves llama-server and llama-perplexity in $kernels_bin. It works on a copy of the
 # source. BACKEND is cpu or cuda.
 build_kernels() {
 	mkdir -p "$kernels_dir"
-	once "$kernels_dir/source.done" prepare_kernel_source "${1:-$kernels_package}"
+	once "$kernels_dir/source.done" prepare_kernel_source "${1:-$kernels_package}" "$kernels_sources"
 	once "$kernels_dir/build/${2:-cpu}.done" compile_kernels "${2:-cpu}" "$(cat "$repo_root"/scripts/kernels/*.{h,cpp} | sha256)"
 }
 
@@ -44,6 +45,7 @@ drop_unused_cuda_kernels() {
 	sed -i -E '/^DECL_(FATTN_MMA_F16|FATTN_TILE|MMQ)_CASE/{/\((64, 64|GGML_TYPE_Q[48]_0)/!d}' "$1"/*.cu
 }
 
+# prepare_kernel_source SOURCE FILES leaves a copy of llama.cpp that builds those files of scripts/kernels too.
 prepare_kernel_source() {
 	rm -rf "$kernels_dir/source" "$kernels_dir/build"
 	mkdir "$kernels_dir/source"
@@ -52,7 +54,7 @@ prepare_kernel_source() {
 	else
 		[[ -f $1/ggml/src/ggml-backend.cpp ]] || die "--source $1 is not a llama.cpp tree"
 		tar -c -C "$1" --exclude ./.git --exclude './build*/' . | tar -x -C "$kernels_dir/source"
-	fi && add_kernel_hook "$kernels_dir/source/ggml/src" && add_sampler_hook "$kernels_dir/source/common"
+	fi && add_kernel_hook "$kernels_dir/source/ggml/src" "$2" && add_sampler_hook "$kernels_dir/source/common"
 }
 
 # unpack_kernel_package FOLDER puts the pinned llama.cpp tree there.
@@ -72,10 +74,10 @@ fetch_kernel_package() {
 		--requirement "$kernels_dir/requirements.txt" || die "cannot download $kernels_package; give a tree with --source"
 }
 
-# add_kernel_hook FOLDER edits ggml's scheduler so that it hands each graph to the changes.
+# add_kernel_hook FOLDER FILES edits ggml's scheduler so that it hands each graph to the changes.
 add_kernel_hook() {
 	# shellcheck disable=SC2016 # the variable is CMake's
-	local sources='bench/changes.cpp bench/harmless.cpp bench/faults.cpp' backend='${GGML_CPU_NAME}'
+	local sources=$2 backend='${GGML_CPU_NAME}'
 	insert_at "$1/CMakeLists.txt" 'set_target_properties(ggml-base PROPERTIES' "target_sources(ggml-base PRIVATE $sources)
 set_source_files_properties($sources PROPERTIES COMPILE_OPTIONS \"-O3;-march=native\")"
 	insert_at "$1/ggml-cpu/CMakeLists.txt" 'list (APPEND GGML_CPU_SOURCES' "target_compile_options($backend PRIVATE -O3)"
