@@ -148,12 +148,11 @@ func (s *session) staysUp(run int) bool {
 }
 
 // lowestLevel is the concurrency at which the side begins the passes that only measure its own noise. A phase's lowest
-// concurrency is by far its slowest, and is judged by the next one's noise anyway. So in an economical run, stock skips
-// it and takes those passes from the second concurrency up.
+// concurrency is by far its slowest, and is judged by the next one's noise anyway. So beside a patched server, stock
+// skips it and takes those passes from the second concurrency up.
 func (s *side) lowestLevel(phase string) int {
 	session, levels := s.session, s.session.levelsOf(phase)
-	inRun := session.design.staged() && len(session.sides) > 1
-	if inRun && s.isTeacher() && session.plan.RoundingProbe && len(levels) > 1 {
+	if len(session.sides) > 1 && s.isTeacher() && session.plan.RoundingProbe && len(levels) > 1 {
 		return levels[1]
 	}
 	return levels[0]

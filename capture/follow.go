@@ -164,11 +164,22 @@ func (s *side) follow(
 	return followed
 }
 
+// prime puts a prompt in the prefix cache if its request is meant to find it there. In the workload's own passes,
+// earlier requests have done that.
+func (s *side) prime(ctx context.Context, request *record.Request, nonce string) {
+	if request.ReuseCache {
+		primer := *request
+		primer.MaxTokens = 1
+		s.nextSequence()
+		s.client.Stream(ctx, s.call(&primer, 0, nonce), nil) // if it fails, so will the request
+	}
+}
+
 // resumed is a greedy request that goes on from a context in place of the given one's prompt.
 func resumed(request *record.Request, context []int32, tokens int) record.Request {
 	return record.Request{
-		ID: request.ID, PromptIDs: context, MaxTokens: tokens, Extra: withoutState(request.Extra),
-		MayEnd:     request.MayEnd,
+		ID: request.ID, Phase: request.Phase, PromptIDs: context, MaxTokens: tokens,
+		Extra: withoutState(request.Extra), MayEnd: request.MayEnd,
 		CacheGroup: request.CacheGroup, ReuseCache: request.ReuseCache,
 	}
 }

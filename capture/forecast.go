@@ -102,25 +102,13 @@ func (s *side) forecast(key record.PassKey) (cell, Amount) {
 			amount.add(Amount{1, promptTokens(request) + inPrompt, generated})
 		})
 	}
-	if !ofInquiry(key.View) { // one that proved too dear gives its number to the next
-		s.forecasts[key] = amount
-	}
+	s.forecasts[key] = amount
 	return at, amount
 }
 
 // eachSent visits the requests of a pass, with the tokens of an answer that go into the prompt and those that are
 // generated.
 func (s *side) eachSent(key record.PassKey, visit func(request *record.Request, inPrompt, generated int)) {
-	if ofInquiry(key.View) {
-		for _, one := range s.session.askedIn(key) {
-			if one.suspect != nil {
-				visit(one.parent, len(one.suspect.Answer)/2, len(one.suspect.Answer)/2)
-			} else {
-				visit(one.parent, len(one.branch.Tokens), one.branch.MaxTokens)
-			}
-		}
-		return
-	}
 	if key.View == record.Behaviour {
 		for _, one := range trialsOf(key, record.Completions, s.session.workload.Seed) {
 			visit(&one.Sent, 0, min(one.Sent.MaxTokens, longestTrial))
@@ -131,9 +119,18 @@ func (s *side) eachSent(key record.PassKey, visit func(request *record.Request, 
 	if key.View == record.Probe {
 		requests = s.probedRequests(requests)
 	}
+	var twins spans
+	if key.View.IsTwin() {
+		twins = s.session.usualSpans(key, func(request *record.Request) int { return request.MaxTokens })
+	}
 	for _, request := range requests {
-		border := probeBorder(promptTokens(request))
+		border, twin := probeBorder(promptTokens(request)), twins[request.ID]
 		switch longer := max(request.MaxTokens, border+probedTokens); {
+		case key.View.IsTwin() && twin.to == 0:
+		case key.View == record.Twin:
+			visit(request, leadTokens+twin.from, twin.to-twin.from)
+		case key.View == record.TwinScored:
+			visit(request, leadTokens+twin.to, 1)
 		case key.View == record.Scored:
 			visit(request, request.MaxTokens, 1)
 		case key.View == record.Probe && key.Run > 1:

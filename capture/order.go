@@ -66,6 +66,26 @@ func shuffle(requests []*record.Request, random *rand.PCG) {
 	}
 }
 
+// distinct leaves out the requests that only repeat an earlier one's prompt.
+func distinct(requests []*record.Request) []*record.Request {
+	seen := map[string]bool{}
+	return slices.DeleteFunc(requests, func(r *record.Request) bool {
+		original := cmp.Or(r.Repeats, r.ID)
+		isCopy := seen[original]
+		seen[original] = true
+		return isCopy
+	})
+}
+
+// spread picks at most so many requests, at even steps.
+func spread(requests []*record.Request, most int) (picked []*record.Request) {
+	count := min(len(requests), most)
+	for i := range count {
+		picked = append(picked, requests[i*len(requests)/count])
+	}
+	return picked
+}
+
 // cacheSalt is hashed because servers limit a salt's length and characters, and request ids are the user's.
 func cacheSalt(nonce, namespace string) string {
 	sum := sha256.Sum256([]byte(nonce + "/" + namespace))

@@ -110,8 +110,8 @@ func (s *side) runPass(ctx context.Context, key record.PassKey) error {
 
 // planPass is nil if the server cannot give the view.
 func (s *side) planPass(ctx context.Context, key record.PassKey) (*passPlan, error) {
-	if ofInquiry(key.View) {
-		return s.inquiryPlan(ctx, key)
+	if key.View.IsTwin() {
+		return s.twinPlan(ctx, key)
 	} else if key.View == record.Behaviour {
 		return s.behaviourPlan(key), nil
 	}

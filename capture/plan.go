@@ -38,8 +38,8 @@ type Plan struct {
 	RoundingProbe       bool // the first side scores its own answers again, to show how much rounding alone moves them
 	Behaviour           bool // add the stage that checks stopping, sampling, tool calls and the like
 
-	// Doubts, unless nil, is asked by Pair, once both captures are complete, what would settle their numerics.
-	// Suspect positions are then scored again, and up to ExtraPrompts prompts added. At 0, neither is done.
+	// Doubts, unless nil, is asked by Pair between passes what the verdict hangs on. Without it, one look at twins and
+	// the probe are always taken. ExtraPrompts is how many twins further looks may add to a level, in whole looks.
 	Doubts       func() ([]record.Doubt, error)
 	ExtraPrompts int
 	// Reference, unless nil, is a more precise server. It scores the first side's tokens once, and is never timed.

@@ -1,7 +1,6 @@
 package capture
 
 import (
-	"cmp"
 	"context"
 	"crypto/rand"
 	"slices"
@@ -57,26 +56,17 @@ func (s *side) prober(ctx context.Context, key record.PassKey) (answerFunc, erro
 
 // probedRequests picks the probe's requests, spread evenly over the distinct ones that bypass the prefix cache. In
 // open-loop traffic cached ones count too, since all but the first request of a trace may share a prefix.
-func (s *side) probedRequests(requests []*record.Request) (probed []*record.Request) {
-	seen := map[string]bool{}
-	requests = slices.DeleteFunc(requests, func(r *record.Request) bool {
-		original := cmp.Or(r.Repeats, r.ID)
-		isCopy := seen[original]
-		seen[original] = true
-		return isCopy || !s.resumable(r) || r.ReuseCache && !s.session.workload.Supplement(r.Phase).OpenLoop()
-	})
-	count := min(len(requests), probedPrompts)
-	for i := range count {
-		probed = append(probed, requests[i*len(requests)/count])
-	}
-	return probed
+func (s *side) probedRequests(requests []*record.Request) []*record.Request {
+	return spread(slices.DeleteFunc(distinct(requests), func(r *record.Request) bool {
+		return !s.resumable(r) || r.ReuseCache && !s.session.workload.Supplement(r.Phase).OpenLoop()
+	}), probedPrompts)
 }
 
 // lengthen gets a greedy answer that is long enough for the probe. It is nil if the first one will do.
 func (s *side) lengthen(ctx context.Context, request *record.Request, first script, sampled bool) *record.Response {
 	needed := probeBorder(first.promptTokens) + probedTokens
-	if limit := s.server.ContextLimit; limit > 0 {
-		needed = min(needed, limit-first.promptTokens-2) // some servers stop a token or two before their limit
+	if s.server.ContextLimit > 0 {
+		needed = min(needed, s.roomFor(request, first)-first.promptTokens)
 	}
 	if needed <= request.MaxTokens && !sampled && (!request.MayEnd || needed <= len(first.ids)) {
 		return nil

@@ -31,7 +31,7 @@ func looks(plan Plan) []int {
 	return counts
 }
 
-// takeAll takes the runs, the reference's pass and the inquiries, the most needed first.
+// takeAll takes the runs, the reference's pass and what is in doubt, the most needed first.
 func (s *session) takeAll(ctx context.Context, undecided func() (bool, error)) error {
 	if s.design.staged() {
 		if err := s.takeRuns(ctx, 1); err != nil {
@@ -44,7 +44,7 @@ func (s *session) takeAll(ctx context.Context, undecided func() (bool, error)) e
 	steps := []func(context.Context) error{
 		s.takePlanned,
 		func(ctx context.Context) error { return s.addRuns(ctx, undecided) },
-		s.captureReference, s.inquire, s.spendBudget,
+		s.captureReference, s.settleDoubts, s.spendBudget,
 	}
 	for _, step := range steps {
 		if err := step(ctx); err != nil {
@@ -142,7 +142,7 @@ func (s *session) spendBudget(ctx context.Context) error {
 	if s.runsDone == before {
 		return nil
 	}
-	return s.inquire(ctx) // the new runs may have raised a doubt
+	return s.settleDoubts(ctx) // the new runs may have raised a doubt
 }
 
 // affords says that some turns would end within the budget, if there is one.

@@ -17,10 +17,13 @@ type turn struct {
 	judged  bool // the gate is asked before each kind of untimed pass whether that is still needed
 }
 
-// takeTurns skips the passes that an earlier attempt finished.
+// takeTurns skips the passes that an earlier attempt finished, and those that the verdict does not hang on.
 func (s *session) takeTurns(ctx context.Context, turns []turn) error {
+	for i := range turns {
+		turns[i].passes = slices.DeleteFunc(turns[i].passes, turns[i].side.has)
+	}
 	for i, next := range turns {
-		passes := slices.DeleteFunc(next.passes, next.side.has)
+		passes := next.passes
 		if len(passes) > 0 && s.runsDone <= s.design.runs && !s.affords(turns[i:]) {
 			s.warnOnce("--budget is too short for what cannot be left out, so the capture will take longer")
 		}
@@ -32,7 +35,11 @@ func (s *session) takeTurns(ctx context.Context, turns []turn) error {
 			}
 			queue := append([]turn{next}, turns[i+1:]...)
 			queue[0].passes = passes[n:]
-			if err := next.side.take(ctx, queue); err != nil {
+			wanted, err := next.side.wants(key)
+			if wanted && err == nil {
+				err = next.side.take(ctx, queue)
+			}
+			if err != nil {
 				return err
 			}
 		}
@@ -75,8 +82,28 @@ func (s *session) turns(first, last int) []turn {
 			closing[i].passes = append(closing[i].passes, s.forcedPasses(closing[i].side)...)
 		}
 	}
+	if first == 1 {
+		s.addTwins(turns)
+	}
 	turns[len(turns)-1].judged = last == 1 && s.mayStopEarly()
 	return turns
+}
+
+// addTwins gives each side its twins as late as it can, when most is known of whether they are needed. Stock's come in
+// an earlier turn than the patched side's, which follow them. Within a turn they come before the other forced passes,
+// which take far longer, and which a failure makes needless.
+func (s *session) addTwins(turns []turn) {
+	for _, side := range slices.Backward(s.sides) {
+		for turns[len(turns)-1].side != side {
+			turns = turns[:len(turns)-1]
+		}
+		last := &turns[len(turns)-1]
+		at := slices.IndexFunc(last.passes, func(key record.PassKey) bool { return key.View == record.Followed })
+		if at < 0 {
+			at = len(last.passes)
+		}
+		last.passes = slices.Insert(last.passes, at, s.twinPasses(side, 1)...)
+	}
 }
 
 // timedTurns has a round for each start, or for each pass where no server has to be started.
@@ -180,11 +207,16 @@ func (s *session) forcedPasses(side *side) []record.PassKey {
 			return !slices.ContainsFunc(s.requests, deep)
 		})...)
 	}
-	// A side that follows a baseline needs the probe only to serve as a later baseline, so an economical run skips it.
-	if s.plan.RoundingProbe && side == s.sides[0] && (side.isTeacher() || !s.design.staged()) {
-		passes = append(passes, slices.DeleteFunc(s.passes(record.Probe, 1, 2), func(key record.PassKey) bool {
-			return key.Level != s.levelsOf(key.Phase)[0]
-		})...)
+	return append(passes, s.probePasses(side)...)
+}
+
+// probePasses are the first side's. One that follows a baseline needs them only to serve as a later baseline, so an
+// economical run skips them.
+func (s *session) probePasses(side *side) []record.PassKey {
+	if !s.plan.RoundingProbe || side != s.sides[0] || !side.isTeacher() && s.design.staged() {
+		return nil
 	}
-	return passes
+	return slices.DeleteFunc(s.passes(record.Probe, 1, 2), func(key record.PassKey) bool {
+		return key.Level != s.levelsOf(key.Phase)[0]
+	})
 }

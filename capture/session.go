@@ -108,7 +108,7 @@ func (s *session) open(targets []Target) error {
 			s.schedule.Runs = max(s.schedule.Runs, side.writer.Schedule.Runs) // runs may have been added
 		}
 	}
-	return s.forgetInquiries()
+	return s.forgetDoubts()
 }
 
 // prepare does every check that needs no load, and leaves the workload settled.
@@ -170,7 +170,7 @@ func (s *session) store(complete bool) error {
 		}
 		writer.Complete = complete && side.process == nil && !writer.Stopped
 		stored.Runs, stored.Looks, stored.Economical = s.schedule.Runs, s.schedule.Looks, s.schedule.Economical
-		stored.MayInquire, stored.SelfCheck = stored.MayInquire || s.mayInquire(), stored.SelfCheck || s.plan.SelfCheck
+		stored.SelfCheck = stored.SelfCheck || s.plan.SelfCheck
 		if err := writer.Save(); err != nil {
 			return storageError(err)
 		}

@@ -20,9 +20,6 @@ func (p *pair) tokenDiff(s numerics.Suspect) TokenDiff {
 	if ids := s.Request.PromptIDs; len(ids) > 0 {
 		diff.Prompt = fmt.Sprintf("(%d token ids)", len(ids))
 	}
-	if s.Request.Added {
-		diff.Prompt += " (and then the start of an answer)"
-	}
 	if runes := []rune(diff.Prompt); len(runes) > promptEnd {
 		diff.Prompt = "…" + string(runes[len(runes)-promptEnd:])
 	}
@@ -30,7 +27,7 @@ func (p *pair) tokenDiff(s numerics.Suspect) TokenDiff {
 		diff.KL = float64(s.KL[position])
 	}
 	patchedAfter := after
-	if diff.View == record.Followed || diff.View == record.Scored || diff.View == record.Added {
+	if diff.View == record.Followed || diff.View == record.Scored {
 		patchedAfter = 1 // what comes next was chosen in stock's context, so it does not continue this token
 	}
 	diff.Stock = p.continuation(s.Teacher, position, min(position+after, s.TeacherShown))

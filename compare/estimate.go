@@ -41,6 +41,28 @@ func (e *Estimate) Corrected(tests int) *Interval {
 // UnitsToClear estimates the units after which the interval would exclude limit; 0 if none is practical.
 func (e *Estimate) UnitsToClear(limit float64) int { return e.Spread.UnitsToClear(e.Units, limit, 1) }
 
+// Signed is a mean in nats that may lie on either side of 0, with the prompt as the sampling unit.
+type Signed struct {
+	Mean      float64     `json:"mean"`
+	CI95      *Interval   `json:"ci95"` // nil with a single prompt
+	Units     int         `json:"units"`
+	Positions int         `json:"positions"`
+	Spread    stat.Signed `json:"spread" report:"-"` // not part of the stable API
+}
+
+// newSigned is nil if no prompt has a position. Its interval allows for so many looks at the data.
+func newSigned(byPrompt []stat.Cluster, looks int) *Signed {
+	if byPrompt = reached(byPrompt); len(byPrompt) == 0 {
+		return nil
+	}
+	spread := stat.SignedMean(byPrompt, looks)
+	signed := &Signed{Mean: spread.Mean, Units: len(byPrompt), Positions: stat.Pool(byPrompt).Count, Spread: spread}
+	if low, high, ok := spread.Bounds(1); ok {
+		signed.CI95 = &Interval{low, high}
+	}
+	return signed
+}
+
 // Change is patched against stock, in percent.
 type Change struct {
 	Percent float64   `json:"percent"`

@@ -17,8 +17,6 @@ type Evidence struct {
 	Faults        []Fault    `json:"faults,omitempty"`
 	TimedText     *TimedText `json:"timed_text,omitempty"` // set when the timed runs carry no logprobs
 
-	// AddedPrompts were sent beyond the workload's, because the numerics were in doubt.
-	AddedPrompts  int            `json:"added_prompts,omitempty"`
 	RoundingProbe *RoundingProbe `json:"rounding_probe,omitempty"` // nil if it did not run
 
 	// HiddenLogprobs is set when some answers have logprobs for only some of their tokens.
@@ -97,9 +95,8 @@ type View struct {
 
 	ByPosition []Bin   `json:"-"` // over generated position
 	Traces     []Trace `json:"traces,omitempty" report:"-"`
-	// These are the largest Trace.SustainedKL and TotalKL of stock against itself in this phase; nil with no repeat.
-	StockSustainedKL *float64 `json:"stock_sustained_kl,omitempty" report:"-"`
-	StockTotalKL     *float64 `json:"stock_total_kl,omitempty" report:"-"`
+	// StockTotalKL is the largest Trace.TotalKL of stock against itself in this phase; nil with no repeat.
+	StockTotalKL *float64 `json:"stock_total_kl,omitempty" report:"-"`
 	// LogitScale is the factor on stock's logits that best fits the patched ones.
 	// LogitScaleFit is the share of the difference that it explains.
 	LogitScale    float64 `json:"logit_scale,omitempty" report:"-"`
@@ -162,19 +159,21 @@ type Slice struct {
 // Divergence is patched against stock, beside each side against itself.
 type Divergence struct {
 	ObservedKL ObservedKL `json:"observed_kl"`
-	// Judged is ObservedKL with the spikes cut down that stock has too. It is nil if there are none.
+	// Judged is ObservedKL with its spikes cut down. It is nil unless there are some, and stock has some against itself.
 	Judged *ObservedKL `json:"judged_kl,omitempty"`
-	// Own is the judged KL of the workload's own prompts alone. It is nil unless added ones reach the slice.
-	Own    *ObservedKL `json:"own_prompts_kl,omitempty"`
-	Excess *Excess     `json:"excess,omitempty"` // nil without a reference
+	// Systematic is the part that repeats. It is nil outside the twins' views.
+	Systematic *Signed `json:"systematic_kl,omitempty"`
+	// Excess is KL(reference || patched) - KL(reference || stock); nil without a reference.
+	Excess *Signed `json:"excess,omitempty"`
 
-	Noise        *float64 `json:"noise"`         // stock against itself: the larger of the next two
+	Noise        *float64 `json:"noise"`         // stock against itself: the largest of the three below
 	PatchedNoise *float64 `json:"patched_noise"` // reported only
 	// RepeatNoise is between stock's runs and levels. RoundingNoise is what the rounding probe gives positions
-	// that are as uncertain as these.
+	// that are as uncertain as these, and TwinNoise is the least that the twins prove them to have.
 	RepeatNoise   *float64 `json:"repeat_noise,omitempty" report:"-"`
 	RoundingNoise *float64 `json:"rounding_noise,omitempty" report:"-"`
-	// These are the same two with every spike cut down, as the patched side's may be.
+	TwinNoise     *float64 `json:"twin_noise,omitempty" report:"-"`
+	// These are the first two with every spike cut down, as the patched side's may be.
 	SmoothRepeatNoise   float64 `json:"smooth_repeat_noise,omitempty" report:"-"`
 	SmoothRoundingNoise float64 `json:"smooth_rounding_noise,omitempty" report:"-"`
 }

@@ -17,7 +17,6 @@ type pair struct {
 	stock, patched *capturedSide
 	requests       *source.Requests
 	numerics       *numerics.Pair
-	inquiries      []record.Inquiry
 }
 
 func openPair(stock, patched *record.Capture, options Options) (*pair, error) {
@@ -25,10 +24,7 @@ func openPair(stock, patched *record.Capture, options Options) (*pair, error) {
 	if err != nil {
 		return nil, err
 	}
-	p := &pair{requests: requests, inquiries: sharedInquiries(stock, patched)}
-	if err := requests.AddBranches(p.inquiries); err != nil {
-		return nil, fmt.Errorf("capture %s: %w", stock.Dir, err)
-	}
+	p := &pair{requests: requests}
 	var reference *source.Source
 	if options.Reference != nil {
 		if reference, err = source.Open(options.Reference, requests); err != nil {
@@ -42,18 +38,8 @@ func openPair(stock, patched *record.Capture, options Options) (*pair, error) {
 		return nil, err
 	}
 	source.ShareTokenKeys(p.stock.Source, p.patched.Source)
-	p.numerics = numerics.NewPair(p.stock.Source, p.patched.Source, reference, p.inquiries)
+	p.numerics = numerics.NewPair(p.stock.Source, p.patched.Source, reference)
 	return p, nil
-}
-
-// sharedInquiries are those that both sides were sent. A baseline may hold some that were about another patch.
-func sharedInquiries(stock, patched *record.Capture) []record.Inquiry {
-	shared := 0
-	for shared < min(len(stock.Inquiries), len(patched.Inquiries)) && patched.Schedule.Baseline == stock.ID &&
-		stock.Inquiries[shared].Equal(patched.Inquiries[shared]) {
-		shared++
-	}
-	return stock.Inquiries[:shared]
 }
 
 // comparePhase reads every pass of a phase once, and measures a cell for each level.
@@ -146,10 +132,6 @@ func (p *pair) addNumerics(comparison *Comparison, cell *numerics.Cell, phase *n
 	var prefixes []float64
 	identical, freePositions := 0, 0
 	for _, a := range free.Alignments {
-		if a.Request.Added {
-			evidence.AddedPrompts++
-			continue
-		}
 		freePositions, evidence.LongestAnswer = freePositions+a.Possible, max(evidence.LongestAnswer, a.Possible)
 		if a.Paired {
 			prefixes = append(prefixes, float64(a.Prefix))
@@ -169,14 +151,15 @@ func (p *pair) addNumerics(comparison *Comparison, cell *numerics.Cell, phase *n
 		evidence.Worst = append(evidence.Worst, p.tokenDiff(suspect))
 	}
 	comparison.RoundingNoise, evidence.RoundingProbe = phase.Rounding.Mean(), roundingProbe(phase.Rounding)
-	evidence.Parting = p.slicer(free, phase).divergence(
+	noise := noiseOf(cell, phase)
+	evidence.Parting = slicer{free, noise}.divergence(
 		cell.Partings.Part(numerics.Parting, numerics.Every), numerics.Parting, numerics.Every)
 	for _, tallied := range cell.Views {
 		possible := cell.FirstRunPositions
 		if tallied == free {
 			possible = freePositions
 		}
-		view := p.view(tallied, possible, phase)
+		view := p.view(slicer{tallied, noise}, possible, cell, phase)
 		if tallied.Name == record.Followed {
 			comparison.Reference = referenceOf(view, tallied, cell)
 		}
@@ -184,8 +167,13 @@ func (p *pair) addNumerics(comparison *Comparison, cell *numerics.Cell, phase *n
 		if len(view.Slices) == 0 {
 			continue
 		}
-		kl := &view.Slices[0].All.ObservedKL
-		if comparison.ObservedKL == nil || kl.Positions > comparison.ObservedKL.Positions {
+		whole := &view.Slices[0].All
+		if part := whole.Systematic; part != nil && (comparison.SystematicKL == nil ||
+			part.Mean > comparison.SystematicKL.Mean) {
+			comparison.SystematicKL = part
+		}
+		if kl := &whole.ObservedKL; !view.Name.IsTwin() &&
+			(comparison.ObservedKL == nil || kl.Positions > comparison.ObservedKL.Positions) {
 			comparison.ObservedKL = kl
 		}
 	}

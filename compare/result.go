@@ -219,7 +219,9 @@ type Comparison struct {
 	CommonPrefixLogprobAbsDif *Distribution `json:"common_prefix_logprob_abs_difference"`
 	IdenticalRequests         *int          `json:"identical_tokens_and_logprobs_requests"`
 	ObservedKL                *ObservedKL   `json:"observed_kl"` // of the view with most positions
-	Scope                     string        `json:"scope"`
+	// SystematicKL is the part of the KL that repeats in twins, where it is largest; nil without them. It can be negative.
+	SystematicKL *Signed `json:"systematic_kl"`
+	Scope        string  `json:"scope"`
 	// RoundingNoise is stock's mean KL from itself in the rounding probe; nil if that did not run or changed no bit.
 	RoundingNoise *float64   `json:"rounding_noise"`
 	Reference     *Reference `json:"reference,omitempty"`

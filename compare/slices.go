@@ -5,20 +5,41 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/inferpair/inferpair/capture/record"
 	"github.com/inferpair/inferpair/compare/internal/numerics"
 	"github.com/inferpair/inferpair/compare/internal/prose"
 	"github.com/inferpair/inferpair/compare/internal/stat"
+	"github.com/inferpair/inferpair/compare/internal/threshold"
 )
 
 // slicer describes the parts of a view that are judged apart.
 type slicer struct {
-	view              *numerics.View
-	rounding          *numerics.Rates
-	looks, ownPrompts int
+	view *numerics.View
+	cellNoise
 }
 
-func (p *pair) slicer(view *numerics.View, phase *numerics.Phase) slicer {
-	return slicer{view, phase.Rounding.Rates(), p.looks(), p.requests.OwnPrompts}
+// cellNoise is what is known of stock's rounding in a cell, for each unit of a position's impurity.
+type cellNoise struct {
+	probe  *numerics.Rates
+	twins  *float64
+	spiked bool // stock has spikes against itself
+}
+
+// noiseOf takes from the twins only the rounding noise that they prove stock to have. It is also no more than the part
+// of the difference that does not repeat, since a factor on the logits would otherwise pass for some.
+func noiseOf(cell *numerics.Cell, phase *numerics.Phase) cellNoise {
+	noise := cellNoise{probe: phase.Rounding.Rates(), spiked: phase.TeacherWorst.HasSpikes()}
+	for _, view := range cell.Views {
+		part := view.Cross.Part(numerics.All, numerics.Every)
+		own := newSigned(part.TeacherNoise, 1)
+		if view.Name != record.Twin || own == nil || own.Units < threshold.SlicePrompts || part.Impurity == 0 {
+			continue
+		}
+		whole := stat.Pool(part.Observed)
+		random := whole.Sum/float64(whole.Count) - newSigned(part.Systematic, 1).Mean
+		noise.twins = new(max(min(own.CI95[0], random), 0) * float64(whole.Count) / part.Impurity)
+	}
+	return noise
 }
 
 var namedSlices = map[numerics.Slice]Slice{
@@ -80,43 +101,44 @@ func (s slicer) slices() []*Slice {
 
 // divergence sets a part beside the view's noise in the slice that it is of. It is nil for a part without positions.
 func (s slicer) divergence(part numerics.Part, slice numerics.Slice, subset numerics.Subset) *Divergence {
-	observed := s.meanKL(part.Observed, part)
+	observed := meanKL(part.Observed, part)
 	if observed == nil {
 		return nil
 	}
 	pick := func(t *numerics.Tally) []stat.Cluster { return t.Clusters(slice, subset) }
+	smooth := func(t *numerics.Tally) []stat.Cluster { return t.Part(slice, subset).Smooth }
 	divergence := &Divergence{
-		ObservedKL: *observed, Judged: s.meanKL(part.Judged, part), Excess: newExcess(reached(part.Excess), s.looks),
+		ObservedKL: *observed, Excess: newSigned(part.Excess, 1),
+		Systematic:   newSigned(part.Systematic, threshold.TwinLooks),
 		RepeatNoise:  numerics.LargestMean(s.view.TeacherRepeats, pick),
 		PatchedNoise: numerics.LargestMean(s.view.CandidateRepeats, pick),
 
-		SmoothRepeatNoise: numerics.LargestSmoothMean(s.view.TeacherRepeats, slice, subset),
+		SmoothRepeatNoise: *cmp.Or(numerics.LargestMean(s.view.TeacherRepeats, smooth), new(0.0)),
 	}
-	if judged := part.Judged; len(reached(part.Observed[min(s.ownPrompts, len(part.Observed)):])) > 0 {
-		if judged == nil {
-			judged = part.Observed
-		}
-		part.Longest = part.Longest[:s.ownPrompts]
-		divergence.Own = cmp.Or(s.meanKL(judged[:s.ownPrompts], part), &ObservedKL{})
+	if s.spiked && !slices.Equal(part.Smooth, part.Observed) {
+		divergence.Judged = meanKL(part.Smooth, part)
 	}
-	if divergence.Noise = divergence.RepeatNoise; s.rounding != nil {
-		impurity := part.Impurity / float64(observed.Positions)
-		divergence.RoundingNoise, divergence.SmoothRoundingNoise = new(s.rounding.Whole*impurity),
-			s.rounding.Smooth*impurity
-		if divergence.Noise == nil || *divergence.Noise < *divergence.RoundingNoise {
-			divergence.Noise = divergence.RoundingNoise
+	impurity := part.Impurity / float64(observed.Positions)
+	if s.probe != nil {
+		divergence.RoundingNoise, divergence.SmoothRoundingNoise = new(s.probe.Whole*impurity), s.probe.Smooth*impurity
+	}
+	if s.twins != nil {
+		divergence.TwinNoise = new(*s.twins * impurity)
+	}
+	for _, noise := range []*float64{divergence.RepeatNoise, divergence.RoundingNoise, divergence.TwinNoise} {
+		if divergence.Noise == nil || noise != nil && *noise > *divergence.Noise {
+			divergence.Noise = noise
 		}
 	}
 	return divergence
 }
 
-func (s slicer) meanKL(byPrompt []stat.Cluster, part numerics.Part) *ObservedKL {
+func meanKL(byPrompt []stat.Cluster, part numerics.Part) *ObservedKL {
 	clusters := reached(byPrompt)
 	if len(clusters) == 0 {
 		return nil
 	}
 	spread := stat.ClusteredMean(clusters)
-	spread.Looks = s.looks
 	distinct := 0
 	for _, longest := range part.Longest {
 		distinct += longest

@@ -4,23 +4,23 @@ import (
 	"math"
 	"slices"
 
-	"github.com/inferpair/inferpair/capture/record"
 	"github.com/inferpair/inferpair/compare/internal/numerics"
 	"github.com/inferpair/inferpair/compare/internal/stat"
 )
 
 // view describes what the numerics tallied. Possible is the number of positions that stock generated for it.
-func (p *pair) view(tallied *numerics.View, possible int, phase *numerics.Phase) *View {
+func (p *pair) view(parts slicer, possible int, cell *numerics.Cell, phase *numerics.Phase) *View {
+	tallied := parts.view
 	view := &View{
 		Name: tallied.Name, Identical: len(tallied.Alignments) > 0, Alternatives: p.stock.Workload.TopLogprobs,
-		Slices: p.slicer(tallied, phase).slices(),
+		Slices: parts.slices(),
 		Gross:  p.gross(tallied, phase),
 	}
 	if worst := phase.TeacherWorst; worst != nil {
-		view.StockSustainedKL, view.StockTotalKL = &worst.SustainedKL, &worst.TotalKL
+		view.StockTotalKL = &worst.TotalKL
 		view.Gross.StockWorstNats, view.Gross.StockWorstKL = worst.GrossNats, worst.PositionKL
 	}
-	if match, ok := tallied.Matched(numerics.Spike, numerics.NearSpike, phase.Rounding); ok && match.Candidate > 0 {
+	if match, ok := tallied.Matched(numerics.Spike, numerics.NearSpike, phase); ok && match.Candidate > 0 {
 		view.Spikes = &Spikes{match.Candidate, match.Teacher, match.TeacherAnswers}
 	}
 	if tallied.Band.Off > 0 {
@@ -33,11 +33,11 @@ func (p *pair) view(tallied *numerics.View, possible int, phase *numerics.Phase)
 	var fit numerics.ScaleFit
 	for _, a := range tallied.Alignments {
 		view.Identical = view.Identical && a.Identical
-		view.Unaligned, view.Forced = view.Unaligned+a.Unaligned, view.Forced || a.Response.Forced && !a.Request.Added
+		view.Unaligned, view.Forced = view.Unaligned+a.Unaligned, view.Forced || a.Response.Forced
 		mass, sameBest = mass+a.MassSum, sameBest+a.SameBest
 		flips, shortLists = append(flips, a.FlipMargins...), append(shortLists, a.ShortLists...)
 		fit.Add(a.Fit)
-		trace := p.trace(a)
+		trace := p.trace(a, cell.Repeats(tallied, a))
 		if a.Response.PromptTokens != nil && len(a.KL) > 0 {
 			view.LongestContext = max(view.LongestContext, trace.PromptTokens+len(a.KL)-1)
 		}
@@ -57,8 +57,9 @@ func (p *pair) view(tallied *numerics.View, possible int, phase *numerics.Phase)
 	byPrompt := tallied.Cross.Clusters(numerics.All, numerics.Every)
 	total := stat.Pool(byPrompt)
 	scored := float64(total.Count)
-	own := stat.Pool(byPrompt[:p.requests.OwnPrompts]).Count
-	view.Coverage = float64(own) / float64(max(possible, own, 1))
+	if view.Coverage = scored / float64(max(possible, total.Count, 1)); tallied.Name.IsTwin() {
+		view.Coverage = float64(view.Slices[0].All.ObservedKL.DistinctPositions) / float64(max(possible, 1))
+	}
 	view.MassCovered, view.Top1Agreement = new(mass/scored), new(float64(sameBest)/scored)
 	if slices.Sort(shortLists); len(shortLists) > total.Count/20 {
 		view.Alternatives = int(shortLists[total.Count/20]) // the 5th percentile
@@ -82,7 +83,7 @@ func (p *pair) gross(tallied *numerics.View, phase *numerics.Phase) Gross {
 	for _, a := range tallied.Alignments {
 		gross.WorstNats = max(gross.WorstNats, a.GrossNats)
 	}
-	if match, ok := tallied.Matched(numerics.Gross, numerics.Gross, phase.Rounding); ok {
+	if match, ok := tallied.Matched(numerics.Gross, numerics.Gross, phase); ok {
 		gross.MatchedPrompts, gross.StockPrompts, gross.StockAnswers = match.Candidate, &match.Teacher,
 			match.TeacherAnswers
 	}
@@ -105,18 +106,18 @@ func binsOf(tallied *numerics.View) (bins []Bin) {
 	return bins
 }
 
-func (p *pair) trace(a *numerics.Alignment) Trace {
+func (p *pair) trace(a *numerics.Alignment, repeats []float32) Trace {
 	trace := Trace{
 		Request: p.requests.Prompts[a.Request.PromptIndex], Run: a.Response.Run, Start: a.Response.Start,
 		Sequence: a.Response.Sequence, CacheHit: a.CacheHit(), SharedPrefix: a.Request.SharedPrefix,
-		KL: a.Judged, SustainedKL: a.SustainedKL(), TotalKL: a.Total().Sum, Prefilled: make([]bool, len(a.KL)),
-		Sent: a.Request.ID, Added: a.Request.Added, Impurity: a.Impurity,
+		KL: a.KL, TotalKL: a.Total().Sum, Prefilled: make([]bool, len(a.KL)), Sent: a.Request.ID, Impurity: a.Impurity,
+		Repeats: repeats, RepeatedJump: a.RepeatedJump,
 	}
-	if a.Request.Added {
-		trace.Parent = p.requests.Prompts[a.Request.Parent]
-	}
-	if doubt := a.Doubtful; doubt != nil {
-		trace.Spike = &Spike{doubt.Position, doubt.KL, doubt.GrossNats, Outcome(doubt.Outcome), doubt.Answer}
+	if a.GrossNats > 0 {
+		trace.Gross = &GrossEvent{Position: a.Notable, Nats: a.GrossNats}
+		if a.Notable < len(a.KL) && a.KL[a.Notable] > 0 {
+			trace.Gross.KL = float64(a.KL[a.Notable])
+		}
 	}
 	if a.Response.PromptTokens != nil {
 		trace.PromptTokens = *a.Response.PromptTokens
@@ -125,18 +126,6 @@ func (p *pair) trace(a *numerics.Alignment) Trace {
 		trace.Prefilled[i] = a.Depth(i) == 0
 	}
 	return trace
-}
-
-// looks is by how much the error rate of a KL's interval is divided. Where prompts may be added, the first look
-// spends half of it, and each of the two later ones a quarter.
-func (p *pair) looks() int {
-	switch {
-	case slices.ContainsFunc(p.inquiries, func(i record.Inquiry) bool { return len(i.Branches) > 0 }):
-		return 2 * record.InquiriesWithPrompts
-	case p.patched.Schedule.MayInquire:
-		return 2
-	}
-	return 1
 }
 
 func roundingProbe(rounding *numerics.Rounding) *RoundingProbe {

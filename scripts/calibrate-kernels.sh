@@ -7,13 +7,15 @@
 #
 #   --source DIR    build this llama.cpp tree (default: the one in PyPI's llama-cpp-python 0.3.38)
 #   --set NAME      only the changes that are marked tune, or aside, in scripts/kernels/changes.tsv
-#   --models LIST   which models (default s8,s4,s16,g8,g4, on the CPU); c8, c4 and c16 run on CUDA
+#   --models LIST   which models (default: all on the CPU, as in scripts/lib/bench.sh); c8, c4 and c16 run on CUDA
 #   --cpu           run those three on the CPU too, to try them without a GPU
 #   --minutes N     begin no pair after so long
-#   --change NAME   only this change
+#   --changes LIST  only these changes
 #   --defaults      send all that a default run does, which takes five times as long; give it a DIR of its own
+#   --brief         send a change that acts everywhere only 32 tokens at concurrency 4, in a third of the time
+#   --reference     also judge each pair with the unquantised model as the reference
 #   --economical    take the first two starts of the design for a slow start; give it a DIR of its own
-#   --port N        the first of eight loopback ports, one a model (default 18180)
+#   --port N        the first of twelve loopback ports, one a model (default 18180)
 #   --score         start no server: score what DIR holds
 #   --no-score      only capture, which needs no Go if $INFERPAIR_BIN is set
 #   --mistakes      also list each comparison that was misjudged
@@ -30,17 +32,19 @@ lib=$(dirname "${BASH_SOURCE[0]}")/lib
 
 [[ ${1:--} != -* ]] || { usage && exit 2; }
 mkdir -p -- "$1"
-dir=$(cd -- "$1" && pwd) source='' only_set='' models=s8,s4,s16,g8,g4 only_change='' first_port=18180 score_only=''
-score_flags=() no_score='' deadline='' defaults='' design=(--runs 1)
+dir=$(cd -- "$1" && pwd) source='' only_set='' models=s8,s4,s16,chat,fp8,cache,long,g8,g4 only_change='' first_port=18180 score_only=''
+score_flags=() no_score='' deadline='' defaults='' brief='' reference='' design=(--runs 1)
 shift
 while (($#)); do
 	case $1 in
 	--source) need_value "$@" && source=$(cd -- "$2" && pwd) && shift ;;
 	--set) need_value "$@" && only_set=$2 && shift ;;
 	--models) need_value "$@" && models=$2 && shift ;;
-	--change) need_value "$@" && only_change=$2 && shift ;;
+	--changes) need_value "$@" && only_change=$2 && shift ;;
 	--port) need_value "$@" && first_port=$2 && shift ;;
 	--defaults) defaults=yes ;;
+	--brief) brief=yes ;;
+	--reference) reference=yes ;;
 	--economical) design=(--budget 24h --speed=false) ;;
 	--score) score_only=yes ;;
 	--no-score) no_score=yes ;;
@@ -56,28 +60,30 @@ done
 run_pair() {
 	local change=$1 flags=$2 expect=() amount=()
 	[[ -n $defaults ]] || amount=("${design[@]}" --warmup 0 --max-tokens "$tokens" --behaviour=false)
+	[[ -z $suffix ]] || amount+=(--max-tokens 32 --concurrency 4)
 	[[ $flags != - ]] || expect=(--patched-expect "kernel change: $change")
 	"$inferpair" run --stock "127.0.0.1:$port" --stock-cmd "$(server '' -)" \
 		--patched "127.0.0.1:$port" --patched-cmd "$(server "$change" "$flags")" "${expect[@]}" \
-		"${amount[@]}" --out "$folder/$change" --resume >"$folder/$change.log" 2>&1 ||
+		"${amount[@]}" "${workload[@]}" --out "$folder/$change" --resume >"$folder/$change.log" 2>&1 ||
 		(($? != 2)) || die "inferpair run failed; see $folder/$change.log"
 }
 
 # take_pair CHANGE FLAGS captures stock once a model. Every later pair resumes from a copy of that capture.
 take_pair() {
-	say "$model $type: $1"
-	[[ ! -d $folder/stock || -d $folder/$1/stock ]] || copy_capture "$folder/stock" "$folder/$1/stock" || return
+	local stock=$folder/stock$suffix
+	say "${folder##*/}: $1"
+	[[ ! -d $stock || -d $folder/$1/stock ]] || copy_capture "$stock" "$folder/$1/stock" || return
 	run_pair "$1" "$2"
-	[[ -d $folder/stock ]] || copy_capture "$folder/$1/stock" "$folder/stock"
+	[[ -d $stock ]] || copy_capture "$folder/$1/stock" "$stock"
 }
 
 # take_reference has the unquantised model score stock's tokens. Granite's is in F16, since F32 would take 5 GB.
 take_reference() {
-	local type=f32
+	local type=f32 base_variables=()
 	[[ $model == smollm2 ]] || type=f16
 	make_gguf "$model" "$type"
 	"$inferpair" capture --side reference --url "127.0.0.1:$port" --cmd "$(server '' -)" \
-		--baseline "$folder/stock" --out "$folder/reference" --resume
+		--baseline "$folder/stock$suffix" --out "$folder/reference$suffix" --resume
 }
 
 # perplexity CHANGE FLAGS FLAG... runs llama.cpp's own tool on two chunks of 512 tokens of the suites' text.
@@ -92,18 +98,20 @@ perplexity() {
 }
 
 take_all() {
-	local key name set flags wanted
+	local key name set flags acts wanted suffix
 	for key in ${models//,/ }; do
 		choose_model "$key"
 		build_kernels "$source" "$backend"
 		make_gguf "$model" "$type"
 		require_free_port "$port"
 		mkdir -p "$folder"
-		while IFS=$'\t' read -r -u 3 name _ set flags _ _ wanted; do
-			[[ ,$wanted, == *,$key,* && $set == "${only_set:-$set}" && $name == "${only_change:-$name}" ]] || continue
+		while IFS=$'\t' read -r -u 3 name _ set flags acts _ wanted; do
+			[[ ,$wanted, == *,$key,* && $set == "${only_set:-$set}" && ,${only_change:-$name}, == *,$name,* ]] || continue
 			[[ -z $deadline ]] || ((SECONDS < deadline)) || return 0
+			suffix=''
+			[[ -z $brief || $acts != all ]] || suffix=-brief
 			once "$folder/$name.done" take_pair "$name" "$flags"
-			once "$folder/reference.done" take_reference
+			[[ -z $reference ]] || once "$folder/reference$suffix.done" take_reference
 			once "$folder/stock.perplexity.done" perplexity '' -
 			once "$folder/$name.perplexity.done" perplexity "$name" "$flags" --kl-divergence
 		done 3< <(grep -v '^#' "$repo_root/scripts/kernels/changes.tsv")

@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"slices"
 	"time"
+
+	json "github.com/goccy/go-json"
 )
 
 // FormatVersion is the version that this release writes, and the newest it reads.
@@ -33,13 +35,15 @@ type Manifest struct {
 	Bodies        File      `json:"bodies"`
 	Starts        []Start   `json:"starts"`
 	Passes        []Pass    `json:"passes"`
-	Inquiries     []Inquiry `json:"inquiries,omitempty"`
 	Behaviour     string    `json:"behaviour,omitempty"` // fingerprint of the behaviour stage, if it has one
 	HasParts      bool      `json:"has_parts,omitempty"` // its responses tell reasoning and tool calls from content
 	Notes         []string  `json:"notes,omitempty"`     // what a reader must know about how it was taken
 	Stopped       bool      `json:"stopped,omitempty"`   // it was left incomplete because the patch had failed
 	Complete      bool      `json:"complete"`
-	Checksum      string    `json:"checksum"` // SHA-256 of the manifest without white space and with this value empty
+
+	// Inquiries describe the passes that some captures have in place of twins. They are kept, and not compared.
+	Inquiries json.RawMessage `json:"inquiries,omitempty"`
+	Checksum  string          `json:"checksum"` // SHA-256 of the manifest without white space and with this value empty
 }
 
 // Role is the part that a capture was taken to play in a comparison.
@@ -92,9 +96,6 @@ type Schedule struct {
 	// OneScript says that the teacher-forced passes of every level take the tokens of the lowest level's first run.
 	// Otherwise each level takes its own.
 	OneScript bool `json:"one_script,omitempty"`
-	// MayInquire says that further prompts would have been sent had the numerics been in doubt, which widens their
-	// intervals from the first look on.
-	MayInquire bool `json:"may_inquire,omitempty"`
 	// Economical says that the design was fitted to a budget, or to a server that is slow to start.
 	Economical bool `json:"economical,omitempty"`
 	// SelfCheck says that the capture and the one that it took turns with were meant to be of the same server.
@@ -131,10 +132,9 @@ const (
 	// answers, where following stopped short of them, and is part of the followed view.
 	Rescored View = "rescored"
 
-	// The views of an Inquiry.
-	Added      View = "added"       // its branches, which stock answers freely and the other sides follow
-	AddedAgain View = "added-again" // stock on its answers to them, with the border and the batch changed
-	Confirm    View = "confirm"     // its suspects
+	// Twin and TwinScored are Followed and Scored after a lead, on both sides. Each run has a lead of its own.
+	Twin       View = "twin"
+	TwinScored View = "twin-scored"
 )
 
 // PassKey names a pass. Runs count from 1.

@@ -104,11 +104,6 @@ func (m *Manifest) validate() error {
 		}
 		seen[pass.PassKey] = true
 	}
-	for _, inquiry := range m.Inquiries {
-		if err := inquiry.validate(); err != nil {
-			return err
-		}
-	}
 	return nil
 }
 

@@ -190,12 +190,13 @@ type storedReport struct {
 	Settings    map[string]struct{ Errors, Requests int }
 	Comparisons map[string]struct {
 		Numerics      gate.Numerics
-		RoundingNoise *float64 `json:"rounding_noise"`
+		RoundingNoise *float64            `json:"rounding_noise"`
+		ObservedKL    *compare.ObservedKL `json:"observed_kl"`
+		SystematicKL  *compare.Signed     `json:"systematic_kl"`
 		Reference     *compare.Reference
 		Tasks         *compare.Tasks
 		Evidence      struct {
-			AddedPrompts int `json:"added_prompts"`
-			Views        []struct {
+			Views []struct {
 				Name           record.View
 				Coverage       float64
 				Forced         bool

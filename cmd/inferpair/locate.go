@@ -73,6 +73,12 @@ func (a *app) locate(ctx context.Context, cmd *cli.Command) error {
 	} else if numerics != gate.Different {
 		return fmt.Errorf("the numerics of %s are %s, not different, so there is no failure to locate", dir, numerics)
 	}
+	asPrecision := judge.Policy
+	asPrecision.Tolerance = asPrecision.Tolerance.BySizeAlone()
+	if verdict, err := gate.Judge(failure.Result, asPrecision); err == nil && verdict.Numerics != gate.Different {
+		return fmt.Errorf("%s fails by what repeats in twin prompts, which takes all of them to show, so no smaller "+
+			"case would fail; its report says where that is", dir)
+	}
 	if err := a.adoptServers(ctx, cmd, settings, failure.Result); err != nil {
 		return err
 	}

@@ -58,7 +58,7 @@ func TestAReferencePassesAPatchThatIsNearerTheTruth(t *testing.T) {
 	long(t)
 	wrong := engine.Config{Patch: "attention-scale", Patched: true, Size: 0.3}
 	flawed, precise := startEngine(t, wrong), startEngine(t, engine.Config{Patch: wrong.Patch})
-	mended, dir := startEngine(t, engine.Config{Patch: "half-precision", Patched: true, Size: 1}), t.TempDir()
+	mended, dir := startEngine(t, engine.Config{Patch: "half-precision", Patched: true, Size: 1, Version: "mended"}), t.TempDir()
 
 	stdout, _ := invoke(t, exitPass, "run", noSpeed, "--stock", flawed, "--patched", mended, "--reference", precise, "--out", dir,
 		enough)
@@ -98,23 +98,89 @@ func TestAReferencePassesAPatchThatIsNearerTheTruth(t *testing.T) {
 	refused(t, "--baseline", "capture", "--side", "reference", "--url", precise, "--out", t.TempDir())
 }
 
-func TestMorePromptsSettleADoubt(t *testing.T) {
-	long(t)
-	nearTheMargin := engine.Config{Patch: "page-start", Size: 0.135}
-	report, _ := runEngines(t, exitInconclusive, nearTheMargin, "--extra-prompts", "0")
-	wantText(t, reasons(report), "would settle it")
-
-	report, dir := runEngines(t, exitFail, nearTheMargin)
-	if added := report.Comparisons["1"].Evidence.AddedPrompts; added < 20 || added > 128 {
-		t.Errorf("%d prompts were added", added)
+func twinLeads(capture *record.Capture) (leads int) {
+	for _, pass := range capture.Passes {
+		if pass.View == record.Twin {
+			leads++
+		}
 	}
-	// They are no part of the workload, so stock's capture still serves as a baseline for another patch.
-	stock, next := filepath.Join(dir, "stock"), t.TempDir()
-	invoke(t, exitPass, "capture", "--url", startEngine(t, engine.Config{Patch: nearTheMargin.Patch}), "--baseline",
-		stock, "--out", next)
-	stdout, _ := invoke(t, exitPass, "compare", noSpeed, stock, next, "--format", "json")
-	if again := parseReport(t, stdout); again.Verdict.Numerics != gate.Identical ||
-		again.Comparisons["1"].Evidence.AddedPrompts > 0 {
-		t.Errorf("against the baseline: %+v", again.Comparisons)
+	return leads
+}
+
+func TestAFaultUnderTheFloorFailsByWhatRepeats(t *testing.T) {
+	long(t)
+	small := engine.Config{Patch: "attention-scale", Size: 0.03}
+	for name, flags := range map[string][]any{
+		"forced": nil, "chat": {"--api", "chat", "--prompt-tokens", "", "--suite", "prose"}, "scored": {"--prompt-scoring=true"},
+	} {
+		report, dir := runEngines(t, exitFail, small, flags...)
+		level := report.Comparisons["1"]
+		if part := level.SystematicKL; part == nil || level.ObservedKL.Mean > 0.002 || part.CI95[0] < 1e-4 ||
+			part.Mean < level.ObservedKL.Mean/2 || report.Findings[0].Kind != "everywhere" {
+			t.Errorf("%s: %+v of %+v repeats, with %+v", name, part, level.ObservedKL, report.Findings)
+		}
+		invoke(t, exitPass, "compare", dir, "--tolerance", "precision")
+		refused(t, "repeats in twin prompts", "locate", dir)
+	}
+}
+
+func TestIdenticalResultsGetNoTwinsAndNoProbe(t *testing.T) {
+	t.Parallel()
+	same := engine.Config{Patch: "attention-scale"}
+	dir := t.TempDir()
+	invoke(t, exitPass, "run", noSpeed, "--stock", startEngine(t, same), "--patched", startEngine(t, same), "--out", dir, enough)
+	for _, side := range []string{"stock", "patched"} {
+		for _, pass := range opened(t, dir, side).Passes {
+			if pass.View.IsTwin() || pass.View == record.Probe {
+				t.Errorf("%s was sent its %s", side, pass.PassKey)
+			}
+		}
+	}
+}
+
+func TestABaselineHasTwinsForEveryLaterPatch(t *testing.T) {
+	long(t)
+	small, stock, next := engine.Config{Patch: "attention-scale", Size: 0.03}, t.TempDir(), t.TempDir()
+	invoke(t, exitPass, "capture", "--url", startEngine(t, small), "--out", stock, "--prompt-tokens", "12,20", "--count", "20",
+		"--max-tokens", "24", "--concurrency", "1", "--runs", "1", noStage)
+	small.Patched = true
+	invoke(t, exitPass, "capture", "--url", startEngine(t, small), "--baseline", stock, "--out", next)
+	stdout, _ := invoke(t, exitFail, "compare", noSpeed, stock, next)
+	wantText(t, stdout, "makes the same error again")
+}
+
+func TestFurtherTwinsGoThroughAnOddAnswer(t *testing.T) {
+	long(t)
+	deep := engine.Config{Patch: "deep-decode", Size: 0.02, Parameter: 40}
+	longer := []any{"--count", "32", "--max-tokens", "64"}
+	report, dir := runEngines(t, exitInconclusive, deep, append(longer, "--extra-prompts", "0")...)
+	if wantText(t, reasons(report), "deeper than the twins went"); twinLeads(opened(t, dir, "stock")) != 4 {
+		t.Error("twins were added although none was allowed")
+	}
+	_, dir = runEngines(t, exitFail, deep, longer...)
+	if stock, patched := twinLeads(opened(t, dir, "stock")), twinLeads(opened(t, dir, "patched")); stock != 8 || patched != 8 {
+		t.Errorf("the sides got %d and %d leads", stock, patched)
+	}
+}
+
+func TestAReferenceDoesNotExcuseAFaultThatItShares(t *testing.T) {
+	long(t)
+	for _, test := range []struct {
+		patch, version string
+		size           float64
+		want           int
+		says           string
+	}{
+		{"attention-scale", "patched", 0.2, exitFail, "it ran the patched build"},
+		{"attention-scale", "", 0.2, exitInconclusive, "if the two shared a fault"},
+		{"deep-decode", "", 1, exitFail, "the difference has a trigger"},
+		{"logit-scale", "", 1, exitFail, "scales the logits"},
+	} {
+		precise := engine.Config{Patch: test.patch, Patched: true, Size: test.size, Version: test.version}
+		patched := precise
+		patched.Quantised = true
+		stdout, _ := invoke(t, test.want, "run", noSpeed, "--stock", startEngine(t, engine.Config{Patch: test.patch, Quantised: true}),
+			"--patched", startEngine(t, patched), "--reference", startEngine(t, precise), "--out", t.TempDir(), enough)
+		wantText(t, stdout, test.says)
 	}
 }

@@ -12,10 +12,10 @@ func (s subject) chanceOfExcess(patched, stock int) float64 {
 	return s.chanceOfMore(patched, prompts, stock, prompts)
 }
 
-// chanceOfEvents is chanceOfExcess for events at single positions, which added prompts can show too. Stock's count is
-// out of stockAnswers, unless that is 0, since stock may have had more or fewer chances of an event.
+// chanceOfEvents is chanceOfExcess for events at single positions. Stock's count is out of stockAnswers, unless
+// that is 0, since stock may have had more or fewer chances of an event.
 func (s subject) chanceOfEvents(patched, stock, stockAnswers int) float64 {
-	prompts := s.evidence().Prompts + s.evidence().AddedPrompts
+	prompts := s.evidence().Prompts
 	return s.chanceOfMore(patched, prompts, stock, cmp.Or(stockAnswers, prompts))
 }
 

@@ -1,99 +1,93 @@
 package gate
 
 import (
+	"cmp"
 	"math"
 	"slices"
 
 	"github.com/inferpair/inferpair/capture/record"
 	"github.com/inferpair/inferpair/compare"
-	"github.com/inferpair/inferpair/compare/internal/threshold"
+	"github.com/inferpair/inferpair/compare/internal/lookup"
 )
 
-// Doubt is something that further requests could settle. `inferpair run` sends them by itself.
+// Doubt is something that the verdict hangs on, and that further requests could settle. `inferpair run` sends them by
+// itself.
 type Doubt = record.Doubt
 
-// doubtsOnSlice asks for further prompts like those that reach a slice.
-func doubtsOnSlice(s subject, view *compare.View, slice *compare.Slice, prompts int) []Doubt {
-	doubt := Doubt{Level: s.cell.Level, Prompts: prompts, Like: map[string]int{}}
-	for i := range view.Traces {
-		answer := &view.Traces[i]
-		if tokens := tokensToReach(slice, answer); tokens > 0 && !answer.Added {
-			doubt.Like[answer.Sent] = max(doubt.Like[answer.Sent], tokens)
-		}
-	}
-	if prompts <= 0 || len(doubt.Like) == 0 || view.Name == record.Rescored {
-		return nil // added prompts are not rescored, and would not count there
-	}
-	return []Doubt{doubt}
+// doubt asks for twins of one answer to its end, or without a request for the usual ones.
+func (s subject) doubt(request string) Doubt {
+	phase := cmp.Or(s.cell.Phase, s.result.Stock.Workload.Phases[0])
+	return Doubt{View: record.Twin, Phase: phase, Level: s.cell.Level, Request: request}
 }
 
-// morePrompts asks for so many times the workload's prompts, like all of them.
-func morePrompts(s subject, view *compare.View, times int) []Doubt {
-	if len(view.Slices) == 0 {
+// canHaveTwins says that both servers take the token ids that twins are made of.
+func canHaveTwins(result *compare.Result) bool {
+	able := func(side *compare.Side) bool {
+		return side.Server != nil && side.Server.Supports.TokenIDPrompts && side.Server.Supports.Tokenize
+	}
+	return able(result.Stock) && able(result.Patched) && result.Stock.Workload != nil && !result.TextOnly
+}
+
+// lacksTwins says that a cell differs, and has no twins to tell why.
+func lacksTwins(cell *compare.Cell) bool {
+	return lookup.MainView(cell) != nil && !identical(cell) && len(lookup.Twins(cell)) == 0
+}
+
+// untaken asks for the twins and the rounding probe that a cell needs and does not have. One that is identical needs
+// neither, and one that is far under the floor needs no probe.
+func untaken(s subject) (doubts []Doubt) {
+	if s.evidence() == nil || !canHaveTwins(s.result) || s.policy.Tolerance.exact() {
 		return nil
 	}
-	return doubtsOnSlice(s, view, view.Slices[0], times*s.evidence().Prompts)
-}
-
-// tokensToReach is how long an answer must be to have all that this one has of a slice; 0 if it has nothing of it.
-func tokensToReach(slice *compare.Slice, answer *compare.Trace) int {
-	const whole = math.MaxInt32
-	holds := func(reaches bool, tokens int) int {
-		if reaches {
-			return tokens
-		}
-		return 0
+	if lacksTwins(s.cell) {
+		doubts = append(doubts, s.doubt(""))
 	}
-	switch context, length := answer.PromptTokens, len(answer.KL); slice.Kind {
-	case compare.SliceFirstToken:
-		return 1
-	case compare.SliceContext:
-		return holds(context+length > slice.FromContext, slice.ToContext+1-context)
-	case compare.SliceDepth:
-		return holds(length > slice.FromDepth, slice.ToDepth+1)
-	case compare.SlicePeriodic:
-		return holds((slice.Remainder-context%slice.Period+slice.Period)%slice.Period < length, whole)
-	case compare.SliceCacheHit:
-		return holds(answer.CacheHit, whole)
-	case compare.SliceSharedPrefix:
-		return holds(answer.SharedPrefix, whole)
-	default:
-		return whole
+	nearFloor := func(view *compare.View) bool {
+		return view.Spikes != nil || len(view.Gross.Requests) > 0 ||
+			slices.ContainsFunc(view.Slices, func(slice *compare.Slice) bool {
+				return slice.All.ObservedKL.Mean > s.policy.Tolerance.floor/2
+			})
 	}
-}
-
-// suspectOf is an answer's spike if that can be scored again, has not been, and is most of what is wrong with it.
-func suspectOf(s subject, view *compare.View, answer *compare.Trace) *record.Suspect {
-	spike := answer.Spike
-	if spike == nil || spike.Outcome != compare.NotRescored || spike.Answer == nil || view.Name == record.Rescored ||
-		spike.GrossNats == 0 && spike.KL < answer.TotalKL/2 {
-		return nil
-	}
-	return &record.Suspect{Request: answer.Sent, Level: s.cell.Level, Answer: slices.Clone(spike.Answer)}
-}
-
-// suspectsIn asks for the spikes of a view to be scored again, if stock has spikes that could explain them.
-func suspectsIn(s subject, view *compare.View) (doubts []Doubt) {
-	for i := range view.Traces {
-		if suspect := suspectOf(s, view, &view.Traces[i]); suspect != nil &&
-			view.Gross.StockWorstKL > threshold.SpikeKL {
-			doubts = append(doubts, Doubt{Level: s.cell.Level, Suspect: suspect})
-		}
+	if s.evidence().RoundingProbe == nil && slices.ContainsFunc(lookup.Views(s.cell), nearFloor) {
+		probe := s.doubt("")
+		probe.View = record.Probe
+		doubts = append(doubts, probe)
 	}
 	return doubts
 }
 
-// doubtsOn asks for the spikes of some answers to be scored again. Where that has been done or cannot be, it asks for
-// more prompts, which show whether such answers keep turning up. They are like the whole workload's: a prompt may be
-// odd because rounding sent one of its tokens to another expert, and all prompts grown from it would share that.
+// doubtsOn asks for twins of those answers that the twins so far have not gone through.
 func doubtsOn(s subject, view *compare.View, answers ...*compare.Trace) (doubts []Doubt) {
 	for _, answer := range answers {
-		if suspect := suspectOf(s, view, answer); suspect != nil {
-			doubts = append(doubts, Doubt{Level: s.cell.Level, Suspect: suspect})
+		if _, known := repeatedTotal(answer); !known && view.Name != record.Rescored && canHaveTwins(s.result) {
+			doubts = append(doubts, s.doubt(answer.Sent))
 		}
 	}
-	if len(answers) == 0 || len(doubts) < len(answers) {
-		doubts = append(doubts, morePrompts(s, view, 1)...)
-	}
 	return doubts
+}
+
+// repeatedAt is the KL that repeats at a position of an answer, if twins have scored it.
+func repeatedAt(answer *compare.Trace, position int) (kl float64, known bool) {
+	if position >= len(answer.Repeats) || math.IsNaN(float64(answer.Repeats[position])) {
+		return 0, false
+	}
+	return float64(answer.Repeats[position]), true
+}
+
+// repeatedTotal is the same over all of an answer. A few positions may be missing, as inside a character or at the end
+// of the context.
+func repeatedTotal(answer *compare.Trace) (total float64, known bool) {
+	scored, twinned := 0, 0
+	for position, kl := range answer.KL {
+		if math.IsNaN(float64(kl)) {
+			continue
+		}
+		repeated, known := repeatedAt(answer, position)
+		if scored++; known {
+			total, twinned = total+repeated, twinned+1
+		} else if answer.Gross != nil && answer.Gross.Position == position {
+			return 0, false
+		}
+	}
+	return total, 10*twinned >= 9*scored && twinned > 0
 }

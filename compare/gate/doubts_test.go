@@ -1,7 +1,6 @@
 package gate_test
 
 import (
-	"fmt"
 	"slices"
 	"testing"
 
@@ -9,62 +8,49 @@ import (
 	"github.com/inferpair/inferpair/compare/gate"
 )
 
-// withAdded adds the followed view, and two inquiries that each have a branch of every prompt.
-func withAdded(side spec, id string, prompts int) spec {
-	side.Prompts, side.Forced = prompts, []record.PassKey{
-		{View: record.Followed, Level: 1, Run: 1}, {View: record.Added, Level: 1, Run: 1}, {View: record.Added, Level: 1,
-			Run: 2},
-	}
-	side = edited(side, func(r *record.Response) {
-		if r.View == record.Added {
-			r.Request += fmt.Sprint("+", r.Run)
-		}
-	})
-	return finishing(side, func(m *record.Manifest) {
-		if m.ID, m.Inquiries = id, make([]record.Inquiry, 2); id != "stock" {
-			m.Schedule.Baseline = "stock"
-		}
-		for i := range 2 * prompts {
-			parent, inquiry := fmt.Sprint("p", i/2), &m.Inquiries[i%2]
-			branch := record.Branch{ID: fmt.Sprint(parent, "+", i%2+1), Parent: parent, Level: 1, MaxTokens: 16}
-			inquiry.Branches = append(inquiry.Branches, branch)
-		}
-	})
-}
-
-// oddPrompt has one answer that diverges throughout, by less than would fail a patch alone.
-var oddPrompt = diverging(0.005, func(at position) bool { return at.Prompt == 3 })
-
-func TestAnOddAnswerAsksForPromptsLikeAllOthersToo(t *testing.T) {
+func TestOnlyWhatTheVerdictHangsOnIsAskedFor(t *testing.T) {
 	t.Parallel()
-	doubts := judged(t, spec{}, oddPrompt).Doubts
-	if len(doubts) == 0 || slices.ContainsFunc(doubts, func(doubt gate.Doubt) bool { return len(doubt.Like) < 32 }) {
-		t.Errorf("got %+v", doubts)
+	twins := gate.Doubt{View: record.Twin, Phase: "default", Level: 1}
+	probe, odd := twins, twins
+	probe.View, odd.Request = record.Probe, "p3"
+	before := func(stock, patched spec) [2]spec {
+		return [2]spec{unprobed(withTwins(stock, "stock", 0)), withTwins(patched, "patched", 0)}
+	}
+	quantised, twoLeads := model{noise: 0.002}, model{seed: 1, noise: 0.002, fault: 1.5e-4}
+	oneAnswer := model{fault: 0.01, where: func(at position) bool { return at.Prompt == 3 && at.View != record.Twin }}
+	firstTokens := func(side spec) spec {
+		return edited(side, func(r *record.Response) {
+			if r.View == record.Twin {
+				logprobsUpTo(8)(r)
+			}
+		})
+	}
+	for name, test := range map[string]struct {
+		sides [2]spec
+		want  []gate.Doubt
+	}{
+		"identical":              {before(model{}.spec(), model{}.spec()), nil},
+		"far under the floor":    {before(model{}.spec(), model{fault: 1e-5}.spec()), []gate.Doubt{twins}},
+		"near the floor":         {before(quantised.spec(), model{seed: 1, noise: 0.002}.spec()), []gate.Doubt{twins, probe}},
+		"beyond any rounding":    {before(model{}.spec(), model{fault: 0.1}.spec()), nil},
+		"shown to be rounding":   {[2]spec{quantised.stock(), quantised.patched()}, nil},
+		"shown to be more":       {[2]spec{quantised.stock(), model{noise: 0.002, fault: 6e-4}.patched()}, nil},
+		"shown neither way":      {[2]spec{quantised.stock(), withTwins(twoLeads.spec(), "patched", 2)}, []gate.Doubt{twins}},
+		"an answer that differs": {[2]spec{firstTokens(model{}.stock()), firstTokens(oneAnswer.patched())}, []gate.Doubt{odd}},
+	} {
+		verdict := judged(t, test.sides[0], test.sides[1])
+		if got := slices.Compact(verdict.Doubts); !slices.Equal(got, test.want) {
+			t.Errorf("%s: got %+v, want %+v: %q", name, got, test.want, verdict.Reasons)
+		}
 	}
 }
 
-func TestAddedPrompts(t *testing.T) {
-	stock := withAdded(spec{Probabilities: usual}, "stock", 32)
-	ownFirstTokens := func(kl float64) spec {
-		return withAdded(diverging(kl, func(at position) bool { return at.Index == 0 && at.View != record.Added }),
-			"patched", 32)
+func TestAFailureInOneLevelsTwinsWaitsForTheOthers(t *testing.T) {
+	t.Parallel()
+	patched := model{fault: 0.001}.patched(1, 4)
+	patched.Forced = slices.DeleteFunc(patched.Forced, func(key record.PassKey) bool { return key.View == record.Twin && key.Level == 4 })
+	verdict := judged(t, model{}.stock(1, 4), patched)
+	if want := []gate.Doubt{{View: record.Twin, Phase: "default", Level: 4}}; verdict.Status != gate.Fail || !slices.Equal(verdict.Doubts, want) {
+		t.Errorf("got %s, asking for %+v", verdict.Status, verdict.Doubts)
 	}
-	addedOnce := func(at position) bool { return once(at) && at.View == record.Added }
-	numericsCases{
-		"clear a slice that was just over": {stock: stock, patched: ownFirstTokens(0.0021), want: gate.WithinTolerance},
-		"do not thin out a fault": {
-			stock: stock, patched: ownFirstTokens(0.003), want: gate.NumericsUndecided, reason: "workload's own prompts",
-		},
-		"do not make up for too few": {
-			stock: withAdded(spec{Probabilities: usual}, "stock", 8), patched: withAdded(diverging(1e-4, nil), "patched", 8),
-			want: gate.NumericsUndecided, reason: "only 8 distinct prompts",
-		},
-		"share the stretch of their parent": {
-			stock: stock, patched: withAdded(oddPrompt, "patched", 32), want: gate.NumericsUndecided, reason: "alone has",
-		},
-		"are not seen twice": {
-			stock: stock, patched: withAdded(replacing(grossFlip, addedOnce), "patched", 32),
-			want: gate.NumericsUndecided, reason: "can be chance",
-		},
-	}.check(t)
 }

@@ -9,11 +9,18 @@ import (
 
 // findings say where a patch whose numerics differ goes wrong.
 func findings(whole subject, levels map[string]*Level) []Finding {
-	charges := diagnosis.Charges{
+	return exported(diagnosis.Explain(whole.result, chargesOf(whole, levels)))
+}
+
+// chargesOf takes the labels of the levels. Without them, any that differs counts as failed.
+func chargesOf(whole subject, levels map[string]*Level) diagnosis.Charges {
+	return diagnosis.Charges{
 		FailMargin: func(divergence *compare.Divergence) float64 {
 			_, fail := whole.policy.Tolerance.margins(divergence)
 			return fail
 		},
+		Judged:          whole.policy.Tolerance.judged,
+		SystematicLimit: systematicLimit,
 		FaultFails: func(cell *compare.Cell, fault compare.Fault) bool {
 			return weighFault(whole.at(cell), fault) == Fail
 		},
@@ -25,15 +32,14 @@ func findings(whole subject, levels map[string]*Level) []Finding {
 				return r.status == Fail
 			})
 		},
-		WorstStretch: func(cell *compare.Cell, view *compare.View) (kl float64) {
-			for _, stretch := range stretchesIn(whole.at(cell), view) {
-				kl = max(kl, stretch.answer.SustainedKL)
+		WorstAnswer: func(cell *compare.Cell, view *compare.View) (kl float64) {
+			for _, odd := range oddAnswersIn(whole.at(cell), view) {
+				kl = max(kl, odd.TotalKL/float64(len(odd.KL)))
 			}
 			return kl
 		},
+		Fails: func(cell *compare.Cell) bool { return levels == nil || levels[cell.Key()].Numerics == Different },
 	}
-	charges.Fails = func(cell *compare.Cell) bool { return levels[cell.Key()].Numerics == Different }
-	return exported(diagnosis.Explain(whole.result, charges))
 }
 
 // addFindings leaves out the kinds that the verdict has already.

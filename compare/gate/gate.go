@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/inferpair/inferpair/compare"
+	"github.com/inferpair/inferpair/compare/internal/lookup"
 )
 
 const speedIgnored = "--speed=false was given"
@@ -26,6 +27,7 @@ func Judge(result *compare.Result, policy Policy) (*Verdict, error) {
 		result.Design.NotJudged = cmp.Or(result.Design.NotJudged, speedIgnored)
 	}
 	whole := subject{result: result, policy: policy}
+	whole.unvouched = whyUnvouched(whole)
 	draft := newDraft(policy)
 	for _, ruling := range apply(sideRules, whole) {
 		draft.addCheck(nil, ruling)
@@ -95,13 +97,15 @@ func (d *draft) addBehaviour(whole subject) {
 func (d *draft) addNumerics(s subject, rulings []ruling) {
 	status, reasons := decisive(s.cell, rulings)
 	level := labelLevel(s, status)
-	for _, ruling := range rulings {
-		d.settled = d.settled || ruling.status == Fail && !ruling.unconfirmed
-		// A cell that passes only thanks to the reference gets no added prompts. The reference would not score them, so
-		// they would count against the patch.
-		if len(ruling.doubts) > 0 && !referenceOverrules(s) {
+	// What twins prove of one level cannot be located until the others have theirs.
+	twinsToCome := len(lookup.Twins(s.cell)) > 0 && canHaveTwins(s.result) && slices.ContainsFunc(s.result.Cells, lacksTwins)
+	if slices.ContainsFunc(rulings, func(r ruling) bool { return r.status == Fail && !r.unconfirmed }) {
+		d.settled = d.settled || !twinsToCome
+	} else {
+		for _, ruling := range rulings {
 			d.Doubts = append(d.Doubts, ruling.doubts...)
 		}
+		d.Doubts = append(d.Doubts, untaken(s)...)
 	}
 	d.Levels[s.cell.Key()], d.Numerics = level, worse(d.Numerics, level.Numerics)
 	var texts []string
@@ -109,7 +113,7 @@ func (d *draft) addNumerics(s subject, rulings []ruling) {
 		texts = append(texts, reason.text)
 	}
 	if status == Pass {
-		texts = []string{passingReason(s.cell, level)}
+		texts = []string{passingReason(s, level)}
 	}
 	d.record(s.cell, Check{Gate: numericsGate, Status: status, Reason: strings.Join(texts, " Also, ")}, reasons...)
 }
@@ -139,6 +143,9 @@ func (d *draft) conclude(whole subject) *Verdict {
 	}
 	if verdict.Numerics.passes() {
 		verdict.Reasons = append(verdict.Reasons, numericsSummary(whole, verdict))
+		if whole.policy.Tolerance.onlyRounding && slices.ContainsFunc(whole.result.Cells, lacksTwins) {
+			verdict.Caveat = "but small faults were not tested"
+		}
 		if short := stoppedEarly(whole.result); short != nil {
 			verdict.Caveat, verdict.Reasons = short.caveat(), append(verdict.Reasons, short.String())
 		}

@@ -127,6 +127,7 @@ func logprobsUpTo(n int) func(*record.Response) {
 			IDs: r.IDs[:n], Logprobs: r.Logprobs[:n],
 			TopCounts: r.TopCounts[:n], TopIDs: r.TopIDs[:5*n], TopLogprobs: r.TopLogprobs[:5*n],
 		}, n
+		r.Decoded = r.Decoded[:min(n, len(r.Decoded))]
 	}
 }
 

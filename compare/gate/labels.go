@@ -56,6 +56,15 @@ func labelLevel(s subject, status Status) *Level {
 			}
 		}
 	}
+	for _, twins := range lookup.Twins(s.cell) {
+		limit, part := systematicLimit(twins), twins.Slices[0].All.Systematic
+		if part.Mean == s.cell.Comparison.SystematicKL.Mean {
+			level.SystematicLimit = &limit
+		}
+		if part.CI95 != nil && part.CI95[0] > limit {
+			level.Numerics = WithinTolerance // it passes for some other reason than being rounding
+		}
+	}
 	switch status {
 	case Fail:
 		level.Numerics = Different
@@ -81,6 +90,14 @@ func labelSlice(s subject, view *compare.View, slice *compare.Slice) SliceResult
 	labelled := SliceResult{View: string(view.Name), Slice: slice.Name, Margin: margin}
 	for _, divergence := range lookup.Divergences(slice) {
 		labelled.Numerics = worse(labelled.Numerics, weighKL(s, view, slice, divergence).label)
+	}
+	if s.policy.Tolerance.onlyRounding && !systematicallyNearer(s) {
+		switch weighSystematic(s, view, slice).status {
+		case Fail:
+			labelled.Numerics = Different
+		case Inconclusive:
+			labelled.Numerics = worse(labelled.Numerics, NumericsUndecided)
+		}
 	}
 	if view.Identical && labelled.Numerics != "" {
 		labelled.Numerics = Identical

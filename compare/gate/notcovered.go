@@ -48,6 +48,8 @@ type reach struct {
 	leastCoverage                float64
 	followed, cached, sampled    bool
 	longestDecode, longestAnswer int
+	untwinned                    bool // some cell differs and has no twins
+	twinDecode                   int
 	unbrokenDecode               int              // up to which no step was passed over
 	thinSlices                   []*compare.Slice // that had too few prompts in every cell
 	wideSlices                   []*compare.Slice // that passed by their mean alone in some cell
@@ -68,11 +70,16 @@ func reachOf(whole subject) reach {
 		}
 		r.sampled, r.unaligned = r.sampled || cell.Comparison.Evidence.Sampled, r.unaligned+main.Unaligned
 		if whole.at(cell).needsEvidence() {
-			r.fewestPrompts = min(r.fewestPrompts, lookup.Own(&main.Slices[0].All).Units)
+			r.fewestPrompts = min(r.fewestPrompts, main.Slices[0].All.ObservedKL.Units)
 			r.leastCoverage = min(r.leastCoverage, lookup.DecodeCoverage(cell))
 		}
 		r.longestAnswer = max(r.longestAnswer, cell.Comparison.Evidence.LongestAnswer)
+		r.untwinned = r.untwinned || lacksTwins(cell)
 		for _, view := range lookup.Views(cell) {
+			if view.Name.IsTwin() {
+				r.twinDecode = max(r.twinDecode, view.LongestDecode)
+				continue
+			}
 			r.longestContext = max(r.longestContext, view.LongestContext)
 			r.longestDecode = max(r.longestDecode, view.LongestDecode)
 			if view.Name != record.Rescored {
@@ -138,6 +145,11 @@ func (r reach) limits() (sentences []string) {
 	} else if r.longestDecode < r.longestAnswer {
 		say("Answers had up to %d tokens, but those past token %d were never compared.", r.longestAnswer,
 			r.longestDecode)
+	}
+	if r.untwinned {
+		say("The captures lack twin prompts, so a fault no larger than rounding was not tested for.")
+	} else if r.twinDecode > 0 && r.twinDecode < r.longestDecode {
+		say("A fault no larger than rounding was tested for in up to %d decode steps after a prefill.", r.twinDecode)
 	}
 	if r.leastCoverage < 1 {
 		say("Up to %.0f%% of the generated tokens could not be compared.", math.Ceil(100*(1-r.leastCoverage)))

@@ -20,9 +20,9 @@ func tooLittleEvidence(s subject) []ruling {
 			continue
 		}
 		whole := view.Slices[0]
-		alternatives, prompts = max(alternatives, view.Alternatives), max(prompts, lookup.Own(&whole.All).Units)
+		alternatives, prompts = max(alternatives, view.Alternatives), max(prompts, whole.All.ObservedKL.Units)
 		if whole.Uncertain != nil {
-			uncertain = max(uncertain, lookup.Own(whole.Uncertain).DistinctPositions)
+			uncertain = max(uncertain, whole.Uncertain.ObservedKL.DistinctPositions)
 		}
 	}
 	var why fmt.Stringer

@@ -13,6 +13,23 @@ import (
 	"github.com/inferpair/inferpair/compare/internal/threshold"
 )
 
+// repeatedJump fails a position at which every twin has the same jump. A flip between experts, or a race, is in one twin.
+func repeatedJump(s subject) (rulings []ruling) {
+	for _, answer := range s.view.Traces {
+		if answer.RepeatedJump == 0 || s.policy.Tolerance.exact() || referenceOverrules(s) {
+			continue
+		}
+		if _, margin := s.policy.Tolerance.margins(&s.view.Slices[0].All); answer.RepeatedJump >
+			threshold.GrossPerFloor*margin {
+			why := remark(fmt.Sprintf("the servers disagree strongly at one position of request %q, by a KL of %s nats "+
+				"or more in each of its twins, so rounding is not the cause.", answer.Request,
+				prose.Nats(answer.RepeatedJump)))
+			rulings = append(rulings, ruling{topic: "gross", weight: answer.RepeatedJump, status: Fail, why: why})
+		}
+	}
+	return rulings
+}
+
 // grossEvents catches rare corruption of single positions, which a mean would hide.
 func grossEvents(s subject) []ruling {
 	gross := s.view.Gross
@@ -25,17 +42,17 @@ func grossEvents(s subject) []ruling {
 		// one that is wrong. Events that are not far beyond stock's own worst against the reference are excused.
 		reference := s.cell.Comparison.Reference
 		unexplained = slices.DeleteFunc(unexplained, func(answer *compare.Trace) bool {
-			if answer.Spike.KL == 0 {
-				return answer.Spike.GrossNats <= threshold.NoiseFactor*reference.StockWorstNats
+			if answer.Gross.KL == 0 {
+				return answer.Gross.Nats <= threshold.NoiseFactor*reference.StockWorstNats
 			}
-			return answer.Spike.KL <= threshold.NoiseFactor*reference.StockWorstKL
+			return answer.Gross.KL <= threshold.NoiseFactor*reference.StockWorstKL
 		})
 		if len(unexplained) == 0 {
 			return nil
 		}
 	}
 	status, ground := weighGross(s, unexplained)
-	// An event that vanishes when it is scored again is excused as a flip, but a race vanishes too. What tells them
+	// An event that vanishes in its twins is excused as a flip, but a race vanishes too. What tells them
 	// apart is that a race also makes the patched side's runs differ from each other, while stock's do not.
 	if status == Pass && gross.StockWorstNats == 0 && onlyStockRepeats(evidence) {
 		status, ground = Inconclusive, unsteady
@@ -45,23 +62,31 @@ func grossEvents(s subject) []ruling {
 	}
 	doubts := doubtsOn(s, s.view, unexplained...)
 	// A deterministic server repeats a harmless flip in every run, and stock may have had none by luck. So a failure
-	// for recurring is provisional until the position has been scored again with other rounding.
-	unconfirmed := ground == recurring && slices.ContainsFunc(doubts, func(d Doubt) bool { return d.Suspect != nil })
+	// for recurring is provisional until twins have reached the position.
+	unconfirmed := ground == recurring && len(doubts) > 0
 	return []ruling{{
 		topic: "gross", weight: float64(len(gross.Requests)), status: status, why: grossSeen{s.view, ground},
 		unconfirmed: unconfirmed, doubts: doubts,
 	}}
 }
 
-// unexplainedGross lists the answers with a gross event that stock does not have in the same place, and that did
-// not prove to be one like stock's when it was scored again.
+// unexplainedGross leaves out the answers whose gross event is a flip like stock's own: not in their twins, and of a size
+// that stock's spikes make likely. Only their rate counts.
 func unexplainedGross(view *compare.View) (answers []*compare.Trace) {
+	stockWorst := view.Gross.StockWorstKL
 	for i, answer := range view.Traces {
-		if answer.Spike != nil && answer.Spike.GrossNats > 0 {
+		if event := answer.Gross; event != nil && (!vanishes(&answer) || stockWorst <= threshold.SpikeKL ||
+			event.KL > threshold.SpikeOverStock*stockWorst || event.Nats > threshold.GrossBeyondDoubt) {
 			answers = append(answers, &view.Traces[i])
 		}
 	}
 	return answers
+}
+
+// vanishes says that twins have scored an answer's gross event, and that little of it repeats.
+func vanishes(answer *compare.Trace) bool {
+	repeated, known := repeatedAt(answer, answer.Gross.Position)
+	return known && repeated < answer.Gross.KL/threshold.NoiseFactor
 }
 
 // grossGround is how the patched side's gross events stand to stock's own.
@@ -69,7 +94,6 @@ type grossGround int
 
 const (
 	likeStock grossGround = iota
-	stayed
 	stockNeverRepeated
 	stockNotRepeatedHere
 	recurring
@@ -85,15 +109,11 @@ func weighGross(s subject, unexplained []*compare.Trace) (Status, grossGround) {
 	gross := s.view.Gross
 	var worst, worstRecurring float64
 	for _, answer := range unexplained {
-		if answer.Spike.Outcome == compare.Stayed {
-			return Fail, stayed
-		}
-		// A deterministic server also repeats a harmless switch between experts in every run. So an event on a single
-		// prompt does not count as recurring if it vanished when it was scored again, or could not be scored again.
-		mayBeFlip := len(gross.Requests) == 1 &&
-			(answer.Spike.Outcome == compare.Moved || s.view.Name == record.Rescored)
-		if worst = max(worst, answer.Spike.GrossNats); slices.Contains(gross.Recurring, answer.Request) && !mayBeFlip {
-			worstRecurring = max(worstRecurring, cmp.Or(answer.Spike.KL, answer.Spike.GrossNats))
+		// A deterministic server also repeats a harmless switch between experts in every run. So an event does not count
+		// as recurring if it vanishes in its twins, or is the only one of a view that has no twins.
+		mayBeFlip := vanishes(answer) || len(gross.Requests) == 1 && s.view.Name == record.Rescored
+		if worst = max(worst, answer.Gross.Nats); slices.Contains(gross.Recurring, answer.Request) && !mayBeFlip {
+			worstRecurring = max(worstRecurring, cmp.Or(answer.Gross.KL, answer.Gross.Nats))
 		}
 	}
 	stockHasNone, huge := gross.StockWorstNats == 0, worst > threshold.GrossBeyondDoubt
@@ -141,8 +161,6 @@ func (g grossSeen) String() string {
 
 func (g grossSeen) againstStock() string {
 	switch gross := g.view.Gross; g.ground {
-	case stayed:
-		return "it stayed when both sides scored it again with other rounding."
 	case stockNeverRepeated:
 		return "stock was not repeated, so its own rate is unknown. Use --runs 2 or more."
 	case stockNotRepeatedHere:

@@ -21,18 +21,22 @@ func meanKL(s subject) (rulings []ruling) {
 		for _, divergence := range lookup.Divergences(slice) {
 			switch kl := weighKL(s, s.view, slice, divergence); kl.label {
 			case Different:
-				rulings = append(rulings, ruling{topic: "kl", weight: kl.weight(), status: Fail, why: kl})
+				// Twins may yet show stock to be noisier than its probe did, though not by any amount.
+				unconfirmed := kl.Mean < threshold.QuantFloor && s.policy.Tolerance.withNoise && lacksTwins(s.cell) &&
+					differsEverywhere(s)
+				rulings = append(rulings, ruling{topic: "kl", weight: kl.weight(), status: Fail, why: kl,
+					unconfirmed: unconfirmed})
 			case NumericsUndecided:
-				doubts := doubtsOnSlice(s, s.view, slice, kl.promptsToSettle()-kl.Units)
-				doubts = append(doubts, suspectsIn(s, s.view)...) // a few spikes may be all that is wrong with the mean
-				rulings = append(rulings, ruling{topic: "kl", weight: kl.weight(), status: Inconclusive, why: kl,
-					doubts: doubts})
+				rulings = append(rulings, ruling{topic: "kl", weight: kl.weight(), status: Inconclusive, why: kl})
 			default:
 			}
 		}
 	}
 	return rulings
 }
+
+// periodicTests is the number of remainders that a periodic slice was picked as the worst of.
+const periodicTests = numerics.Remainders
 
 // weighedKL is one estimate of KL beside its margins.
 type weighedKL struct {
@@ -52,11 +56,11 @@ type weighedKL struct {
 }
 
 func weighKL(s subject, view *compare.View, slice *compare.Slice, divergence *compare.Divergence) weighedKL {
-	w := weighedKL{ObservedKL: lookup.Judged(divergence), view: view, slice: slice, divergence: divergence}
+	w := weighedKL{ObservedKL: s.policy.Tolerance.judged(divergence), view: view, slice: slice, divergence: divergence}
 	w.pass, w.fail = s.policy.Tolerance.margins(divergence)
-	w.tests, w.small = s.amongCases(countTests(s.result)), isSmall(s.cell, view, slice)
+	w.tests, w.small = s.amongCases(countTests(s.result, lookup.Views)), isSmall(s.cell, view, slice)
 	if slice.Kind == compare.SlicePeriodic {
-		w.tests += s.amongCases(numerics.Remainders) // it was picked as the worst of these
+		w.tests += s.amongCases(periodicTests)
 	}
 	switch {
 	case s.policy.Tolerance.exact():
@@ -79,7 +83,7 @@ func weighKL(s subject, view *compare.View, slice *compare.Slice, divergence *co
 func isSmall(cell *compare.Cell, view *compare.View, slice *compare.Slice) bool {
 	// One run has a fraction of the view's data, so its interval is always wider. If that held back a pass,
 	// more runs would make a pass less likely.
-	if slice.Kind == compare.SliceRun || slice.Kind == compare.SliceLate || cell.Supplement {
+	if slice.Kind == compare.SliceRun || slice.Kind == compare.SliceLate || cell.Supplement || view.Name.IsTwin() {
 		return true
 	}
 	most := 0
@@ -107,8 +111,6 @@ func (w *weighedKL) weighInterval(s subject) {
 		w.label = Different
 	case upper > w.pass:
 		w.label = NumericsUndecided
-	case w.thinnedOut():
-		w.label, w.ObservedKL = NumericsUndecided, w.divergence.Own
 	case upper > rounding:
 		w.label = WithinTolerance
 	default:
@@ -117,22 +119,11 @@ func (w *weighedKL) weighInterval(s subject) {
 	w.merelyWide = w.label.passes() && w.CI95[1] > w.pass && w.slice.Kind != compare.SlicePeriodic
 }
 
-// thinnedOut says that the added prompts alone have brought a mean under its margin. They are not quite like the
-// workload's, and may miss what sets a fault off. A small slice may have been over by luck, but not by much.
-func (w weighedKL) thinnedOut() bool {
-	own, limit := w.divergence.Own, w.pass
-	if w.small {
-		limit *= threshold.LuckySlice
-	}
-	return own != nil && own.Units >= threshold.SlicePrompts && own.Mean > limit &&
-		w.slice.Kind != compare.SlicePeriodic
-}
-
-// countTests is the number of chances that a harmless patch has to fail this rule. It counts each slice once:
-// the two estimates of a slice share most of their KL, so they seldom err apart.
-func countTests(result *compare.Result) (tests int) {
+// countTests is the number of chances that a harmless patch has to fail by some views. It counts each slice
+// once: the two estimates of a slice share most of their KL, so they seldom err apart.
+func countTests(result *compare.Result, views func(*compare.Cell) []*compare.View) (tests int) {
 	for _, cell := range result.Cells {
-		for _, view := range lookup.Views(cell) {
+		for _, view := range views(cell) {
 			for _, slice := range view.Slices {
 				if lookup.Covered(&slice.All) {
 					tests++
@@ -164,7 +155,7 @@ func (w weighedKL) promptsToSettle() int {
 	switch {
 	case !lookup.Covered(w.divergence):
 		return 2 * threshold.SlicePrompts
-	case w.ObservedKL == w.divergence.Own, w.unprobed, w.fail > w.pass && w.Mean > w.pass && w.Mean <= w.fail:
+	case w.unprobed, w.fail > w.pass && w.Mean > w.pass && w.Mean <= w.fail:
 		return 0
 	}
 	margin, tests := w.pass, 1
@@ -208,9 +199,6 @@ func (w weighedKL) String() string {
 	switch prompts := w.promptsToSettle(); {
 	case w.label == Different:
 		return fmt.Sprintf("the results differ: %s against a margin of %s (%s).", figures, prose.Nats(w.fail), noise)
-	case w.ObservedKL == w.divergence.Own:
-		return fmt.Sprintf("%s on the workload's own prompts, over the margin of %s, though not on those that were "+
-			"added. More prompts of your own would settle it.", figures, prose.Nats(w.pass))
 	case w.unprobed:
 		return fmt.Sprintf("%s, and it is everywhere. Rounding alone does that to a quantised model, and %s. %s",
 			figures, unprobedWords, reference)

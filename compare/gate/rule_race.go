@@ -18,7 +18,7 @@ func race(s subject) []ruling {
 		return nil
 	}
 	seen := raceSeen{parting, raceMargin(s), Inconclusive}
-	switch lower := parting.ObservedKL.Corrected(s.amongCases(countTests(s.result)))[0]; {
+	switch lower := parting.ObservedKL.Corrected(s.amongCases(countTests(s.result, lookup.Views)))[0]; {
 	case parting.ObservedKL.CI95[0] <= seen.margin:
 		return nil
 	case lower > seen.margin && lookup.Covered(parting) && !mayBeRounding(s, lower):

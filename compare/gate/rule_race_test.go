@@ -28,7 +28,6 @@ func TestARace(t *testing.T) {
 			return synthetic.Shifted(math.Sqrt(kl/3) * float64(2*(at.Run%2)-1) * (1 + 1e-3*float64(at.Index)))
 		}}
 	}
-	unprobed := func(side spec) spec { side.Unprobed = true; return side }
 	precise := func(side spec) spec { side.Rounding = 1e-5; return side }
 	numericsCases{
 		"alone": {stock: steady, patched: jumping(0, 0.012, 20), want: gate.Different, reason: "what a race does"},

@@ -29,8 +29,7 @@ func spikeRate(s subject) []ruling {
 	case chance*float64(len(s.result.Cells)) < threshold.Chance && !mayBeRounding(s, whole.ObservedKL.Mean):
 		seen.status = Fail
 	}
-	doubts := morePrompts(s, s.view, 1)
-	return []ruling{{topic: "spikes", weight: -chance, status: seen.status, why: seen, doubts: doubts, echo: true}}
+	return []ruling{{topic: "spikes", weight: -chance, status: seen.status, why: seen, echo: true}}
 }
 
 type spikesSeen struct {

@@ -65,95 +65,56 @@ func TestSpikesAreSetAgainstWhatStockWasProbedOn(t *testing.T) {
 	}.check(t)
 }
 
-// rescored adds the followed view and an inquiry into the last position of prompt 3. Each rescoring is rounded a
-// little differently if jitter is set.
-func rescored(side spec, id string, again []float64, jitter float64) spec {
-	side.Forced = []record.PassKey{{View: record.Followed, Level: 1, Run: 1}}
-	for run := 1; run <= record.Rescorings; run++ {
-		side.Forced = append(side.Forced, record.PassKey{View: record.Confirm, Level: 1, Run: run})
-	}
-	usual := side.Probabilities
-	side.Probabilities = func(at position) []float64 {
-		if at.View != record.Confirm {
-			return usual(at)
-		}
-		rounded := slices.Clone(again)
-		rounded[4] -= jitter * float64(at.Run)
-		return rounded
-	}
-	return finishing(side, func(m *record.Manifest) {
-		if m.ID = id; id != "stock" {
-			m.Schedule.Baseline = "stock"
-		}
-		m.Inquiries = []record.Inquiry{{Suspects: []record.Suspect{{Request: "p3", Level: 1, Answer: make([]int32, 16)}}}}
-	})
-}
-
 var usual = replacing(nil, func(position) bool { return false }).Probabilities
 
-func failIn(view record.View) func(*record.Response) {
-	return func(r *record.Response) {
-		if r.View == view {
-			failRequest(r)
+func TestTwinsTellAJumpFromAFlip(t *testing.T) {
+	// jumping has a gross event on some prompts, in the twins that are given and otherwise where holds is true.
+	jumping := func(holds func(position) bool, twins ...int) spec {
+		return withTwins(replacing(grossFlip, func(at position) bool {
+			if at.View == record.Twin {
+				return lastOf(3)(at) && slices.Contains(twins, at.Run)
+			}
+			return holds(at)
+		}), "patched", 4)
+	}
+	steady := withTwins(spec{Probabilities: usual}, "stock", 4)
+	flips := withTwins(replacing(spike, func(at position) bool {
+		return lastOf(30, 31)(at) && at.Run == 2 && at.View == record.Timed
+	}), "stock", 4)
+	inProbe := steady
+	inProbe.Rounding, inProbe.Edit = 0.0015, func(prompt int, r *record.Response) {
+		if prompt == 30 && r.View == record.Followed {
+			r.TopLogprobs[0], r.Logprobs[0], r.TopLogprobs[1] = -0.42, -0.42, -2.35
 		}
 	}
-}
-
-func TestAGrossEventIsScoredAgainBeforeItFailsANoisyModel(t *testing.T) {
-	flipped := replacing(grossFlip, lastOf(3))
-	stock := rescored(flipping, "stock", synthetic.Usual(), 1e-4)
 	numericsCases{
-		"not yet": {stock: flipping, patched: flipped, want: gate.NumericsUndecided, reason: "can be chance"},
-		"it moves": {stock: stock, patched: rescored(flipped, "patched", synthetic.Usual(), 1e-4),
-			want: gate.WithinTolerance},
-		"it stays": {stock: stock, patched: rescored(flipped, "patched", grossFlip, 1e-4), want: gate.Different,
-			reason: "it stayed"},
-		"it moves, but in one run of a server that was steady": {
-			stock: rescored(spec{Rounding: 0.0015, Edit: func(prompt int, r *record.Response) {
-				if prompt == 30 && r.View == record.Followed {
-					r.TopLogprobs[0], r.Logprobs[0], r.TopLogprobs[1] = -0.42, -0.42, -2.35
-				}
-			}, Probabilities: usual}, "stock", synthetic.Usual(), 1e-4),
-			patched: rescored(replacing(grossFlip, once), "patched", synthetic.Usual(), 1e-4),
-			want:    gate.NumericsUndecided, reason: "may be a race",
+		"without twins": {stock: flipping, patched: replacing(grossFlip, lastOf(3)), want: gate.NumericsUndecided,
+			reason: "can be chance"},
+		"in no twin":    {stock: flips, patched: jumping(lastOf(3)), want: gate.WithinTolerance},
+		"in every twin": {stock: flips, patched: jumping(lastOf(3), 1, 2, 3, 4), want: gate.Different, reason: "each of its twins"},
+		"in one twin alone": {stock: flips, patched: jumping(func(position) bool { return false }, 2),
+			flags: []string{"tolerance=precision"}, want: gate.WithinNoise},
+		"in no twin, and in one run of a server that was steady": {
+			stock: inProbe, patched: jumping(once), want: gate.NumericsUndecided, reason: "may be a race",
 		},
-		"both sides refuse to score it again": {
-			stock:   edited(stock, failIn(record.Confirm)),
-			patched: edited(rescored(flipped, "patched", grossFlip, 1e-4), failIn(record.Confirm)),
-			want:    gate.NumericsUndecided, reason: "can be chance",
+		"in no twin, but stock has nothing like it": {
+			stock: steady, patched: jumping(lastOf(3)), want: gate.NumericsUndecided, reason: "can be chance",
 		},
-		"it moves, but stock has nothing like it": {
-			stock:   rescored(spec{Probabilities: usual}, "stock", synthetic.Usual(), 1e-4),
-			patched: rescored(flipped, "patched", synthetic.Usual(), 1e-4), want: gate.NumericsUndecided,
-			reason: "can be chance",
-		},
-		"it moves, but keeps turning up": {
-			stock:   rescored(spec{Probabilities: usual}, "stock", synthetic.Usual(), 1e-4),
-			patched: rescored(replacing(grossFlip, lastOf(3, 4)), "patched", synthetic.Usual(), 1e-4),
-			want:    gate.Different, reason: "it happens again",
+		"in no twin, but it keeps turning up": {
+			stock: steady, patched: jumping(lastOf(3, 12)), want: gate.Different, reason: "too few for chance",
 		},
 	}.check(t)
 }
 
-func TestADoubtfulGrossEventIsAskedFor(t *testing.T) {
-	t.Parallel()
-	doubts := judged(t, flipping, replacing(grossFlip, lastOf(3))).Doubts
-	asked := slices.IndexFunc(doubts, func(doubt gate.Doubt) bool { return doubt.Suspect != nil })
-	if asked < 0 || doubts[asked].Suspect.Request != "p3" || len(doubts[asked].Suspect.Answer) != 16 {
-		t.Errorf("got %+v", doubts)
-	}
-}
-
 func TestAFailureByOneRecurringFlipIsAskedForUnlessMoreIsWrong(t *testing.T) {
 	t.Parallel()
-	flipped := replacing(grossFlip, lastOf(3))
-	suspect := func(doubt gate.Doubt) bool { return doubt.Suspect != nil && doubt.Suspect.Request == "p3" }
-	verdict := judged(t, spec{}, flipped)
-	if verdict.Status != gate.Fail || !slices.ContainsFunc(verdict.Doubts, suspect) {
+	stock, flipped := withTwins(spec{}, "stock", 0), withTwins(replacing(grossFlip, lastOf(3)), "patched", 0)
+	verdict := judged(t, stock, flipped)
+	if verdict.Status != gate.Fail || !slices.ContainsFunc(verdict.Doubts, func(d gate.Doubt) bool { return d.Request == "p3" }) {
 		t.Errorf("got %s, asking for %+v", verdict.Status, verdict.Doubts)
 	}
 	flipped.Edit = editing(2, failRequest).Edit
-	if verdict = judged(t, spec{}, flipped); verdict.Status != gate.Fail || verdict.Doubts != nil {
+	if verdict = judged(t, stock, flipped); verdict.Status != gate.Fail || verdict.Doubts != nil {
 		t.Errorf("with failed requests too, got %s, asking for %+v", verdict.Status, verdict.Doubts)
 	}
 }

@@ -17,9 +17,7 @@ func tokenBand(s subject) []ruling {
 		return nil
 	}
 	band := s.view.TokenBand
-	doubts := morePrompts(s, s.view, 2)
-	return []ruling{{topic: "tokens", weight: float64(band.Off), status: status, why: bandOff{band, status},
-		doubts: doubts, echo: true}}
+	return []ruling{{topic: "tokens", weight: float64(band.Off), status: status, why: bandOff{band, status}, echo: true}}
 }
 
 func weighBand(s subject, view *compare.View) Status {

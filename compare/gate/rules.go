@@ -19,8 +19,9 @@ var (
 		noPositions,
 		withEvidence(emptySupplement, faultyAnswers, whereEvidenceIsDue(loadNotMet), timedTextDiffers, textDiffers,
 			logprobsHidden),
-		inEachView(meanKL, heavyAnswer, grossEvents, spikeRate, tokenBand),
-		withEvidence(stretches, race, notExact, whereEvidenceIsDue(tooLittleEvidence, fewPositionsScored)),
+		inEachView(meanKL, systematicKL, repeatedJump, grossEvents, spikeRate, tokenBand),
+		withEvidence(deeperThanTwins, referenceMayShare, oddAnswers, race, notExact,
+			whereEvidenceIsDue(tooLittleEvidence, fewPositionsScored)),
 	}
 
 	// behaviourRules look at the behaviour stage, if both sides have it. Each of their rulings is a check of its own.
@@ -45,6 +46,8 @@ type subject struct {
 	// otherCases is the number of a matrix's other cases, among which the chance of a false alarm is shared. It is 0
 	// except while applyAmongCases judges a failure a second time.
 	otherCases int
+	// unvouched says why a reference may not excuse the patch; it is empty if it may, or if there is none.
+	unvouched string
 }
 
 // amongCases is the number of tests that share an error rate, given those of this comparison.
@@ -54,7 +57,8 @@ func (s subject) evidence() *compare.Evidence { return lookup.Evidence(s.cell) }
 
 // at is the same comparison seen from another cell.
 func (s subject) at(cell *compare.Cell) subject {
-	return subject{result: s.result, policy: s.policy, cell: cell, otherCases: s.otherCases}
+	s.cell, s.view = cell, nil
+	return s
 }
 
 // ruling is what one rule holds about one subject.
@@ -75,7 +79,7 @@ type ruling struct {
 	speedOpen, wantsRuns bool
 	// needsRuns says that it also holds back a pass only for want of them, so that they are added unasked.
 	needsRuns bool
-	// unconfirmed marks a failure that scoring its positions again might overturn.
+	// unconfirmed marks a failure that twins might overturn.
 	unconfirmed bool
 	// doubts say what the servers could be asked to settle an inconclusive or unconfirmed ruling.
 	doubts []Doubt

@@ -11,7 +11,8 @@ import (
 )
 
 // passingReason says why a level that no rule objects to passes.
-func passingReason(cell *compare.Cell, level *Level) string {
+func passingReason(s subject, level *Level) string {
+	cell := s.cell
 	pairs := cell.Comparison.Evidence.UsablePairs
 	switch level.Numerics {
 	case Identical:
@@ -24,7 +25,7 @@ func passingReason(cell *compare.Cell, level *Level) string {
 	if main == nil || main.Slices[0].All.ObservedKL.CI95 == nil {
 		return "too little could be scored to show a difference." // which only a supplement may pass on
 	}
-	kl := lookup.Judged(&main.Slices[0].All)
+	kl := s.policy.Tolerance.judged(&main.Slices[0].All)
 	if reference := trustedReference(cell); reference != nil && kl.CI95[1] > *level.Margin {
 		return fmt.Sprintf("KL is %s nats, but %s.", prose.Nats(kl.Mean), nearnessOf(reference))
 	}
@@ -37,12 +38,13 @@ func passingReason(cell *compare.Cell, level *Level) string {
 func numericsSummary(whole subject, verdict *Verdict) string {
 	pairs := 0
 	var furthest *compare.Divergence
-	kl := func(divergence *compare.Divergence) float64 { return lookup.Judged(divergence).Mean }
+	kl := func(divergence *compare.Divergence) float64 { return whole.policy.Tolerance.judged(divergence).Mean }
 	var furthestAt *compare.Cell
 	for _, cell := range whole.result.Cells {
 		pairs += cell.Comparison.Evidence.UsablePairs
 		for _, view := range lookup.Views(cell) {
-			if len(view.Slices) > 0 && (furthest == nil || kl(&view.Slices[0].All) > kl(furthest)) {
+			if len(view.Slices) > 0 && !view.Name.IsTwin() &&
+				(furthest == nil || kl(&view.Slices[0].All) > kl(furthest)) {
 				furthest, furthestAt = &view.Slices[0].All, cell
 			}
 		}
@@ -63,11 +65,26 @@ func numericsSummary(whole subject, verdict *Verdict) string {
 	if verdict.Numerics == WithinNoise {
 		bound = "rounding noise"
 	}
-	if furthest.Judged != nil {
+	if kl(furthest) < furthest.ObservedKL.Mean {
 		bound += ", apart from spikes like stock's own"
 	}
 	return fmt.Sprintf("The results agree within %s: KL is at most %s nats, at %s, against a margin of %s.",
-		bound, prose.Nats(kl(furthest)), furthestAt.Name(), prose.Nats(margin))
+		bound, prose.Nats(kl(furthest)), furthestAt.Name(), prose.Nats(margin)) + whyRepeatsPass(whole, verdict)
+}
+
+// whyRepeatsPass is a sentence for a pass in which more repeats than rounding explains; otherwise it is empty.
+func whyRepeatsPass(whole subject, verdict *Verdict) string {
+	for _, cell := range whole.result.Cells {
+		part, limit := cell.Comparison.SystematicKL, verdict.Levels[cell.Key()].SystematicLimit
+		switch {
+		case part == nil || part.Mean <= *limit || !whole.at(cell).needsEvidence():
+		case whole.policy.Tolerance.onlyRounding && systematicallyNearer(whole.at(cell)):
+			return " What repeats in twin prompts is more than rounding, but " + nearnessOf(cell.Comparison.Reference) + "."
+		default:
+			return " What repeats in twin prompts may be more than rounding, which this tolerance accepts."
+		}
+	}
+	return ""
 }
 
 func nearnessOf(reference *compare.Reference) string {

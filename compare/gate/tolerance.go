@@ -14,28 +14,35 @@ import (
 type Tolerance struct {
 	name  string
 	floor float64 // the margin in nats against a stock without noise
-	// withNoise lets stock's own noise widen the margin, and capped lets it do so only up to threshold.MarginCap.
-	withNoise, capped bool
+	// withNoise lets stock's repeats widen the margin, and byNoise its rounding too.
+	withNoise, byNoise bool
+	// onlyRounding also asks that the difference not repeat in twins.
+	onlyRounding bool
 }
 
 var (
-	exactTolerance    = Tolerance{name: "exact"}
-	noiseTolerance    = Tolerance{name: "noise", floor: threshold.NoiseFloor, withNoise: true, capped: true}
-	standardTolerance = Tolerance{name: "standard", floor: threshold.StandardFloor, withNoise: true, capped: true}
-	quantTolerance    = Tolerance{name: "quant", floor: threshold.QuantFloor, withNoise: true}
+	exactTolerance     = Tolerance{name: "exact"}
+	noiseTolerance     = Tolerance{name: "noise", floor: threshold.NoiseFloor, withNoise: true, byNoise: true}
+	precisionTolerance = Tolerance{name: "precision", floor: threshold.StandardFloor, withNoise: true, byNoise: true}
+	quantTolerance     = Tolerance{name: "quant", floor: threshold.QuantFloor, withNoise: true}
+	standardTolerance  = Tolerance{
+		name: "standard", floor: threshold.StandardFloor, withNoise: true, byNoise: true, onlyRounding: true,
+	}
 )
 
-// ParseTolerance reads exact, noise, standard, quant, or a margin in nats.
+// ParseTolerance reads exact, noise, standard, precision, quant, or a margin in nats.
 func ParseTolerance(text string) (Tolerance, error) {
-	for _, named := range []Tolerance{exactTolerance, noiseTolerance, standardTolerance, quantTolerance} {
+	for _, named := range []Tolerance{
+		exactTolerance, noiseTolerance, standardTolerance, precisionTolerance, quantTolerance,
+	} {
 		if named.name == text {
 			return named, nil
 		}
 	}
 	margin, err := strconv.ParseFloat(text, 64)
 	if err != nil || !(margin >= 0) || math.IsInf(margin, 0) {
-		return Tolerance{}, fmt.Errorf("--tolerance is %q; give exact, noise, standard, quant or a margin in nats "+
-			"such as 0.005", text)
+		return Tolerance{}, fmt.Errorf("--tolerance is %q; give exact, noise, standard, precision, quant or a "+
+			"margin in nats such as 0.005", text)
 	}
 	return Tolerance{name: text, floor: margin}, nil
 }
@@ -43,6 +50,14 @@ func ParseTolerance(text string) (Tolerance, error) {
 func (t Tolerance) orDefault() Tolerance {
 	if t == (Tolerance{}) {
 		return standardTolerance
+	}
+	return t
+}
+
+// BySizeAlone is the tolerance without its test of whether a difference repeats.
+func (t Tolerance) BySizeAlone() Tolerance {
+	if t.orDefault() == standardTolerance {
+		return precisionTolerance
 	}
 	return t
 }
@@ -55,15 +70,31 @@ func (t Tolerance) margins(divergence *compare.Divergence) (pass, fail float64) 
 	if !t.withNoise {
 		return t.floor, t.floor
 	}
-	repeat := threshold.NoiseFactor * *cmp.Or(divergence.RepeatNoise, new(0.0))
-	rounding := threshold.RoundingFactor * *cmp.Or(divergence.RoundingNoise, new(0.0))
-	if t.capped {
+	repeat, twins := threshold.NoiseFactor*orZero(divergence.RepeatNoise), orZero(divergence.TwinNoise)
+	fail = max(t.floor, repeat, threshold.RoundingFactor*max(orZero(divergence.RoundingNoise), twins))
+	if t.byNoise {
 		// A few spikes of stock's must not make room for a smooth difference of the same mean.
 		smooth := max(threshold.NoiseFactor*divergence.SmoothRepeatNoise,
-			threshold.RoundingFactor*divergence.SmoothRoundingNoise)
-		return min(max(t.floor, smooth), threshold.MarginCap), max(t.floor, repeat, rounding)
+			threshold.RoundingFactor*max(divergence.SmoothRoundingNoise, twins))
+		return max(t.floor, min(smooth, noiseCeiling(divergence))), fail
 	}
-	// The rounding probe is left out of the margin for passing. It has no cap here, so a stock whose prefill and decode
-	// disagree could otherwise excuse anything.
-	return max(t.floor, repeat), max(t.floor, repeat, rounding)
+	// The rounding probe is left out of the margin for passing. It has no ceiling here, so a stock whose prefill and
+	// decode disagree could otherwise excuse anything.
+	return max(t.floor, repeat), fail
 }
+
+// noiseCeiling is the most that stock's noise can excuse. It rises only where twins bear out that so much is rounding.
+func noiseCeiling(divergence *compare.Divergence) float64 {
+	return max(threshold.MarginCeiling, threshold.NoiseFactor*orZero(divergence.TwinNoise))
+}
+
+// judged is the KL that is held to the margin. Where stock has spikes the patch's are cut down, and count by their rate
+// instead, unless the margin is so wide that this would hide a difference.
+func (t Tolerance) judged(divergence *compare.Divergence) *compare.ObservedKL {
+	if pass, _ := t.margins(divergence); divergence.Judged != nil && pass <= threshold.MarginCeiling {
+		return divergence.Judged
+	}
+	return &divergence.ObservedKL
+}
+
+func orZero(noise *float64) float64 { return *cmp.Or(noise, new(0.0)) }

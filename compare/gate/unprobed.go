@@ -5,14 +5,17 @@ import (
 	"github.com/inferpair/inferpair/compare/internal/threshold"
 )
 
-const unprobedWords = "stock's capture does not show how much: it has no rounding probe, or none that changed a bit"
+const unprobedWords = "the captures do not show how much: they have no twins, and no rounding probe that changed a bit"
 
-// mayBeRounding says that a mean KL could be the work of rounding alone, for all that stock's capture shows. That
-// takes a capture without a rounding probe, and a difference that is under the cap and, as rounding is, everywhere.
+// mayBeRounding says that a mean KL could be the work of rounding alone, for all that the captures show. That takes
+// captures with neither a rounding probe nor twins, and a difference that is under the ceiling and everywhere.
 func mayBeRounding(s subject, kl float64) bool {
-	if !s.policy.Tolerance.capped || s.cell.Comparison.RoundingNoise != nil || kl > threshold.MarginCap {
-		return false
-	}
+	return s.policy.Tolerance.byNoise && s.cell.Comparison.RoundingNoise == nil && len(lookup.Twins(s.cell)) == 0 &&
+		kl <= threshold.MarginCeiling && differsEverywhere(s)
+}
+
+// differsEverywhere says that nearly all the answers of a phase differ at many positions, as they do by rounding.
+func differsEverywhere(s subject) bool {
 	for _, cell := range s.result.Cells {
 		main := lookup.MainView(cell)
 		if main == nil || cell.Phase != s.cell.Phase {

@@ -14,7 +14,11 @@ func checkJudgeable(result *compare.Result) error {
 	if result == nil || result.Stock == nil || result.Patched == nil || len(result.Cells) == 0 {
 		return errors.New("there is only one side, so there is nothing to judge; give a stock and a patched result")
 	}
-	if !sideIsWhole(result.Stock) || !sideIsWhole(result.Patched) ||
+	referenced := func(cell *compare.Cell) bool {
+		return cell != nil && cell.Comparison != nil && cell.Comparison.Reference != nil
+	}
+	if slices.ContainsFunc(result.Cells, referenced) && (result.Reference == nil || result.Reference.Server == nil) ||
+		!sideIsWhole(result.Stock) || !sideIsWhole(result.Patched) ||
 		slices.ContainsFunc(result.Cells, func(cell *compare.Cell) bool { return !cellIsWhole(cell) }) {
 		return errors.New("the result lacks evidence that the verdict needs, as one does that an older release " +
 			"encoded; compare the captures again")
@@ -62,5 +66,8 @@ func viewIsWhole(view *compare.View) bool {
 
 func hasItsInterval(divergence *compare.Divergence) bool {
 	kl := &divergence.ObservedKL
+	if part := divergence.Systematic; part != nil && part.CI95 != nil && !(part.Spread.DF > 0) {
+		return false
+	}
 	return kl.Units < threshold.RacePrompts || kl.CI95 != nil && kl.Corrected(1) != nil
 }

@@ -15,7 +15,7 @@ func TestAResultThatLostItsEvidenceIsRefused(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	for _, key := range []string{"traces", "spread", "kl", "Stock", "Patched", "Cells", "server"} {
+	for _, key := range []string{"traces", "spread", "KL", "Stock", "Patched", "Cells", "server"} {
 		var result compare.Result
 		if err := json.Unmarshal(bytes.ReplaceAll(encoded, []byte(`"`+key+`":`), []byte(`"lost":`)), &result); err != nil {
 			t.Fatal(err)

@@ -65,8 +65,7 @@ type Verdict struct {
 	Findings []Finding         `json:"-"`
 	// WantsRuns says that a speed check is undecided and more runs could settle it.
 	WantsRuns bool `json:"-"`
-	// Doubts are what further requests could settle of numerics that are inconclusive, or that fail only by
-	// positions which have not been scored again.
+	// Doubts are what the numerics hang on that further requests could settle.
 	Doubts   []Doubt  `json:"-"`
 	Warnings []string `json:"-"` // beyond those of the result
 }
@@ -88,8 +87,10 @@ type Level struct {
 	Numerics Numerics `json:"numerics"`
 	Speed    Speed    `json:"speed"`
 	// Margin is in nats, for the view with most positions; nil where no KL was measured.
-	Margin *float64      `json:"margin"`
-	Slices []SliceResult `json:"slice_verdicts,omitempty"`
+	Margin *float64 `json:"margin"`
+	// SystematicLimit is how much of the KL may repeat in twins for it to be only rounding; nil without twins.
+	SystematicLimit *float64      `json:"systematic_limit,omitempty"`
+	Slices          []SliceResult `json:"slice_verdicts,omitempty"`
 }
 
 // SliceResult is the judgement of one slice of one view.

@@ -19,7 +19,7 @@ var warnings = []func(whole subject, verdict *Verdict) []string{
 	excusedLapses,
 	unscoredTokens,
 	tasksShowNothing,
-	distantReference,
+	unusedReference,
 	patchedUnsteady,
 	prefillDisagrees,
 	toleratedButReal,
@@ -78,13 +78,16 @@ func tasksShowNothing(whole subject, _ *Verdict) []string {
 	return nil
 }
 
-func distantReference(whole subject, _ *Verdict) []string {
+func unusedReference(whole subject, verdict *Verdict) []string {
 	for _, cell := range whole.result.Cells {
 		if cell.Comparison != nil && cell.Comparison.Reference != nil && trustedReference(cell) == nil {
 			return []string{fmt.Sprintf("The reference was not used: stock is %s nats from it, "+
 				"too far for the same model.",
 				prose.Nats(cell.Comparison.Reference.StockKL))}
 		}
+	}
+	if whole.unvouched != "" && !verdict.Numerics.passes() {
+		return []string{"The reference does not excuse the patch: " + whole.unvouched + "."}
 	}
 	return nil
 }
@@ -135,11 +138,12 @@ func patchedUnsteady(whole subject, _ *Verdict) []string {
 func prefillDisagrees(whole subject, _ *Verdict) []string {
 	var worst float64
 	for _, cell := range whole.result.Cells {
-		if cell.Comparison != nil && cell.Comparison.RoundingNoise != nil {
+		if main := lookup.MainView(cell); main != nil &&
+			orZero(cell.Comparison.RoundingNoise) > noiseCeiling(&main.Slices[0].All) {
 			worst = max(worst, *cell.Comparison.RoundingNoise)
 		}
 	}
-	if worst <= threshold.MarginCap {
+	if worst == 0 {
 		return nil
 	}
 	return []string{fmt.Sprintf("Stock's own prefill and decode disagree by %s nats on the same tokens, which is more "+

@@ -3,7 +3,6 @@ package report
 import (
 	"fmt"
 	"slices"
-	"strconv"
 
 	"github.com/inferpair/inferpair/compare"
 	"github.com/inferpair/inferpair/compare/gate"
@@ -52,6 +51,13 @@ func (v Variant) numericsMeasures() []measure {
 		{name: "stock's own noise", expected: true,
 			value: func(c *compare.Cell) cell { return lines(number(noiseOf(c))) }},
 		{name: "margin", value: func(c *compare.Cell) cell { return lines(number(v.labels(c).Margin)) }},
+		{name: "KL that repeats in twins", value: func(c *compare.Cell) cell {
+			part := orZero(c.Comparison).SystematicKL
+			if part == nil {
+				return cell{}
+			}
+			return lines(number(&part.Mean), bracket(part.CI95, short), named("limit", number(v.labels(c).SystematicLimit)))
+		}},
 		{name: "KL from the reference", value: referenceCell},
 		{name: "likeliest token changes", expected: true, value: func(c *compare.Cell) cell {
 			return lines(share(bestTokenChanges(orZero(lookup.MainView(c)))))
@@ -61,13 +67,6 @@ func (v Variant) numericsMeasures() []measure {
 				return cell{}
 			}
 			return lines(share(new(lookup.DecodeCoverage(c))))
-		}},
-		{name: "prompts added to settle a doubt", value: func(c *compare.Cell) cell {
-			if slices.ContainsFunc(v.Result.Cells,
-				func(c *compare.Cell) bool { return evidenceOf(c).AddedPrompts > 0 }) {
-				return lines(strconv.Itoa(evidenceOf(c).AddedPrompts))
-			}
-			return cell{}
 		}},
 		{name: "answers with the same text", value: func(c *compare.Cell) cell {
 			if evidence := evidenceOf(c); evidence.UsablePairs > 0 {

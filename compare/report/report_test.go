@@ -355,16 +355,3 @@ func TestAMedianStandsInForAMissingMean(t *testing.T) {
 	sample.Result.Cells[0].Stock.TTFTS = &compare.Distribution{N: 5, P50: new(0.298)}
 	wantAll(t, written(t, Text, sample, Options{}), "median 298 ms", "A dash is a value that was not measured.")
 }
-
-func TestALevelThatNeededNoAddedPromptsHasNone(t *testing.T) {
-	level := func(level, added int) *compare.Cell {
-		return &compare.Cell{Level: level, Comparison: &compare.Comparison{Evidence: &compare.Evidence{AddedPrompts: added}}}
-	}
-	sample := Variant{Verdict: &gate.Verdict{Status: gate.Inconclusive}, Result: &compare.Result{
-		Stock: &compare.Side{Label: "a"}, Patched: &compare.Side{Label: "b"},
-		Cells: []*compare.Cell{level(1, 32), level(4, 0)},
-	}}
-	if got := written(t, Text, sample, verbose(Options{})); !regexp.MustCompile(`prompts added.* 32 +0\n`).MatchString(got) {
-		t.Error(got)
-	}
-}

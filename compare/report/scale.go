@@ -68,6 +68,7 @@ func (v Variant) distanceInWords() string {
 	case margin == nil:
 	case v.isOverMargin(level) && v.Verdict.Status == gate.Pass:
 		text += ", which is over the margin of " + prose.Nats(*margin) + " and passes for the reason below"
+	case !v.isOverMargin(level) && v.Verdict.Status != gate.Pass && v.repeatsTooMuch():
 	case !v.isOverMargin(level) && v.Verdict.Numerics == gate.Different:
 		text += " on average, which hides the fault named below"
 	case *margin == 0:
@@ -80,9 +81,49 @@ func (v Variant) distanceInWords() string {
 	}
 	size := joinKnown(", and ", againstNoise(*kl, noiseOf(level)), againstQuantisations(*kl))
 	if strings.Contains(text, "on average") {
-		return text + ". The average is " + size + "."
+		return joinKnown(" ", text+". The average is "+size+".", v.repeatsInWords())
 	}
-	return text + ". This gap is " + size + "."
+	return joinKnown(" ", text+". This gap is "+size+".", v.repeatsInWords())
+}
+
+// mostRepeating is the level at which most may repeat in twins, for its limit; nil without twins.
+func (v Variant) mostRepeating() (most *compare.Cell) {
+	var highest float64
+	for _, level := range v.Result.Cells {
+		part, limit := orZero(level.Comparison).SystematicKL, v.labels(level).SystematicLimit
+		if part == nil || part.CI95 == nil || limit == nil || level.Supplement {
+			continue
+		} else if multiple := part.CI95[1] / *limit; most == nil || multiple > highest {
+			most, highest = level, multiple
+		}
+	}
+	return most
+}
+
+func (v Variant) repeatsTooMuch() bool {
+	level := v.mostRepeating()
+	return level != nil && level.Comparison.SystematicKL.Mean > *v.labels(level).SystematicLimit
+}
+
+// repeatsInWords says how much of the difference is the same error again.
+func (v Variant) repeatsInWords() string {
+	level := v.mostRepeating()
+	if level == nil {
+		return ""
+	}
+	part, limit := level.Comparison.SystematicKL, prose.Nats(*v.labels(level).SystematicLimit)
+	if part.CI95[0] <= 0 {
+		return "None of it is seen to repeat in twin prompts: at most " + prose.Nats(max(part.CI95[1], 0)) +
+			", where rounding explains " + limit + "."
+	}
+	whole := part.Mean
+	for _, view := range lookup.Twins(level) {
+		if wholeOf(view).Systematic.Mean == part.Mean {
+			whole = max(whole, wholeOf(view).ObservedKL.Mean)
+		}
+	}
+	return fmt.Sprintf("About %.0f%% of it repeats in twin prompts: %s, where rounding explains %s.",
+		100*part.Mean/whole, prose.Nats(part.Mean), limit)
 }
 
 // worstPart is the largest mean KL of the slices that fail; 0 if none does.

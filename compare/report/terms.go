@@ -22,12 +22,14 @@ var terms = sync.OnceValue(func() []term {
 		define(`KL`, "KL is "+klGist+"."),
 		define(`nats?`, "Nats are the unit of KL and of logprobs: 1 nat is a factor of 2.7 in probability."),
 		define(`[Ll]ogprobs?`, "A logprob is the logarithm of the probability that a server gives to a token."),
-		define(`margins?`, "The margin is the largest KL that passes. It grows with stock's own noise, up to a cap."),
+		define(`margins?`, "The margin is the largest KL that passes. It grows with stock's own noise."),
 		define(`stock's (own )?noise|[Ss]tock against itself`,
 			"Stock's own noise, or stock against itself, is how far stock's results move "+
 				"when it repeats a request or does the same sums in another order."),
 		define(`rounding probe`, "In the rounding probe stock scores its own answers again, "+
 			"with its sums in another order."),
+		define(`[Tt]wins?`, "Twins are one prompt after different short leads. A lead changes every rounding error "+
+			"and leaves a fault as it is, so what repeats in them is no rounding."),
 		define(`flips?|near-ties?`, "A flip is a change of the likeliest token. Rounding alone flips a near-tie, "+
 			"where two tokens are about as likely, and the texts then part ways."),
 		define(`last bit`, "Rounding alone changes the last bit of a result, and now and then the text. "+

@@ -22,7 +22,8 @@ import (
 // kernelChange is a row of scripts/kernels/changes.tsv.
 type kernelChange struct {
 	name             string
-	faulty, aside    bool
+	label            string // harmless, format or fault
+	aside            bool
 	acts             string
 	triggers, models []string
 }
@@ -38,7 +39,7 @@ func readChanges(path string) (changes []kernelChange, err error) {
 	rows, err := reader.ReadAll()
 	for _, row := range rows {
 		changes = append(changes, kernelChange{
-			name: row[0], faulty: row[1] == "fault", aside: row[2] == "aside", acts: row[4],
+			name: row[0], label: row[1], aside: row[2] == "aside", acts: row[4],
 			triggers: strings.Split(row[5], ","), models: strings.Split(row[6], ","),
 		})
 	}
@@ -51,9 +52,13 @@ type kernelPair struct {
 	model, dir string
 
 	verdict, withReference *gate.Verdict // the second is nil if the model has no reference
-	addedPrompts           int
-	rules                  ruleFailures
-	perplexityKL           *float64
+	// passesUnder is the first of the tolerances for a deliberate change that passes it; empty if none does.
+	passesUnder string
+	// overLimit is the largest systematic part of a level, in multiples of its limit; NaN without twins.
+	overLimit    float64
+	furtherLook  bool
+	rules        ruleFailures
+	perplexityKL *float64
 	// kl and noise are means over the positions where the change acts; NaN if it met none.
 	kl, noise float64
 }
@@ -96,13 +101,20 @@ func (p *kernelPair) score() error {
 	if p.kl, p.noise, err = whereItActs(outcome.Result, stock, p.acts); err != nil {
 		return err
 	}
-	for _, cell := range outcome.Result.Cells {
-		p.addedPrompts += cell.Comparison.Evidence.AddedPrompts
+	if err := p.scoreTwins(outcome.Result); err != nil {
+		return err
 	}
+	p.furtherLook = slices.ContainsFunc(stock.Passes, func(pass record.Pass) bool {
+		return pass.View.IsTwin() && pass.Run > record.TwinsPerLook
+	})
 	if kl, found := perplexityKL(p.dir + ".perplexity"); found {
 		p.perplexityKL = &kl
 	}
-	work.Options.Reference, err = record.Open(filepath.Join(filepath.Dir(p.dir), "reference"))
+	name := "reference"
+	if len(stock.Schedule.Levels) == 1 {
+		name += "-brief"
+	}
+	work.Options.Reference, err = record.Open(filepath.Join(filepath.Dir(p.dir), name))
 	if errors.Is(err, record.ErrNoCapture) {
 		return nil
 	} else if err != nil {
@@ -111,6 +123,27 @@ func (p *kernelPair) score() error {
 	outcome, err = work.Judge()
 	p.withReference = outcome.Verdict
 	return err
+}
+
+func (p *kernelPair) scoreTwins(result *compare.Result) error {
+	p.overLimit = math.NaN()
+	for _, cell := range result.Cells {
+		if part := cell.Comparison.SystematicKL; part != nil {
+			if multiple := part.Mean / *p.verdict.Levels[cell.Key()].SystematicLimit; !(multiple <= p.overLimit) {
+				p.overLimit = multiple
+			}
+		}
+	}
+	for _, name := range []string{"quant", "precision"} {
+		tolerance, _ := gate.ParseTolerance(name)
+		verdict, err := gate.Judge(result, gate.Policy{Tolerance: tolerance})
+		if err != nil {
+			return err
+		} else if outcomeOf(verdict) == gate.Pass {
+			p.passesUnder = name
+		}
+	}
+	return nil
 }
 
 var meanKLD = regexp.MustCompile(`Mean\s+KLD:\s+(\S+)`)
@@ -180,15 +213,16 @@ func followedSites(result *compare.Result, stock *record.Capture) (sites []site,
 	})
 	for _, cell := range result.Cells {
 		views := cell.Comparison.Evidence.Views
-		followed := slices.IndexFunc(views, func(v *compare.View) bool { return v.Name == record.Followed })
-		if followed < 0 || len(views[followed].Slices) == 0 || views[followed].Slices[0].All.RoundingNoise == nil {
-			return nil, errors.New("it has no followed view, or no rounding probe")
+		// A run that stopped at a failure has only the free view.
+		followed := max(slices.IndexFunc(views, func(v *compare.View) bool { return v.Name == record.Followed }), 0)
+		if len(views[followed].Slices) == 0 || views[followed].Slices[0].All.Noise == nil {
+			return nil, errors.New("nothing was scored, or stock's noise is not known")
 		}
 		view, from, impurity := views[followed], len(sites), 0.0
 		for _, trace := range view.Traces {
 			first := slices.IndexFunc(trace.KL, func(kl float32) bool { return kl > 0 })
 			for i, kl := range trace.KL {
-				if impurity += float64(trace.Impurity[i]); !trace.Added && !math.IsNaN(float64(kl)) {
+				if impurity += float64(trace.Impurity[i]); !math.IsNaN(float64(kl)) {
 					sites = append(sites, site{
 						cell.Level, trace.PromptTokens, i, trace.Sequence, tokens[trace.Sent][i],
 						float64(kl), float64(trace.Impurity[i]), i == first,
@@ -198,7 +232,7 @@ func followedSites(result *compare.Result, stock *record.Capture) (sites []site,
 		}
 		whole := view.Slices[0].All
 		for i := range sites[from:] {
-			sites[from+i].noise *= *whole.RoundingNoise * float64(whole.ObservedKL.Positions) / impurity
+			sites[from+i].noise *= *whole.Noise * float64(whole.ObservedKL.Positions) / impurity
 		}
 	}
 	return sites, err

@@ -12,17 +12,26 @@ import (
 	"github.com/inferpair/inferpair/compare/gate"
 )
 
-// largeFault is the multiple of the rounding noise from which a fault must be caught.
-const largeFault = 3
+// largeFault is the multiple of the rounding noise from which a fault must be caught, and systematicFault that of the
+// limit on what repeats.
+const largeFault, systematicFault = 3, 1.5
 
 type kernelModel struct{ key, title string }
 
 var kernelModels = []kernelModel{
 	{"s8", "SmolLM2 Q8_0"}, {"s4", "SmolLM2 Q4_0"}, {"s16", "SmolLM2 F16"}, {"g8", "Granite Q8_0"},
 	{"g4", "Granite Q4_0"}, {"c8", "SmolLM2 Q8_0, CUDA"}, {"c4", "SmolLM2 Q4_0, CUDA"}, {"c16", "SmolLM2 F16, CUDA"},
+	{"chat", "Chat"}, {"fp8", "FP8 activations"}, {"cache", "Q8_0 cache"}, {"long", "Long prompts"},
 }
 
-func (p *kernelPair) large() bool { return p.faulty && p.kl >= largeFault*p.noise }
+func (p *kernelPair) faulty() bool { return p.label == "fault" }
+
+func (p *kernelPair) harmless() bool { return p.label == "harmless" }
+
+// hard says that the setting is one in which rounding is likeliest to repeat, or to be large.
+func (p *kernelPair) hard() bool { return p.model == "chat" || p.model == "fp8" }
+
+func (p *kernelPair) large() bool { return p.faulty() && p.kl >= largeFault*p.noise }
 
 func outcomeOf(verdict *gate.Verdict) gate.Status {
 	switch verdict.Numerics {
@@ -54,10 +63,15 @@ func bySet(name string, pairs []*kernelPair, holds func(*kernelPair) bool) []gro
 }
 
 func writeKernelTables(w io.Writer, pairs []*kernelPair) {
-	harmless := bySet("Harmless", pairs, func(p *kernelPair) bool { return !p.faulty })
+	harmless := slices.Concat(
+		bySet("Only rounding", pairs, func(p *kernelPair) bool { return p.harmless() && !p.hard() }),
+		bySet("The same in chat or FP8", pairs, func(p *kernelPair) bool { return p.harmless() && p.hard() }))
+	systematic := bySet(fmt.Sprintf("Faults that repeat by %g times the limit or more", systematicFault), pairs,
+		func(p *kernelPair) bool { return p.faulty() && p.overLimit >= systematicFault })
 	large := bySet(fmt.Sprintf("Faults of %d times the noise or more", largeFault), pairs, (*kernelPair).large)
-	small := bySet("Smaller faults", pairs, func(p *kernelPair) bool { return p.faulty && !p.large() })
-	all := slices.Concat(harmless, large, small)
+	faults := bySet("All faults", pairs, (*kernelPair).faulty)
+	formats := bySet("Number formats", pairs, func(p *kernelPair) bool { return p.label == "format" })
+	all := slices.Concat(harmless, faults)
 	status := func(title string, status gate.Status, verdict func(*kernelPair) *gate.Verdict) column[*kernelPair] {
 		return column[*kernelPair]{title, func(p *kernelPair) bool { return outcomeOf(verdict(p)) == status }}
 	}
@@ -68,7 +82,15 @@ func writeKernelTables(w io.Writer, pairs []*kernelPair) {
 				verdict),
 		}
 	}
-	writeTable(w, "Verdicts", "Change", verdicts(func(p *kernelPair) *gate.Verdict { return p.verdict }), all)
+	writeTable(w, "Verdicts", "Change", verdicts(func(p *kernelPair) *gate.Verdict { return p.verdict }),
+		slices.Concat(harmless, systematic, large, faults, formats))
+	writeTable(w, "Number formats", "Change", []column[*kernelPair]{
+		{"Passes under `precision`", func(p *kernelPair) bool { return p.passesUnder == "precision" }},
+		{"Only under `quant`", func(p *kernelPair) bool { return p.passesUnder == "quant" }},
+		{"Passes by default, or is told so", func(p *kernelPair) bool {
+			return p.comesTo(gate.Pass) || strings.Contains(strings.Join(p.verdict.Reasons, " "), "--tolerance "+p.passesUnder)
+		}},
+	}, formats)
 	writeTable(w, "Other rules", "Change", []column[*kernelPair]{
 		{"Equal text fails", func(p *kernelPair) bool { return p.rules.Text }},
 		{"Top 5 fails", func(p *kernelPair) bool { return p.rules.TopFive }},
@@ -86,7 +108,7 @@ func writeKernelTables(w io.Writer, pairs []*kernelPair) {
 func perplexityLimit(pairs []*kernelPair, like *kernelPair) float64 {
 	var harmless []float64
 	for _, p := range pairs {
-		if !p.faulty && p.model == like.model && p.perplexityKL != nil {
+		if p.harmless() && p.model == like.model && p.perplexityKL != nil {
 			harmless = append(harmless, *p.perplexityKL)
 		}
 	}
@@ -114,7 +136,7 @@ func writeEachPair(w io.Writer, pairs []*kernelPair) {
 		if i > 0 && pairs[i-1].name == first.name {
 			continue
 		}
-		label := map[bool]string{false: "harmless", true: "fault"}[first.faulty]
+		label := first.label
 		if first.aside {
 			label += ", set aside"
 		}
@@ -141,8 +163,11 @@ func (p *kernelPair) summary() string {
 	default:
 		text += fmt.Sprintf(" %.0f×", multiple)
 	}
-	if p.addedPrompts > 0 {
-		text += fmt.Sprintf(" +%d", p.addedPrompts)
+	if !math.IsNaN(p.overLimit) {
+		text += fmt.Sprintf(", %.1f", p.overLimit)
+	}
+	if p.furtherLook {
+		text += "+"
 	}
 	if p.withReference != nil && outcomeOf(p.withReference) != outcomeOf(p.verdict) {
 		text += fmt.Sprintf(" (%s)", outcomeOf(p.withReference))
@@ -154,8 +179,10 @@ func writeKernelMistakes(w io.Writer, pairs []*kernelPair) {
 	fmt.Fprint(w, "\n### Mistakes\n\n")
 	for _, p := range pairs {
 		right := p.comesTo(gate.Pass)
-		if p.faulty {
+		if p.faulty() {
 			right = p.comesTo(gate.Fail) && p.naming().right()
+		} else if !p.harmless() {
+			right = p.passesUnder != ""
 		}
 		if !right {
 			fmt.Fprintf(w, "- %s (KL %.2g where it acts, noise %.2g): %s, findings %v. %s\n",

@@ -5,37 +5,44 @@
 : "${kernels_bin:?source kernels.sh first}"
 
 # choose_model KEY sets the model's name, type, backend, port and the tokens of an answer. Granite gets fewer, being slower.
+# It also sets what both sides have besides: the server's variables and flags, and the flags of the workload.
 choose_model() {
-	backend=cpu
+	backend=cpu base_variables=() base_flags=() workload=()
+	model=smollm2 type=q8_0 port=$first_port tokens=64
 	case $1 in
-	s8) model=smollm2 type=q8_0 port=$first_port tokens=64 ;;
-	s4) model=smollm2 type=q4_0 port=$((first_port + 1)) tokens=64 ;;
-	s16) model=smollm2 type=f16 port=$((first_port + 2)) tokens=64 ;;
-	g8) model=granite type=q8_0 port=$((first_port + 3)) tokens=32 ;;
+	s8) ;;
+	s4) type=q4_0 port=$((first_port + 1)) ;;
+	s16) type=f16 port=$((first_port + 2)) ;;
+	g8) model=granite port=$((first_port + 3)) tokens=32 ;;
 	g4) model=granite type=q4_0 port=$((first_port + 4)) tokens=32 ;;
-	c8) model=smollm2 type=q8_0 port=$((first_port + 5)) tokens=64 backend=${cuda_backend:-cuda} ;;
-	c4) model=smollm2 type=q4_0 port=$((first_port + 6)) tokens=64 backend=${cuda_backend:-cuda} ;;
-	c16) model=smollm2 type=f16 port=$((first_port + 7)) tokens=64 backend=${cuda_backend:-cuda} ;;
-	*) die "unknown model '$1'; choose from s8, s4, s16, g8, g4, c8, c4 and c16" ;;
+	c8) port=$((first_port + 5)) backend=${cuda_backend:-cuda} ;;
+	c4) type=q4_0 port=$((first_port + 6)) backend=${cuda_backend:-cuda} ;;
+	c16) type=f16 port=$((first_port + 7)) backend=${cuda_backend:-cuda} ;;
+	chat) port=$((first_port + 8)) workload=(--api chat) ;;
+	fp8) port=$((first_port + 9)) base_variables=(KERNEL_BASE=activations-fp8) ;;
+	cache) port=$((first_port + 10)) base_flags=(--cache-type-k q8_0 --cache-type-v q8_0) ;;
+	long) port=$((first_port + 11)) base_flags=(--flash-attn off) workload=(--prompt-tokens 210 --count 16) ;;
+	*) die "unknown model '$1'; choose from s8, s4, s16, g8, g4, c8, c4, c16, chat, fp8, cache and long" ;;
 	esac
 	folder=$dir/$1
 }
 
 # llama PROGRAM CHANGE FLAGS ARGUMENT... prints the command line of a program of the build, with a change or "".
 llama() {
-	local program=$1 change=$2 flags=$3 variables=() words=() device=none
+	local program=$1 change=$2 flags=$3 variables=() words=() device=none type=$type
 	shift 3
 	case $flags in
 	-) variables=(${change:+"KERNEL_CHANGE=$change"}) ;;
+	weights*) type=${flags#* } && make_gguf "$model" "$type" ;;
 	-*) read -ra words <<<"$flags" ;;
 	*) read -ra variables <<<"$flags" ;;
 	esac
 	# With a device named, a server that finds no GPU stops instead of running on the CPU.
 	[[ $backend == cpu ]] || device=CUDA0
 	# Huge pages make a model of this size a tenth faster.
-	shell_words env "${variables[@]}" GLIBC_TUNABLES=glibc.malloc.hugetlb=1 "$kernels_bin/$program" \
+	shell_words env "${base_variables[@]}" "${variables[@]}" GLIBC_TUNABLES=glibc.malloc.hugetlb=1 "$kernels_bin/$program" \
 		--model "$(gguf_path "$model" "$type")" --device "$device" --fit off --load-mode none --threads 1 --flash-attn on \
-		"$@" "${words[@]}"
+		"${base_flags[@]}" "$@" "${words[@]}"
 }
 
 server() {

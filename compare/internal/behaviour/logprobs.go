@@ -12,7 +12,7 @@ import (
 // checkEntries logs entries that are no distribution, and greedy choices that were not the best.
 // It returns false if the response's logprobs cannot be used.
 func checkEntries(side *source.Source, log faultLog, request *source.Request, response *record.Response) bool {
-	chosen := response.View != record.Scored && !response.Forced // tokens that were given may be unlikely
+	chosen := !response.View.ScoresPrompt() && !response.Forced // tokens that were given may be unlikely
 	constrained := request.MayEnd && record.Constrains(request.Extra)
 	entries := source.Cursor{Tokens: &response.Tokens}
 	for position := range response.IDs {

@@ -24,13 +24,18 @@ type condition struct {
 // quantity is something about a position that a fault may need enough of.
 type quantity func(trace levelTrace, position int) int
 
+var (
+	decodeOnly  = Finding{Kind: kindDecodeOnly, Summary: "in decoded tokens, not in those that come from prefill"}
+	prefillOnly = Finding{Kind: kindPrefillOnly, Summary: "in tokens that come from prefill, not in decoded ones"}
+)
+
 // candidates lists the conditions worth testing, each fitted to the field.
 func (f *field) candidates() []*condition {
 	all := []*condition{f.ofLevels(), f.ofContextLength(), f.ofDepth(), f.ofPeriod(), f.ofAge(), {
-		finding: Finding{Kind: kindDecodeOnly, Summary: "in decoded tokens, not in those that come from prefill"},
+		finding: decodeOnly,
 		holds:   func(t levelTrace, i int) bool { return !t.Prefilled[i] }, fitted: true,
 	}, {
-		finding: Finding{Kind: kindPrefillOnly, Summary: "in tokens that come from prefill, not in decoded ones"},
+		finding: prefillOnly,
 		holds:   func(t levelTrace, i int) bool { return t.Prefilled[i] }, fitted: true,
 	}}
 	cacheHit := &condition{
@@ -66,15 +71,20 @@ func (f *field) ofLevels() *condition {
 	if len(clean) == 0 {
 		return nil
 	}
+	return &condition{
+		finding: levelFinding(affected, clean),
+		holds:   func(t levelTrace, _ int) bool { return slices.Contains(affected, t.level) },
+	}
+}
+
+// levelFinding takes two lists of levels in rising order.
+func levelFinding(affected, clean []int) Finding {
 	kind, where := kindBatchShape, prose.Numbers(affected)
 	if slices.Max(clean) < affected[0] {
 		kind, where = kindConcurrency, fmt.Sprintf("%d and above", affected[0])
 	}
 	phrase := fmt.Sprintf("at concurrency %s, not at %s", where, prose.Numbers(clean))
-	return &condition{
-		finding: Finding{Kind: kind, Summary: phrase, MinConcurrency: &affected[0]},
-		holds:   func(t levelTrace, _ int) bool { return slices.Contains(affected, t.level) },
-	}
+	return Finding{Kind: kind, Summary: phrase, MinConcurrency: &affected[0]}
 }
 
 func (f *field) ofContextLength() *condition {

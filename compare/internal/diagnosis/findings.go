@@ -27,6 +27,12 @@ type Finding struct {
 	FromTokenID, ToTokenID          *int
 }
 
+// NamesATrigger says that the difference is confined in a way that a change of precision is not. That may well be
+// confined to prefill or to decoding, whose kernels differ.
+func (f Finding) NamesATrigger() bool {
+	return !slices.Contains([]string{kindEverywhere, kindNoPattern, kindDecodeOnly, kindPrefillOnly}, f.Kind)
+}
+
 // Charges tell what the verdict holds against the patch, so that only that is explained.
 type Charges struct {
 	FailMargin func(*compare.Divergence) float64 // the mean KL above which a slice fails
@@ -34,8 +40,11 @@ type Charges struct {
 	BandFails  func(*compare.Cell, *compare.View) bool // the view's band of token ids
 	RaceFails  func(*compare.Cell) bool
 	Fails      func(*compare.Cell) bool // by any rule
-	// WorstStretch is the KL of the largest stretch that is held against the patch; 0 if none is.
-	WorstStretch func(*compare.Cell, *compare.View) float64
+	// WorstAnswer is the mean KL of the worst single answer that is held against the patch; 0 if none is.
+	WorstAnswer func(*compare.Cell, *compare.View) float64
+	Judged      func(*compare.Divergence) *compare.ObservedKL // the KL that is held to the margin
+	// SystematicLimit is the KL that may repeat in a view of twins.
+	SystematicLimit func(*compare.View) float64
 }
 
 // The kinds of finding.
@@ -101,6 +110,12 @@ func Explain(whole *compare.Result, charges Charges) (findings []Finding) {
 	// Broken answers are left out of the KL, so a search for patterns would find the gaps that they leave.
 	if len(findings) == 0 {
 		findings = patternFindings(result, charges)
+	}
+	// Rounding blurs a fault of its own size in every other view, and adds nothing to what repeats in twins.
+	if findings[0].Kind == kindNoPattern {
+		if sharper := twinFindings(result, charges); len(sharper) > 0 {
+			findings = sharper
+		}
 	}
 	// A fault that depends on the batch or on the server's age also sets runs apart, and that condition says more.
 	if findings[0].Kind == kindNoPattern && slices.ContainsFunc(result.Cells, charges.RaceFails) {

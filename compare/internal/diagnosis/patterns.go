@@ -37,10 +37,7 @@ func patternFindings(result *compare.Result, charges Charges) []Finding {
 			findings = append(findings, field.describe(group))
 		}
 	}
-	if scale, fit := logitScale(result); fit > threshold.LogitScaleFit {
-		findings = append(findings, Finding{Kind: kindLogitScale, Summary: fmt.Sprintf(
-			"A uniform scaling of the logits by %.4g explains %.0f%% of the difference.", scale, math.Floor(100*fit))})
-	}
+	findings = append(findings, scaleFinding(result)...)
 	switch {
 	case len(findings) > 0 && (!rare || inside.hotResponses == 0):
 	case whole.hotResponses == 0:
@@ -68,7 +65,9 @@ func patternFindings(result *compare.Result, charges Charges) []Finding {
 // followed one if that was forced. Otherwise following restarts through prefill, which blurs prompt length, cache use
 // and stage. The rescored view has only deep positions, and needs shallow ones to stand against.
 var fieldViews = []func(*compare.View) bool{
-	func(v *compare.View) bool { return v.Name == record.Timed || v.Name == record.Untimed || v.Forced },
+	func(v *compare.View) bool {
+		return v.Name == record.Timed || v.Name == record.Untimed || v.Forced && !v.Name.IsTwin()
+	},
 	func(v *compare.View) bool { return v.Name == record.Followed },
 	func(v *compare.View) bool { return v.Name == record.Scored },
 	func(v *compare.View) bool { return v.Name == record.Followed || v.Name == record.Rescored },
@@ -78,17 +77,16 @@ var fieldViews = []func(*compare.View) bool{
 func newField(result *compare.Result, charges Charges) *field {
 	for _, wanted := range fieldViews {
 		f := &field{}
-		var worst, stretch float64
+		var worst, answer float64
 		for _, cell := range result.Cells {
 			for _, view := range lookup.Views(cell) {
 				if wanted(view) && len(view.Slices) > 0 {
 					f.add(view, cell.Level, charges.FailMargin(&view.Slices[0].All))
-					worst, stretch = max(worst, worstExcess(view, charges)),
-						max(stretch, charges.WorstStretch(cell, view))
+					worst, answer = max(worst, worstExcess(view, charges)), max(answer, charges.WorstAnswer(cell, view))
 				}
 			}
 		}
-		if worst = cmp.Or(worst, stretch/2); worst > 0 {
+		if worst = cmp.Or(worst, answer); worst > 0 {
 			f.hotKL = min(worst/threshold.Contrast, threshold.DivergentKL)
 			f.reduce()
 			return f
@@ -129,11 +127,8 @@ func (f *field) add(view *compare.View, level int, margin float64) {
 	if f.view == "" || view.Name == record.Rescored {
 		f.view = view.Name
 	}
-	for i, trace := range view.Traces {
-		// Added prompts stand in the free view too, but were followed.
-		if !trace.Added || view.Name == record.Followed {
-			f.traces = append(f.traces, newLevelTrace(&view.Traces[i], level, noise))
-		}
+	for i := range view.Traces {
+		f.traces = append(f.traces, newLevelTrace(&view.Traces[i], level, noise))
 	}
 }
 
@@ -143,9 +138,9 @@ func worstExcess(view *compare.View, charges Charges) (worst float64) {
 		for _, divergence := range lookup.Divergences(slice) {
 			trusted := lookup.Covered(divergence) || slice == view.Slices[0]
 			if slice.Kind == compare.SlicePeriodic { // its mean is the worst of hundreds
-				trusted = trusted && lookup.Judged(divergence).CI95[0] > charges.FailMargin(divergence)
+				trusted = trusted && charges.Judged(divergence).CI95[0] > charges.FailMargin(divergence)
 			}
-			if trusted && lookup.Judged(divergence).Mean > charges.FailMargin(divergence) {
+			if trusted && charges.Judged(divergence).Mean > charges.FailMargin(divergence) {
 				worst = max(worst, divergence.ObservedKL.Mean)
 			}
 		}
@@ -156,13 +151,17 @@ func worstExcess(view *compare.View, charges Charges) (worst float64) {
 	return worst
 }
 
-// logitScale is the fit of the view that is furthest from stock.
-func logitScale(result *compare.Result) (scale, fit float64) {
-	var furthest float64
+// scaleFinding names one factor on all logits, if that is nearly all of the difference in the view furthest from stock.
+func scaleFinding(result *compare.Result) []Finding {
+	var furthest, scale, fit float64
 	for _, cell := range result.Cells {
 		if view := lookup.MainView(cell); view != nil && cell.Comparison.ObservedKL.Mean > furthest {
 			furthest, scale, fit = cell.Comparison.ObservedKL.Mean, view.LogitScale, view.LogitScaleFit
 		}
 	}
-	return scale, fit
+	if fit <= threshold.LogitScaleFit {
+		return nil
+	}
+	return []Finding{{Kind: kindLogitScale, RequestIDs: []string{}, Summary: fmt.Sprintf(
+		"A uniform scaling of the logits by %.4g explains %.0f%% of the difference.", scale, math.Floor(100*fit))}}
 }

@@ -32,7 +32,7 @@ func Views(cell *compare.Cell) []*compare.View {
 func MainView(cell *compare.Cell) (main *compare.View) {
 	most := 0
 	for _, view := range Views(cell) {
-		if len(view.Slices) > 0 && view.Slices[0].All.ObservedKL.Positions > most {
+		if len(view.Slices) > 0 && !view.Name.IsTwin() && view.Slices[0].All.ObservedKL.Positions > most {
 			main, most = view, view.Slices[0].All.ObservedKL.Positions
 		}
 	}
@@ -47,25 +47,19 @@ func Divergences(slice *compare.Slice) []*compare.Divergence {
 	return []*compare.Divergence{&slice.All, slice.Uncertain}
 }
 
-// Judged is the estimate that a verdict goes by.
-func Judged(divergence *compare.Divergence) *compare.ObservedKL {
-	if divergence.Judged != nil {
-		return divergence.Judged
+// Twins lists a cell's views of twins that have a systematic part.
+func Twins(cell *compare.Cell) (twins []*compare.View) {
+	for _, view := range Views(cell) {
+		if len(view.Slices) > 0 && view.Slices[0].All.Systematic != nil {
+			twins = append(twins, view)
+		}
 	}
-	return &divergence.ObservedKL
+	return twins
 }
 
-// Own is an estimate without the prompts that were added in doubt.
-func Own(divergence *compare.Divergence) *compare.ObservedKL {
-	if divergence.Own != nil {
-		return divergence.Own
-	}
-	return Judged(divergence)
-}
-
-// DecodesStocksTokens says that a view compares the patched side's decode kernels with stock's.
+// DecodesStocksTokens says that a view compares the two sides' decode kernels on the workload's own prompts.
 func DecodesStocksTokens(view *compare.View) bool {
-	return view.Name != record.Scored && view.Name != record.Rescored
+	return view.Name != record.Scored && view.Name != record.Rescored && !view.Name.IsTwin()
 }
 
 // DecodeCoverage is the largest share of a cell's generated positions that a view scored through the decode kernels.
@@ -87,8 +81,10 @@ func How(view record.View) string {
 		return "in prefill"
 	case record.Rescored:
 		return "at the ends of long answers"
-	case record.Added:
-		return "on added prompts"
+	case record.Twin:
+		return "in twin prompts"
+	case record.TwinScored:
+		return "in the prefill of twin prompts"
 	default:
 		return "in free answers"
 	}

@@ -52,23 +52,20 @@ func (s *scorer) align(request *source.Request, a, b *record.Response, forced bo
 
 	out.TeacherShown, out.CandidateShown = max(a.Aligned, ofA.entries), max(b.Aligned, ofB.entries)
 	out.KL, out.Impurity, out.uncertain = make([]float32, length), make([]float32, length), make([]bool, length)
-	out.Judged = out.KL
 	first, second := source.Cursor{Tokens: &a.Tokens}, source.Cursor{Tokens: &b.Tokens}
-	context := contextOf(request, nil)
 	for i := range length {
 		ours, theirs := first.Next(), second.Next()
 		out.KL[i] = float32(math.NaN())
 		if i >= max(a.Border, b.Border) {
-			s.score(out, place{i, context}, ours, theirs, forced)
+			s.score(out, i, ours, theirs, forced)
 		}
 		s.consult(out, i, ours, theirs)
-		context = context.then(ours.ID)
 	}
 	if !forced && length <= out.Prefix {
-		if at := (place{length, context}); length < ofA.entries && hidesToken(b, ofB) {
-			s.scoreHiddenFlip(out, at, first.Next(), ofB.merged)
+		if length < ofA.entries && hidesToken(b, ofB) {
+			s.scoreHiddenFlip(out, length, first.Next(), ofB.merged)
 		} else if length < ofB.entries && hidesToken(a, ofA) {
-			s.scoreHiddenFlip(out, at, second.Next(), ofA.merged)
+			s.scoreHiddenFlip(out, length, second.Next(), ofA.merged)
 		}
 	}
 	return out
@@ -79,14 +76,14 @@ func hidesToken(response *record.Response, scored reach) bool {
 	return scored.merged || scored.entries == len(response.IDs) && response.Finish == "stop"
 }
 
-func (s *scorer) score(out *Alignment, at place, a, b source.Entry, forced bool) {
-	i, same := at.position, sameEntry(a, b)
+func (s *scorer) score(out *Alignment, i int, a, b source.Entry, forced bool) {
+	same := sameEntry(a, b)
 	if out.Identical = out.Identical && (same || !forced); same && out.sameUpTo == i {
 		out.sameUpTo++
 	}
 	if b.ID == record.HiddenID {
 		out.Unaligned++
-		s.scoreHiddenFlip(out, at, a, true)
+		s.scoreHiddenFlip(out, i, a, true)
 		return
 	}
 	p, q := &s.p, &s.q
@@ -115,7 +112,7 @@ func (s *scorer) score(out *Alignment, at place, a, b source.Entry, forced bool)
 		margin, flip = flipMargin(p, q, a, b)
 		out.FlipMargins = append(out.FlipMargins, margin)
 	}
-	out.note(at, kl, grossness(kl, flip))
+	out.note(i, kl, grossness(kl, flip))
 }
 
 // flipMargin is the larger of two sides' preferences for the tokens that they chose. The second result is the same,
@@ -142,7 +139,7 @@ func grossness(kl, flip float64) (gross float64) {
 
 // scoreHiddenFlip judges a flip from the one side whose distribution is known. The other side chose part of a
 // character if partial is set, and otherwise chose to end its answer.
-func (s *scorer) scoreHiddenFlip(out *Alignment, at place, shown source.Entry, partial bool) {
+func (s *scorer) scoreHiddenFlip(out *Alignment, at int, shown source.Entry, partial bool) {
 	// An answer that ends at a stop string or with its grammar does so without choosing end-of-sequence.
 	otherEnd := !partial && (len(out.Request.Stop) > 0 || out.Request.MayEnd && record.Constrains(out.Request.Extra))
 	if otherEnd || out.Request.Sampling != nil || !s.p.load(shown, s.k, s.ambiguous) {

@@ -2,12 +2,10 @@ package numerics
 
 import (
 	"math"
-	"slices"
 
 	"github.com/inferpair/inferpair/capture/record"
 	"github.com/inferpair/inferpair/compare/internal/source"
 	"github.com/inferpair/inferpair/compare/internal/stat"
-	"github.com/inferpair/inferpair/compare/internal/threshold"
 )
 
 // Alignment is the comparison of a candidate's response with the teacher's response to the same request.
@@ -16,14 +14,11 @@ type Alignment struct {
 	Response record.Response // the candidate's, without its tokens and text
 
 	KL []float32 // per position; NaN where it could not be scored
-	// Judged is KL with the spikes cut down that the teacher's own noise explains.
-	Judged []float32
 	// Impurity is, per position, the chance that two draws from the teacher's distribution differ. The same error in
 	// the logits gives a KL in proportion to it.
-	Impurity   []float32
-	uncertain  []bool // per position: the teacher was not all but certain of its best token
-	spikes     []spike
-	teacherIDs []int32 // kept while there are spikes to explain
+	Impurity  []float32
+	uncertain []bool    // per position: the teacher was not all but certain of its best token
+	twinned   []twinned // per position; nil outside the twins' views
 	// referenced has the distances from the reference at the leading positions, as far as it saw the same context.
 	referenced []distances
 
@@ -42,8 +37,11 @@ type Alignment struct {
 	FlipMargins []float64 // at each flip, the larger of the sides' preferences for their own token
 	GrossNats   float64   // the largest gross event; 0 if there is none
 	Fit         ScaleFit
-	// Doubtful is the worst spike that the teacher's own noise does not explain; nil if there is none.
-	Doubtful *Doubt
+	// ReferenceFit is of the candidate's logprobs on the reference's.
+	ReferenceFit ScaleFit
+	// RepeatedJump is the largest KL that every twin of one position has, in the same direction.
+	RepeatedJump float64
+	teacherJump  float64 // the largest KL of a twin that the teacher's rounding made
 
 	// TeacherShown and CandidateShown count each response's leading entries whose context is known.
 	TeacherShown, CandidateShown int
@@ -52,38 +50,16 @@ type Alignment struct {
 	notableScore float64
 }
 
-func (a *Alignment) note(at place, kl, gross float64) {
+func (a *Alignment) note(position int, kl, gross float64) {
 	a.GrossNats = max(a.GrossNats, gross)
 	if score := max(kl, gross); score > a.notableScore {
-		a.Notable, a.notableScore = at.position, score
-	}
-	if max(kl, gross) > threshold.SpikeKL/threshold.NoiseFactor {
-		a.spikes = append(a.spikes, spike{at, float32(kl), float32(gross)})
+		a.Notable, a.notableScore = position, score
 	}
 }
 
-// SustainedKL is the highest judged KL that half of the positions in some span reach.
-// One sensitive position cannot raise it.
-func (a *Alignment) SustainedKL() (highest float64) {
-	const span = threshold.StretchSpan
-	for start := 0; start+span <= len(a.Judged); start++ {
-		window, over := [span]float32(a.Judged[start:]), 0
-		for _, kl := range window {
-			if float64(kl) > highest {
-				over++
-			}
-		}
-		if over >= span/2 {
-			slices.Sort(window[:]) // NaN sorts first
-			highest = float64(window[span/2])
-		}
-	}
-	return highest
-}
-
-// Total is the judged KL of the positions that were scored.
+// Total is the KL of the positions that were scored.
 func (a *Alignment) Total() (total stat.Cluster) {
-	for _, kl := range a.Judged {
+	for _, kl := range a.KL {
 		if !math.IsNaN(float64(kl)) {
 			total.Add(stat.Cluster{Sum: float64(kl), Count: 1})
 		}
@@ -102,7 +78,7 @@ func (a *Alignment) Depth(position int) int {
 	switch {
 	case len(a.Response.Decoded) > 0:
 		return int(a.Response.Decoded[position])
-	case a.Response.View == record.Scored:
+	case a.Response.View.ScoresPrompt():
 		return 0
 	}
 	return position
@@ -114,5 +90,5 @@ func (a *Alignment) CacheHit() bool {
 	if cached := a.Response.CachedTokens; cached != nil {
 		return *cached > 0
 	}
-	return a.Request.ReuseCache && (a.Response.View != record.Scored || a.Response.Warm)
+	return a.Request.ReuseCache && (!a.Response.View.ScoresPrompt() || a.Response.Warm)
 }

@@ -31,6 +31,7 @@ type Cell struct {
 	reference          references // held only while the cell is read
 	logprobDifferences []float64  // until the phase is whole
 	againstReference   *Extremes
+	repeats            map[twinKey][]float32
 }
 
 // Suspect is a pair of responses that is among a cell's most divergent.
@@ -73,13 +74,7 @@ func (c *Cell) compare(lowest *source.Shelf) (*source.Shelf, error) {
 }
 
 func (c *Cell) each(side *source.Source, view record.View, run int, visit source.Visitor) error {
-	return c.reader.EachUsable(side, c.passKey(view, run),
-		func(request *source.Request, response *record.Response) error {
-			if side == c.pair.teacher {
-				c.phase.suspicions.seeTeacher(request, response)
-			}
-			return visit(request, response)
-		})
+	return c.reader.EachUsable(side, c.passKey(view, run), visit)
 }
 
 // script is the answers of a side whose tokens its teacher-forced passes were given: as a rule, its first free run.
@@ -102,7 +97,6 @@ func (c *Cell) alignAcross(view *View, request *source.Request, a, b *record.Res
 	scorer.tokens, scorer.referee = view.tokens, c.refereeFor(request, a)
 	aligned := scorer.align(request, a, b, forced)
 	scorer.tokens, scorer.referee = nil, nil
-	aligned.keepContexts(a)
 	return aligned
 }
 
@@ -135,11 +129,7 @@ func (c *Cell) readRun(
 		}
 		return visit(request, response)
 	})
-	if side == c.pair.teacher {
-		c.phase.addRepeat(repeats, alignments)
-	} else {
-		repeats.add(alignments)
-	}
+	repeats.add(alignments)
 	return err
 }
 

@@ -12,7 +12,7 @@ import (
 // Event is a kind of rare event at a single position.
 type Event int
 
-// The kinds, from largest to smallest. An event also counts as each smaller kind, even if stock's noise explains it.
+// The kinds, from largest to smallest. An event also counts as each smaller kind.
 const (
 	Gross Event = iota
 	Spike
@@ -31,19 +31,23 @@ func eventsOf(alignments []*Alignment) events {
 	found := events{[eventCount]source.PromptSet{{}, {}, {}}, map[int]int{}, map[int]int{}}
 	for _, a := range slices.DeleteFunc(slices.Clone(alignments), isNil) {
 		prompt, scored := a.Request.PromptIndex, a.Total().Count
-		for kind, has := range [eventCount]bool{
-			a.GrossNats > 0, a.notableScore > threshold.SpikeKL,
-			a.notableScore > threshold.SpikeKL/threshold.RoundingFactor,
-		} {
-			if has {
-				found.prompts[kind][prompt] = true
-			}
-		}
+		found.note(prompt, a.notableScore, a.GrossNats > 0)
 		if found.scored[prompt] = max(found.scored[prompt], scored); !a.Identical {
 			found.differing[prompt] = max(found.differing[prompt], scored-a.sameUpTo)
 		}
 	}
 	return found
+}
+
+// note takes the largest position of an answer.
+func (e *events) note(prompt int, size float64, gross bool) {
+	for kind, has := range [eventCount]bool{
+		gross, size > threshold.SpikeKL, size > threshold.SpikeKL/threshold.RoundingFactor,
+	} {
+		if has {
+			e.prompts[kind][prompt] = true
+		}
+	}
 }
 
 // GrossPrompts are the prompts on which the candidate has a gross event.
@@ -59,25 +63,22 @@ type Match struct {
 
 // Matched counts one kind of event for the candidate, and another for the teacher. More comparisons find more events,
 // so both counts are over the same number of them. It is not ok if a side has none.
-func (v *View) Matched(kind, teachers Event, rounding *Rounding) (match Match, ok bool) {
-	var repeats []events
+func (v *View) Matched(kind, teachers Event, phase *Phase) (match Match, ok bool) {
+	repeats := slices.Clone(phase.roundingEvents)
 	for _, repeat := range v.TeacherRepeats {
 		repeats = append(repeats, repeat.events...)
 	}
-	if rounding.steady() {
-		repeats = append(repeats, rounding.events...)
-	}
 	// If some of the teacher's comparisons must be left out, those with fewest events go, in the candidate's favour.
 	slices.SortStableFunc(repeats, func(a, b events) int { return len(b.prompts[teachers]) - len(a.prompts[teachers]) })
-	matched, added := min(len(repeats), len(v.Cross.events)), eventsOf(v.addedAgain)
+	matched := min(len(repeats), len(v.Cross.events))
 	// A fault in one run must not be thinned out by further clean ones, so that run counts whole.
 	match.Candidate = expectedPrompts(kind, v.Cross.events, matched)
 	for _, run := range v.Cross.events {
 		match.Candidate = max(match.Candidate, len(run.prompts[kind]))
 	}
-	match.Teacher = len(promptsWith(teachers, append(slices.Clone(repeats[:matched]), added)))
-	if all := append(repeats, added); len(promptsWith(NearSpike, all)) > 0 {
-		match.TeacherAnswers = max(answersWorth(all, v.Cross.events), match.Teacher)
+	match.Teacher = len(promptsWith(teachers, repeats[:matched]))
+	if len(promptsWith(NearSpike, repeats)) > 0 {
+		match.TeacherAnswers = max(answersWorth(repeats, v.Cross.events), match.Teacher)
 	}
 	return match, matched > 0
 }

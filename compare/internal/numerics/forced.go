@@ -18,7 +18,17 @@ func (c *Cell) compareForcedViews(first firstRuns, lowest *source.Shelf) error {
 			return err
 		}
 	}
-	return c.compareRescored(first)
+	if err := c.compareRescored(first); err != nil || !c.pair.Followed() || !c.pair.selfTaught() {
+		return err
+	}
+	script := first.teacher
+	if c.pair.candidate.Schedule.OneScript && lowest != nil {
+		script = lowest
+	}
+	if err := c.compareTwins(record.Twin, script); err != nil {
+		return err
+	}
+	return c.compareTwins(record.TwinScored, script)
 }
 
 // selfTaught says that the teacher's own forced passes saw its own tokens, and not those of another capture.
@@ -59,10 +69,7 @@ func (c *Cell) compareFollowed(first firstRuns, lowest *source.Shelf) error {
 	} else if asRepeat {
 		c.Partings = p.tallyOf(repeats)
 	}
-	if err := c.compareEnds(view, taught); err != nil {
-		return err
-	}
-	return c.compareInquiries(view)
+	return c.compareEnds(view, taught)
 }
 
 // compareEnds adds the last tokens of the teacher's answers that following did not reach.
@@ -134,8 +141,7 @@ func sameScript(teacher, forced *record.Response) bool {
 }
 
 func (c *Cell) addForcedNoise(view *View, script, own *source.Shelf) {
-	view.TeacherRepeats = []*Tally{c.pair.newTally()}
-	c.phase.addRepeat(view.TeacherRepeats[0], c.pair.alignAll(script, own, true))
+	view.TeacherRepeats = []*Tally{c.pair.tallyOf(c.pair.alignAll(script, own, true))}
 }
 
 // compareRescored sets the end of each free answer of the candidate, which it reached in one unbroken decode, against
@@ -175,12 +181,11 @@ func (c *Cell) compareRescored(first firstRuns) error {
 	// Where the teacher's own prefill and decode disagree by more than any margin allows for, the same gap in the
 	// candidate says nothing of the patch.
 	alike := threshold.RoundingFactor * c.pair.tallyOf(noise).meanKL()
-	if err != nil || alike > threshold.MarginCap && c.pair.tallyOf(cross).meanKL() <= alike {
+	if err != nil || alike > threshold.MarginCeiling && c.pair.tallyOf(cross).meanKL() <= alike {
 		return err
 	}
 	view := c.newView(record.Rescored)
-	view.passes, view.TeacherRepeats = [][]*Alignment{cross}, []*Tally{c.pair.newTally()}
-	c.phase.addRepeat(view.TeacherRepeats[0], noise)
+	view.passes, view.TeacherRepeats = [][]*Alignment{cross}, []*Tally{c.pair.tallyOf(noise)}
 	for _, suspect := range suspects {
 		c.consider(suspect)
 	}

@@ -22,7 +22,7 @@ type Periodic struct {
 	Part
 }
 
-// moments are of the judged KL at some positions.
+// moments are of the KL at some positions.
 type moments struct{ count, sum, squares float64 }
 
 // evident is a mean that is lowered by its uncertainty, so that one spike does not make a remainder the worst.
@@ -39,7 +39,7 @@ func (m moments) evident() float64 {
 func (v *View) WorstPeriodic() *Periodic {
 	var byRemainder [LongestPeriod]moments
 	v.eachContext(func(a *Alignment, i, context int) {
-		m, kl := &byRemainder[context%LongestPeriod], float64(a.Judged[i])
+		m, kl := &byRemainder[context%LongestPeriod], float64(a.KL[i])
 		*m = moments{m.count + 1, m.sum + kl, m.squares + kl*kl}
 	})
 	pool := func(period, remainder int) (all moments) {
@@ -77,13 +77,13 @@ func (v *View) partWhere(holds func(context int) bool) Part {
 			byAnswer[a] = answer
 		}
 	})
-	var all part
+	var all Part
 	for _, a := range v.Alignments {
 		if answer, found := byAnswer[a]; found {
 			all.add(v.Cross.prompts, a.Request.PromptIndex, answer)
 		}
 	}
-	return all.export()
+	return all
 }
 
 // eachContext visits the scored positions whose context length is known.

@@ -5,11 +5,11 @@ package numerics
 import (
 	"cmp"
 	"maps"
-	"slices"
 
 	"github.com/inferpair/inferpair/capture/record"
 	"github.com/inferpair/inferpair/compare/internal/source"
 	"github.com/inferpair/inferpair/compare/internal/stat"
+	"github.com/inferpair/inferpair/compare/internal/threshold"
 )
 
 // Pair walks two captures pass by pass, keeping only the few passes that later ones are compared with.
@@ -17,18 +17,17 @@ type Pair struct {
 	teacher, candidate *source.Source
 	reference          *source.Source // nil if there is none
 	requests           *source.Requests
-	inquiries          []record.Inquiry
 	scorer             scorer
 	lost               error // why a response could not be taken back from its shelf
 }
 
-// NewPair prepares the comparison of two captures of one workload, and of the inquiries that both were sent.
+// NewPair prepares the comparison of two captures of one workload.
 // The reference, which may be nil, must have followed the teacher.
-func NewPair(teacher, candidate, reference *source.Source, inquiries []record.Inquiry) *Pair {
+func NewPair(teacher, candidate, reference *source.Source) *Pair {
 	vocabulary := maps.Clone(candidate.Vocabulary)
 	maps.Copy(vocabulary, teacher.Vocabulary)
 	return &Pair{
-		teacher: teacher, candidate: candidate, reference: reference, requests: teacher.Sent, inquiries: inquiries,
+		teacher: teacher, candidate: candidate, reference: reference, requests: teacher.Sent,
 		scorer: scorer{k: teacher.Workload.TopLogprobs, vocabulary: vocabulary},
 	}
 }
@@ -51,19 +50,16 @@ type Phase struct {
 	TeacherWorst *Extremes
 	Rounding     *Rounding // nil unless the teacher was probed
 
-	sensitive  sensitivity
-	suspicions suspicions
-	probed     []*Alignment
-	hasProbe   bool
-	reference  references // the lowest level's, while the higher ones share it
+	roundingEvents []events // the teacher's, in the probe or else in twins
+	probed         []*Alignment
+	reference      references // the lowest level's, while the higher ones share it
 }
 
 // Extremes are the largest events of some comparisons.
 type Extremes struct {
-	GrossNats   float64 // 0 if there is no gross event
-	PositionKL  float64
-	SustainedKL float64
-	TotalKL     float64 // of one answer
+	GrossNats  float64 // 0 if there is no gross event
+	PositionKL float64
+	TotalKL    float64 // of one answer
 }
 
 // including is the extremes of the tally too. It stays nil while nothing was compared.
@@ -73,26 +69,26 @@ func (e *Extremes) including(t *Tally) *Extremes {
 	} else if e == nil {
 		e = &Extremes{}
 	}
-	return &Extremes{
-		max(e.GrossNats, t.worstNats), max(e.PositionKL, t.positionKL),
-		max(e.SustainedKL, t.sustainedKL), max(e.TotalKL, t.totalKL),
-	}
+	return &Extremes{max(e.GrossNats, t.worstNats), max(e.PositionKL, t.positionKL), max(e.TotalKL, t.totalKL)}
 }
 
-// addRepeat pools one comparison of the teacher with itself.
-func (p *Phase) addRepeat(repeats *Tally, alignments []*Alignment) {
-	repeats.add(alignments)
-	p.sensitive.learn(alignments)
+// withJump is the extremes of one more position too.
+func (e *Extremes) withJump(kl float64) *Extremes {
+	all := *cmp.Or(e, &Extremes{})
+	return &Extremes{max(all.GrossNats, grossness(kl, 0)), max(all.PositionKL, kl), max(all.TotalKL, kl)}
 }
+
+// HasSpikes says that single positions stand far out, as where rounding sends a token to another expert.
+func (e *Extremes) HasSpikes() bool { return e != nil && e.PositionKL > threshold.SpikeKL }
 
 // ComparePhase compares a phase, with a reader for each level.
 func (p *Pair) ComparePhase(name string, readerAt func(level int) Reader) (*Phase, error) {
-	phase := &Phase{GrossSightings: map[int]int{}, sensitive: sensitivity{}, suspicions: p.suspicionsIn(name)}
+	phase := &Phase{GrossSightings: map[int]int{}}
 	levels := p.teacher.Workload.LevelsOf(name, p.teacher.Schedule.Levels)
-	phase.hasProbe = p.teacher.Pass(record.PassKey{View: record.Probe, Phase: name, Level: levels[0], Run: 2}) != nil
 	var lowest *source.Shelf
 	for i, level := range levels {
 		cell := &Cell{pair: p, phase: phase, reader: readerAt(level), key: record.PassKey{Phase: name, Level: level}}
+		cell.repeats = map[twinKey][]float32{}
 		firstRun, err := cell.compare(lowest)
 		if err != nil {
 			return nil, err
@@ -104,8 +100,7 @@ func (p *Pair) ComparePhase(name string, readerAt func(level int) Reader) (*Phas
 		}
 		// Another batch size reorders sums just as a harmless kernel does, so the teacher's difference between a
 		// level and the lowest is noise. The lowest level has none below it, and borrows that of the next.
-		acrossLevels := p.newTally()
-		phase.addRepeat(acrossLevels, p.alignAll(lowest, firstRun, false))
+		acrossLevels := p.tallyOf(p.alignAll(lowest, firstRun, false))
 		cell.addTeacherRepeat(acrossLevels)
 		if i == 1 {
 			phase.Cells[0].addTeacherRepeat(acrossLevels)
@@ -119,11 +114,10 @@ func (p *Pair) ComparePhase(name string, readerAt func(level int) Reader) (*Phas
 	return phase, nil
 }
 
-// conclude tallies the candidate's positions, now that all of the teacher's own noise is known.
+// conclude finds the teacher's worst, now that all of its own noise is known, and tallies the candidate's positions.
 func (p *Phase) conclude(pair *Pair) {
 	if p.Rounding = pair.newRounding(p.probed); p.Rounding.steady() {
-		p.TeacherWorst = p.TeacherWorst.including(p.Rounding.Tally)
-		p.sensitive.learn(p.probed)
+		p.TeacherWorst, p.roundingEvents = p.TeacherWorst.including(p.Rounding.Tally), p.Rounding.events
 	}
 	for _, cell := range p.Cells {
 		for _, view := range cell.Views {
@@ -132,20 +126,17 @@ func (p *Phase) conclude(pair *Pair) {
 			}
 		}
 	}
-	p.suspicions.measure(&pair.scorer, p.sensitive)
 	for _, cell := range p.Cells {
 		// Percentiles are taken of a copy, for which there is room now that the kept passes are gone.
 		cell.LogprobDifference, cell.logprobDifferences = stat.Describe(cell.logprobDifferences), nil
 		for i, view := range cell.Views {
-			for _, a := range slices.Concat(append(view.passes, view.added)...) {
-				p.explainSpikes(a, cell.key.Level)
-			}
 			view.tally(i == 0)
+			if own, worstKL := p.teacherInTwins(view); own != nil {
+				p.TeacherWorst, p.roundingEvents = p.TeacherWorst.withJump(worstKL), append(p.roundingEvents, *own)
+			}
 			for _, comparison := range view.Cross.events {
 				for prompt := range comparison.prompts[Gross] {
-					if i > 0 || prompt < pair.requests.OwnPrompts { // an added prompt stands in two views
-						p.GrossSightings[prompt]++
-					}
+					p.GrossSightings[prompt]++
 				}
 			}
 		}

@@ -67,7 +67,7 @@ func (s *scorer) consult(out *Alignment, position int, a, b source.Entry) {
 	if s.r.load(s.referee.entries.Next(), s.k, s.ambiguous) && s.p.load(a, s.k, s.ambiguous) &&
 		s.q.load(b, s.k, s.ambiguous) {
 		teacher, _ := observedKL(&s.r, &s.p, &ScaleFit{})
-		candidate, _ := observedKL(&s.r, &s.q, &ScaleFit{})
+		candidate, _ := observedKL(&s.r, &s.q, &out.ReferenceFit)
 		found = distances{float32(teacher), float32(candidate)}
 	}
 	out.referenced = append(out.referenced, found)

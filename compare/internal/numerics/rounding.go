@@ -43,12 +43,12 @@ func (r *Rounding) Rates() *Rates {
 		return nil
 	}
 	all := r.Part(All, Every)
-	return &Rates{stat.Pool(all.Observed).Sum / all.Impurity, all.Smooth / all.Impurity}
+	return &Rates{stat.Pool(all.Observed).Sum / all.Impurity, stat.Pool(all.Smooth).Sum / all.Impurity}
 }
 
 // steady says that the probe found rounding, and not a teacher whose prefill and decode disagree.
 // Such a teacher's rare events excuse none of the candidate's.
-func (r *Rounding) steady() bool { return r.Mean() != nil && *r.Mean() <= threshold.MarginCap }
+func (r *Rounding) steady() bool { return r.Mean() != nil && *r.Mean() <= threshold.MarginCeiling }
 
 // readProbe reads the teacher's rounding probe, which it took on the lowest level's first run.
 func (c *Cell) readProbe(first *source.Shelf) error {
@@ -56,29 +56,18 @@ func (c *Cell) readProbe(first *source.Shelf) error {
 	if err := c.eachAside(c.pair.teacher, record.Probe, 1, longer.Keep); err != nil {
 		return err
 	}
-	probed, err := c.alignMoved(record.Probe, 2, longer, first)
-	c.phase.probed = append(c.phase.probed, probed...)
-	return err
-}
-
-// alignMoved reads a pass in which the teacher scored its answers with the border moved. Each answer is taken from
-// the first of the shelves that has one.
-func (c *Cell) alignMoved(view record.View, run int, answers ...*source.Shelf) ([]*Alignment, error) {
-	alignments := c.pair.byRequest()
-	err := c.eachAside(c.pair.teacher, view, run, func(request *source.Request, moved *record.Response) error {
-		var answer *record.Response
-		for _, kept := range answers {
-			answer = cmp.Or(answer, c.pair.answer(kept, request))
-		}
-		if continues(answer, moved) {
-			alignments[request.Index] = c.pair.scorer.align(request, answer, splice(answer, moved), true)
+	probed := c.pair.byRequest()
+	err := c.eachAside(c.pair.teacher, record.Probe, 2, func(request *source.Request, moved *record.Response) error {
+		if answer := cmp.Or(c.pair.answer(longer, request), c.pair.answer(first, request)); continues(answer, moved) {
+			probed[request.Index] = c.pair.scorer.align(request, answer, splice(answer, moved), true)
 		}
 		return nil
 	})
-	return slices.DeleteFunc(alignments, isNil), err
+	c.phase.probed = slices.DeleteFunc(probed, isNil)
+	return err
 }
 
-// eachAside reads a pass that the other side has no twin of. Its failures are passed over, because they would
+// eachAside reads a pass that the other side did not take. Its failures are passed over, because they would
 // otherwise excuse the same failures of the candidate in the passes that both sides took.
 func (c *Cell) eachAside(side *source.Source, view record.View, run int, visit source.Visitor) error {
 	return side.Scan(c.passKey(view, run), func(request *source.Request, response *record.Response) error {

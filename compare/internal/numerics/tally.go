@@ -12,12 +12,12 @@ import (
 type Tally struct {
 	prompts    int
 	unsliced   bool // only the slice All is kept
-	parts      [Parting + 1][subsetCount]part
+	parts      [Parting + 1][subsetCount]Part
 	differing  source.PromptSet // prompts with a pair that is not identical
 	ByPosition []stat.Cluster
 	events     []events // one for each comparison of two passes
 	// These are the largest of any response.
-	worstNats, positionKL, sustainedKL, totalKL float64
+	worstNats, positionKL, totalKL float64
 	// firstDifference counts pairs by the position of their first differing token; pairs counts them all.
 	firstDifference []int
 	pairs           int
@@ -25,71 +25,61 @@ type Tally struct {
 
 func newTally(prompts int) *Tally { return &Tally{prompts: prompts, differing: source.PromptSet{}} }
 
-// part is the KL of one subset of one slice, by prompt.
-type part struct {
-	clusters []stat.Cluster
-	longest  []int // the most positions that one answer had
-	impurity float64
-	smooth   float64 // the sum of the KL with every spike cut down
-	// Most comparisons have neither of these, and leave them nil.
-	excused []float64
-	excess  []stat.Cluster
+// Part is a set of positions that is judged together, by prompt. A prompt that never reached it has empty clusters.
+type Part struct {
+	Observed []stat.Cluster
+	Smooth   []stat.Cluster // the same with every spike cut down
+	Excess   []stat.Cluster // of the candidate's distance from the reference over the teacher's; nil without one
+	// Systematic is the KL that repeats in twins, and TeacherNoise what they show of the teacher's own rounding. Both are
+	// nil outside the twins' views.
+	Systematic, TeacherNoise []stat.Cluster
+
+	Longest  []int   // the most positions that one answer had, which leaves a prompt's repeats out
+	Impurity float64 // summed over all positions
 }
 
 // sums are of some positions of one answer.
 type sums struct {
-	kl, excess                stat.Cluster
-	excused, impurity, smooth float64
+	kl, smooth, excess, systematic, teacherNoise stat.Cluster
+	impurity                                     float64
 }
 
 func (s *sums) add(other sums) {
 	s.kl.Add(other.kl)
+	s.smooth.Add(other.smooth)
 	s.excess.Add(other.excess)
-	s.excused, s.impurity, s.smooth = s.excused+other.excused, s.impurity+other.impurity, s.smooth+other.smooth
+	s.systematic.Add(other.systematic)
+	s.teacherNoise.Add(other.teacherNoise)
+	s.impurity += other.impurity
 }
 
 // at is one position, which must have been scored.
 func (a *Alignment) at(i int) sums {
-	one := sums{kl: stat.Cluster{Sum: float64(a.KL[i]), Count: 1}, impurity: float64(a.Impurity[i])}
-	one.excused, one.smooth = one.kl.Sum-float64(a.Judged[i]), min(one.kl.Sum, threshold.SpikeKL)
+	single := func(value float32) stat.Cluster { return stat.Cluster{Sum: float64(value), Count: 1} }
+	one := sums{kl: single(a.KL[i]), smooth: single(min(a.KL[i], threshold.SpikeKL)), impurity: float64(a.Impurity[i])}
 	if i < len(a.referenced) && a.referenced[i].known() {
-		one.excess = stat.Cluster{Sum: float64(a.referenced[i].candidate - a.referenced[i].teacher), Count: 1}
+		one.excess = single(a.referenced[i].candidate - a.referenced[i].teacher)
+	}
+	if i < len(a.twinned) && a.twinned[i].known() {
+		one.systematic, one.teacherNoise = single(a.twinned[i].systematic), single(a.twinned[i].teacherNoise)
 	}
 	return one
 }
 
-func (p *part) add(prompts, prompt int, answer sums) {
-	p.clusters, p.longest = grow(p.clusters, prompts), grow(p.longest, prompts)
-	p.clusters[prompt].Add(answer.kl)
-	p.longest[prompt] = max(p.longest[prompt], answer.kl.Count)
-	p.impurity, p.smooth = p.impurity+answer.impurity, p.smooth+answer.smooth
-	if answer.excused > 0 {
-		p.excused = grow(p.excused, prompts)
-		p.excused[prompt] += answer.excused
+func (p *Part) add(prompts, prompt int, answer sums) {
+	into := func(byPrompt *[]stat.Cluster, sum stat.Cluster) {
+		if sum.Count > 0 {
+			*byPrompt = grow(*byPrompt, prompts)
+			(*byPrompt)[prompt].Add(sum)
+		}
 	}
-	if answer.excess.Count > 0 {
-		p.excess = grow(p.excess, prompts)
-		p.excess[prompt].Add(answer.excess)
-	}
-}
-
-// Part is a set of positions that is judged together, by prompt. A prompt that never reached it has empty clusters.
-type Part struct {
-	Observed []stat.Cluster
-	Judged   []stat.Cluster // nil unless the teacher's own noise explains some of it
-	Excess   []stat.Cluster // of the candidate's distance from the reference over the teacher's; nil without one
-	Longest  []int          // the most positions that one answer had, which leaves a prompt's repeats out
-	// These are sums over all positions. Smooth is of the KL with every spike cut down.
-	Impurity, Smooth float64
-}
-
-func (p *part) export() Part {
-	out := Part{Observed: p.clusters, Excess: p.excess, Longest: p.longest, Impurity: p.impurity, Smooth: p.smooth}
-	for prompt, excused := range p.excused {
-		cluster := p.clusters[prompt]
-		out.Judged = append(out.Judged, stat.Cluster{Sum: max(cluster.Sum-excused, 0), Count: cluster.Count})
-	}
-	return out
+	into(&p.Observed, answer.kl)
+	into(&p.Smooth, answer.smooth)
+	into(&p.Excess, answer.excess)
+	into(&p.Systematic, answer.systematic)
+	into(&p.TeacherNoise, answer.teacherNoise)
+	p.Longest, p.Impurity = grow(p.Longest, prompts), p.Impurity+answer.impurity
+	p.Longest[prompt] = max(p.Longest[prompt], answer.kl.Count)
 }
 
 // add pools one comparison of two passes. The alignments are by request, and nil where a side has no answer.
@@ -104,11 +94,8 @@ func (t *Tally) add(alignments []*Alignment) {
 		if !a.Identical {
 			t.differing[a.Request.PromptIndex] = true
 		}
-		t.worstNats, t.sustainedKL = max(t.worstNats, a.GrossNats), max(t.sustainedKL, a.SustainedKL())
-		t.totalKL = max(t.totalKL, a.Total().Sum)
-		if !a.Request.Added {
-			t.addPrefix(a)
-		}
+		t.worstNats, t.totalKL = max(t.worstNats, a.GrossNats), max(t.totalKL, a.Total().Sum)
+		t.addPrefix(a)
 		t.addPositions(a)
 	}
 	if compared {
@@ -176,7 +163,7 @@ func grow[T any](values []T, length int) []T {
 
 // Clusters is the KL of a slice by prompt. A prompt that never reached the slice has an empty cluster.
 func (t *Tally) Clusters(slice Slice, subset Subset) []stat.Cluster {
-	return t.parts[slice][subset].clusters
+	return t.parts[slice][subset].Observed
 }
 
 // meanKL is over all positions; 0 if there is none.
@@ -186,7 +173,7 @@ func (t *Tally) meanKL() float64 {
 }
 
 // Part is all that was tallied of a slice.
-func (t *Tally) Part(slice Slice, subset Subset) Part { return t.parts[slice][subset].export() }
+func (t *Tally) Part(slice Slice, subset Subset) Part { return t.parts[slice][subset] }
 
 // DifferingPrompts counts the prompts with a pair that differs in any token or logprob; nil if there was no pair.
 func (t *Tally) DifferingPrompts() *int {
@@ -204,15 +191,6 @@ func LargestMean(tallies []*Tally, pick func(*Tally) []stat.Cluster) (largest *f
 				largest = &mean
 			}
 		}
-	}
-	return largest
-}
-
-// LargestSmoothMean is the same with every spike cut down; 0 if none has any position.
-func LargestSmoothMean(tallies []*Tally, slice Slice, subset Subset) (largest float64) {
-	for _, t := range tallies {
-		positions := max(stat.Pool(t.Clusters(slice, subset)).Count, 1)
-		largest = max(largest, t.parts[slice][subset].smooth/float64(positions))
 	}
 	return largest
 }

@@ -26,25 +26,18 @@ type View struct {
 
 	passes [][]*Alignment // by request, until the phase is whole and they can be tallied
 	tokens *tokenMarks
-	added  []*Alignment // of the prompts that inquiries added
-	// addedAgain are the teacher against itself on those prompts.
-	addedAgain []*Alignment
 }
 
-// tally pools the view's passes. A free view's are its runs, in order. The added prompts join the first pass but no
-// run.
+// tally pools the view's passes. A free view's are its runs, in order.
 func (v *View) tally(free bool) {
 	for i, pass := range v.passes {
 		if free {
 			v.addRun(i+1, pass)
 		}
-		if i == 0 {
-			pass = append(pass, v.added...)
-		}
 		v.Cross.add(pass)
 		v.Alignments = append(v.Alignments, slices.DeleteFunc(pass, isNil)...)
 	}
-	v.passes, v.added = nil, nil
+	v.passes = nil
 }
 
 func isNil(a *Alignment) bool { return a == nil }

@@ -54,7 +54,7 @@ func Duration(seconds float64) string {
 
 // Nats gives a KL to two digits.
 func Nats(value float64) string {
-	if value != 0 && value < 1e-4 {
+	if value != 0 && math.Abs(value) < 1e-4 {
 		return strings.Replace(fmt.Sprintf("%.1e", value), "e-0", "e-", 1)
 	}
 	if value >= 10 {

@@ -14,8 +14,6 @@ type Request struct {
 	// PromptIndex is the same for requests with the same content. They are one prompt, and one sampling unit.
 	PromptIndex  int
 	SharedPrefix bool // it is sent together with others of its cache group
-	Added        bool // it is a branch of an inquiry, and no part of the workload
-	Parent       int  // of a branch, the PromptIndex of the prompt that it was grown from
 }
 
 // Requests is a whole workload.
@@ -23,8 +21,6 @@ type Requests struct {
 	All     []*Request
 	ByID    map[string]*Request
 	Prompts []string // by PromptIndex, the id of the prompt's first request
-	// OwnPrompts is how many of those are the workload's. The added ones follow them.
-	OwnPrompts int
 }
 
 // ReadRequests reads a capture's workload.
@@ -56,35 +52,17 @@ func NewRequests(stored []record.Request) *Requests {
 			members[group{r.CacheGroup, r.Phase, r.Stage}]++
 		}
 	}
-	set.OwnPrompts = len(set.Prompts)
 	for _, r := range set.All {
 		r.SharedPrefix = members[group{r.CacheGroup, r.Phase, r.Stage}] > 1
 	}
 	return set
 }
 
-// AddBranches appends the prompts that inquiries have added. Their own tokens are not known here.
-func (s *Requests) AddBranches(inquiries []record.Inquiry) error {
-	for _, inquiry := range inquiries {
-		for _, branch := range inquiry.Branches {
-			parent := s.ByID[branch.Parent]
-			if parent == nil || s.ByID[branch.ID] != nil {
-				return fmt.Errorf("the added prompt %q has no parent in the workload, or is there twice", branch.ID)
-			}
-			request := &Request{Request: parent.Request, Index: len(s.All), PromptIndex: len(s.Prompts), Added: true}
-			request.Parent = parent.PromptIndex
-			request.ID, request.MaxTokens, request.Sampling = branch.ID, branch.MaxTokens, nil
-			s.All, s.Prompts, s.ByID[branch.ID] = append(s.All, request), append(s.Prompts, branch.ID), request
-		}
-	}
-	return nil
-}
-
 // SentIn counts the requests of a pass, and the distinct prompts among them.
 func (s *Requests) SentIn(key record.PassKey) (requests, prompts int) {
 	distinct := PromptSet{}
 	for _, r := range s.All {
-		if r.SentIn(key) && !r.Added {
+		if r.SentIn(key) {
 			requests++
 			distinct[r.PromptIndex] = true
 		}

@@ -14,10 +14,28 @@ const (
 	// Rounding noise is everywhere, so a difference can pass for it only if nearly all answers reach EverywhereKL at
 	// the share EverywherePositions of their positions. The other positions may be too certain to show any.
 	EverywhereKL, EverywherePositions = StandardFloor / 20, 0.2
-	// MarginCap is the most that passes under the noise and standard tolerances, however noisy stock is.
-	MarginCap = 0.01
+	// MarginCeiling is the most that passes under the tolerances that go by noise, unless twins bear out that stock's
+	// rounding is so large. A stock whose prefill and decode disagree, or that has a race, must not excuse everything.
+	MarginCeiling = 0.01
 	// RealOverNoise is the multiple of stock's noise from which a tolerated difference draws a warning.
 	RealOverNoise = 10
+)
+
+// Twins: the part of a difference that repeats.
+const (
+	// SystematicShare is the share of the margin that may repeat: 1e-4 on a quiet model, and a tenth of the rounding noise
+	// on a noisy one. About 4% of a harmless change's rounding repeats, where it falls before the lead has had an effect.
+	SystematicShare = 1.0 / 20
+	// More than that fails if it is over MostlySystematic of the whole difference, or over StandardFloor. Otherwise it
+	// may be a deliberate change of number format.
+	MostlySystematic = 0.5
+	// TwinLooks divides the error rate of its interval, since twins that leave a doubt are sent again.
+	TwinLooks = 2
+	// JumpTwins is the fewest twins that must all have a jump. A near-tie between two experts can outlast one lead.
+	JumpTwins = 3
+	// Twins reach only so many decode steps. A slice that they have not tested is suspect if its KL is UntestedFactor times
+	// theirs, and over the limit for what repeats.
+	UntestedFactor = 2
 )
 
 // The evidence that a level needs before it can pass.
@@ -48,8 +66,6 @@ const (
 	// A slice is small if it has under SmallSliceShare of the positions of its cell's largest view. It then holds back
 	// a pass by its mean and not by its upper bound, since even a harmless patch has some slice that is too wide.
 	SmallSliceShare = 0.5
-	// Added prompts can clear a small slice only if the workload's own prompts gave it at most LuckySlice margins.
-	LuckySlice = 1.25
 	// EarlierRuns is how many runs before the last are judged alone, the most divergent first.
 	EarlierRuns = 3
 )
@@ -69,13 +85,11 @@ const (
 
 // Spikes: single positions far above the mean, as where rounding sends a token to another expert.
 const (
-	// SpikeKL is what a spike counts for once stock's own noise explains it.
-	SpikeKL = 0.05
+	// SpikeKL is also what a spike counts for in a mean, where stock has spikes too. It is SpikeMargins times the floor.
+	SpikeKL, SpikeMargins = 0.05, 25
 	// SpikeOverStock is how many times stock's worst position a harmless spike may reach, since their sizes have a long
 	// tail. Under it, a gross event does not fail a patch merely by recurring: a deterministic server repeats a flip.
 	SpikeOverStock = 10
-	// ExcusedSpikes is how many spikes of one answer are capped at SpikeKL for being like stock's.
-	ExcusedSpikes = 2
 	// SpikeDoubt and GrossDoubt are the p of Fisher's test under which such events are frequent enough to hold back a
 	// pass. Gross events are too rare to reach a lower p: three prompts against none give just under 0.13.
 	SpikeDoubt, GrossDoubt = 0.05, 0.13
@@ -87,6 +101,10 @@ const RacePrompts = 3
 // FurthestReference is the KL of stock from a reference beyond which that is taken for another model. Two-bit
 // quantisations stay under it.
 const FurthestReference = 0.5
+
+// A difference is a scaling of the logits, which brings any noisy model nearer to a reference, if one factor explains
+// ScaledShare of it. It is stock that had the wrong factor if the patch keeps under KeptDistance of stock's distance.
+const KeptDistance, ScaledShare = 1.0 / 3, 1.0 / 3
 
 // ReferencedShare is the share of a slice's positions that a reference must have scored for it to excuse the slice.
 const ReferencedShare = 0.5
@@ -107,14 +125,9 @@ const (
 // Single answers, whose faults every mean dilutes. These limits are in margins. They cannot be lower, because rounding
 // noise is uneven: docs/calibration.md shows what it reaches in a real quantised model that is just under the margin.
 const (
-	StretchSpan = 8 // positions in a row
-	// A pass is held back if half of a span is over ShortStretchLimit, or half of an answer over WholeAnswerLimit.
-	ShortStretchLimit, WholeAnswerLimit = 4, 1
-	// A patch fails by its worst few prompts of a phase. Each has its stretch measured in limits, and what is over
-	// StretchLuck is added up; a sum over StretchExcess fails. So one prompt must reach 3.5 limits, or three 2.2.
-	StretchPrompts = 3
-	StretchLuck    = 1.5
-	StretchExcess  = 2
+	// A patch fails by its worst OddPrompts prompts of a phase. Each has its answer's total measured in limits, and what is
+	// over one limit is added up; a sum over OddExcess fails. So one prompt must reach 3 limits, or three 1.7.
+	OddPrompts, OddExcess = 3, 2
 	// An answer of n positions may have a total KL of n + AnswerAllowance margins: room for one sensitive token.
 	AnswerAllowance = 32
 	// AnswerLimitsUpTo is the size of workload, in generated tokens, beyond which all these limits grow.
@@ -271,6 +284,8 @@ const (
 	// A part is clean if it diverges Contrast times less than another. Only what is over this multiple of stock's
 	// noise counts, since a faulty kernel also rounds differently where its fault does not act.
 	CleanOverNoise = 1.5
+	// TwinContrast is Contrast for what repeats in twins. It is lower, since there the clean part's upper bound is taken.
+	TwinContrast = 4
 	// LeastDepth is the first decode step that is named as an onset. An earlier one is a fault of decoding as such.
 	LeastDepth = 8
 	// A fault is rare under RareShare of the answers, and everywhere above EverywhereShare.

@@ -78,7 +78,7 @@ type Capture struct {
 	PromptScoring *bool    `toml:"prompt_scoring" help:"also score stock's tokens as a prompt, which tests prefill (default: as --follow)"`
 	RoundingProbe bool     `toml:"rounding_probe" help:"measure stock's rounding noise on its own answers"`
 	Behaviour     bool     `toml:"behaviour" help:"also check stopping, sampling, tool calls and more"`
-	ExtraPrompts  int      `toml:"extra_prompts" only:"run" help:"add up to N prompts if the results are in doubt; 0 asks nothing more"`
+	ExtraPrompts  int      `toml:"extra_prompts" only:"run" help:"add up to N twin prompts a level if the results are in doubt; 0 adds none"`
 	PatchedExpect string   `toml:"patched_expect" help:"REGEX that the patched server's log must match and stock's must not"`
 	Timeout       Duration `toml:"timeout" help:"TIME allowed for one request"`
 	StartTimeout  Duration `toml:"start_timeout" help:"TIME allowed for a server to start"`
@@ -93,7 +93,7 @@ type Telemetry struct {
 
 // Gate is the policy. Its limits are comma-separated lists, so that one may be given per level.
 type Gate struct {
-	Tolerance          Scalar `toml:"tolerance,omitempty" help:"how far results may differ: exact, noise, standard, quant or a MARGIN of KL"`
+	Tolerance          Scalar `toml:"tolerance,omitempty" help:"how far results may differ: exact, noise, standard, precision, quant or a MARGIN of KL"`
 	Speed              *bool  `toml:"speed,omitempty" help:"judge speed; =false judges results and behaviour alone"`
 	MinThroughputGain  List   `toml:"min_throughput_gain,omitempty" help:"prove that throughput rises by PCT; PCT@8 is for concurrency 8 alone"`
 	MaxThroughputDrop  List   `toml:"max_throughput_drop,omitempty" help:"prove that throughput falls by at most PCT"`

@@ -1,0 +1,128 @@
+package gate
+
+import (
+	"fmt"
+
+	"github.com/inferpair/inferpair/compare"
+	"github.com/inferpair/inferpair/compare/internal/lookup"
+	"github.com/inferpair/inferpair/compare/internal/prose"
+	"github.com/inferpair/inferpair/compare/internal/threshold"
+)
+
+// systematicKL tells rounding from a fault that is no larger, by the part of the difference that repeats in twins.
+func systematicKL(s subject) (rulings []ruling) {
+	if !s.policy.Tolerance.onlyRounding || systematicallyNearer(s) {
+		return nil
+	}
+	for _, slice := range s.view.Slices {
+		if seen := weighSystematic(s, s.view, slice); seen.status != Pass {
+			next := ruling{topic: "systematic", weight: seen.weight(), status: seen.status, why: seen}
+			if seen.status == Inconclusive && (!seen.surelyThere() || seen.wouldFail()) {
+				next.doubts = []Doubt{s.doubt("")}
+			}
+			rulings = append(rulings, next)
+		}
+	}
+	return rulings
+}
+
+// systematicLimit is how much may repeat. Like the margin, it goes by stock's noise alone.
+func systematicLimit(view *compare.View) float64 {
+	margin, _ := standardTolerance.margins(&view.Slices[0].All)
+	return threshold.SystematicShare * margin
+}
+
+// repeating is the systematic part of one slice beside its limit.
+type repeating struct {
+	*compare.Signed
+	view   *compare.View
+	slice  *compare.Slice
+	limit  float64
+	shown  bool // to be over the limit, allowing for all the slices that were tried
+	status Status
+}
+
+func weighSystematic(s subject, view *compare.View, slice *compare.Slice) repeating {
+	r := repeating{Signed: slice.All.Systematic, view: view, slice: slice, status: Pass}
+	if r.Signed == nil || r.CI95 == nil {
+		return r
+	}
+	r.limit = systematicLimit(view)
+	whole, covered := slice.Kind == compare.SliceAll, r.Units >= threshold.SlicePrompts
+	tests := s.amongCases(countTests(s.result, lookup.Twins))
+	if slice.Kind == compare.SlicePeriodic {
+		tests += s.amongCases(periodicTests)
+	}
+	lower, _, _ := r.Spread.Bounds(tests)
+	switch r.shown = covered && lower > r.limit; {
+	case r.shown && r.wouldFail():
+		r.status = Fail
+	case r.shown, r.CI95[0] > r.limit && slice.Kind != compare.SlicePeriodic:
+		r.status = Inconclusive
+	case whole && r.CI95[1] > r.limit && (s.needsEvidence() || r.surelyThere()):
+		r.status = Inconclusive
+	}
+	return r
+}
+
+// surelyThere says that something repeats, and probably too much. More twins would hardly make that pass.
+func (r repeating) surelyThere() bool {
+	return r.shown || r.slice.Kind == compare.SliceAll && r.Mean > r.limit && r.CI95[0] > 0
+}
+
+// wouldFail says that it is more than another number format explains, if it is real.
+func (r repeating) wouldFail() bool {
+	return r.Mean > min(threshold.MostlySystematic*r.slice.All.ObservedKL.Mean, threshold.StandardFloor)
+}
+
+// weight favours the whole view, and then what is most surely there.
+func (r repeating) weight() float64 {
+	if r.slice.Kind == compare.SliceAll && r.CI95[0] > r.limit {
+		return 1e4 * r.CI95[0]
+	}
+	return r.CI95[0]
+}
+
+func (r repeating) String() string {
+	where := lookup.How(r.view.Name)
+	if r.slice.Kind != compare.SliceAll {
+		where = "over " + r.slice.Name + " (" + where + ")"
+	}
+	figures := fmt.Sprintf("%s, %s of a KL of %s nats repeats (95%% interval %s to %s), where rounding explains up to %s",
+		where, prose.Nats(r.Mean), prose.Nats(r.slice.All.ObservedKL.Mean), prose.Nats(r.CI95[0]),
+		prose.Nats(r.CI95[1]), prose.Nats(r.limit))
+	const onPurpose = "If the patch changes a number format on purpose, use --tolerance precision."
+	switch {
+	case r.status == Fail:
+		return "the patch makes the same error again: " + figures + ". " + onPurpose
+	case r.surelyThere():
+		return "the difference is not only rounding: " + figures + ". That is a small fault or another number " +
+			"format, which look alike from outside. " + onPurpose
+	}
+	return "it is not yet shown whether the difference is only rounding: " + figures + ". It may be a small fault. " +
+		onPurpose + " Otherwise a higher --extra-prompts would tell."
+}
+
+// deeperThanTwins holds back a level whose difference grows after more decode steps than its twins have taken.
+func deeperThanTwins(s subject) (rulings []ruling) {
+	main, twins := lookup.MainView(s.cell), lookup.Twins(s.cell)
+	if !s.policy.Tolerance.onlyRounding || main == nil || len(twins) == 0 || systematicallyNearer(s) {
+		return nil
+	}
+	least := max(systematicLimit(twins[0]), threshold.UntestedFactor*twins[0].Slices[0].All.ObservedKL.Mean)
+	for _, slice := range main.Slices {
+		if kl := slice.All.ObservedKL; slice.Kind == compare.SliceDepth && lookup.Covered(&slice.All) &&
+			slice.ToDepth >= 2*twins[0].LongestDecode-1 && kl.CI95[0] > least {
+			why := remark(fmt.Sprintf("KL grows to %s nats over %s, deeper than the twins went, so it is not shown to "+
+				"be only rounding. `inferpair run` with both servers would tell.", prose.Nats(kl.Mean), slice.Name))
+			next := ruling{topic: "systematic", weight: -1, status: Inconclusive, why: why}
+			for i, answer := range main.Traces {
+				if len(answer.KL) >= main.LongestDecode {
+					next.doubts = append(next.doubts, doubtsOn(s, main, &main.Traces[i])...)
+				}
+			}
+			rulings = append(rulings, next)
+		}
+	}
+	return rulings
+}
