@@ -100,7 +100,7 @@ func (s *side) roomFor(request *record.Request, answer script) int {
 	if limit := s.server.ContextLimit; limit > 0 {
 		return limit - 2 // some servers stop a token or two before their limit
 	}
-	return answer.promptTokens + request.MaxTokens
+	return max(answer.promptTokens+request.MaxTokens, smallestContext)
 }
 
 // twinLead is the tokens of a lead. The first few may be what the server begins every text with, such as BOS.

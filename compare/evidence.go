@@ -32,12 +32,19 @@ type Evidence struct {
 	PatchedUnsteady *int `json:"patched_unsteady_prompts"`
 	// Parting sets the patched side against its own previous run, at the first position where an answer differs in any
 	// bit. It is nil unless some answer does so in the middle of decoding.
-	Parting *Divergence `json:"patched_parting,omitempty"`
+	Parting  *Divergence `json:"patched_parting,omitempty"`
+	Partings []Parting   `json:"partings,omitempty" report:"-"` // the same by prompt
 
 	// StillIdentical has, per generated position, the share of pairs whose tokens agree up to and including it.
 	StillIdentical      []float64   `json:"-"`
 	StockStillIdentical []float64   `json:"-"` // stock against itself; nil with one run
 	Worst               []TokenDiff `json:"-"` // a few requests, the most divergent first
+}
+
+// Parting has sums over the positions at which one prompt's patched answers first differ from each other.
+type Parting struct {
+	Request      string
+	KL, Impurity float64
 }
 
 // RoundingProbe counts the answers that stock scored again with the border between prefill and decode moved.

@@ -152,8 +152,14 @@ func (p *pair) addNumerics(comparison *Comparison, cell *numerics.Cell, phase *n
 	}
 	comparison.RoundingNoise, evidence.RoundingProbe = phase.Rounding.Mean(), roundingProbe(phase.Rounding)
 	noise := noiseOf(cell, phase)
-	evidence.Parting = slicer{free, noise}.divergence(
-		cell.Partings.Part(numerics.Parting, numerics.Every), numerics.Parting, numerics.Every)
+	partings := cell.Partings.Part(numerics.Parting, numerics.Every)
+	evidence.Parting = slicer{free, noise}.divergence(partings, numerics.Parting, numerics.Every)
+	for prompt, parted := range partings.Observed {
+		if parted.Count > 0 {
+			evidence.Partings = append(evidence.Partings,
+				Parting{p.requests.Prompts[prompt], parted.Sum, partings.Impurity[prompt].Sum})
+		}
+	}
 	for _, tallied := range cell.Views {
 		possible := cell.FirstRunPositions
 		if tallied == free {

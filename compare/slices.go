@@ -32,12 +32,12 @@ func noiseOf(cell *numerics.Cell, phase *numerics.Phase) cellNoise {
 	for _, view := range cell.Views {
 		part := view.Cross.Part(numerics.All, numerics.Every)
 		own := newSigned(part.TeacherNoise, 1)
-		if view.Name != record.Twin || own == nil || own.Units < threshold.SlicePrompts || part.Impurity == 0 {
+		if view.Name != record.Twin || own == nil || own.Units < threshold.SlicePrompts || part.TotalImpurity() == 0 {
 			continue
 		}
 		whole := stat.Pool(part.Observed)
 		random := whole.Sum/float64(whole.Count) - newSigned(part.Systematic, 1).Mean
-		noise.twins = new(max(min(own.CI95[0], random), 0) * float64(whole.Count) / part.Impurity)
+		noise.twins = new(max(min(own.CI95[0], random), 0) * float64(whole.Count) / part.TotalImpurity())
 	}
 	return noise
 }
@@ -118,7 +118,7 @@ func (s slicer) divergence(part numerics.Part, slice numerics.Slice, subset nume
 	if s.spiked && !slices.Equal(part.Smooth, part.Observed) {
 		divergence.Judged = meanKL(part.Smooth, part)
 	}
-	impurity := part.Impurity / float64(observed.Positions)
+	impurity := part.TotalImpurity() / float64(observed.Positions)
 	if s.probe != nil {
 		divergence.RoundingNoise, divergence.SmoothRoundingNoise = new(s.probe.Whole*impurity), s.probe.Smooth*impurity
 	}

@@ -58,9 +58,12 @@ func TestADryRunForetellsTheRealOne(t *testing.T) {
 	long(t)
 	var requests, tokens atomic.Int64
 	dir := filepath.Join(t.TempDir(), "out")
+	stock := engine.Config{Patch: "bf16-cache", Size: 1, Quantised: true, TraceReplay: true}
+	patched := stock
+	patched.Patched = true
 	job := with("run", "--out", dir, "--max-tokens", "64", "--runs", "2", noStage, "--speed=false",
-		"--stock", counting(t, startEngine(t, engine.Config{}), &requests, &tokens),
-		"--patched", counting(t, startEngine(t, engine.Config{}), &requests, &tokens))
+		"--stock", counting(t, startEngine(t, stock), &requests, &tokens),
+		"--patched", counting(t, startEngine(t, patched), &requests, &tokens))
 	stdout, _ := invoke(t, exitPass, job, "--dry-run", "--format", "json")
 	var preview struct{ Courses []capture.Course }
 	if err := json.Unmarshal([]byte(stdout), &preview); err != nil || len(preview.Courses) != 1 {

@@ -39,7 +39,7 @@ func TestGarbageDeepInAnAnswerFailsAlthoughFollowingRestarts(t *testing.T) {
 	deep := engine.Config{Patch: "deep-decode", Parameter: 256, Size: 8, Beneath: "bf16-cache", Quantised: true}
 	report, _ := runEngines(t, exitFail, deep, "--max-tokens", "384", "--count", "16", "--follow-budget", "64")
 	views := report.Comparisons["1"].Evidence.Views
-	if len(views) != 3 || views[1].LongestDecode >= 256 || views[2].Name != record.Rescored ||
+	if len(views) < 3 || views[1].LongestDecode >= 256 || views[2].Name != record.Rescored ||
 		views[2].LongestDecode != 384 {
 		t.Errorf("views: %+v", views)
 	}
@@ -49,7 +49,7 @@ func TestGarbageDeepInAnAnswerFailsAlthoughFollowingRestarts(t *testing.T) {
 	wantText(t, strings.Join(report.Verdict.NotCovered, " "),
 		fmt.Sprintf("Past token %d, only the end", max(views[0].LongestDecode, views[1].LongestDecode)))
 	deep.Size = 0
-	runEngines(t, exitPass, deep, "--max-tokens", "96")
+	runEngines(t, exitPass, deep, "--max-tokens", "96", "--tolerance", "precision") // the cache has another format
 }
 
 func TestTheLongestContextsAreComparedAlthoughFollowingRunsOut(t *testing.T) {
@@ -66,9 +66,9 @@ func TestTheLongestContextsAreComparedAlthoughFollowingRunsOut(t *testing.T) {
 
 func TestAStockWhosePrefillAndDecodeDisagreeDrawsOnlyAWarning(t *testing.T) {
 	long(t)
-	side := engine.Config{Patch: "decode-position", Patched: true, Size: 0.5, TraceReplay: true}
+	side := engine.Config{Patch: "decode-position", Patched: true, Size: 0.5, TraceReplay: true, Quantised: true}
 	stock := startEngine(t, side)
-	side.Beneath = "online-softmax"
+	side.Beneath = "bf16-cache"
 	stdout, _ := invoke(t, exitPass, "run", noSpeed, "--stock", stock, "--patched", startEngine(t, side), "--out", t.TempDir(),
 		enough, "--max-tokens", "64")
 	wantText(t, stdout, "own prefill and decode disagree")

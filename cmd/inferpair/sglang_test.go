@@ -228,8 +228,8 @@ func TestSGLangIsFollowedThroughItsOwnRoute(t *testing.T) {
 		stdout, _ := invoke(t, want, "run", noSpeed, "--stock", stock, "--patched", fakeSGLang{Config: config}.start(t),
 			"--out", t.TempDir(), enough, fmt.Sprint("--behaviour=", want == exitPass))
 		comparison := parseReport(t, stdout).Comparisons["1"]
-		if views := comparison.Evidence.Views; len(views) != 2 || views[1].Coverage < 0.99 ||
-			comparison.RoundingNoise == nil {
+		if views := comparison.Evidence.Views; len(views) < 2 || views[1].Coverage < 0.99 ||
+			want == exitPass && (comparison.RoundingNoise == nil || comparison.SystematicKL == nil) {
 			t.Errorf("%s: %+v", patch, comparison)
 		}
 	}

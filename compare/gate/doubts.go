@@ -8,6 +8,7 @@ import (
 	"github.com/inferpair/inferpair/capture/record"
 	"github.com/inferpair/inferpair/compare"
 	"github.com/inferpair/inferpair/compare/internal/lookup"
+	"github.com/inferpair/inferpair/compare/internal/threshold"
 )
 
 // Doubt is something that the verdict hangs on, and that further requests could settle. `inferpair run` sends them by
@@ -28,27 +29,31 @@ func canHaveTwins(result *compare.Result) bool {
 	return able(result.Stock) && able(result.Patched) && result.Stock.Workload != nil && !result.TextOnly
 }
 
-// lacksTwins says that a cell differs, and has no twins to tell why.
+// lacksTwins says that a cell has no twins, and differs by enough that too much of it might repeat.
 func lacksTwins(cell *compare.Cell) bool {
-	return lookup.MainView(cell) != nil && !identical(cell) && len(lookup.Twins(cell)) == 0
+	return len(lookup.Twins(cell)) == 0 && nears(cell, threshold.SystematicShare*threshold.StandardFloor)
 }
 
-// untaken asks for the twins and the rounding probe that a cell needs and does not have. One that is identical needs
-// neither, and one that is far under the floor needs no probe.
-func untaken(s subject) (doubts []Doubt) {
-	if s.evidence() == nil || !canHaveTwins(s.result) || s.policy.Tolerance.exact() {
+// nears says that some part of a cell has half of a KL or more.
+func nears(cell *compare.Cell, kl float64) bool {
+	return slices.ContainsFunc(lookup.Views(cell), func(view *compare.View) bool {
+		return slices.ContainsFunc(view.Slices, func(slice *compare.Slice) bool { return slice.All.ObservedKL.Mean > kl/2 })
+	})
+}
+
+// untaken asks for the twins and the rounding probe that a cell's verdict hangs on, and that it does not have. Under any
+// tolerance but the standard one, twins only show more of stock's noise, which a cell that passes has no need of.
+func untaken(s subject, passes bool) (doubts []Doubt) {
+	tolerance := s.policy.Tolerance
+	if s.evidence() == nil || !canHaveTwins(s.result) || !tolerance.withNoise {
 		return nil
 	}
-	if lacksTwins(s.cell) {
+	nearFloor := nears(s.cell, tolerance.floor)
+	if lacksTwins(s.cell) && (tolerance.onlyRounding || nearFloor && !passes) {
 		doubts = append(doubts, s.doubt(""))
 	}
-	nearFloor := func(view *compare.View) bool {
-		return view.Spikes != nil || len(view.Gross.Requests) > 0 ||
-			slices.ContainsFunc(view.Slices, func(slice *compare.Slice) bool {
-				return slice.All.ObservedKL.Mean > s.policy.Tolerance.floor/2
-			})
-	}
-	if s.evidence().RoundingProbe == nil && slices.ContainsFunc(lookup.Views(s.cell), nearFloor) {
+	hasEvents := func(view *compare.View) bool { return view.Spikes != nil || len(view.Gross.Requests) > 0 }
+	if s.evidence().RoundingProbe == nil && (nearFloor || slices.ContainsFunc(lookup.Views(s.cell), hasEvents)) {
 		probe := s.doubt("")
 		probe.View = record.Probe
 		doubts = append(doubts, probe)

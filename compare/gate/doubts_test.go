@@ -30,7 +30,8 @@ func TestOnlyWhatTheVerdictHangsOnIsAskedFor(t *testing.T) {
 		want  []gate.Doubt
 	}{
 		"identical":              {before(model{}.spec(), model{}.spec()), nil},
-		"far under the floor":    {before(model{}.spec(), model{fault: 1e-5}.spec()), []gate.Doubt{twins}},
+		"too little to repeat":   {before(model{}.spec(), model{fault: 1e-5}.spec()), nil},
+		"far under the floor":    {before(model{}.spec(), model{fault: 2e-4}.spec()), []gate.Doubt{twins}},
 		"near the floor":         {before(quantised.spec(), model{seed: 1, noise: 0.002}.spec()), []gate.Doubt{twins, probe}},
 		"beyond any rounding":    {before(model{}.spec(), model{fault: 0.1}.spec()), nil},
 		"shown to be rounding":   {[2]spec{quantised.stock(), quantised.patched()}, nil},

@@ -105,7 +105,7 @@ func (d *draft) addNumerics(s subject, rulings []ruling) {
 		for _, ruling := range rulings {
 			d.Doubts = append(d.Doubts, ruling.doubts...)
 		}
-		d.Doubts = append(d.Doubts, untaken(s)...)
+		d.Doubts = append(d.Doubts, untaken(s, status == Pass)...)
 	}
 	d.Levels[s.cell.Key()], d.Numerics = level, worse(d.Numerics, level.Numerics)
 	var texts []string

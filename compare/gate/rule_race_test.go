@@ -33,7 +33,7 @@ func TestARace(t *testing.T) {
 		"alone": {stock: steady, patched: jumping(0, 0.012, 20), want: gate.Different, reason: "what a race does"},
 		"under other rounding": {stock: steady, patched: jumping(0.0015, 0.012, 20), want: gate.Different,
 			reason: "on 20 prompts two of its passes agree to the bit and then jump apart"},
-		"not proven": {stock: steady, patched: jumping(0, 0.0041, 10), want: gate.NumericsUndecided,
+		"not proven": {stock: steady, patched: jumping(0, 0.0036, 10), want: gate.NumericsUndecided,
 			reason: "may be a race"},
 		"on a few prompts": {stock: steady, patched: jumping(0, 0.02, 5), want: gate.NumericsUndecided,
 			reason: "on 5 prompts two of its passes agree"},

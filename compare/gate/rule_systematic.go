@@ -14,10 +14,11 @@ func systematicKL(s subject) (rulings []ruling) {
 	if !s.policy.Tolerance.onlyRounding || systematicallyNearer(s) {
 		return nil
 	}
+	mayPass := true // the whole view comes first
 	for _, slice := range s.view.Slices {
 		if seen := weighSystematic(s, s.view, slice); seen.status != Pass {
 			next := ruling{topic: "systematic", weight: seen.weight(), status: seen.status, why: seen}
-			if seen.status == Inconclusive && (!seen.surelyThere() || seen.wouldFail()) {
+			if mayPass = mayPass && !seen.surelyThere(); seen.status == Inconclusive && (mayPass || seen.wouldFail()) {
 				next.doubts = []Doubt{s.doubt("")}
 			}
 			rulings = append(rulings, next)

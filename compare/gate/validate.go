@@ -44,8 +44,9 @@ func cellIsWhole(cell *compare.Cell) bool {
 	for _, view := range lookup.Views(cell) {
 		whole = whole && view != nil && viewIsWhole(view)
 	}
-	if evidence := lookup.Evidence(cell); evidence != nil && evidence.Parting != nil {
-		whole = whole && len(evidence.Views) > 0 && hasItsInterval(evidence.Parting)
+	if evidence := lookup.Evidence(cell); evidence != nil && (evidence.Parting != nil || len(evidence.Partings) > 0) {
+		whole = whole && len(evidence.Views) > 0 && evidence.Parting != nil && len(evidence.Partings) > 0 &&
+			hasItsInterval(evidence.Parting)
 	}
 	return whole
 }

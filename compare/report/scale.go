@@ -91,7 +91,7 @@ func (v Variant) mostRepeating() (most *compare.Cell) {
 	var highest float64
 	for _, level := range v.Result.Cells {
 		part, limit := orZero(level.Comparison).SystematicKL, v.labels(level).SystematicLimit
-		if part == nil || part.CI95 == nil || limit == nil || level.Supplement {
+		if part == nil || part.CI95 == nil || limit == nil || level.Supplement || klOf(level) == nil {
 			continue
 		} else if multiple := part.CI95[1] / *limit; most == nil || multiple > highest {
 			most, highest = level, multiple
@@ -108,8 +108,8 @@ func (v Variant) repeatsTooMuch() bool {
 // repeatsInWords says how much of the difference is the same error again.
 func (v Variant) repeatsInWords() string {
 	level := v.mostRepeating()
-	if level == nil {
-		return ""
+	if level == nil || *klOf(level) < *v.labels(level).SystematicLimit/2 && !v.repeatsTooMuch() {
+		return "" // all of it might, and would still be too little to matter
 	}
 	part, limit := level.Comparison.SystematicKL, prose.Nats(*v.labels(level).SystematicLimit)
 	if part.CI95[0] <= 0 {

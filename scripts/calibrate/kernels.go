@@ -86,6 +86,7 @@ func scoreKernels(
 
 func (p *kernelPair) score() error {
 	work := job.New("", "", p.dir)
+	work.Policy.IgnoreSpeed = true
 	outcome, err := work.Judge()
 	if err != nil {
 		return err

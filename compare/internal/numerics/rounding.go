@@ -39,11 +39,11 @@ type Rates struct{ Whole, Smooth float64 }
 
 // Rates is nil if no bit changed.
 func (r *Rounding) Rates() *Rates {
-	if r.Mean() == nil || r.Part(All, Every).Impurity == 0 {
+	if r.Mean() == nil || r.Part(All, Every).TotalImpurity() == 0 {
 		return nil
 	}
 	all := r.Part(All, Every)
-	return &Rates{stat.Pool(all.Observed).Sum / all.Impurity, stat.Pool(all.Smooth).Sum / all.Impurity}
+	return &Rates{stat.Pool(all.Observed).Sum / all.TotalImpurity(), stat.Pool(all.Smooth).Sum / all.TotalImpurity()}
 }
 
 // steady says that the probe found rounding, and not a teacher whose prefill and decode disagree.

@@ -34,14 +34,16 @@ type Part struct {
 	// nil outside the twins' views.
 	Systematic, TeacherNoise []stat.Cluster
 
-	Longest  []int   // the most positions that one answer had, which leaves a prompt's repeats out
-	Impurity float64 // summed over all positions
+	Longest  []int // the most positions that one answer had, which leaves a prompt's repeats out
+	Impurity []stat.Cluster
 }
+
+// TotalImpurity is summed over all positions.
+func (p Part) TotalImpurity() float64 { return stat.Pool(p.Impurity).Sum }
 
 // sums are of some positions of one answer.
 type sums struct {
-	kl, smooth, excess, systematic, teacherNoise stat.Cluster
-	impurity                                     float64
+	kl, smooth, excess, systematic, teacherNoise, impurity stat.Cluster
 }
 
 func (s *sums) add(other sums) {
@@ -50,13 +52,13 @@ func (s *sums) add(other sums) {
 	s.excess.Add(other.excess)
 	s.systematic.Add(other.systematic)
 	s.teacherNoise.Add(other.teacherNoise)
-	s.impurity += other.impurity
+	s.impurity.Add(other.impurity)
 }
 
 // at is one position, which must have been scored.
 func (a *Alignment) at(i int) sums {
 	single := func(value float32) stat.Cluster { return stat.Cluster{Sum: float64(value), Count: 1} }
-	one := sums{kl: single(a.KL[i]), smooth: single(min(a.KL[i], threshold.SpikeKL)), impurity: float64(a.Impurity[i])}
+	one := sums{kl: single(a.KL[i]), smooth: single(min(a.KL[i], threshold.SpikeKL)), impurity: single(a.Impurity[i])}
 	if i < len(a.referenced) && a.referenced[i].known() {
 		one.excess = single(a.referenced[i].candidate - a.referenced[i].teacher)
 	}
@@ -78,7 +80,8 @@ func (p *Part) add(prompts, prompt int, answer sums) {
 	into(&p.Excess, answer.excess)
 	into(&p.Systematic, answer.systematic)
 	into(&p.TeacherNoise, answer.teacherNoise)
-	p.Longest, p.Impurity = grow(p.Longest, prompts), p.Impurity+answer.impurity
+	into(&p.Impurity, answer.impurity)
+	p.Longest = grow(p.Longest, prompts)
 	p.Longest[prompt] = max(p.Longest[prompt], answer.kl.Count)
 }
 

@@ -4,6 +4,7 @@ import (
 	"math"
 
 	"gonum.org/v1/gonum/stat/combin"
+	"gonum.org/v1/gonum/stat/distuv"
 )
 
 // FisherGreater is the one-sided p of Fisher's exact test that a of n is a higher rate than b of m.
@@ -17,4 +18,9 @@ func FisherGreater(a, n, b, m int) float64 {
 		p += math.Exp(logChoose(n, k) + logChoose(m, events-k) - logChoose(n+m, events))
 	}
 	return min(p, 1)
+}
+
+// BinomialTail is the chance of so many events or more in n trials, each of which has one with chance p.
+func BinomialTail(events, n int, p float64) float64 {
+	return distuv.Binomial{N: float64(n), P: p}.Survival(float64(events - 1))
 }

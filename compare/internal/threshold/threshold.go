@@ -95,8 +95,16 @@ const (
 	SpikeDoubt, GrossDoubt = 0.05, 0.13
 )
 
-// RacePrompts is the fewest prompts on which runs that jump apart hold back a pass. To fail takes SlicePrompts.
-const RacePrompts = 3
+// Races: runs of the patched side that agree to the bit, and then jump apart.
+const (
+	// RacePrompts is the fewest prompts on which that holds back a pass. To fail takes SlicePrompts.
+	RacePrompts = 3
+	// PartingOverByChance is how often rounding may take a first difference over the margin. It is about how often a
+	// position of rounding noise is over its mean, where the margin is twice that mean.
+	PartingOverByChance = 1.0 / 3
+	// LeastImpurityShare keeps the margin of an all but certain position above what 32 bits can resolve.
+	LeastImpurityShare = 0.01
+)
 
 // FurthestReference is the KL of stock from a reference beyond which that is taken for another model. Two-bit
 // quantisations stay under it.
