@@ -28,7 +28,9 @@ func firstOfLook(key record.PassKey) record.PassKey {
 // twinPasses lists one look: all the leads of a cell, and then those of the next.
 func (s *session) twinPasses(side *side, look int) (passes []record.PassKey) {
 	server := side.expectedServer()
-	if !s.plan.Follow || s.workload.TopLogprobs == 0 || !namesIDs(server) || !server.Supports.TokenIDPrompts ||
+	// A capture that is taken alone may become a baseline, and cannot be asked anything then.
+	wanted := s.plan.Follow || s.plan.RoundingProbe && len(s.sides) == 1 && s.plan.Baseline == ""
+	if !wanted || s.workload.TopLogprobs == 0 || !namesIDs(server) || !server.Supports.TokenIDPrompts ||
 		!server.Supports.Tokenize || s.teacher.Schedule.Baseline != "" { // its own twins had another's tokens
 		return nil
 	}

@@ -22,7 +22,7 @@ func trustedReference(cell *compare.Cell) *compare.Reference {
 }
 
 // consultReference relabels a slice by how much further the patch is from the reference than stock is, where that
-// excess is clear enough. See "A reference" in docs/method.md.
+// excess is clear enough. See "A reference" in docs/numerics.md.
 func (w *weighedKL) consultReference(s subject) {
 	excess, floor := w.divergence.Excess, s.policy.Tolerance.floor
 	if w.view.Name.IsTwin() && !w.label.passes() && referenceOverrules(s) {

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
+	"path/filepath"
 	"runtime"
 	"runtime/debug"
 	"sync"
@@ -73,6 +74,15 @@ func newCommand() *cli.Command {
 					&cli.BoolFlag{Name: "mistakes", Usage: "also list each comparison that was misjudged"},
 				},
 				Action: kernels,
+			},
+			{
+				Name: "keep", Usage: "copy a capture of the folder for the tests", ArgsUsage: "FROM TO",
+				Action: func(_ context.Context, cmd *cli.Command) error {
+					if cmd.NArg() != 2 {
+						return errors.New("give a capture's path within the folder, and a new folder for its copy")
+					}
+					return keepCapture(filepath.Join(cmd.String("work"), cmd.Args().First()), cmd.Args().Get(1))
+				},
 			},
 		},
 	}

@@ -1,4 +1,4 @@
-// Package threshold holds every number that decides a label, a warning or a finding. docs/method.md explains the
+// Package threshold holds every number that decides a label, a warning or a finding. docs/numerics.md explains the
 // rules that use them. After changing one, run the calibration. KL and logprobs are in nats.
 package threshold
 
@@ -131,7 +131,7 @@ const (
 )
 
 // Single answers, whose faults every mean dilutes. These limits are in margins. They cannot be lower, because rounding
-// noise is uneven: docs/calibration.md shows what it reaches in a real quantised model that is just under the margin.
+// noise is uneven: docs/numerics.md shows what it reaches in a real quantised model that is just under the margin.
 const (
 	// A patch fails by its worst OddPrompts prompts of a phase. Each has its answer's total measured in limits, and what is
 	// over one limit is added up; a sum over OddExcess fails. So one prompt must reach 3 limits, or three 1.7.
