@@ -172,6 +172,7 @@ func (d *draft) conclude(whole subject) *Verdict {
 	if verdict.Numerics == Different {
 		verdict.Findings = findings(whole, verdict.Levels)
 	}
+	verdict.Reasons = append(verdict.Reasons, formatAdvice(whole, verdict)...)
 	if verdict.Behaviour == Fail {
 		verdict.addFindings(exported(behaviourFindings(whole, verdict.Numerics)))
 	}

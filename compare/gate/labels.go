@@ -61,7 +61,7 @@ func labelLevel(s subject, status Status) *Level {
 		if part.Mean == s.cell.Comparison.SystematicKL.Mean {
 			level.SystematicLimit = &limit
 		}
-		if part.CI95 != nil && part.CI95[0] > limit {
+		if part.CI95 != nil && part.CI95[0] > 0 && part.Mean > limit {
 			level.Numerics = WithinTolerance // it passes for some other reason than being rounding
 		}
 	}

@@ -2,8 +2,10 @@ package gate
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/inferpair/inferpair/compare"
+	"github.com/inferpair/inferpair/compare/internal/diagnosis"
 	"github.com/inferpair/inferpair/compare/internal/lookup"
 	"github.com/inferpair/inferpair/compare/internal/prose"
 	"github.com/inferpair/inferpair/compare/internal/threshold"
@@ -17,7 +19,7 @@ func systematicKL(s subject) (rulings []ruling) {
 	mayPass := true // the whole view comes first
 	for _, slice := range s.view.Slices {
 		if seen := weighSystematic(s, s.view, slice); seen.status != Pass {
-			next := ruling{topic: "systematic", weight: seen.weight(), status: seen.status, why: seen}
+			next := ruling{topic: "systematic", weight: seen.weight(), status: seen.status, why: seen, echo: true}
 			if mayPass = mayPass && !seen.surelyThere(); seen.status == Inconclusive && (mayPass || seen.wouldFail()) {
 				next.doubts = []Doubt{s.doubt("")}
 			}
@@ -92,16 +94,34 @@ func (r repeating) String() string {
 	figures := fmt.Sprintf("%s, %s of a KL of %s nats repeats (95%% interval %s to %s), where rounding explains up to %s",
 		where, prose.Nats(r.Mean), prose.Nats(r.slice.All.ObservedKL.Mean), prose.Nats(r.CI95[0]),
 		prose.Nats(r.CI95[1]), prose.Nats(r.limit))
-	const onPurpose = "If the patch changes a number format on purpose, use --tolerance precision."
 	switch {
 	case r.status == Fail:
-		return "the patch makes the same error again: " + figures + ". " + onPurpose
+		return "the patch makes the same error again: " + figures + "."
 	case r.surelyThere():
 		return "the difference is not only rounding: " + figures + ". That is a small fault or another number " +
-			"format, which look alike from outside. " + onPurpose
+			"format, which look alike from outside."
 	}
-	return "it is not yet shown whether the difference is only rounding: " + figures + ". It may be a small fault. " +
-		onPurpose + " Otherwise a higher --extra-prompts would tell."
+	return "it is not yet shown whether the difference is only rounding: " + figures + ". A higher --extra-prompts " +
+		"would tell."
+}
+
+// formatAdvice names the tolerance that would pass a patch whose difference repeats as another number format's does. It is
+// empty for one that has a trigger, since no format has.
+func formatAdvice(whole subject, verdict *Verdict) []string {
+	objects := func(s subject, rules ...rule) bool {
+		return slices.ContainsFunc(s.result.Cells, func(cell *compare.Cell) bool { return len(apply(rules, s.at(cell))) > 0 })
+	}
+	hasTrigger := func(finding Finding) bool { return diagnosis.Finding(finding).NamesATrigger() }
+	if !objects(whole, inEachView(systematicKL)) || slices.ContainsFunc(verdict.Findings, hasTrigger) {
+		return nil
+	}
+	for _, whole.policy.Tolerance = range []Tolerance{precisionTolerance, quantTolerance} {
+		if !objects(whole, withEvidence(sizeRules...)) {
+			return []string{"If the patch changes a number format on purpose, use --tolerance " +
+				whole.policy.Tolerance.name + ". That also passes a fault of this size."}
+		}
+	}
+	return nil
 }
 
 // deeperThanTwins holds back a level whose difference grows after more decode steps than its twins have taken.

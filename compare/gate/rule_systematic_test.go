@@ -96,6 +96,8 @@ func TestWhatRepeats(t *testing.T) {
 			want: gate.NumericsUndecided, reason: "use --tolerance precision"},
 		"the same on purpose": {stock: quantised.stock(), patched: with(quantised, 5e-4).patched(), flags: precision,
 			want: gate.WithinTolerance, reason: "may be more than rounding"},
+		"a coarser format": {stock: quantised.stock(), patched: with(quantised, 0.01).patched(), want: gate.Different,
+			reason: "use --tolerance quant"},
 		"a number keeps its meaning": {stock: quiet.stock(), patched: with(quiet, 0.0013).patched(),
 			flags: []string{"tolerance=0.002"}, want: gate.WithinTolerance},
 		"rounding over the ceiling": {stock: fp8.stock(), patched: fp8.patched(), want: gate.WithinNoise},

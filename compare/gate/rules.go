@@ -19,10 +19,14 @@ var (
 		noPositions,
 		withEvidence(emptySupplement, faultyAnswers, whereEvidenceIsDue(loadNotMet), timedTextDiffers, textDiffers,
 			logprobsHidden),
-		inEachView(meanKL, systematicKL, repeatedJump, grossEvents, spikeRate, tokenBand),
-		withEvidence(deeperThanTwins, referenceMayShare, oddAnswers, race, notExact,
+		inEachView(systematicKL),
+		withEvidence(sizeRules...),
+		withEvidence(deeperThanTwins, referenceMayShare, notExact,
 			whereEvidenceIsDue(tooLittleEvidence, fewPositionsScored)),
 	}
+
+	// sizeRules are those of them that go by how large a difference is.
+	sizeRules = []rule{inEachView(meanKL, repeatedJump, grossEvents, spikeRate, tokenBand), oddAnswers, race}
 
 	// behaviourRules look at the behaviour stage, if both sides have it. Each of their rulings is a check of its own.
 	behaviourRules = []rule{lapses, samplerWrong}
