@@ -100,3 +100,16 @@ func (s *session) forgetDoubts() error {
 	}
 	return storageError(cmp.Or(stock.DropPasses(later), stock.Save()))
 }
+
+// warnOfThinBaseline tells of a baseline that cannot be asked for the twins which it lacks.
+func (s *session) warnOfThinBaseline() {
+	if can := s.teacher.Server.Supports; s.plan.Baseline == "" || s.brief || s.sides[0].isReference() ||
+		!can.TokenIDPrompts || !can.Tokenize || s.workload.TopLogprobs == 0 {
+		return
+	}
+	twinned := slices.ContainsFunc(s.teacher.Passes, func(pass record.Pass) bool { return pass.View == record.Twin })
+	if !twinned || s.teacher.Schedule.Baseline != "" {
+		s.warnOnce("the baseline has no twin prompts of its own, so small faults will not be tested, and a quantised " +
+			"model may not pass; take one with `inferpair capture`")
+	}
+}

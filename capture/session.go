@@ -137,6 +137,7 @@ func (s *session) prepare(ctx context.Context) error {
 			}
 		}
 	}
+	s.warnOfThinBaseline()
 	if err := s.confirmBuilds(ctx); err != nil {
 		return err
 	}

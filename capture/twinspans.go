@@ -32,7 +32,11 @@ func (s *session) usualSpans(key record.PassKey, length func(*record.Request) in
 	for _, request := range requests {
 		positions += min(length(request), twinTokens)
 	}
-	requests = spread(requests, twinPositions*len(requests)/max(positions, 1))
+	// Lengths may come in turn, and even steps through the workload would then meet only some of them.
+	longestFirst := slices.SortedStableFunc(slices.Values(requests),
+		func(a, b *record.Request) int { return promptTokens(b) - promptTokens(a) })
+	picked := spread(longestFirst, twinPositions*len(requests)/max(positions, 1))
+	requests = slices.DeleteFunc(requests, func(request *record.Request) bool { return !slices.Contains(picked, request) })
 	chosen := spans{}
 	for i, request := range requests {
 		tokens := min(length(request), max(twinTokens, twinPositions/len(requests)))

@@ -173,6 +173,9 @@ type Divergence struct {
 	// Excess is KL(reference || patched) - KL(reference || stock); nil without a reference.
 	Excess *Signed `json:"excess,omitempty"`
 
+	// Impurity is the mean chance that two draws from stock's distribution differ. Any error's KL grows with it.
+	Impurity float64 `json:"impurity" report:"-"`
+
 	Noise        *float64 `json:"noise"`         // stock against itself: the largest of the three below
 	PatchedNoise *float64 `json:"patched_noise"` // reported only
 	// RepeatNoise is between stock's runs and levels. RoundingNoise is what the rounding probe gives positions

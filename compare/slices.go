@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/inferpair/inferpair/capture/record"
 	"github.com/inferpair/inferpair/compare/internal/numerics"
 	"github.com/inferpair/inferpair/compare/internal/prose"
 	"github.com/inferpair/inferpair/compare/internal/stat"
@@ -25,21 +24,8 @@ type cellNoise struct {
 	spiked bool // stock has spikes against itself
 }
 
-// noiseOf takes from the twins only the rounding noise that they prove stock to have. It is also no more than the part
-// of the difference that does not repeat, since a factor on the logits would otherwise pass for some.
 func noiseOf(cell *numerics.Cell, phase *numerics.Phase) cellNoise {
-	noise := cellNoise{probe: phase.Rounding.Rates(), spiked: phase.TeacherWorst.HasSpikes()}
-	for _, view := range cell.Views {
-		part := view.Cross.Part(numerics.All, numerics.Every)
-		own := newSigned(part.TeacherNoise, 1)
-		if view.Name != record.Twin || own == nil || own.Units < threshold.SlicePrompts || part.TotalImpurity() == 0 {
-			continue
-		}
-		whole := stat.Pool(part.Observed)
-		random := whole.Sum/float64(whole.Count) - newSigned(part.Systematic, 1).Mean
-		noise.twins = new(max(min(own.CI95[0], random), 0) * float64(whole.Count) / part.TotalImpurity())
-	}
-	return noise
+	return cellNoise{phase.Rounding.Rates(), cell.TwinNoise, phase.TeacherWorst.HasSpikes()}
 }
 
 var namedSlices = map[numerics.Slice]Slice{
@@ -119,7 +105,7 @@ func (s slicer) divergence(part numerics.Part, slice numerics.Slice, subset nume
 		divergence.Judged = meanKL(part.Smooth, part)
 	}
 	impurity := part.TotalImpurity() / float64(observed.Positions)
-	if s.probe != nil {
+	if divergence.Impurity = impurity; s.probe != nil {
 		divergence.RoundingNoise, divergence.SmoothRoundingNoise = new(s.probe.Whole*impurity), s.probe.Smooth*impurity
 	}
 	if s.twins != nil {

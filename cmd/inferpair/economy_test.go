@@ -44,9 +44,13 @@ func counting(t *testing.T, target string, requests, tokens *atomic.Int64) strin
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		body, _ := io.ReadAll(r.Body)
 		r.Body = io.NopCloser(bytes.NewReader(body))
-		if request := (generation{}); json.Unmarshal(body, &request) == nil && request.MaxTokens > 0 {
+		var request struct {
+			generation
+			Forced generation `json:"sampling_params"`
+		}
+		if json.Unmarshal(body, &request) == nil && request.MaxTokens+request.Forced.MaxTokens > 0 {
 			requests.Add(1)
-			tokens.Add(int64(request.MaxTokens))
+			tokens.Add(int64(request.MaxTokens + request.Forced.MaxTokens))
 		}
 		proxy.ServeHTTP(w, r)
 	}))

@@ -153,7 +153,7 @@ func TestFurtherTwinsGoThroughAnOddAnswer(t *testing.T) {
 	deep := engine.Config{Patch: "deep-decode", Size: 0.02, Parameter: 40}
 	longer := []any{"--count", "32", "--max-tokens", "64"}
 	report, dir := runEngines(t, exitInconclusive, deep, append(longer, "--extra-prompts", "0")...)
-	if wantText(t, reasons(report), "deeper than the twins went"); twinLeads(opened(t, dir, "stock")) != 4 {
+	if wantText(t, reasons(report), "far more than the twin prompts met"); twinLeads(opened(t, dir, "stock")) != 4 {
 		t.Error("twins were added although none was allowed")
 	}
 	_, dir = runEngines(t, exitFail, deep, longer...)

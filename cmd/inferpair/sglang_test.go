@@ -229,7 +229,7 @@ func TestSGLangIsFollowedThroughItsOwnRoute(t *testing.T) {
 			"--out", t.TempDir(), enough, fmt.Sprint("--behaviour=", want == exitPass))
 		comparison := parseReport(t, stdout).Comparisons["1"]
 		if views := comparison.Evidence.Views; len(views) < 2 || views[1].Coverage < 0.99 ||
-			want == exitPass && (comparison.RoundingNoise == nil || comparison.SystematicKL == nil) {
+			comparison.RoundingNoise == nil || want == exitPass && comparison.SystematicKL == nil {
 			t.Errorf("%s: %+v", patch, comparison)
 		}
 	}

@@ -41,15 +41,23 @@ func nears(cell *compare.Cell, kl float64) bool {
 	})
 }
 
-// untaken asks for the twins and the rounding probe that a cell's verdict hangs on, and that it does not have. Under any
-// tolerance but the standard one, twins only show more of stock's noise, which a cell that passes has no need of.
-func untaken(s subject, passes bool) (doubts []Doubt) {
+// untaken asks for the twins and the rounding probe that a cell's verdict hangs on, and that it does not have. Twins show
+// what repeats, which only the standard tolerance judges. They also show more of stock's noise, which can help only a cell
+// that does not pass.
+func untaken(s subject, status Status) (doubts []Doubt) {
 	tolerance := s.policy.Tolerance
-	if s.evidence() == nil || !canHaveTwins(s.result) || !tolerance.withNoise {
+	if lookup.MainView(s.cell) == nil || !canHaveTwins(s.result) || !tolerance.withNoise {
 		return nil
 	}
-	nearFloor := nears(s.cell, tolerance.floor)
-	if lacksTwins(s.cell) && (tolerance.onlyRounding || nearFloor && !passes) {
+	nearFloor, largestRounding := nears(s.cell, tolerance.floor), threshold.QuantFloor
+	if s.cell.Comparison.RoundingNoise == nil {
+		largestRounding = threshold.GrossKL
+	}
+	wanted := tolerance.onlyRounding || nearFloor && status != Pass
+	if status == Fail {
+		wanted = s.cell.Comparison.ObservedKL.Mean < largestRounding && differsEverywhere(s.cell)
+	}
+	if wanted && lacksTwins(s.cell) {
 		doubts = append(doubts, s.doubt(""))
 	}
 	hasEvents := func(view *compare.View) bool { return view.Spikes != nil || len(view.Gross.Requests) > 0 }
@@ -66,6 +74,17 @@ func doubtsOn(s subject, view *compare.View, answers ...*compare.Trace) (doubts 
 	for _, answer := range answers {
 		if _, known := repeatedTotal(answer); !known && view.Name != record.Rescored && canHaveTwins(s.result) {
 			doubts = append(doubts, s.doubt(answer.Sent))
+		}
+	}
+	return doubts
+}
+
+// doubtsOnWorst asks for twins of the few answers of a view that have most KL and lack them.
+func doubtsOnWorst(s subject, view *compare.View) (doubts []Doubt) {
+	worstFirst := func(a, b compare.Trace) int { return cmp.Compare(b.TotalKL, a.TotalKL) }
+	for _, answer := range slices.SortedStableFunc(slices.Values(view.Traces), worstFirst) {
+		if len(doubts) < threshold.SlicePrompts && !slices.Contains(doubts, s.doubt(answer.Sent)) {
+			doubts = append(doubts, doubtsOn(s, view, &answer)...)
 		}
 	}
 	return doubts

@@ -29,18 +29,21 @@ func TestOnlyWhatTheVerdictHangsOnIsAskedFor(t *testing.T) {
 		sides [2]spec
 		want  []gate.Doubt
 	}{
-		"identical":              {before(model{}.spec(), model{}.spec()), nil},
-		"too little to repeat":   {before(model{}.spec(), model{fault: 1e-5}.spec()), nil},
-		"far under the floor":    {before(model{}.spec(), model{fault: 2e-4}.spec()), []gate.Doubt{twins}},
-		"near the floor":         {before(quantised.spec(), model{seed: 1, noise: 0.002}.spec()), []gate.Doubt{twins, probe}},
-		"beyond any rounding":    {before(model{}.spec(), model{fault: 0.1}.spec()), nil},
-		"shown to be rounding":   {[2]spec{quantised.stock(), quantised.patched()}, nil},
-		"shown to be more":       {[2]spec{quantised.stock(), model{noise: 0.002, fault: 6e-4}.patched()}, nil},
-		"shown neither way":      {[2]spec{quantised.stock(), withTwins(twoLeads.spec(), "patched", 2)}, []gate.Doubt{twins}},
-		"an answer that differs": {[2]spec{firstTokens(model{}.stock()), firstTokens(oneAnswer.patched())}, []gate.Doubt{odd}},
+		"identical":                         {before(model{}.spec(), model{}.spec()), nil},
+		"too little to repeat":              {before(model{}.spec(), model{fault: 1e-5}.spec()), nil},
+		"far under the floor":               {before(model{}.spec(), model{fault: 2e-4}.spec()), []gate.Doubt{twins}},
+		"near the floor":                    {before(quantised.spec(), model{seed: 1, noise: 0.002}.spec()), []gate.Doubt{twins, probe}},
+		"failing before any noise is known": {before(model{noise: 0.015}.spec(), model{seed: 1, noise: 0.015}.spec()), []gate.Doubt{twins, probe}},
+		"far beyond the probe's rounding":   {[2]spec{withTwins(quantised.spec(), "stock", 0), withTwins(model{fault: 0.1}.spec(), "patched", 0)}, nil},
+		"shown to be rounding":              {[2]spec{quantised.stock(), quantised.patched()}, nil},
+		"shown to be more":                  {[2]spec{quantised.stock(), model{noise: 0.002, fault: 6e-4}.patched()}, nil},
+		"shown neither way":                 {[2]spec{quantised.stock(), withTwins(twoLeads.spec(), "patched", 2)}, []gate.Doubt{twins}},
+		"an answer that differs":            {[2]spec{firstTokens(model{}.stock()), firstTokens(oneAnswer.patched())}, []gate.Doubt{odd}},
 	} {
 		verdict := judged(t, test.sides[0], test.sides[1])
-		if got := slices.Compact(verdict.Doubts); !slices.Equal(got, test.want) {
+		// Those on single answers come with a failure too, and have a case of their own.
+		got := slices.DeleteFunc(verdict.Doubts, func(d gate.Doubt) bool { return d.Request != "" && verdict.Status == gate.Fail })
+		if got = slices.Compact(got); !slices.Equal(got, test.want) {
 			t.Errorf("%s: got %+v, want %+v: %q", name, got, test.want, verdict.Reasons)
 		}
 	}

@@ -99,13 +99,15 @@ func (d *draft) addNumerics(s subject, rulings []ruling) {
 	level := labelLevel(s, status)
 	// What twins prove of one level cannot be located until the others have theirs.
 	twinsToCome := len(lookup.Twins(s.cell)) > 0 && canHaveTwins(s.result) && slices.ContainsFunc(s.result.Cells, lacksTwins)
-	if slices.ContainsFunc(rulings, func(r ruling) bool { return r.status == Fail && !r.unconfirmed }) {
+	doubts := untaken(s, status)
+	final := func(r ruling) bool { return r.status == Fail && !r.unconfirmed && (!r.byNoise || len(doubts) == 0) }
+	if slices.ContainsFunc(rulings, final) {
 		d.settled = d.settled || !twinsToCome
 	} else {
 		for _, ruling := range rulings {
 			d.Doubts = append(d.Doubts, ruling.doubts...)
 		}
-		d.Doubts = append(d.Doubts, untaken(s, status == Pass)...)
+		d.Doubts = append(d.Doubts, doubts...)
 	}
 	d.Levels[s.cell.Key()], d.Numerics = level, worse(d.Numerics, level.Numerics)
 	var texts []string

@@ -77,7 +77,7 @@ func reachOf(whole subject) reach {
 		r.untwinned = r.untwinned || lacksTwins(cell)
 		for _, view := range lookup.Views(cell) {
 			if view.Name.IsTwin() {
-				r.twinDecode = max(r.twinDecode, view.LongestDecode)
+				r.twinDecode = max(r.twinDecode, reachedByEnough(view))
 				continue
 			}
 			r.longestContext = max(r.longestContext, view.LongestContext)
@@ -110,6 +110,17 @@ func reachOf(whole subject) reach {
 		return slices.Contains(judged, s.Name)
 	})
 	return r
+}
+
+// reachedByEnough is the most decode steps that enough prompts of a view took for an interval.
+func reachedByEnough(view *compare.View) int {
+	steps := view.LongestDecode
+	for _, slice := range view.Slices {
+		if slice.Kind == compare.SliceDepth && !lookup.Covered(&slice.All) {
+			steps = min(steps, slice.FromDepth)
+		}
+	}
+	return steps
 }
 
 // joinedBands names each slice once, and neighbouring bands of context length as one.

@@ -21,11 +21,7 @@ func meanKL(s subject) (rulings []ruling) {
 		for _, divergence := range lookup.Divergences(slice) {
 			switch kl := weighKL(s, s.view, slice, divergence); kl.label {
 			case Different:
-				// Twins may yet show stock to be noisier than its probe did, though not by any amount.
-				unconfirmed := kl.Mean < threshold.QuantFloor && s.policy.Tolerance.withNoise && lacksTwins(s.cell) &&
-					differsEverywhere(s)
-				rulings = append(rulings, ruling{topic: "kl", weight: kl.weight(), status: Fail, why: kl,
-					unconfirmed: unconfirmed})
+				rulings = append(rulings, ruling{topic: "kl", weight: kl.weight(), status: Fail, why: kl})
 			case NumericsUndecided:
 				rulings = append(rulings, ruling{topic: "kl", weight: kl.weight(), status: Inconclusive, why: kl})
 			default:
@@ -200,8 +196,9 @@ func (w weighedKL) String() string {
 	case w.label == Different:
 		return fmt.Sprintf("the results differ: %s against a margin of %s (%s).", figures, prose.Nats(w.fail), noise)
 	case w.unprobed:
-		return fmt.Sprintf("%s, and it is everywhere. Rounding alone does that to a quantised model, and %s. %s",
-			figures, unprobedWords, reference)
+		return fmt.Sprintf("%s, and it is everywhere. Rounding alone does that to a quantised model, and %s. "+
+			"A new baseline by `inferpair capture`, or a more precise server as --reference, would settle it.",
+			figures, unprobedWords)
 	case w.fail > w.pass && prompts == 0:
 		return fmt.Sprintf("%s, and stock is too noisy to tell (%s). Make stock deterministic, or give a more "+
 			"precise server as --reference.", figures, noise)

@@ -22,6 +22,9 @@ func systematicKL(s subject) (rulings []ruling) {
 			next := ruling{topic: "systematic", weight: seen.weight(), status: seen.status, why: seen, echo: true}
 			if mayPass = mayPass && !seen.surelyThere(); seen.status == Inconclusive && (mayPass || seen.wouldFail()) {
 				next.doubts = []Doubt{s.doubt("")}
+				if slice.Kind == compare.SliceDepth && slice.FromDepth > 1 { // the usual twins end before it
+					next.doubts = doubtsOnWorst(s, lookup.MainView(s.cell))
+				}
 			}
 			rulings = append(rulings, next)
 		}
@@ -101,8 +104,8 @@ func (r repeating) String() string {
 		return "the difference is not only rounding: " + figures + ". That is a small fault or another number " +
 			"format, which look alike from outside."
 	}
-	return "it is not yet shown whether the difference is only rounding: " + figures + ". A higher --extra-prompts " +
-		"would tell."
+	return "it is not yet shown whether the difference is only rounding: " + figures + ". More twins would tell, " +
+		"which `inferpair run` sends up to --extra-prompts."
 }
 
 // formatAdvice names the tolerance that would pass a patch whose difference repeats as another number format's does. It is
@@ -122,28 +125,4 @@ func formatAdvice(whole subject, verdict *Verdict) []string {
 		}
 	}
 	return nil
-}
-
-// deeperThanTwins holds back a level whose difference grows after more decode steps than its twins have taken.
-func deeperThanTwins(s subject) (rulings []ruling) {
-	main, twins := lookup.MainView(s.cell), lookup.Twins(s.cell)
-	if !s.policy.Tolerance.onlyRounding || main == nil || len(twins) == 0 || systematicallyNearer(s) {
-		return nil
-	}
-	least := max(systematicLimit(twins[0]), threshold.UntestedFactor*twins[0].Slices[0].All.ObservedKL.Mean)
-	for _, slice := range main.Slices {
-		if kl := slice.All.ObservedKL; slice.Kind == compare.SliceDepth && lookup.Covered(&slice.All) &&
-			slice.ToDepth >= 2*twins[0].LongestDecode-1 && kl.CI95[0] > least {
-			why := remark(fmt.Sprintf("KL grows to %s nats over %s, deeper than the twins went, so it is not shown to "+
-				"be only rounding. `inferpair run` with both servers would tell.", prose.Nats(kl.Mean), slice.Name))
-			next := ruling{topic: "systematic", weight: -1, status: Inconclusive, why: why}
-			for i, answer := range main.Traces {
-				if len(answer.KL) >= main.LongestDecode {
-					next.doubts = append(next.doubts, doubtsOn(s, main, &main.Traces[i])...)
-				}
-			}
-			rulings = append(rulings, next)
-		}
-	}
-	return rulings
 }

@@ -38,6 +38,7 @@ type model struct {
 	seed         uint64
 	noise, fault float64
 	where        func(position) bool // the fault acts; nil is everywhere
+	heedless     bool                // of the lead
 	scale        float64             // on the logits, unless 0
 }
 
@@ -54,7 +55,9 @@ func (m model) spec() spec {
 				probabilities[i] *= math.Exp(random.NormFloat64() * math.Sqrt(kl/0.33))
 			}
 		}
-		move(0.003, 0, lead) // what the lead itself does
+		if !m.heedless {
+			move(0.003, 0, lead) // what the lead itself does
+		}
 		move(m.noise/2, 1+m.seed, lead)
 		if m.where == nil || m.where(at) {
 			move(m.fault, 99, 0)
@@ -108,6 +111,10 @@ func TestWhatRepeats(t *testing.T) {
 			patched: model{fault: 0.0012, where: func(at position) bool { return at.Index == 0 }}.patched(),
 			want:    gate.Different, reason: "come from prefill",
 		},
+		"a fault that a lead hides": {
+			stock: quiet.stock(), patched: model{fault: 8e-4, where: func(at position) bool { return at.View == record.Timed }}.patched(),
+			want: gate.NumericsUndecided, reason: "far more than the twin prompts met",
+		},
 		"no twins": {stock: quiet.spec(), patched: with(quiet, 0.0013).spec(), want: gate.WithinTolerance},
 	}.check(t)
 }
@@ -124,6 +131,10 @@ func TestTwinsMeasureStocksRounding(t *testing.T) {
 		"the patch's own noise is not it": {stock: unprobed(model{}.stock()), patched: noisier, want: gate.Different},
 		"nor is a factor on the logits": {stock: unprobed(model{}.stock()), patched: model{scale: 0.85}.patched(),
 			flags: []string{"tolerance=precision"}, want: gate.Different},
+		"nor is a lead that the patch ignores": {stock: unprobed(model{}.stock()), patched: model{heedless: true}.patched(),
+			want: gate.Different},
+		"even if it adds noise of its own": {stock: model{noise: 1e-6}.stock(), patched: model{heedless: true, noise: 0.004}.patched(),
+			want: gate.Different},
 		"a probe that they do not bear out": {stock: brokenProbe, patched: withTwins(diverging(0.015, nil), "patched", 4),
 			flags: []string{"tolerance=precision"}, want: gate.NumericsUndecided, reason: "too noisy"},
 	}.check(t)

@@ -20,8 +20,8 @@ var (
 		withEvidence(emptySupplement, faultyAnswers, whereEvidenceIsDue(loadNotMet), timedTextDiffers, textDiffers,
 			logprobsHidden),
 		inEachView(systematicKL),
-		withEvidence(sizeRules...),
-		withEvidence(deeperThanTwins, referenceMayShare, notExact,
+		withEvidence(againstNoise(sizeRules...)),
+		withEvidence(missedByTwins, referenceMayShare, notExact,
 			whereEvidenceIsDue(tooLittleEvidence, fewPositionsScored)),
 	}
 
@@ -83,8 +83,8 @@ type ruling struct {
 	speedOpen, wantsRuns bool
 	// needsRuns says that it also holds back a pass only for want of them, so that they are added unasked.
 	needsRuns bool
-	// unconfirmed marks a failure that twins might overturn.
-	unconfirmed bool
+	// unconfirmed marks a failure that twins of its answers might overturn, and byNoise one that more of stock's noise might.
+	unconfirmed, byNoise bool
 	// doubts say what the servers could be asked to settle an inconclusive or unconfirmed ruling.
 	doubts []Doubt
 }
@@ -104,6 +104,17 @@ func withEvidence(rules ...rule) rule {
 			return nil
 		}
 		return apply(rules, s)
+	}
+}
+
+// againstNoise marks the rulings of rules that weigh a difference against stock's own.
+func againstNoise(rules ...rule) rule {
+	return func(s subject) []ruling {
+		rulings := apply(rules, s)
+		for i := range rulings {
+			rulings[i].byNoise = true
+		}
+		return rulings
 	}
 }
 

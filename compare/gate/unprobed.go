@@ -1,6 +1,9 @@
 package gate
 
 import (
+	"slices"
+
+	"github.com/inferpair/inferpair/compare"
 	"github.com/inferpair/inferpair/compare/internal/lookup"
 	"github.com/inferpair/inferpair/compare/internal/threshold"
 )
@@ -10,32 +13,30 @@ const unprobedWords = "the captures do not show how much: they have no twins, an
 // mayBeRounding says that a mean KL could be the work of rounding alone, for all that the captures show. That takes
 // captures with neither a rounding probe nor twins, and a difference that is under the ceiling and everywhere.
 func mayBeRounding(s subject, kl float64) bool {
+	spared := func(cell *compare.Cell) bool {
+		return cell.Phase == s.cell.Phase && lookup.MainView(cell) != nil && !differsEverywhere(cell)
+	}
 	return s.policy.Tolerance.byNoise && s.cell.Comparison.RoundingNoise == nil && len(lookup.Twins(s.cell)) == 0 &&
-		kl <= threshold.MarginCeiling && differsEverywhere(s)
+		kl <= threshold.MarginCeiling && !slices.ContainsFunc(s.result.Cells, spared)
 }
 
-// differsEverywhere says that nearly all the answers of a phase differ at many positions, as they do by rounding.
-func differsEverywhere(s subject) bool {
-	for _, cell := range s.result.Cells {
-		main := lookup.MainView(cell)
-		if main == nil || cell.Phase != s.cell.Phase {
-			continue
-		}
-		differing := 0
-		for _, answer := range main.Traces {
-			over := 0
-			for _, kl := range answer.KL {
-				if kl > threshold.EverywhereKL {
-					over++
-				}
+// differsEverywhere says that nearly all the answers of a cell differ at many of their uncertain positions, as they do by
+// rounding.
+func differsEverywhere(cell *compare.Cell) bool {
+	answers, differing := lookup.MainView(cell).Traces, 0
+	for _, answer := range answers {
+		over, uncertain := 0, 0
+		for i, kl := range answer.KL {
+			if kl > threshold.EverywhereKL {
+				over++
 			}
-			if float64(over) >= threshold.EverywherePositions*float64(len(answer.KL)) {
-				differing++
+			if answer.Impurity[i] > threshold.EverywhereImpurity {
+				uncertain++
 			}
 		}
-		if float64(differing) < threshold.EverywhereShare*float64(len(main.Traces)) {
-			return false
+		if float64(over) >= threshold.EverywherePositions*float64(uncertain) {
+			differing++
 		}
 	}
-	return true
+	return float64(differing) >= threshold.EverywhereShare*float64(len(answers))
 }

@@ -62,7 +62,9 @@ func viewIsWhole(view *compare.View) bool {
 			}
 		}
 	}
-	return !slices.ContainsFunc(view.Traces, func(t compare.Trace) bool { return len(t.Prefilled) != len(t.KL) })
+	return !slices.ContainsFunc(view.Traces, func(t compare.Trace) bool {
+		return len(t.Prefilled) != len(t.KL) || len(t.Impurity) != len(t.KL)
+	})
 }
 
 func hasItsInterval(divergence *compare.Divergence) bool {

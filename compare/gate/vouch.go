@@ -77,11 +77,13 @@ func lacksThePatch(result *compare.Result) bool {
 	})
 	switch {
 	case otherBuild(stock, patched):
-		return otherBuild(patched, reference)
+		// A third build may be of the patched source, unless its version says otherwise.
+		return otherBuild(patched, reference) &&
+			(!otherBuild(stock, reference) || record.KnownToDiffer(patched.Version, reference.Version))
 	case sharesWord:
 		return false
 	}
-	otherWeights := stock.ModelDigest.Differs(patched.ModelDigest) || stock.Model != patched.Model ||
+	otherWeights := stock.ModelDigest.Differs(patched.ModelDigest) ||
 		record.KnownToDiffer(stock.Settings["model_path"], patched.Settings["model_path"])
 	return otherWeights || min(len(stocks), len(patcheds), len(references)) > 0 && !slices.Equal(stocks, patcheds)
 }

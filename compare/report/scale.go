@@ -112,7 +112,9 @@ func (v Variant) repeatsInWords() string {
 		return "" // all of it might, and would still be too little to matter
 	}
 	part, limit := level.Comparison.SystematicKL, prose.Nats(*v.labels(level).SystematicLimit)
-	if part.CI95[0] <= 0 {
+	if part.CI95[0] <= 0 && v.Verdict.Status != gate.Pass {
+		return "" // it may well repeat in some slice, which the reasons then say
+	} else if part.CI95[0] <= 0 {
 		return "None of it is seen to repeat in twin prompts: at most " + prose.Nats(max(part.CI95[1], 0)) +
 			", where rounding explains " + limit + "."
 	}

@@ -22,6 +22,8 @@ type Cell struct {
 	TeacherRuns, CandidateRuns *Tally
 	// Partings shows where the candidate parts from itself. It is CandidateRuns, unless that had no second run.
 	Partings *Tally
+	// TwinNoise is the rounding noise that twins prove the teacher to have, for each unit of impurity; nil without them.
+	TwinNoise *float64
 
 	pair   *Pair
 	phase  *Phase

@@ -131,8 +131,8 @@ func (p *Phase) conclude(pair *Pair) {
 		cell.LogprobDifference, cell.logprobDifferences = stat.Describe(cell.logprobDifferences), nil
 		for i, view := range cell.Views {
 			view.tally(i == 0)
-			if own, worstKL := p.teacherInTwins(view); own != nil {
-				p.TeacherWorst, p.roundingEvents = p.TeacherWorst.withJump(worstKL), append(p.roundingEvents, *own)
+			if view.Name == record.Twin {
+				p.learnFromTwins(cell, view)
 			}
 			for _, comparison := range view.Cross.events {
 				for prompt := range comparison.prompts[Gross] {

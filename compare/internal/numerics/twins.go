@@ -6,7 +6,6 @@ import (
 
 	"github.com/inferpair/inferpair/capture/record"
 	"github.com/inferpair/inferpair/compare/internal/source"
-	"github.com/inferpair/inferpair/compare/internal/stat"
 	"github.com/inferpair/inferpair/compare/internal/threshold"
 )
 
@@ -154,27 +153,6 @@ func (s *scorer) crossTwins(twins []twin) (repeats []float32) {
 		}
 	}
 	return repeats
-}
-
-// teacherInTwins is the teacher's own rare events, from the jumps of single twins that are its doing. It is nil unless
-// the teacher has a fair share of the twins' noise, and no steady probe has shown as much at first hand.
-func (p *Phase) teacherInTwins(view *View) (own *events, worstKL float64) {
-	noise := stat.Pool(view.Cross.Part(All, Every).TeacherNoise)
-	least := view.Cross.meanKL() / 2
-	if p.Rounding.steady() {
-		least = max(least, threshold.RoundingFactor**p.Rounding.Mean())
-	}
-	if noise.Sum <= least*float64(noise.Count) {
-		return nil, 0
-	}
-	own = new(eventsOf(nil))
-	for _, a := range view.Alignments {
-		own.note(a.Request.PromptIndex, a.teacherJump, a.teacherJump > threshold.GrossKL)
-		// A comparison of two roundings has the flips of both, and this has only the teacher's.
-		own.differing[a.Request.PromptIndex] += a.Total().Count / 2
-		worstKL = max(worstKL, a.teacherJump)
-	}
-	return own, worstKL
 }
 
 // twinProducts takes the teacher's and the candidate's lists after two leads, over the tokens that all four have and

@@ -12,8 +12,8 @@ const (
 	// each slice from all the probe's positions, and so hardly varies.
 	RoundingFactor = 2
 	// Rounding noise is everywhere, so a difference can pass for it only if nearly all answers reach EverywhereKL at
-	// the share EverywherePositions of their positions. The other positions may be too certain to show any.
-	EverywhereKL, EverywherePositions = StandardFloor / 20, 0.2
+	// the share EverywherePositions of their positions. Those under EverywhereImpurity are too certain to show any.
+	EverywhereKL, EverywherePositions, EverywhereImpurity = StandardFloor / 20, 0.2, 0.02
 	// MarginCeiling is the most that passes under the tolerances that go by noise, unless twins bear out that stock's
 	// rounding is so large. A stock whose prefill and decode disagree, or that has a race, must not excuse everything.
 	MarginCeiling = 0.01
@@ -33,9 +33,12 @@ const (
 	TwinLooks = 2
 	// JumpTwins is the fewest twins that must all have a jump. A near-tie between two experts can outlast one lead.
 	JumpTwins = 3
-	// Twins reach only so many decode steps. A slice that they have not tested is suspect if its KL is UntestedFactor times
-	// theirs, and over the limit for what repeats.
+	// Twins see a sample of the positions, after other prompts. They have missed something where another view has
+	// UntestedFactor times their KL.
 	UntestedFactor = 2
+	// A probe can understate stock's rounding, but not by ProbeShortfall times. Twins that claim so much have taken a patch
+	// which heeds the lead less for a stock that is noisy.
+	ProbeShortfall = 30
 )
 
 // The evidence that a level needs before it can pass.

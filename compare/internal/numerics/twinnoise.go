@@ -1,0 +1,38 @@
+package numerics
+
+import (
+	"slices"
+
+	"github.com/inferpair/inferpair/compare/internal/stat"
+	"github.com/inferpair/inferpair/compare/internal/threshold"
+)
+
+// learnFromTwins takes what a view of twins shows of the teacher's own rounding: its size, and its rare events unless a
+// steady probe has those at first hand.
+func (p *Phase) learnFromTwins(cell *Cell, view *View) {
+	part := view.Cross.Part(All, Every)
+	byPrompt := slices.DeleteFunc(slices.Clone(part.TeacherNoise), func(c stat.Cluster) bool { return c.Count == 0 })
+	if len(byPrompt) < threshold.SlicePrompts || part.TotalImpurity() == 0 {
+		return
+	}
+	// A patch that changes how much the lead is heeded, as a factor on the logits does, also moves the estimate. So it
+	// counts only as far as the difference does not repeat, and as the candidate has such rounding too.
+	least, _, _ := stat.SignedMean(byPrompt, 1).Bounds(1)
+	random := view.Cross.meanKL() - stat.SignedMean(part.Systematic, 1).Mean
+	noise, probed := max(min(least, random, 2*random-least), 0), p.Rounding.Mean()
+	if probed != nil && noise > threshold.ProbeShortfall**probed {
+		return
+	}
+	cell.TwinNoise = new(noise * float64(stat.Pool(part.Observed).Count) / part.TotalImpurity())
+	if noise <= view.Cross.meanKL()/2 || p.Rounding.steady() && noise <= threshold.RoundingFactor**probed {
+		return
+	}
+	own := eventsOf(nil)
+	for _, a := range view.Alignments {
+		own.note(a.Request.PromptIndex, a.teacherJump, a.teacherJump > threshold.GrossKL)
+		// A comparison of two roundings has the flips of both, and this has only the teacher's.
+		own.differing[a.Request.PromptIndex] += a.Total().Count / 2
+		p.TeacherWorst = p.TeacherWorst.withJump(a.teacherJump)
+	}
+	p.roundingEvents = append(p.roundingEvents, own)
+}
