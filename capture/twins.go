@@ -71,7 +71,7 @@ func (s *side) twinPlan(ctx context.Context, key record.PassKey) (*passPlan, err
 	if err != nil || key == firstOfLook(key) && !s.takesIDsVerbatim(ctx, requests, answers) {
 		return nil, err
 	}
-	plan := &passPlan{stages: make([][]*record.Request, 1), level: s.busiest(key), fill: key.View == record.Twin}
+	plan := &passPlan{stages: make([][]*record.Request, 1), level: key.Level, fill: key.View == record.Twin}
 	lead, twins := s.leadOf(ctx, key.Run), scripts{}
 	for _, request := range requests {
 		answer, from := answers.of(request), chosen[request.ID].from

@@ -179,10 +179,11 @@ type Divergence struct {
 	Noise        *float64 `json:"noise"`         // stock against itself: the largest of the three below
 	PatchedNoise *float64 `json:"patched_noise"` // reported only
 	// RepeatNoise is between stock's runs and levels. RoundingNoise is what the rounding probe gives positions
-	// that are as uncertain as these, and TwinNoise is the least that the twins prove them to have.
+	// that are as uncertain as these, and the twins put it between TwinNoise and MostTwinNoise.
 	RepeatNoise   *float64 `json:"repeat_noise,omitempty" report:"-"`
 	RoundingNoise *float64 `json:"rounding_noise,omitempty" report:"-"`
 	TwinNoise     *float64 `json:"twin_noise,omitempty" report:"-"`
+	MostTwinNoise float64  `json:"most_twin_noise,omitempty" report:"-"`
 	// These are the first two with every spike cut down, as the patched side's may be.
 	SmoothRepeatNoise   float64 `json:"smooth_repeat_noise,omitempty" report:"-"`
 	SmoothRoundingNoise float64 `json:"smooth_rounding_noise,omitempty" report:"-"`

@@ -20,7 +20,7 @@ type slicer struct {
 // cellNoise is what is known of stock's rounding in a cell, for each unit of a position's impurity.
 type cellNoise struct {
 	probe  *numerics.Rates
-	twins  *float64
+	twins  *numerics.TwinRates
 	spiked bool // stock has spikes against itself
 }
 
@@ -109,7 +109,7 @@ func (s slicer) divergence(part numerics.Part, slice numerics.Slice, subset nume
 		divergence.RoundingNoise, divergence.SmoothRoundingNoise = new(s.probe.Whole*impurity), s.probe.Smooth*impurity
 	}
 	if s.twins != nil {
-		divergence.TwinNoise = new(*s.twins * impurity)
+		divergence.TwinNoise, divergence.MostTwinNoise = new(s.twins.Least*impurity), s.twins.Most*impurity
 	}
 	for _, noise := range []*float64{divergence.RepeatNoise, divergence.RoundingNoise, divergence.TwinNoise} {
 		if divergence.Noise == nil || noise != nil && *noise > *divergence.Noise {

@@ -39,7 +39,9 @@ func TestAHarmlessPatchPassesOnQuantisedActivations(t *testing.T) {
 		t.Error("the patched side was probed too, although its noise never counts")
 	}
 
-	report, _ = runEngines(t, exitInconclusive, harmless, "--rounding-probe=false", "--tolerance", "noise")
+	// A lead moves this model too far for its twins to measure the noise, but they do not rule it out.
+	runEngines(t, exitInconclusive, harmless, "--rounding-probe=false", "--tolerance", "noise")
+	report, _ = runEngines(t, exitInconclusive, harmless, "--rounding-probe=false", "--tolerance", "noise", "--follow=false")
 	if text := reasons(report); !strings.Contains(text, "no rounding probe") || strings.Contains(text, "--tolerance") {
 		t.Errorf("without the probe: %s", text)
 	}
@@ -108,11 +110,11 @@ func twinLeads(capture *record.Capture) (leads int) {
 
 func TestAFaultUnderTheFloorFailsByWhatRepeats(t *testing.T) {
 	long(t)
-	small := engine.Config{Patch: "attention-scale", Size: 0.03}
+	small := engine.Config{Patch: "attention-scale", Size: 0.06}
 	for name, flags := range map[string][]any{
-		"forced": nil, "chat": {"--api", "chat", "--prompt-tokens", "", "--suite", "prose"}, "scored": {"--prompt-scoring=true"},
+		"followed": nil, "chat": {"--api", "chat"}, "scored": {"--prompt-scoring=true"},
 	} {
-		report, dir := runEngines(t, exitFail, small, flags...)
+		report, dir := runEngines(t, exitFail, small, append(flags, "--prompt-tokens", "60,80")...)
 		level := report.Comparisons["1"]
 		if part := level.SystematicKL; part == nil || level.ObservedKL.Mean > 0.002 || part.CI95[0] < 1e-4 ||
 			part.Mean < level.ObservedKL.Mean/2 || report.Findings[0].Kind != "everywhere" {
@@ -139,8 +141,8 @@ func TestIdenticalResultsGetNoTwinsAndNoProbe(t *testing.T) {
 
 func TestABaselineHasTwinsForEveryLaterPatch(t *testing.T) {
 	long(t)
-	small, stock, next := engine.Config{Patch: "attention-scale", Size: 0.03}, t.TempDir(), t.TempDir()
-	invoke(t, exitPass, "capture", "--url", startEngine(t, small), "--out", stock, "--prompt-tokens", "12,20", "--count", "20",
+	small, stock, next := engine.Config{Patch: "attention-scale", Size: 0.06}, t.TempDir(), t.TempDir()
+	invoke(t, exitPass, "capture", "--url", startEngine(t, small), "--out", stock, "--prompt-tokens", "60,80", "--count", "20",
 		"--max-tokens", "24", "--concurrency", "1", "--runs", "1", noStage)
 	small.Patched = true
 	invoke(t, exitPass, "capture", "--url", startEngine(t, small), "--baseline", stock, "--out", next)
@@ -150,13 +152,16 @@ func TestABaselineHasTwinsForEveryLaterPatch(t *testing.T) {
 
 func TestFurtherTwinsGoThroughAnOddAnswer(t *testing.T) {
 	long(t)
-	deep := engine.Config{Patch: "deep-decode", Size: 0.02, Parameter: 40}
+	deep := engine.Config{Patch: "deep-decode", Size: 0.06, Parameter: 40, TraceReplay: true}
 	longer := []any{"--count", "32", "--max-tokens", "64"}
 	report, dir := runEngines(t, exitInconclusive, deep, append(longer, "--extra-prompts", "0")...)
 	if wantText(t, reasons(report), "far more than the twin prompts met"); twinLeads(opened(t, dir, "stock")) != 4 {
 		t.Error("twins were added although none was allowed")
 	}
-	_, dir = runEngines(t, exitFail, deep, longer...)
+	report, dir = runEngines(t, exitInconclusive, deep, longer...)
+	if views := report.Comparisons["1"].Evidence.Views; views[len(views)-1].LongestDecode < 60 {
+		t.Errorf("no twin went through a whole answer: %+v", views)
+	}
 	if stock, patched := twinLeads(opened(t, dir, "stock")), twinLeads(opened(t, dir, "patched")); stock != 8 || patched != 8 {
 		t.Errorf("the sides got %d and %d leads", stock, patched)
 	}

@@ -204,8 +204,8 @@ func TestResumeAcceptsWhatTheFirstReleaseStored(t *testing.T) {
 	for range 2 { // the second time, its one planned start has become two
 		invoke(t, exitPass, args, "--cmd", "PGPASSWORD=planted-new EOS_TOKEN=end "+serve)
 	}
-	// It gains the passes of the rounding probe and of the behaviour stage, but none of the suite's newer phases.
-	if capture := opened(t, dir); !capture.Complete || len(capture.Passes) != 6 {
+	// It gains twins, the rounding probe and the behaviour stage, but none of the suite's newer phases.
+	if capture := opened(t, dir); !capture.Complete || len(capture.Passes) != 10 {
 		t.Errorf("resumed to %d passes, complete: %t", len(capture.Passes), capture.Complete)
 	}
 }

@@ -89,7 +89,8 @@ func TestRequestsThatAServerCannotTakeAreShedAndMissTheServiceLevel(t *testing.T
 			return g.MaxTokens == 3
 		})
 		dir, trace := t.TempDir(), writeFile(t, "trace.csv", "timestamp,request tokens,response tokens\n0,30,3\n0.01,30,3\n")
-		invoke(t, exitPass, "capture", "--url", url, "--out", dir, smallWorkload, "--trace", trace, "--patience", "50ms")
+		invoke(t, exitPass, "capture", "--url", url, "--out", dir, smallWorkload, "--trace", trace, "--patience", "50ms",
+			"--rounding-probe=false")
 		stdout, _ := invoke(t, exitPass, "show", dir, "--slo", "ttft=1h", "--format", "json")
 		if setting := parseReport(t, stdout).Settings["stock-trace"]; setting.Errors != 4 {
 			t.Errorf("%s: %+v", name, setting)

@@ -20,7 +20,7 @@ func repeatedJump(s subject) (rulings []ruling) {
 			continue
 		}
 		if _, margin := s.policy.Tolerance.margins(&s.view.Slices[0].All); answer.RepeatedJump >
-			threshold.GrossPerFloor*margin {
+			max(threshold.GrossPerFloor*margin, threshold.SpikeKL) {
 			why := remark(fmt.Sprintf("the servers disagree strongly at one position of request %q, by a KL of %s nats "+
 				"or more in each of its twins, so rounding is not the cause.", answer.Request,
 				prose.Nats(answer.RepeatedJump)))

@@ -95,7 +95,7 @@ func (r repeating) String() string {
 		where = "over " + r.slice.Name + " (" + where + ")"
 	}
 	figures := fmt.Sprintf("%s, %s of a KL of %s nats repeats (95%% interval %s to %s), where rounding explains up to %s",
-		where, prose.Nats(r.Mean), prose.Nats(r.slice.All.ObservedKL.Mean), prose.Nats(r.CI95[0]),
+		where, prose.Nats(r.Mean), prose.Nats(max(r.slice.All.ObservedKL.Mean, r.Mean)), prose.Nats(r.CI95[0]),
 		prose.Nats(r.CI95[1]), prose.Nats(r.limit))
 	switch {
 	case r.status == Fail:

@@ -71,7 +71,9 @@ func (t Tolerance) margins(divergence *compare.Divergence) (pass, fail float64) 
 		return t.floor, t.floor
 	}
 	repeat, twins := threshold.NoiseFactor*orZero(divergence.RepeatNoise), orZero(divergence.TwinNoise)
-	fail = max(t.floor, repeat, threshold.RoundingFactor*max(orZero(divergence.RoundingNoise), twins))
+	// Without a probe, a patch fails only for more than the twins leave possible.
+	rounding := *cmp.Or(divergence.RoundingNoise, &divergence.MostTwinNoise)
+	fail = max(t.floor, repeat, threshold.RoundingFactor*max(rounding, twins))
 	if t.byNoise {
 		// A few spikes of stock's must not make room for a smooth difference of the same mean.
 		smooth := max(threshold.NoiseFactor*divergence.SmoothRepeatNoise,

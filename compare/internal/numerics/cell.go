@@ -21,9 +21,8 @@ type Cell struct {
 	// TeacherRuns and CandidateRuns set each free run of a side against its previous one.
 	TeacherRuns, CandidateRuns *Tally
 	// Partings shows where the candidate parts from itself. It is CandidateRuns, unless that had no second run.
-	Partings *Tally
-	// TwinNoise is the rounding noise that twins prove the teacher to have, for each unit of impurity; nil without them.
-	TwinNoise *float64
+	Partings  *Tally
+	TwinNoise *TwinRates // nil without twins
 
 	pair   *Pair
 	phase  *Phase

@@ -7,6 +7,10 @@ import (
 	"github.com/inferpair/inferpair/compare/internal/threshold"
 )
 
+// TwinRates bound the KL that the teacher's rounding gives a position for each unit of its impurity. They lie far apart
+// where a lead moves the model much more than rounding does.
+type TwinRates struct{ Least, Most float64 }
+
 // learnFromTwins takes what a view of twins shows of the teacher's own rounding: its size, and its rare events unless a
 // steady probe has those at first hand.
 func (p *Phase) learnFromTwins(cell *Cell, view *View) {
@@ -17,13 +21,14 @@ func (p *Phase) learnFromTwins(cell *Cell, view *View) {
 	}
 	// A patch that changes how much the lead is heeded, as a factor on the logits does, also moves the estimate. So it
 	// counts only as far as the difference does not repeat, and as the candidate has such rounding too.
-	least, _, _ := stat.SignedMean(byPrompt, 1).Bounds(1)
+	least, most, _ := stat.SignedMean(byPrompt, 1).Bounds(1)
 	random := view.Cross.meanKL() - stat.SignedMean(part.Systematic, 1).Mean
 	noise, probed := max(min(least, random, 2*random-least), 0), p.Rounding.Mean()
 	if probed != nil && noise > threshold.ProbeShortfall**probed {
 		return
 	}
-	cell.TwinNoise = new(noise * float64(stat.Pool(part.Observed).Count) / part.TotalImpurity())
+	perImpurity := float64(stat.Pool(part.Observed).Count) / part.TotalImpurity()
+	cell.TwinNoise = &TwinRates{noise * perImpurity, max(min(most, random, 2*random-least), noise) * perImpurity}
 	if noise <= view.Cross.meanKL()/2 || p.Rounding.steady() && noise <= threshold.RoundingFactor**probed {
 		return
 	}
