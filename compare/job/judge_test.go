@@ -25,6 +25,7 @@ func TestStanding(t *testing.T) {
 	}{
 		"a named fault":           {different("everywhere", 0), true, capture.Standing{Failed: true, Located: true}},
 		"an unnamed one":          {different("ambiguous", 0), true, capture.Standing{Failed: true}},
+		"one that looks rare":     {different("rare_requests", 0), true, capture.Standing{Failed: true}},
 		"an unconfirmed one":      {different("everywhere", 1), true, capture.Standing{Located: true}},
 		"a lapse of behaviour":    {gate.Verdict{Behaviour: gate.Fail}, true, capture.Standing{Failed: true}},
 		"a small doubt of speed":  {speed(gate.Inconclusive, true), true, capture.Standing{}},
