@@ -174,7 +174,7 @@ type Divergence struct {
 	Excess *Signed `json:"excess,omitempty"`
 
 	// Impurity is the mean chance that two draws from stock's distribution differ. Any error's KL grows with it.
-	Impurity float64 `json:"impurity" report:"-"`
+	Impurity float64 `json:"impurity,omitempty" report:"-"`
 
 	Noise        *float64 `json:"noise"`         // stock against itself: the largest of the three below
 	PatchedNoise *float64 `json:"patched_noise"` // reported only

@@ -41,9 +41,9 @@ func nears(cell *compare.Cell, kl float64) bool {
 	})
 }
 
-// untaken asks for the twins and the rounding probe that a cell's verdict hangs on, and that it does not have. Twins show
-// what repeats, which only the standard tolerance judges. They also show more of stock's noise, which can help only a cell
-// that does not pass.
+// untaken asks for the twins and the rounding probe that a cell's verdict hangs on, and that it does not have. Twins
+// show what repeats, which only the standard tolerance judges. They also show more of stock's noise, which can help
+// only a cell that does not pass.
 func untaken(s subject, status Status) (doubts []Doubt) {
 	tolerance := s.policy.Tolerance
 	if lookup.MainView(s.cell) == nil || !canHaveTwins(s.result) || !tolerance.withNoise {

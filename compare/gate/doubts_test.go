@@ -49,6 +49,15 @@ func TestOnlyWhatTheVerdictHangsOnIsAskedFor(t *testing.T) {
 	}
 }
 
+func TestALossOfSpeedLeavesTheNumericsToBeSettled(t *testing.T) {
+	t.Parallel()
+	slow := withTwins(model{fault: 2e-4}.spec(), "patched", 0)
+	slow.SecondsPerToken = func(int, int) float64 { return 0.02 }
+	if verdict := judged(t, withTwins(model{}.spec(), "stock", 0), slow); verdict.Status != gate.Fail || len(verdict.Doubts) != 1 {
+		t.Errorf("got %s, asking for %+v", verdict.Status, verdict.Doubts)
+	}
+}
+
 func TestAFailureInOneLevelsTwinsWaitsForTheOthers(t *testing.T) {
 	t.Parallel()
 	patched := model{fault: 0.001}.patched(1, 4)

@@ -68,7 +68,8 @@ func newDraft(policy Policy) *draft {
 // addCheck records a ruling as a check of its own. The cell is nil for the comparison as a whole.
 func (d *draft) addCheck(cell *compare.Cell, ruling ruling) {
 	text := ruling.why.String()
-	d.settled = d.settled || ruling.status == Fail
+	// A patch that is only too slow may yet be accepted, so what it computes must still be found out.
+	d.settled = d.settled || ruling.status == Fail && cell == nil
 	d.SpeedEstablished, d.WantsRuns = d.SpeedEstablished && !ruling.speedOpen, d.WantsRuns || ruling.wantsRuns
 	if seen, ok := ruling.why.(loss); ok && ruling.advisory && seen.advice.units >= d.settling.units {
 		d.settling = seen.advice
@@ -98,7 +99,8 @@ func (d *draft) addNumerics(s subject, rulings []ruling) {
 	status, reasons := decisive(s.cell, rulings)
 	level := labelLevel(s, status)
 	// What twins prove of one level cannot be located until the others have theirs.
-	twinsToCome := len(lookup.Twins(s.cell)) > 0 && canHaveTwins(s.result) && slices.ContainsFunc(s.result.Cells, lacksTwins)
+	twinsToCome := len(lookup.Twins(s.cell)) > 0 && canHaveTwins(s.result) &&
+		slices.ContainsFunc(s.result.Cells, lacksTwins)
 	doubts := untaken(s, status)
 	final := func(r ruling) bool { return r.status == Fail && !r.unconfirmed && (!r.byNoise || len(doubts) == 0) }
 	if slices.ContainsFunc(rulings, final) {

@@ -13,7 +13,8 @@ import (
 	"github.com/inferpair/inferpair/compare/internal/threshold"
 )
 
-// repeatedJump fails a position at which every twin has the same jump. A flip between experts, or a race, is in one twin.
+// repeatedJump fails a position at which every twin has the same jump. A flip between experts, or a race, is in one
+// twin.
 func repeatedJump(s subject) (rulings []ruling) {
 	for _, answer := range s.view.Traces {
 		if answer.RepeatedJump == 0 || s.policy.Tolerance.exact() || referenceOverrules(s) {
@@ -70,8 +71,8 @@ func grossEvents(s subject) []ruling {
 	}}
 }
 
-// unexplainedGross leaves out the answers whose gross event is a flip like stock's own: not in their twins, and of a size
-// that stock's spikes make likely. Only their rate counts.
+// unexplainedGross leaves out the answers whose gross event is a flip like stock's own: not in their twins, and of a
+// size that stock's spikes make likely. Only their rate counts.
 func unexplainedGross(view *compare.View) (answers []*compare.Trace) {
 	stockWorst := view.Gross.StockWorstKL
 	for i, answer := range view.Traces {

@@ -35,8 +35,8 @@ func missedByTwins(s subject) (rulings []ruling) {
 	return rulings
 }
 
-// beyondTwins is a slice's least KL as a multiple of what twins can speak for. They speak for anything under their limit, and
-// for as much as stock's own rounding gives, since a harmless change to decoding grows to that with depth.
+// beyondTwins is a slice's least KL as a multiple of what twins can speak for. They speak for anything under their
+// limit, and for as much as stock's own rounding gives, since a harmless change to decoding grows to that with depth.
 func beyondTwins(s subject, twins *compare.View, slice *compare.Slice) float64 {
 	if !lookup.Covered(&slice.All) {
 		return 0

@@ -13,8 +13,8 @@ import (
 	"github.com/inferpair/inferpair/compare/internal/threshold"
 )
 
-// oddAnswers catches a fault that spoils a few answers, which every mean dilutes. It picks the answers that twins then go
-// through, and it is all that sees such a fault where there are none.
+// oddAnswers catches a fault that spoils a few answers, which every mean dilutes. It picks the answers that twins then
+// go through, and it is all that sees such a fault where there are none.
 func oddAnswers(s subject) []ruling {
 	here := oddAnswersIn(s, lookup.Views(s.cell)...)
 	if len(here) == 0 {

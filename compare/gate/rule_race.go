@@ -12,8 +12,9 @@ import (
 
 // race catches a fault that strikes a token now and then, and no harder than rounding does at its worst, so that no
 // comparison with stock can see it. The patched side's own runs show it: they agree to the bit, and then jump apart.
-// When mere rounding makes two runs differ, the first difference is seldom over the margin. How large a jump looks depends
-// on how unsure the model is there, so each is held to the margin of such a position, and those over it are counted.
+// When mere rounding makes two runs differ, the first difference is seldom over the margin. How large a jump looks
+// depends on how unsure the model is there, so each is held to the margin of such a position, and those over it are
+// counted.
 func race(s subject) []ruling {
 	if over, _ := partingsOver(s); over == 0 || s.policy.Tolerance.exact() {
 		return nil
@@ -38,8 +39,8 @@ func race(s subject) []ruling {
 	return []ruling{{topic: "race", status: seen.status, why: seen, echo: true}}
 }
 
-// partingsOver counts the prompts on which the patched side parts from itself in some cells, and those of them on which it
-// does so by more than the margin.
+// partingsOver counts the prompts on which the patched side parts from itself in some cells, and those of them on which
+// it does so by more than the margin.
 func partingsOver(cells ...subject) (over, prompts int) {
 	beyond := map[string]float64{}
 	for _, s := range cells {

@@ -108,8 +108,8 @@ func (r repeating) String() string {
 		"which `inferpair run` sends up to --extra-prompts."
 }
 
-// formatAdvice names the tolerance that would pass a patch whose difference repeats as another number format's does. It is
-// empty for one that has a trigger, since no format has.
+// formatAdvice names the tolerance that would pass a patch whose difference repeats as another number format's does. It
+// is empty for one that has a trigger, since no format has.
 func formatAdvice(whole subject, verdict *Verdict) []string {
 	objects := func(s subject, rules ...rule) bool {
 		return slices.ContainsFunc(s.result.Cells, func(cell *compare.Cell) bool { return len(apply(rules, s.at(cell))) > 0 })

@@ -83,7 +83,8 @@ type ruling struct {
 	speedOpen, wantsRuns bool
 	// needsRuns says that it also holds back a pass only for want of them, so that they are added unasked.
 	needsRuns bool
-	// unconfirmed marks a failure that twins of its answers might overturn, and byNoise one that more of stock's noise might.
+	// unconfirmed marks a failure that twins of its answers might overturn, and byNoise one that more of stock's noise
+	// might.
 	unconfirmed, byNoise bool
 	// doubts say what the servers could be asked to settle an inconclusive or unconfirmed ruling.
 	doubts []Doubt

@@ -20,8 +20,8 @@ func mayBeRounding(s subject, kl float64) bool {
 		kl <= threshold.MarginCeiling && !slices.ContainsFunc(s.result.Cells, spared)
 }
 
-// differsEverywhere says that nearly all the answers of a cell differ at many of their uncertain positions, as they do by
-// rounding.
+// differsEverywhere says that nearly all the answers of a cell differ at many of their uncertain positions, as they do
+// by rounding.
 func differsEverywhere(cell *compare.Cell) bool {
 	answers, differing := lookup.MainView(cell).Traces, 0
 	for _, answer := range answers {

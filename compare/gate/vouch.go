@@ -15,8 +15,8 @@ import (
 )
 
 // A patch that has a fault in common with the reference comes nearer to it, just as one that is more precise does, and
-// the answers alone cannot tell the two apart. So a reference excuses a difference that repeats only if it is seen not to
-// have the patch in it.
+// the answers alone cannot tell the two apart. So a reference excuses a difference that repeats only if it is seen not
+// to have the patch in it.
 
 // whyUnvouched is empty if the reference may excuse the patch, or if there is none.
 func whyUnvouched(whole subject) string {

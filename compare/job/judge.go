@@ -71,7 +71,8 @@ func standing(outcome report.Variant, err error) (capture.Standing, error) {
 	return standing, nil
 }
 
-// isVague counts rare requests too. A free answer ends at its first flip, so a fault that is common can look rare there.
+// isVague counts rare requests too. A free answer ends at its first flip, so a fault that is common can look rare
+// there.
 func isVague(finding gate.Finding) bool {
 	return finding.Kind == "ambiguous" || finding.Kind == "no_pattern" || finding.Kind == "rare_requests"
 }

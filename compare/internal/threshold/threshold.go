@@ -36,8 +36,8 @@ const (
 	// Twins see a sample of the positions, after other prompts. They have missed something where another view has
 	// UntestedFactor times their KL.
 	UntestedFactor = 2
-	// A probe can understate stock's rounding, but not by ProbeShortfall times. Twins that claim so much have taken a patch
-	// which heeds the lead less for a stock that is noisy.
+	// A probe can understate stock's rounding, but not by ProbeShortfall times. Twins that claim so much have taken a
+	// patch which heeds the lead less for a stock that is noisy.
 	ProbeShortfall = 30
 )
 
@@ -136,8 +136,8 @@ const (
 // Single answers, whose faults every mean dilutes. These limits are in margins. They cannot be lower, because rounding
 // noise is uneven: docs/numerics.md shows what it reaches in a real quantised model that is just under the margin.
 const (
-	// A patch fails by its worst OddPrompts prompts of a phase. Each has its answer's total measured in limits, and what is
-	// over one limit is added up; a sum over OddExcess fails. So one prompt must reach 3 limits, or three 1.7.
+	// A patch fails by its worst OddPrompts prompts of a phase. Each has its answer's total measured in limits, and
+	// what is over one limit is added up; a sum over OddExcess fails. So one prompt must reach 3 limits, or three 1.7.
 	OddPrompts, OddExcess = 3, 2
 	// An answer of n positions may have a total KL of n + AnswerAllowance margins: room for one sensitive token.
 	AnswerAllowance = 32
