@@ -62,15 +62,19 @@ func partingsOver(cells ...subject) (over, prompts int) {
 }
 
 // raceMargin is the KL allowed at the position where two runs first differ. Those positions are picked for differing,
-// while stock's noise is a mean over all, so it is never under the standard floor. Nor is it under the whole view's
-// margin, because a stock whose runs differ from their first token has no such positions to measure its noise on.
+// while stock's noise is a mean over all, so it is never under the standard floor. It also goes by the whole view's
+// noise, because a stock whose runs differ from their first token has no such positions to measure its noise on.
 func raceMargin(s subject) float64 {
-	_, margin := s.policy.Tolerance.margins(s.evidence().Parting)
+	noise := orZero(s.evidence().Parting.Noise)
 	if free := s.evidence().Views[0]; len(free.Slices) > 0 {
-		_, whole := s.policy.Tolerance.margins(&free.Slices[0].All)
-		margin = max(margin, whole)
+		noise = max(noise, orZero(free.Slices[0].All.Noise))
 	}
-	return max(margin, threshold.StandardFloor)
+	margin := max(s.policy.Tolerance.floor, threshold.StandardFloor)
+	if !s.policy.Tolerance.withNoise {
+		return margin
+	}
+	// Only the rounding of one step is new there, so a third of them would not be over twice the noise of a whole answer.
+	return max(margin, threshold.RoundingFactor*noise)
 }
 
 type raceSeen struct {

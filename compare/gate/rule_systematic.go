@@ -83,8 +83,8 @@ func (r repeating) wouldFail() bool {
 
 // weight favours the whole view, and then what is most surely there.
 func (r repeating) weight() float64 {
-	if r.slice.Kind == compare.SliceAll && r.CI95[0] > r.limit {
-		return 1e4 * r.CI95[0]
+	if r.slice.Kind == compare.SliceAll && r.surelyThere() {
+		return 1 + r.CI95[0]
 	}
 	return r.CI95[0]
 }

@@ -21,9 +21,11 @@ func (p *Phase) learnFromTwins(cell *Cell, view *View) {
 	}
 	// A patch that changes how much the lead is heeded, as a factor on the logits does, also moves the estimate. So it
 	// counts only as far as the difference does not repeat, and as the candidate has such rounding too.
-	least, most, _ := stat.SignedMean(byPrompt, 1).Bounds(1)
+	estimate := stat.SignedMean(byPrompt, 1)
+	least, most, _ := estimate.Bounds(1)
+	proven := min(estimate.Mean, 2*least) // it is taken as it is, like the probe's, once it is known to within a half
 	random := view.Cross.meanKL() - stat.SignedMean(part.Systematic, 1).Mean
-	noise, probed := max(min(least, random, 2*random-least), 0), p.Rounding.Mean()
+	noise, probed := max(min(proven, random, 2*random-least), 0), p.Rounding.Mean()
 	if probed != nil && noise > threshold.ProbeShortfall**probed {
 		return
 	}
