@@ -29,11 +29,12 @@ func race(s subject) []ruling {
 	seen := raceSeen{Divergence: s.evidence().Parting, margin: raceMargin(s), status: Inconclusive}
 	seen.over, seen.prompts = partingsOver(cells...)
 	chance := stat.BinomialTail(seen.over, seen.prompts, threshold.PartingOverByChance) * float64(s.amongCases(1))
+	// Only one step's rounding is new at a first difference, so a mean that is provably over the noise is a doubt too.
 	switch {
 	case chance < threshold.Chance && seen.prompts >= threshold.SlicePrompts && !mayBeRounding(s, seen.ObservedKL.Mean):
 		seen.status = Fail
 	case chance >= threshold.SpikeDoubt && (seen.ObservedKL.Units < threshold.RacePrompts ||
-		seen.ObservedKL.CI95[0] <= seen.margin):
+		seen.ObservedKL.CI95[0] <= max(seen.margin/threshold.RoundingFactor, raceFloor(s))):
 		return nil
 	}
 	return []ruling{{topic: "race", status: seen.status, why: seen, echo: true}}
@@ -69,13 +70,13 @@ func raceMargin(s subject) float64 {
 	if free := s.evidence().Views[0]; len(free.Slices) > 0 {
 		noise = max(noise, orZero(free.Slices[0].All.Noise))
 	}
-	margin := max(s.policy.Tolerance.floor, threshold.StandardFloor)
 	if !s.policy.Tolerance.withNoise {
-		return margin
+		return raceFloor(s)
 	}
-	// Only the rounding of one step is new there, so a third of them would not be over twice the noise of a whole answer.
-	return max(margin, threshold.RoundingFactor*noise)
+	return max(raceFloor(s), threshold.RoundingFactor*noise)
 }
+
+func raceFloor(s subject) float64 { return max(s.policy.Tolerance.floor, threshold.StandardFloor) }
 
 type raceSeen struct {
 	*compare.Divergence
