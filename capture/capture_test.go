@@ -81,7 +81,9 @@ func TestThreeSidesTakeTurnsAndFollowTheFirst(t *testing.T) {
 		if err := inTurns(t.Context(), plan, targets, nil); err != nil {
 			t.Fatal(err)
 		}
-		if timed != "ABCCBA" || !slices.Equal(remaining, []int{8, 7, 6, 5, 4, 3, 2, 1, 0}) {
+		// Each side has two runs, four leads and a followed pass.
+		countdown := []int{20, 19, 18, 17, 16, 15, 14, 13, 12, 11, 10, 9, 8, 7, 6, 5, 4, 3, 2, 1, 0}
+		if timed != "ABCCBA" || !slices.Equal(remaining, countdown) {
 			t.Errorf("managed %t: the runs went %s, with %v remaining", managed, timed, remaining)
 		}
 		first := must(record.Open(targets[0].Dir))
