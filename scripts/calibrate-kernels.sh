@@ -65,7 +65,7 @@ run_pair() {
 	"$inferpair" run --stock "127.0.0.1:$port" --stock-cmd "$(server '' -)" \
 		--patched "127.0.0.1:$port" --patched-cmd "$(server "$change" "$flags")" "${expect[@]}" \
 		"${amount[@]}" "${workload[@]}" --out "$folder/$change" --resume >"$folder/$change.log" 2>&1 ||
-		(($? != 2)) || die "inferpair run failed; see $folder/$change.log"
+		[[ $? == [13] ]] || die "inferpair run failed; see $folder/$change.log"
 }
 
 # take_pair CHANGE FLAGS captures stock once a model. Every later pair resumes from a copy of that capture.
