@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Judge changes to llama.cpp's real kernels on trained models, and print the tables of docs/calibration.md.
-# The whole bench takes about eight hours of one core. DIR keeps what is finished, so a second call only scores.
+# The whole bench takes over eight hours of one core. DIR keeps what is finished, so a second call only scores.
 # Calls for different models can run side by side.
 #
 # usage: scripts/calibrate-kernels.sh DIR [OPTION...]
