@@ -10,10 +10,11 @@ import (
 	"time"
 
 	"github.com/inferpair/inferpair/capture/record"
+	"github.com/inferpair/inferpair/capture/server"
 )
 
 // admit checks a server that is up against the workload and its capture so far, and opens a start in the capture.
-func (s *side) admit(ctx context.Context) error {
+func (s *Side) admit(ctx context.Context) error {
 	if err := s.checkLogprobs(); err != nil {
 		return err
 	}
@@ -26,30 +27,46 @@ func (s *side) admit(ctx context.Context) error {
 		}
 	}
 	// Any start may be of a new build. Its files are read now, when neither the start nor a pass is being timed.
-	s.identify(ctx)
+	if !s.session.Plan.Brief {
+		s.identity = s.server.Identify(ctx)
+	}
 	if err := s.openManifest(); err != nil {
 		return err
 	}
 	s.checked = true
 	s.warnOfSameness()
-	s.writer.Starts = append(s.writer.Starts, s.began)
-	s.warmed, s.sequence = map[int]bool{}, 0
+	s.writer.Starts = append(s.writer.Starts, s.server.Began)
 	return nil
 }
 
-func (s *side) checkAbilities() error {
-	wanted, name := s.session.workload, "the "+s.target.Label+" server at "+s.client.URL()
+// checkLogprobs refuses, before any time is spent, a server whose logprobs cannot be set beside those that its
+// answers will be compared with or added to.
+func (s *Side) checkLogprobs() error {
+	for _, stored := range []*record.Capture{s.session.stock, &s.writer.Capture} {
+		if stored.ID == "" {
+			continue
+		}
+		if conflict := record.LogprobsConflict(&stored.Server, s.server.Info); conflict != "" {
+			return fmt.Errorf("the %s server cannot be compared with the answers in %s: %s", s.Label(), stored.Dir,
+				conflict)
+		}
+	}
+	return nil
+}
+
+func (s *Side) checkAbilities() error {
+	wanted, name := s.session.workload, "the "+s.Label()+" server at "+s.server.URL()
 	lesser := func(format string, args ...any) error {
 		lack := name + " " + fmt.Sprintf(format, args...)
-		return &lesserServerError{dir: s.target.Dir, server: *s.server, lack: lack, unforeseen: !s.foreseen}
+		return &lesserServerError{dir: s.server.Target.Dir, server: *s.server.Info, lack: lack, unforeseen: !s.foreseen}
 	}
-	can := s.server.Supports
+	can := s.server.Info.Supports
 	if wanted.TopLogprobs > 0 && can.ChatLogprobs == 0 && can.CompletionsLogprobs == 0 {
 		return fmt.Errorf("%s returns no logprobs; add --text-only to compare text and speed alone", name)
 	}
 	var lack error
 	for _, api := range usedAPIs(s.session.requests, wanted.API) {
-		switch k := alternativesOn(*s.server, api); {
+		switch k := can.Alternatives(api); {
 		case k < 0:
 			lack = lesser("does not answer on the %s API", api)
 		case k == 0 && wanted.TopLogprobs > 0:
@@ -71,32 +88,41 @@ func (s *side) checkAbilities() error {
 }
 
 // openManifest fills in a new capture, or makes sure that a stored one is the same experiment.
-func (s *side) openManifest() error {
+func (s *Side) openManifest() error {
 	session, writer := s.session, s.writer
-	if s.begun() || s.checked {
+	if s.Begun() || s.checked {
 		if !s.checked && !writer.Complete {
-			s.note(resumedNote)
+			s.writer.AddNotes(ResumedNote)
 		}
-		// The settings are checked again, because the teacher's capture may have been begun anew since.
+		// The settings are checked again, because stock's capture may have been begun anew since.
 		return cmp.Or(s.checkServer(), s.checkSettings())
 	}
 	writer.Manifest = record.Manifest{
-		ID: rand.Text(), Label: s.target.Label, Role: s.target.Role,
-		ToolVersion: session.plan.ToolVersion, Created: time.Now().UTC(),
-		Invocation: session.shownInvocation(), Server: *s.server, Identity: s.identity, Hardware: s.hardware(),
+		ID: rand.Text(), Label: s.Label(), Role: s.server.Target.Role,
+		ToolVersion: session.Plan.ToolVersion, Created: time.Now().UTC(),
+		Invocation: session.shownInvocation(), Server: *s.server.Info, Identity: s.identity, Hardware: s.server.Hardware(),
 		Workload: session.workload, Schedule: s.schedule(), Notes: slices.Clone(session.notes), Starts: writer.Starts,
-		HasParts: true, Out: s.client.Scrub(s.target.Dir),
+		HasParts: true, Out: s.server.Scrub(s.server.Target.Dir),
 	}
 	for _, note := range writer.Hardware.Notes {
-		session.warnOnce(note)
+		session.warn("%s", note)
 	}
-	if !s.server.Supports.CacheControl {
-		s.note(mayHitCache)
+	if !s.server.Info.Supports.CacheControl {
+		s.writer.AddNotes(mayHitCache)
 	}
 	return s.writeWorkload()
 }
 
-func (s *side) writeWorkload() error {
+// shownInvocation is inferpair's own command line as it may be stored and shown.
+func (s *Session) shownInvocation() []string {
+	shown := s.Plan.Invocation
+	for _, side := range s.Sides {
+		shown = server.ShownArguments(shown, side.server)
+	}
+	return shown
+}
+
+func (s *Side) writeWorkload() error {
 	stored := s.session.requests
 	hasCredential := func(r record.Request) bool { return !bytes.Equal(r.Extra, withoutCredentials(r.Extra)) }
 	if slices.ContainsFunc(stored, hasCredential) { // few workloads do, and a large one is costly to copy
@@ -108,41 +134,32 @@ func (s *side) writeWorkload() error {
 	var bodyErr error
 	err := s.writer.WriteWorkload(stored, func(yield func(record.Body) bool) {
 		for _, request := range s.session.requests {
-			call := s.call(&request, s.session.workload.TopLogprobs, "")
-			body, err := s.client.Body(call)
+			call := s.server.Call(&request, s.session.workload.TopLogprobs, "")
+			body, err := s.server.Body(call)
 			if err != nil {
 				bodyErr = fmt.Errorf("request %q: %w", request.ID, err)
 				return
 			}
-			if !yield(record.Body{ID: request.ID, Route: s.client.Route(call.API), Body: withoutCredentials(body)}) {
+			if !yield(record.Body{ID: request.ID, Route: s.server.Route(call.API), Body: withoutCredentials(body)}) {
 				return
 			}
 		}
 	})
-	return cmp.Or(bodyErr, storageError(err))
+	return cmp.Or(bodyErr, record.WriteError(err))
 }
 
 // schedule is the session's schedule with what is this side's own.
-func (s *side) schedule() record.Schedule {
-	schedule := s.session.schedule
-	schedule.Managed, schedule.SampleIntervalS = s.managed(), s.sampleInterval().Seconds()
-	if teacher := s.session.teacher; !s.isTeacher() {
-		schedule.Baseline = teacher.ID
-		schedule.OneScript = teacher.Schedule.OneScript && teacher.Schedule.Baseline == ""
-	} else if s.server != nil {
+func (s *Side) schedule() record.Schedule {
+	schedule := s.session.Schedule
+	schedule.Managed, schedule.SampleIntervalS = s.Managed(), s.server.SampleInterval().Seconds()
+	if stock := s.session.stock; !s.IsStock() {
+		schedule.Baseline = stock.ID
+		schedule.OneScript = stock.Schedule.OneScript && stock.Schedule.Baseline == ""
+	} else if s.Up() {
 		// Every level can be given the lowest level's tokens only if the server can be forced. Any other would leave
 		// those tokens more often, and each time it does it must be restarted from a prompt, which tests prefill
 		// instead.
-		schedule.OneScript = s.session.plan.Follow && s.server.Supports.ForcedDecoding
+		schedule.OneScript = s.session.Plan.Follow && s.server.Info.Supports.ForcedDecoding
 	}
 	return schedule
-}
-
-// note records something that a reader of the capture must know.
-func (s *side) note(text string) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if !slices.Contains(s.writer.Notes, text) {
-		s.writer.Notes = append(s.writer.Notes, text)
-	}
 }

@@ -22,8 +22,8 @@ func hitCacheUnasked(request *record.Request, response *record.Response) bool {
 }
 
 // reportCacheHits replaces the suspicion with the fact.
-func (s *side) reportCacheHits() {
+func (s *Side) reportCacheHits() {
 	s.writer.Notes = slices.DeleteFunc(s.writer.Notes, func(note string) bool { return note == mayHitCache })
-	s.note(didHitCache)
-	s.session.warnOnce(s.target.Label + ": " + didHitCache)
+	s.writer.AddNotes(didHitCache)
+	s.session.warn("%s: %s", s.Label(), didHitCache)
 }

@@ -4,113 +4,160 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"time"
 
 	json "github.com/goccy/go-json"
 
 	"github.com/inferpair/inferpair/capture/record"
+	"github.com/inferpair/inferpair/capture/server"
 	"github.com/inferpair/inferpair/capture/workload"
 )
 
 // defaultLevels are used where neither the plan nor a suite names any.
 var defaultLevels = []int{1, 4}
 
-// draft makes a session that knows all that can be known without a server, and has the caller review it.
-// It starts nothing and writes nothing.
-func draft(plan Plan, targets []Target) (*session, error) {
+// Draft is all that can be known of some captures without a server.
+type Draft struct {
+	// Plan has the levels that will be used, and a baseline's settings in place of its own.
+	Plan Plan
+	// Requests are those of every phase, with the copies that fill high levels. Unless they come from a baseline, no
+	// server has shaped them yet: generated prompts are text and not token ids, and the suites assume a context.
+	Requests []record.Request
+	// Baseline is nil unless the plan names one.
+	Baseline *record.Capture
+
+	targets []server.Target
+	// These two build the workload's phases, once the servers are known. They are nil with a baseline.
+	build   func(maxContext int, tokenize workload.Tokenizer) (workload.Set, error)
+	traffic func(own workload.Set, tokenize workload.Tokenizer) ([]workload.Set, error)
+	// namedLevels says that the plan gave the concurrencies, and not a suite.
+	namedLevels bool
+	// lesser holds, by capture folder, the servers that turned out to support less than an earlier workload asked.
+	lesser map[string]record.Server
+}
+
+// NewDraft checks a plan for any number of servers. The others follow the first one's tokens, unless the plan names a
+// baseline. It starts nothing and writes nothing.
+func NewDraft(plan Plan, targets ...server.Target) (*Draft, error) {
 	if err := plan.validate(); err != nil {
 		return nil, err
 	}
 	plan.Source.KeepPrefill = plan.Source.KeepPrefill || slices.ContainsFunc(targets, continuesLastTurn)
-	s := &session{plan: plan, seen: map[string]record.Server{}, began: time.Now(), clock: newClock()}
-	requests, err := s.draftRequests()
-	if err != nil {
+	d := &Draft{Plan: plan, targets: targets, lesser: map[string]record.Server{}}
+	read := d.readSource
+	if plan.Baseline != "" {
+		read = d.readBaseline
+	}
+	if err := read(); err != nil {
 		return nil, err
 	}
-	s.secrets = secretsOf(targets, requests)
+	d.Plan.Secrets = slices.Concat(plan.Secrets, server.Secrets(targets, d.Requests))
 	for _, target := range targets {
-		if target.Role == record.Reference && plan.Baseline == "" {
-			return nil, errors.New("a reference scores stock's tokens, so give stock's capture with --baseline")
-		}
-		if err := checkNoMarks(target, requests); err != nil {
+		if err := d.checkTarget(target); err != nil {
 			return nil, err
 		}
-		if s.teacher != nil {
-			if err := checkBaselineLogs(s.teacher, target.LogMustMatch); err != nil {
-				return nil, err
-			}
-		}
 	}
-	if plan.Review != nil {
-		err = plan.Review(slices.Clone(requests), slices.Clone(s.plan.Levels))
+	return d, nil
+}
+
+func (d *Draft) checkTarget(target server.Target) error {
+	if target.Role == record.Reference && d.Baseline == nil {
+		return errors.New("a reference scores stock's tokens, so give stock's capture with --baseline")
 	}
-	return s, err
+	if err := checkNoMarks(target, d.Requests); err != nil || d.Baseline == nil {
+		return err
+	}
+	return target.CheckBaselineLogs(d.Baseline)
 }
 
 // continuesLastTurn says that every chat asks the server to continue its last turn, which must then be kept.
-func continuesLastTurn(target Target) bool {
+func continuesLastTurn(target server.Target) bool {
 	var body struct {
 		Continue bool `json:"continue_final_message"`
 	}
 	return json.Unmarshal(target.ExtraBody, &body) == nil && body.Continue
 }
 
-// draftRequests builds the requests as far as it can without a server, and fixes the schedule.
-func (s *session) draftRequests() ([]record.Request, error) {
-	if s.plan.Baseline != "" {
-		err := s.adoptBaseline()
-		return s.requests, err
-	}
-	s.build, s.traffic = workload.Prepare(s.plan.Source), s.plan.Traffic.Prepare(s.plan.Source)
-	set, err := s.build(s.maxContext(nil), nil)
+// readSource builds the requests as far as it can without a server.
+func (d *Draft) readSource() error {
+	plan := &d.Plan
+	d.build, d.traffic = workload.Prepare(plan.Source), plan.Traffic.Prepare(plan.Source)
+	set, err := d.build(maxContext(plan.Source, nil), nil)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	for _, note := range set.FileNotes { // said now, since a file that was misread is not worth a server's start
-		s.report(Progress{Note: note})
+		d.report(Progress{Note: note})
 	}
-	s.namedLevels = len(s.plan.Levels) > 0
-	for _, levels := range [][]int{s.plan.Levels, set.Levels, defaultLevels} {
+	d.namedLevels = len(plan.Levels) > 0
+	for _, levels := range [][]int{plan.Levels, set.Levels, defaultLevels} {
 		if len(levels) > 0 {
-			s.plan.Levels = slices.Compact(slices.Sorted(slices.Values(levels)))
+			plan.Levels = slices.Compact(slices.Sorted(slices.Values(levels)))
 			break
 		}
 	}
-	s.schedule = record.Schedule{
-		Levels: s.plan.Levels, Runs: s.plan.Runs, Looks: len(looks(s.plan)), Warmup: s.plan.Warmup, Wave: s.plan.Wave,
-		TimingLogprobs: !s.plan.TimeWithoutLogprobs || s.plan.TopLogprobs == 0, IgnoreSpeed: s.plan.IgnoreSpeed,
-	}
-	s.splitSupplements(&set, nil) // which of them are sent depends on the servers
-	_, err = s.traffic(set, nil)
-	return withFillers(set, s.highestStreams()), err
+	plan.TimeWithoutLogprobs = plan.TimeWithoutLogprobs && plan.TopLogprobs > 0
+	d.splitSupplements(&set, nil) // which of them are sent depends on the servers
+	_, err = d.traffic(set, nil)
+	d.Requests = WithFillers(set.Requests, set.Phases, slices.Max(plan.Levels))
+	return err
 }
 
-func (s *session) adoptBaseline() error {
-	baseline, err := record.Open(s.plan.Baseline)
-	if err != nil {
+func (d *Draft) readBaseline() (err error) {
+	plan := &d.Plan
+	if d.Baseline, err = record.Open(plan.Baseline); err != nil {
 		return fmt.Errorf("--baseline: %w", err)
 	}
-	if !baseline.Complete {
-		return fmt.Errorf("the baseline %s is incomplete; finish it with --resume first", baseline.Dir)
+	if !d.Baseline.Complete {
+		return fmt.Errorf("the baseline %s is incomplete; finish it with --resume first", d.Baseline.Dir)
 	}
-	if err := checkBaselineTraffic(s.plan, baseline); err != nil {
+	if err := checkBaselineTraffic(d.Plan, d.Baseline); err != nil {
 		return err
 	}
-	if s.requests, err = baseline.ReadRequests(); err != nil {
+	if d.Requests, err = d.Baseline.ReadRequests(); err != nil {
 		return err
 	}
-	if err := restoreCredentials(s.requests, s.plan.Source); err != nil {
+	if err := restoreCredentials(d.Requests, plan.Source); err != nil {
 		return err
 	}
-	s.teacher, s.workload = baseline, baseline.Workload
-	stored := baseline.Schedule
-	s.plan.Runs, s.plan.MaxRuns, s.plan.Starts = stored.Runs, 0, min(s.plan.Starts, stored.Runs)
-	s.plan.TopLogprobs, s.plan.Levels = s.workload.TopLogprobs, stored.Levels
+	stored := d.Baseline.Schedule
+	plan.Runs, plan.MaxRuns, plan.Starts = stored.Runs, 0, min(plan.Starts, stored.Runs)
+	plan.TopLogprobs, plan.Levels = d.Baseline.Workload.TopLogprobs, stored.Levels
+	plan.Warmup, plan.Wave, plan.TimeWithoutLogprobs = stored.Warmup, stored.Wave, !stored.TimingLogprobs
+	plan.IgnoreSpeed = ""
 	// Scored positions are compared with stock's scored ones, so there must be some.
-	s.plan.PromptScoring = s.plan.PromptScoring && slices.Contains(stored.Forced, record.Scored)
-	s.schedule = record.Schedule{
-		Levels: stored.Levels, Runs: stored.Runs, Looks: 1, Warmup: stored.Warmup, Wave: stored.Wave,
-		TimingLogprobs: stored.TimingLogprobs,
-	}
+	plan.PromptScoring = plan.PromptScoring && slices.Contains(stored.Forced, record.Scored)
 	return validateLevels(stored.Levels)
+}
+
+// StartOver handles the error of a session that has been closed. The workload is settled before the later managed
+// servers are first started. If one of them has turned out to do less, StartOver discards the starts so far and
+// returns nil, and the next session settles a workload that suits it. A resumed capture and a baseline are bound to
+// their workload. Any other error is returned as it is.
+func (d *Draft) StartOver(err error) error {
+	lesser, found := errors.AsType[*lesserServerError](err)
+	if !found || !lesser.unforeseen || d.Plan.Resume || d.Baseline != nil {
+		return err
+	}
+	for _, target := range d.targets {
+		writer, err := record.NewWriter(target.Dir, true)
+		if err != nil {
+			return err
+		}
+		if err := errors.Join(writer.Discard(), writer.Close()); err != nil {
+			return err
+		}
+	}
+	d.lesser[lesser.dir] = lesser.server
+	d.warn("%s; starting over with a workload that every server supports", lesser.lack)
+	return nil
+}
+
+func (d *Draft) report(progress Progress) {
+	if d.Plan.Progress != nil {
+		d.Plan.Progress(progress)
+	}
+}
+
+func (d *Draft) warn(format string, args ...any) {
+	d.report(Progress{Warning: fmt.Sprintf(format, args...)})
 }

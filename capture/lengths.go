@@ -7,12 +7,12 @@ import (
 	"errors"
 	"fmt"
 	"math"
-	"net/http"
 	"reflect"
 	"slices"
 
-	"github.com/inferpair/inferpair/capture/internal/wire"
 	"github.com/inferpair/inferpair/capture/record"
+	"github.com/inferpair/inferpair/capture/server"
+	"github.com/inferpair/inferpair/capture/workload"
 )
 
 // A server limits a prompt and its answer together, and may limit the prompt alone. This file keeps requests within
@@ -27,19 +27,14 @@ const (
 	templateTokens = 256
 )
 
-// unscoredEnds is the note of a capture in which a prompt and stock's answer were together too long to be a prompt.
-const unscoredEnds = "the last tokens of the longest answers were not scored again, because the server takes no " +
-	"prompt that is so long"
-
 // maxContext bounds the suites' contexts by the smallest of the plan's and the servers' limits.
-func (s *session) maxContext(servers []record.Server) int {
-	source := s.plan.Source
+func maxContext(source workload.Source, servers []record.Server) int {
 	smallest := cmp.Or(source.MaxContext, math.MaxInt)
-	for _, server := range servers {
-		if server.ContextLimit > 1 {
-			smallest = min(smallest, server.ContextLimit-1) // llama.cpp ends a request that would fill its context
+	for _, info := range servers {
+		if info.ContextLimit > 1 {
+			smallest = min(smallest, info.ContextLimit-1) // llama.cpp ends a request that would fill its context
 		}
-		if longest := server.PromptLimit; longest > 0 {
+		if longest := info.PromptLimit; longest > 0 {
 			// The thorough suite keeps at least this much of its context for the answer and a margin.
 			smallest = min(smallest, longest+min(source.MaxTokens, longest/4)+2)
 		}
@@ -50,44 +45,33 @@ func (s *session) maxContext(servers []record.Server) int {
 	return smallest
 }
 
-// longestPrompt is the most tokens that a server takes as the prompt of a one-token answer, as far as it has said.
-func longestPrompt(server *record.Server) int {
-	return min(cmp.Or(server.PromptLimit, math.MaxInt), cmp.Or(server.ContextLimit, math.MaxInt)-1)
-}
-
-// refusedForLength tells a request that was turned away from one during which the server ran out of room.
-func refusedForLength(failure *record.Failure) bool {
-	return failure != nil && failure.Kind == record.FailureContext &&
-		failure.Status >= http.StatusBadRequest && failure.Status < http.StatusInternalServerError
-}
-
 // checkLengths finds a request that does not fit the server. Where the limit is not stated or the tokens cannot be
 // counted, it sends the longest such request once.
-func (s *side) checkLengths(ctx context.Context) error {
-	limit := s.server.ContextLimit
+func (s *Side) checkLengths(ctx context.Context) error {
+	limit := s.server.Info.ContextLimit
 	var unproven []*record.Request
 	for i := range s.session.requests {
 		request := &s.session.requests[i]
 		bytes := len(request.Prompt) + len(request.Messages) + len(request.Extra)
 		most := cmp.Or(len(request.PromptIDs), bytes+templateTokens) // no token is shorter than a byte
-		if most <= longestPrompt(s.server) && most+request.MaxTokens <= cmp.Or(limit, smallestContext) {
+		if most <= s.server.Info.LongestPrompt() && most+request.MaxTokens <= cmp.Or(limit, smallestContext) {
 			continue
 		}
 		var tokens int
 		if limit > 0 {
-			tokens = len(s.promptIDs(ctx, request))
+			tokens = len(s.server.PromptIDs(ctx, request))
 		}
 		switch {
 		case limit > 0 && tokens+request.MaxTokens > limit:
 			return s.overContext(request, tokens)
-		case tokens > longestPrompt(s.server):
+		case tokens > s.server.Info.LongestPrompt():
 			return s.tooLong(request, fmt.Sprintf("longest prompt of %d tokens: it has %d",
-				longestPrompt(s.server), tokens))
+				s.server.Info.LongestPrompt(), tokens))
 		case tokens == 0:
 			unproven = append(unproven, request)
 		}
 	}
-	if len(unproven) == 0 || s.session.brief {
+	if len(unproven) == 0 || s.session.Plan.Brief {
 		return nil
 	}
 	if err := s.tryLongest(ctx, unproven); err != nil {
@@ -98,28 +82,28 @@ func (s *side) checkLengths(ctx context.Context) error {
 
 // findCut looks for a prompt that the server shortens without saying so. Both sides would then agree on another
 // prompt than the one that was meant. Token ids need no search, since every answer's count is checked against them.
-func (s *side) findCut(ctx context.Context, requests []*record.Request) error {
+func (s *Side) findCut(ctx context.Context, requests []*record.Request) error {
 	// Most servers refuse what is too long, so they are spared all but the likeliest to be cut.
 	const mostTried = 4
 	requests = slices.DeleteFunc(requests, func(r *record.Request) bool {
 		return len(r.PromptIDs) > 0 || r.Repeats != ""
 	})
 	slices.SortStableFunc(requests, func(a, b *record.Request) int { return promptTokens(b) - promptTokens(a) })
-	cuts, limit := s.client.CutsPrompts(), s.server.ContextLimit
+	cuts, limit := s.server.CutsPrompts(), s.server.Info.ContextLimit
 	if !cuts {
 		requests = requests[:min(len(requests), mostTried)]
 	}
 	for _, request := range requests {
 		s.activity("checking that long prompts are read whole")
-		tokens, err := s.client.CountWhole(ctx, s.call(request, 0, rand.Text()))
+		tokens, err := s.server.CountWhole(ctx, s.server.Call(request, 0, rand.Text()))
 		failure, _ := errors.AsType[*record.Failure](err)
 		switch {
-		case errors.Is(err, wire.ErrCut):
+		case errors.Is(err, server.ErrCut):
 			return s.tooLong(request, "context: the server cuts it without an error, so only a part would be tested")
-		case refusedForLength(failure): // so it does not cut
+		case failure.RefusedForLength(): // so it does not cut
 		case err != nil:
-			s.session.warnOnce(fmt.Sprintf("could not check that the %s server reads long prompts whole: %v",
-				s.target.Label, err))
+			s.session.warn("could not check that the %s server reads long prompts whole: %v",
+				s.Label(), err)
 		case cuts && limit > 0 && tokens+request.MaxTokens > limit: // it would cut the prompt while answering
 			return s.overContext(request, tokens)
 		}
@@ -128,7 +112,7 @@ func (s *side) findCut(ctx context.Context, requests []*record.Request) error {
 }
 
 // tryLongest returns only a refusal for length. Any other failure is kept for the first pass, as one in a warm-up is.
-func (s *side) tryLongest(ctx context.Context, requests []*record.Request) error {
+func (s *Side) tryLongest(ctx context.Context, requests []*record.Request) error {
 	size := func(r *record.Request) int { return promptTokens(r) + r.MaxTokens }
 	longest := slices.MaxFunc(requests, func(a, b *record.Request) int { return size(a) - size(b) })
 	failure := s.sendUnrecorded(ctx, longest, record.PassKey{View: record.Timed, Phase: longest.Phase})
@@ -140,40 +124,40 @@ func (s *side) tryLongest(ctx context.Context, requests []*record.Request) error
 
 // cannotFit reports whether a failure means that the workload is too long for the server. A patched server that runs
 // out of room while working on what stock answered may be leaking its cache, which is for the verdict to judge.
-func (s *side) cannotFit(failure *record.Failure) bool {
-	return refusedForLength(failure) || failure != nil && failure.Kind == record.FailureContext && s.isTeacher()
+func (s *Side) cannotFit(failure *record.Failure) bool {
+	return failure.RefusedForLength() || failure != nil && failure.Kind == record.FailureContext && s.IsStock()
 }
 
-func (s *side) refusal(request string, failure *record.Failure) error {
-	return fmt.Errorf("request %q does not fit the %s server's context: %w", request, s.target.Label, failure)
+func (s *Side) refusal(request string, failure *record.Failure) error {
+	return fmt.Errorf("request %q does not fit the %s server's context: %w", request, s.Label(), failure)
 }
 
-func (s *side) overContext(request *record.Request, promptTokens int) error {
+func (s *Side) overContext(request *record.Request, promptTokens int) error {
 	return s.tooLong(request, fmt.Sprintf("context of %d tokens: it has %d prompt tokens and asks for %d more",
-		s.server.ContextLimit, promptTokens, request.MaxTokens))
+		s.server.Info.ContextLimit, promptTokens, request.MaxTokens))
 }
 
 // tooLong is the error for a request that is over one of the server's stated limits.
-func (s *side) tooLong(request *record.Request, limit string) error {
-	lack := fmt.Sprintf("request %q does not fit the %s server's %s", request.ID, s.target.Label, limit)
+func (s *Side) tooLong(request *record.Request, limit string) error {
+	lack := fmt.Sprintf("request %q does not fit the %s server's %s", request.ID, s.Label(), limit)
 	if s.wouldShrinkSuites() {
-		return &lesserServerError{dir: s.target.Dir, server: *s.server, lack: lack, unforeseen: true}
+		return &lesserServerError{dir: s.server.Target.Dir, server: *s.server.Info, lack: lack, unforeseen: true}
 	}
 	shorten := "shorten it, lower --max-tokens"
 	if traffic := s.session.workload.Supplement(request.Phase); traffic.OpenLoop() && traffic.Rate == 0 {
-		shorten = fmt.Sprintf("cut the trace's requests with --max-context %d,", longestPrompt(s.server))
+		shorten = fmt.Sprintf("cut the trace's requests with --max-context %d,", s.server.Info.LongestPrompt())
 	}
 	return fmt.Errorf("%s; %s or give the server a larger context", lack, shorten)
 }
 
 // wouldShrinkSuites reports whether the workload was sized before this server was first started, and would be another
 // if it were sized now.
-func (s *side) wouldShrinkSuites() bool {
+func (s *Side) wouldShrinkSuites() bool {
 	session := s.session
-	if s.foreseen || session.build == nil || session.plan.Resume {
+	if s.foreseen || session.build == nil || session.Plan.Resume {
 		return false
 	}
-	sized, _ := session.build(session.maxContext([]record.Server{session.teacher.Server}), nil)
-	resized, err := session.build(session.maxContext([]record.Server{session.teacher.Server, *s.server}), nil)
+	sized, _ := session.build(maxContext(session.Plan.Source, []record.Server{session.stock.Server}), nil)
+	resized, err := session.build(maxContext(session.Plan.Source, []record.Server{session.stock.Server, *s.server.Info}), nil)
 	return err == nil && !reflect.DeepEqual(sized.Requests, resized.Requests)
 }

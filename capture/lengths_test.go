@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"github.com/inferpair/inferpair/capture/record"
+	"github.com/inferpair/inferpair/capture/server"
 	"github.com/inferpair/inferpair/capture/workload"
 )
 
@@ -18,8 +19,7 @@ func TestSuitesAreSizedToTheSmallestLimit(t *testing.T) {
 		"the answer covers a margin": {record.Server{ContextLimit: 4096, PromptLimit: 4090}, 0, 4095},
 		"prompts are much shorter":   {record.Server{ContextLimit: 4096, PromptLimit: 1024}, 0, 1024 + 128 + 2},
 	} {
-		s := &session{plan: Plan{Source: workload.Source{MaxTokens: 128, MaxContext: test.asked}}}
-		if got := s.maxContext([]record.Server{test.server}); got != test.expected {
+		if got := maxContext(workload.Source{MaxTokens: 128, MaxContext: test.asked}, []record.Server{test.server}); got != test.expected {
 			t.Errorf("%s: got %d, want %d", name, got, test.expected)
 		}
 	}
@@ -34,9 +34,9 @@ func TestALaterServerWithASmallerContextHasOnlyASuiteSizedAgain(t *testing.T) {
 		{workload.Source{PromptTokens: []int{300}, MaxTokens: 8}, false},
 	} {
 		stock := &record.Capture{Manifest: record.Manifest{Server: record.Server{ContextLimit: 512}}}
-		patched := &side{
-			session: &session{plan: Plan{Source: test.source}, build: workload.Prepare(test.source), teacher: stock},
-			server:  &record.Server{ContextLimit: 256},
+		draft := &Draft{Plan: Plan{Source: test.source}, build: workload.Prepare(test.source)}
+		patched := &Side{
+			session: &Session{Draft: draft, stock: stock}, server: &server.Server{Info: &record.Server{ContextLimit: 256}},
 		}
 		patched.session.requests = []record.Request{{PromptIDs: make([]int32, 300), MaxTokens: 8}}
 		err := patched.checkLengths(t.Context())

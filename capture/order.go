@@ -2,8 +2,6 @@ package capture
 
 import (
 	"cmp"
-	"crypto/sha256"
-	"encoding/hex"
 	"maps"
 	"math/rand/v2"
 	"slices"
@@ -26,9 +24,14 @@ func stagesOf(requests []record.Request, key record.PassKey) [][]*record.Request
 	return stages
 }
 
+// requestsOf lists them as one.
+func (s *Session) requestsOf(key record.PassKey) []*record.Request {
+	return flatten(stagesOf(s.requests, key))
+}
+
 // shuffledStages is the order in which a pass sends its requests. It is the same on every side and differs
 // between passes, so that requests meet other neighbours. A cache group stays together, and a trace in its order.
-func (s *session) shuffledStages(key record.PassKey) [][]*record.Request {
+func (s *Session) shuffledStages(key record.PassKey) [][]*record.Request {
 	stream := uint64(key.Level)<<32 | uint64(key.Run)<<2
 	if key.View == record.Followed {
 		stream++
@@ -86,8 +89,4 @@ func spread(requests []*record.Request, most int) (picked []*record.Request) {
 	return picked
 }
 
-// cacheSalt is hashed because servers limit a salt's length and characters, and request ids are the user's.
-func cacheSalt(nonce, namespace string) string {
-	sum := sha256.Sum256([]byte(nonce + "/" + namespace))
-	return hex.EncodeToString(sum[:16])
-}
+func flatten(stages [][]*record.Request) []*record.Request { return slices.Concat(stages...) }

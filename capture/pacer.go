@@ -18,19 +18,14 @@ type pacer interface {
 }
 
 // pacerOf chooses among the ways to pace a pass.
-func (s *side) pacerOf(key record.PassKey, plan *passPlan) pacer {
-	if s.session.arrives(key) {
+func (s *Side) pacerOf(key record.PassKey, plan *passPlan) pacer {
+	switch {
+	case s.arrives(key):
 		return s.openLoopOf(key, flatten(plan.stages))
+	case s.session.Schedule.Wave:
+		return wave{closedLoop{plan.level}}
 	}
-	return pacerFor(s.session.schedule, plan.level)
-}
-
-// pacerFor is the pacer that keeps to a concurrency.
-func pacerFor(schedule record.Schedule, level int) pacer {
-	if schedule.Wave {
-		return wave{closedLoop{level}}
-	}
-	return closedLoop{level}
+	return closedLoop{plan.level}
 }
 
 // load is what a pacer is given to send. Its functions may be called concurrently.

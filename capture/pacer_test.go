@@ -22,12 +22,12 @@ func TestPacersSendAtTheirOwnTimesAndFillIdleStreams(t *testing.T) {
 	}
 	type sending struct{ second, wave int }
 	for _, test := range []struct {
-		wave  bool
+		pacer pacer
 		sends map[string]sending
 		fills []int // the seconds at which a stream falls idle
 	}{
-		{false, map[string]sending{"a": {0, 0}, "b": {0, 0}, "c": {1, 0}, "d": {5, 0}}, []int{3, 5}},
-		{true, map[string]sending{"a": {0, 1}, "b": {0, 1}, "c": {5, 2}, "d": {7, 3}}, []int{1, 5, 7}},
+		{closedLoop{2}, map[string]sending{"a": {0, 0}, "b": {0, 0}, "c": {1, 0}, "d": {5, 0}}, []int{3, 5}},
+		{wave{closedLoop{2}}, map[string]sending{"a": {0, 1}, "b": {0, 1}, "c": {5, 2}, "d": {7, 3}}, []int{1, 5, 7}},
 	} {
 		synctest.Test(t, func(t *testing.T) {
 			var mu sync.Mutex
@@ -45,10 +45,10 @@ func TestPacersSendAtTheirOwnTimesAndFillIdleStreams(t *testing.T) {
 				<-ctx.Done()
 				return true
 			}
-			pacerFor(record.Schedule{Wave: test.wave}, 2).pace(t.Context(), load{stages, send, fill})
+			test.pacer.pace(t.Context(), load{stages, send, fill})
 			if !maps.Equal(sends, test.sends) || !slices.Equal(fills, test.fills) {
-				t.Errorf("waves %t: sent %v and filled at %v, want %v and %v",
-					test.wave, sends, fills, test.sends, test.fills)
+				t.Errorf("%T: sent %v and filled at %v, want %v and %v",
+					test.pacer, sends, fills, test.sends, test.fills)
 			}
 		})
 	}

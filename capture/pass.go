@@ -7,35 +7,35 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	mathrand "math/rand/v2"
 	"runtime"
 	"sync"
 	"time"
 
 	"golang.org/x/sys/unix"
 
+	"github.com/inferpair/inferpair/capture/internal/trials"
 	"github.com/inferpair/inferpair/capture/record"
-	"github.com/inferpair/inferpair/telemetry"
 )
 
 // errStalled ends a pass whose every stream has timed out twice, since the rest would only do the same.
 var errStalled = errors.New("it stopped answering: request after request outlasted --timeout")
 
-// answerFunc obtains one request's record. It may return nil when there is nothing to record.
-type answerFunc func(ctx context.Context, request *record.Request) (*record.Response, time.Time)
-
 // passPlan is what a pass sends, and how.
 type passPlan struct {
 	stages [][]*record.Request
-	answer answerFunc
-	// onTime takes the place of answer for a request that must leave when it is due.
-	onTime func(ctx context.Context, request *record.Request, due time.Time) (*record.Response, time.Time)
 	level  int
 	fill   bool // copies keep the batch full while the last requests finish
+
+	// answer obtains one request's record. It may return nil when there is nothing to record.
+	answer func(context.Context, *record.Request) *record.Response
+	// timedAnswer takes its place where it matters just when a request left. Due, unless zero, is when it is to leave.
+	timedAnswer func(ctx context.Context, request *record.Request, due time.Time) (_ record.Response, sent time.Time)
 }
 
 // passRun is a pass in progress.
 type passRun struct {
-	side  *side
+	side  *Side
 	key   record.PassKey
 	pacer pacer
 	files *record.PassWriter
@@ -50,21 +50,26 @@ type passRun struct {
 	cached   bool // the prefix cache served a prompt that was meant to be new to it
 }
 
-func (s *side) runPass(ctx context.Context, key record.PassKey) error {
-	plan, err := s.planPass(ctx, key)
-	if plan == nil || err != nil {
+// Take sends a pass to the server, which must be up, and stores it. A pass that the server cannot give is skipped.
+// Doubts choose what a further look at twins is after.
+func (s *Side) Take(ctx context.Context, key record.PassKey, doubts []record.Doubt) error {
+	plan, err := s.planPass(ctx, key, doubts)
+	if err != nil || plan.answer == nil && plan.timedAnswer == nil {
 		return err
 	}
 	pacer := s.pacerOf(key, plan)
-	if key.View == record.Timed {
-		if err := s.coolDown(ctx); err != nil {
+	if celsius := s.session.Plan.CoolDownCelsius; key.View == record.Timed && celsius != 0 {
+		s.activity(fmt.Sprintf("waiting for the GPU to cool to %g °C", celsius))
+		if err := s.server.CoolDown(ctx, celsius); err != nil {
 			return err
 		}
+	}
+	if key.View == record.Timed && !s.writer.Warm(key.Level) {
 		s.warmUp(ctx, key, pacer, flatten(plan.stages))
 	}
 	files, err := s.writer.BeginPass(key)
 	if err != nil {
-		return storageError(err)
+		return record.WriteError(err)
 	}
 	defer files.Close()
 
@@ -82,81 +87,67 @@ func (s *side) runPass(ctx context.Context, key record.PassKey) error {
 	}
 	var outage string
 	if run.failure != nil {
-		if outage = s.outage(ctx); outage == "" && cause != nil {
+		if outage = s.server.Outage(ctx); outage == "" && cause != nil {
 			outage = cause.Error()
 		}
 	}
 	if ctx.Err() != nil {
 		return ctx.Err()
 	}
-	if run.cached {
+	if s.writer.AddNotes(s.server.TakeNotes()...); run.cached {
 		s.reportCacheHits()
 	}
 	pass.Cut, pass.Unrecorded, s.unrecorded = outage != "", s.unrecorded, nil
 	if pass.Cut {
 		s.writer.Starts[pass.Start].Crash = outage // stored together with the pass
 	}
-	s.writer.Hardware = s.hardware() // the cards in use are known only once the server has worked
+	s.writer.Hardware = s.server.Hardware()
 	if err := files.Finish(pass, s.newWords(ctx)); err != nil {
-		return storageError(err)
+		return record.WriteError(err)
 	}
 	if pass.Cut {
-		return s.recordCrash(outage)
+		return RecordCrash(s.writer, s.Label(), outage)
 	}
-	run.progress.Finished = true
+	run.progress.Finished, run.progress.Answered = true, Pace{}
 	s.session.report(run.progress)
 	return nil
 }
 
-// planPass is nil if the server cannot give the view.
-func (s *side) planPass(ctx context.Context, key record.PassKey) (*passPlan, error) {
-	if key.View.IsTwin() {
-		return s.twinPlan(ctx, key)
-	} else if key.View == record.Behaviour {
-		return s.behaviourPlan(key), nil
-	}
-	plan := &passPlan{stages: s.session.shuffledStages(key), level: s.sentAt(key)}
-	plan.fill = key.View == record.Followed && !s.isReference() || key.View == record.Rescored ||
-		key.View == record.Scripted
-	var err error
-	switch key.View {
-	case record.Followed, record.Scored:
-		plan.answer, err = s.teacherForcer(ctx, key)
-	case record.Scripted:
-		if plan.answer = s.scripter(); plan.answer != nil && s.session.arrives(key) {
+// planPass gives a plan that has no way to answer if the server cannot give the pass.
+func (s *Side) planPass(ctx context.Context, key record.PassKey, doubts []record.Doubt) (plan *passPlan, err error) {
+	row, nonce, workload := key.Row(), rand.Text(), &s.session.workload
+	plan = &passPlan{stages: s.session.shuffledStages(key), level: s.sentAt(key), fill: row.Filled && !s.IsReference()}
+	switch {
+	case row.Part == record.Trials:
+		stage := trials.New(key.Run, s.server, &s.session.stock.Server)
+		if key.Run > 1 {
+			shuffle(stage.Requests, mathrand.NewPCG(uint64(workload.Seed), 0))
+		}
+		s.writer.Behaviour = trials.Fingerprint(workload.Seed)
+		plan.stages, plan.answer = [][]*record.Request{stage.Requests}, stage.Answer
+	case row.Ask != record.Generate || row.Part != record.Whole:
+		err = s.planFromScripts(ctx, plan, key, doubts)
+	case key.View != record.Scripted:
+		plan.timedAnswer = func(ctx context.Context, request *record.Request, due time.Time) (record.Response, time.Time) {
+			call := s.server.Call(request, s.topLogprobs(key.View), nonce)
+			if call.Due = due; !due.IsZero() {
+				call.Patience = inSeconds(workload.Supplement(key.Phase).PatienceS)
+			}
+			return s.server.Stream(ctx, call, nil)
+		}
+	case s.server.Info.Supports.NativeTokenIDs && s.server.TakesIDs():
+		plan.answer = func(ctx context.Context, request *record.Request) *record.Response {
+			return s.server.Generate(ctx, request, nonce)
+		}
+		if s.arrives(key) {
 			plan.stages, err = s.withoutShed(plan.stages, key)
 		}
-	case record.Probe:
-		plan.answer, err = s.prober(ctx, key)
-	case record.Rescored:
-		plan.answer, err = s.endScorer(key)
-	default:
-		s.planFree(plan, key)
-	}
-	if plan.answer == nil {
-		return nil, err
 	}
 	return plan, err
 }
 
-// planFree has the requests answered as they are.
-func (s *side) planFree(plan *passPlan, key record.PassKey) {
-	nonce, topLogprobs := rand.Text(), s.topLogprobs(key.View)
-	plan.onTime = func(ctx context.Context, request *record.Request, due time.Time) (*record.Response, time.Time) {
-		call := s.call(request, topLogprobs, nonce)
-		if call.Due = due; !due.IsZero() {
-			call.Patience = inSeconds(s.session.workload.Supplement(key.Phase).PatienceS)
-		}
-		response, sent := s.client.Stream(ctx, call, nil)
-		return &response, sent
-	}
-	plan.answer = func(ctx context.Context, request *record.Request) (*record.Response, time.Time) {
-		return plan.onTime(ctx, request, time.Time{})
-	}
-}
-
-func (s *side) topLogprobs(view record.View) int {
-	if view == record.Timed && !s.session.schedule.TimingLogprobs {
+func (s *Side) topLogprobs(view record.View) int {
+	if view == record.Timed && !s.session.Schedule.TimingLogprobs {
 		return 0
 	}
 	return s.session.workload.TopLogprobs
@@ -169,7 +160,7 @@ func (r *passRun) measure(ctx context.Context, plan *passPlan) record.Pass {
 	if timed {
 		countersBefore = side.counters(ctx)
 	}
-	r.progress = Progress{Label: side.target.Label, Pass: r.key, Requests: len(flatten(plan.stages))}
+	r.progress = Progress{Label: side.Label(), Pass: r.key, Requests: len(flatten(plan.stages))}
 	r.progress.OpenLoop = side.session.workload.Supplement(r.key.Phase).OpenLoop()
 	side.session.report(r.progress)
 
@@ -177,12 +168,7 @@ func (r *passRun) measure(ctx context.Context, plan *passPlan) record.Pass {
 	r.began = time.Now()
 	stopSampling := func() {}
 	if timed {
-		stopSampling = side.monitor.Sample(func(reading telemetry.Reading) {
-			r.files.AddSample(record.Sample{
-				AtS: reading.Time.Sub(r.began).Seconds(), Device: reading.Device,
-				Values: reading.Values, States: reading.States,
-			})
-		})
+		stopSampling = side.server.Sample(r.began, r.files.AddSample)
 	}
 	sendingBegan := time.Now()
 	r.pacer.pace(ctx, r.load(ctx, plan))
@@ -196,7 +182,7 @@ func (r *passRun) measure(ctx context.Context, plan *passPlan) record.Pass {
 			pass.WallS -= lead.Seconds()
 		}
 	}
-	if timed && !side.session.plan.InProcess {
+	if timed && !side.session.Plan.InProcess {
 		pass.ClientLoad = new(cpu.Seconds() / wall / float64(runtime.GOMAXPROCS(0)))
 	}
 	if countersBefore != nil {
@@ -219,14 +205,15 @@ func (r *passRun) load(ctx context.Context, plan *passPlan) load {
 // send obtains one request's record and stores it.
 func (r *passRun) send(ctx context.Context, next dispatch, plan *passPlan) {
 	var response *record.Response
-	sequence, sent := r.side.nextSequence(), next.due
+	sequence, sent := r.side.server.Count(), time.Now()
 	switch {
 	case next.tooMany:
-		response = turnedAway()
-	case next.due.IsZero():
-		response, sent = plan.answer(ctx, next.request)
+		response, sent = turnedAway(), next.due
+	case plan.timedAnswer != nil:
+		response = new(record.Response)
+		*response, sent = plan.timedAnswer(ctx, next.request, next.due)
 	default:
-		response, sent = plan.onTime(ctx, next.request, next.due)
+		response = plan.answer(ctx, next.request)
 	}
 	if ctx.Err() != nil {
 		return
@@ -237,10 +224,7 @@ func (r *passRun) send(ctx context.Context, next dispatch, plan *passPlan) {
 		response.Start, response.Sequence = len(r.side.writer.Starts)-1, sequence
 		response.SentS = sent.Sub(r.began).Seconds()
 		if err := r.files.AddResponse(response); err != nil {
-			r.abort(storageError(err))
-		}
-		if r.key.View == record.Timed && next.due.IsZero() {
-			r.side.session.clock.seeAnswer(cell{r.key.Phase, r.key.Level}, next.request, response)
+			r.abort(record.WriteError(err))
 		}
 	}
 	r.count(next.request, response)
@@ -251,7 +235,7 @@ func (r *passRun) count(request *record.Request, response *record.Response) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.progress.Done++
-	r.progress.Elapsed = time.Since(r.began)
+	r.progress.Elapsed, r.progress.Answered = time.Since(r.began), Pace{}
 	switch {
 	case response == nil, response.Trial != nil && response.Error.Refused(): // a server need not know every trial
 	case response.Error.Shed():
@@ -264,12 +248,16 @@ func (r *passRun) count(request *record.Request, response *record.Response) {
 		if response.OutputTokens != nil {
 			r.progress.OutputTokens += *response.OutputTokens
 		}
+		if r.key.View == record.Timed && !r.progress.OpenLoop && len(response.ArrivalsUS) > 0 {
+			first := float64(response.ArrivalsUS[0]) / 1e6
+			r.progress.Answered = Pace{1, request.MaxTokens, first, response.E2ES - first}
+		}
 	}
 	r.side.session.report(r.progress)
 }
 
 func (r *passRun) countFailure(response *record.Response) {
-	failure, label := response.Error, r.side.target.Label
+	failure, label := response.Error, r.side.Label()
 	r.failure = failure
 	r.progress.Failed++
 	switch failure.Kind {
@@ -291,11 +279,11 @@ func (r *passRun) countFailure(response *record.Response) {
 }
 
 // counters is nil where the server has none or they cannot be read: they then count as not measured.
-func (s *side) counters(ctx context.Context) map[string]float64 {
-	if !s.server.Supports.Metrics {
+func (s *Side) counters(ctx context.Context) map[string]float64 {
+	if !s.server.Info.Supports.Metrics {
 		return nil
 	}
-	counters, _ := s.client.Counters(ctx)
+	counters, _ := s.server.Counters(ctx)
 	return counters
 }
 
@@ -309,8 +297,8 @@ func growth(before, after map[string]float64) map[string]float64 {
 	return grown
 }
 
-func (s *side) newWords(ctx context.Context) map[int32][]byte {
-	words := maps.Clone(s.client.Vocabulary(ctx))
+func (s *Side) newWords(ctx context.Context) map[int32][]byte {
+	words := maps.Clone(s.server.Vocabulary(ctx))
 	for id := range words {
 		if s.storedWords[id] {
 			delete(words, id)

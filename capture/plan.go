@@ -1,20 +1,19 @@
-// Package capture sends a workload to servers and stores what they answer.
+// Package capture takes passes: it sends a part of a workload to a server, and stores what that answers. It also lists
+// the passes that a server can give, and says what each would cost. Package job decides which are taken, and when.
 package capture
 
 import (
 	"errors"
 	"fmt"
 	"math"
-	"net/http"
-	"regexp"
 	"slices"
 	"time"
 
 	"golang.org/x/sys/unix"
 
 	"github.com/inferpair/inferpair/capture/record"
+	"github.com/inferpair/inferpair/capture/server"
 	"github.com/inferpair/inferpair/capture/workload"
-	"github.com/inferpair/inferpair/telemetry"
 )
 
 // Plan is what to send and how often.
@@ -23,13 +22,14 @@ type Plan struct {
 	API         record.API // for text prompts; empty picks one with logprobs on every server
 	TopLogprobs int        // lowered to what every server gives; 0 compares text only
 	Levels      []int      // nil takes the suite's, else 1 and 4
-	Runs        int
-	MaxRuns     int // Pair adds runs up to this many while the caller is undecided
-	Starts      int // of a managed server, for the first Runs; 0 is one per run
-	Warmup      int // requests before a level's first pass in a start, at least one per stream; 0 is none
+	Warmup      int        // requests before a level's first pass in a start, at least one per stream; 0 is none
 	Wave        bool
 	Traffic     workload.Traffic // open-loop levels, in addition to those above
-	Economy     *Economy         // nil takes the runs and starts above, whatever they cost
+
+	Runs    int
+	MaxRuns int      // runs are added up to this many while speed is in doubt
+	Starts  int      // of a managed server, for the first Runs; 0 is one per run
+	Economy *Economy // nil takes those runs and starts, whatever they cost
 
 	TimeWithoutLogprobs bool
 	Follow              bool
@@ -37,13 +37,7 @@ type Plan struct {
 	PromptScoring       bool
 	RoundingProbe       bool // the first side scores its own answers again, to show how much rounding alone moves them
 	Behaviour           bool // add the stage that checks stopping, sampling, tool calls and the like
-
-	// Doubts, unless nil, is asked by Pair between passes what the verdict hangs on. Without it, one look at twins and
-	// the probe are always taken. ExtraPrompts is how many twins further looks may add to a level, in whole looks.
-	Doubts       func() ([]record.Doubt, error)
-	ExtraPrompts int
-	// Reference, unless nil, is a more precise server. It scores the first side's tokens once, and is never timed.
-	Reference *Target
+	ExtraPrompts        int  // twins that may be added to a level while its verdict is in doubt, in whole looks
 
 	Baseline string // a capture whose workload and schedule replace those above, and whose tokens are followed
 	Resume   bool
@@ -52,65 +46,48 @@ type Plan struct {
 	StartTimeout    time.Duration
 	CoolDownCelsius float64 // 0 does not wait
 
-	IgnoreSpeed string // why the timings will say nothing of the patch, if so
-	SelfCheck   bool   // the two sides are meant to be the same server
-	InProcess   bool   // the servers share this process, so its CPU time says nothing of the client
+	IgnoreSpeed string   // why the timings will say nothing of the patch, if so
+	SelfCheck   bool     // the two sides are meant to be the same server
+	InProcess   bool     // the servers share this process, so its CPU time says nothing of the client
+	Brief       bool     // it is one of many small captures of a server that has been checked and identified before
+	Secrets     []string // to keep out of the capture, beside those of its own servers and requests
 	ToolVersion string
 	Invocation  []string
 	Progress    func(Progress) // may be nil; never called concurrently
-
-	// Review, unless nil, is called once, before any server is started or probed and before anything is written.
-	// An error from it ends the capture. It gets the levels that will be used, and the requests of every phase,
-	// with the copies that fill high levels (FromLevel > 0). Unless they come from a baseline, no server has shaped
-	// them yet: generated prompts are text and not token ids, and the thorough suite is sized for Source.MaxContext
-	// or else 2,048 prompt tokens, so the number of its requests may still change. Extra fields keep their credentials.
-	Review func(requests []record.Request, levels []int) error
 }
 
-// Target is one server and where its capture goes.
-type Target struct {
-	Label, Dir string
-	Role       record.Role // stored in the capture; may be empty, and Pair sets it
-
-	URL, Dialect, Model string
-	APIKey              string
-	Headers             http.Header
-	ExtraBody           []byte // a JSON object
-	CAFile, Proxy       string
-
-	Command, StopCommand string         // with a Command the server is managed
-	LogMustMatch         *regexp.Regexp // checked at the end of each start
-	LogMustNotMatch      *regexp.Regexp
-
-	Location  Location
-	Telemetry telemetry.Options
+// Economy lets the runs and starts be fitted to what they cost. The plan's Starts, if set, is obeyed.
+type Economy struct {
+	// Budget, unless 0, bounds all but the first run and the numerics, and what it leaves is spent on more runs.
+	Budget time.Duration
+	// KeepRuns says that the plan's Runs were asked for. Otherwise they are only the usual number.
+	KeepRuns bool
 }
 
-// Location says whether this machine's sensors describe a server.
-type Location string
-
-// The locations. The zero value decides by the URL's host.
-const (
-	Local  Location = "local"
-	Remote Location = "remote"
-)
+// ServerOptions are the plan's settings for each server.
+func (p *Plan) ServerOptions() server.Options {
+	return server.Options{
+		Timeout: p.Timeout, StartTimeout: p.StartTimeout, TopLogprobs: p.TopLogprobs, FollowBudget: p.FollowBudget,
+		InProcess: p.InProcess, Secrets: p.Secrets,
+	}
+}
 
 // Progress is the state of a capture.
 type Progress struct {
 	Label    string
 	Activity string // set between passes, such as "starting the server"
-	Warning  string // set alone, once per warning
+	Warning  string // set alone
 	Note     string // set alone: how a file of requests was read
 
-	Pass            record.PassKey
-	OpenLoop        bool // the pass's phase is a rate or a trace, and its level says nothing of that
-	Done, Requests  int  // in this pass
-	Failed          int
-	OutputTokens    int
-	Elapsed         time.Duration // in this pass
-	Finished        bool          // the pass is stored
-	PassesRemaining int           // after this one, on all sides
-	Left            time.Duration // for the whole capture, unless doubt adds to it; 0 while that is unknown
+	Pass           record.PassKey
+	OpenLoop       bool // the pass's phase is a rate or a trace, and its level says nothing of that
+	Done, Requests int  // in this pass
+	Failed         int
+	OutputTokens   int
+	Elapsed        time.Duration // in this pass
+	Answered       Pace          // of the answer that has just ended, if it shows the server's speed
+	Finished       bool          // the pass is stored
+	Left           time.Duration // for the whole job, unless doubt adds to it; 0 while that is unknown
 }
 
 // CrashError says that a server died or stopped answering under load. Its capture records that.
@@ -132,7 +109,7 @@ func (p *Plan) validate() error {
 		return fmt.Errorf("--max-runs is %d; give %d (--runs) to %d", p.MaxRuns, p.Runs, record.MaxRuns)
 	case p.Starts < 0 || p.Starts > p.Runs:
 		return fmt.Errorf("--starts is %d; give 1 to %d (--runs)", p.Starts, p.Runs)
-	case p.economy().Budget < 0:
+	case p.Economy != nil && p.Economy.Budget < 0:
 		return errors.New("--budget cannot be negative")
 	case p.Warmup < 0:
 		return errors.New("--warmup cannot be negative")

@@ -8,13 +8,14 @@ import (
 
 	"github.com/inferpair/inferpair/capture/internal/credential"
 	"github.com/inferpair/inferpair/capture/record"
+	"github.com/inferpair/inferpair/capture/server"
 )
 
 // A capture that holds passes is continued only as the same experiment. This file finds what has changed, in three
 // steps, each as early as it can be known: the settings, the workload, and what a server says of itself.
 
-// resumedNote marks a capture whose server starts were not all planned ones.
-const resumedNote = "the capture was resumed, so its runs were not all taken in one sitting"
+// ResumedNote marks a capture whose server starts were not all planned ones.
+const ResumedNote = "the capture was resumed, so its runs were not all taken in one sitting"
 
 // changes are the ways in which a plan differs from a stored capture, as phrases for the user.
 type changes []string
@@ -42,55 +43,52 @@ func (c *changes) compareText(what, was, now string, show func(string) string) {
 	c.add(!same, "%s was %q and is now %q", what, public(show(was)), public(now))
 }
 
-// refuse is an error that names the changes to one part of the side's capture, or nil if there are none.
-func (s *side) refuse(part string, changed changes) error {
+// Refuse is an error that names the changes to one part of the side's capture, or nil if there are none.
+func (s *Side) Refuse(part string, changed []string) error {
 	if len(changed) == 0 {
 		return nil
 	}
 	return fmt.Errorf("cannot continue %s, because its %s is another:\n%s\nresume it with the same flags and server, "+
-		"or choose another --out", s.target.Dir, part, strings.Join(changed, "\n"))
+		"or choose another --out", s.server.Target.Dir, part, strings.Join(changed, "\n"))
 }
 
-// begun reports whether the capture holds passes. One without any is simply replaced.
-func (s *side) begun() bool { return len(s.writer.Passes) > 0 }
-
 // checkSettings compares all that needs no server.
-func (s *side) checkSettings() error {
-	if err := s.refuse("server", s.targetChanges()); err != nil {
+func (s *Side) checkSettings() error {
+	if err := s.Refuse("server", s.targetChanges()); err != nil {
 		return err
 	}
-	return s.refuse("schedule", s.scheduleChanges())
+	return s.Refuse("schedule", s.scheduleChanges())
 }
 
 // warnOfUnchecked names the settings that may have changed unseen, because a capture does not store them.
-func (s *side) warnOfUnchecked() {
-	was, target := s.writer.Server, s.target
+func (s *Side) warnOfUnchecked() {
+	was, target := s.writer.Server, s.server.Target
 	var unchecked changes
 	unchecked.add(strings.Contains(was.Command+was.StopCommand, credential.Mark), "a credential in its command")
 	unchecked.add(strings.Contains(was.ExtraBody, credential.Mark), "a credential in --extra-body")
 	unchecked.add(len(target.Headers) > 0, "--header")
 	unchecked.add(strings.Contains(target.URL, "?"), "the URL's query")
 	if len(unchecked) > 0 {
-		s.session.warnOnce(fmt.Sprintf("%s does not store %s, so a change there is not noticed; if that makes it "+
-			"another server, choose another --out", target.Dir, strings.Join(unchecked, " or ")))
+		s.session.warn("%s does not store %s, so a change there is not noticed; if that makes it "+
+			"another server, choose another --out", target.Dir, strings.Join(unchecked, " or "))
 	}
 }
 
-func (s *side) targetChanges() (changed changes) {
-	stored, was, target := s.writer, s.writer.Server, s.target
+func (s *Side) targetChanges() (changed changes) {
+	stored, was, target := s.writer, s.writer.Server, s.server.Target
 	flag := "--"
-	if len(s.session.sides) > 1 && target.Role != "" {
+	if len(s.session.Sides) > 1 && target.Role != "" {
 		flag += string(target.Role) + "-"
 	}
-	changed.add(!sameAddress(was.URL, s.client.URL()), "the URL was %s and is now %s", was.URL, s.client.URL())
-	changed.compareText("the command ("+flag+"cmd)", was.Command, target.Command, s.shownCommand)
-	changed.compareText("--stop-cmd", was.StopCommand, target.StopCommand, s.shownCommand)
-	changed.compareText("--extra-body", was.ExtraBody, string(target.ExtraBody), s.shownJSON)
+	changed.add(!sameAddress(was.URL, s.server.URL()), "the URL was %s and is now %s", was.URL, s.server.URL())
+	changed.compareText("the command ("+flag+"cmd)", was.Command, target.Command, s.server.ShownCommand)
+	changed.compareText("--stop-cmd", was.StopCommand, target.StopCommand, s.server.ShownCommand)
+	changed.compareText("--extra-body", was.ExtraBody, string(target.ExtraBody), s.server.ShownJSON)
 	changed.compare(flag+"label", stored.Label, target.Label)
-	changed.add(stored.Hardware.Remote != s.remote(), "--location differs")
+	changed.add(stored.Hardware.Remote != s.server.Remote(), "--location differs")
 	// What is not stated now is found by probing, and checkServer compares that.
 	if target.Model != "" {
-		changed.compareText("--model", was.Model, target.Model, shownModel)
+		changed.compareText("--model", was.Model, target.Model, server.ShownModel)
 	}
 	if target.Dialect != "" {
 		changed.compare("--dialect", was.Dialect, target.Dialect)
@@ -102,20 +100,14 @@ func (s *side) targetChanges() (changed changes) {
 }
 
 func sameAddress(a, b string) bool {
-	first, err := Address(a)
-	second, _ := Address(b)
+	first, err := server.Address(a)
+	second, _ := server.Address(b)
 	return a == b || err == nil && first == second
 }
 
-func (s *side) scheduleChanges() (changed changes) {
-	was, now, plan := s.writer.Schedule, s.schedule(), s.session.plan
+func (s *Side) scheduleChanges() (changed changes) {
+	was, now, plan := s.writer.Schedule, s.schedule(), s.session.Plan
 	changed.compare("--concurrency", was.Levels, now.Levels)
-	plan.Runs = s.session.design.runs
-	changed.add(!slices.Contains(looks(plan), was.Runs) && !s.session.mayHaveChosen(was),
-		"it has %d runs and --runs is now %d", was.Runs, plan.Runs)
-	changed.add(was.Looks != now.Looks, "--max-runs differs")
-	changed.add(was.Economical != now.Economical || was.Managed && !was.Economical && s.startsDiffer(),
-		"--starts differs")
 	changed.compare("--warmup", was.Warmup, now.Warmup)
 	changed.compare("--wave", was.Wave, now.Wave)
 	changed.compare("--timing-logprobs", was.TimingLogprobs, now.TimingLogprobs)
@@ -130,24 +122,9 @@ func (s *side) scheduleChanges() (changed changes) {
 	return changed
 }
 
-// startsDiffer reports whether the stored runs were spread over server starts in another way than the plan's.
-func (s *side) startsDiffer() bool {
-	untimed := func(pass record.Pass) bool { return pass.View != record.Timed }
-	timed := slices.DeleteFunc(slices.Clone(s.writer.Passes), untimed)
-	interrupted := slices.Contains(s.writer.Notes, resumedNote)
-	for i := 1; i < len(timed); i++ {
-		shared := timed[i-1].Start == timed[i].Start
-		planned := s.session.design.startOf(timed[i-1].Run) == s.session.design.startOf(timed[i].Run)
-		if shared && !planned || planned && !shared && !interrupted {
-			return true
-		}
-	}
-	return false
-}
-
 // checkWorkload compares a workload with the stored one. It goes by the requests and not by the fingerprint,
 // which a new credential changes.
-func (s *side) checkWorkload(now settled) error {
+func (s *Side) checkWorkload(now settled) error {
 	stored, err := s.writer.ReadRequests()
 	if err != nil {
 		return err
@@ -158,7 +135,7 @@ func (s *side) checkWorkload(now settled) error {
 		_, _ = fmt.Sscanf(note, fewerAlternatives, &asked, new(int)) // any other note leaves it alone
 	}
 	changed.compare("--seed", was.Seed, now.workload.Seed)
-	changed.compare("--top-logprobs (0 for --text-only)", asked, s.session.plan.TopLogprobs)
+	changed.compare("--top-logprobs (0 for --text-only)", asked, s.session.Plan.TopLogprobs)
 	changed.compare("--api", was.API, now.workload.API)
 	changed.compare("the list of phases", was.Phases, now.workload.Phases)
 	changed.compare("the number of requests", len(stored), len(now.requests))
@@ -183,10 +160,10 @@ func (s *side) checkWorkload(now settled) error {
 		}
 		changed.add(len(changed) == 0 && !sameRequest(stored[i], request), "request %q differs", stored[i].ID)
 	}
-	changed.add(len(changed) > 0 && !s.writer.HasParts && s.session.plan.Source.File != "",
+	changed.add(len(changed) > 0 && !s.writer.HasParts && s.session.Plan.Source.File != "",
 		"(the release that began it dropped a file's stop strings, answers and later turns; "+
 			"capture --baseline sends its requests as they were)")
-	return s.refuse("workload", changed)
+	return s.Refuse("workload", changed)
 }
 
 const unknownID = -1
@@ -198,24 +175,24 @@ func withoutServer(text string) ([]int32, error) {
 }
 
 // checkServer compares a server that is up with the one that gave the stored passes.
-func (s *side) checkServer() error {
+func (s *Side) checkServer() error {
 	var changed changes
-	was, now := s.writer.Server, s.server
+	was, now := s.writer.Server, s.server.Info
 	changed.compare("the dialect", was.Dialect, now.Dialect)
 	changed.compare("the version", was.Version, now.Version)
-	changed.compareText("the model", was.Model, now.Model, shownModel)
+	changed.compareText("the model", was.Model, now.Model, server.ShownModel)
 	changed.add(was.ModelDigest.Differs(now.ModelDigest), "the model's files have changed")
 	rebuilt := was.ProgramDigest.Changes(now.ProgramDigest)
 	changed.add(len(rebuilt) > 0, "the program has changed, in %s", strings.Join(rebuilt, ", "))
 	// A managed server's settings follow from its command, and some are fitted anew at each start.
-	if !s.managed() {
+	if !s.Managed() {
 		if was.FoundCommand != "" && now.FoundCommand != "" {
-			changed.compareText("its command", was.FoundCommand, now.FoundCommand, s.shownCommand)
+			changed.compareText("its command", was.FoundCommand, now.FoundCommand, s.server.ShownCommand)
 		}
 		for name, value := range was.Settings {
 			changed.compare(name, value, now.Settings[name])
 		}
 	}
 	slices.Sort(changed)
-	return s.refuse("server", changed)
+	return s.Refuse("server", changed)
 }

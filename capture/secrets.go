@@ -4,59 +4,14 @@ import (
 	"bytes"
 	"encoding/json"
 	"fmt"
-	"net/url"
 	"slices"
 	"strings"
 
 	"github.com/inferpair/inferpair/capture/internal/credential"
 	"github.com/inferpair/inferpair/capture/record"
+	"github.com/inferpair/inferpair/capture/server"
 	"github.com/inferpair/inferpair/capture/workload"
 )
-
-// secretsOf lists the credentials that a server or an error message may repeat. A client adds those of its own
-// key, headers and URLs.
-func secretsOf(targets []Target, requests []record.Request) []string {
-	secrets := credential.OfEnvironment()
-	for _, target := range targets {
-		exporter := target.Telemetry.MetricsURL
-		if !strings.Contains(exporter, "://") {
-			exporter = "http://" + exporter
-		}
-		address, _ := url.Parse(exporter) // telemetry refuses one that is not valid
-		secrets = slices.Concat(secrets, credential.OfURL(address),
-			credential.InCommand(target.Command).Values(), credential.InCommand(target.StopCommand).Values(),
-			credential.InJSON(string(target.ExtraBody)).Values())
-	}
-	for _, request := range requests {
-		secrets = append(secrets, credential.InJSON(string(request.Extra)).Values()...)
-	}
-	return secrets
-}
-
-// shownCommand is a command as it may be stored and shown.
-func (s *side) shownCommand(command string) string {
-	return s.client.Scrub(credential.InCommand(command).Redacted())
-}
-
-// shownJSON is an extra body as it may be stored and shown.
-func (s *side) shownJSON(object string) string {
-	return s.client.Scrub(credential.InJSON(object).Redacted())
-}
-
-// shownModel hides the credentials of a model that is named by its URL.
-func shownModel(name string) string { return credential.InCommand(name).Redacted() }
-
-// shownInvocation is inferpair's own command line as it may be stored and shown.
-func (s *session) shownInvocation() (args []string) {
-	for _, found := range credential.InArguments(s.plan.Invocation) {
-		arg := found.Redacted()
-		for _, side := range s.sides {
-			arg = side.client.Scrub(arg)
-		}
-		args = append(args, arg)
-	}
-	return args
-}
 
 // withoutCredentials is a request body, or a part of one, as it may be stored.
 func withoutCredentials(object []byte) []byte {
@@ -107,7 +62,7 @@ func restoreCredentials(requests []record.Request, source workload.Source) error
 
 // checkNoMarks keeps the mark of a removed credential from being sent in its place, as it would be from a baseline's
 // requests or from a command line that was copied out of a report.
-func checkNoMarks(target Target, requests []record.Request) error {
+func checkNoMarks(target server.Target, requests []record.Request) error {
 	given := fmt.Sprint(target.URL, target.Model, target.Proxy, target.Headers, target.Command, target.StopCommand)
 	if strings.Contains(given, credential.Mark) || len(markedFields(target.ExtraBody)) > 0 {
 		return fmt.Errorf("the %s server's settings have %s where a credential was removed; put the real value back",

@@ -4,123 +4,87 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
-	"fmt"
 	"slices"
-	"time"
 
 	"github.com/inferpair/inferpair/capture/record"
-	"github.com/inferpair/inferpair/capture/workload"
 )
 
-// session is one attempt at capturing some sides.
-type session struct {
-	plan  Plan
-	build func(maxContext int, tokenize workload.Tokenizer) (workload.Set, error) // nil with a baseline
-	// traffic builds the open-loop phases of a workload. It is nil with a baseline too.
-	traffic func(own workload.Set, tokenize workload.Tokenizer) ([]workload.Set, error)
-	// seen holds, by capture folder, the servers that an earlier attempt found to support less than its workload asked.
-	seen    map[string]record.Server
-	secrets []string // the credentials to keep out of logs and messages
-	brief   bool     // it is one of a Keeper's many captures, which are not worth reading the server's files for
+// Session is one attempt at a draft's captures.
+type Session struct {
+	*Draft
+	Sides []*Side
+	// Schedule is what the sides' schedules share. Its Runs, Looks and Economical are the caller's to set.
+	Schedule record.Schedule
 
-	sides   []*side
-	teacher *record.Capture // whose first run the teacher-forced views follow: the baseline, else the first side's
-
-	requests []record.Request // nil until the workload is settled
-	workload record.Workload
-	schedule record.Schedule
-	notes    []string
-	// namedLevels says that the plan gave the concurrencies, and not a suite.
-	namedLevels bool
-
-	design   design
-	runsDone int // or in hand
-	began    time.Time
-	clock    *clock
-	outlook  outlook
-	warned   []string
+	stock *record.Capture // whose first run has the scripts: the baseline, else the first side's
+	settled
 }
 
-func (s *session) run(ctx context.Context, targets []Target, undecided func() (bool, error)) (err error) {
-	defer func() {
-		for _, side := range s.sides {
-			err = errors.Join(err, side.close())
-		}
-		if ctx.Err() != nil {
-			err = ctx.Err()
-		}
-	}()
-	if err := s.open(targets); err != nil {
-		return err
+func (d *Draft) newSession() *Session {
+	plan := d.Plan
+	s := &Session{Draft: d, stock: d.Baseline, Schedule: record.Schedule{
+		Levels: plan.Levels, Warmup: plan.Warmup, Wave: plan.Wave, TimingLogprobs: !plan.TimeWithoutLogprobs,
+		IgnoreSpeed: plan.IgnoreSpeed,
+	}}
+	if d.Baseline != nil {
+		s.workload, s.requests = d.Baseline.Workload, d.Requests
 	}
-	if err := s.prepare(ctx); err != nil {
-		return err
-	}
-	if err := s.weighFirstStart(ctx); err != nil {
-		return err
-	}
-	if err = s.takeAll(ctx, undecided); err != nil && !errors.Is(err, errDecided) {
-		return err
-	}
-	return s.finish(ctx, err != nil)
+	return s
 }
 
-func (s *session) restAll(ctx context.Context) error {
-	for _, side := range s.sides {
-		if err := side.rest(ctx); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-// finish stops the servers and marks the captures complete. If the last side was stopped early, it stays incomplete.
-func (s *session) finish(ctx context.Context, stopped bool) error {
-	if err := s.restAll(ctx); err != nil {
-		return err
-	}
-	s.sides[len(s.sides)-1].writer.Stopped = stopped
-	return s.store(s.runsDone == s.schedule.Runs)
-}
-
-// open makes the sides, locks their folders, and refuses those whose stored captures were taken with other settings.
-func (s *session) open(targets []Target) error {
-	for _, target := range targets {
-		side, err := newSide(s, target)
+// Open locks the captures' folders, and refuses a stored capture that was taken with other settings. The caller must
+// close the session, even after an error.
+func (d *Draft) Open() (*Session, error) {
+	s := d.newSession()
+	for _, target := range d.targets {
+		side, err := s.newSide(target)
 		if err != nil {
-			return err
+			return s, err
 		}
-		if side.writer, err = record.NewWriter(target.Dir, s.plan.Resume); err != nil {
-			return err
+		if side.writer, err = record.NewWriter(target.Dir, d.Plan.Resume); err != nil {
+			return s, err
 		}
-		side.writer.Stopped, s.sides = false, append(s.sides, side)
+		side.writer.Stopped, s.Sides = false, append(s.Sides, side)
 	}
-	if s.teacher == nil {
-		s.teacher, s.schedule.Pairing = &s.sides[0].writer.Capture, s.pairing()
+	if s.stock == nil {
+		s.stock, s.Schedule.Pairing = &s.Sides[0].writer.Capture, s.pairing()
 	}
-	s.openDesign()
-	for _, side := range s.sides {
-		if side.begun() {
+	for _, side := range s.Sides {
+		if side.Begun() {
 			if err := side.checkSettings(); err != nil {
-				return err
+				return s, err
 			}
 			side.warnOfUnchecked()
-			s.schedule.Runs = max(s.schedule.Runs, side.writer.Schedule.Runs) // runs may have been added
 		}
 	}
-	return s.forgetDoubts()
+	return s, nil
 }
 
-// prepare does every check that needs no load, and leaves the workload settled.
-func (s *session) prepare(ctx context.Context) error {
-	for _, side := range s.sides {
-		if err := errors.Join(side.checkLogs(), side.openMonitor(ctx)); err != nil {
+// pairing is the mark shared by captures whose runs are interleaved. A capture taken alone has none.
+func (s *Session) pairing() string {
+	switch first := s.Sides[0]; {
+	case len(s.Sides) == 1:
+		return ""
+	case first.Begun():
+		return first.writer.Schedule.Pairing // a stock that was taken alone is continued as such
+	}
+	return rand.Text()
+}
+
+// Prepare does every check that needs no load, and settles the workload. That takes a start of the first side, and of
+// each side whose capture is being continued.
+func (s *Session) Prepare(ctx context.Context) error {
+	if err := s.forgetDoubts(); err != nil {
+		return err
+	}
+	for _, side := range s.Sides {
+		if err := errors.Join(side.checkLogs(), side.server.OpenSensors(ctx)); err != nil {
 			return err
 		}
 	}
-	for _, side := range s.sides {
-		if !side.managed() {
-			if err := side.probe(ctx); err != nil {
+	for _, side := range s.Sides {
+		if !side.Managed() {
+			if err := side.reach(ctx); err != nil {
 				return err
 			}
 		}
@@ -130,77 +94,72 @@ func (s *session) prepare(ctx context.Context) error {
 			return err
 		}
 	}
-	for _, side := range s.sides {
-		if side.server != nil {
+	for _, side := range s.Sides {
+		if side.server.Workload = s.workload; side.Up() {
 			if err := side.admit(ctx); err != nil {
 				return err
 			}
 		}
 	}
 	s.warnOfThinBaseline()
-	if err := s.confirmBuilds(ctx); err != nil {
-		return err
-	}
-	for _, side := range s.sides {
-		if side.recall(); side.writer.Complete && !s.spendsBudget() {
-			s.warnOnce(side.target.Dir + " is complete already, so its stored runs are used " +
-				"and none is timed again")
-		}
-	}
-	return nil
+	return s.confirmBuilds(ctx)
 }
 
-// pairing is the mark shared by captures whose runs are interleaved. A capture taken alone has none.
-func (s *session) pairing() string {
-	switch first := s.sides[0]; {
-	case len(s.sides) == 1:
-		return ""
-	case first.begun():
-		return first.writer.Schedule.Pairing // a stock that was taken alone is continued as such
+// forgetDoubts drops what stock was asked about a patched capture that is no longer there.
+func (s *Session) forgetDoubts() error {
+	if len(s.Sides) == 1 || s.Sides[1].Begun() {
+		return nil
 	}
-	return rand.Text()
+	return record.WriteError(s.Sides[0].writer.DropPasses(func(pass record.Pass) bool {
+		return pass.View.IsTwin() && pass.Run > record.TwinsPerLook
+	}))
 }
 
-// store saves the schedule with each capture that has been begun. One is complete only while its server is down, since
+// warnOfThinBaseline tells of a baseline that cannot be asked for the twins which it lacks.
+func (s *Session) warnOfThinBaseline() {
+	if can := s.stock.Server.Supports; s.Baseline == nil || s.Plan.Brief || s.Sides[0].IsReference() ||
+		!can.TokenIDPrompts || !can.Tokenize || s.workload.TopLogprobs == 0 {
+		return
+	}
+	twinned := slices.ContainsFunc(s.stock.Passes, func(pass record.Pass) bool { return pass.View == record.Twin })
+	if !twinned || s.stock.Schedule.Baseline != "" {
+		s.warn("the baseline has no twin prompts of its own, so small faults will not be tested, and a quantised " +
+			"model may not pass; take one with `inferpair capture`")
+	}
+}
+
+// Store saves the schedule with each capture that has been begun. One is complete only while its server is down, since
 // its log is checked when that has stopped.
-func (s *session) store(complete bool) error {
-	for _, side := range s.sides {
+func (s *Session) Store(complete bool) error {
+	for _, side := range s.Sides {
 		writer, stored := side.writer, &side.writer.Schedule
 		if writer.ID == "" {
 			continue
 		}
-		writer.Complete = complete && side.process == nil && !writer.Stopped
-		stored.Runs, stored.Looks, stored.Economical = s.schedule.Runs, s.schedule.Looks, s.schedule.Economical
-		stored.SelfCheck = stored.SelfCheck || s.plan.SelfCheck
-		if err := writer.Save(); err != nil {
-			return storageError(err)
+		writer.Complete = complete && !side.server.Launched() && !writer.Stopped
+		stored.Runs, stored.Looks, stored.Economical = s.Schedule.Runs, s.Schedule.Looks, s.Schedule.Economical
+		stored.SelfCheck = stored.SelfCheck || s.Plan.SelfCheck
+		if err := side.save(); err != nil {
+			return err
 		}
 	}
 	return nil
 }
 
-func (s *session) report(progress Progress) {
-	if s.plan.Progress == nil {
-		return
+// StopAll stops the managed servers that are up.
+func (s *Session) StopAll(ctx context.Context) error {
+	for _, side := range s.Sides {
+		if err := side.Stop(ctx); err != nil {
+			return err
+		}
 	}
-	toCome := 1.0
-	if progress.Requests > 0 {
-		toCome -= float64(progress.Done) / float64(progress.Requests)
-	}
-	progress.PassesRemaining, progress.Left = s.outlook.planned.passes, s.timeLeft(toCome)
-	s.plan.Progress(progress)
+	return nil
 }
 
-func (s *session) warnOnce(warning string) {
-	if !slices.Contains(s.warned, warning) {
-		s.warned = append(s.warned, warning)
-		s.report(Progress{Warning: warning})
+// Close ends the servers that are still up, and releases the folders.
+func (s *Session) Close() (err error) {
+	for _, side := range s.Sides {
+		err = errors.Join(err, side.server.Close(), side.writer.Close())
 	}
-}
-
-func storageError(err error) error {
-	if err == nil {
-		return nil
-	}
-	return fmt.Errorf("cannot write the capture: %w; finished runs are kept, and --resume continues from them", err)
+	return err
 }

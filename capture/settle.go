@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/inferpair/inferpair/capture/internal/wire"
 	"github.com/inferpair/inferpair/capture/record"
 	"github.com/inferpair/inferpair/capture/workload"
 )
@@ -30,36 +29,33 @@ func (e *lesserServerError) Error() string {
 // settled is a workload that suits the servers.
 type settled struct {
 	workload record.Workload
-	requests []record.Request
+	requests []record.Request // nil until it is settled
 	notes    []string
 }
 
 // settle fixes the workload from the plan and what the servers can do.
 // The first side's server is started for that, since its tokenizer measures the generated prompts.
-func (s *session) settle(ctx context.Context) error {
-	first := s.sides[0]
-	if first.server == nil {
+func (s *Session) settle(ctx context.Context) (err error) {
+	first := s.Sides[0]
+	if !first.Up() {
 		// A start can take minutes, so a changed workload is first looked for with what was stored of the servers.
-		if first.begun() {
+		if first.Begun() {
 			if _, err := s.settleWith(withoutServer); err != nil {
 				return err
 			}
 		}
-		if err := first.start(ctx); err != nil {
+		if err := first.reach(ctx); err != nil {
 			return err
 		}
 	}
-	final, err := s.settleWith(func(text string) ([]int32, error) {
-		return first.client.Tokenize(ctx, wire.Call{Request: record.Request{Prompt: text}, API: record.Completions})
-	})
-	s.workload, s.requests, s.notes = final.workload, final.requests, final.notes
+	s.settled, err = s.settleWith(func(text string) ([]int32, error) { return first.server.TextIDs(ctx, text) })
 	return err
 }
 
 // settleWith composes the workload, and holds it to that of each capture that is being continued.
-func (s *session) settleWith(tokenize workload.Tokenizer) (settled, error) {
+func (s *Session) settleWith(tokenize workload.Tokenizer) (settled, error) {
 	var servers []record.Server
-	for _, side := range s.sides {
+	for _, side := range s.Sides {
 		if server := side.knownServer(); server != nil {
 			servers, side.foreseen = append(servers, *server), true
 		}
@@ -68,8 +64,8 @@ func (s *session) settleWith(tokenize workload.Tokenizer) (settled, error) {
 	if err != nil {
 		return settled{}, err
 	}
-	for _, side := range s.sides {
-		if side.begun() {
+	for _, side := range s.Sides {
+		if side.Begun() {
 			if err := side.checkWorkload(composed); err != nil {
 				return settled{}, err
 			}
@@ -80,11 +76,11 @@ func (s *session) settleWith(tokenize workload.Tokenizer) (settled, error) {
 }
 
 // compose builds the workload that all the servers support. Tokenize is the first one's.
-func (s *session) compose(servers []record.Server, tokenize workload.Tokenizer) (settled, error) {
+func (s *Session) compose(servers []record.Server, tokenize workload.Tokenizer) (settled, error) {
 	all := func(can func(record.Capabilities) bool) bool {
 		return !slices.ContainsFunc(servers, func(server record.Server) bool { return !can(server.Supports) })
 	}
-	api := s.plan.API
+	api := s.Plan.API
 	if api == "" {
 		api = record.Completions
 		if s.alternatives(servers, record.Chat) > s.alternatives(servers, record.Completions) {
@@ -95,24 +91,24 @@ func (s *session) compose(servers []record.Server, tokenize workload.Tokenizer) 
 	if api != record.Completions || !servers[0].Supports.Tokenize || !takeIDs {
 		tokenize = nil
 	}
-	set, err := s.build(s.maxContext(servers), tokenize)
+	set, err := s.build(maxContext(s.Plan.Source, servers), tokenize)
 	if err != nil {
 		return settled{}, err
 	}
-	supplements := s.splitSupplements(&set, servers)
+	supplements, highest := s.asStored(s.splitSupplements(&set, servers)), slices.Max(s.Plan.Levels)
 	traffic, err := s.traffic(set, tokenize)
 	if err != nil {
 		return settled{}, err
 	}
 	for _, part := range traffic {
-		part.Supplements[0].Level = s.highestStreams()
+		part.Supplements[0].Level = highest
 	}
 	shared := record.Workload{
-		API: api, TopLogprobs: s.plan.TopLogprobs, Seed: s.plan.Source.Seed, Phases: set.Phases,
+		API: api, TopLogprobs: s.Plan.TopLogprobs, Seed: s.Plan.Source.Seed, Phases: set.Phases,
 		FixedLength: all(func(c record.Capabilities) bool { return c.HoldsLength() }),
 	}
 	// A grammar that is complete allows no token but end-of-sequence.
-	if slices.ContainsFunc(s.sides, func(side *side) bool { return record.Constrains(side.target.ExtraBody) }) {
+	if slices.ContainsFunc(s.Sides, func(side *Side) bool { return record.Constrains(side.server.Target.ExtraBody) }) {
 		shared.FixedLength = false
 	}
 	for _, used := range usedAPIs(set.Requests, api) {
@@ -122,11 +118,11 @@ func (s *session) compose(servers []record.Server, tokenize workload.Tokenizer) 
 		}
 	}
 	notes := set.Notes
-	if shared.TopLogprobs < s.plan.TopLogprobs {
-		notes = append(notes, fmt.Sprintf(fewerAlternatives, s.plan.TopLogprobs, shared.TopLogprobs))
+	if shared.TopLogprobs < s.Plan.TopLogprobs {
+		notes = append(notes, fmt.Sprintf(fewerAlternatives, s.Plan.TopLogprobs, shared.TopLogprobs))
 	}
 	shared.Fingerprint = workload.Fingerprint(set.Requests, shared)
-	composed := settled{shared, withFillers(set, s.highestStreams()), notes}
+	composed := settled{shared, WithFillers(set.Requests, set.Phases, highest), notes}
 	for _, part := range slices.Concat(supplements, traffic) {
 		composed.add(part)
 	}
@@ -134,11 +130,11 @@ func (s *session) compose(servers []record.Server, tokenize workload.Tokenizer) 
 }
 
 // knownServer is the latest that is known of the side's server without starting it, or nil.
-func (s *side) knownServer() *record.Server {
-	seen, wasSeen := s.session.seen[s.target.Dir]
+func (s *Side) knownServer() *record.Server {
+	seen, wasSeen := s.session.lesser[s.server.Target.Dir]
 	switch {
-	case s.server != nil:
-		return s.server
+	case s.Up():
+		return s.server.Info
 	case s.writer.ID != "":
 		return &s.writer.Server
 	case wasSeen:
@@ -148,51 +144,27 @@ func (s *side) knownServer() *record.Server {
 }
 
 // alternatives is the k that all servers give on a route, up to the plan's; -1 if one lacks the route.
-func (s *session) alternatives(servers []record.Server, api record.API) int {
-	k := s.plan.TopLogprobs
+func (s *Session) alternatives(servers []record.Server, api record.API) int {
+	k := s.Plan.TopLogprobs
 	for _, server := range servers {
-		k = min(k, alternativesOn(server, api))
+		k = min(k, server.Supports.Alternatives(api))
 	}
 	return k
 }
 
-func alternativesOn(server record.Server, api record.API) int {
-	switch can := server.Supports; {
-	case api == record.Chat && can.Chat:
-		return can.ChatLogprobs
-	case api == record.Completions && can.Completions:
-		return can.CompletionsLogprobs
-	}
-	return -1
-}
-
-func apiFor(request *record.Request, textAPI record.API) record.API {
-	switch {
-	case len(request.Messages) > 0:
-		return record.Chat
-	case len(request.PromptIDs) > 0:
-		return record.Completions
-	}
-	return textAPI
-}
-
 func usedAPIs(requests []record.Request, textAPI record.API) (used []record.API) {
 	for i := range requests {
-		if api := apiFor(&requests[i], textAPI); !slices.Contains(used, api) {
+		if api := requests[i].API(textAPI); !slices.Contains(used, api) {
 			used = append(used, api)
 		}
 	}
 	return used
 }
 
-func (s *session) highestStreams() int {
-	return pacerFor(s.schedule, slices.Max(s.schedule.Levels)).streams()
-}
-
-// withFillers copies requests where a phase has too few to occupy so many streams.
-func withFillers(set workload.Set, highest int) []record.Request {
-	requests, taken := set.Requests, map[string]bool{}
-	for _, phase := range set.Phases {
+// WithFillers adds copies of requests where a phase has too few to occupy so many streams.
+func WithFillers(requests []record.Request, phases []string, highest int) []record.Request {
+	taken := map[string]bool{}
+	for _, phase := range phases {
 		var largest []*record.Request
 		for _, stage := range stagesOf(requests, record.PassKey{Phase: phase}) {
 			if len(stage) > len(largest) {

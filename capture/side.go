@@ -2,244 +2,179 @@ package capture
 
 import (
 	"context"
-	"errors"
-	"fmt"
+	"slices"
 	"sync"
 	"time"
 
-	"github.com/inferpair/inferpair/capture/internal/wire"
 	"github.com/inferpair/inferpair/capture/record"
-	"github.com/inferpair/inferpair/telemetry"
+	"github.com/inferpair/inferpair/capture/server"
 )
 
-// side is one server and its capture.
-type side struct {
-	session *session
-	target  Target
-	client  *wire.Client
-	monitor *telemetry.Monitor
+// Side is one server and its capture.
+type Side struct {
+	session *Session
+	server  *server.Server
 	writer  *record.Writer
 
-	server   *record.Server  // nil while a managed server is down
-	process  *managedServer  // likewise
-	identity record.Identity // of the latest start
-	began    record.Start
-	foreseen bool // the workload was settled with this server in mind
-	checked  bool // the workload was found to suit the server
-	warmed   map[int]bool
+	identity  record.Identity // of the latest start
+	startTime time.Duration   // of the latest start, with its probe and its stop
+	foreseen  bool            // the workload was settled with this server in mind
+	checked   bool            // the workload was found to suit the server
 
 	storedWords map[int32]bool
 	logChecked  map[int]bool // by start
-	forecasts   map[record.PassKey]Amount
+	amounts     map[record.PassKey]Amount
 
-	mu         sync.Mutex // also guards the capture's notes
-	sequence   int
+	mu         sync.Mutex
 	unrecorded []record.Response // failures for the pass in hand
-	tokenised  map[string][]int32
-}
-
-func newClient(plan Plan, target Target, secrets []string) (*wire.Client, error) {
-	return wire.New(wire.Options{
-		URL: target.URL, Dialect: target.Dialect, Model: target.Model, APIKey: target.APIKey, Headers: target.Headers,
-		ExtraBody: target.ExtraBody, CAFile: target.CAFile, Proxy: target.Proxy, Timeout: plan.Timeout,
-		Secrets: secrets,
-	})
 }
 
 // newSide leaves the side without a capture.
-func newSide(session *session, target Target) (*side, error) {
-	s := &side{
-		session: session, target: target,
-		tokenised: map[string][]int32{}, storedWords: map[int32]bool{}, logChecked: map[int]bool{},
-		forecasts: map[record.PassKey]Amount{},
-	}
-	if !s.managed() && (target.LogMustMatch != nil || target.StopCommand != "") {
-		return nil, fmt.Errorf("--patched-expect and stop commands need a server that inferpair starts; "+
-			"give the %s server's command", target.Label)
-	}
-	var err error
-	if s.client, err = newClient(session.plan, target, session.secrets); err != nil {
-		return nil, fmt.Errorf("the %s server: %w", target.Label, err)
-	}
-	return s, nil
+func (s *Session) newSide(target server.Target) (*Side, error) {
+	made, err := server.New(target, s.Plan.ServerOptions())
+	return &Side{
+		session: s, server: made,
+		storedWords: map[int32]bool{}, logChecked: map[int]bool{}, amounts: map[record.PassKey]Amount{},
+	}, err
 }
 
-func (s *side) close() error {
-	err := s.stop(context.Background(), false)
-	if s.monitor != nil {
-		err = errors.Join(err, s.monitor.Close())
-	}
-	return errors.Join(err, s.writer.Close())
-}
+// Label is the side's name for the user.
+func (s *Side) Label() string { return s.server.Target.Label }
 
-func (s *side) managed() bool { return s.target.Command != "" }
+// Stored is the side's capture so far. It grows as passes are taken.
+func (s *Side) Stored() *record.Capture { return &s.writer.Capture }
 
-func (s *side) isTeacher() bool { return s.session.teacher == &s.writer.Capture }
+// Begun reports whether the capture holds passes. One without any is simply replaced.
+func (s *Side) Begun() bool { return len(s.writer.Passes) > 0 }
 
-// has reports whether a pass is already in the capture, whole.
-func (s *side) has(key record.PassKey) bool {
-	pass := s.writer.Pass(key)
-	return pass != nil && !pass.Cut
-}
+// Managed reports whether inferpair starts and stops the server.
+func (s *Side) Managed() bool { return s.server.Target.Managed() }
 
-func (s *side) probe(ctx context.Context) error {
-	if !s.managed() {
-		s.began = record.Start{Began: time.Now().UTC()}
-		s.watchListener()
-		s.noteVRAM(ctx, nil)
-	}
-	if s.begun() {
-		s.client.ContinueFrom(s.writer.Server)
-	} else if s.session.plan.Baseline != "" && !s.isReference() {
-		s.client.ContinueFrom(s.session.teacher.Server)
-	}
-	server, err := s.client.Probe(ctx, s.session.plan.TopLogprobs)
-	if err != nil {
-		return fmt.Errorf("the %s server: %w", s.target.Label, err)
-	}
-	s.setServer(server)
-	return nil
-}
+// Up reports whether the server can be sent a pass.
+func (s *Side) Up() bool { return s.server.Info != nil }
 
-// setServer completes what probing found with how the server was reached.
-func (s *side) setServer(server record.Server) {
-	server.URL, server.Model = s.client.URL(), shownModel(server.Model)
-	server.Command, server.StopCommand = s.shownCommand(s.target.Command), s.shownCommand(s.target.StopCommand)
-	server.ExtraBody = s.shownJSON(string(s.target.ExtraBody))
-	s.server = &server
-}
+// IsStock reports whether the side's own answers are the scripts.
+func (s *Side) IsStock() bool { return s.session.stock == &s.writer.Capture }
 
-// take runs the next pass of the queue, whose first turn must be this side's.
-func (s *side) take(ctx context.Context, queue []turn) error {
-	session, key := s.session, queue[0].passes[0]
-	// A managed server needs the others stopped before it can start. One that is already running does not, but they are
-	// still stopped for its timed runs, unless the design is saving starts.
-	for _, other := range session.sides {
-		if other != s && (s.managed() || key.View == record.Timed && !session.design.economical) {
-			if err := other.rest(ctx); err != nil {
-				return err
-			}
+// IsReference reports whether the side only scores stock's tokens.
+func (s *Side) IsReference() bool { return s.server.Target.Role == record.Reference }
+
+// StartTime is what a start of the server costs, or 0 while that is unknown.
+func (s *Side) StartTime() time.Duration {
+	for _, start := range slices.Backward(s.writer.Starts) {
+		if s.startTime == 0 && start.LoadS != nil {
+			return inSeconds(*start.LoadS) // an earlier attempt measured it
 		}
 	}
-	session.lookAhead(nil, queue)
-	if err := s.bringUp(ctx); err != nil {
-		return err
-	}
-	queue[0].passes = queue[0].passes[1:]
-	session.lookAhead([]turn{{side: s, passes: []record.PassKey{key}}}, queue)
-	return s.runPass(ctx, key)
+	return s.startTime
 }
 
-// bringUp starts a managed server that is down.
-func (s *side) bringUp(ctx context.Context) error {
-	if s.server != nil {
-		return nil
-	}
-	if err := s.start(ctx); err != nil {
+// Start brings up a managed server that is down. No other managed one may be up.
+func (s *Side) Start(ctx context.Context) error {
+	if err := s.reach(ctx); err != nil {
 		return err
 	}
 	return s.admit(ctx)
 }
 
-// endTurn makes sure that a managed server has survived its passes.
-func (s *side) endTurn(ctx context.Context, staysUp bool) error {
-	if s.process == nil {
-		return nil
+// reach starts the server if it is managed, and probes it.
+func (s *Side) reach(ctx context.Context) error {
+	if s.Managed() {
+		s.activity("starting the server")
 	}
-	if account := s.process.death(0); account != "" {
-		return s.recordCrash(account)
+	if err := s.server.Start(ctx, len(s.writer.Starts)+1); err != nil {
+		return err
 	}
-	if staysUp {
-		return nil
+	if s.Begun() {
+		s.server.ContinueFrom(s.writer.Server)
+	} else if s.session.Baseline != nil && !s.IsReference() {
+		s.server.ContinueFrom(s.session.Baseline.Server)
 	}
-	return s.rest(ctx)
+	err := s.server.Probe(ctx)
+	s.startTime = time.Since(s.server.Began.Began)
+	if !s.Managed() || s.session.requests == nil || ctx.Err() != nil {
+		return err
+	}
+	// Probing sends the first requests, and a kernel that crashes on any request does so here.
+	if account := s.server.Outage(ctx); account != "" {
+		return s.recordEarlyCrash(account)
+	}
+	return err
 }
 
-// rest stops a managed server that is up, and checks its log, which only then is whole.
-func (s *side) rest(ctx context.Context) error {
-	if s.process == nil {
+// CheckAlive records the crash of a managed server that has not survived its passes.
+func (s *Side) CheckAlive() error {
+	if account := s.server.Death(); account != "" {
+		return RecordCrash(s.writer, s.Label(), account)
+	}
+	return nil
+}
+
+// Stop ends a managed server that is up, and checks its log, which only then is whole.
+func (s *Side) Stop(ctx context.Context) error {
+	if !s.server.Launched() {
 		return nil
 	}
 	stopping := time.Now()
-	if err := s.stop(ctx, true); err != nil {
+	if err := s.server.Stop(ctx); err != nil {
 		return err
 	}
-	s.session.clock.seeStop(s, time.Since(stopping))
+	s.startTime += time.Since(stopping)
 	return s.checkLogs()
 }
 
-// outage says how the server went down, or is empty if it still answers.
-func (s *side) outage(ctx context.Context) string {
-	const patience = 10 * time.Second
-	ctx, cancel := context.WithTimeout(ctx, patience)
-	defer cancel()
-	err := s.client.Ready(ctx)
-	if s.process != nil {
-		// A process that is writing a core dump has closed its port before it is seen to end.
-		wait := time.Duration(0)
+// checkLogs checks the log of every start that the capture has passes of.
+func (s *Side) checkLogs() error {
+	for number, start := range s.writer.Starts {
+		owned := func(pass record.Pass) bool { return pass.Start == number }
+		if s.logChecked[number] || !slices.ContainsFunc(s.writer.Passes, owned) {
+			continue
+		}
+		unpatched, err := s.server.Target.CheckLog(start)
+		// A log without the patch's line may be that of a stock server, so the passes of that start are dropped.
+		if unpatched && !s.writer.Complete {
+			if err := s.writer.DropPasses(owned); err != nil {
+				return record.WriteError(err)
+			}
+		}
 		if err != nil {
-			wait = patience
+			return err
 		}
-		if account := s.process.death(wait); account != "" {
-			return account
+		s.logChecked[number] = true
+	}
+	return nil
+}
+
+func (s *Side) recordEarlyCrash(account string) error {
+	if s.writer.ID == "" {
+		// Nothing is known of the server, so the bodies are stored as stock's server was sent them.
+		info := s.session.stock.Server
+		info.Version, info.Settings = "", nil
+		info.FoundCommand, info.ProgramDigest, info.ModelDigest = "", nil, nil
+		s.server.Assume(info)
+		if err := s.openManifest(); err != nil {
+			return err
 		}
 	}
-	if err != nil {
-		return "it stopped answering: " + err.Error()
-	}
-	return ""
+	s.writer.Starts = append(s.writer.Starts, s.server.Began)
+	return RecordCrash(s.writer, s.Label(), account)
 }
 
-func (s *side) recordCrash(account string) error {
-	s.writer.Starts[len(s.writer.Starts)-1].Crash = account
-	s.writer.Complete = false
-	if err := s.writer.Save(); err != nil {
-		return storageError(err)
+// RecordCrash stores how a server went down in a capture's latest start, if it has one. It returns a CrashError, unless
+// that could not be stored.
+func RecordCrash(writer *record.Writer, label, account string) error {
+	if last := len(writer.Starts) - 1; last >= 0 {
+		writer.Starts[last].Crash, writer.Complete = account, false
+		if err := writer.Save(); err != nil {
+			return record.WriteError(err)
+		}
 	}
-	return &CrashError{Dir: s.target.Dir, Label: s.target.Label, Account: account}
+	return &CrashError{Dir: writer.Dir, Label: label, Account: account}
 }
 
-func (s *side) activity(text string) {
-	s.session.report(Progress{Label: s.target.Label, Activity: text})
+func (s *Side) save() error {
+	s.writer.AddNotes(s.server.TakeNotes()...)
+	return record.WriteError(s.writer.Save())
 }
 
-// call prepares a request. Nonce makes its cache namespace new to the server.
-func (s *side) call(request *record.Request, topLogprobs int, nonce string) wire.Call {
-	workload := s.session.workload
-	namespace := "request/" + request.ID
-	if request.CacheGroup != "" {
-		namespace = "group/" + request.CacheGroup
-	} else if request.ReuseCache {
-		namespace = "reuse"
-	}
-	return wire.Call{
-		Request: *request, API: apiFor(request, workload.API), TopLogprobs: topLogprobs, Seed: workload.Seed,
-		FixedLength: workload.FixedLength && !request.MayEnd, CacheSalt: cacheSalt(nonce, namespace),
-	}
-}
-
-// nextSequence counts a request that is about to be sent.
-func (s *side) nextSequence() int {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.sequence++
-	return s.sequence - 1
-}
-
-// promptIDs is the server's tokenisation of a request, or nil if it cannot be had.
-func (s *side) promptIDs(ctx context.Context, request *record.Request) []int32 {
-	if len(request.PromptIDs) > 0 || !s.server.Supports.Tokenize {
-		return request.PromptIDs
-	}
-	s.mu.Lock()
-	ids := s.tokenised[request.ID]
-	s.mu.Unlock()
-	if ids == nil {
-		// Without ids the positions are left out, and the report says so.
-		ids, _ = s.client.Tokenize(ctx, s.call(request, 0, ""))
-		s.mu.Lock()
-		s.tokenised[request.ID] = ids
-		s.mu.Unlock()
-	}
-	return ids
-}
+func (s *Side) activity(text string) { s.session.report(Progress{Label: s.Label(), Activity: text}) }

@@ -8,14 +8,14 @@ import (
 )
 
 // levelsOf are the concurrencies of one phase of the settled workload.
-func (s *session) levelsOf(phase string) []int { return s.workload.LevelsOf(phase, s.schedule.Levels) }
+func (s *Session) levelsOf(phase string) []int { return s.workload.LevelsOf(phase, s.Schedule.Levels) }
 
 // splitSupplements takes the supplements' requests out of a set, and returns those of each that the servers and the
 // plan allow. No supplement goes above a concurrency that the user has named.
-func (s *session) splitSupplements(set *workload.Set, servers []record.Server) (allowed []workload.Set) {
-	most, scores := record.FullBatch, s.plan.PromptScoring
-	if s.namedLevels {
-		most = slices.Max(s.schedule.Levels)
+func (d *Draft) splitSupplements(set *workload.Set, servers []record.Server) (allowed []workload.Set) {
+	most, scores := record.FullBatch, d.Plan.PromptScoring
+	if d.namedLevels {
+		most = slices.Max(d.Plan.Levels)
 	}
 	for _, server := range servers {
 		if scores = scores && server.Supports.PromptScoring; server.Slots > 0 {
@@ -29,21 +29,21 @@ func (s *session) splitSupplements(set *workload.Set, servers []record.Server) (
 		set.Requests = slices.DeleteFunc(slices.Clone(set.Requests), func(r record.Request) bool { return !outside(r) })
 		set.Phases = slices.DeleteFunc(slices.Clone(set.Phases), func(p string) bool { return p == supplement.Phase })
 
-		batchedAlready := supplement.Level == record.FullBatch && most <= slices.Max(s.schedule.Levels)
+		batchedAlready := supplement.Level == record.FullBatch && most <= slices.Max(d.Plan.Levels)
 		if supplement.Level = min(supplement.Level, most); !batchedAlready && (scores || !supplement.ScoresCached) {
 			part.Supplements = []record.Supplement{supplement}
 			allowed = append(allowed, part)
 		}
 	}
-	return s.asStored(allowed)
+	return allowed
 }
 
 // asStored keeps a capture that is being continued to the supplements that it was begun with.
-func (s *session) asStored(parts []workload.Set) []workload.Set {
-	if len(s.sides) == 0 || !s.sides[0].begun() {
+func (s *Session) asStored(parts []workload.Set) []workload.Set {
+	if !s.Sides[0].Begun() {
 		return parts
 	}
-	stored := &s.sides[0].writer.Workload
+	stored := &s.Sides[0].writer.Workload
 	parts = slices.DeleteFunc(parts, func(part workload.Set) bool { return stored.Supplement(part.Phases[0]) == nil })
 	for _, part := range parts {
 		part.Supplements[0].Level = stored.Supplement(part.Phases[0]).Level
@@ -58,7 +58,7 @@ func (w *settled) add(part workload.Set) {
 	w.workload.Phases = append(w.workload.Phases, supplement.Phase)
 	w.workload.Supplements = append(w.workload.Supplements, supplement)
 	if !supplement.OpenLoop() {
-		part.Requests = withFillers(part, supplement.Level)
+		part.Requests = WithFillers(part.Requests, part.Phases, supplement.Level)
 	}
 	w.requests, w.notes = append(w.requests, part.Requests...), slices.Concat(w.notes, part.Notes)
 }

@@ -2,7 +2,6 @@ package capture
 
 import (
 	"context"
-	"crypto/rand"
 	"fmt"
 	mathrand "math/rand/v2"
 	"net/http"
@@ -21,13 +20,14 @@ import (
 const mostInFlight = 8192
 
 // arrives says that the requests of a pass are sent at set times. Which batches a reference meets does not matter.
-func (s *session) arrives(key record.PassKey) bool {
-	views := []record.View{record.Timed, record.Untimed, record.Scripted, record.Followed}
-	return s.workload.Supplement(key.Phase).OpenLoop() && slices.Contains(views, key.View) && !s.sides[0].isReference()
+func (s *Side) arrives(key record.PassKey) bool {
+	row := key.Row()
+	return s.session.workload.Supplement(key.Phase).OpenLoop() && row.Part == record.Whole && row.Ask != record.Score &&
+		!s.IsReference()
 }
 
 // openLoopOf is the pacer of such a pass.
-func (s *side) openLoopOf(key record.PassKey, requests []*record.Request) *openLoop {
+func (s *Side) openLoopOf(key record.PassKey, requests []*record.Request) *openLoop {
 	pacer := &openLoop{name: key.Phase, usual: key.Level, most: s.busiest(key)}
 	if pacer.measured = key.View == record.Timed || key.View == record.Untimed; pacer.measured {
 		pacer.most = min(mostInFlight, mostConnections()/2) // one that is waiting for its time holds a timer too
@@ -62,7 +62,7 @@ func arrivals(traffic *record.Supplement, count int, random *mathrand.PCG) []tim
 }
 
 // busiest is the concurrency that a pass needs to meet the batches of its phase's timed runs.
-func (s *side) busiest(key record.PassKey) int {
+func (s *Side) busiest(key record.PassKey) int {
 	most := key.Level
 	for _, pass := range s.writer.Passes {
 		if pass.Phase == key.Phase && pass.View == record.Timed {
@@ -73,7 +73,7 @@ func (s *side) busiest(key record.PassKey) int {
 }
 
 // arrivalTime is about how long a pass takes whose requests are sent at set times.
-func (s *side) arrivalTime(key record.PassKey, requests int) time.Duration {
+func (s *Side) arrivalTime(key record.PassKey, requests int) time.Duration {
 	key.View, key.Run = record.Timed, 1
 	if taken := s.writer.Pass(key); taken != nil && !taken.Cut {
 		return inSeconds(taken.WallS) // an overloaded server takes longer than the arrivals do
@@ -86,7 +86,7 @@ func (s *side) arrivalTime(key record.PassKey, requests int) time.Duration {
 
 // withoutShed drops the requests that the side's first timed run lost to overload. A pass that gives up on none would
 // otherwise take as long as the server needs for them all.
-func (s *side) withoutShed(stages [][]*record.Request, key record.PassKey) ([][]*record.Request, error) {
+func (s *Side) withoutShed(stages [][]*record.Request, key record.PassKey) ([][]*record.Request, error) {
 	key.View, key.Run = record.Timed, 1
 	shed := map[string]bool{}
 	err := s.writer.EachResponse(s.writer.Pass(key), func(response *record.Response) error {
@@ -99,7 +99,7 @@ func (s *side) withoutShed(stages [][]*record.Request, key record.PassKey) ([][]
 
 // markShed tells from a fault the failure that only says that the server was full. Any pass of an open loop's phase may
 // be meant to fill it.
-func (s *session) markShed(key record.PassKey, failure *record.Failure) {
+func (s *Session) markShed(key record.PassKey, failure *record.Failure) {
 	if failure != nil && s.workload.Supplement(key.Phase).OpenLoop() &&
 		(failure.Status == http.StatusTooManyRequests || failure.Status == http.StatusServiceUnavailable) {
 		failure.Kind = record.FailureOverload
@@ -114,12 +114,10 @@ func turnedAway() *record.Response {
 
 // awaitIdle sends a request to the end of the server's queue, so that what was given up there is not left for the
 // next pass to wait behind.
-func (s *side) awaitIdle(ctx context.Context, like *record.Request) *record.Failure {
+func (s *Side) awaitIdle(ctx context.Context, like *record.Request) *record.Failure {
 	last := *like
 	last.MaxTokens, last.ReuseCache = 1, false
-	s.nextSequence()
-	response, _ := s.client.Stream(ctx, s.call(&last, 0, rand.Text()), nil)
-	return response.Error
+	return s.server.SendAside(ctx, last, 0, "").Error
 }
 
 // checkBaselineTraffic refuses a baseline that lacks some traffic of the plan, since limits on it would go untested.

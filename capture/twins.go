@@ -2,16 +2,12 @@ package capture
 
 import (
 	"context"
-	"crypto/rand"
 	"fmt"
 	"slices"
-	"time"
 
 	"github.com/inferpair/inferpair/capture/record"
+	"github.com/inferpair/inferpair/capture/server"
 )
-
-// leadTokens is about what a lead adds to a prompt.
-const leadTokens = 4
 
 // leadText is a number with a blank line after it. Each has two digits, so that all twins of a prompt have the same
 // positions. A baseline's twins are followed by their run alone, so these texts are part of the stored format.
@@ -20,89 +16,77 @@ func leadText(run int) string { return fmt.Sprintf("%d.\n\n", 10+(7+(run-1)*41)%
 // mostLooks keeps leadText from coming round again.
 const mostLooks = 90 / record.TwinsPerLook
 
-func firstOfLook(key record.PassKey) record.PassKey {
-	key.Run -= (key.Run - 1) % record.TwinsPerLook
-	return key
+// MostLooks is how many looks at twins the plan allows.
+func (p *Plan) MostLooks() int { return min(1+(p.ExtraPrompts+twinsOfALook-1)/twinsOfALook, mostLooks) }
+
+// chooseTwins gives the spans of one lead. Only stock's first pass of a look chooses them, and the others take what
+// it got.
+func (s *Side) chooseTwins(key record.PassKey, answers scripts, doubts []record.Doubt) (spans, error) {
+	stock, model, taken := s.session.stock, key, spans{}
+	if s.IsStock() {
+		model = key.FirstOfLook()
+	}
+	switch {
+	case stock.Has(model):
+		return taken, stock.EachResponse(stock.Pass(model), func(response *record.Response) error {
+			if to := response.Border + response.Aligned; to > 0 {
+				taken[response.Request] = span{response.Border, to}
+			}
+			return nil
+		})
+	case !s.IsStock():
+		return nil, nil
+	case key.Run == 1:
+		return s.spans(key, answers.size), nil
+	}
+	return s.twinsInDoubt(key, answers, doubts), nil
 }
 
-// twinPasses lists one look: all the leads of a cell, and then those of the next.
-func (s *session) twinPasses(side *side, look int) (passes []record.PassKey) {
-	server := side.expectedServer()
-	// A capture that is taken alone may become a baseline, and cannot be asked anything then.
-	wanted := s.plan.Follow || s.plan.RoundingProbe && len(s.sides) == 1 && s.plan.Baseline == ""
-	if !wanted || s.workload.TopLogprobs == 0 || !namesIDs(server) || !server.Supports.TokenIDPrompts ||
-		!server.Supports.Tokenize || s.teacher.Schedule.Baseline != "" { // its own twins had another's tokens
-		return nil
+// twinsInDoubt chooses for a further look: the whole of a few answers that stand out, and the usual spans if they are
+// wanted again, as far as the plan's extra prompts go.
+func (s *Side) twinsInDoubt(key record.PassKey, answers scripts, doubts []record.Doubt) spans {
+	const mostWhole = 8 // a patch with more odd answers than this is judged by their rate
+	asked := func(id string) bool {
+		return slices.ContainsFunc(doubts, func(doubt record.Doubt) bool { return doubt.Request == id })
 	}
-	views := []record.View{record.Twin}
-	if s.plan.PromptScoring && server.Supports.PromptScoring && s.teacher.Server.Supports.PromptScoring {
-		views = append(views, record.TwinScored)
-	}
-	for _, view := range views {
-		for _, key := range s.passes(view, 1, 1) {
-			for lead := 1; lead <= record.TwinsPerLook; lead++ {
-				key.Run = (look-1)*record.TwinsPerLook + lead
-				if s.plan.Baseline == "" || s.teacher.Pass(key) != nil {
-					passes = append(passes, key)
-				}
-			}
+	earlierLooks := (key.Run-1)/record.TwinsPerLook - 1
+	most := (s.session.Plan.ExtraPrompts - earlierLooks*twinsOfALook) / record.TwinsPerLook
+	requests, usual, chosen := s.session.requestsOf(key), s.spans(key, answers.size), spans{}
+	for _, request := range requests {
+		if _, length := answers.size(request); asked(request.ID) && length > 0 && len(chosen) < min(most, mostWhole) {
+			chosen[request.ID] = span{0, length}
 		}
 	}
-	return passes
+	for _, request := range requests {
+		if again := usual[request.ID]; asked("") && len(chosen) < most && again.to > chosen[request.ID].to {
+			chosen[request.ID] = again
+		}
+	}
+	return chosen
 }
 
-// twinPlan prepares the pass of one lead. It returns nil if the server cannot give it.
-func (s *side) twinPlan(ctx context.Context, key record.PassKey) (*passPlan, error) {
-	teacher := s.session.teacher
-	if !s.canFollow(teacher) {
-		return nil, nil
-	}
-	answers, err := s.readScripts(teacher, s.firstAnswers(teacher, key))
-	if err != nil {
+// addLead replaces a plan's requests by the twins of the chosen ones, and gives their scripts. There are none if the
+// server cannot take them.
+func (s *Side) addLead(
+	ctx context.Context, plan *passPlan, key record.PassKey, chosen spans, answers scripts,
+) (scripts, error) {
+	words, err := s.session.stock.ReadVocabulary()
+	requests := chosen.of(flatten(plan.stages))
+	if err != nil || key == key.FirstOfLook() && !s.takesIDsVerbatim(ctx, requests, answers) {
 		return nil, err
 	}
-	chosen, err := s.spansOf(key, answers)
-	if err != nil {
-		return nil, err
-	}
-	words, err := teacher.ReadVocabulary()
-	requests := slices.DeleteFunc(flatten(s.session.shuffledStages(key)),
-		func(request *record.Request) bool { return chosen[request.ID].to == 0 })
-	if err != nil || key == firstOfLook(key) && !s.takesIDsVerbatim(ctx, requests, answers) {
-		return nil, err
-	}
-	plan := &passPlan{stages: make([][]*record.Request, 1), level: key.Level, fill: key.View == record.Twin}
 	lead, twins := s.leadOf(ctx, key.Run), scripts{}
+	plan.stages = make([][]*record.Request, 1)
 	for _, request := range requests {
 		answer, from := answers.of(request), chosen[request.ID].from
-		prompt := lead.before(s.alignedPrompt(ctx, request, answer))
-		to := min(chosen[request.ID].to, len(answer.ids), s.roomFor(request, answer)-len(prompt))
-		if prompt != nil && from < to && len(prompt)+from <= longestPrompt(s.server) {
-			plan.stages[0] = append(plan.stages[0], new(resumed(request, prompt, to-from)))
-			twins[request.ID] = s.newScript(answer.ids[:to], len(prompt), words)
+		prompt := lead.before(s.server.ContextOf(ctx, request, answer))
+		to := min(chosen[request.ID].to, len(answer.IDs), s.roomFor(request, answer)-len(prompt))
+		if prompt != nil && from < to && len(prompt)+from <= s.server.Info.LongestPrompt() {
+			plan.stages[0] = append(plan.stages[0], server.Resumed(request, prompt, to-from))
+			twins[request.ID] = s.server.NewScript(answer.IDs[:to], len(prompt), words)
 		}
 	}
-	if len(twins) == 0 {
-		return nil, nil
-	}
-	nonce := rand.Text()
-	plan.answer = func(ctx context.Context, twin *record.Request) (*record.Response, time.Time) {
-		sent := time.Now()
-		if key.View == record.TwinScored {
-			return s.score(ctx, twin, twins[twin.ID], nonce), sent
-		}
-		s.prime(ctx, twin, nonce)
-		return s.follow(ctx, twin, twins[twin.ID], chosen[twin.ID].from, nonce), sent
-	}
-	return plan, nil
-}
-
-// roomFor is the context that the server is sure to hold. One that states no limit has held the request as it was.
-func (s *side) roomFor(request *record.Request, answer script) int {
-	if limit := s.server.ContextLimit; limit > 0 {
-		return limit - 2 // some servers stop a token or two before their limit
-	}
-	return max(answer.promptTokens+request.MaxTokens, smallestContext)
+	return twins, nil
 }
 
 // twinLead is the tokens of a lead. The first few may be what the server begins every text with, such as BOS.
@@ -111,15 +95,11 @@ type twinLead struct {
 	opening int
 }
 
-func (s *side) leadOf(ctx context.Context, run int) twinLead {
-	tokenise := func(text string) []int32 {
-		call := s.call(&record.Request{Prompt: text}, 0, "")
-		call.API = record.Completions
-		ids, _ := s.client.Tokenize(ctx, call) // without a lead there are no twins, and the report says so
-		return ids
-	}
-	ids := tokenise(leadText(run))
-	return twinLead{ids, commonPrefix(ids, tokenise("Other words"))}
+// leadOf is empty if the server does not tokenise it. There are then no twins, and the report says so.
+func (s *Side) leadOf(ctx context.Context, run int) twinLead {
+	ids, _ := s.server.TextIDs(ctx, leadText(run))
+	other, _ := s.server.TextIDs(ctx, "Other words")
+	return twinLead{ids, commonPrefix(ids, other)}
 }
 
 // before puts the lead as early in a prompt as it can go. That is before a chat template, whose own rounding would

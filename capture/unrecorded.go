@@ -2,19 +2,17 @@ package capture
 
 import (
 	"context"
-	"crypto/rand"
 
 	"github.com/inferpair/inferpair/capture/record"
 )
 
-// warmUp lets the server meet a level's batch shapes once per start. It uses a closed loop whatever
+// warmUp lets the server meet a level's batch shapes before its first timed pass in a start. It uses a closed loop whatever
 // the pass's pacer, since nothing is measured and that is the quickest way to occupy every stream.
-func (s *side) warmUp(ctx context.Context, key record.PassKey, pacer pacer, requests []*record.Request) {
-	count := s.session.schedule.Warmup
-	if count == 0 || s.warmed[key.Level] {
+func (s *Side) warmUp(ctx context.Context, key record.PassKey, pacer pacer, requests []*record.Request) {
+	count := s.session.Schedule.Warmup
+	if count == 0 {
 		return
 	}
-	s.warmed[key.Level] = true
 	s.activity("warming up at " + pacer.String())
 	stage := make([]*record.Request, max(count, pacer.streams()))
 	for i := range stage {
@@ -31,12 +29,11 @@ func (s *side) warmUp(ctx context.Context, key record.PassKey, pacer pacer, requ
 
 // sendUnrecorded sends a cold copy of a request for the load alone, and returns its failure, if any.
 // A failure is kept for the pass: a fault may show only on a server's first requests.
-func (s *side) sendUnrecorded(ctx context.Context, request *record.Request, key record.PassKey) *record.Failure {
+func (s *Side) sendUnrecorded(ctx context.Context, request *record.Request, key record.PassKey) *record.Failure {
 	const mostKept = 8
 	cold := *request
 	cold.ReuseCache = false
-	s.nextSequence()
-	response, _ := s.client.Stream(ctx, s.call(&cold, s.topLogprobs(key.View), rand.Text()), nil)
+	response := s.server.SendAside(ctx, cold, s.topLogprobs(key.View), "")
 	s.session.markShed(key, response.Error)
 	s.mu.Lock()
 	defer s.mu.Unlock()

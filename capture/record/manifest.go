@@ -112,31 +112,6 @@ type Start struct {
 	Crash           string    `json:"crash,omitempty"`             // how it died under load, with the end of its log
 }
 
-// View says how a pass obtained its positions.
-type View string
-
-// The views.
-const (
-	Timed    View = "timed"         // free generation, timed
-	Untimed  View = "untimed"       // free generation with logprobs, when the timed passes carry none
-	Followed View = "followed"      // teacher-forced through the decode path
-	Scored   View = "prompt-scored" // teacher-forced through prefill
-
-	// Scripted is free generation once more, through a route that names tokens by id, where the timed one does not.
-	Scripted View = "scripted"
-	// Probe is a server against itself. Run 1 has longer answers where those of the first free run are too short.
-	// Run 2 is teacher-forced on these answers, with the border between prefill and decode moved.
-	Probe View = "rounding-probe"
-	// Rescored is a server against itself too. Nothing else sees the end of a free answer that has left stock's
-	// tokens, so that is scored again with the rest in the prompt. Run 2 does the same with the ends of stock's
-	// answers, where following stopped short of them, and is part of the followed view.
-	Rescored View = "rescored"
-
-	// Twin and TwinScored are Followed and Scored after a lead, on both sides. Each run has a lead of its own.
-	Twin       View = "twin"
-	TwinScored View = "twin-scored"
-)
-
 // PassKey names a pass. Runs count from 1.
 type PassKey struct {
 	View  View   `json:"view"`
@@ -207,4 +182,35 @@ func (m *Manifest) Pass(key PassKey) *Pass {
 		}
 	}
 	return nil
+}
+
+// Has reports whether the capture holds a pass whole.
+func (m *Manifest) Has(key PassKey) bool {
+	pass := m.Pass(key)
+	return pass != nil && !pass.Cut
+}
+
+// Warm reports whether the latest start has had a timed pass at a level, and so its warm-up.
+func (m *Manifest) Warm(level int) bool {
+	return slices.ContainsFunc(m.Passes, func(pass Pass) bool {
+		return pass.View == Timed && pass.Level == level && pass.Start == len(m.Starts)-1
+	})
+}
+
+// ScriptPass is the pass of an author's capture whose answers are the scripts for a pass of this one.
+func (m *Manifest) ScriptPass(author *Manifest, key PassKey) PassKey {
+	if m.Schedule.OneScript {
+		key.Level = m.Workload.LevelsOf(key.Phase, m.Schedule.Levels)[0]
+	}
+	key.View, key.Run = author.ScriptView(), 1
+	return key
+}
+
+// AddNotes adds those that the capture does not have yet.
+func (m *Manifest) AddNotes(notes ...string) {
+	for _, note := range notes {
+		if !slices.Contains(m.Notes, note) {
+			m.Notes = append(m.Notes, note)
+		}
+	}
 }

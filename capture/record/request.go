@@ -38,6 +38,17 @@ func (r *Request) SentIn(key PassKey) bool {
 	return r.Phase == key.Phase && r.FromLevel <= key.Level
 }
 
+// API is the route that the request goes to, where prompts of plain text go to the given one.
+func (r *Request) API(forText API) API {
+	switch {
+	case len(r.Messages) > 0:
+		return Chat
+	case len(r.PromptIDs) > 0:
+		return Completions
+	}
+	return forText
+}
+
 // Body is a request as it went over the wire, apart from the value of a cache salt.
 type Body struct {
 	ID    string          `json:"id"`

@@ -161,6 +161,12 @@ func (f *Failure) Refused() bool {
 		f.Status == http.StatusUnprocessableEntity || f.Status == http.StatusNotImplemented))
 }
 
+// RefusedForLength tells a request that was turned away from one during which the server ran out of room. F may be nil.
+func (f *Failure) RefusedForLength() bool {
+	return f != nil && f.Kind == FailureContext &&
+		f.Status >= http.StatusBadRequest && f.Status < http.StatusInternalServerError
+}
+
 // Shed reports whether the request was lost to overload. F may be nil.
 func (f *Failure) Shed() bool { return f != nil && f.Kind == FailureOverload }
 

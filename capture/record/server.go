@@ -1,5 +1,10 @@
 package record
 
+import (
+	"cmp"
+	"math"
+)
+
 // Server is what probing learnt about a server.
 type Server struct {
 	URL          string            `json:"url"`                    // credentials removed
@@ -24,6 +29,11 @@ type Server struct {
 	ModelDigest   *Digest `json:"model_digest,omitempty"`
 }
 
+// LongestPrompt is the most tokens that the server takes as the prompt of a one-token answer, as far as it has said.
+func (s *Server) LongestPrompt() int {
+	return min(cmp.Or(s.PromptLimit, math.MaxInt), cmp.Or(s.ContextLimit, math.MaxInt)-1)
+}
+
 // Capabilities are what a server was seen to do.
 type Capabilities struct {
 	Completions         bool `json:"completions"`
@@ -41,6 +51,20 @@ type Capabilities struct {
 	Metrics             bool `json:"metrics"`
 	// IgnoreEOSEditsLogits says that under ignore_eos the logprobs are of a vocabulary without end-of-sequence.
 	IgnoreEOSEditsLogits bool `json:"ignore_eos_edits_logits,omitempty"`
+}
+
+// NamesIDs reports whether some route names tokens by id.
+func (c Capabilities) NamesIDs() bool { return c.TokenIDs || c.NativeTokenIDs }
+
+// Alternatives is the most that a route gives for a token, or -1 if the server lacks the route.
+func (c Capabilities) Alternatives(api API) int {
+	switch {
+	case api == Chat && c.Chat:
+		return c.ChatLogprobs
+	case api == Completions && c.Completions:
+		return c.CompletionsLogprobs
+	}
+	return -1
 }
 
 // HoldsLength reports whether the server can generate a fixed length and still give the model's own logprobs.

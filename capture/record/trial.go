@@ -1,9 +1,5 @@
 package record
 
-// Behaviour is the view of the stage that asks a server as its users do. Its passes belong to no phase. Run 1 has the
-// trials that go by greedy answers, one at a time, and run 2 the draws.
-const Behaviour View = "behaviour"
-
 // TrialKind says what a request of the behaviour stage is for.
 type TrialKind string
 

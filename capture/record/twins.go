@@ -7,11 +7,11 @@ package record
 // from every pair of them, so four give six estimates where two give one.
 const TwinsPerLook = 4
 
-// IsTwin reports whether the view's runs are leads, counted from 1.
-func (v View) IsTwin() bool { return v == Twin || v == TwinScored }
-
-// ScoresPrompt reports whether the view gets its positions from a prefill alone.
-func (v View) ScoresPrompt() bool { return v == Scored || v == TwinScored }
+// FirstOfLook is the pass with which a twin's look begins.
+func (k PassKey) FirstOfLook() PassKey {
+	k.Run -= (k.Run - 1) % TwinsPerLook
+	return k
+}
 
 // Doubt is something that a verdict on one phase at one level hangs on, and that the servers can still be asked.
 type Doubt struct {

@@ -33,6 +33,14 @@ func InTheWay(path string) error {
 	return fmt.Errorf("%s is in the way, and inferpair replaces only what it made; choose another --out, or move it", path)
 }
 
+// WriteError explains an error in writing a capture. It is nil for nil.
+func WriteError(err error) error {
+	if err == nil {
+		return nil
+	}
+	return fmt.Errorf("cannot write the capture: %w; finished runs are kept, and --resume continues from them", err)
+}
+
 // Begun reports whether a folder has a manifest, or what an attempt at a capture has left.
 func Begun(dir string) bool { return has(dir, manifestName) || has(dir, begunName) }
 

@@ -11,6 +11,7 @@ import (
 
 	"github.com/inferpair/inferpair/capture"
 	"github.com/inferpair/inferpair/capture/record"
+	"github.com/inferpair/inferpair/capture/server"
 	"github.com/inferpair/inferpair/cmd/inferpair/internal/config"
 	"github.com/inferpair/inferpair/compare/job"
 	"github.com/inferpair/inferpair/compare/report"
@@ -55,14 +56,15 @@ func (a *app) capture(ctx context.Context, cmd *cli.Command) error {
 		return err
 	}
 	baseline, progress := cmd.String("baseline"), newProgress(a.stderr)
-	plan, err := a.plan(cmd, settings, baseline != "", progress)
-	if err != nil {
+	var work job.Job
+	if work.Plan, err = a.plan(cmd, settings, baseline != "", progress); err != nil {
 		return err
 	}
-	plan.Baseline, plan.MaxRuns = baseline, 0
-	if plan.Economy, err = soleEconomy(settings, baseline, dir); err != nil {
+	// `compare` will judge the capture later. Only a config file can tell by what policy.
+	if work.Policy, err = settings.Policy(); err != nil {
 		return err
 	}
+	work.Plan.Baseline = baseline
 	if ignored := config.Given(cmd, &settings.Workload); baseline != "" && len(ignored) > 0 {
 		warning := "warning: the baseline's workload is replayed exactly, whatever is given for " +
 			strings.Join(ignored, ", ")
@@ -72,14 +74,14 @@ func (a *app) capture(ctx context.Context, cmd *cli.Command) error {
 		progress.say(warning)
 	}
 	if cmd.Bool("dry-run") {
-		courses, err := capture.Preview(ctx, plan, target)
+		courses, err := work.PreviewCapture(ctx, target)
 		if err != nil {
 			return err
 		}
 		return a.printCourses(courses, settings.Output)
 	}
 
-	err = capture.One(ctx, plan, target)
+	err = work.Capture(ctx, target)
 	progress.clear()
 	serverFailed := errors.As(err, new(*capture.CrashError))
 	if err == nil && progress.timedRequests > 0 && progress.timedFailures == progress.timedRequests {
@@ -109,23 +111,8 @@ func (a *app) capture(ctx context.Context, cmd *cli.Command) error {
 	return nil
 }
 
-// soleEconomy is that of a capture which `compare` will judge later. Only a config file can tell by what policy.
-func soleEconomy(settings *config.Case, baseline, dir string) (*capture.Economy, error) {
-	economy := settings.Economy()
-	policy, err := settings.Policy()
-	economy.NumericsOnly, economy.ProveSpeed = policy.IgnoreSpeed, policy.LimitsSpeed()
-	if baseline != "" {
-		judge := job.Job{Stock: capture.Target{Dir: baseline}, Patched: capture.Target{Dir: dir}, Policy: policy}
-		economy.Assess = func() (capture.Standing, error) {
-			standing, _ := judge.Assess() // whatever keeps the two from being compared is for `compare` to say
-			return standing, nil
-		}
-	}
-	return economy, err
-}
-
 // soleTarget is the server of a command that talks to one.
-func soleTarget(cmd *cli.Command, settings *config.Case, dir string) (target capture.Target, err error) {
+func soleTarget(cmd *cli.Command, settings *config.Case, dir string) (target server.Target, err error) {
 	role := record.Role(cmd.String("side"))
 	switch {
 	case role != "" && settings.Sides()[string(role)] == nil:
@@ -135,14 +122,14 @@ func soleTarget(cmd *cli.Command, settings *config.Case, dir string) (target cap
 	}
 	// A side that is only assumed is not recorded, so that such a capture can play either part in a comparison.
 	side := string(cmp.Or(role, record.Stock))
-	server := *settings.Sides()[side]
+	given := *settings.Sides()[side]
 	if cmd.IsSet("url") && !cmd.IsSet("side") {
-		server = settings.Servers // another server than the config file's, whose command must not be run
+		given = settings.Servers // another server than the config file's, whose command must not be run
 	}
-	if server.URL == "" {
+	if given.URL == "" {
 		return target, errors.New("give --url, the server's address")
 	}
-	target, err = settings.Target(server, side, dir)
+	target, err = settings.Target(given, side, dir)
 	target.Role = role
 	return target, err
 }

@@ -13,10 +13,10 @@ import (
 
 	"github.com/inferpair/inferpair/capture/record"
 	"github.com/inferpair/inferpair/cmd/inferpair/internal/config"
-	"github.com/inferpair/inferpair/cmd/inferpair/internal/rundir"
 	"github.com/inferpair/inferpair/compare"
 	"github.com/inferpair/inferpair/compare/gate"
 	"github.com/inferpair/inferpair/compare/job"
+	"github.com/inferpair/inferpair/compare/job/rundir"
 	"github.com/inferpair/inferpair/compare/report"
 )
 
@@ -122,7 +122,7 @@ func (a *app) concludeCaptures(
 		addLocated(located, outcome.Verdict, &options)
 	}
 	if out != "" {
-		if err := rundir.Remember(out, captures, settings); err != nil {
+		if err := rundir.Remember(out, captures, settings.StoredPolicy()); err != nil {
 			return err
 		}
 	}

@@ -10,8 +10,7 @@ import (
 	"github.com/urfave/cli/v3"
 
 	"github.com/inferpair/inferpair/cmd/inferpair/internal/config"
-	"github.com/inferpair/inferpair/cmd/inferpair/internal/rundir"
-	"github.com/inferpair/inferpair/compare/job"
+	"github.com/inferpair/inferpair/compare/job/rundir"
 	"github.com/inferpair/inferpair/fixtures/engine"
 )
 
@@ -103,13 +102,18 @@ func (a *app) demo(ctx context.Context, cmd *cli.Command) error {
 		}
 		defer remove()
 	}
-	outcome, err := a.runJob(ctx, cmd, &config.Case{Settings: settings}, dir, func(work *job.Job) {
-		work.Plan.InProcess, work.Plan.IgnoreSpeed = true, ignoreSpeed
-	})
+	whole, progress := &config.Case{Settings: settings}, newProgress(a.stderr)
+	work, err := a.newJob(cmd, whole, dir, progress)
 	if err != nil {
 		return err
 	}
-	return a.conclude(&config.Case{Settings: settings}, outcome, cmd.String("out"))
+	work.Plan.InProcess, work.Plan.IgnoreSpeed = true, ignoreSpeed
+	outcome, err := rundir.Run(ctx, work, dir, whole.StoredPolicy())
+	progress.clear()
+	if err != nil {
+		return err
+	}
+	return a.conclude(whole, outcome, cmd.String("out"))
 }
 
 func (a *app) serveCommand() *cli.Command {

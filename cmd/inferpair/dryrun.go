@@ -12,9 +12,9 @@ import (
 	json "github.com/goccy/go-json"
 	"github.com/urfave/cli/v3"
 
-	"github.com/inferpair/inferpair/capture"
 	"github.com/inferpair/inferpair/cmd/inferpair/internal/config"
 	"github.com/inferpair/inferpair/compare/job"
+	"github.com/inferpair/inferpair/compare/job/matrix"
 )
 
 func dryRunFlag() cli.Flag {
@@ -22,50 +22,31 @@ func dryRunFlag() cli.Flag {
 		Usage: "start and write nothing; print the starts, requests and tokens that it would take"}
 }
 
-func (a *app) preview(
-	ctx context.Context, cmd *cli.Command, settings *config.Case, adjust func(*job.Job),
-) ([]capture.Course, error) {
-	work, err := a.newJob(cmd, settings, "", newProgress(a.stderr))
-	if err != nil {
-		return nil, err
-	}
-	work.Plan.Economy = settings.Economy()
-	adjust(&work)
-	return work.Preview(ctx)
-}
-
-func (a *app) previewRun(ctx context.Context, cmd *cli.Command, settings *config.Case) error {
-	courses, err := a.preview(ctx, cmd, settings, func(*job.Job) {})
-	if err != nil {
-		return err
-	}
-	return a.printCourses(courses, settings.Output)
-}
-
 // caseCourses is the preview of one case.
 type caseCourses struct {
-	Name    string           `json:"name"`
-	Courses []capture.Course `json:"courses"`
+	Name    string       `json:"name"`
+	Courses []job.Course `json:"courses"`
 }
 
-func (a *app) previewMatrix(ctx context.Context, cmd *cli.Command, whole *config.Case, cases []*config.Case) error {
+func (a *app) previewMatrix(ctx context.Context, output config.Output, cases []matrix.Case, progress *progress) error {
 	var previews []caseCourses
-	for _, settings := range cases {
-		courses, err := a.preview(ctx, cmd, settings, progressAt("["+settings.Name+"] "))
+	for _, each := range cases {
+		progress.place = "[" + each.Name + "] "
+		courses, err := each.Job.Preview(ctx)
 		if err != nil {
-			return fmt.Errorf("case %s: %w", settings.Name, err)
+			return fmt.Errorf("case %s: %w", each.Name, err)
 		}
-		previews = append(previews, caseCourses{settings.Name, courses})
+		previews = append(previews, caseCourses{each.Name, courses})
 	}
-	return a.printCourses(totalCourses(previews), whole.Output, previews...)
+	return a.printCourses(totalCourses(previews), output, previews...)
 }
 
 // totalCourses sums the cases for each course that any of them has. A case that lacks it takes its nearest one.
-func totalCourses(cases []caseCourses) (totals []capture.Course) {
+func totalCourses(cases []caseCourses) (totals []job.Course) {
 	for _, name := range []string{"usual", "economical", "early_failure"} {
-		total, possible := capture.Course{Name: name}, false
+		total, possible := job.Course{Name: name}, false
 		for _, preview := range cases {
-			at := slices.IndexFunc(preview.Courses, func(course capture.Course) bool { return course.Name == name })
+			at := slices.IndexFunc(preview.Courses, func(course job.Course) bool { return course.Name == name })
 			if possible = possible || at >= 0; at < 0 && name != "usual" {
 				at = len(preview.Courses) - 1
 			}
@@ -82,16 +63,16 @@ func totalCourses(cases []caseCourses) (totals []capture.Course) {
 }
 
 // countsOf are a course's figures, in the order of the table's columns.
-func countsOf(c *capture.Course) []*int {
+func countsOf(c *job.Course) []*int {
 	return []*int{&c.Runs, &c.Starts, &c.Requests, &c.PromptTokens, &c.OutputTokens, &c.SerialTokens}
 }
 
 // printCourses prints what a capture would take, after what each of its cases would if it is a matrix.
-func (a *app) printCourses(courses []capture.Course, output config.Output, cases ...caseCourses) error {
+func (a *app) printCourses(courses []job.Course, output config.Output, cases ...caseCourses) error {
 	if output.Format == "json" {
 		return json.NewEncoder(a.stdout).Encode(struct {
-			Courses []capture.Course `json:"courses"`
-			Cases   []caseCourses    `json:"cases,omitempty"`
+			Courses []job.Course  `json:"courses"`
+			Cases   []caseCourses `json:"cases,omitempty"`
 		}{courses, cases})
 	}
 	table := tabwriter.NewWriter(a.stdout, 0, 0, 2, ' ', 0)
@@ -110,7 +91,7 @@ func (a *app) printCourses(courses []capture.Course, output config.Output, cases
 	return table.Flush()
 }
 
-func writeCourses(table io.Writer, indent string, courses []capture.Course) {
+func writeCourses(table io.Writer, indent string, courses []job.Course) {
 	names := map[string]string{
 		"usual": "If a start takes under a minute", "economical": "If it takes longer",
 		"early_failure": "  and the patch fails its first run",

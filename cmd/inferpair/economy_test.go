@@ -14,7 +14,7 @@ import (
 
 	json "github.com/goccy/go-json"
 
-	"github.com/inferpair/inferpair/capture"
+	"github.com/inferpair/inferpair/compare/job"
 	"github.com/inferpair/inferpair/fixtures/engine"
 	"github.com/inferpair/inferpair/fixtures/loopback"
 )
@@ -65,11 +65,11 @@ func TestADryRunForetellsTheRealOne(t *testing.T) {
 	stock := engine.Config{Patch: "bf16-cache", Size: 1, Quantised: true, TraceReplay: true}
 	patched := stock
 	patched.Patched = true
-	job := with("run", "--out", dir, "--max-tokens", "64", "--runs", "2", noStage, "--speed=false",
+	args := with("run", "--out", dir, "--max-tokens", "64", "--runs", "2", noStage, "--speed=false",
 		"--stock", counting(t, startEngine(t, stock), &requests, &tokens),
 		"--patched", counting(t, startEngine(t, patched), &requests, &tokens))
-	stdout, _ := invoke(t, exitPass, job, "--dry-run", "--format", "json")
-	var preview struct{ Courses []capture.Course }
+	stdout, _ := invoke(t, exitPass, args, "--dry-run", "--format", "json")
+	var preview struct{ Courses []job.Course }
 	if err := json.Unmarshal([]byte(stdout), &preview); err != nil || len(preview.Courses) != 1 {
 		t.Fatalf("%v: %s", err, stdout)
 	}
@@ -78,7 +78,7 @@ func TestADryRunForetellsTheRealOne(t *testing.T) {
 	}
 	requests.Store(0)
 	tokens.Store(0)
-	invoke(t, exitPass, job)
+	invoke(t, exitPass, args)
 	foretold := preview.Courses[0]
 	for _, pair := range [][2]int64{{int64(foretold.Requests), requests.Load()}, {int64(foretold.OutputTokens), tokens.Load()}} {
 		if ratio := float64(pair[0]) / float64(pair[1]); ratio < 0.9 || ratio > 1.1 {

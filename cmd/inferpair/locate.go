@@ -17,10 +17,10 @@ import (
 	"github.com/inferpair/inferpair/capture"
 	"github.com/inferpair/inferpair/capture/record"
 	"github.com/inferpair/inferpair/cmd/inferpair/internal/config"
-	"github.com/inferpair/inferpair/cmd/inferpair/internal/locate"
-	"github.com/inferpair/inferpair/cmd/inferpair/internal/rundir"
 	"github.com/inferpair/inferpair/compare"
 	"github.com/inferpair/inferpair/compare/gate"
+	"github.com/inferpair/inferpair/compare/job/locate"
+	"github.com/inferpair/inferpair/compare/job/rundir"
 	"github.com/inferpair/inferpair/compare/report"
 )
 
@@ -63,21 +63,12 @@ func (a *app) locate(ctx context.Context, cmd *cli.Command) error {
 	if err != nil {
 		return err
 	}
-	judge.Stock.Dir, judge.Patched.Dir, judge.Reference.Dir = captures.Stock, captures.Patched, captures.Reference
-	failure, err := judge.Judge()
+	failure, err := captures.Judge(judge)
 	if err != nil {
 		return err
 	}
-	if numerics := failure.Verdict.Numerics; numerics != gate.Different && failure.Verdict.Behaviour == gate.Fail {
-		return fmt.Errorf("%s fails by its behaviour, whose trials are small already; its report shows them", dir)
-	} else if numerics != gate.Different {
-		return fmt.Errorf("the numerics of %s are %s, not different, so there is no failure to locate", dir, numerics)
-	}
-	asPrecision := judge.Policy
-	asPrecision.Tolerance = asPrecision.Tolerance.BySizeAlone()
-	if verdict, err := gate.Judge(failure.Result, asPrecision); err == nil && verdict.Numerics != gate.Different {
-		return fmt.Errorf("%s fails by what repeats in twin prompts, which takes all of them to show, so no smaller "+
-			"case would fail; its report says where that is", dir)
+	if err := locate.CheckFailure(dir, failure, judge.Policy); err != nil {
+		return err
 	}
 	if err := a.adoptServers(ctx, cmd, settings, failure.Result); err != nil {
 		return err

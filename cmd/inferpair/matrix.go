@@ -5,182 +5,236 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
+	"io"
 	"path/filepath"
-	"time"
+	"slices"
+	"strings"
 
 	"github.com/urfave/cli/v3"
 
-	"github.com/inferpair/inferpair/capture"
 	"github.com/inferpair/inferpair/capture/record"
 	"github.com/inferpair/inferpair/cmd/inferpair/internal/config"
-	"github.com/inferpair/inferpair/cmd/inferpair/internal/rundir"
-	"github.com/inferpair/inferpair/compare/gate"
 	"github.com/inferpair/inferpair/compare/job"
+	"github.com/inferpair/inferpair/compare/job/matrix"
+	"github.com/inferpair/inferpair/compare/job/rundir"
 	"github.com/inferpair/inferpair/compare/report"
 )
 
-// runMatrix runs the chosen cases of a config in turn, each into a folder of its own, and gives one verdict.
+// chooseCases divides a matrix's cases by --case, and keeps their order. Without the flag, all are chosen.
+func chooseCases(cmd *cli.Command, names []string) (chosen, leftOut []string, err error) {
+	wanted := cmd.StringSlice("case")
+	for _, name := range wanted {
+		if len(names) == 0 {
+			return nil, nil, errors.New("--case needs a config file with [[case]] tables")
+		} else if !slices.Contains(names, name) {
+			return nil, nil, fmt.Errorf("there is no case %q; the cases are %s", name, strings.Join(names, ", "))
+		}
+	}
+	for _, name := range names {
+		if len(wanted) == 0 || slices.Contains(wanted, name) {
+			chosen = append(chosen, name)
+		} else {
+			leftOut = append(leftOut, name)
+		}
+	}
+	return chosen, leftOut, nil
+}
+
+// runMatrix runs the chosen cases of a config, and gives one verdict.
 func (a *app) runMatrix(
-	ctx context.Context, cmd *cli.Command, whole *config.Case, matrix config.Matrix, dir string,
+	ctx context.Context, cmd *cli.Command, whole *config.Case, file config.Matrix, dir string,
 ) error {
-	began := time.Now()
-	chosen, leftOut, err := chooseCases(cmd, matrix.Names)
+	chosen, leftOut, err := chooseCases(cmd, file.Names)
 	if err != nil {
 		return err
 	}
-	cases, err := a.checkedCases(ctx, cmd, dir, chosen, len(matrix.Names))
-	if err != nil {
-		return err
+	work := matrix.Matrix{
+		Dir: dir, Digest: file.Digest, Names: file.Names, Settings: map[string]string{},
+		Budget: whole.Capture.Budget.Duration, Resume: cmd.Bool("resume"),
 	}
-	if cmd.Bool("dry-run") {
-		return a.previewMatrix(ctx, cmd, whole, cases)
+	// All that is wrong with any case is found now, so that a slip in the last does not show only after hours.
+	var mistakes []error
+	var cases []*config.Case
+	progress := newProgress(a.stderr)
+	defer progress.clear()
+	for _, name := range file.Names {
+		own, member := filepath.Join(dir, name), rundir.Membership{Name: name, Among: len(file.Names)}
+		settings, _, err := loadSettings(cmd, resumedIn(cmd, own), member)
+		if err == nil {
+			work.Settings[name] = settings.Digest()
+		}
+		if !slices.Contains(chosen, name) {
+			continue
+		}
+		var one matrix.Case
+		if err == nil {
+			one, err = a.newCase(cmd, settings, own, progress)
+		}
+		if cases, work.Cases = append(cases, settings), append(work.Cases, one); err != nil {
+			mistakes = append(mistakes, fmt.Errorf("case %s: %w", name, err))
+		}
 	}
-	stored := rundir.Matrix{Digest: matrix.Digest, Cases: matrix.Names}
-	err = stored.Begin(dir, cmd.Bool("resume"), func(name string, earlier rundir.Attempt) bool {
-		member := rundir.Membership{Name: name, Among: len(matrix.Names)}
-		settings, _, err := loadSettings(cmd, filepath.Join(dir, name), member)
-		return err == nil && earlier.Settings == settings.Digest()
+	if len(mistakes) > 0 {
+		return errors.Join(mistakes...)
+	} else if cmd.Bool("dry-run") {
+		return a.previewMatrix(ctx, whole.Output, work.Cases, progress)
+	}
+	summary := matrixReport{output: whole.Output, Matrix: report.Matrix{LeftOut: leftOut}}
+	progress.place = placeOf(work.Cases, 0)
+	err = work.Run(ctx, func(i int, outcome matrix.Outcome, err error) {
+		options := a.addCase(&summary, cases[i], outcome)
+		if progress.clear(); err != nil {
+			a.complain(fmt.Errorf("%snot judged: %w", progress.place, err))
+		} else {
+			fmt.Fprintln(a.stderr, progress.place+string(outcome.Verdict.Status))
+			if err := storeCase(dir, outcome, options); err != nil { // the verdict stands
+				a.complain(fmt.Errorf("%scannot write its own reports: %w", progress.place, err))
+			}
+		}
+		progress.place = placeOf(work.Cases, min(i+1, len(cases)-1))
 	})
 	if err != nil {
 		return err
 	}
-	toRun, earlier := 0, maps.Clone(stored.Chosen)
-	for _, settings := range cases {
-		if !isFinished(settings, stored.Chosen[settings.Name], filepath.Join(dir, settings.Name)) {
-			toRun, stored.Chosen[settings.Name] = toRun+1, rundir.Attempt{}
+	return a.concludeMatrix(summary, dir)
+}
+
+func placeOf(cases []matrix.Case, i int) string {
+	return fmt.Sprintf("[%d/%d %s] ", i+1, len(cases), cases[i].Name)
+}
+
+// newCase makes every check of a case that needs no server.
+func (a *app) newCase(
+	cmd *cli.Command, settings *config.Case, dir string, progress *progress,
+) (one matrix.Case, err error) {
+	if !cmd.Bool("dry-run") {
+		if err := rundir.CheckRun(dir, settings.Reference.URL != ""); err != nil {
+			return one, err
 		}
 	}
-	if err := stored.Save(dir); err != nil {
+	one = matrix.Case{Name: settings.Name, Policy: settings.StoredPolicy()}
+	for side, server := range settings.Sides() {
+		one.Arguments = append(one.Arguments, append([]string{"inferpair"}, server.Args(side)...))
+	}
+	if one.Job, err = a.newJob(cmd, settings, dir, progress); err != nil {
+		return one, err
+	}
+	return one, one.Job.Check()
+}
+
+// join judges the cases in some folders of one matrix again, and gives the verdict on the whole.
+func (a *app) join(cmd *cli.Command, dirs []string) error {
+	if cmd.IsSet("reference") {
+		return errors.New("--reference is of one model, so it goes with the folder of one case and not with a matrix")
+	}
+	whole, _, err := a.wholeSettings(cmd)
+	if err != nil {
 		return err
 	}
-	outcome := matrixOutcome{output: whole.Output, Matrix: report.Matrix{LeftOut: leftOut}}
-	var all []judgedCase
-	for i, settings := range cases {
-		name, caseDir := settings.Name, filepath.Join(dir, settings.Name)
-		place := fmt.Sprintf("[%d/%d %s] ", i+1, len(cases), name)
-		// A finished case is resumed like any other, since only its servers can show that they are still the same builds.
-		if budget := &settings.Capture.Budget.Duration; stored.Chosen[name].Status != "" {
-			*budget = min(*budget, time.Nanosecond) // it adds no runs
-		} else {
-			*budget, toRun = budgetShare(whole.Capture.Budget.Duration, *budget, time.Since(began), toRun), toRun-1
+	parts, err := matrix.Load(dirs)
+	if _, policyErr := whole.Policy(); err != nil || policyErr != nil {
+		return errors.Join(err, policyErr)
+	}
+	chosen, leftOut, err := chooseCases(cmd, parts.Names)
+	if err != nil {
+		return err
+	}
+	settingsOf := func(name, dir string) (*config.Case, error) {
+		settings, _, err := loadSettings(cmd, dir, rundir.Membership{Name: name, Among: len(parts.Names)})
+		return settings, err
+	}
+	outcomes, warnings, err := parts.Join(chosen, func(name, dir string) (job.Job, error) {
+		settings, err := settingsOf(name, dir)
+		if err != nil {
+			return job.Job{}, err
 		}
-		var judged judgedCase
-		judged, stored.Chosen[name], err = a.runCase(ctx, cmd, settings, caseDir, place)
-		if err != nil && ctx.Err() == nil {
-			judged = unjudged(name, errors.New(withoutPrivateValues(settings, err.Error())))
-			stored.Chosen[name] = rundir.Attempt{Error: judged.Error}
-			a.complain(fmt.Errorf("%snot judged: %w", place, err))
+		return judging(cmd, settings)
+	})
+	out := cmd.String("out")
+	if err == nil && out != "" {
+		err = rundir.CheckReports(out)
+	}
+	if err != nil {
+		return err
+	}
+	summary := matrixReport{output: whole.Output, Matrix: report.Matrix{LeftOut: leftOut, Warnings: warnings}}
+	for _, outcome := range outcomes {
+		dir := ""
+		if outcome.Error == "" {
+			dir = filepath.Join(outcome.Folder, outcome.Name)
 		}
-		if err != nil && earlier[name].Check(caseDir) == nil {
-			stored.Chosen[name] = earlier[name] // a resume that is refused or interrupted loses no finished case
-		}
-		if err := cmp.Or(stored.Save(dir), ctx.Err()); err != nil {
+		settings, err := settingsOf(outcome.Name, dir)
+		if err != nil {
 			return err
 		}
-		if judged.Error == "" {
-			fmt.Fprintln(a.stderr, place+string(judged.Verdict.Status))
-			if err := judged.store(dir); err != nil {
-				a.complain(fmt.Errorf("%scannot write its own reports: %w", place, err)) // the verdict stands
-			}
+		if err := storeCase(out, outcome, a.addCase(&summary, settings, outcome)); err != nil {
+			return err
 		}
-		outcome.add(judged, settings.Output.Redact)
-		judged.folder = dir
-		all = append(all, judged)
 	}
-	if err := checkOneBuild(all); err != nil {
+	summary.reproduce = append(summary.reproduce, record.CommandLine(a.args...))
+	return a.concludeMatrix(summary, out)
+}
+
+// storeCase puts a case's own reports in its folder under out, if that is given.
+func storeCase(out string, outcome matrix.Outcome, options report.Options) error {
+	if out == "" {
+		return nil
+	}
+	dir := filepath.Join(out, outcome.Name)
+	if err := rundir.RefuseLink(dir); err != nil {
 		return err
 	}
-	return a.concludeMatrix(outcome, dir)
+	if outcome.Error != "" {
+		_, err := rundir.RemoveReports(dir)
+		return err
+	}
+	return rundir.WriteReports(dir, outcome.Variant, options)
 }
 
-// withoutPrivateValues makes an error, which may quote a server's log, fit for a report.
-func withoutPrivateValues(settings *config.Case, message string) string {
-	var screen record.Screen
-	for side, server := range settings.Sides() {
-		screen.Arguments(append([]string{"inferpair"}, server.Args(side)...))
-	}
-	return screen.Echoes()(message)
+// matrixReport gathers cases into one report.
+type matrixReport struct {
+	report.Matrix
+	output    config.Output
+	options   report.Options
+	reproduce []string
 }
 
-// isFinished says that an earlier sitting took a case to its end with these very settings, and that no budget left it
-// in doubt.
-func isFinished(settings *config.Case, earlier rundir.Attempt, dir string) bool {
-	mayGain := earlier.Doubtful && settings.Capture.Budget.Duration > 0
-	return !mayGain && earlier.Settings != "" && earlier.Settings == settings.Digest() && earlier.Check(dir) == nil
-}
-
-// checkedCases are the settings of the named cases. It finds all that is wrong with them and needs no server to be
-// known, so that a slip in the last case does not show only after hours.
-func (a *app) checkedCases(
-	ctx context.Context, cmd *cli.Command, dir string, names []string, among int,
-) ([]*config.Case, error) {
-	// A preview under a cancelled context makes every check of a run's own, and reaches no server.
-	offline, cancel := context.WithCancel(ctx)
-	cancel()
-	var cases []*config.Case
-	var mistakes []error
-	for _, name := range names {
-		own := filepath.Join(dir, name)
-		settings, _, err := loadSettings(cmd, resumedIn(cmd, own), rundir.Membership{Name: name, Among: among})
-		if err == nil && !cmd.Bool("dry-run") {
-			err = rundir.CheckRun(own, settings.Reference.URL != "")
-		}
-		if err == nil {
-			_, err = a.preview(offline, cmd, settings, func(work *job.Job) { work.Plan.Progress = nil })
-		}
-		if err != nil && !errors.Is(err, context.Canceled) {
-			mistakes = append(mistakes, fmt.Errorf("case %s: %w", name, err))
-		}
-		cases = append(cases, settings)
-	}
-	return cases, errors.Join(mistakes...)
-}
-
-// budgetShare is the next case's budget: an equal share of what is left of the whole's, and no more than its own.
-// A budget of 0 is no limit, so one that is used up is still a nanosecond.
-func budgetShare(whole, own, spent time.Duration, casesToRun int) time.Duration {
-	if whole == 0 {
-		return own
-	}
-	return max(time.Nanosecond, min(cmp.Or(own, whole), (whole-spent)/time.Duration(casesToRun)))
-}
-
-// runCase is an ordinary run, into a folder that knows its matrix.
-func (a *app) runCase(
-	ctx context.Context, cmd *cli.Command, settings *config.Case, dir, place string,
-) (judged judgedCase, attempt rundir.Attempt, err error) {
-	digest := settings.Digest()
-	if _, err := rundir.RemoveReports(dir); err != nil {
-		return judged, attempt, err
-	}
-	if err := (rundir.Membership{Name: settings.Name, Among: settings.Among}).Save(dir); err != nil {
-		return judged, attempt, err
-	}
-	if judged.Variant, err = a.runJob(ctx, cmd, settings, dir, progressAt(place)); err != nil {
-		return judged, attempt, err
-	}
-	judged.Name, judged.options = settings.Name, a.reportOptions(settings, judged.Result)
-	verdict := judged.Verdict
-	attempt.Status, attempt.Settings = verdict.Status, digest
-	attempt.Doubtful = verdict.Status == gate.Inconclusive && (verdict.WantsRuns || len(verdict.Doubts) > 0)
-	attempt.Captures, err = rundir.OwnCaptures(dir).IDs()
-	return judged, attempt, err
-}
-
-// progressAt makes a job's lines of progress say which case they are about.
-func progressAt(place string) func(*job.Job) {
-	return func(work *job.Job) {
-		update := work.Plan.Progress
-		work.Plan.Progress = func(state capture.Progress) {
-			if state.Label = place + state.Label; state.Warning != "" {
-				state.Warning = place + state.Warning
-			} else if state.Note != "" {
-				state.Note = place + state.Note
+// addCase takes a case into the report, and gives the options of its own.
+func (a *app) addCase(m *matrixReport, settings *config.Case, outcome matrix.Outcome) (own report.Options) {
+	m.output.Redact = m.output.Redact || settings.Output.Redact // the one report holds the texts of every case
+	if outcome.Error == "" {
+		own = a.reportOptions(settings, outcome.Result)
+		// A damaged note of locate's must not cost the case its verdict, which may be a fail.
+		dir := filepath.Join(outcome.Folder, outcome.Name)
+		located, _ := rundir.LoadLocated(dir, rundir.OwnCaptures(dir))
+		addLocated(located, outcome.Verdict, &own)
+		banner := cmp.Or(own.Banner, m.options.Banner)
+		m.options, outcome.Reproduce = own, own.Reproduce
+		m.options.Banner = banner
+		for line := range strings.SplitSeq(own.Reproduce, "\ninferpair ") { // a server's command may have several lines
+			if line = "inferpair " + strings.TrimPrefix(line, "inferpair "); !slices.Contains(m.reproduce, line) {
+				m.reproduce = append(m.reproduce, line)
 			}
-			update(state)
 		}
 	}
+	m.Cases = append(m.Cases, outcome.Entry)
+	return own
+}
+
+func (a *app) concludeMatrix(summary matrixReport, dir string) error {
+	if !slices.ContainsFunc(summary.Cases, func(entry report.Entry) bool { return entry.Error == "" }) {
+		message := "no case could be judged"
+		for _, entry := range summary.Cases {
+			message += "\n" + entry.Name + ": " + entry.Error
+		}
+		return errors.New(message)
+	}
+	options := summary.options
+	options.Redact, options.Reproduce = summary.output.Redact, strings.Join(summary.reproduce, "\n")
+	return a.concludeSeveral(summary.output, report.Worst(summary.Cases...), dir,
+		func(w io.Writer, format report.Format) error {
+			return report.WriteMatrix(w, format, summary.Matrix, options)
+		})
 }
 
 // resumedIn is the folder if the command continues a run there, and else is empty.

@@ -11,12 +11,11 @@ import (
 	"strings"
 	"sync/atomic"
 	"testing"
-	"time"
 
 	json "github.com/goccy/go-json"
 	"github.com/urfave/cli/v3"
 
-	"github.com/inferpair/inferpair/capture"
+	"github.com/inferpair/inferpair/compare/job"
 	"github.com/inferpair/inferpair/fixtures/engine"
 	"github.com/inferpair/inferpair/fixtures/loopback"
 )
@@ -222,7 +221,7 @@ func TestDryRunOfAMatrixSumsItsCases(t *testing.T) {
 	config := matrixConfig(t, "a", "b\nworkload.runs = 3")
 	stdout, _ := invoke(t, exitPass, "run", config, "--dry-run", "--format", "json")
 	var preview struct {
-		Courses []capture.Course
+		Courses []job.Course
 		Cases   []caseCourses
 	}
 	if err := json.Unmarshal([]byte(stdout), &preview); err != nil {
@@ -267,26 +266,6 @@ func TestACaseIsJudgedAmongAllOfItsConfig(t *testing.T) {
 		}
 		if err := command.Run(t.Context(), with("compare", args)); err != nil {
 			t.Error(err)
-		}
-	}
-}
-
-func TestBudgetShare(t *testing.T) {
-	const minute = time.Minute
-	for _, test := range []struct {
-		whole, own, spent time.Duration
-		toRun             int
-		want              time.Duration
-	}{
-		{0, 0, minute, 3, 0},
-		{0, 5 * minute, 60 * minute, 3, 5 * minute},
-		{60 * minute, 60 * minute, 0, 4, 15 * minute},
-		{60 * minute, 60 * minute, 6 * minute, 3, 18 * minute},
-		{60 * minute, 5 * minute, 0, 4, 5 * minute},
-		{60 * minute, 60 * minute, 70 * minute, 1, time.Nanosecond},
-	} {
-		if got := budgetShare(test.whole, test.own, test.spent, test.toRun); got != test.want {
-			t.Errorf("%+v: got %v", test, got)
 		}
 	}
 }

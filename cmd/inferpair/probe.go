@@ -11,8 +11,8 @@ import (
 	json "github.com/goccy/go-json"
 	"github.com/urfave/cli/v3"
 
-	"github.com/inferpair/inferpair/capture"
 	"github.com/inferpair/inferpair/capture/record"
+	"github.com/inferpair/inferpair/capture/server"
 	"github.com/inferpair/inferpair/cmd/inferpair/internal/config"
 	"github.com/inferpair/inferpair/compare/report"
 )
@@ -58,19 +58,19 @@ func (a *app) probe(ctx context.Context, cmd *cli.Command) error {
 		return err
 	}
 	plan.TopLogprobs = mostAlternatives
-	server, err := capture.Probe(ctx, plan, target)
+	info, err := server.Probe(ctx, target, plan.ServerOptions())
 	if err != nil {
 		return err
 	}
 	if format != "json" {
-		return writeProbe(a.stdout, server)
+		return writeProbe(a.stdout, info)
 	}
 	encoder := json.NewEncoder(a.stdout)
 	encoder.SetIndent("", "  ")
 	return encoder.Encode(struct {
 		record.Server
 		Consequences []string `json:"consequences"`
-	}{server, consequences(server)})
+	}{info, consequences(info)})
 }
 
 func writeProbe(w io.Writer, server record.Server) error {

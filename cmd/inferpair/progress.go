@@ -19,6 +19,8 @@ type progress struct {
 	w     io.Writer
 	width int // 0 unless w is a terminal
 
+	place string // says which case of a matrix the lines are about
+
 	drawn    time.Time
 	onScreen bool
 
@@ -34,11 +36,11 @@ func (p *progress) update(state capture.Progress) {
 	if state.Finished && state.Pass.View == record.Timed {
 		p.timedRequests, p.timedFailures = p.timedRequests+state.Requests, p.timedFailures+state.Failed
 	}
-	switch {
+	switch state.Label = p.place + state.Label; {
 	case state.Warning != "":
-		p.say("warning: " + state.Warning)
+		p.say("warning: " + p.place + state.Warning)
 	case state.Note != "":
-		p.say("note: " + state.Note)
+		p.say("note: " + p.place + state.Note)
 	case state.Activity != "":
 		p.show(state.Label + ": " + state.Activity + timeLeft(state))
 	case state.Finished, p.width > 0 && (state.Done == 0 || time.Since(p.drawn) >= redrawEvery):

@@ -7,9 +7,8 @@ import (
 	"github.com/urfave/cli/v3"
 
 	"github.com/inferpair/inferpair/cmd/inferpair/internal/config"
-	"github.com/inferpair/inferpair/cmd/inferpair/internal/rundir"
 	"github.com/inferpair/inferpair/compare/job"
-	"github.com/inferpair/inferpair/compare/report"
+	"github.com/inferpair/inferpair/compare/job/rundir"
 )
 
 func (a *app) runCommand() *cli.Command {
@@ -47,10 +46,19 @@ func (a *app) runCommand() *cli.Command {
 					return err
 				}
 			}
-			if cmd.Bool("dry-run") {
-				return a.previewRun(ctx, cmd, settings)
+			progress := newProgress(a.stderr)
+			work, err := a.newJob(cmd, settings, dir, progress)
+			if err != nil {
+				return err
+			} else if cmd.Bool("dry-run") {
+				courses, err := work.Preview(ctx)
+				if err != nil {
+					return err
+				}
+				return a.printCourses(courses, settings.Output)
 			}
-			outcome, err := a.runJob(ctx, cmd, settings, dir, func(*job.Job) {})
+			outcome, err := rundir.Run(ctx, work, dir, settings.StoredPolicy())
+			progress.clear()
 			if err != nil {
 				return err
 			}
@@ -63,41 +71,19 @@ func (a *app) runCommand() *cli.Command {
 func (a *app) newJob(
 	cmd *cli.Command, settings *config.Case, dir string, progress *progress,
 ) (work job.Job, err error) {
-	stockDir, patchedDir := rundir.Sides(dir)
+	own := rundir.OwnCaptures(dir)
 	if work, err = judging(cmd, settings); err != nil {
 		return work, err
 	}
 	if work.Plan, err = a.plan(cmd, settings, true, progress); err != nil {
 		return work, err
 	}
-	if work.Stock, err = settings.Target(settings.Stock, "stock", stockDir); err != nil {
+	if work.Stock, err = settings.Target(settings.Stock, "stock", own.Stock); err != nil {
 		return work, err
 	}
-	if work.Patched, err = settings.Target(settings.Patched, "patched", patchedDir); err != nil {
+	if work.Patched, err = settings.Target(settings.Patched, "patched", own.Patched); err != nil {
 		return work, err
 	}
-	work.Reference, err = settings.Target(settings.Reference, "reference", rundir.Reference(dir))
+	work.Reference, err = settings.Target(settings.Reference, "reference", own.Reference)
 	return work, err
-}
-
-func (a *app) runJob(
-	ctx context.Context, cmd *cli.Command, settings *config.Case, dir string, adjust func(*job.Job),
-) (report.Variant, error) {
-	progress := newProgress(a.stderr)
-	defer progress.clear()
-	work, err := a.newJob(cmd, settings, dir, progress)
-	if err != nil {
-		return report.Variant{}, err
-	}
-	work.Plan.Economy = settings.Economy()
-	adjust(&work)
-	undo, err := rundir.BeginRun(dir, settings)
-	if err != nil {
-		return report.Variant{}, err
-	}
-	outcome, err := work.Run(ctx)
-	if err != nil && ctx.Err() == nil {
-		undo()
-	}
-	return outcome, err
 }

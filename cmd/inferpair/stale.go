@@ -9,7 +9,7 @@ import (
 
 	"github.com/urfave/cli/v3"
 
-	"github.com/inferpair/inferpair/cmd/inferpair/internal/rundir"
+	"github.com/inferpair/inferpair/compare/job/rundir"
 )
 
 // supersedeReports has a command with a verdict begin by removing the earlier one from --out and --output. Whatever

@@ -2,6 +2,7 @@ package job
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"reflect"
@@ -9,6 +10,7 @@ import (
 
 	"github.com/inferpair/inferpair/capture"
 	"github.com/inferpair/inferpair/capture/record"
+	"github.com/inferpair/inferpair/capture/server"
 	"github.com/inferpair/inferpair/compare/internal/prose"
 	"github.com/inferpair/inferpair/compare/internal/source"
 	"github.com/inferpair/inferpair/compare/internal/threshold"
@@ -42,7 +44,7 @@ func (j Job) checkReference() error {
 	if err != nil {
 		return fmt.Errorf("--reference: %w", err)
 	}
-	for _, side := range []capture.Target{j.Stock, j.Patched} {
+	for _, side := range []server.Target{j.Stock, j.Patched} {
 		if other, _ := identity(side); sameServer(reference, other) {
 			return fmt.Errorf("the reference is the %s server itself; give a more precise one, "+
 				"such as the same model in F32", side.Label)
@@ -51,7 +53,7 @@ func (j Job) checkReference() error {
 	return nil
 }
 
-func sameServer(a, b capture.Target) bool {
+func sameServer(a, b server.Target) bool {
 	if a.Model == "" || b.Model == "" {
 		a.Model, b.Model = "", "" // the model that is found may be the one that is named
 	}
@@ -59,29 +61,42 @@ func sameServer(a, b capture.Target) bool {
 }
 
 // identity is the part of a target that decides what answers it.
-func identity(target capture.Target) (capture.Target, error) {
-	address, err := capture.Address(target.URL)
-	return capture.Target{
+func identity(target server.Target) (server.Target, error) {
+	address, err := server.Address(target.URL)
+	return server.Target{
 		URL: address, Command: target.Command, Model: target.Model, Headers: target.Headers,
 		ExtraBody: target.ExtraBody,
 	}, err
 }
 
+// reachReference finds a reference that cannot be used before any time is spent on the other sides.
+func (j Job) reachReference(ctx context.Context) error {
+	switch {
+	case j.Reference.URL == "":
+		return nil
+	case j.Plan.TopLogprobs == 0 || !j.Plan.Follow:
+		return errors.New("--reference compares the logprobs of followed tokens, so it cannot go with --text-only " +
+			"or --follow=false")
+	case j.Reference.Managed():
+		return nil
+	}
+	if _, err := server.Probe(ctx, j.Reference, j.Plan.ServerOptions()); err != nil {
+		return fmt.Errorf("the reference server: %w", err)
+	}
+	return nil
+}
+
 // review says what the verdict would otherwise say only after the whole capture.
-func (j Job) review(requests []record.Request, levels []int) error {
-	hasTasks := slices.ContainsFunc(requests, func(request record.Request) bool { return request.Task != nil })
-	policy, traffic := j.Policy, j.Plan.Traffic.Phases()
-	if err := cmp.Or(policy.CheckLevels(levels), policy.CheckTraffic(traffic),
-		policy.CheckTasks(hasTasks)); err != nil {
+func (j Job) review(draft *capture.Draft) error {
+	hasTasks := slices.ContainsFunc(draft.Requests, func(request record.Request) bool { return request.Task != nil })
+	if err := cmp.Or(j.Policy.CheckLevels(draft.Plan.Levels), j.Policy.CheckTraffic(j.Plan.Traffic.Phases()),
+		j.Policy.CheckTasks(hasTasks)); err != nil {
 		return err
 	}
 	// Too little evidence is no error, because results that are identical pass on any amount.
-	if lack := j.lackOfEvidence(requests); lack != "" && j.Plan.Progress != nil {
-		j.Plan.Progress(capture.Progress{Warning: "unless its results are identical to stock's, " +
+	if lack := j.lackOfEvidence(draft.Requests); lack != "" {
+		draft.Plan.Progress(capture.Progress{Warning: "unless its results are identical to stock's, " +
 			"the patch cannot pass: " + lack})
-	}
-	if j.Plan.Review != nil {
-		return j.Plan.Review(requests, levels)
 	}
 	return nil
 }

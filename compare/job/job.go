@@ -1,5 +1,8 @@
 // Package job is the way to run the whole of inferpair from a program: it captures two servers, compares the
 // captures and judges the patch. Package report renders the outcome.
+//
+// Which passes are taken, and when, is decided by the pure function next, from a table of stages. One loop does the
+// steps that it gives, and a dry run rehearses the same steps without a server.
 package job
 
 import (
@@ -10,6 +13,7 @@ import (
 
 	"github.com/inferpair/inferpair/capture"
 	"github.com/inferpair/inferpair/capture/record"
+	"github.com/inferpair/inferpair/capture/server"
 	"github.com/inferpair/inferpair/capture/workload"
 	"github.com/inferpair/inferpair/compare"
 	"github.com/inferpair/inferpair/compare/gate"
@@ -19,9 +23,9 @@ import (
 // Job captures two servers and judges them. Start from New, and change what you need.
 type Job struct {
 	Plan           capture.Plan
-	Stock, Patched capture.Target
+	Stock, Patched server.Target
 	// Reference is a more precise server, if its URL is set. Judge uses the capture in its Dir, if there is one.
-	Reference capture.Target
+	Reference server.Target
 	Options   compare.Options
 	Policy    gate.Policy
 }
@@ -30,8 +34,8 @@ type Job struct {
 // The captures go into that folder as "stock" and "patched", where the command can read them.
 // Unlike the command, it takes its four runs and starts whatever they cost, until Plan.Economy is set.
 func New(stockURL, patchedURL, dir string) Job {
-	target := func(role record.Role, url string) capture.Target {
-		return capture.Target{Label: string(role), URL: url, Dir: filepath.Join(dir, string(role))}
+	target := func(role record.Role, url string) server.Target {
+		return server.Target{Label: string(role), URL: url, Dir: filepath.Join(dir, string(role))}
 	}
 	return Job{
 		Stock: target(record.Stock, stockURL), Patched: target(record.Patched, patchedURL),
@@ -47,57 +51,95 @@ func New(stockURL, patchedURL, dir string) Job {
 // Run captures both sides and judges them. A patched server that dies under load is a verdict, not an error.
 // What can be known to be wrong beforehand is an error, or a warning to Plan.Progress, before any server is started.
 func (j Job) Run(ctx context.Context) (report.Variant, error) {
-	plan, err := j.plan()
-	if err != nil {
-		return report.Variant{}, err
-	}
 	var judge rememberingJudge
-	plan.Doubts = func() ([]record.Doubt, error) {
-		outcome, err := judge.judge(j)
-		if err != nil {
-			return nil, err
-		}
-		return outcome.Verdict.Doubts, nil
+	loop, draft, err := j.pair()
+	if err == nil {
+		err = j.reachReference(ctx)
 	}
-	if plan.Economy != nil {
-		plan.Economy.Assess = func() (capture.Standing, error) { return standing(judge.judge(j)) }
+	if err == nil {
+		loop.judge = func() (standing, error) { return standingOf(judge.judge(j)) }
+		err = loop.run(ctx, draft)
 	}
-	err = capture.Pair(ctx, plan, j.Stock, j.Patched, func() (bool, error) {
-		outcome, err := judge.judge(j)
-		return err == nil && outcome.Verdict.WantsRuns, err
-	})
-	var crash *capture.CrashError
-	if err != nil && (!errors.As(err, &crash) || crash.Dir != j.Patched.Dir) {
+	if crash, crashed := errors.AsType[*capture.CrashError](err); err != nil && (!crashed || crash.Dir != j.Patched.Dir) {
 		return report.Variant{}, err
 	}
 	return judge.judge(j)
 }
 
-// Preview says what Run would take, as capture.Preview does.
-func (j Job) Preview(ctx context.Context) ([]capture.Course, error) {
-	plan, err := j.plan()
+// Check finds what is wrong with the job, as far as that needs no server.
+func (j Job) Check() error {
+	j.Plan.Progress = nil
+	if _, err := j.Preview(offline()); !errors.Is(err, context.Canceled) {
+		return err
+	}
+	return nil
+}
+
+// offline is a context under which no request leaves.
+func offline() context.Context {
+	ctx, cancel := context.WithCancel(context.Background())
+	cancel()
+	return ctx
+}
+
+// Preview says what Run would take, short of what doubt or a budget may add. It starts nothing and writes nothing.
+// A server that is running is probed, and any other is taken to be one that can be forced.
+func (j Job) Preview(ctx context.Context) ([]Course, error) {
+	loop, draft, err := j.pair()
 	if err != nil {
 		return nil, err
 	}
-	return capture.Preview(ctx, plan, j.Stock, j.Patched)
+	return loop.preview(ctx, draft)
 }
 
-// plan completes the job's plan from the rest of it.
-func (j Job) plan() (capture.Plan, error) {
-	plan := j.Plan
-	plan.Review, plan.SelfCheck = j.review, j.Options.SelfCheck
-	if j.Reference.URL != "" {
-		plan.Reference = &j.Reference
+// pair readies the loop for both sides.
+func (j Job) pair() (*loop, *capture.Draft, error) {
+	if err := j.checkServers(); err != nil {
+		return nil, nil, err
 	}
-	if plan.Economy != nil {
-		plan.Economy = new(*plan.Economy)
-		plan.Economy.NumericsOnly, plan.Economy.ProveSpeed = j.Policy.IgnoreSpeed, j.Policy.LimitsSpeed()
+	l := &loop{plan: j.Plan, policy: j.Policy}
+	if l.plan.SelfCheck = j.Options.SelfCheck; j.Reference.URL != "" {
+		l.reference = &j.Reference
 	}
-	return plan, j.checkServers()
+	j.Stock.Role, j.Patched.Role = record.Stock, record.Patched
+	draft, err := l.draft(j.Stock, j.Patched)
+	if err != nil {
+		return nil, nil, err
+	}
+	return l, draft, j.review(draft)
+}
+
+// Capture takes one server alone, in place of the job's own. One whose role is record.Reference only scores the tokens
+// of the plan's baseline. The policy says only whether speed matters, and how much.
+func (j Job) Capture(ctx context.Context, target server.Target) error {
+	loop := j.alone(target)
+	draft, err := loop.draft(target)
+	if err != nil {
+		return err
+	}
+	return loop.run(ctx, draft)
+}
+
+// PreviewCapture is to Capture what Preview is to Run.
+func (j Job) PreviewCapture(ctx context.Context, target server.Target) ([]Course, error) {
+	loop := j.alone(target)
+	draft, err := loop.draft(target)
+	if err != nil {
+		return nil, err
+	}
+	return loop.preview(ctx, draft)
+}
+
+func (j Job) alone(target server.Target) *loop {
+	j.Plan.MaxRuns = 0
+	j.Stock.Dir, j.Patched.Dir, j.Reference.Dir = j.Plan.Baseline, target.Dir, ""
+	return &loop{plan: j.Plan, policy: j.Policy, judge: func() (verdict standing, _ error) {
+		if j.Plan.Baseline != "" {
+			verdict, _ = standingOf(j.Judge()) // whatever keeps the two from being compared is for `compare` to say
+		}
+		return verdict, nil
+	}}
 }
 
 // Judge compares and judges the captures that are stored in Stock.Dir and Patched.Dir. It needs no server.
 func (j Job) Judge() (report.Variant, error) { return new(rememberingJudge).judge(j) }
-
-// Assess is what Judge makes of captures that are still being taken, for a capture.Economy.
-func (j Job) Assess() (capture.Standing, error) { return standing(j.Judge()) }

@@ -4,7 +4,6 @@ import (
 	"errors"
 	"slices"
 
-	"github.com/inferpair/inferpair/capture"
 	"github.com/inferpair/inferpair/capture/record"
 	"github.com/inferpair/inferpair/compare"
 	"github.com/inferpair/inferpair/compare/gate"
@@ -46,29 +45,51 @@ func (r *rememberingJudge) judge(j Job) (report.Variant, error) {
 	return r.outcome, err
 }
 
-// standing reads a verdict for a capture that is deciding whether to go on. A loss of speed alone is no reason to
-// stop, since the first run is too little to call one by.
-func standing(outcome report.Variant, err error) (capture.Standing, error) {
+// standing is what decides how a job goes on, of a verdict on captures that are still being taken.
+type standing struct {
+	// failed says that the patch computes or does something else, and that no further request could change that.
+	// located says that more would not show better where, either.
+	failed, located bool
+	// wantsRuns says that more runs could settle some question of speed, and needsRuns that a loss keeps the patch from
+	// passing meanwhile.
+	wantsRuns, needsRuns bool
+	doubts               []record.Doubt
+}
+
+// standingOf reads an outcome. A loss of speed alone is no reason to stop, since the first run is too little to call
+// one by.
+func standingOf(outcome report.Variant, err error) (standing, error) {
 	if err != nil {
-		return capture.Standing{}, err
+		return standing{}, err
 	}
 	verdict := outcome.Verdict
-	standing := capture.Standing{
-		Failed: (verdict.Numerics == gate.Different || verdict.Behaviour == gate.Fail) && len(verdict.Doubts) == 0,
-		// A lapse of behaviour may come from a fault of the numerics that the remaining passes would name.
-		Located: verdict.Numerics == gate.Different && !slices.ContainsFunc(verdict.Findings, isVague),
+	s := standing{
+		failed: (verdict.Numerics == gate.Different || verdict.Behaviour == gate.Fail) && len(verdict.Doubts) == 0,
+		// Wrong behaviour may come from a fault of the numerics that the remaining passes would name.
+		located:   verdict.Numerics == gate.Different && !slices.ContainsFunc(verdict.Findings, isVague),
+		wantsRuns: verdict.WantsRuns, doubts: verdict.Doubts,
 	}
 	for _, check := range verdict.Checks {
 		// With few starts the interval rests on an assumed variation, and the machine may vary more. So a failure of
 		// speed is checked with more runs.
 		unconfirmed := check.Gate == "throughput" && check.Status == gate.Fail && outcome.Result.Design.Allowance
-		standing.NeedsRuns = standing.NeedsRuns || check.NeedsRuns && verdict.WantsRuns ||
-			unconfirmed && !standing.Failed
+		s.needsRuns = s.needsRuns || check.NeedsRuns && verdict.WantsRuns || unconfirmed && !s.failed
 	}
 	for _, level := range verdict.Levels {
-		standing.Located = standing.Located && level.Numerics != gate.NumericsUndecided
+		s.located = s.located && level.Numerics != gate.NumericsUndecided
 	}
-	return standing, nil
+	return s, nil
+}
+
+// doubtsOn lists the doubts that a pass could settle. One probe serves all the levels of its phase. S may be nil.
+func (s *standing) doubtsOn(key record.PassKey) []record.Doubt {
+	if s == nil {
+		return nil
+	}
+	return slices.DeleteFunc(slices.Clone(s.doubts), func(doubt record.Doubt) bool {
+		return doubt.Phase != key.Phase || doubt.View.IsTwin() != key.View.IsTwin() ||
+			key.View.IsTwin() && doubt.Level != key.Level
+	})
 }
 
 // isVague counts rare requests too. A free answer ends at its first flip, so a fault that is common can look rare

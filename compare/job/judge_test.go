@@ -1,9 +1,9 @@
 package job
 
 import (
+	"reflect"
 	"testing"
 
-	"github.com/inferpair/inferpair/capture"
 	"github.com/inferpair/inferpair/compare"
 	"github.com/inferpair/inferpair/compare/gate"
 	"github.com/inferpair/inferpair/compare/report"
@@ -21,20 +21,21 @@ func TestStanding(t *testing.T) {
 	for name, test := range map[string]struct {
 		verdict   gate.Verdict
 		allowance bool
-		want      capture.Standing
+		want      standing
 	}{
-		"a named fault":           {different("everywhere", 0), true, capture.Standing{Failed: true, Located: true}},
-		"an unnamed one":          {different("ambiguous", 0), true, capture.Standing{Failed: true}},
-		"one that looks rare":     {different("rare_requests", 0), true, capture.Standing{Failed: true}},
-		"an unconfirmed one":      {different("everywhere", 1), true, capture.Standing{Located: true}},
-		"a lapse of behaviour":    {gate.Verdict{Behaviour: gate.Fail}, true, capture.Standing{Failed: true}},
-		"a small doubt of speed":  {speed(gate.Inconclusive, true), true, capture.Standing{}},
-		"a large one":             {speed(gate.Inconclusive, false), false, capture.Standing{NeedsRuns: true}},
-		"a loss by the allowance": {speed(gate.Fail, false), true, capture.Standing{NeedsRuns: true}},
-		"a proven loss":           {speed(gate.Fail, false), false, capture.Standing{}},
+		"a named fault":           {different("everywhere", 0), true, standing{failed: true, located: true}},
+		"an unnamed one":          {different("ambiguous", 0), true, standing{failed: true}},
+		"one that looks rare":     {different("rare_requests", 0), true, standing{failed: true}},
+		"an unconfirmed one":      {different("everywhere", 1), true, standing{located: true}},
+		"wrong behaviour":         {gate.Verdict{Behaviour: gate.Fail}, true, standing{failed: true}},
+		"a small doubt of speed":  {speed(gate.Inconclusive, true), true, standing{}},
+		"a large one":             {speed(gate.Inconclusive, false), false, standing{needsRuns: true}},
+		"a loss by the allowance": {speed(gate.Fail, false), true, standing{needsRuns: true}},
+		"a proven loss":           {speed(gate.Fail, false), false, standing{}},
 	} {
 		result := &compare.Result{Design: compare.Design{Allowance: test.allowance}}
-		if got, _ := standing(report.Variant{Result: result, Verdict: &test.verdict}, nil); got != test.want {
+		test.want.wantsRuns, test.want.doubts = test.verdict.WantsRuns, test.verdict.Doubts
+		if got, _ := standingOf(report.Variant{Result: result, Verdict: &test.verdict}, nil); !reflect.DeepEqual(got, test.want) {
 			t.Errorf("%s: got %+v, want %+v", name, got, test.want)
 		}
 	}

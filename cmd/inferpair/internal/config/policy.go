@@ -1,7 +1,6 @@
 package config
 
 import (
-	"bytes"
 	"fmt"
 	"reflect"
 	"slices"
@@ -9,22 +8,17 @@ import (
 
 	"github.com/pelletier/go-toml/v2"
 	"github.com/urfave/cli/v3"
+
+	"github.com/inferpair/inferpair/compare/job/rundir"
 )
 
-// policyHeading opens a stored policy, and is followed by the keys that flags gave. It is a comment, so that the file
-// also serves as a config file.
-const policyHeading = "# inferpair stored this policy. Given as flags:"
-
-// IsStoredPolicy reports whether StoredPolicy made a file's content.
-func IsStoredPolicy(content []byte) bool { return bytes.HasPrefix(content, []byte(policyHeading)) }
-
-// StoredPolicy is the policy as a config file, for the folder of a run.
-func (c *Case) StoredPolicy() ([]byte, error) {
-	table, err := toml.Marshal(struct {
+// StoredPolicy is the policy as a config file, for the folder of a run. Its heading names the keys that flags gave.
+func (c *Case) StoredPolicy() []byte {
+	table, _ := toml.Marshal(struct { // it has only strings and booleans
 		Gate Gate `toml:"gate"`
 	}{c.Gate})
-	heading := strings.Join(append([]string{policyHeading}, c.policyFlags...), " ")
-	return fmt.Appendf(nil, "%s\n%s", heading, table), err
+	heading := strings.Join(append([]string{rundir.PolicyHeading}, c.policyFlags...), " ")
+	return fmt.Appendf(nil, "%s\n%s", heading, table)
 }
 
 // Load takes the policy, and nothing else, from a config file. A run's folder may have come from
@@ -39,10 +33,11 @@ func (g *Gate) Load(path string) error {
 // KeepPolicyFlags takes from a stored policy the keys that flags gave. They override the config file, as they did.
 func (c *Case) KeepPolicyFlags(path string) error {
 	content, err := readFile(path)
-	if err != nil || !IsStoredPolicy(content) {
+	keys, isStored := strings.CutPrefix(string(content), rundir.PolicyHeading)
+	if err != nil || !isStored {
 		return err
 	}
-	heading, _, _ := strings.Cut(string(content[len(policyHeading):]), "\n")
+	heading, _, _ := strings.Cut(keys, "\n")
 	var stored Gate
 	if err := stored.Load(path); err != nil {
 		return err

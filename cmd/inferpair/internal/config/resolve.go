@@ -12,6 +12,7 @@ import (
 
 	"github.com/inferpair/inferpair/capture"
 	"github.com/inferpair/inferpair/capture/record"
+	"github.com/inferpair/inferpair/capture/server"
 	"github.com/inferpair/inferpair/capture/workload"
 	"github.com/inferpair/inferpair/compare"
 	"github.com/inferpair/inferpair/compare/gate"
@@ -53,6 +54,7 @@ func (s *Settings) Plan(forced bool) (capture.Plan, error) {
 		API: record.API(w.API), TopLogprobs: w.TopLogprobs, Runs: runs, MaxRuns: c.MaxRuns, Starts: c.Starts,
 		Warmup: w.Warmup, Wave: w.Wave, TimeWithoutLogprobs: !w.TimingLogprobs,
 		Follow: follow, FollowBudget: c.FollowBudget, PromptScoring: *cmp.Or(c.PromptScoring, &follow),
+		Economy:       &capture.Economy{Budget: c.Budget.Duration, KeepRuns: w.Runs != nil},
 		RoundingProbe: c.RoundingProbe, ExtraPrompts: c.ExtraPrompts, Behaviour: c.Behaviour,
 		Timeout: c.Timeout.Duration, StartTimeout: c.StartTimeout.Duration, CoolDownCelsius: s.Telemetry.CoolDown,
 	}
@@ -76,38 +78,33 @@ func (s *Settings) Plan(forced bool) (capture.Plan, error) {
 	return plan, err
 }
 
-// Economy is how far the settings leave the runs and starts to be chosen.
-func (s *Settings) Economy() *capture.Economy {
-	return &capture.Economy{Budget: s.Capture.Budget.Duration, KeepRuns: s.Workload.Runs != nil}
-}
-
 var variable = regexp.MustCompile(`\$\{\w+\}`)
 
 // Target is a server as a capture needs it. Side is "stock", "patched" or "reference", and is its label by default.
-func (s *Settings) Target(server Server, side, dir string) (capture.Target, error) {
-	target := capture.Target{
-		Label: cmp.Or(server.Label, side), Dir: dir, URL: server.URL, Dialect: server.Dialect, Model: server.Model,
-		Headers: http.Header{}, CAFile: server.CAFile, Proxy: server.Proxy,
-		Command: server.Cmd, StopCommand: server.StopCmd, Location: capture.Location(server.Location),
+func (s *Settings) Target(given Server, side, dir string) (server.Target, error) {
+	target := server.Target{
+		Label: cmp.Or(given.Label, side), Dir: dir, URL: given.URL, Dialect: given.Dialect, Model: given.Model,
+		Headers: http.Header{}, CAFile: given.CAFile, Proxy: given.Proxy,
+		Command: given.Cmd, StopCommand: given.StopCmd, Location: server.Location(given.Location),
 		Telemetry: telemetry.Options{
-			SysfsRoot: s.Telemetry.SysfsRoot, GPUs: server.GPU, Interval: s.Telemetry.SampleInterval.Duration,
-			MetricsURL: server.MetricsURL,
+			SysfsRoot: s.Telemetry.SysfsRoot, GPUs: given.GPU, Interval: s.Telemetry.SampleInterval.Duration,
+			MetricsURL: given.MetricsURL,
 		},
 	}
-	if server.ExtraBody != "" {
-		target.ExtraBody = []byte(server.ExtraBody)
+	if given.ExtraBody != "" {
+		target.ExtraBody = []byte(given.ExtraBody)
 	}
-	if location := target.Location; location != "" && location != capture.Local && location != capture.Remote {
+	if location := target.Location; location != "" && location != server.Local && location != server.Remote {
 		return target, fmt.Errorf("--location is %q; give local or remote", location)
 	}
-	if server.APIKeyEnv != "" {
+	if given.APIKeyEnv != "" {
 		// The name is not echoed: a common slip is to give the key itself.
-		if target.APIKey = strings.TrimSpace(os.Getenv(server.APIKeyEnv)); target.APIKey == "" {
+		if target.APIKey = strings.TrimSpace(os.Getenv(given.APIKeyEnv)); target.APIKey == "" {
 			return target, errors.New("the variable that --api-key-env names is not set; " +
 				"give the variable's name, not the key")
 		}
 	}
-	for i, header := range server.Header {
+	for i, header := range given.Header {
 		name, value, found := strings.Cut(header, ":")
 		if !found || strings.TrimSpace(name) == "" {
 			return target, fmt.Errorf("--header number %d is not of the form 'Name: value'", i+1)

@@ -1,0 +1,171 @@
+package job
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/inferpair/inferpair/capture"
+	"github.com/inferpair/inferpair/capture/record"
+	"github.com/inferpair/inferpair/capture/server"
+	"github.com/inferpair/inferpair/compare/gate"
+)
+
+// loop does the steps that next decides on. Everything that captures goes through it.
+type loop struct {
+	plan      capture.Plan
+	policy    gate.Policy
+	reference *server.Target // nil if there is none
+	judge     func() (standing, error)
+
+	began   time.Time
+	session *capture.Session
+	state   state
+	left    remaining
+}
+
+// draft checks the plan for some servers. Their progress then passes through the loop, which adds the time left and
+// lets each warning through once.
+func (l *loop) draft(targets ...server.Target) (*capture.Draft, error) {
+	l.began = time.Now()
+	show, warned := l.plan.Progress, map[string]bool{}
+	l.plan.Progress = func(progress capture.Progress) {
+		if progress.Answered.Answers > 0 {
+			l.state.paces.add(cell{progress.Pass.Phase, progress.Pass.Level}, progress.Answered)
+		}
+		if show == nil || warned[progress.Warning] {
+			return
+		} else if progress.Warning != "" {
+			warned[progress.Warning] = true
+		}
+		if progress.Left == 0 { // a reference's loop has its own
+			toCome := 1 - float64(progress.Done)/float64(max(progress.Requests, 1))
+			l.state.elapsed = time.Since(l.began)
+			progress.Left = l.state.timeLeft(l.left, toCome)
+		}
+		show(progress)
+	}
+	return capture.NewDraft(l.plan, targets...)
+}
+
+// run takes a draft's captures. It never loads two servers at once.
+func (l *loop) run(ctx context.Context, draft *capture.Draft) error {
+	for {
+		session, err := draft.Open()
+		if l.session = session; err == nil {
+			err = l.attempt(ctx)
+		}
+		if err = errors.Join(err, session.Close()); ctx.Err() != nil {
+			return ctx.Err()
+		} else if err == nil {
+			return nil
+		} else if err := draft.StartOver(err); err != nil {
+			return err
+		}
+	}
+}
+
+func (l *loop) attempt(ctx context.Context) (err error) {
+	if l.state, err = begin(l.session.Plan, l.policy, sidesOf(l.session)); err != nil {
+		return err
+	}
+	l.state.referenceToCome, l.left = l.reference != nil, remaining{}
+	l.setSchedule()
+	if err := l.session.Prepare(ctx); err != nil {
+		return err
+	}
+	for _, side := range l.state.sides {
+		if l.state.paces.recall(side); side.stored.Complete && !l.state.design.spendsBudget() {
+			l.plan.Progress(capture.Progress{Warning: side.Stored().Dir + " is complete already, so its stored runs " +
+				"are used and none is timed again"})
+		}
+	}
+	var verdict *standing
+	for {
+		var step step
+		l.state.sides, l.state.elapsed = sidesOf(l.session), time.Since(l.began)
+		if l.state, step = next(l.state, verdict); step.do == judge {
+			judged, err := l.judge()
+			if verdict = &judged; err != nil {
+				return err
+			}
+			continue
+		}
+		if err := l.do(ctx, step); err != nil || step.do == finish {
+			return err
+		}
+		if step.do == take || step.do == store || step.do == reference {
+			verdict = nil
+		}
+	}
+}
+
+func sidesOf(session *capture.Session) (sides []side) {
+	for _, each := range session.Sides {
+		sides = append(sides, side{each, &each.Stored().Manifest, each.Up(), each.StartTime()})
+	}
+	return sides
+}
+
+func (l *loop) do(ctx context.Context, step step) error {
+	side := l.session.Sides[step.side]
+	if l.left = (remaining{}); step.do == take || step.do == start {
+		l.left = l.state.remainingWith(step)
+	}
+	if step.warning != "" {
+		l.plan.Progress(capture.Progress{Warning: step.warning})
+	}
+	if step.activity != "" {
+		l.plan.Progress(capture.Progress{Label: side.Label(), Activity: step.activity})
+	}
+	switch step.do {
+	case start:
+		return side.Start(ctx)
+	case take:
+		return side.Take(ctx, step.pass, step.doubts)
+	case checkAlive:
+		return side.CheckAlive()
+	case stop:
+		return side.Stop(ctx)
+	case store:
+		l.setSchedule()
+		return l.session.Store(step.complete)
+	case reference:
+		return l.scoreReference(ctx)
+	case finish:
+		return l.finish(ctx, step.early)
+	default:
+		return nil
+	}
+}
+
+func (l *loop) setSchedule() {
+	schedule, s := &l.session.Schedule, l.state
+	schedule.Runs, schedule.Looks, schedule.Economical = s.scheduled, s.speedLooks, s.design.economical
+}
+
+// finish stops the servers, and marks the captures complete if they have all their runs.
+func (l *loop) finish(ctx context.Context, early bool) error {
+	if err := l.session.StopAll(ctx); err != nil {
+		return err
+	}
+	l.state.sides[len(l.state.sides)-1].stored.Stopped = early
+	return l.session.Store(l.state.runs == l.state.scheduled)
+}
+
+// scoreReference captures the reference with stock as its baseline, which must be complete for that.
+func (l *loop) scoreReference(ctx context.Context) error {
+	if err := l.finish(ctx, false); err != nil {
+		return err
+	}
+	scoring, target := &loop{plan: l.plan}, *l.reference
+	scoring.plan.Economy, target.Role = nil, record.Reference
+	if scoring.plan.Baseline == "" {
+		scoring.plan.Baseline = l.session.Sides[0].Stored().Dir
+	}
+	draft, err := scoring.draft(target)
+	if err != nil {
+		return err
+	}
+	return scoring.run(ctx, draft)
+}
