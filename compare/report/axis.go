@@ -1,32 +1,30 @@
 package report
 
 import (
+	"cmp"
 	"math"
 	"slices"
-	"strconv"
-
-	"gonum.org/v1/plot"
-	"gonum.org/v1/plot/font"
+	"strings"
 )
 
 // axis chooses a scale for the values that it has to hold, of which there is at least one.
 type axis func(values []float64) scale
 
+// scale is a line from min to max with labelled ticks on it.
 type scale struct {
 	min, max float64
-	ticks    []plot.Tick
-	place    func(value float64) float64
-	zeroLine bool
+	ticks    []tick
+	place    func(value float64) float64 // where a value lies on the line
+	zeroLine bool                        // 0 is drawn across the chart
 }
 
-func (s scale) applyTo(target *plot.Axis) {
-	typeface := font.Font{Typeface: "Liberation", Variant: "Sans", Size: 11}
-	target.Min, target.Max, target.Padding = s.min, s.max, 0
-	target.Tick.Marker, target.Tick.Length = plot.ConstantTicks(s.ticks), 4
-	target.Color, target.Tick.Color = inkPen.color(), inkPen.color()
-	target.Label.TextStyle.Font, target.Tick.Label.Font = typeface, typeface
-	target.Label.Padding = 2
+type tick struct {
+	at    float64
+	label string
 }
+
+// mostSteps is how many gaps between ticks fit a chart.
+const mostSteps = 5
 
 func unchanged(value float64) float64 { return value }
 
@@ -36,9 +34,9 @@ func fromZero(values []float64) scale {
 	if high-low < 1e-9 {
 		high = low + 1
 	}
-	step := math.Pow(10, math.Floor(math.Log10((high-low)/5)))
+	step := math.Pow(10, math.Floor(math.Log10((high-low)/mostSteps)))
 	for _, factor := range []float64{1, 2, 5, 10} {
-		if (high-low)/(step*factor) <= 5 {
+		if (high-low)/(step*factor) <= mostSteps {
 			step *= factor
 			break
 		}
@@ -46,8 +44,15 @@ func fromZero(values []float64) scale {
 	first, last := math.Floor(low/step), math.Ceil(high/step)
 	linear := scale{min: first * step, max: last * step, place: unchanged}
 	for n := first; n <= last; n++ {
-		linear.ticks = append(linear.ticks, plot.Tick{Value: n * step, Label: short(n * step)})
+		linear.ticks = append(linear.ticks, tick{n * step, short(n * step)})
 	}
+	return linear
+}
+
+// fromZero is the axis of that name, labelled in the unit.
+func (u unit) fromZero(values []float64) scale {
+	linear := fromZero([]float64{slices.Min(values) / u.per, slices.Max(values) / u.per})
+	linear.place = func(value float64) float64 { return value / u.per }
 	return linear
 }
 
@@ -56,58 +61,56 @@ func untilLast(values []float64) scale {
 	linear := fromZero(values)
 	if last := slices.Max(values); last > linear.min {
 		linear.max = last
-		linear.ticks = slices.DeleteFunc(linear.ticks, func(tick plot.Tick) bool { return tick.Value > last })
+		linear.ticks = where(linear.ticks, func(mark tick) bool { return mark.at <= last })
 	}
 	return linear
 }
 
+// changeAxis is for changes in percent. It spans at least 5% each way, so that a trivial change looks trivial.
 func changeAxis(values []float64) scale {
 	linear := fromZero(append(values, -5, 5))
 	linear.zeroLine = true
-	for i, tick := range linear.ticks {
-		if tick.Value > 0 {
-			linear.ticks[i].Label = "+" + tick.Label
+	for i, mark := range linear.ticks {
+		if mark.at > 0 {
+			linear.ticks[i].label = "+" + mark.label
 		}
-		linear.ticks[i].Label += "%"
+		linear.ticks[i].label += "%"
 	}
 	return linear
 }
 
 func percentAxis([]float64) scale {
-	linear := scale{max: 100, place: unchanged}
-	for value := 0; value <= 100; value += 25 {
-		linear.ticks = append(linear.ticks, plot.Tick{Value: float64(value), Label: strconv.Itoa(value) + "%"})
-	}
-	return linear
+	quarters := []tick{{0, "0%"}, {25, "25%"}, {50, "50%"}, {75, "75%"}, {100, "100%"}}
+	return scale{max: 100, ticks: quarters, place: unchanged}
 }
 
 // logAxis is logarithmic, with a place of its own below the lowest decade for 0 and for what is too small to matter.
 func logAxis(values []float64) scale {
 	const smallestExponent = -15
 	low, high := math.Inf(1), math.Inf(-1)
-	hasZero, hasTiny := false, false
+	zeroLabel := ""
 	for _, value := range values {
-		if exponent := math.Log10(value); exponent >= smallestExponent {
+		switch exponent := math.Log10(value); {
+		case exponent >= smallestExponent:
 			low, high = min(low, math.Floor(exponent)), max(high, math.Floor(exponent)+1)
-		} else {
-			hasZero, hasTiny = true, hasTiny || value > 0
+		case value > 0:
+			zeroLabel = "≈0"
+		default:
+			zeroLabel = cmp.Or(zeroLabel, "0")
 		}
 	}
 	if low > high {
 		low, high = -6, -2
 	}
-	step := math.Ceil((high - low) / 5)
+	step := math.Ceil((high - low) / mostSteps)
 	low = high - step*math.Ceil((high-low)/step)
 	logarithmic := scale{min: low, max: high}
-	if hasZero {
+	if zeroLabel != "" {
 		logarithmic.min = low - step
-		logarithmic.ticks = []plot.Tick{{Value: logarithmic.min, Label: "0"}}
-		if hasTiny {
-			logarithmic.ticks[0].Label = "≈0"
-		}
+		logarithmic.ticks = []tick{{logarithmic.min, zeroLabel}}
 	}
 	for exponent := low; exponent <= high; exponent += step {
-		logarithmic.ticks = append(logarithmic.ticks, plot.Tick{Value: exponent, Label: short(math.Pow(10, exponent))})
+		logarithmic.ticks = append(logarithmic.ticks, tick{exponent, short(math.Pow(10, exponent))})
 	}
 	logarithmic.place = func(value float64) float64 {
 		if exponent := math.Log10(value); exponent >= smallestExponent {
@@ -122,14 +125,10 @@ func logAxis(values []float64) scale {
 func namedAxis(names []string) axis {
 	return func([]float64) scale {
 		const charactersAcross = 40
-		longest := 0
-		for _, name := range names {
-			longest = max(longest, len(name)+1)
-		}
-		every := len(names)*longest/charactersAcross + 1
+		every := len(names)*(widestWord(strings.Join(names, " "))+1)/charactersAcross + 1
 		steps := scale{min: -0.4, max: float64(len(names)) - 0.6, place: unchanged}
 		for i := 0; i < len(names); i += every {
-			steps.ticks = append(steps.ticks, plot.Tick{Value: float64(i), Label: names[i]})
+			steps.ticks = append(steps.ticks, tick{float64(i), Plain(names[i])})
 		}
 		return steps
 	}

@@ -1,54 +1,24 @@
 package report
 
 import (
-	"cmp"
-	"fmt"
 	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/inferpair/inferpair/compare"
 	"github.com/inferpair/inferpair/compare/gate"
+	"github.com/inferpair/inferpair/compare/internal/lookup"
 )
 
-// gallery is a titled part of the HTML page that holds charts.
-type gallery struct {
-	Title   string
-	Note    string
-	Shelves []shelf
-}
-
-// shelf is the charts of one level or phase.
-type shelf struct {
-	Title  string
-	Note   string
-	Charts []*chart
-}
-
-func (g *gallery) add(title string, charts ...*chart) {
-	if charts = slices.DeleteFunc(charts, func(c *chart) bool { return !c.drawable() }); len(charts) > 0 {
-		g.Shelves = append(g.Shelves, shelf{Title: clip(Plain(title), 200), Charts: charts})
-	}
-	for _, added := range charts {
-		if len(charts)%4 == 0 {
-			added.Size = quarter
-		}
-	}
-}
-
-// mostShelves bounds the page's size.
-const mostShelves = 8
-
+// galleries are the charts of a run, or of one server alone.
 func (v Variant) galleries() []gallery {
-	levels := v.chartedLevels()
+	worst := firstOf(v.worstFirst(), mostShelves)
+	levels := v.levelsWhere(func(level *compare.Cell) bool { return slices.Contains(worst, level) })
 	perLevel := []gallery{v.numericsGallery(levels), v.latencyGallery(levels), v.sensorGallery(levels)}
-	if all := len(v.Result.Cells); all > len(levels) {
-		for i := range perLevel {
-			perLevel[i].Note += fmt.Sprintf(" %d of %d levels are drawn.", len(levels), all)
-		}
+	for i := range perLevel {
+		perLevel[i].noteCut(len(v.Result.Cells), "levels")
 	}
-	all := slices.Insert(perLevel, 1, v.speedGallery(), v.rateGallery())
-	return slices.DeleteFunc(all, func(g gallery) bool { return len(g.Shelves) == 0 })
+	return slices.Insert(perLevel, 1, v.speedGallery(), v.rateGallery())
 }
 
 var numericsUrgency = map[gate.Numerics]int{gate.Different: 2, gate.NumericsUndecided: 1}
@@ -60,21 +30,13 @@ func (v Variant) worstFirst() []*compare.Cell {
 	})
 }
 
-// chartedLevels are the worst levels, in their usual order.
-func (v Variant) chartedLevels() []*compare.Cell {
-	worst := v.worstFirst()[:min(mostShelves, len(v.Result.Cells))]
-	return slices.DeleteFunc(slices.Clone(v.Result.Cells), func(level *compare.Cell) bool {
-		return !slices.Contains(worst, level)
-	})
-}
-
-// sideSeries makes one series a side, each filled by fill.
-func (v Variant) sideSeries(marks bool, fill func(role int, line *series)) []series {
+// sideSeries makes one line a side, each filled by fill.
+func (v Variant) sideSeries(fill func(role int, line *series)) []series {
 	var all []series
 	for role := range v.sides() {
-		line := series{Name: roles[role], Pen: sidePens[role], line: true, marks: marks}
-		if v.Result.Patched == nil {
-			line.Name, line.Pen = "", patchedPen
+		line := series{Name: roles[role], pen: sidePens[role], line: true}
+		if v.alone() {
+			line.Name, line.pen = "", patchedPen
 		}
 		fill(role, &line)
 		all = append(all, line)
@@ -87,91 +49,76 @@ func (v Variant) speedGallery() gallery {
 		"All other bars are 95% intervals; an arrow ends one that goes further."}
 	if v.Result.Design.NotJudged != "" {
 		speed.Note += " " + asSentence("speed is not judged: "+v.Result.Design.NotJudged)
-	} else if v.Result.Patched != nil {
+	} else if !v.alone() {
 		speed.Note += " Where a bar crosses 0, the runs do not show which side is ahead."
 	}
-	var phases []string
-	byPhase := map[string][]*compare.Cell{}
-	for _, level := range slices.DeleteFunc(slices.Clone(v.Result.Cells), isOpenLoop) {
-		if byPhase[level.Phase] = append(byPhase[level.Phase], level); len(byPhase[level.Phase]) == 1 {
-			phases = append(phases, level.Phase)
-		}
-	}
-	if len(phases) > mostShelves {
-		speed.Note += fmt.Sprintf(" %d of %d phases are drawn.", mostShelves, len(phases))
-	}
-	for _, phase := range phases[:min(mostShelves, len(phases))] {
-		levels := byPhase[phase]
-		charts := []*chart{v.throughputChart(levels)}
+	closedLoops := v.levelsWhere(func(level *compare.Cell) bool { return !level.OpenLoop })
+	phases := grouped(closedLoops, func(level *compare.Cell) string { return level.Phase })
+	speed.noteCut(len(phases), "phases")
+	for _, levels := range firstOf(phases, mostShelves) {
+		charts := []*chart{v.sidesByLevel("Throughput, tok/s", levels, throughputOfRuns)}
 		for _, metric := range latencies {
 			charts = append(charts, v.percentileChart(levels, metric, false))
 		}
-		for _, metric := range append([]comparedMetric{throughput}, latencies...) {
+		for _, metric := range speeds {
 			charts = append(charts, changeChart(levels, metric))
 		}
-		speed.add(phase, charts...)
+		speed.add(levels[0].Phase, charts...)
 	}
 	return speed
 }
 
-// byLevel is for concurrencies, or else for rates.
+// throughputOfRuns has the slowest and the fastest run for its interval.
+func throughputOfRuns(setting *compare.Setting) (*float64, *compare.Interval) {
+	if runs := setting.RunOutputTokensS; len(runs) > 1 {
+		return setting.AggregateOutputTokensS, &compare.Interval{slices.Min(runs), slices.Max(runs)}
+	}
+	return setting.AggregateOutputTokensS, nil
+}
+
+func (v Variant) rateGallery() gallery {
+	byRate := gallery{Title: "Latency against rate", Note: "Times count from when a request was due, and leave out " +
+		"those that were given up. Bars are 95% intervals; an arrow ends one that goes further."}
+	levels := v.levelsWhere(func(level *compare.Cell) bool { return level.Rate != 0 })
+	var charts []*chart
+	for _, tail := range []bool{false, true} {
+		for _, metric := range append(slices.Clone(latencies), longestGap) {
+			charts = append(charts, v.percentileChart(levels, metric, tail))
+		}
+	}
+	byRate.add("", charts...)
+	byRate.add("", v.sidesByLevel("Goodput, requests a second", levels,
+		func(setting *compare.Setting) (*float64, *compare.Interval) { return setting.GoodputRequestsS, nil }))
+	return byRate
+}
+
+// byLevel is a chart over concurrencies, or else over rates.
 func byLevel(title string, levels []*compare.Cell, y axis, lines ...series) *chart {
 	var names []string
 	label := "concurrency"
 	for _, level := range levels {
-		if names = append(names, strconv.Itoa(level.Level)); level.OpenLoop {
-			names[len(names)-1], label = strings.TrimPrefix(level.Key(), "rate-"), "requests a second"
+		name := strconv.Itoa(level.Level)
+		if level.OpenLoop {
+			name, label = strings.TrimPrefix(level.Key(), "rate-"), "requests a second"
 		}
+		names = append(names, name)
 	}
 	return &chart{Title: title, Series: lines, x: namedAxis(names), y: y, xLabel: label}
 }
 
-// sideBySide keeps the two sides' bars at one level from hiding each other.
-func (v Variant) sideBySide(index, role int) float64 {
-	if v.Result.Patched == nil {
-		return float64(index)
-	}
-	return float64(index) + 0.08*float64(role) - 0.04
-}
-
-func (v Variant) throughputChart(levels []*compare.Cell) *chart {
-	return byLevel("Throughput, tok/s", levels, fromZero, v.sideSeries(true, func(role int, line *series) {
+// sidesByLevel draws one figure of each side over the levels. The figure is nil where it was not measured.
+func (v Variant) sidesByLevel(
+	title string, levels []*compare.Cell, figure func(*compare.Setting) (*float64, *compare.Interval),
+) *chart {
+	return byLevel(title, levels, fromZero, v.sideSeries(func(role int, line *series) {
+		line.marks = true
+		// Two sides stand a little apart, or their bars would hide each other.
+		offset := 0.08*float64(role) - 0.04*float64(len(v.sides())-1)
 		for i, level := range levels {
-			setting := orZero(settingsOf(level)[role])
-			var span *[2]float64
-			if runs := setting.RunOutputTokensS; len(runs) > 1 {
-				span = &[2]float64{slices.Min(runs), slices.Max(runs)}
-			}
-			line.add(v.sideBySide(i, role), setting.AggregateOutputTokensS, span)
+			value, interval := figure(orZero(settingsOf(level)[role]))
+			line.add(float64(i)+offset, value, interval)
 		}
 	})...)
-}
-
-func latencyOf(setting *compare.Setting, metric string) *compare.Distribution {
-	return orZero(map[string]*compare.Distribution{
-		compare.MetricE2E: setting.E2ES, compare.MetricTTFT: setting.TTFTS, compare.MetricTPOT: setting.TPOTS,
-		compare.MetricGap: setting.LongestGapS,
-	}[metric])
-}
-
-// inFittingUnit converts one coordinate of every point from seconds, and returns the unit's symbol.
-func inFittingUnit(lines []series, coordinate func(*point) *float64) string {
-	var values []*float64
-	for _, line := range lines {
-		for i := range line.points {
-			values = append(values, coordinate(&line.points[i]))
-		}
-	}
-	in := seconds.fitting(values...)
-	for _, line := range lines {
-		for i := range line.points {
-			at := &line.points[i]
-			if *coordinate(at) /= in.per; at.interval != nil {
-				at.interval = &[2]float64{at.interval[0] / in.per, at.interval[1] / in.per}
-			}
-		}
-	}
-	return in.symbol
 }
 
 // percentileChart is of a latency's median, or with tail of its p99.
@@ -180,25 +127,25 @@ func (v Variant) percentileChart(levels []*compare.Cell, metric comparedMetric, 
 	if tail {
 		title, suffix = "p99 ", "_p99"
 	}
-	lines := v.sideSeries(true, func(role int, line *series) {
-		for i, level := range levels {
-			setting := orZero(settingsOf(level)[role])
-			if estimate := setting.Percentiles[metric.key+suffix]; estimate != nil {
-				line.add(v.sideBySide(i, role), &estimate.Mean, (*[2]float64)(estimate.CI95))
-			} else if !tail {
-				line.add(v.sideBySide(i, role), latencyOf(setting, metric.key).P50, nil)
-			}
+	drawn := v.sidesByLevel(title+metric.name, levels, func(setting *compare.Setting) (*float64, *compare.Interval) {
+		if estimate := setting.Percentiles[metric.key+suffix]; estimate != nil {
+			return &estimate.Mean, estimate.CI95
+		} else if tail {
+			return nil, nil
 		}
+		return latencyOf(setting, metric.key).P50, nil
 	})
-	symbol := inFittingUnit(lines, func(at *point) *float64 { return &at.y })
-	return byLevel(title+metric.name+", "+symbol, levels, fromZero, lines...).cutBars(0)
+	_, longest := drawn.extent()
+	in := seconds.fitting(&longest)
+	drawn.Title, drawn.y = drawn.Title+", "+in.symbol, in.fromZero
+	return drawn.cutBars(0)
 }
 
 func changeChart(levels []*compare.Cell, metric comparedMetric) *chart {
-	line := series{Pen: patchedPen, marks: true}
+	line := series{pen: patchedPen, marks: true}
 	for i, level := range levels {
-		if change := orZero(level.Comparison).Changes[metric.key]; change != nil {
-			line.add(float64(i), &change.Percent, (*[2]float64)(change.CI95))
+		if change := lookup.Change(level, metric.key); change != nil {
+			line.add(float64(i), &change.Percent, change.CI95)
 		}
 	}
 	title := "Change in " + metric.name
@@ -216,15 +163,17 @@ func (v Variant) latencyGallery(levels []*compare.Cell) gallery {
 	for _, level := range levels {
 		var charts []*chart
 		for _, metric := range latencies {
-			lines := v.sideSeries(false, func(role int, line *series) {
+			lines := v.sideSeries(func(role int, line *series) {
 				percentiles := orZero(settingsOf(level)[role]).Latencies[metric.key]
 				for i, value := range percentiles {
 					line.add(value, new(100*float64(i)/float64(max(1, len(percentiles)-1))), nil)
 				}
 			})
-			symbol := inFittingUnit(lines, func(at *point) *float64 { return &at.x })
-			charts = append(charts, &chart{Title: capitalised(metric.name), Series: lines, x: fromZero, y: percentAxis,
-				xLabel: unitNames[symbol]})
+			drawn := &chart{Title: capitalised(metric.name), Series: lines, y: percentAxis}
+			longest, _ := drawn.extent()
+			in := seconds.fitting(&longest)
+			drawn.x, drawn.xLabel = in.fromZero, unitNames[in.symbol]
+			charts = append(charts, drawn)
 		}
 		latency.add(capitalised(level.Name()), charts...)
 	}
@@ -236,16 +185,16 @@ func (v Variant) sensorGallery(levels []*compare.Cell) gallery {
 	sensors := gallery{Title: "Sensors over time", Note: "Each side's timed runs are laid end to end."}
 	title := func(quantity compare.Series) string { return quantity.Name + ", " + quantity.Unit }
 	for _, level := range levels {
-		var titles []string
-		for _, quantity := range slices.Concat(orZero(level.Stock).Timeline, orZero(level.Patched).Timeline) {
-			titles = append(titles, title(quantity))
-		}
-		titles = distinct(titles)
 		var charts []*chart
-		for _, wanted := range titles[:min(mostQuantities, len(titles))] {
-			lines := v.sideSeries(false, func(role int, line *series) {
+		quantities := grouped(slices.Concat(orZero(level.Stock).Timeline, orZero(level.Patched).Timeline), title)
+		for _, same := range firstOf(quantities, mostQuantities) {
+			wanted := title(same[0])
+			lines := v.sideSeries(func(role int, line *series) {
 				for _, quantity := range orZero(settingsOf(level)[role]).Timeline {
-					for i := 0; title(quantity) == wanted && i < min(len(quantity.AtS), len(quantity.Values)); i++ {
+					if title(quantity) != wanted {
+						continue
+					}
+					for i := range min(len(quantity.AtS), len(quantity.Values)) {
 						line.add(quantity.AtS[i], &quantity.Values[i], nil)
 					}
 				}
@@ -256,37 +205,4 @@ func (v Variant) sensorGallery(levels []*compare.Cell) gallery {
 		sensors.add(capitalised(level.Name()), charts...)
 	}
 	return sensors
-}
-
-// rankingGalleries set each variant's speed at the last level against its largest divergence.
-func rankingGalleries(variants []Variant) []gallery {
-	levels := variants[0].Result.Cells
-	if len(levels) == 0 {
-		return nil
-	}
-	last := levels[len(levels)-1].Name()
-	statuses := []gate.Status{gate.Pass, gate.Inconclusive, gate.Fail}
-	lines := []series{{Name: "pass", Pen: patchedPen}, {Name: "inconclusive", Pen: stockPen},
-		{Name: "fail", Pen: marginPen}}
-	for i, variant := range variants[:min(len(variants), mostPoints)] {
-		line := &lines[max(0, slices.Index(statuses, cmp.Or(variant.Verdict.Status, gate.Inconclusive)))]
-		change := orZero(variant.levelNamed(last).Comparison).Changes[compare.MetricThroughput]
-		_, divergence := variant.furthest()
-		if change == nil || divergence == nil {
-			continue
-		}
-		if line.add(*divergence, &change.Percent, (*[2]float64)(change.CI95)); len(line.points) > len(line.labels) {
-			line.marks, line.labels = true, append(line.labels, strconv.Itoa(i+1))
-		}
-	}
-	ranking := gallery{Title: "Speed against divergence",
-		Note: "Numbers are ranks. Up is faster, and left is closer to stock. Bars are 95% intervals; an arrow ends " +
-			"one that goes further. A variant that lacks either figure is not drawn."}
-	scatter := &chart{Title: clip(Plain("Change in throughput at "+last), 200), Series: lines, Size: wide,
-		x: logAxis, y: changeAxis, xLabel: "largest KL"}
-	ranking.add("", scatter.cutBars(100))
-	if len(ranking.Shelves) == 0 {
-		return nil
-	}
-	return []gallery{ranking}
 }

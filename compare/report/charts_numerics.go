@@ -1,7 +1,6 @@
 package report
 
 import (
-	"fmt"
 	"strconv"
 
 	"github.com/inferpair/inferpair/compare"
@@ -17,38 +16,40 @@ func (v Variant) numericsGallery(levels []*compare.Cell) gallery {
 		title := joinKnown(": ", capitalised(level.Name()), numericsWords(label))
 		if label == gate.Identical {
 			numerics.Shelves = append(numerics.Shelves,
-				shelf{Title: clip(Plain(title), 200), Note: "Every token and logprob is equal."})
+				shelf{Title: caption(title), Note: "Every token and logprob is equal."})
 			continue
 		}
-		view := v.tellingView(level)
+		view := v.worstView(level)
 		numerics.add(title, stillIdenticalChart(evidenceOf(level)), v.positionChart(level, view),
 			v.contextChart(level, view))
 	}
 	return numerics
 }
 
-// tellingView is the main view, unless another one has a worse slice.
-func (v Variant) tellingView(level *compare.Cell) *compare.View {
+// worstView is the main view, unless another one has a worse slice.
+func (v Variant) worstView(level *compare.Cell) *compare.View {
 	urgency := map[string]int{}
 	for _, judged := range v.labels(level).Slices {
 		urgency[judged.View] = max(urgency[judged.View], numericsUrgency[judged.Numerics])
 	}
-	telling := orZero(lookup.MainView(level))
+	worst := orZero(lookup.MainView(level))
 	for _, view := range evidenceOf(level).Views {
-		if urgency[string(view.Name)] > urgency[string(telling.Name)] {
-			telling = view
+		if urgency[string(view.Name)] > urgency[string(worst.Name)] {
+			worst = view
 		}
 	}
-	return telling
+	return worst
 }
 
-func stockAndPatched() (stock, patched series) {
-	return series{Name: "stock against itself", Pen: stockPen, line: true},
-		series{Name: "patched", Pen: patchedPen, line: true}
+// numericsLines are the empty lines of a chart of results.
+func numericsLines() (patched, stock, margin series) {
+	return series{Name: "patched", pen: patchedPen, line: true},
+		series{Name: "stock against itself", pen: stockPen, line: true},
+		series{Name: "margin", pen: marginPen, line: true}
 }
 
 func stillIdenticalChart(evidence *compare.Evidence) *chart {
-	stock, patched := stockAndPatched()
+	patched, stock, _ := numericsLines()
 	for line, shares := range map[*series][]float64{&stock: evidence.StockStillIdentical,
 		&patched: evidence.StillIdentical} {
 		for position, share := range shares {
@@ -60,17 +61,16 @@ func stillIdenticalChart(evidence *compare.Evidence) *chart {
 }
 
 func klTitle(by string, view *compare.View) string {
-	return clip(Plain(fmt.Sprintf("KL by %s, %s", by, lookup.How(view.Name))), 80)
+	return "KL by " + by + ", " + lookup.How(view.Name)
 }
 
 func (v Variant) positionChart(level *compare.Cell, view *compare.View) *chart {
-	stock, patched := stockAndPatched()
+	patched, stock, margin := numericsLines()
 	for _, bin := range view.ByPosition {
 		middle := float64(bin.From+bin.To) / 2
 		patched.add(middle, &bin.Mean, nil)
 		stock.add(middle, bin.Noise, nil)
 	}
-	margin := series{Name: "margin", Pen: marginPen, line: true}
 	if len(view.ByPosition) > 0 && len(view.Slices) > 0 {
 		if judged := v.sliceLabels(level, view, view.Slices[0]); judged != nil {
 			margin.add(0, &judged.Margin, nil)
@@ -82,9 +82,8 @@ func (v Variant) positionChart(level *compare.Cell, view *compare.View) *chart {
 }
 
 func (v Variant) contextChart(level *compare.Cell, view *compare.View) *chart {
-	stock, patched := stockAndPatched()
+	patched, stock, margin := numericsLines()
 	stock.marks, patched.marks = true, true
-	margin := series{Name: "margin", Pen: marginPen, line: true}
 	var bands []string
 	for _, slice := range view.Slices {
 		if slice.Kind != compare.SliceContext {
@@ -92,7 +91,7 @@ func (v Variant) contextChart(level *compare.Cell, view *compare.View) *chart {
 		}
 		x := float64(len(bands))
 		bands = append(bands, strconv.Itoa(slice.FromContext)+"+")
-		patched.add(x, &slice.All.ObservedKL.Mean, (*[2]float64)(slice.All.ObservedKL.CI95))
+		patched.add(x, &slice.All.ObservedKL.Mean, slice.All.ObservedKL.CI95)
 		stock.add(x, slice.All.Noise, nil)
 		if judged := v.sliceLabels(level, view, slice); judged != nil {
 			margin.add(x-0.4, &judged.Margin, nil)

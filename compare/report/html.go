@@ -66,6 +66,7 @@ func htmlOfSeveral(all several, _ Options) ([]byte, error) {
 
 // renderHTML writes one page that needs no script and no network.
 func renderHTML(full document, galleries []gallery, diffs []tokenDiff) ([]byte, error) {
+	galleries = where(galleries, func(g gallery) bool { return len(g.Shelves) > 0 })
 	return fitted(htmlLimit, budget{entries: 1000, characters: 4000}, func(limit budget) ([]byte, error) {
 		doc := full.onPage(limit, textsOf(galleries, diffs)...)
 		open, folded := doc.openAndFolded()

@@ -97,6 +97,7 @@ var (
 		{"time per output token", compare.MetricTPOT, seconds, true,
 			func(s *compare.Setting) *float64 { return meanOf(s.TPOTS) }},
 	}
+	speeds     = append([]comparedMetric{throughput}, latencies...)
 	longestGap = comparedMetric{"longest gap in an answer", compare.MetricGap, seconds, false,
 		func(s *compare.Setting) *float64 { return meanOf(s.LongestGapS) }}
 	// These apply only to a model that reasons, or to a server that speculates.
@@ -237,4 +238,11 @@ func (v Variant) briefCell(level *compare.Cell, metric comparedMetric) cell {
 		return toned(full.Tone, full.Lines[0]+", "+rounded(lookup.Change(level, metric.at(level).key).Percent))
 	}
 	return lines(full.Lines[0] + ", " + full.Lines[1])
+}
+
+func latencyOf(setting *compare.Setting, metric string) *compare.Distribution {
+	return orZero(map[string]*compare.Distribution{
+		compare.MetricE2E: setting.E2ES, compare.MetricTTFT: setting.TTFTS, compare.MetricTPOT: setting.TPOTS,
+		compare.MetricGap: setting.LongestGapS,
+	}[metric])
 }

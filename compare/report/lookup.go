@@ -42,6 +42,13 @@ func (v Variant) sliceLabels(level *compare.Cell, view *compare.View, slice *com
 	return nil
 }
 
+// alone says that the report is of one server, which is then stored as stock.
+func (v Variant) alone() bool { return v.Result.Patched == nil }
+
+func (v Variant) levelsWhere(keep func(*compare.Cell) bool) []*compare.Cell {
+	return where(v.Result.Cells, keep)
+}
+
 func (v Variant) sides() []*compare.Side {
 	if v.Result.Patched == nil {
 		return []*compare.Side{v.Result.Stock}
@@ -78,17 +85,4 @@ func settingsOf(level *compare.Cell) [2]*compare.Setting {
 
 func (v Variant) warnings() []string {
 	return slices.Concat(v.Result.Warnings, orZero(v.Verdict).Warnings)
-}
-
-// distinct drops repeats and empty strings, and keeps the order.
-func distinct(texts []string) []string {
-	seen := map[string]bool{"": true}
-	var kept []string
-	for _, text := range texts {
-		if !seen[text] {
-			seen[text] = true
-			kept = append(kept, text)
-		}
-	}
-	return kept
 }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/inferpair/inferpair/compare"
 	"github.com/inferpair/inferpair/compare/gate"
+	"github.com/inferpair/inferpair/compare/internal/lookup"
 	"github.com/inferpair/inferpair/compare/internal/prose"
 )
 
@@ -26,7 +27,7 @@ func WriteRanking(w io.Writer, format Format, variants []Variant, options Option
 		}
 		return several{
 			"ranking", entries, rankingDocument(entries, options),
-			func() []gallery { return rankingGalleries(shown) },
+			func() []gallery { return []gallery{rankingGallery(entries)} },
 			func() ([]byte, error) { return jsonOfRanking(shown, options) },
 		}
 	})
@@ -61,4 +62,32 @@ func (v Variant) levelNamed(name string) *compare.Cell {
 		}
 	}
 	return &compare.Cell{}
+}
+
+// rankingGallery sets each variant's speed at the last level against its largest divergence.
+func rankingGallery(entries []Entry) gallery {
+	ranking := gallery{Title: "Speed against divergence",
+		Note: "Numbers are ranks. Up is faster, and left is closer to stock. Bars are 95% intervals; an arrow ends " +
+			"one that goes further. A variant that lacks either figure is not drawn."}
+	levels := entries[0].Result.Cells
+	if len(levels) == 0 {
+		return ranking
+	}
+	last := levels[len(levels)-1].Name()
+	byUrgency := []series{
+		{Name: "pass", pen: patchedPen, marks: true}, {Name: "inconclusive", pen: stockPen, marks: true},
+		{Name: "fail", pen: marginPen, marks: true},
+	}
+	for i, entry := range firstOf(entries, mostPoints) {
+		line := &byUrgency[statusUrgency[entry.status()]]
+		change := lookup.Change(entry.levelNamed(last), compare.MetricThroughput)
+		_, divergence := entry.furthest()
+		if change != nil && divergence != nil && line.add(*divergence, &change.Percent, change.CI95) {
+			line.points[len(line.points)-1].label = strconv.Itoa(i + 1)
+		}
+	}
+	scatter := &chart{Title: caption("Change in throughput at " + last), Series: byUrgency, Size: wide,
+		x: logAxis, y: changeAxis, xLabel: "largest KL"}
+	ranking.add("", scatter.cutBars(100))
+	return ranking
 }

@@ -156,7 +156,7 @@ func TestAnyPointerMayBeNil(t *testing.T) {
 				sample.tokenDiffs(false)
 				if sample.Result.Patched != nil {
 					ranked(t, Text, []Variant{sample}, Options{})
-					rankingGalleries([]Variant{sample})
+					rankingGallery([]Entry{{Variant: sample}})
 				}
 			})
 		}

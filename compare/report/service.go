@@ -80,23 +80,3 @@ func (v Variant) loadCell(level *compare.Cell) cell {
 	}
 	return lines(text)
 }
-
-func (v Variant) rateGallery() gallery {
-	byRate := gallery{Title: "Latency against rate", Note: "Times count from when a request was due, and leave out " +
-		"those that were given up. Bars are 95% intervals; an arrow ends one that goes further."}
-	levels := slices.DeleteFunc(slices.Clone(v.Result.Cells), func(level *compare.Cell) bool { return level.Rate == 0 })
-	var charts []*chart
-	for _, tail := range []bool{false, true} {
-		for _, metric := range append(slices.Clone(latencies), longestGap) {
-			charts = append(charts, v.percentileChart(levels, metric, tail))
-		}
-	}
-	goodput := v.sideSeries(true, func(role int, line *series) {
-		for i, level := range levels {
-			line.add(v.sideBySide(i, role), orZero(settingsOf(level)[role]).GoodputRequestsS, nil)
-		}
-	})
-	byRate.add("", charts...)
-	byRate.add("", byLevel("Goodput, requests a second", levels, fromZero, goodput...))
-	return byRate
-}
