@@ -130,12 +130,12 @@ func (a *app) concludeCaptures(
 }
 
 func judgeAll(judge job.Job, paths []string) (outcomes []report.Variant, err error) {
-	judgeFile := func(result *compare.Result, err error) (report.Variant, error) {
+	judgeFile := func(measured *compare.Result, err error) (report.Variant, error) {
 		if err != nil {
 			return report.Variant{}, err
 		}
-		verdict, err := gate.Judge(result, judge.Policy)
-		return report.Variant{Result: result, Verdict: verdict}, err
+		verdict, err := gate.Judge(measured, judge.Policy)
+		return report.Variant{Result: measured, Verdict: verdict}, err
 	}
 	for _, path := range paths {
 		if _, err := os.Stat(path); err != nil {

@@ -28,13 +28,13 @@ func terminalWidth(w io.Writer) int {
 
 const referenceBanner = "This ran on a tiny built-in model with random weights, and says nothing of any real server."
 
-func (a *app) reportOptions(settings *config.Case, result *compare.Result) report.Options {
-	output, reproduce := settings.Output, rundir.Reproduce(settings.Gate.Args(), report.Variant{Result: result})
+func (a *app) reportOptions(settings *config.Case, measured *compare.Result) report.Options {
+	output, reproduce := settings.Output, rundir.Reproduce(settings.Gate.Args(), report.Variant{Result: measured})
 	color := output.Output == "" && os.Getenv("NO_COLOR") == "" && terminalWidth(a.stdout) > 0
 	options := report.Options{
 		Redact: output.Redact, Color: color, Verbose: output.Verbose, ToolVersion: toolVersion(), Reproduce: reproduce,
 	}
-	if server := result.Stock.Server; server != nil && server.Dialect == "reference" {
+	if server := measured.Stock.Server; server != nil && server.Dialect == "reference" {
 		options.Banner = referenceBanner
 	}
 	return options

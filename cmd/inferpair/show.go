@@ -35,11 +35,11 @@ func (a *app) showCommand() *cli.Command {
 			if err != nil {
 				return err
 			}
-			result, err := measure(cmd.Args().First(), options)
+			measured, err := measure(cmd.Args().First(), options)
 			if err != nil {
 				return err
 			}
-			return a.conclude(settings, report.Variant{Result: result}, "")
+			return a.conclude(settings, report.Variant{Result: measured}, "")
 		},
 	}
 }

@@ -3,7 +3,6 @@ package report
 import (
 	"cmp"
 	"fmt"
-	"slices"
 	"strconv"
 
 	"github.com/inferpair/inferpair/compare"
@@ -19,8 +18,8 @@ func behaviourName(kind string) string {
 // behaviourInWords is empty if the stage did not run.
 func (v Variant) behaviourInWords() string {
 	named := map[gate.Status][]string{}
-	for _, result := range v.Verdict.BehaviourChecks {
-		named[result.Status] = append(named[result.Status], behaviourName(result.Kind))
+	for _, judged := range v.Verdict.BehaviourChecks {
+		named[judged.Status] = append(named[judged.Status], behaviourName(judged.Kind))
 	}
 	switch v.Verdict.Behaviour {
 	case gate.Fail:
@@ -34,60 +33,47 @@ func (v Variant) behaviourInWords() string {
 	return ""
 }
 
-func (v Variant) tally(kind string) compare.BehaviourTally {
-	tallies := v.Result.Behaviour.Checks
-	if i := slices.IndexFunc(tallies, func(tally compare.BehaviourTally) bool { return tally.Kind == kind }); i >= 0 {
-		return tallies[i]
-	}
-	return compare.BehaviourTally{}
+func (v Variant) tally(kind string) *compare.BehaviourTally {
+	return orZero(firstWhere(v.Result.Behaviour.Checks, func(t compare.BehaviourTally) bool { return t.Kind == kind }))
 }
 
 func (v Variant) behaviour() section {
-	grid := &table{Head: []string{"check", "outcome", "wrong on stock", "wrong on patched"}, Keys: 1}
-	for _, result := range orZero(v.Verdict).BehaviourChecks {
-		outcome := toned(statusTones[result.Status], string(result.Status))
-		if result.Status == "" {
+	grid := &table{Head: []string{"check", "outcome", "wrong on stock", "wrong on patched"}, keys: 1}
+	for _, judged := range orZero(v.Verdict).BehaviourChecks {
+		outcome := statusCell(judged.Status)
+		if judged.Status == "" {
 			outcome = toned(faint, "not covered")
 		}
-		tally := v.tally(result.Kind)
-		stock := fmt.Sprintf("%d of %d", len(result.Stock), tally.Stock.Count)
-		patched := fmt.Sprintf("%d of %d", len(result.Patched), tally.Patched.Count)
-		if fits := v.Result.Behaviour.Sampler; result.Kind == diagnosis.Sampler && len(fits) > 0 {
+		tally := v.tally(judged.Kind)
+		stock := fmt.Sprintf("%d of %d", len(judged.Stock), tally.Stock.Count)
+		patched := fmt.Sprintf("%d of %d", len(judged.Patched), tally.Patched.Count)
+		if fits := v.Result.Behaviour.Sampler; judged.Kind == diagnosis.Sampler && len(fits) > 0 {
 			all := fits[len(fits)-1]
 			stock = strconv.Itoa(all.StockDraws) + " draws tested"
 			patched = strconv.Itoa(all.PatchedDraws) + " draws tested"
 		}
-		grid.addCells(lines(behaviourName(result.Kind)), outcome, lines(stock), lines(patched))
+		grid.addCells(lines(behaviourName(judged.Kind)), outcome, lines(stock), lines(patched))
 	}
-	return section{Title: "Behaviour", Rank: detail, Table: grid}
+	return section{Title: "Behaviour", rank: detail, Table: grid}
 }
 
-// lapses shows one answer for each check that holds back the patch.
-func (v Variant) lapses() section {
+// wrongAnswers shows one answer for each check that the patch did not pass.
+func (v Variant) wrongAnswers() section {
 	var items []string
-	for _, result := range orZero(v.Verdict).BehaviourChecks {
-		if result.Status == gate.Pass || result.Status == "" || len(result.Patched) == 0 {
+	for _, judged := range orZero(v.Verdict).BehaviourChecks {
+		if judged.Status == gate.Pass || judged.Status == "" || len(judged.Patched) == 0 {
 			continue
 		}
-		for _, lapse := range v.tally(result.Kind).Patched.Off {
-			if lapse.Request != result.Patched[0] || lapse.Got == redactedText {
+		for _, answer := range v.tally(judged.Kind).Patched.Off {
+			if answer.Request != judged.Patched[0] || answer.Got == redactedText {
 				continue
 			}
-			if lapse.Got != "" && lapse.Got == lapse.Expected {
-				items = append(items, lapse.Request+": "+joinKnown(", ", named("asked", quoted(lapse.Prompt)),
-					"got the expected text with other probabilities"))
-			} else {
-				items = append(items, lapse.Request+": "+joinKnown(", ", named("asked", quoted(lapse.Prompt)),
-					named("expected", quoted(lapse.Expected)), "got "+cmp.Or(quoted(lapse.Got), "nothing")))
+			got := joinKnown(", ", named("expected", quoted(answer.Expected)), "got "+cmp.Or(quoted(answer.Got), "nothing"))
+			if answer.Got != "" && answer.Got == answer.Expected {
+				got = "got the expected text with other probabilities"
 			}
+			items = append(items, answer.Request+": "+joinKnown(", ", named("asked", quoted(answer.Prompt)), got))
 		}
 	}
-	return section{Title: "Answers that were wrong", Rank: background, Items: items}
-}
-
-func quoted(text string) string {
-	if text == "" {
-		return ""
-	}
-	return strconv.Quote(text)
+	return section{Title: "Answers that were wrong", rank: background, Items: items}
 }

@@ -23,28 +23,20 @@ var benchmarkUnits = []struct {
 	{"J/token", "lower", energy},
 }
 
-func benchfmtOfOne(subject Variant, _ Options) ([]byte, error) {
-	return renderBenchfmt(Entry{Variant: subject})
-}
-
-func benchfmtOfSeveral(all several, _ Options) ([]byte, error) {
-	if all.kind != "matrix" {
-		return nil, fmt.Errorf("a %s has no benchfmt form: compare one patched capture at a time, "+
-			"or choose another format", all.kind)
-	}
-	return renderBenchfmt(all.entries...)
-}
-
 // renderBenchfmt writes Go's benchmark format with one line a run, for `benchstat -col side`.
 // The name of a case is a configuration key, so benchstat makes a table of each.
-func renderBenchfmt(cases ...Entry) ([]byte, error) {
+func renderBenchfmt(doc document) ([]byte, error) {
+	if doc.kind == rankingKind || doc.kind == historyKind {
+		return nil, fmt.Errorf("a %s has no benchfmt form: compare one patched capture at a time, "+
+			"or choose another format", doc.kind)
+	}
 	var out bytes.Buffer
 	for _, unit := range benchmarkUnits {
 		fmt.Fprintf(&out, "Unit %s better=%s\n", unit.symbol, unit.better)
 	}
 	measured := false
-	for _, entry := range cases {
-		if entry.Name != "" {
+	for _, entry := range doc.entries {
+		if doc.kind == matrixKind {
 			fmt.Fprintf(&out, "\ncase: %s\n", Plain(entry.Name))
 		}
 		if entry.Result != nil && writeBenchmarks(&out, entry.Variant) {
@@ -58,13 +50,13 @@ func renderBenchfmt(cases ...Entry) ([]byte, error) {
 	return out.Bytes(), nil
 }
 
-func writeBenchmarks(out *bytes.Buffer, subject Variant) (measured bool) {
-	for role, side := range subject.sides() {
+func writeBenchmarks(out *bytes.Buffer, v Variant) (measured bool) {
+	for role, side := range v.sides() {
 		// One server's file has no side, so that benchstat sets two such files against each other.
-		if subject.Result.Patched != nil {
+		if !v.alone() {
 			fmt.Fprintf(out, "\nside: %s\n", Plain(side.Label))
 		}
-		for _, level := range subject.Result.Cells {
+		for _, level := range v.Result.Cells {
 			name := "BenchmarkServe/concurrency=" + strconv.Itoa(level.Level)
 			if level.OpenLoop {
 				name = "BenchmarkServe/traffic=" + benchmarkWord(level.Key())

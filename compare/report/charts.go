@@ -53,7 +53,7 @@ func (v Variant) speedGallery() gallery {
 		speed.Note += " Where a bar crosses 0, the runs do not show which side is ahead."
 	}
 	closedLoops := v.levelsWhere(func(level *compare.Cell) bool { return !level.OpenLoop })
-	phases := grouped(closedLoops, func(level *compare.Cell) string { return level.Phase })
+	phases := grouped(closedLoops, phaseOf)
 	speed.noteCut(len(phases), "phases")
 	for _, levels := range firstOf(phases, mostShelves) {
 		charts := []*chart{v.sidesByLevel("Throughput, tok/s", levels, throughputOfRuns)}

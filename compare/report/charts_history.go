@@ -7,7 +7,7 @@ import (
 	"github.com/inferpair/inferpair/compare/internal/lookup"
 )
 
-func (h History) galleries() []gallery {
+func (h History) gallery() gallery {
 	drift := gallery{Title: "Drift from the baseline", Note: "Releases have the numbers of the tables, and 0 is the " +
 		"baseline. Bars are 95% intervals. Speed that was measured under other conditions is not drawn."}
 	levels := h.levels()
@@ -24,7 +24,7 @@ func (h History) galleries() []gallery {
 					return &change.Percent, change.CI95
 				}).from(new(0.0)).cutBars(100))
 		}
-		for _, metric := range memories() {
+		for _, metric := range memories {
 			baseline := metric.value(orZero(level.Stock))
 			in := metric.unit.fitting(baseline)
 			charts = append(charts, h.chart(capitalised(metric.name)+", "+in.symbol, level, in.fromZero,
@@ -38,7 +38,7 @@ func (h History) galleries() []gallery {
 			}))
 		drift.add(capitalised(level.Name()), charts...)
 	}
-	return []gallery{drift}
+	return drift
 }
 
 // chart draws one figure of a level by release. The figure is nil where it was not measured.

@@ -31,8 +31,8 @@ func (v Variant) serversInWords() string {
 	return joinKnown(" ", both, v.differencesInWords())
 }
 
-// telling are the differences that are most likely to be the patch. They are named first.
-var telling = []string{"server", "version", "model", "command", "extra body", "program digest", "model digest"}
+// likelyPatches are the differences that are most likely to be the patch. They are named first.
+var likelyPatches = []string{"server", "version", "model", "command", "extra body", "program digest", "model digest"}
 
 // withoutValues renames the differences whose values would tell a reader nothing.
 var withoutValues = map[string]string{
@@ -42,7 +42,7 @@ var withoutValues = map[string]string{
 func (v Variant) differencesInWords() string {
 	const mostNamed = 5
 	place := func(difference compare.Difference) int {
-		return cmp.Or(slices.Index(telling, difference.Name)+1, len(telling)+1)
+		return cmp.Or(slices.Index(likelyPatches, difference.Name)+1, len(likelyPatches)+1)
 	}
 	all := slices.SortedStableFunc(slices.Values(v.Result.Differences), func(a, b compare.Difference) int {
 		return place(a) - place(b)
@@ -91,12 +91,12 @@ func differenceInWords(difference compare.Difference) string {
 const noOption = "without it"
 
 func (v Variant) differences() section {
-	facts := &table{Head: []string{"", "stock", "patched"}, Keys: 1, Stack: true}
+	facts := &table{Head: []string{"", "stock", "patched"}, keys: 1, Stack: true}
 	for _, difference := range v.Result.Differences {
 		stock, patched := differingParts(difference)
 		facts.add(difference.Name, stock, patched)
 	}
-	return section{Title: "What differed between the servers", Rank: detail, Table: facts}
+	return section{Title: "What differed between the servers", rank: detail, Table: facts}
 }
 
 // differingParts gives the two values. Of two commands it keeps only the options that the other one lacks.
@@ -133,7 +133,7 @@ func optionsOf(command string) (options []string) {
 	return options
 }
 
-// without takes from all one match for each of the others.
+// without removes from all one copy of each of the others.
 func without(all, others []string) (rest []string) {
 	counts := map[string]int{}
 	for _, other := range others {

@@ -7,16 +7,16 @@ import (
 )
 
 func distributionTable(subject string) *table {
-	return &table{Keys: 1, Head: []string{subject, "n", "mean", "deviation", "min", "median", "p90", "p95", "p99",
+	return &table{keys: 1, Head: []string{subject, "n", "mean", "deviation", "min", "median", "p90", "p95", "p99",
 		"max"}}
 }
 
 // distributionSection marks gaps with a dash, since the words would double the table's width.
 func distributionSection(title string, rank rank, grid *table) section {
-	dense := section{Title: title, Rank: rank, Table: grid.withoutEmptyColumns()}
+	dense := section{Title: title, rank: rank, Table: grid.withoutEmptyColumns()}
 	for _, current := range dense.Table.Rows {
 		for i, value := range current.Cells {
-			if len(value.Lines) == 0 {
+			if !value.measured() {
 				current.Cells[i], dense.Notes = toned(faint, "–"), []string{"A dash is a value that was not measured."}
 			}
 		}
@@ -30,7 +30,7 @@ func (v Variant) addDistribution(grid *table, side sideSetting, name string, in 
 		return
 	}
 	heading := side.level.Name()
-	if v.Result.Patched != nil {
+	if !v.alone() {
 		heading += ", " + roles[side.role]
 	}
 	grid.under(heading)

@@ -1,23 +1,70 @@
 package report
 
 import (
-	"fmt"
+	"cmp"
 	"slices"
 	"strings"
 
 	"github.com/inferpair/inferpair/compare/gate"
-	"github.com/inferpair/inferpair/compare/internal/prose"
 )
 
-// document is what text, Markdown and HTML say, before any of them has escaped it.
-// Every string in it may come from a user or a server.
+// kind is one of the five kinds of report. JUnit and error messages show its name.
+type kind string
+
+const (
+	runKind     kind = "run"
+	serverKind  kind = "server"
+	rankingKind kind = "ranking"
+	matrixKind  kind = "matrix"
+	historyKind kind = "history"
+)
+
+// subject is what a report is about. The formats that hold data, such as JSON, read it directly.
+type subject struct {
+	kind     kind
+	entries  []Entry  // exactly one for a run or a server
+	baseline Entry    // of a history: only a name and a date
+	leftOut  []string // the cases that a part of a matrix lacks
+	warnings []string // about a matrix or a history as a whole
+	options  Options
+}
+
+func (s subject) isSeveral() bool { return s.kind != runKind && s.kind != serverKind }
+
+// optionsOf adapts the options of the whole to an entry's own report.
+func (s subject) optionsOf(entry Entry) Options {
+	s.options.Reproduce = cmp.Or(entry.Reproduce, s.options.Reproduce)
+	return s.options
+}
+
+// document is a report of any kind before it has a format: its subject, and what it says of that.
+// Nothing in it is escaped yet, and every string in it may come from a user or a server.
 type document struct {
+	subject
 	Banner   string
-	Status   gate.Status // empty where nothing was judged
+	Status   gate.Status // empty where there is no verdict on the whole
 	Title    string
 	Summary  []fact // the first screen
 	Sections []section
 	Footer   string
+	// pictures are costly, so they are made only for a format that shows them. It is nil if there are none.
+	pictures func() ([]gallery, []tokenDiff)
+}
+
+// document adds what all kinds of report have in common to what build says of the subject.
+func (s subject) document(build func(subject) document) document {
+	doc := build(s)
+	doc.subject, doc.Banner = s, s.options.Banner
+	doc.Footer = strings.TrimSpace("Written by inferpair "+s.options.ToolVersion) + "."
+	if s.options.Redact {
+		doc.Footer += " Prompts, outputs and the servers' messages are redacted."
+	}
+	commands := section{Title: "Reproduce", rank: detail, verbatim: true}
+	if s.options.Reproduce != "" {
+		commands.Lines = strings.Split(s.options.Reproduce, "\n")
+	}
+	doc.Sections = append(doc.Sections, commands)
+	return doc
 }
 
 // fact is a line of the summary. One without text is left out.
@@ -26,25 +73,21 @@ type fact struct {
 	Text  string
 }
 
-func (f fact) String() string { return f.Topic + ": " + f.Text }
-
-func factsOn(topic string, texts ...string) (facts []fact) {
-	for _, text := range texts {
-		facts = append(facts, fact{topic, text})
-	}
-	return facts
+func factsOn(topic string, texts ...string) []fact {
+	return each(texts, func(text string) fact { return fact{topic, text} })
 }
 
 // section is a heading over, in this order, a list, a table, notes and preformatted lines.
+// One that has none of them is left out.
 type section struct {
 	Title string // never a user's or a server's text
-	Rank  rank
+	rank  rank
 	Items []string
 	Table *table
 	Notes []string
 	Lines []string
-	// Verbatim says that the lines are commands, which are of no use once cut, so they get more room.
-	Verbatim bool
+	// verbatim says that the lines are commands, which are of no use once cut, so they get more room.
+	verbatim bool
 }
 
 // rank says how soon a reader needs a section.
@@ -61,244 +104,23 @@ const (
 	detail                       // in the terminal only if that is verbose, and folded on a page
 )
 
-type table struct {
-	Head  []string
-	Rows  []row
-	Keys  int  // leading columns that name a row, repeated when the table is split
-	Level bool // the other columns are levels, of which there can be any number
-	Stack bool // on a narrow page, each row becomes a block of named values
-
-	heading string // the last one added by under
-}
-
-type row struct {
-	Cells   []cell
-	Heading bool // the rows after it, up to the next heading, belong to it
-}
-
-type cell struct {
-	Lines []string
-	Tone  tone
-}
-
-// tone adds colour to what the words already say.
-type tone string
-
-const (
-	good   tone = "good"
-	unsure tone = "unsure"
-	bad    tone = "bad"
-	faint  tone = "faint"
-	bold   tone = "bold"
-)
-
-var statusTones = map[gate.Status]tone{gate.Pass: good, gate.Inconclusive: unsure, gate.Fail: bad}
-
-// lines makes a cell of the values that are known.
-func lines(values ...string) cell {
-	return cell{Lines: slices.DeleteFunc(values, func(value string) bool { return value == "" })}
-}
-
-func toned(tone tone, values ...string) cell {
-	return cell{Lines: lines(values...).Lines, Tone: tone}
-}
-
-// blank is a cell to which no value applies, unlike an empty one, which was not measured.
-func blank() cell { return cell{Lines: []string{""}} }
-
-func cellsOf(values []string) []cell {
-	cells := make([]cell, len(values))
-	for i, value := range values {
-		cells[i] = lines(value)
-	}
-	return cells
-}
-
-func (t *table) add(values ...string) { t.addCells(cellsOf(values)...) }
-
-// under adds a heading row, unless the rows so far end under the same one.
-func (t *table) under(heading string) {
-	if t.heading != heading {
-		t.heading = heading
-		cells := slices.Repeat([]cell{blank()}, len(t.Head))
-		cells[0] = lines(heading)
-		t.Rows = append(t.Rows, row{cells, true})
-	}
-}
-
-func (t *table) addCells(cells ...cell) { t.Rows = append(t.Rows, row{Cells: cells}) }
-
-// columns is the table of its keys and the given other columns.
-func (t *table) columns(indexes []int) *table {
-	narrow := &table{Head: pick(t.Head, t.Keys, indexes), Keys: t.Keys, Level: t.Level, Stack: t.Stack}
-	for _, full := range t.Rows {
-		narrow.Rows = append(narrow.Rows, row{pick(full.Cells, t.Keys, indexes), full.Heading})
-	}
-	return narrow
-}
-
-func pick[T any](all []T, keys int, indexes []int) []T {
-	picked := slices.Clone(all[:keys])
-	for _, index := range indexes {
-		picked = append(picked, all[index])
-	}
-	return picked
-}
-
-func (t *table) valueColumns() []int {
-	var indexes []int
-	for index := t.Keys; index < len(t.Head); index++ {
-		indexes = append(indexes, index)
-	}
-	return indexes
-}
-
-// withoutEmptyColumns drops the columns in which nothing was measured.
-func (t *table) withoutEmptyColumns() *table {
-	return t.columns(slices.DeleteFunc(t.valueColumns(), func(index int) bool {
-		return !slices.ContainsFunc(t.Rows, func(r row) bool { return strings.Join(r.Cells[index].Lines, "") != "" })
-	}))
-}
-
-// Parts splits a table of many levels into tables that fit a page.
-func (t *table) Parts() []*table {
-	const levelsPerPage = 5
-	if !t.Level || len(t.Head) <= t.Keys+levelsPerPage {
-		return []*table{t}
-	}
-	var parts []*table
-	for indexes := range slices.Chunk(t.valueColumns(), levelsPerPage) {
-		parts = append(parts, t.columns(indexes))
-	}
-	return parts
-}
-
-// budget bounds a document, whatever the size of the result.
-type budget struct {
-	entries    int // of a list, and rows and levels of a table
-	characters int // of one string
-}
-
-// fitted renders with ever smaller budgets until the output has at most size bytes.
-func fitted(size int, limit budget, render func(budget) ([]byte, error)) ([]byte, error) {
-	for {
-		rendered, err := render(limit)
-		if err != nil || len(rendered) <= size {
-			return rendered, err
-		}
-		if limit.entries == 1 {
-			return nil, fmt.Errorf("the report does not fit in %d bytes: use the JSON format", size)
-		}
-		limit.entries = limit.entries * 2 / 3
-		// Sentences stay whole for as long as there is anything else to cut.
-		limit.characters = min(limit.characters, 40*limit.entries)
-	}
-}
-
-// within is a copy in which every string is one plain line, every cell says something, and
-// whatever exceeds the budget is cut with a note. Renderers take nothing else.
-func (d document) within(limit budget) document {
-	d.Banner, d.Title, d.Footer = limit.line(d.Banner), limit.line(d.Title), limit.line(d.Footer)
-	d.Summary = limit.facts(d.Summary)
-	all := d.Sections
-	d.Sections = nil
-	for _, full := range all {
-		cut := section{Title: limit.line(full.Title), Rank: full.Rank,
-			Items: limit.list(full.Items), Notes: limit.list(full.Notes), Lines: limit.list(full.Lines)}
-		if full.Verbatim {
-			const room = 8 // more would not leave the smallest Markdown within its limit
-			cut.Lines = budget{room * limit.entries, room * limit.characters}.list(full.Lines)
-		}
-		if full.Table != nil && len(full.Table.Rows) > 0 {
-			var leftOut []string
-			cut.Table, leftOut = limit.table(full.Table)
-			cut.Notes = append(leftOut, cut.Notes...)
-		}
-		if len(cut.Items)+len(cut.Notes)+len(cut.Lines) > 0 || cut.Table != nil {
-			d.Sections = append(d.Sections, cut)
-		}
-	}
-	return d
-}
-
-func (b budget) line(text string) string { return clip(Plain(clip(text, b.characters)), b.characters) }
-
-func (b budget) list(texts []string) []string {
-	var kept []string
-	for _, text := range texts[:min(len(texts), b.entries)] {
-		kept = append(kept, b.line(text))
-	}
-	if len(texts) > b.entries {
-		kept = append(kept, leftOut(len(texts)-b.entries, "line"))
-	}
-	return kept
-}
-
-// facts bounds each topic apart, so that a long one does not crowd out the others.
-func (b budget) facts(all []fact) (kept []fact) {
-	var topics []string
-	texts := map[string][]string{}
-	for _, line := range all {
-		topics, texts[line.Topic] = append(topics, line.Topic), append(texts[line.Topic], line.Text)
-	}
-	for _, topic := range distinct(topics) {
-		kept = append(kept, factsOn(topic, b.list(distinct(texts[topic]))...)...)
-	}
-	return kept
-}
-
-func (b budget) table(full *table) (cut *table, notes []string) {
-	columns, rows := full.valueColumns(), len(full.Rows)
-	if full.Level && len(columns) > b.entries {
-		notes = append(notes, leftOut(len(columns)-b.entries, "level"))
-		columns = columns[:b.entries]
-	}
-	if rows > b.entries {
-		notes = append(notes, leftOut(rows-b.entries, "row"))
-		rows = b.entries
-	}
-	top := *full
-	top.Rows = top.Rows[:rows]
-	cut = top.columns(columns)
-	for i, name := range cut.Head {
-		cut.Head[i] = b.line(name)
-	}
-	for _, kept := range cut.Rows {
-		for i, value := range kept.Cells {
-			if kept.Cells[i].Lines = b.list(value.Lines); len(value.Lines) == 0 {
-				kept.Cells[i] = toned(faint, notMeasured)
-			}
-		}
-	}
-	return cut, notes
-}
-
-func leftOut(n int, noun string) string {
-	return fmt.Sprintf("Left out here: %s. The JSON report has everything.", prose.Plural(n, "more "+noun))
-}
-
 // ranked keeps the sections of the given ranks, in the order of those ranks.
-func (d document) ranked(ranks ...rank) []section {
-	var kept []section
+func (d document) ranked(ranks ...rank) (kept []section) {
 	for _, wanted := range ranks {
-		for _, candidate := range d.Sections {
-			if candidate.Rank == wanted {
-				kept = append(kept, candidate)
-			}
-		}
+		kept = append(kept, where(d.Sections, func(part section) bool { return part.rank == wanted })...)
 	}
 	return kept
 }
 
-// showing keeps the sections that a format has a place for, in their order.
-func (d document) showing(shown func(rank) bool) document {
-	d.Sections = slices.DeleteFunc(slices.Clone(d.Sections), func(part section) bool { return !shown(part.Rank) })
+// without drops the sections that a format has no place for.
+func (d document) without(ranks ...rank) document {
+	d.Sections = where(d.Sections, func(part section) bool { return !slices.Contains(ranks, part.rank) })
 	return d
 }
 
 // onPage is the document as Markdown and HTML have it. Further texts are those of the page that are in no section.
 func (d document) onPage(limit budget, further ...string) document {
-	return d.within(limit).showing(func(r rank) bool { return r != terminalOverview }).explained(further...)
+	return d.within(limit).without(terminalOverview).explained(further...)
 }
 
 // openAndFolded splits the sections into those that a page shows at once and the rest.
@@ -307,4 +129,18 @@ func (d document) openAndFolded() (open, folded []section) {
 		return d.ranked(decisive, figures, caveat), d.ranked(glossary, background, detail)
 	}
 	return d.ranked(decisive, overview, caveat), d.ranked(glossary, figures, background, detail)
+}
+
+// reasons are all that a document says of its verdict, for formats that have no sections.
+func (d document) reasons() []string {
+	sentences := []string{d.Title}
+	for _, line := range d.Summary {
+		if line.Text != "" {
+			sentences = append(sentences, line.Topic+": "+line.Text)
+		}
+	}
+	for _, part := range d.ranked(decisive) {
+		sentences = append(sentences, part.Items...)
+	}
+	return sentences
 }

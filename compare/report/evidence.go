@@ -11,16 +11,16 @@ import (
 )
 
 func (v Variant) checks() section {
-	grid := &table{Head: []string{"check", v.levelHeading(), "outcome", "reason"}, Keys: 2}
+	grid := &table{Head: []string{"check", v.levelHeading(), "outcome", "reason"}, keys: 2}
 	for _, check := range orZero(v.Verdict).Checks {
-		outcome := toned(statusTones[check.Status], string(check.Status))
+		outcome := statusCell(check.Status)
 		if isAdvisory(check) {
 			outcome = lines("undecided, not required")
 		}
 		grid.addCells(lines(check.Gate), lines(cmp.Or(check.Level, "all")), outcome,
 			cell{Lines: []string{check.Reason}})
 	}
-	checks := section{Title: "Every check", Rank: detail, Table: grid}
+	checks := section{Title: "Every check", rank: detail, Table: grid}
 	if tolerance := orZero(v.Verdict).Tolerance; tolerance != "" {
 		checks.Notes = []string{"Tolerance: " + tolerance + "."}
 	}
@@ -30,7 +30,7 @@ func (v Variant) checks() section {
 func isAdvisory(check gate.Check) bool { return check.Advisory && check.Status == gate.Inconclusive }
 
 func (v Variant) views() section {
-	grid := &table{Keys: 2, Head: []string{
+	grid := &table{keys: 2, Head: []string{
 		v.levelHeading(), "compared", "share of tokens", "tokens skipped", "longest context", "longest answer",
 		"alternatives a token", "their total probability", "likeliest token changes", "lead that was overturned",
 		"large disagreements",
@@ -58,7 +58,7 @@ func (v Variant) views() section {
 				lines(share(view.MassCovered)), lines(share(bestTokenChanges(view))), flips, gross)...)
 		}
 	}
-	views := section{Title: "Ways of comparing", Rank: detail, Table: grid}
+	views := section{Title: "Ways of comparing", rank: detail, Table: grid}
 	if len(grid.Rows) > 0 {
 		views.Notes = []string{"Free answers can be compared only until they part ways. A token is skipped if the " +
 			"text before it is not known for sure, as inside a character of several tokens."}
@@ -67,7 +67,7 @@ func (v Variant) views() section {
 }
 
 func (v Variant) slices() section {
-	grid := &table{Keys: 3, Head: []string{v.levelHeading(), "compared", "part", "results", "prompts", "KL",
+	grid := &table{keys: 3, Head: []string{v.levelHeading(), "compared", "part", "results", "prompts", "KL",
 		"KL where stock is unsure", "stock's own noise", "patched against itself", "margin"}}
 	for _, level := range v.Result.Cells {
 		for _, view := range evidenceOf(level).Views {
@@ -86,7 +86,7 @@ func (v Variant) slices() section {
 			}
 		}
 	}
-	return section{Title: "Parts that were judged on their own", Rank: detail, Table: grid}
+	return section{Title: "Parts that were judged on their own", rank: detail, Table: grid}
 }
 
 func (v Variant) faults() section {
@@ -98,5 +98,5 @@ func (v Variant) faults() section {
 			sentences = append(sentences, joinKnown(". ", sentence, named("For example:", fault.Example)))
 		}
 	}
-	return section{Title: "Faulty responses", Rank: detail, Items: sentences}
+	return section{Title: "Faulty responses", rank: detail, Items: sentences}
 }

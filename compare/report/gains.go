@@ -18,7 +18,7 @@ type shift struct {
 	percent float64
 }
 
-// size puts a halving and a doubling on a par.
+// size is logarithmic, so that a halving counts as much as a doubling.
 func (s shift) size() float64 { return math.Abs(math.Log1p(s.percent / 100)) }
 
 func isGain(metric string, percent float64) bool {
@@ -56,8 +56,6 @@ func gainsAndLosses(entries ...Entry) []fact {
 	}
 	return []fact{{"Gains", cmp.Or(gained, none)}, {"Losses", cmp.Or(lost, none)}}
 }
-
-var goodput = comparedMetric{name: "goodput", key: compare.MetricGoodput}
 
 func risesInWords(v Variant) []string {
 	if len(v.Verdict.Rises) == 0 {
@@ -99,13 +97,9 @@ func shiftsInWords(shifts []shift) string {
 	shifts = slices.DeleteFunc(shifts, func(s shift) bool { return s == shift{} })
 	slices.SortStableFunc(shifts, func(a, b shift) int { return cmp.Compare(b.size(), a.size()) })
 	var places []string
-	byPlace := map[string][]string{}
-	for _, s := range shifts {
-		places, byPlace[s.place] = append(places, s.place), append(byPlace[s.place], s.metric+" "+rounded(s.percent))
-	}
-	places = distinct(places)
-	for i, place := range places {
-		places[i] = "At " + place + ": " + strings.Join(byPlace[place], ", ") + "."
+	for _, same := range grouped(shifts, func(s shift) string { return s.place }) {
+		changes := each(same, func(s shift) string { return s.metric + " " + rounded(s.percent) })
+		places = append(places, "At "+same[0].place+": "+strings.Join(changes, ", ")+".")
 	}
 	return strings.Join(places, " ")
 }

@@ -26,41 +26,35 @@ func WriteHistory(w io.Writer, format Format, history History, options Options) 
 		func(e Entry) bool { return e.Error != "" }) {
 		return errors.New("a history needs releases, and a verdict on each")
 	}
-	return writeSeveral(w, format, history.Releases, options, func(releases []Entry, options Options) several {
-		history.Releases = releases
-		doc := history.document(options)
-		return several{"history", releases, doc, history.galleries, func() ([]byte, error) {
-			out, baseline := newJSONWhole(doc, history.Warnings, options), history.Baseline
-			out.Baseline = &jsonEntry{Name: baseline.Name, Created: dated(baseline.Created, time.RFC3339)}
-			out.Releases = newJSONEntries(releases, options)
-			return renderJSON(out)
-		}}
-	})
+	return write(w, format, subject{
+		kind: historyKind, entries: history.Releases, baseline: history.Baseline, warnings: history.Warnings,
+		options: options,
+	}, historyDocument)
 }
 
 var statusVerbs = map[gate.Status]string{gate.Pass: "passes", gate.Inconclusive: "is inconclusive", gate.Fail: "fails"}
 
-func (h History) document(options Options) document {
+func historyDocument(about subject) document {
+	h := History{Baseline: about.baseline, Releases: about.entries}
 	last := h.Releases[len(h.Releases)-1]
-	doc := document{
-		Banner: options.Banner, Status: Worst(h.Releases...), Title: h.headline(), Footer: footer(options),
-	}
+	doc := document{Status: Worst(h.Releases...), Title: h.headline()}
+	doc.pictures = func() ([]gallery, []tokenDiff) { return []gallery{h.gallery()}, nil }
 	compared := fmt.Sprintf("%s, each with the baseline %s (stock). The lines below are of the last, %s.",
 		prose.Plural(len(h.Releases), "release"), h.Baseline.Name, last.Name)
 	doc.Summary = slices.Concat([]fact{{"Compared", compared}, {"Servers", last.serversInWords()}}, last.outcome(),
 		gainsAndLosses(Entry{Variant: last.Variant}), factsOn("Note", reservations(h.Releases)...))
 	doc.Sections = append([]section{
-		{Title: "Why", Rank: decisive, Items: objections(h.Releases)},
-		{Title: "Releases", Rank: figures, Table: h.verdictTable()},
-		{Title: "Speed, memory and KL", Rank: figures, Table: h.figureTable(), Notes: []string{
+		{Title: "Why", rank: decisive, Items: objections(h.Releases)},
+		{Title: "Releases", rank: figures, Table: h.verdictTable()},
+		{Title: "Speed, memory and KL", rank: figures, Table: h.figureTable(), Notes: []string{
 			"Every change is against the baseline, and brackets hold 95% intervals.",
 		}},
-	}, caveats(h.Releases, h.Warnings, options)...)
+	}, about.caveats()...)
 	return doc
 }
 
 func (h History) headline() string {
-	first := slices.IndexFunc(h.Releases, func(release Entry) bool { return release.status() != gate.Pass })
+	first := slices.IndexFunc(h.Releases, func(release Entry) bool { return !release.passes() })
 	last := h.Releases[len(h.Releases)-1]
 	switch status := Worst(h.Releases...); {
 	case first < 0 && len(last.Verdict.Rises) > 0:
@@ -79,7 +73,7 @@ func (h History) headline() string {
 func numbered(number int, entry Entry) cell { return lines(strconv.Itoa(number) + ". " + entry.Name) }
 
 func (h History) verdictTable() *table {
-	grid := &table{Head: []string{"release", "captured", "version", "verdict", "results"}, Keys: 1, Stack: true}
+	grid := &table{Head: []string{"release", "captured", "version", "verdict", "results"}, keys: 1, Stack: true}
 	version := func(side *compare.Side) cell { return lines(orZero(side.Server).Version) }
 	grid.addCells(numbered(0, h.Baseline), lines(dated(h.Baseline.Created, time.DateOnly)),
 		version(h.Releases[0].Result.Stock), lines("baseline"), blank())
@@ -92,29 +86,14 @@ func (h History) verdictTable() *table {
 
 // levels are those of any release, since a supplement is compared only where both captures have it.
 // Each is the first release's cell that has it, whose stock side is the baseline.
-func (h History) levels() (levels []*compare.Cell) {
-	for _, release := range h.Releases {
-		for _, level := range release.Result.Cells {
-			if !slices.ContainsFunc(levels, func(seen *compare.Cell) bool { return seen.Key() == level.Key() }) {
-				levels = append(levels, level)
-			}
-		}
-	}
-	return levels
-}
-
-func isMemory(metric comparedMetric) bool {
-	return metric.key == compare.MetricVRAM || metric.key == compare.MetricHostMemory
-}
-
-// memories are the resources that a history follows.
-func memories() []comparedMetric {
-	return slices.DeleteFunc(slices.Clone(resources), func(metric comparedMetric) bool { return !isMemory(metric) })
+func (h History) levels() []*compare.Cell {
+	all := slices.Concat(each(h.Releases, func(release Entry) []*compare.Cell { return release.Result.Cells })...)
+	return each(grouped(all, (*compare.Cell).Key), func(same []*compare.Cell) *compare.Cell { return same[0] })
 }
 
 func (h History) figureTable() *table {
-	metrics := append([]comparedMetric{throughput, latencies[0]}, memories()...)
-	grid := &table{Head: []string{"release"}, Keys: 1, Stack: true}
+	metrics := append([]comparedMetric{throughput, latencies[0]}, memories...)
+	grid := &table{Head: []string{"release"}, keys: 1, Stack: true}
 	for _, metric := range metrics {
 		grid.Head = append(grid.Head, metric.name)
 	}
@@ -129,8 +108,8 @@ func (h History) figureTable() *table {
 		for i, release := range h.Releases {
 			own, cells := release.levelNamed(level.Name()), []cell{numbered(i+1, release)}
 			for _, metric := range metrics {
-				value, change := metric.unit.of(metric.value(orZero(own.Patched))), release.changeCell(own, metric.key)
-				cells = append(cells, toned(change.Tone, append([]string{value}, change.Lines...)...))
+				value := metric.unit.of(metric.value(orZero(own.Patched)))
+				cells = append(cells, release.changeCell(own, metric.key).after(value))
 			}
 			grid.addCells(append(cells, klCell(orZero(own.Comparison).ObservedKL))...)
 		}

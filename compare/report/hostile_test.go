@@ -230,13 +230,13 @@ func FuzzText(f *testing.F) {
 		f.Add(hostile)
 	}
 	f.Fuzz(func(t *testing.T, hostile string) {
-		grid := &table{Head: []string{hostile, "b", "c"}, Keys: 1}
+		grid := &table{Head: []string{hostile, "b", "c"}, keys: 1}
 		grid.under(hostile)
 		grid.add(hostile, hostile, hostile)
 		doc := document{Banner: hostile, Title: hostile, Summary: factsOn("Topic", hostile), Footer: hostile,
 			Sections: []section{{Title: "Title", Items: []string{hostile}, Table: grid, Notes: []string{hostile}, Lines: []string{hostile}}}}
-		checkVisible(t, string(renderText(doc, Options{})))
-		checkText(t, string(renderText(doc, Options{})))
+		checkVisible(t, doc.text())
+		checkText(t, doc.text())
 		markdown, err := renderMarkdown(doc)
 		if err != nil {
 			t.Fatal(err)

@@ -56,16 +56,13 @@ type page struct {
 	OpenDiff  bool // the first diff is unfolded
 }
 
-func htmlOfOne(v Variant, options Options) ([]byte, error) {
-	return renderHTML(v.document(options), v.galleries(), v.tokenDiffs(options.Redact))
-}
-
-func htmlOfSeveral(all several, _ Options) ([]byte, error) {
-	return renderHTML(all.document, all.galleries(), nil)
-}
-
 // renderHTML writes one page that needs no script and no network.
-func renderHTML(full document, galleries []gallery, diffs []tokenDiff) ([]byte, error) {
+func renderHTML(full document) ([]byte, error) {
+	var galleries []gallery
+	var diffs []tokenDiff
+	if full.pictures != nil {
+		galleries, diffs = full.pictures()
+	}
 	galleries = where(galleries, func(g gallery) bool { return len(g.Shelves) > 0 })
 	return fitted(htmlLimit, budget{entries: 1000, characters: 4000}, func(limit budget) ([]byte, error) {
 		doc := full.onPage(limit, textsOf(galleries, diffs)...)
@@ -98,5 +95,5 @@ func textsOf(galleries []gallery, diffs []tokenDiff) (texts []string) {
 // Unfolded reports whether a section under Details starts open: a page has room for the short ones.
 func (s section) Unfolded() bool {
 	const longTable = 40
-	return s.Rank != detail && len(orZero(s.Table).Rows) <= longTable || len(s.Lines) > 0
+	return s.rank != detail && len(orZero(s.Table).Rows) <= longTable || len(s.Lines) > 0
 }

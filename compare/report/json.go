@@ -6,6 +6,7 @@ import (
 	"math"
 	"reflect"
 	"regexp"
+	"time"
 	"unicode"
 	"unicode/utf16"
 
@@ -55,50 +56,30 @@ type jsonComparison struct {
 	compare.Comparison
 }
 
-func newJSONReport(subject Variant, options Options) jsonReport {
-	result := subject.Result
-	out := jsonReport{
-		SchemaVersion: schemaVersion, ToolVersion: options.ToolVersion, Banner: options.Banner,
-		Findings: orEmpty(orZero(subject.Verdict).Findings), Warnings: orEmpty(distinct(subject.warnings())),
-		Levels: []jsonLevel{}, Comparisons: map[string]jsonComparison{}, Settings: map[string]*compare.Setting{},
-		Stock: result.Stock, Patched: result.Patched, Differences: orEmpty(result.Differences), Design: result.Design,
-		Behaviour: result.Behaviour, TextOnly: result.TextOnly, Redacted: options.Redact, Reproduce: options.Reproduce,
-		Reference: result.Reference,
-	}
-	if result.SLO != (compare.SLO{}) {
-		out.SLO = &result.SLO
-	}
-	for i := range out.Findings {
-		out.Findings[i].RequestIDs = orEmpty(out.Findings[i].RequestIDs)
-	}
-	if subject.Verdict != nil {
-		verdict := *subject.Verdict
-		verdict.Reasons, verdict.Checks, verdict.NotCovered = orEmpty(verdict.Reasons), orEmpty(verdict.Checks),
-			orEmpty(verdict.NotCovered)
-		out.Verdict = &verdict
-	}
-	for _, level := range result.Cells {
-		var keys [2]string
-		concurrency, suffix := level.Level, "-c"+level.Key()
-		if level.OpenLoop {
-			concurrency, suffix = 0, "-"+level.Key()
-		}
-		for role, side := range subject.sides() {
-			if setting := settingsOf(level)[role]; setting != nil {
-				keys[role] = side.Label + suffix
-				out.Settings[keys[role]] = setting
-			}
-		}
-		out.Levels = append(out.Levels, jsonLevel{level.Key(), concurrency, level.Rate, level.Phase, keys[0], keys[1]})
-		if result.Patched != nil {
-			out.Comparisons[level.Key()] = jsonComparison{*subject.labels(level), *orZero(level.Comparison)}
-		}
-	}
-	return out
+// jsonJoint is the JSON of a matrix or a history.
+type jsonJoint struct {
+	SchemaVersion int    `json:"schema_version"`
+	ToolVersion   string `json:"tool_version,omitempty"`
+	Verdict       struct {
+		Status  gate.Status `json:"status"`
+		Reasons []string    `json:"reasons"`
+	} `json:"verdict"`
+	Warnings []string `json:"warnings"`
+	Redacted bool     `json:"redacted"`
+
+	LeftOut  []string    `json:"cases_left_out,omitempty"`
+	Cases    []jsonEntry `json:"cases,omitempty"`
+	Baseline *jsonEntry  `json:"baseline,omitempty"`
+	Releases []jsonEntry `json:"releases,omitempty"`
 }
 
-// orEmpty copies a list, so that an absent one is written as [] and not as null.
-func orEmpty[T any](list []T) []T { return append([]T{}, list...) }
+type jsonEntry struct {
+	Name    string      `json:"name"`
+	Status  gate.Status `json:"status,omitempty"` // a baseline has none
+	Error   string      `json:"error,omitempty"`
+	Created string      `json:"created,omitempty"`
+	Report  *jsonReport `json:"report,omitempty"`
+}
 
 type jsonRanking struct {
 	SchemaVersion int           `json:"schema_version"`
@@ -111,28 +92,92 @@ type jsonVariant struct {
 	Report jsonReport `json:"report"`
 }
 
-func newJSONRanking(variants []Variant, options Options) jsonRanking {
-	out := jsonRanking{SchemaVersion: schemaVersion}
-	for i, variant := range variants {
-		out.Ranking = append(out.Ranking, jsonVariant{i + 1, variant.Result.Patched.Label,
-			newJSONReport(variant, options)})
+func renderJSON(doc document) ([]byte, error) {
+	switch doc.kind {
+	case runKind, serverKind:
+		return encodeJSON(newJSONReport(doc.entries[0].Variant, doc.options))
+	case rankingKind:
+		out := jsonRanking{SchemaVersion: schemaVersion}
+		for i, entry := range doc.entries {
+			out.Ranking = append(out.Ranking, jsonVariant{i + 1, entry.Name, newJSONReport(entry.Variant, doc.options)})
+		}
+		return encodeJSON(out)
+	default:
+		return encodeJSON(newJSONJoint(doc))
+	}
+}
+
+func newJSONJoint(doc document) jsonJoint {
+	out := jsonJoint{
+		SchemaVersion: schemaVersion, ToolVersion: doc.options.ToolVersion, Warnings: orEmpty(doc.warnings),
+		Redacted: doc.options.Redact, LeftOut: doc.leftOut,
+	}
+	out.Verdict.Status, out.Verdict.Reasons = doc.Status, doc.reasons()
+	entries := &out.Cases
+	if doc.kind == historyKind {
+		entries = &out.Releases
+		out.Baseline = &jsonEntry{Name: doc.baseline.Name, Created: dated(doc.baseline.Created, time.RFC3339)}
+	}
+	for _, entry := range doc.entries {
+		one := jsonEntry{entry.Name, entry.status(), entry.Error, dated(entry.Created, time.RFC3339), nil}
+		if entry.judged() {
+			one.Report = new(newJSONReport(entry.Variant, doc.optionsOf(entry)))
+		}
+		*entries = append(*entries, one)
 	}
 	return out
 }
+
+func newJSONReport(v Variant, options Options) jsonReport {
+	measured := v.Result
+	out := jsonReport{
+		SchemaVersion: schemaVersion, ToolVersion: options.ToolVersion, Banner: options.Banner,
+		Findings: orEmpty(orZero(v.Verdict).Findings), Warnings: orEmpty(distinct(v.warnings())),
+		Levels: []jsonLevel{}, Comparisons: map[string]jsonComparison{}, Settings: map[string]*compare.Setting{},
+		Stock: measured.Stock, Patched: measured.Patched, Reference: measured.Reference, Design: measured.Design,
+		Differences: orEmpty(measured.Differences), Behaviour: measured.Behaviour, TextOnly: measured.TextOnly,
+		Redacted: options.Redact, Reproduce: options.Reproduce,
+	}
+	if measured.SLO != (compare.SLO{}) {
+		out.SLO = &measured.SLO
+	}
+	for i := range out.Findings {
+		out.Findings[i].RequestIDs = orEmpty(out.Findings[i].RequestIDs)
+	}
+	if v.Verdict != nil {
+		verdict := *v.Verdict
+		verdict.Reasons, verdict.Checks, verdict.NotCovered = orEmpty(verdict.Reasons), orEmpty(verdict.Checks),
+			orEmpty(verdict.NotCovered)
+		out.Verdict = &verdict
+	}
+	for _, level := range measured.Cells {
+		var keys [2]string
+		concurrency, suffix := level.Level, "-c"+level.Key()
+		if level.OpenLoop {
+			concurrency, suffix = 0, "-"+level.Key()
+		}
+		for role, side := range v.sides() {
+			if setting := settingsOf(level)[role]; setting != nil {
+				keys[role] = side.Label + suffix
+				out.Settings[keys[role]] = setting
+			}
+		}
+		out.Levels = append(out.Levels, jsonLevel{level.Key(), concurrency, level.Rate, level.Phase, keys[0], keys[1]})
+		if measured.Patched != nil {
+			out.Comparisons[level.Key()] = jsonComparison{*v.labels(level), *orZero(level.Comparison)}
+		}
+	}
+	return out
+}
+
+// orEmpty copies a list, so that an absent one is written as [] and not as null.
+func orEmpty[T any](list []T) []T { return append([]T{}, list...) }
 
 // JSON has no NaN or infinity, and a broken server must not cost the report. Such a number is
 // encoded as the largest float, which then becomes null. Only a number can end a line in a digit.
 var largestFloat = regexp.MustCompile(`(?m)1\.7976931348623157e\+308(,?)$`)
 
-func jsonOfOne(v Variant, options Options) ([]byte, error) {
-	return renderJSON(newJSONReport(v, options))
-}
-
-func jsonOfRanking(variants []Variant, options Options) ([]byte, error) {
-	return renderJSON(newJSONRanking(variants, options))
-}
-
-func renderJSON[T any](report T) ([]byte, error) {
+func encodeJSON[T any](report T) ([]byte, error) {
 	report = rewrite(report, reflect.Float64, func(number reflect.Value) {
 		if !finite(number.Float()) {
 			number.SetFloat(math.MaxFloat64)

@@ -47,27 +47,17 @@ type junitOutcome struct {
 	Text    string `xml:",chardata"`
 }
 
-func junitOfOne(v Variant, options Options) ([]byte, error) {
-	if v.Verdict == nil || v.Result.Patched == nil {
+func renderJUnit(doc document) ([]byte, error) {
+	doc.options.Color = false
+	var suites []junitSuite
+	switch {
+	case doc.isSeveral():
+		suites = jointSuites(doc)
+	case doc.kind == runKind && doc.entries[0].judged():
+		suites = []junitSuite{runSuite(doc)}
+	default:
 		return nil, errors.New("JUnit holds a verdict, and one server alone has none: use compare, or another format")
 	}
-	return renderJUnit(Entry{Name: v.Result.Patched.Label, Variant: v}.junitSuite(options))
-}
-
-func junitOfSeveral(all several, options Options) ([]byte, error) {
-	var suites []junitSuite
-	if doc := all.document; doc.Status != "" {
-		verdict := newJUnitCase("inferpair", "verdict", doc.Status, false, doc.reasons())
-		output := string(renderText(doc, Options{Verbose: options.Verbose}))
-		suites = append(suites, junitSuite{Name: all.kind, Cases: []junitCase{verdict}, Output: output})
-	}
-	for _, entry := range all.entries {
-		suites = append(suites, entry.junitSuite(entry.own(options)))
-	}
-	return renderJUnit(suites...)
-}
-
-func renderJUnit(suites ...junitSuite) ([]byte, error) {
 	all := junitSuites{Name: "inferpair"}
 	for _, suite := range suites {
 		for _, current := range suite.Cases {
@@ -84,19 +74,31 @@ func renderJUnit(suites ...junitSuite) ([]byte, error) {
 	return []byte(xml.Header + strings.ReplaceAll(string(encoded), "[[ATTACHMENT|", "[[ATTACHMENT |") + "\n"), nil
 }
 
-func (e Entry) junitSuite(options Options) junitSuite {
-	v, class := e.Variant, "inferpair."+Plain(e.Name)
-	if !e.judged() {
-		verdict := newJUnitCase(class, "verdict", e.status(), false, []string{e.Error})
-		return junitSuite{Name: Plain(e.Name), Cases: []junitCase{verdict}}
+// jointSuites are one for the verdict on the whole, if there is such a verdict, and then one for each entry.
+func jointSuites(doc document) (suites []junitSuite) {
+	if doc.Status != "" {
+		verdict := newJUnitCase("inferpair", "verdict", doc.Status, doc.reasons()...)
+		suites = append(suites, junitSuite{Name: string(doc.kind), Cases: []junitCase{verdict}, Output: doc.text()})
 	}
-	suite := junitSuite{
-		Name:   Plain(e.Name + " against " + v.Result.Stock.Label),
-		Output: string(renderText(v.document(options), Options{Verbose: options.Verbose})),
+	for _, entry := range doc.entries {
+		if entry.judged() {
+			own := subject{kind: runKind, entries: []Entry{entry}, options: doc.optionsOf(entry)}
+			suites = append(suites, runSuite(own.document(runDocument)))
+		} else {
+			verdict := newJUnitCase("inferpair."+entry.Name, "verdict", entry.status(), entry.Error)
+			suites = append(suites, junitSuite{Name: Plain(entry.Name), Cases: []junitCase{verdict}})
+		}
 	}
+	return suites
+}
+
+func runSuite(doc document) junitSuite {
+	v := doc.entries[0]
+	class := "inferpair." + v.Name
+	suite := junitSuite{Name: Plain(v.Name + " against " + v.Result.Stock.Label), Output: doc.text()}
 	// The verdict has a case of its own, so the file is green only if the exit code is 0.
 	reasons := slices.Concat(v.Verdict.Reasons, v.findings())
-	suite.Cases = append(suite.Cases, newJUnitCase(class, "verdict", v.Verdict.Status, false, reasons))
+	suite.Cases = append(suite.Cases, newJUnitCase(class, "verdict", v.Verdict.Status, reasons...))
 	names := map[string]string{}
 	for _, level := range v.Result.Cells {
 		names[level.Key()] = level.Name()
@@ -108,41 +110,39 @@ func (e Entry) junitSuite(options Options) junitSuite {
 		if seen[name]++; seen[name] > 1 {
 			name += fmt.Sprintf(" (%d)", seen[name])
 		}
-		suite.Cases = append(suite.Cases, newJUnitCase(class, name, check.Status, isAdvisory(check),
-			[]string{check.Reason}))
+		checked := newJUnitCase(class, name, check.Status, check.Reason)
+		if isAdvisory(check) {
+			checked.Skipped, checked.Error = &junitOutcome{Message: checked.Error.Message}, nil
+		}
+		suite.Cases = append(suite.Cases, checked)
 	}
 	return suite
 }
 
 // newJUnitCase makes an inconclusive check an error, since CI systems show a skipped case as harmless.
-func newJUnitCase(class, name string, status gate.Status, advisory bool, sentences []string) junitCase {
-	plain := make([]string, len(sentences))
-	for i, sentence := range sentences {
-		plain[i] = Plain(sentence)
-	}
-	result := junitCase{Class: class, Name: Plain(name)}
+func newJUnitCase(class, name string, status gate.Status, sentences ...string) junitCase {
+	plain := each(sentences, Plain)
+	tested := junitCase{Class: Plain(class), Name: Plain(name)}
 	outcome := &junitOutcome{Message: cmp.Or(plain...), Type: string(status), Text: strings.Join(plain, "\n")}
-	switch {
-	case status == gate.Pass:
-		result.Output = outcome.Text
-	case status == gate.Fail:
-		result.Failure = outcome
-	case advisory:
-		result.Skipped = &junitOutcome{Message: outcome.Message}
+	switch status {
+	case gate.Pass:
+		tested.Output = outcome.Text
+	case gate.Fail:
+		tested.Failure = outcome
 	default:
-		result.Error = outcome
+		tested.Error = outcome
 	}
-	return result
+	return tested
 }
 
-func (c *junitCounts) count(result junitCase) {
+func (c *junitCounts) count(tested junitCase) {
 	c.Tests++
 	switch {
-	case result.Failure != nil:
+	case tested.Failure != nil:
 		c.Failures++
-	case result.Error != nil:
+	case tested.Error != nil:
 		c.Errors++
-	case result.Skipped != nil:
+	case tested.Skipped != nil:
 		c.Skipped++
 	}
 }

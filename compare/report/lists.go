@@ -43,3 +43,11 @@ func distinct(texts []string) []string {
 	}
 	return kept
 }
+
+// firstWhere points to the first item that matches, and is nil if none does.
+func firstWhere[T any](all []T, matches func(T) bool) *T {
+	if i := slices.IndexFunc(all, matches); i >= 0 {
+		return &all[i]
+	}
+	return nil
+}

@@ -8,7 +8,7 @@ import (
 	"github.com/inferpair/inferpair/compare/internal/lookup"
 )
 
-// orZero stands in an empty value for a missing one, so that its own pointers read as not measured.
+// orZero gives an empty value for a nil one, so that a caller can read its fields and find them not measured.
 func orZero[T any](value *T) *T {
 	if value == nil {
 		return new(T)
@@ -17,6 +17,10 @@ func orZero[T any](value *T) *T {
 }
 
 func meanOf(distribution *compare.Distribution) *float64 { return orZero(distribution).Mean }
+
+func isOpenLoop(level *compare.Cell) bool { return level.OpenLoop }
+
+func phaseOf(level *compare.Cell) string { return level.Phase }
 
 func evidenceOf(level *compare.Cell) *compare.Evidence {
 	return orZero(lookup.Evidence(level))
@@ -34,12 +38,9 @@ func (v Variant) labels(level *compare.Cell) *gate.Level {
 }
 
 func (v Variant) sliceLabels(level *compare.Cell, view *compare.View, slice *compare.Slice) *gate.SliceResult {
-	for _, judged := range v.labels(level).Slices {
-		if judged.View == string(view.Name) && judged.Slice == slice.Name {
-			return &judged
-		}
-	}
-	return nil
+	return firstWhere(v.labels(level).Slices, func(judged gate.SliceResult) bool {
+		return judged.View == string(view.Name) && judged.Slice == slice.Name
+	})
 }
 
 // alone says that the report is of one server, which is then stored as stock.
@@ -50,7 +51,7 @@ func (v Variant) levelsWhere(keep func(*compare.Cell) bool) []*compare.Cell {
 }
 
 func (v Variant) sides() []*compare.Side {
-	if v.Result.Patched == nil {
+	if v.alone() {
 		return []*compare.Side{v.Result.Stock}
 	}
 	return []*compare.Side{v.Result.Stock, v.Result.Patched}
@@ -85,4 +86,14 @@ func settingsOf(level *compare.Cell) [2]*compare.Setting {
 
 func (v Variant) warnings() []string {
 	return slices.Concat(v.Result.Warnings, orZero(v.Verdict).Warnings)
+}
+
+// levelNamed is an empty cell if there is no such level.
+func (v Variant) levelNamed(name string) *compare.Cell {
+	for _, level := range v.Result.Cells {
+		if level.Name() == name {
+			return level
+		}
+	}
+	return &compare.Cell{}
 }

@@ -14,14 +14,6 @@ const markdownLimit = 65536
 
 var statusMarks = map[gate.Status]string{gate.Pass: "✅ ", gate.Inconclusive: "⚠️ ", gate.Fail: "❌ "}
 
-func markdownOfOne(v Variant, options Options) ([]byte, error) {
-	return renderMarkdown(v.document(options))
-}
-
-func markdownOfSeveral(all several, _ Options) ([]byte, error) {
-	return renderMarkdown(all.document)
-}
-
 func renderMarkdown(full document) ([]byte, error) {
 	return fitted(markdownLimit, budget{entries: 200, characters: 2000}, func(limit budget) ([]byte, error) {
 		doc := full.onPage(limit)
@@ -79,11 +71,8 @@ func writeMarkdownSection(out *bytes.Buffer, part section) {
 
 func writeMarkdownRow(out *bytes.Buffer, current row) {
 	for _, value := range current.Cells {
-		var escaped []string
-		for _, line := range value.Lines {
-			// A table is cut at its pipes before anything else is read, even inside code.
-			escaped = append(escaped, strings.ReplaceAll(markdownText(line), "|", `\|`))
-		}
+		// A table is cut at its pipes before anything else is read, even inside code.
+		escaped := each(value.Lines, func(line string) string { return strings.ReplaceAll(markdownText(line), "|", `\|`) })
 		strong := current.Heading || value.Tone == bad || value.Tone == bold
 		if last := len(escaped) - 1; last >= 0 && escaped[last] != "" && strong {
 			escaped[last] = "<b>" + escaped[last] + "</b>"

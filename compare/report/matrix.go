@@ -22,59 +22,50 @@ func WriteMatrix(w io.Writer, format Format, matrix Matrix, options Options) err
 	if len(matrix.Cases) == 0 {
 		return errors.New("cannot report a matrix of no cases")
 	}
-	return writeSeveral(w, format, matrix.Cases, options, func(cases []Entry, options Options) several {
-		matrix.Cases = cases
-		doc := matrix.document(options)
-		return several{"matrix", cases, doc, func() []gallery { return nil }, func() ([]byte, error) {
-			out := newJSONWhole(doc, matrix.Warnings, options)
-			out.LeftOut, out.Cases = matrix.LeftOut, newJSONEntries(cases, options)
-			return renderJSON(out)
-		}}
-	})
+	return write(w, format, subject{
+		kind: matrixKind, entries: matrix.Cases, leftOut: matrix.LeftOut, warnings: matrix.Warnings, options: options,
+	}, matrixDocument)
 }
 
-func (m Matrix) document(options Options) document {
-	status := Worst(m.Cases...)
-	doc := document{
-		Banner: options.Banner, Status: status, Title: verdictTitles[status], Footer: footer(options),
-		Summary: factsOn("Cases", m.tally()),
-	}
+func matrixDocument(about subject) document {
+	cases, status := about.entries, Worst(about.entries...)
+	doc := document{Status: status, Title: verdictTitles[status], Summary: factsOn("Cases", tally(cases))}
 	hasRisen := func(entry Entry) bool { return len(orZero(entry.Verdict).Rises) > 0 }
-	if total := len(m.Cases) + len(m.LeftOut); len(m.LeftOut) > 0 {
-		// A part of the matrix must not read as leave to merge.
-		doc.Title = fmt.Sprintf("%s on %d of %d cases", shouted(status), len(m.Cases), total)
+	if total := len(cases) + len(about.leftOut); len(about.leftOut) > 0 {
+		// A part of the matrix must not read as permission to merge.
+		doc.Title = fmt.Sprintf("%s on %d of %d cases", shouted(status), len(cases), total)
 		doc.Summary = append(doc.Summary, fact{"Cases", "This is a part of the matrix, without " +
-			prose.List(m.LeftOut) +
-			". `inferpair compare` joins the folders of all parts into the verdict on the whole."})
-	} else if status == gate.Pass && slices.ContainsFunc(m.Cases, hasRisen) {
+			prose.List(about.leftOut) + ". `inferpair compare` joins the folders of all parts into the verdict " +
+			"on the whole."})
+	} else if status == gate.Pass && slices.ContainsFunc(cases, hasRisen) {
 		doc.Title = "PASS, but with a rise in latency or memory, or an overload, in some cases"
 	}
 	doc.Summary = slices.Concat(doc.Summary,
 		factsOn("Compared", "An original server (stock) and a changed one (patched), in each case."),
-		jointSummary(m.Cases), factsOn("Note", reservations(m.Cases)...))
+		jointSummary(cases), factsOn("Note", reservations(cases)...))
 	servers := func(v Variant) []string {
 		return []string{introduce(0, v.Result.Stock), introduce(1, v.Result.Patched)}
 	}
 	doc.Sections = append([]section{
-		{Title: "Why", Rank: decisive, Items: objections(slices.SortedStableFunc(slices.Values(m.Cases), worseFirst))},
+		{Title: "Why", rank: decisive, Items: objections(slices.SortedStableFunc(slices.Values(cases), worseFirst))},
 		{
-			Title: "Cases", Rank: figures,
-			Table: outcomeTable("case", m.Cases, func(i int) string { return m.Cases[i].Name }),
+			Title: "Cases", rank: figures,
+			Table: outcomeTable("case", cases, func(i int) string { return cases[i].Name }),
 			Notes: []string{outcomeNote + " Each case has its full report in the folder of its name."},
 		},
-		{Title: "Servers", Rank: detail, Items: merged(m.Cases, servers)},
-	}, caveats(m.Cases, m.Warnings, options)...)
+		{Title: "Servers", rank: detail, Items: merged(cases, servers)},
+	}, about.caveats()...)
 	return doc
 }
 
 // tally names the cases that did not pass, as in "2 of 3 cases passed. Failed: large."
-func (m Matrix) tally() string {
+func tally(cases []Entry) string {
 	names := map[gate.Status][]string{}
-	for _, entry := range m.Cases {
+	for _, entry := range cases {
 		status := orZero(entry.Verdict).Status
 		names[status] = append(names[status], entry.Name)
 	}
-	text := fmt.Sprintf("%d of %s passed.", len(names[gate.Pass]), prose.Plural(len(m.Cases), "case"))
+	text := fmt.Sprintf("%d of %s passed.", len(names[gate.Pass]), prose.Plural(len(cases), "case"))
 	for _, group := range []struct {
 		status gate.Status
 		name   string

@@ -21,37 +21,32 @@ func (v Variant) prefill() section {
 	if lengths = slices.Compact(slices.Sorted(slices.Values(lengths))); len(lengths) < 2 {
 		return section{}
 	}
-	var measures []measure
-	for _, length := range lengths {
-		measures = append(measures, measure{
-			name:  fmt.Sprintf("%d tokens", length),
-			value: func(level *compare.Cell) cell { return v.prefillCell(level, length) },
-		})
+	byLength := section{Title: "Prefill by prompt length", rank: detail, Notes: []string{
+		"Prompt tokens a second, and the mean time to first token. That includes any wait for " +
+			"other requests, so only concurrency 1 shows prefill alone.",
+	}}
+	if slices.Max(lengths) >= longPrompt {
+		byLength.rank = background
 	}
-	byLength := levelSection("Prefill by prompt length", "prompts of about", v.Result.Cells, measures)
-	byLength.Notes = []string{"Prompt tokens a second, and the mean time to first token. That includes any wait for " +
-		"other requests, so only concurrency 1 shows prefill alone."}
-	if byLength.Rank = detail; lengths[len(lengths)-1] >= longPrompt {
-		byLength.Rank = background
-	}
-	return byLength
+	return byLength.byLevel("prompts of about", v.Result.Cells, each(lengths, v.prefillRow))
 }
 
-func (v Variant) prefillCell(level *compare.Cell, length int) cell {
+func (v Variant) prefillRow(length int) measure {
 	figures := func(setting *compare.Setting) (rate, time *float64) {
-		for _, prefill := range orZero(setting).PrefillByLength {
+		for _, prefill := range setting.PrefillByLength {
 			if prefill.PromptTokens == length {
 				return &prefill.TokensS, &prefill.TTFTS
 			}
 		}
 		return nil, nil
 	}
-	stockRate, stockTime := figures(level.Stock)
-	if v.Result.Patched == nil {
-		return lines(tokenRate.of(stockRate), seconds.of(stockTime))
-	}
-	patchedRate, patchedTime := figures(level.Patched)
-	change := v.changeCell(level, compare.Prefill{PromptTokens: length}.Metric())
-	values := []string{tokenRate.pair(stockRate, patchedRate), seconds.pair(stockTime, patchedTime)}
-	return toned(change.Tone, append(values, change.Lines...)...)
+	return measure{name: fmt.Sprintf("%d tokens", length), value: func(level *compare.Cell) cell {
+		stockRate, stockTime := figures(orZero(level.Stock))
+		if v.alone() {
+			return lines(tokenRate.of(stockRate), seconds.of(stockTime))
+		}
+		patchedRate, patchedTime := figures(orZero(level.Patched))
+		change := v.changeCell(level, compare.Prefill{PromptTokens: length}.Metric())
+		return change.after(tokenRate.pair(stockRate, patchedRate), seconds.pair(stockTime, patchedTime))
+	}}
 }

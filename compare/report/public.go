@@ -1,6 +1,7 @@
 package report
 
 import (
+	"cmp"
 	"reflect"
 	"strings"
 
@@ -10,12 +11,44 @@ import (
 
 // public is a copy that is fit to be pasted anywhere: its commands and addresses show only what is known to be
 // harmless. With redaction it also holds no prompt, no output and nothing that a server wrote about them.
-func (v Variant) public(screen *record.Screen, options Options) Variant {
-	v = rewrite(v, reflect.String, func(reflect.Value) {})
-	for _, side := range v.tested() {
-		screenSide(screen, side)
+func (s subject) public() subject {
+	screen := new(record.Screen)
+	s.entries = each(s.entries, func(entry Entry) Entry {
+		if entry.Error != "" {
+			entry.Variant = Variant{}
+			if s.options.Redact {
+				redact(&entry.Error) // any part of it may quote a server's log, and so a prompt
+			}
+			return entry
+		}
+		entry.Variant, entry.Reproduce = entry.public(screen, s.options.Redact), screen.Command(entry.Reproduce)
+		entry.Name = cmp.Or(entry.Name, orZero(entry.Result.Patched).Label)
+		return entry
+	})
+	s.options.Reproduce = screen.Command(s.options.Reproduce)
+	return s
+}
+
+func (v Variant) public(screen *record.Screen, redacting bool) Variant {
+	v.Result = screened(*v.Result, screen)
+	// Only now is it known which values a server's words must not repeat.
+	filter := QuotationFilter(screen, redacting)
+	v = rewrite(v, reflect.String, func(text reflect.Value) { text.SetString(filter(text.String())) })
+	if redacting {
+		v.redactTexts()
+	} else {
+		echoes := screen.Echoes()
+		v.eachServerText(func(text *string) { *text = echoes(*text) })
 	}
-	for i, difference := range v.Result.Differences {
+	return v
+}
+
+// screened hides the values in commands and addresses. It copies only the parts that it changes.
+func screened(measured compare.Result, screen *record.Screen) *compare.Result {
+	measured.Stock = screenedSide(measured.Stock, screen)
+	measured.Patched = screenedSide(measured.Patched, screen)
+	measured.Reference = screenedSide(measured.Reference, screen)
+	measured.Differences = each(measured.Differences, func(difference compare.Difference) compare.Difference {
 		show := screen.URLsIn
 		switch difference.Name {
 		case "command":
@@ -23,37 +56,47 @@ func (v Variant) public(screen *record.Screen, options Options) Variant {
 		case "extra body":
 			show = screen.JSON
 		}
-		v.Result.Differences[i].Stock, v.Result.Differences[i].Patched = show(difference.Stock), show(difference.Patched)
-	}
-	screenEach(v.Result.Warnings, screen.URLsIn)
-	if options.Redact {
-		return v.redacted()
-	}
-	// Only now is it known which values a server's words must not repeat.
-	echoes := screen.Echoes()
-	v = rewrite(v, reflect.String, func(text reflect.Value) {
-		if before, quoted, found := strings.Cut(text.String(), "«"); found {
-			text.SetString(before + "«" + echoes(quoted))
-		}
+		difference.Stock, difference.Patched = show(difference.Stock), show(difference.Patched)
+		return difference
 	})
-	v.eachServerText(func(text *string) { *text = echoes(*text) })
-	return v
+	measured.Warnings = each(measured.Warnings, screen.URLsIn)
+	return &measured
 }
 
-func screenSide(screen *record.Screen, side *compare.Side) {
+func screenedSide(side *compare.Side, screen *record.Screen) *compare.Side {
+	if side == nil {
+		return nil
+	}
+	side = rewrite(side, reflect.String, func(reflect.Value) {})
 	if side.Server != nil {
 		side.Server.Screen(screen)
 	}
 	if side.Invocation != nil {
 		side.Invocation = screen.Arguments(side.Invocation)
 	}
-	screenEach(side.Notes, screen.URLsIn)
-	screenEach(orZero(side.Hardware).Notes, screen.URLsIn)
+	for _, notes := range [][]string{side.Notes, orZero(side.Hardware).Notes} {
+		copy(notes, each(notes, screen.URLsIn))
+	}
+	return side
 }
 
-func screenEach(texts []string, show func(string) string) {
-	for i, text := range texts {
-		texts[i] = show(text)
+// QuotationFilter makes a function for inferpair's sentences, which put a server's words between « and ». It hides
+// the values in those words that screen has hidden so far, or with redacting drops the words.
+func QuotationFilter(screen *record.Screen, redacting bool) func(sentence string) string {
+	echoes := screen.Echoes()
+	return func(sentence string) string {
+		before, quoted, found := strings.Cut(sentence, "«")
+		// The server's words can hold those marks too, so the quotation runs from the first « to the last ».
+		switch end := strings.LastIndex(quoted, "»"); {
+		case !found:
+			return sentence
+		case !redacting:
+			return before + "«" + echoes(quoted)
+		case end < 0:
+			return before + redactedText
+		default:
+			return before + redactedText + quoted[end+len("»"):]
+		}
 	}
 }
 

@@ -1,17 +1,11 @@
 package report
 
-import (
-	"reflect"
-	"strings"
-
-	"github.com/inferpair/inferpair/compare"
-)
+import "github.com/inferpair/inferpair/compare"
 
 const redactedText = "(redacted)"
 
-// redacted is a copy that holds no prompt, no output and nothing that a server wrote about them.
-func (v Variant) redacted() Variant {
-	v = rewrite(v, reflect.String, func(text reflect.Value) { text.SetString(withoutQuotation(text.String())) })
+// redactTexts removes, in place, every prompt and output, and what the servers wrote about them.
+func (v Variant) redactTexts() {
 	v.eachServerText(redact)
 	for _, tally := range orZero(v.Result.Behaviour).Checks {
 		for _, off := range [][]compare.Lapse{tally.Stock.Off, tally.Patched.Off} {
@@ -37,7 +31,6 @@ func (v Variant) redacted() Variant {
 			redactTokens(&diff.Patched)
 		}
 	}
-	return v
 }
 
 func redact(text *string) {
@@ -52,17 +45,4 @@ func redactTokens(continuation *compare.Continuation) {
 	for i, alternative := range continuation.Alternatives {
 		continuation.Alternatives[i] = compare.Alternative{Text: redactedText, Logprob: alternative.Logprob}
 	}
-}
-
-// withoutQuotation drops a server's words, which a sentence puts between « and ».
-// They can hold those marks too, so all goes from the first « to the last ».
-func withoutQuotation(sentence string) string {
-	before, quoted, found := strings.Cut(sentence, "«")
-	if !found {
-		return sentence
-	}
-	if end := strings.LastIndex(quoted, "»"); end >= 0 {
-		return before + redactedText + quoted[end+len("»"):]
-	}
-	return before + redactedText
 }

@@ -1,73 +1,20 @@
 // Package report renders a result and its verdict. It measures and judges nothing.
+//
+// There are five kinds of report: a run, one server alone, a ranking, a matrix and a history. Each is built as a
+// document, and each format is one function that turns a document into bytes.
 package report
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
 	"slices"
-	"strings"
+	"time"
 
-	"github.com/dustin/go-humanize/english"
-
-	"github.com/inferpair/inferpair/capture/record"
 	"github.com/inferpair/inferpair/compare"
 	"github.com/inferpair/inferpair/compare/gate"
 )
-
-// Format is a way to write a report.
-type Format string
-
-// The formats.
-const (
-	Text     Format = "text"
-	JSON     Format = "json"
-	Markdown Format = "markdown"
-	HTML     Format = "html"
-	JUnit    Format = "junit"
-	Benchfmt Format = "benchfmt"
-)
-
-// writer renders one format.
-type writer struct {
-	format  Format
-	one     func(Variant, Options) ([]byte, error) // a comparison, or one server alone
-	several func(several, Options) ([]byte, error) // a ranking, a matrix or a history
-}
-
-// writers has a line for each format, whose functions are in the file named after it.
-var writers = []writer{
-	{Text, textOfOne, textOfSeveral},
-	{JSON, jsonOfOne, jsonOfSeveral},
-	{Markdown, markdownOfOne, markdownOfSeveral},
-	{HTML, htmlOfOne, htmlOfSeveral},
-	{JUnit, junitOfOne, junitOfSeveral},
-	{Benchfmt, benchfmtOfOne, benchfmtOfSeveral},
-}
-
-// ParseFormat finds the format of a name, in any case.
-func ParseFormat(name string) (Format, error) {
-	format := Format(strings.ToLower(name))
-	if _, err := writerOf(format); err != nil {
-		return "", unknownFormat(name)
-	}
-	return format, nil
-}
-
-func writerOf(format Format) (writer, error) {
-	if i := slices.IndexFunc(writers, func(w writer) bool { return w.format == format }); i >= 0 {
-		return writers[i], nil
-	}
-	return writer{}, unknownFormat(string(format))
-}
-
-func unknownFormat(name string) error {
-	var names []string
-	for _, writer := range writers {
-		names = append(names, string(writer.format))
-	}
-	return fmt.Errorf("unknown format %q: use %s", name, english.WordSeries(names, "or"))
-}
 
 // Options change how a report is written, never what it concludes.
 type Options struct {
@@ -85,20 +32,60 @@ type Variant struct {
 	Verdict *gate.Verdict
 }
 
-// Write renders one comparison, or one server when result.Patched and verdict are nil.
-// It writes nothing if the report cannot be rendered.
-func Write(w io.Writer, format Format, result *compare.Result, verdict *gate.Verdict, options Options) error {
-	if result == nil || result.Stock == nil {
+// Entry is one comparison in a report, such as a case of a matrix or a release of a history.
+type Entry struct {
+	Name string // the patched server's label if it is empty
+	// Variant is zero if there is an Error.
+	Variant
+	Error     string    // why nothing was judged
+	Created   time.Time // of a release's capture; zero if it is not known
+	Reproduce string    // as in Options, for this entry's own report
+}
+
+// Worst is the verdict on some entries together. One that was not judged keeps them from passing.
+func Worst(entries ...Entry) gate.Status {
+	if len(entries) == 0 {
+		return gate.Inconclusive
+	}
+	return slices.MinFunc(entries, worseFirst).status()
+}
+
+func (e Entry) judged() bool { return e.Verdict != nil }
+
+func (e Entry) status() gate.Status { return cmp.Or(orZero(e.Verdict).Status, gate.Inconclusive) }
+
+func (e Entry) passes() bool { return e.status() == gate.Pass }
+
+var statusUrgency = map[gate.Status]int{gate.Fail: 2, gate.Inconclusive: 1}
+
+func worseFirst(a, b Entry) int { return statusUrgency[b.status()] - statusUrgency[a.status()] }
+
+// Write renders one comparison, or one server when measured.Patched and verdict are nil.
+// Like the other functions that write a report, it writes nothing if the report cannot be rendered.
+func Write(w io.Writer, format Format, measured *compare.Result, verdict *gate.Verdict, options Options) error {
+	if measured == nil || measured.Stock == nil {
 		return errors.New("cannot write a report of no server")
 	}
-	screen := new(record.Screen)
-	subject := Variant{result, verdict}.public(screen, options)
-	options.Reproduce = screen.Command(options.Reproduce)
-	writer, err := writerOf(format)
+	entries := []Entry{{Variant: Variant{measured, verdict}}}
+	if measured.Patched == nil {
+		return write(w, format, subject{kind: serverKind, entries: entries, options: options}, serverDocument)
+	}
+	return write(w, format, subject{kind: runKind, entries: entries, options: options}, runDocument)
+}
+
+// write screens the subject first, so that no document and no format ever sees what a report must not show.
+func write(w io.Writer, format Format, about subject, build func(subject) document) error {
+	for i, entry := range about.entries {
+		compared := orZero(entry.Result).Stock != nil && !entry.alone() && entry.judged()
+		if about.isSeveral() && entry.Error == "" && !compared {
+			return fmt.Errorf("cannot report comparison %d: it needs both sides and a verdict", i+1)
+		}
+	}
+	found, err := rendererOf(format)
 	if err != nil {
 		return err
 	}
-	rendered, err := writer.one(subject, options)
+	rendered, err := found.render(about.public().document(build))
 	if err != nil {
 		return err
 	}

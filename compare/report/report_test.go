@@ -13,6 +13,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/inferpair/inferpair/capture/record"
 	"github.com/inferpair/inferpair/compare"
 	"github.com/inferpair/inferpair/compare/gate"
 )
@@ -125,8 +126,8 @@ func TestRedact(t *testing.T) {
 		"said «a » SECRET». So": "said (redacted). So",
 		"said «cut SECR":        "said (redacted)",
 	} {
-		if got := withoutQuotation(sentence); got != want {
-			t.Errorf("withoutQuotation(%q) = %q, want %q", sentence, got, want)
+		if got := QuotationFilter(new(record.Screen), true)(sentence); got != want {
+			t.Errorf("%q is redacted as %q, want %q", sentence, got, want)
 		}
 	}
 }
@@ -150,8 +151,8 @@ func TestAnyPointerMayBeNil(t *testing.T) {
 				}
 			})
 			t.Run(cleared, func(t *testing.T) {
-				renderText(sample.document(Options{}), Options{Color: true, Verbose: true})
-				newJSONReport(sample.redacted(), Options{})
+				written(t, Text, sample, Options{Color: true, Verbose: true})
+				newJSONReport(sample.public(new(record.Screen), true), Options{})
 				sample.galleries()
 				sample.tokenDiffs(false)
 				if sample.Result.Patched != nil {

@@ -27,10 +27,11 @@ func rewriteInPlace(value reflect.Value, kind reflect.Kind, change func(reflect.
 		value.Set(copyOf(value.Elem()).Addr())
 	case reflect.Struct:
 		for i := range value.NumField() {
-			if value.Type().Field(i).Tag.Get("report") == "-" {
-				value.Field(i).SetZero()
+			field := value.Field(i)
+			if !field.IsZero() && value.Type().Field(i).Tag.Get("report") == "-" {
+				field.SetZero()
 			}
-			rewriteInPlace(value.Field(i), kind, change)
+			rewriteInPlace(field, kind, change)
 		}
 	case reflect.Slice:
 		if element := value.Type().Elem().Kind(); element != kind && element <= reflect.Float64 {

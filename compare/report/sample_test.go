@@ -120,15 +120,15 @@ func sampleCell(level int, stock, patched, kl float64) *compare.Cell {
 
 // failedSample has one level that is identical, one within noise and one that differs.
 func failedSample() Variant {
-	result := &compare.Result{
+	measured := &compare.Result{
 		Stock: sampleSide("stock", "1.0"), Patched: sampleSide("patched", "1.1"),
 		Cells:       []*compare.Cell{sampleCell(1, 100, 125, 0), sampleCell(3, 256, 258, 1.0/32768), sampleCell(8, 512, 400, 1.0/64)},
 		Design:      compare.Design{Paired: true, Unit: "start", Looks: 1},
 		Differences: []compare.Difference{{Name: "version", Stock: "1.0", Patched: "1.1"}, {Name: "block size", Patched: "32"}},
 		Warnings:    []string{"The patched side ran 9 °C warmer."},
 	}
-	result.Patched.Crashes, result.Patched.Notes = []string{"exit status 1\nkernel fault after SECRET"}, []string{"A restart said «SECRET»."}
-	worst := result.Cells[2]
+	measured.Patched.Crashes, measured.Patched.Notes = []string{"exit status 1\nkernel fault after SECRET"}, []string{"A restart said «SECRET»."}
+	worst := measured.Cells[2]
 	worst.Patched.Errors, worst.Patched.ErrorRate = new(2), new(2.0/64)
 	worst.Patched.Failures = []compare.FailureRow{{Kind: record.FailureHTTP, Count: 2, Request: "story", Message: "500: cannot decode SECRET"}}
 	worst.Comparison.Evidence.Faults = []compare.Fault{{Kind: compare.FaultError, PatchedOnly: []string{"story"}, Example: "500: cannot decode SECRET"}}
@@ -158,14 +158,14 @@ func failedSample() Variant {
 		labels.Margin = new(0.002)
 		labels.Slices = []gate.SliceResult{{View: "followed", Slice: "all positions", Margin: 0.002, Numerics: labels.Numerics},
 			{View: "followed", Slice: "contexts of 256 to 511 tokens", Margin: 0.002}}
-		verdict.Levels[result.Cells[i].Key()] = &labels
+		verdict.Levels[measured.Cells[i].Key()] = &labels
 	}
-	return Variant{result, verdict}
+	return Variant{measured, verdict}
 }
 
 func serverSample() Variant {
-	result := &compare.Result{Stock: sampleSide("nightly", "1.0")}
-	result.Stock.ScalingFlattensAt = map[string]int{"default": 4}
+	measured := &compare.Result{Stock: sampleSide("nightly", "1.0")}
+	measured.Stock.ScalingFlattensAt = map[string]int{"default": 4}
 	for _, level := range []int{1, 4} {
 		setting := sampleSetting(level, 100*float64(level))
 		setting.Waves, setting.WaveTokensS = []compare.Wave{{WallS: 1.25, OutputTokens: 128, OutputTokensS: 102.4, StreamDecodeTokensS: []float64{104}}}, spread(102.4)
@@ -174,9 +174,9 @@ func serverSample() Variant {
 			{Request: "story", Run: 1, PromptTokens: new(65), OutputTokens: new(128), E2ES: new(1.25), TTFTS: new(0.0625), DecodeTokensS: new(104.0), TimeToTokenS: map[string]float64{"50": 0.5}},
 			{Request: "sql", Run: 1, Error: "500: SECRET"},
 		}
-		result.Cells = append(result.Cells, &compare.Cell{Level: level, Stock: setting})
+		measured.Cells = append(measured.Cells, &compare.Cell{Level: level, Stock: setting})
 	}
-	return Variant{Result: result}
+	return Variant{Result: measured}
 }
 
 func rankingSample() []Variant {

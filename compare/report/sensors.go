@@ -1,13 +1,11 @@
 package report
 
 import (
-	"cmp"
 	"maps"
 	"slices"
 	"strings"
 
 	"github.com/inferpair/inferpair/compare"
-	"github.com/inferpair/inferpair/compare/internal/prose"
 )
 
 // sensor gives one of amdgpu's file names, which every source uses, a name and an ordinary unit.
@@ -112,19 +110,10 @@ func (v Variant) counters(rank rank) section {
 		names = slices.AppendSeq(names, maps.Keys(side.setting.Counters))
 	}
 	slices.Sort(names)
-	var measures []measure
-	for _, name := range slices.Compact(names) {
-		measures = append(measures, measure{name: words(name), value: func(level *compare.Cell) cell {
-			stock, patched := lookUp(orZero(level.Stock).Counters, name), lookUp(orZero(level.Patched).Counters, name)
-			if v.Result.Patched == nil {
-				return lines(counted.of(stock))
-			}
-			return lines(counted.pair(stock, patched))
-		}})
-	}
-	counters := levelSection("Server counters", "", v.Result.Cells, measures)
-	counters.Rank = rank
-	return counters
+	measures := each(slices.Compact(names), func(name string) measure {
+		return v.valueRow(words(name), counted, func(s *compare.Setting) *float64 { return lookUp(s.Counters, name) })
+	})
+	return section{Title: "Server counters", rank: rank}.byLevel("", v.Result.Cells, measures)
 }
 
 func lookUp(values map[string]float64, key string) *float64 {
@@ -132,61 +121,4 @@ func lookUp(values map[string]float64, key string) *float64 {
 		return &value
 	}
 	return nil
-}
-
-func (v Variant) servers(rank rank) section {
-	grid := &table{Head: []string{""}, Keys: 1}
-	for _, side := range v.sides() {
-		grid.Head = append(grid.Head, side.Label)
-	}
-	for i, first := range serverFacts(v.Result.Stock) {
-		values := []string{first[1]}
-		if v.Result.Patched != nil {
-			values = append(values, serverFacts(v.Result.Patched)[i][1])
-		}
-		if cmp.Or(values...) != "" {
-			grid.add(append([]string{first[0]}, values...)...)
-		}
-	}
-	return section{Title: "Server and machine", Rank: rank, Table: grid}
-}
-
-// serverFacts are names with their values, the same names for every side.
-func serverFacts(side *compare.Side) [][2]string {
-	server, hardware, workload := orZero(side.Server), orZero(side.Hardware), orZero(side.Workload)
-	positive := func(value int64) *float64 {
-		if value <= 0 {
-			return nil
-		}
-		return new(float64(value))
-	}
-	var gpus []string
-	for _, gpu := range hardware.GPUs {
-		gpus = append(gpus, joinKnown(", ", gpu.Name, gpu.Address, named("driver", gpu.Driver)))
-	}
-	return [][2]string{
-		{"server", joinKnown(" ", server.Dialect, server.Version)},
-		{"model", server.Model},
-		{"URL", server.URL},
-		{"context limit", tokens.of(positive(int64(server.ContextLimit)))},
-		{"slots", counted.of(positive(int64(server.Slots)))},
-		{"load time", joinKnown(", ", seconds.of(meanOf(side.LoadS)), loadSpread(orZero(side.LoadS)))},
-		{"VRAM before the start", gibibytes.of(side.Memory.IdleVRAMBytes)},
-		{"VRAM when loaded", gibibytes.of(side.Memory.LoadedVRAMBytes)},
-		{"VRAM at its peak", gibibytes.of(side.Memory.PeakVRAMBytes)},
-		{"GPUs", strings.Join(gpus, "; ")},
-		{"CPU", joinKnown(", ", hardware.CPU, unit{symbol: "cores", per: 1}.of(positive(int64(hardware.Cores))))},
-		{"memory", gibibytes.of(positive(hardware.MemoryBytes))},
-		{"kernel", hardware.Kernel},
-		{"API", string(workload.API)},
-		{"runs", counted.of(positive(int64(orZero(side.Schedule).Runs)))},
-		{"workload fingerprint", clip(workload.Fingerprint, 16)},
-	}
-}
-
-func loadSpread(load *compare.Distribution) string {
-	if load.N < 2 {
-		return ""
-	}
-	return joinKnown(" ", named("deviation", seconds.of(load.Stdev)), "over "+prose.Plural(load.N, "start"))
 }

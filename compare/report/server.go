@@ -12,20 +12,19 @@ import (
 )
 
 // serverDocument describes one server alone.
-func (v Variant) serverDocument(options Options) document {
+func serverDocument(about subject) document {
+	v := about.entries[0].Variant
 	return document{
-		Banner:  options.Banner,
 		Title:   v.Result.Stock.Label + ": one server, nothing judged",
 		Summary: append(factsOn("Server", describe(v.Result.Stock)), factsOn("Speed", v.scaling()...)...),
-		Footer:  footer(options),
 		Sections: slices.Concat([]section{v.sweep(), v.service(), v.prefill(), v.failures()}, v.crashes(), []section{
 			v.servers(background), provenance(background, v.tested()),
 			v.distributions(background), v.sensors(background), v.counters(background),
 			v.waves(), v.requests(),
-			{Title: "Notes", Rank: caveat, Items: v.notes()},
-			{Title: "Warnings", Rank: caveat, Items: distinct(v.warnings())},
-			reproduce(options),
+			{Title: "Notes", rank: caveat, Items: v.notes()},
+			{Title: "Warnings", rank: caveat, Items: distinct(v.warnings())},
 		}),
+		pictures: func() ([]gallery, []tokenDiff) { return v.galleries(), nil },
 	}
 }
 
@@ -44,19 +43,11 @@ func (v Variant) scaling() []string {
 }
 
 func (v Variant) sweep() section {
-	var measures []measure
+	measures := v.metricRows(throughput)
 	add := func(name string, expected bool, value func(*compare.Setting) string) {
 		measures = append(measures, measure{name: name, expected: expected,
 			value: func(level *compare.Cell) cell { return lines(value(orZero(level.Stock))) }})
 	}
-	addMetrics := func(metrics ...comparedMetric) {
-		for _, metric := range metrics {
-			add(metric.name, metric.expected, func(s *compare.Setting) string {
-				return metric.unit.of(metric.value(s))
-			})
-		}
-	}
-	addMetrics(throughput)
 	add("decode, per stream", true, func(s *compare.Setting) string { return typical(tokenRate, s.DecodeTokensS) })
 	add("decode, summed", false, func(s *compare.Setting) string { return tokenRate.of(s.SummedDecodeTokensS) })
 	add("prefill", false, func(s *compare.Setting) string { return tokenRate.of(s.PrefillTokensS) })
@@ -64,7 +55,7 @@ func (v Variant) sweep() section {
 	for _, metric := range latencies {
 		add(metric.name, true, func(s *compare.Setting) string { return typical(seconds, latencyOf(s, metric.key)) })
 	}
-	addMetrics(extras...)
+	measures = append(measures, v.metricRows(extras...)...)
 	for _, nth := range v.milestones() {
 		add("time to token "+nth, false, func(s *compare.Setting) string {
 			return typical(seconds, s.TimeToTokenS[nth])
@@ -81,14 +72,13 @@ func (v Variant) sweep() section {
 	add("different texts for one prompt", false, func(s *compare.Setting) string {
 		return number(meanOf(s.DistinctOutputs))
 	})
-	addMetrics(resources...)
+	measures = append(measures, v.metricRows(resources...)...)
 	add("energy", false, func(s *compare.Setting) string { return joules.of(s.EnergyJ) })
 	add("host CPU time", false, func(s *compare.Setting) string { return seconds.of(s.HostCPUS) })
 
-	sweep := levelSection("By "+v.levelHeading(), "", v.Result.Cells, measures)
-	sweep.Notes = append([]string{"Latencies and per-stream rates are means. Throughput is output tokens over wall " +
-		"time; the summed decode rate leaves out prefill and waiting, so it overstates that."}, sweep.Notes...)
-	return sweep
+	notes := []string{"Latencies and per-stream rates are means. Throughput is output tokens over wall time; " +
+		"the summed decode rate leaves out prefill and waiting, so it overstates that."}
+	return section{Title: "By " + v.levelHeading(), rank: figures, Notes: notes}.byLevel("", v.Result.Cells, measures)
 }
 
 // typical is the mean, or the median where a file has no mean.
@@ -117,14 +107,8 @@ func (v Variant) milestones() []string {
 // rowsPerLevel bounds the lists of waves and requests, which grow with the workload.
 const rowsPerLevel = 32
 
-// firstRows is the start of a level's list, and the number left out.
-func firstRows[T any](all []T) ([]T, int) {
-	shown := min(len(all), rowsPerLevel)
-	return all[:shown], len(all) - shown
-}
-
 func listSection(title string, grid *table, hidden int, noun string) section {
-	list := section{Title: title, Rank: background, Table: grid.withoutEmptyColumns()}
+	list := section{Title: title, rank: background, Table: grid.withoutEmptyColumns()}
 	if hidden > 0 {
 		list.Notes = []string{leftOut(hidden, noun)}
 	}
@@ -132,17 +116,13 @@ func listSection(title string, grid *table, hidden int, noun string) section {
 }
 
 func (v Variant) waves() section {
-	grid := &table{Keys: 1, Head: []string{"wave", "wall time", "tokens", "throughput", "failed",
+	grid := &table{keys: 1, Head: []string{"wave", "wall time", "tokens", "throughput", "failed",
 		"decode per stream, tok/s"}}
 	hidden := 0
 	for _, side := range v.settings() {
-		waves, more := firstRows(side.setting.Waves)
-		hidden += more
-		for i, wave := range waves {
-			var streams []string
-			for _, rate := range wave.StreamDecodeTokensS {
-				streams = append(streams, tokenRate.bare(&rate))
-			}
+		hidden += max(0, len(side.setting.Waves)-rowsPerLevel)
+		for i, wave := range firstOf(side.setting.Waves, rowsPerLevel) {
+			streams := each(wave.StreamDecodeTokensS, func(rate float64) string { return tokenRate.bare(&rate) })
 			grid.under(side.level.Name())
 			grid.add(strconv.Itoa(i+1), seconds.of(&wave.WallS), strconv.Itoa(wave.OutputTokens),
 				tokenRate.of(&wave.OutputTokensS), strconv.Itoa(wave.Errors), strings.Join(streams, " "))
@@ -152,7 +132,7 @@ func (v Variant) waves() section {
 }
 
 func (v Variant) requests() section {
-	grid := &table{Keys: 1, Head: []string{"request", "run", "in", "out", "end to end", "first token", "decode"}}
+	grid := &table{keys: 1, Head: []string{"request", "run", "in", "out", "end to end", "first token", "decode"}}
 	milestones := v.milestones()
 	for _, nth := range milestones {
 		grid.Head = append(grid.Head, "token "+nth)
@@ -160,9 +140,8 @@ func (v Variant) requests() section {
 	var failures []string
 	hidden := 0
 	for _, side := range v.settings() {
-		requests, more := firstRows(side.setting.PerRequest)
-		hidden += more
-		for _, request := range requests {
+		hidden += max(0, len(side.setting.PerRequest)-rowsPerLevel)
+		for _, request := range firstOf(side.setting.PerRequest, rowsPerLevel) {
 			texts := []string{request.Request, strconv.Itoa(request.Run), count(request.PromptTokens),
 				count(request.OutputTokens),
 				seconds.of(request.E2ES), seconds.of(request.TTFTS), tokenRate.of(request.DecodeTokensS)}
@@ -172,7 +151,7 @@ func (v Variant) requests() section {
 			grid.under(side.level.Name())
 			cells := cellsOf(texts)
 			if request.Error != "" {
-				// Its times are not a request's times, and the message is too long for a column.
+				// The times of a failed request mean nothing, and its message is too long for a column.
 				cells = append(cells[:2], slices.Repeat([]cell{blank()}, len(cells)-2)...)
 				cells[2] = toned(bad, "failed")
 				failures = append(failures, fmt.Sprintf("%s, run %d at %s: %s", request.Request, request.Run,

@@ -6,47 +6,35 @@ import (
 	"github.com/inferpair/inferpair/compare"
 )
 
-// served are the levels that a service level is read at: all if one was given, and otherwise the open loops.
-func (v Variant) served() []*compare.Cell {
-	return slices.DeleteFunc(slices.Clone(v.Result.Cells), func(level *compare.Cell) bool {
-		return level.Supplement || !level.OpenLoop && v.Result.SLO == (compare.SLO{})
-	})
-}
-
-// service gives the tails that users feel, and how many of their requests met the service level.
+// service gives the slowest latencies that users see, and how many of their requests met the service level.
+// Without a service level it is of the open loops alone.
 func (v Variant) service() section {
-	both := func(name string, in unit, value func(*compare.Setting) *float64) measure {
-		return measure{name: name, value: func(level *compare.Cell) cell {
-			if v.Result.Patched == nil {
-				return lines(in.of(value(orZero(level.Stock))))
-			}
-			return lines(in.pair(value(orZero(level.Stock)), value(orZero(level.Patched))))
-		}}
-	}
 	measures := []measure{
 		{name: "load", value: v.loadCell},
-		both("completed", requestRate, func(s *compare.Setting) *float64 { return s.CompletedRequestsS }),
-		both("goodput", requestRate, func(s *compare.Setting) *float64 { return s.GoodputRequestsS }),
-		both("met the service level", fraction, attained),
-		both("median time to first token", seconds, func(s *compare.Setting) *float64 { return orZero(s.TTFTS).P50 }),
+		v.valueRow("completed", requestRate, func(s *compare.Setting) *float64 { return s.CompletedRequestsS }),
+		v.valueRow(goodput.name, goodput.unit, goodput.value),
+		v.valueRow("met the service level", fraction, attained),
+		v.valueRow("median time to first token", seconds,
+			func(s *compare.Setting) *float64 { return orZero(s.TTFTS).P50 }),
 	}
 	for _, metric := range append(slices.Clone(latencies[1:]), longestGap) {
-		measures = append(measures, both("p99 "+metric.name, seconds, func(s *compare.Setting) *float64 {
+		measures = append(measures, v.valueRow("p99 "+metric.name, seconds, func(s *compare.Setting) *float64 {
 			return latencyOf(s, metric.key).P99
 		}))
 	}
 	corner := "stock → patched"
-	if v.Result.Patched == nil {
+	if v.alone() {
 		corner = ""
 	}
-	service := levelSection("Service level", corner, v.served(), measures)
-	if service.Rank = caveat; v.Result.SLO != (compare.SLO{}) {
+	service, hasSLO := section{Title: "Service level", rank: caveat}, v.Result.SLO != (compare.SLO{})
+	if hasSLO {
 		service.Notes = append(service.Notes, "Goodput counts only the requests that met "+v.Result.SLO.String()+".")
 	}
 	if slices.ContainsFunc(v.Result.Cells, isOpenLoop) {
 		service.Notes = append(service.Notes, "At a rate or under a trace, times count from when a request was due.")
 	}
-	return service
+	served := v.levelsWhere(func(level *compare.Cell) bool { return !level.Supplement && (level.OpenLoop || hasSLO) })
+	return service.byLevel(corner, served, measures)
 }
 
 func attained(setting *compare.Setting) *float64 {
@@ -72,7 +60,7 @@ func (v Variant) loadCell(level *compare.Cell) cell {
 		return "kept up"
 	}
 	text, last := state(level.Stock), level.Stock
-	if v.Result.Patched != nil {
+	if !v.alone() {
 		text, last = text+" → "+state(level.Patched), level.Patched
 	}
 	if orZero(orZero(last).Traffic).Overloaded {

@@ -34,7 +34,7 @@ func (v Variant) outcome() []fact {
 	}
 }
 
-// errorsInWords comes before the results, which are of the other requests alone.
+// errorsInWords comes before the results, since those cover only the requests that did not fail.
 func (v Variant) errorsInWords() string {
 	var failed [2]int
 	for _, side := range v.settings() {
@@ -61,24 +61,12 @@ func (v Variant) compared() string {
 	if source := v.Result.Stock.Source; source != "inferpair" {
 		text = joinKnown(", ", text, named("read from", source))
 	}
-	var levels []int
-	var traffic []*compare.Cell
-	var supplements []string
-	byPhase := map[string]int{}
-	for _, level := range v.Result.Cells {
-		switch {
-		case level.OpenLoop:
-			traffic = append(traffic, level)
-		case level.Supplement:
-			supplements = append(supplements, level.Phase)
-		default:
-			levels, byPhase[level.Phase] = append(levels, level.Level),
-				max(byPhase[level.Phase], evidenceOf(level).Prompts)
-		}
-	}
+	traffic := v.levelsWhere(isOpenLoop)
+	supplements := v.levelsWhere(func(level *compare.Cell) bool { return !level.OpenLoop && level.Supplement })
+	levels := v.levelsWhere(func(level *compare.Cell) bool { return !level.OpenLoop && !level.Supplement })
 	prompts := 0
-	for _, count := range byPhase {
-		prompts += count
+	for _, same := range grouped(levels, phaseOf) { // the levels of a phase share its prompts
+		prompts += slices.Max(each(same, func(level *compare.Cell) int { return evidenceOf(level).Prompts }))
 	}
 	lead := "with requests"
 	if prompts > 0 {
@@ -86,13 +74,14 @@ func (v Variant) compared() string {
 	}
 	var sent []string
 	if len(levels) > 0 {
-		sent = append(sent, prose.Numbers(levels)+" at a time (concurrency)")
+		concurrencies := each(levels, func(level *compare.Cell) int { return level.Level })
+		sent = append(sent, prose.Numbers(concurrencies)+" at a time (concurrency)")
 	}
 	if len(traffic) > 0 {
 		sent = append(sent, "at "+lookup.Names(traffic))
 	}
 	return joinKnown(", ", text, named(lead, strings.Join(sent, ", and ")),
-		named("with the extra tests", prose.List(distinct(supplements)))) + "."
+		named("with the extra tests", prose.List(distinct(each(supplements, phaseOf))))) + "."
 }
 
 // ownLabel is empty where a side's label only repeats its role.
@@ -168,9 +157,7 @@ func (v Variant) speedInWords() string {
 	if reason := v.Result.Design.NotJudged; reason != "" {
 		return asSentence("not judged: " + reason)
 	}
-	judged := slices.DeleteFunc(slices.Clone(v.Result.Cells), func(level *compare.Cell) bool {
-		return throughputWords[v.labels(level).Speed] == ""
-	})
+	judged := v.levelsWhere(func(level *compare.Cell) bool { return throughputWords[v.labels(level).Speed] != "" })
 	if len(judged) == 0 {
 		return "Not judged."
 	}
@@ -180,27 +167,23 @@ func (v Variant) speedInWords() string {
 
 // labelled groups the levels by label, as in "higher at concurrency 1 and 3; lower at 8".
 func labelled(cells []*compare.Cell, label func(*compare.Cell) string) string {
-	var order []string
-	levels := map[string][]*compare.Cell{}
-	for _, level := range cells {
-		name := cmp.Or(label(level), "not judged")
-		order = append(order, name)
-		levels[name] = append(levels[name], level)
-	}
-	if order = distinct(order); len(order) < 2 {
-		return cmp.Or(strings.Join(order, ""), "not judged")
-	}
 	const mostNamed = 6
-	said := "" // once is enough
-	for i, name := range order {
-		if len(levels[name]) > mostNamed {
-			order[i] += fmt.Sprintf(" at %d of %d levels", len(levels[name]), len(cells))
-			continue
+	name := func(level *compare.Cell) string { return cmp.Or(label(level), "not judged") }
+	groups := grouped(cells, name)
+	var phrases []string
+	said := "" // the word "concurrency" is needed only once
+	for _, levels := range groups {
+		phrase := name(levels[0])
+		switch {
+		case len(groups) == 1:
+		case len(levels) > mostNamed:
+			phrase += fmt.Sprintf(" at %d of %d levels", len(levels), len(cells))
+		default:
+			phrase, said = phrase+" at "+strings.TrimPrefix(lookup.Names(levels), said), "concurrency "
 		}
-		order[i] += " at " + strings.TrimPrefix(lookup.Names(levels[name]), said)
-		said = "concurrency "
+		phrases = append(phrases, phrase)
 	}
-	return strings.Join(order, "; ")
+	return cmp.Or(strings.Join(phrases, "; "), "not judged")
 }
 
 // isRoutine says that the summary tells all there is to tell of the verdict, so that its reasons would only repeat it.

@@ -11,9 +11,7 @@ import (
 
 // taskCells are the cells with task scores.
 func (v Variant) taskCells() []*compare.Cell {
-	return slices.DeleteFunc(slices.Clone(v.Result.Cells), func(level *compare.Cell) bool {
-		return orZero(level.Comparison).Tasks == nil
-	})
+	return v.levelsWhere(func(level *compare.Cell) bool { return orZero(level.Comparison).Tasks != nil })
 }
 
 // tasksInWords is of the cell where the patch does worst; empty if there are no tasks.
@@ -34,7 +32,7 @@ func (v Variant) tasksInWords() string {
 }
 
 func (v Variant) tasks() section {
-	grid := &table{Keys: 1, Head: []string{"", "items", "stock", "patched", "points", "lost", "gained"}}
+	grid := &table{keys: 1, Head: []string{"", "items", "stock", "patched", "points", "lost", "gained"}}
 	for _, level := range v.taskCells() {
 		tasks := level.Comparison.Tasks
 		grid.under(level.Name())
@@ -46,7 +44,7 @@ func (v Variant) tasks() section {
 				strconv.Itoa(score.Lost), strconv.Itoa(score.Gained))
 		}
 	}
-	scores := section{Title: "Task scores", Rank: decisive, Table: grid}
+	scores := section{Title: "Task scores", rank: decisive, Table: grid}
 	if len(grid.Rows) > 0 {
 		scores.Notes = []string{"Brackets hold 95% intervals. An item is lost if only stock gets it right."}
 	}
@@ -54,7 +52,7 @@ func (v Variant) tasks() section {
 }
 
 func (v Variant) flippedTasks() section {
-	grid := &table{Keys: 1, Head: []string{"request", "change", "expected", "stock", "patched"}}
+	grid := &table{keys: 1, Head: []string{"request", "change", "expected", "stock", "patched"}}
 	for _, level := range v.taskCells() {
 		for _, item := range level.Comparison.Tasks.Flipped {
 			flip := toned(bad, "lost")
@@ -69,5 +67,5 @@ func (v Variant) flippedTasks() section {
 				lines(cmp.Or(item.StockAnswer, "(nothing)")), lines(cmp.Or(item.PatchedAnswer, "(nothing)")))
 		}
 	}
-	return section{Title: "Tasks lost and gained", Rank: detail, Table: grid}
+	return section{Title: "Tasks lost and gained", rank: detail, Table: grid}
 }

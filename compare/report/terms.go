@@ -7,7 +7,7 @@ import (
 	"sync"
 )
 
-// klGist is in the summary if that gives a KL, and otherwise among the terms.
+// klGist explains KL. The summary has it if it gives a KL, and otherwise the list of terms does.
 const klGist = "the gap between the servers' next-token probabilities"
 
 // term is a word of the trade or of this tool. A report explains those that it uses, once each.
@@ -54,32 +54,23 @@ var terms = sync.OnceValue(func() []term {
 
 // explained adds a section on the terms that the document and some further texts use, and do not explain themselves.
 func (d document) explained(further ...string) document {
-	var all strings.Builder
-	add := func(texts ...string) {
-		for _, text := range texts {
-			all.WriteString(text + "\n")
-		}
-	}
-	add(d.Title)
-	add(further...)
+	texts := append([]string{d.Title}, further...)
 	for _, line := range d.Summary {
-		add(line.Text)
+		texts = append(texts, line.Text)
 	}
 	for _, part := range d.Sections {
-		add(part.Title)
-		add(part.Items...)
-		add(part.Notes...)
-		add(orZero(part.Table).Head...)
+		texts = append(texts, slices.Concat([]string{part.Title}, part.Items, part.Notes, orZero(part.Table).Head)...)
 		for _, current := range orZero(part.Table).Rows {
 			for _, value := range current.Cells {
-				add(value.Lines...)
+				texts = append(texts, value.Lines...)
 			}
 		}
 	}
-	used := section{Title: "Terms", Rank: glossary}
+	all := strings.Join(texts, "\n")
+	used := section{Title: "Terms", rank: glossary}
 	for _, term := range terms() {
-		said := strings.Contains(term.meaning, klGist) && strings.Contains(all.String(), klGist)
-		if !said && term.uses.MatchString(all.String()) {
+		said := strings.Contains(term.meaning, klGist) && strings.Contains(all, klGist)
+		if !said && term.uses.MatchString(all) {
 			used.Items = append(used.Items, term.meaning)
 		}
 	}

@@ -1,7 +1,6 @@
 package report
 
 import (
-	"bytes"
 	"slices"
 	"strings"
 
@@ -20,42 +19,36 @@ var widths = &runewidth.Condition{StrictEmojiNeutral: true}
 var terminalStyles = map[tone]string{good: "32", unsure: "33", bad: "31", faint: "2", bold: "1"}
 
 type terminal struct {
-	bytes.Buffer
+	strings.Builder
 	color bool
 }
 
-func textOfOne(v Variant, options Options) ([]byte, error) {
-	return renderText(v.document(options), options), nil
-}
+func renderText(doc document) ([]byte, error) { return []byte(doc.text()), nil }
 
-func textOfSeveral(all several, options Options) ([]byte, error) {
-	return renderText(all.document, options), nil
-}
-
-func renderText(doc document, options Options) []byte {
-	doc = doc.within(budget{entries: 5000, characters: 2000})
+func (d document) text() string {
+	d = d.within(budget{entries: 5000, characters: 2000})
 	hidden := []rank{overview, terminalOverview}
-	if !options.Verbose {
-		if hidden = []rank{overview, detail}; len(doc.ranked(terminalOverview)) > 0 {
+	if !d.options.Verbose {
+		if hidden = []rank{overview, detail}; len(d.ranked(terminalOverview)) > 0 {
 			hidden = append(hidden, figures)
 		}
-		if len(doc.ranked(hidden...)) > 0 {
-			doc.Footer += " --verbose shows every figure and how it was measured."
+		if len(d.ranked(hidden...)) > 0 {
+			d.Footer += " --verbose shows every figure and how it was measured."
 		}
 	}
-	doc = doc.showing(func(r rank) bool { return !slices.Contains(hidden, r) }).explained()
+	d = d.without(hidden...).explained()
 
-	out := &terminal{color: options.Color}
-	if doc.Banner != "" {
-		out.paragraph("", doc.Banner, faint)
+	out := &terminal{color: d.options.Color}
+	if d.Banner != "" {
+		out.paragraph("", d.Banner, faint)
 	}
-	out.paragraph("", doc.Title, bold, statusTones[doc.Status])
-	out.summary(doc.Summary)
-	for _, part := range doc.Sections {
+	out.paragraph("", d.Title, bold, statusTones[d.Status])
+	out.summary(d.Summary)
+	for _, part := range d.Sections {
 		out.section(part)
 	}
-	out.paragraph("", doc.Footer, faint)
-	return out.Bytes()
+	out.paragraph("", d.Footer, faint)
+	return out.String()
 }
 
 // summary lines the texts up in a column after their topics.
@@ -77,7 +70,7 @@ func (t *terminal) summary(facts []fact) {
 
 func (t *terminal) section(part section) {
 	t.line("")
-	if part.Rank != figures && part.Rank != terminalOverview { // their tables speak for themselves
+	if part.rank != figures && part.rank != terminalOverview { // their tables speak for themselves
 		t.paragraph("", part.Title, bold)
 	}
 	for _, item := range part.Items {
@@ -115,10 +108,7 @@ func (t *terminal) line(text string) {
 }
 
 func (t *terminal) styled(text string, tones ...tone) string {
-	var codes []string
-	for _, tone := range tones {
-		codes = append(codes, terminalStyles[tone])
-	}
+	codes := each(tones, func(of tone) string { return terminalStyles[of] })
 	if style := joinKnown(";", codes...); t.color && style != "" && text != "" {
 		return "\x1b[" + style + "m" + text + "\x1b[0m"
 	}
@@ -201,10 +191,10 @@ func columnWidths(grid *table) []int {
 	room = terminalWidth
 	for i := range sizes {
 		switch {
-		case i < grid.Keys:
-			sizes[i] = min(sizes[i], widestColumn, (terminalWidth-widestHeading)/grid.Keys-columnGap)
+		case i < grid.keys:
+			sizes[i] = min(sizes[i], widestColumn, (terminalWidth-widestHeading)/grid.keys-columnGap)
 			room -= sizes[i] + columnGap
-		case len(sizes) == grid.Keys+1:
+		case len(sizes) == grid.keys+1:
 			sizes[i] = min(sizes[i], room)
 		default: // a path or a digest stays whole, even if the table must be split for it
 			sizes[i] = min(sizes[i], max(widestColumn, words[i]), room)
@@ -224,7 +214,7 @@ func widestWord(text string) (widest int) {
 func splitToWidth(grid *table) []*table {
 	sizes := columnWidths(grid)
 	keys := -columnGap
-	for _, size := range sizes[:grid.Keys] {
+	for _, size := range sizes[:grid.keys] {
 		keys += size + columnGap
 	}
 	var pieces []*table

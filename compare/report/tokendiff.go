@@ -41,8 +41,7 @@ func (v Variant) tokenDiffs(redacted bool) []tokenDiff {
 	const mostDiffs, mostPerLevel = 12, 3
 	var diffs []tokenDiff
 	for _, level := range v.worstFirst() {
-		worst := evidenceOf(level).Worst
-		for _, diff := range worst[:min(len(worst), mostPerLevel, mostDiffs-len(diffs))] {
+		for _, diff := range firstOf(evidenceOf(level).Worst, min(mostPerLevel, mostDiffs-len(diffs))) {
 			diffs = append(diffs, newTokenDiff(level, diff, redacted))
 		}
 	}
@@ -77,12 +76,11 @@ const longestToken = 40
 
 func newDiffSide(name string, continuation compare.Continuation, redacted bool) diffSide {
 	const mostTokens, mostAlternatives = 32, 10
-	side := diffSide{Name: name, Tokens: visibleAll(continuation.Tokens[:min(len(continuation.Tokens), mostTokens)],
-		longestToken)}
+	side := diffSide{Name: name, Tokens: visibleAll(firstOf(continuation.Tokens, mostTokens), longestToken)}
 	chosen := slices.IndexFunc(continuation.Alternatives, func(candidate compare.Alternative) bool {
 		return len(continuation.Tokens) > 0 && candidate.Text == continuation.Tokens[0]
 	})
-	for i, candidate := range continuation.Alternatives[:min(len(continuation.Alternatives), mostAlternatives)] {
+	for i, candidate := range firstOf(continuation.Alternatives, mostAlternatives) {
 		probability := math.Exp(candidate.Logprob)
 		shown := alternative{Text: strings.ReplaceAll(spellOut(clip(candidate.Text, longestToken)), " ", "␣"),
 			Chosen:  i == chosen,
@@ -100,9 +98,5 @@ func newDiffSide(name string, continuation compare.Continuation, redacted bool) 
 }
 
 func visibleAll(texts []string, longest int) []string {
-	visible := make([]string, len(texts))
-	for i, text := range texts {
-		visible[i] = spellOut(clip(text, longest))
-	}
-	return visible
+	return each(texts, func(text string) string { return spellOut(clip(text, longest)) })
 }

@@ -168,18 +168,3 @@ func (u unit) pair(stock, patched *float64) string {
 	u = u.fitting(stock, patched)
 	return strings.TrimSpace(u.bare(stock) + " → " + u.bare(patched) + " " + u.symbol)
 }
-
-// named puts a word before a value, if there is one.
-func named(word, value string) string {
-	if value == "" {
-		return ""
-	}
-	return word + " " + value
-}
-
-func joinKnown(separator string, parts ...string) string {
-	return strings.Join(distinct(parts), separator)
-}
-
-// words turns a label such as within_noise into its words.
-func words[T ~string](label T) string { return strings.ReplaceAll(string(label), "_", " ") }

@@ -3,7 +3,6 @@ package report
 import (
 	"cmp"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -18,7 +17,7 @@ var verdictTitles = map[gate.Status]string{
 	gate.Fail:         "FAIL: do not merge",
 }
 
-// title has a large rise in it, since many readers go no further than the word PASS.
+// title names any large rise in latency or memory, since many readers go no further than the word PASS.
 func title(verdict *gate.Verdict) string {
 	if verdict.Status == gate.Pass && len(verdict.Rises) > 0 {
 		return "PASS, but " + prose.List(verdict.Rises)
@@ -26,52 +25,34 @@ func title(verdict *gate.Verdict) string {
 	return cmp.Or(verdictTitles[verdict.Status], "Not judged")
 }
 
-func (v Variant) document(options Options) document {
-	if v.Result.Patched == nil {
-		return v.serverDocument(options)
-	}
+// runDocument describes the comparison of two servers.
+func runDocument(about subject) document {
+	v := about.entries[0].Variant
 	verdict, why := orZero(v.Verdict), decisive
 	if v.isRoutine() {
 		why = detail
 	}
 	return document{
-		Banner:  options.Banner,
 		Status:  verdict.Status,
 		Title:   title(verdict),
 		Summary: v.summary(),
-		Footer:  footer(options),
 		Sections: slices.Concat([]section{
-			{Title: "Why", Rank: why, Items: verdict.Reasons},
-			{Title: "Where it goes wrong", Rank: decisive, Items: v.findings()},
+			{Title: "Why", rank: why, Items: verdict.Reasons},
+			{Title: "Where it goes wrong", rank: decisive, Items: v.findings()},
 			v.tasks(),
 		}, v.overviews(), []section{
-			v.service(), v.levels(), v.prefill(), v.lapses(), v.failures(),
+			v.service(), v.levels(), v.prefill(), v.wrongAnswers(), v.failures(),
 		}, v.crashes(), []section{
-			{Title: "Warnings", Rank: caveat, Items: distinct(v.warnings())},
-			{Title: "Not covered", Rank: caveat, Items: v.notCovered()},
-			v.scale(), v.differences(),
-			{Title: "Method and notes", Rank: detail, Items: slices.Concat(v.scope(), v.notes())},
+			{Title: "Warnings", rank: caveat, Items: distinct(v.warnings())},
+			{Title: "Not covered", rank: caveat, Items: v.notCovered()},
+			v.klScale(), v.differences(),
+			{Title: "Method and notes", rank: detail, Items: slices.Concat(v.scope(), v.notes())},
 			v.checks(), v.behaviour(), v.flippedTasks(), v.views(), v.slices(), v.faults(),
 			v.distributions(detail), v.sensors(detail), v.counters(detail), v.servers(detail),
-			provenance(detail, v.tested()), reproduce(options),
+			provenance(detail, v.tested()),
 		}),
+		pictures: func() ([]gallery, []tokenDiff) { return v.galleries(), v.tokenDiffs(about.options.Redact) },
 	}
-}
-
-func footer(options Options) string {
-	text := strings.TrimSpace("Written by inferpair "+options.ToolVersion) + "."
-	if options.Redact {
-		text += " Prompts, outputs and the servers' messages are redacted."
-	}
-	return text
-}
-
-func reproduce(options Options) section {
-	command := section{Title: "Reproduce", Rank: detail, Verbatim: true}
-	if options.Reproduce != "" {
-		command.Lines = strings.Split(options.Reproduce, "\n")
-	}
-	return command
 }
 
 func levelName(level *compare.Cell) string { return strings.TrimPrefix(level.Name(), "concurrency ") }
@@ -84,8 +65,6 @@ func (v Variant) levelHeading() string {
 	return "concurrency"
 }
 
-func isOpenLoop(level *compare.Cell) bool { return level.OpenLoop }
-
 // introduce says in one line what a side is. It gives the label unless that only repeats the role.
 func introduce(role int, side *compare.Side) string {
 	name := capitalised(roles[role])
@@ -96,8 +75,7 @@ func introduce(role int, side *compare.Side) string {
 }
 
 func describe(side *compare.Side) string {
-	server := orZero(side.Server)
-	facts := []string{joinKnown(" ", server.Dialect, server.Version), server.Model}
+	facts := []string{buildOf(side), orZero(side.Server).Model}
 	if side.Source != "inferpair" {
 		facts = append(facts, named("read from", side.Source))
 	} else if side.Stopped {
@@ -128,16 +106,13 @@ func (v Variant) findings() []string {
 // notCovered leaves out why speed was not judged, since the summary has said that.
 func (v Variant) notCovered() []string {
 	reason := v.Result.Design.NotJudged
-	return slices.DeleteFunc(slices.Clone(orZero(v.Verdict).NotCovered), func(sentence string) bool {
-		return reason != "" && strings.Contains(sentence, reason)
+	return where(orZero(v.Verdict).NotCovered, func(sentence string) bool {
+		return reason == "" || !strings.Contains(sentence, reason)
 	})
 }
 
 func (v Variant) scope() []string {
-	var sentences []string
-	for _, level := range v.Result.Cells {
-		sentences = append(sentences, orZero(level.Comparison).Scope)
-	}
+	sentences := each(v.Result.Cells, func(level *compare.Cell) string { return orZero(level.Comparison).Scope })
 	design := v.Result.Design
 	if design.NotJudged == "" && design.Unit != "" && slices.ContainsFunc(v.Result.Cells, hasInterval) {
 		order := "The sides were measured one after the other"
@@ -160,10 +135,9 @@ func hasInterval(level *compare.Cell) bool {
 
 // notes are the captures' own remarks; one that only one side makes says which.
 func (v Variant) notes() []string {
-	var bySide [][]string
-	for _, side := range v.sides() {
-		bySide = append(bySide, slices.Concat(side.Notes, orZero(side.Hardware).Notes))
-	}
+	bySide := each(v.sides(), func(side *compare.Side) []string {
+		return slices.Concat(side.Notes, orZero(side.Hardware).Notes)
+	})
 	var all []string
 	for role, notes := range bySide {
 		for _, note := range notes {
@@ -176,18 +150,6 @@ func (v Variant) notes() []string {
 	return distinct(all)
 }
 
-var plainFirstWord = regexp.MustCompile(`^[a-z]+ `)
-
-// asSentence closes a remark, and opens it with a capital unless it starts with a name such as nvidia-smi.
-func asSentence(remark string) string {
-	if plainFirstWord.MatchString(remark) {
-		remark = capitalised(remark)
-	}
-	return strings.TrimSuffix(remark, ".") + "."
-}
-
-func capitalised(word string) string { return strings.ToUpper(word[:1]) + word[1:] }
-
 func (v Variant) failures() section {
 	var sentences []string
 	for _, side := range v.settings() {
@@ -198,7 +160,7 @@ func (v Variant) failures() section {
 			sentences = append(sentences, joinKnown(": ", sentence, failure.Message))
 		}
 	}
-	return section{Title: "Failed requests, left out of the latencies", Rank: background, Items: sentences}
+	return section{Title: "Failed requests, left out of the latencies", rank: background, Items: sentences}
 }
 
 func (v Variant) crashes() []section {
@@ -207,10 +169,10 @@ func (v Variant) crashes() []section {
 		if len(side.Crashes) > 0 {
 			log := strings.Split(strings.TrimSpace(strings.Join(distinct(side.Crashes), "\n\n")), "\n")
 			title := "Crashes"
-			if v.Result.Patched != nil {
+			if !v.alone() {
 				title += " of the " + roles[role] + " server"
 			}
-			sections = append(sections, section{Title: title, Rank: background, Lines: log})
+			sections = append(sections, section{Title: title, rank: background, Lines: log})
 		}
 	}
 	return sections

@@ -12,8 +12,8 @@ import (
 	"github.com/inferpair/inferpair/compare/internal/prose"
 )
 
-// yardstick is a KL that a reader can picture.
-type yardstick struct {
+// landmark is a KL that gives a reader a sense of scale.
+type landmark struct {
 	name      string
 	kl        float64
 	bestToken *float64 // the share of positions at which the likeliest token changes, if it is known
@@ -69,6 +69,7 @@ func (v Variant) distanceInWords() string {
 	case v.isOverMargin(level) && v.Verdict.Status == gate.Pass:
 		text += ", which is over the margin of " + prose.Nats(*margin) + " and passes for the reason below"
 	case !v.isOverMargin(level) && v.Verdict.Status != gate.Pass && v.repeatsTooMuch():
+		// The margin is not what kept the patch from passing, so naming it would mislead.
 	case !v.isOverMargin(level) && v.Verdict.Numerics == gate.Different:
 		text += " on average, which hides the fault named below"
 	case *margin == 0:
@@ -86,7 +87,8 @@ func (v Variant) distanceInWords() string {
 	return joinKnown(" ", text+". This gap is "+size+".", v.repeatsInWords())
 }
 
-// mostRepeating is the level at which most may repeat in twins, for its limit; nil without twins.
+// mostRepeating is the level where the KL that repeats in twin prompts may come closest to its limit, or go furthest
+// over it. It is nil if no twins were sent.
 func (v Variant) mostRepeating() (most *compare.Cell) {
 	var highest float64
 	for _, level := range v.Result.Cells {
@@ -109,7 +111,7 @@ func (v Variant) repeatsTooMuch() bool {
 func (v Variant) repeatsInWords() string {
 	level := v.mostRepeating()
 	if level == nil || *klOf(level) < *v.labels(level).SystematicLimit/2 && !v.repeatsTooMuch() {
-		return "" // all of it might, and would still be too little to matter
+		return "" // even if all of the KL repeated, it would be too little to matter
 	}
 	part, limit := level.Comparison.SystematicKL, prose.Nats(*v.labels(level).SystematicLimit)
 	if part.CI95[0] <= 0 && v.Verdict.Status != gate.Pass {
@@ -177,26 +179,26 @@ func againstQuantisations(kl float64) string {
 	return "between what " + below + " and " + above + " do to Llama 3 8B"
 }
 
-// scale puts the largest KL in order among this model's noise, the margin and the known quantisations.
-func (v Variant) scale() section {
+// klScale puts the largest KL in order among this model's noise, the margin and the known quantisations.
+func (v Variant) klScale() section {
 	level, kl := v.furthest()
 	if !known(kl) || *kl == 0 {
 		return section{}
 	}
-	patch := yardstick{"this patch, at " + level.Name(), *kl, bestTokenChanges(orZero(lookup.MainView(level)))}
-	all := []yardstick{patch}
+	patch := landmark{"this patch, at " + level.Name(), *kl, bestTokenChanges(orZero(lookup.MainView(level)))}
+	all := []landmark{patch}
 	if noise := noiseOf(level); known(noise) {
-		all = append(all, yardstick{name: "stock's own noise", kl: *noise})
+		all = append(all, landmark{name: "stock's own noise", kl: *noise})
 	}
 	if margin := v.labels(level).Margin; known(margin) {
-		all = append(all, yardstick{name: "margin", kl: *margin})
+		all = append(all, landmark{name: "margin", kl: *margin})
 	}
 	for _, known := range quantisations {
 		name := fmt.Sprintf("Llama 3 8B, %s (%s)", known.bits, known.format)
-		all = append(all, yardstick{name, known.kl, &known.bestToken})
+		all = append(all, landmark{name, known.kl, &known.bestToken})
 	}
-	slices.SortStableFunc(all, func(a, b yardstick) int { return cmp.Compare(a.kl, b.kl) })
-	grid := &table{Head: []string{"", "KL", "likeliest token changes"}, Keys: 1}
+	slices.SortStableFunc(all, func(a, b landmark) int { return cmp.Compare(a.kl, b.kl) })
+	grid := &table{Head: []string{"", "KL", "likeliest token changes"}, keys: 1}
 	for _, mark := range all {
 		cells := []cell{lines(mark.name), lines(prose.Nats(mark.kl)), {Lines: []string{share(mark.bestToken)}}}
 		if mark.name == patch.name {
@@ -206,7 +208,7 @@ func (v Variant) scale() section {
 		}
 		grid.addCells(cells...)
 	}
-	return section{Title: "KL for scale", Rank: detail, Table: grid, Notes: []string{
+	return section{Title: "KL for scale", rank: detail, Table: grid, Notes: []string{
 		"The Llama figures are those that llama.cpp publishes, against FP16 weights. They come from another model " +
 			"and text, and count the whole vocabulary, so they are a rough guide.",
 	}}
