@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"html/template"
 	"regexp"
+	"strings"
 	"sync"
 
 	"github.com/inferpair/inferpair/compare/gate"
@@ -33,6 +34,9 @@ var (
 // typeset escapes a sentence. A browser may then wrap it after a folder of a path, and not inside --max-runs or 2e-5.
 func typeset(sentence string) template.HTML {
 	text := template.HTMLEscapeString(sentence)
+	if !strings.ContainsAny(text, "/-`") { // most cells have nothing to match, and matching is slow
+		return template.HTML(text)
+	}
 	if widestWord(sentence) > widestColumn {
 		text = folderInPath.ReplaceAllString(text, "$0<wbr>")
 	}

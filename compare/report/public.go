@@ -32,12 +32,13 @@ func (s subject) public() subject {
 func (v Variant) public(screen *record.Screen, redacting bool) Variant {
 	v.Result = screened(*v.Result, screen)
 	// Only now is it known which values a server's words must not repeat.
-	filter := QuotationFilter(screen, redacting)
-	v = rewrite(v, reflect.String, func(text reflect.Value) { text.SetString(filter(text.String())) })
+	echoes := screen.Echoes()
+	v = rewrite(v, reflect.String, func(text reflect.Value) {
+		text.SetString(ScreenQuotation(text.String(), echoes, redacting))
+	})
 	if redacting {
 		v.redactTexts()
 	} else {
-		echoes := screen.Echoes()
 		v.eachServerText(func(text *string) { *text = echoes(*text) })
 	}
 	return v
@@ -80,23 +81,20 @@ func screenedSide(side *compare.Side, screen *record.Screen) *compare.Side {
 	return side
 }
 
-// QuotationFilter makes a function for inferpair's sentences, which put a server's words between « and ». It hides
-// the values in those words that screen has hidden so far, or with redacting drops the words.
-func QuotationFilter(screen *record.Screen, redacting bool) func(sentence string) string {
-	echoes := screen.Echoes()
-	return func(sentence string) string {
-		before, quoted, found := strings.Cut(sentence, "«")
-		// The server's words can hold those marks too, so the quotation runs from the first « to the last ».
-		switch end := strings.LastIndex(quoted, "»"); {
-		case !found:
-			return sentence
-		case !redacting:
-			return before + "«" + echoes(quoted)
-		case end < 0:
-			return before + redactedText
-		default:
-			return before + redactedText + quoted[end+len("»"):]
-		}
+// ScreenQuotation treats a server's words, which inferpair's sentences put between « and ». It passes them through
+// echoes, which comes from record.Screen, or with redacting drops them.
+func ScreenQuotation(sentence string, echoes func(string) string, redacting bool) string {
+	before, quoted, found := strings.Cut(sentence, "«")
+	// The server's words can hold those marks too, so the quotation runs from the first « to the last ».
+	switch end := strings.LastIndex(quoted, "»"); {
+	case !found:
+		return sentence
+	case !redacting:
+		return before + "«" + echoes(quoted)
+	case end < 0:
+		return before + redactedText
+	default:
+		return before + redactedText + quoted[end+len("»"):]
 	}
 }
 

@@ -126,7 +126,7 @@ func TestRedact(t *testing.T) {
 		"said «a » SECRET». So": "said (redacted). So",
 		"said «cut SECR":        "said (redacted)",
 	} {
-		if got := QuotationFilter(new(record.Screen), true)(sentence); got != want {
+		if got := ScreenQuotation(sentence, nil, true); got != want {
 			t.Errorf("%q is redacted as %q, want %q", sentence, got, want)
 		}
 	}

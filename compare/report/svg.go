@@ -58,7 +58,7 @@ func (c *chart) Drawing() *drawing {
 
 // axes leaves room for the labels of both axes, and draws them and the grid.
 func (d *drawing) axes(xLabel string) {
-	const characterWidth = 6.5 // a little over a digit's, in the 11-pixel type of page.css
+	const characterWidth = 7.5 // enough for "+40%" in the 11-pixel type of page.css, even in a wide font
 	for _, mark := range d.y.ticks {
 		d.left = max(d.left, characterWidth*float64(len(mark.label))+10)
 	}

@@ -66,7 +66,7 @@ func (d document) explained(further ...string) document {
 			}
 		}
 	}
-	all := strings.Join(texts, "\n")
+	all := strings.Join(distinct(texts), "\n") // tables repeat themselves, and matching is slow
 	used := section{Title: "Terms", rank: glossary}
 	for _, term := range terms() {
 		said := strings.Contains(term.meaning, klGist) && strings.Contains(all, klGist)
