@@ -110,6 +110,14 @@ func (b *browserTab) emulate(media, scheme string) {
 	}
 }
 
+const labelsFit = `[...document.querySelectorAll("svg")].every(svg => {
+	const frame = svg.getBoundingClientRect();
+	const boxes = [...svg.querySelectorAll("text")].map(text => text.getBoundingClientRect());
+	const inside = a => a.left >= frame.left && a.right <= frame.right && a.top >= frame.top && a.bottom <= frame.bottom;
+	const apart = (a, b) => a.right <= b.left || b.right <= a.left || a.bottom <= b.top || b.bottom <= a.top;
+	return boxes.every(a => inside(a) && boxes.every(b => a === b || apart(a, b)));
+})`
+
 // checkReportInBrowser loads the page of a failed comparison.
 func checkReportInBrowser(t *testing.T, page string) {
 	tab := newBrowserTab(t)
@@ -117,6 +125,7 @@ func checkReportInBrowser(t *testing.T, page string) {
 	tab.open(page)
 	tab.want("the verdict comes first", `document.querySelector("h1").innerText.includes("FAIL")`)
 	tab.want("every chart is drawn", `(all => all.length > 8 && all.every(svg => svg.getBBox().height > 50))([...document.querySelectorAll("svg")])`)
+	tab.want("no label of a chart sticks out of it or covers another", labelsFit)
 
 	const lastDiff = `details.diff:last-of-type`
 	const alternativesShown = `document.querySelector("` + lastDiff + ` .patched .token").checkVisibility()`

@@ -2,6 +2,7 @@ package report
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 )
 
@@ -58,11 +59,11 @@ func (c *chart) Drawing() *drawing {
 
 // axes leaves room for the labels of both axes, and draws them and the grid.
 func (d *drawing) axes(xLabel string) {
-	const characterWidth = 7.5 // enough for "+40%" in the 11-pixel type of page.css, even in a wide font
-	for _, mark := range d.y.ticks {
-		d.left = max(d.left, characterWidth*float64(len(mark.label))+10)
-	}
-	d.right, d.top, d.bottom = float64(d.Width)-16, 8, float64(d.Height)-34
+	// The browser picks the font, so this is a generous guess at a label's width in the 11-pixel type of page.css.
+	width := func(mark tick) float64 { return 7.5*float64(len(mark.label)) + 4 }
+	d.left = slices.Max(each(d.y.ticks, width)) + 8
+	d.right = float64(d.Width) - slices.Max(each(d.x.ticks, width))/2
+	d.top, d.bottom = 8, float64(d.Height)-36
 
 	var grid, ticks strings.Builder
 	across := fmt.Sprintf("H%.1f", d.right)
@@ -72,9 +73,9 @@ func (d *drawing) axes(xLabel string) {
 	}
 	for _, mark := range d.x.ticks {
 		ticks.WriteString("M" + d.position(mark.at, d.y.min) + "v4")
-		d.text(d.along(mark.at), d.bottom+16, "middle", mark.label)
+		d.text(d.along(mark.at), d.bottom+18, "middle", mark.label)
 	}
-	d.text((d.left+d.right)/2, d.bottom+30, "middle", xLabel)
+	d.text((d.left+d.right)/2, d.bottom+32, "middle", xLabel)
 	d.path("grid", grid.String())
 	d.path("axis", "M"+d.position(d.x.min, d.y.min)+across+ticks.String())
 	if d.y.zeroLine {

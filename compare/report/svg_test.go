@@ -13,18 +13,18 @@ func TestAChartIsDrawnWhereItsValuesAre(t *testing.T) {
 	line.add(0, new(25.0), nil)
 	line.add(10, new(50.0), &compare.Interval{0, 900})
 	drawn := (&chart{Series: []series{line}, x: fromZero, y: percentAxis}).cutBars(0).Drawing()
-	// The area inside the axes runs from 40 to 314 across, and from 156 up to 8.
+	// The area inside the axes runs from 42 to 320.5 across, and from 154 up to 8.
 	for _, want := range []svgPath{
-		{"curve patched", "M40.0 119.0L314.0 82.0"},
-		{"bars patched", "M314.0 156.0" + capShape + "L314.0 8.0" + capShape},
-		{"marks patched", "M40.0 119.0" + penShapes[patchedPen] + "M314.0 82.0" + penShapes[patchedPen] +
-			"M314.0 8.0" + arrowShape},
+		{"curve patched", "M42.0 117.5L320.5 81.0"},
+		{"bars patched", "M320.5 154.0" + capShape + "L320.5 8.0" + capShape},
+		{"marks patched", "M42.0 117.5" + penShapes[patchedPen] + "M320.5 81.0" + penShapes[patchedPen] +
+			"M320.5 8.0" + arrowShape},
 	} {
 		if !slices.Contains(drawn.Paths, want) {
 			t.Errorf("missing %v in %v", want, drawn.Paths)
 		}
 	}
-	for _, want := range []svgText{{"34.0 86.0", "end", "50%"}, {"314.0 172.0", "middle", "10"}} {
+	for _, want := range []svgText{{"36.0 85.0", "end", "50%"}, {"320.5 172.0", "middle", "10"}} {
 		if !slices.Contains(drawn.Texts, want) {
 			t.Errorf("missing %v in %v", want, drawn.Texts)
 		}
