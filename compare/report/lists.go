@@ -11,9 +11,10 @@ func where[T any](all []T, keep func(T) bool) []T {
 func firstOf[T any](all []T, most int) []T { return all[:min(len(all), most)] }
 
 // each is what convert makes of every item.
-func each[T, U any](all []T, convert func(T) U) (converted []U) {
-	for _, item := range all {
-		converted = append(converted, convert(item))
+func each[T, U any](all []T, convert func(T) U) []U {
+	converted := make([]U, len(all))
+	for i, item := range all {
+		converted[i] = convert(item)
 	}
 	return converted
 }

@@ -20,6 +20,11 @@ func rewriteInPlace(value reflect.Value, kind reflect.Kind, change func(reflect.
 	if !value.CanSet() || value.IsZero() {
 		return
 	}
+	if value.Kind() == reflect.Pointer || value.Kind() == reflect.Slice {
+		if element := value.Type().Elem().Kind(); element != kind && element <= reflect.Float64 {
+			return // numbers and booleans, which can be millions, stay shared
+		}
+	}
 	switch value.Kind() {
 	case kind:
 		change(value)
@@ -34,9 +39,6 @@ func rewriteInPlace(value reflect.Value, kind reflect.Kind, change func(reflect.
 			rewriteInPlace(field, kind, change)
 		}
 	case reflect.Slice:
-		if element := value.Type().Elem().Kind(); element != kind && element <= reflect.Float64 {
-			return // numbers and booleans, which can be millions, stay shared
-		}
 		value.Set(reflect.AppendSlice(reflect.MakeSlice(value.Type(), 0, value.Len()), value))
 		fallthrough
 	case reflect.Array:
