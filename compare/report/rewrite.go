@@ -20,6 +20,11 @@ func rewriteInPlace(value reflect.Value, kind reflect.Kind, change func(reflect.
 	if !value.CanSet() || value.IsZero() {
 		return
 	}
+	if value.Kind() == reflect.Pointer || value.Kind() == reflect.Slice {
+		if element := value.Type().Elem().Kind(); element != kind && element <= reflect.Float64 {
+			return // numbers and booleans, which can be millions, stay shared
+		}
+	}
 	switch value.Kind() {
 	case kind:
 		change(value)
@@ -27,15 +32,13 @@ func rewriteInPlace(value reflect.Value, kind reflect.Kind, change func(reflect.
 		value.Set(copyOf(value.Elem()).Addr())
 	case reflect.Struct:
 		for i := range value.NumField() {
-			if value.Type().Field(i).Tag.Get("report") == "-" {
-				value.Field(i).SetZero()
+			field := value.Field(i)
+			if !field.IsZero() && value.Type().Field(i).Tag.Get("report") == "-" {
+				field.SetZero()
 			}
-			rewriteInPlace(value.Field(i), kind, change)
+			rewriteInPlace(field, kind, change)
 		}
 	case reflect.Slice:
-		if element := value.Type().Elem().Kind(); element != kind && element <= reflect.Float64 {
-			return // numbers and booleans, which can be millions, stay shared
-		}
 		value.Set(reflect.AppendSlice(reflect.MakeSlice(value.Type(), 0, value.Len()), value))
 		fallthrough
 	case reflect.Array:
