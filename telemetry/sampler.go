@@ -152,20 +152,8 @@ func (m *Monitor) readNow(ctx context.Context) (readings []Reading, selected int
 	return readings, len(addresses)
 }
 
-// VRAMUsed reads the VRAM in use on the selected GPUs together, waiting a few seconds at most.
-// It is not ok if a GPU did not answer or none gave a figure.
-func (m *Monitor) VRAMUsed(ctx context.Context) (bytes float64, ok bool) {
-	byGPU, complete := m.VRAMByGPU(ctx)
-	if !complete {
-		return 0, false
-	}
-	for _, used := range byGPU {
-		bytes += used
-	}
-	return bytes, true
-}
-
-// VRAMByGPU is VRAMUsed for each GPU that gave a figure, by address.
+// VRAMByGPU reads the VRAM in use on each selected GPU that gives a figure, by address, waiting a few seconds at most.
+// It is not complete if a GPU did not answer or none gave a figure.
 func (m *Monitor) VRAMByGPU(ctx context.Context) (bytes map[string]float64, complete bool) {
 	readings, selected := m.readNow(ctx)
 	bytes, complete = map[string]float64{}, len(readings) >= selected

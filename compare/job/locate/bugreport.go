@@ -53,7 +53,7 @@ func (b bugReport) String() string {
 	}
 	result, screen := b.replayed.Result, new(record.Screen)
 	servers := b.server(screen, "stock", result.Stock) + "\n" + b.server(screen, "patched", result.Patched)
-	section("What goes wrong", summary, b.reason(screen))
+	section("What goes wrong", summary, report.ScreenQuotation(b.replayed.Verdict.Reasons[0], screen.Echoes(), b.redact))
 	section("Servers", "", servers)
 	section("Hardware", "", describeHardware(result))
 
@@ -78,17 +78,6 @@ func (b bugReport) String() string {
 			fmt.Sprintf("POST %s\n%s", b.bodies[at].Route, screen.Echoes()(string(b.bodies[at].Body))))
 	}
 	return strings.TrimSuffix(page.String(), "\n")
-}
-
-func (b bugReport) reason(screen *record.Screen) string {
-	reason := b.replayed.Verdict.Reasons[0]
-	// A reason puts a server's words, which can quote a prompt, after «.
-	if before, quoted, quotes := strings.Cut(reason, "«"); quotes && b.redact {
-		return before + "(redacted)"
-	} else if quotes {
-		return before + "«" + screen.Echoes()(quoted)
-	}
-	return reason
 }
 
 // worst is the request that shows the fault best. The diff is nil if the fault left no logprobs to compare.

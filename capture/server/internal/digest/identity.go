@@ -86,20 +86,7 @@ func setupOf(ctx context.Context, processes []process, server Server, door Door)
 	if slices.ContainsFunc(processes, unseen) || listener.runsPython() && !listener.namesItsCode() {
 		return ""
 	}
-	whole := map[string]string{}
-	for _, digest := range []*record.Digest{server.Program, server.Model} {
-		for i := 0; digest != nil && i < len(digest.Files); i++ {
-			if file := digest.Files[i]; !file.Sampled {
-				whole[listener.resolved(file.Path)] = file.Sum
-			}
-		}
-	}
-	content := func(path string) string {
-		if sum := whole[listener.resolved(path)]; sum != "" {
-			return sum
-		}
-		return stamp(path)
-	}
+	content := contentOf(listener, server)
 	var code []string
 	for _, each := range processes {
 		for _, path := range append([]string{each.executable}, each.libraries...) {
@@ -118,24 +105,7 @@ func setupOf(ctx context.Context, processes []process, server Server, door Door)
 			portIsSet = portIsSet || port.MatchString(word)
 			return port.ReplaceAllString(word, "\x00")
 		}
-		if listener.writes(value) {
-			return name + "=output"
-		}
-		files := filesAt(listener.absolute(value))
-		if len(files) == 0 { // a folder of something other than weights, such as tuned settings
-			entries, _ := os.ReadDir(listener.absolute(value))
-			for _, entry := range entries[:min(len(entries), mostFiles)] {
-				if path := filepath.Join(listener.absolute(value), entry.Name()); !entry.IsDir() && !listener.writes(path) {
-					files = append(files, path)
-				}
-			}
-			name += "=" + listener.resolved(value) // its subfolders may differ from another's
-		}
-		var sums []string
-		for _, file := range files {
-			sums = append(sums, content(file))
-		}
-		return name + "=" + strings.Join(sums, ",")
+		return name + "=" + listener.describePath(value, content)
 	}
 	var arguments, variables []string
 	for _, argument := range listener.afterName() {
@@ -153,6 +123,46 @@ func setupOf(ctx context.Context, processes []process, server Server, door Door)
 	slices.Sort(variables)
 	code = append(slices.Compact(code), server.Program.Sources, nearby)
 	return seal(fmt.Sprintf("%q %q %q %q %v", code, arguments, variables, listener.placement, door))
+}
+
+// contentOf gives a function that stands for a file's content. It reads no file again that a digest has covered whole.
+func contentOf(listener process, server Server) func(path string) string {
+	whole := map[string]string{}
+	for _, digest := range []*record.Digest{server.Program, server.Model} {
+		for i := 0; digest != nil && i < len(digest.Files); i++ {
+			if file := digest.Files[i]; !file.Sampled {
+				whole[listener.resolved(file.Path)] = file.Sum
+			}
+		}
+	}
+	return func(path string) string {
+		if sum := whole[listener.resolved(path)]; sum != "" {
+			return sum
+		}
+		return stamp(path)
+	}
+}
+
+// describePath stands for what a path in the process's settings holds, wherever that lies.
+func (p process) describePath(path string, content func(string) string) string {
+	if p.writes(path) {
+		return "output"
+	}
+	files, place := filesAt(p.absolute(path)), ""
+	if len(files) == 0 { // a folder of something other than weights, such as tuned settings
+		entries, _ := os.ReadDir(p.absolute(path))
+		for _, entry := range entries[:min(len(entries), mostFiles)] {
+			if file := filepath.Join(p.absolute(path), entry.Name()); !entry.IsDir() && !p.writes(file) {
+				files = append(files, file)
+			}
+		}
+		place = p.resolved(path) + "=" // its subfolders may differ from another's
+	}
+	var sums []string
+	for _, file := range files {
+		sums = append(sums, content(file))
+	}
+	return place + strings.Join(sums, ",")
 }
 
 // stamp stands for a file's content. A sample can miss a small change, so it goes with the time of the last one.
