@@ -32,7 +32,7 @@ func findChoices(fields object) (found choices) {
 			continue
 		}
 		if found.names = []string{name}; isObject(list) && member(list, "text") == nil {
-			letters, _ := parseObject(list) // one that is refused has no letters
+			letters, _ := parseObject(list) // An object that is refused has no letters.
 			found.texts = letteredFields(letters, "").texts
 			return found
 		} else if isObject(list) {
@@ -51,9 +51,9 @@ func findChoices(fields object) (found choices) {
 	return choices{}
 }
 
-// letteredFields leaves a blank for a letter that is missing, as an empty cell is, so that the others keep theirs.
+// letteredFields reads the fields A, B, C and so on. A missing one is blank, so that the others keep their letters.
 func letteredFields(fields object, prefix string) (found choices) {
-	if fields.get(prefix+"A") == nil {
+	if !fields.has(prefix + "A") {
 		return found
 	}
 	for i, letter := range choiceLetters[:checkedLetters] {
@@ -65,7 +65,7 @@ func letteredFields(fields object, prefix string) (found choices) {
 	return found
 }
 
-// areColumnsOfChoices tells them from the terms of a sum, which are called a, b and c too.
+// areColumnsOfChoices tells choices from other fields that are called a, b and c, such as the terms of a sum.
 func (c choices) areColumnsOfChoices(answer string) bool {
 	const fewest, fewestOfNumbers = 3, 4
 	isWord := func(text string) bool { return !plainNumber.MatchString(text) }
@@ -97,39 +97,37 @@ func (c choices) areLetteredIn(prompt []byte) bool {
 }
 
 // withChoices adds an entry's choices to its question, in the layout that MMLU is usually asked in.
-func (f *finder) withChoices(question string, fields *object) (field, error) {
+func (m *mapper) withChoices(question string, fields *object) (field, error) {
 	offered := findChoices(*fields)
 	if offered.names == nil || isBlank(fields.get(offered.names[0])) {
 		return field{"prompt", quote(question)}, nil
 	}
-	lines, err := f.showChoices(offered, fields)
-	f.use(offered.names...)
+	lines, err := m.showChoices(offered, fields)
+	m.notes.used.add(offered.names...)
 	return field{"prompt", quote(question + "\n" + lines + "\nAnswer:")}, err
 }
 
 // showChoices takes the choices out of the entry as lettered lines, and turns its answer into their letter.
-func (f *finder) showChoices(offered choices, fields *object) (string, error) {
+func (m *mapper) showChoices(offered choices, fields *object) (string, error) {
 	if len(offered.texts) == 0 || len(offered.texts) > len(choiceLetters) {
 		return "", fmt.Errorf("%s: want an array of up to %d texts, found %s: "+
 			"set out the question with --prompt-template", offered.names[0], len(choiceLetters),
 			excerpt(fields.get(offered.names[0])))
 	}
-	f.showedChoices = true
+	m.showedChoices = true
 	fields.take(offered.names...)
 	lines := make([]string, len(offered.texts))
 	for i, text := range offered.texts {
 		lines[i] = choiceLetters[i:i+1] + ". " + text
 	}
-	return strings.Join(lines, "\n"), f.letterAnswer(offered, fields)
+	return strings.Join(lines, "\n"), m.letterAnswer(offered, fields)
 }
 
-func (f *finder) letterAnswer(offered choices, fields *object) error {
-	name := "answer"
-	if fields.get(name) == nil {
-		name = "answerKey"
-	}
-	value := fields.get(name)
-	if value == nil || fields.get("expected") != nil {
+// letterAnswer replaces the entry's answer by the letter of the choice that it means.
+func (m *mapper) letterAnswer(offered choices, fields *object) error {
+	given := fields.first("answer", "answerKey")
+	name, value := given.name, given.value
+	if value == nil || fields.has("expected") {
 		return nil
 	}
 	// The answer may be a choice's text, or stand for a position. Where it could be either, neither is assumed.
@@ -150,33 +148,33 @@ func (f *finder) letterAnswer(offered choices, fields *object) error {
 		if position = number; !isText(value) && !offered.numeric {
 			byText = -1 // as in MMLU, whose choices are texts even where they spell numbers
 		}
-		f.remark(`a number in "answer" is the position of the right choice, where 0 is A.`)
+		m.notes.remark(`a number in "answer" is the position of the right choice, where 0 is A.`)
 	}
 	switch {
 	case position >= 0 && byText >= 0 && position != byText:
-		f.remark("an answer that could be either a choice's text or its position is not scored: " +
+		m.notes.remark("an answer that could be either a choice's text or its position is not scored: " +
 			`write it as "expected", with the letter.`)
 		position = -1
 	case position < 0:
 		position = byText
 	}
 	if position < 0 || position >= checkedLetters {
-		f.ignore(fields, name)
+		m.ignore(fields, name)
 		return nil
 	}
 	(*fields)[fields.index(name)] = field{"answer", quote(choiceLetters[position : position+1])}
 	return nil
 }
 
-// fitAnswer is for a prompt in which the choices were not set out here. Their answer can be checked only if the prompt
-// has them under their letters anyway.
-func (f *finder) fitAnswer(offered choices, prompt field, fields *object) error {
+// fitAnswer is for a prompt to which inferpair did not add the choices. The answer is then scored only if the prompt
+// already shows them under their letters.
+func (m *mapper) fitAnswer(offered choices, prompt field, fields *object) error {
 	if offered.areLetteredIn(prompt.value) {
-		return f.letterAnswer(offered, fields)
+		return m.letterAnswer(offered, fields)
 	}
-	if len(offered.texts) > 0 && fields.get("answer") != nil && fields.get("expected") == nil {
-		f.ignore(fields, "answer")
-		f.remark("the prompts do not show the choices under their letters, so their answers are not scored.")
+	if len(offered.texts) > 0 && fields.has("answer") && !fields.has("expected") {
+		m.ignore(fields, "answer")
+		m.notes.remark("the prompts do not show the choices under their letters, so their answers are not scored.")
 	}
 	return nil
 }

@@ -18,42 +18,37 @@ func encodeTurns(turns ...turn) []byte {
 
 var conversationFields = []string{"conversations", "conversation"}
 
-// takeTurns is nil unless the entry is a ShareGPT conversation.
-func takeTurns(fields *object) []byte {
-	if fields.get("prompt") != nil || fields.get("messages") != nil {
+// takeConversation reads a ShareGPT conversation, if the entry is one. A single human turn stays a plain prompt, as
+// stored baselines have it. The request is left without a prompt if no human speaks.
+func (it *item) takeConversation(fields *object) error {
+	if it.conversation = fields.has(conversationFields...) && !fields.has("prompt", "messages"); !it.conversation {
 		return nil
 	}
-	return fields.take(conversationFields...)
-}
-
-// humanSpeaks says that a valid conversation makes a request. It reads only as far as the first human turn.
-func humanSpeaks(turns []byte) bool {
-	for element := range elements(turns) {
-		if next, _ := parseTurn(element); next.role == "user" {
-			return strings.TrimSpace(next.text) != ""
-		}
-	}
-	return false
-}
-
-// setConversation takes a ShareGPT conversation up to its last human turn. A single such turn stays a plain prompt,
-// which the first release made of every conversation. The request has no prompt if no human speaks.
-func (it *item) setConversation(system string, value []byte) error {
-	turns, err := parseTurns(system, value)
-	for len(turns) > 0 && turns[len(turns)-1].role != "user" {
-		turns = turns[:len(turns)-1]
-	}
+	system, _ := parseText(fields.get(systemFields...)) // A value that is no text is left for checkUnused.
+	turns, err := parseConversation(system, fields.take(conversationFields...))
 	if len(turns) == 1 {
 		it.Prompt = turns[0].text
 	} else if len(turns) > 1 {
 		it.Messages = encodeTurns(turns...)
 	}
+	if system != "" {
+		fields.take(systemFields...)
+	}
 	return err
+}
+
+// parseConversation gives the turns up to the last human one.
+func parseConversation(system string, value []byte) ([]turn, error) {
+	turns, err := parseTurns(system, value)
+	for len(turns) > 0 && turns[len(turns)-1].role != "user" {
+		turns = turns[:len(turns)-1]
+	}
+	return turns, err
 }
 
 // parseTurns gives turns that alternate from the user after any system prompt, since many templates take no other.
 func parseTurns(system string, value []byte) (turns []turn, err error) {
-	if value[0] != '[' {
+	if !isArray(value) {
 		return nil, fmt.Errorf("conversations: want an array of turns, found %s", excerpt(value))
 	}
 	if system != "" {
@@ -66,7 +61,7 @@ func parseTurns(system string, value []byte) (turns []turn, err error) {
 		case err != nil:
 			return nil, fmt.Errorf("conversations: %w", err)
 		case next.role == "user" && empty, begun && (next.role == "tool" || next.role == "system"):
-			return turns, nil // what follows would make no sense without this turn
+			return turns, nil // What follows would make no sense without this turn.
 		case empty, !begun && (next.role == "assistant" || next.role == "tool"):
 		case len(turns) > 0 && turns[len(turns)-1].role == next.role:
 			turns[len(turns)-1].text += "\n\n" + next.text
@@ -102,10 +97,10 @@ func parseTurn(element []byte) (turn, error) {
 
 // takeSystem puts a system prompt that stands in a field of its own before a text prompt or a chat without one.
 func (it *item) takeSystem(fields *object) {
-	system, err := parseText(systemOf(*fields))
+	system, err := parseText(fields.get(systemFields...))
 	if err != nil || system == "" || len(it.PromptIDs) > 0 ||
 		strings.HasPrefix(string(it.Messages), `[{"role":"system"`) {
-		return // it is left for checkUnused
+		return // The field is left for checkUnused.
 	}
 	it.becomeChat()
 	fields.take(systemFields...)
@@ -114,15 +109,6 @@ func (it *item) takeSystem(fields *object) {
 }
 
 var systemFields = []string{"system", "system_prompt"}
-
-func systemOf(fields object) []byte {
-	for _, name := range systemFields {
-		if value := fields.get(name); value != nil {
-			return value
-		}
-	}
-	return nil
-}
 
 // becomeChat makes a text prompt the user's only turn.
 func (it *item) becomeChat() {

@@ -8,16 +8,16 @@ import (
 
 // isEvalSample is true of a line that lm-eval writes with --log_samples.
 func isEvalSample(fields object) bool {
-	return fields.get("doc_id") != nil && fields.get("arguments") != nil && fields.get("resps") != nil
+	return fields.has("doc_id") && fields.has("arguments") && fields.has("resps")
 }
 
 // liftEvalSample brings the prompt and the settings that lm-eval sent to the top of the entry. It returns nil for a
 // copy: lm-eval logs each request once for every filter that it scores the answer with.
-func (f *finder) liftEvalSample(fields object) (object, error) {
+func (m *mapper) liftEvalSample(fields object) (object, error) {
 	filter := scalar(fields.take("filter"))
-	if f.evalFilter = cmp.Or(f.evalFilter, filter); filter != f.evalFilter {
-		f.remark(fmt.Sprintf("lm-eval logs a request once for each filter, so only those of %.40q are sent.",
-			f.evalFilter))
+	if m.evalFilter = cmp.Or(m.evalFilter, filter); filter != m.evalFilter {
+		m.notes.remark(fmt.Sprintf("lm-eval logs a request once for each filter, so only those of %.40q are sent.",
+			m.evalFilter))
 		return nil, nil
 	}
 	// Earlier versions write arrays in place of these objects.
@@ -30,24 +30,20 @@ func (f *finder) liftEvalSample(fields object) (object, error) {
 	call := either(fields.get("arguments"), "gen_args_0", "0")
 	prompt := either(call, "arg_0", "0")
 	settings, err := parseObject(either(call, "arg_1", "1"))
-	if f.namedPaths() == nil {
+	if m.namedPaths() == nil {
 		if err != nil || !isText(prompt) {
 			return nil, fmt.Errorf("arguments: want the text prompt and the settings of a generate_until task, "+
 				"found %s: to send a text of it unscored, name that with --prompt-field", excerpt(call))
 		}
-		f.use("arguments")
+		m.notes.used.add("arguments")
 		fields.take("arguments")
 		fields = append(fields, field{"prompt", prompt})
 	} else if err != nil {
-		f.ignore(&fields, "target") // it is a position among the continuations that lm-eval scored
+		m.ignore(&fields, "target") // Here it is a position among the continuations that lm-eval scored.
 	}
-	if i := settings.index("until"); i >= 0 {
-		settings[i].name = "stop"
-	}
+	settings.rename("until", "stop")
 	// A third argument holds the images of a visual task.
 	media, _ := parseObject(either(call, "arg_2", "2"))
-	if i := media.index("visual"); i >= 0 {
-		media[i].name = "images"
-	}
+	media.rename("visual", "images")
 	return slices.Concat(fields, settings, media), nil
 }

@@ -3,6 +3,7 @@ package workload
 import (
 	"cmp"
 	"fmt"
+	"io"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -26,7 +27,9 @@ func readFiles(source Source) ([]fileSet, error) {
 	var files []fileSet
 	paths, taken, requests := source.files(), phaseNames{}, 0
 	for _, source.File = range paths {
-		set, err := readFile(source)
+		set, err := withFile("request file", source.File, func(raw io.Reader) (Set, error) {
+			return readRequests(raw, source)
+		})
 		if err != nil {
 			return nil, err
 		}

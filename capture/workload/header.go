@@ -16,7 +16,7 @@ type header struct {
 	key       string // the column that the table was recognised by, which no row may leave empty
 }
 
-func (h header) titled() bool { return strings.Trim(h.above, separators+" \n") != "" }
+func (h header) hasTitle() bool { return strings.Trim(h.above, separators+" \n") != "" }
 
 // firstColumn is the first of the names that is a column, or empty.
 func (h header) firstColumn(names ...string) string {
@@ -28,8 +28,8 @@ func (h header) firstColumn(names ...string) string {
 	return ""
 }
 
-// findHeader looks for a line among whose columns keyOf finds the key.
-func findHeader(head string, keyOf func(header) string) (header, bool) {
+// findHeader tries each of the first lines with each separator, until keyOf names a key column. It is nil if none does.
+func findHeader(head string, keyOf func(header) string) *header {
 	found := header{}
 	for line := range strings.Lines(head) {
 		if found.line++; found.line > headerWithin {
@@ -38,12 +38,12 @@ func findHeader(head string, keyOf func(header) string) (header, bool) {
 		for _, found.separator = range string(noSeparator) + separators {
 			found.columns = columnNames(cellsOf(line, found.separator))
 			if found.key = keyOf(found); found.key != "" {
-				return found, true
+				return &found
 			}
 		}
 		found.above = head[:len(found.above)+len(line)]
 	}
-	return header{}, false
+	return nil
 }
 
 // cellsOf is nil for a line that is no row.
@@ -52,22 +52,28 @@ func cellsOf(line string, separator rune) []string {
 	return cells
 }
 
-// findTable looks for the header of a table of requests.
-func (f *finder) findTable(head string, namedAsTable bool) (header, bool) {
-	if paths := columnNames(f.namedPaths()); len(paths) > 0 {
-		table, found := findHeader(head, func(h header) string {
-			if slices.ContainsFunc(paths, func(path string) bool { return h.firstColumn(path) == "" }) {
-				return ""
-			}
-			return paths[0]
-		})
-		if found && f.template != nil {
-			table.key, f.template.unseen = "", nil // the columns are there, though any cell may be empty
-		}
-		return table, found
+// findTable looks for the header of a table of requests, and keeps it for the notes.
+func (m *mapper) findTable(head string, namedAsTable bool) (*header, error) {
+	paths := columnNames(m.namedPaths())
+	if len(paths) == 0 {
+		m.table = findUsualHeader(head, namedAsTable)
+		return m.table, nil
 	}
-	if table, found := findHeader(head, header.promptColumn); found {
-		return table, true
+	m.table = findHeader(head, func(h header) string {
+		if slices.ContainsFunc(paths, func(path string) bool { return h.firstColumn(path) == "" }) {
+			return ""
+		}
+		return paths[0]
+	})
+	if m.table != nil && m.template != nil {
+		m.table.key, m.template.unseen = "", nil // The columns are there, though any cell may be empty.
+	}
+	return m.table, nil
+}
+
+func findUsualHeader(head string, namedAsTable bool) *header {
+	if table := findHeader(head, header.promptColumn); table != nil {
+		return table
 	}
 	// A word such as "text" may as well be a prompt, so it makes a table only of what looks like one.
 	firstLine, _, _ := strings.Cut(strings.TrimLeft(head, separators+" \n"), "\n")
@@ -89,7 +95,8 @@ func (h header) promptColumn() string {
 	return h.firstColumn("prompt", "question")
 }
 
-// followsARow tells a row that happens to hold a word such as "text" from a header: a title has fewer cells.
+// followsARow reports whether a line above has as many cells as this one. A title would have fewer, so this line is
+// then a row that happens to hold a word such as "text", and not a header.
 func (h header) followsARow() bool {
 	filled := func(cells []string) int {
 		return len(slices.DeleteFunc(columnNames(cells), func(name string) bool { return name == "" }))

@@ -4,9 +4,10 @@ import (
 	"bufio"
 	"bytes"
 	"errors"
-	"fmt"
 	"io"
 	"strings"
+
+	"golang.org/x/text/encoding"
 )
 
 const (
@@ -19,69 +20,30 @@ var (
 	errFileTooLarge  = errors.New("the file is over 1 GiB, as it is or unpacked, which is the limit: keep a part of it")
 	errEntryTooLarge = errors.New("the line or request is over 32 MiB, which is the limit: shorten it")
 	errNotText       = errors.New("the file is not text (it has a NUL byte), nor gzip, zstd or Parquet: " +
-		"unpack it if it is an archive, or export it as JSON Lines or CSV")
+		"unpack it if it is an archive, export it as JSON Lines or CSV, " +
+		"or give --encoding utf-16le or utf-16be if it is UTF-16 without a byte-order mark")
 )
 
-// An input is a user's file, unpacked, as UTF-8 with "\n" line ends.
+// An input is a user's text file as UTF-8 with "\n" line ends.
 type input struct {
 	*bufio.Reader
-	head      string // the start of the text, which stays unread
-	text      *textReader
-	fallback  *westernFallback
-	isParquet bool // each line is then a row as JSON
-	// skimming says that the entries are only being counted, so their syntax need not be checked.
-	skimming bool
+	head    string // the start of the text, which stays unread
+	headErr error  // the fault that cut the head short, if any; reading meets it again
+	text    *textReader
 }
 
-// newInput reads text in the encoding of that name, or for "" in the one that it seems to have.
-func newInput(raw io.Reader, encoding string) *input {
-	content, isParquet := unpack(raw)
-	if isParquet {
-		encoding = "utf-8"
+func newInput(content io.Reader, encodingName string) *input {
+	text := &textReader{line: 1}
+	text.source, text.err = decode(content, encodingName)
+	in := &input{Reader: bufio.NewReaderSize(text, headBytes), text: text}
+	head, err := in.Peek(headBytes)
+	if in.head = string(head); !errors.Is(err, io.EOF) {
+		in.headErr = err
 	}
-	decoded, fallback := decode(content, encoding)
-	text := &textReader{source: decoded, line: 1}
-	in := &input{Reader: bufio.NewReaderSize(text, headBytes), text: text, fallback: fallback, isParquet: isParquet}
-	head, _ := in.Peek(headBytes) // an error comes again when reading reaches it
-	in.head = string(head)
 	return in
 }
 
-// unit is what the file's user calls a line.
-func (in *input) unit() string {
-	if in.isParquet {
-		return "row"
-	}
-	return "line"
-}
-
-// inOwnUnit lets an error name its place as the file's user would.
-func (in *input) inOwnUnit(err error) error {
-	if placed, ok := errors.AsType[*lineError](err); ok {
-		placed.unit = in.unit()
-	}
-	return err
-}
-
-// A lineError is a fault at a line of a user's file.
-type lineError struct {
-	unit string
-	line int
-	err  error
-}
-
-func (e *lineError) Error() string { return fmt.Sprintf("%s %d: %v", e.unit, e.line, e.err) }
-func (e *lineError) Unwrap() error { return e.err }
-
-// atLine places an error that has no line yet.
-func atLine(line int, err error) error {
-	if _, placed := errors.AsType[*lineError](err); placed || err == nil {
-		return err
-	}
-	return &lineError{"line", line, err}
-}
-
-// endEntry starts the size allowance of the next entry.
+// endEntry starts counting the bytes of the next entry.
 func (in *input) endEntry() { in.text.entryBytes = 0 }
 
 // readLine returns a line without its end, or io.EOF after the last.
@@ -94,7 +56,7 @@ func (in *input) readLine() (string, error) {
 	return strings.TrimSuffix(line, "\n"), err
 }
 
-// A textReader unifies line ends, and stops for good at what is not text or is past a limit.
+// A textReader unifies line ends and enforces the limits on size. After its first error it returns only that error.
 type textReader struct {
 	source                io.Reader
 	line                  int
@@ -107,9 +69,9 @@ func (t *textReader) Read(p []byte) (int, error) {
 	switch {
 	case t.err != nil:
 	case t.fileBytes > maxFileBytes:
-		t.err = atLine(t.line, errFileTooLarge)
+		t.err = lineAt(t.line).wrap(errFileTooLarge)
 	case t.entryBytes > maxEntryBytes:
-		t.err = errEntryTooLarge // its reader knows the line where the entry began
+		t.err = errEntryTooLarge // The format's reader adds the line where the entry began.
 	}
 	if t.err != nil {
 		return 0, t.err
@@ -118,28 +80,27 @@ func (t *textReader) Read(p []byte) (int, error) {
 	text := p[:n]
 	if end := bytes.IndexByte(text, 0); end >= 0 {
 		text, err = text[:end], errNotText
+	} else if errors.Is(err, encoding.ErrInvalidUTF8) {
+		err = errNotUTF8
 	}
 	kept := t.unifyLineEnds(text)
 	t.line += bytes.Count(p[:kept], []byte("\n"))
 	t.fileBytes += n
 	t.entryBytes += kept
-	if t.err = err; err != nil && !errors.Is(err, io.EOF) {
-		t.err = atLine(t.line, err)
+	if t.err = err; !errors.Is(err, io.EOF) {
+		t.err = lineAt(t.line).wrap(err)
 	}
 	return kept, t.err
 }
 
-// unifyLineEnds rewrites a piece of text in place, and returns its new length.
+// unifyLineEnds turns CR and CRLF into LF in place, and returns the text's new length.
 func (t *textReader) unifyLineEnds(text []byte) (kept int) {
-	if !t.afterCR && bytes.IndexByte(text, '\r') < 0 {
-		return len(text)
-	}
 	for _, b := range text {
-		secondHalf := t.afterCR && b == '\n'
+		endsCRLF := t.afterCR && b == '\n'
 		if t.afterCR = b == '\r'; t.afterCR {
 			b = '\n'
 		}
-		if !secondHalf {
+		if !endsCRLF {
 			text[kept] = b
 			kept++
 		}

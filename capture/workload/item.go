@@ -4,10 +4,8 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"math"
 	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 	"unicode"
 
@@ -39,35 +37,24 @@ var (
 	poolingRoute   = regexp.MustCompile(`/(embeddings?|embed|rerank|reranking|score|pooling|classify)/?"$`)
 )
 
-// An item is one entry of a file: a request, and what was left out of it.
+// An item is the request of one entry, and what was left out of it.
 type item struct {
 	record.Request
 	overridden    []string
 	ignored       []string
-	model         *string // that the entry is meant for: "" for the run's own, and nil if it has no say
+	model         *string // the model that the entry asks for: "" is the run's own, and nil is any
 	conversation  bool    // from ShareGPT; it may then have no prompt
-	keepPrefill   bool    // a last turn of the assistant is to be continued, though the entry does not say so
 	droppedAnswer bool
 }
 
-// parseItem reads the fields of a JSON object or of a table's row.
-func parseItem(fields object, source Source) (item, error) {
-	it := item{keepPrefill: source.KeepPrefill}
-	if err := it.takeSchedule(&fields); err != nil {
+// parseItem makes a request of an entry in standard form. Each step takes the fields that it understands out of the
+// entry, so that those which are left at the end can be refused or noted.
+func parseItem(fields object, source Source) (it item, err error) {
+	if err := cmp.Or(it.takeSchedule(&fields), it.takeConversation(&fields)); err != nil {
 		return it, err
+	} else if it.conversation && it.Prompt == "" && it.Messages == nil {
+		return it, nil
 	}
-	if turns := takeTurns(&fields); turns != nil {
-		it.conversation = true
-		system, _ := parseText(systemOf(fields)) // what is no text is left for checkUnused
-		if err := it.setConversation(system, turns); err != nil || it.Prompt == "" && it.Messages == nil {
-			return it, err
-		} else if system != "" {
-			fields.take(systemFields...)
-		}
-	}
-	isRecord := it.conversation || slices.ContainsFunc(responseFields, func(name string) bool {
-		return fields.get(name) != nil
-	})
 	if route := fields.get("url"); poolingRoute.Match(route) {
 		return it, fmt.Errorf("url: %s is a route for embeddings or reranking, which inferpair does not compare: "+
 			"give requests that generate text", excerpt(route))
@@ -77,19 +64,18 @@ func parseItem(fields object, source Source) (item, error) {
 	}
 
 	var body, extra object
-	var err error
 	if value := fields.take("extra"); value != nil {
 		if extra, err = parseObject(value); err != nil {
 			return it, fmt.Errorf("extra: %w", err)
 		}
 	}
-	limit := takeMaxTokens(&fields)
-	hasBody := !it.conversation && fields.get("body") != nil
+	limit := fields.take(maxTokensFields...)
+	hasBody := !it.conversation && fields.has("body")
 	if hasBody {
 		if body, err = parseObject(fields.take("body")); err != nil {
 			return it, fmt.Errorf("body: %w", err)
 		}
-		if inner := takeMaxTokens(&body); inner != nil {
+		if inner := body.take(maxTokensFields...); inner != nil {
 			limit = inner
 		}
 		// These are dropped without a note: a batch file's method and URL, and a readable copy of the body's prompt.
@@ -97,7 +83,7 @@ func parseItem(fields object, source Source) (item, error) {
 		err = it.takePrompt(&body)
 	} else if !it.conversation {
 		err = it.takePrompt(&fields)
-		it.dropAnswer(&fields, &extra)
+		it.dropAnswer(&fields, &extra, source.KeepPrefill)
 	}
 	if err != nil {
 		return it, err
@@ -113,23 +99,16 @@ func parseItem(fields object, source Source) (item, error) {
 	if it.MaxTokens, err = parseCount(limit, 1, maxTokenCount); err != nil {
 		return it, fmt.Errorf("max_tokens: %w", err)
 	}
-
-	for _, f := range fields {
-		name := strings.ToLower(f.name)
-		if slices.Contains(apiFields, name) || slices.Contains(overriddenFields, name) {
-			body = append(body, field{name, f.value})
-		} else if name == "model" || !slices.Contains(transportFields, name) {
-			it.ignored = append(it.ignored, f.name)
-		}
-	}
-	if takeMaxTokens(&extra) != nil || extra.take(promptFields...) != nil || extra.take("messages") != nil {
+	if extra.has(maxTokensFields...) || extra.has(promptFields...) || extra.has("messages") {
 		return it, errors.New("extra holds a prompt, messages or max_tokens: move them out of it")
 	}
-	body = append(body, extra...)
+
+	body = slices.Concat(body, it.meantForServer(fields), extra)
 	// Beside a finished answer, as in LMSYS, "model" says who wrote that answer and not who is to be asked.
-	if named := body.get("model"); named != nil {
-		it.model = new(scalar(named))
-	} else if !isRecord && !it.droppedAnswer && (!hasBody || fields.get("model") != nil) {
+	hasAnswer := it.conversation || it.droppedAnswer || fields.has(responseFields...)
+	if body.has("model") {
+		it.model = new(scalar(body.get("model")))
+	} else if !hasAnswer && (!hasBody || fields.has("model")) {
 		it.model = new(scalar(fields.get("model")))
 	}
 	ignoreEOS, err := it.takeEnding(&body)
@@ -141,7 +120,18 @@ func parseItem(fields object, source Source) (item, error) {
 
 var maxTokensFields = []string{"max_completion_tokens", "max_tokens", "max_new_tokens", "n_predict"}
 
-func takeMaxTokens(fields *object) []byte { return fields.take(maxTokensFields...) }
+// meantForServer picks the fields of an entry that belong in a request's body, and notes the others as ignored.
+func (it *item) meantForServer(fields object) (body object) {
+	for _, f := range fields {
+		name := strings.ToLower(f.name)
+		if slices.Contains(apiFields, name) || slices.Contains(overriddenFields, name) {
+			body = append(body, field{name, f.value})
+		} else if name == "model" || !slices.Contains(transportFields, name) {
+			it.ignored = append(it.ignored, f.name)
+		}
+	}
+	return body
+}
 
 // takeSchedule reads the fields that name a request and say when and how it is sent.
 func (it *item) takeSchedule(fields *object) (err error) {
@@ -186,57 +176,7 @@ func parseName(value []byte) (string, error) {
 	return strings.TrimSpace(name), err
 }
 
-func parseSampling(value []byte) (*record.Sampling, error) {
-	if value == nil {
-		return nil, nil
-	}
-	fields, err := parseObject(value)
-	if err != nil {
-		return nil, err
-	}
-	sampling := record.Sampling{TopP: 1}
-	for _, f := range fields {
-		// Data frames write a whole number as 3.0. It is read from its digits, since a float cannot hold every seed.
-		text := scalar(f.value)
-		digits, want := strings.TrimSuffix(text, ".0"), "a number such as 0.8"
-		switch strings.ToLower(f.name) {
-		case "temperature":
-			sampling.Temperature, err = strconv.ParseFloat(text, 64)
-		case "top_p":
-			sampling.TopP, err = strconv.ParseFloat(text, 64)
-		case "min_p":
-			sampling.MinP, err = strconv.ParseFloat(text, 64)
-		case "top_k":
-			sampling.TopK, err = strconv.Atoi(digits)
-			want = "a whole number in plain digits"
-		case "seed":
-			sampling.Seed, err = strconv.ParseInt(digits, 10, 64)
-			want = "a whole number in plain digits, below 2^63"
-		default:
-			return nil, fmt.Errorf("want an object with only the numbers temperature, top_p, top_k, min_p and seed, "+
-				`found %.40q: put other settings in "extra"`, f.name)
-		}
-		if sum := sampling.Temperature + sampling.TopP + sampling.MinP; err != nil || !isFinite(sum) {
-			return nil, fmt.Errorf("%s: want %s, found %s", f.name, want, excerpt(f.value))
-		}
-	}
-	switch {
-	case sampling.Temperature <= 0:
-		return nil, errors.New("want a temperature above 0; leave sampling out for a greedy request")
-	case sampling.TopP <= 0 || sampling.TopP > 1:
-		return nil, fmt.Errorf("want a top_p above 0 and up to 1, found %v", sampling.TopP)
-	case sampling.TopK < -1 || sampling.MinP < 0 || sampling.MinP > 1:
-		return nil, errors.New("want a top_k of 0 or more, and a min_p from 0 to 1")
-	case sampling.Seed < 0:
-		return nil, errors.New("want a seed of 0 or more, since servers take a negative one to mean random")
-	}
-	sampling.TopK = max(sampling.TopK, 0) // vLLM writes no limit as -1
-	return &sampling, nil
-}
-
-func isFinite(number float64) bool { return !math.IsNaN(number) && !math.IsInf(number, 0) }
-
-// setExtra keeps the body fields that the capture does not set, sorted so that their order does not matter.
+// setExtra keeps the body fields that the capture does not set.
 func (it *item) setExtra(body object) error {
 	var kept object
 	for _, f := range body {
@@ -246,7 +186,7 @@ func (it *item) setExtra(body object) error {
 			if !changesNothing(name, f.value) {
 				it.overridden = append(it.overridden, name)
 			}
-		case kept.get(name) != nil:
+		case kept.has(name):
 			return fmt.Errorf("the field %.40q is given twice: keep one", f.name)
 		default:
 			kept = append(kept, field{f.name, canonical(f.value)})
@@ -256,8 +196,7 @@ func (it *item) setExtra(body object) error {
 		return fmt.Errorf("the request has over %d further fields, which is the limit", maxFields)
 	}
 	if len(kept) > 0 {
-		slices.SortFunc(kept, func(a, b field) int { return strings.Compare(a.name, b.name) })
-		it.Extra = kept.encode()
+		it.Extra = kept.sorted().encode()
 	}
 	return nil
 }

@@ -119,10 +119,10 @@ func TestFieldsThatCannotBeUsedAreRefusedByName(t *testing.T) {
 		{"Sums\n" + `{"question": "a"}`, "line 2: this looks like a JSON request"},
 		{fixed("../results/llama-bench/run-1.md"), "line 2: this is a Markdown table"},
 	} {
-		_, err := read(strings.NewReader(c[0]), Source{}, 0)
+		_, err := readRequests(strings.NewReader(c[0]), Source{})
 		wantError(t, err, c[1])
 	}
-	_, err := read(strings.NewReader(fixed("question-image.jsonl")), Source{PromptField: "question"}, 0)
+	_, err := readRequests(strings.NewReader(fixed("question-image.jsonl")), Source{PromptField: "question"})
 	wantError(t, err, `"image"`)
 }
 
@@ -138,7 +138,7 @@ func TestAFileThatStandsInForDataIsRefused(t *testing.T) {
 		`{\rtf1\ansi Once}`:                      "an RTF or PDF document",
 	} {
 		for _, name := range []string{"f", "f.txt", "f.csv", "f.jsonl", "f.parquet"} {
-			_, err := read(strings.NewReader(content), Source{File: name}, 0)
+			_, err := readRequests(strings.NewReader(content), Source{File: name})
 			wantError(t, err, want)
 		}
 		_, err := Traffic{Trace: traceFile(t, content)}.Prepare(Source{})(Set{}, nil)

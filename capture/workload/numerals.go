@@ -22,12 +22,9 @@ type numerals struct {
 	local, wordy bool     // some answer is written in a local format; some answer is no number at all
 }
 
-// see takes an entry's fields, and where it is in the file.
-func (n *numerals) see(fields object, unit string, line int) {
-	value := fields.get("expected")
-	if value == nil {
-		value = fields.get("answer")
-	}
+// see looks at the answer of one entry.
+func (n *numerals) see(fields object, at place) {
+	value := fields.get("expected", "answer")
 	if check := scalar(fields.get("check")); !isText(value) || check != "" && !strings.EqualFold(check, "number") {
 		return
 	}
@@ -36,20 +33,18 @@ func (n *numerals) see(fields object, unit string, line int) {
 	local := !plain && localNumber.MatchString(answer)
 	n.local, n.wordy = n.local || local, n.wordy || !plain && !local
 	if (local || twoWayNumber.MatchString(answer)) && len(n.doubtful) <= namesShown {
-		n.doubtful = append(n.doubtful, fmt.Sprintf("%.40q on %s %d", answer, unit, line))
+		n.doubtful = append(n.doubtful, fmt.Sprintf("%.40q on %v", answer, at))
 	}
 }
 
-// check is for the end of the file. Spreadsheets write semicolons between cells where the comma is the decimal mark.
-func (n *numerals) check(separator rune) error {
-	if len(n.doubtful) == 0 || separator != ';' && (!n.local || n.wordy) {
+// check refuses doubtful answers once the whole file has been read. Semicolons between a table's cells are a warning
+// sign, because spreadsheets write them where the comma is the decimal mark.
+func (n *numerals) check(table *header) error {
+	hasSemicolons := table != nil && table.separator == ';'
+	if len(n.doubtful) == 0 || !hasSemicolons && (!n.local || n.wordy) {
 		return nil
-	}
-	places := strings.Join(n.doubtful[:min(len(n.doubtful), namesShown)], ", ")
-	if len(n.doubtful) > namesShown {
-		places += " and more"
 	}
 	return fmt.Errorf("cannot tell the number format of the answers (%s): "+
 		`write them like 1250 and 3.5, with no semicolons between cells, or have them compared as text with a `+
-		`"check" of "contains"`, places)
+		`"check" of "contains"`, listFirst(namesShown, n.doubtful))
 }

@@ -1,7 +1,7 @@
 package workload
 
 import (
-	"bytes"
+	"cmp"
 	"fmt"
 	"strconv"
 	"strings"
@@ -33,32 +33,21 @@ func lookUp(fields object, path string) (value []byte, within string) {
 // member is nil unless the value is an object with that field, or an array with that position.
 func member(value []byte, step string) []byte {
 	if isObject(value) {
-		fields, _ := parseObject(value) // one that is refused has no members
+		fields, _ := parseObject(value) // An object that is refused has no members.
 		return fields.get(step)
 	}
 	position, err := strconv.Atoi(step)
+	if err != nil {
+		return nil
+	}
 	for element := range elements(value) {
-		if err != nil || position == 0 && string(element) == "null" {
-			break
-		} else if position == 0 {
+		if position == 0 && string(element) != "null" {
 			return element
+		} else if position--; position < 0 {
+			break
 		}
-		position--
 	}
 	return nil
-}
-
-func isText(value []byte) bool   { return bytes.HasPrefix(value, []byte(`"`)) }
-func isArray(value []byte) bool  { return bytes.HasPrefix(value, []byte("[")) }
-func isObject(value []byte) bool { return bytes.HasPrefix(value, []byte("{")) }
-
-// isBlank is true of an array without elements, and of a text of white space alone.
-func isBlank(value []byte) bool {
-	if isArray(value) {
-		return member(value, "0") == nil
-	}
-	text, err := parseText(value)
-	return err == nil && strings.TrimSpace(text) == ""
 }
 
 // listFields names an entry's values as --prompt-field takes them, for an error message.
@@ -71,7 +60,7 @@ func listFields(fields object) string {
 			if len(paths) > shown {
 				return
 			}
-			path, value := prefix+f.name, []byte(f.value)
+			path, value := prefix+f.name, f.value
 			if first := member(value, "0"); isArray(value) && isObject(first) {
 				path, value = path+".0", first
 			}
@@ -82,11 +71,6 @@ func listFields(fields object) string {
 			}
 		}
 	}
-	switch visit("", fields); {
-	case len(paths) == 0:
-		return "no field"
-	case len(paths) > shown:
-		return strings.Join(paths[:shown], ", ") + " and more"
-	}
-	return strings.Join(paths, ", ")
+	visit("", fields)
+	return cmp.Or(listFirst(shown, paths), "no field")
 }

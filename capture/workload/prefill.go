@@ -20,13 +20,13 @@ func endsWithAssistant(messages []byte) bool {
 }
 
 func isOn(value []byte) bool {
-	on, _ := parseSwitch(value) // what is no switch is not on
+	on, _ := parseSwitch(value) // A value that is no switch counts as off.
 	return on != nil && *on
 }
 
 // dropAnswer removes the assistant's turns from the end of a chat, unless the entry marks them as a prefill. In a
 // training file they are a finished answer, after which a server would write nothing or begin another turn.
-func (it *item) dropAnswer(fields, extra *object) {
+func (it *item) dropAnswer(fields, extra *object, keepPrefill bool) {
 	if !endsWithAssistant(it.Messages) {
 		return
 	}
@@ -40,7 +40,7 @@ func (it *item) dropAnswer(fields, extra *object) {
 	if isOn(fields.get(prefillField)) {
 		fields.take(prefillField)
 		return
-	} else if it.keepPrefill || isOn(extra.get("continue_final_message")) {
+	} else if keepPrefill || isOn(extra.get("continue_final_message")) {
 		return
 	}
 	messages := slices.Collect(elements(it.Messages))

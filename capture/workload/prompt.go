@@ -1,11 +1,9 @@
 package workload
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
 	"math"
-	"slices"
 	"strconv"
 	"strings"
 )
@@ -39,35 +37,34 @@ func (it *item) takePrompt(fields *object) error {
 }
 
 // setPrompt reads text or token ids, either of them also as a batch of one.
-func (it *item) setPrompt(value []byte) (err error) {
-	if value[0] == '"' {
-		if it.Prompt, err = parseText(value); err == nil && it.Prompt == "" {
-			return errors.New("it is empty: write one or remove the request")
-		}
-		return err
+func (it *item) setPrompt(value []byte) error {
+	var first, second []byte
+	if isArray(value) {
+		next := children(value)
+		first, second = next(), next()
 	}
-	if value[0] != '[' {
-		return fmt.Errorf("want text or an array of token ids, found %s", excerpt(value))
-	}
-	inner := bytes.TrimSpace(value[1 : len(value)-1])
 	switch {
-	case len(inner) == 0:
+	case string(value) == `""`, isArray(value) && first == nil:
 		return errors.New("it is empty: write one or remove the request")
-	case inner[0] == '{':
-		return it.setMessages(value)
-	case inner[0] == '[' && bytes.TrimSpace(inner[1:])[0] == '[':
+	case isText(value):
+		it.Prompt = unquote(value)
+		return nil
+	case !isArray(value), isArray(first) && isArray(member(first, "0")):
 		return fmt.Errorf("want text or an array of token ids, found %s", excerpt(value))
-	case inner[0] == '"' || inner[0] == '[':
-		for first := range elements(value) {
-			if len(first) < len(inner) {
-				return fmt.Errorf("it is a batch of prompts, the first being %s: give each its own request, "+
-					"and write token ids as bare numbers", excerpt(first))
-			}
-		}
-		return it.setPrompt(inner)
+	case isObject(first):
+		return it.setMessages(value)
+	case !isText(first) && !isArray(first):
+		return it.setTokenIDs(value)
+	case second != nil:
+		return fmt.Errorf("it is a batch of prompts, the first being %s: give each its own request, "+
+			"and write token ids as bare numbers", excerpt(first))
 	}
-	for text := range bytes.SplitSeq(inner, []byte(",")) {
-		id, err := strconv.ParseUint(strings.TrimSuffix(string(bytes.TrimSpace(text)), ".0"), 10, 31)
+	return it.setPrompt(first)
+}
+
+func (it *item) setTokenIDs(array []byte) error {
+	for text := range elements(array) {
+		id, err := strconv.ParseUint(strings.TrimSuffix(string(text), ".0"), 10, 31)
 		if err != nil {
 			return fmt.Errorf("token id number %d is not a whole number from 0 to %d: %s",
 				len(it.PromptIDs)+1, math.MaxInt32, excerpt(text))
@@ -86,7 +83,7 @@ func (it *item) setMessages(value []byte) error {
 			return fmt.Errorf("message %d: %w", len(messages)+1, err)
 		}
 		role, content := message.take("role"), message.take("content")
-		if len(role) <= len(`""`) || role[0] != '"' {
+		if len(role) <= len(`""`) || !isText(role) {
 			return fmt.Errorf("message %d has no role: give each a role and a content", len(messages)+1)
 		}
 		if content == nil && len(message) == 0 {
@@ -98,8 +95,7 @@ func (it *item) setMessages(value []byte) error {
 		if len(message) > maxFields-2 {
 			return fmt.Errorf("message %d has over %d fields, which is the limit", len(messages)+1, maxFields)
 		}
-		slices.SortFunc(message, func(a, b field) int { return strings.Compare(a.name, b.name) })
-		messages = append(messages, append(object{{"role", role}, {"content", content}}, message...).encode())
+		messages = append(messages, append(object{{"role", role}, {"content", content}}, message.sorted()...).encode())
 	}
 	if len(messages) == 0 {
 		return fmt.Errorf("want an array of at least one message, found %s", excerpt(value))

@@ -22,31 +22,18 @@ func newCSV(r io.Reader, separator rune) *csv.Reader {
 	return reader
 }
 
-// namesColumn is asked of every row, so it first turns away a cell with more letters than the name has room for.
-func namesColumn(cell, name string) bool {
-	letters := 0
-	for _, b := range []byte(cell) {
-		if 'a' <= b && b <= 'z' {
-			if letters++; letters > len(name) {
-				return false
-			}
-		}
-	}
-	return columnName(cell) == name
-}
-
-func readTable(in *input, h header, add adder) error {
+func readTable(in *input, h *header, visit visitor) error {
 	if len(h.columns) > maxFields {
-		return atLine(h.line, fmt.Errorf("the table has over %d columns, which is the limit", maxFields))
+		return lineAt(h.line).wrap(fmt.Errorf("the table has over %d columns, which is the limit", maxFields))
 	}
 	for i, name := range h.columns {
 		if name != "" && slices.Contains(h.columns[:i], name) {
-			return atLine(h.line, fmt.Errorf("two columns are named %.40q: rename one", name))
+			return lineAt(h.line).wrap(fmt.Errorf("two columns are named %.40q: rename one", name))
 		}
 	}
 	for line := 1; line <= h.line; line++ {
 		if _, err := in.readLine(); err != nil {
-			return atLine(line, err)
+			return lineAt(line).wrap(err)
 		}
 	}
 	guard := &cellGuard{source: in, separator: []byte(string(h.separator))}
@@ -56,7 +43,7 @@ func readTable(in *input, h header, add adder) error {
 		in.endEntry()
 		guard.seen = 0
 		if broken, ok := errors.AsType[*csv.ParseError](err); ok {
-			return atLine(h.line+broken.StartLine,
+			return lineAt(h.line + broken.StartLine).wrap(
 				fmt.Errorf(`%w: put the cell in quotes and double each " within it`, broken.Err))
 		}
 		if errors.Is(err, io.EOF) {
@@ -69,15 +56,15 @@ func readTable(in *input, h header, add adder) error {
 			line++
 		}
 		if err == nil {
-			err = h.addRow(line, cells, add)
+			err = h.visitRow(line, cells, visit)
 		}
 		if err != nil {
-			return atLine(line, err)
+			return lineAt(line).wrap(err)
 		}
 	}
 }
 
-func (h header) addRow(line int, cells []string, add adder) error {
+func (h header) visitRow(line int, cells []string, visit visitor) error {
 	var fields object
 	for i, cell := range cells {
 		if cell = strings.Trim(cell, " \u00a0"); strings.TrimSpace(cell) == "" {
@@ -92,16 +79,16 @@ func (h header) addRow(line int, cells []string, add adder) error {
 		}
 	}
 	switch {
-	case len(fields) == 0, slices.EqualFunc(cells, h.columns, namesColumn):
+	case len(fields) == 0, slices.Equal(columnNames(cells), h.columns):
 		return nil // an empty row, or the header again where two files were joined
 	case h.separator == '|' && markdownRuler.MatchString(strings.Join(cells, "|")):
 		return nil
 	case len(cells) < named(h.columns):
 		return h.misfit(len(cells))
-	case h.key != "" && fields.get(h.key) == nil:
+	case h.key != "" && !fields.has(h.key):
 		return fmt.Errorf("the %s cell is empty: write one or remove the row", h.key)
 	}
-	return add(line, fields)
+	return visit(entry{lineAt(line), fields})
 }
 
 // named counts the columns up to the last that has a name.
@@ -119,7 +106,7 @@ func (h header) misfit(cells int) error {
 		h.line, named(h.columns), cells, h.separator)
 }
 
-// A cellGuard refuses a row of nothing but separators, each of which costs the CSV reader 40 bytes.
+// A cellGuard refuses a row of very many separators, since the CSV reader allocates 40 bytes for each.
 type cellGuard struct {
 	source    io.Reader
 	separator []byte

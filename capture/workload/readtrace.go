@@ -9,7 +9,6 @@ import (
 	"regexp"
 	"slices"
 	"strconv"
-	"strings"
 	"time"
 )
 
@@ -17,7 +16,7 @@ import (
 type traceRow struct {
 	at             time.Duration // after the first
 	prompt, output int           // tokens
-	blocks         []string      // name the prompt's blocks; two prompts are the same as far as these are
+	blocks         []string      // the ids of the prompt's blocks; two prompts share a prefix as far as these agree
 }
 
 // The names that the traces of Mooncake, Azure and BurstGPT give their columns.
@@ -35,29 +34,17 @@ const (
 		"or CSV with the columns TIMESTAMP, ContextTokens and GeneratedTokens"
 )
 
-// readTrace gives the rows in the order of their times.
-func readTrace(path, encoding string, enough func(rows int, at time.Duration) bool) ([]traceRow, error) {
-	file, err := openFile("trace", path)
-	if err != nil {
-		return nil, err
-	}
-	defer file.Close()
-	rows, err := parseTrace(newInput(file.fromStart(), encoding), enough)
-	if err != nil {
-		return nil, fmt.Errorf("%s: %w", path, err)
-	}
-	return rows, nil
-}
-
-// parseTrace reads rows until enough returns true. It passes enough the number of rows so far and the next row's time.
-func parseTrace(in *input, enough func(rows int, at time.Duration) bool) (rows []traceRow, err error) {
+// readTrace gives the rows in the order of their times. It stops when enough returns true, to which it passes the
+// number of rows so far and the next row's time.
+func readTrace(raw io.Reader, encoding string, enough func(rows int, at time.Duration) bool) ([]traceRow, error) {
+	var rows []traceRow
 	var first time.Time
 	var dated bool
 	var clock traceClock
 	blocks := 0
-	add := func(_ int, fields object) error {
-		stamp, isDate, err := clock.parseStamp(fields)
-		if err = cmp.Or(err, refuseUnused(fields, media, adapter)); err != nil {
+	add := func(e entry) error {
+		stamp, isDate, err := clock.parseStamp(e.fields)
+		if err = cmp.Or(err, refuseUnused(e.fields, media, adapter)); err != nil {
 			return err
 		} else if len(rows) == 0 {
 			first, dated = stamp, isDate
@@ -72,29 +59,29 @@ func parseTrace(in *input, enough func(rows int, at time.Duration) bool) (rows [
 			return fmt.Errorf("the trace has over %d requests or %d hash ids: take its beginning with --duration",
 				maxRequests, mostBlocks)
 		}
-		err = row.parseLengths(fields)
+		err = row.parseLengths(e.fields)
 		rows, blocks = append(rows, row), blocks+len(row.blocks)
 		return err
 	}
-	if err = refuseStandIn(in.head); err != nil {
+	if err := (entryReader{encoding: encoding, findTable: findTraceTable}).read(raw, add); err != nil {
 		return nil, err
-	} else if jsonStart.MatchString(in.head) {
-		err = readJSON(in, add)
-	} else if table, found := findHeader(in.head, header.timeColumn); found {
-		err = readTable(in, table, add)
-	} else if _, err = in.Peek(1); errors.Is(err, io.EOF) {
-		err = nil
-	}
-	if err != nil && !errors.Is(err, errEnough) {
-		return nil, in.inOwnUnit(err)
 	} else if len(rows) == 0 {
-		return nil, errors.New("it holds no trace: give " + traceExamples)
+		return nil, errNoTrace
 	}
 	slices.SortStableFunc(rows, func(a, b traceRow) int { return cmp.Compare(a.at, b.at) })
 	for i := len(rows) - 1; i >= 0; i-- {
 		rows[i].at -= rows[0].at
 	}
 	return rows, clock.check(rows)
+}
+
+var errNoTrace = errors.New("it holds no trace: give " + traceExamples)
+
+func findTraceTable(head string, _ bool) (*header, error) {
+	if table := findHeader(head, header.timeColumn); table != nil {
+		return table, nil
+	}
+	return nil, errNoTrace
 }
 
 func (h header) timeColumn() string {
@@ -104,21 +91,13 @@ func (h header) timeColumn() string {
 	return ""
 }
 
-// scalar is a number or a string as it was written.
-func scalar(value []byte) string {
-	if text, err := parseText(value); err == nil {
-		return strings.TrimSpace(text)
-	}
-	return string(value)
-}
-
 var dateLayouts = []string{
 	time.RFC3339Nano, "2006-01-02T15:04:05.999999999", "2006-01-02 15:04:05.999999999Z07:00",
 	"2006-01-02 15:04:05.999999999",
 }
 
-// A traceClock reads time stamps. Tools borrow each other's names for the columns but not always their unit, so it
-// keeps what is needed to doubt a unit that it had to assume.
+// A traceClock reads time stamps. Tools borrow each other's column names but not always their unit, so it remembers
+// enough about the numbers to check afterwards whether the unit that it assumed is plausible.
 type traceClock struct {
 	assumed    string // the unit of the numbers, unless the file states it
 	fractional bool
@@ -148,16 +127,16 @@ func (c *traceClock) check(rows []traceRow) error {
 // parseStamp reads a date, or a number. That counts milliseconds beside Mooncake's name for a length, and otherwise
 // seconds. Qwen-Bailian's traces, which name a parent chat, have Mooncake's names and count seconds.
 func (c *traceClock) parseStamp(fields object) (stamp time.Time, isDate bool, err error) {
-	name := slices.IndexFunc(timeNames, func(name string) bool { return fields.get(name) != nil })
-	if name < 0 {
+	given := fields.first(timeNames...)
+	if given.value == nil {
 		return stamp, false, errors.New("it has no timestamp: give " + traceExamples)
 	}
-	text := scalar(fields.get(timeNames[name]))
+	text := scalar(given.value)
 	if seconds, err := strconv.ParseFloat(text, 64); err == nil && math.Abs(seconds) < 1e15 {
 		c.fractional, c.largest = c.fractional || seconds != math.Trunc(seconds), max(c.largest, seconds)
-		switch isMooncake := fields.get(promptLengthNames[0]) != nil && fields.get("parent_chat_id") == nil; {
-		case timeNames[name] == "timestamp_s":
-		case timeNames[name] == "timestamp_ms":
+		switch isMooncake := fields.has(promptLengthNames[0]) && !fields.has("parent_chat_id"); {
+		case given.name == "timestamp_s":
+		case given.name == "timestamp_ms":
 			seconds /= 1000
 		case isMooncake:
 			c.assumed, seconds = "milliseconds", seconds/1000

@@ -3,6 +3,7 @@ package workload
 import (
 	_ "embed"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/inferpair/inferpair/capture/record"
@@ -12,16 +13,11 @@ import (
 type Suite struct {
 	Name    string
 	Summary string
+	build   builder
 }
 
 // Suites lists the built-in request sets.
-func Suites() []Suite {
-	list := make([]Suite, len(suites))
-	for i, suite := range suites {
-		list[i] = suite.Suite
-	}
-	return list
-}
+func Suites() []Suite { return slices.Clone(suites) }
 
 // Editing these texts changes their suite's fingerprint, so stored captures of it no longer compare with new ones.
 var (
@@ -40,17 +36,13 @@ const (
 	turnSeparator   = "\n--\n"
 )
 
-var suites = []struct {
-	Suite
-	build builder
-}{
-	{Suite{"default", "32 varied prompts of uneven length"}, written("default", defaultText, completion)},
-	{Suite{"prose", "24 openings of stories, letters and essays"}, written("prose", proseText, completion)},
-	{Suite{"code", "24 unfinished programs in a dozen languages"}, written("code", codeText, completion)},
-	{Suite{"chat-sampled", "24 conversations answered by seeded sampling"},
-		written("chat-sampled", chatText, sampledChat)},
-	{Suite{"thorough", "uneven lengths up to the context limit, cached and shared prefixes; for kernels"}, thorough},
-	{Suite{"tasks", "72 questions of arithmetic, copying and retrieval, which are scored"}, tasks},
+var suites = []Suite{
+	{"default", "32 varied prompts of uneven length", written("default", defaultText, completion)},
+	{"prose", "24 openings of stories, letters and essays", written("prose", proseText, completion)},
+	{"code", "24 unfinished programs in a dozen languages", written("code", codeText, completion)},
+	{"chat-sampled", "24 conversations answered by seeded sampling", written("chat-sampled", chatText, sampledChat)},
+	{"thorough", "uneven lengths up to the context limit, cached and shared prefixes; for kernels", thorough},
+	{"tasks", "72 questions of arithmetic, copying and retrieval, which are scored", tasks},
 }
 
 func findSuite(name string) (builder, error) {

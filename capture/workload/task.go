@@ -20,10 +20,8 @@ var (
 // which no check could match, so that counts only if it is a number or a letter, or if a check is named.
 func (it *item) takeTask(fields *object) error {
 	check, err := parseName(fields.get("check"))
-	value, name := fields.get("expected"), "expected"
-	if value == nil {
-		value, name = fields.get("answer"), "answer"
-	}
+	answer := fields.first("expected", "answer")
+	name, value := answer.name, answer.value
 	if value == nil {
 		return nil
 	} else if err != nil {
@@ -38,7 +36,7 @@ func (it *item) takeTask(fields *object) error {
 		usual = record.CheckChoice
 	case name == "answer" && check == "":
 		return nil
-	case value[0] == '{' || value[0] == '[':
+	case isObject(value) || isArray(value):
 		usual = record.CheckJSON
 	}
 	task.Check = cmp.Or(record.TaskCheck(strings.ToLower(check)), usual)

@@ -36,7 +36,7 @@ func TestRequestsAsUsersSendThem(t *testing.T) {
 	} {
 		want = `{"id":"request-1","phase":"requests",` + want + "}"
 		for _, content := range []string{content, want} {
-			set, err := read(strings.NewReader(content), Source{}, 0)
+			set, err := readRequests(strings.NewReader(content), Source{})
 			if err != nil || string(encodeRequest(set.Requests[0])) != want {
 				t.Errorf("%s: got %v, %v", content, set.Requests, err)
 			}
@@ -56,7 +56,7 @@ func TestWrongTasksAndRoutesAreRefused(t *testing.T) {
 		`{"url":"/v1/embeddings","body":{"input":"a"}}`:    "embeddings or reranking",
 		`{"url":"/v1/rerank","body":{"query":"a"}}`:        "embeddings or reranking",
 	} {
-		_, err := read(strings.NewReader(content), Source{}, 0)
+		_, err := readRequests(strings.NewReader(content), Source{})
 		wantError(t, err, want)
 	}
 }

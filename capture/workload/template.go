@@ -12,8 +12,8 @@ import (
 type template struct {
 	paths []string
 	texts []string // what stands before each path, and after the last
-	// unseen are the paths that no entry has had yet. One that a few entries lack is empty there, since tables and
-	// data frames cannot tell an empty value from none. One that all lack is misspelt.
+	// unseen are the paths that no entry has had yet. A path that only some entries lack is empty in them, since tables
+	// and data frames cannot tell an empty value from none. A path that all entries lack is taken to be misspelt.
 	unseen      []string
 	firstFields string // of the first entry, for the error about that
 }
@@ -22,7 +22,14 @@ type template struct {
 // so that JSON and LaTeX can be written as they are.
 var templateMark = regexp.MustCompile(`\\[n\\]|\{\{[\pL_][\pL\d_.\[\] -]*\}\}|\{[\pL_][\pL\d_.\[\] -]*\}`)
 
-func parseTemplate(text string) (*template, error) {
+// template parses the source's PromptTemplate. It is nil if there is none.
+func (s Source) template() (*template, error) {
+	text := s.PromptTemplate
+	if text == "" {
+		return nil, nil
+	} else if s.PromptField != "" {
+		return nil, errors.New("--prompt-field and --prompt-template are both given: keep one")
+	}
 	t := &template{texts: []string{""}}
 	done := 0
 	for _, at := range templateMark.FindAllStringIndex(text, -1) {
@@ -49,8 +56,8 @@ func parseTemplate(text string) (*template, error) {
 }
 
 // fill makes the prompt of an entry by the template.
-func (f *finder) fill(fields *object) (field, error) {
-	t, whole := f.template, slices.Clone(*fields)
+func (m *mapper) fill(fields *object) (field, error) {
+	t, whole := m.template, slices.Clone(*fields)
 	if t.firstFields == "" {
 		t.firstFields = listFields(whole)
 	}
@@ -61,11 +68,11 @@ func (f *finder) fill(fields *object) (field, error) {
 		if value != nil {
 			t.unseen = slices.DeleteFunc(t.unseen, func(unseen string) bool { return unseen == path })
 		} else {
-			f.remark(fmt.Sprintf("{%s} is left empty for the entries that lack it.", path))
+			m.notes.remark(fmt.Sprintf("{%s} is left empty for the entries that lack it.", path))
 		}
 		text, err := joinedText(value)
 		if offered := findChoices(whole); offered.texts != nil && slices.Contains(choiceFields, strings.ToLower(path)) {
-			text, err = f.showChoices(offered, fields)
+			text, err = m.showChoices(offered, fields)
 		}
 		if err != nil {
 			return field{}, fmt.Errorf("{%s}: %w", path, err)
@@ -79,11 +86,11 @@ func (f *finder) fill(fields *object) (field, error) {
 	if blank {
 		return field{}, errBlank
 	}
-	f.use(t.paths...)
+	m.notes.used.add(t.paths...)
 	return field{"prompt", quote(prompt.String() + t.texts[len(t.paths)])}, nil
 }
 
-// checkSeen is for the end of a file. The template may be nil.
+// checkSeen refuses a misspelt path once the whole file has been read. The template may be nil.
 func (t *template) checkSeen() error {
 	if t == nil || len(t.unseen) == 0 || t.firstFields == "" {
 		return nil

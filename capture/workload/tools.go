@@ -5,7 +5,7 @@ import (
 	"regexp"
 	"strings"
 
-	json "github.com/goccy/go-json"
+	"github.com/goccy/go-json/jsontext"
 )
 
 var toolFields = []string{"tools", "functions", "function"}
@@ -15,7 +15,7 @@ var toolFields = []string{"tools", "functions", "function"}
 func (it *item) adoptTools(fields *object) error {
 	for _, name := range toolFields {
 		value := fields.get(name)
-		if isText(value) && json.Valid([]byte(scalar(value))) { // JSON in a string, as a table has to hold it
+		if isText(value) && jsontext.Value(scalar(value)).IsValid(asUsersWrite...) { // A table holds JSON as text.
 			value = []byte(scalar(value))
 		}
 		if isText(fields.get(name)) && isBlank(value) {
@@ -28,7 +28,7 @@ func (it *item) adoptTools(fields *object) error {
 		if tools == nil && name == "tools" {
 			return fmt.Errorf("tools: want an array of functions, each with a name, found %s", excerpt(value))
 		} else if tools == nil {
-			continue // in a data set of code, "function" is a name or a text
+			continue // In a data set of code, "function" is a name or a text.
 		}
 		fields.take(toolFields...)
 		*fields = append(*fields, field{"tools", tools})

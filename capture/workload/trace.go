@@ -3,6 +3,7 @@ package workload
 import (
 	"cmp"
 	"fmt"
+	"io"
 	"slices"
 	"strings"
 	"time"
@@ -20,9 +21,12 @@ type trace struct {
 func (t Traffic) loadTrace(source Source) (trace, error) {
 	hasMore := false
 	scaled := func(at time.Duration) time.Duration { return time.Duration(float64(at) / cmp.Or(t.TraceSpeed, 1)) }
-	rows, err := readTrace(t.Trace, source.Encoding, func(rows int, at time.Duration) bool {
+	enough := func(rows int, at time.Duration) bool {
 		hasMore = source.Count > 0 && rows == source.Count || t.Duration > 0 && scaled(at) >= t.Duration
 		return hasMore
+	}
+	rows, err := withFile("trace", t.Trace, func(raw io.Reader) ([]traceRow, error) {
+		return readTrace(raw, source.Encoding, enough)
 	})
 	for i := range rows {
 		if rows[i].at = scaled(rows[i].at); rows[i].at < 0 || rows[i].at > longestTrace {

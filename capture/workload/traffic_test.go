@@ -153,7 +153,7 @@ func FuzzTrace(f *testing.F) {
 		f.Add(string(text))
 	}
 	f.Fuzz(func(t *testing.T, text string) {
-		rows, err := parseTrace(newInput(strings.NewReader(text), ""), func(int, time.Duration) bool { return false })
+		rows, err := readTrace(strings.NewReader(text), "", func(int, time.Duration) bool { return false })
 		if err != nil {
 			return
 		}

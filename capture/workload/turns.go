@@ -1,9 +1,7 @@
 package workload
 
 import (
-	"bytes"
 	"cmp"
-	"strings"
 )
 
 // isShareGPT is true of an array of turns that name their speakers in "from".
@@ -38,15 +36,12 @@ func repeatsATurn(prompt, messages []byte) bool {
 
 // withSpeakers gives speakers to a conversation that names none, as those of UltraChat and SGLang do not. It returns
 // any other value as it is.
-func (f *finder) withSpeakers(turns []byte) []byte {
-	if bytes.HasPrefix(bytes.TrimLeft(turns, "[{ \n"), []byte(`"from"`)) { // spares a large ShareGPT file the parsing
-		return turns
-	}
+func (m *mapper) withSpeakers(turns []byte) []byte {
 	var named []turn
 	for element := range elements(turns) {
 		if isObject(element) {
-			fields, _ := parseObject(element) // one that is refused has no text
-			if fields.get("from") != nil || fields.get("role") != nil {
+			fields, _ := parseObject(element) // An object that is refused has no text.
+			if fields.has("from", "role") {
 				return turns
 			}
 			element = fields.take("content", "value")
@@ -60,21 +55,17 @@ func (f *finder) withSpeakers(turns []byte) []byte {
 	if named == nil {
 		return turns
 	}
-	f.remark("the turns name no speakers, so they are taken to alternate between the user and the assistant.")
+	m.notes.remark("the turns name no speakers, so they are taken to alternate between the user and the assistant.")
 	return encodeTurns(named...)
 }
 
 const upToLastHuman = "each conversation is sent up to its last human turn."
 
 // chatOf reads turns as those of a ShareGPT conversation.
-func (f *finder) chatOf(turns []byte) (field, error) {
-	var it item
-	err := it.setConversation("", turns)
-	switch f.remark(upToLastHuman); {
-	case it.Messages != nil:
-		return field{"messages", it.Messages}, err
-	case strings.TrimSpace(it.Prompt) != "":
-		return field{"messages", encodeTurns(turn{"user", it.Prompt})}, err
+func (m *mapper) chatOf(value []byte) (field, error) {
+	turns, err := parseConversation("", value)
+	if m.notes.remark(upToLastHuman); len(turns) == 0 {
+		return field{}, cmp.Or(err, errBlank)
 	}
-	return field{}, cmp.Or(err, errBlank)
+	return field{"messages", encodeTurns(turns...)}, nil
 }

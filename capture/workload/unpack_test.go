@@ -39,14 +39,14 @@ func TestCompressedFilesReadAsTheirContent(t *testing.T) {
 		for name, want := range formats {
 			text := fixtureText(t, name)
 			joined := compress(t, text[:9]) + compress(t, text[9:])
-			set, err := read(iotest.OneByteReader(strings.NewReader(joined)), Source{}, 0)
+			set, err := readRequests(iotest.OneByteReader(strings.NewReader(joined)), Source{})
 			if err != nil || !reflect.DeepEqual(set.Requests, want) {
 				t.Errorf("%s in %s: got %+v, %v", name, format, set.Requests, err)
 			}
 		}
 		packed := compress(t, "One\nTwo\nThree\n")
 		for length := len(zstdMagic); length < len(packed); length++ {
-			_, err := read(strings.NewReader(packed[:length]), Source{}, 0)
+			_, err := readRequests(strings.NewReader(packed[:length]), Source{})
 			wantError(t, err, "the "+format+" file is damaged or cut short")
 		}
 	}
@@ -57,14 +57,14 @@ func TestCompressedFilesReadAsTheirContent(t *testing.T) {
 func TestABombIsUnpackedOnlyUpToTheLimit(t *testing.T) {
 	for format, compress := range compressions {
 		bomb := strings.NewReader(strings.Repeat(compress(t, strings.Repeat("a", 1<<20)), 1<<13))
-		_, err := read(bomb, Source{}, 0)
+		_, err := readRequests(bomb, Source{})
 		wantError(t, err, "line 1: the line or request is over 32 MiB")
 		if bomb.Len() < int(bomb.Size())*9/10 {
 			t.Errorf("%s: only %d of %d bytes are unread", format, bomb.Len(), bomb.Size())
 		}
 	}
 	const windowOf1GiB = zstdMagic + "\x00\xa0\x01\x00\x00"
-	_, err := read(strings.NewReader(windowOf1GiB), Source{}, 0)
+	_, err := readRequests(strings.NewReader(windowOf1GiB), Source{})
 	wantError(t, err, "needs over 128 MiB")
 }
 
@@ -85,20 +85,28 @@ func TestParquetIsReadFromAFileAPipeOrAnArchive(t *testing.T) {
 
 func TestEncodings(t *testing.T) {
 	late := strings.Repeat("a", 2*headBytes)
-	reading{late + "\xe9", `"prompt":"` + late + `é"`, "Windows-1252"}.check(t, Source{})
+	reading{late + "é", `"prompt":"` + late + `é"`, ""}.check(t, Source{})
+	reading{"a\ufffd", "\"prompt\":\"a\ufffd\"", ""}.check(t, Source{Encoding: "utf8"})
+	excel := fixtureText(t, "excel-windows-1252.csv")
+	reading{excel, `"prompt":"Un café, s’il vous plaît"` + "\n" + `"prompt":"Zwölf Boote für 5 €"`, `ignored "nr"`}.
+		check(t, Source{Encoding: "windows-1252"})
 	reading{"\xe4\xe0", `"prompt":"да"`, ""}.check(t, Source{Encoding: "windows-1251"})
 	reading{"\x93\xfa\x81\x42", `"prompt":"日。"`, ""}.check(t, Source{Encoding: "Shift_JIS"})
 	reading{"\ufeffé", `"prompt":"é"`, ""}.check(t, Source{Encoding: "latin1"})
 
 	for _, c := range []struct{ file, encoding, want string }{
-		{"a\n\x93\xfa\x81\x42", "", "line 2: the file is not text in UTF-8, UTF-16 or Windows-1252"},
-		{"BZh9\xe9\x01\x02", "", "not text in UTF-8"},
+		{"a\n\x93\xfa\x81\x42", "", "line 2: the text is not valid UTF-8"},
+		{excel, "", "--encoding windows-1252"},
+		{"a\n" + late + "\n\xe9", "", "line 3: the text is not valid UTF-8"},
+		{"{\n\"prompt\": \"" + late + "\",\n\"id\": \"\xe9\"}", "", "line 3: the text is not valid UTF-8"},
+		{"Prompts\nid,r\xe9sum\xe9,prompt\n", "", "line 2: the text is not valid UTF-8"},
+		{"BZh9\xe9\x01\x02", "", "not valid UTF-8"},
 		{"\ufeffcaf\xe9 noir", "", "not valid UTF-8"},
 		{"caf\xe9 noir", "utf-8", "not valid UTF-8"},
 		{"a\x93", "shift_jis", "not text in shift_jis"},
 		{"a", "ansi", `--encoding is "ansi"`},
 	} {
-		_, err := read(strings.NewReader(c.file), Source{Encoding: c.encoding}, 0)
+		_, err := readRequests(strings.NewReader(c.file), Source{Encoding: c.encoding})
 		wantError(t, err, c.want)
 	}
 }
@@ -109,12 +117,16 @@ func TestTracesAreUnpackedLikeRequests(t *testing.T) {
 	for path, encoding := range map[string]string{
 		fixture("parquet/trace.parquet"):                         "",
 		traceFile(t, zstdOf(t, table)):                           "",
-		traceFile(t, strings.Replace(table, "è", "\xe8", 1)):     "",
+		traceFile(t, strings.Replace(table, "è", "\xe8", 1)):     "windows-1252",
 		traceFile(t, strings.Replace(table, "è", "\x81\x42", 1)): "shift_jis",
 	} {
 		got := arrivalsOf(replayed(t, Traffic{Trace: path}, Source{Encoding: encoding}, byteTokens))
 		if !slices.Equal(got, want) {
 			t.Errorf("%s: got %v", path, got)
 		}
+	}
+	for _, text := range []string{strings.Replace(table, "è", "\xe8", 1), "T\x00I\x00M\x00E\x00"} {
+		_, err := Traffic{Trace: traceFile(t, text)}.Prepare(Source{})(Set{}, nil)
+		wantError(t, err, "line 1: ", "--encoding")
 	}
 }

@@ -9,8 +9,8 @@ import (
 	"strings"
 )
 
-// An unusedKind is a kind of field without which a request is another request. Any field that is of no such kind, and
-// that nothing has read, is taken for a label of the data set.
+// An unusedKind is a kind of field that inferpair does not read, but that would change the request, so the entry has to
+// be refused. Any other unread field is taken for a label of the data set, and ignored.
 type unusedKind struct {
 	names    *regexp.Regexp
 	harmless *regexp.Regexp // matches the JSON values that ask for nothing
@@ -93,7 +93,7 @@ func (it *item) checkUnused(fields object, promptIsSettled bool) error {
 	return nil
 }
 
-// holds reports whether the prompt already has every text of a field, as one does that was made from that field.
+// holds reports whether the prompt already contains every text of a field, so that nothing is lost by ignoring it.
 func (it *item) holds(f field) bool {
 	texts, err := parseTexts(f.value)
 	if slices.Contains(choiceFields, strings.ToLower(f.name)) {

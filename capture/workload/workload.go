@@ -1,5 +1,8 @@
-// Package workload makes the request sets that a capture sends: built-in suites,
-// synthetic prompts and users' files. docs/workloads.md describes them.
+// Package workload makes the request sets that a capture sends: built-in suites, synthetic prompts, users' files and
+// open-loop traffic. docs/workloads.md describes them.
+//
+// Every file takes one path. An entryReader gives entries, whatever the format, and a mapper makes requests of them.
+// A trace is read by the same entryReader.
 package workload
 
 import (
@@ -29,7 +32,7 @@ type Source struct {
 	// PromptField is the dotted path of the prompt in each entry of a file, and PromptTemplate is a text with such
 	// paths in braces. With neither, the usual fields are searched.
 	PromptField, PromptTemplate string
-	Encoding                    string // of the files, a trace too, by its name in HTML; "" is found from the content
+	Encoding                    string // of files and traces without a byte-order mark, named as in HTML; "" is UTF-8
 	KeepPrefill                 bool   // a chat that ends with the assistant's turn keeps it, to be continued
 }
 
@@ -118,7 +121,7 @@ func assemble(source Source, tokenize Tokenizer, fromFiles func() ([]fileSet, er
 	return set, nil
 }
 
-// A builder makes one part of a workload. It leaves Phases, and MaxTokens where it has no wish, to Build.
+// A builder makes one part of a workload. Set.join fills in Phases, and any MaxTokens that is left 0.
 type builder func(Source, Tokenizer) (Set, error)
 
 func (s Source) check() error {
@@ -138,8 +141,8 @@ func (s Source) check() error {
 				name)
 		}
 	}
-	_, encodingErr := findEncoding(s.Encoding)
-	_, err := newFinder(s)
+	_, encodingErr := findDecoder(s.Encoding)
+	_, err := s.template()
 	return cmp.Or(encodingErr, err)
 }
 

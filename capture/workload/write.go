@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"crypto/sha256"
 	"encoding/hex"
+	"encoding/json"
 	"fmt"
 	"io"
 	"strconv"
@@ -52,7 +53,8 @@ func encodeRequest(request record.Request) []byte {
 	}
 	add(request.Phase != "", "phase", quote(request.Phase))
 	add(request.Prompt != "", "prompt", quote(request.Prompt))
-	add(len(request.PromptIDs) > 0, "prompt", encodeIDs(request.PromptIDs))
+	ids, _ := json.Marshal(request.PromptIDs) // Numbers can always be encoded.
+	add(len(request.PromptIDs) > 0, "prompt", ids)
 	add(len(request.Messages) > 0, "messages", canonical(request.Messages))
 	add(request.MaxTokens != 0, "max_tokens", []byte(strconv.Itoa(request.MaxTokens)))
 	if s := request.Sampling; s != nil {
@@ -87,15 +89,4 @@ func encodeSampling(s *record.Sampling) []byte {
 		out = fmt.Appendf(out, `,"min_p":%v`, s.MinP)
 	}
 	return append(out, '}')
-}
-
-func encodeIDs(ids []int32) []byte {
-	out := []byte{'['}
-	for i, id := range ids {
-		if i > 0 {
-			out = append(out, ',')
-		}
-		out = strconv.AppendInt(out, int64(id), 10)
-	}
-	return append(out, ']')
 }

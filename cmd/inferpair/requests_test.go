@@ -21,6 +21,7 @@ func TestRequestsReadsTheConfigFile(t *testing.T) {
 [workload]
 requests = "a,b.jsonl"
 prompt_field = "ask"
+encoding = "windows-1252"
 max_tokens = 7
 [output]
 output = "report.txt"

@@ -53,19 +53,13 @@ func unpackGzip(room, packed []byte) ([]byte, error) {
 		return nil, err
 	}
 	// The page may be shorter than its room, since the header's size can include levels that are not compressed.
-	length := 0
-	for n := 0; err == nil && length < len(room); length += n {
-		n, err = stream.Read(room[length:])
+	length, _ := io.ReadFull(stream, room)
+	// Reading on repeats any fault. Otherwise it has to meet the stream's end, which verifies the checksum.
+	excess, err := io.Copy(io.Discard, io.LimitReader(stream, 1))
+	if excess > 0 {
+		return nil, errPageOverflows
 	}
-	if err == nil { // the stream must end here, and reading that end verifies its checksum
-		if _, err = io.ReadFull(stream, make([]byte, 1)); err == nil {
-			err = errPageOverflows
-		}
-	}
-	if !errors.Is(err, io.EOF) {
-		return nil, err
-	}
-	return room[:length], nil
+	return room[:length], err
 }
 
 var zstdDecoder = sync.OnceValues(func() (*zstd.Decoder, error) {

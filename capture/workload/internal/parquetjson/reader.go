@@ -1,9 +1,8 @@
-// Package parquetjson presents a Parquet file as JSON Lines, a row a line, so that the code which reads and limits a
-// text file serves for Parquet too.
+// Package parquetjson reads the rows of a Parquet file as JSON objects, within limits on memory that a damaged or
+// hostile file cannot break. The library decodes pages and values, but allocates whatever a file declares.
 package parquetjson
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
 	"io"
@@ -25,72 +24,59 @@ type refusal string
 
 func (r refusal) Error() string { return string(r) }
 
-// NewReader reads the rows of a file in their order. Faults of the file, also of its footer, are errors of Read.
-func NewReader(file *io.SectionReader, limits Limits) io.Reader {
-	return &reader{source: file, guard: guard{source: file, limits: limits}, row: rowWriter{limit: limits.Row}}
-}
-
-type reader struct {
-	source    *io.SectionReader
+// A Reader reads the rows of a file in their order.
+type Reader struct {
 	guard     guard
-	file      *parquet.File // nil until the first Read
+	file      *parquet.File // nil until the first row is read
 	nextGroup int
 	rowsLeft  int64 // in the row group that is open
 	row       rowWriter
-	unread    bytes.Reader // the rest of the latest row
-	err       error
 }
 
-func (r *reader) Read(p []byte) (int, error) {
-	if r.unread.Len() == 0 && r.err == nil {
-		r.err = explain(r.advance())
-	}
-	if r.err != nil {
-		return 0, r.err
-	}
-	return r.unread.Read(p)
+// NewReader reads nothing yet, so faults in the file's footer are errors of Next too.
+func NewReader(file *io.SectionReader, limits Limits) *Reader {
+	return &Reader{guard: guard{source: file, limits: limits}, row: rowWriter{limit: limits.Row}}
 }
 
-func explain(err error) error {
+// Next returns a row that is valid until the next call, or io.EOF after the last. It must not be called after an error.
+func (r *Reader) Next() ([]byte, error) {
+	row, err := r.advance()
 	if _, refused := errors.AsType[refusal](err); refused || err == nil {
-		return err
+		return row, err
 	} else if errors.Is(err, errNoMoreRows) {
-		return io.EOF
+		return nil, io.EOF
 	}
 	// The cause is quoted because it may hold bytes of the file, and not wrapped because it may be io.EOF.
-	return fmt.Errorf("the Parquet file is damaged or cut short (%.120q): download or export it again", err.Error())
+	return nil, fmt.Errorf("the Parquet file is damaged or cut short (%.120q): download or export it again", err.Error())
 }
 
 var errNoMoreRows = errors.New("no more rows")
 
-// advance makes the next row the unread one.
-func (r *reader) advance() (err error) {
+func (r *Reader) advance() (row []byte, err error) {
 	defer func() {
-		if cause := recover(); cause != nil { // the library panics at some kinds of damage
+		if cause := recover(); cause != nil { // The library panics at some kinds of damage.
 			err = fmt.Errorf("%v", cause)
 		}
 	}()
 	if r.file == nil {
 		if err := r.open(); err != nil {
-			return err
+			return nil, err
 		}
 	}
 	for r.rowsLeft == 0 {
 		if err := r.openNextGroup(); err != nil {
-			return err
+			return nil, err
 		}
 	}
 	r.rowsLeft--
-	line, err := r.row.next()
-	r.unread.Reset(line)
-	return err
+	return r.row.next()
 }
 
-func (r *reader) open() (err error) {
+func (r *Reader) open() (err error) {
 	if err := r.guard.checkFooter(); err != nil {
 		return err
 	}
-	r.file, err = parquet.OpenFile(r.source, r.source.Size(),
+	r.file, err = parquet.OpenFile(r.guard.source, r.guard.source.Size(),
 		parquet.SkipPageIndex(true), parquet.SkipBloomFilters(true), parquet.FileCompressionCodecs(boundedCodecs...))
 	if err != nil {
 		return err
@@ -99,7 +85,7 @@ func (r *reader) open() (err error) {
 	return err
 }
 
-func (r *reader) openNextGroup() error {
+func (r *Reader) openNextGroup() error {
 	if err := r.row.root.close(); err != nil {
 		return err
 	}

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/binary"
 	"encoding/json"
+	"errors"
 	"io"
 	"os"
 	"path/filepath"
@@ -29,8 +30,18 @@ func sample(t testing.TB, name string) []byte {
 
 func convert(file []byte) (string, error) {
 	rows := NewReader(io.NewSectionReader(bytes.NewReader(file), 0, int64(len(file))), small)
-	text, err := io.ReadAll(io.LimitReader(rows, 4<<20))
-	return string(text), err
+	var lines strings.Builder
+	for lines.Len() < 4<<20 {
+		row, err := rows.Next()
+		if errors.Is(err, io.EOF) {
+			break
+		} else if err != nil {
+			return lines.String(), err
+		}
+		lines.Write(row)
+		lines.WriteByte('\n')
+	}
+	return lines.String(), nil
 }
 
 func TestRowsAreWhatPyarrowWasGiven(t *testing.T) {

@@ -14,10 +14,10 @@ import (
 type rowWriter struct {
 	root  *node
 	limit int
-	line  []byte
+	text  []byte
 }
 
-// next returns a line that lasts until the next call.
+// next returns a row that is valid until the next call.
 func (w *rowWriter) next() ([]byte, error) {
 	for _, leaf := range w.root.leaves {
 		if value, err := leaf.peek(); err != nil {
@@ -26,10 +26,9 @@ func (w *rowWriter) next() ([]byte, error) {
 			return nil, errors.New("its columns disagree on where a row begins")
 		}
 	}
-	w.line = w.line[:0]
+	w.text = w.text[:0]
 	err := w.writeContent(w.root)
-	w.line = append(w.line, '\n')
-	return w.line, err
+	return w.text, err
 }
 
 // writeField writes a node, which may be absent or repeated.
@@ -44,12 +43,12 @@ func (w *rowWriter) writeField(n *node) error {
 		return w.writeContent(n)
 	}
 	for separator := byte('['); ; separator = ',' {
-		w.line = append(w.line, separator)
+		w.text = append(w.text, separator)
 		if err := w.writeContent(n); err != nil {
 			return err
 		}
 		if more, err := n.leaves[0].continues(n.MaxRepetitionLevel()); !more {
-			w.line = append(w.line, ']')
+			w.text = append(w.text, ']')
 			return err
 		}
 	}
@@ -64,9 +63,9 @@ func (w *rowWriter) writeAbsent(n *node) error {
 		leaf.drop()
 	}
 	if n.Repeated() {
-		w.line = append(w.line, "[]"...)
+		w.text = append(w.text, "[]"...)
 	} else {
-		w.line = append(w.line, "null"...)
+		w.text = append(w.text, "null"...)
 	}
 	return w.checkRoom(0)
 }
@@ -79,7 +78,7 @@ func (w *rowWriter) writeContent(n *node) error {
 		if err := cmp.Or(err, w.checkRoom(len(bytesOf(value)))); err != nil {
 			return err
 		}
-		w.line = appendValue(w.line, value, logicalType(n.Column))
+		w.text = appendValue(w.text, value, logicalType(n.Column))
 		n.leaves[0].drop()
 		return nil
 	case n.wrapper:
@@ -87,17 +86,17 @@ func (w *rowWriter) writeContent(n *node) error {
 	}
 	separator := byte('{')
 	for _, child := range n.children {
-		w.line, separator = append(append(append(w.line, separator), child.key...), ':'), ','
+		w.text, separator = append(append(append(w.text, separator), child.key...), ':'), ','
 		if err := w.writeField(child); err != nil {
 			return err
 		}
 	}
-	w.line = append(w.line, '}')
+	w.text = append(w.text, '}')
 	return nil
 }
 
 func (w *rowWriter) checkRoom(needed int) error {
-	if len(w.line)+needed > w.limit {
+	if len(w.text)+needed > w.limit {
 		return refusal(fmt.Sprintf("the row is over %d MiB, which is the limit: shorten it", w.limit>>20))
 	}
 	return nil

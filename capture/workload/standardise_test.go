@@ -24,14 +24,11 @@ type reading struct{ file, want, note string }
 
 func (r reading) check(t *testing.T, source Source) {
 	t.Helper()
-	set, err := read(strings.NewReader(r.file), source, 0)
+	set, err := readRequests(strings.NewReader(r.file), source)
 	notes := strings.Join(set.Notes, "\n")
 	if got := brief(set.Requests); err != nil || got != r.want || !strings.Contains(notes, r.note) ||
 		r.note == "" && notes != "" {
 		t.Errorf("%.200q:\n got %s, %v, with notes %q\nwant %s, with %q", r.file, got, err, notes, r.want, r.note)
-	}
-	if count, err := countRequests(strings.NewReader(r.file), source); count != len(set.Requests) || err != nil {
-		t.Errorf("%.200q: counted %d requests, %v", r.file, count, err)
 	}
 }
 
@@ -50,8 +47,6 @@ func TestFilesInThePublicShapes(t *testing.T) {
 			`taken from "question".`},
 		{"instruction.jsonl", `"prompt":"Sort these words.\n\npear, fig"`, `from "instruction", "instances.0.input".`},
 		{"prompts.jsonl.gz", `"prompt":"` + tides + `"` + "\n" + `"prompt":"` + picnic + `"`, `ignored "task_id"`},
-		{"excel-windows-1252.csv", `"prompt":"Un café, s’il vous plaît"` + "\n" + `"prompt":"Zwölf Boote für 5 €"`,
-			"read as Windows-1252"},
 		{"chat-with-answers.jsonl", asks(tides) + "\n" + asks(picnic), "the assistant's last turn was dropped"},
 	} {
 		c.file = fixtureText(t, c.file)
@@ -212,7 +207,7 @@ func TestDoubtIsRefusedWithTheWayOut(t *testing.T) {
 		{Source{}, "Timestamp,Request tokens,Response tokens\n1,2,3", "give it as --trace FILE"},
 		{Source{}, `{"input_length":5}`, "--prompt-tokens"},
 	} {
-		_, err := read(strings.NewReader(c.file), c.source, 0)
+		_, err := readRequests(strings.NewReader(c.file), c.source)
 		wantError(t, err, c.want)
 	}
 }
@@ -237,12 +232,12 @@ func TestAPrefillIsKeptWhereItIsMeant(t *testing.T) {
 	if err := Write(&file, stored); err != nil {
 		t.Fatal(err)
 	}
-	if set, err := read(&file, Source{}, 0); err != nil || !reflect.DeepEqual(set.Requests, stored) {
+	if set, err := readRequests(&file, Source{}); err != nil || !reflect.DeepEqual(set.Requests, stored) {
 		t.Errorf("read back %s, %v", brief(set.Requests), err)
 	}
 }
 
-// The count must be that of the reading under any field or template, too.
+// Whatever is accepted under a field or template must survive being written and read again without one.
 func FuzzNamedPrompt(f *testing.F) {
 	f.Add(`{"a":{"b":["x",{"text":"y"}]},"choices":["x"],"answer":0}`, "a.b.1")
 	f.Add(`{"data":[{"a":"x","choices":["y","z"],"answer":1}]}`, `{a}\n{choices}{{a}}`)
@@ -252,10 +247,16 @@ func FuzzNamedPrompt(f *testing.F) {
 		if strings.Contains(named, "{") {
 			source = Source{PromptTemplate: named}
 		}
-		set, err := read(strings.NewReader(file), source, 0)
-		count, countErr := countRequests(strings.NewReader(file), source)
-		if err == nil && (count != len(set.Requests) || countErr != nil) {
-			t.Fatalf("counted %d requests, %v, and read %d", count, countErr, len(set.Requests))
+		set, err := readRequests(strings.NewReader(file), source)
+		if err != nil {
+			return
+		}
+		var written bytes.Buffer
+		if err := Write(&written, set.Requests); err != nil {
+			t.Fatal(err)
+		}
+		if again, err := readRequests(&written, Source{}); err != nil || !reflect.DeepEqual(again.Requests, set.Requests) {
+			t.Fatalf("wrote %+v, read %+v, %v", set.Requests, again.Requests, err)
 		}
 	})
 }

@@ -18,16 +18,16 @@ var (
 	markdownRuler = regexp.MustCompile(`^\|?( *:?-+:? *\|)+( *:?-+:? *)?$`)
 )
 
-// readText reads a prompt a line. Nearly any file could be read so, and it refuses those
-// that are more likely another format gone wrong.
-func readText(in *input, namedAsTable bool, add adder) error {
+// readLines reads a prompt a line. Nearly any file could be read so, and it therefore refuses those that are more
+// likely another format gone wrong.
+func readLines(in *input, namedAsTable bool, visit visitor) error {
 	first := 0
 	for line := 1; ; line++ {
 		text, err := in.readLine()
 		if errors.Is(err, io.EOF) {
 			return nil
 		} else if err != nil {
-			return atLine(line, err)
+			return lineAt(line).wrap(err)
 		}
 		if text = strings.TrimSpace(strings.TrimPrefix(text, byteOrderMark)); text == "" {
 			continue
@@ -43,14 +43,14 @@ func readText(in *input, namedAsTable bool, add adder) error {
 		case strings.Contains(text, "--") && markdownRuler.MatchString(text):
 			err = errors.New("this is a Markdown table without a column of prompts: name one with --prompt-field, " +
 				"or give a table that belongs to a prompt as JSON")
-		case (text[0] == '{' || text[0] == '"') && jsonRequest.MatchString(text): // the pattern alone is slow
+		case jsonRequest.MatchString(text):
 			err = fmt.Errorf("this looks like a JSON request, but the file begins as plain text on line %d: "+
 				"remove what is not JSON", first)
 		default:
-			err = add(line, object{{"prompt", quote(text)}})
+			err = visit(entry{lineAt(line), object{{"prompt", quote(text)}}})
 		}
 		if err != nil {
-			return atLine(line, err)
+			return lineAt(line).wrap(err)
 		}
 	}
 }

@@ -2,6 +2,7 @@ package workload
 
 import (
 	"bytes"
+	"fmt"
 	"io"
 	"os"
 	"path/filepath"
@@ -89,16 +90,23 @@ func TestEveryFormatInEveryEncoding(t *testing.T) {
 		"no last newline": strings.TrimSpace,
 		"UTF-16LE":        utf16(unicode.LittleEndian, unicode.UseBOM),
 		"UTF-16BE":        utf16(unicode.BigEndian, unicode.UseBOM),
-		"bare UTF-16LE":   utf16(unicode.LittleEndian, unicode.IgnoreBOM),
-		"bare UTF-16BE":   utf16(unicode.BigEndian, unicode.IgnoreBOM),
 	}
 	for name, want := range formats {
 		for saving, save := range savings {
 			file := iotest.OneByteReader(strings.NewReader(save(fixtureText(t, name))))
-			set, err := read(file, Source{File: "no-extension"}, 0)
+			set, err := readRequests(file, Source{File: "no-extension"})
 			if err != nil || !reflect.DeepEqual(set.Requests, want) {
 				t.Errorf("%s, %s: got %+v, %v", name, saving, set.Requests, err)
 			}
+		}
+		for encoding, order := range map[string]unicode.Endianness{"utf-16le": unicode.LittleEndian, "utf-16be": unicode.BigEndian} {
+			unmarked := utf16(order, unicode.IgnoreBOM)(fixtureText(t, name))
+			set, err := readRequests(strings.NewReader(unmarked), Source{Encoding: encoding})
+			if err != nil || !reflect.DeepEqual(set.Requests, want) {
+				t.Errorf("%s, %s: got %+v, %v", name, encoding, set.Requests, err)
+			}
+			_, err = readRequests(strings.NewReader(unmarked), Source{})
+			wantError(t, err, "line ", "--encoding")
 		}
 	}
 }
@@ -129,7 +137,7 @@ func TestOtherSpellingsOfOneRequest(t *testing.T) {
 		},
 	} {
 		for _, content := range contents {
-			set, err := read(strings.NewReader(content), Source{}, 0)
+			set, err := readRequests(strings.NewReader(content), Source{})
 			if err != nil || len(set.Requests) != 1 || string(encodeRequest(set.Requests[0])) != want {
 				t.Errorf("%q: got %+v, %v; want %s", content, set.Requests, err, want)
 			}
@@ -220,10 +228,41 @@ func TestNotes(t *testing.T) {
 }
 
 func TestMillionTokenPromptIsOrdinary(t *testing.T) {
-	set, err := read(strings.NewReader(`{"prompt": [`+strings.Repeat("151000, ", 1<<20)+"7]}"), Source{}, 0)
+	set, err := readRequests(strings.NewReader(`{"prompt": [`+strings.Repeat("151000, ", 1<<20)+"7]}"), Source{})
 	if err != nil || len(set.Requests[0].PromptIDs) != 1<<20+1 {
 		t.Fatal(err)
 	}
+}
+
+// The decoder is fed in pieces, and an entry may end anywhere in one.
+func TestJSONEntriesOfEveryLengthAreKeptApart(t *testing.T) {
+	const longest = 2100
+	for _, layout := range []string{`{"prompt":"%s"}`, `"%s"`, "{\"prompt\":\n\"%s\"}, # note\n"} {
+		var file strings.Builder
+		for length := 1; length <= longest; length++ {
+			fmt.Fprintf(&file, layout, strings.Repeat("a", length))
+		}
+		set, err := readRequests(strings.NewReader("["+file.String()+"]"), Source{})
+		if err != nil || len(set.Requests) != longest {
+			t.Fatalf("%s: got %d requests, %v", layout, len(set.Requests), err)
+		}
+		for i, request := range set.Requests {
+			if len(request.Prompt) != i+1 {
+				t.Fatalf("%s: prompt %d has %d bytes", layout, i+1, len(request.Prompt))
+			}
+		}
+		_, err = readRequests(strings.NewReader("["+file.String()+"{}]"), Source{})
+		wantError(t, err, fmt.Sprintf("line %d: no prompt", 1+strings.Count(file.String(), "\n")))
+	}
+}
+
+func TestNestingIsLimitedTo64Levels(t *testing.T) {
+	nested := func(levels int) string {
+		return `{"prompt":"a","meta":` + strings.Repeat("[", levels-1) + strings.Repeat("]", levels-1) + "}"
+	}
+	reading{nested(64), `"prompt":"a"`, `ignored "meta"`}.check(t, Source{})
+	_, err := readRequests(strings.NewReader(nested(65)), Source{})
+	wantError(t, err, "line 1: the request nests over 64 levels deep")
 }
 
 // endless repeats a byte and counts what is read.
@@ -251,7 +290,7 @@ func TestLimitsStopTheReading(t *testing.T) {
 		{`{"prompt": `, '[', "line 1: the request nests over 64 levels deep", 0},
 	} {
 		rest := &endless{fill: c.fill}
-		_, err := read(io.MultiReader(strings.NewReader(c.start), rest), Source{}, 0)
+		_, err := readRequests(io.MultiReader(strings.NewReader(c.start), rest), Source{})
 		wantError(t, err, c.want)
 		if rest.read > c.within+4*headBytes {
 			t.Errorf("%q: read %d bytes", c.start, rest.read)
@@ -283,22 +322,18 @@ func FuzzRead(f *testing.F) {
 	f.Add([]byte(zstdOf(f, "One\nTwo\n")))
 	f.Add([]byte("\xff\xfep\x00r\x00o\x00m\x00p\x00t\x00\r\x00a\x00"))
 	f.Fuzz(func(t *testing.T, data []byte) {
-		count, countErr := countRequests(bytes.NewReader(data), Source{})
-		set, err := read(bytes.NewReader(data), Source{}, count)
+		set, err := readRequests(bytes.NewReader(data), Source{})
 		if err != nil {
 			if strings.ContainsAny(err.Error(), "\x1b\n") {
 				t.Fatalf("the error %q is not plain text", err)
 			}
 			return
 		}
-		if count != len(set.Requests) || countErr != nil {
-			t.Fatalf("counted %d requests, %v, and read %d", count, countErr, len(set.Requests))
-		}
 		var file bytes.Buffer
 		if err := Write(&file, set.Requests); err != nil {
 			t.Fatal(err)
 		}
-		if again, err := read(&file, Source{}, 0); err != nil || !reflect.DeepEqual(again.Requests, set.Requests) {
+		if again, err := readRequests(&file, Source{}); err != nil || !reflect.DeepEqual(again.Requests, set.Requests) {
 			t.Fatalf("wrote %+v, read %+v, %v", set.Requests, again.Requests, err)
 		}
 	})

@@ -1,0 +1,194 @@
+package workload
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"strconv"
+
+	"github.com/inferpair/inferpair/capture/record"
+)
+
+const (
+	filePhase = "requests" // of the requests that name no phase
+	maxPhases = 64
+)
+
+// A mapper makes requests of the entries of one file. Each entry takes three steps: standardise rewrites a data set's
+// or another tool's fields as inferpair's own, parseItem makes a request of those, and keep adds it to the others.
+type mapper struct {
+	source   Source
+	template *template // nil unless the source has one
+	table    *header   // nil unless the file is a table
+	notes    fileNotes
+
+	requests []record.Request
+	places   []place        // of the requests
+	indexes  map[string]int // of the requests, by ID
+	perPhase map[string]int // how many requests each phase has
+	seen     int            // requests so far, also those that --count left out
+	phased   bool           // some request has named its phase
+
+	model      string // the first that an entry asked for
+	modelPlace place
+	numerals   numerals
+
+	showedChoices bool   // the prompt of the current entry has had its choices added
+	evalFilter    string // the first filter that a log of lm-eval names
+}
+
+// readRequests reads the content of the source's File.
+func readRequests(raw io.Reader, source Source) (Set, error) {
+	if file, ok := raw.(*io.SectionReader); ok && file.Size() > maxFileBytes {
+		return Set{}, errFileTooLarge
+	}
+	template, err := source.template()
+	if err != nil {
+		return Set{}, err
+	}
+	m := mapper{source: source, template: template, indexes: map[string]int{}, perPhase: map[string]int{}}
+	reader := entryReader{path: source.File, encoding: source.Encoding, findTable: m.findTable}
+	if err := reader.read(raw, m.addAll); err != nil {
+		return Set{}, err
+	}
+	if err := cmp.Or(template.checkSeen(), m.numerals.check(m.table)); err != nil {
+		return Set{}, err
+	}
+	if len(m.requests) == 0 {
+		return Set{}, errors.New("the file holds no request: " +
+			`write one prompt a line, or JSON Lines of {"id", "prompt"}`)
+	}
+	return Set{Requests: m.requests, Notes: m.listNotes()}, m.checkCanaries()
+}
+
+// addAll takes an entry, or an object that holds a list of entries.
+func (m *mapper) addAll(whole entry) error {
+	name := m.entryList(whole.fields)
+	if name == "" {
+		return m.add(whole)
+	}
+	list := whole.fields.take(name)
+	m.notes.remark(fmt.Sprintf("each element of %q is a request.", name))
+	var shared object
+	for _, other := range whole.fields {
+		if shapesRequests(other) {
+			shared = append(shared, other)
+		} else {
+			m.notes.setAside.add(other.name)
+		}
+	}
+	addWithShared := visitor(func(e entry) error { return m.add(entry{e.place, e.fields.withDefaults(shared)}) })
+	position := 0
+	for element := range elements(list) {
+		if err := addWithShared.value(whole.place, element); err != nil {
+			return fmt.Errorf("%s.%d: %w", name, position, err)
+		}
+		position++
+	}
+	return nil
+}
+
+func (m *mapper) add(e entry) error {
+	fields, err := m.standardise(e.fields)
+	if errors.Is(err, errBlank) {
+		m.notes.remark("entries whose prompt is empty were skipped.")
+		return nil
+	} else if fields == nil || err != nil {
+		return err
+	}
+	m.numerals.see(fields, e.place)
+	it, err := parseItem(fields, m.source)
+	if err != nil {
+		return err
+	}
+	if it.conversation {
+		m.notes.remark(upToLastHuman)
+	}
+	if it.conversation && it.Prompt == "" && it.Messages == nil {
+		m.notes.skippedConversation = true
+		return nil
+	}
+	return m.keep(it, e.place)
+}
+
+// keep adds a request, unless --count leaves it out.
+func (m *mapper) keep(it item, at place) error {
+	m.seen++
+	m.phased = m.phased || it.Phase != ""
+	// Requests are numbered by their order and not by line, so that blank lines change nothing.
+	it.ID = cmp.Or(it.ID, "request-"+strconv.Itoa(m.seen))
+	it.Phase = cmp.Or(it.Phase, filePhase)
+	switch earlier := m.perPhase[it.Phase]; {
+	case m.source.Count > 0 && earlier == m.source.Count:
+		if m.notes.cut = true; m.phased {
+			return nil // Another phase may still have room.
+		}
+		return errEnough
+	case len(m.requests) == maxRequests:
+		return fmt.Errorf("the file has over %d requests, which is the limit: keep fewer", maxRequests)
+	case earlier == 0 && len(m.perPhase) == maxPhases:
+		return fmt.Errorf("the file has over %d phases, which is the limit: merge some", maxPhases)
+	}
+	if err := m.checkModel(it.model, at); err != nil {
+		return err
+	}
+	if first, taken := m.indexes[it.ID]; taken {
+		return fmt.Errorf("the id %q is already used on %v: give each request its own", it.ID, m.places[first])
+	}
+	if m.source.ForceMaxTokens && it.MaxTokens != 0 && it.MaxTokens != m.source.MaxTokens {
+		it.MaxTokens, m.notes.forced = m.source.MaxTokens, true
+	}
+	m.notes.overridden.add(it.overridden...)
+	m.notes.unread.add(it.ignored...)
+	m.notes.droppedAnswer = m.notes.droppedAnswer || it.droppedAnswer
+	m.perPhase[it.Phase]++
+	m.indexes[it.ID] = len(m.requests)
+	m.requests, m.places = append(m.requests, it.Request), append(m.places, at)
+	return nil
+}
+
+// checkModel refuses a mix of models or adapters, since every request is sent to the same one.
+func (m *mapper) checkModel(model *string, at place) error {
+	switch {
+	case model == nil:
+	case m.modelPlace == place{}:
+		m.model, m.modelPlace = *model, at
+	case *model != m.model:
+		return fmt.Errorf(`the field "model" is %.40q here and %.40q on %v, but all requests go to one model or `+
+			"adapter: give each model's requests a file and a run with --model, or remove the field",
+			*model, m.model, m.modelPlace)
+	}
+	return nil
+}
+
+// checkCanaries makes sure that each request that repeats another must get the same answer from a sound server.
+func (m *mapper) checkCanaries() error {
+	for i, canary := range m.requests {
+		if canary.Repeats == "" {
+			continue
+		}
+		var err error
+		index, found := m.indexes[canary.Repeats]
+		switch original := m.requests[index]; {
+		case !found:
+			err = errors.New("no request has that id")
+		case original.Phase != canary.Phase || original.Stage >= canary.Stage:
+			err = errors.New("that request must be in the same phase and an earlier stage")
+		case question(original) != question(canary):
+			err = errors.New("that request must have the same prompt, sampling and extra fields")
+		}
+		if err != nil {
+			return m.places[i].wrap(fmt.Errorf("repeats %q: %w", canary.Repeats, err))
+		}
+	}
+	return nil
+}
+
+// question is all of a request that decides its answer's tokens.
+func question(r record.Request) string {
+	return string(encodeRequest(record.Request{
+		Prompt: r.Prompt, PromptIDs: r.PromptIDs, Messages: r.Messages, Sampling: r.Sampling, Extra: r.Extra,
+		MayEnd: r.MayEnd, Stop: r.Stop,
+	}))
+}
