@@ -50,7 +50,8 @@ func readFiles(source Source) ([]fileSet, error) {
 	return files, nil
 }
 
-// phaseNames are those that files have taken, in lower case, since they become parts of file names.
+// phaseNames are those that files have taken. They are kept in lower case, since they become parts of file names and
+// some file systems ignore case.
 type phaseNames map[string]bool
 
 // setApart gives a file's requests phases and ids that no other file has, and lists those phases in words.

@@ -23,9 +23,8 @@ type mapper struct {
 	table    *header   // nil unless the file is a table
 	notes    fileNotes
 
-	requests []record.Request
-	places   []place        // of the requests
-	indexes  map[string]int // of the requests, by ID
+	requests []*placedRequest // pointers, so that a long list is cheap to grow
+	byID     map[string]*placedRequest
 	perPhase map[string]int // how many requests each phase has
 	seen     int            // requests so far, also those that --count left out
 	phased   bool           // some request has named its phase
@@ -38,6 +37,11 @@ type mapper struct {
 	evalFilter    string // the first filter that a log of lm-eval names
 }
 
+type placedRequest struct {
+	record.Request
+	place place
+}
+
 // readRequests reads the content of the source's File.
 func readRequests(raw io.Reader, source Source) (Set, error) {
 	if file, ok := raw.(*io.SectionReader); ok && file.Size() > maxFileBytes {
@@ -47,7 +51,7 @@ func readRequests(raw io.Reader, source Source) (Set, error) {
 	if err != nil {
 		return Set{}, err
 	}
-	m := mapper{source: source, template: template, indexes: map[string]int{}, perPhase: map[string]int{}}
+	m := mapper{source: source, template: template, byID: map[string]*placedRequest{}, perPhase: map[string]int{}}
 	reader := entryReader{path: source.File, encoding: source.Encoding, findTable: m.findTable}
 	if err := reader.read(raw, m.addAll); err != nil {
 		return Set{}, err
@@ -59,7 +63,14 @@ func readRequests(raw io.Reader, source Source) (Set, error) {
 		return Set{}, errors.New("the file holds no request: " +
 			`write one prompt a line, or JSON Lines of {"id", "prompt"}`)
 	}
-	return Set{Requests: m.requests, Notes: m.listNotes()}, m.checkCanaries()
+	set := Set{Requests: make([]record.Request, len(m.requests)), Notes: m.listNotes()}
+	for i, request := range m.requests {
+		if err := m.checkCanary(request.Request); err != nil {
+			return Set{}, request.place.wrap(fmt.Errorf("repeats %q: %w", request.Repeats, err))
+		}
+		set.Requests[i] = request.Request
+	}
+	return set, nil
 }
 
 // addAll takes an entry, or an object that holds a list of entries.
@@ -133,8 +144,8 @@ func (m *mapper) keep(it item, at place) error {
 	if err := m.checkModel(it.model, at); err != nil {
 		return err
 	}
-	if first, taken := m.indexes[it.ID]; taken {
-		return fmt.Errorf("the id %q is already used on %v: give each request its own", it.ID, m.places[first])
+	if first := m.byID[it.ID]; first != nil {
+		return fmt.Errorf("the id %q is already used on %v: give each request its own", it.ID, first.place)
 	}
 	if m.source.ForceMaxTokens && it.MaxTokens != 0 && it.MaxTokens != m.source.MaxTokens {
 		it.MaxTokens, m.notes.forced = m.source.MaxTokens, true
@@ -143,8 +154,8 @@ func (m *mapper) keep(it item, at place) error {
 	m.notes.unread.add(it.ignored...)
 	m.notes.droppedAnswer = m.notes.droppedAnswer || it.droppedAnswer
 	m.perPhase[it.Phase]++
-	m.indexes[it.ID] = len(m.requests)
-	m.requests, m.places = append(m.requests, it.Request), append(m.places, at)
+	kept := &placedRequest{it.Request, at}
+	m.requests, m.byID[it.ID] = append(m.requests, kept), kept
 	return nil
 }
 
@@ -162,25 +173,16 @@ func (m *mapper) checkModel(model *string, at place) error {
 	return nil
 }
 
-// checkCanaries makes sure that each request that repeats another must get the same answer from a sound server.
-func (m *mapper) checkCanaries() error {
-	for i, canary := range m.requests {
-		if canary.Repeats == "" {
-			continue
-		}
-		var err error
-		index, found := m.indexes[canary.Repeats]
-		switch original := m.requests[index]; {
-		case !found:
-			err = errors.New("no request has that id")
-		case original.Phase != canary.Phase || original.Stage >= canary.Stage:
-			err = errors.New("that request must be in the same phase and an earlier stage")
-		case question(original) != question(canary):
-			err = errors.New("that request must have the same prompt, sampling and extra fields")
-		}
-		if err != nil {
-			return m.places[i].wrap(fmt.Errorf("repeats %q: %w", canary.Repeats, err))
-		}
+// checkCanary makes sure that a request which repeats another must get the same answer from a sound server.
+func (m *mapper) checkCanary(canary record.Request) error {
+	switch original := m.byID[canary.Repeats]; {
+	case canary.Repeats == "":
+	case original == nil:
+		return errors.New("no request has that id")
+	case original.Phase != canary.Phase || original.Stage >= canary.Stage:
+		return errors.New("that request must be in the same phase and an earlier stage")
+	case question(original.Request) != question(canary):
+		return errors.New("that request must have the same prompt, sampling and extra fields")
 	}
 	return nil
 }

@@ -3,13 +3,11 @@ package workload
 import (
 	"strings"
 	"testing"
-
-	"github.com/inferpair/inferpair/capture/record"
 )
 
 func TestAFileMayHaveAMillionRequests(t *testing.T) {
-	m := mapper{indexes: map[string]int{}, perPhase: map[string]int{}}
-	m.requests = make([]record.Request, maxRequests-1, maxRequests)
+	m := mapper{byID: map[string]*placedRequest{}, perPhase: map[string]int{}}
+	m.requests = make([]*placedRequest, maxRequests-1)
 	read := func(file string) error { return entryReader{}.read(strings.NewReader(file), m.addAll) }
 	if err := read(`{"prompt":"a"}{"conversations":[{"from":"gpt","value":"a"}]}`); err != nil {
 		t.Fatal(err)

@@ -18,11 +18,12 @@ type field struct {
 }
 
 // parseObject reads valid JSON. A null field counts as absent.
-func parseObject(data []byte) (fields object, err error) {
+func parseObject(data []byte) (object, error) {
 	if !isObject(data) {
 		return nil, fmt.Errorf("want a JSON object, found %s", excerpt(data))
 	}
-	next := children(data)
+	const usualFields = 4
+	fields, next := make(object, 0, usualFields), children(data)
 	for key := next(); key != nil; key = next() {
 		switch name, value := unquote(key), next(); {
 		case fields.has(name):
@@ -37,6 +38,7 @@ func parseObject(data []byte) (fields object, err error) {
 }
 
 func (o object) index(name string) int {
+	// Every entry is asked for many names that it lacks, and most of those differ in length.
 	return slices.IndexFunc(o, func(f field) bool { return len(f.name) == len(name) && strings.EqualFold(f.name, name) })
 }
 

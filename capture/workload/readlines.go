@@ -43,7 +43,7 @@ func readLines(in *input, namedAsTable bool, visit visitor) error {
 		case strings.Contains(text, "--") && markdownRuler.MatchString(text):
 			err = errors.New("this is a Markdown table without a column of prompts: name one with --prompt-field, " +
 				"or give a table that belongs to a prompt as JSON")
-		case jsonRequest.MatchString(text):
+		case (text[0] == '{' || text[0] == '"') && jsonRequest.MatchString(text): // The pattern alone is slow.
 			err = fmt.Errorf("this looks like a JSON request, but the file begins as plain text on line %d: "+
 				"remove what is not JSON", first)
 		default:

@@ -17,15 +17,15 @@ const (
 
 func isParquet(content *bufio.Reader) bool { return beginsWith(content, parquetjson.Magic) }
 
-// readParquet gives each row as an entry. Parquet is read from its end, so without a file the content is held in memory.
+// readParquet gives each row as an entry. Parquet is read from its end, so content without a file is held in memory.
 func readParquet(content io.Reader, file *io.SectionReader, visit visitor) error {
 	if file == nil {
 		data, err := io.ReadAll(io.LimitReader(content, maxHeldParquetBytes+1))
 		if err != nil {
 			return err
 		} else if len(data) > maxHeldParquetBytes {
-			return fmt.Errorf("the Parquet file is over %d MiB, which is the limit if it is piped or compressed again: "+
-				"give the file itself", maxHeldParquetBytes>>20)
+			return fmt.Errorf("the Parquet file is over %d MiB, which is the limit if it is piped or compressed "+
+				"again: give the file itself", maxHeldParquetBytes>>20)
 		}
 		file = io.NewSectionReader(bytes.NewReader(data), 0, int64(len(data)))
 	}

@@ -17,8 +17,8 @@ const (
 	cachedOutput, scriptsOutput = 16, 64
 )
 
-// supplements are the phases that the thorough suite has gained since it was released. Each draws from a random
-// stream of its own, so the released phase stays what it was.
+// supplements are the thorough suite's extra phases. Each draws from a random stream of its own, so that adding one
+// does not change the main phase, whose fingerprint stored baselines have.
 func supplements(source Source, tokenize Tokenizer) (Set, error) {
 	context := thoroughContext(source)
 	// An explicit --max-tokens is obeyed everywhere.
@@ -61,7 +61,7 @@ func supplements(source Source, tokenize Tokenizer) (Set, error) {
 	}
 	// The longest of these prompts has about 200 bytes, each of which may be a token.
 	if context >= 512 {
-		texts, _ := written("thorough-scripts", scriptsText, completion)(source, tokenize) // it reads no file
+		texts, _ := written("thorough-scripts", scriptsText, completion)(source, tokenize) // A written suite cannot fail.
 		for _, request := range texts.Requests {
 			request.MaxTokens = tokens(scriptsOutput)
 			set.Requests = append(set.Requests, request)

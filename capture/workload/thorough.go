@@ -15,7 +15,8 @@ const (
 	leastContext   = 128
 	largestContext = 1 << 21
 
-	promptsPerBand = 8 // the fewest with which a slice of the verdict counts as covered
+	// A band is the prompt lengths from one power of two to the next.
+	promptsPerBand = 8 // the fewest with which the verdict counts a band as covered
 	fullBands      = 3
 	// From costlyBand up only the highest band is filled, which halves the prefill work of a pass.
 	costlyBand  = 8192
@@ -27,7 +28,8 @@ const (
 	cachedTokens = 1024 // longest prefix meant to be cached
 )
 
-// Primers have a stage of their own, so that long cold prompts do not push them out of the cache.
+// A cold prompt shares no prefix with an earlier one. A primer puts a prefix into the server's cache, for a warm
+// request to reuse. Primers have a stage of their own, so that long cold prompts do not push them out of the cache.
 const (
 	coldStage = iota
 	primerStage

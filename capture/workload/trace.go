@@ -75,8 +75,8 @@ func (t trace) replay(source Source, tokenize Tokenizer) (Set, error) {
 			return Set{}, fmt.Errorf("%s: its prompts hold over %d tokens, which is the limit: "+
 				"take its beginning with --duration", name, maxSyntheticTokens)
 		}
-		// A server that cannot be given a new cache for each run would still hold the prompt from the last one. So
-		// the first request with some beginning is sent cold.
+		// The first request with a given prefix may not use the cache, since a server whose cache cannot be cleared
+		// would still hold that prefix from the run before.
 		reuses := len(row.blocks) > 0 && writer.has(row.blocks[0])
 		request := writer.write(row).request(fmt.Sprintf("%s/%d", phase, i+1))
 		request.Phase, request.MaxTokens, request.AtS = phase, row.output, row.at.Seconds()
@@ -100,8 +100,8 @@ func (t trace) replay(source Source, tokenize Tokenizer) (Set, error) {
 	return set, writer.author.err
 }
 
-// fitted cuts a row to the limits that the user has named. The server's own limit does not, since a lighter load
-// would then pass for the one that was asked about.
+// fitted cuts a row to the limits that the user has named. Rows are never cut to the server's own limit, since a
+// lighter load would then pass for the one that was asked about.
 func (s Source) fitted(row traceRow) traceRow {
 	if s.ForceMaxTokens {
 		row.output = min(row.output, s.MaxTokens)

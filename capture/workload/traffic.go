@@ -143,7 +143,8 @@ func (t Traffic) atRate(rate float64, own []record.Request, counted bool) ([]rec
 		request.ID = fmt.Sprintf("%s/%d/%s", phase, round, request.ID)
 		// A task is scored in its own phase. Copies of it here would only count it again.
 		request.Phase, request.Stage, request.Task = phase, 0, nil
-		if request.ReuseCache || request.CacheGroup != "" { // or a later round would find its whole prompt cached
+		if request.ReuseCache || request.CacheGroup != "" {
+			// Each round gets a cache group of its own, or it would find its whole prompt cached by the round before.
 			request.CacheGroup = fmt.Sprintf("%d/%s", round, cmp.Or(request.CacheGroup, "reuse"))
 		}
 		requests[i] = request

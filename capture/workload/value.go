@@ -88,7 +88,7 @@ func unquote(value []byte) string {
 
 // canonical removes the spacing from JSON, and spells each string as quote does. It leaves invalid JSON as it is.
 func canonical(data []byte) []byte {
-	out, _ := jsontext.AppendFormat(nil, data, jsontext.EscapeForJS(true), asUsersWrite[0], asUsersWrite[1])
+	out, _ := jsontext.AppendFormat(nil, data, append(asUsersWrite, jsontext.EscapeForJS(true))...)
 	return out
 }
 

@@ -25,7 +25,7 @@ type Source struct {
 	ForceMaxTokens bool  // MaxTokens also replaces what a file names
 	MaxContext     int   // tokens that prompt and output of the thorough suite stay within; 0 is 4096
 	Seed           int64
-	Supplements    bool // add the phases that the thorough suite has gained since its release
+	Supplements    bool // add the thorough suite's extra phases
 
 	// MoreFiles follow File. With several files, each is a phase that is named after it.
 	MoreFiles []string
@@ -170,7 +170,7 @@ func (s *Set) join(part Set, source Source) error {
 		}
 	}
 	if s.Requests == nil {
-		s.Requests = slices.Clip(part.Requests) // a file's may be too many to hold twice
+		s.Requests = slices.Clip(part.Requests) // A file may have too many to copy.
 	} else {
 		s.Requests = append(s.Requests, part.Requests...)
 	}

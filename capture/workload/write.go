@@ -17,7 +17,7 @@ func Write(w io.Writer, requests []record.Request) error {
 	out := bufio.NewWriter(w)
 	for _, request := range requests {
 		line := encodeRequest(request)
-		if endsWithAssistant(request.Messages) { // or reading the line would drop that turn
+		if endsWithAssistant(request.Messages) { // Without the mark, reading the line would drop that turn.
 			line = append(line[:len(line)-1], `,"`+prefillField+`":true}`...)
 		}
 		if _, err := out.Write(append(line, '\n')); err != nil {

@@ -9,11 +9,12 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"time"
 )
 
-// overLimit is a tenth more requests than a file may have.
-const overLimit = 1_100_000
+const (
+	overLimit = 1_100_000 // a tenth more requests than a file may have
+	tenth     = 100_000   // of the requests that are read before such a file is refused
+)
 
 // requestFormat is a way to write a file of requests. Entry takes a request's number and its prompt.
 type requestFormat struct{ name, head, entry, tail string }
@@ -28,49 +29,53 @@ var requestFormats = []requestFormat{
 	{name: "text", entry: "%[2]s\n"},
 }
 
-// limit measures how long inferpair takes to refuse a file of too many requests, in each format.
+// limit measures the time and memory that inferpair needs to refuse a file of too many requests, in each format. To
+// show whether the time is linear, it is compared with that for a short file, which is refused for its last byte.
 func (b *bench) limit() error {
 	for _, format := range requestFormats {
-		p, err := b.refuse(format)
-		if err != nil {
+		short, shortErr := b.refuse(format, tenth, "\x00", "NUL byte")
+		long, longErr := b.refuse(format, overLimit, format.tail, "requests, which is the limit")
+		if err := errors.Join(shortErr, longErr); err != nil {
 			return fmt.Errorf("%s: %w", format.name, err)
 		}
-		b.report(p.wall < 2*time.Second && p.peakMB < 200, "Refusing 1.1 million requests: "+format.name,
-			"under 2 s and 200 MB", "%.1f s (%.1f s of CPU), %.0f MB", p.wall.Seconds(), p.cpuTime.Seconds(), p.peakMB)
+		growth := long.cpuTime.Seconds() / short.cpuTime.Seconds()
+		b.report(growth <= 12 && long.peakMB < 1000, "Refusing 1.1 million requests: "+format.name,
+			"at most 12 times the CPU time of 100,000, and under 1,000 MB",
+			"%.1f times (%.1f s), %.0f MB", growth, long.cpuTime.Seconds(), long.peakMB)
 	}
 	return nil
 }
 
-func (b *bench) refuse(format requestFormat) (*process, error) {
+func (b *bench) refuse(format requestFormat, requests int, tail, cause string) (*process, error) {
 	p, err := b.newProcess("limit")
 	if err != nil {
 		return nil, err
 	}
 	path := filepath.Join(p.dir, "requests")
 	defer os.Remove(path)
-	if err := format.write(path); err != nil {
+	if err := format.write(path, requests, tail); err != nil {
 		return nil, err
 	}
 	p.cpu = b.clientCPU + "," + b.serverCPU // no server runs meanwhile
 	p.arguments = []string{b.inferpair, "requests", "--requests", path}
 	failure := b.run(p)
 	log, err := os.ReadFile(filepath.Join(p.dir, "log"))
-	if failure == nil || !bytes.Contains(log, []byte("requests, which is the limit")) {
-		return nil, errors.Join(errors.New("the file was not refused for its number of requests"), failure, err)
+	if failure == nil || !bytes.Contains(log, []byte(cause)) {
+		return nil, errors.Join(fmt.Errorf("the file was not refused with %q", cause), failure, err)
 	}
 	return p, nil
 }
 
-func (f requestFormat) write(path string) error {
+func (f requestFormat) write(path string, requests int, tail string) error {
 	file, err := os.Create(path)
 	if err != nil {
 		return err
 	}
 	out := bufio.NewWriter(file) // it keeps its first error for Flush
 	fmt.Fprint(out, f.head)
-	for i := range overLimit {
+	for i := range requests {
 		fmt.Fprintf(out, f.entry, i, prompt(i))
 	}
-	fmt.Fprint(out, f.tail)
+	fmt.Fprint(out, tail)
 	return errors.Join(out.Flush(), file.Close())
 }

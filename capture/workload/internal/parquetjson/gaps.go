@@ -7,7 +7,7 @@ import (
 	"github.com/parquet-go/parquet-go"
 )
 
-// A gapless is a file as one column's reader sees it: without that column's empty pages. pyarrow writes such a page
+// A gapless shows a file to one column's reader with that column's empty pages cut out. pyarrow writes an empty page
 // when the one before has just been filled, and the library panics at it.
 type gapless struct {
 	file io.ReaderAt

@@ -24,7 +24,7 @@ const (
 	rewrite = "write the file again with pyarrow's defaults, or export it as JSON Lines"
 )
 
-// A guard reads the sizes that a file declares before the library does, which allocates whatever they say.
+// A guard checks the sizes that a file declares before the library sees them, since that allocates whatever they say.
 type guard struct {
 	source   *io.SectionReader
 	limits   Limits
