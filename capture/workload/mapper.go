@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"strconv"
 
 	"github.com/inferpair/inferpair/capture/record"
@@ -19,12 +20,14 @@ const (
 // or another tool's fields as inferpair's own, parseItem makes a request of those, and keep adds it to the others.
 type mapper struct {
 	source   Source
-	template *template // nil unless the source has one
-	table    *header   // nil unless the file is a table
+	file     *io.SectionReader // nil for a pipe
+	template *template         // nil unless the source has one
+	table    *header           // nil unless the file is a table
 	notes    fileNotes
 
-	requests []*placedRequest // pointers, so that a long list is cheap to grow
-	byID     map[string]*placedRequest
+	requests []record.Request
+	places   []place        // of the requests
+	indexes  map[string]int // of the requests, by ID
 	perPhase map[string]int // how many requests each phase has
 	seen     int            // requests so far, also those that --count left out
 	phased   bool           // some request has named its phase
@@ -37,21 +40,17 @@ type mapper struct {
 	evalFilter    string // the first filter that a log of lm-eval names
 }
 
-type placedRequest struct {
-	record.Request
-	place place
-}
-
 // readRequests reads the content of the source's File.
 func readRequests(raw io.Reader, source Source) (Set, error) {
-	if file, ok := raw.(*io.SectionReader); ok && file.Size() > maxFileBytes {
+	file, _ := raw.(*io.SectionReader)
+	if file != nil && file.Size() > maxFileBytes {
 		return Set{}, errFileTooLarge
 	}
 	template, err := source.template()
 	if err != nil {
 		return Set{}, err
 	}
-	m := mapper{source: source, template: template, byID: map[string]*placedRequest{}, perPhase: map[string]int{}}
+	m := mapper{source: source, file: file, template: template, indexes: map[string]int{}, perPhase: map[string]int{}}
 	reader := entryReader{path: source.File, encoding: source.Encoding, findTable: m.findTable}
 	if err := reader.read(raw, m.addAll); err != nil {
 		return Set{}, err
@@ -63,14 +62,7 @@ func readRequests(raw io.Reader, source Source) (Set, error) {
 		return Set{}, errors.New("the file holds no request: " +
 			`write one prompt a line, or JSON Lines of {"id", "prompt"}`)
 	}
-	set := Set{Requests: make([]record.Request, len(m.requests)), Notes: m.listNotes()}
-	for i, request := range m.requests {
-		if err := m.checkCanary(request.Request); err != nil {
-			return Set{}, request.place.wrap(fmt.Errorf("repeats %q: %w", request.Repeats, err))
-		}
-		set.Requests[i] = request.Request
-	}
-	return set, nil
+	return Set{Requests: m.requests, Notes: m.listNotes()}, m.checkCanaries()
 }
 
 // addAll takes an entry, or an object that holds a list of entries.
@@ -144,8 +136,8 @@ func (m *mapper) keep(it item, at place) error {
 	if err := m.checkModel(it.model, at); err != nil {
 		return err
 	}
-	if first := m.byID[it.ID]; first != nil {
-		return fmt.Errorf("the id %q is already used on %v: give each request its own", it.ID, first.place)
+	if first, taken := m.indexes[it.ID]; taken {
+		return fmt.Errorf("the id %q is already used on %v: give each request its own", it.ID, m.places[first])
 	}
 	if m.source.ForceMaxTokens && it.MaxTokens != 0 && it.MaxTokens != m.source.MaxTokens {
 		it.MaxTokens, m.notes.forced = m.source.MaxTokens, true
@@ -153,10 +145,24 @@ func (m *mapper) keep(it item, at place) error {
 	m.notes.overridden.add(it.overridden...)
 	m.notes.unread.add(it.ignored...)
 	m.notes.droppedAnswer = m.notes.droppedAnswer || it.droppedAnswer
+	m.makeRoom()
 	m.perPhase[it.Phase]++
-	kept := &placedRequest{it.Request, at}
-	m.requests, m.byID[it.ID] = append(m.requests, kept), kept
+	m.indexes[it.ID] = len(m.requests)
+	m.requests, m.places = append(m.requests, it.Request), append(m.places, at)
 	return nil
+}
+
+// makeRoom grows a full list of requests at once to the length that the file read so far suggests. Left to append, it
+// would be copied when nearly complete, and holding it twice would set the peak memory of a whole capture.
+func (m *mapper) makeRoom() {
+	if m.file == nil || m.source.Count > 0 || len(m.requests) < cap(m.requests) {
+		return
+	}
+	const readAhead, enoughToTell = 2 * headBytes, 1 << 20
+	if done, _ := m.file.Seek(0, io.SeekCurrent); done > enoughToTell {
+		expected := min(int64(len(m.requests))*m.file.Size()/(done-readAhead), maxRequests)
+		m.requests = slices.Grow(m.requests, int(expected)-len(m.requests))
+	}
 }
 
 // checkModel refuses a mix of models or adapters, since every request is sent to the same one.
@@ -173,16 +179,25 @@ func (m *mapper) checkModel(model *string, at place) error {
 	return nil
 }
 
-// checkCanary makes sure that a request which repeats another must get the same answer from a sound server.
-func (m *mapper) checkCanary(canary record.Request) error {
-	switch original := m.byID[canary.Repeats]; {
-	case canary.Repeats == "":
-	case original == nil:
-		return errors.New("no request has that id")
-	case original.Phase != canary.Phase || original.Stage >= canary.Stage:
-		return errors.New("that request must be in the same phase and an earlier stage")
-	case question(original.Request) != question(canary):
-		return errors.New("that request must have the same prompt, sampling and extra fields")
+// checkCanaries makes sure that each request that repeats another must get the same answer from a sound server.
+func (m *mapper) checkCanaries() error {
+	for i, canary := range m.requests {
+		if canary.Repeats == "" {
+			continue
+		}
+		var err error
+		index, found := m.indexes[canary.Repeats]
+		switch original := m.requests[index]; {
+		case !found:
+			err = errors.New("no request has that id")
+		case original.Phase != canary.Phase || original.Stage >= canary.Stage:
+			err = errors.New("that request must be in the same phase and an earlier stage")
+		case question(original) != question(canary):
+			err = errors.New("that request must have the same prompt, sampling and extra fields")
+		}
+		if err != nil {
+			return m.places[i].wrap(fmt.Errorf("repeats %q: %w", canary.Repeats, err))
+		}
 	}
 	return nil
 }

@@ -1,13 +1,16 @@
 package workload
 
 import (
+	"io"
 	"strings"
 	"testing"
+
+	"github.com/inferpair/inferpair/capture/record"
 )
 
 func TestAFileMayHaveAMillionRequests(t *testing.T) {
-	m := mapper{byID: map[string]*placedRequest{}, perPhase: map[string]int{}}
-	m.requests = make([]*placedRequest, maxRequests-1)
+	m := mapper{indexes: map[string]int{}, perPhase: map[string]int{}}
+	m.requests = make([]record.Request, maxRequests-1, maxRequests)
 	read := func(file string) error { return entryReader{}.read(strings.NewReader(file), m.addAll) }
 	if err := read(`{"prompt":"a"}{"conversations":[{"from":"gpt","value":"a"}]}`); err != nil {
 		t.Fatal(err)
@@ -31,5 +34,18 @@ func TestOnlyRequestsThatAreKeptCount(t *testing.T) {
 		if set, err := readRequests(strings.NewReader(c.file), Source{Count: c.count}); len(set.Requests) != c.want || err != nil {
 			t.Errorf("%s: got %d requests, %v; want %d", name, len(set.Requests), err, c.want)
 		}
+	}
+}
+
+func TestRoomIsMadeForAWholeFileEarly(t *testing.T) {
+	const requests = 4000
+	file := strings.Repeat(strings.Repeat("a", 1023)+"\n", requests)
+	m := mapper{file: io.NewSectionReader(strings.NewReader(file), 0, int64(len(file)))}
+	m.requests = make([]record.Request, requests/2)
+	if _, err := m.file.Seek(m.file.Size()/2, io.SeekStart); err != nil {
+		t.Fatal(err)
+	}
+	if m.makeRoom(); cap(m.requests) < requests || cap(m.requests) > requests*5/4 {
+		t.Errorf("made room for %d requests", cap(m.requests))
 	}
 }

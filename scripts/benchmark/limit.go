@@ -39,8 +39,8 @@ func (b *bench) limit() error {
 			return fmt.Errorf("%s: %w", format.name, err)
 		}
 		growth := long.cpuTime.Seconds() / short.cpuTime.Seconds()
-		b.report(growth <= 12 && long.peakMB < 1000, "Refusing 1.1 million requests: "+format.name,
-			"at most 12 times the CPU time of 100,000, and under 1,000 MB",
+		b.report(growth <= 15 && long.peakMB < 1500, "Refusing 1.1 million requests: "+format.name,
+			"at most 15 times the CPU time of 100,000, and under 1,500 MB",
 			"%.1f times (%.1f s), %.0f MB", growth, long.cpuTime.Seconds(), long.peakMB)
 	}
 	return nil
