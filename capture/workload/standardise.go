@@ -158,7 +158,8 @@ func (m *mapper) adoptAnswer(fields object) {
 func (m *mapper) takeNamed(fields *object) (field, error) {
 	value, within := lookUp(*fields, m.source.PromptField)
 	if value == nil {
-		return field{}, fmt.Errorf("--prompt-field is %q, but the entry has only %s", m.source.PromptField, listFields(*fields))
+		return field{}, fmt.Errorf("--prompt-field is %q, but the entry has only %s",
+			m.source.PromptField, listFields(*fields))
 	}
 	consume(fields, within)
 	return m.promptOf(m.source.PromptField, value, fields)
