@@ -3,6 +3,7 @@ package workload
 import (
 	"cmp"
 	"fmt"
+	"io"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -26,7 +27,9 @@ func readFiles(source Source) ([]fileSet, error) {
 	var files []fileSet
 	paths, taken, requests := source.files(), phaseNames{}, 0
 	for _, source.File = range paths {
-		set, err := readFile(source)
+		set, err := withFile("request file", source.File, func(raw io.Reader) (Set, error) {
+			return readRequests(raw, source)
+		})
 		if err != nil {
 			return nil, err
 		}
@@ -47,7 +50,8 @@ func readFiles(source Source) ([]fileSet, error) {
 	return files, nil
 }
 
-// phaseNames are those that files have taken, in lower case, since they become parts of file names.
+// phaseNames are those that files have taken. They are kept in lower case, since they become parts of file names and
+// some file systems ignore case.
 type phaseNames map[string]bool
 
 // setApart gives a file's requests phases and ids that no other file has, and lists those phases in words.

@@ -1,5 +1,8 @@
-// Package workload makes the request sets that a capture sends: built-in suites,
-// synthetic prompts and users' files. docs/workloads.md describes them.
+// Package workload makes the request sets that a capture sends: built-in suites, synthetic prompts, users' files and
+// open-loop traffic. docs/workloads.md describes them.
+//
+// Every file takes one path. An entryReader gives entries, whatever the format, and a mapper makes requests of them.
+// A trace is read by the same entryReader.
 package workload
 
 import (
@@ -22,14 +25,14 @@ type Source struct {
 	ForceMaxTokens bool  // MaxTokens also replaces what a file names
 	MaxContext     int   // tokens that prompt and output of the thorough suite stay within; 0 is 4096
 	Seed           int64
-	Supplements    bool // add the phases that the thorough suite has gained since its release
+	Supplements    bool // add the thorough suite's extra phases
 
 	// MoreFiles follow File. With several files, each is a phase that is named after it.
 	MoreFiles []string
 	// PromptField is the dotted path of the prompt in each entry of a file, and PromptTemplate is a text with such
 	// paths in braces. With neither, the usual fields are searched.
 	PromptField, PromptTemplate string
-	Encoding                    string // of the files, a trace too, by its name in HTML; "" is found from the content
+	Encoding                    string // of files and traces without a byte-order mark, named as in HTML; "" is UTF-8
 	KeepPrefill                 bool   // a chat that ends with the assistant's turn keeps it, to be continued
 }
 
@@ -118,7 +121,7 @@ func assemble(source Source, tokenize Tokenizer, fromFiles func() ([]fileSet, er
 	return set, nil
 }
 
-// A builder makes one part of a workload. It leaves Phases, and MaxTokens where it has no wish, to Build.
+// A builder makes one part of a workload. Set.join fills in Phases, and any MaxTokens that is left 0.
 type builder func(Source, Tokenizer) (Set, error)
 
 func (s Source) check() error {
@@ -138,8 +141,8 @@ func (s Source) check() error {
 				name)
 		}
 	}
-	_, encodingErr := findEncoding(s.Encoding)
-	_, err := newFinder(s)
+	_, encodingErr := findDecoder(s.Encoding)
+	_, err := s.template()
 	return cmp.Or(encodingErr, err)
 }
 
@@ -167,7 +170,7 @@ func (s *Set) join(part Set, source Source) error {
 		}
 	}
 	if s.Requests == nil {
-		s.Requests = slices.Clip(part.Requests) // a file's may be too many to hold twice
+		s.Requests = slices.Clip(part.Requests) // A file may have too many to copy.
 	} else {
 		s.Requests = append(s.Requests, part.Requests...)
 	}
