@@ -46,15 +46,18 @@ func ParseFormat(name string) (Format, error) {
 	return found.format, err
 }
 
+// FormatNames lists the formats for the user.
+func FormatNames() string {
+	return english.WordSeries(each(renderers, func(r renderer) string { return string(r.format) }), "or")
+}
+
 func rendererOf(format Format) (renderer, error) {
-	var names []string
 	for _, candidate := range renderers {
 		if string(candidate.format) == strings.ToLower(string(format)) {
 			return candidate, nil
 		}
-		names = append(names, string(candidate.format))
 	}
-	return renderer{}, fmt.Errorf("unknown format %q: use %s", format, english.WordSeries(names, "or"))
+	return renderer{}, fmt.Errorf("unknown format %q: use %s", format, FormatNames())
 }
 
 // Wrote reports whether a file's content is a report in one of the formats, and so may be replaced by another.

@@ -12,6 +12,8 @@ import (
 	"strings"
 
 	"github.com/urfave/cli/v3"
+
+	"github.com/inferpair/inferpair/compare/report"
 )
 
 // setting is one field of a section.
@@ -55,8 +57,12 @@ func (s setting) repeatable() bool {
 
 var placeholder = regexp.MustCompile(`\b[A-Z][A-Z_]*\b`)
 
+func (s setting) help() string {
+	return strings.ReplaceAll(s.tag.Get("help"), "{formats}", report.FormatNames())
+}
+
 func (s setting) flag(side, category string, hidden bool) cli.Flag {
-	name, help, shown := s.flagName(side), s.tag.Get("help"), ""
+	name, help, shown := s.flagName(side), s.help(), ""
 	if !s.value.IsZero() {
 		shown = fmt.Sprint(s.value.Interface())
 	}

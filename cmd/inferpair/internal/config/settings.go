@@ -45,7 +45,7 @@ type Workload struct {
 	Requests       Paths     `toml:"requests" help:"FILE of prompts: JSON, CSV, Parquet or text; repeatable, for a phase each"`
 	PromptField    string    `toml:"prompt_field" help:"PATH of the prompt in each entry of --requests, such as turns.0"`
 	PromptTemplate string    `toml:"prompt_template" help:"TEXT that joins fields of --requests, such as '{context}\\n\\n{question}'"`
-	Encoding       string    `toml:"encoding" help:"NAME of the files' encoding (default: UTF-8 or UTF-16, else Windows-1252)"`
+	Encoding       string    `toml:"encoding" help:"NAME of the files' encoding (default: UTF-8, or UTF-16 with a byte-order mark)"`
 	PromptTokens   []int     `toml:"prompt_tokens" help:"synthetic prompts of these LENGTHS in tokens"`
 	Count          int       `toml:"count" help:"at most N requests from each suite or file"`
 	MaxTokens      *int      `toml:"max_tokens" help:"generate N tokens a request (default: the file's, else 128)"`
@@ -110,7 +110,7 @@ type Gate struct {
 
 // Output says how to report.
 type Output struct {
-	Format   string `toml:"format" help:"FORMAT: text, json, markdown, html, junit or benchfmt"`
+	Format   string `toml:"format" help:"FORMAT: {formats}"`
 	Output   string `toml:"output" path:"true" help:"write the report to FILE instead of standard output"`
 	Redact   bool   `toml:"redact" help:"leave prompt and output text out of reports"`
 	Verbose  bool   `toml:"verbose" help:"show every figure in the text report"`

@@ -62,7 +62,7 @@ func Template() string {
 			if own, side := setting.tag.Get("own") != "", defaults.Sides()[table] != nil; own != side {
 				continue
 			}
-			fmt.Fprintf(&text, "## %s\n", setting.tag.Get("help"))
+			fmt.Fprintf(&text, "## %s\n", setting.help())
 			if setting.key() == "url" && table != "reference" {
 				fmt.Fprintf(&text, "url = %q\n", usualURLs[table])
 			} else {
