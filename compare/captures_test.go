@@ -8,16 +8,17 @@ import (
 
 	"github.com/inferpair/inferpair/capture/record"
 	"github.com/inferpair/inferpair/compare"
+	"github.com/inferpair/inferpair/compare/result"
 	"github.com/inferpair/inferpair/fixtures/synthetic"
 )
 
-func compared(t *testing.T, stock, patched synthetic.Spec) *compare.Result {
+func compared(t *testing.T, stock, patched synthetic.Spec) *result.Result {
 	t.Helper()
-	result, err := compare.Captures(synthetic.Write(t, stock), synthetic.Write(t, patched), compare.Options{NthToken: 3})
+	measured, err := compare.Sources(synthetic.Build(stock), synthetic.Build(patched), compare.Options{NthToken: 3})
 	if err != nil {
 		t.Fatal(err)
 	}
-	return result
+	return measured
 }
 
 func checkFigures(t *testing.T, figures map[string][2]float64) {
@@ -31,10 +32,11 @@ func checkFigures(t *testing.T, figures map[string][2]float64) {
 
 func pace(seconds float64) func(int, int) float64 { return func(int, int) float64 { return seconds } }
 
-// Two prompts of four tokens. On the patched side prompt 0 is equal; prompt 1 is shifted at token 1 and flips at token 2.
+// Two prompts of four tokens. On the patched side prompt 0 is equal; prompt 1 is shifted at token 1 and flips at token
+// 2.
 func TestMetricsByHand(t *testing.T) {
 	flipped := []float64{0.25, 0.5, 0.125, 0.0625, 0.03125}
-	result := compared(t,
+	measured := compared(t,
 		synthetic.Spec{Prompts: 2, Tokens: 4, Runs: 1, SecondsPerToken: pace(0.1), Unprobed: true},
 		synthetic.Spec{Prompts: 2, Tokens: 4, Runs: 1, SecondsPerToken: pace(0.08), Probabilities: func(at synthetic.Position) []float64 {
 			switch {
@@ -45,7 +47,7 @@ func TestMetricsByHand(t *testing.T) {
 			}
 			return synthetic.Usual()
 		}})
-	stock, comparison := result.Cells[0].Stock, result.Cells[0].Comparison
+	stock, comparison := measured.Cells[0].Stock, measured.Cells[0].Comparison
 	view := comparison.Evidence.Views[0]
 	shiftKL, flipKL := 0.5*math.Log(0.5/0.55)+0.25*math.Log(0.25/0.2), 0.25*math.Log(2)
 	checkFigures(t, map[string][2]float64{
@@ -214,9 +216,9 @@ func TestTheStartIsTheUnitOfAManagedServer(t *testing.T) {
 		m.Schedule.Managed, m.Starts = true, make([]record.Start, 2)
 		m.Passes[2].Start, m.Passes[3].Start = 1, 1
 	}}
-	result := compared(t, spec, spec)
-	if units := result.Cells[0].Comparison.Changes[compare.MetricThroughput].Units; units != 2 || result.Design.Unit != "start" {
-		t.Errorf("%d units of %q, want 2 starts", units, result.Design.Unit)
+	measured := compared(t, spec, spec)
+	if units := measured.Cells[0].Comparison.Changes[result.MetricThroughput].Units; units != 2 || measured.Design.Unit != "start" {
+		t.Errorf("%d units of %q, want 2 starts", units, measured.Design.Unit)
 	}
 }
 
@@ -224,13 +226,13 @@ func TestShowFindsWavesAndWhereScalingFlattens(t *testing.T) {
 	spec := synthetic.Spec{Prompts: 8, Tokens: 9, Runs: 1, Levels: []int{1, 2, 4, 8},
 		SecondsPerToken: func(level, _ int) float64 { return 0.1 * float64(max(level/2, 1)) },
 		Edit:            func(prompt int, r *record.Response) { r.Wave = prompt/r.Level + 1 }}
-	result, err := compare.Show(synthetic.Write(t, spec), compare.Options{})
+	measured, err := compare.Show(synthetic.Write(t, spec), compare.Options{})
 	if err != nil {
 		t.Fatal(err)
 	}
-	atTwo := result.Cells[1].Stock
+	atTwo := measured.Cells[1].Stock
 	checkFigures(t, map[string][2]float64{
-		"flattens at": {float64(result.Stock.ScalingFlattensAt[""]), 2}, "waves": {float64(len(atTwo.Waves)), 4},
+		"flattens at": {float64(measured.Stock.ScalingFlattensAt[""]), 2}, "waves": {float64(len(atTwo.Waves)), 4},
 		"wave rate": {atTwo.Waves[3].OutputTokensS, 18}, "summed decode rate": {*atTwo.SummedDecodeTokensS, 20}, "rows": {float64(len(atTwo.PerRequest)), 8},
 	})
 }

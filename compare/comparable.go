@@ -6,55 +6,56 @@ import (
 	"slices"
 
 	"github.com/inferpair/inferpair/capture/record"
+	"github.com/inferpair/inferpair/compare/internal/source"
 )
 
 // checkComparable refuses two captures whose comparison would mislead.
-func checkComparable(stock, patched *record.Capture, options Options) error {
+func checkComparable(stock, patched, reference *source.Source, selfCheck bool) error {
 	if err := cmp.Or(checkHasRuns(stock), checkHasRuns(patched)); err != nil {
 		return err
 	}
-	if stock.ID == patched.ID && !options.SelfCheck {
+	if stock.ID == patched.ID && !selfCheck {
 		return fmt.Errorf("%s and %s are the same capture, which would look perfect; add --self-check if that is meant",
-			stock.Dir, patched.Dir)
+			stock.Name, patched.Name)
 	}
 	if swapped(stock, patched) {
 		return fmt.Errorf("%s was captured as the patched side and %s as stock, so a loss would read as a gain; "+
 			"give stock first. To use a patched capture as the next baseline, "+
-			"take the new one with capture --baseline", stock.Dir, patched.Dir)
+			"take the new one with capture --baseline", stock.Name, patched.Name)
 	}
 	if conflict := record.LogprobsConflict(&stock.Server, &patched.Server); conflict != "" {
-		return fmt.Errorf("%s cannot be compared with %s: %s", stock.Dir, patched.Dir, conflict)
+		return fmt.Errorf("%s cannot be compared with %s: %s", stock.Name, patched.Name, conflict)
 	}
 	if difference := workloadDifference(stock, patched); difference != "" {
 		return fmt.Errorf("the captures are of different workloads (%s); capture the patched server with --baseline %s",
-			difference, stock.Dir)
+			difference, stock.Name)
 	}
-	return checkReference(stock, patched, options.Reference)
+	return checkReference(stock, patched, reference)
 }
 
-func checkHasRuns(capture *record.Capture) error {
+func checkHasRuns(capture *source.Source) error {
 	if capture.Role == record.Reference {
 		return fmt.Errorf("%s is a reference, which has no runs of its own; give it to compare --reference",
-			capture.Dir)
+			capture.Name)
 	}
 	return nil
 }
 
-func checkReference(stock, patched, reference *record.Capture) error {
+func checkReference(stock, patched, reference *source.Source) error {
 	switch {
 	case reference == nil:
 		return nil
 	case reference.ID == patched.ID:
-		return fmt.Errorf("the reference %s is the patched capture, which would look perfect", reference.Dir)
+		return fmt.Errorf("the reference %s is the patched capture, which would look perfect", reference.Name)
 	case reference.Schedule.Baseline != stock.ID:
 		return fmt.Errorf("the reference %s did not score the tokens of %s; take one with "+
-			"capture --side reference --baseline %[2]s", reference.Dir, stock.Dir)
+			"capture --side reference --baseline %[2]s", reference.Name, stock.Name)
 	case !slices.Contains(reference.Schedule.Forced, record.Followed):
 		return fmt.Errorf("the reference %s holds no scores of stock's tokens; its server must take token ids as a "+
-			"prompt, and have stock's tokenizer", reference.Dir)
+			"prompt, and have stock's tokenizer", reference.Name)
 	case !reference.Complete:
 		return fmt.Errorf("the reference %s is incomplete; finish it with --resume, or remove it to do without",
-			reference.Dir)
+			reference.Name)
 	}
 	return nil
 }
@@ -76,7 +77,7 @@ func sharedPhases(stock, patched *record.Workload) (shared, unshared []string) {
 
 // swapped says that the first capture is the patched one and the second is stock. Which was taken against which
 // outranks their recorded roles, because last release's patched capture may well be this release's stock.
-func swapped(first, second *record.Capture) bool {
+func swapped(first, second *source.Source) bool {
 	switch {
 	case second.Schedule.Baseline == first.ID:
 		return false
@@ -92,7 +93,7 @@ func swapped(first, second *record.Capture) bool {
 }
 
 // workloadDifference names the first thing in which two captures were not asked the same, or is empty.
-func workloadDifference(stock, patched *record.Capture) string {
+func workloadDifference(stock, patched *source.Source) string {
 	a, b := stock.Workload, patched.Workload
 	differ := func(what string, stockHas, patchedHas any) string {
 		if stockText, patchedText := fmt.Sprint(stockHas), fmt.Sprint(patchedHas); stockText != patchedText {

@@ -1,100 +1,93 @@
+// Package compare turns captures into measurements. It uses no network and no clock, and passes no judgement: that is
+// package gate's.
 package compare
 
 import (
-	"slices"
+	"cmp"
 
 	"github.com/inferpair/inferpair/capture/record"
-	"github.com/inferpair/inferpair/compare/internal/behaviour"
+	"github.com/inferpair/inferpair/compare/internal/foreign"
 	"github.com/inferpair/inferpair/compare/internal/source"
+	"github.com/inferpair/inferpair/compare/internal/timing"
+	"github.com/inferpair/inferpair/compare/result"
 )
+
+// Result holds every measurement of one server, or of two side by side.
+type Result = result.Result
 
 // Options adjust what is measured.
 type Options struct {
-	SelfCheck bool // allow a capture to be compared with itself
-	NthToken  int  // the time to this token is reported; 0 is the 50th
-	SLO       SLO  // goodput and attainment are measured by this, unless it is empty
+	SelfCheck bool       // allow a capture to be compared with itself
+	NthToken  int        // the time to this token is reported; 0 is the 50th
+	SLO       result.SLO // goodput and attainment are measured by this, unless it is empty
 	// Reference, unless nil, is a more precise server's scoring of stock's tokens.
 	Reference *record.Capture
 }
 
 // Captures compares two captures of one workload.
 func Captures(stock, patched *record.Capture, options Options) (*Result, error) {
-	if err := checkComparable(stock, patched, options); err != nil {
-		return nil, err
-	}
-	pair, err := openPair(stock, patched, options)
+	return Sources(source.Folder{Capture: stock}, source.Folder{Capture: patched}, options)
+}
+
+// Sources is Captures for captures that need not be stored in files.
+func Sources(stock, patched source.Capture, options Options) (*Result, error) {
+	p, err := openPair(source.New(stock), source.New(patched), options)
 	if err != nil {
 		return nil, err
 	}
-	result := &Result{TextOnly: stock.Workload.TopLogprobs == 0, Design: designOf(stock, patched), SLO: options.SLO}
-	var cellWarnings, stockWarnings, patchedWarnings []string
-	var phases []string
-	phases, result.UnsharedPhases = sharedPhases(&stock.Workload, &patched.Workload)
-	for _, phase := range phases {
-		cells, err := pair.comparePhase(phase, result.Design)
-		if err != nil {
-			return nil, err
-		}
-		result.Cells = append(result.Cells, cells...)
-		for _, cell := range cells {
-			cellWarnings = append(cellWarnings, pair.cellWarnings(cell, phase)...)
-		}
-	}
-	result.Behaviour, err = behaviour.CompareStages(pair.stock.Source, pair.patched.Source, pair.numerics.Apart)
-	if err != nil {
-		return nil, err
-	}
-	result.Stock, stockWarnings = pair.stock.describe(result.Cells, stockSetting)
-	result.Patched, patchedWarnings = pair.patched.describe(result.Cells, patchedSetting)
-	if result.Stock.Label == result.Patched.Label {
-		result.Stock.Label, result.Patched.Label = result.Stock.Label+"-stock", result.Patched.Label+"-patched"
-	}
-	result.Reference = referenceSide(options.Reference)
-	result.Differences = differences(&stock.Manifest, &patched.Manifest)
-	if meant := options.SelfCheck || result.Design.Paired && patched.Schedule.SelfCheck; !meant {
-		result.Sameness = stock.Sameness(&patched.Manifest)
-	}
-	result.Warnings = slices.Concat(pair.designWarnings(result), stockWarnings, patchedWarnings, cellWarnings)
-	return result, nil
+	return p.compare(options)
 }
 
 // Show measures one capture alone. The result has no patched side.
-func Show(capture *record.Capture, options Options) (*Result, error) {
+func Show(stored *record.Capture, options Options) (*Result, error) {
+	capture := source.New(source.Folder{Capture: stored})
 	if err := checkHasRuns(capture); err != nil {
 		return nil, err
 	}
-	requests, err := source.ReadRequests(capture)
-	if err != nil {
+	if err := source.Load(capture); err != nil {
 		return nil, err
 	}
-	side, err := openSide(capture, requests, options)
-	if err != nil {
-		return nil, err
-	}
-	result := &Result{TextOnly: capture.Workload.TopLogprobs == 0, SLO: options.SLO}
+	side := options.watch(capture)
+	measured := &Result{TextOnly: capture.Workload.TopLogprobs == 0, SLO: options.SLO}
 	var cellWarnings []string
 	for _, phase := range capture.Workload.Phases {
-		for _, level := range capture.Workload.LevelsOf(phase, capture.Schedule.Levels) {
-			cell, err := side.cellAlone(phase, level)
+		for _, cell := range cellsOf(capture.Manifest, phase) {
+			warnings, err := side.MeasureAlone(cell, phase)
 			if err != nil {
 				return nil, err
 			}
-			result.Cells = append(result.Cells, cell)
-			cellWarnings = append(cellWarnings, side.loadWarnings(cell, cell.Stock, side.runsOf(phase, level))...)
+			measured.Cells, cellWarnings = append(measured.Cells, cell), append(cellWarnings, warnings...)
 		}
 	}
-	result.Stock, result.Warnings = side.describe(result.Cells, stockSetting)
-	result.Warnings = append(result.Warnings, cellWarnings...)
-	return result, nil
+	measured.Stock, measured.Warnings = describeSide(side, measured.Cells, timing.OfStock)
+	measured.Warnings = append(measured.Warnings, cellWarnings...)
+	return measured, nil
 }
 
-func newCell(capture *record.Capture, phase string, level int) *Cell {
-	if traffic := capture.Workload.Supplement(phase); traffic.OpenLoop() {
-		return &Cell{Phase: phase, Level: level, OpenLoop: true, Rate: traffic.Rate}
+func (o Options) watch(capture *source.Source) *timing.Side {
+	const defaultNthToken = 50
+	return timing.Watch(capture, o.SLO, cmp.Or(o.NthToken, defaultNthToken))
+}
+
+// cellsOf gives a phase an empty cell for each of its levels.
+func cellsOf(capture *record.Manifest, phase string) (cells []*result.Cell) {
+	workload := &capture.Workload
+	for _, level := range workload.LevelsOf(phase, capture.Schedule.Levels) {
+		cell := &result.Cell{Phase: phase, Level: level}
+		if traffic := workload.Supplement(phase); traffic.OpenLoop() {
+			cell.OpenLoop, cell.Rate = true, traffic.Rate
+		} else if cell.Supplement = workload.OnlyForNumerics(phase); !cell.Supplement && len(workload.OwnPhases()) == 1 {
+			cell.Phase = "" // so that its key does not depend on whether the workload has supplements
+		}
+		cells = append(cells, cell)
 	}
-	supplement := capture.Workload.OnlyForNumerics(phase)
-	if len(capture.Workload.OwnPhases()) == 1 && !supplement {
-		phase = "" // its keys are what they were before the suite had supplements
-	}
-	return &Cell{Phase: phase, Level: level, Supplement: supplement}
+	return cells
+}
+
+// Import reads the result file of another tool. The result has a patched side only if the file holds both.
+func Import(path string) (*Result, error) { return foreign.Import(path) }
+
+// CompareFiles compares the speed and resources in two result files of one other tool.
+func CompareFiles(stockPath, patchedPath string) (*Result, error) {
+	return foreign.CompareFiles(stockPath, patchedPath)
 }

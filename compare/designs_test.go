@@ -9,6 +9,7 @@ import (
 	"github.com/inferpair/inferpair/capture/record"
 	"github.com/inferpair/inferpair/compare"
 	"github.com/inferpair/inferpair/compare/gate"
+	"github.com/inferpair/inferpair/compare/result"
 )
 
 // speedDesign gives the start of each run that a side may take. Looks has the number of patched's runs at each.
@@ -40,25 +41,25 @@ func firstRuns(all compare.Throughputs, count int) compare.Throughputs {
 }
 
 // verdict adds runs while the speed check is inconclusive or fails by the allowance, as `run` does.
-func (d speedDesign) verdict(t *testing.T, random *rand.Rand, factor float64) (status gate.Status) {
+func (d speedDesign) verdict(t *testing.T, random *rand.Rand, factor float64) (status result.Status) {
 	stock, patched := noisyRuns(random, d.stock, 1), noisyRuns(random, d.patched, factor)
 	for look, runs := range d.looks {
 		schedule, against := record.Schedule{Managed: !d.running, Looks: look + 1}, stock
 		if !d.apart {
 			schedule.Pairing, against = "together", firstRuns(stock, runs)
 		}
-		result := compare.ResultOfThroughputs(against, firstRuns(patched, runs), schedule)
-		verdict, err := gate.Judge(result, gate.Policy{})
+		measured := compare.ResultOfThroughputs(against, firstRuns(patched, runs), schedule)
+		verdict, err := gate.Judge(measured, gate.Policy{})
 		if err != nil {
 			t.Fatal(err)
 		}
-		status = gate.Pass
+		status = result.Pass
 		for _, check := range verdict.Checks {
-			if check.Gate == "throughput" && !check.Advisory && check.Status != gate.Pass && status != gate.Fail {
+			if check.Gate == "throughput" && !check.Advisory && check.Status != result.Pass && status != result.Fail {
 				status = check.Status
 			}
 		}
-		if status == gate.Pass || status == gate.Fail && !result.Design.Allowance {
+		if status == result.Pass || status == result.Fail && !measured.Design.Allowance {
 			break
 		}
 	}
@@ -86,15 +87,15 @@ func TestSpeedVerdictUnderEachDesign(t *testing.T) {
 		t.Run(design.name, func(t *testing.T) {
 			t.Parallel()
 			random := rand.New(rand.NewPCG(15, uint64(i)))
-			unchanged, slower := map[gate.Status]float64{}, map[gate.Status]float64{}
+			unchanged, slower := map[result.Status]float64{}, map[result.Status]float64{}
 			for range trials {
 				unchanged[design.verdict(t, random, 1)] += 100.0 / trials
 				slower[design.verdict(t, random, 0.7)] += 100.0 / trials
 			}
 			t.Logf("| %s | %.1f%% | %.1f%% | %.1f%% | %.1f%% |", design.name,
-				unchanged[gate.Fail], unchanged[gate.Inconclusive], slower[gate.Fail], slower[gate.Pass])
-			if unchanged[gate.Fail] > cmp.Or(mostFailing[design.name], 2) ||
-				unchanged[gate.Inconclusive] > cmp.Or(mostInconclusive[design.name], 5) || slower[gate.Pass] > 0 {
+				unchanged[result.Fail], unchanged[result.Inconclusive], slower[result.Fail], slower[result.Pass])
+			if unchanged[result.Fail] > cmp.Or(mostFailing[design.name], 2) ||
+				unchanged[result.Inconclusive] > cmp.Or(mostInconclusive[design.name], 5) || slower[result.Pass] > 0 {
 				t.Errorf("an unchanged server gets %v, and a loss of 30%% %v", unchanged, slower)
 			}
 		})

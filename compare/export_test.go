@@ -5,6 +5,8 @@ import (
 
 	"github.com/inferpair/inferpair/capture/record"
 	"github.com/inferpair/inferpair/compare/internal/stat"
+	"github.com/inferpair/inferpair/compare/internal/timing"
+	"github.com/inferpair/inferpair/compare/result"
 )
 
 // Throughputs are one side's runs at each level, and the start that each run was in.
@@ -14,22 +16,23 @@ type Throughputs struct {
 }
 
 // ResultOfThroughputs is a comparison that has nothing but those figures.
-func ResultOfThroughputs(stock, patched Throughputs, schedule record.Schedule) *Result {
-	result := &Result{Stock: &Side{Complete: true}, Patched: &Side{Complete: true}}
-	result.Design = designOf(stock.capture(schedule), patched.capture(schedule))
+func ResultOfThroughputs(stock, patched Throughputs, schedule record.Schedule) *result.Result {
+	measured := &result.Result{Stock: &result.Side{Complete: true}, Patched: &result.Side{Complete: true}}
+	measured.Design = designOf(stock.capture(schedule), patched.capture(schedule))
 	for level := range stock.ByLevel {
-		cell := &Cell{Level: level + 1}
-		var before, after samples
+		cell := &result.Cell{Level: level + 1}
+		var before, after timing.Samples
 		cell.Stock, before = stock.setting(level, schedule.Managed)
 		cell.Patched, after = patched.setting(level, schedule.Managed)
-		cell.Comparison = newComparison(cell.Stock, cell.Patched, before, after, result.Design, 0)
-		result.Cells = append(result.Cells, cell)
+		cell.Comparison = &result.Comparison{}
+		timing.AddChanges(cell, before, after, measured.Design, 0)
+		measured.Cells = append(measured.Cells, cell)
 	}
-	return result
+	return measured
 }
 
-func (t Throughputs) capture(schedule record.Schedule) *record.Capture {
-	capture := &record.Capture{Manifest: record.Manifest{Schedule: schedule}}
+func (t Throughputs) capture(schedule record.Schedule) *record.Manifest {
+	capture := &record.Manifest{Schedule: schedule}
 	capture.Schedule.Runs = len(t.Starts)
 	for _, start := range t.Starts {
 		capture.Passes = append(capture.Passes, record.Pass{PassKey: record.PassKey{View: record.Timed}, Start: start})
@@ -37,19 +40,20 @@ func (t Throughputs) capture(schedule record.Schedule) *record.Capture {
 	return capture
 }
 
-func (t Throughputs) setting(level int, managed bool) (*Setting, samples) {
+func (t Throughputs) setting(level int, managed bool) (*result.Setting, timing.Samples) {
 	runs := t.ByLevel[level]
-	sampled := sample{units: runs, runs: stat.Runs{Values: runs, Starts: t.Starts}}
+	sampled := timing.Sample{Units: runs, Runs: stat.Runs{Values: runs, Starts: t.Starts}}
 	if managed {
 		byStart := make([][]float64, t.Starts[len(runs)-1]+1)
 		for i, start := range t.Starts {
 			byStart[start] = append(byStart[start], runs[i])
 		}
-		sampled.units = nil
+		sampled.Units = nil
 		for _, runs := range byStart {
 			mean, _ := stats.HarmonicMean(runs)
-			sampled.units = append(sampled.units, mean)
+			sampled.Units = append(sampled.Units, mean)
 		}
 	}
-	return &Setting{AggregateOutputTokensS: overall(runs)}, samples{MetricThroughput: sampled}
+	overall, _ := stats.HarmonicMean(runs)
+	return &result.Setting{AggregateOutputTokensS: &overall}, timing.Samples{result.MetricThroughput: sampled}
 }

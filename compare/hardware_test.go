@@ -21,10 +21,11 @@ func TestCardsAreComparedByTheirIDs(t *testing.T) {
 		"another card":               {record.GPU{ID: "1002:7551", Name: "1002:7551"}, false},
 		"another card, stored":       {record.GPU{Name: "1002:7551"}, false},
 	} {
-		a, b := &record.Capture{}, &record.Capture{}
+		a, b := &record.Manifest{}, &record.Manifest{}
 		a.Hardware.GPUs, b.Hardware.GPUs = []record.GPU{named}, []record.GPU{c.other}
-		for _, pair := range [][2]*record.Capture{{a, b}, {b, a}} {
-			reason, found := designOf(pair[0], pair[1]).NotJudged, differences(&pair[0].Manifest, &pair[1].Manifest)
+		for _, pair := range [][2]*record.Manifest{{a, b}, {b, a}} {
+			reason := designOf(pair[0], pair[1]).NotJudged
+			found, _ := differences(pair[0], pair[1])
 			if (reason == "") != c.same || (len(found) == 0) != c.same {
 				t.Errorf("%s: speed is not judged because %q, and the differences are %v", what, reason, found)
 			}

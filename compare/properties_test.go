@@ -5,9 +5,9 @@ import (
 	"math/rand/v2"
 	"testing"
 
-	"github.com/inferpair/inferpair/compare"
 	"github.com/inferpair/inferpair/compare/gate"
 	"github.com/inferpair/inferpair/compare/report"
+	"github.com/inferpair/inferpair/compare/result"
 	"github.com/inferpair/inferpair/fixtures/synthetic"
 )
 
@@ -34,7 +34,7 @@ func TestSwappingTheSidesMirrorsTheDeltas(t *testing.T) {
 				"difference": {*there.CommonPrefixLogprobAbsDif.Mean, *back.CommonPrefixLogprobAbsDif.Mean},
 				"positions":  {float64(there.ObservedKL.Positions), float64(back.ObservedKL.Positions)},
 			}
-			for _, metric := range []string{compare.MetricThroughput, compare.MetricE2E, compare.MetricTTFT, compare.MetricTPOT} {
+			for _, metric := range []string{result.MetricThroughput, result.MetricE2E, result.MetricTTFT, result.MetricTPOT} {
 				change, mirror := there.Changes[metric], back.Changes[metric]
 				figures[metric] = [2]float64{(1 + change.Percent/100) * (1 + mirror.Percent/100), 1}
 				figures[metric+" interval"] = [2]float64{(1 + change.CI95[0]/100) * (1 + mirror.CI95[1]/100), 1}
@@ -48,15 +48,15 @@ func TestReportsDependOnNeitherRecordOrderNorChance(t *testing.T) {
 	render := func(seed uint64, reversed bool) []byte {
 		a, b := randomSide("a", seed), randomSide("b", seed+1)
 		a.Reversed, b.Reversed = reversed, reversed
-		result := compared(t, a, b)
+		measured := compared(t, a, b)
 		tolerance, _ := gate.ParseTolerance("0.001")
-		verdict, err := gate.Judge(result, gate.Policy{Tolerance: tolerance})
+		verdict, err := gate.Judge(measured, gate.Policy{Tolerance: tolerance})
 		if err != nil || len(verdict.Findings) == 0 {
 			t.Fatalf("want a failure with findings, got %+v, %v", verdict, err)
 		}
 		var all bytes.Buffer
 		for _, format := range []report.Format{report.JSON, report.Text, report.Markdown, report.JUnit, report.Benchfmt, report.HTML} {
-			if err := report.Write(&all, format, result, verdict, report.Options{}); err != nil {
+			if err := report.Write(&all, format, measured, verdict, report.Options{}); err != nil {
 				t.Fatal(err)
 			}
 		}

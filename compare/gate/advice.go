@@ -3,14 +3,14 @@ package gate
 import (
 	"fmt"
 
-	"github.com/inferpair/inferpair/compare"
 	"github.com/inferpair/inferpair/compare/internal/prose"
 	"github.com/inferpair/inferpair/compare/internal/threshold"
+	"github.com/inferpair/inferpair/compare/result"
 )
 
 // advice says which design would decide a question of speed, and what it would cost.
 type advice struct {
-	design compare.Design
+	design result.Design
 	units  int // runs or starts a side; 0 if no practical number would do
 	aim    aim
 }
@@ -33,7 +33,7 @@ const usualUnits = 4
 const mostUnits = 100
 
 // adviseOn is for an interval that holds a limit. Both are in the quantity's own terms, so a ratio for a change.
-func adviseOn(s subject, spread *compare.Spread, units int, limit float64, tests int) advice {
+func adviseOn(s subject, spread *result.Spread, units int, limit float64, tests int) advice {
 	const narrow = 1 + threshold.ToleratedLossPercent/100.0
 	design := s.result.Design
 	if design.Allowance {
@@ -72,7 +72,7 @@ func (a advice) offer(effect string) string {
 		return fmt.Sprintf("About %d runs a side %s.", a.units, effect)
 	}
 	flags := fmt.Sprintf("--runs %d", a.units)
-	if a.design.Unit == "start" { // runs within one start would not help
+	if a.design.Unit == result.UnitStart { // runs within one start would not help
 		flags += fmt.Sprintf(" --starts %d", a.units)
 	}
 	if !a.design.Paired {

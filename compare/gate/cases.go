@@ -1,8 +1,9 @@
 package gate
 
 import (
-	"fmt"
 	"slices"
+
+	"github.com/inferpair/inferpair/compare/result"
 )
 
 // applyAmongCases gathers rulings as apply does, for a comparison that may be one of a matrix. Each case is another
@@ -10,20 +11,22 @@ import (
 // inconclusive. It is never a pass, which is what merely widening the intervals could make of it.
 func applyAmongCases(rules []rule, s subject) []ruling {
 	rulings := apply(rules, s)
-	if s.policy.Cases < 2 || !slices.ContainsFunc(rulings, func(r ruling) bool { return r.status == Fail }) {
+	if s.policy.Cases < 2 || !slices.ContainsFunc(rulings, ruling.fails) {
 		return rulings
 	}
 	s.otherCases = s.policy.Cases - 1
 	strict := apply(rules, s)
 	for i, alone := range rulings {
-		stands := func(r ruling) bool { return r.topic == alone.topic && r.status == Fail }
-		if alone.status != Fail || slices.ContainsFunc(strict, stands) {
+		stands := func(r ruling) bool { return r.topic == alone.topic && r.status == result.Fail }
+		if alone.status != result.Fail || slices.ContainsFunc(strict, stands) {
 			continue
 		}
 		doubtful := &rulings[i]
-		doubtful.status, doubtful.why = Inconclusive, unprovenAmong{alone.why, s.policy.Cases}
+		doubtful.status = result.Inconclusive
+		doubtful.why = say("%s That would fail alone, but among %d cases it may be chance; take this case again "+
+			"with more runs or prompts.", alone.why, s.policy.Cases)
 		for _, other := range strict {
-			if other.topic == alone.topic && other.status == Inconclusive {
+			if other.topic == alone.topic && other.status == result.Inconclusive {
 				doubtful.doubts = slices.Concat(doubtful.doubts, other.doubts)
 				doubtful.speedOpen = other.speedOpen
 				doubtful.wantsRuns, doubtful.needsRuns = other.wantsRuns, other.wantsRuns
@@ -31,14 +34,4 @@ func applyAmongCases(rules []rule, s subject) []ruling {
 		}
 	}
 	return rulings
-}
-
-type unprovenAmong struct {
-	alone fmt.Stringer
-	cases int
-}
-
-func (u unprovenAmong) String() string {
-	return fmt.Sprintf("%s That would fail alone, but among %d cases it may be chance; take this case again with more "+
-		"runs or prompts.", u.alone, u.cases)
 }

@@ -4,8 +4,7 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/inferpair/inferpair/compare"
-	"github.com/inferpair/inferpair/compare/internal/lookup"
+	"github.com/inferpair/inferpair/compare/result"
 )
 
 var metricWords = strings.NewReplacer(
@@ -13,39 +12,39 @@ var metricWords = strings.NewReplacer(
 )
 
 // changeOf is the change in a metric, and its name in a sentence. It is nil if the metric was not measured.
-func changeOf(cell *compare.Cell, metric string) (change *compare.Change, what string) {
-	change = lookup.Change(cell, metric)
+func changeOf(cell *result.Cell, metric string) (change *result.Change, what string) {
+	change = cell.Change(metric)
 	// Throughput in tokens needs every answer's count. Both sides got the same requests, so their rate stands in.
-	requests := lookup.Change(cell, compare.MetricRequestRate)
-	if change == nil && metric == compare.MetricThroughput && requests != nil {
+	requests := cell.Change(result.MetricRequestRate)
+	if change == nil && metric == result.MetricThroughput && requests != nil {
 		return requests, "throughput in requests"
 	}
 	return change, metricWords.Replace(metric)
 }
 
 // provenChange bounds a change, in percent, with its extreme runs pulled in.
-func provenChange(change *compare.Change, tests int) compare.Interval {
+func provenChange(change *result.Change, tests int) result.Interval {
 	atLeast, atMost := change.Spread.Proven(tests, change.Spread.StockSE)
-	return compare.Interval{100 * (atLeast - 1), 100 * (atMost - 1)}
+	return result.Interval{100 * (atLeast - 1), 100 * (atMost - 1)}
 }
 
 // weigh sets a figure against the limit. It passes if the whole interval meets the limit, and fails if none of it does.
 // One outlier can widen an interval until it reaches the limit, so the figure also fails if it misses the limit by the
 // bounds in proven, which have the extreme runs pulled in.
-func (l Limit) weigh(figure float64, interval, proven compare.Interval) (status Status, despiteOutlier bool) {
+func (l Limit) weigh(figure float64, interval, proven result.Interval) (status result.Status, despiteOutlier bool) {
 	best := proven[0]
 	if l.atLeast {
 		best = proven[1]
 	}
 	switch low, high := l.isMetBy(interval[0]), l.isMetBy(interval[1]); {
 	case low && high:
-		return Pass, false
+		return result.Pass, false
 	case !low && !high:
-		return Fail, false
+		return result.Fail, false
 	case !l.isMetBy(figure) && !l.isMetBy(best):
-		return Fail, true
+		return result.Fail, true
 	}
-	return Inconclusive, false
+	return result.Inconclusive, false
 }
 
 func outlierNote(despiteOutlier bool) string {
@@ -55,42 +54,39 @@ func outlierNote(despiteOutlier bool) string {
 	return ""
 }
 
-// noInterval is why a change in speed cannot be judged.
-type noInterval struct {
-	what   string
-	change *compare.Change
-	design compare.Design
+// hasInterval says that a change in speed can be judged.
+func (s subject) hasInterval(change *result.Change) bool {
+	return s.result.Design.NotJudged == "" && change != nil && change.CI95 != nil
 }
 
-// lacksInterval is nil if a change can be judged.
-func lacksInterval(s subject, change *compare.Change, what string) *noInterval {
-	if s.result.Design.NotJudged == "" && change != nil && change.CI95 != nil {
-		return nil
+// whyNoInterval also says whether more runs would give one.
+func whyNoInterval(s subject, change *result.Change, what string) (why remark, wantsRuns bool) {
+	switch design := s.result.Design; {
+	case design.NotJudged != "":
+		return say("%s is not judged: %s.", what, design.NotJudged), false
+	case change == nil:
+		return say("%s was not measured on both sides.", what), false
 	}
-	return &noInterval{what, change, s.result.Design}
-}
-
-func (n *noInterval) wantsRuns() bool { return n.design.NotJudged == "" && n.change != nil }
-
-func (n *noInterval) String() string {
-	switch {
-	case n.design.NotJudged != "":
-		return n.what + " is not judged: " + n.design.NotJudged + "."
-	case n.change == nil:
-		return n.what + " was not measured on both sides."
-	}
-	return fmt.Sprintf("%s changed by %+.1f%%, with no interval: that takes at least 2 %ss a side.",
-		n.what, n.change.Percent, unitOf(n.design))
+	return say("%s changed by %+.1f%%, with no interval: that takes at least 2 %ss a side.",
+		what, change.Percent, unitOf(s.result.Design)), true
 }
 
 // unitOf names the sampling unit of speed.
-func unitOf(design compare.Design) string {
-	if design.Unit == "start" {
+func unitOf(design result.Design) string {
+	if design.Unit == result.UnitStart {
 		return "server start"
 	}
 	return "run"
 }
 
-func describeChange(change *compare.Change) string {
-	return fmt.Sprintf("%+.1f%% (95%% interval %+.1f%% to %+.1f%%)", change.Percent, change.CI95[0], change.CI95[1])
+func describeChange(change *result.Change) string {
+	return fmt.Sprintf("%+.1f%% %s", change.Percent, describeInterval(change))
+}
+
+func describeRise(what string, change *result.Change) string {
+	return fmt.Sprintf("%s rose by %.1f%% %s", what, change.Percent, describeInterval(change))
+}
+
+func describeInterval(change *result.Change) string {
+	return fmt.Sprintf("(95%% interval %+.1f%% to %+.1f%%)", change.CI95[0], change.CI95[1])
 }

@@ -6,7 +6,7 @@ import (
 	"testing"
 
 	"github.com/inferpair/inferpair/capture/record"
-	"github.com/inferpair/inferpair/compare/gate"
+	"github.com/inferpair/inferpair/compare/result"
 	"github.com/inferpair/inferpair/fixtures/synthetic"
 )
 
@@ -41,35 +41,35 @@ func TestTokensAfterACharacterOfSeveralAreScored(t *testing.T) {
 			numericsCases{
 				"garbage after it": {
 					stock: edited(spec{}, character(8, "é")), patched: edited(wrongLater, character(8, "é")),
-					want: gate.Different, reason: "disagree strongly",
+					want: result.Different, reason: "disagree strongly",
 				},
 				"garbage after one whose last byte repeats": {
 					stock: edited(spec{}, character(8, "婩")), patched: edited(wrongLater, character(8, "婩")),
-					want: gate.Different, reason: "disagree strongly",
+					want: result.Different, reason: "disagree strongly",
 				},
 				"a choice after it that is not the best": {
 					stock: edited(spec{}, character(8, "é")), patched: edited(spec{}, character(8, "é"), secondBestAtEnd),
-					want: gate.Different, reason: "below its best",
+					want: result.Different, reason: "below its best",
 				},
 				"the character encoded twice": {
 					stock: edited(spec{}, character(8, "é")), patched: edited(spec{}, character(8, "Ã©")),
-					want: gate.Different, reason: "another text",
+					want: result.Different, reason: "another text",
 				},
 				"a space before it is a flip too": {
 					stock: edited(spec{}, character(10, "é")), patched: edited(spec{}, character(10, " é")),
-					want: gate.WithinNoise,
+					want: result.WithinNoise,
 				},
 				"identical answers that begin with one": {
 					stock: edited(spec{}, character(0, "é")), patched: edited(spec{}, character(0, "é")),
-					want: gate.Identical,
+					want: result.Identical,
 				},
 				"noise after it": {
 					stock: edited(spec{}, character(0, "é")), patched: edited(diverging(5e-4, nil), character(0, "é")),
-					want: gate.WithinTolerance,
+					want: result.WithinTolerance,
 				},
 				"another character is a flip, which ends the comparison": {
 					stock: edited(spec{}, character(10, "é")), patched: edited(wrongLater, character(10, "ĩ")),
-					want: gate.WithinNoise,
+					want: result.WithinNoise,
 				},
 			}.check(t)
 		})
@@ -80,15 +80,15 @@ func TestRepeatingACharacterInPlaceOfASureWordFails(t *testing.T) {
 	numericsCases{"without ids": {
 		stock:   edited(certain, namelessCharacter(8, "é")),
 		patched: edited(certain, namelessCharacter(8, "é"), namelessCharacter(10, "é")),
-		want:    gate.Different, reason: "disagree strongly",
+		want:    result.Different, reason: "disagree strongly",
 	}}.check(t)
 }
 
 func TestATokenDiffShowsTokensAfterACharacter(t *testing.T) {
 	t.Parallel()
 	character := joinedCharacter(8, "é")
-	result := compared(t, edited(spec{}, character), edited(replacing(grossFlip, lastOf(3)), character))
-	diff, want := result.Cells[0].Comparison.Evidence.Worst[0], "aaaaaaaaéaaaaaa"+"a"+"b"
+	measured := compared(t, edited(spec{}, character), edited(replacing(grossFlip, lastOf(3)), character))
+	diff, want := measured.Cells[0].Comparison.Evidence.Worst[0], "aaaaaaaaéaaaaaa"+"a"+"b"
 	if got := strings.Join(slices.Concat(diff.Before, diff.Stock.Tokens, diff.Patched.Tokens), ""); got != want {
 		t.Errorf("got %q at position %d", got, diff.Position)
 	}

@@ -6,62 +6,57 @@ import (
 	"slices"
 
 	"github.com/inferpair/inferpair/capture/record"
-	"github.com/inferpair/inferpair/compare"
-	"github.com/inferpair/inferpair/compare/internal/lookup"
 	"github.com/inferpair/inferpair/compare/internal/threshold"
+	"github.com/inferpair/inferpair/compare/result"
 )
 
-// Doubt is something that the verdict hangs on, and that further requests could settle. `inferpair run` sends them by
-// itself.
-type Doubt = record.Doubt
-
 // doubt asks for twins of one answer to its end, or without a request for the usual ones.
-func (s subject) doubt(request string) Doubt {
+func (s subject) doubt(request string) record.Doubt {
 	phase := cmp.Or(s.cell.Phase, s.result.Stock.Workload.Phases[0])
-	return Doubt{View: record.Twin, Phase: phase, Level: s.cell.Level, Request: request}
+	return record.Doubt{View: record.Twin, Phase: phase, Level: s.cell.Level, Request: request}
 }
 
 // canHaveTwins says that both servers take the token ids that twins are made of.
-func canHaveTwins(result *compare.Result) bool {
-	able := func(side *compare.Side) bool {
+func canHaveTwins(measured *result.Result) bool {
+	able := func(side *result.Side) bool {
 		return side.Server != nil && side.Server.Supports.TokenIDPrompts && side.Server.Supports.Tokenize
 	}
-	return able(result.Stock) && able(result.Patched) && result.Stock.Workload != nil && !result.TextOnly
+	return able(measured.Stock) && able(measured.Patched) && measured.Stock.Workload != nil && !measured.TextOnly
 }
 
 // lacksTwins says that a cell has no twins, and differs by enough that too much of it might repeat.
-func lacksTwins(cell *compare.Cell) bool {
-	return len(lookup.Twins(cell)) == 0 && nears(cell, threshold.SystematicShare*threshold.StandardFloor)
+func lacksTwins(cell *result.Cell) bool {
+	return len(cell.Twins()) == 0 && nears(cell, threshold.SystematicShare*threshold.StandardFloor)
 }
 
 // nears says that some part of a cell has half of a KL or more.
-func nears(cell *compare.Cell, kl float64) bool {
-	return slices.ContainsFunc(lookup.Views(cell), func(view *compare.View) bool {
-		return slices.ContainsFunc(view.Slices, func(slice *compare.Slice) bool { return slice.All.ObservedKL.Mean > kl/2 })
+func nears(cell *result.Cell, kl float64) bool {
+	return slices.ContainsFunc(cell.Views(), func(view *result.View) bool {
+		return slices.ContainsFunc(view.Slices, func(slice *result.Slice) bool { return slice.All.ObservedKL.Mean > kl/2 })
 	})
 }
 
 // untaken asks for the twins and the rounding probe that a cell's verdict hangs on, and that it does not have. Twins
 // show what repeats, which only the standard tolerance judges. They also show more of stock's noise, which can help
 // only a cell that does not pass.
-func untaken(s subject, status Status) (doubts []Doubt) {
+func untaken(s subject, status result.Status) (doubts []record.Doubt) {
 	tolerance := s.policy.Tolerance
-	if lookup.MainView(s.cell) == nil || !canHaveTwins(s.result) || !tolerance.withNoise {
+	if s.cell.MainView() == nil || !canHaveTwins(s.result) || !tolerance.withNoise {
 		return nil
 	}
 	nearFloor, largestRounding := nears(s.cell, tolerance.floor), threshold.QuantFloor
 	if s.cell.Comparison.RoundingNoise == nil {
 		largestRounding = threshold.GrossKL
 	}
-	wanted := tolerance.onlyRounding || nearFloor && status != Pass
-	if status == Fail {
+	wanted := tolerance.onlyRounding || nearFloor && status != result.Pass
+	if status == result.Fail {
 		wanted = s.cell.Comparison.ObservedKL.Mean < largestRounding && differsEverywhere(s.cell)
 	}
 	if wanted && lacksTwins(s.cell) {
 		doubts = append(doubts, s.doubt(""))
 	}
-	hasEvents := func(view *compare.View) bool { return view.Spikes != nil || len(view.Gross.Requests) > 0 }
-	if s.evidence().RoundingProbe == nil && (nearFloor || slices.ContainsFunc(lookup.Views(s.cell), hasEvents)) {
+	hasEvents := func(view *result.View) bool { return view.Spikes != nil || len(view.Gross.Requests) > 0 }
+	if s.evidence().RoundingProbe == nil && (nearFloor || slices.ContainsFunc(s.cell.Views(), hasEvents)) {
 		probe := s.doubt("")
 		probe.View = record.Probe
 		doubts = append(doubts, probe)
@@ -70,7 +65,7 @@ func untaken(s subject, status Status) (doubts []Doubt) {
 }
 
 // doubtsOn asks for twins of those answers that the twins so far have not gone through.
-func doubtsOn(s subject, view *compare.View, answers ...*compare.Trace) (doubts []Doubt) {
+func doubtsOn(s subject, view *result.View, answers ...*result.Trace) (doubts []record.Doubt) {
 	for _, answer := range answers {
 		if _, known := repeatedTotal(answer); !known && view.Name != record.Rescored && canHaveTwins(s.result) {
 			doubts = append(doubts, s.doubt(answer.Sent))
@@ -80,8 +75,8 @@ func doubtsOn(s subject, view *compare.View, answers ...*compare.Trace) (doubts 
 }
 
 // doubtsOnWorst asks for twins of the few answers of a view that have most KL and lack them.
-func doubtsOnWorst(s subject, view *compare.View) (doubts []Doubt) {
-	worstFirst := func(a, b compare.Trace) int { return cmp.Compare(b.TotalKL, a.TotalKL) }
+func doubtsOnWorst(s subject, view *result.View) (doubts []record.Doubt) {
+	worstFirst := func(a, b result.Trace) int { return cmp.Compare(b.TotalKL, a.TotalKL) }
 	for _, answer := range slices.SortedStableFunc(slices.Values(view.Traces), worstFirst) {
 		if len(doubts) < threshold.SlicePrompts && !slices.Contains(doubts, s.doubt(answer.Sent)) {
 			doubts = append(doubts, doubtsOn(s, view, &answer)...)
@@ -91,7 +86,7 @@ func doubtsOnWorst(s subject, view *compare.View) (doubts []Doubt) {
 }
 
 // repeatedAt is the KL that repeats at a position of an answer, if twins have scored it.
-func repeatedAt(answer *compare.Trace, position int) (kl float64, known bool) {
+func repeatedAt(answer *result.Trace, position int) (kl float64, known bool) {
 	if position >= len(answer.Repeats) || math.IsNaN(float64(answer.Repeats[position])) {
 		return 0, false
 	}
@@ -100,7 +95,7 @@ func repeatedAt(answer *compare.Trace, position int) (kl float64, known bool) {
 
 // repeatedTotal is the same over all of an answer. A few positions may be missing, as inside a character or at the end
 // of the context.
-func repeatedTotal(answer *compare.Trace) (total float64, known bool) {
+func repeatedTotal(answer *result.Trace) (total float64, known bool) {
 	scored, twinned := 0, 0
 	for position, kl := range answer.KL {
 		if math.IsNaN(float64(kl)) {

@@ -9,6 +9,7 @@ import (
 	"github.com/inferpair/inferpair/capture/record"
 	"github.com/inferpair/inferpair/compare"
 	"github.com/inferpair/inferpair/compare/gate"
+	"github.com/inferpair/inferpair/compare/result"
 	"github.com/inferpair/inferpair/fixtures/synthetic"
 )
 
@@ -36,26 +37,26 @@ func policyOf(t *testing.T, flags ...string) (policy gate.Policy) {
 	return policy
 }
 
-func compared(t *testing.T, stock, patched spec) *compare.Result {
+func compared(t *testing.T, stock, patched spec) *result.Result {
 	t.Helper()
 	patched.Prompts, patched.Tokens, patched.Levels = stock.Prompts, stock.Tokens, stock.Levels
 	patched.Unprobed = true // only stock's probe is read
 	patched.Runs = cmp.Or(patched.Runs, stock.Runs)
-	result, err := compare.Captures(synthetic.Write(t, stock), synthetic.Write(t, patched), compare.Options{})
+	measured, err := compare.Sources(synthetic.Build(stock), synthetic.Build(patched), compare.Options{})
 	if err != nil {
 		t.Fatal(err)
 	}
-	return result
+	return measured
 }
 
-func judged(t *testing.T, stock, patched spec, flags ...string) *gate.Verdict {
+func judged(t *testing.T, stock, patched spec, flags ...string) *result.Verdict {
 	t.Helper()
 	return verdictOn(t, compared(t, stock, patched), flags...)
 }
 
-func verdictOn(t *testing.T, result *compare.Result, flags ...string) *gate.Verdict {
+func verdictOn(t *testing.T, measured *result.Result, flags ...string) *result.Verdict {
 	t.Helper()
-	verdict, err := gate.Judge(result, policyOf(t, flags...))
+	verdict, err := gate.Judge(measured, policyOf(t, flags...))
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -152,7 +153,7 @@ func edited(base spec, edits ...func(*record.Response)) spec {
 type numericsCases map[string]struct {
 	stock, patched spec
 	flags          []string
-	want           gate.Numerics
+	want           result.Numerics
 	reason         string
 }
 
@@ -162,11 +163,11 @@ func (cases numericsCases) check(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			verdict := judged(t, test.stock, test.patched, test.flags...)
-			wantStatus := map[gate.Numerics]gate.Status{
-				gate.Different: gate.Fail, gate.NumericsUndecided: gate.Inconclusive,
+			wantStatus := map[result.Numerics]result.Status{
+				result.Different: result.Fail, result.NumericsUndecided: result.Inconclusive,
 			}[test.want]
 			if wantStatus == "" {
-				wantStatus = gate.Pass
+				wantStatus = result.Pass
 			}
 			reasons := strings.Join(verdict.Reasons, "\n")
 			if verdict.Numerics != test.want || verdict.Status != wantStatus ||
@@ -174,7 +175,7 @@ func (cases numericsCases) check(t *testing.T) {
 				t.Errorf("got %s, %s; want %s, %s with %q in:\n%s",
 					verdict.Status, verdict.Numerics, wantStatus, test.want, test.reason, reasons)
 			}
-			if (len(verdict.Findings) > 0) != (test.want == gate.Different) {
+			if (len(verdict.Findings) > 0) != (test.want == result.Different) {
 				t.Errorf("findings %+v for %s numerics", verdict.Findings, verdict.Numerics)
 			}
 		})

@@ -7,7 +7,7 @@ import (
 
 	"github.com/inferpair/inferpair/capture/record"
 	"github.com/inferpair/inferpair/compare"
-	"github.com/inferpair/inferpair/compare/gate"
+	"github.com/inferpair/inferpair/compare/result"
 )
 
 // These captures are of real llama.cpp kernels on SmolLM2. fixtures/kernels/README.md says how they were taken.
@@ -15,14 +15,14 @@ func TestRealKernels(t *testing.T) {
 	t.Parallel()
 	for _, test := range []struct {
 		stock, change       string
-		standard, precision gate.Numerics
+		standard, precision result.Numerics
 		says, finding       string
 	}{
-		{"q8_0", "norm-backwards", gate.WithinNoise, gate.WithinNoise, "within rounding noise", ""},
-		{"q8_0", "attention-scale", gate.NumericsUndecided, gate.WithinTolerance, "not only rounding", ""},
-		{"q8_0-cache", "norm-backwards", gate.WithinNoise, gate.WithinNoise, "within rounding noise", ""},
-		{"f16", "attention-scale", gate.Different, gate.WithinTolerance, "makes the same error again", "everywhere"},
-		{"q8_0-two-levels", "lost-layer", gate.Different, gate.Different, "what a race does", "unrepeatable"},
+		{"q8_0", "norm-backwards", result.WithinNoise, result.WithinNoise, "within rounding noise", ""},
+		{"q8_0", "attention-scale", result.NumericsUndecided, result.WithinTolerance, "not only rounding", ""},
+		{"q8_0-cache", "norm-backwards", result.WithinNoise, result.WithinNoise, "within rounding noise", ""},
+		{"f16", "attention-scale", result.Different, result.WithinTolerance, "makes the same error again", "everywhere"},
+		{"q8_0-two-levels", "lost-layer", result.Different, result.Different, "what a race does", "unrepeatable"},
 	} {
 		t.Run(test.stock+"/"+test.change, func(t *testing.T) {
 			t.Parallel()
@@ -33,19 +33,19 @@ func TestRealKernels(t *testing.T) {
 					t.Fatal(err)
 				}
 			}
-			result, err := compare.Captures(sides[0], sides[1], compare.Options{})
+			measured, err := compare.Captures(sides[0], sides[1], compare.Options{})
 			if err != nil {
 				t.Fatal(err)
 			}
-			result.Design.NotJudged = "the machine was shared"
-			verdict, finding := verdictOn(t, result), ""
+			measured.Design.NotJudged = "the machine was shared"
+			verdict, finding := verdictOn(t, measured), ""
 			if len(verdict.Findings) > 0 {
 				finding = verdict.Findings[0].Kind
 			}
 			if verdict.Numerics != test.standard || !strings.Contains(verdict.Reasons[0], test.says) || finding != test.finding {
 				t.Errorf("got %s with %+v: %q", verdict.Numerics, verdict.Findings, verdict.Reasons)
 			}
-			if verdict = verdictOn(t, result, "tolerance=precision"); verdict.Numerics != test.precision {
+			if verdict = verdictOn(t, measured, "tolerance=precision"); verdict.Numerics != test.precision {
 				t.Errorf("under precision, got %s: %q", verdict.Numerics, verdict.Reasons)
 			}
 		})

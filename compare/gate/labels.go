@@ -3,8 +3,7 @@ package gate
 import (
 	"slices"
 
-	"github.com/inferpair/inferpair/compare"
-	"github.com/inferpair/inferpair/compare/internal/lookup"
+	"github.com/inferpair/inferpair/compare/result"
 )
 
 // The names of the checks that no flag asks for.
@@ -19,12 +18,12 @@ const (
 )
 
 var (
-	statusesBestFirst = []Status{Pass, Inconclusive, Fail}
-	labelsBestFirst   = []Numerics{Identical, SameText, WithinNoise, WithinTolerance, NumericsUndecided, Different}
+	statusesBestFirst = []result.Status{result.Pass, result.Inconclusive, result.Fail}
+	labelsBestFirst   = []result.Numerics{result.Identical, result.SameText, result.WithinNoise, result.WithinTolerance, result.NumericsUndecided, result.Different}
 )
 
-func worseStatus(a, b Status) Status { return later(statusesBestFirst, a, b) }
-func worse(a, b Numerics) Numerics   { return later(labelsBestFirst, a, b) }
+func worseStatus(a, b result.Status) result.Status { return later(statusesBestFirst, a, b) }
+func worse(a, b result.Numerics) result.Numerics   { return later(labelsBestFirst, a, b) }
 
 func later[T comparable](order []T, a, b T) T {
 	if slices.Index(order, b) > slices.Index(order, a) {
@@ -33,92 +32,79 @@ func later[T comparable](order []T, a, b T) T {
 	return a
 }
 
-func (n Numerics) passes() bool { return n != Different && n != NumericsUndecided }
-
 // labelLevel gives the labels of a cell whose numerics rules have come to status.
-func labelLevel(s subject, status Status) *Level {
-	level := &Level{Numerics: Identical, Speed: speedLabel(s)}
-	if main := lookup.MainView(s.cell); main != nil {
-		margin, _ := s.policy.Tolerance.margins(&main.Slices[0].All)
+func labelLevel(s subject, status result.Status) *result.Level {
+	level := &result.Level{Numerics: result.Identical, Speed: speedLabel(s)}
+	if main := s.cell.MainView(); main != nil {
+		margin, _ := s.policy.Tolerance.margins(main.Whole())
 		level.Margin = &margin
 	}
 	if s.result.TextOnly {
-		level.Numerics = SameText
-	} else if !identical(s.cell) {
-		level.Numerics = WithinNoise
+		level.Numerics = result.SameText
+	} else if !s.cell.Identical() {
+		level.Numerics = result.WithinNoise
 	}
-	for _, view := range lookup.Views(s.cell) {
+	for _, view := range s.cell.Views() {
 		for _, slice := range view.Slices {
 			labelled := labelSlice(s, view, slice)
 			level.Slices = append(level.Slices, labelled)
-			if slice.Kind == compare.SliceAll && labelled.Numerics == WithinTolerance {
-				level.Numerics = WithinTolerance
+			if slice.Kind == result.SliceAll && labelled.Numerics == result.WithinTolerance {
+				level.Numerics = result.WithinTolerance
 			}
 		}
 	}
-	for _, twins := range lookup.Twins(s.cell) {
-		limit, part := systematicLimit(twins), twins.Slices[0].All.Systematic
-		if part.Mean == s.cell.Comparison.SystematicKL.Mean {
+	for _, twins := range s.cell.Twins() {
+		limit, part := systematicLimit(twins), twins.Whole().Systematic
+		if twins == s.cell.SystematicView() {
 			level.SystematicLimit = &limit
 		}
 		if part.CI95 != nil && part.CI95[0] > 0 && part.Mean > limit {
-			level.Numerics = WithinTolerance // it passes for some other reason than being rounding
+			level.Numerics = result.WithinTolerance // it passes for some other reason than being rounding
 		}
 	}
 	switch status {
-	case Fail:
-		level.Numerics = Different
-	case Inconclusive:
-		level.Numerics = NumericsUndecided
+	case result.Fail:
+		level.Numerics = result.Different
+	case result.Inconclusive:
+		level.Numerics = result.NumericsUndecided
 	}
 	return level
 }
 
-// identical says that every token and logprob that was compared in a cell is equal.
-func identical(cell *compare.Cell) bool {
-	for i, view := range lookup.Views(cell) {
-		// A teacher-forced view that reached no position is ignored. The first view is the free one, and always counts.
-		if !view.Identical && (len(view.Traces) > 0 || i == 0) {
-			return false
-		}
-	}
-	return true
-}
-
-func labelSlice(s subject, view *compare.View, slice *compare.Slice) SliceResult {
+func labelSlice(s subject, view *result.View, slice *result.Slice) result.SliceResult {
 	margin, _ := s.policy.Tolerance.margins(&slice.All)
-	labelled := SliceResult{View: string(view.Name), Slice: slice.Name, Margin: margin}
-	for _, divergence := range lookup.Divergences(slice) {
+	labelled := result.SliceResult{View: string(view.Name), Slice: slice.Name, Margin: margin}
+	for _, divergence := range slice.Divergences() {
 		labelled.Numerics = worse(labelled.Numerics, weighKL(s, view, slice, divergence).label)
 	}
 	if s.policy.Tolerance.onlyRounding && !systematicallyNearer(s) {
 		switch weighSystematic(s, view, slice).status {
-		case Fail:
-			labelled.Numerics = Different
-		case Inconclusive:
-			labelled.Numerics = worse(labelled.Numerics, NumericsUndecided)
+		case result.Fail:
+			labelled.Numerics = result.Different
+		case result.Inconclusive:
+			labelled.Numerics = worse(labelled.Numerics, result.NumericsUndecided)
 		}
 	}
 	if view.Identical && labelled.Numerics != "" {
-		labelled.Numerics = Identical
+		labelled.Numerics = result.Identical
 	}
 	return labelled
 }
 
-func speedLabel(s subject) Speed {
-	switch change, _ := changeOf(s.cell, compare.MetricThroughput); {
+func speedLabel(s subject) result.Speed {
+	switch change, _ := changeOf(s.cell, result.MetricThroughput); {
 	case s.result.Design.NotJudged != "" || s.cell.Supplement:
-		return NotJudged
-	case lookup.KeptUp(s.cell):
-		return KeptUp
+		return result.NotJudged
+	case s.cell.KeptUp():
+		return result.KeptUp
 	case change == nil || change.CI95 == nil:
-		return NoInterval
-	case lookup.Unchanged(change):
-		return NoMeasurableChange
+		return result.NoInterval
+	case change.Unchanged():
+		return result.NoMeasurableChange
 	case !change.Measurable():
-		return Unclear
+		return result.Unclear
 	case change.CI95[0] > 0:
-		return Faster
+		return result.Faster
 	}
-	return Slower
+	return result.Slower
 }

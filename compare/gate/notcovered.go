@@ -6,10 +6,9 @@ import (
 	"slices"
 
 	"github.com/inferpair/inferpair/capture/record"
-	"github.com/inferpair/inferpair/compare"
-	"github.com/inferpair/inferpair/compare/internal/lookup"
 	"github.com/inferpair/inferpair/compare/internal/prose"
 	"github.com/inferpair/inferpair/compare/internal/threshold"
+	"github.com/inferpair/inferpair/compare/result"
 )
 
 // notCovered says what the comparison cannot speak for.
@@ -50,32 +49,32 @@ type reach struct {
 	longestDecode, longestAnswer int
 	untwinned                    bool // some cell differs and has no twins
 	twinDecode                   int
-	unbrokenDecode               int              // up to which no step was passed over
-	thinSlices                   []*compare.Slice // that had too few prompts in every cell
-	wideSlices                   []*compare.Slice // that passed by their mean alone in some cell
+	unbrokenDecode               int             // up to which no step was passed over
+	thinSlices                   []*result.Slice // that had too few prompts in every cell
+	wideSlices                   []*result.Slice // that passed by their mean alone in some cell
 }
 
 func reachOf(whole subject) reach {
 	r := reach{fewestPrompts: math.MaxInt, leastCoverage: 1}
-	var judged []string
+	var judged []*result.Slice
 	for _, cell := range whole.result.Cells {
 		if cell.OpenLoop && cell.Patched != nil && cell.Patched.PeakConcurrency != nil {
 			r.highestLevel = max(r.highestLevel, *cell.Patched.PeakConcurrency)
 		} else if !cell.Supplement || loadNotMet(whole.at(cell)) == nil {
 			r.highestLevel = max(r.highestLevel, cell.Level)
 		}
-		main := lookup.MainView(cell)
+		main := cell.MainView()
 		if main == nil {
 			continue
 		}
-		r.sampled, r.unaligned = r.sampled || cell.Comparison.Evidence.Sampled, r.unaligned+main.Unaligned
+		r.sampled, r.unaligned = r.sampled || cell.Evidence().Sampled, r.unaligned+main.Unaligned
 		if whole.at(cell).needsEvidence() {
-			r.fewestPrompts = min(r.fewestPrompts, main.Slices[0].All.ObservedKL.Units)
-			r.leastCoverage = min(r.leastCoverage, lookup.DecodeCoverage(cell))
+			r.fewestPrompts = min(r.fewestPrompts, main.Whole().ObservedKL.Units)
+			r.leastCoverage = min(r.leastCoverage, cell.DecodeCoverage())
 		}
-		r.longestAnswer = max(r.longestAnswer, cell.Comparison.Evidence.LongestAnswer)
+		r.longestAnswer = max(r.longestAnswer, cell.Evidence().LongestAnswer)
 		r.untwinned = r.untwinned || lacksTwins(cell)
-		for _, view := range lookup.Views(cell) {
+		for _, view := range cell.Views() {
 			if view.Name.IsTwin() {
 				r.twinDecode = max(r.twinDecode, reachedByEnough(view))
 				continue
@@ -86,37 +85,37 @@ func reachOf(whole subject) reach {
 				r.unbrokenDecode = max(r.unbrokenDecode, view.LongestDecode)
 			}
 			r.followed = r.followed || view.Name == record.Followed
-			r.cached = r.cached || slices.ContainsFunc(view.Traces, func(t compare.Trace) bool { return t.CacheHit })
+			r.cached = r.cached || slices.ContainsFunc(view.Traces, func(t result.Trace) bool { return t.CacheHit })
 			for _, slice := range view.Slices {
 				if view == main && weighKL(whole.at(cell), view, slice, &slice.All).merelyWide {
 					wide := slice
 					if cell.Supplement { // which is too small for most of its slices
-						wide = &compare.Slice{Name: "parts of " + cell.Phase}
+						wide = &result.Slice{Name: "parts of " + cell.Phase}
 					}
 					r.wideSlices = append(r.wideSlices, wide)
 				}
-				if slice.Kind == compare.SlicePeriodic {
+				if slice.Kind == result.SlicePeriodic {
 					continue
-				} else if lookup.Covered(&slice.All) {
-					judged = append(judged, slice.Name)
-				} else if slice.Kind != compare.SliceAll {
+				} else if slice.All.Covered() {
+					judged = append(judged, slice)
+				} else if slice.Kind != result.SliceAll {
 					r.thinSlices = append(r.thinSlices, slice)
 				}
 			}
 		}
 	}
 	r.sampled = r.sampled && whole.result.Behaviour == nil // the stage tests the sampler
-	r.thinSlices = slices.DeleteFunc(r.thinSlices, func(s *compare.Slice) bool {
-		return slices.Contains(judged, s.Name)
+	r.thinSlices = slices.DeleteFunc(r.thinSlices, func(thin *result.Slice) bool {
+		return slices.ContainsFunc(judged, thin.SameAs)
 	})
 	return r
 }
 
 // reachedByEnough is the most decode steps that enough prompts of a view took for an interval.
-func reachedByEnough(view *compare.View) int {
+func reachedByEnough(view *result.View) int {
 	steps := view.LongestDecode
 	for _, slice := range view.Slices {
-		if slice.Kind == compare.SliceDepth && !lookup.Covered(&slice.All) {
+		if slice.Kind == result.SliceDepth && !slice.All.Covered() {
 			steps = min(steps, slice.FromDepth)
 		}
 	}
@@ -124,16 +123,16 @@ func reachedByEnough(view *compare.View) int {
 }
 
 // joinedBands names each slice once, and neighbouring bands of context length as one.
-func joinedBands(all []*compare.Slice) (names []string) {
-	var bands []compare.Slice
+func joinedBands(all []*result.Slice) (names []string) {
+	var bands []result.Slice
 	for _, slice := range all {
-		if slice.Kind == compare.SliceContext {
+		if slice.Kind == result.SliceContext {
 			bands = append(bands, *slice)
 		} else if !slices.Contains(names, slice.Name) {
 			names = append(names, slice.Name)
 		}
 	}
-	slices.SortFunc(bands, func(a, b compare.Slice) int { return a.FromContext - b.FromContext })
+	slices.SortFunc(bands, func(a, b result.Slice) int { return a.FromContext - b.FromContext })
 	for len(bands) > 0 {
 		from, to := bands[0].FromContext, bands[0].ToContext
 		for len(bands) > 0 && bands[0].FromContext <= to+1 {

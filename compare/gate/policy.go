@@ -12,8 +12,8 @@ import (
 	"time"
 
 	"github.com/inferpair/inferpair/capture/record"
-	"github.com/inferpair/inferpair/compare"
 	"github.com/inferpair/inferpair/compare/internal/prose"
+	"github.com/inferpair/inferpair/compare/result"
 )
 
 // Policy is what a patch must meet. Its zero value is the standard tolerance with no limits.
@@ -74,15 +74,15 @@ func ParseLimit(gate, text string) (Limit, error) {
 	var err error
 	switch gate {
 	case MinThroughputGain, MaxThroughputDrop:
-		limit.metric, limit.atLeast = compare.MetricThroughput, true
+		limit.metric, limit.atLeast = result.MetricThroughput, true
 	case MaxLatencyIncrease:
-		limit.metric = compare.MetricE2E
+		limit.metric = result.MetricE2E
 	case MaxVRAMIncrease, MaxErrorRate:
 	case MaxAccuracyDrop:
 		wanted, limit.atLeast = "points of the task score such as 2, or 2@8 for concurrency 8 alone", true
 	case MinSLOAttainment:
 		wanted = "a percentage up to 100 such as 99, or 99@rate-2 for that rate alone"
-		limit.metric, limit.atLeast = compare.MetricGoodput, true
+		limit.metric, limit.atLeast = result.MetricGoodput, true
 	case MaxTTFT, MaxTPOT, MaxGap:
 		wanted = "p50, p90, p95 or p99 with a time or an increase, such as p95=200ms or p99=+10%@8"
 		match := percentileLimit.FindStringSubmatch(value)
@@ -133,30 +133,33 @@ func levelNamed(text string) string {
 }
 
 // levelOf is what a limit must name to be confined to a cell.
-func levelOf(cell *compare.Cell) string {
+func levelOf(cell *result.Cell) string {
 	if cell.OpenLoop {
 		return cell.Key()
 	}
 	return strconv.Itoa(cell.Level)
 }
 
+// flag is the limit as it was given.
+func (l Limit) flag() string { return "--" + l.gate + " " + l.text }
+
 func (l Limit) isMetBy(value float64) bool {
 	return value == l.bound || value > l.bound == l.atLeast
 }
 
 // CheckAgainst refuses a limit that would gate nothing in any of some comparisons.
-func (p Policy) CheckAgainst(results ...*compare.Result) error {
+func (p Policy) CheckAgainst(results ...*result.Result) error {
 	var levels []int
 	var traffic []string
 	hasTasks := false
-	for _, result := range results {
-		for _, cell := range result.Cells {
+	for _, measured := range results {
+		for _, cell := range measured.Cells {
 			if cell.OpenLoop {
 				traffic = append(traffic, cell.Key())
 			} else if !cell.Supplement {
 				levels = append(levels, cell.Level)
 			}
-			hasTasks = hasTasks || tasksOf(cell) != nil || !result.Patched.Complete
+			hasTasks = hasTasks || cell.Tasks() != nil || !measured.Patched.Complete
 		}
 	}
 	slices.Sort(levels)
@@ -168,12 +171,11 @@ func (p Policy) CheckAgainst(results ...*compare.Result) error {
 func (p Policy) CheckLevels(levels []int) error {
 	for _, limit := range p.Limits {
 		if p.IgnoreSpeed && limit.metric != "" {
-			return fmt.Errorf("--%s %s is a limit on speed, which --speed=false leaves out; give one or the other",
-				limit.gate, limit.text)
+			return fmt.Errorf("%s is a limit on speed, which --speed=false leaves out; give one or the other",
+				limit.flag())
 		}
 		if level, err := strconv.Atoi(limit.level); err == nil && !slices.Contains(levels, level) {
-			return fmt.Errorf("--%s %s names concurrency %d, and the levels are %v",
-				limit.gate, limit.text, level, levels)
+			return fmt.Errorf("%s names concurrency %d, and the levels are %v", limit.flag(), level, levels)
 		}
 	}
 	return nil
@@ -183,8 +185,8 @@ func (p Policy) CheckLevels(levels []int) error {
 func (p Policy) CheckTraffic(keys []string) error {
 	for _, limit := range p.Limits {
 		if _, err := strconv.Atoi(limit.level); err != nil && limit.level != "" && !slices.Contains(keys, limit.level) {
-			return fmt.Errorf("--%s %s names the traffic %s, and the workload has %s; --rate and --trace add it",
-				limit.gate, limit.text, limit.level, cmp.Or(prose.List(keys), "none"))
+			return fmt.Errorf("%s names the traffic %s, and the workload has %s; --rate and --trace add it",
+				limit.flag(), limit.level, cmp.Or(prose.List(keys), "none"))
 		}
 	}
 	return nil
@@ -200,7 +202,7 @@ func (p Policy) CheckTasks(hasTasks bool) error {
 }
 
 // limitsAt lists the limits that hold in a cell. One given for its level replaces the same gate's overall one.
-func (p Policy) limitsAt(cell *compare.Cell) (limits []Limit) {
+func (p Policy) limitsAt(cell *result.Cell) (limits []Limit) {
 	level := levelOf(cell)
 	for _, limit := range p.Limits {
 		// A server that keeps up with its arrivals cannot gain throughput, so an overall gain is not asked there.

@@ -5,15 +5,16 @@ import (
 	"testing"
 
 	"github.com/inferpair/inferpair/compare/gate"
+	"github.com/inferpair/inferpair/compare/result"
 )
 
 func TestLimitForOneLevelReplacesTheOverallOne(t *testing.T) {
 	stock := spec{Prompts: 4, Tokens: 4, Runs: 2, Levels: []int{1, 2}}
 	patched := spec{SecondsPerToken: func(level, _ int) float64 { return 0.01 / float64(level) }}
-	for flags, want := range map[string]gate.Status{
-		"min-throughput-gain=50":                          gate.Fail,
-		"min-throughput-gain=50@2":                        gate.Pass,
-		"min-throughput-gain=50 min-throughput-gain=-1@1": gate.Pass,
+	for flags, want := range map[string]result.Status{
+		"min-throughput-gain=50":                          result.Fail,
+		"min-throughput-gain=50@2":                        result.Pass,
+		"min-throughput-gain=50 min-throughput-gain=-1@1": result.Pass,
 	} {
 		if verdict := judged(t, stock, patched, strings.Fields(flags)...); verdict.Status != want {
 			t.Errorf("%s: got %s, want %s: %q", flags, verdict.Status, want, verdict.Reasons)

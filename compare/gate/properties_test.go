@@ -12,27 +12,26 @@ import (
 	"testing"
 
 	"github.com/inferpair/inferpair/capture/record"
-	"github.com/inferpair/inferpair/compare"
-	"github.com/inferpair/inferpair/compare/gate"
+	"github.com/inferpair/inferpair/compare/result"
 )
 
 // These are the properties that docs/method.md says every verdict obeys.
 
 func TestAWorsePatchNeverGetsABetterVerdict(t *testing.T) {
-	forSeeds(t, 48, func(t *testing.T, random *rand.Rand, s scenario) gate.Status {
+	forSeeds(t, 48, func(t *testing.T, random *rand.Rand, s scenario) result.Status {
 		first := s.verdict(t)
 		for before, step := first, 0; step < 3; step++ {
 			s = s.worse(random)
 			after := s.verdict(t)
 			// Each check is held to it, since a failure of one would hide a lapse in another.
 			for _, was := range before.Checks {
-				now := gate.Check{Status: gate.Pass} // as is a rule that has nothing to say
+				now := result.Check{Status: result.Pass} // as is a rule that has nothing to say
 				for _, check := range after.Checks {
 					if check.Gate == was.Gate && check.Level == was.Level && rank(check.Status) >= rank(now.Status) {
 						now = check
 					}
 				}
-				if rank(now.Status) < rank(was.Status) && (was.Status == gate.Fail || !was.Advisory) {
+				if rank(now.Status) < rank(was.Status) && (was.Status == result.Fail || !was.Advisory) {
 					t.Errorf("with %+v, %s became %s:\n%s\n%s", s.harms, was.Status, now.Status, was.Reason, now.Reason)
 				}
 			}
@@ -44,7 +43,7 @@ func TestAWorsePatchNeverGetsABetterVerdict(t *testing.T) {
 
 // Limits that say to accept more loss or more errors than the default are left out: to do so is their purpose.
 func TestAddingALimitNeverRemovesOne(t *testing.T) {
-	forSeeds(t, 24, func(t *testing.T, random *rand.Rand, s scenario) gate.Status {
+	forSeeds(t, 24, func(t *testing.T, random *rand.Rand, s scenario) result.Status {
 		s.harms = append(s.harms, harm{slowdown: oneOf(random, 0, 0.04, 0.3)})
 		limits := []string{
 			"max-latency-increase=5", "max-ttft=p95=1s", "max-ttft=p50=+1000%@1", "max-tpot=p99=+20%",
@@ -54,10 +53,10 @@ func TestAddingALimitNeverRemovesOne(t *testing.T) {
 			limits = append(limits, "max-latency-increase=1000@1")[1:]
 		}
 		random.Shuffle(len(limits), reflect.Swapper(limits))
-		result := s.result(t)
-		first := verdictOn(t, result).Status
+		measured := s.result(t)
+		first := verdictOn(t, measured).Status
 		for i, before := range limits {
-			was, now := verdictOn(t, result, limits[:i]...), verdictOn(t, result, limits[:i+1]...)
+			was, now := verdictOn(t, measured, limits[:i]...), verdictOn(t, measured, limits[:i+1]...)
 			if rank(now.Status) < rank(was.Status) {
 				t.Errorf("%s after %v turned %s into %s: %q", before, limits[:i], was.Status, now.Status, was.Reasons)
 			}
@@ -67,7 +66,7 @@ func TestAddingALimitNeverRemovesOne(t *testing.T) {
 }
 
 func TestRepeatsOfDeterministicAnswersAreNoEvidence(t *testing.T) {
-	forSeeds(t, 24, func(t *testing.T, _ *rand.Rand, s scenario) gate.Status {
+	forSeeds(t, 24, func(t *testing.T, _ *rand.Rand, s scenario) result.Status {
 		s.stockNoise, s.runs = 0, 2
 		for i := range s.harms {
 			s.harms[i].run = 0
@@ -83,7 +82,7 @@ func TestRepeatsOfDeterministicAnswersAreNoEvidence(t *testing.T) {
 }
 
 func TestItDoesNotMatterWhereAFaultFalls(t *testing.T) {
-	forSeeds(t, 16, func(t *testing.T, random *rand.Rand, s scenario) gate.Status {
+	forSeeds(t, 16, func(t *testing.T, random *rand.Rand, s scenario) result.Status {
 		s.harms, s.levels, s.runs, s.stockNoise, s.prompts = s.harms[:1], []int{1, 2}, 3, 0, 16
 		s = s.worse(random)
 		fault := &s.harms[1]
@@ -103,11 +102,11 @@ func TestItDoesNotMatterWhereAFaultFalls(t *testing.T) {
 }
 
 func TestAFigureLiesInsideItsInterval(t *testing.T) {
-	forSeeds(t, 12, func(t *testing.T, random *rand.Rand, s scenario) gate.Status {
+	forSeeds(t, 12, func(t *testing.T, random *rand.Rand, s scenario) result.Status {
 		patched, slowOnes := s.patched(), 1+random.IntN(2)
 		patched.Edit = editing(slowOnes, func(r *record.Response) { r.E2ES *= 20 + 0.01*float64(r.Run) }).Edit
 		intervals := 0
-		check := func(name string, figure float64, interval *compare.Interval) {
+		check := func(name string, figure float64, interval *result.Interval) {
 			if interval == nil {
 				return
 			}
@@ -122,7 +121,7 @@ func TestAFigureLiesInsideItsInterval(t *testing.T) {
 			for name, estimate := range cell.Patched.Percentiles {
 				check(name, estimate.Mean, estimate.CI95)
 			}
-			for _, slice := range cell.Comparison.Evidence.Views[0].Slices {
+			for _, slice := range cell.Evidence().Views[0].Slices {
 				check(slice.Name, slice.All.ObservedKL.Mean, slice.All.ObservedKL.CI95)
 			}
 		}
@@ -134,7 +133,7 @@ func TestAFigureLiesInsideItsInterval(t *testing.T) {
 }
 
 func TestWhatWasNotComparedDoesNotPassSilently(t *testing.T) {
-	forSeeds(t, 24, func(t *testing.T, random *rand.Rand, s scenario) gate.Status {
+	forSeeds(t, 24, func(t *testing.T, random *rand.Rand, s scenario) result.Status {
 		s.harms, s.prompts, s.tokens = s.harms[:1], 32, 24
 		s.harms[0].kl = 1e-5
 		// Each side loses its logprobs from some token on, or not at all.
@@ -142,7 +141,7 @@ func TestWhatWasNotComparedDoesNotPassSilently(t *testing.T) {
 		stock, patched := edited(s.stock(), logprobsUpTo(stockKeeps)), edited(s.patched(), logprobsUpTo(patchedKeeps))
 		intact := judged(t, stock, patched)
 		said := strings.Join(slices.Concat(intact.Reasons, intact.Warnings), "\n")
-		if intact.Status == gate.Fail ||
+		if intact.Status == result.Fail ||
 			min(stockKeeps, patchedKeeps) < s.tokens && !strings.Contains(said, "without logprobs") {
 			t.Errorf("with %d and %d logprobs and equal text, got %s:\n%s", stockKeeps, patchedKeeps, intact.Status, said)
 		}
@@ -152,11 +151,11 @@ func TestWhatWasNotComparedDoesNotPassSilently(t *testing.T) {
 				r.Text = r.Text[:at] + "!" + r.Text[at+1:]
 			}
 		}
-		if garbled := judged(t, stock, patched); garbled.Status == gate.Pass {
+		if garbled := judged(t, stock, patched); garbled.Status == result.Pass {
 			t.Errorf("with %d and %d logprobs, a wrong letter at token %d passes", stockKeeps, patchedKeeps, at)
 		}
 		return intact.Status
-	}, gate.Pass, gate.Inconclusive)
+	}, result.Pass, result.Inconclusive)
 }
 
 var (
@@ -167,7 +166,7 @@ var (
 )
 
 // advised is the largest number that a verdict asks for; 0 if it asks for none.
-func advised(verdict *gate.Verdict, advice *regexp.Regexp) (count int) {
+func advised(verdict *result.Verdict, advice *regexp.Regexp) (count int) {
 	for _, match := range advice.FindAllStringSubmatch(strings.Join(verdict.Reasons, "\n"), -1) {
 		number, _ := strconv.Atoi(match[1])
 		count = max(count, number)
@@ -176,14 +175,14 @@ func advised(verdict *gate.Verdict, advice *regexp.Regexp) (count int) {
 }
 
 func TestAdviceOnPromptsSettlesTheQuestionAndHidesNoFault(t *testing.T) {
-	forSeeds(t, 24, func(t *testing.T, random *rand.Rand, s scenario) gate.Status {
+	forSeeds(t, 24, func(t *testing.T, random *rand.Rand, s scenario) result.Status {
 		// Prompts differ in their KL, and further ones repeat the pattern. All have one length, so no new slice appears.
 		kl, sizes := logUniform(random, 0.0012, 0.003), make([]float64, s.prompts)
 		for i := range sizes {
 			sizes[i] = kl * logUniform(random, 0.6, 1.5)
 		}
 		s.tokens, s.levels, s.stockNoise = 24, []int{1}, oneOf(random, 0, 0, 0, 0.03)
-		judge := func(prompts int) *gate.Verdict {
+		judge := func(prompts int) *result.Verdict {
 			s.prompts, s.harms = prompts, nil
 			for prompt := range prompts {
 				s.harms = append(s.harms, harm{fromPrompt: prompt, toPrompt: prompt, toIndex: 99, kl: sizes[prompt%len(sizes)]})
@@ -204,13 +203,13 @@ func TestAdviceOnPromptsSettlesTheQuestionAndHidesNoFault(t *testing.T) {
 			t.Errorf("%d prompts did not settle it:\n%q\n%q", prompts, verdict.Reasons, after.Reasons)
 		}
 		return verdict.Status
-	}, gate.Inconclusive)
+	}, result.Inconclusive)
 }
 
 func TestAdviceOnRunsSettlesTheQuestion(t *testing.T) {
-	forSeeds(t, 12, func(t *testing.T, random *rand.Rand, _ scenario) gate.Status {
+	forSeeds(t, 12, func(t *testing.T, random *rand.Rand, _ scenario) result.Status {
 		gain, swing := 5+oneOf(random, -1.0, 1)*logUniform(random, 1.5, 4), logUniform(random, 2, 5)
-		judge := func(runs int) *gate.Verdict {
+		judge := func(runs int) *result.Verdict {
 			return judged(t, spec{Prompts: 2, Tokens: 2, Runs: runs},
 				faster(slices.Repeat([]float64{gain - swing, gain + swing}, runs)...), "min-throughput-gain=5")
 		}
@@ -219,17 +218,17 @@ func TestAdviceOnRunsSettlesTheQuestion(t *testing.T) {
 		if runs == 0 {
 			return ""
 		}
-		if after := judge(runs + runs%2); after.Status == gate.Inconclusive || after.Status == gate.Pass != (gain > 5) {
+		if after := judge(runs + runs%2); after.Status == result.Inconclusive || after.Status == result.Pass != (gain > 5) {
 			t.Errorf("a gain of %.1f%% is %s after the %d runs advised: %q", gain, after.Status, runs, after.Reasons)
 		}
 		return verdict.Status
-	}, gate.Inconclusive)
+	}, result.Inconclusive)
 }
 
 func TestAResultThatHasBeenThroughJSONGetsTheSameVerdict(t *testing.T) {
-	forSeeds(t, 16, func(t *testing.T, _ *rand.Rand, s scenario) gate.Status {
-		result, decoded := s.result(t), &compare.Result{}
-		encoded, err := json.Marshal(result)
+	forSeeds(t, 16, func(t *testing.T, _ *rand.Rand, s scenario) result.Status {
+		measured, decoded := s.result(t), &result.Result{}
+		encoded, err := json.Marshal(measured)
 		if err == nil {
 			err = json.Unmarshal(encoded, decoded)
 		}
@@ -237,10 +236,10 @@ func TestAResultThatHasBeenThroughJSONGetsTheSameVerdict(t *testing.T) {
 			t.Fatal(err)
 		}
 		for _, flags := range [][]string{nil, {"tolerance=noise", "max-ttft=p95=25ms", "max-tpot=p50=+3%"}} {
-			if want, got := verdictOn(t, result, flags...), verdictOn(t, decoded, flags...); !reflect.DeepEqual(got, want) {
+			if want, got := verdictOn(t, measured, flags...), verdictOn(t, decoded, flags...); !reflect.DeepEqual(got, want) {
 				t.Errorf("got  %s\nwant %s", fmt.Sprint(*got), fmt.Sprint(*want))
 			}
 		}
-		return verdictOn(t, result).Status
+		return verdictOn(t, measured).Status
 	}, everyStatus...)
 }

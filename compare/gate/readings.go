@@ -4,8 +4,8 @@ import (
 	"fmt"
 	"math"
 
-	"github.com/inferpair/inferpair/compare"
 	"github.com/inferpair/inferpair/compare/internal/threshold"
+	"github.com/inferpair/inferpair/compare/result"
 )
 
 // read finds the measurement that a limit is about.
@@ -29,13 +29,14 @@ func unreadable(why string) reading { return reading{account: "cannot be judged:
 
 // exactly is a figure that is taken as it was measured.
 func exactly(figure float64, account string) reading {
-	return reading{figure: figure, interval: &compare.Interval{figure, figure}, account: account}
+	return reading{figure: figure, interval: &result.Interval{figure, figure}, account: account}
 }
 
 func readChange(s subject, limit Limit) reading {
 	change, what := changeOf(s.cell, limit.metric)
-	if missing := lacksInterval(s, change, what); missing != nil {
-		return reading{account: "is not proven: " + missing.String(), wantsRuns: missing.wantsRuns()}
+	if !s.hasInterval(change) {
+		why, wantsRuns := whyNoInterval(s, change, what)
+		return reading{account: "is not proven: " + why.String(), wantsRuns: wantsRuns}
 	}
 	return reading{
 		figure: change.Percent, interval: change.Corrected(s.amongCases(1)),
@@ -47,11 +48,11 @@ func readChange(s subject, limit Limit) reading {
 
 func readPercentile(s subject, limit Limit) reading {
 	estimate, what := s.cell.Patched.Percentiles[limit.metric], metricWords.Replace(limit.metric)
-	if estimate == nil || estimate.CI95 == nil {
+	if estimate == nil {
+		return unreadable(what + " was not measured.")
+	} else if estimate.CI95 == nil {
 		missing := unreadable(fmt.Sprintf("an interval for %s takes at least 2 %ss.", what, unitOf(s.result.Design)))
-		if missing.wantsRuns = estimate != nil; estimate == nil {
-			missing = unreadable(what + " was not measured.")
-		}
+		missing.wantsRuns = true
 		return missing
 	}
 	var noise float64
@@ -60,7 +61,7 @@ func readPercentile(s subject, limit Limit) reading {
 	}
 	atLeast, atMost := estimate.Spread.Proven(s.amongCases(1), noise)
 	return reading{
-		figure: estimate.Mean, interval: estimate.Corrected(s.amongCases(1)), proven: compare.Interval{atLeast, atMost},
+		figure: estimate.Mean, interval: estimate.Corrected(s.amongCases(1)), proven: result.Interval{atLeast, atMost},
 		advice: adviseOn(s, estimate.Spread, estimate.Units, limit.bound, 1),
 		account: fmt.Sprintf("%s is %.4g ms (95%% interval %.4g to %.4g)",
 			what, 1e3*estimate.Mean, 1e3*estimate.CI95[0], 1e3*estimate.CI95[1]),
@@ -85,13 +86,13 @@ func readAttainment(s subject, limit Limit) reading {
 	times := met.Spread.TimesToClear(limit.bound / 100)
 	advice := remark("It is too close to the limit for more requests to settle.")
 	if times > 0 {
-		advice = remark(fmt.Sprintf("About %d times as many requests would settle it: "+
-			"raise --runs or --duration.", times))
+		advice = say("About %d times as many requests would settle it: "+
+			"raise --runs or --duration.", times)
 	}
 	const mostAddedUnasked = 4
 	return reading{
-		figure: met.Percent, interval: &compare.Interval{100 * low, 100 * high},
-		proven: compare.Interval{0, 100 * met.Spread.AtMost(s.amongCases(1))},
+		figure: met.Percent, interval: &result.Interval{100 * low, 100 * high},
+		proven: result.Interval{0, 100 * met.Spread.AtMost(s.amongCases(1))},
 		advice: advice, mayClear: times > 0 && times <= mostAddedUnasked,
 		account: account + fmt.Sprintf(" (95%% interval %.4g%% to %.4g%%)", met.CI95[0], met.CI95[1]) + stock,
 	}
@@ -133,9 +134,9 @@ func readVRAM(s subject) reading {
 }
 
 // othersChanged says that the rest of what was on the cards is known, and was not the same for both sides.
-func othersChanged(stock, patched *compare.Setting) bool {
+func othersChanged(stock, patched *result.Setting) bool {
 	var others [2]float64
-	for i, side := range []*compare.Setting{stock, patched} {
+	for i, side := range []*result.Setting{stock, patched} {
 		if side.PeakVRAMBytes == nil || side.PeakProcessVRAMBytes == nil {
 			return false
 		}
@@ -145,9 +146,9 @@ func othersChanged(stock, patched *compare.Setting) bool {
 }
 
 // shareGPU says that one server stayed loaded on a card while the other was measured on it.
-func shareGPU(result *compare.Result) bool {
-	stock, patched := result.Stock, result.Patched
-	if !result.Design.Paired || stock.Schedule == nil || patched.Schedule == nil ||
+func shareGPU(measured *result.Result) bool {
+	stock, patched := measured.Stock, measured.Patched
+	if !measured.Design.Paired || stock.Schedule == nil || patched.Schedule == nil ||
 		stock.Schedule.Managed && patched.Schedule.Managed {
 		return false
 	}

@@ -1,28 +1,29 @@
 package gate
 
 import (
+	"fmt"
 	"slices"
 
-	"github.com/inferpair/inferpair/compare"
-	"github.com/inferpair/inferpair/compare/internal/lookup"
+	"github.com/inferpair/inferpair/compare/internal/prose"
+	"github.com/inferpair/inferpair/compare/result"
 )
 
 // reason is a ruling in words.
 type reason struct {
-	cell   *compare.Cell // nil for the comparison as a whole
-	status Status
+	cell   *result.Cell // nil for the comparison as a whole
+	status result.Status
 	topic  string
 	weight float64
 	text   string
 }
 
 // decisive is the worst status among a cell's rulings, with the reasons for it: one for each topic.
-func decisive(cell *compare.Cell, rulings []ruling) (Status, []reason) {
-	status := Pass
+func decisive(cell *result.Cell, rulings []ruling) (result.Status, []reason) {
+	status := result.Pass
 	for _, ruling := range rulings {
 		status = worseStatus(status, ruling.status)
 	}
-	explained := slices.ContainsFunc(rulings, func(r ruling) bool { return r.status == Fail && !r.echo })
+	explained := slices.ContainsFunc(rulings, func(r ruling) bool { return r.status == result.Fail && !r.echo })
 	var reasons []reason
 	for _, ruling := range rulings {
 		if ruling.status == status && (!ruling.echo || !explained) {
@@ -46,14 +47,14 @@ func weightiest(reasons []reason) (kept []reason) {
 }
 
 // sentences gives each topic one sentence, with the figures of its worst cell and the names of the others.
-func sentences(all []reason, status Status) (sentences []string) {
+func sentences(all []reason, status result.Status) (sentences []string) {
 	reasons := slices.DeleteFunc(slices.Clone(all), func(r reason) bool { return r.status != status })
 	for _, lead := range weightiest(reasons) {
 		if lead.cell == nil {
 			sentences = append(sentences, lead.text)
 			continue
 		}
-		var same, alike []*compare.Cell
+		var same, alike []*result.Cell
 		for _, other := range reasons {
 			if other.text == lead.text {
 				same = append(same, other.cell)
@@ -61,11 +62,23 @@ func sentences(all []reason, status Status) (sentences []string) {
 				alike = append(alike, other.cell)
 			}
 		}
-		sentence := "At " + lookup.Names(same) + ", " + lead.text
+		sentence := "At " + result.Names(same) + ", " + lead.text
 		if len(alike) > 0 {
-			sentence += " Likewise at " + lookup.Names(alike) + "."
+			sentence += " Likewise at " + result.Names(alike) + "."
 		}
 		sentences = append(sentences, sentence)
 	}
 	return sentences
+}
+
+// placeOf names a part of a view, in words that follow "KL".
+func placeOf(view *result.View, slice *result.Slice) string {
+	if slice.Kind == result.SliceAll {
+		return result.How(view.Name)
+	}
+	return "over " + slice.Name + " (" + result.How(view.Name) + ")"
+}
+
+func natsInterval(interval *result.Interval) string {
+	return fmt.Sprintf("(95%% interval %s to %s)", prose.Nats(interval[0]), prose.Nats(interval[1]))
 }

@@ -3,10 +3,10 @@ package gate
 import (
 	"fmt"
 
-	"github.com/inferpair/inferpair/compare"
-	"github.com/inferpair/inferpair/compare/internal/lookup"
 	"github.com/inferpair/inferpair/compare/internal/prose"
+	"github.com/inferpair/inferpair/compare/internal/stat"
 	"github.com/inferpair/inferpair/compare/internal/threshold"
+	"github.com/inferpair/inferpair/compare/result"
 )
 
 // A reference changes the question from how far the patch is from stock to how much further it is from the truth.
@@ -14,7 +14,7 @@ import (
 
 // trustedReference is nil if a cell has no reference, or one that is very far from stock. That is probably another
 // model, and a patch could come nearer to it merely by flattening its distributions.
-func trustedReference(cell *compare.Cell) *compare.Reference {
+func trustedReference(cell *result.Cell) *result.Reference {
 	if reference := cell.Comparison.Reference; reference != nil && reference.StockKL <= threshold.FurthestReference {
 		return reference
 	}
@@ -25,31 +25,31 @@ func trustedReference(cell *compare.Cell) *compare.Reference {
 // excess is clear enough. See "A reference" in docs/numerics.md.
 func (w *weighedKL) consultReference(s subject) {
 	excess, floor := w.divergence.Excess, s.policy.Tolerance.floor
-	if w.view.Name.IsTwin() && !w.label.passes() && referenceOverrules(s) {
-		w.label = WithinTolerance // it scored these tokens without their leads
+	if w.view.Name.IsTwin() && !w.label.Passes() && referenceOverrules(s) {
+		w.label = result.WithinTolerance // it scored these tokens without their leads
 	}
 	if excess == nil || trustedReference(s.cell) == nil {
 		return
 	}
-	speaks := w.referenced() && s.unvouched == ""
+	speaks := w.referenced() && s.distrust == ""
 	if excess.Units < threshold.SlicePrompts {
-		if !lookup.Covered(w.divergence) && w.label == NumericsUndecided && excess.Mean <= floor && speaks {
+		if !w.divergence.Covered() && w.label == result.NumericsUndecided && excess.Mean <= floor && speaks {
 			w.label = ""
 		}
 		return
 	}
 	lower, _, _ := excess.Spread.Bounds(w.tests)
 	upper := excess.CI95[1]
-	if w.small && w.label != Different {
+	if w.small && w.label != result.Different {
 		upper = excess.Mean
 	}
 	switch {
-	case lower > floor && w.label != Different:
-		w.label, w.byExcess = Different, true
-	case upper <= floor && !w.label.passes() && speaks:
-		w.label = WithinTolerance
-	case excess.Mean <= floor && w.label == Different && speaks:
-		w.label, w.byExcess = NumericsUndecided, true
+	case lower > floor && w.label != result.Different:
+		w.label, w.byExcess = result.Different, true
+	case upper <= floor && !w.label.Passes() && speaks:
+		w.label = result.WithinTolerance
+	case excess.Mean <= floor && w.label == result.Different && speaks:
+		w.label, w.byExcess = result.NumericsUndecided, true
 	}
 }
 
@@ -61,30 +61,30 @@ func (w *weighedKL) referenced() bool {
 
 // referenceOverrules says that a cell as a whole is over its margin, and yet no further from the reference than stock.
 func referenceOverrules(s subject) bool {
-	reference, main := trustedReference(s.cell), lookup.MainView(s.cell)
-	if reference == nil || s.unvouched != "" || s.policy.Tolerance.exact() {
+	reference, main := trustedReference(s.cell), s.cell.MainView()
+	if reference == nil || s.distrust != "" || s.policy.Tolerance.exact() {
 		return false
 	}
-	margin, _ := s.policy.Tolerance.margins(&main.Slices[0].All)
-	return main.Slices[0].All.ObservedKL.Mean > margin && reference.ExcessKL <= s.policy.Tolerance.floor
+	margin, _ := s.policy.Tolerance.margins(main.Whole())
+	return main.Whole().ObservedKL.Mean > margin && reference.ExcessKL <= s.policy.Tolerance.floor
 }
 
 // systematicallyNearer says that what repeats of the difference brings the patch nearer to the reference. Less rounding
 // noise brings it nearer too, and could pay for a fault, so that is taken out.
 func systematicallyNearer(s subject) bool {
-	reference, twins := trustedReference(s.cell), lookup.Twins(s.cell)
-	if reference == nil || reference.ExcessKLCI95 == nil || s.unvouched != "" || len(twins) == 0 {
+	reference, twins := trustedReference(s.cell), s.cell.Twins()
+	if reference == nil || reference.ExcessKLCI95 == nil || s.distrust != "" || len(twins) == 0 {
 		return false
 	}
-	whole := twins[0].Slices[0].All
-	lessNoise := max(orZero(whole.Noise)-(whole.ObservedKL.Mean-whole.Systematic.Mean), 0)
+	whole := twins[0].Whole()
+	lessNoise := max(stat.OrZero(whole.Noise)-(whole.ObservedKL.Mean-whole.Systematic.Mean), 0)
 	return reference.ExcessKLCI95[1]+min(lessNoise, whole.ObservedKL.Mean-whole.Systematic.Mean) < 0
 }
 
-func excessWords(excess *compare.Signed, where string, label Numerics) string {
-	figures := fmt.Sprintf("%s the patch is %s nats further from the reference than stock is (95%% interval %s to %s)",
-		where, prose.Nats(excess.Mean), prose.Nats(excess.CI95[0]), prose.Nats(excess.CI95[1]))
-	if label == Different {
+func excessWords(excess *result.Signed, place string, label result.Numerics) string {
+	figures := fmt.Sprintf("%s the patch is %s nats further from the reference than stock is %s",
+		place, prose.Nats(excess.Mean), natsInterval(excess.CI95))
+	if label == result.Different {
 		return "the results differ: " + figures + "."
 	}
 	return "the results differ from stock's, and " + figures + ". More prompts would show whether it is worse."

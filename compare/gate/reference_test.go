@@ -6,7 +6,7 @@ import (
 
 	"github.com/inferpair/inferpair/capture/record"
 	"github.com/inferpair/inferpair/compare"
-	"github.com/inferpair/inferpair/compare/gate"
+	"github.com/inferpair/inferpair/compare/result"
 	"github.com/inferpair/inferpair/fixtures/synthetic"
 )
 
@@ -24,19 +24,19 @@ func TestAReferenceExcusesPrecisionAndNoScale(t *testing.T) {
 	stock, reference := as(model{fault: coarse}.stock(), "1"), as(withTwins(model{}.spec(), "reference", 0), "1")
 	for name, test := range map[string]struct {
 		patched model
-		want    gate.Status
+		want    result.Status
 		says    string
 	}{
-		"finer weights":  {model{fault: coarse / 10}, gate.Pass, "nearer the reference than stock"},
-		"flatter logits": {model{fault: coarse, scale: 0.85}, gate.Fail, "scales the logits"},
+		"finer weights":  {model{fault: coarse / 10}, result.Pass, "nearer the reference than stock"},
+		"flatter logits": {model{fault: coarse, scale: 0.85}, result.Fail, "scales the logits"},
 	} {
-		result, err := compare.Captures(stock, as(test.patched.patched(), "2"), compare.Options{Reference: reference})
+		measured, err := compare.Captures(stock, as(test.patched.patched(), "2"), compare.Options{Reference: reference})
 		if err != nil {
 			t.Fatal(err)
 		}
-		verdict := verdictOn(t, result)
+		verdict := verdictOn(t, measured)
 		said := strings.Join(append(verdict.Reasons, verdict.Warnings...), "\n")
-		if excess := result.Cells[0].Comparison.Reference.ExcessKL; excess >= 0 || verdict.Status != test.want ||
+		if excess := measured.Cells[0].Comparison.Reference.ExcessKL; excess >= 0 || verdict.Status != test.want ||
 			!strings.Contains(said, test.says) {
 			t.Errorf("%s, with an excess of %g, got %s: %s", name, excess, verdict.Status, said)
 		}

@@ -4,16 +4,15 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/inferpair/inferpair/compare"
-	"github.com/inferpair/inferpair/compare/internal/lookup"
 	"github.com/inferpair/inferpair/compare/internal/threshold"
+	"github.com/inferpair/inferpair/compare/result"
 )
 
 // rise is a large cost of the patch that throughput need not show.
 type rise struct {
 	what    string // in the headline
 	percent float64
-	cell    *compare.Cell
+	cell    *result.Cell
 	account string
 	gate    string // of the check that objects to such a rise, if there is one
 }
@@ -47,33 +46,32 @@ func notableRises(whole subject) (rises []rise) {
 // firstTokenRises looks at single prompt lengths only if the mean hides the rise, since they are noisier.
 func firstTokenRises(s subject) []rise {
 	const what = "the time to first token"
-	if overall := provenRise(s, compare.MetricTTFT, what, what); overall != nil {
+	if overall := provenRise(s, result.MetricTTFT, what, what, firstTokenGate); overall != nil {
 		return overall
 	}
 	var rises []rise
 	for _, prefill := range s.cell.Stock.PrefillByLength {
 		named := fmt.Sprintf("%s of %d-token prompts", what, prefill.PromptTokens)
-		rises = append(rises, provenRise(s, prefill.Metric(), named, named)...)
+		rises = append(rises, provenRise(s, prefill.Metric(), named, named, firstTokenGate)...)
 	}
 	return rises
 }
 
-func tailRises(s subject) (rises []rise) {
-	words := strings.NewReplacer(compare.MetricE2E, "a whole answer", compare.MetricTPOT, "an output token",
-		compare.MetricTTFT, "the first token")
-	for _, metric := range []string{compare.MetricE2E, compare.MetricTPOT, compare.MetricTTFT} {
-		if metric != compare.MetricTTFT || firstTokenRises(s) == nil { // which would say the same
-			exactly := "the p99 time for " + words.Replace(metric)
-			rises = append(rises, provenRise(s, metric+"_p99", "tail latency", exactly)...)
-		}
+func tailRises(s subject) []rise {
+	tail := func(metric, of string) []rise {
+		return provenRise(s, metric+"_p99", "tail latency", "the p99 time for "+of, "")
+	}
+	rises := append(tail(result.MetricE2E, "a whole answer"), tail(result.MetricTPOT, "an output token")...)
+	if firstTokenRises(s) == nil { // which would say the same
+		rises = append(rises, tail(result.MetricTTFT, "the first token")...)
 	}
 	return rises
 }
 
 // provenRise is nil unless a metric's rise is large, and beyond chance among all that are looked at.
-func provenRise(s subject, metric, what, exactly string) []rise {
-	change := lookup.Change(s.cell, metric)
-	if lacksInterval(s, change, what) != nil || change.Percent <= threshold.NotableRisePercent {
+func provenRise(s subject, metric, what, exactly, gate string) []rise {
+	change := s.cell.Change(metric)
+	if !s.hasInterval(change) || change.Percent <= threshold.NotableRisePercent {
 		return nil
 	}
 	const metricsOfAnyCell = 4
@@ -81,24 +79,20 @@ func provenRise(s subject, metric, what, exactly string) []rise {
 	if change.Corrected(tests)[0] <= 0 && provenRiseOf(change, metric, tests)[0] <= 0 {
 		return nil
 	}
-	account := exactly + " rose by " + strings.TrimPrefix(describeChange(change), "+")
-	if strings.HasSuffix(metric, "_p99") {
-		return []rise{{what, change.Percent, s.cell, account, ""}}
-	}
-	return []rise{{what, change.Percent, s.cell, account, firstTokenGate}}
+	return []rise{{what, change.Percent, s.cell, describeRise(exactly, change), gate}}
 }
 
 // provenRiseOf pulls in extreme runs only for a figure of all requests. A few requests of one length vary so much by
 // where they fall in a batch that the remaining runs would agree by chance.
-func provenRiseOf(change *compare.Change, metric string, tests int) compare.Interval {
-	if strings.HasPrefix(metric, compare.MetricTTFTAt) {
+func provenRiseOf(change *result.Change, metric string, tests int) result.Interval {
+	if strings.HasPrefix(metric, result.MetricTTFTAt) {
 		return *change.Corrected(tests)
 	}
 	return provenChange(change, tests)
 }
 
 func vramRises(s subject) []rise {
-	if peak := readVRAM(s); peak.interval != nil && cardsAreAlike(s.result.Design) {
+	if peak := readVRAM(s); peak.interval != nil && s.cardsAlike {
 		return []rise{{"peak VRAM", peak.figure, s.cell, peak.account, vramGate}}
 	}
 	return nil

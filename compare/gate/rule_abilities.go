@@ -12,13 +12,13 @@ import (
 
 // abilitiesLost holds back a patched server that cannot do what the same kind of stock server can. The capture asks
 // both sides only for what both support, so the loss would otherwise just make the test easier.
-func abilitiesLost(s subject) []ruling {
+func abilitiesLost(s subject) (rulings []ruling) {
 	stock, patched := s.result.Stock, s.result.Patched
 	if stock.Schedule == nil || patched.Schedule == nil || stock.Server.Dialect != patched.Server.Dialect {
 		return nil
 	}
 	had, has := stock.Server.Supports, patched.Server.Supports
-	var lost lostAbilities
+	var lost []string
 	for _, ability := range []struct {
 		name     string
 		had, has bool
@@ -44,14 +44,13 @@ func abilitiesLost(s subject) []ruling {
 			lost = append(lost, ability.name)
 		}
 	}
-	var rulings []ruling
 	if len(lost) > 0 {
-		rulings = append(rulings, ruling{topic: "abilities", status: Inconclusive, why: lost})
+		rulings = holdBack("abilities", "The patched server failed the probe for %s, which stock has, so less was "+
+			"tested. `inferpair probe` on each shows the difference; restore it, or turn it off on both.", prose.List(lost))
 	}
 	if lowered := limitsLowered(s); len(lowered) > 0 {
-		why := remark("The patched server " + prose.List(lowered) + ". So it serves less, and less could be tested. " +
-			"Restore that, or lower it on both.")
-		rulings = append(rulings, ruling{topic: "abilities", status: Inconclusive, why: why})
+		rulings = append(rulings, holdBack("abilities", "The patched server %s. So it serves less, and less could be "+
+			"tested. Restore that, or lower it on both.", prose.List(lowered))...)
 	}
 	return rulings
 }
@@ -86,11 +85,4 @@ func limitsLowered(s subject) (lowered []string) {
 		}
 	}
 	return lowered
-}
-
-type lostAbilities []string
-
-func (l lostAbilities) String() string {
-	return "The patched server failed the probe for " + prose.List(l) + ", which stock has, so less was tested. " +
-		"`inferpair probe` on each shows the difference; restore it, or turn it off on both."
 }

@@ -5,7 +5,7 @@ import (
 	"testing"
 
 	"github.com/inferpair/inferpair/capture/record"
-	"github.com/inferpair/inferpair/compare/gate"
+	"github.com/inferpair/inferpair/compare/result"
 )
 
 func TestLostAbilityNeverPasses(t *testing.T) {
@@ -17,7 +17,7 @@ func TestLostAbilityNeverPasses(t *testing.T) {
 		"a fixed length": {IgnoreEOS: true}, "cache bypass": {CacheControl: true}, "token ids in logprobs": {TokenIDs: true},
 	} {
 		verdict := judged(t, can(had), can(record.Capabilities{}))
-		if verdict.Status != gate.Inconclusive || !strings.Contains(verdict.Reasons[0], lost) {
+		if verdict.Status != result.Inconclusive || !strings.Contains(verdict.Reasons[0], lost) {
 			t.Errorf("without %s: got %s: %q", lost, verdict.Status, verdict.Reasons)
 		}
 	}
@@ -31,7 +31,7 @@ func TestLosingAWayToFollowNeverPasses(t *testing.T) {
 		"its own route":   func(m *record.Manifest) { m.Schedule.Baseline, m.Server.Supports.TokenIDs = "stock", false },
 	} {
 		verdict := judged(t, native, finishing(spec{}, lose))
-		if verdict.Status != gate.Inconclusive || !strings.Contains(verdict.Reasons[0], lost) {
+		if verdict.Status != result.Inconclusive || !strings.Contains(verdict.Reasons[0], lost) {
 			t.Errorf("without %s: got %s: %q", lost, verdict.Status, verdict.Reasons)
 		}
 	}
@@ -56,7 +56,7 @@ func TestALowerLimitNeverPasses(t *testing.T) {
 		"":                                                 func(s *record.Server) { s.ContextLimit, s.PromptLimit = 8192, 3990 },
 	} {
 		verdict := judged(t, usual, serving(change))
-		if (verdict.Status == gate.Pass) != (want == "") || !strings.Contains(verdict.Reasons[0], want) {
+		if (verdict.Status == result.Pass) != (want == "") || !strings.Contains(verdict.Reasons[0], want) {
 			t.Errorf("want %q, got %s: %q", want, verdict.Status, verdict.Reasons)
 		}
 	}

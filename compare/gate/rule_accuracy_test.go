@@ -5,15 +5,14 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/inferpair/inferpair/compare"
-	"github.com/inferpair/inferpair/compare/gate"
 	"github.com/inferpair/inferpair/compare/internal/stat"
+	"github.com/inferpair/inferpair/compare/result"
 )
 
-func scoreOf(category string, items, lost, gained int) compare.TaskScore {
+func scoreOf(category string, items, lost, gained int) result.TaskScore {
 	differences := slices.Concat(slices.Repeat([]float64{-1}, lost), slices.Repeat([]float64{1}, gained),
 		make([]float64, items-lost-gained))
-	score := compare.TaskScore{
+	score := result.TaskScore{
 		Category: category, Items: items, Lost: lost, Gained: gained, StockPercent: 50,
 		DifferencePoints: 100 * float64(gained-lost) / float64(items), Spread: stat.PairedShares(differences),
 	}
@@ -23,33 +22,33 @@ func scoreOf(category string, items, lost, gained int) compare.TaskScore {
 
 func TestTaskScores(t *testing.T) {
 	t.Parallel()
-	result := compared(t, spec{}, diverging(1e-4, nil))
+	measured := compared(t, spec{}, diverging(1e-4, nil))
 	limit := []string{"max-accuracy-drop=2"}
 	allWrong := scoreOf("", 1000, 0, 0)
 	allWrong.StockPercent = 0
 	for name, test := range map[string]struct {
-		whole      compare.TaskScore
-		categories []compare.TaskScore
+		whole      result.TaskScore
+		categories []result.TaskScore
 		flags      []string
-		want       gate.Status
+		want       result.Status
 		reason     string
 	}{
-		"flips both ways": {scoreOf("", 1000, 30, 20), nil, nil, gate.Pass, "30 lost and 20 gained: -1.0 points"},
-		"a proven drop":   {scoreOf("", 1000, 50, 10), nil, nil, gate.Fail, "a proven drop"},
-		"an accepted drop": {scoreOf("", 1000, 50, 10), nil, []string{"max-accuracy-drop=8"}, gate.Pass,
+		"flips both ways": {scoreOf("", 1000, 30, 20), nil, nil, result.Pass, "30 lost and 20 gained: -1.0 points"},
+		"a proven drop":   {scoreOf("", 1000, 50, 10), nil, nil, result.Fail, "a proven drop"},
+		"an accepted drop": {scoreOf("", 1000, 50, 10), nil, []string{"max-accuracy-drop=8"}, result.Pass,
 			"which meets"},
-		"over the limit": {scoreOf("", 1000, 60, 10), nil, limit, gate.Fail, "does not meet"},
-		"too few to prove it": {scoreOf("", 72, 0, 0), nil, limit, gate.Inconclusive,
+		"over the limit": {scoreOf("", 1000, 60, 10), nil, limit, result.Fail, "does not meet"},
+		"too few to prove it": {scoreOf("", 72, 0, 0), nil, limit, result.Inconclusive,
 			"About 144 items would settle it"},
-		"as advised":      {scoreOf("", 144, 0, 0), nil, limit, gate.Pass, "which meets"},
-		"nothing to lose": {allWrong, nil, limit, gate.Inconclusive, "too few right"},
+		"as advised":      {scoreOf("", 144, 0, 0), nil, limit, result.Pass, "which meets"},
+		"nothing to lose": {allWrong, nil, limit, result.Inconclusive, "too few right"},
 		"one category": {
-			scoreOf("", 1000, 40, 40), []compare.TaskScore{scoreOf("long", 50, 25, 0), scoreOf("short", 950, 15, 40)},
-			limit, gate.Fail, `the score in "long"`,
+			scoreOf("", 1000, 40, 40), []result.TaskScore{scoreOf("long", 50, 25, 0), scoreOf("short", 950, 15, 40)},
+			limit, result.Fail, `the score in "long"`,
 		},
 	} {
-		result.Cells[0].Comparison.Tasks = &compare.Tasks{TaskScore: test.whole, Categories: test.categories}
-		verdict := verdictOn(t, result, test.flags...)
+		measured.Cells[0].Comparison.Tasks = &result.Tasks{TaskScore: test.whole, Categories: test.categories}
+		verdict := verdictOn(t, measured, test.flags...)
 		if verdict.Status != test.want || !strings.Contains(strings.Join(verdict.Reasons, " "), test.reason) {
 			t.Errorf("%s: got %s: %q", name, verdict.Status, verdict.Reasons)
 		}
@@ -58,7 +57,7 @@ func TestTaskScores(t *testing.T) {
 
 func TestATaskScoreThatCannotFallIsPointedOutOnce(t *testing.T) {
 	t.Parallel()
-	result := compared(t, spec{}, diverging(1e-4, nil))
+	measured := compared(t, spec{}, diverging(1e-4, nil))
 	for _, test := range []struct {
 		stockPercent      float64
 		flags             []string
@@ -70,8 +69,8 @@ func TestATaskScoreThatCannotFallIsPointedOutOnce(t *testing.T) {
 	} {
 		score := scoreOf("", 1000, 0, 0)
 		score.StockPercent = test.stockPercent
-		result.Cells[0].Comparison.Tasks = &compare.Tasks{TaskScore: score}
-		verdict := verdictOn(t, result, test.flags...)
+		measured.Cells[0].Comparison.Tasks = &result.Tasks{TaskScore: score}
+		verdict := verdictOn(t, measured, test.flags...)
 		count := func(lines []string) int { return strings.Count(strings.Join(lines, " "), "too few right") }
 		if count(verdict.Reasons) != test.reasons || count(verdict.Warnings) != test.warnings {
 			t.Errorf("%+v: reasons %q, warnings %q", test, verdict.Reasons, verdict.Warnings)

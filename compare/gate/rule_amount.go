@@ -1,9 +1,6 @@
 package gate
 
 import (
-	"fmt"
-
-	"github.com/inferpair/inferpair/compare/internal/lookup"
 	"github.com/inferpair/inferpair/compare/internal/prose"
 	"github.com/inferpair/inferpair/compare/internal/threshold"
 )
@@ -11,12 +8,12 @@ import (
 // tooLittleEvidence holds back a level unless its views hold enough to bound a difference. Identical results have
 // no difference to bound.
 func tooLittleEvidence(s subject) []ruling {
-	if identical(s.cell) || s.evidence().UsablePairs == 0 {
+	if s.cell.Identical() || s.evidence().UsablePairs == 0 {
 		return nil
 	}
 	var alternatives, prompts, uncertain int
 	for _, view := range s.evidence().Views {
-		if len(view.Slices) == 0 || !lookup.DecodesStocksTokens(view) {
+		if len(view.Slices) == 0 || !view.DecodesStocksTokens() {
 			continue
 		}
 		whole := view.Slices[0]
@@ -25,38 +22,17 @@ func tooLittleEvidence(s subject) []ruling {
 			uncertain = max(uncertain, whole.Uncertain.ObservedKL.DistinctPositions)
 		}
 	}
-	var why fmt.Stringer
 	switch {
 	case prompts < threshold.Prompts:
-		why = fewPrompts(prompts)
+		return holdBack("amount", "only %s could be compared, and %d are needed. Add prompts.",
+			prose.Plural(prompts, "distinct prompt"), threshold.Prompts)
 	case alternatives < threshold.Alternatives:
-		why = fewAlternatives(alternatives)
+		return holdBack("amount", "there are only %s a token, and %d are needed. Raise --top-logprobs.",
+			prose.Plural(alternatives, "alternative"), threshold.Alternatives)
 	case uncertain < threshold.UncertainPositions:
-		why = fewUncertain(uncertain)
-	default:
-		return nil
+		return holdBack("amount", "stock was uncertain at only %s that could be compared, and %d are needed. "+
+			"Raise --max-tokens or add open-ended prompts, as --suite default does.",
+			prose.Plural(uncertain, "distinct position"), threshold.UncertainPositions)
 	}
-	return []ruling{{topic: "amount", status: Inconclusive, why: why}}
-}
-
-type (
-	fewPrompts      int
-	fewAlternatives int
-	fewUncertain    int
-)
-
-func (n fewPrompts) String() string {
-	return fmt.Sprintf("only %s could be compared, and %d are needed. Add prompts.",
-		prose.Plural(int(n), "distinct prompt"), threshold.Prompts)
-}
-
-func (n fewAlternatives) String() string {
-	return fmt.Sprintf("there are only %s a token, and %d are needed. Raise --top-logprobs.",
-		prose.Plural(int(n), "alternative"), threshold.Alternatives)
-}
-
-func (n fewUncertain) String() string {
-	return fmt.Sprintf("stock was uncertain at only %s that could be compared, and %d are needed. "+
-		"Raise --max-tokens or add open-ended prompts, as --suite default does.",
-		prose.Plural(int(n), "distinct position"), threshold.UncertainPositions)
+	return nil
 }

@@ -4,18 +4,16 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/inferpair/inferpair/compare"
-	"github.com/inferpair/inferpair/compare/internal/behaviour"
-	"github.com/inferpair/inferpair/compare/internal/diagnosis"
-	"github.com/inferpair/inferpair/compare/internal/lookup"
+	"github.com/inferpair/inferpair/compare/gate/internal/diagnosis"
 	"github.com/inferpair/inferpair/compare/internal/prose"
 	"github.com/inferpair/inferpair/compare/internal/threshold"
+	"github.com/inferpair/inferpair/compare/result"
 )
 
-// lapses holds against the patch the answers of the behaviour stage that are off, where stock's are not.
-func lapses(s subject) (rulings []ruling) {
+// wrongAnswers holds against the patch the answers of the behaviour stage that are off, where stock's are not.
+func wrongAnswers(s subject) (rulings []ruling) {
 	for _, tally := range s.result.Behaviour.Checks {
-		if weighed := weighTally(s, tally); weighed.status != Pass {
+		if weighed := weighTally(s, tally); weighed.status != result.Pass {
 			rulings = append(rulings, ruling{topic: behaviourGate, status: weighed.status, why: weighed})
 		}
 	}
@@ -24,66 +22,66 @@ func lapses(s subject) (rulings []ruling) {
 
 // weighedTally has only the lapses that count under the policy.
 type weighedTally struct {
-	compare.BehaviourTally
-	status Status
+	result.BehaviourTally
+	status result.Status
 }
 
-func weighTally(s subject, tally compare.BehaviourTally) weighedTally {
-	margin := lapseMargin(s, tally.Kind)
-	counting := func(off []compare.Lapse) []compare.Lapse {
-		return slices.DeleteFunc(slices.Clone(off), func(lapse compare.Lapse) bool {
-			return lapse.KL != nil && *lapse.KL <= margin*float64(lapse.Positions+threshold.AnswerAllowance)
+func weighTally(s subject, tally result.BehaviourTally) weighedTally {
+	margin := sameAnswerMargin(s, tally.Kind)
+	counting := func(off []result.WrongAnswer) []result.WrongAnswer {
+		return slices.DeleteFunc(slices.Clone(off), func(wrong result.WrongAnswer) bool {
+			return wrong.KL != nil && *wrong.KL <= margin*float64(wrong.Positions+threshold.AnswerAllowance)
 		})
 	}
 	tally.Stock.Off, tally.Patched.Off = counting(tally.Stock.Off), counting(tally.Patched.Off)
-	weighed := weighedTally{tally, Pass}
+	weighed := weighedTally{tally, result.Pass}
 	stock, patched := len(tally.Stock.Off), len(tally.Patched.Off)
 	certain := slices.ContainsFunc(tally.Patched.Off, isCertain)
-	needed := float64(threshold.Lapses)
-	if tally.Kind == behaviour.Seed {
+	needed := float64(threshold.WrongAnswers)
+	if tally.Kind == result.StageSeed {
 		needed = max(needed, threshold.UnseededShare*float64(tally.Patched.Count))
-	} else if slices.ContainsFunc(tally.Patched.Off, func(lapse compare.Lapse) bool { return lapse.KL != nil }) {
-		needed = max(needed, threshold.LapseShare*float64(tally.Patched.Count))
+	} else if slices.ContainsFunc(tally.Patched.Off, func(wrong result.WrongAnswer) bool { return wrong.KL != nil }) {
+		needed = max(needed, threshold.WrongAnswerShare*float64(tally.Patched.Count))
 	}
 	// Stock drew other tokens, so its having fewer such lapses may be luck.
-	byLuck := !slices.ContainsFunc(tally.Patched.Off, func(lapse compare.Lapse) bool { return !lapse.OwnDraw })
+	byLuck := !slices.ContainsFunc(tally.Patched.Off, func(wrong result.WrongAnswer) bool { return !wrong.OwnDraw })
 	switch {
-	case !certain && float64(patched) < needed, tally.Kind == behaviour.Error && toleratesErrors(s, tally.Patched):
-	case tally.Kind == behaviour.Seed && stock > 0 && !weighed.tested(): // with seeds ignored, answers repeat by luck
+	case !certain && float64(patched) < needed, tally.Kind == result.StageErrors && toleratesErrors(s, tally.Patched):
+	case tally.Kind == result.StageSeed && stock > 0 && !weighed.tested(): // with seeds ignored, answers repeat by luck
 	case stock == 0 && tally.Stock.Count > 0 && !byLuck,
 		s.chanceOfMore(patched, tally.Patched.Count, stock, tally.Stock.Count) < threshold.Chance:
-		weighed.status = Fail
-	case byLuck && stock == 0 && tally.Stock.Count > 0, patched > threshold.Lapses*max(stock, 1):
-		weighed.status = Inconclusive
+		weighed.status = result.Fail
+	case byLuck && stock == 0 && tally.Stock.Count > 0, patched > threshold.WrongAnswers*max(stock, 1):
+		weighed.status = result.Inconclusive
 	}
-	if weighed.status == Fail && !certain && s.result.TextOnly && needed == threshold.Lapses {
-		weighed.status = Inconclusive // only logprobs can tell a fault from a flip
+	if weighed.status == result.Fail && !certain && s.result.TextOnly && needed == threshold.WrongAnswers {
+		weighed.status = result.Inconclusive // only logprobs can tell a fault from a flip
 	}
 	return weighed
 }
 
-func isCertain(lapse compare.Lapse) bool { return lapse.Certain }
+func isCertain(wrong result.WrongAnswer) bool { return wrong.Certain }
 
-// lapseMargin is the KL per position up to which two answers of the behaviour stage count as the same. For the two
+// sameAnswerMargin is the KL per position up to which two answers of the behaviour stage count as the same. For the two
 // routes it is also above the KL of the workload's own requests, since a difference that is everywhere is for the
 // numerics rules to judge.
-func lapseMargin(s subject, kind string) float64 {
+func sameAnswerMargin(s subject, kind string) float64 {
 	margin := threshold.StandardFloor
 	for _, cell := range s.result.Cells {
-		main := lookup.MainView(cell)
+		main := cell.MainView()
 		if main == nil {
 			continue
 		}
-		whole := &main.Slices[0].All
+		whole := main.Whole()
 		_, fail := s.policy.Tolerance.margins(whole)
-		if margin = max(margin, fail); kind == behaviour.ChatRoute || kind == behaviour.CompletionsRoute {
+		if margin = max(margin, fail); kind == result.StageChatRoute || kind == result.StageCompletionsRoute {
 			margin = max(margin, threshold.NoiseFactor*whole.ObservedKL.Mean)
 		}
 	}
-	return threshold.LapseMargins * margin
+	return threshold.WrongAnswerMargins * margin
 }
 
-func toleratesErrors(s subject, trials behaviour.Trials) bool {
+func toleratesErrors(s subject, trials result.Trials) bool {
 	return slices.ContainsFunc(s.policy.Limits, func(limit Limit) bool {
 		return limit.gate == MaxErrorRate && 100*float64(len(trials.Off)) <= limit.bound*float64(trials.Count)
 	})
@@ -92,9 +90,9 @@ func toleratesErrors(s subject, trials behaviour.Trials) bool {
 func (w weighedTally) String() string {
 	first := w.Patched.Off[max(slices.IndexFunc(w.Patched.Off, isCertain), 0)]
 	text := fmt.Sprintf("The patched server %s, in %d of %s (stock: %d of %d): request %q %s.",
-		diagnosis.BehaviourChecks[w.Kind].Lapse, len(w.Patched.Off), prose.Plural(w.Patched.Count, "trial"),
+		result.BehaviourChecks[w.Kind].Failure, len(w.Patched.Off), prose.Plural(w.Patched.Count, "trial"),
 		len(w.Stock.Off), w.Stock.Count, first.Request, first.Account)
-	if w.status == Inconclusive {
+	if w.status == result.Inconclusive {
 		text += " That need not be the patch's doing: read the answers in the report."
 	}
 	return text
@@ -103,60 +101,52 @@ func (w weighedTally) String() string {
 // behaviourFindings name the behaviour checks that fail. Wrong numerics alone can fail some checks, such as that of the
 // second turn. So when the numerics differ, such a check is named only if it fails on most of its questions while both
 // routes agree with stock.
-func behaviourFindings(whole subject, numerics Numerics) (findings []diagnosis.Finding) {
+func behaviourFindings(whole subject, numerics result.Numerics) (findings []result.Finding) {
 	var failed []weighedTally
 	routeFails := false
 	for _, tally := range whole.result.Behaviour.Checks {
-		if weighed := weighTally(whole, tally); weighed.status == Fail {
+		if weighed := weighTally(whole, tally); weighed.status == result.Fail {
 			failed = append(failed, weighed)
-			routeFails = routeFails || tally.Kind == behaviour.ChatRoute || tally.Kind == behaviour.CompletionsRoute
+			routeFails = routeFails || tally.Kind == result.StageChatRoute || tally.Kind == result.StageCompletionsRoute
 		}
 	}
 	ofNumerics := []string{
-		behaviour.ChatRoute, behaviour.CompletionsRoute, behaviour.WithoutLogprobs, behaviour.SecondTurn,
-		behaviour.AfterCancel, behaviour.Seed, behaviour.Filters,
+		result.StageChatRoute, result.StageCompletionsRoute, result.StageWithoutLogprobs, result.StageSecondTurn,
+		result.StageAfterCancel, result.StageSeed, result.StageFilters,
 	}
 	for _, tally := range failed {
 		specific := !routeFails && 2*len(tally.Patched.Off) > tally.Patched.Count
-		if numerics != Different || specific || !slices.Contains(ofNumerics, tally.Kind) {
+		if numerics != result.Different || specific || !slices.Contains(ofNumerics, tally.Kind) {
 			findings = append(findings, diagnosis.BehaviourFinding(tally.Kind, tally.Patched.Off))
 		}
 	}
-	if wrong := wrongDraws(whole); wrong != nil && wrong.status == Fail {
-		findings = append(findings, diagnosis.Finding{Kind: diagnosis.Sampler, Summary: wrong.finding()})
+	if wrong := wrongDraws(whole); wrong != nil && wrong.status == result.Fail {
+		findings = append(findings, result.Finding{Kind: result.StageSampler, Summary: wrong.finding()})
 	}
 	return findings
 }
 
-// BehaviourResult is the judgement of one check of the behaviour stage.
-type BehaviourResult struct {
-	Kind   string `json:"kind"`
-	Status Status `json:"status,omitempty"` // empty where the check had nothing to go on
-	// Stock and Patched list the requests that count as off under the policy. The sampler has none.
-	Stock   []string `json:"stock_off,omitempty"`
-	Patched []string `json:"patched_off,omitempty"`
-}
-
-func behaviourResults(whole subject) (results []BehaviourResult) {
-	ids := func(off []compare.Lapse) (ids []string) {
-		for _, lapse := range off {
-			ids = append(ids, lapse.Request)
+func behaviourResults(whole subject) (results []result.BehaviourResult) {
+	ids := func(off []result.WrongAnswer) (ids []string) {
+		for _, wrong := range off {
+			ids = append(ids, wrong.Request)
 		}
 		return ids
 	}
 	for _, tally := range whole.result.Behaviour.Checks {
 		weighed := weighTally(whole, tally)
-		if weighed.status == Pass && !weighed.tested() {
+		if weighed.status == result.Pass && !weighed.tested() {
 			weighed.status = ""
 		}
-		results = append(results,
-			BehaviourResult{tally.Kind, weighed.status, ids(weighed.Stock.Off), ids(weighed.Patched.Off)})
+		results = append(results, result.BehaviourResult{
+			Kind: tally.Kind, Status: weighed.status, Stock: ids(weighed.Stock.Off), Patched: ids(weighed.Patched.Off),
+		})
 	}
-	sampler := BehaviourResult{Kind: diagnosis.Sampler}
+	sampler := result.BehaviourResult{Kind: result.StageSampler}
 	if wrong := wrongDraws(whole); wrong != nil {
 		sampler.Status = wrong.status
 	} else if slices.ContainsFunc(whole.result.Behaviour.Sampler, drawsCount) {
-		sampler.Status = Pass
+		sampler.Status = result.Pass
 	}
 	return append(results, sampler)
 }
@@ -177,9 +167,9 @@ func behaviourGaps(whole subject) (sentences []string) {
 	}
 	var gaps []string
 	for _, tally := range stage.Checks {
-		switch weighed, words := weighTally(whole, tally), diagnosis.BehaviourChecks[tally.Kind]; {
-		case weighed.tested() || weighed.status != Pass:
-		case tally.Kind == behaviour.Filters && tally.Stock.Count == 0 && len(stage.IgnoredFilters) > 0:
+		switch weighed, words := weighTally(whole, tally), result.BehaviourChecks[tally.Kind]; {
+		case weighed.tested() || weighed.status != result.Pass:
+		case tally.Kind == result.StageFilters && tally.Stock.Count == 0 && len(stage.IgnoredFilters) > 0:
 		case len(weighed.Stock.Off) > 0:
 			gaps = append(gaps, words.Name+" (stock fails that too)")
 		case words.Untried != "" && tally.Stock.Count > 0:
@@ -205,14 +195,14 @@ func behaviourGaps(whole subject) (sentences []string) {
 	return sentences
 }
 
-// excusedLapses tells of answers that were off on the patched side alone, and too few to hold against it.
-func excusedLapses(_ subject, verdict *Verdict) (warnings []string) {
-	for _, result := range verdict.BehaviourChecks {
-		if result.Status == Pass && len(result.Stock) == 0 && len(result.Patched) > 0 && result.Kind != behaviour.Seed {
+// excusedWrongAnswers tells of answers that were off on the patched side alone, and too few to hold against it.
+func excusedWrongAnswers(_ subject, verdict *result.Verdict) (warnings []string) {
+	for _, measured := range verdict.BehaviourChecks {
+		if measured.Status == result.Pass && len(measured.Stock) == 0 && len(measured.Patched) > 0 && measured.Kind != result.StageSeed {
 			warnings = append(warnings, fmt.Sprintf(
 				"In %s the patched server %s (%s). That is too rare to hold against it.",
-				prose.Plural(len(result.Patched), "trial"), diagnosis.BehaviourChecks[result.Kind].Lapse,
-				prose.List(result.Patched)))
+				prose.Plural(len(measured.Patched), "trial"), result.BehaviourChecks[measured.Kind].Failure,
+				prose.List(measured.Patched)))
 		}
 	}
 	return warnings

@@ -5,11 +5,9 @@ import (
 	"fmt"
 	"math"
 	"slices"
-	"strings"
 
-	"github.com/inferpair/inferpair/compare"
-	"github.com/inferpair/inferpair/compare/internal/lookup"
 	"github.com/inferpair/inferpair/compare/internal/threshold"
+	"github.com/inferpair/inferpair/compare/result"
 )
 
 // These rules need no flag. They object to two large costs that throughput does not show.
@@ -26,22 +24,22 @@ func firstTokenLater(s subject) (rulings []ruling) {
 	}
 	tests := s.amongCases(len(s.result.Cells) * (2 + len(s.cell.Stock.PrefillByLength)))
 	weigh := func(metric, what string, stockS float64) {
-		change := lookup.Change(s.cell, metric)
-		if lacksInterval(s, change, what) != nil || stockS*change.Percent/100 < threshold.NoticedDelayS {
+		change := s.cell.Change(metric)
+		if !s.hasInterval(change) || stockS*change.Percent/100 < threshold.NoticedDelayS {
 			return
 		}
 		corrected := *change.Corrected(tests)
 		status, _ := Limit{bound: accepted}.weigh(change.Percent, corrected, provenRiseOf(change, metric, tests))
 		suspect := change.CI95[0] > accepted || change.Percent > accepted+threshold.SuspectRisePoints && corrected[0] > 0
-		text := what + " rose by " + strings.TrimPrefix(describeChange(change), "+")
-		late := ruling{topic: firstTokenGate, status: Inconclusive}
+		text := describeRise(what, change)
+		late := ruling{topic: firstTokenGate, status: result.Inconclusive}
 		switch {
-		case status != Fail && !suspect:
+		case status != result.Fail && !suspect:
 			return
 		case trafficOf(s.cell.Patched).FellBehind:
 			text += ". " + sentTooLate
-		case status == Fail:
-			late.status = Fail
+		case status == result.Fail:
+			late.status = result.Fail
 			text += fmt.Sprintf(", a proven rise of over %.3g%%. --max-ttft sets what you accept.", accepted)
 		default:
 			late.speedOpen, late.wantsRuns, late.needsRuns = true, true, true
@@ -51,12 +49,12 @@ func firstTokenLater(s subject) (rulings []ruling) {
 		late.why = remark(text)
 		rulings = append(rulings, late)
 	}
-	usual := cmp.Or(s.cell.Stock.TTFTS, &compare.Distribution{})
+	usual := cmp.Or(s.cell.Stock.TTFTS, &result.Distribution{})
 	if usual.P50 != nil {
-		weigh(compare.MetricTTFT+"_p50", "the median time to first token", *usual.P50)
+		weigh(result.MetricTTFT+"_p50", "the median time to first token", *usual.P50)
 	}
 	if usual.Mean != nil { // which shows a few prompts that are much later
-		weigh(compare.MetricTTFT, "the mean time to first token", *usual.Mean)
+		weigh(result.MetricTTFT, "the mean time to first token", *usual.Mean)
 	}
 	for _, prefill := range s.cell.Stock.PrefillByLength {
 		// A request or two of a length say more of where they fell in a batch than of that length.
@@ -65,7 +63,7 @@ func firstTokenLater(s subject) (rulings []ruling) {
 			weigh(prefill.Metric(), what, prefill.TTFTS)
 		}
 	}
-	if failed := slices.IndexFunc(rulings, func(r ruling) bool { return r.status == Fail }); failed >= 0 {
+	if failed := slices.IndexFunc(rulings, ruling.fails); failed >= 0 {
 		return rulings[failed : failed+1]
 	}
 	return rulings[:min(len(rulings), 1)]
@@ -77,7 +75,7 @@ func acceptedRise(s subject) float64 {
 	loss, _ := acceptedLoss(s)
 	accepted := float64(threshold.NotableRisePercent)
 	// In a closed loop a faster server gets its next request sooner, so each may wait for every other stream's prefill.
-	gain := lookup.Change(s.cell, compare.MetricThroughput)
+	gain := s.cell.Change(result.MetricThroughput)
 	if !s.cell.OpenLoop && gain != nil && gain.Percent > 0 && gain.Measurable() {
 		accepted = max(accepted, 100*float64(s.cell.Level-1))
 	}
@@ -85,7 +83,7 @@ func acceptedRise(s subject) float64 {
 		switch {
 		case limit.gate == MaxTTFT, limit.gate == MinSLOAttainment && s.result.SLO.TTFTS > 0:
 			return math.Inf(1)
-		case limit.metric == compare.MetricThroughput:
+		case limit.metric == result.MetricThroughput:
 			loss = max(loss, -limit.bound)
 		}
 	}
@@ -95,7 +93,7 @@ func acceptedRise(s subject) float64 {
 // vramGrew fails a large rise in the memory that the server needs, unless a limit of the user's judges that instead.
 func vramGrew(s subject) []ruling {
 	limited := slices.ContainsFunc(s.policy.limitsAt(s.cell), func(l Limit) bool { return l.gate == MaxVRAMIncrease })
-	if limited || s.cell.Comparison == nil || !cardsAreAlike(s.result.Design) {
+	if limited || s.cell.Comparison == nil || !s.cardsAlike {
 		return nil
 	}
 	before, after, whose := ownVRAM(s)
@@ -104,14 +102,14 @@ func vramGrew(s subject) []ruling {
 		after <= before*(1+threshold.NotableRisePercent/100.0) {
 		return nil
 	}
-	grew := ruling{topic: vramGate, status: Fail}
+	grew := ruling{topic: vramGate, status: result.Fail}
 	text := fmt.Sprintf("peak VRAM went from %.2f to %.2f GiB, a rise of %.0f%%. ", before/(1<<30), after/(1<<30),
 		100*(after/before-1))
 	switch {
 	case whose == ofServer:
 		text = "the server's " + text
 	case !s.result.Design.Paired && s.result.Stock.Server.URL != s.result.Patched.Server.URL:
-		grew.status = Inconclusive
+		grew.status = result.Inconclusive
 		text = "the card's " + text + "That may be stock's server, if it is still loaded: stop it, and capture again. "
 	default:
 		text = "the card's " + text + "What other processes held there could not be told apart. "
@@ -144,23 +142,18 @@ func ownVRAM(s subject) (stock, patched float64, whose vramOwner) {
 	return *a.PeakVRAMBytes, *b.PeakVRAMBytes, ofCards
 }
 
-// cardsAreAlike is false for cards of different kinds, which hold a model differently.
-func cardsAreAlike(design compare.Design) bool {
-	return design.NotJudged == "" || design.NotJudged == speedIgnored || design.Paired
-}
-
 // leftTheGPU is the finding that explains a loss of speed, if stock used a GPU and the patched server next to none.
-func leftTheGPU(whole subject, verdict *Verdict) []Finding {
+func leftTheGPU(whole subject, verdict *result.Verdict) []result.Finding {
 	for _, cell := range whole.result.Cells {
-		slower := func(c Check) bool {
-			return c.Level == cell.Key() && c.Status == Fail && verdict.Levels[c.Level].Speed == Slower
+		slower := func(c result.Check) bool {
+			return c.Level == cell.Key() && c.Status == result.Fail && verdict.Levels[c.Level].Speed == result.Slower
 		}
 		if !slices.ContainsFunc(verdict.Checks, slower) {
 			continue
 		}
 		if how := howIdle(whole.at(cell)); how != "" {
 			summary := "The patched server has left the GPU: " + how + ". Its log may say why it fell back to the CPU."
-			return []Finding{{Kind: "left_gpu", Summary: summary}}
+			return []result.Finding{{Kind: result.FindingLeftGPU, Summary: summary}}
 		}
 	}
 	return nil

@@ -6,8 +6,8 @@ import (
 	"testing"
 
 	"github.com/inferpair/inferpair/capture/record"
-	"github.com/inferpair/inferpair/compare"
 	"github.com/inferpair/inferpair/compare/gate"
+	"github.com/inferpair/inferpair/compare/result"
 )
 
 // firstTokensLate delays the first token of some prompts, and makes up for it while decoding.
@@ -25,18 +25,18 @@ func TestALaterFirstTokenFailsUnlessALimitAcceptsIt(t *testing.T) {
 		runs     int
 		patched  spec
 		limit    string
-		want     gate.Status
+		want     result.Status
 		headline string
 	}{
-		"every first token":      {4, firstTokensLate(100_000, 8), "", gate.Fail, sixfold},
-		"even in one run":        {1, firstTokensLate(100_000, 8), "", gate.Fail, sixfold},
-		"one length of prompt":   {4, firstTokensLate(20_000, 1), "", gate.Fail, "the time to first token of 10-token prompts rose by 100%"},
-		"a small rise":           {4, firstTokensLate(4_000, 8), "", gate.Pass, ""},
-		"one that is not proven": {1, firstTokensLate(6_000, 8), "", gate.Pass, ""},
-		"within a limit":         {4, firstTokensLate(100_000, 8), "max-ttft=p95=1s", gate.Pass, sixfold},
-		"within a slowdown":      {4, firstTokensLate(100_000, 8), "max-throughput-drop=90", gate.Pass, sixfold},
-		"beyond a slowdown":      {4, firstTokensLate(100_000, 8), "max-throughput-drop=20", gate.Fail, sixfold},
-		"beside another limit":   {4, firstTokensLate(100_000, 8), "max-tpot=p95=1s", gate.Fail, sixfold},
+		"every first token":      {4, firstTokensLate(100_000, 8), "", result.Fail, sixfold},
+		"even in one run":        {1, firstTokensLate(100_000, 8), "", result.Fail, sixfold},
+		"one length of prompt":   {4, firstTokensLate(20_000, 1), "", result.Fail, "the time to first token of 10-token prompts rose by 100%"},
+		"a small rise":           {4, firstTokensLate(4_000, 8), "", result.Pass, ""},
+		"one that is not proven": {1, firstTokensLate(6_000, 8), "", result.Pass, ""},
+		"within a limit":         {4, firstTokensLate(100_000, 8), "max-ttft=p95=1s", result.Pass, sixfold},
+		"within a slowdown":      {4, firstTokensLate(100_000, 8), "max-throughput-drop=90", result.Pass, sixfold},
+		"beyond a slowdown":      {4, firstTokensLate(100_000, 8), "max-throughput-drop=20", result.Fail, sixfold},
+		"beside another limit":   {4, firstTokensLate(100_000, 8), "max-tpot=p95=1s", result.Fail, sixfold},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -57,7 +57,7 @@ func TestAFirstTokenIsJudgedWhereStockShedsAFew(t *testing.T) {
 			}
 		})
 	}
-	for seconds, want := range map[float64]gate.Status{0: gate.Pass, 0.25: gate.Fail} {
+	for seconds, want := range map[float64]result.Status{0: result.Pass, 0.25: result.Fail} {
 		if verdict := judged(t, late(0), late(seconds)); verdict.Status != want {
 			t.Errorf("%v s later: got %s: %q", seconds, verdict.Status, verdict.Reasons)
 		}
@@ -69,8 +69,8 @@ func TestAFasterServerMayQueueForItsFirstToken(t *testing.T) {
 	for _, test := range []struct {
 		level  int
 		lateUS int64
-		want   gate.Status
-	}{{4, 30_000, gate.Pass}, {4, 200_000, gate.Fail}, {1, 30_000, gate.Fail}} {
+		want   result.Status
+	}{{4, 30_000, result.Pass}, {4, 200_000, result.Fail}, {1, 30_000, result.Fail}} {
 		patched := firstTokensLate(test.lateUS, 8)
 		patched.SecondsPerToken = func(int, int) float64 { return 0.005 }
 		verdict := judged(t, spec{Prompts: 8, Runs: 4, Levels: []int{test.level}}, patched)
@@ -82,12 +82,12 @@ func TestAFasterServerMayQueueForItsFirstToken(t *testing.T) {
 
 func TestACardsVRAMIsNotChargedToAServerBesideItsBaseline(t *testing.T) {
 	t.Parallel()
-	result := compared(t, spec{Prompts: 4, Tokens: 2}, spec{})
-	result.Design.Paired = false
-	result.Cells[0].Stock.PeakVRAMBytes, result.Cells[0].Patched.PeakVRAMBytes = gibibytes(10), gibibytes(20)
-	for url, want := range map[string]gate.Status{result.Stock.Server.URL: gate.Fail, "http://127.0.0.1:2": gate.Inconclusive} {
-		if result.Patched.Server.URL = url; verdictOn(t, result).Status != want {
-			t.Errorf("at %s: got %+v", url, verdictOn(t, result))
+	measured := compared(t, spec{Prompts: 4, Tokens: 2}, spec{})
+	measured.Design.Paired = false
+	measured.Cells[0].Stock.PeakVRAMBytes, measured.Cells[0].Patched.PeakVRAMBytes = gibibytes(10), gibibytes(20)
+	for url, want := range map[string]result.Status{measured.Stock.Server.URL: result.Fail, "http://127.0.0.1:2": result.Inconclusive} {
+		if measured.Patched.Server.URL = url; verdictOn(t, measured).Status != want {
+			t.Errorf("at %s: got %+v", url, verdictOn(t, measured))
 		}
 	}
 }
@@ -105,29 +105,29 @@ func TestARiseInTheServersOwnVRAMFails(t *testing.T) {
 	for name, test := range map[string]struct {
 		stock, patched use
 		limit          string
-		want           gate.Status
+		want           result.Status
 	}{
-		"twice as much":             {use{10, -1, -1}, use{20, -1, -1}, "", gate.Fail},
-		"within a limit":            {use{10, -1, -1}, use{20, -1, -1}, "max-vram-increase=120", gate.Pass},
-		"a fifth more":              {use{10, 10, 0}, use{12, 12, 0}, "", gate.Pass},
-		"beside a large neighbour":  {use{50, 10, -1}, use{60, 20, -1}, "", gate.Fail},
-		"a neighbour came":          {use{10, 10, -1}, use{20, 10, -1}, "", gate.Pass},
-		"and is outside a limit":    {use{10, 10, -1}, use{20, 10, -1}, "max-vram-increase=1", gate.Pass},
-		"a neighbour came earlier":  {use{10, -1, 0}, use{20, -1, 10}, "", gate.Pass},
-		"a neighbour left":          {use{20, 10, -1}, use{20, 20, -1}, "max-vram-increase=1", gate.Fail},
-		"stock was on the CPU":      {use{0.01, -1, 0}, use{8, 8, 0}, "", gate.Pass},
-		"what a desktop could take": {use{0.4, -1, -1}, use{0.6, -1, -1}, "", gate.Pass},
+		"twice as much":             {use{10, -1, -1}, use{20, -1, -1}, "", result.Fail},
+		"within a limit":            {use{10, -1, -1}, use{20, -1, -1}, "max-vram-increase=120", result.Pass},
+		"a fifth more":              {use{10, 10, 0}, use{12, 12, 0}, "", result.Pass},
+		"beside a large neighbour":  {use{50, 10, -1}, use{60, 20, -1}, "", result.Fail},
+		"a neighbour came":          {use{10, 10, -1}, use{20, 10, -1}, "", result.Pass},
+		"and is outside a limit":    {use{10, 10, -1}, use{20, 10, -1}, "max-vram-increase=1", result.Pass},
+		"a neighbour came earlier":  {use{10, -1, 0}, use{20, -1, 10}, "", result.Pass},
+		"a neighbour left":          {use{20, 10, -1}, use{20, 20, -1}, "max-vram-increase=1", result.Fail},
+		"stock was on the CPU":      {use{0.01, -1, 0}, use{8, 8, 0}, "", result.Pass},
+		"what a desktop could take": {use{0.4, -1, -1}, use{0.6, -1, -1}, "", result.Pass},
 	} {
-		result := compared(t, spec{Prompts: 4, Tokens: 2}, spec{})
-		hold := func(side *compare.Side, setting *compare.Setting, held use) {
+		measured := compared(t, spec{Prompts: 4, Tokens: 2}, spec{})
+		hold := func(side *result.Side, setting *result.Setting, held use) {
 			side.Schedule.Managed, side.Memory.IdleVRAMBytes = true, gibibytes(held.idle)
 			setting.PeakVRAMBytes, setting.PeakProcessVRAMBytes = gibibytes(held.card), gibibytes(held.own)
 		}
-		hold(result.Stock, result.Cells[0].Stock, test.stock)
-		hold(result.Patched, result.Cells[0].Patched, test.patched)
+		hold(measured.Stock, measured.Cells[0].Stock, test.stock)
+		hold(measured.Patched, measured.Cells[0].Patched, test.patched)
 		policy := policyOf(t, strings.Fields(test.limit)...)
 		for _, policy.IgnoreSpeed = range []bool{false, true} {
-			if verdict, err := gate.Judge(result, policy); err != nil || verdict.Status != test.want {
+			if verdict, err := gate.Judge(measured, policy); err != nil || verdict.Status != test.want {
 				t.Errorf("%s: got %+v, %v", name, verdict, err)
 			} else if name == "within a limit" && !slices.Equal(verdict.Rises, []string{"peak VRAM rose by 100%"}) {
 				t.Errorf("%s: the headline has %q", name, verdict.Rises)
@@ -145,16 +145,16 @@ func TestFallingBackToTheCPUFailsAgainstABaseline(t *testing.T) {
 	fifth := spec{SecondsPerToken: func(int, int) float64 { return 0.05 }}
 	for name, test := range map[string]struct {
 		cards []record.GPU
-		want  gate.Status
+		want  result.Status
 	}{
-		"it lists every card":    {[]record.GPU{card, builtIn}, gate.Fail},
-		"the driver finds none":  {nil, gate.Fail},
-		"another card, in place": {[]record.GPU{{Address: card.Address, Name: "Navi 21"}}, gate.Pass},
+		"it lists every card":    {[]record.GPU{card, builtIn}, result.Fail},
+		"the driver finds none":  {nil, result.Fail},
+		"another card, in place": {[]record.GPU{{Address: card.Address, Name: "Navi 21"}}, result.Pass},
 	} {
-		result := compared(t, on(spec{Prompts: 4, Runs: 4}, card), on(fifth, test.cards...))
-		result.Cells[0].Stock.PeakProcessVRAMBytes, result.Cells[0].Patched.PeakHostMemoryBytes = gibibytes(8), gibibytes(8)
-		verdict := verdictOn(t, result)
-		if named := len(verdict.Findings) == 1 && verdict.Findings[0].Kind == "left_gpu"; verdict.Status != test.want || named != (test.want == gate.Fail) {
+		measured := compared(t, on(spec{Prompts: 4, Runs: 4}, card), on(fifth, test.cards...))
+		measured.Cells[0].Stock.PeakProcessVRAMBytes, measured.Cells[0].Patched.PeakHostMemoryBytes = gibibytes(8), gibibytes(8)
+		verdict := verdictOn(t, measured)
+		if named := len(verdict.Findings) == 1 && verdict.Findings[0].Kind == "left_gpu"; verdict.Status != test.want || named != (test.want == result.Fail) {
 			t.Errorf("%s: got %s with %+v: %q", name, verdict.Status, verdict.Findings, verdict.Reasons)
 		}
 	}

@@ -3,7 +3,7 @@ package gate_test
 import (
 	"testing"
 
-	"github.com/inferpair/inferpair/compare/gate"
+	"github.com/inferpair/inferpair/compare/result"
 )
 
 func TestFewPositionsScored(t *testing.T) {
@@ -17,12 +17,12 @@ func TestFewPositionsScored(t *testing.T) {
 	numericsCases{
 		"equal first tokens": {
 			stock: edited(many, logprobsUpTo(1)), patched: edited(many, logprobsUpTo(1)),
-			want: gate.NumericsUndecided, reason: "only 6% of the generated positions",
+			want: result.NumericsUndecided, reason: "only 6% of the generated positions",
 		},
 		"answers part early": {
 			stock: tieAt(9, 0.376, 0.374), patched: tieAt(9, 0.374, 0.376),
-			want: gate.NumericsUndecided, reason: "following did not run",
+			want: result.NumericsUndecided, reason: "following did not run",
 		},
-		"answers part late": {stock: tieAt(20, 0.376, 0.374), patched: tieAt(20, 0.374, 0.376), want: gate.WithinNoise},
+		"answers part late": {stock: tieAt(20, 0.376, 0.374), patched: tieAt(20, 0.374, 0.376), want: result.WithinNoise},
 	}.check(t)
 }

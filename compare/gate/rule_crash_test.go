@@ -4,14 +4,14 @@ import (
 	"testing"
 
 	"github.com/inferpair/inferpair/capture/record"
-	"github.com/inferpair/inferpair/compare/gate"
+	"github.com/inferpair/inferpair/compare/result"
 )
 
 func TestPatchedCrashed(t *testing.T) {
 	numericsCases{
 		"a crash": {
 			patched: finishing(spec{}, func(m *record.Manifest) { m.Starts[0].Crash = "SIGSEGV" }),
-			want:    gate.Different, reason: "SIGSEGV",
+			want:    result.Different, reason: "SIGSEGV",
 		},
 	}.check(t)
 }

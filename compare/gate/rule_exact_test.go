@@ -3,12 +3,12 @@ package gate_test
 import (
 	"testing"
 
-	"github.com/inferpair/inferpair/compare/gate"
+	"github.com/inferpair/inferpair/compare/result"
 )
 
 func TestNotExact(t *testing.T) {
 	numericsCases{
-		"exact":           {patched: diverging(1e-8, nil), flags: []string{"tolerance=exact"}, want: gate.Different},
-		"exact and equal": {flags: []string{"tolerance=exact"}, want: gate.Identical},
+		"exact":           {patched: diverging(1e-8, nil), flags: []string{"tolerance=exact"}, want: result.Different},
+		"exact and equal": {flags: []string{"tolerance=exact"}, want: result.Identical},
 	}.check(t)
 }

@@ -5,7 +5,7 @@ import (
 	"testing"
 
 	"github.com/inferpair/inferpair/capture/record"
-	"github.com/inferpair/inferpair/compare/gate"
+	"github.com/inferpair/inferpair/compare/result"
 )
 
 func TestLogprobsHidden(t *testing.T) {
@@ -18,29 +18,29 @@ func TestLogprobsHidden(t *testing.T) {
 	numericsCases{
 		"garbage behind the first token": {
 			stock: edited(many, logprobsUpTo(1)), patched: edited(many, logprobsUpTo(1), shout(1)),
-			want: gate.NumericsUndecided, reason: "on 150 the text differs",
+			want: result.NumericsUndecided, reason: "on 150 the text differs",
 		},
 		"garbage behind most tokens": {
 			stock: edited(many, logprobsUpTo(12)), patched: edited(many, logprobsUpTo(12), shout(12)),
-			want: gate.NumericsUndecided, reason: "the text differs",
+			want: result.NumericsUndecided, reason: "the text differs",
 		},
 		"the same, from a server that gives no counts": {
 			stock: edited(many, logprobsUpTo(12), uncounted), patched: edited(many, logprobsUpTo(12), uncounted, shout(12)),
-			want: gate.NumericsUndecided, reason: "the text differs",
+			want: result.NumericsUndecided, reason: "the text differs",
 		},
 		"garbage in as few tokens as a character takes": {
 			stock: edited(many, logprobsUpTo(13)), patched: edited(many, logprobsUpTo(13), shout(13)),
-			want: gate.NumericsUndecided, reason: "150 prompts on the patched server and 150 on stock",
+			want: result.NumericsUndecided, reason: "150 prompts on the patched server and 150 on stock",
 		},
 		"speculation from a first token that is part of a character": {
 			stock: edited(spec{}, beginWide), patched: edited(spec{}, beginWide, logprobsUpTo(0)),
-			want: gate.NumericsUndecided, reason: "speculation hid the logprobs",
+			want: result.NumericsUndecided, reason: "speculation hid the logprobs",
 		},
 		"only the patched side speculates": {
-			patched: edited(spec{}, logprobsUpTo(8)), want: gate.NumericsUndecided, reason: "speculation hid the logprobs",
+			patched: edited(spec{}, logprobsUpTo(8)), want: result.NumericsUndecided, reason: "speculation hid the logprobs",
 		},
 		"both speculate now and then": {
-			stock: editing(4, logprobsUpTo(8)), patched: editing(5, logprobsUpTo(8)), want: gate.WithinNoise,
+			stock: editing(4, logprobsUpTo(8)), patched: editing(5, logprobsUpTo(8)), want: result.WithinNoise,
 		},
 	}.check(t)
 }

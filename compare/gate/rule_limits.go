@@ -3,64 +3,58 @@ package gate
 import (
 	"fmt"
 
-	"github.com/inferpair/inferpair/compare"
+	"github.com/inferpair/inferpair/compare/result"
 )
 
 // limitsMet treats each of the user's limits as a claim to prove.
 func limitsMet(s subject) (rulings []ruling) {
 	for _, limit := range s.policy.limitsAt(s.cell) {
-		if limit.gate == MaxAccuracyDrop {
-			continue // accuracyKept judges it
+		if limit.gate != MaxAccuracyDrop { // accuracyKept judges that
+			claim := weighClaim(s, limit)
+			claim.speedOpen = claim.status == result.Inconclusive && limit.metric != ""
+			rulings = append(rulings, claim)
 		}
-		claim := claim{limit: limit, reading: read(s, limit), status: Inconclusive}
-		wantsRuns := claim.wantsRuns
-		if claim.interval != nil {
-			claim.status, claim.despiteOutlier = limit.weigh(claim.figure, *claim.interval, claim.proven)
-			wantsRuns = claim.status == Inconclusive
-			if claim.obstacle = obstacleTo(s, limit, claim.status); claim.obstacle != "" {
-				claim.status, wantsRuns = Inconclusive, false
-			}
-		}
-		rulings = append(rulings, ruling{
-			topic: limit.gate, status: claim.status, why: claim,
-			speedOpen: claim.status == Inconclusive && limit.metric != "", wantsRuns: wantsRuns,
-			needsRuns: wantsRuns && claim.mayClear,
-		})
 	}
 	return rulings
 }
 
+func weighClaim(s subject, limit Limit) ruling {
+	seen, claim := read(s, limit), ruling{topic: limit.gate, status: result.Inconclusive}
+	if seen.interval == nil {
+		claim.why, claim.wantsRuns = say("%s %s", limit.flag(), seen.account), seen.wantsRuns
+		return claim
+	}
+	status, despiteOutlier := limit.weigh(seen.figure, *seen.interval, seen.proven)
+	if obstacle := obstacleTo(s, limit, status); obstacle != "" {
+		claim.why = say("%s, but that does not decide %s: %s", seen.account, limit.flag(), obstacle)
+		return claim
+	}
+	claim.status, claim.why = status, limit.outcome(seen.account, status, despiteOutlier, seen.advice)
+	if status == result.Inconclusive {
+		claim.wantsRuns, claim.needsRuns = true, seen.mayClear
+	}
+	return claim
+}
+
+// outcome says what some figures show of a limit. The advice is for one that they leave open.
+func (l Limit) outcome(figures string, status result.Status, despiteOutlier bool, advice fmt.Stringer) remark {
+	switch status {
+	case result.Pass:
+		return say("%s, which meets %s.", figures, l.flag())
+	case result.Fail:
+		return say("%s, which does not meet %s%s.", figures, l.flag(), outlierNote(despiteOutlier))
+	}
+	return say("%s, which neither proves nor disproves %s. %s", figures, l.flag(), advice)
+}
+
 // reading is what was measured of the quantity that a limit names.
 type reading struct {
-	figure    float64           // in the limit's unit
-	interval  *compare.Interval // nil if the limit cannot be judged
-	proven    compare.Interval  // bounds with the extreme runs pulled in
-	advice    fmt.Stringer      // for a limit that the interval holds
-	mayClear  bool              // the runs that `inferpair run` may add unasked would probably decide it
-	wantsRuns bool              // there is no interval yet, and more runs would give one
+	figure    float64          // in the limit's unit
+	interval  *result.Interval // nil if the limit cannot be judged
+	proven    result.Interval  // bounds with the extreme runs pulled in
+	advice    fmt.Stringer     // for a limit that the interval holds
+	mayClear  bool             // the runs that `inferpair run` may add unasked would probably decide it
+	wantsRuns bool             // there is no interval yet, and more runs would give one
 	// account gives the figures. Without an interval it says why, in words that follow the limit's flag.
 	account string
-}
-
-type claim struct {
-	limit Limit
-	reading
-	status         Status
-	despiteOutlier bool
-	obstacle       string // why the figures decide nothing after all
-}
-
-func (c claim) String() string {
-	flag := fmt.Sprintf("--%s %s", c.limit.gate, c.limit.text)
-	switch {
-	case c.interval == nil:
-		return flag + " " + c.account
-	case c.obstacle != "":
-		return c.account + ", but that does not decide " + flag + ": " + c.obstacle
-	case c.status == Pass:
-		return c.account + ", which meets " + flag + "."
-	case c.status == Fail:
-		return c.account + ", which does not meet " + flag + outlierNote(c.despiteOutlier) + "."
-	}
-	return c.account + ", which neither proves nor disproves " + flag + ". " + c.advice.String()
 }

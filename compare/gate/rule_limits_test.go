@@ -5,7 +5,7 @@ import (
 	"testing"
 
 	"github.com/inferpair/inferpair/capture/record"
-	"github.com/inferpair/inferpair/compare/gate"
+	"github.com/inferpair/inferpair/compare/result"
 )
 
 // faster has so many percent more throughput in each run.
@@ -19,30 +19,30 @@ func TestSpeed(t *testing.T) {
 	for name, test := range map[string]struct {
 		patched   spec
 		flag      string
-		want      gate.Status
+		want      result.Status
 		reason    string
 		wantsRuns bool
 	}{
-		"a gain":                    {steady, "", gate.Pass, "+10.0%", false},
-		"a proven loss":             {slow, "", gate.Fail, "proven loss", false},
-		"a small loss":              {faster(-3, -3.1, -2.9, -3), "", gate.Pass, "-3.0%", false},
-		"not established":           {unsteady, "", gate.Pass, "A loss of over 5% is not ruled out", true},
-		"no measurable change":      {faster(1, -1, 0.5, -0.5), "", gate.Pass, "(95% interval -1.4% to +1.5%)", false},
-		"a proven claim":            {steady, "min-throughput-gain=5", gate.Pass, "meets --min-throughput-gain 5", false},
-		"a disproven claim":         {steady, "min-throughput-gain=15", gate.Fail, "does not meet", false},
-		"an open claim":             {steady, "min-throughput-gain=9.5", gate.Inconclusive, "Using --runs 13, which takes", true},
-		"an accepted loss":          {slow, "max-throughput-drop=25", gate.Pass, "", false},
-		"an unaccepted loss":        {slow, "max-throughput-drop=15", gate.Fail, "", false},
-		"latency":                   {slow, "max-latency-increase=20", gate.Fail, "mean latency changed by +25", false},
-		"latency accepted":          {slow, "max-latency-increase=30", gate.Pass, "", false},
-		"TTFT under a time":         {steady, "max-ttft=p95=19ms", gate.Pass, "TTFT p95", false},
-		"TTFT over a time":          {steady, "max-ttft=p95=17ms", gate.Fail, "", false},
-		"TPOT increase":             {faster(-3, -3.1, -2.9, -3), "max-tpot=p99=+2%", gate.Fail, "TPOT p99", false},
-		"another limit, and a loss": {slow, "max-error-rate=1", gate.Fail, "proven loss", false},
-		"error rate":                {editing(1, failRequest), "max-error-rate=10", gate.Fail, "25% of", false},
-		"VRAM not measured":         {steady, "max-vram-increase=5", gate.Inconclusive, "cannot be judged", false},
-		"other hardware":            {elsewhere, "", gate.Pass, "different hardware", false},
-		"a claim on other hardware": {elsewhere, "max-throughput-drop=50", gate.Inconclusive, "different hardware", false},
+		"a gain":                    {steady, "", result.Pass, "+10.0%", false},
+		"a proven loss":             {slow, "", result.Fail, "proven loss", false},
+		"a small loss":              {faster(-3, -3.1, -2.9, -3), "", result.Pass, "-3.0%", false},
+		"not established":           {unsteady, "", result.Pass, "A loss of over 5% is not ruled out", true},
+		"no measurable change":      {faster(1, -1, 0.5, -0.5), "", result.Pass, "(95% interval -1.4% to +1.5%)", false},
+		"a proven claim":            {steady, "min-throughput-gain=5", result.Pass, "meets --min-throughput-gain 5", false},
+		"a disproven claim":         {steady, "min-throughput-gain=15", result.Fail, "does not meet", false},
+		"an open claim":             {steady, "min-throughput-gain=9.5", result.Inconclusive, "Using --runs 13, which takes", true},
+		"an accepted loss":          {slow, "max-throughput-drop=25", result.Pass, "", false},
+		"an unaccepted loss":        {slow, "max-throughput-drop=15", result.Fail, "", false},
+		"latency":                   {slow, "max-latency-increase=20", result.Fail, "mean latency changed by +25", false},
+		"latency accepted":          {slow, "max-latency-increase=30", result.Pass, "", false},
+		"TTFT under a time":         {steady, "max-ttft=p95=19ms", result.Pass, "TTFT p95", false},
+		"TTFT over a time":          {steady, "max-ttft=p95=17ms", result.Fail, "", false},
+		"TPOT increase":             {faster(-3, -3.1, -2.9, -3), "max-tpot=p99=+2%", result.Fail, "TPOT p99", false},
+		"another limit, and a loss": {slow, "max-error-rate=1", result.Fail, "proven loss", false},
+		"error rate":                {editing(1, failRequest), "max-error-rate=10", result.Fail, "25% of", false},
+		"VRAM not measured":         {steady, "max-vram-increase=5", result.Inconclusive, "cannot be judged", false},
+		"other hardware":            {elsewhere, "", result.Pass, "different hardware", false},
+		"a claim on other hardware": {elsewhere, "max-throughput-drop=50", result.Inconclusive, "different hardware", false},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -64,7 +64,7 @@ func TestAPercentileIsJudgedByTheFigureThatIsShown(t *testing.T) {
 		r.E2ES += 0.98
 	})
 	verdict := judged(t, spec{Runs: 4}, patched, "max-ttft=p99=800ms")
-	if verdict.Status != gate.Fail || !strings.Contains(verdict.Reasons[0], "TTFT p99 is 1003 ms") {
+	if verdict.Status != result.Fail || !strings.Contains(verdict.Reasons[0], "TTFT p99 is 1003 ms") {
 		t.Errorf("got %s: %q", verdict.Status, verdict.Reasons)
 	}
 }
@@ -91,12 +91,12 @@ func TestOneStalledRunProvesNothing(t *testing.T) {
 	for name, test := range map[string]struct {
 		stock, patched spec
 		flag           string
-		never          gate.Status
+		never          result.Status
 	}{
-		"no gain":           {eightRuns(-93, 0), eightRuns(-9, -9), "min-throughput-gain=10", gate.Pass},
-		"no loss":           {eightRuns(0, 0), eightRuns(-90, 0), "", gate.Fail},
-		"no percentile met": {delayed(200, 0), delayed(0, 10), "max-ttft=p99=+10%", gate.Pass},
-		"nor one missed":    {delayed(0, 0), delayed(20, 0), "max-ttft=p99=+10%", gate.Fail},
+		"no gain":           {eightRuns(-93, 0), eightRuns(-9, -9), "min-throughput-gain=10", result.Pass},
+		"no loss":           {eightRuns(0, 0), eightRuns(-90, 0), "", result.Fail},
+		"no percentile met": {delayed(200, 0), delayed(0, 10), "max-ttft=p99=+10%", result.Pass},
+		"nor one missed":    {delayed(0, 0), delayed(20, 0), "max-ttft=p99=+10%", result.Fail},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()

@@ -7,8 +7,8 @@ import (
 	"testing"
 
 	"github.com/inferpair/inferpair/capture/record"
-	"github.com/inferpair/inferpair/compare"
 	"github.com/inferpair/inferpair/compare/gate"
+	"github.com/inferpair/inferpair/compare/result"
 )
 
 func TestALossCannotBeHidden(t *testing.T) {
@@ -39,7 +39,7 @@ func TestALossCannotBeHidden(t *testing.T) {
 			t.Parallel()
 			test.stock.Prompts, test.stock.Tokens, test.stock.Runs = 4, 2, 4
 			verdict := judged(t, test.stock, test.patched, strings.Fields(test.flag)...)
-			if verdict.Status != gate.Fail || !strings.Contains(verdict.Reasons[0], test.reason) {
+			if verdict.Status != result.Fail || !strings.Contains(verdict.Reasons[0], test.reason) {
 				t.Errorf("got %s, want a fail with %q: %q", verdict.Status, test.reason, verdict.Reasons)
 			}
 		})
@@ -65,20 +65,20 @@ func inStarts(base spec, starts ...int) spec {
 func TestASlowPatchPassesUnderNoDesign(t *testing.T) {
 	for name, test := range map[string]struct {
 		stock, patched spec
-		want           gate.Status
+		want           result.Status
 		reason         string
 	}{
 		"two starts": {inStarts(faster(3, -3, 5, -4), 0, 0, 1, 1), inStarts(faster(-60, -58, -66, -65), 0, 0, 1, 1),
-			gate.Fail, "proven loss"},
-		"one start": {inStarts(spec{}, 0, 0), inStarts(faster(-30, -30), 0, 0), gate.Fail, "proven loss"},
-		"one run":   {spec{Runs: 1}, faster(-91), gate.Fail, "proven loss"},
+			result.Fail, "proven loss"},
+		"one start": {inStarts(spec{}, 0, 0), inStarts(faster(-30, -30), 0, 0), result.Fail, "proven loss"},
+		"one run":   {spec{Runs: 1}, faster(-91), result.Fail, "proven loss"},
 		"noisy runs": {faster(40, -40, 30, -35), faster(-85, -45, -80, -50),
-			gate.Inconclusive, "too large to pass"},
-		"just over a tenth": {inStarts(spec{}, 0, 1), inStarts(faster(-11, -11), 0, 0), gate.Inconclusive,
+			result.Inconclusive, "too large to pass"},
+		"just over a tenth": {inStarts(spec{}, 0, 1), inStarts(faster(-11, -11), 0, 0), result.Inconclusive,
 			"Using --runs 4 --starts 4, which takes about 32 minutes"},
-		"hidden by a server's age": {inStarts(spec{}, 0, 1), inStarts(faster(-25, 25), 0, 0), gate.Inconclusive,
+		"hidden by a server's age": {inStarts(spec{}, 0, 1), inStarts(faster(-25, 25), 0, 0), result.Inconclusive,
 			"by -25.0% in the first run of each server start"},
-		"under a tenth": {inStarts(spec{}, 0, 1), inStarts(faster(-8, -8), 0, 0), gate.Pass, "A loss of over 5% is not ruled out"},
+		"under a tenth": {inStarts(spec{}, 0, 1), inStarts(faster(-8, -8), 0, 0), result.Pass, "A loss of over 5% is not ruled out"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -86,7 +86,7 @@ func TestASlowPatchPassesUnderNoDesign(t *testing.T) {
 			verdict := judged(t, test.stock, test.patched)
 			reasons := strings.Join(verdict.Reasons, "\n")
 			if verdict.Status != test.want || !strings.Contains(reasons, test.reason) ||
-				verdict.Levels["1"].Speed == gate.NoMeasurableChange {
+				verdict.Levels["1"].Speed == result.NoMeasurableChange {
 				t.Errorf("got %s and %s, want %s with %q in:\n%s",
 					verdict.Status, verdict.Levels["1"].Speed, test.want, test.reason, reasons)
 			}
@@ -100,7 +100,7 @@ func TestAGainIsNotCalledAPossibleLoss(t *testing.T) {
 	levels := []int{1, 2, 3}
 	stock, patched := spec{Prompts: 4, Tokens: 2, Runs: 4, Levels: levels}, faster(25, 105, 45, 75)
 	verdict := judged(t, stock, patched)
-	change := compared(t, stock, patched).Cells[0].Comparison.Changes[compare.MetricThroughput]
+	change := compared(t, stock, patched).Cells[0].Comparison.Changes[result.MetricThroughput]
 	if change.CI95[0] < 0 || change.Corrected(len(levels))[0] > -5 {
 		t.Fatalf("the case needs intervals on both sides of the limit: %v, %v", change.CI95, change.Corrected(len(levels)))
 	}
@@ -111,14 +111,14 @@ func TestAGainIsNotCalledAPossibleLoss(t *testing.T) {
 
 func TestSpeedCanBeLeftOut(t *testing.T) {
 	t.Parallel()
-	result := compared(t, spec{Prompts: 4, Tokens: 2, Runs: 4}, faster(-50, -50, -51, -49))
+	measured := compared(t, spec{Prompts: 4, Tokens: 2, Runs: 4}, faster(-50, -50, -51, -49))
 	policy := gate.Policy{IgnoreSpeed: true}
-	if verdict, err := gate.Judge(result, policy); err != nil || verdict.Status != gate.Pass ||
-		verdict.Levels["1"].Speed != gate.NotJudged || result.Design.NotJudged != "" {
+	if verdict, err := gate.Judge(measured, policy); err != nil || verdict.Status != result.Pass ||
+		verdict.Levels["1"].Speed != result.NotJudged || measured.Design.NotJudged != "" {
 		t.Errorf("got %+v, %v", verdict, err)
 	}
 	policy.Limits = policyOf(t, "max-throughput-drop=5").Limits
-	if _, err := gate.Judge(result, policy); err == nil || !strings.Contains(err.Error(), "--speed=false") {
+	if _, err := gate.Judge(measured, policy); err == nil || !strings.Contains(err.Error(), "--speed=false") {
 		t.Errorf("a limit on speed went with ignoring it: %v", err)
 	}
 }
@@ -129,9 +129,9 @@ func TestAWideIntervalIsNotCalledCloseToTheLimit(t *testing.T) {
 		"use a quieter machine":           faster(-45, 75, -40, 76),
 		"too close to the limit":          faster(4, 4.1, 3.9, 4),
 	} {
-		result := compared(t, spec{Prompts: 4, Tokens: 2, Runs: 4}, patched)
-		centre := 100 * (result.Cells[0].Comparison.Changes[compare.MetricThroughput].Spread.Centre - 1)
-		verdict := verdictOn(t, result, fmt.Sprint("min-throughput-gain=", centre))
+		measured := compared(t, spec{Prompts: 4, Tokens: 2, Runs: 4}, patched)
+		centre := 100 * (measured.Cells[0].Comparison.Changes[result.MetricThroughput].Spread.Centre - 1)
+		verdict := verdictOn(t, measured, fmt.Sprint("min-throughput-gain=", centre))
 		if !strings.Contains(verdict.Reasons[0], want) {
 			t.Errorf("no %q in %q", want, verdict.Reasons)
 		}
@@ -141,9 +141,9 @@ func TestAWideIntervalIsNotCalledCloseToTheLimit(t *testing.T) {
 func TestOneRunOnAnUnsteadyMachineProvesNoLoss(t *testing.T) {
 	t.Parallel()
 	// The same time is lost in both: evenly, or all in the first quarter of the run.
-	for want, lost := range map[gate.Status]func(prompt int) float64{
-		gate.Fail:         func(int) float64 { return 0.4 },
-		gate.Inconclusive: func(prompt int) float64 { return 1.6 * float64(1-min(prompt/2, 1)) },
+	for want, lost := range map[result.Status]func(prompt int) float64{
+		result.Fail:         func(int) float64 { return 0.4 },
+		result.Inconclusive: func(prompt int) float64 { return 1.6 * float64(1-min(prompt/2, 1)) },
 	} {
 		patched := spec{
 			Edit:   func(prompt int, r *record.Response) { r.E2ES *= 1 + lost(prompt) },

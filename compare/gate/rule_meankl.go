@@ -5,11 +5,9 @@ import (
 	"fmt"
 	"math"
 
-	"github.com/inferpair/inferpair/compare"
-	"github.com/inferpair/inferpair/compare/internal/lookup"
-	"github.com/inferpair/inferpair/compare/internal/numerics"
 	"github.com/inferpair/inferpair/compare/internal/prose"
 	"github.com/inferpair/inferpair/compare/internal/threshold"
+	"github.com/inferpair/inferpair/compare/result"
 )
 
 // meanKL sets the mean observed KL of each slice of a view against its margin.
@@ -18,12 +16,12 @@ func meanKL(s subject) (rulings []ruling) {
 		return nil // notExact says all there is to say
 	}
 	for _, slice := range s.view.Slices {
-		for _, divergence := range lookup.Divergences(slice) {
+		for _, divergence := range slice.Divergences() {
 			switch kl := weighKL(s, s.view, slice, divergence); kl.label {
-			case Different:
-				rulings = append(rulings, ruling{topic: "kl", weight: kl.weight(), status: Fail, why: kl})
-			case NumericsUndecided:
-				rulings = append(rulings, ruling{topic: "kl", weight: kl.weight(), status: Inconclusive, why: kl})
+			case result.Different:
+				rulings = append(rulings, ruling{topic: "kl", weight: kl.weight(), status: result.Fail, why: kl})
+			case result.NumericsUndecided:
+				rulings = append(rulings, ruling{topic: "kl", weight: kl.weight(), status: result.Inconclusive, why: kl})
 			default:
 			}
 		}
@@ -31,44 +29,38 @@ func meanKL(s subject) (rulings []ruling) {
 	return rulings
 }
 
-// periodicTests is the number of remainders that a periodic slice was picked as the worst of.
-const periodicTests = numerics.Remainders
-
 // weighedKL is one estimate of KL beside its margins.
 type weighedKL struct {
-	*compare.ObservedKL
-	label      Numerics // empty if it rests on too few prompts to say anything
-	pass, fail float64  // the margins
-	lower      float64  // its lower bound, corrected for so many tests
+	*result.ObservedKL
+	label      result.Numerics // empty if it rests on too few prompts to say anything
+	pass, fail float64         // the margins
+	lower      float64         // its lower bound, corrected for so many tests
 	tests      int
 	small      bool // it is a small part of the cell, so that its mean decides
 	merelyWide bool // it passes for that reason alone
 	unprobed   bool // it would fail, were stock's rounding noise known to be lower
 	byExcess   bool // the reference has decided
 
-	view       *compare.View
-	slice      *compare.Slice
-	divergence *compare.Divergence
+	view       *result.View
+	slice      *result.Slice
+	divergence *result.Divergence
 }
 
-func weighKL(s subject, view *compare.View, slice *compare.Slice, divergence *compare.Divergence) weighedKL {
+func weighKL(s subject, view *result.View, slice *result.Slice, divergence *result.Divergence) weighedKL {
 	w := weighedKL{ObservedKL: s.policy.Tolerance.judged(divergence), view: view, slice: slice, divergence: divergence}
 	w.pass, w.fail = s.policy.Tolerance.margins(divergence)
-	w.tests, w.small = s.amongCases(countTests(s.result, lookup.Views)), isSmall(s.cell, view, slice)
-	if slice.Kind == compare.SlicePeriodic {
-		w.tests += s.amongCases(periodicTests)
-	}
+	w.tests, w.small = s.testsWith(slice, s.sliceTests), isSmall(s.cell, view, slice)
 	switch {
 	case s.policy.Tolerance.exact():
-		if w.label = WithinNoise; w.Mean > 0 {
-			w.label = Different
+		if w.label = result.WithinNoise; w.Mean > 0 {
+			w.label = result.Different
 		}
 		return w
-	case lookup.Covered(divergence):
+	case divergence.Covered():
 		w.weighInterval(s)
-	case slice.Kind == compare.SlicePeriodic:
+	case slice.Kind == result.SlicePeriodic:
 	case w.Mean > threshold.ThinSliceMargins*w.fail && w.DistinctPositions >= threshold.ThinSlicePositions:
-		w.label = NumericsUndecided
+		w.label = result.NumericsUndecided
 	}
 	w.consultReference(s)
 	return w
@@ -76,16 +68,16 @@ func weighKL(s subject, view *compare.View, slice *compare.Slice, divergence *co
 
 // isSmall says that a slice holds back a pass only by its mean, and not by its upper bound. That depends on its kind
 // and its number of positions and never on its KL, so a patch cannot make a slice small by being worse.
-func isSmall(cell *compare.Cell, view *compare.View, slice *compare.Slice) bool {
+func isSmall(cell *result.Cell, view *result.View, slice *result.Slice) bool {
 	// One run has a fraction of the view's data, so its interval is always wider. If that held back a pass,
 	// more runs would make a pass less likely.
-	if slice.Kind == compare.SliceRun || slice.Kind == compare.SliceLate || cell.Supplement || view.Name.IsTwin() {
+	if slice.Kind == result.SliceRun || slice.Kind == result.SliceLate || cell.Supplement || view.Name.IsTwin() {
 		return true
 	}
 	most := 0
-	for _, other := range lookup.Views(cell) {
-		if len(other.Slices) > 0 && (lookup.DecodesStocksTokens(other) || other == view) {
-			most = max(most, other.Slices[0].All.ObservedKL.DistinctPositions)
+	for _, other := range cell.Views() {
+		if len(other.Slices) > 0 && (other.DecodesStocksTokens() || other == view) {
+			most = max(most, other.Whole().ObservedKL.DistinctPositions)
 		}
 	}
 	return float64(slice.All.ObservedKL.DistinctPositions) < threshold.SmallSliceShare*float64(most)
@@ -95,7 +87,7 @@ func (w *weighedKL) weighInterval(s subject) {
 	w.lower = w.Corrected(w.tests)[0]
 	upper := w.CI95[1]
 	switch {
-	case w.slice.Kind == compare.SlicePeriodic:
+	case w.slice.Kind == result.SlicePeriodic:
 		upper = w.CI95[0] // the worst of hundreds of means is always high, so it must stand out by more
 	case w.small:
 		upper = w.Mean
@@ -104,40 +96,25 @@ func (w *weighedKL) weighInterval(s subject) {
 	w.unprobed = w.lower > w.fail && mayBeRounding(s, w.lower)
 	switch {
 	case w.lower > w.fail && !w.unprobed:
-		w.label = Different
+		w.label = result.Different
 	case upper > w.pass:
-		w.label = NumericsUndecided
+		w.label = result.NumericsUndecided
 	case upper > rounding:
-		w.label = WithinTolerance
+		w.label = result.WithinTolerance
 	default:
-		w.label = WithinNoise
+		w.label = result.WithinNoise
 	}
-	w.merelyWide = w.label.passes() && w.CI95[1] > w.pass && w.slice.Kind != compare.SlicePeriodic
-}
-
-// countTests is the number of chances that a harmless patch has to fail by some views. It counts each slice
-// once: the two estimates of a slice share most of their KL, so they seldom err apart.
-func countTests(result *compare.Result, views func(*compare.Cell) []*compare.View) (tests int) {
-	for _, cell := range result.Cells {
-		for _, view := range views(cell) {
-			for _, slice := range view.Slices {
-				if lookup.Covered(&slice.All) {
-					tests++
-				}
-			}
-		}
-	}
-	return tests
+	w.merelyWide = w.label.Passes() && w.CI95[1] > w.pass && w.slice.Kind != result.SlicePeriodic
 }
 
 // weight favours the plainest statement: a whole view over a slice, and all positions over the uncertain ones.
 // The verdict names a part only when the whole has nothing to say, since findings do the locating.
 func (w weighedKL) weight() float64 {
-	if !lookup.Covered(w.divergence) {
+	if !w.divergence.Covered() {
 		return w.Mean
 	}
 	plainness := 1.0
-	if w.slice.Kind == compare.SliceAll {
+	if w.slice.Kind == result.SliceAll {
 		plainness = 1e4
 	}
 	if w.divergence == w.slice.Uncertain {
@@ -149,7 +126,7 @@ func (w weighedKL) weight() float64 {
 // promptsToSettle is how many such prompts in all would decide it; 0 if no practical number would.
 func (w weighedKL) promptsToSettle() int {
 	switch {
-	case !lookup.Covered(w.divergence):
+	case !w.divergence.Covered():
 		return 2 * threshold.SlicePrompts
 	case w.unprobed, w.fail > w.pass && w.Mean > w.pass && w.Mean <= w.fail:
 		return 0
@@ -170,22 +147,19 @@ func (w weighedKL) promptsToSettle() int {
 }
 
 func (w weighedKL) String() string {
-	where := lookup.How(w.view.Name)
-	if w.slice.Kind != compare.SliceAll {
-		where = "over " + w.slice.Name + " (" + where + ")"
-	}
+	place := placeOf(w.view, w.slice)
 	if w.divergence == w.slice.Uncertain {
-		where += ", where stock is unsure of the next token,"
+		place += ", where stock is unsure of the next token,"
 	}
 	if w.byExcess {
-		return excessWords(w.divergence.Excess, where, w.label)
+		return excessWords(w.divergence.Excess, place, w.label)
 	}
-	figures := fmt.Sprintf("KL %s is %s nats", where, prose.Nats(w.Mean))
-	if !lookup.Covered(w.divergence) {
+	figures := fmt.Sprintf("KL %s is %s nats", place, prose.Nats(w.Mean))
+	if !w.divergence.Covered() {
 		return fmt.Sprintf("%s against a margin of %s, on only %s. Add prompts like them.",
 			figures, prose.Nats(w.pass), prose.Plural(w.Units, "prompt"))
 	}
-	figures += fmt.Sprintf(" (95%% interval %s to %s)", prose.Nats(w.CI95[0]), prose.Nats(w.CI95[1]))
+	figures += " " + natsInterval(w.CI95)
 	noise := "stock's noise was not measured"
 	if w.divergence.Noise != nil {
 		noise = "stock against itself: " + prose.Nats(*w.divergence.Noise)
@@ -193,7 +167,7 @@ func (w weighedKL) String() string {
 	// A wider tolerance would pass this patch, and any fault of the same size, so it is never advised.
 	const reference = "A more precise server as --reference would settle it."
 	switch prompts := w.promptsToSettle(); {
-	case w.label == Different:
+	case w.label == result.Different:
 		return fmt.Sprintf("the results differ: %s against a margin of %s (%s).", figures, prose.Nats(w.fail), noise)
 	case w.unprobed:
 		return fmt.Sprintf("%s, and it is everywhere. Rounding alone does that to a quantised model, and %s. "+

@@ -1,13 +1,11 @@
 package gate
 
 import (
-	"fmt"
-
 	"github.com/inferpair/inferpair/capture/record"
-	"github.com/inferpair/inferpair/compare"
-	"github.com/inferpair/inferpair/compare/internal/lookup"
 	"github.com/inferpair/inferpair/compare/internal/prose"
+	"github.com/inferpair/inferpair/compare/internal/stat"
 	"github.com/inferpair/inferpair/compare/internal/threshold"
+	"github.com/inferpair/inferpair/compare/result"
 )
 
 // missedByTwins holds back a level that has far more of a difference somewhere than its twins met. They cannot clear a
@@ -16,17 +14,17 @@ func missedByTwins(s subject) (rulings []ruling) {
 	if !s.policy.Tolerance.onlyRounding || systematicallyNearer(s) || referenceOverrules(s) {
 		return nil
 	}
-	for _, twins := range lookup.Twins(s.cell) {
-		for _, view := range lookup.Views(s.cell) {
+	for _, twins := range s.cell.Twins() {
+		for _, view := range s.cell.Views() {
 			if view.Name.IsTwin() || view.Name == record.Rescored || view.Name.ScoresPrompt() != twins.Name.ScoresPrompt() {
 				continue
 			}
 			for _, slice := range view.Slices {
 				if over := beyondTwins(s, twins, slice); over > 1 {
-					why := remark(fmt.Sprintf("KL over %s (%s) is %s nats, far more than the twin prompts met, so they do "+
-						"not show that to be only rounding.", slice.Name, lookup.How(view.Name),
-						prose.Nats(slice.All.ObservedKL.Mean)))
-					rulings = append(rulings, ruling{topic: "missed", weight: over, status: Inconclusive, why: why,
+					why := say("KL over %s (%s) is %s nats, far more than the twin prompts met, so they do "+
+						"not show that to be only rounding.", slice.Name, result.How(view.Name),
+						prose.Nats(slice.All.ObservedKL.Mean))
+					rulings = append(rulings, ruling{topic: "missed", weight: over, status: result.Inconclusive, why: why,
 						doubts: doubtsOnWorst(s, view)})
 				}
 			}
@@ -37,25 +35,21 @@ func missedByTwins(s subject) (rulings []ruling) {
 
 // beyondTwins is a slice's least KL as a multiple of what twins can speak for. They speak for anything under their
 // limit, and for as much as stock's own rounding gives, since a harmless change to decoding grows to that with depth.
-func beyondTwins(s subject, twins *compare.View, slice *compare.Slice) float64 {
-	if !lookup.Covered(&slice.All) {
+func beyondTwins(s subject, twins *result.View, slice *result.Slice) float64 {
+	if !slice.All.Covered() {
 		return 0
 	}
 	like := twins.Slices[0]
 	for _, other := range twins.Slices {
-		if other.Name == slice.Name && lookup.Covered(&other.All) {
+		if other.SameAs(slice) && other.All.Covered() {
 			like = other
 		}
 	}
 	met := like.All.ObservedKL.Mean * slice.All.Impurity / max(like.All.Impurity, threshold.EverywhereImpurity)
-	limit := max(systematicLimit(twins), threshold.UntestedFactor*met, orZero(slice.All.Noise))
+	limit := max(systematicLimit(twins), threshold.UntestedFactor*met, stat.OrZero(slice.All.Noise))
 	kl := s.policy.Tolerance.judged(&slice.All)
 	if kl.Mean <= limit {
 		return 0
 	}
-	tests := countTests(s.result, lookup.Views)
-	if slice.Kind == compare.SlicePeriodic {
-		tests += periodicTests
-	}
-	return kl.Corrected(tests)[0] / limit
+	return kl.Corrected(s.testsWith(slice, s.sliceTests))[0] / limit
 }

@@ -1,32 +1,29 @@
 package gate
 
 import (
-	"cmp"
 	"fmt"
 	"maps"
 	"math"
 	"slices"
 
-	"github.com/inferpair/inferpair/compare"
-	"github.com/inferpair/inferpair/compare/internal/lookup"
 	"github.com/inferpair/inferpair/compare/internal/prose"
+	"github.com/inferpair/inferpair/compare/internal/stat"
 	"github.com/inferpair/inferpair/compare/internal/threshold"
+	"github.com/inferpair/inferpair/compare/result"
 )
 
 // oddAnswers catches a fault that spoils a few answers, which every mean dilutes. It picks the answers that twins then
 // go through, and it is all that sees such a fault where there are none.
 func oddAnswers(s subject) []ruling {
-	here := oddAnswersIn(s, lookup.Views(s.cell)...)
+	here := oddAnswersIn(s)
 	if len(here) == 0 {
 		return nil
 	}
 	// A rare fault spoils one answer here and another there, so the prompts of all levels count together.
 	byPrompt := map[string]float64{}
-	for _, cell := range s.result.Cells {
-		for _, odd := range oddAnswersIn(s.at(cell), lookup.Views(cell)...) {
-			if cell.Phase == s.cell.Phase {
-				byPrompt[odd.Request] = max(byPrompt[odd.Request], odd.smoothKL/odd.limit-1)
-			}
+	for _, level := range s.inPhase() {
+		for _, odd := range oddAnswersIn(level) {
+			byPrompt[odd.Request] = max(byPrompt[odd.Request], odd.smoothKL/odd.limit-1)
 		}
 	}
 	var excess float64
@@ -35,15 +32,15 @@ func oddAnswers(s subject) []ruling {
 	}
 	// A token of the prompt that rounding sends to another expert spoils the whole answer. So where stock has such flips,
 	// one prompt proves nothing, and a few mild ones that do not repeat are excused.
-	main := lookup.MainView(s.cell)
-	flips, many := main.Gross.StockWorstKL > threshold.SpikeKL, excess > threshold.OddExcess
+	main := s.cell.MainView()
+	flips, many := main.Gross.StockHasSpikes(), excess > threshold.OddExcess
 	var rulings []ruling
 	for _, odd := range here {
 		repeated, twinned := repeatedTotal(odd.Trace)
-		odd.status, odd.prompts, odd.repeats = Inconclusive, len(byPrompt), twinned && repeated > odd.limit
+		odd.status, odd.prompts, odd.repeats = result.Inconclusive, len(byPrompt), twinned && repeated > odd.limit
 		switch {
-		case odd.repeats, many && (!flips || odd.prompts > 1) && !mayBeRounding(s, main.Slices[0].All.ObservedKL.Mean):
-			odd.status = Fail
+		case odd.repeats, many && (!flips || odd.prompts > 1) && !mayBeRounding(s, main.Whole().ObservedKL.Mean):
+			odd.status = result.Fail
 		case twinned && repeated < odd.TotalKL/threshold.NoiseFactor && flips && !many &&
 			odd.prompts < threshold.OddPrompts && !onlyStockRepeats(s.evidence()):
 			continue
@@ -58,26 +55,38 @@ func oddAnswers(s subject) []ruling {
 
 // oddAnswer is one whose total KL is over what the margin allows an answer of its length.
 type oddAnswer struct {
-	*compare.Trace
-	view            *compare.View
+	*result.Trace
+	view            *result.View
 	smoothKL, limit float64 // the total with its spikes cut down, and what is allowed
 	stockKL         *float64
 
-	status  Status
+	status  result.Status
 	prompts int  // of the phase that have such an answer
 	repeats bool // in its twins
 }
 
-func oddAnswersIn(s subject, views ...*compare.View) (found []oddAnswer) {
-	main := lookup.MainView(s.cell)
+// oddAnswersKey is all of a subject that its odd answers depend on.
+type oddAnswersKey struct {
+	cell      *result.Cell
+	tolerance Tolerance
+	overruled bool // by the reference
+}
+
+func oddAnswersIn(s subject) []oddAnswer {
+	main := s.cell.MainView()
 	if main == nil || s.policy.Tolerance.exact() {
 		return nil
 	}
-	margin, stockKL := answerMargin(s, main), main.StockTotalKL
-	if referenceOverrules(s) { // the sides then differ everywhere by stock's own errors
-		stockKL = new(max(*cmp.Or(stockKL, new(0.0)), s.cell.Comparison.Reference.StockTotalKL))
+	key := oddAnswersKey{s.cell, s.policy.Tolerance, referenceOverrules(s)}
+	found, known := s.oddAnswers[key]
+	if known {
+		return found
 	}
-	for _, view := range views {
+	margin, stockKL := answerMargin(s, main), main.StockTotalKL
+	if key.overruled { // the sides then differ everywhere by stock's own errors
+		stockKL = new(max(stat.OrZero(stockKL), s.cell.Comparison.Reference.StockTotalKL))
+	}
+	for _, view := range s.cell.Views() {
 		for i := range view.Traces {
 			odd := oddAnswer{Trace: &view.Traces[i], view: view, stockKL: stockKL}
 			scored := 0
@@ -88,18 +97,19 @@ func oddAnswersIn(s subject, views ...*compare.View) (found []oddAnswer) {
 			}
 			odd.limit = margin * float64(scored+threshold.AnswerAllowance)
 			if odd.TotalKL > odd.limit && (stockKL == nil || odd.TotalKL > threshold.NoiseFactor**stockKL) &&
-				(odd.smoothKL > odd.limit || main.Gross.StockWorstKL <= threshold.SpikeKL) {
+				(odd.smoothKL > odd.limit || !main.Gross.StockHasSpikes()) {
 				found = append(found, odd)
 			}
 		}
 	}
+	s.oddAnswers[key] = found
 	return found
 }
 
 // answerMargin is the unit of the limit on single answers. The worst of many noisy positions grows with the
 // logarithm of their number, so the unit does too; otherwise adding prompts would count against a harmless patch.
-func answerMargin(s subject, view *compare.View) float64 {
-	_, margin := s.policy.Tolerance.margins(&view.Slices[0].All)
+func answerMargin(s subject, view *result.View) float64 {
+	_, margin := s.policy.Tolerance.margins(view.Whole())
 	evidence := s.evidence()
 	tokens := float64(evidence.Prompts*evidence.TokensGenerated) / float64(max(evidence.UsablePairs, 1))
 	return margin * math.Log(max(tokens, threshold.AnswerLimitsUpTo)) / math.Log(threshold.AnswerLimitsUpTo)
@@ -117,7 +127,7 @@ func (o oddAnswer) String() string {
 		return text + " Its twins have the same error."
 	case o.prompts > 1:
 		return text + fmt.Sprintf(" %d prompts have such an answer.", o.prompts)
-	case o.status == Fail:
+	case o.status == result.Fail:
 		return text
 	}
 	return text + " Add prompts to see whether it is a pattern."

@@ -4,7 +4,7 @@ import (
 	"testing"
 
 	"github.com/inferpair/inferpair/capture/record"
-	"github.com/inferpair/inferpair/compare/gate"
+	"github.com/inferpair/inferpair/compare/result"
 	"github.com/inferpair/inferpair/fixtures/synthetic"
 )
 
@@ -22,33 +22,33 @@ func TestOddAnswers(t *testing.T) {
 	numericsCases{
 		"scattered positions of one answer": {
 			stock: spiking(-1, 0, 0), patched: spiking(80, 0, 0),
-			want: gate.NumericsUndecided, reason: `the answer to request "p80" diverges by`,
+			want: result.NumericsUndecided, reason: `the answer to request "p80" diverges by`,
 		},
 		"the same among noise that has most of the KL": {
 			stock: spiking(-1, 0, 0), patched: spiking(80, 0, 6e-4),
-			want: gate.NumericsUndecided, reason: `the answer to request "p80" diverges by`,
+			want: result.NumericsUndecided, reason: `the answer to request "p80" diverges by`,
 		},
-		"that noise alone": {stock: spiking(-1, 0, 0), patched: spiking(-1, 0, 6e-4), want: gate.WithinTolerance},
+		"that noise alone": {stock: spiking(-1, 0, 0), patched: spiking(-1, 0, 6e-4), want: result.WithinTolerance},
 		"stock has such answers too": {
 			stock: spiking(70, 2, 0), patched: spiking(80, 0, 6e-4),
-			want: gate.WithinTolerance,
+			want: result.WithinTolerance,
 		},
 		"a few spoilt answers": {
 			stock: many, patched: diverging(0.012, func(at position) bool { return at.Prompt == 50*at.Run && at.Run < 4 }),
-			want: gate.Different, reason: "3 prompts have such an answer",
+			want: result.Different, reason: "3 prompts have such an answer",
 		},
 		"one spoilt prompt, however often it is asked": {
 			stock:   spec{Runs: 4, Levels: []int{1, 2}},
 			patched: diverging(0.012, func(at position) bool { return at.Prompt == 20 }),
-			want:    gate.NumericsUndecided, reason: "whether it is a pattern",
+			want:    result.NumericsUndecided, reason: "whether it is a pattern",
 		},
 		"one answer far beyond what noise does": {
 			stock: many, patched: diverging(0.022, func(at position) bool { return at.Prompt == 50 && at.Run == 1 }),
-			want: gate.Different, reason: `"p50" diverges`,
+			want: result.Different, reason: `"p50" diverges`,
 		},
 		"stock that was not repeated": {
 			stock: spec{Runs: 1, Unprobed: true}, patched: diverging(0.008, func(at position) bool { return at.Prompt == 20 }),
-			want: gate.NumericsUndecided, reason: "stock was not repeated",
+			want: result.NumericsUndecided, reason: "stock was not repeated",
 		},
 	}.check(t)
 }
@@ -66,8 +66,8 @@ func TestTwinsTellASpoiltAnswerFromAFlip(t *testing.T) {
 	steady := withTwins(spec{Probabilities: usual}, "stock", 4)
 	flips.Prompts, steady.Prompts = 64, 64
 	numericsCases{
-		"it repeats":                    {stock: flips, patched: spoilt(true), want: gate.Different, reason: "Its twins have the same error"},
-		"it does not, and stock flips":  {stock: flips, patched: spoilt(false), want: gate.WithinTolerance},
-		"it does not, and stock cannot": {stock: steady, patched: spoilt(false), want: gate.NumericsUndecided},
+		"it repeats":                    {stock: flips, patched: spoilt(true), want: result.Different, reason: "Its twins have the same error"},
+		"it does not, and stock flips":  {stock: flips, patched: spoilt(false), want: result.WithinTolerance},
+		"it does not, and stock cannot": {stock: steady, patched: spoilt(false), want: result.NumericsUndecided},
 	}.check(t)
 }

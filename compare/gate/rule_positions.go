@@ -1,27 +1,23 @@
 package gate
 
-import (
-	"fmt"
-
-	"github.com/inferpair/inferpair/compare/internal/lookup"
-	"github.com/inferpair/inferpair/compare/internal/prose"
-)
+import "github.com/inferpair/inferpair/compare/internal/prose"
 
 // noPositions judges a cell whose answers could not be compared: one that a side lacks, or one from another tool's
 // file. Such a cell can fail by the counts that it has, and never passes.
 func noPositions(s subject) (rulings []ruling) {
 	comparison := s.cell.Comparison
 	if comparison == nil {
-		return []ruling{{topic: "evidence", status: Inconclusive, why: oneSided}}
+		return holdBack("evidence", "only one side was measured. Measure both at the same levels.")
 	}
 	if comparison.Evidence != nil {
 		return nil
 	}
 	same, prefixes := comparison.IdenticalRequests, comparison.CommonPrefixTokens
 	if s.policy.Tolerance.exact() && same != nil && prefixes != nil && *same < prefixes.N {
-		rulings = append(rulings, ruling{topic: "exact", status: Fail, why: notAllIdentical{*same, prefixes.N}})
+		rulings = fail("exact", "%d of %d requests are identical, and --tolerance exact needs all.", *same, prefixes.N)
 	}
-	return append(rulings, ruling{topic: "evidence", status: Inconclusive, why: noLogprobsInFile})
+	return append(rulings, holdBack("evidence", "the results were not compared: the file has no logprobs to do so by. "+
+		"`inferpair run` would settle it.")...)
 }
 
 // errorsInFile fails another tool's results if only the patched side has failed requests. It is not a rule of the
@@ -34,38 +30,17 @@ func errorsInFile(s subject) []ruling {
 	if patched == nil || *patched == 0 || stock == nil || *stock > 0 || allowsErrors(s, 0) {
 		return nil
 	}
-	return []ruling{{topic: "errors", status: Fail, why: patchedErrors(*patched)}}
+	return fail("errors", "%s failed on the patched server and none on stock.", prose.Plural(*patched, "request"))
 }
 
 // emptySupplement keeps a label from being given to a phase in which nothing was compared.
 func emptySupplement(s subject) []ruling {
-	compared := s.result.TextOnly || identical(s.cell) || lookup.MainView(s.cell) != nil
+	compared := s.result.TextOnly || s.cell.Identical() || s.cell.MainView() != nil
 	if s.needsEvidence() || s.evidence().UsablePairs > 0 && compared {
 		return nil
 	}
-	why := nothingCompared
 	if s.cell.OpenLoop {
-		why = noTrafficCompared
+		return holdBack("evidence", "nothing could be compared. Lower the rate, or raise --patience.")
 	}
-	return []ruling{{topic: "evidence", status: Inconclusive, why: why}}
-}
-
-const (
-	nothingCompared   remark = "nothing could be compared. Remove the cause, or add --extra-phases=false."
-	noTrafficCompared remark = "nothing could be compared. Lower the rate, or raise --patience."
-	oneSided          remark = "only one side was measured. Measure both at the same levels."
-	noLogprobsInFile  remark = "the results were not compared: the file has no logprobs to do so by. " +
-		"`inferpair run` would settle it."
-)
-
-type patchedErrors int
-
-func (n patchedErrors) String() string {
-	return prose.Plural(int(n), "request") + " failed on the patched server and none on stock."
-}
-
-type notAllIdentical struct{ identical, requests int }
-
-func (n notAllIdentical) String() string {
-	return fmt.Sprintf("%d of %d requests are identical, and --tolerance exact needs all.", n.identical, n.requests)
+	return holdBack("evidence", "nothing could be compared. Remove the cause, or add --extra-phases=false.")
 }

@@ -1,13 +1,10 @@
 package gate
 
 import (
-	"fmt"
-
-	"github.com/inferpair/inferpair/compare"
-	"github.com/inferpair/inferpair/compare/internal/lookup"
 	"github.com/inferpair/inferpair/compare/internal/prose"
 	"github.com/inferpair/inferpair/compare/internal/stat"
 	"github.com/inferpair/inferpair/compare/internal/threshold"
+	"github.com/inferpair/inferpair/compare/result"
 )
 
 // race catches a fault that strikes a token now and then, and no harder than rounding does at its worst, so that no
@@ -20,24 +17,22 @@ func race(s subject) []ruling {
 		return nil
 	}
 	// A race is rare at any one level, so all the levels of the phase count together.
-	var cells []subject
-	for _, cell := range s.result.Cells {
-		if cell.Phase == s.cell.Phase && lookup.Evidence(cell) != nil {
-			cells = append(cells, s.at(cell))
-		}
-	}
-	seen := raceSeen{Divergence: s.evidence().Parting, margin: raceMargin(s), status: Inconclusive}
-	seen.over, seen.prompts = partingsOver(cells...)
-	chance := stat.BinomialTail(seen.over, seen.prompts, threshold.PartingOverByChance) * float64(s.amongCases(1))
+	over, prompts := partingsOver(s.inPhase()...)
+	chance := stat.BinomialTail(over, prompts, threshold.PartingOverByChance) * float64(s.amongCases(1))
+	jump, margin := s.evidence().Parting.ObservedKL, raceMargin(s)
+	status, meaning := result.Inconclusive, "That may be a race; more prompts of your own would show."
 	// Only one step's rounding is new at a first difference, so a mean that is provably over the noise is a doubt too.
 	switch {
-	case chance < threshold.Chance && seen.prompts >= threshold.SlicePrompts && !mayBeRounding(s, seen.ObservedKL.Mean):
-		seen.status = Fail
-	case chance >= threshold.SpikeDoubt && (seen.ObservedKL.Units < threshold.RacePrompts ||
-		seen.ObservedKL.CI95[0] <= max(seen.margin/threshold.RoundingFactor, raceFloor(s))):
+	case chance < threshold.Chance && prompts >= threshold.SlicePrompts && !mayBeRounding(s, jump.Mean):
+		status, meaning = result.Fail, "That is what a race does."
+	case chance >= threshold.SpikeDoubt &&
+		(jump.Units < threshold.RacePrompts || jump.CI95[0] <= max(margin/threshold.RoundingFactor, raceFloor(s))):
 		return nil
 	}
-	return []ruling{{topic: "race", status: seen.status, why: seen, echo: true}}
+	why := say("the patched server does not repeat itself: on %s two of its passes agree to the bit and then jump "+
+		"apart, and on %d of them by more than rounding does. Here the mean jump is %s nats, against a margin of %s. %s",
+		prose.Plural(prompts, "prompt"), over, prose.Nats(jump.Mean), prose.Nats(margin), meaning)
+	return []ruling{{topic: "race", status: status, why: why, echo: true}}
 }
 
 // partingsOver counts the prompts on which the patched side parts from itself in some cells, and those of them on which
@@ -45,13 +40,16 @@ func race(s subject) []ruling {
 func partingsOver(cells ...subject) (over, prompts int) {
 	beyond := map[string]float64{}
 	for _, s := range cells {
-		var impurity float64
+		if len(s.evidence().Partings) == 0 {
+			continue
+		}
+		margin, impurity := raceMargin(s), 0.0
 		for _, parting := range s.evidence().Partings {
 			impurity += parting.Impurity
 		}
 		for _, parting := range s.evidence().Partings {
 			share := float64(s.evidence().Parting.ObservedKL.Positions) * parting.Impurity / max(impurity, 1e-9)
-			beyond[parting.Request] += parting.KL - raceMargin(s)*max(share, threshold.LeastImpurityShare)
+			beyond[parting.Request] += parting.KL - margin*max(share, threshold.LeastImpurityShare)
 		}
 	}
 	for _, kl := range beyond {
@@ -66,9 +64,9 @@ func partingsOver(cells ...subject) (over, prompts int) {
 // while stock's noise is a mean over all, so it is never under the standard floor. It also goes by the whole view's
 // noise, because a stock whose runs differ from their first token has no such positions to measure its noise on.
 func raceMargin(s subject) float64 {
-	noise := orZero(s.evidence().Parting.Noise)
+	noise := stat.OrZero(s.evidence().Parting.Noise)
 	if free := s.evidence().Views[0]; len(free.Slices) > 0 {
-		noise = max(noise, orZero(free.Slices[0].All.Noise))
+		noise = max(noise, stat.OrZero(free.Whole().Noise))
 	}
 	if !s.policy.Tolerance.withNoise {
 		return raceFloor(s)
@@ -77,20 +75,3 @@ func raceMargin(s subject) float64 {
 }
 
 func raceFloor(s subject) float64 { return max(s.policy.Tolerance.floor, threshold.StandardFloor) }
-
-type raceSeen struct {
-	*compare.Divergence
-	margin        float64
-	over, prompts int
-	status        Status
-}
-
-func (r raceSeen) String() string {
-	text := fmt.Sprintf("the patched server does not repeat itself: on %s two of its passes agree to the bit and then "+
-		"jump apart, and on %d of them by more than rounding does. Here the mean jump is %s nats, against a margin of %s.",
-		prose.Plural(r.prompts, "prompt"), r.over, prose.Nats(r.ObservedKL.Mean), prose.Nats(r.margin))
-	if r.status == Fail {
-		return text + " That is what a race does."
-	}
-	return text + " That may be a race; more prompts of your own would show."
-}

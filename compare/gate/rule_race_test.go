@@ -5,7 +5,7 @@ import (
 	"testing"
 
 	"github.com/inferpair/inferpair/capture/record"
-	"github.com/inferpair/inferpair/compare/gate"
+	"github.com/inferpair/inferpair/compare/result"
 	"github.com/inferpair/inferpair/fixtures/synthetic"
 )
 
@@ -30,22 +30,22 @@ func TestARace(t *testing.T) {
 	}
 	precise := func(side spec) spec { side.Rounding = 1e-5; return side }
 	numericsCases{
-		"alone": {stock: steady, patched: jumping(0, 0.012, 20), want: gate.Different, reason: "what a race does"},
-		"under other rounding": {stock: steady, patched: jumping(0.0015, 0.012, 20), want: gate.Different,
+		"alone": {stock: steady, patched: jumping(0, 0.012, 20), want: result.Different, reason: "what a race does"},
+		"under other rounding": {stock: steady, patched: jumping(0.0015, 0.012, 20), want: result.Different,
 			reason: "on 20 prompts two of its passes agree to the bit and then jump apart"},
-		"not proven": {stock: steady, patched: jumping(0, 0.0036, 10), want: gate.NumericsUndecided,
+		"not proven": {stock: steady, patched: jumping(0, 0.0036, 10), want: result.NumericsUndecided,
 			reason: "may be a race"},
-		"on a few prompts": {stock: steady, patched: jumping(0, 0.02, 5), want: gate.NumericsUndecided,
+		"on a few prompts": {stock: steady, patched: jumping(0, 0.02, 5), want: result.NumericsUndecided,
 			reason: "on 5 prompts two of its passes agree"},
 		"no larger than stock's own runs differ": {stock: unprobed(unrepeatable(0.0012)), patched: jumping(0, 0.004, 32),
-			want: gate.WithinNoise},
+			want: result.WithinNoise},
 		"one step of a 16-bit logit": {stock: precise(steady), patched: jumping(0, 0.0001, 32),
-			flags: []string{"tolerance=noise"}, want: gate.WithinNoise},
-		"runs that part by rounding": {stock: steady, patched: jumping(0, 0.002, 32), want: gate.WithinNoise},
-		"runs that never agree":      {stock: steady, patched: unrepeatable(0.0016), want: gate.WithinNoise},
-		"stock does the same":        {stock: jumping(0, 0.012, 20), patched: jumping(0, 0.011, 24), want: gate.WithinNoise},
+			flags: []string{"tolerance=noise"}, want: result.WithinNoise},
+		"runs that part by rounding": {stock: steady, patched: jumping(0, 0.002, 32), want: result.WithinNoise},
+		"runs that never agree":      {stock: steady, patched: unrepeatable(0.0016), want: result.WithinNoise},
+		"stock does the same":        {stock: jumping(0, 0.012, 20), patched: jumping(0, 0.011, 24), want: result.WithinNoise},
 		"within a wide tolerance": {stock: steady, patched: jumping(0, 0.012, 20), flags: []string{"tolerance=quant"},
-			want: gate.WithinNoise},
+			want: result.WithinNoise},
 	}.check(t)
 }
 
@@ -61,7 +61,7 @@ func TestARaceShowsInOneRunAndItsFollowedPass(t *testing.T) {
 	t.Parallel()
 	stock := jumping(0, 0, 0)
 	stock.Runs, stock.Finish = 1, func(m *record.Manifest) { m.ID = "stock" }
-	for want, jump := range map[gate.Numerics]float64{gate.Different: 0.012, gate.WithinNoise: 0.002} {
+	for want, jump := range map[result.Numerics]float64{result.Different: 0.012, result.WithinNoise: 0.002} {
 		twoRuns := jumping(0.0015, jump, 20)
 		patched := spec{
 			Forced: []record.PassKey{{View: record.Followed, Level: 1, Run: 1}},

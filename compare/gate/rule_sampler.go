@@ -6,11 +6,10 @@ import (
 	"math"
 	"slices"
 
-	"github.com/inferpair/inferpair/compare"
-	"github.com/inferpair/inferpair/compare/internal/behaviour"
-	"github.com/inferpair/inferpair/compare/internal/diagnosis"
+	"github.com/inferpair/inferpair/compare/gate/internal/diagnosis"
 	"github.com/inferpair/inferpair/compare/internal/prose"
 	"github.com/inferpair/inferpair/compare/internal/threshold"
+	"github.com/inferpair/inferpair/compare/result"
 )
 
 // samplerWrong fails a patch whose draws do not follow its own logprobs, in a way in which stock's do.
@@ -23,22 +22,22 @@ func samplerWrong(s subject) []ruling {
 
 // misdrawn is the strongest evidence against a sampler, with the other settings under which it fails too.
 type misdrawn struct {
-	fit    behaviour.SamplerFit
-	lean   behaviour.Lean
+	fit    result.SamplerFit
+	lean   result.Lean
 	others int
-	status Status
+	status result.Status
 }
 
 // wrongDraws is nil if the patch passes. A slight fault of both sides can show in the draws of only one, so the patch
 // fails only if stock's draws clearly speak against it. If they do so only faintly, that is inconclusive.
 func wrongDraws(s subject) *misdrawn {
 	if wrong := worstDraws(s, math.Log(threshold.Chance)); wrong != nil {
-		wrong.status = Fail
+		wrong.status = result.Fail
 		return wrong
 	}
 	doubted := worstDraws(s, 0)
 	if doubted != nil {
-		doubted.status = Inconclusive
+		doubted.status = result.Inconclusive
 	}
 	return doubted
 }
@@ -47,7 +46,7 @@ func wrongDraws(s subject) *misdrawn {
 func worstDraws(s subject, stockLimit float64) (worst *misdrawn) {
 	settings, stockIsOff := 0, slices.ContainsFunc(s.result.Behaviour.Sampler, stockMisdraws)
 	for _, fit := range s.result.Behaviour.Sampler {
-		failing := slices.DeleteFunc(slices.Clone(fit.Leans), func(lean behaviour.Lean) bool {
+		failing := slices.DeleteFunc(slices.Clone(fit.Leans), func(lean result.Lean) bool {
 			// If stock is off under any setting, it may be so under all with too little evidence to show it. The sides
 			// must then also be shown to differ from each other.
 			onlyPatched := lean.StockAtSize < stockLimit && !stockIsOff
@@ -56,7 +55,7 @@ func worstDraws(s subject, stockLimit float64) (worst *misdrawn) {
 		if len(failing) == 0 || !drawsCount(fit) {
 			continue
 		}
-		lean := slices.MaxFunc(failing, func(a, b behaviour.Lean) int { return cmp.Compare(a.Patched, b.Patched) })
+		lean := slices.MaxFunc(failing, func(a, b result.Lean) int { return cmp.Compare(a.Patched, b.Patched) })
 		if fit.Setting != "" {
 			settings++
 		}
@@ -71,16 +70,16 @@ func worstDraws(s subject, stockLimit float64) (worst *misdrawn) {
 	return worst
 }
 
-func stockMisdraws(fit behaviour.SamplerFit) bool {
-	return slices.ContainsFunc(fit.Leans, func(lean behaviour.Lean) bool {
+func stockMisdraws(fit result.SamplerFit) bool {
+	return slices.ContainsFunc(fit.Leans, func(lean result.Lean) bool {
 		return lean.Stock >= threshold.SamplerEvidence
 	})
 }
 
 // drawsCount is false where stock gives all seeds the same numbers, since its draws are then no sample.
-func drawsCount(fit behaviour.SamplerFit) bool {
-	return fit.PatchedDraws > 0 && !slices.ContainsFunc(fit.Leans, func(lean behaviour.Lean) bool {
-		return lean.Kind == behaviour.LeanOtherSeed && lean.Stock >= threshold.SamplerEvidence
+func drawsCount(fit result.SamplerFit) bool {
+	return fit.PatchedDraws > 0 && !slices.ContainsFunc(fit.Leans, func(lean result.Lean) bool {
+		return lean.Kind == result.LeanOtherSeed && lean.Stock >= threshold.SamplerEvidence
 	})
 }
 
@@ -95,7 +94,7 @@ func (m *misdrawn) String() string {
 	text := fmt.Sprintf(
 		"The patched server's sampler does not follow its own logprobs as stock's does: in %s %s, it %s.",
 		prose.Plural(m.fit.PatchedDraws, "draw"), m.where(), diagnosis.LeanPhrase(m.lean))
-	if m.status == Inconclusive {
+	if m.status == result.Inconclusive {
 		return text + " Stock's draws do not rule out that it does the same: run again with another --seed."
 	} else if m.others > 0 {
 		text += " It also fails " + prose.Plural(m.others, "other setting") + "."
@@ -108,7 +107,7 @@ func (m *misdrawn) finding() string {
 }
 
 // samplerGaps name the settings that could not be held to the logprobs.
-func samplerGaps(stage *compare.Behaviour) []string {
+func samplerGaps(stage *result.Behaviour) []string {
 	if !slices.ContainsFunc(stage.Sampler, drawsCount) {
 		return []string{"the sampler (a server gave no logprobs, or the same draws for every seed)"}
 	}

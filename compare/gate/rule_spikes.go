@@ -1,12 +1,9 @@
 package gate
 
 import (
-	"fmt"
-
-	"github.com/inferpair/inferpair/compare"
-	"github.com/inferpair/inferpair/compare/internal/lookup"
 	"github.com/inferpair/inferpair/compare/internal/prose"
 	"github.com/inferpair/inferpair/compare/internal/threshold"
+	"github.com/inferpair/inferpair/compare/result"
 )
 
 // spikeRate catches a fault that strikes single positions now and then. Each such spike may be too small to be gross,
@@ -17,32 +14,18 @@ func spikeRate(s subject) []ruling {
 		return nil
 	}
 	// A tolerance as wide as quant accepts models in which such spikes are normal, so the rule does not apply.
-	whole := &s.view.Slices[0].All
 	if s.policy.Tolerance.floor*threshold.SpikeOverStock > threshold.SpikeKL {
 		return nil
 	}
 	chance := s.chanceOfEvents(spikes.Patched, spikes.Stock, spikes.StockAnswers)
-	seen := spikesSeen{s.view, Inconclusive}
+	status := result.Inconclusive
 	switch {
 	case chance >= threshold.SpikeDoubt:
 		return nil
-	case chance*float64(len(s.result.Cells)) < threshold.Chance && !mayBeRounding(s, whole.ObservedKL.Mean):
-		seen.status = Fail
+	case chance*float64(len(s.result.Cells)) < threshold.Chance && !mayBeRounding(s, s.view.Whole().ObservedKL.Mean):
+		status = result.Fail
 	}
-	return []ruling{{topic: "spikes", weight: -chance, status: seen.status, why: seen, echo: true}}
-}
-
-type spikesSeen struct {
-	view   *compare.View
-	status Status
-}
-
-func (s spikesSeen) String() string {
-	text := fmt.Sprintf("%s a position with a KL above %g nats %s, and stock against itself "+
-		"comes near that on %d.",
-		prose.Have(s.view.Spikes.Patched, "prompt"), threshold.SpikeKL, lookup.How(s.view.Name), s.view.Spikes.Stock)
-	if s.status == Fail {
-		return text
-	}
-	return text + " More prompts would show whether that is chance."
+	why := orChance(status, "%s a position with a KL above %g nats %s, and stock against itself comes near that on %d.",
+		prose.Have(spikes.Patched, "prompt"), threshold.SpikeKL, result.How(s.view.Name), spikes.Stock)
+	return []ruling{{topic: "spikes", weight: -chance, status: status, why: why, echo: true}}
 }

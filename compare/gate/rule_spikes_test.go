@@ -5,7 +5,7 @@ import (
 	"testing"
 
 	"github.com/inferpair/inferpair/capture/record"
-	"github.com/inferpair/inferpair/compare/gate"
+	"github.com/inferpair/inferpair/compare/result"
 	"github.com/inferpair/inferpair/fixtures/synthetic"
 )
 
@@ -17,29 +17,29 @@ var flipping = replacing(spike, func(at position) bool { return lastOf(30, 31)(a
 
 func TestSpikes(t *testing.T) {
 	numericsCases{
-		"as few as stock has": {stock: flipping, patched: replacing(spike, lastOf(3, 5)), want: gate.WithinTolerance,
+		"as few as stock has": {stock: flipping, patched: replacing(spike, lastOf(3, 5)), want: result.WithinTolerance,
 			reason: "apart from spikes like stock's own: KL is at most 0.00039"},
-		"a few more": {stock: flipping, patched: replacing(spike, lastOf(3, 9)), want: gate.NumericsUndecided,
+		"a few more": {stock: flipping, patched: replacing(spike, lastOf(3, 9)), want: result.NumericsUndecided,
 			reason: "comes near that on 2"},
-		"they keep turning up": {stock: flipping, patched: replacing(spike, lastOf(3, 15)), want: gate.Different,
+		"they keep turning up": {stock: flipping, patched: replacing(spike, lastOf(3, 15)), want: result.Different,
 			reason: "KL above 0.05"},
-		"stock has none": {patched: replacing(spike, lastOf(3)), want: gate.NumericsUndecided},
+		"stock has none": {patched: replacing(spike, lastOf(3)), want: result.NumericsUndecided},
 		"many in one answer": {
 			stock: flipping,
 			patched: replacing(spike, func(at position) bool {
 				return at.Prompt == 3 && at.Index%3 == 0 && at.Index > 0 ||
 					lastOf(3)(at)
 			}),
-			flags: []string{"tolerance=0.002"}, want: gate.NumericsUndecided,
+			flags: []string{"tolerance=0.002"}, want: result.NumericsUndecided,
 		},
 		"they make no room for a smooth fault": {
 			stock:   replacing(grossFlip, func(at position) bool { return lastOf(25, 31)(at) && at.Run == 2 }),
-			patched: diverging(0.0035, nil), want: gate.Different,
+			patched: diverging(0.0035, nil), want: result.Different,
 		},
 		"stock flips at the same place": {
 			stock:   replacing(grossFlip, func(at position) bool { return lastOf(3)(at) && at.Run == 2 }),
 			patched: replacing(grossFlip, func(at position) bool { return lastOf(3)(at) && at.Run == 1 }),
-			want:    gate.WithinTolerance,
+			want:    result.WithinTolerance,
 		},
 	}.check(t)
 }
@@ -59,9 +59,9 @@ func TestSpikesAreSetAgainstWhatStockWasProbedOn(t *testing.T) {
 		return stock.Probabilities(at)
 	}
 	numericsCases{
-		"without a probe":  {stock: unprobed, patched: oneIn(8), want: gate.WithinTolerance},
-		"at stock's rate":  {stock: stock, patched: oneIn(8), want: gate.WithinNoise},
-		"at four times it": {stock: stock, patched: oneIn(2), want: gate.Different, reason: "KL above 0.05"},
+		"without a probe":  {stock: unprobed, patched: oneIn(8), want: result.WithinTolerance},
+		"at stock's rate":  {stock: stock, patched: oneIn(8), want: result.WithinNoise},
+		"at four times it": {stock: stock, patched: oneIn(2), want: result.Different, reason: "KL above 0.05"},
 	}.check(t)
 }
 
@@ -88,20 +88,20 @@ func TestTwinsTellAJumpFromAFlip(t *testing.T) {
 		}
 	}
 	numericsCases{
-		"without twins": {stock: flipping, patched: replacing(grossFlip, lastOf(3)), want: gate.NumericsUndecided,
+		"without twins": {stock: flipping, patched: replacing(grossFlip, lastOf(3)), want: result.NumericsUndecided,
 			reason: "can be chance"},
-		"in no twin":    {stock: flips, patched: jumping(lastOf(3)), want: gate.WithinTolerance},
-		"in every twin": {stock: flips, patched: jumping(lastOf(3), 1, 2, 3, 4), want: gate.Different, reason: "each of its twins"},
+		"in no twin":    {stock: flips, patched: jumping(lastOf(3)), want: result.WithinTolerance},
+		"in every twin": {stock: flips, patched: jumping(lastOf(3), 1, 2, 3, 4), want: result.Different, reason: "each of its twins"},
 		"in one twin alone": {stock: flips, patched: jumping(func(position) bool { return false }, 2),
-			flags: []string{"tolerance=precision"}, want: gate.WithinNoise},
+			flags: []string{"tolerance=precision"}, want: result.WithinNoise},
 		"in no twin, and in one run of a server that was steady": {
-			stock: inProbe, patched: jumping(once), want: gate.NumericsUndecided, reason: "may be a race",
+			stock: inProbe, patched: jumping(once), want: result.NumericsUndecided, reason: "may be a race",
 		},
 		"in no twin, but stock has nothing like it": {
-			stock: steady, patched: jumping(lastOf(3)), want: gate.NumericsUndecided, reason: "can be chance",
+			stock: steady, patched: jumping(lastOf(3)), want: result.NumericsUndecided, reason: "can be chance",
 		},
 		"in no twin, but it keeps turning up": {
-			stock: steady, patched: jumping(lastOf(3, 12)), want: gate.Different, reason: "too few for chance",
+			stock: steady, patched: jumping(lastOf(3, 12)), want: result.Different, reason: "too few for chance",
 		},
 	}.check(t)
 }
@@ -110,11 +110,11 @@ func TestAFailureByOneRecurringFlipIsAskedForUnlessMoreIsWrong(t *testing.T) {
 	t.Parallel()
 	stock, flipped := withTwins(spec{}, "stock", 0), withTwins(replacing(grossFlip, lastOf(3)), "patched", 0)
 	verdict := judged(t, stock, flipped)
-	if verdict.Status != gate.Fail || !slices.ContainsFunc(verdict.Doubts, func(d gate.Doubt) bool { return d.Request == "p3" }) {
+	if verdict.Status != result.Fail || !slices.ContainsFunc(verdict.Doubts, func(d record.Doubt) bool { return d.Request == "p3" }) {
 		t.Errorf("got %s, asking for %+v", verdict.Status, verdict.Doubts)
 	}
 	flipped.Edit = editing(2, failRequest).Edit
-	if verdict = judged(t, stock, flipped); verdict.Status != gate.Fail || verdict.Doubts != nil {
+	if verdict = judged(t, stock, flipped); verdict.Status != result.Fail || verdict.Doubts != nil {
 		t.Errorf("with failed requests too, got %s, asking for %+v", verdict.Status, verdict.Doubts)
 	}
 }

@@ -4,11 +4,10 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/inferpair/inferpair/compare"
-	"github.com/inferpair/inferpair/compare/internal/diagnosis"
-	"github.com/inferpair/inferpair/compare/internal/lookup"
+	"github.com/inferpair/inferpair/capture/record"
 	"github.com/inferpair/inferpair/compare/internal/prose"
 	"github.com/inferpair/inferpair/compare/internal/threshold"
+	"github.com/inferpair/inferpair/compare/result"
 )
 
 // systematicKL tells rounding from a fault that is no larger, by the part of the difference that repeats in twins.
@@ -18,12 +17,12 @@ func systematicKL(s subject) (rulings []ruling) {
 	}
 	mayPass := true // the whole view comes first
 	for _, slice := range s.view.Slices {
-		if seen := weighSystematic(s, s.view, slice); seen.status != Pass {
+		if seen := weighSystematic(s, s.view, slice); seen.status != result.Pass {
 			next := ruling{topic: "systematic", weight: seen.weight(), status: seen.status, why: seen, echo: true}
-			if mayPass = mayPass && !seen.surelyThere(); seen.status == Inconclusive && (mayPass || seen.wouldFail()) {
-				next.doubts = []Doubt{s.doubt("")}
-				if slice.Kind == compare.SliceDepth && slice.FromDepth > 1 { // the usual twins end before it
-					next.doubts = doubtsOnWorst(s, lookup.MainView(s.cell))
+			if mayPass = mayPass && !seen.surelyThere(); seen.status == result.Inconclusive && (mayPass || seen.wouldFail()) {
+				next.doubts = []record.Doubt{s.doubt("")}
+				if slice.Kind == result.SliceDepth && slice.FromDepth > 1 { // the usual twins end before it
+					next.doubts = doubtsOnWorst(s, s.cell.MainView())
 				}
 			}
 			rulings = append(rulings, next)
@@ -33,47 +32,43 @@ func systematicKL(s subject) (rulings []ruling) {
 }
 
 // systematicLimit is how much may repeat. Like the margin, it goes by stock's noise alone.
-func systematicLimit(view *compare.View) float64 {
-	margin, _ := standardTolerance.margins(&view.Slices[0].All)
+func systematicLimit(view *result.View) float64 {
+	margin, _ := standardTolerance.margins(view.Whole())
 	return threshold.SystematicShare * margin
 }
 
 // repeating is the systematic part of one slice beside its limit.
 type repeating struct {
-	*compare.Signed
-	view   *compare.View
-	slice  *compare.Slice
+	*result.Signed
+	view   *result.View
+	slice  *result.Slice
 	limit  float64
 	shown  bool // to be over the limit, allowing for all the slices that were tried
-	status Status
+	status result.Status
 }
 
-func weighSystematic(s subject, view *compare.View, slice *compare.Slice) repeating {
-	r := repeating{Signed: slice.All.Systematic, view: view, slice: slice, status: Pass}
+func weighSystematic(s subject, view *result.View, slice *result.Slice) repeating {
+	r := repeating{Signed: slice.All.Systematic, view: view, slice: slice, status: result.Pass}
 	if r.Signed == nil || r.CI95 == nil {
 		return r
 	}
 	r.limit = systematicLimit(view)
-	whole, covered := slice.Kind == compare.SliceAll, r.Units >= threshold.SlicePrompts
-	tests := s.amongCases(countTests(s.result, lookup.Twins))
-	if slice.Kind == compare.SlicePeriodic {
-		tests += s.amongCases(periodicTests)
-	}
-	lower, _, _ := r.Spread.Bounds(tests)
+	whole, covered := slice.Kind == result.SliceAll, r.Units >= threshold.SlicePrompts
+	lower, _, _ := r.Spread.Bounds(s.testsWith(slice, s.twinTests))
 	switch r.shown = covered && lower > r.limit; {
 	case r.shown && r.wouldFail():
-		r.status = Fail
-	case r.shown, r.CI95[0] > r.limit && slice.Kind != compare.SlicePeriodic:
-		r.status = Inconclusive
+		r.status = result.Fail
+	case r.shown, r.CI95[0] > r.limit && slice.Kind != result.SlicePeriodic:
+		r.status = result.Inconclusive
 	case whole && r.CI95[1] > r.limit && (s.needsEvidence() || r.surelyThere()):
-		r.status = Inconclusive
+		r.status = result.Inconclusive
 	}
 	return r
 }
 
 // surelyThere says that something repeats, and probably too much. More twins would hardly make that pass.
 func (r repeating) surelyThere() bool {
-	return r.shown || r.slice.Kind == compare.SliceAll && r.Mean > r.limit && r.CI95[0] > 0
+	return r.shown || r.slice.Kind == result.SliceAll && r.Mean > r.limit && r.CI95[0] > 0
 }
 
 // wouldFail says that it is more than another number format explains, if it is real.
@@ -83,22 +78,18 @@ func (r repeating) wouldFail() bool {
 
 // weight favours the whole view, and then what is most surely there.
 func (r repeating) weight() float64 {
-	if r.slice.Kind == compare.SliceAll && r.surelyThere() {
+	if r.slice.Kind == result.SliceAll && r.surelyThere() {
 		return 1 + r.CI95[0]
 	}
 	return r.CI95[0]
 }
 
 func (r repeating) String() string {
-	where := lookup.How(r.view.Name)
-	if r.slice.Kind != compare.SliceAll {
-		where = "over " + r.slice.Name + " (" + where + ")"
-	}
-	figures := fmt.Sprintf("%s, %s of a KL of %s nats repeats (95%% interval %s to %s), where rounding explains up to %s",
-		where, prose.Nats(r.Mean), prose.Nats(max(r.slice.All.ObservedKL.Mean, r.Mean)), prose.Nats(r.CI95[0]),
-		prose.Nats(r.CI95[1]), prose.Nats(r.limit))
+	figures := fmt.Sprintf("%s, %s of a KL of %s nats repeats %s, where rounding explains up to %s",
+		placeOf(r.view, r.slice), prose.Nats(r.Mean), prose.Nats(max(r.slice.All.ObservedKL.Mean, r.Mean)),
+		natsInterval(r.CI95), prose.Nats(r.limit))
 	switch {
-	case r.status == Fail:
+	case r.status == result.Fail:
 		return "the patch makes the same error again: " + figures + "."
 	case r.surelyThere():
 		return "the difference is not only rounding: " + figures + ". That is a small fault or another number " +
@@ -110,16 +101,15 @@ func (r repeating) String() string {
 
 // formatAdvice names the tolerance that would pass a patch whose difference repeats as another number format's does. It
 // is empty for one that has a trigger, since no format has.
-func formatAdvice(whole subject, verdict *Verdict) []string {
+func formatAdvice(whole subject, verdict *result.Verdict) []string {
 	objects := func(s subject, rules ...rule) bool {
-		return slices.ContainsFunc(s.result.Cells, func(cell *compare.Cell) bool { return len(apply(rules, s.at(cell))) > 0 })
+		return slices.ContainsFunc(s.result.Cells, func(cell *result.Cell) bool { return len(apply(rules, s.at(cell))) > 0 })
 	}
-	hasTrigger := func(finding Finding) bool { return diagnosis.Finding(finding).NamesATrigger() }
-	if !objects(whole, inEachView(systematicKL)) || slices.ContainsFunc(verdict.Findings, hasTrigger) {
+	if !objects(whole, inEachView(systematicKL)) || slices.ContainsFunc(verdict.Findings, result.Finding.NamesATrigger) {
 		return nil
 	}
 	for _, whole.policy.Tolerance = range []Tolerance{precisionTolerance, quantTolerance} {
-		if !objects(whole, withEvidence(sizeRules...)) {
+		if !objects(whole, where(subject.hasEvidence, sizeRules...)) {
 			return []string{"If the patch changes a number format on purpose, use --tolerance " +
 				whole.policy.Tolerance.name + ". That also passes a fault of this size."}
 		}

@@ -8,7 +8,7 @@ import (
 	"testing"
 
 	"github.com/inferpair/inferpair/capture/record"
-	"github.com/inferpair/inferpair/compare/gate"
+	"github.com/inferpair/inferpair/compare/result"
 	"github.com/inferpair/inferpair/fixtures/synthetic"
 )
 
@@ -91,31 +91,31 @@ func TestWhatRepeats(t *testing.T) {
 	with := func(m model, fault float64) model { m.fault = fault; return m }
 	precision := []string{"tolerance=precision"}
 	numericsCases{
-		"only rounding": {stock: quantised.stock(), patched: quantised.patched(), want: gate.WithinNoise},
-		"a fault under the floor": {stock: quiet.stock(), patched: with(quiet, 0.0013).patched(), want: gate.Different,
+		"only rounding": {stock: quantised.stock(), patched: quantised.patched(), want: result.WithinNoise},
+		"a fault under the floor": {stock: quiet.stock(), patched: with(quiet, 0.0013).patched(), want: result.Different,
 			reason: "makes the same error again"},
-		"a fault under the limit": {stock: quiet.stock(), patched: with(quiet, 5e-5).patched(), want: gate.WithinTolerance},
+		"a fault under the limit": {stock: quiet.stock(), patched: with(quiet, 5e-5).patched(), want: result.WithinTolerance},
 		"a fault within the rounding": {stock: quantised.stock(), patched: with(quantised, 5e-4).patched(),
-			want: gate.NumericsUndecided, reason: "use --tolerance precision"},
+			want: result.NumericsUndecided, reason: "use --tolerance precision"},
 		"the same on purpose": {stock: quantised.stock(), patched: with(quantised, 5e-4).patched(), flags: precision,
-			want: gate.WithinTolerance, reason: "may be more than rounding"},
-		"a coarser format": {stock: quantised.stock(), patched: with(quantised, 0.01).patched(), want: gate.Different,
+			want: result.WithinTolerance, reason: "may be more than rounding"},
+		"a coarser format": {stock: quantised.stock(), patched: with(quantised, 0.01).patched(), want: result.Different,
 			reason: "use --tolerance quant"},
 		"a number keeps its meaning": {stock: quiet.stock(), patched: with(quiet, 0.0013).patched(),
-			flags: []string{"tolerance=0.002"}, want: gate.WithinTolerance},
-		"rounding over the ceiling": {stock: fp8.stock(), patched: fp8.patched(), want: gate.WithinNoise},
-		"a fault within that": {stock: fp8.stock(), patched: with(fp8, 0.004).patched(), want: gate.Different,
+			flags: []string{"tolerance=0.002"}, want: result.WithinTolerance},
+		"rounding over the ceiling": {stock: fp8.stock(), patched: fp8.patched(), want: result.WithinNoise},
+		"a fault within that": {stock: fp8.stock(), patched: with(fp8, 0.004).patched(), want: result.Different,
 			reason: "makes the same error again"},
 		"a fault in one slice": {
 			stock:   quiet.stock(),
 			patched: model{fault: 0.0012, where: func(at position) bool { return at.Index == 0 }}.patched(),
-			want:    gate.Different, reason: "come from prefill",
+			want:    result.Different, reason: "come from prefill",
 		},
 		"a fault that a lead hides": {
 			stock: quiet.stock(), patched: model{fault: 8e-4, where: func(at position) bool { return at.View == record.Timed }}.patched(),
-			want: gate.NumericsUndecided, reason: "far more than the twin prompts met",
+			want: result.NumericsUndecided, reason: "far more than the twin prompts met",
 		},
-		"no twins": {stock: quiet.spec(), patched: with(quiet, 0.0013).spec(), want: gate.WithinTolerance},
+		"no twins": {stock: quiet.spec(), patched: with(quiet, 0.0013).spec(), want: result.WithinTolerance},
 	}.check(t)
 }
 
@@ -125,18 +125,18 @@ func TestTwinsMeasureStocksRounding(t *testing.T) {
 	lowProbe.Rounding = 0.0003
 	noisier := model{noise: 0.008}.patched()
 	numericsCases{
-		"where the probe changes no bit":  {stock: unprobed(quantised.stock()), patched: quantised.patched(), want: gate.WithinNoise},
-		"the same in FP8":                 {stock: unprobed(model{noise: 0.012}.stock()), patched: model{noise: 0.012}.patched(), want: gate.WithinNoise},
-		"where it understates the noise":  {stock: lowProbe, patched: quantised.patched(), want: gate.WithinNoise},
-		"the patch's own noise is not it": {stock: unprobed(model{}.stock()), patched: noisier, want: gate.Different},
+		"where the probe changes no bit":  {stock: unprobed(quantised.stock()), patched: quantised.patched(), want: result.WithinNoise},
+		"the same in FP8":                 {stock: unprobed(model{noise: 0.012}.stock()), patched: model{noise: 0.012}.patched(), want: result.WithinNoise},
+		"where it understates the noise":  {stock: lowProbe, patched: quantised.patched(), want: result.WithinNoise},
+		"the patch's own noise is not it": {stock: unprobed(model{}.stock()), patched: noisier, want: result.Different},
 		"nor is a factor on the logits": {stock: unprobed(model{}.stock()), patched: model{scale: 0.85}.patched(),
-			flags: []string{"tolerance=precision"}, want: gate.Different},
+			flags: []string{"tolerance=precision"}, want: result.Different},
 		"nor is a lead that the patch ignores": {stock: unprobed(model{}.stock()), patched: model{heedless: true}.patched(),
-			want: gate.Different},
+			want: result.Different},
 		"even if it adds noise of its own": {stock: model{noise: 1e-6}.stock(), patched: model{heedless: true, noise: 0.004}.patched(),
-			want: gate.Different},
+			want: result.Different},
 		"a probe that they do not bear out": {stock: brokenProbe, patched: withTwins(diverging(0.015, nil), "patched", 4),
-			flags: []string{"tolerance=precision"}, want: gate.NumericsUndecided, reason: "too noisy"},
+			flags: []string{"tolerance=precision"}, want: result.NumericsUndecided, reason: "too noisy"},
 	}.check(t)
 }
 
@@ -176,12 +176,12 @@ func TestAFaultDeeperThanTheTwinsWent(t *testing.T) {
 		return side
 	}
 	verdict := judged(t, short(model{}.stock()), short(deep.patched()))
-	if verdict.Status != gate.Inconclusive || len(verdict.Doubts) < 8 || verdict.Doubts[0].Request == "" {
+	if verdict.Status != result.Inconclusive || len(verdict.Doubts) < 8 || verdict.Doubts[0].Request == "" {
 		t.Errorf("got %s, asking for %+v: %q", verdict.Status, verdict.Doubts, verdict.Reasons)
 	}
 	whole := model{}.stock()
 	whole.Tokens = 64
-	if verdict = judged(t, whole, deep.patched()); verdict.Status != gate.Fail {
+	if verdict = judged(t, whole, deep.patched()); verdict.Status != result.Fail {
 		t.Errorf("with whole twins, got %s: %q", verdict.Status, verdict.Reasons)
 	}
 }

@@ -3,7 +3,7 @@ package gate_test
 import (
 	"testing"
 
-	"github.com/inferpair/inferpair/compare/gate"
+	"github.com/inferpair/inferpair/compare/result"
 )
 
 func TestTextDiffers(t *testing.T) {
@@ -11,7 +11,7 @@ func TestTextDiffers(t *testing.T) {
 		"text only, differs": {
 			stock:   finishing(spec{}, textOnly),
 			patched: finishing(replacing(grossFlip, once), textOnly),
-			want:    gate.NumericsUndecided,
+			want:    result.NumericsUndecided,
 		},
 	}.check(t)
 }

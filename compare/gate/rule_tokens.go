@@ -1,48 +1,33 @@
 package gate
 
 import (
-	"fmt"
-
-	"github.com/inferpair/inferpair/compare"
-	"github.com/inferpair/inferpair/compare/internal/numerics"
 	"github.com/inferpair/inferpair/compare/internal/prose"
 	"github.com/inferpair/inferpair/compare/internal/threshold"
+	"github.com/inferpair/inferpair/compare/result"
 )
 
 // tokenBand catches a range of the vocabulary that the patched side has lost or misjudges. If its tokens are rare,
 // no KL shows it.
 func tokenBand(s subject) []ruling {
 	status := weighBand(s, s.view)
-	if status == Pass {
+	if status == result.Pass {
 		return nil
 	}
 	band := s.view.TokenBand
-	return []ruling{{topic: "tokens", weight: float64(band.Off), status: status, why: bandOff{band, status}, echo: true}}
+	why := orChance(status, "stock lists %s with ids from %d to %d, and the patched server misses %d of them, or has "+
+		"them far off.", prose.Plural(band.Listed, "token"), band.FromID, band.ToID, band.Off)
+	return []ruling{{topic: "tokens", weight: float64(band.Off), status: status, why: why, echo: true}}
 }
 
-func weighBand(s subject, view *compare.View) Status {
+func weighBand(s subject, view *result.View) result.Status {
 	if view.TokenBand == nil || view.TokenBand.Prompts < threshold.TokenBandPrompts || s.policy.Tolerance.exact() {
-		return Pass
+		return result.Pass
 	}
-	switch score := numerics.TokenBand(*view.TokenBand).Score(); {
+	switch score := view.TokenBand.Score(); {
 	case score >= threshold.TokenBandFails:
-		return Fail
+		return result.Fail
 	case score >= threshold.TokenBandDoubt:
-		return Inconclusive
+		return result.Inconclusive
 	}
-	return Pass
-}
-
-type bandOff struct {
-	*compare.TokenBand
-	status Status
-}
-
-func (b bandOff) String() string {
-	text := fmt.Sprintf("stock lists %s with ids from %d to %d, and the patched server misses %d of them, or has "+
-		"them far off.", prose.Plural(b.Listed, "token"), b.FromID, b.ToID, b.Off)
-	if b.status == Fail {
-		return text
-	}
-	return text + " More prompts would show whether that is chance."
+	return result.Pass
 }

@@ -4,7 +4,7 @@ import (
 	"testing"
 
 	"github.com/inferpair/inferpair/capture/record"
-	"github.com/inferpair/inferpair/compare/gate"
+	"github.com/inferpair/inferpair/compare/result"
 	"github.com/inferpair/inferpair/fixtures/synthetic"
 )
 
@@ -29,19 +29,19 @@ func TestTokenBand(t *testing.T) {
 	stock := listingRareTokens(func(int32) bool { return false })
 	from := func(first int32) spec { return listingRareTokens(func(id int32) bool { return id >= first }) }
 	numericsCases{
-		"the tail is lost": {stock: stock, patched: from(1490), want: gate.Different, reason: "ids from 1490 to 1511"},
-		"a shorter tail":   {stock: stock, patched: from(1505), want: gate.Different, reason: "ids from 1505 to 1511"},
-		"three tokens":     {stock: stock, patched: from(1509), want: gate.NumericsUndecided, reason: "More prompts"},
+		"the tail is lost": {stock: stock, patched: from(1490), want: result.Different, reason: "ids from 1490 to 1511"},
+		"a shorter tail":   {stock: stock, patched: from(1505), want: result.Different, reason: "ids from 1505 to 1511"},
+		"three tokens":     {stock: stock, patched: from(1509), want: result.NumericsUndecided, reason: "More prompts"},
 		"a shorter tail amid rounding": {
 			stock: stock, patched: listingRareTokens(func(id int32) bool { return id >= 1505 || id%20 == 10 }),
-			want: gate.NumericsUndecided, reason: "More prompts",
+			want: result.NumericsUndecided, reason: "More prompts",
 		},
 		"half of the tail": {
 			stock: stock, patched: listingRareTokens(func(id int32) bool { return id >= 1450 && id%2 == 0 }),
-			want: gate.Different, reason: "ids from 1450 to 1510",
+			want: result.Different, reason: "ids from 1450 to 1510",
 		},
 		"scattered tokens": {stock: stock, patched: listingRareTokens(func(id int32) bool { return id%3 == 0 }),
-			want: gate.WithinNoise},
+			want: result.WithinNoise},
 	}.check(t)
 	if found := judged(t, stock, from(1490)).Findings; len(found) != 1 || found[0].Kind != "token_band" ||
 		*found[0].FromTokenID != 1490 {
@@ -64,8 +64,8 @@ func listingLast(first int32, probabilities ...float64) spec {
 func TestTokensThatAreListedTogether(t *testing.T) {
 	numericsCases{
 		"lost on every prompt": {stock: listingLast(5000, 2e-4, 1e-4), patched: listingLast(900, 2e-4, 0.9e-4),
-			want: gate.Different, reason: "ids from 5000 to 5007"},
+			want: result.Different, reason: "ids from 5000 to 5007"},
 		"a tie for the last place": {stock: listingLast(5000, 2e-4, 1e-4), patched: listingLast(900, 2e-4, 1e-4),
-			want: gate.WithinNoise},
+			want: result.WithinNoise},
 	}.check(t)
 }

@@ -4,10 +4,9 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/inferpair/inferpair/compare"
-	"github.com/inferpair/inferpair/compare/internal/lookup"
 	"github.com/inferpair/inferpair/compare/internal/prose"
 	"github.com/inferpair/inferpair/compare/internal/threshold"
+	"github.com/inferpair/inferpair/compare/result"
 )
 
 // sentTooLate follows a finding that inferpair itself may have caused.
@@ -35,33 +34,33 @@ func requestsShed(s subject) []ruling {
 			lost, sent = lost-slices.Max(runs), sent-sent/len(runs)
 		}
 	}
-	shed := ruling{topic: overloadGate, status: Fail}
+	shed := ruling{topic: overloadGate, status: result.Fail}
 	if patched.Traffic.FellBehind {
-		shed.status, text = Inconclusive, text+" "+sentTooLate
+		shed.status, text = result.Inconclusive, text+" "+sentTooLate
 	} else if chance(lost, sent) >= threshold.Chance {
-		shed.status, shed.wantsRuns, shed.needsRuns = Inconclusive, true, true
+		shed.status, shed.wantsRuns, shed.needsRuns = result.Inconclusive, true, true
 		text += " So few may be chance; more runs would show whether they are."
 	}
 	shed.why = remark(text)
 	return []ruling{shed}
 }
 
-func trafficOf(setting *compare.Setting) *compare.Traffic {
+func trafficOf(setting *result.Setting) *result.Traffic {
 	if setting == nil || setting.Traffic == nil || setting.Requests == nil {
-		return &compare.Traffic{}
+		return &result.Traffic{}
 	}
 	return setting.Traffic
 }
 
-func wasShed(setting *compare.Setting) bool { return trafficOf(setting).Shed > 0 }
+func wasShed(setting *result.Setting) bool { return trafficOf(setting).Shed > 0 }
 
-func keepsUp(setting *compare.Setting) bool {
+func keepsUp(setting *result.Setting) bool {
 	traffic := trafficOf(setting)
 	return traffic.PatienceS > 0 && !traffic.Overloaded &&
 		(setting.TTFTS == nil || *setting.TTFTS.Max < threshold.ComfortableWait*traffic.PatienceS)
 }
 
-func howOverloaded(setting *compare.Setting) string {
+func howOverloaded(setting *result.Setting) string {
 	if traffic := setting.Traffic; traffic.Shed == 0 {
 		return fmt.Sprintf("its queue kept growing, by %.2g s of work each second", *traffic.QueueGrowth)
 	}
@@ -70,21 +69,21 @@ func howOverloaded(setting *compare.Setting) string {
 }
 
 // obstacleTo says why a limit on latency is not decided by what its figures show in an open loop, or is empty.
-func obstacleTo(s subject, limit Limit, status Status) string {
-	if !s.cell.OpenLoop || limit.metric == "" || limit.metric == compare.MetricThroughput {
+func obstacleTo(s subject, limit Limit, status result.Status) string {
+	if !s.cell.OpenLoop || limit.metric == "" || limit.metric == result.MetricThroughput {
 		return ""
 	}
 	stock, patched := trafficOf(s.cell.Stock), trafficOf(s.cell.Patched)
 	countsShed := limit.gate == MinSLOAttainment
 	againstStock, typical := !limit.absolute && !countsShed, s.cell.Patched.E2ES
 	switch {
-	case status == Pass && againstStock && stock.FellBehind, status == Fail && patched.FellBehind:
+	case status == result.Pass && againstStock && stock.FellBehind, status == result.Fail && patched.FellBehind:
 		return "inferpair sent requests too late, so it may have added to any of these times. " +
 			"Give it a core of its own."
-	case status == Pass && !countsShed && patched.Shed > 0, status == Fail && againstStock && stock.Shed > 0:
+	case status == result.Pass && !countsShed && patched.Shed > 0, status == result.Fail && againstStock && stock.Shed > 0:
 		return "it leaves out the requests that were lost to overload. " +
 			"Confine the limit to a lower rate with @, or use --min-slo-attainment, which counts them."
-	case status != Pass || againstStock || s.cell.Rate == 0:
+	case status != result.Pass || againstStock || s.cell.Rate == 0:
 	case patched.QueueGrowth != nil:
 		return "the queue was still growing, so longer traffic would be served worse. Raise --duration to see how."
 	case typical != nil && patched.DurationS < threshold.SteadyAnswers**typical.P50:
@@ -97,7 +96,7 @@ func obstacleTo(s subject, limit Limit, status Status) string {
 // overloads says where a server did not keep up with the traffic, in a sentence for each level and, where that was
 // the patched one, in a few words for the headline.
 func overloads(whole subject) (headlines, accounts []string) {
-	var both, patchedAlone []*compare.Cell
+	var both, patchedAlone []*result.Cell
 	for _, cell := range whole.result.Cells {
 		var sides []string
 		stock, patched := trafficOf(cell.Stock).Overloaded, trafficOf(cell.Patched).Overloaded
@@ -117,10 +116,10 @@ func overloads(whole subject) (headlines, accounts []string) {
 		}
 	}
 	if len(patchedAlone) > 0 {
-		headlines = append(headlines, "the patched server was overloaded at "+lookup.Names(patchedAlone))
+		headlines = append(headlines, "the patched server was overloaded at "+result.Names(patchedAlone))
 	}
 	if len(both) > 0 {
-		headlines = append(headlines, "both servers were overloaded at "+lookup.Names(both))
+		headlines = append(headlines, "both servers were overloaded at "+result.Names(both))
 	}
 	return headlines, accounts
 }

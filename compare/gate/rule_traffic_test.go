@@ -10,6 +10,7 @@ import (
 	"github.com/inferpair/inferpair/capture/record"
 	"github.com/inferpair/inferpair/compare"
 	"github.com/inferpair/inferpair/compare/gate"
+	"github.com/inferpair/inferpair/compare/result"
 	"github.com/inferpair/inferpair/fixtures/synthetic"
 )
 
@@ -43,17 +44,17 @@ func everyNth(n int, edit func(*record.Response)) spec {
 	})
 }
 
-func servedWithin(t *testing.T, stock, patched spec) *compare.Result {
+func servedWithin(t *testing.T, stock, patched spec) *result.Result {
 	t.Helper()
-	slo, err := compare.ParseSLO("ttft=500ms, TPOT=50ms,gap=300ms")
+	slo, err := result.ParseSLO("ttft=500ms, TPOT=50ms,gap=300ms")
 	if err != nil {
 		t.Fatal(err)
 	}
-	result, err := compare.Captures(synthetic.Write(t, stock), synthetic.Write(t, patched), compare.Options{SLO: slo})
+	measured, err := compare.Sources(synthetic.Build(stock), synthetic.Build(patched), compare.Options{SLO: slo})
 	if err != nil {
 		t.Fatal(err)
 	}
-	return result
+	return measured
 }
 
 func TestServiceLevelsAndOverload(t *testing.T) {
@@ -88,50 +89,50 @@ func TestServiceLevelsAndOverload(t *testing.T) {
 	for name, test := range map[string]struct {
 		stock, patched spec
 		limit          string
-		want           gate.Status
+		want           result.Status
 		reason         string
 	}{
-		"all meet it": {quick, quick, "min-slo-attainment=95@rate-2", gate.Pass,
+		"all meet it": {quick, quick, "min-slo-attainment=95@rate-2", result.Pass,
 			"128 of 128 requests met ttft=500ms,tpot=50ms,gap=300ms, which is 100% (95% interval 97.16% to 100%)"},
-		"too few to prove it": {quick, quick, "min-slo-attainment=99@rate-2", gate.Inconclusive, "About 3 times as many"},
-		"none may miss":       {quick, quick, "min-slo-attainment=100", gate.Pass, ""},
-		"a quarter queue": {quick, everyNth(4, queued), "min-slo-attainment=95", gate.Fail,
+		"too few to prove it": {quick, quick, "min-slo-attainment=99@rate-2", result.Inconclusive, "About 3 times as many"},
+		"none may miss":       {quick, quick, "min-slo-attainment=100", result.Pass, ""},
+		"a quarter queue": {quick, everyNth(4, queued), "min-slo-attainment=95", result.Fail,
 			"At 2 requests/s, 96 of 128 requests met"},
-		"a limit for concurrency 1 is not the rate's": {quick, everyNth(4, queued), "min-slo-attainment=95@1 max-ttft=p50=60s", gate.Pass, ""},
-		"one far worse run":                           {quick, oneRunLost, "min-slo-attainment=90", gate.Fail, ""},
-		"a stall misses the service level":            {quick, stalling, "min-slo-attainment=95", gate.Fail, ""},
-		"a stall hides in the time per token":         {quick, stalling, "max-tpot=p99=50ms", gate.Pass, ""},
-		"but not in the longest gap":                  {quick, stalling, "max-gap=p99=300ms@rate-2.0", gate.Fail, "is 410 ms"},
-		"lateness counts, and decides nothing":        {quick, late, "max-ttft=p99=500ms", gate.Inconclusive, "is 1020 ms"},
-		"a late stock flatters the patch":             {late, quick, "max-ttft=p99=+10%", gate.Inconclusive, "too late"},
-		"a growing queue is said": {quick, growing, "", gate.Fail,
+		"a limit for concurrency 1 is not the rate's": {quick, everyNth(4, queued), "min-slo-attainment=95@1 max-ttft=p50=60s", result.Pass, ""},
+		"one far worse run":                           {quick, oneRunLost, "min-slo-attainment=90", result.Fail, ""},
+		"a stall misses the service level":            {quick, stalling, "min-slo-attainment=95", result.Fail, ""},
+		"a stall hides in the time per token":         {quick, stalling, "max-tpot=p99=50ms", result.Pass, ""},
+		"but not in the longest gap":                  {quick, stalling, "max-gap=p99=300ms@rate-2.0", result.Fail, "is 410 ms"},
+		"lateness counts, and decides nothing":        {quick, late, "max-ttft=p99=500ms", result.Inconclusive, "is 1020 ms"},
+		"a late stock flatters the patch":             {late, quick, "max-ttft=p99=+10%", result.Inconclusive, "too late"},
+		"a growing queue is said": {quick, growing, "", result.Fail,
 			"the patched server was overloaded (its queue kept growing, by 0.2 s of work each second)"},
-		"a growing batch meets no limit": {slowing, slowing, "max-ttft=p99=500ms", gate.Inconclusive, "still growing"},
-		"the last answers are no loss":   {lasting(2), lasting(4), "max-ttft=p99=500ms", gate.Pass, "meets --max-ttft"},
-		"and meets no limit":             {growing, growing, "max-ttft=p99=10s", gate.Inconclusive, "still growing"},
-		"a burst proves no rate":         {burst, burst, "max-ttft=p99=500ms", gate.Inconclusive, "never built up"},
-		"only the patch sheds":           {quick, halfShed, "", gate.Fail, "64 of its 128 requests were turned away"},
-		"unless errors are allowed":      {quick, halfShed, "max-error-rate=50 max-throughput-drop=60", gate.Pass, "overloaded"},
-		"a few shed may be chance":       {quick, everyNth(32, shed), "", gate.Inconclusive, "So few may be chance"},
-		"both shed":                      {halfShed, halfShed, "", gate.Pass, "stock was overloaded (64 of its 128"},
-		"the patch sheds more":           {everyNth(8, shed), halfShed, "", gate.Fail, "a proven loss"},
-		"more, within a loss that is accepted": {losing(1, 0, 1, 0), losing(4, 4, 4, 4), "max-throughput-drop=50", gate.Fail,
+		"a growing batch meets no limit": {slowing, slowing, "max-ttft=p99=500ms", result.Inconclusive, "still growing"},
+		"the last answers are no loss":   {lasting(2), lasting(4), "max-ttft=p99=500ms", result.Pass, "meets --max-ttft"},
+		"and meets no limit":             {growing, growing, "max-ttft=p99=10s", result.Inconclusive, "still growing"},
+		"a burst proves no rate":         {burst, burst, "max-ttft=p99=500ms", result.Inconclusive, "never built up"},
+		"only the patch sheds":           {quick, halfShed, "", result.Fail, "64 of its 128 requests were turned away"},
+		"unless errors are allowed":      {quick, halfShed, "max-error-rate=50 max-throughput-drop=60", result.Pass, "overloaded"},
+		"a few shed may be chance":       {quick, everyNth(32, shed), "", result.Inconclusive, "So few may be chance"},
+		"both shed":                      {halfShed, halfShed, "", result.Pass, "stock was overloaded (64 of its 128"},
+		"the patch sheds more":           {everyNth(8, shed), halfShed, "", result.Fail, "a proven loss"},
+		"more, within a loss that is accepted": {losing(1, 0, 1, 0), losing(4, 4, 4, 4), "max-throughput-drop=50", result.Fail,
 			"lost more requests than stock: 16 of its 128"},
-		"more, but in one stall":        {losing(1, 0, 1, 0), losing(1, 14, 0, 1), "max-throughput-drop=90", gate.Inconclusive, "may be chance"},
-		"a few more":                    {losing(1, 0, 1, 0), losing(1, 2, 1, 1), "max-throughput-drop=50", gate.Pass, "overloaded"},
-		"survivors prove no latency":    {halfShed, halfShed, "max-ttft=p99=500ms", gate.Inconclusive, "lost to overload"},
-		"shed requests miss":            {halfShed, halfShed, "min-slo-attainment=90", gate.Fail, "64 of 128 requests met"},
-		"nothing is answered":           {everyNth(1, shed), everyNth(1, shed), "", gate.Inconclusive, "Lower the rate"},
-		"an error is still the patch's": {quick, everyNth(32, failRequest), "", gate.Fail, "boom"},
+		"more, but in one stall":        {losing(1, 0, 1, 0), losing(1, 14, 0, 1), "max-throughput-drop=90", result.Inconclusive, "may be chance"},
+		"a few more":                    {losing(1, 0, 1, 0), losing(1, 2, 1, 1), "max-throughput-drop=50", result.Pass, "overloaded"},
+		"survivors prove no latency":    {halfShed, halfShed, "max-ttft=p99=500ms", result.Inconclusive, "lost to overload"},
+		"shed requests miss":            {halfShed, halfShed, "min-slo-attainment=90", result.Fail, "64 of 128 requests met"},
+		"nothing is answered":           {everyNth(1, shed), everyNth(1, shed), "", result.Inconclusive, "Lower the rate"},
+		"an error is still the patch's": {quick, everyNth(32, failRequest), "", result.Fail, "boom"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			encoded, err := json.Marshal(servedWithin(t, test.stock, test.patched))
-			var result compare.Result
-			if err != nil || json.Unmarshal(encoded, &result) != nil {
+			var measured result.Result
+			if err != nil || json.Unmarshal(encoded, &measured) != nil {
 				t.Fatal(err)
 			}
-			verdict := verdictOn(t, &result, strings.Fields(test.limit)...)
+			verdict := verdictOn(t, &measured, strings.Fields(test.limit)...)
 			if reasons := strings.Join(verdict.Reasons, "\n"); verdict.Status != test.want ||
 				!strings.Contains(reasons, test.reason) || strings.Contains(reasons, "%!") {
 				t.Errorf("got %s, want %s with %q in:\n%s", verdict.Status, test.want, test.reason, reasons)
@@ -146,17 +147,17 @@ func TestGoodputCountsOnlyWhatMetTheServiceLevel(t *testing.T) {
 	const wallS = 16.17 // the last request is due after 16 s
 	stock, patched := *cell.Stock.GoodputRequestsS, *cell.Patched.GoodputRequestsS
 	if cell.Key() != "rate-2" || math.Abs(stock-32/wallS)+math.Abs(patched-24/wallS) > 1e-9 ||
-		math.Abs(cell.Comparison.Changes[compare.MetricGoodput].Percent+25) > 1e-9 {
+		math.Abs(cell.Comparison.Changes[result.MetricGoodput].Percent+25) > 1e-9 {
 		t.Errorf("at %s the goodput went from %v to %v", cell.Key(), stock, patched)
 	}
 }
 
 func TestRunsAreAddedForAnAttainmentThatTheyWouldProve(t *testing.T) {
 	t.Parallel()
-	result := servedWithin(t, inTraffic(nil), inTraffic(nil))
+	measured := servedWithin(t, inTraffic(nil), inTraffic(nil))
 	for limit, want := range map[string]bool{"99@rate-2": true, "99.9@rate-2": false} {
-		checks := verdictOn(t, result, "min-slo-attainment="+limit).Checks
-		if last := checks[len(checks)-1]; last.Status != gate.Inconclusive || last.NeedsRuns != want {
+		checks := verdictOn(t, measured, "min-slo-attainment="+limit).Checks
+		if last := checks[len(checks)-1]; last.Status != result.Inconclusive || last.NeedsRuns != want {
 			t.Errorf("%s: got %+v", limit, last)
 		}
 	}
@@ -167,7 +168,7 @@ func TestAGainIsNotAskedOfAServerThatKeepsUp(t *testing.T) {
 	faster := inTraffic(nil)
 	faster.SecondsPerToken = func(int, int) float64 { return 0.008 }
 	verdict := verdictOn(t, servedWithin(t, inTraffic(nil), faster), "min-throughput-gain=10")
-	if verdict.Status != gate.Pass || verdict.Levels["rate-2"].Speed != gate.KeptUp {
+	if verdict.Status != result.Pass || verdict.Levels["rate-2"].Speed != result.KeptUp {
 		t.Errorf("got %s and %s: %q", verdict.Status, verdict.Levels["rate-2"].Speed, verdict.Reasons)
 	}
 }
@@ -177,7 +178,7 @@ func TestAFaultOfTrafficAloneFailsAndIsNamed(t *testing.T) {
 	patched := diverging(0.02, func(at position) bool { return at.OpenLoop })
 	patched.Rate, patched.Runs = 2, 4
 	verdict := verdictOn(t, servedWithin(t, inTraffic(nil), patched))
-	if verdict.Status != gate.Fail || verdict.Levels["1"].Numerics != gate.Identical ||
+	if verdict.Status != result.Fail || verdict.Levels["1"].Numerics != result.Identical ||
 		verdict.Findings[0].Kind != "traffic" || !strings.Contains(verdict.Findings[0].Summary, "only at 2 requests/s") ||
 		len(verdict.Findings) != 1 {
 		t.Errorf("got %s with %+v", verdict.Status, verdict.Findings)
@@ -190,7 +191,7 @@ func TestALimitOnTrafficThatWasNotSentIsRefused(t *testing.T) {
 	if err == nil || !strings.Contains(err.Error(), "names the traffic rate-8, and the workload has rate-2") {
 		t.Errorf("got %v", err)
 	}
-	_, err = compare.Captures(synthetic.Write(t, inTraffic(nil)), synthetic.Write(t, spec{}), compare.Options{})
+	_, err = compare.Sources(synthetic.Build(inTraffic(nil)), synthetic.Build(spec{}), compare.Options{})
 	if err == nil || !strings.Contains(err.Error(), "traffic [rate-2] against []") {
 		t.Errorf("got %v", err)
 	}

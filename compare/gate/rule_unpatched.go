@@ -6,7 +6,6 @@ func nothingPatched(s subject) []ruling {
 	if s.result.Sameness == "" {
 		return nil
 	}
-	why := remark("The two sides " + s.result.Sameness + ", so no patch was tested. Check that the patched server " +
-		"was rebuilt and restarted. Add --self-check if that is meant, or if they differ in something else.")
-	return []ruling{{topic: "patched", status: Inconclusive, why: why}}
+	return holdBack("patched", "The two sides %s, so no patch was tested. Check that the patched server was rebuilt "+
+		"and restarted. Add --self-check if that is meant, or if they differ in something else.", s.result.Sameness)
 }

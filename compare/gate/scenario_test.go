@@ -9,8 +9,7 @@ import (
 	"testing"
 
 	"github.com/inferpair/inferpair/capture/record"
-	"github.com/inferpair/inferpair/compare"
-	"github.com/inferpair/inferpair/compare/gate"
+	"github.com/inferpair/inferpair/compare/result"
 	"github.com/inferpair/inferpair/fixtures/synthetic"
 )
 
@@ -47,13 +46,13 @@ func (h harm) hitsPass(level, run int) bool {
 // forSeeds runs a property on scenarios drawn from so many seeds. It fails unless they reach each status in wanted,
 // since a property that is only ever tried on clear failures proves little.
 func forSeeds(
-	t *testing.T, seeds uint64, property func(*testing.T, *rand.Rand, scenario) gate.Status, wanted ...gate.Status,
+	t *testing.T, seeds uint64, property func(*testing.T, *rand.Rand, scenario) result.Status, wanted ...result.Status,
 ) {
 	t.Parallel()
 	if testing.Short() {
 		seeds, wanted = 3, nil
 	}
-	reached := make([]gate.Status, seeds)
+	reached := make([]result.Status, seeds)
 	t.Run("seed", func(t *testing.T) {
 		for seed := range seeds {
 			t.Run(strconv.Itoa(int(seed)), func(t *testing.T) {
@@ -70,9 +69,9 @@ func forSeeds(
 	}
 }
 
-var everyStatus = []gate.Status{gate.Pass, gate.Inconclusive, gate.Fail}
+var everyStatus = []result.Status{result.Pass, result.Inconclusive, result.Fail}
 
-func rank(status gate.Status) int { return slices.Index(everyStatus, status) }
+func rank(status result.Status) int { return slices.Index(everyStatus, status) }
 
 func oneOf[T any](random *rand.Rand, choices ...T) T { return choices[random.IntN(len(choices))] }
 
@@ -181,8 +180,8 @@ func (s scenario) patched() spec {
 	return patched
 }
 
-func (s scenario) result(t *testing.T) *compare.Result { return compared(t, s.stock(), s.patched()) }
+func (s scenario) result(t *testing.T) *result.Result { return compared(t, s.stock(), s.patched()) }
 
-func (s scenario) verdict(t *testing.T, flags ...string) *gate.Verdict {
+func (s scenario) verdict(t *testing.T, flags ...string) *result.Verdict {
 	return verdictOn(t, s.result(t), flags...)
 }

@@ -4,55 +4,54 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/inferpair/inferpair/compare"
-	"github.com/inferpair/inferpair/compare/internal/lookup"
 	"github.com/inferpair/inferpair/compare/internal/prose"
 	"github.com/inferpair/inferpair/compare/internal/threshold"
+	"github.com/inferpair/inferpair/compare/result"
 )
 
 // passingReason says why a level that no rule objects to passes.
-func passingReason(s subject, level *Level) string {
+func passingReason(s subject, level *result.Level) string {
 	cell := s.cell
-	pairs := cell.Comparison.Evidence.UsablePairs
+	pairs := cell.Evidence().UsablePairs
 	switch level.Numerics {
-	case Identical:
+	case result.Identical:
 		return fmt.Sprintf("every token and logprob is equal in %s.", prose.Plural(pairs, "pair"))
-	case SameText:
+	case result.SameText:
 		return fmt.Sprintf("the text is equal in %s; this is text only, with no logprob compared.",
 			prose.Plural(pairs, "pair"))
 	}
-	main := lookup.MainView(cell)
-	if main == nil || main.Slices[0].All.ObservedKL.CI95 == nil {
+	main := cell.MainView()
+	if main == nil || main.Whole().ObservedKL.CI95 == nil {
 		return "too little could be scored to show a difference." // which only a supplement may pass on
 	}
-	kl := s.policy.Tolerance.judged(&main.Slices[0].All)
+	kl := s.policy.Tolerance.judged(main.Whole())
 	if reference := trustedReference(cell); reference != nil && kl.CI95[1] > *level.Margin {
 		return fmt.Sprintf("KL is %s nats, but %s.", prose.Nats(kl.Mean), nearnessOf(reference))
 	}
-	return fmt.Sprintf("KL is %s nats (95%% interval %s to %s), under the margin of %s. "+
+	return fmt.Sprintf("KL is %s nats %s, under the margin of %s. "+
 		"Each part that was judged on its own, such as long contexts, passes too.",
-		prose.Nats(kl.Mean), prose.Nats(kl.CI95[0]), prose.Nats(kl.CI95[1]), prose.Nats(*level.Margin))
+		prose.Nats(kl.Mean), natsInterval(kl.CI95), prose.Nats(*level.Margin))
 }
 
 // numericsSummary is one sentence for a comparison whose every level passes.
-func numericsSummary(whole subject, verdict *Verdict) string {
+func numericsSummary(whole subject, verdict *result.Verdict) string {
 	pairs := 0
-	var furthest *compare.Divergence
-	kl := func(divergence *compare.Divergence) float64 { return whole.policy.Tolerance.judged(divergence).Mean }
-	var furthestAt *compare.Cell
+	var furthest *result.Divergence
+	kl := func(divergence *result.Divergence) float64 { return whole.policy.Tolerance.judged(divergence).Mean }
+	var furthestAt *result.Cell
 	for _, cell := range whole.result.Cells {
-		pairs += cell.Comparison.Evidence.UsablePairs
-		for _, view := range lookup.Views(cell) {
+		pairs += cell.Evidence().UsablePairs
+		for _, view := range cell.Views() {
 			if len(view.Slices) > 0 && !view.Name.IsTwin() &&
-				(furthest == nil || kl(&view.Slices[0].All) > kl(furthest)) {
-				furthest, furthestAt = &view.Slices[0].All, cell
+				(furthest == nil || kl(view.Whole()) > kl(furthest)) {
+				furthest, furthestAt = view.Whole(), cell
 			}
 		}
 	}
 	switch verdict.Numerics {
-	case Identical:
+	case result.Identical:
 		return fmt.Sprintf("Every token and logprob is equal in all %s of answers.", prose.Plural(pairs, "pair"))
-	case SameText:
+	case result.SameText:
 		return fmt.Sprintf("The text is equal in all %s of answers. This is text only: no logprob was compared.",
 			prose.Plural(pairs, "pair"))
 	}
@@ -62,7 +61,7 @@ func numericsSummary(whole subject, verdict *Verdict) string {
 			prose.Nats(kl(furthest)), furthestAt.Name(), nearnessOf(reference))
 	}
 	bound := "the " + verdict.Tolerance + " tolerance"
-	if verdict.Numerics == WithinNoise {
+	if verdict.Numerics == result.WithinNoise {
 		bound = "rounding noise"
 	}
 	if kl(furthest) < furthest.ObservedKL.Mean {
@@ -73,7 +72,7 @@ func numericsSummary(whole subject, verdict *Verdict) string {
 }
 
 // whyRepeatsPass is a sentence for a pass in which more repeats than rounding explains; otherwise it is empty.
-func whyRepeatsPass(whole subject, verdict *Verdict) string {
+func whyRepeatsPass(whole subject, verdict *result.Verdict) string {
 	for _, cell := range whole.result.Cells {
 		part, limit := cell.Comparison.SystematicKL, verdict.Levels[cell.Key()].SystematicLimit
 		switch {
@@ -87,7 +86,7 @@ func whyRepeatsPass(whole subject, verdict *Verdict) string {
 	return ""
 }
 
-func nearnessOf(reference *compare.Reference) string {
+func nearnessOf(reference *result.Reference) string {
 	how := "about as near the reference as"
 	if reference.ExcessKLCI95 != nil && reference.ExcessKLCI95[1] < 0 {
 		how = "nearer the reference than"
@@ -96,41 +95,35 @@ func nearnessOf(reference *compare.Reference) string {
 		how, prose.Nats(reference.PatchedKL), prose.Nats(reference.StockKL))
 }
 
-// shortAnswers are the mean tokens of an answer in a cell where both sides stopped far short of what was asked.
-type shortAnswers struct{ generated, asked float64 }
-
-// stoppedEarly is of the cell that fell furthest short; nil if none did.
-func stoppedEarly(result *compare.Result) (short *shortAnswers) {
+// noteShortAnswers limits a pass by the cell in which both sides stopped furthest short of the tokens asked for.
+func (d *draft) noteShortAnswers(measured *result.Result) {
+	var shortest *result.Evidence
 	least := threshold.ShortAnswerShare
-	for _, cell := range result.Cells {
-		evidence := cell.Comparison.Evidence
-		generated, asked := float64(evidence.TokensGenerated), float64(evidence.TokensAsked)
+	for _, cell := range measured.Cells {
+		generated, asked := float64(cell.Evidence().TokensGenerated), float64(cell.Evidence().TokensAsked)
 		if generated > 0 && generated < least*asked { // 0 is a server that gives neither counts nor logprobs
-			pairs := float64(evidence.UsablePairs)
-			short, least = &shortAnswers{generated / pairs, asked / pairs}, generated/asked
+			shortest, least = cell.Evidence(), generated/asked
 		}
 	}
-	return short
-}
-
-func (s *shortAnswers) caveat() string {
-	return fmt.Sprintf("but both sides stopped after %.0f of the %.0f tokens asked for", s.generated, s.asked)
-}
-
-func (s *shortAnswers) String() string {
-	return fmt.Sprintf("Answers on both sides stopped after %.0f of %.0f tokens on average, "+
-		"so the pass says little about longer ones.", s.generated, s.asked)
+	if shortest == nil {
+		return
+	}
+	pairs := float64(shortest.UsablePairs)
+	generated, asked := float64(shortest.TokensGenerated)/pairs, float64(shortest.TokensAsked)/pairs
+	d.Caveat = fmt.Sprintf("but both sides stopped after %.0f of the %.0f tokens asked for", generated, asked)
+	d.Reasons = append(d.Reasons, fmt.Sprintf("Answers on both sides stopped after %.0f of %.0f tokens on average, "+
+		"so the pass says little about longer ones.", generated, asked))
 }
 
 // speedSummary says what a passing comparison showed of speed.
-func speedSummary(whole subject, verdict *Verdict) (sentences []string) {
+func speedSummary(whole subject, verdict *result.Verdict) (sentences []string) {
 	if reason := whole.result.Design.NotJudged; reason != "" {
 		return []string{"Speed is not judged: " + reason + "."}
 	}
 	var changes []string
 	for _, cell := range whole.result.Cells {
-		change, _ := changeOf(cell, compare.MetricThroughput)
-		if slices.Contains([]Speed{Faster, Slower, Unclear, NoMeasurableChange}, verdict.Levels[cell.Key()].Speed) {
+		change, _ := changeOf(cell, result.MetricThroughput)
+		if slices.Contains([]result.Speed{result.Faster, result.Slower, result.Unclear, result.NoMeasurableChange}, verdict.Levels[cell.Key()].Speed) {
 			changes = append(changes, describeChange(change)+" at "+cell.Name())
 		}
 	}
@@ -146,13 +139,13 @@ func speedSummary(whole subject, verdict *Verdict) (sentences []string) {
 }
 
 // speedDoubt names the levels of a pass whose speed is undecided. Settling is the design that would decide them all.
-func speedDoubt(whole subject, verdict *Verdict, settling advice) string {
-	var open []*compare.Cell
+func speedDoubt(whole subject, verdict *result.Verdict, settling advice) string {
+	var open []*result.Cell
 	advice := "Telling takes at least 2 " + unitOf(whole.result.Design) + "s a side."
 	for _, cell := range whole.result.Cells {
-		if slices.ContainsFunc(verdict.Checks, func(c Check) bool { return c.Advisory && c.Level == cell.Key() }) {
+		if slices.ContainsFunc(verdict.Checks, func(c result.Check) bool { return c.Advisory && c.Level == cell.Key() }) {
 			open = append(open, cell)
-			if change, _ := changeOf(cell, compare.MetricThroughput); change != nil && change.CI95 != nil {
+			if change, _ := changeOf(cell, result.MetricThroughput); change != nil && change.CI95 != nil {
 				advice = settling.String()
 			}
 		}
@@ -161,5 +154,5 @@ func speedDoubt(whole subject, verdict *Verdict, settling advice) string {
 		return ""
 	}
 	return fmt.Sprintf("A loss of over %d%% is not ruled out at %s. %s",
-		threshold.ToleratedLossPercent, lookup.Names(open), advice)
+		threshold.ToleratedLossPercent, result.Names(open), advice)
 }

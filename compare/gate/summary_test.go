@@ -4,9 +4,9 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/inferpair/inferpair/compare/gate"
 	"github.com/inferpair/inferpair/compare/internal/prose"
 	"github.com/inferpair/inferpair/compare/report"
+	"github.com/inferpair/inferpair/compare/result"
 )
 
 func TestTheHeadlineSaysThatBothSidesStoppedEarly(t *testing.T) {
@@ -16,9 +16,9 @@ func TestTheHeadlineSaysThatBothSidesStoppedEarly(t *testing.T) {
 		1500: " Results: Identical (every token and probability is equal). ",
 	} {
 		side := edited(spec{Prompts: 2, Tokens: 2000}, endAfter(tokens))
-		result := compared(t, side, side)
+		measured := compared(t, side, side)
 		var text strings.Builder
-		if err := report.Write(&text, report.Text, result, verdictOn(t, result), report.Options{}); err != nil {
+		if err := report.Write(&text, report.Text, measured, verdictOn(t, measured), report.Options{}); err != nil {
 			t.Fatal(err)
 		}
 		summary, _, _ := strings.Cut(text.String(), "\n\n")
@@ -36,12 +36,12 @@ func TestAtMostIsTheLargestKL(t *testing.T) {
 	patched := spec{Probabilities: func(at position) []float64 {
 		return diverging(map[int]float64{1: 2e-6, 4: 1.6e-5}[at.Level], nil).Probabilities(at)
 	}}
-	result := compared(t, stock, patched)
-	verdict := verdictOn(t, result)
-	if verdict.Levels["1"].Numerics != gate.WithinTolerance || verdict.Levels["4"].Numerics != gate.WithinNoise {
+	measured := compared(t, stock, patched)
+	verdict := verdictOn(t, measured)
+	if verdict.Levels["1"].Numerics != result.WithinTolerance || verdict.Levels["4"].Numerics != result.WithinNoise {
 		t.Fatalf("the levels are %s and %s", verdict.Levels["1"].Numerics, verdict.Levels["4"].Numerics)
 	}
-	want := "at most " + prose.Nats(result.Cells[1].Comparison.ObservedKL.Mean) + " nats, at concurrency 4"
+	want := "at most " + prose.Nats(measured.Cells[1].Comparison.ObservedKL.Mean) + " nats, at concurrency 4"
 	if !strings.Contains(verdict.Reasons[0], want) {
 		t.Errorf("got %q, want %q", verdict.Reasons[0], want)
 	}

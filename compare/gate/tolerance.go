@@ -6,8 +6,9 @@ import (
 	"math"
 	"strconv"
 
-	"github.com/inferpair/inferpair/compare"
+	"github.com/inferpair/inferpair/compare/internal/stat"
 	"github.com/inferpair/inferpair/compare/internal/threshold"
+	"github.com/inferpair/inferpair/compare/result"
 )
 
 // Tolerance says how far a patch's distributions may be from stock's. Its zero value is "standard".
@@ -66,11 +67,11 @@ func (t Tolerance) exact() bool { return t == exactTolerance }
 
 // margins are the KL up to which a slice passes, and above which it fails.
 // They differ only where stock is too noisy to tell.
-func (t Tolerance) margins(divergence *compare.Divergence) (pass, fail float64) {
+func (t Tolerance) margins(divergence *result.Divergence) (pass, fail float64) {
 	if !t.withNoise {
 		return t.floor, t.floor
 	}
-	repeat, twins := threshold.NoiseFactor*orZero(divergence.RepeatNoise), orZero(divergence.TwinNoise)
+	repeat, twins := threshold.NoiseFactor*stat.OrZero(divergence.RepeatNoise), stat.OrZero(divergence.TwinNoise)
 	// Without a probe, a patch fails only for more than the twins leave possible.
 	rounding := *cmp.Or(divergence.RoundingNoise, &divergence.MostTwinNoise)
 	fail = max(t.floor, repeat, threshold.RoundingFactor*max(rounding, twins))
@@ -86,17 +87,15 @@ func (t Tolerance) margins(divergence *compare.Divergence) (pass, fail float64) 
 }
 
 // noiseCeiling is the most that stock's noise can excuse. It rises only where twins bear out that so much is rounding.
-func noiseCeiling(divergence *compare.Divergence) float64 {
-	return max(threshold.MarginCeiling, threshold.NoiseFactor*orZero(divergence.TwinNoise))
+func noiseCeiling(divergence *result.Divergence) float64 {
+	return max(threshold.MarginCeiling, threshold.NoiseFactor*stat.OrZero(divergence.TwinNoise))
 }
 
 // judged is the KL that is held to the margin. Where stock has spikes the patch's are cut down, and count by their rate
 // instead, unless the margin is so wide that this would hide a difference.
-func (t Tolerance) judged(divergence *compare.Divergence) *compare.ObservedKL {
+func (t Tolerance) judged(divergence *result.Divergence) *result.ObservedKL {
 	if pass, _ := t.margins(divergence); divergence.Judged != nil && pass <= threshold.MarginCeiling {
 		return divergence.Judged
 	}
 	return &divergence.ObservedKL
 }
-
-func orZero(noise *float64) float64 { return *cmp.Or(noise, new(0.0)) }

@@ -5,8 +5,8 @@ import (
 	"encoding/json"
 	"testing"
 
-	"github.com/inferpair/inferpair/compare"
 	"github.com/inferpair/inferpair/compare/gate"
+	"github.com/inferpair/inferpair/compare/result"
 )
 
 func TestAResultThatLostItsEvidenceIsRefused(t *testing.T) {
@@ -16,11 +16,11 @@ func TestAResultThatLostItsEvidenceIsRefused(t *testing.T) {
 		t.Fatal(err)
 	}
 	for _, key := range []string{"traces", "spread", "KL", "Stock", "Patched", "Cells", "server"} {
-		var result compare.Result
-		if err := json.Unmarshal(bytes.ReplaceAll(encoded, []byte(`"`+key+`":`), []byte(`"lost":`)), &result); err != nil {
+		var measured result.Result
+		if err := json.Unmarshal(bytes.ReplaceAll(encoded, []byte(`"`+key+`":`), []byte(`"lost":`)), &measured); err != nil {
 			t.Fatal(err)
 		}
-		if verdict, err := gate.Judge(&result, gate.Policy{}); err == nil {
+		if verdict, err := gate.Judge(&measured, gate.Policy{}); err == nil {
 			t.Errorf("without %q the verdict is %s", key, verdict.Status)
 		}
 	}

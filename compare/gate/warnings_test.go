@@ -4,13 +4,13 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/inferpair/inferpair/compare/gate"
+	"github.com/inferpair/inferpair/compare/result"
 )
 
 func TestDraftsOnOneSideAreASignThatThePatchRan(t *testing.T) {
-	result := compared(t, spec{}, spec{})
-	result.Cells[0].Patched.DraftAcceptance = new(0.5)
-	if warnings := strings.Join(verdictOn(t, result).Warnings, "\n"); strings.Contains(warnings, "no sign") {
+	measured := compared(t, spec{}, spec{})
+	measured.Cells[0].Patched.DraftAcceptance = new(0.5)
+	if warnings := strings.Join(verdictOn(t, measured).Warnings, "\n"); strings.Contains(warnings, "no sign") {
 		t.Error(warnings)
 	}
 }
@@ -43,7 +43,7 @@ func TestOnlyAPatchThatLosesRepeatabilityIsWarnedOf(t *testing.T) {
 	}{{spec{}, unsteady, true}, {unsteady, unsteady, false}, {spec{}, diverging(1e-7, nil), false}} {
 		verdict := judged(t, test.stock, test.patched)
 		warnings := strings.Join(verdict.Warnings, "\n")
-		if verdict.Status != gate.Pass || strings.Contains(warnings, "stock repeats itself exactly") != test.warned {
+		if verdict.Status != result.Pass || strings.Contains(warnings, "stock repeats itself exactly") != test.warned {
 			t.Errorf("got %s with %q", verdict.Status, warnings)
 		}
 	}

@@ -8,93 +8,93 @@ import (
 	"github.com/inferpair/inferpair/capture/record"
 	"github.com/inferpair/inferpair/compare/internal/source"
 	"github.com/inferpair/inferpair/compare/internal/threshold"
+	"github.com/inferpair/inferpair/compare/result"
 )
 
 // This file sets answers of the stage against others that should be the same, but for flips of near-ties.
 
 // checkAgainstOwn compares an answer with the one that the same server gave to the trial which it follows from.
 func (r *stageReading) checkAgainstOwn(side *stageSide, answer *record.Response) {
-	anchor := side.answers[answer.Trial.Of]
-	if anchor == nil {
+	base := side.answers[answer.Trial.Of]
+	if base == nil {
 		return
 	}
 	switch answer.Trial.Kind {
 	case record.TrialPlain:
-		side.checkPlain(answer, anchor)
+		side.checkPlain(answer, base)
 	case record.TrialStop:
-		side.checkStop(answer, anchor)
+		side.checkStop(answer, base)
 	case record.TrialAfterCancel:
-		r.measure(side, AfterCancel, answer, anchor, "the same request before the cancel")
+		r.measure(side, result.StageAfterCancel, answer, base, "the same request before the cancel")
 	case record.TrialWarmTurn:
-		cold := side.answers[anchor.Request+"/"+string(record.TrialColdTurn)]
-		known := answer.CachedTokens != nil && anchor.PromptTokens != nil
-		if cold != nil && (!known || *answer.CachedTokens > *anchor.PromptTokens) {
+		cold := side.answers[base.Request+"/"+string(record.TrialColdTurn)]
+		known := answer.CachedTokens != nil && base.PromptTokens != nil
+		if cold != nil && (!known || *answer.CachedTokens > *base.PromptTokens) {
 			r.UnknownCacheHits = r.UnknownCacheHits || !known && side == r.patched
-			r.measure(side, SecondTurn, answer, cold, "the same turn without the cache")
+			r.measure(side, result.StageSecondTurn, answer, cold, "the same turn without the cache")
 		}
 	case record.TrialSameSeed:
-		if side.right(Seed, answer); answer.Text != anchor.Text {
-			side.wrong(Seed, answer, anchor, "differs from the first answer with its seed")
+		if side.right(result.StageSeed, answer); answer.Text != base.Text {
+			side.wrong(result.StageSeed, answer, base, "differs from the first answer with its seed")
 		}
 	default:
 	}
 }
 
-func (s *stageSide) checkPlain(answer, anchor *record.Response) {
+func (s *stageSide) checkPlain(answer, base *record.Response) {
 	// A server may take reasoning that has not ended for content, unless it streams it.
-	if kind := otherField(anchor, answer); kind != "" && (!answer.Trial.Whole || answer.Finish != "length") {
-		s.wrong(kind, answer, anchor, "has in another field what the same request with logprobs has as %s",
+	if kind := otherField(base, answer); kind != "" && (!answer.Trial.Whole || answer.Finish != "length") {
+		s.wrong(kind, answer, base, "has in another field what the same request with logprobs has as %s",
 			fieldName(kind))
 		return
 	}
-	if deliversOtherCalls(anchor, answer) {
-		s.wrong(ToolCalls, answer, anchor, "has other tool calls when it is streamed than when it is not").
-			Certain = !hasNearTie(anchor)
+	if deliversOtherCalls(base, answer) {
+		s.wrong(result.StageToolCalls, answer, base, "has other tool calls when it is streamed than when it is not").
+			Certain = !hasNearTie(base)
 		return
 	}
-	unlisted := *anchor
+	unlisted := *base
 	unlisted.IDs = nil
 	if otherFinish(&unlisted, answer) {
-		s.wrong(FinishReason, answer, anchor, "has finish reason «%s», and another with logprobs", answer.Finish).
+		s.wrong(result.StageFinishReason, answer, base, "has finish reason «%s», and another with logprobs", answer.Finish).
 			Certain = true
 	}
-	if len(anchor.IDs) == 0 && s.Workload.TopLogprobs > 0 {
+	if len(base.IDs) == 0 && s.Workload.TopLogprobs > 0 {
 		return // this route has no logprobs to tell a near-tie by
 	}
-	if s.right(WithoutLogprobs, answer); s.leaves(anchor, answer) {
-		s.wrong(WithoutLogprobs, answer, anchor, "leaves the answer with logprobs where that had no near-tie")
+	if s.right(result.StageWithoutLogprobs, answer); s.leaves(base, answer) {
+		s.wrong(result.StageWithoutLogprobs, answer, base, "leaves the answer with logprobs where that had no near-tie")
 	}
 }
 
 // plainAgrees says that an anchor's answer is the same without logprobs. If not, no other setting is to blame.
-func (s *stageSide) plainAgrees(anchor *record.Response) bool {
-	plain := s.answers[anchor.Request+"/"+string(record.TrialPlain)]
-	return plain != nil && strings.TrimSpace(plain.Text) == strings.TrimSpace(anchor.Text)
+func (s *stageSide) plainAgrees(base *record.Response) bool {
+	plain := s.answers[base.Request+"/"+string(record.TrialPlain)]
+	return plain != nil && strings.TrimSpace(plain.Text) == strings.TrimSpace(base.Text)
 }
 
 // leaves says that an answer parts from an anchor's text where no flip can explain it. Without logprobs, none can.
-func (s *stageSide) leaves(anchor, answer *record.Response) bool {
+func (s *stageSide) leaves(base, answer *record.Response) bool {
 	same := 0
-	for same < min(len(anchor.Text), len(answer.Text)) && anchor.Text[same] == answer.Text[same] {
+	for same < min(len(base.Text), len(answer.Text)) && base.Text[same] == answer.Text[same] {
 		same++
 	}
 	// A parser may hold back or trim the end of an answer, in a stream otherwise than in a whole one.
-	parsed := anchor.Parts != nil || record.Constrains(anchor.Trial.Sent.Extra)
-	cutShort := parsed && anchor.Finish == "length" && same == min(len(anchor.Text), len(answer.Text))
-	if cutShort || strings.TrimSpace(anchor.Text) == strings.TrimSpace(answer.Text) {
+	parsed := base.Parts != nil || record.Constrains(base.Trial.Sent.Extra)
+	cutShort := parsed && base.Finish == "length" && same == min(len(base.Text), len(answer.Text))
+	if cutShort || strings.TrimSpace(base.Text) == strings.TrimSpace(answer.Text) {
 		return false
 	}
-	entries, at := source.Cursor{Tokens: &anchor.Tokens}, 0
-	for range anchor.Aligned {
-		entry := entries.Next()
+	at := 0
+	for _, entry := range source.Entries(&base.Tokens, base.Aligned) {
 		word, known := s.Vocabulary[entry.ID]
 		if !known {
 			return false // a part of a character, after which the text cannot be matched to the tokens
 		}
-		if at == 0 && !strings.HasPrefix(anchor.Text, word) {
+		if at == 0 && !strings.HasPrefix(base.Text, word) {
 			word = strings.TrimLeftFunc(word, unicode.IsSpace)
 		}
-		if !strings.HasPrefix(anchor.Text[at:], word) {
+		if !strings.HasPrefix(base.Text[at:], word) {
 			word = "" // a control token, or markup that a parser took out
 		}
 		// Another token may spell the same for a while, so the flip can lie before the first byte that differs.
@@ -106,8 +106,8 @@ func (s *stageSide) leaves(anchor, answer *record.Response) bool {
 		}
 	}
 	// The anchor's entries end before the texts part. If they were all of its tokens, the answer has gone on.
-	return len(anchor.IDs) == 0 || anchor.Aligned == len(anchor.IDs) && anchor.OutputTokens != nil &&
-		*anchor.OutputTokens == len(anchor.IDs)
+	return len(base.IDs) == 0 || base.Aligned == len(base.IDs) && base.OutputTokens != nil &&
+		*base.OutputTokens == len(base.IDs)
 }
 
 // hasRival says that a token in a near-tie with the chosen one could have led to the rest of a text, of which so many
@@ -145,7 +145,7 @@ func (r *stageReading) checkAgainstStock(stock, patched *record.Response) {
 	if trial.Kind != record.TrialAnchor && trial.Kind != record.TrialDraw || trial.API != stock.Trial.API {
 		return
 	}
-	route := map[record.API]string{record.Chat: ChatRoute, record.Completions: CompletionsRoute}[trial.API]
+	route := map[record.API]string{record.Chat: result.StageChatRoute, record.Completions: result.StageCompletionsRoute}[trial.API]
 	if trial.Kind == record.TrialAnchor && !r.samePrompt(route, stock, patched) {
 		return
 	}
@@ -154,10 +154,10 @@ func (r *stageReading) checkAgainstStock(stock, patched *record.Response) {
 			side.wrong(route, answer, nil, "has %s", flaw).Certain = true
 		}
 	}
-	request, agreed := &source.Request{Request: trial.Sent}, agreedTokens(stock, patched)
+	request, agreed := &source.Request{Request: trial.Sent}, source.AgreedTokens(stock, patched)
 	if agreed > 0 {
-		r.stock.right(WrongText, stock)
-		r.patched.right(WrongText, patched)
+		r.stock.right(result.StageText, stock)
+		r.patched.right(result.StageText, patched)
 	}
 	switch kind, certain := otherFieldWithin(r.stock.Source, r.sameKind, stock, patched, agreed); {
 	case kind != "":
@@ -165,30 +165,23 @@ func (r *stageReading) checkAgainstStock(stock, patched *record.Response) {
 			Certain = certain
 	case spellsOtherwise(r.stock.Source, r.patched.Source, request, stock, patched, agreed) &&
 		(r.sameKind || trial.Kind == record.TrialAnchor && endsFreely(patched)):
-		r.patched.wrong(WrongText, patched, stock, "spells the tokens that it shares with stock differently").
+		r.patched.wrong(result.StageText, patched, stock, "spells the tokens that it shares with stock differently").
 			Certain = true
 	}
 	if r.sameKind && trial.Kind == record.TrialAnchor && otherGrammar(r.patched.Source, &trial.Sent, stock, patched) {
-		kind := ToolCalls
+		kind := result.StageToolCalls
 		if schemaOf(trial.Sent.Extra) != nil {
-			kind = Schema
+			kind = result.StageSchema
 		}
 		r.patched.wrong(kind, patched, stock, "is held to another grammar than on stock")
 	}
 	if r.sameKind && otherFinish(stock, patched) {
-		r.patched.wrong(FinishReason, patched, stock, "has stock's answer with finish reason «%s»", patched.Finish).
+		r.patched.wrong(result.StageFinishReason, patched, stock, "has stock's answer with finish reason «%s»", patched.Finish).
 			Certain = true
 	}
 	if trial.Kind == record.TrialAnchor {
 		r.checkRoute(route, stock, patched)
 	}
-}
-
-func agreedTokens(a, b *record.Response) (agreed int) {
-	for agreed < min(len(a.IDs), len(b.IDs)) && a.IDs[agreed] == b.IDs[agreed] {
-		agreed++
-	}
-	return agreed
 }
 
 // samePrompt says whether the sides made the same tokens of a prompt. Builds differ in how they lay out tools.
@@ -223,9 +216,7 @@ func (s *stageSide) flaw(answer *record.Response) string {
 	if answer.Trial.Logprobs && len(answer.IDs) == 0 && answer.Text != "" && !beginsWide(answer.Text) {
 		return "none of the logprobs that it asked for"
 	}
-	entries := source.Cursor{Tokens: &answer.Tokens}
-	for range answer.Aligned {
-		entry := entries.Next()
+	for _, entry := range source.Entries(&answer.Tokens, answer.Aligned) {
 		if flaw := invalidity(entry, true); flaw != "" {
 			return flaw
 		} else if answer.Trial.Sent.Sampling == nil && endsFreely(answer) && passedOver(entry, s.Vocabulary) > 0 {

@@ -6,6 +6,7 @@ import (
 
 	"github.com/inferpair/inferpair/capture/record"
 	"github.com/inferpair/inferpair/compare/internal/source"
+	"github.com/inferpair/inferpair/compare/result"
 )
 
 // inspectAnswer logs what is wrong with a response on its own, and says whether it can be compared.
@@ -36,7 +37,7 @@ func checkLength(side *source.Source, log faultLog, request *source.Request, res
 	mustFill := response.Finish == "length" ||
 		side.Workload.FixedLength && !request.MayEnd && len(request.Extra)+len(request.Stop) == 0
 	if generated := response.OutputTokens; mustFill && generated != nil && *generated < request.MaxTokens {
-		log.add(Short, request, response, "ended after %d of %d tokens", *generated, request.MaxTokens)
+		log.add(result.FaultShort, request, response, "ended after %d of %d tokens", *generated, request.MaxTokens)
 	}
 }
 
@@ -47,10 +48,10 @@ func checkRequested(side *source.Source, log faultLog, request *source.Request, 
 	}
 	content := response.Divided().Content
 	if slices.ContainsFunc(request.Stop, func(stop string) bool { return strings.Contains(content, stop) }) {
-		log.add(StopStrings, request, response, "has a stop string in its text")
+		log.add(result.FaultStop, request, response, "has a stop string in its text")
 	}
 	// At a fixed length, as an older baseline may have it, an answer goes on after its form is complete.
 	if _, flaw := formFlaw(request.Extra, response); flaw != "" && request.MayEnd {
-		log.add(Malformed, request, response, "%s", flaw)
+		log.add(result.FaultMalformed, request, response, "%s", flaw)
 	}
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/inferpair/inferpair/capture/record"
 	"github.com/inferpair/inferpair/compare/internal/source"
+	"github.com/inferpair/inferpair/compare/internal/stat"
 	"github.com/inferpair/inferpair/compare/internal/threshold"
 )
 
@@ -28,11 +29,15 @@ type draw struct {
 	otherSeed int     // what the last other seed drew in this context, as an index; -1 if none of these
 }
 
-// drawsBySetting lists a side's draws under a description of their requests' settings.
+// drawsBySetting lists a side's draws by their requests' settings.
 // Scaled says that stock's logprobs come after the temperature.
-func (s *stageSide) drawsBySetting(scaled bool) map[string][]draw {
+func (s *stageSide) drawsBySetting(scaled bool) map[drawSetting][]draw {
+	type context struct {
+		setting drawSetting
+		text    string // the prompt, and the ids drawn so far
+	}
 	left := s.temperaturesLeft()
-	all, drawn := map[string][]draw{}, map[string]int32{}
+	all, drawn := map[drawSetting][]draw{}, map[context]int32{}
 	// Where speculation hides the drafts that were accepted, the tokens that are shown are no fair sample.
 	firstOnly := slices.ContainsFunc(s.inOrder(), func(answer *record.Response) bool {
 		return answer.Trial.Kind == record.TrialDraw && answer.Trial.Logprobs && answer.Draft != nil &&
@@ -40,10 +45,10 @@ func (s *stageSide) drawsBySetting(scaled bool) map[string][]draw {
 	})
 	for _, answer := range s.inOrder() {
 		trial := answer.Trial
-		if trial.Kind != record.TrialDraw || trial.Sent.Sampling == nil || !(trial.Sent.Sampling.Temperature > 0) {
+		if !isDraw(trial) {
 			continue
 		}
-		setting, entries, slack := describeSetting(trial), s.entriesOf(answer), threshold.DrawSlack
+		setting, entries, slack := settingOf(trial), s.entriesOf(answer), threshold.DrawSlack
 		if !trial.Logprobs {
 			slack = threshold.UnshownDrawSlack
 		} else if firstOnly {
@@ -53,19 +58,20 @@ func (s *stageSide) drawsBySetting(scaled bool) map[string][]draw {
 		if scaled && trial.Logprobs {
 			sampling.Temperature = cmp.Or(left[setting], 1)
 		}
-		context, afterBest := setting+trial.Sent.Prompt+string(trial.Sent.Messages), 0.0
+		at, afterBest := context{setting, trial.Sent.Prompt + string(trial.Sent.Messages)}, 0.0
 		for _, entry := range entries {
 			if len(entry.TopIDs) == 0 || invalidity(entry, false) != "" {
 				break
 			}
 			one := newDraw(entry, sampling, slack)
-			if earlier, seen := drawn[context]; seen {
+			if earlier, seen := drawn[at]; seen {
 				one.otherSeed = slices.Index(one.ids, earlier)
 			}
 			if one.afterBest = afterBest; len(one.ids) > 0 {
 				all[setting] = append(all[setting], one)
 			}
-			drawn[context], context, afterBest = entry.ID, fmt.Sprint(context, " ", entry.ID), -1
+			drawn[at] = entry.ID
+			at.text, afterBest = fmt.Sprint(at.text, " ", entry.ID), -1
 			if entry.ID == entry.TopIDs[0] {
 				afterBest = 1
 			}
@@ -80,27 +86,47 @@ type filter struct {
 	value func(record.Sampling) float64
 }
 
-var filters = []filter{
+var filters = [...]filter{
 	{"top_k", func(s record.Sampling) float64 { return max(float64(s.TopK), 0) }},
 	{"top_p", func(s record.Sampling) float64 { return s.TopP * indicator(hasTopP(s)) }},
 	{"min_p", func(s record.Sampling) float64 { return max(s.MinP, 0) }},
 }
 
-func describeSetting(trial *record.Trial) string {
-	sampling := trial.Sent.Sampling
-	setting := fmt.Sprintf("temperature %g", sampling.Temperature)
-	for _, filter := range filters {
-		if value := filter.value(*sampling); value > 0 {
-			setting += fmt.Sprintf(" with %s %g", filter.name, value)
-		}
-	}
-	if len(trial.Sent.Messages) > 0 {
-		setting += " in a chat"
-	}
-	if !trial.Logprobs {
-		setting += " and no logprobs"
+// drawSetting is all of a request that decides how its draws are tested.
+type drawSetting struct {
+	temperature    float64
+	filters        [len(filters)]float64
+	chat, logprobs bool
+}
+
+func settingOf(trial *record.Trial) drawSetting {
+	sampling := *trial.Sent.Sampling
+	setting := drawSetting{temperature: sampling.Temperature, chat: len(trial.Sent.Messages) > 0, logprobs: trial.Logprobs}
+	for i, filter := range filters {
+		setting.filters[i] = filter.value(sampling)
 	}
 	return setting
+}
+
+func (d drawSetting) String() string {
+	text := fmt.Sprintf("temperature %g", d.temperature)
+	for i, value := range d.filters {
+		if value > 0 {
+			text += fmt.Sprintf(" with %s %g", filters[i].name, value)
+		}
+	}
+	if d.chat {
+		text += " in a chat"
+	}
+	if !d.logprobs {
+		text += " and no logprobs"
+	}
+	return text
+}
+
+// isDraw says that an answer was sampled in order to test the sampler.
+func isDraw(trial *record.Trial) bool {
+	return trial.Kind == record.TrialDraw && trial.Sent.Sampling != nil && trial.Sent.Sampling.Temperature > 0
 }
 
 func hasTopP(sampling record.Sampling) bool { return sampling.TopP > 0 && sampling.TopP < 1 }
@@ -108,23 +134,22 @@ func hasTopP(sampling record.Sampling) bool { return sampling.TopP > 0 && sampli
 // entriesOf gives an answer without logprobs the alternatives of its anchor, among which its text names the token.
 func (s *stageSide) entriesOf(answer *record.Response) (entries []source.Entry) {
 	if answer.Trial.Logprobs {
-		cursor := source.Cursor{Tokens: &answer.Tokens}
-		for range answer.Aligned {
-			entries = append(entries, cursor.Next())
+		for _, entry := range source.Entries(&answer.Tokens, answer.Aligned) {
+			entries = append(entries, entry)
 		}
 		return entries
 	}
-	anchor := s.answers[answer.Trial.Of]
-	if anchor == nil || anchor.Aligned == 0 {
+	base := s.answers[answer.Trial.Of]
+	if base == nil || base.Aligned == 0 {
 		return nil
 	}
-	entry := source.EntryAt(&anchor.Tokens, 0)
+	entry := source.EntryAt(&base.Tokens, 0)
 	if slices.ContainsFunc(entry.TopIDs, func(id int32) bool { _, known := s.Vocabulary[id]; return !known }) {
 		return nil
 	}
 	// Some servers drop the space before the first word, and then two tokens may read the same.
 	spell := func(id int32) string { return s.Vocabulary[id] }
-	if anchor.Text != spell(entry.ID) {
+	if base.Text != spell(entry.ID) {
 		spell = func(id int32) string { return strings.TrimPrefix(s.Vocabulary[id], " ") }
 	}
 	entry.ID = record.HiddenID
@@ -150,14 +175,14 @@ func newDraw(entry source.Entry, sampling record.Sampling, slack float64) draw {
 	d.logprobs, d.ids, d.weights = logprobs[:sure], entry.TopIDs[:sure], weights[:sure]
 	d.chosen = slices.Index(d.ids, entry.ID)
 
-	others, listed := sum(weights[sure:possible]), len(logprobs)
+	others, listed := stat.Sum(weights[sure:possible]), len(logprobs)
 	if possible == listed && d.power < 1 {
 		return d // a high temperature can give the tokens that are not listed any share
 	} else if possible == listed {
 		// No unlisted token is likelier than the last listed, and a low temperature shrinks it at least as much.
 		others += max(unlisted, 0) * math.Exp((d.power-1)*logprobs[listed-1])
 	}
-	share := func(weight float64) float64 { return weight / (weight + sum(weights[:sure])) }
+	share := func(weight float64) float64 { return weight / (weight + stat.Sum(weights[:sure])) }
 	d.mostOther = max(share(others*math.Exp(slack*d.power)), threshold.StrayDraws)
 	if sampling.TopK == 0 && !hasTopP(sampling) && sampling.MinP == 0 && d.power == 1 {
 		d.leastOther = share(others * math.Exp(-slack))
@@ -174,7 +199,7 @@ func kept(logprobs, weights []float64, sampling record.Sampling, slack float64) 
 		surely, possibly := sampling.TopK == 0 || i < sampling.TopK, sampling.TopK == 0 || i < sampling.TopK
 		if hasTopP(sampling) {
 			// The token that crosses top_p is kept. A shift of the logits moves a probability by a quarter as much.
-			surely = surely && max(before, temperedBefore/sum(weights)) < sampling.TopP-slack/4
+			surely = surely && max(before, temperedBefore/stat.Sum(weights)) < sampling.TopP-slack/4
 			possibly = possibly && (before < sampling.TopP+slack/4 || power < 1)
 		}
 		if sampling.MinP > 0 {
@@ -197,11 +222,4 @@ func kept(logprobs, weights []float64, sampling record.Sampling, slack float64) 
 		possible++
 	}
 	return sure, possible
-}
-
-func sum(values []float64) (total float64) {
-	for _, value := range values {
-		total += value
-	}
-	return total
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/inferpair/inferpair/capture/record"
 	"github.com/inferpair/inferpair/compare/internal/source"
 	"github.com/inferpair/inferpair/compare/internal/threshold"
+	"github.com/inferpair/inferpair/compare/result"
 )
 
 // This file checks where answers of the stage end, and what the server says of that.
@@ -47,16 +48,14 @@ func (s *stageSide) checkEnding(answer *record.Response, ends []int32) {
 	if !endsFreely(answer) {
 		return
 	}
-	entries := source.Cursor{Tokens: &answer.Tokens}
-	for i := range answer.Aligned {
-		entry := entries.Next()
+	for i, entry := range source.Entries(&answer.Tokens, answer.Aligned) {
 		passesOver := answer.Trial.Sent.Sampling == nil && len(entry.TopIDs) > 0 &&
 			slices.Contains(ends, entry.TopIDs[0]) && float64(entry.TopLogprobs[0]-entry.Logprob) > threshold.Tie
 		switch {
 		case slices.Contains(ends, entry.ID) && i < len(answer.IDs)-1:
-			s.wrong(RunsPastEnd, answer, nil, "goes on after end-of-sequence, its token %d", i+1).Certain = true
+			s.wrong(result.StageRunsPastEnd, answer, nil, "goes on after end-of-sequence, its token %d", i+1).Certain = true
 		case passesOver:
-			s.wrong(RunsPastEnd, answer, nil, "passes over end-of-sequence at token %d, where that is its best", i+1).
+			s.wrong(result.StageRunsPastEnd, answer, nil, "passes over end-of-sequence at token %d, where that is its best", i+1).
 				Certain = true
 		}
 	}
@@ -64,17 +63,17 @@ func (s *stageSide) checkEnding(answer *record.Response, ends []int32) {
 	if answer.Finish != "stop" {
 		return
 	} else if answer.Trial.Sent.Sampling == nil {
-		s.right(RunsPastEnd, answer)
+		s.right(result.StageRunsPastEnd, answer)
 	}
 	switch _, known := s.Vocabulary[id]; {
 	case !shown || !known:
 	case s.isSpecial(id):
-		s.right(StopsEarly, answer)
+		s.right(result.StageStopsEarly, answer)
 	case len(answer.IDs) < answer.Trial.Sent.MaxTokens:
-		s.wrong(StopsEarly, answer, nil, "ends at token %d, which is not end-of-sequence", len(answer.IDs)).
+		s.wrong(result.StageStopsEarly, answer, nil, "ends at token %d, which is not end-of-sequence", len(answer.IDs)).
 			Certain = true
 	default:
-		s.wrong(FinishReason, answer, nil, "is cut at its length and has finish reason \"stop\"").Certain = true
+		s.wrong(result.StageFinishReason, answer, nil, "is cut at its length and has finish reason \"stop\"").Certain = true
 	}
 }
 
@@ -83,14 +82,14 @@ func (s *stageSide) checkFinish(answer *record.Response) {
 	tokens, asked := answer.OutputTokens, answer.Trial.Sent.MaxTokens
 	switch {
 	case answer.Finish == "length" && tokens != nil && *tokens < asked:
-		s.wrong(FinishReason, answer, nil, "has finish reason \"length\" after %d of %d tokens", *tokens, asked).
+		s.wrong(result.StageFinishReason, answer, nil, "has finish reason \"length\" after %d of %d tokens", *tokens, asked).
 			Certain = true
 	case tokens != nil && *tokens > asked && answer.Trial.Sent.Sampling == nil:
-		s.wrong(FinishReason, answer, nil, "has %d tokens, though at most %d were asked for", *tokens, asked)
+		s.wrong(result.StageFinishReason, answer, nil, "has %d tokens, though at most %d were asked for", *tokens, asked)
 	case !slices.Contains([]string{"stop", "length", "tool_calls"}, answer.Finish):
-		s.wrong(FinishReason, answer, nil, "has finish reason «%s»", answer.Finish).Certain = true
+		s.wrong(result.StageFinishReason, answer, nil, "has finish reason «%s»", answer.Finish).Certain = true
 	default:
-		s.right(FinishReason, answer)
+		s.right(result.StageFinishReason, answer)
 	}
 }
 
@@ -103,28 +102,28 @@ func otherFinish(a, b *record.Response) bool {
 }
 
 // checkStop judges an answer that has a stop string which was cut from its anchor's.
-func (s *stageSide) checkStop(answer, anchor *record.Response) {
+func (s *stageSide) checkStop(answer, base *record.Response) {
 	stops := answer.Trial.Sent.Stop
-	reached := slices.IndexFunc(stops, func(stop string) bool { return strings.Contains(anchor.Text, stop) })
+	reached := slices.IndexFunc(stops, func(stop string) bool { return strings.Contains(base.Text, stop) })
 	if reached < 0 {
 		return
 	}
-	stop, wanted := stops[reached], *anchor
-	wanted.Text, _, _ = strings.Cut(anchor.Text, stop)
+	stop, wanted := stops[reached], *base
+	wanted.Text, _, _ = strings.Cut(base.Text, stop)
 	// Some servers trim the white space before a stop string.
 	asWanted := strings.TrimSpace(answer.Text) == strings.TrimSpace(wanted.Text)
 	switch _, after, passed := strings.Cut(answer.Text, stop); {
 	case passed:
 		// llama.cpp misses a stop string that ends in a token with a part of a character, which a flip can lead to.
-		s.wrong(StopStrings, answer, &wanted, "has its stop string in its text").
+		s.wrong(result.StageStopStrings, answer, &wanted, "has its stop string in its text").
 			Certain = after == "" || after[0] < utf8.RuneSelf
 	case asWanted && answer.Finish != "stop":
-		s.wrong(StopStrings, answer, &wanted, "reaches its stop string and has finish reason «%s»", answer.Finish).
+		s.wrong(result.StageStopStrings, answer, &wanted, "reaches its stop string and has finish reason «%s»", answer.Finish).
 			Certain = true
 	case asWanted:
-		s.right(StopStrings, answer)
-	case s.leaves(anchor, answer) && s.plainAgrees(anchor):
-		s.wrong(StopStrings, answer, &wanted, "is not its answer up to the stop string")
+		s.right(result.StageStopStrings, answer)
+	case s.leaves(base, answer) && s.plainAgrees(base):
+		s.wrong(result.StageStopStrings, answer, &wanted, "is not its answer up to the stop string")
 	}
 }
 
@@ -133,12 +132,12 @@ func (r *stageReading) checkHiddenEnd(stock, patched *record.Response) {
 	if _, shown := lastToken(patched); shown || patched.Finish != "stop" || patched.Parts != nil || stock.Parts != nil {
 		return
 	}
-	r.stock.right(StopsEarly, stock)
+	r.stock.right(result.StageStopsEarly, stock)
 	if len(patched.Text) < len(stock.Text) && strings.HasPrefix(stock.Text, patched.Text) &&
 		r.stock.leaves(stock, patched) {
-		r.patched.wrong(StopsEarly, patched, stock, "ends where stock is sure to go on")
+		r.patched.wrong(result.StageStopsEarly, patched, stock, "ends where stock is sure to go on")
 	} else {
-		r.patched.right(StopsEarly, patched)
+		r.patched.right(result.StageStopsEarly, patched)
 	}
 }
 
@@ -152,7 +151,7 @@ func (r *stageReading) checkEverEnds() {
 	for _, stocks := range r.stock.inOrder() {
 		answer := r.patched.answers[stocks.Request]
 		if answer != nil && ended(stocks) && len(answer.Text) > 2*len(stocks.Text) {
-			r.patched.wrong(RunsPastEnd, answer, stocks, "goes on where stock ends, and so does every other")
+			r.patched.wrong(result.StageRunsPastEnd, answer, stocks, "goes on where stock ends, and so does every other")
 		}
 	}
 }

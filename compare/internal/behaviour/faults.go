@@ -6,45 +6,23 @@ import (
 
 	"github.com/inferpair/inferpair/capture/record"
 	"github.com/inferpair/inferpair/compare/internal/source"
-)
-
-// The kinds of fault, which package compare exports and describes.
-const (
-	Error        = "request_error"
-	Short        = "ended_short"
-	Invalid      = "invalid_logprobs"
-	Constant     = "constant_logprobs"
-	NotGreedy    = "not_greedy"
-	WrongText    = "wrong_text"
-	Unparsed     = "unparsed_output"
-	OtherField   = "other_field"
-	Malformed    = "malformed_output"
-	OtherGrammar = "other_grammar"
-	OtherPrompt  = "other_prompt"
+	"github.com/inferpair/inferpair/compare/result"
 )
 
 // kinds is the order in which faults are reported.
-var kinds = []string{
-	Error, Short, Invalid, Constant, NotGreedy, WrongText, Unparsed,
-	OtherField, FinishReason, StopStrings, Malformed, OtherGrammar, OtherPrompt,
+var kinds = []result.FaultKind{
+	result.FaultError, result.FaultShort, result.FaultInvalid, result.FaultConstant, result.FaultNotGreedy, result.FaultText, result.FaultUnparsed,
+	result.FaultField, result.FaultFinish, result.FaultStop, result.FaultMalformed, result.FaultGrammar, result.FaultPrompt,
 }
 
-// Fault counts the prompts whose responses are wrong in one way.
-type Fault struct {
-	Kind           string
-	Stock, Patched int
-	PatchedOnly    []string // the ids of prompts where the patched side has it and stock does not, or in fewer runs
-	Example        string   // what happened to the first of those
-}
-
-// Faults lists the kinds of fault that either side has shown.
-func (in *Inspection) Faults() (faults []Fault) {
+// countFaults lists the kinds of fault that either side has shown.
+func (in *Inspection) countFaults() (faults []result.Fault) {
 	for _, kind := range kinds {
 		stock, patched := in.faults[in.stock][kind], in.faults[in.patched][kind]
 		if len(stock)+len(patched) == 0 {
 			continue
 		}
-		fault := Fault{Kind: kind, Stock: len(stock), Patched: len(patched)}
+		fault := result.Fault{Kind: kind, Stock: len(stock), Patched: len(patched)}
 		fault.PatchedOnly = in.stock.Sent.IDs(func(prompt int) bool {
 			seen, onPatched := patched[prompt]
 			stocks, onStock := stock[prompt]
@@ -61,7 +39,7 @@ func (in *Inspection) Faults() (faults []Fault) {
 }
 
 // faultLog holds one side's faults in one cell, by kind and prompt.
-type faultLog map[string]map[int]*sighting
+type faultLog map[result.FaultKind]map[int]*sighting
 
 // sighting is where a fault was first seen on a prompt.
 type sighting struct {
@@ -74,7 +52,7 @@ func (s *sighting) shareOfRuns(side *source.Source) float64 {
 	return float64(len(s.runs)) / float64(side.Schedule.Runs)
 }
 
-func (l faultLog) add(kind string, request *source.Request, response *record.Response, format string, args ...any) {
+func (l faultLog) add(kind result.FaultKind, request *source.Request, response *record.Response, format string, args ...any) {
 	if l[kind] == nil {
 		l[kind] = map[int]*sighting{}
 	}
@@ -95,9 +73,9 @@ func (l faultLog) addError(request *source.Request, response *record.Response) {
 	if response.Error.Shed() {
 		return // that is a matter of speed, and judged as one
 	}
-	kind := Error
+	kind := result.FaultError
 	if response.Error.CausedByOutput() {
-		kind = Unparsed
+		kind = result.FaultUnparsed
 	}
 	l.add(kind, request, response, "failed with «%s»", response.Error.Message)
 }

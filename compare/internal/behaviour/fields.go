@@ -3,7 +3,7 @@ package behaviour
 import (
 	"bytes"
 	"cmp"
-	"encoding/json" // its errors tell text that is cut short from text that is wrong
+	"encoding/json"
 	"errors"
 	"io"
 	"math"
@@ -17,12 +17,13 @@ import (
 	"github.com/inferpair/inferpair/capture/record"
 	"github.com/inferpair/inferpair/compare/internal/source"
 	"github.com/inferpair/inferpair/compare/internal/threshold"
+	"github.com/inferpair/inferpair/compare/result"
 )
 
 // This file checks what a server's parsers and grammars make of an answer.
 
 func fieldName(kind string) string {
-	return map[string]string{ToolCalls: "a tool call", Reasoning: "reasoning"}[kind]
+	return map[string]string{result.StageToolCalls: "a tool call", result.StageReasoning: "reasoning"}[kind]
 }
 
 // otherField names the kind of part that one of two answers has, while the other has the same words as content.
@@ -45,9 +46,9 @@ func lostPart(with, without *record.Response) (kind, words string) {
 	// A call that is cut short need not parse.
 	case len(has.Calls) > 0 && len(lacks.Calls) == 0 && without.Finish != "length" && with.Finish != "length" &&
 		strings.Count(lacks.Content, has.Calls[0].Name) > strings.Count(has.Content, has.Calls[0].Name):
-		return ToolCalls, has.Calls[0].Name
+		return result.StageToolCalls, has.Calls[0].Name
 	case thought != "" && lacks.Reasoning == "" && strings.Contains(lacks.Content, thought):
-		return Reasoning, thought
+		return result.StageReasoning, thought
 	}
 	return "", ""
 }
@@ -56,7 +57,7 @@ func lostPart(with, without *record.Response) (kind, words string) {
 // tokens that they share. The finding is not certain where equal words must stand in for equal tokens, as they do
 // without logprobs, or where a call ends differently, since a flip there may have kept it from parsing.
 func otherFieldWithin(
-	teacher *source.Source, sameKind bool, stock, patched *record.Response, agreed int,
+	stockSide *source.Source, sameKind bool, stock, patched *record.Response, agreed int,
 ) (kind string, certain bool) {
 	if stock.Parts == nil && patched.Parts == nil {
 		return "", false
@@ -66,19 +67,19 @@ func otherFieldWithin(
 		switch {
 		case (len(a.Calls) > 0) != (len(b.Calls) > 0) && stock.Finish != "length",
 			sameKind && !slices.Equal(a.Calls, b.Calls):
-			return ToolCalls, true
+			return result.StageToolCalls, true
 		case (a.Reasoning != "") != (b.Reasoning != ""), sameKind && a.Reasoning != b.Reasoning:
-			return Reasoning, true
+			return result.StageReasoning, true
 		}
 	}
 	var shared strings.Builder
 	for _, id := range stock.IDs[:agreed] {
-		shared.WriteString(teacher.Vocabulary[id])
+		shared.WriteString(stockSide.Vocabulary[id])
 	}
 	for _, pair := range [][2]*record.Response{{stock, patched}, {patched, stock}} {
 		kind, words := lostPart(pair[0], pair[1])
 		if kind != "" && (len(stock.IDs) == 0 || strings.Contains(shared.String(), words)) {
-			return kind, kind == Reasoning && agreed > 0 && sameKind && stock.Finish == patched.Finish
+			return kind, kind == result.StageReasoning && agreed > 0 && sameKind && stock.Finish == patched.Finish
 		}
 	}
 	return "", false
@@ -97,7 +98,7 @@ func (r *stageReading) checkEverCalls() {
 			continue
 		}
 		if !partAtNearTie(stock, patched) || r.sameKind && !samePromptTokens(stock, patched) && !stock.Trial.Dated {
-			r.patched.wrong(ToolCalls, patched, stock, "has no tool call where stock has one, and nor has any other")
+			r.patched.wrong(result.StageToolCalls, patched, stock, "has no tool call where stock has one, and nor has any other")
 		}
 	}
 }
@@ -105,7 +106,7 @@ func (r *stageReading) checkEverCalls() {
 // partAtNearTie says that two answers differ by a token that the first nearly chose. One that it rated far higher was
 // kept from it by a grammar, which the second then lacks.
 func partAtNearTie(a, b *record.Response) bool {
-	at := agreedTokens(a, b)
+	at := source.AgreedTokens(a, b)
 	if at >= min(len(a.IDs), len(b.IDs)) {
 		return false
 	} else if at >= a.Aligned {
@@ -124,7 +125,7 @@ var biasField = regexp.MustCompile(`"(?:logit_bias|\w*penalty|dry_\w+)"\s*:`)
 // otherGrammar says that two greedy answers to a constrained request part where one side passed over a far better
 // token, and the other took it. Logprobs are those before the grammar, so only this shows that the grammars differ.
 func otherGrammar(side *source.Source, request *record.Request, a, b *record.Response) bool {
-	at, fields := agreedTokens(a, b), slices.Concat(request.Extra, []byte(side.Server.ExtraBody))
+	at, fields := source.AgreedTokens(a, b), slices.Concat(request.Extra, []byte(side.Server.ExtraBody))
 	if request.Sampling != nil || at >= min(a.Aligned, b.Aligned) || !record.Constrains(fields) ||
 		biasField.Match(fields) {
 		return false
@@ -151,9 +152,7 @@ func deliversOtherCalls(a, b *record.Response) bool {
 
 // hasNearTie says that a flip could have changed an answer. That holds too where its logprobs are not all known.
 func hasNearTie(answer *record.Response) bool {
-	entries := source.Cursor{Tokens: &answer.Tokens}
-	for range answer.Aligned {
-		entry := entries.Next()
+	for _, entry := range source.Entries(&answer.Tokens, answer.Aligned) {
 		if len(entry.TopIDs) < 2 || float64(entry.Logprob-entry.TopLogprobs[1]) <= threshold.GrossFlip {
 			return true
 		}
@@ -165,7 +164,7 @@ func hasNearTie(answer *record.Response) bool {
 func (s *stageSide) checkForm(answer *record.Response) {
 	parts := answer.Divided()
 	if parts.Reasoning != "" && answer.Trial.Kind != record.TrialDraw {
-		s.right(Reasoning, answer)
+		s.right(result.StageReasoning, answer)
 	}
 	switch kind, flaw := formFlaw(answer.Trial.Sent.Extra, answer); {
 	case flaw != "":
@@ -181,11 +180,11 @@ func formFlaw(extra []byte, answer *record.Response) (kind, flaw string) {
 	parts, cut := answer.Divided(), answer.Finish == "length"
 	for _, call := range parts.Calls {
 		if !cut && call.Arguments != "" && !json.Valid([]byte(call.Arguments)) {
-			return ToolCalls, "has a tool call whose arguments are not JSON"
+			return result.StageToolCalls, "has a tool call whose arguments are not JSON"
 		}
 	}
 	if len(parts.Calls) > 0 {
-		return ToolCalls, ""
+		return result.StageToolCalls, ""
 	}
 	schema := schemaOf(extra)
 	if schema == nil || cut && strings.TrimSpace(parts.Content) == "" {
@@ -196,11 +195,11 @@ func formFlaw(extra []byte, answer *record.Response) (kind, flaw string) {
 	case cut && errors.Is(err, io.ErrUnexpectedEOF):
 		return "", ""
 	case err != nil:
-		return Schema, "is not JSON"
+		return result.StageSchema, "is not JSON"
 	case schema.Validate(value) != nil:
-		return Schema, "does not fit its schema"
+		return result.StageSchema, "does not fit its schema"
 	}
-	return Schema, ""
+	return result.StageSchema, ""
 }
 
 // schemaOf is nil unless a request asks for JSON. A schema that cannot be compiled allows any.

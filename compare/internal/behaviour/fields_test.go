@@ -5,12 +5,13 @@ import (
 
 	"github.com/inferpair/inferpair/capture/record"
 	"github.com/inferpair/inferpair/compare/internal/source"
+	"github.com/inferpair/inferpair/compare/result"
 )
 
 // SmolLM2 is at a tie between "<tool_call>" and "<tools>", which flash attention tips.
 func TestACallThatAFlipMakesOrUnmakesIsNoFault(t *testing.T) {
 	side := &source.Source{
-		Capture: &record.Capture{}, Vocabulary: map[int32]string{1: "Well <", 2: "tool_call>f", 3: "tools>f"},
+		Manifest: &record.Manifest{}, Vocabulary: map[int32]string{1: "Well <", 2: "tool_call>f", 3: "tools>f"},
 	}
 	trial := &record.Trial{Kind: record.TrialAnchor, Sent: record.Request{Extra: []byte(`{"tools":[{}]}`)}}
 	answer := func(text string, second int32, logprob, rivals float32) *record.Response {
@@ -32,17 +33,17 @@ func TestACallThatAFlipMakesOrUnmakesIsNoFault(t *testing.T) {
 	// Far above the chosen token is one that a grammar ruled out.
 	for rivals, want := range map[float32]int{-3.1: 0, -5: 1, -0.1: 1} {
 		with := func(r *record.Response) *stageSide {
-			return &stageSide{side, map[string]*record.Response{"a": r}, map[string]map[string][]*Lapse{}}
+			return &stageSide{side, map[string]*record.Response{"a": r}, map[string]map[string][]*result.WrongAnswer{}}
 		}
 		r := &stageReading{stock: with(answer("Wellf", 2, -3, rivals)), patched: with(prose), sameKind: true}
-		if r.checkEverCalls(); len(r.patched.trials(ToolCalls).Off) != want {
-			t.Errorf("with the other token at %g: %+v", rivals, r.patched.trials(ToolCalls))
+		if r.checkEverCalls(); len(r.patched.trials(result.StageToolCalls).Off) != want {
+			t.Errorf("with the other token at %g: %+v", rivals, r.patched.trials(result.StageToolCalls))
 		}
 	}
 }
 
 func TestGrammarsDifferWhereAFarBetterTokenIsTakenByOneSideOnly(t *testing.T) {
-	side := &source.Source{Capture: &record.Capture{}}
+	side := &source.Source{Manifest: &record.Manifest{}}
 	choosing := func(id int32) *record.Response {
 		r, logprobs := &record.Response{Aligned: 1}, []float32{-0.2, -3, -3.1}
 		r.Append(id, logprobs[id], []int32{0, 1, 2}, logprobs)

@@ -6,6 +6,7 @@ import (
 
 	"github.com/inferpair/inferpair/capture/record"
 	"github.com/inferpair/inferpair/compare/internal/threshold"
+	"github.com/inferpair/inferpair/compare/result"
 )
 
 // A narrow trial is sampled under one filter that leaves only the best token. Where a server ignores that filter, luck
@@ -21,9 +22,9 @@ func (r *stageReading) checkFilters() {
 		}
 		for _, side := range []*stageSide{r.stock, r.patched} {
 			for _, answer := range side.narrowAnswers(filter) {
-				anchor := side.answers[answer.Trial.Of]
-				if side.right(Filters, answer); !isStartOf(answer, anchor) && side.leaves(anchor, answer) {
-					side.wrong(Filters, answer, anchor, "leaves the greedy answer at %s", describeSetting(answer.Trial))
+				base := side.answers[answer.Trial.Of]
+				if side.right(result.StageFilters, answer); !isStartOf(answer, base) && side.leaves(base, answer) {
+					side.wrong(result.StageFilters, answer, base, "leaves the greedy answer at %s", settingOf(answer.Trial))
 				}
 			}
 		}
@@ -33,18 +34,18 @@ func (r *stageReading) checkFilters() {
 // stockIgnores holds stock to the evidence that would fail a patch. Its draws may come from another sampler than its
 // narrow answers do, so they count only if one of those is not the greedy answer.
 func (r *stageReading) stockIgnores(f filter) bool {
-	lapses, allGreedy := 0, true
+	wrongAnswers, allGreedy := 0, true
 	for _, answer := range r.stock.narrowAnswers(f) {
-		if anchor := r.stock.answers[answer.Trial.Of]; !isStartOf(answer, anchor) {
+		if base := r.stock.answers[answer.Trial.Of]; !isStartOf(answer, base) {
 			allGreedy = false
-			if r.stock.leaves(anchor, answer) {
-				lapses++
+			if r.stock.leaves(base, answer) {
+				wrongAnswers++
 			}
 		}
 	}
-	return lapses >= threshold.Lapses || !allGreedy && slices.ContainsFunc(r.Sampler, func(fit SamplerFit) bool {
-		return strings.Contains(fit.Setting, f.name) && slices.ContainsFunc(fit.Leans, func(lean Lean) bool {
-			return lean.Kind == LeanOther && lean.Size > 0 && lean.StockAtSize >= threshold.SamplerEvidence
+	return wrongAnswers >= threshold.WrongAnswers || !allGreedy && slices.ContainsFunc(r.Sampler, func(fit result.SamplerFit) bool {
+		return slices.Contains(fit.Filters, f.name) && slices.ContainsFunc(fit.Leans, func(lean result.Lean) bool {
+			return lean.Kind == result.LeanOther && lean.Size > 0 && lean.StockAtSize >= threshold.SamplerEvidence
 		})
 	})
 }
@@ -53,15 +54,15 @@ func (r *stageReading) stockIgnores(f filter) bool {
 func (s *stageSide) narrowAnswers(f filter) []*record.Response {
 	return slices.DeleteFunc(s.inOrder(), func(answer *record.Response) bool {
 		trial := answer.Trial
-		anchor := s.answers[trial.Of]
+		base := s.answers[trial.Of]
 		return trial.Kind != record.TrialNarrow || trial.Sent.Sampling == nil || f.value(*trial.Sent.Sampling) == 0 ||
-			anchor == nil || anchor.Aligned == 0 || !s.plainAgrees(anchor)
+			base == nil || base.Aligned == 0 || !s.plainAgrees(base)
 	})
 }
 
 // isStartOf says that an answer is its anchor's as far as its length allows.
-func isStartOf(answer, anchor *record.Response) bool {
+func isStartOf(answer, base *record.Response) bool {
 	begun := strings.TrimSpace(strings.TrimRight(answer.Text, "\uFFFD")) // it may be cut within a character
-	whole := strings.TrimSpace(anchor.Text)
+	whole := strings.TrimSpace(base.Text)
 	return strings.TrimSpace(answer.Text) == whole || answer.Finish == "length" && strings.HasPrefix(whole, begun)
 }

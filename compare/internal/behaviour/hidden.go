@@ -7,6 +7,7 @@ import (
 
 	"github.com/inferpair/inferpair/capture/record"
 	"github.com/inferpair/inferpair/compare/internal/source"
+	"github.com/inferpair/inferpair/compare/result"
 )
 
 // These are logged as faults are, and reported apart from them, because they need not be faults.
@@ -17,16 +18,9 @@ const (
 	partedAfterGap = "other text after a token without text"
 )
 
-// Hidden counts the prompts with an answer that has logprobs for only some of its tokens.
-// compare.HiddenLogprobs has the same fields.
-type Hidden struct {
-	Stock, Patched int
-	OtherText      []string
-}
-
-// Hidden is nil if every token came with its logprobs.
-func (in *Inspection) Hidden() *Hidden {
-	prompts := func(kind string, sides ...*source.Source) []string {
+// hiddenLogprobs is nil if every token came with its logprobs.
+func (in *Inspection) hiddenLogprobs() *result.HiddenLogprobs {
+	prompts := func(kind result.FaultKind, sides ...*source.Source) []string {
 		return in.stock.Sent.IDs(func(prompt int) bool {
 			return slices.ContainsFunc(sides, func(side *source.Source) bool {
 				log := in.faults[side]
@@ -38,7 +32,7 @@ func (in *Inspection) Hidden() *Hidden {
 	if stock+patched == 0 {
 		return nil
 	}
-	return &Hidden{stock, patched, prompts(hiddenText, in.stock, in.patched)}
+	return &result.HiddenLogprobs{Stock: stock, Patched: patched, OtherText: prompts(hiddenText, in.stock, in.patched)}
 }
 
 // checkLogprobCount logs an answer that lacks logprobs. To have none is a fault. To have some can be the server's
@@ -51,7 +45,7 @@ func checkLogprobCount(side *source.Source, log faultLog, request *source.Reques
 	}
 	switch lacksAll := len(response.IDs) == 0 && (response.Text != "" || lacksSome); {
 	case lacksAll && !beginsWide(response.Text):
-		log.add(Invalid, request, response, "has logprobs for 0 of its %d tokens", request.Generated(response))
+		log.add(result.FaultInvalid, request, response, "has logprobs for 0 of its %d tokens", request.Generated(response))
 	case lacksAll, lacksSome:
 		log.add(hidden, request, response, "")
 	}

@@ -5,30 +5,53 @@ package behaviour
 import (
 	"github.com/inferpair/inferpair/capture/record"
 	"github.com/inferpair/inferpair/compare/internal/source"
+	"github.com/inferpair/inferpair/compare/result"
 )
 
 // Inspection checks the responses of one phase at one level while they are read for the numerics.
 type Inspection struct {
-	UsablePairs   int  // of one run, which both sides answered
-	SameTextPairs int  // among those
-	Sampled       bool // some requests are not greedy
-	FixedLength   bool // some requests were not meant to end by themselves
-	// TokensAsked and TokensGenerated are sums over their usable pairs, the latter of each pair's longer answer.
-	TokensAsked, TokensGenerated int
-
 	stock, patched *source.Source
-	faults         map[*source.Source]faultLog
-	followed       source.PromptSet // on which the patched side scored stock's tokens
-	untimedTexts   texts
-	attempts       map[attemptKey]attempts
+	key            record.PassKey // only its phase and level are set
+	comparison     *result.Comparison
+	evidence       *result.Evidence
+
+	faults       map[*source.Source]faultLog
+	followed     source.PromptSet // on which the patched side scored stock's tokens
+	fixedLength  bool             // some requests were not meant to end by themselves
+	untimedTexts texts
+	attempts     map[sideRequest]attempts
 }
 
-// Inspect begins the inspection of a cell.
-func Inspect(stock, patched *source.Source) *Inspection {
+// sideRequest is one request as it was sent to one side.
+type sideRequest struct {
+	side    *source.Source
+	request *source.Request
+}
+
+// Inspect begins the inspection of a cell. It fills in the comparison, which must have an Evidence.
+func Inspect(stock, patched *source.Source, phase string, level int, comparison *result.Comparison) *Inspection {
 	return &Inspection{
-		stock: stock, patched: patched, untimedTexts: texts{}, attempts: map[attemptKey]attempts{},
+		stock: stock, patched: patched, key: record.PassKey{Phase: phase, Level: level},
+		comparison: comparison, evidence: comparison.Evidence,
 		faults: map[*source.Source]faultLog{stock: {}, patched: {}}, followed: source.PromptSet{},
+		untimedTexts: texts{}, attempts: map[sideRequest]attempts{},
 	}
+}
+
+// Finish completes the comparison, once the numerics have read their passes.
+func (in *Inspection) Finish() error {
+	if !in.stock.Schedule.TimingLogprobs {
+		if err := in.compareTimedTexts(); err != nil {
+			return err
+		}
+	}
+	requests, prompts := in.stock.Sent.SentIn(in.key)
+	runs := in.stock.Workload.RunsOf(in.key.Phase, min(in.stock.Schedule.FreeRuns(), in.patched.Schedule.FreeRuns()))
+	in.evidence.Prompts, in.evidence.Pairs = prompts, requests*runs
+	in.evidence.MayEnd = in.evidence.UsablePairs > 0 && !in.fixedLength
+	in.evidence.HiddenLogprobs, in.evidence.Faults = in.hiddenLogprobs(), in.countFaults()
+	in.comparison.Tasks = compareTasks(in.answeredTasks())
+	return nil
 }
 
 // EachUsable logs the faults of a pass, and hands on the responses that can be compared.
@@ -62,7 +85,7 @@ func (in *Inspection) EachUsable(side *source.Source, key record.PassKey, visit 
 // there is nothing to compare, as when the servers did not read the same prompt.
 func (in *Inspection) SeePair(request *source.Request, stock, patched *record.Response, agreed int, sameRun bool) bool {
 	if a, b := stock.PromptTokens, patched.PromptTokens; a != nil && b != nil && *a != *b {
-		in.faults[in.patched].add(OtherPrompt, request, patched, "has %d prompt tokens, and %d on stock", *b, *a)
+		in.faults[in.patched].add(result.FaultPrompt, request, patched, "has %d prompt tokens, and %d on stock", *b, *a)
 		return false
 	}
 	if request.BothEmpty(stock, patched) {
@@ -74,15 +97,15 @@ func (in *Inspection) SeePair(request *source.Request, stock, patched *record.Re
 		in.checkHiddenText(request, stock, patched, agreed)
 	}
 	in.checkLogprobsVary(request, stock, patched, agreed)
-	in.Sampled = in.Sampled || request.Sampling != nil
+	in.evidence.Sampled = in.evidence.Sampled || request.Sampling != nil
 	if sameRun {
-		in.UsablePairs++
-		if in.FixedLength = in.FixedLength || !request.MayEnd; !request.MayEnd {
-			in.TokensAsked += request.MaxTokens
-			in.TokensGenerated += max(request.Generated(stock), request.Generated(patched))
+		in.evidence.UsablePairs++
+		if in.fixedLength = in.fixedLength || !request.MayEnd; !request.MayEnd {
+			in.evidence.TokensAsked += request.MaxTokens
+			in.evidence.TokensGenerated += max(request.Generated(stock), request.Generated(patched))
 		}
 		if stock.Text == patched.Text {
-			in.SameTextPairs++
+			in.evidence.SameTextPairs++
 		}
 	}
 	return true

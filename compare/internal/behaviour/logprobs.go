@@ -7,6 +7,7 @@ import (
 	"github.com/inferpair/inferpair/capture/record"
 	"github.com/inferpair/inferpair/compare/internal/source"
 	"github.com/inferpair/inferpair/compare/internal/threshold"
+	"github.com/inferpair/inferpair/compare/result"
 )
 
 // checkEntries logs entries that are no distribution, and greedy choices that were not the best.
@@ -14,16 +15,14 @@ import (
 func checkEntries(side *source.Source, log faultLog, request *source.Request, response *record.Response) bool {
 	chosen := !response.View.ScoresPrompt() && !response.Forced // tokens that were given may be unlikely
 	constrained := request.MayEnd && record.Constrains(request.Extra)
-	entries := source.Cursor{Tokens: &response.Tokens}
-	for position := range response.IDs {
-		entry := entries.Next()
+	for position, entry := range source.Entries(&response.Tokens, len(response.IDs)) {
 		if entry.ID == record.HiddenID {
 			continue
 		}
 		if flaw := invalidity(entry, chosen); flaw != "" {
-			kind := Invalid
+			kind := result.FaultInvalid
 			if isConstant(response.Logprobs) {
-				kind = Constant
+				kind = result.FaultConstant
 			}
 			log.add(kind, request, response, "has %s at position %d", flaw, position)
 			return false
@@ -31,7 +30,7 @@ func checkEntries(side *source.Source, log faultLog, request *source.Request, re
 		// A merged entry has the choice and the alternatives of its last token, so it can be checked like any other.
 		greedy := chosen && request.Sampling == nil && !constrained && (position < response.Aligned || response.Merged)
 		if gap := passedOver(entry, side.Vocabulary); gap > 0 && greedy {
-			log.add(NotGreedy, request, response, "chose a token %.2f nats below its best at position %d", gap,
+			log.add(result.FaultNotGreedy, request, response, "chose a token %.2f nats below its best at position %d", gap,
 				position)
 		}
 	}
@@ -97,7 +96,7 @@ func (in *Inspection) checkLogprobsVary(request *source.Request, stock, patched 
 		compared = stock.Logprobs[:min(agreed+1, len(stock.Logprobs))]
 	}
 	if len(compared) > 1 && slices.Max(compared)-slices.Min(compared) > threshold.ConstantSpread {
-		in.faults[in.patched].add(Constant, request, patched, "has logprob %g at every position", patched.Logprobs[1])
+		in.faults[in.patched].add(result.FaultConstant, request, patched, "has logprob %g at every position", patched.Logprobs[1])
 	}
 }
 
@@ -112,7 +111,7 @@ func (in *Inspection) checkAlternatives(request *source.Request, stock, patched 
 	}
 	sameKind := in.stock.Server.Dialect == in.patched.Server.Dialect
 	if sameKind && had-has >= threshold.Alternatives && float64(has) < threshold.KeptAlternatives*float64(had) {
-		in.faults[in.patched].add(Invalid, request, patched, "lists %.3g alternatives a token where stock lists %.3g",
+		in.faults[in.patched].add(result.FaultInvalid, request, patched, "lists %.3g alternatives a token where stock lists %.3g",
 			float64(has)/float64(positions), float64(had)/float64(positions))
 	}
 }

@@ -7,44 +7,14 @@ import (
 	"slices"
 
 	"gonum.org/v1/gonum/floats"
+
+	"github.com/inferpair/inferpair/compare/result"
 )
 
 // A right sampler may spend its random numbers in any way, so its tokens cannot be compared with stock's. Each side's
 // draws are instead set against its own logprobs. For each way in which a sampler can be wrong, the likelihood ratio
 // of that against a right sampler is averaged over a range of sizes. Under a right sampler, such an average exceeds
 // any x with a chance of at most 1/x, however the draws depend on the text before them.
-
-// The ways in which a sampler can be wrong.
-const (
-	LeanTemperature = "temperature"
-	LeanOther       = "other_tokens" // those that the filters drop, or that are too unlikely to be listed
-	LeanBest        = "best_token"
-	LeanLast        = "last_token" // of those that are kept
-	LeanID          = "token_id"   // as when a sum over the vocabulary is cut short
-	LeanStreak      = "streak"     // as when one random number serves a whole answer
-	LeanOtherSeed   = "other_seed" // as when all requests share one seed
-)
-
-// SamplerFit is what the draws under one setting show. All settings together have an empty Setting.
-type SamplerFit struct {
-	Setting      string `json:"setting"`
-	StockDraws   int    `json:"stock_draws"`
-	PatchedDraws int    `json:"patched_draws"`
-	Leans        []Lean `json:"leans,omitempty"` // only those that some side's draws favour
-}
-
-// Lean is the evidence for one way of being wrong, as log likelihood ratios against a right sampler.
-type Lean struct {
-	Kind    string  `json:"kind"`
-	Stock   float64 `json:"stock_evidence"`
-	Patched float64 `json:"patched_evidence"`
-	// Size fits the patched draws best. It is the log of a factor on the temperature, or on the odds of the tokens.
-	Size float64 `json:"size"`
-	// StockAtSize is the evidence that stock's draws have that very size too.
-	StockAtSize float64 `json:"stock_evidence_at_size"`
-	// Apart is the evidence that the sides have different sizes, against one and the same.
-	Apart float64 `json:"evidence_apart"`
-}
 
 type leanTest struct {
 	kind  string
@@ -58,17 +28,17 @@ var (
 	oddsSizes        = bothWays(.1, .2, .35, .5, .75, 1, 1.5, 2, 3, 5)
 
 	leanTests = []leanTest{
-		{LeanOther, oddsSizes, otherTokens},
-		{LeanTemperature, temperatureSizes, func(d *draw, size float64) float64 {
+		{result.LeanOther, oddsSizes, otherTokens},
+		{result.LeanTemperature, temperatureSizes, func(d *draw, size float64) float64 {
 			return d.tilted(func(i int) float64 { return (math.Exp(-size) - 1) * d.power * d.logprobs[i] })
 		}},
-		{LeanBest, oddsSizes, favouring(func(_ *draw, i int) float64 { return indicator(i == 0) })},
-		{LeanLast, oddsSizes, favouring(func(d *draw, i int) float64 { return indicator(i == len(d.ids)-1) })},
-		{LeanID, oddsSizes, favouring(func(d *draw, i int) float64 {
+		{result.LeanBest, oddsSizes, favouring(func(_ *draw, i int) float64 { return indicator(i == 0) })},
+		{result.LeanLast, oddsSizes, favouring(func(d *draw, i int) float64 { return indicator(i == len(d.ids)-1) })},
+		{result.LeanID, oddsSizes, favouring(func(d *draw, i int) float64 {
 			return float64(cmp.Compare(d.ids[i], d.ids[0]))
 		})},
-		{LeanStreak, oddsSizes, favouring(func(d *draw, i int) float64 { return d.afterBest * indicator(i == 0) })},
-		{LeanOtherSeed, oddsSizes, favouring(func(d *draw, i int) float64 { return indicator(i == d.otherSeed) })},
+		{result.LeanStreak, oddsSizes, favouring(func(d *draw, i int) float64 { return d.afterBest * indicator(i == 0) })},
+		{result.LeanOtherSeed, oddsSizes, favouring(func(d *draw, i int) float64 { return indicator(i == d.otherSeed) })},
 	}
 )
 
@@ -121,23 +91,30 @@ func otherTokens(d *draw, size float64) float64 {
 	return size*indicator(d.chosen < 0) - math.Log1p(chance*math.Expm1(size))
 }
 
-func fitSamplers(stock, patched *stageSide) []SamplerFit {
+func fitSamplers(stock, patched *stageSide) []result.SamplerFit {
 	scaled := stock.scalesLogprobs()
 	return fitDraws(stock.drawsBySetting(scaled), patched.drawsBySetting(scaled))
 }
 
 // fitDraws tests each setting that stock was sent, and then all of those together.
-func fitDraws(stock, patched map[string][]draw) []SamplerFit {
-	fits, pooled := []SamplerFit{}, [2]sample{}
-	for _, setting := range slices.Sorted(maps.Keys(stock)) {
+func fitDraws(stock, patched map[drawSetting][]draw) []result.SamplerFit {
+	fits, pooled := []result.SamplerFit{}, [2]sample{}
+	alphabetically := func(a, b drawSetting) int { return cmp.Compare(a.String(), b.String()) }
+	for _, setting := range slices.SortedFunc(maps.Keys(stock), alphabetically) {
 		ours, theirs := sampleOf(stock[setting]), sampleOf(patched[setting])
-		fits = append(fits, SamplerFit{setting, len(ours.draws), len(theirs.draws), leans(ours, theirs)})
-		pooled = [2]sample{pooled[0].plus(ours), pooled[1].plus(theirs)}
+		fit := fitSamples(ours, theirs)
+		fit.Setting = setting.String()
+		for i, value := range setting.filters {
+			if value > 0 {
+				fit.Filters = append(fit.Filters, filters[i].name)
+			}
+		}
+		fits, pooled = append(fits, fit), [2]sample{pooled[0].plus(ours), pooled[1].plus(theirs)}
 	}
 	if len(fits) == 0 {
 		return fits
 	}
-	return append(fits, SamplerFit{"", len(pooled[0].draws), len(pooled[1].draws), leans(pooled[0], pooled[1])})
+	return append(fits, fitSamples(pooled[0], pooled[1]))
 }
 
 // sample is some draws with their log likelihood ratios, by test and size.
@@ -201,19 +178,20 @@ func (t leanTest) highest(draws []draw) float64 {
 	return best
 }
 
-func leans(stock, patched sample) (leans []Lean) {
+func fitSamples(stock, patched sample) result.SamplerFit {
+	fit := result.SamplerFit{StockDraws: len(stock.draws), PatchedDraws: len(patched.draws)}
 	average := func(bySize []float64) float64 { return floats.LogSumExp(bySize) - math.Log(float64(len(bySize))) }
 	for i, test := range leanTests {
 		best := floats.MaxIdx(patched.ratios[i])
-		lean := Lean{
+		lean := result.Lean{
 			Kind: test.kind, Stock: average(stock.ratios[i]), Patched: average(patched.ratios[i]),
 			Size: test.sizes[best], StockAtSize: stock.ratios[i][best],
 		}
 		if max(lean.Stock, lean.Patched) > 1 {
 			together := test.highest(slices.Concat(stock.draws, patched.draws))
 			lean.Apart = max(test.highest(stock.draws)+test.highest(patched.draws)-together, 0)
-			leans = append(leans, lean)
+			fit.Leans = append(fit.Leans, lean)
 		}
 	}
-	return leans
+	return fit
 }

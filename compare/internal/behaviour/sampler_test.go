@@ -2,7 +2,6 @@ package behaviour
 
 import (
 	"cmp"
-	"fmt"
 	"math"
 	"math/rand/v2"
 	"slices"
@@ -10,7 +9,9 @@ import (
 
 	"github.com/inferpair/inferpair/capture/record"
 	"github.com/inferpair/inferpair/compare/internal/source"
+	"github.com/inferpair/inferpair/compare/internal/stat"
 	"github.com/inferpair/inferpair/compare/internal/threshold"
+	"github.com/inferpair/inferpair/compare/result"
 )
 
 // simulated is a sampler over 60 tokens, of which 10 are listed.
@@ -46,12 +47,12 @@ func (s simulated) draw(random *rand.Rand, sampling record.Sampling) draw {
 	if s.filterFirst {
 		filtered = raw
 	}
-	most, nucleus := cmp.Or(sampling.TopK, s.hiddenTopK, len(logits)), sampling.TopP*sum(filtered)
+	most, nucleus := cmp.Or(sampling.TopK, s.hiddenTopK, len(logits)), sampling.TopP*stat.Sum(filtered)
 	for before := 0.0; keep < most && filtered[keep] >= sampling.MinP*filtered[0] && before < nucleus; keep++ {
 		before += filtered[keep]
 	}
 	keep = min(max(keep+s.keepsMore, 1), len(logits))
-	chosen, left := 0, random.Float64()*sum(tempered[:keep])
+	chosen, left := 0, random.Float64()*stat.Sum(tempered[:keep])
 	for left -= tempered[0]; left > 0 && chosen < keep-1; left -= tempered[chosen] {
 		chosen++
 	}
@@ -63,17 +64,18 @@ func (s simulated) draw(random *rand.Rand, sampling record.Sampling) draw {
 	entry := source.Entry{ID: int32(ids[chosen])}
 	for i := range 10 {
 		entry.TopIDs = append(entry.TopIDs, int32(ids[i]))
-		entry.TopLogprobs = append(entry.TopLogprobs, float32(math.Log(raw[i]/sum(raw))))
+		entry.TopLogprobs = append(entry.TopLogprobs, float32(math.Log(raw[i]/stat.Sum(raw))))
 	}
 	return newDraw(entry, sampling, threshold.DrawSlack)
 }
 
 // strongest is the kind of lean with most evidence against the sampler, and that evidence.
 func (s simulated) strongest(seed uint64) (kind string, evidence float64) {
-	random, draws := rand.New(rand.NewPCG(seed, 0)), map[string][]draw{}
+	random, draws := rand.New(rand.NewPCG(seed, 0)), map[drawSetting][]draw{}
 	for _, sampling := range settings {
+		setting := settingOf(&record.Trial{Sent: record.Request{Sampling: &sampling}})
 		for range 400 {
-			draws[fmt.Sprint(sampling)] = append(draws[fmt.Sprint(sampling)], s.draw(random, sampling))
+			draws[setting] = append(draws[setting], s.draw(random, sampling))
 		}
 	}
 	for _, fit := range fitDraws(draws, draws) {
@@ -97,8 +99,8 @@ func TestRightSamplersStayUnderTheThreshold(t *testing.T) {
 
 func TestWrongSamplersAreCaught(t *testing.T) {
 	for wrong, want := range map[simulated]string{
-		{warmth: 1.25, filterFirst: true}: LeanTemperature, {warmth: 0.8, filterFirst: true}: LeanTemperature,
-		{keepsMore: 1}: LeanOther, {keepsMore: -1}: LeanLast, {hiddenTopK: 10}: LeanOther,
+		{warmth: 1.25, filterFirst: true}: result.LeanTemperature, {warmth: 0.8, filterFirst: true}: result.LeanTemperature,
+		{keepsMore: 1}: result.LeanOther, {keepsMore: -1}: result.LeanLast, {hiddenTopK: 10}: result.LeanOther,
 	} {
 		if kind, evidence := wrong.strongest(1); kind != want || evidence < threshold.SamplerEvidence {
 			t.Errorf("%+v: evidence of %.1f for %q, want %s", wrong, evidence, kind, want)
@@ -108,19 +110,19 @@ func TestWrongSamplersAreCaught(t *testing.T) {
 
 func TestOneFaultOnBothSidesDoesNotSetThemApart(t *testing.T) {
 	// Odds that are raised by e⁴ lie between two of the sizes that are tested.
-	strays := func(count int) map[string][]draw {
+	strays := func(count int) map[drawSetting][]draw {
 		draws := slices.Repeat([]draw{{ids: []int32{1}, mostOther: threshold.StrayDraws}}, 600)
 		for i := range count {
 			draws[i].chosen = -1
 		}
-		return map[string][]draw{"min_p": draws}
+		return map[drawSetting][]draw{{}: draws}
 	}
 	for _, test := range []struct {
 		stock, patched int
 		apart          bool
 	}{{52, 76, false}, {76, 52, false}, {20, 110, true}} {
 		lean := fitDraws(strays(test.stock), strays(test.patched))[0].Leans[0]
-		if lean.Apart >= threshold.SamplersApart != test.apart || lean.Kind != LeanOther {
+		if lean.Apart >= threshold.SamplersApart != test.apart || lean.Kind != result.LeanOther {
 			t.Errorf("%+v: %+v", test, lean)
 		}
 	}

@@ -17,11 +17,11 @@ import (
 
 // temperaturesLeft gives, by setting, the temperature that a right sampler would still apply to the logprobs shown: the
 // request's own if they are raw, and 1 if they are rightly scaled. A value within rounding of 1 becomes 1.
-func (s *stageSide) temperaturesLeft() map[string]float64 {
-	measured, left := map[string][]float64{}, map[string]float64{}
+func (s *stageSide) temperaturesLeft() map[drawSetting]float64 {
+	measured, left := map[drawSetting][]float64{}, map[drawSetting]float64{}
 	for _, answer := range s.inOrder() {
 		if scale, ok := s.scaleOf(answer); ok {
-			setting := describeSetting(answer.Trial)
+			setting := settingOf(answer.Trial)
 			measured[setting] = append(measured[setting], scale*answer.Trial.Sent.Sampling.Temperature)
 		}
 	}
@@ -37,12 +37,11 @@ func (s *stageSide) temperaturesLeft() map[string]float64 {
 // scaleOf is the factor from an anchor's first logprobs to those of a draw with its prompt.
 func (s *stageSide) scaleOf(answer *record.Response) (scale float64, ok bool) {
 	trial := answer.Trial
-	anchor := s.answers[trial.Of]
-	if trial.Kind != record.TrialDraw || trial.Sent.Sampling == nil || !(trial.Sent.Sampling.Temperature > 0) ||
-		anchor == nil || min(anchor.Aligned, answer.Aligned) == 0 {
+	base := s.answers[trial.Of]
+	if !isDraw(trial) || base == nil || min(base.Aligned, answer.Aligned) == 0 {
 		return 0, false
 	}
-	raw, shown := source.EntryAt(&anchor.Tokens, 0), source.EntryAt(&answer.Tokens, 0)
+	raw, shown := source.EntryAt(&base.Tokens, 0), source.EntryAt(&answer.Tokens, 0)
 	var from, to []float64
 	for i, id := range shown.TopIDs {
 		if j := slices.Index(raw.TopIDs, id); j >= 0 && shown.TopLogprobs[i] > threshold.LeastLogprob {

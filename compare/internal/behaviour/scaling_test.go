@@ -22,7 +22,7 @@ func TestScaledLogprobsShowTheTemperatureThatWasUsed(t *testing.T) {
 		side := &stageSide{answers: map[string]*record.Response{
 			"anchor": answer(record.Trial{Kind: record.TrialAnchor}, 1), "draw": answer(draw, float32(test.divisor)),
 		}}
-		left := side.temperaturesLeft()["temperature 0.7"]
+		left := side.temperaturesLeft()[drawSetting{temperature: 0.7, logprobs: true}]
 		if side.scalesLogprobs() != test.scaled || math.Abs(left-test.left) > 1e-3 {
 			t.Errorf("%+v: scaled is %t, and %g is left", test, side.scalesLogprobs(), left)
 		}

@@ -10,75 +10,13 @@ import (
 	"github.com/inferpair/inferpair/capture/record"
 	"github.com/inferpair/inferpair/compare/internal/source"
 	"github.com/inferpair/inferpair/compare/internal/threshold"
-)
-
-// The checks of the behaviour stage, beside Error and WrongText. Each is also the kind of its finding.
-const (
-	RunsPastEnd      = "runs_past_end"
-	StopsEarly       = "stops_early"
-	StopStrings      = "stop_strings"
-	FinishReason     = "finish_reason"
-	ToolCalls        = "tool_calls"
-	Reasoning        = "reasoning"
-	Schema           = "json_schema"
-	Seed             = "seed"
-	Filters          = "sampler_filters"
-	WithoutLogprobs  = "without_logprobs"
-	ChatRoute        = "chat_route"
-	CompletionsRoute = "completions_route"
-	SecondTurn       = "second_turn"
-	AfterCancel      = "after_cancel"
+	"github.com/inferpair/inferpair/compare/result"
 )
 
 // stageChecks is the order in which they are reported.
 var stageChecks = []string{
-	Error, RunsPastEnd, StopsEarly, StopStrings, ToolCalls, Reasoning, Schema, FinishReason, WrongText, Seed, Filters,
-	ChatRoute, CompletionsRoute, WithoutLogprobs, SecondTurn, AfterCancel,
-}
-
-// Tally is what one check of the stage saw on each side.
-type Tally struct {
-	Kind    string `json:"kind"`
-	Stock   Trials `json:"stock"`
-	Patched Trials `json:"patched"`
-}
-
-// Trials counts the questions that a check could be applied to, and lists those whose answers were off.
-type Trials struct {
-	Count int     `json:"trials"`
-	Off   []Lapse `json:"off,omitempty"`
-}
-
-// Lapse is one answer that was not what it should have been.
-type Lapse struct {
-	Request string `json:"request_id"`
-	Account string `json:"account"` // follows the request's id in a sentence, and quotes no prompt or answer
-	// Certain says that no flip of a near-tie could have caused it.
-	Certain bool `json:"certain,omitempty"`
-	// OwnDraw says that the answer was sampled and has other tokens than stock's, so stock might have done the same
-	// with these.
-	OwnDraw bool `json:"own_draw,omitempty" report:"-"`
-	// KL is set where two answers' logprobs were compared, and is their sum over so many positions. Whether that is
-	// a lapse depends on the margin.
-	KL        *float64 `json:"kl,omitempty"`
-	Positions int      `json:"positions,omitempty"`
-
-	Prompt   string `json:"prompt,omitempty"`
-	Expected string `json:"expected,omitempty"` // empty if there is no other answer to set beside it
-	Got      string `json:"got,omitempty"`
-}
-
-// Stage holds what the behaviour stage showed.
-type Stage struct {
-	Checks  []Tally      `json:"checks"`
-	Sampler []SamplerFit `json:"sampler"`
-	// OtherPrompts counts the chats that the sides' templates rendered differently for a reason that is no fault,
-	// such as the date. Their answers are not compared between the sides.
-	OtherPrompts int `json:"other_prompts,omitempty"`
-	// IgnoredFilters names those that stock ignores, which the check of the filters leaves out.
-	IgnoredFilters []string `json:"ignored_filters,omitempty" report:"-"`
-	// UnknownCacheHits says that the patched server did not tell whether second turns came from its cache.
-	UnknownCacheHits bool `json:"unknown_cache_hits,omitempty"`
+	result.StageErrors, result.StageRunsPastEnd, result.StageStopsEarly, result.StageStopStrings, result.StageToolCalls, result.StageReasoning, result.StageSchema, result.StageFinishReason, result.StageText, result.StageSeed, result.StageFilters,
+	result.StageChatRoute, result.StageCompletionsRoute, result.StageWithoutLogprobs, result.StageSecondTurn, result.StageAfterCancel,
 }
 
 // Distance sums the KL of two free answers as far as they share a context.
@@ -89,18 +27,18 @@ type stageSide struct {
 	*source.Source
 	answers map[string]*record.Response
 	// seen has the lapses by check and question. A question whose answers were right has none.
-	seen map[string]map[string][]*Lapse
+	seen map[string]map[string][]*result.WrongAnswer
 }
 
 type stageReading struct {
-	Stage
+	result.Behaviour
 	stock, patched *stageSide
 	distance       Distance
 	sameKind       bool // of server; different engines may rightly differ in what they refuse and how they word it
 }
 
 // CompareStages is nil unless both captures have the same stage.
-func CompareStages(stock, patched *source.Source, distance Distance) (*Stage, error) {
+func CompareStages(stock, patched *source.Source, distance Distance) (*result.Behaviour, error) {
 	if stock.Behaviour == "" || stock.Behaviour != patched.Behaviour {
 		return nil, nil
 	}
@@ -131,13 +69,14 @@ func CompareStages(stock, patched *source.Source, distance Distance) (*Stage, er
 	r.checkFilters()
 	r.markOwnDraws()
 	for _, kind := range stageChecks {
-		r.Checks = append(r.Checks, Tally{kind, r.stock.trials(kind), r.patched.trials(kind)})
+		r.Checks = append(r.Checks,
+			result.BehaviourTally{Kind: kind, Stock: r.stock.trials(kind), Patched: r.patched.trials(kind)})
 	}
-	return &r.Stage, nil
+	return &r.Behaviour, nil
 }
 
 func readStage(capture *source.Source) (*stageSide, error) {
-	side := &stageSide{Source: capture, answers: map[string]*record.Response{}, seen: map[string]map[string][]*Lapse{}}
+	side := &stageSide{Source: capture, answers: map[string]*record.Response{}, seen: map[string]map[string][]*result.WrongAnswer{}}
 	return side, capture.ScanTrials(func(response *record.Response) { side.answers[response.Request] = response })
 }
 
@@ -158,11 +97,11 @@ func (r *stageReading) checkErrors() {
 		for side, answer := range map[*stageSide]*record.Response{r.stock: stocks, r.patched: answer} {
 			switch failure := answer.Error; {
 			case failure == nil:
-				side.right(Error, answer)
+				side.right(result.StageErrors, answer)
 			case failure.CausedByOutput() && answer.Trial.Sent.Sampling != nil, // any draw may be an invalid byte
 				failure.Refused() && (!r.sameKind || failure.Kind == record.FailureContext):
 			default:
-				side.wrong(Error, answer, nil, "failed with «%s»", failure.Message).Certain = !failure.CausedByOutput()
+				side.wrong(result.StageErrors, answer, nil, "failed with «%s»", failure.Message).Certain = !failure.CausedByOutput()
 			}
 		}
 	}
@@ -175,12 +114,12 @@ func (r *stageReading) checkErrors() {
 // depend on which tokens were drawn, or are about the drawing itself.
 func (r *stageReading) markOwnDraws() {
 	for kind, questions := range r.patched.seen {
-		if kind == Error || kind == Seed || kind == Filters {
+		if kind == result.StageErrors || kind == result.StageSeed || kind == result.StageFilters {
 			continue
 		}
-		for _, lapse := range slices.Concat(slices.Collect(maps.Values(questions))...) {
-			ours, stocks := r.patched.answers[lapse.Request], r.stock.answers[lapse.Request]
-			lapse.OwnDraw = ours.Trial.Sent.Sampling != nil && stocks != nil &&
+		for _, wrong := range slices.Concat(slices.Collect(maps.Values(questions))...) {
+			ours, stocks := r.patched.answers[wrong.Request], r.stock.answers[wrong.Request]
+			wrong.OwnDraw = ours.Trial.Sent.Sampling != nil && stocks != nil &&
 				!strings.HasPrefix(stocks.Text, ours.Text) && !strings.HasPrefix(ours.Text, stocks.Text)
 		}
 	}
@@ -188,7 +127,7 @@ func (r *stageReading) markOwnDraws() {
 
 // question names what an answer counts as. One flip would show in all trials of a prompt, so they count once.
 func question(kind string, answer *record.Response) string {
-	if kind == AfterCancel || kind == Error || answer.Trial.Kind == record.TrialDraw {
+	if kind == result.StageAfterCancel || kind == result.StageErrors || answer.Trial.Kind == record.TrialDraw {
 		return answer.Request
 	}
 	return cmp.Or(answer.Trial.Of, answer.Request)
@@ -197,7 +136,7 @@ func question(kind string, answer *record.Response) string {
 // right records that a check applied to an answer. A lapse of the same question stands.
 func (s *stageSide) right(kind string, answer *record.Response) {
 	if s.seen[kind] == nil {
-		s.seen[kind] = map[string][]*Lapse{}
+		s.seen[kind] = map[string][]*result.WrongAnswer{}
 	}
 	if _, seen := s.seen[kind][question(kind, answer)]; !seen {
 		s.seen[kind][question(kind, answer)] = nil
@@ -205,18 +144,18 @@ func (s *stageSide) right(kind string, answer *record.Response) {
 }
 
 // wrong records a lapse, which the caller may go on to fill in. Like, unless nil, is the answer that was expected.
-func (s *stageSide) wrong(kind string, answer, like *record.Response, format string, args ...any) *Lapse {
+func (s *stageSide) wrong(kind string, answer, like *record.Response, format string, args ...any) *result.WrongAnswer {
 	s.right(kind, answer)
 	sent := answer.Trial.Sent
-	lapse := &Lapse{
+	wrong := &result.WrongAnswer{
 		Request: answer.Request, Account: fmt.Sprintf(format, args...),
 		Prompt: sent.Prompt + string(sent.Messages), Got: excerpt(answer.Text),
 	}
 	if like != nil {
-		lapse.Expected = excerpt(like.Text)
+		wrong.Expected = excerpt(like.Text)
 	}
-	s.seen[kind][question(kind, answer)] = append(s.seen[kind][question(kind, answer)], lapse)
-	return lapse
+	s.seen[kind][question(kind, answer)] = append(s.seen[kind][question(kind, answer)], wrong)
+	return wrong
 }
 
 // measure records how far an answer's logprobs are from those of one that should be the same.
@@ -229,19 +168,19 @@ func (r *stageReading) measure(side *stageSide, kind string, answer, like *recor
 	case total < threshold.NoiseFloor:
 		side.right(kind, answer)
 	default:
-		lapse := side.wrong(kind, answer, like, "is %.2g nats from %s", total, from)
-		lapse.KL, lapse.Positions = &total, positions
+		wrong := side.wrong(kind, answer, like, "is %.2g nats from %s", total, from)
+		wrong.KL, wrong.Positions = &total, positions
 	}
 }
 
-func (s *stageSide) trials(kind string) Trials {
-	trials := Trials{Count: len(s.seen[kind])}
+func (s *stageSide) trials(kind string) result.Trials {
+	trials := result.Trials{Count: len(s.seen[kind])}
 	for _, id := range slices.Sorted(maps.Keys(s.seen[kind])) {
-		if lapses := s.seen[kind][id]; len(lapses) > 0 {
-			weight := func(lapse *Lapse) float64 {
-				return 4*indicator(lapse.Certain) + 2*indicator(lapse.KL == nil) + indicator(!lapse.OwnDraw)
+		if wrongAnswers := s.seen[kind][id]; len(wrongAnswers) > 0 {
+			weight := func(wrong *result.WrongAnswer) float64 {
+				return 4*indicator(wrong.Certain) + 2*indicator(wrong.KL == nil) + indicator(!wrong.OwnDraw)
 			}
-			worst := slices.MaxFunc(lapses, func(a, b *Lapse) int { return cmp.Compare(weight(a), weight(b)) })
+			worst := slices.MaxFunc(wrongAnswers, func(a, b *result.WrongAnswer) int { return cmp.Compare(weight(a), weight(b)) })
 			trials.Off = append(trials.Off, *worst)
 		}
 	}

@@ -1,7 +1,7 @@
 package behaviour
 
 import (
-	"encoding/json" // it can read one value from the start of a text
+	"encoding/json"
 	"math"
 	"reflect"
 	"regexp"

@@ -8,6 +8,7 @@ import (
 
 	"github.com/inferpair/inferpair/capture/record"
 	"github.com/inferpair/inferpair/compare/internal/source"
+	"github.com/inferpair/inferpair/compare/result"
 )
 
 // checkText logs a patched answer that makes something else of the tokens which it shares with stock's answer.
@@ -15,20 +16,20 @@ func (in *Inspection) checkText(request *source.Request, stock, patched *record.
 	log, sameKind := in.faults[in.patched], in.stock.Server.Dialect == in.patched.Server.Dialect
 	switch _, moved := otherFieldWithin(in.stock, sameKind, stock, patched, agreed); {
 	case moved && in.stock.HasParts && in.patched.HasParts:
-		log.add(OtherField, request, patched, "has stock's tokens in other fields")
+		log.add(result.FaultField, request, patched, "has stock's tokens in other fields")
 	case sameKind && otherGrammar(in.patched, &request.Request, stock, patched):
-		log.add(OtherGrammar, request, patched, "parts from stock at token %d, which only one side's grammar allows",
+		log.add(result.FaultGrammar, request, patched, "parts from stock at token %d, which only one side's grammar allows",
 			agreed+1)
 	case spellsOtherwise(in.stock, in.patched, request, stock, patched, agreed):
-		log.add(WrongText, request, patched, "spells the %d tokens that it shares with stock differently", agreed)
+		log.add(result.FaultText, request, patched, "spells the %d tokens that it shares with stock differently", agreed)
 	case sameKind && otherFinish(stock, patched):
-		log.add(FinishReason, request, patched, "has stock's answer with finish reason «%s»", patched.Finish)
+		log.add(result.FaultFinish, request, patched, "has stock's answer with finish reason «%s»", patched.Finish)
 	}
 }
 
 // spellsOtherwise says that two sides' answers have different texts for the tokens that they share.
 func spellsOtherwise(
-	teacher, candidate *source.Source, request *source.Request, stock, patched *record.Response, agreed int,
+	stockSide, patchedSide *source.Source, request *source.Request, stock, patched *record.Response, agreed int,
 ) bool {
 	for _, response := range []*record.Response{stock, patched} {
 		if hasGap(request, response) {
@@ -40,9 +41,9 @@ func spellsOtherwise(
 	}
 	words := make([]string, agreed)
 	for i, id := range stock.IDs[:agreed] {
-		words[i] = teacher.Vocabulary[id]
+		words[i] = stockSide.Vocabulary[id]
 	}
-	plain := plainText(teacher.Server.Dialect == candidate.Server.Dialect, words)
+	plain := plainText(stockSide.Server.Dialect == patchedSide.Server.Dialect, words)
 	got, want := plain(patched.Text), plain(stock.Text)
 	same := got == want
 	if !sameTokens(request, stock, patched, agreed) {
@@ -52,13 +53,13 @@ func spellsOtherwise(
 		// A character such as "<" that stock shows as text may, in the other answer, begin the markup of a tool call or
 		// of reasoning, which a parser removes. So the comparison ends there.
 		parsed := patched.Parts != nil || record.Constrains(request.Extra) ||
-			record.Constrains([]byte(candidate.Server.ExtraBody))
+			record.Constrains([]byte(patchedSide.Server.ExtraBody))
 		if mark := strings.IndexAny(want, "<[{`"); parsed && mark >= 0 {
 			want = want[:mark]
 		}
 		want = plain(strings.TrimRightFunc(want, unicode.IsSpace))
 		mayBeCut := patched.Finish == "stop" &&
-			(len(request.Extra)+len(request.Stop) > 0 || candidate.Server.ExtraBody != "")
+			(len(request.Extra)+len(request.Stop) > 0 || patchedSide.Server.ExtraBody != "")
 		same = strings.HasPrefix(got, want) || mayBeCut && strings.HasPrefix(want, got)
 	}
 	return !same

@@ -6,6 +6,7 @@ import (
 
 	"github.com/inferpair/inferpair/capture/record"
 	"github.com/inferpair/inferpair/compare/internal/source"
+	"github.com/inferpair/inferpair/compare/result"
 )
 
 const (
@@ -76,16 +77,16 @@ func TestWhenAGapHoldsAPatchBack(t *testing.T) {
 	} {
 		requests := source.NewRequests([]record.Request{{ID: "r", Prompt: "p", MaxTokens: 8}})
 		side := func() *source.Source {
-			capture := &record.Capture{}
+			capture := &record.Manifest{}
 			capture.Server.Dialect, capture.Workload.API = test.dialect, record.Chat
-			return &source.Source{Capture: capture, Sent: requests, Vocabulary: gappedWords}
+			return &source.Source{Manifest: capture, Sent: requests, Vocabulary: gappedWords}
 		}
-		in, request := Inspect(side(), side()), requests.All[0]
+		in, request := Inspect(side(), side(), "", 1, &result.Comparison{Evidence: &result.Evidence{}}), requests.All[0]
 		in.followed[request.PromptIndex] = test.followed
 		checkLogprobCount(in.stock, in.faults[in.stock], request, test.stock)
 		checkLogprobCount(in.patched, in.faults[in.patched], request, test.patched)
-		in.checkHiddenText(request, test.stock, test.patched, agreedTokens(test.stock, test.patched))
-		if got := fmt.Sprint(in.Hidden()); got != test.want {
+		in.checkHiddenText(request, test.stock, test.patched, source.AgreedTokens(test.stock, test.patched))
+		if got := fmt.Sprint(in.hiddenLogprobs()); got != test.want {
 			t.Errorf("%s: got %s, want %s", test.name, got, test.want)
 		}
 	}

@@ -5,36 +5,32 @@ import (
 
 	"github.com/inferpair/inferpair/capture/record"
 	"github.com/inferpair/inferpair/compare/internal/source"
+	"github.com/inferpair/inferpair/compare/result"
 )
 
 // texts holds the distinct answers of each side to each request.
-type texts map[textKey][]string
-
-type textKey struct {
-	side    *source.Source
-	request *source.Request
-}
+type texts map[sideRequest][]string
 
 func (t texts) add(side *source.Source, request *source.Request, response *record.Response) {
-	if key := (textKey{side, request}); !slices.Contains(t[key], response.Text) {
+	if key := (sideRequest{side, request}); !slices.Contains(t[key], response.Text) {
 		t[key] = append(t[key], response.Text)
 	}
 }
 
-// CompareTimedTexts checks the runs that were timed without logprobs. A server may take another path for those, so
+// compareTimedTexts checks the runs that were timed without logprobs. A server may take another path for those, so
 // their text is set against that of the untimed runs, which must have been read. It counts the prompts with a patched
 // answer that was seen nowhere else, and those whose answers vary anyway.
-func (in *Inspection) CompareTimedTexts(phase string, level int) (novel, varying int, err error) {
+func (in *Inspection) compareTimedTexts() error {
 	timed := texts{}
 	for _, side := range []*source.Source{in.stock, in.patched} {
 		for run := 1; run <= side.Schedule.Runs; run++ {
-			key := record.PassKey{View: record.Timed, Phase: phase, Level: level, Run: run}
+			key := record.PassKey{View: record.Timed, Phase: in.key.Phase, Level: in.key.Level, Run: run}
 			err := in.EachUsable(side, key, func(request *source.Request, response *record.Response) error {
 				timed.add(side, request, response)
 				return nil
 			})
 			if err != nil {
-				return 0, 0, err
+				return err
 			}
 		}
 	}
@@ -43,7 +39,7 @@ func (in *Inspection) CompareTimedTexts(phase string, level int) (novel, varying
 	}
 	novelPrompts, varyingPrompts := source.PromptSet{}, source.PromptSet{}
 	for _, request := range in.stock.Sent.All {
-		stock, patched := textKey{in.stock, request}, textKey{in.patched, request}
+		stock, patched := sideRequest{in.stock, request}, sideRequest{in.patched, request}
 		if anyNew(timed[patched], slices.Concat(in.untimedTexts[patched], timed[stock])) {
 			novelPrompts[request.PromptIndex] = true
 		}
@@ -51,5 +47,6 @@ func (in *Inspection) CompareTimedTexts(phase string, level int) (novel, varying
 			varyingPrompts[request.PromptIndex] = true
 		}
 	}
-	return len(novelPrompts), len(varyingPrompts), nil
+	in.evidence.TimedText = &result.TimedText{Novel: len(novelPrompts), Varying: len(varyingPrompts)}
+	return nil
 }

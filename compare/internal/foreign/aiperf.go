@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/inferpair/inferpair/compare/internal/stat"
+	"github.com/inferpair/inferpair/compare/result"
 )
 
 // aiperfSummary is profile_export_aiperf.json.
@@ -153,14 +154,16 @@ func readAiperfSummary(d *document) (*File, error) {
 	}
 	var clock aiperfClock
 	level := &Level{
-		Completed: rounded(in.Completed.Avg.value), Wall: clock.seconds(in.Duration.Avg, in.Duration.Unit),
-		InputTokens: rounded(in.InputTokens.Avg.value), OutputTokens: rounded(in.OutputTokens.Avg.value),
-		CachedTokens: rounded(in.CachedTokens.Avg.value),
-		E2E:          clock.latency(in.E2E), TTFT: clock.latency(in.TTFT), Decode: clock.latency(in.Decode),
-		TPOT: clock.latency(in.TPOT), ITL: clock.latency(in.ITL),
-		OutputRate: in.OutputRate.summary().scaled(1), DecodeRate: in.DecodeRate.summary().scaled(1),
+		Completed: rounded(in.Completed.Avg.value),
+		Setting: result.Setting{
+			WallS: clock.seconds(in.Duration.Avg, in.Duration.Unit), InputTokens: rounded(in.InputTokens.Avg.value),
+			OutputTokens: rounded(in.OutputTokens.Avg.value), CachedTokens: rounded(in.CachedTokens.Avg.value),
+			E2ES: clock.latency(in.E2E), TTFTS: clock.latency(in.TTFT), DecodeS: clock.latency(in.Decode),
+			TPOTS: clock.latency(in.TPOT), ITLS: clock.latency(in.ITL), OutputTokensS: in.OutputRate.summary().scaled(1),
+			DecodeTokensS: in.DecodeRate.summary().scaled(1),
+		},
 	}
-	level.Throughput = cmp.Or(ratio(level.OutputTokens, level.Wall), in.Throughput.Avg.value)
+	level.AggregateOutputTokensS = cmp.Or(ratio(level.OutputTokens, level.WallS), in.Throughput.Avg.value)
 	if in.Errors != nil {
 		level.Errors = new(0)
 	}
@@ -245,7 +248,12 @@ func readAiperfRecords(documents []*document) (*File, error) {
 	if len(requests) == 0 {
 		return nil, errors.New("it holds only warm-up requests; let the benchmark finish")
 	}
-	level := &Level{Wall: new(slices.Max(ends) - slices.Min(starts)), Concurrency: mostOpen(starts, ends)}
+	level := &Level{
+		Concurrency: mostOpen(starts, ends),
+		Setting: result.Setting{
+			WallS: new(slices.Max(ends) - slices.Min(starts)),
+		},
+	}
 	level.setRequests(requests)
 	side := &Side{Levels: []*Level{level.derive()}}
 	side.note(aiperfNames)
@@ -259,7 +267,7 @@ func (r *aiperfRecord) timed(clock *aiperfClock) timedRequest {
 		return failedRequest(cmp.Or(r.Error, "cancelled"))
 	}
 	m := r.Metrics
-	request := timedRequest{row: Request{
+	request := timedRequest{row: result.RequestRow{
 		PromptTokens: m.InputTokens.Value.value, OutputTokens: m.OutputTokens.Value.value,
 		E2ES: clock.seconds(m.E2E.Value, m.E2E.Unit), TTFTS: clock.seconds(m.TTFT.Value, m.TTFT.Unit),
 	}}

@@ -9,13 +9,15 @@ import (
 	"slices"
 
 	"github.com/inferpair/inferpair/compare/internal/stat"
+	"github.com/inferpair/inferpair/compare/result"
 )
 
 // File is what one result file holds.
 type File struct {
-	Tool     string
-	Sides    []*Side          // one, or stock and then patched
-	Numerics map[int]Numerics // by concurrency; only in a file with two sides
+	Tool  string
+	Sides []*Side // one, or stock and then patched
+	// comparisons have, by concurrency, what a file with two sides says of their agreement.
+	comparisons map[int]result.Comparison
 }
 
 // Side is one server's results.
@@ -26,13 +28,6 @@ type Side struct {
 	LoadS      *stat.Distribution
 	Levels     []*Level
 	Notes      []string // where the tool's definitions are not ours
-}
-
-// Numerics is what a file says of the agreement of its two sides.
-type Numerics struct {
-	CommonPrefixTokens *stat.Distribution
-	LogprobDifference  *stat.Distribution
-	IdenticalRequests  *int
 }
 
 func (s *Side) note(text string) {

@@ -10,15 +10,6 @@ import (
 	"golang.org/x/text/encoding/unicode"
 )
 
-func sample(t *testing.T, name string) string {
-	t.Helper()
-	content, err := os.ReadFile(filepath.Join("..", "..", "..", "fixtures", "results", name))
-	if err != nil {
-		t.Fatal(err)
-	}
-	return string(content)
-}
-
 func TestEncodingChangesNothing(t *testing.T) {
 	utf16 := func(text string, order unicode.Endianness, mark unicode.BOMPolicy) string {
 		encoded, err := unicode.UTF16(order, mark).NewEncoder().String(text)
@@ -31,7 +22,7 @@ func TestEncodingChangesNothing(t *testing.T) {
 		"sweep.json", "aiperf.jsonl", "llama-bench/run-1.md", "llama-bench/run-2.csv", "llama-bench/run-3.json",
 		"llama-bench/run-4.sql",
 	} {
-		text := strings.Replace(sample(t, name), "example", `modèle \"NaN\" {`, 1)
+		text := strings.Replace(sampleText(t, name), "example", `modèle \"NaN\" {`, 1)
 		want, err := Parse([]byte(text))
 		if err != nil {
 			t.Fatal(err)
@@ -57,22 +48,22 @@ func TestEncodingChangesNothing(t *testing.T) {
 
 func TestBadFilesAreRefusedWithTheCause(t *testing.T) {
 	edit := func(name, old, replacement string) string {
-		return strings.Replace(sample(t, name), old, replacement, 1)
+		return strings.Replace(sampleText(t, name), old, replacement, 1)
 	}
 	guidellmOf := func(model string) string {
 		return `{"config": {"strategy": {"type_": "synchronous"}, "backend": {"model": "` + model + `"}}}`
 	}
-	sweep := sample(t, "sweep.json")
+	sweep := sampleText(t, "sweep.json")
 	for _, c := range []struct{ content, want string }{
 		{" \n", "it is empty"},
 		{"concurrency,tps\n1,50\n", "does not begin with a JSON object"},
 		{"```json\n" + sweep + "```", "other text before the JSON on line 2"},
 		{`{"name": "something"}`, "not a result file"},
 		{sweep[:len(sweep)/2], "cut short"},
-		{sample(t, "aiperf.jsonl") + `{"metadata": {"req`, "begins on line 5 never ends"},
+		{sampleText(t, "aiperf.jsonl") + `{"metadata": {"req`, "begins on line 5 never ends"},
 		{sweep + "Done.", "line 20 has other text"},
 		{sweep + sweep, "a second result begins on line 20"},
-		{sample(t, "vllm-bench.json") + "\n" + sweep, "line 2 holds something else"},
+		{sampleText(t, "vllm-bench.json") + "\n" + sweep, "line 2 holds something else"},
 		{strings.Repeat(`{"a":`, 100), "nested"},
 		{"{\"a\": \x00}", "damaged"},
 		{edit("ab-summary.json", "{", `{"schema_version": 1,`), "report that inferpair wrote"},
@@ -96,20 +87,20 @@ func TestBadFilesAreRefusedWithTheCause(t *testing.T) {
 		{`{"metadata": {"guidellm_version": "1"}, "benchmarks": [` + guidellmOf("a") + "," + guidellmOf("b") + "]}",
 			"benchmark 2 has another config.backend.model"},
 		{`{"request_count": {"avg": 1}, "input_config": {"concurrency": 4}}`, "not a result file"},
-		{strings.TrimSuffix(sample(t, "llama-bench/run-3.json"), "]\n"), "array never ends"},
-		{"ggml_cuda_init: found 1 device\n" + sample(t, "llama-bench/run-3.json"), "before the JSON on line 2"},
+		{strings.TrimSuffix(sampleText(t, "llama-bench/run-3.json"), "]\n"), "array never ends"},
+		{"ggml_cuda_init: found 1 device\n" + sampleText(t, "llama-bench/run-3.json"), "before the JSON on line 2"},
 		{edit("llama-bench.jsonl", `"avg_ts": 1280.0`, `"avg_ts": 0`),
 			"line 1: the test pp256 has no tokens or a speed"},
 		{edit("llama-bench.jsonl", `"n_gen": 64`, `"n_gen": 6.4`), "line 2: n_gen is 6.4"},
-		{sample(t, "llama-bench/run-1.md")[:400], "line 4 has"},
+		{sampleText(t, "llama-bench/run-1.md")[:400], "line 4 has"},
 		{edit("llama-bench/run-1.md", "1193.66", "1.193,66"), "line 3 has"},
 		{edit("llama-bench/run-1.md", "pp16", "xx16"), `"xx16"`},
-		{sample(t, "llama-bench/run-2.csv")[:900], "line 3"},
+		{sampleText(t, "llama-bench/run-2.csv")[:900], "line 3"},
 		{edit("llama-bench/run-2.csv", "n_gen", "n_prompt"), `"n_prompt" twice`},
 		{edit("llama-bench/run-2.csv", "n_gen", "tokens"), "line 2: n_gen is"},
 		{edit("llama-bench/run-2.csv", "llama ?B all F32", ""), "line 2: it names no model"},
-		{sample(t, "llama-bench/run-4.sql")[:1500], "cut short"},
-		{sample(t, "llama-bench/run-4.sql")[:880] + "\n avg_ts REAL", "no measurement"},
+		{sampleText(t, "llama-bench/run-4.sql")[:1500], "cut short"},
+		{sampleText(t, "llama-bench/run-4.sql")[:880] + "\n avg_ts REAL", "no measurement"},
 		{`{"aiperf_version": "0.13.0", "metrics": {}}`, "not the summary of one run"},
 	} {
 		if _, err := Parse([]byte(c.content)); err == nil || !strings.Contains(err.Error(), c.want) {
@@ -119,7 +110,7 @@ func TestBadFilesAreRefusedWithTheCause(t *testing.T) {
 }
 
 func TestResultsThatArePassedOverAreNoted(t *testing.T) {
-	page := sample(t, "llama-bench/batched-and-plain-bench.md")
+	page := sampleText(t, "llama-bench/batched-and-plain-bench.md")
 	batched, plain, _ := strings.Cut(page, "\n\n")
 	for content, want := range map[string]string{
 		page:                          "begin on line 1 were passed over",
@@ -134,7 +125,7 @@ func TestResultsThatArePassedOverAreNoted(t *testing.T) {
 		}
 		side := file.Sides[0]
 		notes := strings.Join(side.Notes, "\n")
-		if len(side.Levels) != 1 || *side.Levels[0].Throughput != 40 || !strings.Contains(notes, want) ||
+		if len(side.Levels) != 1 || *side.Levels[0].AggregateOutputTokensS != 40 || !strings.Contains(notes, want) ||
 			strings.Contains(notes, "passed over") != (want != "") {
 			t.Errorf("%q gave %d levels and the notes %q", content, len(side.Levels), notes)
 		}
@@ -155,7 +146,7 @@ func TestOversizedFileIsRefusedUnread(t *testing.T) {
 }
 
 func TestRepeatedLevelsAreNamedApart(t *testing.T) {
-	file, err := Parse([]byte(strings.Replace(sample(t, "sweep.json"), `"concurrency": 3`, `"concurrency": 1`, 1)))
+	file, err := Parse([]byte(strings.Replace(sampleText(t, "sweep.json"), `"concurrency": 3`, `"concurrency": 1`, 1)))
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -3,6 +3,8 @@ package foreign
 import (
 	"cmp"
 	"fmt"
+
+	"github.com/inferpair/inferpair/compare/result"
 )
 
 // guidellmVersion is the newest report version that is read.
@@ -93,9 +95,12 @@ func readGuidellm(d *document) (*File, error) {
 func (b *guidellmBenchmark) level(side *Side) *Level {
 	metrics, totals := &b.Metrics, b.Metrics.Totals
 	level := &Level{
-		Completed: totals.Successful.value, Errors: totals.Errored.value, Wall: b.Duration.value,
-		InputTokens:  rounded(metrics.InputTokens.Successful.Sum.value),
-		OutputTokens: rounded(metrics.OutputTokens.Successful.Sum.value),
+		Completed: totals.Successful.value,
+		Setting: result.Setting{
+			Errors: totals.Errored.value, WallS: b.Duration.value,
+			InputTokens:  rounded(metrics.InputTokens.Successful.Sum.value),
+			OutputTokens: rounded(metrics.OutputTokens.Successful.Sum.value),
+		},
 	}
 	switch strategy := b.Config.Strategy; strategy.Type {
 	case "synchronous":
@@ -111,18 +116,18 @@ func (b *guidellmBenchmark) level(side *Side) *Level {
 		level.setRequests(b.requests())
 		level.Errors = cmp.Or(totals.Errored.value, level.Errors)
 	} else {
-		level.E2E = metrics.E2E.Successful.summary().latency(1)
-		level.TTFT = metrics.TTFT.Successful.summary().latency(1e-3)
+		level.E2ES = metrics.E2E.Successful.summary().latency(1)
+		level.TTFTS = metrics.TTFT.Successful.summary().latency(1e-3)
 		tpot := metrics.TPOT.Successful.summary()
 		tpot.N = totals.Successful // guidellm counts its weights, the tokens
-		level.TPOT = tpot.latency(1e-3)
+		level.TPOTS = tpot.latency(1e-3)
 		side.note("The report does not keep every request, so its own statistics are shown: " +
 			"percentiles are not interpolated, and time per output token is weighted by tokens.")
 	}
 
 	if totals.Incomplete.or(0) > 0 || cmp.Or(known([]amount{b.Warmup, b.Cooldown}, 1)...) > 0 {
-		level.Throughput = metrics.Throughput.Total.Mean.value
-		level.RequestRate = metrics.RequestRate.Successful.Mean.value
+		level.AggregateOutputTokensS = metrics.Throughput.Total.Mean.value
+		level.CompletedRequestsS = metrics.RequestRate.Successful.Mean.value
 		side.note("Where the measured time cuts through requests, throughput is guidellm's own, " +
 			"which counts the tokens inside that time. Requests that it cancelled at the end count as neither " +
 			"completed nor failed.")
@@ -133,7 +138,7 @@ func (b *guidellmBenchmark) level(side *Side) *Level {
 func (b *guidellmBenchmark) requests() (requests []timedRequest) {
 	for _, r := range b.Requests.Successful {
 		requests = append(requests, timedRequest{
-			row: Request{
+			row: result.RequestRow{
 				Request: r.ID, PromptTokens: r.InputTokens.value, OutputTokens: r.OutputTokens.value, E2ES: r.E2E.value,
 				TTFTS: r.TTFT.times(1e-3),
 			},

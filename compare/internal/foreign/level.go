@@ -5,37 +5,27 @@ import (
 	"slices"
 	"strconv"
 
+	"github.com/inferpair/inferpair/capture/record"
 	"github.com/inferpair/inferpair/compare/internal/stat"
 	"github.com/inferpair/inferpair/compare/internal/timing"
+	"github.com/inferpair/inferpair/compare/result"
 )
 
 // Level is one phase at one load. Times are in seconds and rates per second.
 type Level struct {
-	Phase       string
-	Concurrency int
-	OpenLoop    bool // requests came at a rate, which Phase names; Concurrency is the most that were, or could be, open
+	result.Setting // a reader fills in what its file has, and setting the rest
+	Phase          string
+	Concurrency    int
+	OpenLoop       bool // requests came at a rate, which Phase names; Concurrency is the most that were, or could be, open
 
-	Completed, Errors                       *int
-	FirstError                              string
-	InputTokens, OutputTokens, CachedTokens *int
+	Completed  *int
+	FirstError string
 
-	Wall, Throughput, RequestRate *float64
-	PrefillRate, SummedDecodeRate *float64
-
-	E2E, TTFT, Decode, TPOT, ITL *stat.Distribution
-	OutputRate, DecodeRate       *stat.Distribution
-	DistinctOutputs              *stat.Distribution
-	TimeToToken                  map[string]*stat.Distribution
-
-	Raw      Samples // per request, where the file has them
-	Runs     Samples // per run, where the file has them
-	Requests []Request
-	Waves    []Wave
+	Raw  Samples // per request, where the file has them
+	Runs Samples // per run, where the file has them
 	// RunsStandIn says that Runs were not measured, but made to have the mean and deviation that the file states.
 	// They are for intervals only, and must not be shown.
 	RunsStandIn bool
-
-	Resources
 
 	// For a tool that states its settings, NameLevels makes Phase from these.
 	test          string
@@ -46,24 +36,53 @@ type Level struct {
 // Samples are the values behind a level's figures.
 type Samples struct{ Throughput, RequestRate, E2E, TTFT, TPOT []float64 }
 
-// Resources is what a tool sampled of memory, energy and sensors.
-type Resources struct {
-	VRAMBytes, ProcessVRAMBytes, HostMemoryBytes *float64 // peaks
-	EnergyJPerOutputToken                        *float64
-	TelemetrySamples                             int
-	Telemetry                                    map[string]*stat.Distribution
+// byMetric copies the samples that are there.
+func (s Samples) byMetric() map[string][]float64 {
+	metrics := map[string][]float64{}
+	for metric, values := range map[string][]float64{
+		result.MetricThroughput: s.Throughput, result.MetricRequestRate: s.RequestRate,
+		result.MetricE2E: s.E2E, result.MetricTTFT: s.TTFT, result.MetricTPOT: s.TPOT,
+	} {
+		if len(values) > 0 {
+			metrics[metric] = slices.Clone(values)
+		}
+	}
+	return metrics
 }
 
-// Request is what is shown of one request.
-type Request = timing.Row
+// units are only runs, since another tool's file knows nothing of server starts.
+func (l *Level) units() timing.Samples {
+	all := timing.Samples{}
+	for metric, values := range l.Runs.byMetric() {
+		all[metric] = timing.Sample{Units: values}
+	}
+	return all
+}
 
-// Wave has the fields of compare.Wave.
-type Wave struct {
-	WallS               float64
-	OutputTokens        int
-	OutputTokensS       float64
-	StreamDecodeTokensS []float64
-	Errors              int
+// failureUnclassified is the kind of every failure in another tool's file.
+const failureUnclassified record.FailureKind = "unclassified"
+
+// setting completes what the file stated with what follows from it.
+func (l *Level) setting() *result.Setting {
+	s := new(l.Setting)
+	s.PerRun, s.Latencies = map[string][]float64{}, timing.PercentilesOf(l.Raw.byMetric())
+	if !l.RunsStandIn {
+		s.PerRun = l.Runs.byMetric()
+	}
+	s.RunOutputTokensS = append([]float64{}, s.PerRun[result.MetricThroughput]...)
+	s.WaveTokensS = timing.DescribeWaves(s.Waves)
+	if s.Telemetry == nil {
+		s.Telemetry = map[string]*result.Distribution{}
+	}
+	timing.EstimatePercentiles(s, nil, 0, false, nil) // no file has percentiles run by run, so these have no interval
+	failed := stat.OrZero(l.Errors)
+	if s.Requests = sum(l.Completed, &failed); stat.OrZero(s.Requests) > 0 && l.Errors != nil {
+		s.ErrorRate = new(float64(failed) / float64(*s.Requests))
+	}
+	if failed > 0 {
+		s.Failures = []result.FailureRow{{Kind: failureUnclassified, Count: failed, Message: l.FirstError}}
+	}
+	return s
 }
 
 // Load identifies the levels of two files that can be compared.
@@ -81,7 +100,7 @@ func (l *Level) Load() Load {
 }
 
 func (l *Level) measured() bool {
-	return l.Throughput != nil || cmp.Or(l.E2E, l.TTFT, l.DecodeRate) != nil || l.Errors != nil && *l.Errors > 0
+	return l.AggregateOutputTokensS != nil || cmp.Or(l.E2ES, l.TTFTS, l.DecodeTokensS) != nil || l.Errors != nil && *l.Errors > 0
 }
 
 // openLoop marks a level whose requests arrived at a rate.
@@ -96,13 +115,13 @@ func (s *Side) openLoop(level *Level, pattern string, rate *float64) {
 
 // timedRequest is a request with the times that its row does not show.
 type timedRequest struct {
-	row    Request
+	row    result.RequestRow
 	decode *float64  // first token to last; nil if the file tells only the end of the request
 	gaps   []float64 // between one-token events
 }
 
 func failedRequest(message problem) timedRequest {
-	return timedRequest{row: Request{Error: cmp.Or(string(message), "the tool gave no reason")}}
+	return timedRequest{row: result.RequestRow{Error: cmp.Or(string(message), "the tool gave no reason")}}
 }
 
 // setRequests computes a level's counts and latencies from all of its requests.
@@ -110,14 +129,14 @@ func (l *Level) setRequests(requests []timedRequest) {
 	var decodes, gaps, rates, decodeRates []float64
 	var inputs, outputs []*int
 	toToken := map[string][]float64{}
-	l.Raw, l.Requests, l.Errors = Samples{}, nil, new(0)
+	l.Raw, l.PerRequest, l.Errors = Samples{}, nil, new(0)
 	for i, request := range requests {
 		row := request.row
 		row.Request, row.Run = cmp.Or(row.Request, strconv.Itoa(i+1)), max(row.Run, 1)
 		if row.Error != "" {
 			*l.Errors++
 			l.FirstError = cmp.Or(l.FirstError, row.Error)
-			l.Requests = append(l.Requests, row)
+			l.PerRequest = append(l.PerRequest, row)
 			continue
 		}
 		timed := row.E2ES != nil && row.TTFTS != nil && *row.E2ES >= *row.TTFTS
@@ -125,38 +144,38 @@ func (l *Level) setRequests(requests []timedRequest) {
 			afterFirst, laterTokens := new(*row.E2ES-*row.TTFTS), new(*row.OutputTokens-1)
 			decode := cmp.Or(request.decode, afterFirst)
 			row.DecodeTokensS = ratio(laterTokens, decode)
-			l.Raw.TPOT = appendKnown(l.Raw.TPOT, ratio(afterFirst, laterTokens))
+			l.Raw.TPOT = stat.AppendKnown(l.Raw.TPOT, ratio(afterFirst, laterTokens))
 			decodes = append(decodes, *decode)
 		}
-		l.Raw.E2E, l.Raw.TTFT = appendKnown(l.Raw.E2E, row.E2ES), appendKnown(l.Raw.TTFT, row.TTFTS)
-		rates = appendKnown(rates, ratio(row.OutputTokens, row.E2ES))
-		decodeRates, gaps = appendKnown(decodeRates, row.DecodeTokensS), append(gaps, request.gaps...)
+		l.Raw.E2E, l.Raw.TTFT = stat.AppendKnown(l.Raw.E2E, row.E2ES), stat.AppendKnown(l.Raw.TTFT, row.TTFTS)
+		rates = stat.AppendKnown(rates, ratio(row.OutputTokens, row.E2ES))
+		decodeRates, gaps = stat.AppendKnown(decodeRates, row.DecodeTokensS), append(gaps, request.gaps...)
 		inputs, outputs = append(inputs, row.PromptTokens), append(outputs, row.OutputTokens)
 		for nth, at := range row.TimeToTokenS {
 			toToken[nth] = append(toToken[nth], at)
 		}
-		l.Requests = append(l.Requests, row)
+		l.PerRequest = append(l.PerRequest, row)
 	}
 	l.Completed = new(len(requests) - *l.Errors)
 	l.InputTokens, l.OutputTokens = cmp.Or(sum(inputs...), l.InputTokens), cmp.Or(sum(outputs...), l.OutputTokens)
-	l.E2E, l.TTFT, l.TPOT = stat.Describe(l.Raw.E2E), stat.Describe(l.Raw.TTFT), stat.Describe(l.Raw.TPOT)
-	l.Decode, l.ITL = stat.Describe(decodes), stat.Describe(gaps)
-	l.OutputRate, l.DecodeRate = stat.Describe(rates), stat.Describe(decodeRates)
-	l.TimeToToken = map[string]*stat.Distribution{}
+	l.E2ES, l.TTFTS, l.TPOTS = stat.Describe(l.Raw.E2E), stat.Describe(l.Raw.TTFT), stat.Describe(l.Raw.TPOT)
+	l.DecodeS, l.ITLS = stat.Describe(decodes), stat.Describe(gaps)
+	l.OutputTokensS, l.DecodeTokensS = stat.Describe(rates), stat.Describe(decodeRates)
+	l.TimeToTokenS = map[string]*stat.Distribution{}
 	for nth, times := range toToken {
-		l.TimeToToken[nth] = stat.Describe(times)
+		l.TimeToTokenS[nth] = stat.Describe(times)
 	}
 }
 
 // derive fills in the rates that follow from the level's totals, where the file gave none.
 func (l *Level) derive() *Level {
-	l.Throughput = cmp.Or(l.Throughput, ratio(l.OutputTokens, l.Wall))
-	l.RequestRate = cmp.Or(l.RequestRate, ratio(l.Completed, l.Wall))
-	if l.TTFT != nil {
-		l.PrefillRate = cmp.Or(l.PrefillRate, ratio(ratio(l.InputTokens, l.Completed), l.TTFT.Mean))
+	l.AggregateOutputTokensS = cmp.Or(l.AggregateOutputTokensS, ratio(l.OutputTokens, l.WallS))
+	l.CompletedRequestsS = cmp.Or(l.CompletedRequestsS, ratio(l.Completed, l.WallS))
+	if l.TTFTS != nil {
+		l.PrefillTokensS = cmp.Or(l.PrefillTokensS, ratio(ratio(l.InputTokens, l.Completed), l.TTFTS.Mean))
 	}
-	if l.DecodeRate != nil && !l.OpenLoop {
-		l.SummedDecodeRate = cmp.Or(l.SummedDecodeRate, amount{l.DecodeRate.Mean}.times(float64(l.Concurrency)))
+	if l.DecodeTokensS != nil && !l.OpenLoop {
+		l.SummedDecodeTokensS = cmp.Or(l.SummedDecodeTokensS, amount{l.DecodeTokensS.Mean}.times(float64(l.Concurrency)))
 	}
 	return l
 }

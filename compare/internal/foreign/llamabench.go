@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/inferpair/inferpair/compare/internal/stat"
+	"github.com/inferpair/inferpair/compare/result"
 )
 
 const llamaBench = "llama-bench"
@@ -196,19 +197,21 @@ func llamaLevel(repeats []llamaTest, side *Side) *Level {
 		return &stat.Distribution{Mean: &mean}
 	}
 	level := &Level{
-		Concurrency: 1, RequestRate: new(rate / test.tokens()), E2E: describe(times, meanS),
-		Runs: Samples{RequestRate: requestRates, E2E: times}, RunsStandIn: !sampled,
+		Concurrency: 1, Runs: Samples{RequestRate: requestRates, E2E: times}, RunsStandIn: !sampled,
 		test: test.name(), settings: test.settings, omitsDefaults: test.table,
+		Setting: result.Setting{
+			CompletedRequestsS: new(rate / test.tokens()), E2ES: describe(times, meanS),
+		},
 	}
 	if test.generated > 0 {
-		level.Throughput, level.Runs.Throughput = new(rate*generated/test.tokens()), outputRates
+		level.AggregateOutputTokensS, level.Runs.Throughput = new(rate*generated/test.tokens()), outputRates
 	}
 	switch {
 	case test.generated == 0:
-		level.PrefillRate, level.TTFT, level.Runs.TTFT = &rate, level.E2E, times
+		level.PrefillTokensS, level.TTFTS, level.Runs.TTFT = &rate, level.E2ES, times
 	case test.prompt == 0:
-		level.DecodeRate, level.Decode = describe(rates, rate), level.E2E
-		level.TPOT, level.Runs.TPOT = describe(tokenTimes, meanS/generated), tokenTimes
+		level.DecodeTokensS, level.DecodeS = describe(rates, rate), level.E2ES
+		level.TPOTS, level.Runs.TPOT = describe(tokenTimes, meanS/generated), tokenTimes
 	default:
 		side.note("A test such as pp512+tg128 is timed as a whole. Its throughput here counts only the generated " +
 			"tokens, while llama-bench's t/s counts the prompt too.")

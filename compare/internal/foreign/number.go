@@ -82,16 +82,9 @@ func (p *problem) UnmarshalJSON(text []byte) error {
 // known lists the amounts that are there.
 func known(amounts []amount, factor float64) (values []float64) {
 	for _, a := range amounts {
-		values = appendKnown(values, a.times(factor))
+		values = stat.AppendKnown(values, a.times(factor))
 	}
 	return values
-}
-
-func appendKnown(values []float64, value *float64) []float64 {
-	if value == nil {
-		return values
-	}
-	return append(values, *value)
 }
 
 func ratio[A, B int | float64](dividend *A, divisor *B) *float64 {
@@ -114,14 +107,6 @@ func sum[T int | float64](terms ...*T) *T {
 		total += *term
 	}
 	return &total
-}
-
-// larger is the greater of the values that are known.
-func larger(a, b *float64) *float64 {
-	if a == nil || b != nil && *b > *a {
-		return b
-	}
-	return a
 }
 
 func rounded(value *float64) *int {

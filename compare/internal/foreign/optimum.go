@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/inferpair/inferpair/compare/internal/stat"
+	"github.com/inferpair/inferpair/compare/result"
 )
 
 // An optimum-benchmark report times one batch, generated again and again inside one process.
@@ -92,17 +93,19 @@ func readOptimum(d *document) (*File, error) {
 	}
 	prefill, decode := in.Prefill.Memory, in.Decode.Memory
 	level := &Level{
-		Concurrency: 1, E2E: in.Generate.latency(), TTFT: in.Prefill.latency(), Decode: in.Decode.latency(),
-		ITL:         in.PerToken.latency(),
-		PrefillRate: in.Prefill.rate("tokens/s"), SummedDecodeRate: in.Decode.rate("tokens/s"),
-		Raw: Samples{E2E: in.iterationTimes(), TTFT: in.Prefill.times()},
-		Resources: Resources{
-			HostMemoryBytes:  larger(prefill.RAM.times(megabyte), decode.RAM.times(megabyte)),
-			VRAMBytes:        larger(prefill.VRAM.times(megabyte), decode.VRAM.times(megabyte)),
-			ProcessVRAMBytes: larger(prefill.ProcessVRAM.times(megabyte), decode.ProcessVRAM.times(megabyte)),
+		Concurrency: 1, Raw: Samples{E2E: in.iterationTimes(), TTFT: in.Prefill.times()},
+		Setting: result.Setting{
+			E2ES: in.Generate.latency(), TTFTS: in.Prefill.latency(), DecodeS: in.Decode.latency(),
+			ITLS: in.PerToken.latency(), PrefillTokensS: in.Prefill.rate("tokens/s"),
+			SummedDecodeTokensS: in.Decode.rate("tokens/s"),
+			Resources: result.Resources{
+				PeakHostMemoryBytes:  stat.Larger(prefill.RAM.times(megabyte), decode.RAM.times(megabyte)),
+				PeakVRAMBytes:        stat.Larger(prefill.VRAM.times(megabyte), decode.VRAM.times(megabyte)),
+				PeakProcessVRAMBytes: stat.Larger(prefill.ProcessVRAM.times(megabyte), decode.ProcessVRAM.times(megabyte)),
+			},
 		},
 	}
-	level.E2E = cmp.Or(level.E2E, stat.Describe(slices.Clone(level.Raw.E2E)))
+	level.E2ES = cmp.Or(level.E2ES, stat.Describe(slices.Clone(level.Raw.E2E)))
 	side := &Side{LoadS: cmp.Or(in.Load.latency(), in.LoadModel.latency()), Levels: []*Level{level}}
 	side.note("The model ran in the tool's own process, with no server. Concurrency is the batch size, " +
 		"a run is one iteration, and the prefill and summed decode rates are those of the whole batch.")
@@ -151,18 +154,18 @@ func (in *optimumReport) fillTokens(level *Level, batch, steps int) {
 	var rates, decodeRates []float64
 	for _, decode := range in.Decode.times() {
 		level.Raw.TPOT = append(level.Raw.TPOT, decode/float64(steps))
-		decodeRates = appendKnown(decodeRates, ratio(&steps, &decode))
+		decodeRates = stat.AppendKnown(decodeRates, ratio(&steps, &decode))
 	}
 	var wall float64
 	for _, e2e := range level.Raw.E2E {
 		wall += e2e
-		level.Runs.Throughput = appendKnown(level.Runs.Throughput, ratio(tokens, &e2e))
-		rates = appendKnown(rates, ratio(new(steps+1), &e2e))
+		level.Runs.Throughput = stat.AppendKnown(level.Runs.Throughput, ratio(tokens, &e2e))
+		rates = stat.AppendKnown(rates, ratio(new(steps+1), &e2e))
 	}
-	level.Concurrency, level.TPOT = batch, stat.Describe(slices.Clone(level.Raw.TPOT))
-	level.OutputRate, level.DecodeRate = stat.Describe(rates), stat.Describe(decodeRates)
+	level.Concurrency, level.TPOTS = batch, stat.Describe(slices.Clone(level.Raw.TPOT))
+	level.OutputTokensS, level.DecodeTokensS = stat.Describe(rates), stat.Describe(decodeRates)
 	if iterations := float64(len(level.Raw.E2E)); iterations > 0 {
-		level.Wall, level.Completed = &wall, rounded(new(iterations*float64(batch)))
+		level.WallS, level.Completed = &wall, rounded(new(iterations*float64(batch)))
 		level.OutputTokens = rounded(new(iterations * float64(*tokens)))
 		if prompt := in.Prefill.volume("tokens/s"); prompt != nil {
 			level.InputTokens = rounded(new(iterations * float64(*prompt)))

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/inferpair/inferpair/compare/internal/stat"
+	"github.com/inferpair/inferpair/compare/result"
 )
 
 // A phased bench repeats one request, or one wave of requests, in each named phase.
@@ -71,7 +72,7 @@ func readPhased(d *document) (*File, error) {
 			stated.fillRepeats(level)
 			side.note("A phase without waves has medians but no means, " +
 				"and its throughput is its tokens over the time from its start to its end.")
-			if level.Wall == nil {
+			if level.WallS == nil {
 				side.note("A phase has no ISO 8601 start and later end, so its throughput is not known.")
 			}
 		} else if err := stated.fillWaves(level); err != nil {
@@ -93,9 +94,9 @@ func (l *Level) addErrors(problems []problem) {
 }
 
 func (p phase) fillRepeats(level *Level) {
-	level.DecodeRate, level.OutputRate, level.TTFT = p.DecodeRate.distribution(), p.OutputRate.distribution(),
+	level.DecodeTokensS, level.OutputTokensS, level.TTFTS = p.DecodeRate.distribution(), p.OutputRate.distribution(),
 		p.TTFT.distribution()
-	level.DistinctOutputs = stat.Describe(appendKnown(nil, p.DistinctOutputs.value))
+	level.DistinctOutputs = stat.Describe(stat.AppendKnown(nil, p.DistinctOutputs.value))
 	if p.OutputTokens != nil {
 		var tokens []*int
 		for _, n := range p.OutputTokens {
@@ -104,7 +105,7 @@ func (p phase) fillRepeats(level *Level) {
 		level.Completed, level.OutputTokens = new(len(tokens)), sum(tokens...)
 	}
 	if start, end := parseTime(p.Start), parseTime(p.End); !start.IsZero() && end.After(start) {
-		level.Wall = new(end.Sub(start).Seconds())
+		level.WallS = new(end.Sub(start).Seconds())
 	}
 }
 
@@ -121,23 +122,23 @@ func parseTime(text string) time.Time {
 // fillWaves takes each wave for a run.
 func (p phase) fillWaves(level *Level) error {
 	var decodeRates []float64
-	level.Wall, level.OutputTokens, level.Completed = new(0.0), new(0), new(0)
+	level.WallS, level.OutputTokens, level.Completed = new(0.0), new(0), new(0)
 	for i, stated := range p.Waves {
 		rate := ratio(stated.Tokens.value, stated.Wall.value)
 		if rate == nil {
 			return fmt.Errorf("wave %d lacks its tokens or wall_s; give the file as the tool wrote it", i+1)
 		}
-		wave := Wave{
+		wave := result.Wave{
 			WallS: *stated.Wall.value, OutputTokens: *stated.Tokens.value, OutputTokensS: *rate,
 			StreamDecodeTokensS: append([]float64{}, known(stated.DecodeRates, 1)...), Errors: len(stated.Errors),
 		}
-		*level.Wall += wave.WallS
+		*level.WallS += wave.WallS
 		*level.OutputTokens += wave.OutputTokens
 		*level.Completed += max(level.Concurrency-wave.Errors, 0)
 		level.addErrors(stated.Errors)
 		level.Waves, level.Runs.Throughput = append(level.Waves, wave), append(level.Runs.Throughput, *rate)
 		decodeRates = append(decodeRates, wave.StreamDecodeTokensS...)
 	}
-	level.DecodeRate = stat.Describe(decodeRates)
+	level.DecodeTokensS = stat.Describe(decodeRates)
 	return nil
 }

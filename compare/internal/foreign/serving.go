@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/inferpair/inferpair/compare/internal/stat"
+	"github.com/inferpair/inferpair/compare/result"
 )
 
 // servingRun is one saved result of vllm bench serve, or of SGLang's bench_serving, which grew from the same script.
@@ -71,8 +72,11 @@ func (r *servingRun) perRequest(stated summary) *stat.Distribution {
 
 func (r *servingRun) level() *Level {
 	level := &Level{
-		Wall: r.Duration.value, Completed: r.Completed.value, Errors: r.Failed.value,
-		InputTokens: r.InputTokens.value, OutputTokens: r.OutputTokens.value,
+		Completed: r.Completed.value,
+		Setting: result.Setting{
+			WallS: r.Duration.value, Errors: r.Failed.value, InputTokens: r.InputTokens.value,
+			OutputTokens: r.OutputTokens.value,
+		},
 	}
 	if level.Errors == nil && r.Prompts.value != nil {
 		level.Errors = new(max(*r.Prompts.value-r.Completed.or(0), 0))
@@ -80,15 +84,15 @@ func (r *servingRun) level() *Level {
 	if !r.lacksDetail() {
 		level.setRequests(r.requests(1))
 		if r.endsAfterItsEvents() {
-			level.setEndsAsStated(r.perRequest(r.e2e), cmp.Or(r.perRequest(r.tpot), level.TPOT))
+			level.setEndsAsStated(r.perRequest(r.e2e), cmp.Or(r.perRequest(r.tpot), level.TPOTS))
 		}
 		return level
 	}
-	level.E2E, level.TTFT, level.TPOT = r.perRequest(r.e2e), r.perRequest(r.ttft), r.perRequest(r.tpot)
-	level.ITL = r.itl.latency(1e-3)
+	level.E2ES, level.TTFTS, level.TPOTS = r.perRequest(r.e2e), r.perRequest(r.ttft), r.perRequest(r.tpot)
+	level.ITLS = r.itl.latency(1e-3)
 	if level.Errors != nil && *level.Errors == 0 && len(r.Latencies) > 0 { // the list does not mark failures
 		level.Raw.E2E = known(r.Latencies, 1)
-		level.E2E = stat.Describe(level.Raw.E2E)
+		level.E2ES = stat.Describe(level.Raw.E2E)
 	}
 	return level
 }
@@ -99,18 +103,18 @@ func (r *servingRun) endsAfterItsEvents() bool {
 	const rounding = 1e-3
 	var listed []float64
 	for _, request := range r.requests(1) {
-		listed = appendKnown(listed, request.row.E2ES)
+		listed = stat.AppendKnown(listed, request.row.E2ES)
 	}
 	stated := r.perRequest(r.e2e)
 	return stated != nil && stated.Mean != nil && len(listed) > 0 &&
-		math.Abs(total(listed)/float64(len(listed))-*stated.Mean) > rounding**stated.Mean
+		math.Abs(stat.Sum(listed)/float64(len(listed))-*stated.Mean) > rounding**stated.Mean
 }
 
 // setEndsAsStated drops all that was computed from each request's own end, which the file does not have.
 func (l *Level) setEndsAsStated(e2e, tpot *stat.Distribution) {
-	l.E2E, l.TPOT, l.OutputRate, l.Raw.E2E, l.Raw.TPOT = e2e, tpot, nil, nil, nil
-	for i := range l.Requests {
-		l.Requests[i].E2ES = nil
+	l.E2ES, l.TPOTS, l.OutputTokensS, l.Raw.E2E, l.Raw.TPOT = e2e, tpot, nil, nil, nil
+	for i := range l.PerRequest {
+		l.PerRequest[i].E2ES = nil
 	}
 }
 
@@ -119,15 +123,15 @@ func (r *servingRun) requests(run int) (requests []timedRequest) {
 		tokens, gaps := r.OutputLens[i].or(0), known(r.Gaps[i], 1)
 		request := failedRequest(r.Errors[i])
 		if r.Errors[i] == "" && tokens > 0 {
-			request.row = Request{
+			request.row = result.RequestRow{
 				PromptTokens: r.InputLens[i].value, OutputTokens: &tokens,
-				TTFTS: ttft.value, E2ES: sum(ttft.value, new(total(gaps))),
+				TTFTS: ttft.value, E2ES: sum(ttft.value, new(stat.Sum(gaps))),
 			}
 			if len(gaps) == tokens && !strings.Contains(r.Backend, "chat") {
 				gaps = gaps[:tokens-1] // llama.cpp closes with an event that has no token
 			}
 			if len(gaps) == tokens-1 {
-				request.gaps, request.decode = gaps, new(total(gaps))
+				request.gaps, request.decode = gaps, new(stat.Sum(gaps))
 			}
 			if len(r.Latencies) == len(r.TTFTs) {
 				request.row.E2ES = r.Latencies[i].value
@@ -137,13 +141,6 @@ func (r *servingRun) requests(run int) (requests []timedRequest) {
 		requests = append(requests, request)
 	}
 	return requests
-}
-
-func total(values []float64) (all float64) {
-	for _, value := range values {
-		all += value
-	}
-	return all
 }
 
 // poolServing joins the repeats of one benchmark as the runs of a level.
@@ -161,24 +158,29 @@ func poolServing(runs []*servingRun, side *Side) *Level {
 	if len(runs) == 1 {
 		return runs[0].level()
 	}
-	pooled := &Level{Wall: new(0.0), Completed: new(0), Errors: new(0), InputTokens: new(0), OutputTokens: new(0)}
+	pooled := &Level{
+		Completed: new(0),
+		Setting: result.Setting{
+			WallS: new(0.0), Errors: new(0), InputTokens: new(0), OutputTokens: new(0),
+		},
+	}
 	var e2e, ttft, tpot []*stat.Distribution
 	var requests []timedRequest
 	for i, run := range runs {
 		level := run.level().derive()
-		pooled.Wall = sum(pooled.Wall, level.Wall)
+		pooled.WallS = sum(pooled.WallS, level.WallS)
 		pooled.Completed, pooled.Errors = sum(pooled.Completed, level.Completed), sum(pooled.Errors, level.Errors)
 		pooled.InputTokens = sum(pooled.InputTokens, level.InputTokens)
 		pooled.OutputTokens = sum(pooled.OutputTokens, level.OutputTokens)
-		pooled.Runs.Throughput = appendKnown(pooled.Runs.Throughput, level.Throughput)
-		e2e, ttft, tpot = append(e2e, level.E2E), append(ttft, level.TTFT), append(tpot, level.TPOT)
+		pooled.Runs.Throughput = stat.AppendKnown(pooled.Runs.Throughput, level.AggregateOutputTokensS)
+		e2e, ttft, tpot = append(e2e, level.E2ES), append(ttft, level.TTFTS), append(tpot, level.TPOTS)
 		requests = append(requests, run.requests(i+1)...)
 	}
-	pooled.E2E, pooled.Runs.E2E = poolMeans(e2e)
-	pooled.TTFT, pooled.Runs.TTFT = poolMeans(ttft)
-	pooled.TPOT, pooled.Runs.TPOT = poolMeans(tpot)
+	pooled.E2ES, pooled.Runs.E2E = poolMeans(e2e)
+	pooled.TTFTS, pooled.Runs.TTFT = poolMeans(ttft)
+	pooled.TPOTS, pooled.Runs.TPOT = poolMeans(tpot)
 	if !slices.ContainsFunc(runs, (*servingRun).lacksDetail) {
-		statedE2E, statedTPOT := pooled.E2E, pooled.TPOT
+		statedE2E, statedTPOT := pooled.E2ES, pooled.TPOTS
 		if pooled.setRequests(requests); endsLater {
 			pooled.setEndsAsStated(statedE2E, statedTPOT)
 		}

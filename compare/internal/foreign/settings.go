@@ -6,6 +6,8 @@ import (
 	"maps"
 	"slices"
 	"strings"
+
+	"github.com/inferpair/inferpair/compare/result"
 )
 
 // Settings are what a tool says of how one test was run, by name. Results are repeats of one test only if all their
@@ -25,19 +27,8 @@ const (
 
 func (s Settings) key() string { return fmt.Sprintf("%q", map[string]string(s)) }
 
-// Difference is a setting in which two paired levels differ.
-type Difference struct{ Name, Stock, Patched string }
-
-// Expected says that the two sides of any comparison may well differ so.
-func (d Difference) Expected() bool {
-	return d.Name == settingVersion || d.Name == settingTag || d.Name == settingModelFile
-}
-
-// OfHardware says that the sides ran on different machines.
-func (d Difference) OfHardware() bool { return d.Name == settingCPU || d.Name == settingGPU }
-
 // Differences lists the settings in which two levels are known to differ.
-func Differences(stock, patched *Level) (found []Difference) {
+func Differences(stock, patched *Level) (found []result.Difference) {
 	for _, name := range settingNames([]*Level{stock, patched}) {
 		a, stockHas := stock.settings[name]
 		b, patchedHas := patched.settings[name]
@@ -50,7 +41,7 @@ func Differences(stock, patched *Level) (found []Difference) {
 			}
 		}
 		if stockHas && patchedHas && a != b {
-			found = append(found, Difference{name, a, b})
+			found = append(found, result.Difference{Name: name, Stock: a, Patched: b})
 		}
 	}
 	return found

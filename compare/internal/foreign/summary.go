@@ -12,6 +12,7 @@ import (
 	"strings"
 
 	"github.com/inferpair/inferpair/compare/internal/stat"
+	"github.com/inferpair/inferpair/compare/result"
 )
 
 // An A/B summary holds both sides, in the definitions and keys of inferpair's own report.
@@ -65,14 +66,15 @@ func readSummary(d *document) (*File, error) {
 		return nil, fmt.Errorf("its settings have %d labels; keep those of one stock and one patched server",
 			len(sides))
 	}
-	file := &File{Sides: slices.Collect(maps.Values(sides)), Numerics: map[int]Numerics{}}
+	file := &File{Sides: slices.Collect(maps.Values(sides)), comparisons: map[int]result.Comparison{}}
 	for key, comparison := range in.Comparisons {
 		concurrency, err := strconv.Atoi(key)
 		if err != nil || strconv.Itoa(concurrency) != key {
 			return nil, fmt.Errorf("comparison %.60q is not named by a concurrency; rename it", key)
 		}
-		file.Numerics[concurrency] = Numerics{
-			comparison.CommonPrefix.scaled(1), comparison.LogprobDifference.scaled(1), comparison.Identical.value,
+		file.comparisons[concurrency] = result.Comparison{
+			CommonPrefixTokens: comparison.CommonPrefix.scaled(1), IdenticalRequests: comparison.Identical.value,
+			CommonPrefixLogprobAbsDif: comparison.LogprobDifference.scaled(1),
 		}
 	}
 	// The stated gains say which side is stock, since a tool that sorts keys loses their order.
@@ -108,16 +110,16 @@ func (in *abSummary) gainError(stock, patched *Side) (worst float64) {
 
 func (s abSetting) level(concurrency int) *Level {
 	level := &Level{
-		Concurrency: concurrency, Completed: s.Requests.value, Errors: s.Errors.value,
-		InputTokens: s.InputTokens.value, OutputTokens: s.OutputTokens.value,
-		Wall: ratio(s.OutputTokens.value, s.Throughput.value), Throughput: s.Throughput.value,
-		RequestRate: s.RequestRate.value,
-		E2E:         s.E2E.latency(1), TTFT: s.TTFT.latency(1), TPOT: s.TPOT.latency(1),
-		OutputRate: s.OutputRate.scaled(1), DecodeRate: s.DecodeRate.scaled(1),
-		Runs: Samples{Throughput: known(s.RunThroughput, 1)},
-		Resources: Resources{
-			VRAMBytes: s.VRAMBytes.value, TelemetrySamples: s.TelemetrySamples.or(0),
-			Telemetry: map[string]*stat.Distribution{},
+		Concurrency: concurrency, Completed: s.Requests.value, Runs: Samples{Throughput: known(s.RunThroughput, 1)},
+		Setting: result.Setting{
+			Errors: s.Errors.value, InputTokens: s.InputTokens.value, OutputTokens: s.OutputTokens.value,
+			WallS: ratio(s.OutputTokens.value, s.Throughput.value), AggregateOutputTokensS: s.Throughput.value,
+			CompletedRequestsS: s.RequestRate.value, E2ES: s.E2E.latency(1), TTFTS: s.TTFT.latency(1),
+			TPOTS: s.TPOT.latency(1), OutputTokensS: s.OutputRate.scaled(1), DecodeTokensS: s.DecodeRate.scaled(1),
+			Resources: result.Resources{
+				PeakVRAMBytes: s.VRAMBytes.value, TelemetrySamples: s.TelemetrySamples.or(0),
+				Telemetry: map[string]*stat.Distribution{},
+			},
 		},
 	}
 	if s.Requests.value != nil {

@@ -1,6 +1,10 @@
 package foreign
 
-import "cmp"
+import (
+	"cmp"
+
+	"github.com/inferpair/inferpair/compare/result"
+)
 
 // A concurrency sweep has one burst of requests at each level.
 type sweepFile struct {
@@ -39,10 +43,11 @@ func readSweep(d *document) (*File, error) {
 		"so they are a little higher.")
 	for _, stated := range in.Levels {
 		level := &Level{
-			Concurrency: stated.Concurrency.or(0), Completed: stated.OK.value, Errors: stated.Errors.value,
-			Wall:        stated.Wall.value,
-			InputTokens: stated.InputTokens.value, OutputTokens: stated.OutputTokens.value,
-			TTFT: summary{N: stated.OK, Mean: stated.MeanTTFT}.latency(1),
+			Concurrency: stated.Concurrency.or(0), Completed: stated.OK.value,
+			Setting: result.Setting{
+				Errors: stated.Errors.value, WallS: stated.Wall.value, InputTokens: stated.InputTokens.value,
+				OutputTokens: stated.OutputTokens.value, TTFTS: summary{N: stated.OK, Mean: stated.MeanTTFT}.latency(1),
+			},
 		}
 		var requests []timedRequest
 		for _, request := range stated.Requests {
@@ -66,7 +71,7 @@ func (r sweepRequest) timed() timedRequest {
 	if r.OK != nil && !*r.OK || r.Error != "" {
 		return failedRequest(r.Error)
 	}
-	row := Request{
+	row := result.RequestRow{
 		PromptTokens: r.InputTokens.value, OutputTokens: r.OutputTokens.value, E2ES: r.Wall.value, TTFTS: r.TTFT.value,
 		TimeToTokenS: map[string]float64{},
 	}

@@ -35,9 +35,7 @@ func (s *scorer) ambiguous(id int32) bool {
 func (s *scorer) align(request *source.Request, a, b *record.Response, forced bool) *Alignment {
 	out := &Alignment{Request: request, Response: *b, Possible: request.Generated(a)}
 	out.Response.Tokens, out.Response.Text = record.Tokens{}, ""
-	for out.Prefix < min(len(a.IDs), len(b.IDs)) && a.IDs[out.Prefix] == b.IDs[out.Prefix] {
-		out.Prefix++
-	}
+	out.Prefix = source.AgreedTokens(a, b)
 	length := min(a.Aligned, b.Aligned)
 	ofA, ofB := reach{entries: a.Aligned}, reach{entries: b.Aligned}
 	if forced {

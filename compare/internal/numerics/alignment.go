@@ -67,12 +67,6 @@ func (a *Alignment) Total() (total stat.Cluster) {
 	return total
 }
 
-// MeanKL is over the positions that were scored; 0 if none was.
-func (a *Alignment) MeanKL() float64 {
-	total := a.Total()
-	return total.Sum / float64(max(total.Count, 1))
-}
-
 // Depth is how many tokens the candidate had decoded since its last prefill; 0 for a token that came out of one.
 func (a *Alignment) Depth(position int) int {
 	switch {

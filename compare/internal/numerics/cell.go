@@ -7,15 +7,13 @@ import (
 
 	"github.com/inferpair/inferpair/capture/record"
 	"github.com/inferpair/inferpair/compare/internal/source"
-	"github.com/inferpair/inferpair/compare/internal/stat"
+	"github.com/inferpair/inferpair/compare/result"
 )
 
 // Cell is the comparison of one phase at one level.
 type Cell struct {
 	Views []*View   // the freely generated view first
 	Worst []Suspect // a few prompts, the most divergent first
-	// LogprobDifference is absolute, for the chosen tokens as far as two answers of one run agree.
-	LogprobDifference *stat.Distribution
 	// FirstRunPositions is how many tokens the teacher generated in the run that forced views follow.
 	FirstRunPositions int
 	// TeacherRuns and CandidateRuns set each free run of a side against its previous one.
@@ -27,11 +25,11 @@ type Cell struct {
 	pair   *Pair
 	phase  *Phase
 	reader Reader
-	key    record.PassKey // only its phase and level are set
+	cell   *result.Cell // which it fills in
 
 	reference          references // held only while the cell is read
-	logprobDifferences []float64  // until the phase is whole
-	againstReference   *Extremes
+	logprobDifferences []float64  // of the chosen tokens as far as two answers agree, until the phase is whole
+	againstReference   Extremes
 	repeats            map[twinKey][]float32
 }
 
@@ -67,7 +65,10 @@ func (c *Cell) compare(lowest *source.Shelf) (*source.Shelf, error) {
 		}
 	}
 	for _, view := range c.Views {
-		view.Band, view.tokens = view.tokens.band(), nil
+		if band := view.tokens.band(); band.Off > 0 {
+			view.TokenBand = &band
+		}
+		view.tokens = nil
 	}
 	c.addTeacherRepeat(c.TeacherRuns)
 	c.closeReference()
@@ -102,11 +103,11 @@ func (c *Cell) alignAcross(view *View, request *source.Request, a, b *record.Res
 }
 
 func (c *Cell) passKey(view record.View, run int) record.PassKey {
-	return record.PassKey{View: view, Phase: c.key.Phase, Level: c.key.Level, Run: run}
+	return record.PassKey{View: view, Phase: c.phase.name, Level: c.cell.Level, Run: run}
 }
 
 func (c *Cell) newView(name record.View) *View {
-	view := &View{Name: name, Cross: c.pair.newTally(), tokens: &tokenMarks{}}
+	view := &View{View: &result.View{Name: name}, cell: c, Cross: c.pair.newTally(), tokens: &tokenMarks{}}
 	c.Views = append(c.Views, view)
 	return view
 }

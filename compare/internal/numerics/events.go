@@ -7,6 +7,7 @@ import (
 
 	"github.com/inferpair/inferpair/compare/internal/source"
 	"github.com/inferpair/inferpair/compare/internal/threshold"
+	"github.com/inferpair/inferpair/compare/result"
 )
 
 // Event is a kind of rare event at a single position.
@@ -50,37 +51,31 @@ func (e *events) note(prompt int, size float64, gross bool) {
 	}
 }
 
-// GrossPrompts are the prompts on which the candidate has a gross event.
-func (v *View) GrossPrompts() source.PromptSet { return promptsWith(Gross, v.Cross.events) }
-
-// Match counts the prompts with an event, for the candidate and for the teacher against itself.
-type Match struct {
-	Candidate, Teacher int
-	// TeacherAnswers is how many of the candidate's answers the teacher's comparisons amount to. It is 0 if the teacher
-	// comes nowhere near a spike, since longer comparisons would then find none either.
-	TeacherAnswers int
-}
-
-// Matched counts one kind of event for the candidate, and another for the teacher. More comparisons find more events,
-// so both counts are over the same number of them. It is not ok if a side has none.
-func (v *View) Matched(kind, teachers Event, phase *Phase) (match Match, ok bool) {
-	repeats := slices.Clone(phase.roundingEvents)
+// Matched counts the prompts with one kind of event for the candidate, and another for the teacher. More comparisons
+// find more events, so both counts are over the same number of them. It is nil if a side has none.
+func (v *View) Matched(kind, teachers Event) *result.Spikes {
+	repeats := slices.Clone(v.cell.phase.roundingEvents)
 	for _, repeat := range v.TeacherRepeats {
 		repeats = append(repeats, repeat.events...)
 	}
 	// If some of the teacher's comparisons must be left out, those with fewest events go, in the candidate's favour.
 	slices.SortStableFunc(repeats, func(a, b events) int { return len(b.prompts[teachers]) - len(a.prompts[teachers]) })
 	matched := min(len(repeats), len(v.Cross.events))
+	if matched == 0 {
+		return nil
+	}
+	match := &result.Spikes{}
 	// A fault in one run must not be thinned out by further clean ones, so that run counts whole.
-	match.Candidate = expectedPrompts(kind, v.Cross.events, matched)
+	match.Patched = expectedPrompts(kind, v.Cross.events, matched)
 	for _, run := range v.Cross.events {
-		match.Candidate = max(match.Candidate, len(run.prompts[kind]))
+		match.Patched = max(match.Patched, len(run.prompts[kind]))
 	}
-	match.Teacher = len(promptsWith(teachers, repeats[:matched]))
+	match.Stock = len(promptsWith(teachers, repeats[:matched]))
+	// If stock comes nowhere near a spike, longer comparisons would find none either.
 	if len(promptsWith(NearSpike, repeats)) > 0 {
-		match.TeacherAnswers = max(answersWorth(repeats, v.Cross.events), match.Teacher)
+		match.StockAnswers = max(answersWorth(repeats, v.Cross.events), match.Stock)
 	}
-	return match, matched > 0
+	return match
 }
 
 // answersWorth is the teacher's chances of an event, counted in answers of the candidate's length. Only a position at

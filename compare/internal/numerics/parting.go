@@ -5,6 +5,7 @@ import (
 
 	"github.com/inferpair/inferpair/capture/record"
 	"github.com/inferpair/inferpair/compare/internal/source"
+	"github.com/inferpair/inferpair/compare/result"
 )
 
 // A race shows where a side parts from itself. A candidate that ran only once has no second run to part from, but its
@@ -35,4 +36,16 @@ func (c *Cell) repeatIn(free, script *source.Shelf, request *source.Request, fol
 		return nil
 	}
 	return repeat
+}
+
+func (c *Cell) describePartings() {
+	evidence, partings := c.cell.Evidence(), c.Partings.Part(Parting, Every)
+	evidence.Parting = c.Views[0].divergence(partings, Parting, Every)
+	for prompt, parted := range partings.Observed {
+		if parted.Count > 0 {
+			evidence.Partings = append(evidence.Partings, result.Parting{
+				Request: c.pair.requests.Prompts[prompt], KL: parted.Sum, Impurity: partings.Impurity[prompt].Sum,
+			})
+		}
+	}
 }

@@ -9,13 +9,6 @@ import (
 // Caches are paged and kernels are tiled, so some faults come only when the context has just filled a page or begun
 // one. Every other slice dilutes them by the size of the page.
 
-// The periods that are searched are the powers of two in this range.
-const (
-	ShortestPeriod, LongestPeriod = 16, 256
-	// Remainders is how many remainders there are, over all the periods that are searched.
-	Remainders = 2*LongestPeriod - ShortestPeriod
-)
-
 // Periodic is the positions whose context length leaves one remainder.
 type Periodic struct {
 	Period, Remainder int
@@ -37,13 +30,13 @@ func (m moments) evident() float64 {
 // WorstPeriodic is the remainder, modulo a power of two, at which a view most surely diverges. It is nil unless that
 // is well above the view's mean, since the other slices would then see as much.
 func (v *View) WorstPeriodic() *Periodic {
-	var byRemainder [LongestPeriod]moments
+	var byRemainder [threshold.LongestPeriod]moments
 	v.eachContext(func(a *Alignment, i, context int) {
-		m, kl := &byRemainder[context%LongestPeriod], float64(a.KL[i])
+		m, kl := &byRemainder[context%threshold.LongestPeriod], float64(a.KL[i])
 		*m = moments{m.count + 1, m.sum + kl, m.squares + kl*kl}
 	})
 	pool := func(period, remainder int) (all moments) {
-		for ; remainder < LongestPeriod; remainder += period {
+		for ; remainder < threshold.LongestPeriod; remainder += period {
 			m := byRemainder[remainder]
 			all = moments{all.count + m.count, all.sum + m.sum, all.squares + m.squares}
 		}
@@ -52,7 +45,7 @@ func (v *View) WorstPeriodic() *Periodic {
 	var worst *Periodic
 	whole := pool(1, 0)
 	highest := whole.sum / max(whole.count, 1)
-	for period := ShortestPeriod; period <= LongestPeriod; period *= 2 {
+	for period := threshold.ShortestPeriod; period <= threshold.LongestPeriod; period *= 2 {
 		for remainder := range period {
 			evident := pool(period, remainder).evident()
 			// A fault of period 16 looks just as bad at period 32, on half of its positions. So a longer period is

@@ -1,5 +1,5 @@
-// Package numerics measures how far a candidate's next-token distributions are from a teacher's, and how far each
-// is from itself. The teacher is the side whose tokens are followed and whose distribution KL is taken under.
+// Package numerics measures how far the patched side's next-token distributions are from stock's, and how far each side
+// is from itself. It is stock's tokens that are followed, and stock's distribution that KL is taken under.
 package numerics
 
 import (
@@ -9,7 +9,7 @@ import (
 	"github.com/inferpair/inferpair/capture/record"
 	"github.com/inferpair/inferpair/compare/internal/source"
 	"github.com/inferpair/inferpair/compare/internal/stat"
-	"github.com/inferpair/inferpair/compare/internal/threshold"
+	"github.com/inferpair/inferpair/compare/result"
 )
 
 // Pair walks two captures pass by pass, keeping only the few passes that later ones are compared with.
@@ -42,13 +42,14 @@ type Reader interface {
 
 // Phase is the comparison of one phase at all its levels.
 type Phase struct {
+	name  string
 	Cells []*Cell // in the order of the levels
 	// GrossSightings counts, by prompt, the comparisons with the teacher in which the candidate has a gross event.
 	GrossSightings map[int]int
-	// TeacherWorst is against itself, at any level; nil if it was never repeated. Rare events are weighed against
+	// TeacherWorst is against itself, at any level. Rare events are weighed against
 	// this, because one level alone may have too few to show that the teacher has them too.
-	TeacherWorst *Extremes
-	Rounding     *Rounding // nil unless the teacher was probed
+	TeacherWorst Extremes
+	rounding     Rounding
 
 	roundingEvents []events // the teacher's, in the probe or else in twins
 	probed         []*Alignment
@@ -57,41 +58,27 @@ type Phase struct {
 
 // Extremes are the largest events of some comparisons.
 type Extremes struct {
+	compared   bool    // there was at least one
 	GrossNats  float64 // 0 if there is no gross event
 	PositionKL float64
 	TotalKL    float64 // of one answer
 }
 
-// including is the extremes of the tally too. It stays nil while nothing was compared.
-func (e *Extremes) including(t *Tally) *Extremes {
-	if len(t.events) == 0 {
-		return e
-	} else if e == nil {
-		e = &Extremes{}
-	}
-	return &Extremes{max(e.GrossNats, t.worstNats), max(e.PositionKL, t.positionKL), max(e.TotalKL, t.totalKL)}
+func (e *Extremes) include(other Extremes) {
+	e.compared, e.GrossNats = e.compared || other.compared, max(e.GrossNats, other.GrossNats)
+	e.PositionKL, e.TotalKL = max(e.PositionKL, other.PositionKL), max(e.TotalKL, other.TotalKL)
 }
 
-// withJump is the extremes of one more position too.
-func (e *Extremes) withJump(kl float64) *Extremes {
-	all := *cmp.Or(e, &Extremes{})
-	return &Extremes{max(all.GrossNats, grossness(kl, 0)), max(all.PositionKL, kl), max(all.TotalKL, kl)}
-}
-
-// HasSpikes says that single positions stand far out, as where rounding sends a token to another expert.
-func (e *Extremes) HasSpikes() bool { return e != nil && e.PositionKL > threshold.SpikeKL }
-
-// ComparePhase compares a phase, with a reader for each level.
-func (p *Pair) ComparePhase(name string, readerAt func(level int) Reader) (*Phase, error) {
-	phase := &Phase{GrossSightings: map[int]int{}}
-	levels := p.teacher.Workload.LevelsOf(name, p.teacher.Schedule.Levels)
+// ComparePhase compares a phase, with a reader for each of its cells. It fills in their comparisons, which must have an
+// Evidence.
+func (p *Pair) ComparePhase(name string, cells []*result.Cell, readers []Reader) error {
+	phase := &Phase{name: name, GrossSightings: map[int]int{}}
 	var lowest *source.Shelf
-	for i, level := range levels {
-		cell := &Cell{pair: p, phase: phase, reader: readerAt(level), key: record.PassKey{Phase: name, Level: level}}
-		cell.repeats = map[twinKey][]float32{}
+	for i := range cells {
+		cell := &Cell{pair: p, phase: phase, reader: readers[i], cell: cells[i], repeats: map[twinKey][]float32{}}
 		firstRun, err := cell.compare(lowest)
 		if err != nil {
-			return nil, err
+			return err
 		}
 		phase.Cells = append(phase.Cells, cell)
 		if i == 0 {
@@ -107,28 +94,33 @@ func (p *Pair) ComparePhase(name string, readerAt func(level int) Reader) (*Phas
 		}
 	}
 	if p.lost != nil {
-		return nil, p.lost
+		return p.lost
 	}
 	phase.reference = references{}
 	phase.conclude(p)
-	return phase, nil
+	for _, cell := range phase.Cells {
+		cell.describe()
+	}
+	return nil
 }
 
 // conclude finds the teacher's worst, now that all of its own noise is known, and tallies the candidate's positions.
 func (p *Phase) conclude(pair *Pair) {
-	if p.Rounding = pair.newRounding(p.probed); p.Rounding.steady() {
-		p.TeacherWorst, p.roundingEvents = p.TeacherWorst.including(p.Rounding.Tally), p.Rounding.events
+	if p.rounding = pair.newRounding(p.probed); p.rounding.steady() {
+		p.TeacherWorst, p.roundingEvents = p.rounding.changed.worst, p.rounding.changed.events
 	}
 	for _, cell := range p.Cells {
 		for _, view := range cell.Views {
 			for _, repeat := range view.TeacherRepeats {
-				p.TeacherWorst = p.TeacherWorst.including(repeat)
+				p.TeacherWorst.include(repeat.worst)
 			}
 		}
 	}
 	for _, cell := range p.Cells {
-		// Percentiles are taken of a copy, for which there is room now that the kept passes are gone.
-		cell.LogprobDifference, cell.logprobDifferences = stat.Describe(cell.logprobDifferences), nil
+		if pair.scorer.k > 0 {
+			cell.cell.Comparison.CommonPrefixLogprobAbsDif = stat.Describe(cell.logprobDifferences)
+		}
+		cell.logprobDifferences = nil
 		for i, view := range cell.Views {
 			view.tally(i == 0)
 			if view.Name == record.Twin {
@@ -146,13 +138,9 @@ func (p *Phase) conclude(pair *Pair) {
 // Followed reports whether the candidate's teacher-forced passes saw this teacher's tokens.
 func (p *Pair) Followed() bool { return p.candidate.Schedule.Baseline == p.teacher.ID }
 
-// TokenText is how either side spells a token; empty if neither does.
-func (p *Pair) TokenText(id int32) string { return p.scorer.vocabulary[id] }
-
-// EntryTexts is how each entry of a response is spelt.
-func (p *Pair) EntryTexts(response *record.Response) []string { return p.scorer.entryTexts(response) }
-
-func (p *Pair) newTally() *Tally { return newTally(len(p.requests.Prompts)) }
+func (p *Pair) newTally() *Tally {
+	return &Tally{prompts: len(p.requests.Prompts), differing: source.PromptSet{}}
+}
 
 func (p *Pair) tallyOf(alignments []*Alignment) *Tally {
 	tally := p.newTally()

@@ -6,6 +6,7 @@ import (
 	"github.com/inferpair/inferpair/capture/record"
 	"github.com/inferpair/inferpair/compare/internal/source"
 	"github.com/inferpair/inferpair/compare/internal/stat"
+	"github.com/inferpair/inferpair/compare/result"
 )
 
 // references are a more precise server's scoring of the teacher's tokens, with those tokens, by request.
@@ -51,10 +52,7 @@ func (c *Cell) refereeFor(request *source.Request, teacher *record.Response) *re
 	if scored == nil || script == nil {
 		return nil
 	}
-	agreed := 0
-	for agreed < min(script.Aligned, teacher.Aligned) && script.IDs[agreed] == teacher.IDs[agreed] {
-		agreed++
-	}
+	agreed := min(source.AgreedTokens(script, teacher), script.Aligned, teacher.Aligned)
 	return &referee{source.Cursor{Tokens: &scored.Tokens}, min(agreed+1, scored.Aligned)}
 }
 
@@ -73,23 +71,32 @@ func (s *scorer) consult(out *Alignment, position int, a, b source.Entry) {
 	out.referenced = append(out.referenced, found)
 }
 
-// TeacherDistance is the teacher's KL from the reference, over the positions of a view that have an excess.
-func (v *View) TeacherDistance() (total stat.Cluster) {
+// describeReference sums up a followed view; nil if no reference scored any of its positions.
+func (v *View) describeReference() *result.Reference {
+	if v.Whole() == nil || v.Whole().Excess == nil {
+		return nil
+	}
+	var stock stat.Cluster // its KL from the reference, over the positions that have an excess
+	var fit ScaleFit
 	for _, a := range v.Alignments {
+		fit.Add(a.ReferenceFit)
 		for i, found := range a.referenced {
 			if found.known() && !math.IsNaN(float64(a.KL[i])) {
-				total.Add(stat.Cluster{Sum: float64(found.teacher), Count: 1})
+				stock.Add(stat.Cluster{Sum: float64(found.teacher), Count: 1})
 			}
 		}
 	}
-	return total
+	excess, worst := v.Whole().Excess, v.cell.againstReference
+	_, explained := fit.Solve()
+	return &result.Reference{
+		StockKL: stock.Mean(), PatchedKL: stock.Mean() + excess.Mean, ExcessKL: excess.Mean, ExcessKLCI95: excess.CI95,
+		StockWorstNats: worst.GrossNats, StockWorstKL: worst.PositionKL, StockTotalKL: worst.TotalKL,
+		LogitScaleFit: explained,
+	}
 }
 
 // closeReference takes what is still needed of the reference's pass, and lets go of it.
 func (c *Cell) closeReference() {
 	alignments := c.pair.alignAll(c.reference.script, c.reference.scored, true)
-	c.againstReference, c.reference = (*Extremes)(nil).including(c.pair.tallyOf(alignments)), references{}
+	c.againstReference, c.reference = c.pair.tallyOf(alignments).worst, references{}
 }
-
-// TeacherAgainstReference has the largest events between the two; nil without a reference.
-func (c *Cell) TeacherAgainstReference() *Extremes { return c.againstReference }

@@ -8,47 +8,41 @@ import (
 	"github.com/inferpair/inferpair/compare/internal/source"
 	"github.com/inferpair/inferpair/compare/internal/stat"
 	"github.com/inferpair/inferpair/compare/internal/threshold"
+	"github.com/inferpair/inferpair/compare/result"
 )
 
-// Rounding is the teacher against itself with the border between prefill and decode moved. It holds only the answers
-// in which that changed some bit: the others say nothing of how far a changed bit carries.
+// Rounding is stock against itself in the rounding probe, where prefill computes tokens that it had decoded. It holds
+// only the answers in which that changed some bit: the others say nothing of how far a changed bit carries.
 type Rounding struct {
-	*Tally
-	Probed, Changed int // answers
-}
-
-func (p *Pair) newRounding(probed []*Alignment) *Rounding {
-	if len(probed) == 0 {
-		return nil
-	}
-	changed := slices.DeleteFunc(slices.Clone(probed), func(a *Alignment) bool { return a.Identical })
-	return &Rounding{p.tallyOf(changed), len(probed), len(changed)}
-}
-
-// Mean is the mean KL; nil if no bit changed.
-func (r *Rounding) Mean() *float64 {
-	if r == nil {
-		return nil
-	}
-	return LargestMean([]*Tally{r.Tally}, func(t *Tally) []stat.Cluster { return t.Clusters(All, Every) })
+	probe   *result.RoundingProbe // nil unless stock was probed
+	changed *Tally
+	mean    *float64 // of the KL; nil if no bit changed
+	rates   *Rates   // likewise
 }
 
 // Rates are the KL that rounding gives a position for each unit of its impurity, with its spikes and with them cut
 // down. They carry the probe over to positions that it did not score, such as the less certain first of an answer.
 type Rates struct{ Whole, Smooth float64 }
 
-// Rates is nil if no bit changed.
-func (r *Rounding) Rates() *Rates {
-	if r.Mean() == nil || r.Part(All, Every).TotalImpurity() == 0 {
-		return nil
+func (p *Pair) newRounding(probed []*Alignment) (r Rounding) {
+	if len(probed) == 0 {
+		return r
 	}
-	all := r.Part(All, Every)
-	return &Rates{stat.Pool(all.Observed).Sum / all.TotalImpurity(), stat.Pool(all.Smooth).Sum / all.TotalImpurity()}
+	changed := slices.DeleteFunc(slices.Clone(probed), func(a *Alignment) bool { return a.Identical })
+	r.probe, r.changed = &result.RoundingProbe{Answers: len(probed), Changed: len(changed)}, p.tallyOf(changed)
+	all := r.changed.Part(All, Every)
+	if total := stat.Pool(all.Observed); total.Count > 0 {
+		r.mean = new(total.Mean())
+	}
+	if impurity := all.TotalImpurity(); impurity > 0 {
+		r.rates = &Rates{stat.Pool(all.Observed).Sum / impurity, stat.Pool(all.Smooth).Sum / impurity}
+	}
+	return r
 }
 
-// steady says that the probe found rounding, and not a teacher whose prefill and decode disagree.
-// Such a teacher's rare events excuse none of the candidate's.
-func (r *Rounding) steady() bool { return r.Mean() != nil && *r.Mean() <= threshold.MarginCeiling }
+// steady says that the probe found rounding, and not a stock whose prefill and decode disagree.
+// Such a stock's rare events excuse none of the patched side's.
+func (r Rounding) steady() bool { return r.mean != nil && *r.mean <= threshold.MarginCeiling }
 
 // readProbe reads the teacher's rounding probe, which it took on the lowest level's first run.
 func (c *Cell) readProbe(first *source.Shelf) error {

@@ -16,14 +16,11 @@ type Tally struct {
 	differing  source.PromptSet // prompts with a pair that is not identical
 	ByPosition []stat.Cluster
 	events     []events // one for each comparison of two passes
-	// These are the largest of any response.
-	worstNats, positionKL, totalKL float64
+	worst      Extremes
 	// firstDifference counts pairs by the position of their first differing token; pairs counts them all.
 	firstDifference []int
 	pairs           int
 }
-
-func newTally(prompts int) *Tally { return &Tally{prompts: prompts, differing: source.PromptSet{}} }
 
 // Part is a set of positions that is judged together, by prompt. A prompt that never reached it has empty clusters.
 type Part struct {
@@ -97,7 +94,7 @@ func (t *Tally) add(alignments []*Alignment) {
 		if !a.Identical {
 			t.differing[a.Request.PromptIndex] = true
 		}
-		t.worstNats, t.totalKL = max(t.worstNats, a.GrossNats), max(t.totalKL, a.Total().Sum)
+		t.worst.include(Extremes{compared: true, GrossNats: a.GrossNats, TotalKL: a.Total().Sum})
 		t.addPrefix(a)
 		t.addPositions(a)
 	}
@@ -124,7 +121,7 @@ func (t *Tally) addPositions(a *Alignment) {
 		}
 		position := a.at(i)
 		t.ByPosition[i].Add(position.kl)
-		t.positionKL = max(t.positionKL, float64(kl))
+		t.worst.PositionKL = max(t.worst.PositionKL, float64(kl))
 		into := func(slice Slice) {
 			sums[slice][Every].add(position)
 			if a.uncertain[i] {
@@ -170,10 +167,7 @@ func (t *Tally) Clusters(slice Slice, subset Subset) []stat.Cluster {
 }
 
 // meanKL is over all positions; 0 if there is none.
-func (t *Tally) meanKL() float64 {
-	total := stat.Pool(t.Clusters(All, Every))
-	return total.Sum / float64(max(total.Count, 1))
-}
+func (t *Tally) meanKL() float64 { return stat.Pool(t.Clusters(All, Every)).Mean() }
 
 // Part is all that was tallied of a slice.
 func (t *Tally) Part(slice Slice, subset Subset) Part { return t.parts[slice][subset] }
@@ -187,12 +181,10 @@ func (t *Tally) DifferingPrompts() *int {
 }
 
 // LargestMean is the largest of the tallies' means over the clusters that pick chooses; nil if none has any.
-func LargestMean(tallies []*Tally, pick func(*Tally) []stat.Cluster) (largest *float64) {
+func LargestMean(pick func(*Tally) []stat.Cluster, tallies ...*Tally) (largest *float64) {
 	for _, t := range tallies {
 		if total := stat.Pool(pick(t)); total.Count > 0 {
-			if mean := total.Sum / float64(total.Count); largest == nil || mean > *largest {
-				largest = &mean
-			}
+			largest = stat.Larger(largest, new(total.Mean()))
 		}
 	}
 	return largest

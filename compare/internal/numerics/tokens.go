@@ -5,7 +5,9 @@ import (
 	"slices"
 
 	"github.com/inferpair/inferpair/compare/internal/source"
+	"github.com/inferpair/inferpair/compare/internal/stat"
 	"github.com/inferpair/inferpair/compare/internal/threshold"
+	"github.com/inferpair/inferpair/compare/result"
 )
 
 // A fault in the last tile of the output projection spoils a range of token ids. Those are the rarest tokens, so it
@@ -53,40 +55,9 @@ func (m *tokenMark) offOn(prompt int) {
 // offShare makes each token one trial, however often it was listed, since its sightings are not independent.
 func (m tokenMark) offShare() float64 { return float64(m.off) / float64(max(m.listed, 1)) }
 
-// TokenBand is a range of token ids, with the tokens in it that the teacher listed.
-type TokenBand struct {
-	FromID, ToID int
-	Listed, Off  int // distinct tokens; each counts as off by the share of its sightings that were
-	Prompts      int // on which they were off, counting only the first few of each
-	// ListedOutside and OffOutside count the same over all other ids.
-	ListedOutside, OffOutside int
-}
-
-// Score is the log of how much likelier the band is at its own rate of tokens that are off than by chance, or 0 if
-// its rate is lower.
-func (b TokenBand) Score() float64 {
-	rate := float64(b.Off) / float64(max(b.Listed, 1))
-	if rate <= b.byChance() {
-		return 0
-	}
-	return float64(b.Listed) * logRatio(rate, min(rate, 1-1e-9), b.byChance())
-}
-
-// byChance is the rate at which rounding pushes tokens off the bottom of a list. It depends on the model and on the
-// patch, so it is taken from the whole vocabulary.
-func (b TokenBand) byChance() float64 {
-	overall := float64(max(b.Off+b.OffOutside, 1)) / float64(max(b.Listed+b.ListedOutside, 1))
-	return min(threshold.RareTokenFactor*overall, threshold.MostOffByChance)
-}
-
-// logRatio is the evidence of one token, off by the given share, for a faulty rate against the rate by chance.
-func logRatio(off, faulty, byChance float64) float64 {
-	return off*math.Log(faulty/byChance) + (1-off)*math.Log((1-faulty)/(1-byChance))
-}
-
 // band is the range that looks most as if it were lost, at nearly all positions or at half of them.
-func (m *tokenMarks) band() TokenBand {
-	byChance := m.describe(0, largestID).byChance()
+func (m *tokenMarks) band() result.TokenBand {
+	byChance := m.describe(0, largestID).ByChance()
 	whole, half := m.describe(m.scan(0.95, byChance)), m.describe(m.scan((1+byChance)/2, byChance))
 	if half.Score() > whole.Score() {
 		return half
@@ -105,15 +76,15 @@ func (m *tokenMarks) scan(rate, byChance float64) (fromID, toID int) {
 		if run <= 0 {
 			run, from = 0, id
 		}
-		if run += logRatio(mark.offShare(), rate, byChance); run > best {
+		if run += stat.LogRatio(mark.offShare(), rate, byChance); run > best {
 			best, fromID, toID = run, from, id
 		}
 	}
 	return fromID, toID
 }
 
-func (m *tokenMarks) describe(fromID, toID int) TokenBand {
-	band, prompts := TokenBand{FromID: fromID, ToID: toID}, source.PromptSet{}
+func (m *tokenMarks) describe(fromID, toID int) result.TokenBand {
+	band, prompts := result.TokenBand{FromID: fromID, ToID: toID}, source.PromptSet{}
 	var inside, outside float64
 	for id, mark := range m.byID {
 		switch {

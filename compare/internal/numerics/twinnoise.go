@@ -1,8 +1,6 @@
 package numerics
 
 import (
-	"slices"
-
 	"github.com/inferpair/inferpair/compare/internal/stat"
 	"github.com/inferpair/inferpair/compare/internal/threshold"
 )
@@ -15,7 +13,7 @@ type TwinRates struct{ Least, Most float64 }
 // steady probe has those at first hand.
 func (p *Phase) learnFromTwins(cell *Cell, view *View) {
 	part := view.Cross.Part(All, Every)
-	byPrompt := slices.DeleteFunc(slices.Clone(part.TeacherNoise), func(c stat.Cluster) bool { return c.Count == 0 })
+	byPrompt := stat.Reached(part.TeacherNoise)
 	if len(byPrompt) < threshold.SlicePrompts || part.TotalImpurity() == 0 {
 		return
 	}
@@ -25,13 +23,13 @@ func (p *Phase) learnFromTwins(cell *Cell, view *View) {
 	least, most, _ := estimate.Bounds(1)
 	proven := min(estimate.Mean, 2*least) // it is taken as it is, like the probe's, once it is known to within a half
 	random := view.Cross.meanKL() - stat.SignedMean(part.Systematic, 1).Mean
-	noise, probed := max(min(proven, random, 2*random-least), 0), p.Rounding.Mean()
+	noise, probed := max(min(proven, random, 2*random-least), 0), p.rounding.mean
 	if probed != nil && noise > threshold.ProbeShortfall**probed {
 		return
 	}
 	perImpurity := float64(stat.Pool(part.Observed).Count) / part.TotalImpurity()
 	cell.TwinNoise = &TwinRates{noise * perImpurity, max(min(most, random, 2*random-least), noise) * perImpurity}
-	if noise <= view.Cross.meanKL()/2 || p.Rounding.steady() && noise <= threshold.RoundingFactor**probed {
+	if noise <= view.Cross.meanKL()/2 || p.rounding.steady() && noise <= threshold.RoundingFactor**probed {
 		return
 	}
 	own := eventsOf(nil)
@@ -39,7 +37,7 @@ func (p *Phase) learnFromTwins(cell *Cell, view *View) {
 		own.note(a.Request.PromptIndex, a.teacherJump, a.teacherJump > threshold.GrossKL)
 		// A comparison of two roundings has the flips of both, and this has only the teacher's.
 		own.differing[a.Request.PromptIndex] += a.Total().Count / 2
-		p.TeacherWorst = p.TeacherWorst.withJump(a.teacherJump)
+		p.TeacherWorst.include(Extremes{true, grossness(a.teacherJump, 0), a.teacherJump, a.teacherJump})
 	}
 	p.roundingEvents = append(p.roundingEvents, own)
 }

@@ -4,21 +4,19 @@ import (
 	"cmp"
 	"slices"
 
-	"github.com/inferpair/inferpair/capture/record"
 	"github.com/inferpair/inferpair/compare/internal/threshold"
+	"github.com/inferpair/inferpair/compare/result"
 )
 
 // View gathers the positions of one cell that were obtained in one way.
 type View struct {
-	Name       record.View
+	*result.View
+	cell       *Cell
 	Alignments []*Alignment // the candidate against the teacher
 	Cross      *Tally       // the same, pooled
 	// TeacherRepeats has a tally for each way in which the teacher was set against itself: its noise.
 	TeacherRepeats   []*Tally
 	CandidateRepeats []*Tally
-	// Band is the range of token ids that the candidate most steadily treats otherwise than the teacher.
-	Band TokenBand
-
 	// LastRun and WorstRuns are single runs of Cross, so that a fault in one run is not diluted by the others.
 	// WorstRuns holds the few earlier runs with most KL, and none that merely repeats another.
 	LastRun   *Run
@@ -50,7 +48,7 @@ type Run struct {
 
 // addRun takes the runs in order.
 func (v *View) addRun(number int, alignments []*Alignment) {
-	run := &Run{number, newTally(v.Cross.prompts)}
+	run := &Run{number, v.cell.pair.newTally()}
 	run.unsliced = true
 	if run.add(alignments); run.pairs == 0 {
 		return

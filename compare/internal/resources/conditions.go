@@ -107,7 +107,7 @@ func performanceLevelDifference(stock, patched []Run) string {
 func otherProcesses(stock, patched []Run) string {
 	var during []string
 	for i, runs := range [][]Run{stock, patched} {
-		held := stat.Percentiles(pooledValues(runs, sensorNamed(sensorOtherVRAM), acrossSum))
+		held := stat.Percentiles(pooledValues(runs, sensorNamed(sensorOtherVRAM), stat.Sum))
 		if held != nil && held[85] >= threshold.OtherVRAMBytes {
 			side := []string{"stock", "patched"}[i]
 			during = append(during, fmt.Sprintf("up to %s during %s's runs", memoryInWords(held[100]), side))

@@ -6,16 +6,12 @@ import (
 
 	"github.com/inferpair/inferpair/capture/record"
 	"github.com/inferpair/inferpair/compare/internal/threshold"
+	"github.com/inferpair/inferpair/compare/result"
 )
 
-// Memory is a side's VRAM over the whole capture.
-type Memory struct {
-	IdleVRAMBytes, LoadedVRAMBytes, PeakVRAMBytes *float64
-}
-
 // MeasureMemory takes all of a side's timed runs in time order. It warns of memory that keeps growing.
-func MeasureMemory(starts []record.Start, runs []Run) (Memory, []string) {
-	memory := Memory{PeakVRAMBytes: peakTotal(runs, sensorVRAM)}
+func MeasureMemory(starts []record.Start, runs []Run) (result.Memory, []string) {
+	memory := result.Memory{PeakVRAMBytes: peakTotal(runs, sensorVRAM)}
 	// The least of the starts, because an earlier server may still have been releasing its memory,
 	// and before the first start it is not known which GPUs the server will use.
 	for _, start := range starts {

@@ -7,6 +7,7 @@ import (
 
 	"github.com/inferpair/inferpair/capture/record"
 	"github.com/inferpair/inferpair/compare/internal/stat"
+	"github.com/inferpair/inferpair/compare/result"
 )
 
 // Run is one timed pass with its sensor samples.
@@ -30,27 +31,9 @@ func NewRun(pass record.Pass, outputTokens int, samples []record.Sample, gpus []
 	return run
 }
 
-// Use is what the sensors showed during some runs. compare.Resources describes the fields.
-type Use struct {
-	PeakVRAMBytes, PeakGTTBytes, PeakProcessVRAMBytes, PeakHostMemoryBytes *float64
-	HostCPUS, EnergyJ, EnergyJPerOutputToken                               *float64
-
-	TelemetrySamples int
-	Telemetry        map[string]*stat.Distribution
-	GPUs             map[string]*GPUUse
-	Timeline         []Series
-}
-
-// GPUUse is one card's share of a Use.
-type GPUUse struct {
-	PeakVRAMBytes *float64
-	EnergyJ       *float64
-	Telemetry     map[string]*stat.Distribution
-}
-
 // Measure summarises any number of one side's runs.
-func Measure(runs []Run) Use {
-	total := Use{
+func Measure(runs []Run) result.Resources {
+	total := result.Resources{
 		PeakVRAMBytes:        peakTotal(runs, sensorVRAM),
 		PeakGTTBytes:         peakTotal(runs, sensorGTT),
 		PeakProcessVRAMBytes: peakTotal(runs, sensorProcessVRAM),
@@ -67,7 +50,7 @@ func Measure(runs []Run) Use {
 	pooled := map[string][]float64{}
 	values, counts := gpuValues(runs)
 	for _, address := range slices.Sorted(maps.Keys(values)) {
-		use := &GPUUse{Telemetry: map[string]*stat.Distribution{}}
+		use := &result.GPUUse{Telemetry: map[string]*stat.Distribution{}}
 		for name, readings := range values[address] {
 			pooled[name] = append(pooled[name], readings...)
 			use.Telemetry[name] = stat.Describe(readings)
@@ -77,7 +60,7 @@ func Measure(runs []Run) Use {
 		}
 		use.EnergyJ, _ = energyOf(runs, []string{address})
 		if total.GPUs == nil {
-			total.GPUs = map[string]*GPUUse{}
+			total.GPUs = map[string]*result.GPUUse{}
 		}
 		total.GPUs[address] = use
 		total.TelemetrySamples = max(total.TelemetrySamples, counts[address])
@@ -112,7 +95,7 @@ func gpuValues(runs []Run) (values map[string]map[string][]float64, counts map[s
 
 // peakTotal is the most that all devices held at one time, which can be less than the sum of their peaks.
 func peakTotal(runs []Run, sensor string) *float64 {
-	values := pooledValues(runs, sensorNamed(sensor), acrossSum)
+	values := pooledValues(runs, sensorNamed(sensor), stat.Sum)
 	if len(values) == 0 {
 		return nil
 	}

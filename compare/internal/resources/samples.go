@@ -7,9 +7,8 @@ import (
 	"math"
 	"slices"
 
-	"github.com/montanaflynn/stats"
-
 	"github.com/inferpair/inferpair/capture/record"
+	"github.com/inferpair/inferpair/compare/internal/stat"
 )
 
 // Names in a record.Sample. docs/telemetry.md lists them all.
@@ -114,13 +113,7 @@ func pooledValues(runs []Run, read sensorReader, across func([]float64) float64)
 	return values
 }
 
-// The library fails only on no values, which these are never given.
-func acrossSum(values []float64) float64 {
-	sum, _ := stats.Sum(values)
-	return sum
-}
-
-func acrossMean(values []float64) float64 { return acrossSum(values) / float64(len(values)) }
+func acrossMean(values []float64) float64 { return stat.Sum(values) / float64(len(values)) }
 
 func acrossMax(values []float64) float64 { return slices.Max(values) }
 

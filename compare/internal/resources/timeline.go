@@ -1,29 +1,26 @@
 package resources
 
-// Series is one quantity over time, in units fit to show.
-type Series struct {
-	Name   string
-	Unit   string
-	AtS    []float64
-	Values []float64
-}
+import (
+	"github.com/inferpair/inferpair/compare/internal/stat"
+	"github.com/inferpair/inferpair/compare/result"
+)
 
 // timelinePoints is as many as a chart can show apart.
 const timelinePoints = 300
 
 // timeline lays the runs end to end.
-func timeline(runs []Run) (all []Series) {
+func timeline(runs []Run) (all []result.Series) {
 	for _, quantity := range []struct {
 		name, unit   string
 		scale        float64
 		read         sensorReader
 		across, thin func([]float64) float64 // over devices, and over the points that become one
 	}{
-		{"VRAM", "GiB", 1 << 30, sensorNamed(sensorVRAM), acrossSum, acrossMax},
-		{"Power", "W", 1e6, sensorPower, acrossSum, acrossMean},
+		{"VRAM", "GiB", 1 << 30, sensorNamed(sensorVRAM), stat.Sum, acrossMax},
+		{"Power", "W", 1e6, sensorPower, stat.Sum, acrossMean},
 		{"Core clock", "MHz", 1e6, sensorNamed(sensorCoreClock), acrossMean, acrossMean},
 		{"Temperature", "°C", 1e3, sensorCoreTemp, acrossMax, acrossMean},
-		{"Host memory", "GiB", 1 << 30, sensorNamed(sensorHostMemory), acrossSum, acrossMax},
+		{"Host memory", "GiB", 1 << 30, sensorNamed(sensorHostMemory), stat.Sum, acrossMax},
 	} {
 		var times, values []float64
 		var offset float64
@@ -37,7 +34,7 @@ func timeline(runs []Run) (all []Series) {
 		if len(values) == 0 {
 			continue
 		}
-		series := Series{Name: quantity.name, Unit: quantity.unit}
+		series := result.Series{Name: quantity.name, Unit: quantity.unit}
 		stride := (len(values) + timelinePoints - 1) / timelinePoints
 		for from := 0; from < len(values); from += stride {
 			to := min(from+stride, len(values))

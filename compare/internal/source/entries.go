@@ -1,6 +1,10 @@
 package source
 
-import "github.com/inferpair/inferpair/capture/record"
+import (
+	"iter"
+
+	"github.com/inferpair/inferpair/capture/record"
+)
 
 // Entry is one position of one response: the chosen token and its alternatives, best first.
 type Entry struct {
@@ -25,13 +29,31 @@ func (c *Cursor) Next() Entry {
 	return entry
 }
 
+// Entries yields so many of the first entries, each with its position.
+func Entries(tokens *record.Tokens, count int) iter.Seq2[int, Entry] {
+	return func(yield func(int, Entry) bool) {
+		cursor := Cursor{Tokens: tokens}
+		for position := range count {
+			if !yield(position, cursor.Next()) {
+				return
+			}
+		}
+	}
+}
+
 // EntryAt returns the entry at a position.
 func EntryAt(tokens *record.Tokens, position int) (entry Entry) {
-	cursor := Cursor{Tokens: tokens}
-	for range position + 1 {
-		entry = cursor.Next()
+	for _, entry = range Entries(tokens, position+1) {
 	}
 	return entry
+}
+
+// AgreedTokens counts the entries before the first whose id differs.
+func AgreedTokens(a, b *record.Response) (agreed int) {
+	for agreed < min(len(a.IDs), len(b.IDs)) && a.IDs[agreed] == b.IDs[agreed] {
+		agreed++
+	}
+	return agreed
 }
 
 // Generated is how many tokens a response to the request has, including those that came without an entry.

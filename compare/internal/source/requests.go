@@ -23,15 +23,6 @@ type Requests struct {
 	Prompts []string // by PromptIndex, the id of the prompt's first request
 }
 
-// ReadRequests reads a capture's workload.
-func ReadRequests(capture *record.Capture) (*Requests, error) {
-	stored, err := capture.ReadRequests()
-	if err != nil {
-		return nil, err
-	}
-	return NewRequests(stored), nil
-}
-
 // NewRequests indexes a workload.
 func NewRequests(stored []record.Request) *Requests {
 	type group struct {

@@ -7,11 +7,31 @@ import (
 	"github.com/inferpair/inferpair/capture/record"
 )
 
+// Capture is where a capture is read from: a folder, or the memory of a test.
+type Capture interface {
+	// Header is the manifest, and what messages call the capture.
+	Header() (name string, manifest *record.Manifest)
+	ReadRequests() ([]record.Request, error)
+	ReadVocabulary() (map[int32]string, error)
+	ReadSamples(*record.Pass) ([]record.Sample, error)
+	// EachResponse gives visit responses that it may keep and change.
+	EachResponse(pass *record.Pass, visit func(*record.Response) error) error
+}
+
+// Folder is a Capture that is stored in files.
+type Folder struct{ *record.Capture }
+
+// Header calls the capture by its path.
+func (f Folder) Header() (string, *record.Manifest) { return f.Dir, &f.Manifest }
+
 // Source is one capture, with its requests and the text of its tokens.
 type Source struct {
-	*record.Capture
+	Capture
+	*record.Manifest
+	Name       string
 	Sent       *Requests
 	Vocabulary map[int32]string
+
 	// OnTimed is called at the start of each timed pass that is read, and returns what receives its responses.
 	// Speed is measured from what goes by, so that no file is read twice.
 	OnTimed func(*record.Pass) func(*Request, *record.Response)
@@ -22,10 +42,26 @@ type Source struct {
 // Visitor receives one response. It may keep it.
 type Visitor func(*Request, *record.Response) error
 
-// Open prepares a capture of the given workload for reading.
-func Open(capture *record.Capture, requests *Requests) (*Source, error) {
-	vocabulary, err := capture.ReadVocabulary()
-	return &Source{Capture: capture, Sent: requests, Vocabulary: vocabulary}, err
+// New reads nothing yet, so that captures which cannot be compared are refused at once. Load must follow.
+func New(capture Capture) *Source {
+	name, manifest := capture.Header()
+	return &Source{Capture: capture, Manifest: manifest, Name: name}
+}
+
+// Load prepares captures of one workload for reading. The requests are those of the first.
+func Load(sources ...*Source) error {
+	stored, err := sources[0].ReadRequests()
+	if err != nil {
+		return err
+	}
+	requests := NewRequests(stored)
+	for _, s := range sources {
+		s.Sent = requests
+		if s.Vocabulary, err = s.ReadVocabulary(); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // Scan calls visit, which may be nil, with each response of a pass. A pass that the capture lacks has none.

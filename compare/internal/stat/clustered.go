@@ -18,6 +18,14 @@ func (c *Cluster) Add(other Cluster) {
 	c.Count += other.Count
 }
 
+// Mean is per position; 0 if there is none.
+func (c Cluster) Mean() float64 { return c.Sum / float64(max(c.Count, 1)) }
+
+// Reached leaves out the prompts that have no position.
+func Reached(byPrompt []Cluster) []Cluster {
+	return slices.DeleteFunc(slices.Clone(byPrompt), func(c Cluster) bool { return c.Count == 0 })
+}
+
 // Pool adds up clusters.
 func Pool(clusters []Cluster) (total Cluster) {
 	for _, cluster := range clusters {

@@ -77,3 +77,11 @@ func sortFinite(values []float64) []float64 {
 	}
 	return values
 }
+
+// Sum adds values in their order, and is 0 for none.
+func Sum(values []float64) (sum float64) {
+	for _, value := range values {
+		sum += value
+	}
+	return sum
+}

@@ -24,3 +24,9 @@ func FisherGreater(a, n, b, m int) float64 {
 func BinomialTail(events, n int, p float64) float64 {
 	return distuv.Binomial{N: float64(n), P: p}.Survival(float64(events - 1))
 }
+
+// LogRatio is the evidence of one trial for a faulty rate of events against the rate by chance. The trial may have had
+// the event only by a share.
+func LogRatio(share, faulty, byChance float64) float64 {
+	return share*math.Log(faulty/byChance) + (1-share)*math.Log((1-faulty)/(1-byChance))
+}

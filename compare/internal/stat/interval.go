@@ -3,6 +3,7 @@ package stat
 import (
 	"math"
 	"slices"
+	"sync"
 
 	"github.com/montanaflynn/stats"
 	"gonum.org/v1/gonum/stat/distuv"
@@ -47,8 +48,24 @@ func (s *LogSpread) Bounds(tests int) (low, high float64, ok bool) {
 }
 
 func (s *LogSpread) quantile(df float64, tests int) float64 {
-	tail := 0.025 / float64(max(tests, 1)*max(s.Looks, 1))
-	return distuv.StudentsT{Sigma: 1, Nu: df}.Quantile(1 - tail)
+	return studentsT(df, 1-0.025/float64(max(tests, 1)*max(s.Looks, 1)))
+}
+
+// quantiles remembers those of whole degrees of freedom. A verdict asks for the same few thousands of times, and each
+// is a search for a root.
+var quantiles sync.Map
+
+// studentsT is a quantile of Student's t distribution.
+func studentsT(df, p float64) float64 {
+	key := [2]float64{df, p}
+	if known, found := quantiles.Load(key); found {
+		return known.(float64)
+	}
+	t := distuv.StudentsT{Sigma: 1, Nu: df}.Quantile(p)
+	if df == math.Trunc(df) {
+		quantiles.Store(key, t)
+	}
+	return t
 }
 
 // UnitsToClear is the sample size at which the interval would exclude limit, if centre and

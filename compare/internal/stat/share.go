@@ -29,7 +29,7 @@ func (s Share) grown(times float64, tests int) (low, high float64) {
 			squares += square((cluster.Sum - own*float64(cluster.Count)) / float64(total.Count))
 		}
 		if n := float64(len(clusters)); n > 1 && squares > 0 {
-			fewClusters := distuv.UnitNormal.Quantile(tail) / distuv.StudentsT{Sigma: 1, Nu: times*n - 1}.Quantile(tail)
+			fewClusters := distuv.UnitNormal.Quantile(tail) / studentsT(times*n-1, tail)
 			trials = min(trials, times*own*(1-own)/(squares*n/(n-1))*square(fewClusters))
 		}
 	}

@@ -71,6 +71,10 @@ const (
 	SmallSliceShare = 0.5
 	// EarlierRuns is how many runs before the last are judged alone, the most divergent first.
 	EarlierRuns = 3
+	// The worst remainder of the context length is sought modulo each power of two in this range.
+	ShortestPeriod, LongestPeriod = 16, 256
+	// Remainders is how many there are over all those periods. Each is a chance of a false alarm.
+	Remainders = 2*LongestPeriod - ShortestPeriod
 )
 
 // Gross events: single positions where the sides disagree by far more than rounding could explain.
@@ -160,12 +164,12 @@ const LeastLogprob = -100
 
 // The behaviour stage.
 const (
-	// Lapses is how many questions must be off to fail a patch, where a flip could explain any one of them.
-	Lapses = 2
+	// WrongAnswers is how many questions must be off to fail a patch, where a flip could explain any one of them.
+	WrongAnswers = 2
 	// Two answers that should be the same are off if their total KL is over LapseMargins times the total that
 	// AnswerAllowance permits. A mixture of experts does that now and then, so a check fails only if at least
-	// LapseShare of its questions are off.
-	LapseMargins, LapseShare = 2, 1.0 / 3
+	// WrongAnswerShare of its questions are off.
+	WrongAnswerMargins, WrongAnswerShare = 2, 1.0 / 3
 	// UnseededShare is how many of the repeats with one seed must differ. Rounding changes a few of them.
 	UnseededShare = 0.5
 	// SamplerEvidence is the log likelihood ratio from which a sampler is wrong. Each test reaches it by chance at most
@@ -288,10 +292,10 @@ const (
 const (
 	// A position is divergent from 1/Contrast of the worst slice's mean, or from DivergentKL if that is less, but
 	// never under HotOverNoise times the noise of such a position. Noise alone makes the share HotByNoise divergent.
-	Contrast     = 10
-	DivergentKL  = 0.05
-	HotOverNoise = 5
-	HotByNoise   = 0.04
+	Contrast           = 10
+	DivergentKL        = 0.05
+	DivergentOverNoise = 5
+	DivergentByNoise   = 0.04
 	// A part is clean if it diverges Contrast times less than another. Only what is over this multiple of stock's
 	// noise counts, since a faulty kernel also rounds differently where its fault does not act.
 	CleanOverNoise = 1.5

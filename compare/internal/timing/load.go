@@ -6,6 +6,7 @@ import (
 
 	"github.com/inferpair/inferpair/compare/internal/stat"
 	"github.com/inferpair/inferpair/compare/internal/threshold"
+	"github.com/inferpair/inferpair/compare/result"
 )
 
 // peakConcurrency is the most requests that were generating at once. Open connections would overstate it, because
@@ -48,26 +49,17 @@ func peakOverlap(spans []span) (peak int) {
 	return peak
 }
 
-// Wave is a group of requests that were released at once. compare.Wave has the same fields.
-type Wave struct {
-	WallS               float64
-	OutputTokens        int
-	OutputTokensS       float64
-	StreamDecodeTokensS []float64
-	Errors              int
-}
-
 // waves summarises the run's waves. It has none if it was a closed loop, or if an answer lacks its token count.
-func (r *Run) waves() (waves []Wave) {
+func (r *Run) waves() (waves []result.Wave) {
 	byWave := slices.Clone(r.Answers())
 	slices.SortStableFunc(byWave, func(a, b Answer) int { return a.wave - b.wave })
 	for len(byWave) > 0 && byWave[0].wave > 0 {
-		number, wave := byWave[0].wave, Wave{StreamDecodeTokensS: []float64{}}
+		number, wave := byWave[0].wave, result.Wave{StreamDecodeTokensS: []float64{}}
 		began, ended := byWave[0].sentS, byWave[0].endS
 		for ; len(byWave) > 0 && byWave[0].wave == number; byWave = byWave[1:] {
 			a := byWave[0]
 			began, ended = min(began, a.sentS), max(ended, a.endS)
-			wave.StreamDecodeTokensS = appendMeasured(wave.StreamDecodeTokensS, a.DecodeTokensS)
+			wave.StreamDecodeTokensS = stat.AppendKnown(wave.StreamDecodeTokensS, a.DecodeTokensS)
 			switch {
 			case a.Failure != nil:
 				wave.Errors++
@@ -83,4 +75,13 @@ func (r *Run) waves() (waves []Wave) {
 		}
 	}
 	return waves
+}
+
+// DescribeWaves summarises their throughputs.
+func DescribeWaves(waves []result.Wave) *result.Distribution {
+	var rates []float64
+	for _, wave := range waves {
+		rates = append(rates, wave.OutputTokensS)
+	}
+	return stat.Describe(rates)
 }

@@ -1,20 +1,25 @@
-// Package timing measures latency and throughput from the responses of timed passes.
+// Package timing measures latency and throughput from the responses of timed passes, and compares them between sides.
 package timing
 
 import (
+	"cmp"
 	"encoding/binary"
 	"hash/fnv"
 	"slices"
 	"strconv"
 
 	"github.com/inferpair/inferpair/capture/record"
+	"github.com/inferpair/inferpair/compare/internal/resources"
 	"github.com/inferpair/inferpair/compare/internal/source"
+	"github.com/inferpair/inferpair/compare/result"
 )
 
 // Run is a timed pass without its tokens.
 type Run struct {
 	Pass         *record.Pass
 	OutputTokens int // of the answers that have a count
+
+	sensors resources.Run // set when its cell is measured
 
 	nthToken int
 	answers  []Answer
@@ -23,22 +28,9 @@ type Run struct {
 	gaps   int
 }
 
-// Row is what is shown of one request of one run. compare.RequestRow has the same fields.
-type Row struct {
-	Request       string
-	Run           int
-	PromptTokens  *int
-	OutputTokens  *int
-	E2ES          *float64
-	TTFTS         *float64
-	DecodeTokensS *float64
-	TimeToTokenS  map[string]float64
-	Error         string
-}
-
 // Answer is what one response says of speed.
 type Answer struct {
-	Row
+	result.RequestRow
 	Failure *record.Failure
 
 	index        int // of its request
@@ -57,14 +49,11 @@ type Answer struct {
 	visibleS        *float64 // to the first token that is not reasoning
 }
 
-// NewRun begins a run, which also measures the time to each answer's nth token.
-func NewRun(pass *record.Pass, nthToken int) *Run { return &Run{Pass: pass, nthToken: nthToken} }
-
 // Add takes in one response.
 func (r *Run) Add(request *source.Request, response *record.Response) {
 	response = fromWhenDue(response)
 	answer := Answer{
-		Row: Row{Request: request.ID, Run: r.Pass.Run}, Failure: response.Error, lateS: response.LateS,
+		RequestRow: result.RequestRow{Request: request.ID, Run: r.Pass.Run}, Failure: response.Error, lateS: response.LateS,
 		index: request.Index, wave: response.Wave, sentS: response.SentS, endS: response.SentS + response.E2ES,
 	}
 	if response.Error != nil {
@@ -150,3 +139,33 @@ func (r *Run) appendGapsS(gapsS []float64) []float64 {
 }
 
 func seconds(microseconds int64) float64 { return float64(microseconds) / 1e6 }
+
+// fromWhenDue counts a response's times from when it should have been sent. Otherwise a client that is held up would
+// hide the very delay that its users would see.
+func fromWhenDue(response *record.Response) *record.Response {
+	if response.LateS == nil {
+		return response
+	}
+	shifted, late := *response, int64(*response.LateS*1e6)
+	shifted.SentS, shifted.E2ES = response.SentS-*response.LateS, response.E2ES+*response.LateS
+	shifted.ArrivalsUS = slices.Clone(response.ArrivalsUS)
+	for i := range shifted.ArrivalsUS {
+		shifted.ArrivalsUS[i] += late
+	}
+	if parts := response.Parts; parts != nil && parts.VisibleUS != nil {
+		shifted.Parts = new(*parts)
+		shifted.Parts.VisibleUS = new(*parts.VisibleUS + late)
+	}
+	return &shifted
+}
+
+// Quarters cuts a run into four by when its requests were due. A quarter shares the run's pass, wall time included.
+func (r *Run) Quarters() (quarters [4]*Run) {
+	inOrder := slices.SortedStableFunc(slices.Values(r.Answers()), func(a, b Answer) int {
+		return cmp.Compare(a.sentS, b.sentS)
+	})
+	for i := range quarters {
+		quarters[i] = &Run{Pass: r.Pass, answers: inOrder[i*len(inOrder)/4 : (i+1)*len(inOrder)/4]}
+	}
+	return quarters
+}

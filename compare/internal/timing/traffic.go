@@ -5,63 +5,93 @@ import (
 	"math"
 	"slices"
 
+	"github.com/montanaflynn/stats"
+
 	"github.com/inferpair/inferpair/capture/record"
 	"github.com/inferpair/inferpair/compare/internal/stat"
+	"github.com/inferpair/inferpair/compare/internal/threshold"
+	"github.com/inferpair/inferpair/compare/result"
 )
 
-// Quarters cuts a run into four by when its requests were due. A quarter shares the run's pass, wall time included.
-func (r *Run) Quarters() (quarters [4]*Run) {
-	inOrder := slices.SortedStableFunc(slices.Values(r.Answers()), func(a, b Answer) int {
-		return cmp.Compare(a.sentS, b.sentS)
-	})
-	for i := range quarters {
-		quarters[i] = &Run{Pass: r.Pass, answers: inOrder[i*len(inOrder)/4 : (i+1)*len(inOrder)/4]}
+// newTraffic is nil unless the runs are of an open loop.
+func (s *Side) newTraffic(runs []*Run, ttft *result.Distribution) *result.Traffic {
+	phase := s.trafficOf(runs)
+	if phase == nil {
+		return nil
 	}
-	return quarters
-}
-
-// SLO is the most that a request may take, in seconds; 0 is no limit. compare.SLO has the same fields.
-type SLO struct{ TTFTS, TPOTS, GapS, E2ES float64 }
-
-// Strains gives for each request the largest share of a limit of the SLO that it took, so over 1 is a miss.
-func (r *Run) Strains(slo SLO) (strains []float64) {
-	for i := range r.answers {
-		strains = append(strains, r.answers[i].strain(slo))
+	arrivals := Arrived(runs)
+	traffic := &result.Traffic{
+		DurationS: arrivals.SpanS, PatienceS: phase.PatienceS, Shed: arrivals.Shed,
+		LatenessS: stat.Describe(arrivals.LateS),
 	}
-	return strains
-}
-
-// Within counts the run's requests, and those whose strain is at most so much.
-func (r *Run) Within(slo SLO, most float64) stat.Cluster {
-	count := stat.Cluster{Count: len(r.answers)}
-	for _, strain := range r.Strains(slo) {
-		if strain <= most {
-			count.Sum++
+	for i := range runs {
+		traffic.ShedByRun = append(traffic.ShedByRun, Arrived(runs[i:i+1]).Shed)
+	}
+	if late := traffic.LatenessS; late != nil && *late.P99 > threshold.LateS {
+		traffic.FellBehind = ttft == nil || *late.P99 > threshold.LateShare**ttft.P99
+	}
+	// The load of a trace rises and falls, so only a steady rate shows overload by its queue.
+	if phase.Rate > 0 && arrivals.SpanS > 0 {
+		if growth := max(waitGrowth(arrivals), batchGrowth(arrivals, phase.Rate)); growth > threshold.QueueGrowth {
+			traffic.QueueGrowth = &growth
 		}
 	}
-	return count
+	traffic.Overloaded = traffic.Shed > 0 || traffic.QueueGrowth != nil
+	return traffic
 }
 
-// strain is the largest share of any limit of the SLO that the request used. A time that was not measured is taken at
-// the most that it can have been.
-func (a *Answer) strain(slo SLO) (strain float64) {
-	if a.Failure != nil {
-		return math.MaxFloat32
+// waitGrowth is for a server that keeps requests waiting. It is 0 unless the wait kept growing.
+func waitGrowth(arrivals Arrivals) float64 {
+	const firstToLastQuarter = 0.75
+	waits := arrivals.WaitS
+	if !slices.IsSorted(waits[:]) || waits[0] == 0 || waits[3] <= threshold.QueueFactor*waits[0] {
+		return 0
 	}
-	ttft, tokens := *cmp.Or(a.TTFTS, a.E2ES), *cmp.Or(a.OutputTokens, &a.events)
-	tpot := 0.0
-	if a.events < 2 && tokens > 1 { // it came in one piece
-		tpot = *a.E2ES / float64(tokens)
-	} else if tokens > 1 {
-		tpot = (*a.E2ES - ttft) / float64(tokens-1)
+	return (waits[3] - waits[0]) / (firstToLastQuarter * arrivals.SpanS)
+}
+
+// batchGrowth is the same for one that takes every request into its batch, and slows them all down. The first quarter
+// is left out, since any load builds up at first. Answers must have slowed too, or they may just be long.
+func batchGrowth(arrivals Arrivals, rate float64) float64 {
+	const secondToLastQuarter = 0.5
+	open, wholes := arrivals.Open, arrivals.E2ES
+	if !slices.IsSorted(open[:]) || open[3] < max(threshold.BatchFactor*open[1], open[1]+threshold.LeastBacklog) ||
+		max(wholes[2], wholes[3]) <= threshold.BatchFactor*wholes[0] {
+		return 0
 	}
-	gap := *cmp.Or(a.longestGapS, new(0.0))
-	for _, term := range [][2]float64{{ttft, slo.TTFTS}, {tpot, slo.TPOTS}, {gap, slo.GapS}, {*a.E2ES, slo.E2ES}} {
-		if took, most := term[0], term[1]; most > 0 {
-			strain = max(strain, took/most)
+	return (open[3] - open[1]) / (secondToLastQuarter * arrivals.SpanS) / rate
+}
+
+// trafficOf is the phase of some runs, if that is an open loop.
+func (s *Side) trafficOf(runs []*Run) *record.Supplement {
+	if len(runs) == 0 || !s.Workload.Supplement(runs[0].Pass.Phase).OpenLoop() {
+		return nil
+	}
+	return s.Workload.Supplement(runs[0].Pass.Phase)
+}
+
+// luckOfArrivals is, by metric, how much a run's figure depends on how its random arrivals happened to fall, as a
+// standard deviation on the log scale. There may be too few runs to show that, so it is estimated from their quarters.
+func (s *Side) luckOfArrivals(runs []*Run) map[string]float64 {
+	if phase := s.trafficOf(runs); phase == nil || phase.Rate == 0 {
+		return nil
+	}
+	logs, luck := map[string][]float64{}, map[string]float64{}
+	for _, run := range runs {
+		for _, quarter := range run.Quarters() {
+			for metric, figure := range s.summarise([]*Run{quarter}).Figures() {
+				if figure != nil && *figure > 0 {
+					logs[metric] = append(logs[metric], math.Log(*figure))
+				}
+			}
 		}
 	}
-	return strain
+	for metric, values := range logs {
+		if deviation, _ := stats.StandardDeviationSample(values); len(values) > 1 {
+			luck[metric] = deviation / 2 // a run is the mean of four
+		}
+	}
+	return luck
 }
 
 // Arrivals pools how the requests of some open-loop runs were sent and taken.
@@ -81,9 +111,9 @@ func Arrived(runs []*Run) (pooled Arrivals) {
 		var last float64
 		for i, quarter := range run.Quarters() {
 			for _, a := range quarter.answers {
-				pooled.LateS, last = appendMeasured(pooled.LateS, a.lateS), max(last, a.sentS)
-				wholes[i] = appendMeasured(wholes[i], a.E2ES)
-				if waits[i] = appendMeasured(waits[i], cmp.Or(a.TTFTS, a.E2ES)); a.Failure.Shed() {
+				pooled.LateS, last = stat.AppendKnown(pooled.LateS, a.lateS), max(last, a.sentS)
+				wholes[i] = stat.AppendKnown(wholes[i], a.E2ES)
+				if waits[i] = stat.AppendKnown(waits[i], cmp.Or(a.TTFTS, a.E2ES)); a.Failure.Shed() {
 					pooled.Shed++
 				}
 			}
@@ -102,23 +132,4 @@ func Arrived(runs []*Run) (pooled Arrivals) {
 		}
 	}
 	return pooled
-}
-
-// fromWhenDue counts a response's times from when it should have been sent. Otherwise a client that is held up would
-// hide the very delay that its users would see.
-func fromWhenDue(response *record.Response) *record.Response {
-	if response.LateS == nil {
-		return response
-	}
-	shifted, late := *response, int64(*response.LateS*1e6)
-	shifted.SentS, shifted.E2ES = response.SentS-*response.LateS, response.E2ES+*response.LateS
-	shifted.ArrivalsUS = slices.Clone(response.ArrivalsUS)
-	for i := range shifted.ArrivalsUS {
-		shifted.ArrivalsUS[i] += late
-	}
-	if parts := response.Parts; parts != nil && parts.VisibleUS != nil {
-		shifted.Parts = new(*parts)
-		shifted.Parts.VisibleUS = new(*parts.VisibleUS + late)
-	}
-	return &shifted
 }

@@ -1,0 +1,252 @@
+package foreign
+
+import (
+	"bytes"
+	"cmp"
+	"fmt"
+	"math"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/inferpair/inferpair/capture/record"
+	"github.com/inferpair/inferpair/compare/internal/stat"
+	"github.com/inferpair/inferpair/compare/internal/threshold"
+	"github.com/inferpair/inferpair/compare/internal/timing"
+	"github.com/inferpair/inferpair/compare/result"
+)
+
+// Import reads the result file of another tool. The result has a patched side only if the file holds both.
+func Import(path string) (*result.Result, error) {
+	file, _, err := readResultFile(path)
+	if err != nil {
+		return nil, err
+	}
+	return importFile(file, fileLabel(path))
+}
+
+func importFile(file *File, label string) (*result.Result, error) {
+	if len(file.Sides) == 2 {
+		return compareImported(file.Tool, file.Sides[0], file.Sides[1], file.comparisons)
+	}
+	side := file.Sides[0]
+	side.Label = label
+	measured := &result.Result{}
+	for _, level := range side.Levels {
+		cell := &result.Cell{Phase: level.Phase, Level: level.Concurrency, Stock: level.setting()}
+		measured.Cells = append(measured.Cells, cell)
+	}
+	sortCells(measured.Cells)
+	measured.Stock = importedSide(measured, file.Tool, side, timing.OfStock)
+	return measured, nil
+}
+
+// CompareFiles compares the speed and resources in two result files of one other tool.
+func CompareFiles(stockPath, patchedPath string) (*result.Result, error) {
+	var files [2]*File
+	var contents [2][]byte
+	for i, path := range []string{stockPath, patchedPath} {
+		var err error
+		if files[i], contents[i], err = readResultFile(path); err != nil {
+			return nil, err
+		}
+		if len(files[i].Sides) > 1 {
+			return nil, fmt.Errorf("%s holds both sides already; give it alone", path)
+		}
+	}
+	if files[0].Tool != files[1].Tool {
+		return nil, fmt.Errorf("%s is from %s and %s from %s, which send different loads; "+
+			"measure both servers with one tool", stockPath, files[0].Tool, patchedPath, files[1].Tool)
+	}
+	stock, patched := files[0].Sides[0], files[1].Sides[0]
+	stock.Label, patched.Label = fileLabels(stockPath, patchedPath)
+	measured, err := compareImported(files[0].Tool, stock, patched, nil)
+	if err == nil && bytes.Equal(contents[0], contents[1]) {
+		measured.Design.NotJudged = "the two files are the same measurement"
+	}
+	return measured, err
+}
+
+func readResultFile(path string) (file *File, content []byte, err error) {
+	if content, err = ReadFile(path); err == nil {
+		file, err = Parse(content)
+	}
+	if err != nil {
+		return nil, nil, fmt.Errorf("cannot read %s: %w", path, err)
+	}
+	return file, content, nil
+}
+
+func fileLabel(path string) string {
+	name := filepath.Base(path)
+	return cmp.Or(strings.TrimSuffix(name, filepath.Ext(name)), name)
+}
+
+// fileLabels tells the files apart by name, or else by folder, since some tools always write the same name.
+func fileLabels(stockPath, patchedPath string) (stock, patched string) {
+	if stock, patched = fileLabel(stockPath), fileLabel(patchedPath); stock != patched {
+		return stock, patched
+	}
+	stock, patched = filepath.Base(filepath.Dir(stockPath)), filepath.Base(filepath.Dir(patchedPath))
+	if stock == patched || strings.Trim(stock, "./") == "" || strings.Trim(patched, "./") == "" {
+		return "stock", "patched"
+	}
+	return stock, patched
+}
+
+func compareImported(
+	tool string, stock, patched *Side, comparisons map[int]result.Comparison,
+) (*result.Result, error) {
+	measured := &result.Result{Design: result.Design{Unit: result.UnitRun, Looks: 1}}
+	NameLevels(stock, patched)
+	cells, levels := map[Load]*result.Cell{}, map[*result.Setting]*Level{}
+	for _, side := range []*Side{stock, patched} {
+		for _, level := range side.Levels {
+			cell := cells[level.Load()]
+			if cell == nil {
+				cell = &result.Cell{Phase: level.Phase, Level: level.Concurrency}
+				cells[level.Load()], measured.Cells = cell, append(measured.Cells, cell)
+			}
+			setting := level.setting()
+			setting.PerRequest = nil // it is listed only when one server is shown
+			if levels[setting] = level; side == stock {
+				cell.Stock = setting
+			} else {
+				cell.Patched = setting
+			}
+		}
+	}
+	if len(cells) == len(stock.Levels)+len(patched.Levels) {
+		return nil, fmt.Errorf("%s and %s have no load level in common (the first has %s, the second %s); "+
+			"run both with the same settings",
+			stock.Label, patched.Label, measured.Cells[0].Name(), measured.Cells[len(stock.Levels)].Name())
+	}
+	sortCells(measured.Cells)
+	intervals := false
+	var differences []result.Difference
+	if stock.Model != patched.Model && stock.Model != "" && patched.Model != "" {
+		differences = append(differences, result.Difference{Name: "model", Stock: stock.Model, Patched: patched.Model})
+	}
+	for _, cell := range measured.Cells {
+		if cell.Stock == nil || cell.Patched == nil {
+			measured.Warnings = append(measured.Warnings,
+				fmt.Sprintf("Only one side has %s, so it is not compared.", cell.Name()))
+			continue
+		}
+		before, after := levels[cell.Stock], levels[cell.Patched]
+		cell.Comparison = new(comparisons[cell.Level])
+		cell.Comparison.Scope = scopeOf(cell.Comparison)
+		timing.AddChanges(cell, before.units(), after.units(), measured.Design, 0)
+		differences = append(differences, Differences(before, after)...)
+		intervals = intervals || len(before.Runs.E2E) > 1 && len(after.Runs.E2E) > 1 ||
+			cell.Comparison.ThroughputGainPercentCI95 != nil
+		checkImportedWorkload(measured, cell)
+	}
+	if intervals {
+		measured.Warnings = append(measured.Warnings, "Nothing shows that the two sides took turns, so anything that "+
+			"changed on the machine between them, such as heat or other load, can look like a change in speed.")
+	} else {
+		measured.Warnings = append(measured.Warnings,
+			"The results hold no repeated runs, so a change in speed has no interval and may be noise.")
+	}
+	addImportedDifferences(measured, differences)
+	measured.Stock = importedSide(measured, tool, stock, timing.OfStock)
+	measured.Patched = importedSide(measured, tool, patched, timing.OfPatched)
+	return measured, nil
+}
+
+// addImportedDifferences lists each once. As between captures, other settings draw a warning, since they may be what
+// the user is testing, and other hardware leaves speed unjudged. Any two sides may differ in their version, tag or
+// file.
+func addImportedDifferences(r *result.Result, differences []result.Difference) {
+	var unexpected []string
+	listed := map[result.Difference]bool{}
+	for _, d := range differences {
+		if listed[d] {
+			continue
+		}
+		listed[d], r.Differences = true, append(r.Differences, d)
+		values := fmt.Sprintf("%s against %s", cmp.Or(d.Stock, "none"), cmp.Or(d.Patched, "none"))
+		if d.Name == settingCPU || d.Name == settingGPU {
+			r.Design.NotJudged = "the sides ran on different hardware (" + values + ")"
+		} else if !slices.Contains([]string{settingVersion, settingTag, settingModelFile}, d.Name) {
+			unexpected = append(unexpected, d.Name+" ("+values+")")
+		}
+	}
+	if len(unexpected) > 0 {
+		r.Warnings = append(r.Warnings, "The two benchmarks differ in "+strings.Join(unexpected, ", ")+
+			". Unless that is the change under test, the comparison is not like for like.")
+	}
+}
+
+// sortCells keeps the phases in the order in which they first appear.
+func sortCells(cells []*result.Cell) {
+	first := map[string]int{}
+	for i, cell := range slices.Backward(cells) {
+		first[cell.Phase] = i
+	}
+	slices.SortStableFunc(cells, func(a, b *result.Cell) int {
+		return cmp.Or(first[a.Phase]-first[b.Phase], a.Level-b.Level)
+	})
+}
+
+func scopeOf(c *result.Comparison) string {
+	if c.CommonPrefixTokens == nil && c.CommonPrefixLogprobAbsDif == nil && c.IdenticalRequests == nil {
+		return "Speed and resources only: the results hold no logprobs, " +
+			"so nothing shows whether the sides compute the same."
+	}
+	return "The file's own figures for the chosen tokens of common prefixes. It holds no alternatives and no " +
+		"repeat of stock against itself, so neither KL nor noise can be measured."
+}
+
+// checkImportedWorkload stands in for a capture's fingerprint: token counts are all that a file tells of its requests.
+func checkImportedWorkload(r *result.Result, cell *result.Cell) {
+	stock, patched := cell.Stock, cell.Patched
+	compareLengths := func(what string, stockTokens, patchedTokens *int) (apart float64) {
+		a, b := perCompletedRequest(stock, stockTokens), perCompletedRequest(patched, patchedTokens)
+		if a > 0 && b > 0 {
+			apart = math.Abs(b/a - 1)
+		}
+		if apart > threshold.LengthGap {
+			r.Warnings = append(r.Warnings, fmt.Sprintf("At %s the %s are of unequal length: "+
+				"%.1f tokens for stock against %.1f.", cell.Name(), what, a, b))
+		}
+		return apart
+	}
+	prompts := compareLengths("prompts", stock.InputTokens, patched.InputTokens)
+	outputs := compareLengths("outputs", stock.OutputTokens, patched.OutputTokens)
+	if max(prompts, outputs) > threshold.UnfairLengthGap {
+		r.Design.NotJudged = "the sides' prompts or outputs differ in length by over a tenth"
+	}
+}
+
+// perCompletedRequest is 0 when either count is unknown.
+func perCompletedRequest(s *result.Setting, tokens *int) float64 {
+	if tokens == nil || s.Requests == nil {
+		return 0
+	}
+	completed := *s.Requests - stat.OrZero(s.Errors)
+	if completed == 0 {
+		return 0
+	}
+	return float64(*tokens) / float64(completed)
+}
+
+// importedSide describes a side once the result has its cells.
+func importedSide(r *result.Result, tool string, from *Side, settingOf func(*result.Cell) *result.Setting) *result.Side {
+	cells := slices.DeleteFunc(slices.Clone(r.Cells), func(c *result.Cell) bool { return settingOf(c) == nil })
+	side := &result.Side{
+		Label: from.Label, Source: tool, Complete: !from.Incomplete, LoadS: from.LoadS, Notes: from.Notes,
+		ScalingFlattensAt: timing.ScalingFlattensAt(cells, settingOf),
+	}
+	if from.Model != "" {
+		side.Server = &record.Server{Model: from.Model}
+	}
+	for _, cell := range cells {
+		side.Memory.PeakVRAMBytes = stat.Larger(side.Memory.PeakVRAMBytes, settingOf(cell).PeakVRAMBytes)
+	}
+	if from.Incomplete {
+		r.Warnings = append(r.Warnings, from.Label+": the benchmark was stopped before its end.")
+	}
+	return side
+}

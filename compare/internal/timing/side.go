@@ -1,0 +1,129 @@
+package timing
+
+import (
+	"errors"
+	"slices"
+
+	"github.com/inferpair/inferpair/capture/record"
+	"github.com/inferpair/inferpair/compare/internal/resources"
+	"github.com/inferpair/inferpair/compare/internal/source"
+	"github.com/inferpair/inferpair/compare/internal/threshold"
+	"github.com/inferpair/inferpair/compare/result"
+)
+
+// Side gathers the timed runs of one capture while other packages read them.
+type Side struct {
+	*source.Source
+	slo  result.SLO
+	runs []*Run
+}
+
+// Watch begins to gather runs. The time to each answer's nth token is measured too.
+func Watch(capture *source.Source, slo result.SLO, nthToken int) *Side {
+	side := &Side{Source: capture, slo: slo}
+	capture.OnTimed = func(pass *record.Pass) func(*source.Request, *record.Response) {
+		run := &Run{Pass: pass, nthToken: nthToken}
+		side.runs = append(side.runs, run)
+		return run.Add
+	}
+	return side
+}
+
+// runsOf lists the runs of a cell that have been read, and reads their sensor samples.
+func (s *Side) runsOf(phase string, level int) (runs []*Run, err error) {
+	for _, run := range s.runs {
+		if run.Pass.Phase != phase || run.Pass.Level != level {
+			continue
+		}
+		samples, err := s.ReadSamples(run.Pass)
+		if err != nil {
+			return nil, err
+		}
+		run.sensors = resources.NewRun(*run.Pass, run.OutputTokens, samples, s.Hardware.GPUs)
+		runs = append(runs, run)
+	}
+	return runs, nil
+}
+
+// wholeRuns leaves out the runs that a crash cut short.
+func wholeRuns(runs []*Run) []*Run {
+	return slices.DeleteFunc(slices.Clone(runs), func(run *Run) bool { return run.Pass.Cut })
+}
+
+func sensorsOf(runs []*Run) (sensors []resources.Run) {
+	for _, run := range wholeRuns(runs) {
+		sensors = append(sensors, run.sensors)
+	}
+	return sensors
+}
+
+// Sensors has the samples of every whole run of the cells that have been measured.
+func (s *Side) Sensors() []resources.Run { return sensorsOf(s.runs) }
+
+// MeasureAlone reads and measures one cell of a capture that is compared with nothing.
+func (s *Side) MeasureAlone(cell *result.Cell, phase string) (warnings []string, err error) {
+	for run := 1; run <= s.Schedule.Runs; run++ {
+		if err := s.Scan(record.PassKey{View: record.Timed, Phase: phase, Level: cell.Level, Run: run}, nil); err != nil {
+			return nil, err
+		}
+	}
+	runs, err := s.runsOf(phase, cell.Level)
+	if err != nil {
+		return nil, err
+	}
+	cell.Stock, _ = s.setting(runs)
+	for _, run := range runs {
+		for _, answer := range run.Answers() {
+			cell.Stock.PerRequest = append(cell.Stock.PerRequest, answer.RequestRow)
+		}
+	}
+	return s.loadWarnings(cell, cell.Stock, runs), nil
+}
+
+// Compare measures a cell on both sides, and fills in the changes of its Comparison. Its timed passes must have been
+// read. The warnings name what made the comparison unfair.
+func Compare(cell *result.Cell, phase string, stock, patched *Side, design result.Design) ([]string, error) {
+	stockRuns, stockErr := stock.runsOf(phase, cell.Level)
+	patchedRuns, patchedErr := patched.runsOf(phase, cell.Level)
+	if err := errors.Join(stockErr, patchedErr); err != nil {
+		return nil, err
+	}
+	compared := stockRuns
+	if cell.Rate > 0 {
+		// Each run has arrivals of its own, so it is set against the one with its number, even in a stored baseline.
+		compared, design.Paired = stockRuns[:min(len(stockRuns), max(len(patchedRuns), 1))], true
+	}
+	var before, after Samples
+	cell.Stock, before = stock.setting(compared)
+	cell.Patched, after = patched.setting(patchedRuns)
+	var uneven float64
+	if design.Allowance {
+		uneven = Unevenness(wholeRuns(compared), wholeRuns(patchedRuns))
+	}
+	AddChanges(cell, before, after, design, uneven)
+	return slices.Concat(unequalWork(cell),
+		stock.loadWarnings(cell, cell.Stock, stockRuns), patched.loadWarnings(cell, cell.Patched, patchedRuns),
+		resources.Unfairness(cell.Name(), sensorsOf(stockRuns), sensorsOf(patchedRuns))), nil
+}
+
+// OfStock and OfPatched pick one side's setting of a cell.
+func OfStock(cell *result.Cell) *result.Setting   { return cell.Stock }
+func OfPatched(cell *result.Cell) *result.Setting { return cell.Patched }
+
+// ScalingFlattensAt finds, per phase, the level after which throughput hardly rises.
+func ScalingFlattensAt(cells []*result.Cell, settingOf func(*result.Cell) *result.Setting) map[string]int {
+	flattens := map[string]int{}
+	for i := 1; i < len(cells); i++ {
+		lower, higher := cells[i-1], cells[i]
+		before, after := settingOf(lower).AggregateOutputTokensS, settingOf(higher).AggregateOutputTokensS
+		if lower.Phase != higher.Phase || before == nil || after == nil {
+			continue
+		}
+		if *after >= threshold.ScalingGain**before {
+			delete(flattens, lower.Phase)
+		} else if flattens[lower.Phase] == 0 {
+			flattens[lower.Phase] = lower.Level
+		}
+	}
+	return flattens
+}
