@@ -50,15 +50,15 @@ type Limit struct {
 // The gates that ParseLimit knows, named as their flags.
 const (
 	MinThroughputGain  = "min-throughput-gain"
-	MaxThroughputDrop  = "max-throughput-drop"
-	MaxLatencyIncrease = "max-latency-increase"
+	maxThroughputDrop  = "max-throughput-drop"
+	maxLatencyIncrease = "max-latency-increase"
 	MaxVRAMIncrease    = "max-vram-increase"
-	MaxErrorRate       = "max-error-rate"
+	maxErrorRate       = "max-error-rate"
 	MaxTTFT            = "max-ttft"
-	MaxTPOT            = "max-tpot"
-	MaxGap             = "max-gap"
-	MinSLOAttainment   = "min-slo-attainment"
-	MaxAccuracyDrop    = "max-accuracy-drop"
+	maxTPOT            = "max-tpot"
+	maxGap             = "max-gap"
+	minSLOAttainment   = "min-slo-attainment"
+	maxAccuracyDrop    = "max-accuracy-drop"
 )
 
 var percentileLimit = regexp.MustCompile(`^(p50|p90|p95|p99)=(.+)$`)
@@ -73,17 +73,17 @@ func ParseLimit(gate, text string) (Limit, error) {
 	value, level, confined := strings.Cut(strings.TrimSpace(text), "@")
 	var err error
 	switch gate {
-	case MinThroughputGain, MaxThroughputDrop:
+	case MinThroughputGain, maxThroughputDrop:
 		limit.metric, limit.atLeast = result.MetricThroughput, true
-	case MaxLatencyIncrease:
+	case maxLatencyIncrease:
 		limit.metric = result.MetricE2E
-	case MaxVRAMIncrease, MaxErrorRate:
-	case MaxAccuracyDrop:
+	case MaxVRAMIncrease, maxErrorRate:
+	case maxAccuracyDrop:
 		wanted, limit.atLeast = "points of the task score such as 2, or 2@8 for concurrency 8 alone", true
-	case MinSLOAttainment:
+	case minSLOAttainment:
 		wanted = "a percentage up to 100 such as 99, or 99@rate-2 for that rate alone"
 		limit.metric, limit.atLeast = result.MetricGoodput, true
-	case MaxTTFT, MaxTPOT, MaxGap:
+	case MaxTTFT, maxTPOT, maxGap:
 		wanted = "p50, p90, p95 or p99 with a time or an increase, such as p95=200ms or p99=+10%@8"
 		match := percentileLimit.FindStringSubmatch(value)
 		if match == nil {
@@ -106,10 +106,10 @@ func ParseLimit(gate, text string) (Limit, error) {
 		return limit, nil
 	}
 	limit.bound, err = strconv.ParseFloat(strings.TrimSuffix(value, "%"), 64)
-	isDrop := gate == MaxThroughputDrop || gate == MaxAccuracyDrop
-	mayBeNegative := !isDrop && gate != MaxErrorRate && gate != MinSLOAttainment
+	isDrop := gate == maxThroughputDrop || gate == maxAccuracyDrop
+	mayBeNegative := !isDrop && gate != maxErrorRate && gate != minSLOAttainment
 	if err != nil || math.IsNaN(limit.bound) || math.IsInf(limit.bound, 0) || limit.bound < 0 && !mayBeNegative ||
-		gate == MinSLOAttainment && limit.bound > 100 {
+		gate == minSLOAttainment && limit.bound > 100 {
 		return invalid()
 	}
 	if isDrop {
@@ -194,7 +194,7 @@ func (p Policy) CheckTraffic(keys []string) error {
 
 // CheckTasks refuses a limit on the task score if there are no tasks: it would gate nothing.
 func (p Policy) CheckTasks(hasTasks bool) error {
-	if !hasTasks && slices.ContainsFunc(p.Limits, func(limit Limit) bool { return limit.gate == MaxAccuracyDrop }) {
+	if !hasTasks && slices.ContainsFunc(p.Limits, func(limit Limit) bool { return limit.gate == maxAccuracyDrop }) {
 		return errors.New("--max-accuracy-drop needs requests whose answers are known; " +
 			`add --suite tasks, or give each request an "expected" field`)
 	}

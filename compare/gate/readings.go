@@ -15,9 +15,9 @@ func read(s subject, limit Limit) reading {
 		return unreadable("only one side was measured.")
 	case limit.gate == MaxVRAMIncrease:
 		return readVRAM(s)
-	case limit.gate == MaxErrorRate:
+	case limit.gate == maxErrorRate:
 		return readErrorRate(s)
-	case limit.gate == MinSLOAttainment:
+	case limit.gate == minSLOAttainment:
 		return readAttainment(s, limit)
 	case limit.absolute:
 		return readPercentile(s, limit)

@@ -23,7 +23,7 @@ func accuracyKept(s subject) (rulings []ruling) {
 		}
 	}
 	for _, given := range s.policy.limitsAt(s.cell) {
-		if given.gate == MaxAccuracyDrop && (limit.gate == accuracyGate || given.bound > limit.bound) {
+		if given.gate == maxAccuracyDrop && (limit.gate == accuracyGate || given.bound > limit.bound) {
 			limit = given
 		}
 	}

@@ -83,7 +83,7 @@ func sameAnswerMargin(s subject, kind string) float64 {
 
 func toleratesErrors(s subject, trials result.Trials) bool {
 	return slices.ContainsFunc(s.policy.Limits, func(limit Limit) bool {
-		return limit.gate == MaxErrorRate && 100*float64(len(trials.Off)) <= limit.bound*float64(trials.Count)
+		return limit.gate == maxErrorRate && 100*float64(len(trials.Off)) <= limit.bound*float64(trials.Count)
 	})
 }
 

@@ -81,7 +81,7 @@ func acceptedRise(s subject) float64 {
 	}
 	for _, limit := range s.policy.limitsAt(s.cell) {
 		switch {
-		case limit.gate == MaxTTFT, limit.gate == MinSLOAttainment && s.result.SLO.TTFTS > 0:
+		case limit.gate == MaxTTFT, limit.gate == minSLOAttainment && s.result.SLO.TTFTS > 0:
 			return math.Inf(1)
 		case limit.metric == result.MetricThroughput:
 			loss = max(loss, -limit.bound)

@@ -68,7 +68,7 @@ func allowsErrors(s subject, prompts int) bool {
 		return false
 	}
 	return slices.ContainsFunc(s.policy.limitsAt(s.cell), func(limit Limit) bool {
-		return limit.gate == MaxErrorRate &&
+		return limit.gate == maxErrorRate &&
 			float64(prompts-*patched.Errors) <= limit.bound/100*float64(*patched.Requests)
 	})
 }

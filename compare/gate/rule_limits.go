@@ -9,7 +9,7 @@ import (
 // limitsMet treats each of the user's limits as a claim to prove.
 func limitsMet(s subject) (rulings []ruling) {
 	for _, limit := range s.policy.limitsAt(s.cell) {
-		if limit.gate != MaxAccuracyDrop { // accuracyKept judges that
+		if limit.gate != maxAccuracyDrop { // accuracyKept judges that
 			claim := weighClaim(s, limit)
 			claim.speedOpen = claim.status == result.Inconclusive && limit.metric != ""
 			rulings = append(rulings, claim)

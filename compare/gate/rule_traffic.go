@@ -74,7 +74,7 @@ func obstacleTo(s subject, limit Limit, status result.Status) string {
 		return ""
 	}
 	stock, patched := trafficOf(s.cell.Stock), trafficOf(s.cell.Patched)
-	countsShed := limit.gate == MinSLOAttainment
+	countsShed := limit.gate == minSLOAttainment
 	againstStock, typical := !limit.absolute && !countsShed, s.cell.Patched.E2ES
 	switch {
 	case status == result.Pass && againstStock && stock.FellBehind, status == result.Fail && patched.FellBehind:

@@ -19,8 +19,8 @@ var stageChecks = []string{
 	result.StageChatRoute, result.StageCompletionsRoute, result.StageWithoutLogprobs, result.StageSecondTurn, result.StageAfterCancel,
 }
 
-// Distance sums the KL of two free answers as far as they share a context.
-type Distance func(a, b *record.Response) (total float64, positions int)
+// distanceFunc sums the KL of two free answers as far as they share a context.
+type distanceFunc func(a, b *record.Response) (total float64, positions int)
 
 // stageSide is one side's answers to the stage, and what the checks have made of them.
 type stageSide struct {
@@ -33,12 +33,12 @@ type stageSide struct {
 type stageReading struct {
 	result.Behaviour
 	stock, patched *stageSide
-	distance       Distance
+	distance       distanceFunc
 	sameKind       bool // of server; different engines may rightly differ in what they refuse and how they word it
 }
 
 // CompareStages is nil unless both captures have the same stage.
-func CompareStages(stock, patched *source.Source, distance Distance) (*result.Behaviour, error) {
+func CompareStages(stock, patched *source.Source, distance distanceFunc) (*result.Behaviour, error) {
 	if stock.Behaviour == "" || stock.Behaviour != patched.Behaviour {
 		return nil, nil
 	}

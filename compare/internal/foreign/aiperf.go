@@ -138,7 +138,7 @@ func isAiperfSummary(d *document) bool {
 	return d.has("aiperf_version") || d.has("input_config", "was_cancelled")
 }
 
-func readAiperfSummary(d *document) (*File, error) {
+func readAiperfSummary(d *document) (*parsedFile, error) {
 	if !d.has("input_config") {
 		return nil, errors.New("it is not the summary of one run; " +
 			"give a run's profile_export_aiperf.json or profile_export.jsonl")
@@ -153,8 +153,8 @@ func readAiperfSummary(d *document) (*File, error) {
 		}
 	}
 	var clock aiperfClock
-	level := &Level{
-		Completed: rounded(in.Completed.Avg.value),
+	level := &loadLevel{
+		completed: rounded(in.Completed.Avg.value),
 		Setting: result.Setting{
 			WallS: clock.seconds(in.Duration.Avg, in.Duration.Unit), InputTokens: rounded(in.InputTokens.Avg.value),
 			OutputTokens: rounded(in.OutputTokens.Avg.value), CachedTokens: rounded(in.CachedTokens.Avg.value),
@@ -169,27 +169,27 @@ func readAiperfSummary(d *document) (*File, error) {
 	}
 	for _, failures := range in.Errors {
 		*level.Errors += failures.Count.or(1)
-		level.FirstError = cmp.Or(level.FirstError, string(failures.Details))
+		level.firstError = cmp.Or(level.firstError, string(failures.Details))
 	}
 
-	side := &Side{Incomplete: in.Cancelled || in.Complete != nil && !*in.Complete, Levels: []*Level{level}}
+	side := &fileSide{incomplete: in.Cancelled || in.Complete != nil && !*in.Complete, levels: []*loadLevel{level}}
 	side.note(aiperfNames)
 	side.note("Times between tokens are those between events, which may hold several tokens. " +
 		"Throughput is over the time from the first request to the last answer; aiperf's own may use a longer window.")
 	if models := in.Config.Models.Items; len(models) > 0 {
-		side.Model = models[0].Name
+		side.model = models[0].Name
 	}
 	phases := slices.DeleteFunc(in.Config.Phases, func(p aiperfPhase) bool { return p.Kind == "warmup" })
 	if names := in.Config.Endpoint.ModelNames; len(names) > 0 && in.Config.Phases == nil {
-		side.Model, phases = names[0], []aiperfPhase{in.Config.phase()}
+		side.model, phases = names[0], []aiperfPhase{in.Config.phase()}
 	}
 	if len(phases) != 1 {
 		return nil, fmt.Errorf("its input_config has %d measured phases, so the load is not known; "+
 			"give the run's profile_export.jsonl", len(phases))
 	}
-	level.Concurrency = phases[0].Concurrency.or(1)
+	level.concurrency = phases[0].Concurrency.or(1)
 	if phase := phases[0]; phase.Type != "concurrency" {
-		level.Concurrency = max(count{rounded(in.Open.Max.value)}.or(level.Concurrency), 1)
+		level.concurrency = max(count{rounded(in.Open.Max.value)}.or(level.concurrency), 1)
 		side.openLoop(level, phase.Type, phase.Rate.value)
 	}
 	level.derive()
@@ -223,7 +223,7 @@ func isAiperfRecord(d *document) bool {
 	return d.has("metrics") && d.mentions("metadata", `"request_start_ns"`)
 }
 
-func readAiperfRecords(documents []*document) (*File, error) {
+func readAiperfRecords(documents []*document) (*parsedFile, error) {
 	var clock aiperfClock
 	var requests []timedRequest
 	var starts, ends []float64
@@ -248,14 +248,14 @@ func readAiperfRecords(documents []*document) (*File, error) {
 	if len(requests) == 0 {
 		return nil, errors.New("it holds only warm-up requests; let the benchmark finish")
 	}
-	level := &Level{
-		Concurrency: mostOpen(starts, ends),
+	level := &loadLevel{
+		concurrency: mostOpen(starts, ends),
 		Setting: result.Setting{
 			WallS: new(slices.Max(ends) - slices.Min(starts)),
 		},
 	}
 	level.setRequests(requests)
-	side := &Side{Levels: []*Level{level.derive()}}
+	side := &fileSide{levels: []*loadLevel{level.derive()}}
 	side.note(aiperfNames)
 	side.note("The records do not state the load, " +
 		"so the concurrency shown is the most requests that were open at once.")

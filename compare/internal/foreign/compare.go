@@ -25,51 +25,51 @@ func Import(path string) (*result.Result, error) {
 	return importFile(file, fileLabel(path))
 }
 
-func importFile(file *File, label string) (*result.Result, error) {
-	if len(file.Sides) == 2 {
-		return compareImported(file.Tool, file.Sides[0], file.Sides[1], file.comparisons)
+func importFile(file *parsedFile, label string) (*result.Result, error) {
+	if len(file.sides) == 2 {
+		return compareImported(file.tool, file.sides[0], file.sides[1], file.comparisons)
 	}
-	side := file.Sides[0]
-	side.Label = label
+	side := file.sides[0]
+	side.label = label
 	measured := &result.Result{}
-	for _, level := range side.Levels {
-		cell := &result.Cell{Phase: level.Phase, Level: level.Concurrency, Stock: level.setting()}
+	for _, level := range side.levels {
+		cell := &result.Cell{Phase: level.phase, Level: level.concurrency, Stock: level.setting()}
 		measured.Cells = append(measured.Cells, cell)
 	}
 	sortCells(measured.Cells)
-	measured.Stock = importedSide(measured, file.Tool, side, timing.OfStock)
+	measured.Stock = importedSide(measured, file.tool, side, timing.OfStock)
 	return measured, nil
 }
 
 // CompareFiles compares the speed and resources in two result files of one other tool.
 func CompareFiles(stockPath, patchedPath string) (*result.Result, error) {
-	var files [2]*File
+	var files [2]*parsedFile
 	var contents [2][]byte
 	for i, path := range []string{stockPath, patchedPath} {
 		var err error
 		if files[i], contents[i], err = readResultFile(path); err != nil {
 			return nil, err
 		}
-		if len(files[i].Sides) > 1 {
+		if len(files[i].sides) > 1 {
 			return nil, fmt.Errorf("%s holds both sides already; give it alone", path)
 		}
 	}
-	if files[0].Tool != files[1].Tool {
+	if files[0].tool != files[1].tool {
 		return nil, fmt.Errorf("%s is from %s and %s from %s, which send different loads; "+
-			"measure both servers with one tool", stockPath, files[0].Tool, patchedPath, files[1].Tool)
+			"measure both servers with one tool", stockPath, files[0].tool, patchedPath, files[1].tool)
 	}
-	stock, patched := files[0].Sides[0], files[1].Sides[0]
-	stock.Label, patched.Label = fileLabels(stockPath, patchedPath)
-	measured, err := compareImported(files[0].Tool, stock, patched, nil)
+	stock, patched := files[0].sides[0], files[1].sides[0]
+	stock.label, patched.label = fileLabels(stockPath, patchedPath)
+	measured, err := compareImported(files[0].tool, stock, patched, nil)
 	if err == nil && bytes.Equal(contents[0], contents[1]) {
 		measured.Design.NotJudged = "the two files are the same measurement"
 	}
 	return measured, err
 }
 
-func readResultFile(path string) (file *File, content []byte, err error) {
-	if content, err = ReadFile(path); err == nil {
-		file, err = Parse(content)
+func readResultFile(path string) (file *parsedFile, content []byte, err error) {
+	if content, err = readFile(path); err == nil {
+		file, err = parse(content)
 	}
 	if err != nil {
 		return nil, nil, fmt.Errorf("cannot read %s: %w", path, err)
@@ -95,17 +95,17 @@ func fileLabels(stockPath, patchedPath string) (stock, patched string) {
 }
 
 func compareImported(
-	tool string, stock, patched *Side, comparisons map[int]result.Comparison,
+	tool string, stock, patched *fileSide, comparisons map[int]result.Comparison,
 ) (*result.Result, error) {
 	measured := &result.Result{Design: result.Design{Unit: result.UnitRun, Looks: 1}}
-	NameLevels(stock, patched)
-	cells, levels := map[Load]*result.Cell{}, map[*result.Setting]*Level{}
-	for _, side := range []*Side{stock, patched} {
-		for _, level := range side.Levels {
-			cell := cells[level.Load()]
+	nameLevels(stock, patched)
+	cells, levels := map[loadKey]*result.Cell{}, map[*result.Setting]*loadLevel{}
+	for _, side := range []*fileSide{stock, patched} {
+		for _, level := range side.levels {
+			cell := cells[level.load()]
 			if cell == nil {
-				cell = &result.Cell{Phase: level.Phase, Level: level.Concurrency}
-				cells[level.Load()], measured.Cells = cell, append(measured.Cells, cell)
+				cell = &result.Cell{Phase: level.phase, Level: level.concurrency}
+				cells[level.load()], measured.Cells = cell, append(measured.Cells, cell)
 			}
 			setting := level.setting()
 			setting.PerRequest = nil // it is listed only when one server is shown
@@ -116,16 +116,16 @@ func compareImported(
 			}
 		}
 	}
-	if len(cells) == len(stock.Levels)+len(patched.Levels) {
+	if len(cells) == len(stock.levels)+len(patched.levels) {
 		return nil, fmt.Errorf("%s and %s have no load level in common (the first has %s, the second %s); "+
 			"run both with the same settings",
-			stock.Label, patched.Label, measured.Cells[0].Name(), measured.Cells[len(stock.Levels)].Name())
+			stock.label, patched.label, measured.Cells[0].Name(), measured.Cells[len(stock.levels)].Name())
 	}
 	sortCells(measured.Cells)
 	intervals := false
 	var differences []result.Difference
-	if stock.Model != patched.Model && stock.Model != "" && patched.Model != "" {
-		differences = append(differences, result.Difference{Name: "model", Stock: stock.Model, Patched: patched.Model})
+	if stock.model != patched.model && stock.model != "" && patched.model != "" {
+		differences = append(differences, result.Difference{Name: "model", Stock: stock.model, Patched: patched.model})
 	}
 	for _, cell := range measured.Cells {
 		if cell.Stock == nil || cell.Patched == nil {
@@ -137,8 +137,8 @@ func compareImported(
 		cell.Comparison = new(comparisons[cell.Level])
 		cell.Comparison.Scope = scopeOf(cell.Comparison)
 		timing.AddChanges(cell, before.units(), after.units(), measured.Design, 0)
-		differences = append(differences, Differences(before, after)...)
-		intervals = intervals || len(before.Runs.E2E) > 1 && len(after.Runs.E2E) > 1 ||
+		differences = append(differences, differingSettings(before, after)...)
+		intervals = intervals || len(before.runs.e2e) > 1 && len(after.runs.e2e) > 1 ||
 			cell.Comparison.ThroughputGainPercentCI95 != nil
 		checkImportedWorkload(measured, cell)
 	}
@@ -233,20 +233,20 @@ func perCompletedRequest(s *result.Setting, tokens *int) float64 {
 }
 
 // importedSide describes a side once the result has its cells.
-func importedSide(r *result.Result, tool string, from *Side, settingOf func(*result.Cell) *result.Setting) *result.Side {
+func importedSide(r *result.Result, tool string, from *fileSide, settingOf func(*result.Cell) *result.Setting) *result.Side {
 	cells := slices.DeleteFunc(slices.Clone(r.Cells), func(c *result.Cell) bool { return settingOf(c) == nil })
 	side := &result.Side{
-		Label: from.Label, Source: tool, Complete: !from.Incomplete, LoadS: from.LoadS, Notes: from.Notes,
+		Label: from.label, Source: tool, Complete: !from.incomplete, LoadS: from.loadS, Notes: from.notes,
 		ScalingFlattensAt: timing.ScalingFlattensAt(cells, settingOf),
 	}
-	if from.Model != "" {
-		side.Server = &record.Server{Model: from.Model}
+	if from.model != "" {
+		side.Server = &record.Server{Model: from.model}
 	}
 	for _, cell := range cells {
 		side.Memory.PeakVRAMBytes = stat.Larger(side.Memory.PeakVRAMBytes, settingOf(cell).PeakVRAMBytes)
 	}
-	if from.Incomplete {
-		r.Warnings = append(r.Warnings, from.Label+": the benchmark was stopped before its end.")
+	if from.incomplete {
+		r.Warnings = append(r.Warnings, from.label+": the benchmark was stopped before its end.")
 	}
 	return side
 }

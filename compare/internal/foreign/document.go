@@ -18,8 +18,8 @@ const (
 	maxDepth     = 64
 )
 
-// ReadFile returns the content of a result file, which may be a pipe.
-func ReadFile(path string) ([]byte, error) {
+// readFile returns the content of a result file, which may be a pipe.
+func readFile(path string) ([]byte, error) {
 	file, err := os.Open(path)
 	if err != nil {
 		return nil, err

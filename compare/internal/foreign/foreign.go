@@ -12,36 +12,36 @@ import (
 	"github.com/inferpair/inferpair/compare/result"
 )
 
-// File is what one result file holds.
-type File struct {
-	Tool  string
-	Sides []*Side // one, or stock and then patched
+// parsedFile is what one result file holds.
+type parsedFile struct {
+	tool  string
+	sides []*fileSide // one, or stock and then patched
 	// comparisons have, by concurrency, what a file with two sides says of their agreement.
 	comparisons map[int]result.Comparison
 }
 
-// Side is one server's results.
-type Side struct {
-	Label      string // empty unless the file names its sides
-	Model      string
-	Incomplete bool
-	LoadS      *stat.Distribution
-	Levels     []*Level
-	Notes      []string // where the tool's definitions are not ours
+// fileSide is one server's results.
+type fileSide struct {
+	label      string // empty unless the file names its sides
+	model      string
+	incomplete bool
+	loadS      *stat.Distribution
+	levels     []*loadLevel
+	notes      []string // where the tool's definitions are not ours
 }
 
-func (s *Side) note(text string) {
-	if !slices.Contains(s.Notes, text) {
-		s.Notes = append(s.Notes, text)
+func (s *fileSide) note(text string) {
+	if !slices.Contains(s.notes, text) {
+		s.notes = append(s.notes, text)
 	}
 }
 
-func oneSide(side *Side) *File { return &File{Sides: []*Side{side}} }
+func oneSide(side *fileSide) *parsedFile { return &parsedFile{sides: []*fileSide{side}} }
 
 type format struct {
 	tool       string
 	recognises func(*document) bool
-	read       func([]*document) (*File, error)
+	read       func([]*document) (*parsedFile, error)
 }
 
 var formats = []format{
@@ -65,8 +65,8 @@ func having(keys ...string) func(*document) bool {
 	return func(d *document) bool { return d.has(keys...) }
 }
 
-func single(read func(*document) (*File, error)) func([]*document) (*File, error) {
-	return func(documents []*document) (*File, error) {
+func single(read func(*document) (*parsedFile, error)) func([]*document) (*parsedFile, error) {
+	return func(documents []*document) (*parsedFile, error) {
 		if len(documents) > 1 {
 			return nil, fmt.Errorf("a second result begins on line %d; keep one in each file", documents[1].line)
 		}
@@ -74,8 +74,8 @@ func single(read func(*document) (*File, error)) func([]*document) (*File, error
 	}
 }
 
-// Parse recognises and reads the content of a result file.
-func Parse(content []byte) (*File, error) {
+// parse recognises and reads the content of a result file.
+func parse(content []byte) (*parsedFile, error) {
 	text, err := asUTF8(content)
 	if err != nil {
 		return nil, err
@@ -103,7 +103,7 @@ func Parse(content []byte) (*File, error) {
 	return finish(formats[at].tool, file, err)
 }
 
-func (f format) parse(documents []*document) (*File, error) {
+func (f format) parse(documents []*document) (*parsedFile, error) {
 	for _, d := range documents {
 		if !f.recognises(d) {
 			return nil, fmt.Errorf("line %d holds something else; keep one tool's results in each file", d.line)
@@ -113,15 +113,15 @@ func (f format) parse(documents []*document) (*File, error) {
 }
 
 // finish checks and names what a tool's reader returned.
-func finish(tool string, file *File, err error) (*File, error) {
-	for i := 0; err == nil && i < len(file.Sides); i++ {
-		err = file.Sides[i].check()
+func finish(tool string, file *parsedFile, err error) (*parsedFile, error) {
+	for i := 0; err == nil && i < len(file.sides); i++ {
+		err = file.sides[i].check()
 	}
 	if err != nil {
 		return nil, fmt.Errorf("as a result of %s: %w", tool, err)
 	}
-	file.Tool = tool
-	NameLevels(file.Sides...)
+	file.tool = tool
+	nameLevels(file.sides...)
 	return file, nil
 }
 
@@ -130,15 +130,15 @@ const (
 	maxSettings = 200  // llama-bench has about 45
 )
 
-func (s *Side) check() error {
+func (s *fileSide) check() error {
 	switch {
-	case !slices.ContainsFunc(s.Levels, (*Level).measured):
+	case !slices.ContainsFunc(s.levels, (*loadLevel).measured):
 		return errors.New("it holds no measurement of text generation; give the results of a finished benchmark")
-	case len(s.Levels) > maxLevels:
-		return fmt.Errorf("it has %d load levels, and at most %d are read; split the file", len(s.Levels), maxLevels)
-	case len(settingNames(s.Levels)) > maxSettings:
+	case len(s.levels) > maxLevels:
+		return fmt.Errorf("it has %d load levels, and at most %d are read; split the file", len(s.levels), maxLevels)
+	case len(settingNames(s.levels)) > maxSettings:
 		return fmt.Errorf("its tests have over %d different fields; give the file as the tool wrote it", maxSettings)
-	case slices.ContainsFunc(s.Levels, func(l *Level) bool { return l.Concurrency < 1 }):
+	case slices.ContainsFunc(s.levels, func(l *loadLevel) bool { return l.concurrency < 1 }):
 		return errors.New("a load level has no concurrency of 1 or more")
 	}
 	return nil

@@ -23,12 +23,12 @@ func TestEncodingChangesNothing(t *testing.T) {
 		"llama-bench/run-4.sql",
 	} {
 		text := strings.Replace(sampleText(t, name), "example", `modèle \"NaN\" {`, 1)
-		want, err := Parse([]byte(text))
+		want, err := parse([]byte(text))
 		if err != nil {
 			t.Fatal(err)
 		}
-		if name == "sweep.json" && want.Sides[0].Model != `modèle "NaN" {` {
-			t.Errorf("the model is %q", want.Sides[0].Model)
+		if name == "sweep.json" && want.sides[0].model != `modèle "NaN" {` {
+			t.Errorf("the model is %q", want.sides[0].model)
 		}
 		for form, content := range map[string]string{
 			"BOM":               "\ufeff" + text,
@@ -39,7 +39,7 @@ func TestEncodingChangesNothing(t *testing.T) {
 			"bare UTF-16LE":     utf16(text, unicode.LittleEndian, unicode.IgnoreBOM),
 			"bare UTF-16BE":     utf16(text, unicode.BigEndian, unicode.IgnoreBOM),
 		} {
-			if got, err := Parse([]byte(content)); err != nil || !reflect.DeepEqual(got, want) {
+			if got, err := parse([]byte(content)); err != nil || !reflect.DeepEqual(got, want) {
 				t.Errorf("%s as %s reads differently (error %v)", name, form, err)
 			}
 		}
@@ -103,7 +103,7 @@ func TestBadFilesAreRefusedWithTheCause(t *testing.T) {
 		{sampleText(t, "llama-bench/run-4.sql")[:880] + "\n avg_ts REAL", "no measurement"},
 		{`{"aiperf_version": "0.13.0", "metrics": {}}`, "not the summary of one run"},
 	} {
-		if _, err := Parse([]byte(c.content)); err == nil || !strings.Contains(err.Error(), c.want) {
+		if _, err := parse([]byte(c.content)); err == nil || !strings.Contains(err.Error(), c.want) {
 			t.Errorf("got %v, want an error with %q", err, c.want)
 		}
 	}
@@ -119,15 +119,15 @@ func TestResultsThatArePassedOverAreNoted(t *testing.T) {
 		plain + "n_gen,avg_ts\n64,40": "begin on line 4 were passed over",
 		"load: done\n" + plain:        "",
 	} {
-		file, err := Parse([]byte(content))
+		file, err := parse([]byte(content))
 		if err != nil {
 			t.Fatalf("%q: %v", content, err)
 		}
-		side := file.Sides[0]
-		notes := strings.Join(side.Notes, "\n")
-		if len(side.Levels) != 1 || *side.Levels[0].AggregateOutputTokensS != 40 || !strings.Contains(notes, want) ||
+		side := file.sides[0]
+		notes := strings.Join(side.notes, "\n")
+		if len(side.levels) != 1 || *side.levels[0].AggregateOutputTokensS != 40 || !strings.Contains(notes, want) ||
 			strings.Contains(notes, "passed over") != (want != "") {
-			t.Errorf("%q gave %d levels and the notes %q", content, len(side.Levels), notes)
+			t.Errorf("%q gave %d levels and the notes %q", content, len(side.levels), notes)
 		}
 	}
 }
@@ -140,17 +140,17 @@ func TestOversizedFileIsRefusedUnread(t *testing.T) {
 	if err := os.Truncate(path, maxFileBytes+1); err != nil {
 		t.Fatal(err)
 	}
-	if _, err := ReadFile(path); err == nil || !strings.Contains(err.Error(), "larger than 512 MiB") {
+	if _, err := readFile(path); err == nil || !strings.Contains(err.Error(), "larger than 512 MiB") {
 		t.Errorf("got %v", err)
 	}
 }
 
 func TestRepeatedLevelsAreNamedApart(t *testing.T) {
-	file, err := Parse([]byte(strings.Replace(sampleText(t, "sweep.json"), `"concurrency": 3`, `"concurrency": 1`, 1)))
+	file, err := parse([]byte(strings.Replace(sampleText(t, "sweep.json"), `"concurrency": 3`, `"concurrency": 1`, 1)))
 	if err != nil {
 		t.Fatal(err)
 	}
-	if levels := file.Sides[0].Levels; levels[0].Phase != "" || levels[1].Phase != "again2" {
-		t.Errorf("the phases are %q and %q", levels[0].Phase, levels[1].Phase)
+	if levels := file.sides[0].levels; levels[0].phase != "" || levels[1].phase != "again2" {
+		t.Errorf("the phases are %q and %q", levels[0].phase, levels[1].phase)
 	}
 }

@@ -41,7 +41,7 @@ func TestImportSurvivesAnyOneOddNumber(t *testing.T) {
 
 // checkImportIsSound wants a file either refused or turned into finite figures under distinct keys.
 func checkImportIsSound(t *testing.T, content []byte) {
-	file, err := Parse(content)
+	file, err := parse(content)
 	if err != nil {
 		return
 	}
@@ -49,7 +49,7 @@ func checkImportIsSound(t *testing.T, content []byte) {
 	if err != nil {
 		return
 	}
-	compared, err := compareImported(file.Tool, file.Sides[0], file.Sides[0], nil)
+	compared, err := compareImported(file.tool, file.sides[0], file.sides[0], nil)
 	if err != nil {
 		t.Fatalf("a side has nothing in common with itself: %v", err)
 	}

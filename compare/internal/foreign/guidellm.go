@@ -66,7 +66,7 @@ func isGuidellm(d *document) bool {
 		d.mentions("benchmarks", `"generative_benchmark"`)
 }
 
-func readGuidellm(d *document) (*File, error) {
+func readGuidellm(d *document) (*parsedFile, error) {
 	var in guidellmReport
 	err := d.decode(&in)
 	if version := in.Metadata.Version.or(0); version > guidellmVersion {
@@ -76,7 +76,7 @@ func readGuidellm(d *document) (*File, error) {
 	if err != nil {
 		return nil, err
 	}
-	side := &Side{}
+	side := &fileSide{}
 	side.note(`Time per output token is what guidellm calls "inter-token latency"; ` +
 		`its own "time per output token" includes the first token and is not used.`)
 	for i, benchmark := range in.Benchmarks {
@@ -84,18 +84,18 @@ func readGuidellm(d *document) (*File, error) {
 			return nil, fmt.Errorf("benchmark %d has no config.strategy; run it again with a current guidellm", i+1)
 		}
 		model := benchmark.Config.Backend.Model
-		if side.Model = cmp.Or(side.Model, model); model != "" && model != side.Model {
+		if side.model = cmp.Or(side.model, model); model != "" && model != side.model {
 			return nil, fmt.Errorf("benchmark %d has another config.backend.model; keep one model's in each file", i+1)
 		}
-		side.Levels = append(side.Levels, benchmark.level(side))
+		side.levels = append(side.levels, benchmark.level(side))
 	}
 	return oneSide(side), nil
 }
 
-func (b *guidellmBenchmark) level(side *Side) *Level {
+func (b *guidellmBenchmark) level(side *fileSide) *loadLevel {
 	metrics, totals := &b.Metrics, b.Metrics.Totals
-	level := &Level{
-		Completed: totals.Successful.value,
+	level := &loadLevel{
+		completed: totals.Successful.value,
 		Setting: result.Setting{
 			Errors: totals.Errored.value, WallS: b.Duration.value,
 			InputTokens:  rounded(metrics.InputTokens.Successful.Sum.value),
@@ -104,11 +104,11 @@ func (b *guidellmBenchmark) level(side *Side) *Level {
 	}
 	switch strategy := b.Config.Strategy; strategy.Type {
 	case "synchronous":
-		level.Concurrency = 1
+		level.concurrency = 1
 	case "concurrent":
-		level.Concurrency = strategy.Streams.or(0)
+		level.concurrency = strategy.Streams.or(0)
 	default:
-		level.Concurrency = max(count{rounded(metrics.Concurrency.Total.Max.value)}.or(1), 1)
+		level.concurrency = max(count{rounded(metrics.Concurrency.Total.Max.value)}.or(1), 1)
 		side.openLoop(level, strategy.Type, strategy.Rate.value)
 	}
 

@@ -11,37 +11,37 @@ import (
 	"github.com/inferpair/inferpair/compare/result"
 )
 
-// Level is one phase at one load. Times are in seconds and rates per second.
-type Level struct {
+// loadLevel is one phase at one load. Times are in seconds and rates per second.
+type loadLevel struct {
 	result.Setting // a reader fills in what its file has, and setting the rest
-	Phase          string
-	Concurrency    int
-	OpenLoop       bool // requests came at a rate, which Phase names; Concurrency is the most that were, or could be, open
+	phase          string
+	concurrency    int
+	openLoop       bool // requests came at a rate, which Phase names; Concurrency is the most that were, or could be, open
 
-	Completed  *int
-	FirstError string
+	completed  *int
+	firstError string
 
-	Raw  Samples // per request, where the file has them
-	Runs Samples // per run, where the file has them
-	// RunsStandIn says that Runs were not measured, but made to have the mean and deviation that the file states.
+	raw  samples // per request, where the file has them
+	runs samples // per run, where the file has them
+	// runsStandIn says that Runs were not measured, but made to have the mean and deviation that the file states.
 	// They are for intervals only, and must not be shown.
-	RunsStandIn bool
+	runsStandIn bool
 
 	// For a tool that states its settings, NameLevels makes Phase from these.
 	test          string
-	settings      Settings
+	settings      testSettings
 	omitsDefaults bool
 }
 
-// Samples are the values behind a level's figures.
-type Samples struct{ Throughput, RequestRate, E2E, TTFT, TPOT []float64 }
+// samples are the values behind a level's figures.
+type samples struct{ throughput, requestRate, e2e, ttft, tpot []float64 }
 
 // byMetric copies the samples that are there.
-func (s Samples) byMetric() map[string][]float64 {
+func (s samples) byMetric() map[string][]float64 {
 	metrics := map[string][]float64{}
 	for metric, values := range map[string][]float64{
-		result.MetricThroughput: s.Throughput, result.MetricRequestRate: s.RequestRate,
-		result.MetricE2E: s.E2E, result.MetricTTFT: s.TTFT, result.MetricTPOT: s.TPOT,
+		result.MetricThroughput: s.throughput, result.MetricRequestRate: s.requestRate,
+		result.MetricE2E: s.e2e, result.MetricTTFT: s.ttft, result.MetricTPOT: s.tpot,
 	} {
 		if len(values) > 0 {
 			metrics[metric] = slices.Clone(values)
@@ -51,9 +51,9 @@ func (s Samples) byMetric() map[string][]float64 {
 }
 
 // units are only runs, since another tool's file knows nothing of server starts.
-func (l *Level) units() timing.Samples {
+func (l *loadLevel) units() timing.Samples {
 	all := timing.Samples{}
-	for metric, values := range l.Runs.byMetric() {
+	for metric, values := range l.runs.byMetric() {
 		all[metric] = timing.Sample{Units: values}
 	}
 	return all
@@ -63,11 +63,11 @@ func (l *Level) units() timing.Samples {
 const failureUnclassified record.FailureKind = "unclassified"
 
 // setting completes what the file stated with what follows from it.
-func (l *Level) setting() *result.Setting {
+func (l *loadLevel) setting() *result.Setting {
 	s := new(l.Setting)
-	s.PerRun, s.Latencies = map[string][]float64{}, timing.PercentilesOf(l.Raw.byMetric())
-	if !l.RunsStandIn {
-		s.PerRun = l.Runs.byMetric()
+	s.PerRun, s.Latencies = map[string][]float64{}, timing.PercentilesOf(l.raw.byMetric())
+	if !l.runsStandIn {
+		s.PerRun = l.runs.byMetric()
 	}
 	s.RunOutputTokensS = append([]float64{}, s.PerRun[result.MetricThroughput]...)
 	s.WaveTokensS = timing.DescribeWaves(s.Waves)
@@ -76,38 +76,38 @@ func (l *Level) setting() *result.Setting {
 	}
 	timing.EstimatePercentiles(s, nil, 0, false, nil) // no file has percentiles run by run, so these have no interval
 	failed := stat.OrZero(l.Errors)
-	if s.Requests = sum(l.Completed, &failed); stat.OrZero(s.Requests) > 0 && l.Errors != nil {
+	if s.Requests = sum(l.completed, &failed); stat.OrZero(s.Requests) > 0 && l.Errors != nil {
 		s.ErrorRate = new(float64(failed) / float64(*s.Requests))
 	}
 	if failed > 0 {
-		s.Failures = []result.FailureRow{{Kind: failureUnclassified, Count: failed, Message: l.FirstError}}
+		s.Failures = []result.FailureRow{{Kind: failureUnclassified, Count: failed, Message: l.firstError}}
 	}
 	return s
 }
 
-// Load identifies the levels of two files that can be compared.
-type Load struct {
+// loadKey identifies the levels of two files that can be compared.
+type loadKey struct {
 	phase       string
 	concurrency int
 }
 
-// Load leaves out the concurrency of an open loop, since that depends on the server's speed.
-func (l *Level) Load() Load {
-	if l.OpenLoop {
-		return Load{phase: l.Phase}
+// load leaves out the concurrency of an open loop, since that depends on the server's speed.
+func (l *loadLevel) load() loadKey {
+	if l.openLoop {
+		return loadKey{phase: l.phase}
 	}
-	return Load{l.Phase, l.Concurrency}
+	return loadKey{l.phase, l.concurrency}
 }
 
-func (l *Level) measured() bool {
+func (l *loadLevel) measured() bool {
 	return l.AggregateOutputTokensS != nil || cmp.Or(l.E2ES, l.TTFTS, l.DecodeTokensS) != nil || l.Errors != nil && *l.Errors > 0
 }
 
 // openLoop marks a level whose requests arrived at a rate.
-func (s *Side) openLoop(level *Level, pattern string, rate *float64) {
-	level.OpenLoop, level.Phase = true, cmp.Or(pattern, "open-loop")
+func (s *fileSide) openLoop(level *loadLevel, pattern string, rate *float64) {
+	level.openLoop, level.phase = true, cmp.Or(pattern, "open-loop")
 	if rate != nil {
-		level.Phase += "-" + strconv.FormatFloat(*rate, 'g', 4, 64) + "rps"
+		level.phase += "-" + strconv.FormatFloat(*rate, 'g', 4, 64) + "rps"
 		s.note("Where requests came at a set rate, that rate and not the server bounds throughput, " +
 			"and the concurrency shown is the most requests that were, or could be, open at once.")
 	}
@@ -125,17 +125,17 @@ func failedRequest(message problem) timedRequest {
 }
 
 // setRequests computes a level's counts and latencies from all of its requests.
-func (l *Level) setRequests(requests []timedRequest) {
+func (l *loadLevel) setRequests(requests []timedRequest) {
 	var decodes, gaps, rates, decodeRates []float64
 	var inputs, outputs []*int
 	toToken := map[string][]float64{}
-	l.Raw, l.PerRequest, l.Errors = Samples{}, nil, new(0)
+	l.raw, l.PerRequest, l.Errors = samples{}, nil, new(0)
 	for i, request := range requests {
 		row := request.row
 		row.Request, row.Run = cmp.Or(row.Request, strconv.Itoa(i+1)), max(row.Run, 1)
 		if row.Error != "" {
 			*l.Errors++
-			l.FirstError = cmp.Or(l.FirstError, row.Error)
+			l.firstError = cmp.Or(l.firstError, row.Error)
 			l.PerRequest = append(l.PerRequest, row)
 			continue
 		}
@@ -144,10 +144,10 @@ func (l *Level) setRequests(requests []timedRequest) {
 			afterFirst, laterTokens := new(*row.E2ES-*row.TTFTS), new(*row.OutputTokens-1)
 			decode := cmp.Or(request.decode, afterFirst)
 			row.DecodeTokensS = ratio(laterTokens, decode)
-			l.Raw.TPOT = stat.AppendKnown(l.Raw.TPOT, ratio(afterFirst, laterTokens))
+			l.raw.tpot = stat.AppendKnown(l.raw.tpot, ratio(afterFirst, laterTokens))
 			decodes = append(decodes, *decode)
 		}
-		l.Raw.E2E, l.Raw.TTFT = stat.AppendKnown(l.Raw.E2E, row.E2ES), stat.AppendKnown(l.Raw.TTFT, row.TTFTS)
+		l.raw.e2e, l.raw.ttft = stat.AppendKnown(l.raw.e2e, row.E2ES), stat.AppendKnown(l.raw.ttft, row.TTFTS)
 		rates = stat.AppendKnown(rates, ratio(row.OutputTokens, row.E2ES))
 		decodeRates, gaps = stat.AppendKnown(decodeRates, row.DecodeTokensS), append(gaps, request.gaps...)
 		inputs, outputs = append(inputs, row.PromptTokens), append(outputs, row.OutputTokens)
@@ -156,9 +156,9 @@ func (l *Level) setRequests(requests []timedRequest) {
 		}
 		l.PerRequest = append(l.PerRequest, row)
 	}
-	l.Completed = new(len(requests) - *l.Errors)
+	l.completed = new(len(requests) - *l.Errors)
 	l.InputTokens, l.OutputTokens = cmp.Or(sum(inputs...), l.InputTokens), cmp.Or(sum(outputs...), l.OutputTokens)
-	l.E2ES, l.TTFTS, l.TPOTS = stat.Describe(l.Raw.E2E), stat.Describe(l.Raw.TTFT), stat.Describe(l.Raw.TPOT)
+	l.E2ES, l.TTFTS, l.TPOTS = stat.Describe(l.raw.e2e), stat.Describe(l.raw.ttft), stat.Describe(l.raw.tpot)
 	l.DecodeS, l.ITLS = stat.Describe(decodes), stat.Describe(gaps)
 	l.OutputTokensS, l.DecodeTokensS = stat.Describe(rates), stat.Describe(decodeRates)
 	l.TimeToTokenS = map[string]*stat.Distribution{}
@@ -168,14 +168,14 @@ func (l *Level) setRequests(requests []timedRequest) {
 }
 
 // derive fills in the rates that follow from the level's totals, where the file gave none.
-func (l *Level) derive() *Level {
+func (l *loadLevel) derive() *loadLevel {
 	l.AggregateOutputTokensS = cmp.Or(l.AggregateOutputTokensS, ratio(l.OutputTokens, l.WallS))
-	l.CompletedRequestsS = cmp.Or(l.CompletedRequestsS, ratio(l.Completed, l.WallS))
+	l.CompletedRequestsS = cmp.Or(l.CompletedRequestsS, ratio(l.completed, l.WallS))
 	if l.TTFTS != nil {
-		l.PrefillTokensS = cmp.Or(l.PrefillTokensS, ratio(ratio(l.InputTokens, l.Completed), l.TTFTS.Mean))
+		l.PrefillTokensS = cmp.Or(l.PrefillTokensS, ratio(ratio(l.InputTokens, l.completed), l.TTFTS.Mean))
 	}
-	if l.DecodeTokensS != nil && !l.OpenLoop {
-		l.SummedDecodeTokensS = cmp.Or(l.SummedDecodeTokensS, amount{l.DecodeTokensS.Mean}.times(float64(l.Concurrency)))
+	if l.DecodeTokensS != nil && !l.openLoop {
+		l.SummedDecodeTokensS = cmp.Or(l.SummedDecodeTokensS, amount{l.DecodeTokensS.Mean}.times(float64(l.concurrency)))
 	}
 	return l
 }

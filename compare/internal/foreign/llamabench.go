@@ -48,10 +48,10 @@ type llamaTest struct {
 	prompt, generated, depth int
 	rate, deviation          float64 // in prompt and generated tokens a second, over the repetitions
 	meanS                    float64
-	settings                 Settings
+	settings                 testSettings
 }
 
-func readLlamaRows(rows []llamaRow) (*File, error) {
+func readLlamaRows(rows []llamaRow) (*parsedFile, error) {
 	var tests []llamaTest
 	for _, row := range rows {
 		test, err := row.check()
@@ -60,11 +60,11 @@ func readLlamaRows(rows []llamaRow) (*File, error) {
 		}
 		tests = append(tests, test)
 	}
-	side := &Side{}
+	side := &fileSide{}
 	side.note("llama-bench runs the model in its own process, with no server, tokenizer or sampling. A test named " +
 		"pp512 processes a prompt of 512 tokens, tg128 generates 128, and d1024 means after 1024 tokens of context.")
 	for _, repeats := range groupBy(tests, func(t llamaTest) string { return t.name() + t.settings.key() }) {
-		side.Levels = append(side.Levels, llamaLevel(repeats, side))
+		side.levels = append(side.levels, llamaLevel(repeats, side))
 	}
 	side.nameModel()
 	return oneSide(side), nil
@@ -94,7 +94,7 @@ func (r llamaRow) check() (test llamaTest, err error) {
 	test = llamaTest{
 		llamaRow: r, prompt: tokens("n_prompt", ""), generated: tokens("n_gen", ""), depth: tokens("n_depth", "0"),
 		rate: number("avg_ts", ""), deviation: number("stddev_ts", "0"), meanS: number("avg_ns", "0") / 1e9,
-		settings: Settings{},
+		settings: testSettings{},
 	}
 	const slowestRate = 1e-6 // the least that the tool's six decimals can state
 	if slowest := slices.Min(append([]float64{test.rate}, r.rates...)); slowest < slowestRate || test.tokens() == 0 {
@@ -173,7 +173,7 @@ func (t llamaTest) repetitions() []float64 {
 }
 
 // llamaLevel takes each repetition for a run of one request.
-func llamaLevel(repeats []llamaTest, side *Side) *Level {
+func llamaLevel(repeats []llamaTest, side *fileSide) *loadLevel {
 	test := repeats[0]
 	var rates, times, requestRates, outputRates, tokenTimes []float64
 	var rate, meanS float64
@@ -196,28 +196,28 @@ func llamaLevel(repeats []llamaTest, side *Side) *Level {
 		}
 		return &stat.Distribution{Mean: &mean}
 	}
-	level := &Level{
-		Concurrency: 1, Runs: Samples{RequestRate: requestRates, E2E: times}, RunsStandIn: !sampled,
+	level := &loadLevel{
+		concurrency: 1, runs: samples{requestRate: requestRates, e2e: times}, runsStandIn: !sampled,
 		test: test.name(), settings: test.settings, omitsDefaults: test.table,
 		Setting: result.Setting{
 			CompletedRequestsS: new(rate / test.tokens()), E2ES: describe(times, meanS),
 		},
 	}
 	if test.generated > 0 {
-		level.AggregateOutputTokensS, level.Runs.Throughput = new(rate*generated/test.tokens()), outputRates
+		level.AggregateOutputTokensS, level.runs.throughput = new(rate*generated/test.tokens()), outputRates
 	}
 	switch {
 	case test.generated == 0:
-		level.PrefillTokensS, level.TTFTS, level.Runs.TTFT = &rate, level.E2ES, times
+		level.PrefillTokensS, level.TTFTS, level.runs.ttft = &rate, level.E2ES, times
 	case test.prompt == 0:
 		level.DecodeTokensS, level.DecodeS = describe(rates, rate), level.E2ES
-		level.TPOTS, level.Runs.TPOT = describe(tokenTimes, meanS/generated), tokenTimes
+		level.TPOTS, level.runs.tpot = describe(tokenTimes, meanS/generated), tokenTimes
 	default:
 		side.note("A test such as pp512+tg128 is timed as a whole. Its throughput here counts only the generated " +
 			"tokens, while llama-bench's t/s counts the prompt too.")
 	}
 	if sampled {
-		level.Raw = Samples{E2E: times, TTFT: level.Runs.TTFT, TPOT: level.Runs.TPOT}
+		level.raw = samples{e2e: times, ttft: level.runs.ttft, tpot: level.runs.tpot}
 	} else {
 		side.note(fmt.Sprintf("This output form has only a mean and a deviation, so intervals assume llama-bench's "+
 			"default of %d repetitions, and are too narrow if -r was lower. -o json and -o jsonl have each repetition.",

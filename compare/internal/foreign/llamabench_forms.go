@@ -30,7 +30,7 @@ func newLlamaRow(line int, names, values []string) (llamaRow, error) {
 	return row, nil
 }
 
-func readLlamaJSON(documents []*document) (*File, error) {
+func readLlamaJSON(documents []*document) (*parsedFile, error) {
 	var rows []llamaRow
 	for _, d := range documents {
 		var names, values []string
@@ -61,7 +61,7 @@ var llamaTextForms = []struct {
 }
 
 // parseLlamaText gives no file and no error for text that is not llama-bench's.
-func parseLlamaText(text []byte) (*File, error) {
+func parseLlamaText(text []byte) (*parsedFile, error) {
 	const searchedBytes = 1 << 20 // far more than the log lines that may come before the results
 	if bytes.HasPrefix(bytes.TrimLeft(text, blank+"["), []byte("{")) {
 		return nil, nil
@@ -83,7 +83,7 @@ func parseLlamaText(text []byte) (*File, error) {
 		}
 		file, err := readLlamaRows(rows)
 		if line := firstPassedOver(lines, rows, form.sign); err == nil && line > 0 {
-			file.Sides[0].note(fmt.Sprintf("A table or other results that begin on line %d were passed over, and so "+
+			file.sides[0].note(fmt.Sprintf("A table or other results that begin on line %d were passed over, and so "+
 				"were any more of them: only llama-bench's own are read, in one output form a file.", line))
 		}
 		return file, err

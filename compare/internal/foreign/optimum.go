@@ -81,7 +81,7 @@ func (p optimumPhase) volume(unit string) *int {
 	return rounded(amount{p.rate(unit)}.times(*latency.Mean))
 }
 
-func readOptimum(d *document) (*File, error) {
+func readOptimum(d *document) (*parsedFile, error) {
 	var in optimumReport
 	if err := d.decode(&in); err != nil {
 		return nil, err
@@ -92,8 +92,8 @@ func readOptimum(d *document) (*File, error) {
 		}
 	}
 	prefill, decode := in.Prefill.Memory, in.Decode.Memory
-	level := &Level{
-		Concurrency: 1, Raw: Samples{E2E: in.iterationTimes(), TTFT: in.Prefill.times()},
+	level := &loadLevel{
+		concurrency: 1, raw: samples{e2e: in.iterationTimes(), ttft: in.Prefill.times()},
 		Setting: result.Setting{
 			E2ES: in.Generate.latency(), TTFTS: in.Prefill.latency(), DecodeS: in.Decode.latency(),
 			ITLS: in.PerToken.latency(), PrefillTokensS: in.Prefill.rate("tokens/s"),
@@ -105,8 +105,8 @@ func readOptimum(d *document) (*File, error) {
 			},
 		},
 	}
-	level.E2ES = cmp.Or(level.E2ES, stat.Describe(slices.Clone(level.Raw.E2E)))
-	side := &Side{LoadS: cmp.Or(in.Load.latency(), in.LoadModel.latency()), Levels: []*Level{level}}
+	level.E2ES = cmp.Or(level.E2ES, stat.Describe(slices.Clone(level.raw.e2e)))
+	side := &fileSide{loadS: cmp.Or(in.Load.latency(), in.LoadModel.latency()), levels: []*loadLevel{level}}
 	side.note("The model ran in the tool's own process, with no server. Concurrency is the batch size, " +
 		"a run is one iteration, and the prefill and summed decode rates are those of the whole batch.")
 	if ram := cmp.Or(in.Load.Memory.RAM.value, in.LoadModel.Memory.RAM.value); ram != nil {
@@ -118,7 +118,7 @@ func readOptimum(d *document) (*File, error) {
 	} else {
 		side.note("The report does not show its batch size, so concurrency is given as 1 and throughput is not known.")
 	}
-	level.Runs.E2E, level.Runs.TTFT, level.Runs.TPOT = level.Raw.E2E, level.Raw.TTFT, level.Raw.TPOT
+	level.runs.e2e, level.runs.ttft, level.runs.tpot = level.raw.e2e, level.raw.ttft, level.raw.tpot
 	level.derive()
 	return oneSide(side), nil
 }
@@ -149,23 +149,23 @@ func (in *optimumReport) batch() (size, steps int) {
 	return *sequences, *decoded / *sequences
 }
 
-func (in *optimumReport) fillTokens(level *Level, batch, steps int) {
+func (in *optimumReport) fillTokens(level *loadLevel, batch, steps int) {
 	tokens := new(batch * (steps + 1)) // prefill gives each sequence its first token
 	var rates, decodeRates []float64
 	for _, decode := range in.Decode.times() {
-		level.Raw.TPOT = append(level.Raw.TPOT, decode/float64(steps))
+		level.raw.tpot = append(level.raw.tpot, decode/float64(steps))
 		decodeRates = stat.AppendKnown(decodeRates, ratio(&steps, &decode))
 	}
 	var wall float64
-	for _, e2e := range level.Raw.E2E {
+	for _, e2e := range level.raw.e2e {
 		wall += e2e
-		level.Runs.Throughput = stat.AppendKnown(level.Runs.Throughput, ratio(tokens, &e2e))
+		level.runs.throughput = stat.AppendKnown(level.runs.throughput, ratio(tokens, &e2e))
 		rates = stat.AppendKnown(rates, ratio(new(steps+1), &e2e))
 	}
-	level.Concurrency, level.TPOTS = batch, stat.Describe(slices.Clone(level.Raw.TPOT))
+	level.concurrency, level.TPOTS = batch, stat.Describe(slices.Clone(level.raw.tpot))
 	level.OutputTokensS, level.DecodeTokensS = stat.Describe(rates), stat.Describe(decodeRates)
-	if iterations := float64(len(level.Raw.E2E)); iterations > 0 {
-		level.WallS, level.Completed = &wall, rounded(new(iterations*float64(batch)))
+	if iterations := float64(len(level.raw.e2e)); iterations > 0 {
+		level.WallS, level.completed = &wall, rounded(new(iterations*float64(batch)))
 		level.OutputTokens = rounded(new(iterations * float64(*tokens)))
 		if prompt := in.Prefill.volume("tokens/s"); prompt != nil {
 			level.InputTokens = rounded(new(iterations * float64(*prompt)))

@@ -51,12 +51,12 @@ func isPhased(d *document) bool {
 	return d.mentions("phases", `"decode_tps"`) || d.mentions("phases", `"agg_tps"`)
 }
 
-func readPhased(d *document) (*File, error) {
+func readPhased(d *document) (*parsedFile, error) {
 	var in phasedFile
 	if err := d.decode(&in); err != nil {
 		return nil, err
 	}
-	side := &Side{}
+	side := &fileSide{}
 	side.note("Decode rates are the file's own, and it does not say whether they count the first token.")
 	names := slices.SortedFunc(maps.Keys(in.Phases), func(a, b string) int {
 		return cmp.Or(strings.Compare(in.Phases[a].Start, in.Phases[b].Start), strings.Compare(a, b))
@@ -66,8 +66,8 @@ func readPhased(d *document) (*File, error) {
 		if parts == nil {
 			return nil, fmt.Errorf("phase %.60q is not named cCONCURRENCY or cCONCURRENCY-NAME; rename it", name)
 		}
-		level, stated := &Level{Phase: parts[2]}, in.Phases[name]
-		level.Concurrency, _ = strconv.Atoi(parts[1]) // the pattern has at most nine digits
+		level, stated := &loadLevel{phase: parts[2]}, in.Phases[name]
+		level.concurrency, _ = strconv.Atoi(parts[1]) // the pattern has at most nine digits
 		if len(stated.Waves) == 0 {
 			stated.fillRepeats(level)
 			side.note("A phase without waves has medians but no means, " +
@@ -79,21 +79,21 @@ func readPhased(d *document) (*File, error) {
 			return nil, fmt.Errorf("phase %.60q: %w", name, err)
 		}
 		level.addErrors(stated.Errors)
-		side.Levels = append(side.Levels, level.derive())
+		side.levels = append(side.levels, level.derive())
 	}
 	return oneSide(side), nil
 }
 
-func (l *Level) addErrors(problems []problem) {
+func (l *loadLevel) addErrors(problems []problem) {
 	if problems != nil {
 		l.Errors = sum(cmp.Or(l.Errors, new(0)), new(len(problems)))
 	}
 	if len(problems) > 0 {
-		l.FirstError = cmp.Or(l.FirstError, string(problems[0]))
+		l.firstError = cmp.Or(l.firstError, string(problems[0]))
 	}
 }
 
-func (p phase) fillRepeats(level *Level) {
+func (p phase) fillRepeats(level *loadLevel) {
 	level.DecodeTokensS, level.OutputTokensS, level.TTFTS = p.DecodeRate.distribution(), p.OutputRate.distribution(),
 		p.TTFT.distribution()
 	level.DistinctOutputs = stat.Describe(stat.AppendKnown(nil, p.DistinctOutputs.value))
@@ -102,7 +102,7 @@ func (p phase) fillRepeats(level *Level) {
 		for _, n := range p.OutputTokens {
 			tokens = append(tokens, n.value)
 		}
-		level.Completed, level.OutputTokens = new(len(tokens)), sum(tokens...)
+		level.completed, level.OutputTokens = new(len(tokens)), sum(tokens...)
 	}
 	if start, end := parseTime(p.Start), parseTime(p.End); !start.IsZero() && end.After(start) {
 		level.WallS = new(end.Sub(start).Seconds())
@@ -120,9 +120,9 @@ func parseTime(text string) time.Time {
 }
 
 // fillWaves takes each wave for a run.
-func (p phase) fillWaves(level *Level) error {
+func (p phase) fillWaves(level *loadLevel) error {
 	var decodeRates []float64
-	level.WallS, level.OutputTokens, level.Completed = new(0.0), new(0), new(0)
+	level.WallS, level.OutputTokens, level.completed = new(0.0), new(0), new(0)
 	for i, stated := range p.Waves {
 		rate := ratio(stated.Tokens.value, stated.Wall.value)
 		if rate == nil {
@@ -134,9 +134,9 @@ func (p phase) fillWaves(level *Level) error {
 		}
 		*level.WallS += wave.WallS
 		*level.OutputTokens += wave.OutputTokens
-		*level.Completed += max(level.Concurrency-wave.Errors, 0)
+		*level.completed += max(level.concurrency-wave.Errors, 0)
 		level.addErrors(stated.Errors)
-		level.Waves, level.Runs.Throughput = append(level.Waves, wave), append(level.Runs.Throughput, *rate)
+		level.Waves, level.runs.throughput = append(level.Waves, wave), append(level.runs.throughput, *rate)
 		decodeRates = append(decodeRates, wave.StreamDecodeTokensS...)
 	}
 	level.DecodeTokensS = stat.Describe(decodeRates)

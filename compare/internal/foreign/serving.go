@@ -70,9 +70,9 @@ func (r *servingRun) perRequest(stated summary) *stat.Distribution {
 	return stated.latency(1e-3)
 }
 
-func (r *servingRun) level() *Level {
-	level := &Level{
-		Completed: r.Completed.value,
+func (r *servingRun) level() *loadLevel {
+	level := &loadLevel{
+		completed: r.Completed.value,
 		Setting: result.Setting{
 			WallS: r.Duration.value, Errors: r.Failed.value, InputTokens: r.InputTokens.value,
 			OutputTokens: r.OutputTokens.value,
@@ -91,8 +91,8 @@ func (r *servingRun) level() *Level {
 	level.E2ES, level.TTFTS, level.TPOTS = r.perRequest(r.e2e), r.perRequest(r.ttft), r.perRequest(r.tpot)
 	level.ITLS = r.itl.latency(1e-3)
 	if level.Errors != nil && *level.Errors == 0 && len(r.Latencies) > 0 { // the list does not mark failures
-		level.Raw.E2E = known(r.Latencies, 1)
-		level.E2ES = stat.Describe(level.Raw.E2E)
+		level.raw.e2e = known(r.Latencies, 1)
+		level.E2ES = stat.Describe(level.raw.e2e)
 	}
 	return level
 }
@@ -111,8 +111,8 @@ func (r *servingRun) endsAfterItsEvents() bool {
 }
 
 // setEndsAsStated drops all that was computed from each request's own end, which the file does not have.
-func (l *Level) setEndsAsStated(e2e, tpot *stat.Distribution) {
-	l.E2ES, l.TPOTS, l.OutputTokensS, l.Raw.E2E, l.Raw.TPOT = e2e, tpot, nil, nil, nil
+func (l *loadLevel) setEndsAsStated(e2e, tpot *stat.Distribution) {
+	l.E2ES, l.TPOTS, l.OutputTokensS, l.raw.e2e, l.raw.tpot = e2e, tpot, nil, nil, nil
 	for i := range l.PerRequest {
 		l.PerRequest[i].E2ES = nil
 	}
@@ -144,7 +144,7 @@ func (r *servingRun) requests(run int) (requests []timedRequest) {
 }
 
 // poolServing joins the repeats of one benchmark as the runs of a level.
-func poolServing(runs []*servingRun, side *Side) *Level {
+func poolServing(runs []*servingRun, side *fileSide) *loadLevel {
 	endsLater := slices.ContainsFunc(runs, (*servingRun).endsAfterItsEvents)
 	if endsLater {
 		side.note("Requests ended some time after their last timed event, so end-to-end latency is the file's own " +
@@ -158,8 +158,8 @@ func poolServing(runs []*servingRun, side *Side) *Level {
 	if len(runs) == 1 {
 		return runs[0].level()
 	}
-	pooled := &Level{
-		Completed: new(0),
+	pooled := &loadLevel{
+		completed: new(0),
 		Setting: result.Setting{
 			WallS: new(0.0), Errors: new(0), InputTokens: new(0), OutputTokens: new(0),
 		},
@@ -169,16 +169,16 @@ func poolServing(runs []*servingRun, side *Side) *Level {
 	for i, run := range runs {
 		level := run.level().derive()
 		pooled.WallS = sum(pooled.WallS, level.WallS)
-		pooled.Completed, pooled.Errors = sum(pooled.Completed, level.Completed), sum(pooled.Errors, level.Errors)
+		pooled.completed, pooled.Errors = sum(pooled.completed, level.completed), sum(pooled.Errors, level.Errors)
 		pooled.InputTokens = sum(pooled.InputTokens, level.InputTokens)
 		pooled.OutputTokens = sum(pooled.OutputTokens, level.OutputTokens)
-		pooled.Runs.Throughput = stat.AppendKnown(pooled.Runs.Throughput, level.AggregateOutputTokensS)
+		pooled.runs.throughput = stat.AppendKnown(pooled.runs.throughput, level.AggregateOutputTokensS)
 		e2e, ttft, tpot = append(e2e, level.E2ES), append(ttft, level.TTFTS), append(tpot, level.TPOTS)
 		requests = append(requests, run.requests(i+1)...)
 	}
-	pooled.E2ES, pooled.Runs.E2E = poolMeans(e2e)
-	pooled.TTFTS, pooled.Runs.TTFT = poolMeans(ttft)
-	pooled.TPOTS, pooled.Runs.TPOT = poolMeans(tpot)
+	pooled.E2ES, pooled.runs.e2e = poolMeans(e2e)
+	pooled.TTFTS, pooled.runs.ttft = poolMeans(ttft)
+	pooled.TPOTS, pooled.runs.tpot = poolMeans(tpot)
 	if !slices.ContainsFunc(runs, (*servingRun).lacksDetail) {
 		statedE2E, statedTPOT := pooled.E2ES, pooled.TPOTS
 		if pooled.setRequests(requests); endsLater {

@@ -10,9 +10,9 @@ import (
 	"github.com/inferpair/inferpair/compare/result"
 )
 
-// Settings are what a tool says of how one test was run, by name. Results are repeats of one test only if all their
+// testSettings are what a tool says of how one test was run, by name. Results are repeats of one test only if all their
 // settings are equal.
-type Settings map[string]string
+type testSettings map[string]string
 
 // The settings that are not simply parameters of a test.
 const (
@@ -25,11 +25,11 @@ const (
 	settingGPU       = "GPU"
 )
 
-func (s Settings) key() string { return fmt.Sprintf("%q", map[string]string(s)) }
+func (s testSettings) key() string { return fmt.Sprintf("%q", map[string]string(s)) }
 
-// Differences lists the settings in which two levels are known to differ.
-func Differences(stock, patched *Level) (found []result.Difference) {
-	for _, name := range settingNames([]*Level{stock, patched}) {
+// differingSettings lists the settings in which two levels are known to differ.
+func differingSettings(stock, patched *loadLevel) (found []result.Difference) {
+	for _, name := range settingNames([]*loadLevel{stock, patched}) {
 		a, stockHas := stock.settings[name]
 		b, patchedHas := patched.settings[name]
 		if stock.omitsDefaults && patched.omitsDefaults && name != settingVersion {
@@ -47,7 +47,7 @@ func Differences(stock, patched *Level) (found []result.Difference) {
 	return found
 }
 
-func settingNames(levels []*Level) []string {
+func settingNames(levels []*loadLevel) []string {
 	names := map[string]bool{}
 	for _, level := range levels {
 		for name := range level.settings {
@@ -57,16 +57,16 @@ func settingNames(levels []*Level) []string {
 	return slices.Sorted(maps.Keys(names))
 }
 
-// NameLevels adds to each level's phase the settings that tell it from the other levels of that load. A setting that
+// nameLevels adds to each level's phase the settings that tell it from the other levels of that load. A setting that
 // varies on one side is named on all sides, so that a level can be paired only with one that has the same value.
-func NameLevels(sides ...*Side) {
-	varied := map[Load][]string{}
+func nameLevels(sides ...*fileSide) {
+	varied := map[loadKey][]string{}
 	for _, side := range sides {
-		byLoad := map[Load][]*Level{}
-		for _, level := range side.Levels {
+		byLoad := map[loadKey][]*loadLevel{}
+		for _, level := range side.levels {
 			if level.settings != nil {
-				level.Phase = level.test
-				byLoad[level.Load()] = append(byLoad[level.Load()], level)
+				level.phase = level.test
+				byLoad[level.load()] = append(byLoad[level.load()], level)
 			}
 		}
 		for load, levels := range byLoad {
@@ -77,9 +77,9 @@ func NameLevels(sides ...*Side) {
 		varied[load] = slices.Compact(slices.Sorted(slices.Values(names)))
 	}
 	for _, side := range sides {
-		for _, level := range side.Levels {
+		for _, level := range side.levels {
 			if level.settings != nil {
-				level.Phase = level.nameWith(varied[level.Load()])
+				level.phase = level.nameWith(varied[level.load()])
 			}
 		}
 		side.numberRepeatedNames()
@@ -87,7 +87,7 @@ func NameLevels(sides ...*Side) {
 }
 
 // variedSettings leaves out a model's size and file, which make long names, unless levels differ in nothing else.
-func variedSettings(levels []*Level) (varied []string) {
+func variedSettings(levels []*loadLevel) (varied []string) {
 	distinct := func(names ...string) int {
 		seen := map[string]bool{}
 		for _, level := range levels {
@@ -108,7 +108,7 @@ func variedSettings(levels []*Level) (varied []string) {
 	return varied
 }
 
-func (l *Level) nameWith(settings []string) string {
+func (l *loadLevel) nameWith(settings []string) string {
 	const longestValue = 60
 	parts := []string{l.test}
 	for _, name := range settings {
@@ -122,14 +122,14 @@ func (l *Level) nameWith(settings []string) string {
 }
 
 // numberRepeatedNames tells apart the levels that still share a name, by their order in the file.
-func (s *Side) numberRepeatedNames() {
-	taken := map[Load]bool{}
-	for _, level := range s.Levels {
-		name := level.Phase
-		for repeat := 2; taken[level.Load()]; repeat++ {
-			level.Phase = strings.TrimPrefix(fmt.Sprintf("%s-again%d", name, repeat), "-")
+func (s *fileSide) numberRepeatedNames() {
+	taken := map[loadKey]bool{}
+	for _, level := range s.levels {
+		name := level.phase
+		for repeat := 2; taken[level.load()]; repeat++ {
+			level.phase = strings.TrimPrefix(fmt.Sprintf("%s-again%d", name, repeat), "-")
 		}
-		taken[level.Load()] = true
+		taken[level.load()] = true
 	}
 }
 
@@ -147,8 +147,8 @@ func groupBy[T any, K comparable](items []T, key func(T) K) (groups [][]T) {
 }
 
 // nameModel gives the side its model's name, if all its levels have the same.
-func (s *Side) nameModel() {
-	if len(groupBy(s.Levels, func(l *Level) string { return l.settings[settingModel] })) == 1 {
-		s.Model = s.Levels[0].settings[settingModel]
+func (s *fileSide) nameModel() {
+	if len(groupBy(s.levels, func(l *loadLevel) string { return l.settings[settingModel] })) == 1 {
+		s.model = s.levels[0].settings[settingModel]
 	}
 }

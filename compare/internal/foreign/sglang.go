@@ -27,10 +27,10 @@ var sglangServerOptions = []string{
 type sglangRun struct {
 	*servingRun
 	traced   bool // requests came at the times of a trace
-	settings Settings
+	settings testSettings
 }
 
-func readSGLang(documents []*document) (*File, error) {
+func readSGLang(documents []*document) (*parsedFile, error) {
 	var runs []sglangRun
 	for _, d := range documents {
 		run, err := decodeSGLang(d)
@@ -39,14 +39,14 @@ func readSGLang(documents []*document) (*File, error) {
 		}
 		runs = append(runs, run)
 	}
-	side := &Side{}
+	side := &fileSide{}
 	side.note("SGLang's bench_serving spreads the time of an event with several tokens evenly over them on its own " +
 		"route, and may count it as one gap on the others, so times between tokens are approximate.")
 	setup := func(r sglangRun) string {
 		return fmt.Sprint(r.traced, *cmp.Or(r.rate.value, new(0.0)), r.settings.key())
 	}
 	for _, repeats := range groupBy(runs, setup) {
-		side.Levels = append(side.Levels, sglangLevel(repeats, side))
+		side.levels = append(side.levels, sglangLevel(repeats, side))
 	}
 	side.nameModel()
 	return oneSide(side), nil
@@ -57,7 +57,7 @@ func decodeSGLang(d *document) (sglangRun, error) {
 	if err != nil {
 		return sglangRun{}, err
 	}
-	run := sglangRun{serving, scalarText(d.fields["request_rate"]) == "trace", Settings{}}
+	run := sglangRun{serving, scalarText(d.fields["request_rate"]) == "trace", testSettings{}}
 	// Only the lists of --output-details show how many requests were sent.
 	run.Prompts = count{}
 	if len(run.TTFTs) > 0 {
@@ -84,7 +84,7 @@ func decodeSGLang(d *document) (sglangRun, error) {
 	return run, nil
 }
 
-func sglangLevel(repeats []sglangRun, side *Side) *Level {
+func sglangLevel(repeats []sglangRun, side *fileSide) *loadLevel {
 	var runs []*servingRun
 	for _, repeat := range repeats {
 		runs = append(runs, repeat.servingRun)
@@ -98,12 +98,12 @@ func sglangLevel(repeats []sglangRun, side *Side) *Level {
 		side.note("Without --output-details the results do not show failed requests.")
 	}
 	sent := max(first.Prompts.or(first.Completed.or(0)), 1)
-	level.Concurrency = cmp.Or(first.MaxConcurrency.or(0), sent)
+	level.concurrency = cmp.Or(first.MaxConcurrency.or(0), sent)
 	if first.traced {
 		side.openLoop(level, "trace", nil)
 	} else if first.rate.value != nil {
 		side.openLoop(level, "rate", first.rate.value)
 	}
-	level.test, level.settings = level.Phase, first.settings
+	level.test, level.settings = level.phase, first.settings
 	return level.derive()
 }

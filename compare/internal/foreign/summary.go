@@ -46,12 +46,12 @@ type abSetting struct {
 
 var settingKey = regexp.MustCompile(`^(.+)-c([1-9][0-9]{0,8})$`)
 
-func readSummary(d *document) (*File, error) {
+func readSummary(d *document) (*parsedFile, error) {
 	var in abSummary
 	if err := d.decode(&in); err != nil {
 		return nil, err
 	}
-	sides := map[string]*Side{}
+	sides := map[string]*fileSide{}
 	for _, key := range slices.Sorted(maps.Keys(in.Settings)) {
 		parts := settingKey.FindStringSubmatch(key)
 		if parts == nil {
@@ -59,14 +59,14 @@ func readSummary(d *document) (*File, error) {
 		}
 		label := parts[1]
 		concurrency, _ := strconv.Atoi(parts[2]) // the pattern has at most nine digits
-		sides[label] = cmp.Or(sides[label], &Side{Label: label})
-		sides[label].Levels = append(sides[label].Levels, in.Settings[key].level(concurrency))
+		sides[label] = cmp.Or(sides[label], &fileSide{label: label})
+		sides[label].levels = append(sides[label].levels, in.Settings[key].level(concurrency))
 	}
 	if len(sides) != 2 {
 		return nil, fmt.Errorf("its settings have %d labels; keep those of one stock and one patched server",
 			len(sides))
 	}
-	file := &File{Sides: slices.Collect(maps.Values(sides)), comparisons: map[int]result.Comparison{}}
+	file := &parsedFile{sides: slices.Collect(maps.Values(sides)), comparisons: map[int]result.Comparison{}}
 	for key, comparison := range in.Comparisons {
 		concurrency, err := strconv.Atoi(key)
 		if err != nil || strconv.Itoa(concurrency) != key {
@@ -78,29 +78,29 @@ func readSummary(d *document) (*File, error) {
 		}
 	}
 	// The stated gains say which side is stock, since a tool that sorts keys loses their order.
-	guess := func(side *Side) int {
-		if strings.HasPrefix(side.Label, "stock") {
+	guess := func(side *fileSide) int {
+		if strings.HasPrefix(side.label, "stock") {
 			return -2
 		}
-		return bytes.Index(d.fields["settings"], []byte(`"`+side.Label+"-c"))
+		return bytes.Index(d.fields["settings"], []byte(`"`+side.label+"-c"))
 	}
-	slices.SortFunc(file.Sides, func(a, b *Side) int {
+	slices.SortFunc(file.sides, func(a, b *fileSide) int {
 		return cmp.Or(cmp.Compare(in.gainError(a, b), in.gainError(b, a)), guess(a)-guess(b),
-			strings.Compare(a.Label, b.Label))
+			strings.Compare(a.label, b.label))
 	})
 	const roundingPoints = 0.5
-	if in.gainError(file.Sides[0], file.Sides[1]) > roundingPoints {
-		file.Sides[1].note("The throughput gains that the file states do not follow from its rates; " +
+	if in.gainError(file.sides[0], file.sides[1]) > roundingPoints {
+		file.sides[1].note("The throughput gains that the file states do not follow from its rates; " +
 			"those shown are computed from the rates.")
 	}
 	return file, nil
 }
 
 // gainError is how far, in percentage points, a stated gain lies from the one that these roles give.
-func (in *abSummary) gainError(stock, patched *Side) (worst float64) {
+func (in *abSummary) gainError(stock, patched *fileSide) (worst float64) {
 	for key, comparison := range in.Comparisons {
-		speedUp := ratio(in.Settings[patched.Label+"-c"+key].Throughput.value,
-			in.Settings[stock.Label+"-c"+key].Throughput.value)
+		speedUp := ratio(in.Settings[patched.label+"-c"+key].Throughput.value,
+			in.Settings[stock.label+"-c"+key].Throughput.value)
 		if speedUp != nil && comparison.GainPercent != nil {
 			worst = max(worst, math.Abs((*speedUp-1)*100-*comparison.GainPercent))
 		}
@@ -108,9 +108,9 @@ func (in *abSummary) gainError(stock, patched *Side) (worst float64) {
 	return worst
 }
 
-func (s abSetting) level(concurrency int) *Level {
-	level := &Level{
-		Concurrency: concurrency, Completed: s.Requests.value, Runs: Samples{Throughput: known(s.RunThroughput, 1)},
+func (s abSetting) level(concurrency int) *loadLevel {
+	level := &loadLevel{
+		concurrency: concurrency, completed: s.Requests.value, runs: samples{throughput: known(s.RunThroughput, 1)},
 		Setting: result.Setting{
 			Errors: s.Errors.value, InputTokens: s.InputTokens.value, OutputTokens: s.OutputTokens.value,
 			WallS: ratio(s.OutputTokens.value, s.Throughput.value), AggregateOutputTokensS: s.Throughput.value,
@@ -123,7 +123,7 @@ func (s abSetting) level(concurrency int) *Level {
 		},
 	}
 	if s.Requests.value != nil {
-		level.Completed = new(max(*s.Requests.value-s.Errors.or(0), 0))
+		level.completed = new(max(*s.Requests.value-s.Errors.or(0), 0))
 	}
 	for sensor, readings := range s.Telemetry {
 		if values := readings.scaled(1); values != nil {

@@ -33,17 +33,17 @@ type sweepRequest struct {
 	Milestones   map[string]amount `json:"milestone_s"`
 }
 
-func readSweep(d *document) (*File, error) {
+func readSweep(d *document) (*parsedFile, error) {
 	var in sweepFile
 	if err := d.decode(&in); err != nil {
 		return nil, err
 	}
-	side := &Side{Model: in.Model}
+	side := &fileSide{model: in.Model}
 	side.note("Decode rates are recomputed as (N - 1) / (end - first token); the file's own divide N by that time, " +
 		"so they are a little higher.")
 	for _, stated := range in.Levels {
-		level := &Level{
-			Concurrency: stated.Concurrency.or(0), Completed: stated.OK.value,
+		level := &loadLevel{
+			concurrency: stated.Concurrency.or(0), completed: stated.OK.value,
 			Setting: result.Setting{
 				Errors: stated.Errors.value, WallS: stated.Wall.value, InputTokens: stated.InputTokens.value,
 				OutputTokens: stated.OutputTokens.value, TTFTS: summary{N: stated.OK, Mean: stated.MeanTTFT}.latency(1),
@@ -57,12 +57,12 @@ func readSweep(d *document) (*File, error) {
 			totals := *level
 			level.setRequests(requests)
 			// The totals also count requests that have no row.
-			level.Completed = cmp.Or(totals.Completed, level.Completed)
+			level.completed = cmp.Or(totals.completed, level.completed)
 			level.Errors = new(max(stated.Errors.or(0), *level.Errors))
 			level.InputTokens = cmp.Or(totals.InputTokens, level.InputTokens)
 			level.OutputTokens = cmp.Or(totals.OutputTokens, level.OutputTokens)
 		}
-		side.Levels = append(side.Levels, level.derive())
+		side.levels = append(side.levels, level.derive())
 	}
 	return oneSide(side), nil
 }

@@ -22,7 +22,7 @@ func vllmSetupOf(run *servingRun) vllmSetup {
 }
 
 // readVLLM reads one result, or the several that --append-result gives.
-func readVLLM(documents []*document) (*File, error) {
+func readVLLM(documents []*document) (*parsedFile, error) {
 	var runs []*servingRun
 	for _, d := range documents {
 		run, err := decodeServing(d, "e2el")
@@ -31,10 +31,10 @@ func readVLLM(documents []*document) (*File, error) {
 		}
 		runs = append(runs, run)
 	}
-	side := &Side{Model: runs[0].Model}
+	side := &fileSide{model: runs[0].Model}
 	for _, repeats := range groupBy(runs, vllmSetupOf) {
 		setup := vllmSetupOf(repeats[0])
-		if setup.model != side.Model {
+		if setup.model != side.model {
 			return nil, errors.New("its results are of different models; keep one model's in each file")
 		}
 		if strings.Contains(setup.backend, "chat") {
@@ -46,11 +46,11 @@ func readVLLM(documents []*document) (*File, error) {
 				"which may hold no token or several.")
 		}
 		level := poolServing(repeats, side)
-		level.Concurrency = min(cmp.Or(setup.concurrency, setup.prompts), setup.prompts)
+		level.concurrency = min(cmp.Or(setup.concurrency, setup.prompts), setup.prompts)
 		if setup.rate > 0 {
 			side.openLoop(level, "rate", &setup.rate)
 		}
-		side.Levels = append(side.Levels, level.derive())
+		side.levels = append(side.levels, level.derive())
 	}
 	return oneSide(side), nil
 }

@@ -18,9 +18,9 @@ type scorer struct {
 	p, q       topList // reused from position to position
 	r          topList // the reference's
 
-	// These are set while a candidate's response is compared with the teacher's.
-	tokens  *tokenMarks
-	referee *referee
+	// These are set while a patched side's response is compared with stock's.
+	tokens    *tokenMarks
+	reference *referenceCursor
 }
 
 // ambiguous says that a key made from a token's text may stand for several tokens.
@@ -29,37 +29,37 @@ func (s *scorer) ambiguous(id int32) bool {
 	return text == "" || strings.Contains(text, "\uFFFD")
 }
 
-// align compares the candidate's response b with the teacher's a. If forced, both were given the same context at
+// align compares the patched side's response b with stock's a. If forced, both were given the same context at
 // every position; otherwise the comparison ends with the first token that differs. Positions before the Border of
 // either are not scored.
-func (s *scorer) align(request *source.Request, a, b *record.Response, forced bool) *Alignment {
-	out := &Alignment{Request: request, Response: *b, Possible: request.Generated(a)}
-	out.Response.Tokens, out.Response.Text = record.Tokens{}, ""
-	out.Prefix = source.AgreedTokens(a, b)
+func (s *scorer) align(request *source.Request, a, b *record.Response, forced bool) *alignment {
+	out := &alignment{request: request, response: *b, possible: request.Generated(a)}
+	out.response.Tokens, out.response.Text = record.Tokens{}, ""
+	out.prefix = source.AgreedTokens(a, b)
 	length := min(a.Aligned, b.Aligned)
 	ofA, ofB := reach{entries: a.Aligned}, reach{entries: b.Aligned}
 	if forced {
-		out.Identical, out.Unaligned = true, out.Possible-a.Aligned
+		out.identical, out.unaligned = true, out.possible-a.Aligned
 	} else {
 		out.sameTokens = slices.Equal(a.IDs, b.IDs) && a.Text == b.Text
-		out.Identical = out.sameTokens && sameEntries(&a.Tokens, &b.Tokens)
-		ofA, ofB, out.Prefix = s.reaches(a, b, out.Prefix)
-		length = min(ofA.entries, ofB.entries, out.Prefix+1)
-		out.Unaligned = min(out.Prefix+1, len(a.IDs), len(b.IDs)) - length
+		out.identical = out.sameTokens && sameEntries(&a.Tokens, &b.Tokens)
+		ofA, ofB, out.prefix = s.reaches(a, b, out.prefix)
+		length = min(ofA.entries, ofB.entries, out.prefix+1)
+		out.unaligned = min(out.prefix+1, len(a.IDs), len(b.IDs)) - length
 	}
 
-	out.TeacherShown, out.CandidateShown = max(a.Aligned, ofA.entries), max(b.Aligned, ofB.entries)
-	out.KL, out.Impurity, out.uncertain = make([]float32, length), make([]float32, length), make([]bool, length)
+	out.stockShown, out.patchedShown = max(a.Aligned, ofA.entries), max(b.Aligned, ofB.entries)
+	out.kl, out.impurity, out.uncertain = make([]float32, length), make([]float32, length), make([]bool, length)
 	first, second := source.Cursor{Tokens: &a.Tokens}, source.Cursor{Tokens: &b.Tokens}
 	for i := range length {
 		ours, theirs := first.Next(), second.Next()
-		out.KL[i] = float32(math.NaN())
+		out.kl[i] = float32(math.NaN())
 		if i >= max(a.Border, b.Border) {
 			s.score(out, i, ours, theirs, forced)
 		}
 		s.consult(out, i, ours, theirs)
 	}
-	if !forced && length <= out.Prefix {
+	if !forced && length <= out.prefix {
 		if length < ofA.entries && hidesToken(b, ofB) {
 			s.scoreHiddenFlip(out, length, first.Next(), ofB.merged)
 		} else if length < ofB.entries && hidesToken(a, ofA) {
@@ -74,13 +74,13 @@ func hidesToken(response *record.Response, scored reach) bool {
 	return scored.merged || scored.entries == len(response.IDs) && response.Finish == "stop"
 }
 
-func (s *scorer) score(out *Alignment, i int, a, b source.Entry, forced bool) {
+func (s *scorer) score(out *alignment, i int, a, b source.Entry, forced bool) {
 	same := sameEntry(a, b)
-	if out.Identical = out.Identical && (same || !forced); same && out.sameUpTo == i {
+	if out.identical = out.identical && (same || !forced); same && out.sameUpTo == i {
 		out.sameUpTo++
 	}
 	if b.ID == record.HiddenID {
-		out.Unaligned++
+		out.unaligned++
 		s.scoreHiddenFlip(out, i, a, true)
 		return
 	}
@@ -91,24 +91,24 @@ func (s *scorer) score(out *Alignment, i int, a, b source.Entry, forced bool) {
 	if !p.load(a, s.k, s.ambiguous) || !same && !q.load(b, s.k, s.ambiguous) {
 		return
 	}
-	kl, covered := observedKL(p, q, &out.Fit)
-	out.KL[i], out.uncertain[i] = float32(kl), p.logprobs[p.best()] < threshold.Certain
-	out.Impurity[i], out.MassSum = float32(p.impurity()), out.MassSum+covered
-	s.tokens.mark(p, q, out.Request.PromptIndex)
+	kl, covered := observedKL(p, q, &out.fit)
+	out.kl[i], out.uncertain[i] = float32(kl), p.logprobs[p.best()] < threshold.Certain
+	out.impurity[i], out.massSum = float32(p.impurity()), out.massSum+covered
+	s.tokens.mark(p, q, out.request.PromptIndex)
 	if p.ids[p.best()] == q.ids[q.best()] {
-		out.SameBest++
+		out.sameBest++
 	}
 	if count := min(len(a.TopIDs), len(b.TopIDs)); count < s.k {
-		out.ShortLists = append(out.ShortLists, int32(count))
+		out.shortLists = append(out.shortLists, int32(count))
 	}
-	if out.Response.Forced {
+	if out.response.Forced {
 		a, b = p.favourite(), q.favourite() // what each would have chosen
 	}
 	var flip float64
-	if a.ID != b.ID && out.Request.Sampling == nil {
+	if a.ID != b.ID && out.request.Sampling == nil {
 		var margin float64
 		margin, flip = flipMargin(p, q, a, b)
-		out.FlipMargins = append(out.FlipMargins, margin)
+		out.flipMargins = append(out.flipMargins, margin)
 	}
 	out.note(i, kl, grossness(kl, flip))
 }
@@ -137,10 +137,10 @@ func grossness(kl, flip float64) (gross float64) {
 
 // scoreHiddenFlip judges a flip from the one side whose distribution is known. The other side chose part of a
 // character if partial is set, and otherwise chose to end its answer.
-func (s *scorer) scoreHiddenFlip(out *Alignment, at int, shown source.Entry, partial bool) {
+func (s *scorer) scoreHiddenFlip(out *alignment, at int, shown source.Entry, partial bool) {
 	// An answer that ends at a stop string or with its grammar does so without choosing end-of-sequence.
-	otherEnd := !partial && (len(out.Request.Stop) > 0 || out.Request.MayEnd && record.Constrains(out.Request.Extra))
-	if otherEnd || out.Request.Sampling != nil || !s.p.load(shown, s.k, s.ambiguous) {
+	otherEnd := !partial && (len(out.request.Stop) > 0 || out.request.MayEnd && record.Constrains(out.request.Extra))
+	if otherEnd || out.request.Sampling != nil || !s.p.load(shown, s.k, s.ambiguous) {
 		return
 	}
 	margin := max(s.p.lead(shown, func(id int32) bool {
@@ -150,7 +150,7 @@ func (s *scorer) scoreHiddenFlip(out *Alignment, at int, shown source.Entry, par
 		}
 		return record.IsSpecialToken(text)
 	}), 0)
-	out.FlipMargins = append(out.FlipMargins, margin)
+	out.flipMargins = append(out.flipMargins, margin)
 	if margin > threshold.GrossFlip {
 		out.note(at, 0, margin)
 	}

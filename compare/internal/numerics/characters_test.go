@@ -20,7 +20,7 @@ func TestEqualTextAfterAGapIsNoEqualContext(t *testing.T) {
 		return r
 	}
 	aligned := s.align(&source.Request{}, answer(-0.1), answer(-2), false)
-	if len(aligned.KL) != 4 || aligned.Total().Mean() != 0 {
-		t.Errorf("KL by position is %v; want four zeros", aligned.KL)
+	if len(aligned.kl) != 4 || aligned.total().Mean() != 0 {
+		t.Errorf("KL by position is %v; want four zeros", aligned.kl)
 	}
 }

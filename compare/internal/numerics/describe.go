@@ -9,10 +9,10 @@ import (
 )
 
 // describe puts what the logprobs show into the cell's comparison, once the whole phase has been tallied.
-func (c *Cell) describe() {
-	comparison, evidence, free := c.cell.Comparison, c.cell.Comparison.Evidence, c.Views[0]
+func (c *cellReading) describe() {
+	comparison, evidence, free := c.out.Comparison, c.out.Comparison.Evidence, c.views[0]
 	evidence.Views = []*result.View{}
-	evidence.StockUnsteady, evidence.PatchedUnsteady = c.TeacherRuns.DifferingPrompts(), c.CandidateRuns.DifferingPrompts()
+	evidence.StockUnsteady, evidence.PatchedUnsteady = c.stockRuns.differingPrompts(), c.patchedRuns.differingPrompts()
 	if c.pair.scorer.k == 0 {
 		comparison.Scope = "Text and speed only: no logprob was compared, so equal text does not show equal arithmetic."
 		return
@@ -20,13 +20,13 @@ func (c *Cell) describe() {
 	comparison.Scope = fmt.Sprintf("KL is taken from the top %d logprobs, where both sides had the same context. "+
 		"The KL over the whole vocabulary can be larger, and never smaller.", c.pair.scorer.k)
 	comparison.RoundingNoise, evidence.RoundingProbe = c.phase.rounding.mean, c.phase.rounding.probe
-	for _, suspect := range c.Worst {
-		evidence.Worst = append(evidence.Worst, c.pair.scorer.tokenDiff(suspect))
+	for _, pair := range c.worst {
+		evidence.Worst = append(evidence.Worst, c.pair.scorer.tokenDiff(pair))
 	}
 	free.describe(c.describeFreeAnswers())
-	for _, view := range c.Views {
+	for _, view := range c.views {
 		if view != free {
-			view.describe(c.FirstRunPositions)
+			view.describe(c.firstRunPositions)
 		}
 		if view.Name == record.Followed {
 			comparison.Reference = view.describeReference()
@@ -34,24 +34,24 @@ func (c *Cell) describe() {
 		evidence.Views = append(evidence.Views, view.View)
 	}
 	c.describePartings()
-	if main := c.cell.MainView(); main != nil {
+	if main := c.out.MainView(); main != nil {
 		comparison.ObservedKL = &main.Whole().ObservedKL
 	}
-	if twins := c.cell.SystematicView(); twins != nil {
+	if twins := c.out.SystematicView(); twins != nil {
 		comparison.SystematicKL = twins.Whole().Systematic
 	}
 }
 
 // describeFreeAnswers says how far the sides' own answers agree, and returns how many tokens stock's have in all.
-func (c *Cell) describeFreeAnswers() (positions int) {
-	comparison, evidence, free := c.cell.Comparison, c.cell.Comparison.Evidence, c.Views[0]
+func (c *cellReading) describeFreeAnswers() (positions int) {
+	comparison, evidence, free := c.out.Comparison, c.out.Comparison.Evidence, c.views[0]
 	var prefixes []float64
 	identical := 0
-	for _, a := range free.Alignments {
-		positions, evidence.LongestAnswer = positions+a.Possible, max(evidence.LongestAnswer, a.Possible)
-		if a.Paired {
-			prefixes = append(prefixes, float64(a.Prefix))
-			if a.Identical {
+	for _, a := range free.alignments {
+		positions, evidence.LongestAnswer = positions+a.possible, max(evidence.LongestAnswer, a.possible)
+		if a.paired {
+			prefixes = append(prefixes, float64(a.prefix))
+			if a.identical {
 				identical++
 			}
 		}
@@ -59,6 +59,6 @@ func (c *Cell) describeFreeAnswers() (positions int) {
 	if len(prefixes) > 0 {
 		comparison.IdenticalRequests, comparison.CommonPrefixTokens = &identical, stat.Describe(prefixes)
 	}
-	evidence.StillIdentical, evidence.StockStillIdentical = free.Cross.StillIdentical(), c.TeacherRuns.StillIdentical()
+	evidence.StillIdentical, evidence.StockStillIdentical = free.cross.stillIdentical(), c.stockRuns.stillIdentical()
 	return positions
 }

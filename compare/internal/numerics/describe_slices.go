@@ -10,20 +10,20 @@ import (
 	"github.com/inferpair/inferpair/compare/result"
 )
 
-var namedSlices = map[Slice]result.Slice{
-	All:          {Kind: result.SliceAll, Name: "all positions"},
-	FirstToken:   {Kind: result.SliceFirstToken, Name: "tokens that come from prefill"},
-	Decode:       {Kind: result.SliceDecode, Name: "decoded tokens"},
-	CacheHit:     {Kind: result.SliceCacheHit, Name: "requests that reuse a cached prefix"},
-	SharedPrefix: {Kind: result.SliceSharedPrefix, Name: "requests that share a prefix"},
+var namedSlices = map[sliceID]result.Slice{
+	sliceAll:          {Kind: result.SliceAll, Name: "all positions"},
+	sliceFirstToken:   {Kind: result.SliceFirstToken, Name: "tokens that come from prefill"},
+	sliceDecode:       {Kind: result.SliceDecode, Name: "decoded tokens"},
+	sliceCacheHit:     {Kind: result.SliceCacheHit, Name: "requests that reuse a cached prefix"},
+	sliceSharedPrefix: {Kind: result.SliceSharedPrefix, Name: "requests that share a prefix"},
 }
 
-func describeSlice(number Slice) *result.Slice {
-	if from, to, isBand := DepthBands.Range(number); isBand {
+func describeSlice(number sliceID) *result.Slice {
+	if from, to, isBand := depthBands.lengths(number); isBand {
 		name := fmt.Sprintf("decode steps %d to %d of a request", from, to)
 		return &result.Slice{Kind: result.SliceDepth, Name: name, FromDepth: from, ToDepth: to}
 	}
-	from, to, isBand := ContextBands.Range(number)
+	from, to, isBand := contextBands.lengths(number)
 	if !isBand {
 		return new(namedSlices[number])
 	}
@@ -31,80 +31,80 @@ func describeSlice(number Slice) *result.Slice {
 }
 
 // describeSlices lists the parts of a view that are judged apart.
-func (v *View) describeSlices() []*result.Slice {
+func (v *viewReading) describeSlices() []*result.Slice {
 	all := []*result.Slice{}
-	positions := func(number Slice) int { return stat.Pool(v.Cross.Clusters(number, Every)).Count }
-	add := func(slice *result.Slice, cross *Tally, number Slice) {
-		divergence := v.divergence(cross.Part(number, Every), number, Every)
+	positions := func(number sliceID) int { return stat.Pool(v.cross.clusters(number, everyPosition)).Count }
+	add := func(slice *result.Slice, cross *tally, number sliceID) {
+		divergence := v.divergence(cross.part(number, everyPosition), number, everyPosition)
 		if divergence == nil {
 			return
 		}
 		// A slice that is the whole view would only repeat its test. A band stays, to show which lengths were tested.
 		switch own := divergence.ObservedKL.Positions; {
-		case own == positions(All) && slice.Kind != result.SliceAll && slice.Kind != result.SliceContext:
-		case own == positions(Decode) && slice.Kind == result.SliceDepth:
+		case own == positions(sliceAll) && slice.Kind != result.SliceAll && slice.Kind != result.SliceContext:
+		case own == positions(sliceDecode) && slice.Kind == result.SliceDepth:
 		default:
 			slice.All = *divergence
-			slice.Uncertain = v.divergence(cross.Part(number, Uncertain), number, Uncertain)
+			slice.Uncertain = v.divergence(cross.part(number, uncertainPositions), number, uncertainPositions)
 			all = append(all, slice)
 		}
 	}
-	for number := range SliceCount {
-		add(describeSlice(number), v.Cross, number)
+	for number := range sliceCount {
+		add(describeSlice(number), v.cross, number)
 	}
-	if worst := v.WorstPeriodic(); worst != nil {
+	if worst := v.worstPeriodic(); worst != nil {
 		all = append(all, &result.Slice{
-			Kind: result.SlicePeriodic, Name: fmt.Sprintf("contexts of %dn + %d tokens", worst.Period, worst.Remainder),
-			Period: worst.Period, Remainder: worst.Remainder,
-			All: *v.divergence(worst.Part, All, Every),
+			Kind: result.SlicePeriodic, Name: fmt.Sprintf("contexts of %dn + %d tokens", worst.period, worst.remainder),
+			Period: worst.period, Remainder: worst.remainder,
+			All: *v.divergence(worst.partSums, sliceAll, everyPosition),
 		})
 	}
-	for _, run := range v.WorstRuns {
-		add(&result.Slice{Kind: result.SliceRun, Run: run.Number, Name: fmt.Sprintf("run %d", run.Number)}, run.Tally, All)
+	for _, run := range v.worstRuns {
+		add(&result.Slice{Kind: result.SliceRun, Run: run.number, Name: fmt.Sprintf("run %d", run.number)}, run.tally, sliceAll)
 	}
-	if v.LastRun != nil {
-		add(&result.Slice{Kind: result.SliceLate, Name: "the last run"}, v.LastRun.Tally, All)
+	if v.lastRun != nil {
+		add(&result.Slice{Kind: result.SliceLate, Name: "the last run"}, v.lastRun.tally, sliceAll)
 	}
 	return all
 }
 
 // divergence sets a part beside the view's noise in the slice that it is of. It is nil for a part without positions.
-func (v *View) divergence(part Part, slice Slice, subset Subset) *result.Divergence {
-	observed := meanKL(part.Observed, part)
+func (v *viewReading) divergence(part partSums, slice sliceID, subset subsetID) *result.Divergence {
+	observed := meanKL(part.observed, part)
 	if observed == nil {
 		return nil
 	}
-	observedOf := func(t *Tally) []stat.Cluster { return t.Clusters(slice, subset) }
-	smoothOf := func(t *Tally) []stat.Cluster { return t.Part(slice, subset).Smooth }
+	observedOf := func(t *tally) []stat.Cluster { return t.clusters(slice, subset) }
+	smoothOf := func(t *tally) []stat.Cluster { return t.part(slice, subset).smooth }
 	d := &result.Divergence{
-		ObservedKL: *observed, Excess: newSigned(part.Excess, 1),
-		Systematic:        newSigned(part.Systematic, threshold.TwinLooks),
-		Impurity:          part.TotalImpurity() / float64(observed.Positions),
-		RepeatNoise:       LargestMean(observedOf, v.TeacherRepeats...),
-		PatchedNoise:      LargestMean(observedOf, v.CandidateRepeats...),
-		SmoothRepeatNoise: stat.OrZero(LargestMean(smoothOf, v.TeacherRepeats...)),
+		ObservedKL: *observed, Excess: newSigned(part.excess, 1),
+		Systematic:        newSigned(part.systematic, threshold.TwinLooks),
+		Impurity:          part.totalImpurity() / float64(observed.Positions),
+		RepeatNoise:       largestMean(observedOf, v.stockRepeats...),
+		PatchedNoise:      largestMean(observedOf, v.patchedRepeats...),
+		SmoothRepeatNoise: stat.OrZero(largestMean(smoothOf, v.stockRepeats...)),
 	}
-	if v.Gross.StockHasSpikes() && !slices.Equal(part.Smooth, part.Observed) {
-		d.Judged = meanKL(part.Smooth, part)
+	if v.Gross.StockHasSpikes() && !slices.Equal(part.smooth, part.observed) {
+		d.Judged = meanKL(part.smooth, part)
 	}
 	if probe := v.cell.phase.rounding.rates; probe != nil {
-		d.RoundingNoise, d.SmoothRoundingNoise = new(probe.Whole*d.Impurity), probe.Smooth*d.Impurity
+		d.RoundingNoise, d.SmoothRoundingNoise = new(probe.whole*d.Impurity), probe.smooth*d.Impurity
 	}
-	if twins := v.cell.TwinNoise; twins != nil {
-		d.TwinNoise, d.MostTwinNoise = new(twins.Least*d.Impurity), twins.Most*d.Impurity
+	if twins := v.cell.twinNoise; twins != nil {
+		d.TwinNoise, d.MostTwinNoise = new(twins.least*d.Impurity), twins.most*d.Impurity
 	}
 	d.Noise = stat.Larger(stat.Larger(d.RepeatNoise, d.RoundingNoise), d.TwinNoise)
 	return d
 }
 
-func meanKL(byPrompt []stat.Cluster, part Part) *result.ObservedKL {
+func meanKL(byPrompt []stat.Cluster, part partSums) *result.ObservedKL {
 	clusters := stat.Reached(byPrompt)
 	if len(clusters) == 0 {
 		return nil
 	}
 	spread := stat.ClusteredMean(clusters)
 	distinct := 0
-	for _, longest := range part.Longest {
+	for _, longest := range part.longest {
 		distinct += longest
 	}
 	return &result.ObservedKL{

@@ -10,38 +10,38 @@ import (
 )
 
 // describe fills in the view's result. Possible is the number of positions that stock generated for it.
-func (v *View) describe(possible int) {
+func (v *viewReading) describe(possible int) {
 	v.describeEvents()
-	v.Identical, v.Alternatives, v.Slices = len(v.Alignments) > 0, v.cell.pair.scorer.k, v.describeSlices()
+	v.Identical, v.Alternatives, v.Slices = len(v.alignments) > 0, v.cell.pair.scorer.k, v.describeSlices()
 	var mass float64
 	var sameBest int
 	var flips []float64
 	var shortLists []int32
-	var fit ScaleFit
-	for _, a := range v.Alignments {
-		v.Identical = v.Identical && a.Identical
-		v.Unaligned, v.Forced = v.Unaligned+a.Unaligned, v.Forced || a.Response.Forced
-		mass, sameBest = mass+a.MassSum, sameBest+a.SameBest
-		flips, shortLists = append(flips, a.FlipMargins...), append(shortLists, a.ShortLists...)
-		fit.Add(a.Fit)
-		trace := a.trace(v.cell.pair.requests, v.cell.Repeats(v, a))
-		if a.Response.PromptTokens != nil && len(a.KL) > 0 {
-			v.LongestContext = max(v.LongestContext, trace.PromptTokens+len(a.KL)-1)
+	var fit scaleFit
+	for _, a := range v.alignments {
+		v.Identical = v.Identical && a.identical
+		v.Unaligned, v.Forced = v.Unaligned+a.unaligned, v.Forced || a.response.Forced
+		mass, sameBest = mass+a.massSum, sameBest+a.sameBest
+		flips, shortLists = append(flips, a.flipMargins...), append(shortLists, a.shortLists...)
+		fit.add(a.fit)
+		trace := a.trace(v.cell.pair.requests, v.cell.repeatsOf(v, a))
+		if a.response.PromptTokens != nil && len(a.kl) > 0 {
+			v.LongestContext = max(v.LongestContext, trace.PromptTokens+len(a.kl)-1)
 		}
-		for i, kl := range a.KL {
+		for i, kl := range a.kl {
 			if !math.IsNaN(float64(kl)) {
-				v.LongestDecode = max(v.LongestDecode, a.Depth(i)+1)
+				v.LongestDecode = max(v.LongestDecode, a.depth(i)+1)
 			}
 		}
 		v.Traces = append(v.Traces, trace)
 	}
 	v.FlipMarginNats = stat.Describe(flips)
-	v.LogitScale, v.LogitScaleFit = fit.Solve()
+	v.LogitScale, v.LogitScaleFit = fit.solve()
 	if len(v.Slices) == 0 {
 		return
 	}
 
-	byPrompt := v.Cross.Clusters(All, Every)
+	byPrompt := v.cross.clusters(sliceAll, everyPosition)
 	total := stat.Pool(byPrompt)
 	scored := float64(total.Count)
 	if v.Coverage = scored / float64(max(possible, total.Count, 1)); v.Name.IsTwin() {
@@ -60,57 +60,57 @@ func (v *View) describe(possible int) {
 	v.ByPosition = v.bins()
 }
 
-func (v *View) describeEvents() {
-	phase, requests, gross := v.cell.phase, v.cell.pair.requests, promptsWith(Gross, v.Cross.events)
+func (v *viewReading) describeEvents() {
+	phase, requests, gross := v.cell.phase, v.cell.pair.requests, promptsWith(grossEvent, v.cross.events)
 	v.Gross = result.Gross{
 		Requests:       requests.IDs(func(prompt int) bool { return gross[prompt] }),
-		Recurring:      requests.IDs(func(prompt int) bool { return gross[prompt] && phase.GrossSightings[prompt] > 1 }),
-		WorstNats:      v.Cross.worst.GrossNats,
-		StockWorstNats: phase.TeacherWorst.GrossNats, StockWorstKL: phase.TeacherWorst.PositionKL,
+		Recurring:      requests.IDs(func(prompt int) bool { return gross[prompt] && phase.grossSightings[prompt] > 1 }),
+		WorstNats:      v.cross.worst.grossNats,
+		StockWorstNats: phase.stockWorst.grossNats, StockWorstKL: phase.stockWorst.positionKL,
 	}
-	if phase.TeacherWorst.compared {
-		v.StockTotalKL = new(phase.TeacherWorst.TotalKL)
+	if phase.stockWorst.compared {
+		v.StockTotalKL = new(phase.stockWorst.totalKL)
 	}
-	if counts := v.Matched(Gross, Gross); counts != nil {
+	if counts := v.matched(grossEvent, grossEvent); counts != nil {
 		v.Gross.MatchedPrompts, v.Gross.StockAnswers = counts.Patched, counts.StockAnswers
 		v.Gross.StockPrompts = &counts.Stock
 	}
-	if counts := v.Matched(Spike, NearSpike); counts != nil && counts.Patched > 0 {
+	if counts := v.matched(spikeEvent, nearSpikeEvent); counts != nil && counts.Patched > 0 {
 		v.Spikes = counts
 	}
 }
 
-func (v *View) bins() (bins []result.Bin) {
+func (v *viewReading) bins() (bins []result.Bin) {
 	const most = 32
-	length := len(v.Cross.ByPosition)
+	length := len(v.cross.byPosition)
 	width := (length + most - 1) / most
 	for from := 0; from < length; from += width {
-		pick := func(t *Tally) []stat.Cluster {
-			return t.ByPosition[min(from, len(t.ByPosition)):min(from+width, len(t.ByPosition))]
+		pick := func(t *tally) []stat.Cluster {
+			return t.byPosition[min(from, len(t.byPosition)):min(from+width, len(t.byPosition))]
 		}
-		if mean := LargestMean(pick, v.Cross); mean != nil {
-			noise := LargestMean(pick, v.TeacherRepeats...)
+		if mean := largestMean(pick, v.cross); mean != nil {
+			noise := largestMean(pick, v.stockRepeats...)
 			bins = append(bins, result.Bin{From: from, To: min(from+width, length) - 1, Mean: *mean, Noise: noise})
 		}
 	}
 	return bins
 }
 
-func (a *Alignment) trace(requests *source.Requests, repeats []float32) result.Trace {
+func (a *alignment) trace(requests *source.Requests, repeats []float32) result.Trace {
 	trace := result.Trace{
-		Request: requests.Prompts[a.Request.PromptIndex], Run: a.Response.Run, Start: a.Response.Start,
-		Sequence: a.Response.Sequence, CacheHit: a.CacheHit(), SharedPrefix: a.Request.SharedPrefix,
-		KL: a.KL, TotalKL: a.Total().Sum, Prefilled: make([]bool, len(a.KL)), Sent: a.Request.ID, Impurity: a.Impurity,
-		Repeats: repeats, RepeatedJump: a.RepeatedJump, PromptTokens: stat.OrZero(a.Response.PromptTokens),
+		Request: requests.Prompts[a.request.PromptIndex], Run: a.response.Run, Start: a.response.Start,
+		Sequence: a.response.Sequence, CacheHit: a.cacheHit(), SharedPrefix: a.request.SharedPrefix,
+		KL: a.kl, TotalKL: a.total().Sum, Prefilled: make([]bool, len(a.kl)), Sent: a.request.ID, Impurity: a.impurity,
+		Repeats: repeats, RepeatedJump: a.repeatedJump, PromptTokens: stat.OrZero(a.response.PromptTokens),
 	}
-	if a.GrossNats > 0 {
-		trace.Gross = &result.GrossEvent{Position: a.Notable, Nats: a.GrossNats}
-		if a.Notable < len(a.KL) && a.KL[a.Notable] > 0 {
-			trace.Gross.KL = float64(a.KL[a.Notable])
+	if a.grossNats > 0 {
+		trace.Gross = &result.GrossEvent{Position: a.notable, Nats: a.grossNats}
+		if a.notable < len(a.kl) && a.kl[a.notable] > 0 {
+			trace.Gross.KL = float64(a.kl[a.notable])
 		}
 	}
-	for i := range a.KL {
-		trace.Prefilled[i] = a.Depth(i) == 0
+	for i := range a.kl {
+		trace.Prefilled[i] = a.depth(i) == 0
 	}
 	return trace
 }

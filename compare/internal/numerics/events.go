@@ -10,14 +10,14 @@ import (
 	"github.com/inferpair/inferpair/compare/result"
 )
 
-// Event is a kind of rare event at a single position.
-type Event int
+// eventKind is a kind of rare event at a single position.
+type eventKind int
 
 // The kinds, from largest to smallest. An event also counts as each smaller kind.
 const (
-	Gross Event = iota
-	Spike
-	NearSpike // one that a patch within the margin could turn into a spike
+	grossEvent eventKind = iota
+	spikeEvent
+	nearSpikeEvent // one that a patch within the margin could turn into a spike
 	eventCount
 )
 
@@ -28,12 +28,12 @@ type events struct {
 	scored, differing map[int]int
 }
 
-func eventsOf(alignments []*Alignment) events {
+func eventsOf(alignments []*alignment) events {
 	found := events{[eventCount]source.PromptSet{{}, {}, {}}, map[int]int{}, map[int]int{}}
 	for _, a := range slices.DeleteFunc(slices.Clone(alignments), isNil) {
-		prompt, scored := a.Request.PromptIndex, a.Total().Count
-		found.note(prompt, a.notableScore, a.GrossNats > 0)
-		if found.scored[prompt] = max(found.scored[prompt], scored); !a.Identical {
+		prompt, scored := a.request.PromptIndex, a.total().Count
+		found.note(prompt, a.notableScore, a.grossNats > 0)
+		if found.scored[prompt] = max(found.scored[prompt], scored); !a.identical {
 			found.differing[prompt] = max(found.differing[prompt], scored-a.sameUpTo)
 		}
 	}
@@ -51,41 +51,41 @@ func (e *events) note(prompt int, size float64, gross bool) {
 	}
 }
 
-// Matched counts the prompts with one kind of event for the candidate, and another for the teacher. More comparisons
+// matched counts the prompts with one kind of event for the patched side, and another for stock. More comparisons
 // find more events, so both counts are over the same number of them. It is nil if a side has none.
-func (v *View) Matched(kind, teachers Event) *result.Spikes {
+func (v *viewReading) matched(kind, stocks eventKind) *result.Spikes {
 	repeats := slices.Clone(v.cell.phase.roundingEvents)
-	for _, repeat := range v.TeacherRepeats {
+	for _, repeat := range v.stockRepeats {
 		repeats = append(repeats, repeat.events...)
 	}
-	// If some of the teacher's comparisons must be left out, those with fewest events go, in the candidate's favour.
-	slices.SortStableFunc(repeats, func(a, b events) int { return len(b.prompts[teachers]) - len(a.prompts[teachers]) })
-	matched := min(len(repeats), len(v.Cross.events))
+	// If some of stock's comparisons must be left out, those with fewest events go, in the patched side's favour.
+	slices.SortStableFunc(repeats, func(a, b events) int { return len(b.prompts[stocks]) - len(a.prompts[stocks]) })
+	matched := min(len(repeats), len(v.cross.events))
 	if matched == 0 {
 		return nil
 	}
 	match := &result.Spikes{}
 	// A fault in one run must not be thinned out by further clean ones, so that run counts whole.
-	match.Patched = expectedPrompts(kind, v.Cross.events, matched)
-	for _, run := range v.Cross.events {
+	match.Patched = expectedPrompts(kind, v.cross.events, matched)
+	for _, run := range v.cross.events {
 		match.Patched = max(match.Patched, len(run.prompts[kind]))
 	}
-	match.Stock = len(promptsWith(teachers, repeats[:matched]))
+	match.Stock = len(promptsWith(stocks, repeats[:matched]))
 	// If stock comes nowhere near a spike, longer comparisons would find none either.
-	if len(promptsWith(NearSpike, repeats)) > 0 {
-		match.StockAnswers = max(answersWorth(repeats, v.Cross.events), match.Stock)
+	if len(promptsWith(nearSpikeEvent, repeats)) > 0 {
+		match.StockAnswers = max(answersWorth(repeats, v.cross.events), match.Stock)
 	}
 	return match
 }
 
-// answersWorth is the teacher's chances of an event, counted in answers of the candidate's length. Only a position at
-// which the teacher differs from itself is a chance: the rounding probe scores only the ends of some answers, and a
+// answersWorth is stock's chances of an event, counted in answers of the patched side's length. Only a position at
+// which stock differs from itself is a chance: the rounding probe scores only the ends of some answers, and a
 // repeat that gives the same bits could not have had an event.
-func answersWorth(teacher, candidate []events) int {
-	length, answers := longestByPrompt(candidate, func(e events) map[int]int { return e.scored })
-	chances, prompts := longestByPrompt(teacher, func(e events) map[int]int { return e.differing })
+func answersWorth(stock, patched []events) int {
+	length, answers := longestByPrompt(patched, func(e events) map[int]int { return e.scored })
+	chances, prompts := longestByPrompt(stock, func(e events) map[int]int { return e.differing })
 	worth := min(prompts, int(math.Round(float64(chances*answers)/float64(max(length, 1)))))
-	// Without this floor, a teacher with almost no such positions would make any rate of the candidate's look like
+	// Without this floor, a stock with almost no such positions would make any rate of the patched side's look like
 	// chance.
 	return max(worth, min(answers, threshold.Prompts))
 }
@@ -104,7 +104,7 @@ func longestByPrompt(comparisons []events, of func(events) map[int]int) (positio
 
 // expectedPrompts is how many prompts with an event a random choice of so many comparisons would hold, on average.
 // Unlike any one choice, it does not depend on the run in which an event fell.
-func expectedPrompts(kind Event, comparisons []events, chosen int) int {
+func expectedPrompts(kind eventKind, comparisons []events, chosen int) int {
 	sightings := map[int]int{}
 	for _, comparison := range comparisons {
 		for prompt := range comparison.prompts[kind] {
@@ -122,7 +122,7 @@ func expectedPrompts(kind Event, comparisons []events, chosen int) int {
 	return int(math.Round(expected))
 }
 
-func promptsWith(kind Event, comparisons []events) source.PromptSet {
+func promptsWith(kind eventKind, comparisons []events) source.PromptSet {
 	all := source.PromptSet{}
 	for _, comparison := range comparisons {
 		maps.Copy(all, comparison.prompts[kind])

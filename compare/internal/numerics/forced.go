@@ -9,7 +9,7 @@ import (
 )
 
 // compareForcedViews reads the passes in which a side was given its tokens.
-func (c *Cell) compareForcedViews(first firstRuns, lowest *source.Shelf) error {
+func (c *cellReading) compareForcedViews(first firstRuns, lowest *source.Shelf) error {
 	if c.pair.Followed() {
 		if err := c.compareFollowed(first, lowest); err != nil {
 			return err
@@ -18,11 +18,11 @@ func (c *Cell) compareForcedViews(first firstRuns, lowest *source.Shelf) error {
 			return err
 		}
 	}
-	if err := c.compareRescored(first); err != nil || !c.pair.Followed() || !c.pair.selfTaught() {
+	if err := c.compareRescored(first); err != nil || !c.pair.Followed() || !c.pair.followsOwnTokens() {
 		return err
 	}
-	script := first.teacher
-	if c.pair.candidate.Schedule.OneScript && lowest != nil {
+	script := first.stock
+	if c.pair.patched.Schedule.OneScript && lowest != nil {
 		script = lowest
 	}
 	if err := c.compareTwins(record.Twin, script); err != nil {
@@ -31,163 +31,163 @@ func (c *Cell) compareForcedViews(first firstRuns, lowest *source.Shelf) error {
 	return c.compareTwins(record.TwinScored, script)
 }
 
-// selfTaught says that the teacher's own forced passes saw its own tokens, and not those of another capture.
-func (p *Pair) selfTaught() bool { return p.teacher.Schedule.Baseline == "" }
+// followsOwnTokens says that stock's own forced passes saw its own tokens, and not those of another capture.
+func (p *Pair) followsOwnTokens() bool { return p.stock.Schedule.Baseline == "" }
 
-func (c *Cell) has(side *source.Source, view record.View) bool {
+func (c *cellReading) has(side *source.Source, view record.View) bool {
 	return side.Pass(c.passKey(view, 1)) != nil
 }
 
-// compareFollowed sets the candidate's followed pass against the answers whose tokens it was given.
-// The teacher's own followed pass is the view's noise.
-func (c *Cell) compareFollowed(first firstRuns, lowest *source.Shelf) error {
-	p, script := c.pair, first.teacher
-	if !c.has(p.candidate, record.Followed) {
+// compareFollowed sets the patched side's followed pass against the answers whose tokens it was given.
+// Stock's own followed pass is the view's noise.
+func (c *cellReading) compareFollowed(first firstRuns, lowest *source.Shelf) error {
+	p, script := c.pair, first.stock
+	if !c.has(p.patched, record.Followed) {
 		return nil
 	}
-	view, taught := c.newView(record.Followed), script
-	if p.selfTaught() {
-		own, err := c.read(p.teacher, record.Followed, 1)
+	view, stockAnswers := c.newView(record.Followed), script
+	if p.followsOwnTokens() {
+		own, err := c.read(p.stock, record.Followed, 1)
 		if err != nil {
 			return err
 		}
-		if p.candidate.Schedule.OneScript && lowest != nil {
-			// The tokens are the lowest level's, but only the teacher's pass at this level had this level's kernels.
-			script, taught = lowest, own
+		if p.patched.Schedule.OneScript && lowest != nil {
+			// The tokens are the lowest level's, but only stock's pass at this level had this level's kernels.
+			script, stockAnswers = lowest, own
 		}
 		c.addForcedNoise(view, script, own)
 	}
 	cross, repeats, asRepeat := p.byRequest(), p.byRequest(), c.followsAsRepeat()
-	err := c.each(p.candidate, record.Followed, 1, func(request *source.Request, response *record.Response) error {
-		if cross[request.Index] = c.alignTaught(view, taught, request, response); asRepeat {
-			repeats[request.Index] = c.repeatIn(first.candidate, script, request, response)
+	err := c.each(p.patched, record.Followed, 1, func(request *source.Request, response *record.Response) error {
+		if cross[request.Index] = c.alignGiven(view, stockAnswers, request, response); asRepeat {
+			repeats[request.Index] = c.repeatIn(first.patched, script, request, response)
 		}
 		return nil
 	})
-	if view.passes = [][]*Alignment{cross}; err != nil {
+	if view.passes = [][]*alignment{cross}; err != nil {
 		return err
 	} else if asRepeat {
-		c.Partings = p.tallyOf(repeats)
+		c.partings = p.tallyOf(repeats)
 	}
-	return c.compareEnds(view, taught)
+	return c.compareEnds(view, stockAnswers)
 }
 
-// compareEnds adds the last tokens of the teacher's answers that following did not reach.
-func (c *Cell) compareEnds(view *View, taught *source.Shelf) error {
-	return c.each(c.pair.candidate, record.Rescored, 2, func(request *source.Request, end *record.Response) error {
-		if answer := c.pair.answer(taught, request); continues(answer, end) {
+// compareEnds adds the last tokens of stock's answers that following did not reach.
+func (c *cellReading) compareEnds(view *viewReading, stockAnswers *source.Shelf) error {
+	return c.each(c.pair.patched, record.Rescored, 2, func(request *source.Request, end *record.Response) error {
+		if answer := c.pair.answer(stockAnswers, request); continues(answer, end) {
 			whole := splice(answer, end)
 			whole.PassKey = c.passKey(record.Followed, 1)
 			aligned := c.alignAcross(view, request, answer, whole, true)
-			aligned.Unaligned = 0 // the start of the answer has counted them
+			aligned.unaligned = 0 // the start of the answer has counted them
 			view.passes[0] = append(view.passes[0], aligned)
-			c.consider(Suspect{aligned, answer, whole})
+			c.consider(divergentPair{aligned, answer, whole})
 		}
 		return nil
 	})
 }
 
-// compareScored compares the two sides' scoring of the teacher's tokens as a prompt.
-func (c *Cell) compareScored() error {
+// compareScored compares the two sides' scoring of stock's tokens as a prompt.
+func (c *cellReading) compareScored() error {
 	p := c.pair
-	if !p.selfTaught() || !c.has(p.teacher, record.Scored) || !c.has(p.candidate, record.Scored) {
+	if !p.followsOwnTokens() || !c.has(p.stock, record.Scored) || !c.has(p.patched, record.Scored) {
 		return nil
 	}
-	scored, err := c.read(p.teacher, record.Scored, 1)
+	scored, err := c.read(p.stock, record.Scored, 1)
 	if err != nil {
 		return err
 	}
-	again, err := c.read(p.teacher, record.Scored, 2)
+	again, err := c.read(p.stock, record.Scored, 2)
 	view := c.newView(record.Scored)
 	if c.addForcedNoise(view, scored, again); err != nil {
 		return err
 	}
 	cross, err := c.alignForced(view, scored, record.Scored, 1)
-	view.passes = [][]*Alignment{cross}
+	view.passes = [][]*alignment{cross}
 	return err
 }
 
-// alignForced reads a pass of the candidate, and gives its alignments by request.
-func (c *Cell) alignForced(view *View, taught *source.Shelf, name record.View, run int) ([]*Alignment, error) {
+// alignForced reads a pass of the patched side, and gives its alignments by request.
+func (c *cellReading) alignForced(view *viewReading, stockAnswers *source.Shelf, name record.View, run int) ([]*alignment, error) {
 	alignments := c.pair.byRequest()
-	return alignments, c.each(c.pair.candidate, name, run,
+	return alignments, c.each(c.pair.patched, name, run,
 		func(request *source.Request, response *record.Response) error {
-			alignments[request.Index] = c.alignTaught(view, taught, request, response)
+			alignments[request.Index] = c.alignGiven(view, stockAnswers, request, response)
 			return nil
 		})
 }
 
-// alignTaught is nil unless the candidate's response had the tokens of the teacher's.
-func (c *Cell) alignTaught(
-	view *View, taught *source.Shelf, request *source.Request, response *record.Response,
-) *Alignment {
-	teacher := c.pair.answer(taught, request)
-	if !sameScript(teacher, response) {
+// alignGiven is nil unless the patched side's response had the tokens of stock's.
+func (c *cellReading) alignGiven(
+	view *viewReading, stockAnswers *source.Shelf, request *source.Request, response *record.Response,
+) *alignment {
+	stock := c.pair.answer(stockAnswers, request)
+	if !sameScript(stock, response) {
 		return nil
 	}
-	aligned := c.alignAcross(view, request, teacher, response, true)
-	c.consider(Suspect{aligned, teacher, response})
+	aligned := c.alignAcross(view, request, stock, response, true)
+	c.consider(divergentPair{aligned, stock, response})
 	return aligned
 }
 
-// sameScript says that a forced response can be set against the teacher's. Without token ids, a server scores its
-// own tokenisation of the teacher's text, which may be another. One that takes shorter prompts scores only its start.
-func sameScript(teacher, forced *record.Response) bool {
-	if teacher == nil || forced == nil || forced.Border > 0 {
+// sameScript says that a forced response can be set against stock's. Without token ids, a server scores its
+// own tokenisation of stock's text, which may be another. One that takes shorter prompts scores only its start.
+func sameScript(stock, forced *record.Response) bool {
+	if stock == nil || forced == nil || forced.Border > 0 {
 		return false
 	}
 	return forced.View != record.Scored ||
-		slices.Equal(teacher.IDs[:min(len(teacher.IDs), len(forced.IDs))], forced.IDs)
+		slices.Equal(stock.IDs[:min(len(stock.IDs), len(forced.IDs))], forced.IDs)
 }
 
-func (c *Cell) addForcedNoise(view *View, script, own *source.Shelf) {
-	view.TeacherRepeats = []*Tally{c.pair.tallyOf(c.pair.alignAll(script, own, true))}
+func (c *cellReading) addForcedNoise(view *viewReading, script, own *source.Shelf) {
+	view.stockRepeats = []*tally{c.pair.tallyOf(c.pair.alignAll(script, own, true))}
 }
 
-// compareRescored sets the end of each free answer of the candidate, which it reached in one unbroken decode, against
-// its own scoring of the same tokens after a fresh prefill. The other views have shown that scoring to be like the
-// teacher's or not. The same comparison on the teacher is the view's noise.
-func (c *Cell) compareRescored(first firstRuns) error {
-	differs := func(view *View) bool {
+// compareRescored sets the end of each free answer of the patched side, which it reached in one unbroken decode,
+// against its own scoring of the same tokens after a fresh prefill. The other views have shown that scoring to be like
+// stock's or not. The same comparison on stock is the view's noise.
+func (c *cellReading) compareRescored(first firstRuns) error {
+	differs := func(view *viewReading) bool {
 		return slices.ContainsFunc(slices.Concat(view.passes...),
-			func(a *Alignment) bool { return a != nil && !a.Identical })
+			func(a *alignment) bool { return a != nil && !a.identical })
 	}
-	if !c.has(c.pair.candidate, record.Rescored) || !slices.ContainsFunc(c.Views, differs) {
+	if !c.has(c.pair.patched, record.Rescored) || !slices.ContainsFunc(c.views, differs) {
 		return nil // answers that are identical were compared to their ends
 	}
-	answers, err := c.script(c.pair.candidate, first.candidate)
+	answers, err := c.script(c.pair.patched, first.patched)
 	if err != nil {
 		return err
 	}
-	var suspects []Suspect
-	alignSide := func(side *source.Source, free *source.Shelf) ([]*Alignment, error) {
+	var divergent []divergentPair
+	alignSide := func(side *source.Source, free *source.Shelf) ([]*alignment, error) {
 		alignments := c.pair.byRequest()
 		return alignments, c.each(side, record.Rescored, 1, func(request *source.Request, end *record.Response) error {
 			if answer := c.pair.answer(free, request); continues(answer, end) {
 				whole := splice(answer, end)
 				alignments[request.Index] = c.pair.scorer.align(request, whole, answer, true)
-				if side == c.pair.candidate {
-					suspects = mostDivergent(suspects, Suspect{alignments[request.Index], whole, answer})
+				if side == c.pair.patched {
+					divergent = mostDivergent(divergent, divergentPair{alignments[request.Index], whole, answer})
 				}
 			}
 			return nil
 		})
 	}
-	cross, err := alignSide(c.pair.candidate, answers)
+	cross, err := alignSide(c.pair.patched, answers)
 	if err != nil {
 		return err
 	}
-	noise, err := alignSide(c.pair.teacher, first.teacher)
-	// Where the teacher's own prefill and decode disagree by more than any margin allows for, the same gap in the
-	// candidate says nothing of the patch.
+	noise, err := alignSide(c.pair.stock, first.stock)
+	// Where stock's own prefill and decode disagree by more than any margin allows for, the same gap in the
+	// patched side says nothing of the patch.
 	alike := threshold.RoundingFactor * c.pair.tallyOf(noise).meanKL()
 	if err != nil || alike > threshold.MarginCeiling && c.pair.tallyOf(cross).meanKL() <= alike {
 		return err
 	}
 	view := c.newView(record.Rescored)
-	view.passes, view.TeacherRepeats = [][]*Alignment{cross}, []*Tally{c.pair.tallyOf(noise)}
-	for _, suspect := range suspects {
-		c.consider(suspect)
+	view.passes, view.stockRepeats = [][]*alignment{cross}, []*tally{c.pair.tallyOf(noise)}
+	for _, pair := range divergent {
+		c.consider(pair)
 	}
 	return nil
 }

@@ -96,17 +96,17 @@ func (l *topList) lead(e source.Entry, isRival func(id int32) bool) float64 {
 	return lead
 }
 
-// ScaleFit accumulates a regression of the candidate's logprobs on the teacher's. Both are centred at each position,
+// scaleFit accumulates a regression of the patched side's logprobs on stock's. Both are centred at each position,
 // which turns logprobs into logits, so the slope is a factor on all logits.
-type ScaleFit struct{ xx, xy, yy float64 }
+type scaleFit struct{ xx, xy, yy float64 }
 
-// Add pools another fit into f.
-func (f *ScaleFit) Add(other ScaleFit) {
+// add pools another fit into f.
+func (f *scaleFit) add(other scaleFit) {
 	f.xx, f.xy, f.yy = f.xx+other.xx, f.xy+other.xy, f.yy+other.yy
 }
 
-// Solve returns the slope, and the share of the squared differences that it explains.
-func (f *ScaleFit) Solve() (scale, explained float64) {
+// solve returns the slope, and the share of the squared differences that it explains.
+func (f *scaleFit) solve() (scale, explained float64) {
 	difference := f.yy - 2*f.xy + f.xx
 	if f.xx == 0 || difference <= 0 {
 		return 1, 0
@@ -118,7 +118,7 @@ func (f *ScaleFit) Solve() (scale, explained float64) {
 // observedKL is a lower bound on KL(p || q): the larger of the KL over the tokens in both lists
 // plus one bucket for the rest, and of each two-outcome KL that a token in one list alone implies.
 // It also returns p's mass on the shared tokens.
-func observedKL(p, q *topList, fit *ScaleFit) (kl, covered float64) {
+func observedKL(p, q *topList, fit *scaleFit) (kl, covered float64) {
 	var shared, single, qCovered, n, sumX, sumY float64
 	for i, id := range p.ids {
 		j := i
@@ -136,7 +136,7 @@ func observedKL(p, q *topList, fit *ScaleFit) (kl, covered float64) {
 		covered, qCovered = covered+p.probs[i], qCovered+q.probs[j]
 		if x > leastLogprob && y > leastLogprob {
 			n, sumX, sumY = n+1, sumX+x, sumY+y
-			fit.Add(ScaleFit{x * x, x * y, y * y})
+			fit.add(scaleFit{x * x, x * y, y * y})
 		}
 	}
 	if int(n) < len(q.ids) {
@@ -147,7 +147,7 @@ func observedKL(p, q *topList, fit *ScaleFit) (kl, covered float64) {
 		}
 	}
 	if n > 0 {
-		fit.Add(ScaleFit{-sumX * sumX / n, -sumX * sumY / n, -sumY * sumY / n})
+		fit.add(scaleFit{-sumX * sumX / n, -sumX * sumY / n, -sumY * sumY / n})
 	}
 	pRest, qRest := max(1-covered, leastRest), max(1-qCovered, leastRest)
 	return max(shared+pRest*math.Log(pRest/qRest), single, 0), min(covered, 1)
@@ -165,7 +165,7 @@ func (p *Pair) Apart(a, b *record.Response) (total float64, positions int) {
 	for range min(a.Aligned, b.Aligned) {
 		x, y := first.Next(), second.Next()
 		if ours.load(x, p.scorer.k, p.scorer.ambiguous) && theirs.load(y, p.scorer.k, p.scorer.ambiguous) {
-			kl, _ := observedKL(&ours, &theirs, &ScaleFit{})
+			kl, _ := observedKL(&ours, &theirs, &scaleFit{})
 			total, positions = total+kl, positions+1
 		}
 		if x.ID != y.ID {

@@ -39,7 +39,7 @@ func TestObservedKLByHand(t *testing.T) {
 		"confident flip": {[]float64{0.9, 0.08, 0.01, 0.01}, []float64{0.01, 0.01, 0.9, 0.08},
 			0.9*math.Log(0.9/0.02) + 0.1*math.Log(0.1/0.98), 0},
 	} {
-		kl, covered := observedKL(listOf(test.p, 2), listOf(test.q, 2), &ScaleFit{})
+		kl, covered := observedKL(listOf(test.p, 2), listOf(test.q, 2), &scaleFit{})
 		if math.Abs(kl-test.kl) > 1e-5 || math.Abs(covered-test.covered) > 1e-6 {
 			t.Errorf("%s: KL %v over mass %v, want %v over %v", name, kl, covered, test.kl, test.covered)
 		}
@@ -72,7 +72,7 @@ func TestObservedKLNeverExceedsTheTrueKL(t *testing.T) {
 		}
 		k := 1 + random.IntN(10)
 		// The slack is float32's rounding of the logprobs.
-		if kl, _ := observedKL(listOf(p, k), listOf(q, k), &ScaleFit{}); kl > truth*1.01+2e-6 || kl < 0 {
+		if kl, _ := observedKL(listOf(p, k), listOf(q, k), &scaleFit{}); kl > truth*1.01+2e-6 || kl < 0 {
 			t.Fatalf("observed KL %v with k = %d, and the true KL is %v", kl, k, truth)
 		}
 	}
@@ -85,7 +85,7 @@ func TestSampledTokenOutsideTheTopDoesNotCapTheRest(t *testing.T) {
 	var p, q topList
 	p.load(stock, 2, nil)
 	q.load(patched, 2, nil)
-	if kl, _ := observedKL(&p, &q, &ScaleFit{}); kl > 1e-9 {
+	if kl, _ := observedKL(&p, &q, &scaleFit{}); kl > 1e-9 {
 		t.Errorf("a tie for the last place scored %v", kl)
 	}
 }

@@ -8,19 +8,19 @@ import (
 	"github.com/inferpair/inferpair/compare/result"
 )
 
-// A race shows where a side parts from itself. A candidate that ran only once has no second run to part from, but its
-// followed pass decodes the same contexts again, for as long as its own answer kept to the teacher's tokens.
+// A race shows where a side parts from itself. A patched side that ran only once has no second run to part from, but
+// its followed pass decodes the same contexts again, for as long as its own answer kept to stock's tokens.
 
-// followsAsRepeat says that the candidate's followed pass has to serve as its second run.
-func (c *Cell) followsAsRepeat() bool {
-	candidate := c.pair.candidate
-	return candidate.Schedule.FreeRuns() == 1 && candidate.ScriptView() != record.Scripted &&
-		c.has(candidate, record.Followed)
+// followsAsRepeat says that the patched side's followed pass has to serve as its second run.
+func (c *cellReading) followsAsRepeat() bool {
+	patched := c.pair.patched
+	return patched.Schedule.FreeRuns() == 1 && patched.ScriptView() != record.Scripted &&
+		c.has(patched, record.Followed)
 }
 
-// repeatIn sets a followed response against the candidate's own free one, as far as that kept to the script.
+// repeatIn sets a followed response against the patched side's own free one, as far as that kept to the script.
 // It is nil unless they part there by their logprobs.
-func (c *Cell) repeatIn(free, script *source.Shelf, request *source.Request, followed *record.Response) *Alignment {
+func (c *cellReading) repeatIn(free, script *source.Shelf, request *source.Request, followed *record.Response) *alignment {
 	own, given := c.pair.answer(free, request), c.pair.answer(script, request)
 	// Following drops sampling and further fields, and some servers let those change the logprobs.
 	if own == nil || given == nil || followed.Border > 0 || request.Sampling != nil || len(request.Extra) > 0 {
@@ -28,7 +28,7 @@ func (c *Cell) repeatIn(free, script *source.Shelf, request *source.Request, fol
 	}
 	repeat := c.pair.scorer.align(request, own, followed, false)
 	at := repeat.sameUpTo
-	if at >= len(repeat.KL) || !(repeat.KL[at] > 0) {
+	if at >= len(repeat.kl) || !(repeat.kl[at] > 0) {
 		return nil // the same distribution, from which it was only made to take another token
 	}
 	// A server that cannot be forced shows its own token at a flip, and then goes on from the script's.
@@ -38,13 +38,13 @@ func (c *Cell) repeatIn(free, script *source.Shelf, request *source.Request, fol
 	return repeat
 }
 
-func (c *Cell) describePartings() {
-	evidence, partings := c.cell.Evidence(), c.Partings.Part(Parting, Every)
-	evidence.Parting = c.Views[0].divergence(partings, Parting, Every)
-	for prompt, parted := range partings.Observed {
+func (c *cellReading) describePartings() {
+	evidence, partings := c.out.Evidence(), c.partings.part(sliceParting, everyPosition)
+	evidence.Parting = c.views[0].divergence(partings, sliceParting, everyPosition)
+	for prompt, parted := range partings.observed {
 		if parted.Count > 0 {
 			evidence.Partings = append(evidence.Partings, result.Parting{
-				Request: c.pair.requests.Prompts[prompt], KL: parted.Sum, Impurity: partings.Impurity[prompt].Sum,
+				Request: c.pair.requests.Prompts[prompt], KL: parted.Sum, Impurity: partings.impurity[prompt].Sum,
 			})
 		}
 	}

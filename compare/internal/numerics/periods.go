@@ -9,10 +9,10 @@ import (
 // Caches are paged and kernels are tiled, so some faults come only when the context has just filled a page or begun
 // one. Every other slice dilutes them by the size of the page.
 
-// Periodic is the positions whose context length leaves one remainder.
-type Periodic struct {
-	Period, Remainder int
-	Part
+// periodicPart is the positions whose context length leaves one remainder.
+type periodicPart struct {
+	period, remainder int
+	partSums
 }
 
 // moments are of the KL at some positions.
@@ -27,12 +27,12 @@ func (m moments) evident() float64 {
 	return m.sum / m.count * math.Exp(-3*relativeError)
 }
 
-// WorstPeriodic is the remainder, modulo a power of two, at which a view most surely diverges. It is nil unless that
+// worstPeriodic is the remainder, modulo a power of two, at which a view most surely diverges. It is nil unless that
 // is well above the view's mean, since the other slices would then see as much.
-func (v *View) WorstPeriodic() *Periodic {
+func (v *viewReading) worstPeriodic() *periodicPart {
 	var byRemainder [threshold.LongestPeriod]moments
-	v.eachContext(func(a *Alignment, i, context int) {
-		m, kl := &byRemainder[context%threshold.LongestPeriod], float64(a.KL[i])
+	v.eachContext(func(a *alignment, i, context int) {
+		m, kl := &byRemainder[context%threshold.LongestPeriod], float64(a.kl[i])
 		*m = moments{m.count + 1, m.sum + kl, m.squares + kl*kl}
 	})
 	pool := func(period, remainder int) (all moments) {
@@ -42,7 +42,7 @@ func (v *View) WorstPeriodic() *Periodic {
 		}
 		return all
 	}
-	var worst *Periodic
+	var worst *periodicPart
 	whole := pool(1, 0)
 	highest := whole.sum / max(whole.count, 1)
 	for period := threshold.ShortestPeriod; period <= threshold.LongestPeriod; period *= 2 {
@@ -50,41 +50,41 @@ func (v *View) WorstPeriodic() *Periodic {
 			evident := pool(period, remainder).evident()
 			// A fault of period 16 looks just as bad at period 32, on half of its positions. So a longer period is
 			// taken only if it is clearly worse.
-			if evident > highest && (worst == nil || worst.Period == period || evident > 1.25*highest) {
-				worst, highest = &Periodic{Period: period, Remainder: remainder}, evident
+			if evident > highest && (worst == nil || worst.period == period || evident > 1.25*highest) {
+				worst, highest = &periodicPart{period: period, remainder: remainder}, evident
 			}
 		}
 	}
 	if worst != nil {
-		worst.Part = v.partWhere(func(context int) bool { return context%worst.Period == worst.Remainder })
+		worst.partSums = v.partWhere(func(context int) bool { return context%worst.period == worst.remainder })
 	}
 	return worst
 }
 
-func (v *View) partWhere(holds func(context int) bool) Part {
-	byAnswer := map[*Alignment]sums{}
-	v.eachContext(func(a *Alignment, i, context int) {
+func (v *viewReading) partWhere(holds func(context int) bool) partSums {
+	byAnswer := map[*alignment]sums{}
+	v.eachContext(func(a *alignment, i, context int) {
 		if holds(context) {
 			answer := byAnswer[a]
 			answer.add(a.at(i))
 			byAnswer[a] = answer
 		}
 	})
-	var all Part
-	for _, a := range v.Alignments {
+	var all partSums
+	for _, a := range v.alignments {
 		if answer, found := byAnswer[a]; found {
-			all.add(v.Cross.prompts, a.Request.PromptIndex, answer)
+			all.add(v.cross.prompts, a.request.PromptIndex, answer)
 		}
 	}
 	return all
 }
 
 // eachContext visits the scored positions whose context length is known.
-func (v *View) eachContext(visit func(a *Alignment, position, context int)) {
-	for _, a := range v.Alignments {
-		for i, kl := range a.KL {
-			if a.Response.PromptTokens != nil && !math.IsNaN(float64(kl)) {
-				visit(a, i, *a.Response.PromptTokens+i)
+func (v *viewReading) eachContext(visit func(a *alignment, position, context int)) {
+	for _, a := range v.alignments {
+		for i, kl := range a.kl {
+			if a.response.PromptTokens != nil && !math.IsNaN(float64(kl)) {
+				visit(a, i, *a.response.PromptTokens+i)
 			}
 		}
 	}

@@ -11,47 +11,47 @@ import (
 	"github.com/inferpair/inferpair/compare/result"
 )
 
-// Rounding is stock against itself in the rounding probe, where prefill computes tokens that it had decoded. It holds
+// rounding is stock against itself in the rounding probe, where prefill computes tokens that it had decoded. It holds
 // only the answers in which that changed some bit: the others say nothing of how far a changed bit carries.
-type Rounding struct {
+type rounding struct {
 	probe   *result.RoundingProbe // nil unless stock was probed
-	changed *Tally
-	mean    *float64 // of the KL; nil if no bit changed
-	rates   *Rates   // likewise
+	changed *tally
+	mean    *float64       // of the KL; nil if no bit changed
+	rates   *roundingRates // likewise
 }
 
-// Rates are the KL that rounding gives a position for each unit of its impurity, with its spikes and with them cut
-// down. They carry the probe over to positions that it did not score, such as the less certain first of an answer.
-type Rates struct{ Whole, Smooth float64 }
+// roundingRates are the KL that rounding gives a position for each unit of its impurity, with its spikes and with them
+// cut down. They carry the probe over to positions that it did not score, such as the less certain first of an answer.
+type roundingRates struct{ whole, smooth float64 }
 
-func (p *Pair) newRounding(probed []*Alignment) (r Rounding) {
+func (p *Pair) newRounding(probed []*alignment) (r rounding) {
 	if len(probed) == 0 {
 		return r
 	}
-	changed := slices.DeleteFunc(slices.Clone(probed), func(a *Alignment) bool { return a.Identical })
+	changed := slices.DeleteFunc(slices.Clone(probed), func(a *alignment) bool { return a.identical })
 	r.probe, r.changed = &result.RoundingProbe{Answers: len(probed), Changed: len(changed)}, p.tallyOf(changed)
-	all := r.changed.Part(All, Every)
-	if total := stat.Pool(all.Observed); total.Count > 0 {
+	all := r.changed.part(sliceAll, everyPosition)
+	if total := stat.Pool(all.observed); total.Count > 0 {
 		r.mean = new(total.Mean())
 	}
-	if impurity := all.TotalImpurity(); impurity > 0 {
-		r.rates = &Rates{stat.Pool(all.Observed).Sum / impurity, stat.Pool(all.Smooth).Sum / impurity}
+	if impurity := all.totalImpurity(); impurity > 0 {
+		r.rates = &roundingRates{stat.Pool(all.observed).Sum / impurity, stat.Pool(all.smooth).Sum / impurity}
 	}
 	return r
 }
 
 // steady says that the probe found rounding, and not a stock whose prefill and decode disagree.
 // Such a stock's rare events excuse none of the patched side's.
-func (r Rounding) steady() bool { return r.mean != nil && *r.mean <= threshold.MarginCeiling }
+func (r rounding) steady() bool { return r.mean != nil && *r.mean <= threshold.MarginCeiling }
 
-// readProbe reads the teacher's rounding probe, which it took on the lowest level's first run.
-func (c *Cell) readProbe(first *source.Shelf) error {
+// readProbe reads stock's rounding probe, which it took on the lowest level's first run.
+func (c *cellReading) readProbe(first *source.Shelf) error {
 	longer := c.pair.requests.NewShelf()
-	if err := c.eachAside(c.pair.teacher, record.Probe, 1, longer.Keep); err != nil {
+	if err := c.eachAside(c.pair.stock, record.Probe, 1, longer.Keep); err != nil {
 		return err
 	}
 	probed := c.pair.byRequest()
-	err := c.eachAside(c.pair.teacher, record.Probe, 2, func(request *source.Request, moved *record.Response) error {
+	err := c.eachAside(c.pair.stock, record.Probe, 2, func(request *source.Request, moved *record.Response) error {
 		if answer := cmp.Or(c.pair.answer(longer, request), c.pair.answer(first, request)); continues(answer, moved) {
 			probed[request.Index] = c.pair.scorer.align(request, answer, splice(answer, moved), true)
 		}
@@ -62,8 +62,8 @@ func (c *Cell) readProbe(first *source.Shelf) error {
 }
 
 // eachAside reads a pass that the other side did not take. Its failures are passed over, because they would
-// otherwise excuse the same failures of the candidate in the passes that both sides took.
-func (c *Cell) eachAside(side *source.Source, view record.View, run int, visit source.Visitor) error {
+// otherwise excuse the same failures of the patched side in the passes that both sides took.
+func (c *cellReading) eachAside(side *source.Source, view record.View, run int, visit source.Visitor) error {
 	return side.Scan(c.passKey(view, run), func(request *source.Request, response *record.Response) error {
 		if response.Error != nil || response.Aligned == 0 {
 			return nil

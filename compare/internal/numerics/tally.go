@@ -8,39 +8,39 @@ import (
 	"github.com/inferpair/inferpair/compare/internal/threshold"
 )
 
-// Tally pools the alignments of one kind, such as the teacher's runs against their previous ones.
-type Tally struct {
+// tally pools the alignments of one kind, such as stock's runs against their previous ones.
+type tally struct {
 	prompts    int
 	unsliced   bool // only the slice All is kept
-	parts      [Parting + 1][subsetCount]Part
+	parts      [sliceParting + 1][subsetCount]partSums
 	differing  source.PromptSet // prompts with a pair that is not identical
-	ByPosition []stat.Cluster
+	byPosition []stat.Cluster
 	events     []events // one for each comparison of two passes
-	worst      Extremes
+	worst      extremes
 	// firstDifference counts pairs by the position of their first differing token; pairs counts them all.
 	firstDifference []int
 	pairs           int
 }
 
-// Part is a set of positions that is judged together, by prompt. A prompt that never reached it has empty clusters.
-type Part struct {
-	Observed []stat.Cluster
-	Smooth   []stat.Cluster // the same with every spike cut down
-	Excess   []stat.Cluster // of the candidate's distance from the reference over the teacher's; nil without one
-	// Systematic is the KL that repeats in twins, and TeacherNoise what they show of the teacher's own rounding. Both are
+// partSums is a set of positions that is judged together, by prompt. A prompt that never reached it has empty clusters.
+type partSums struct {
+	observed []stat.Cluster
+	smooth   []stat.Cluster // the same with every spike cut down
+	excess   []stat.Cluster // of the patched side's distance from the reference over stock's; nil without one
+	// systematic is the KL that repeats in twins, and stockNoise what they show of stock's own rounding. Both are
 	// nil outside the twins' views.
-	Systematic, TeacherNoise []stat.Cluster
+	systematic, stockNoise []stat.Cluster
 
-	Longest  []int // the most positions that one answer had, which leaves a prompt's repeats out
-	Impurity []stat.Cluster
+	longest  []int // the most positions that one answer had, which leaves a prompt's repeats out
+	impurity []stat.Cluster
 }
 
-// TotalImpurity is summed over all positions.
-func (p Part) TotalImpurity() float64 { return stat.Pool(p.Impurity).Sum }
+// totalImpurity is summed over all positions.
+func (p partSums) totalImpurity() float64 { return stat.Pool(p.impurity).Sum }
 
 // sums are of some positions of one answer.
 type sums struct {
-	kl, smooth, excess, systematic, teacherNoise, impurity stat.Cluster
+	kl, smooth, excess, systematic, stockNoise, impurity stat.Cluster
 }
 
 func (s *sums) add(other sums) {
@@ -48,53 +48,53 @@ func (s *sums) add(other sums) {
 	s.smooth.Add(other.smooth)
 	s.excess.Add(other.excess)
 	s.systematic.Add(other.systematic)
-	s.teacherNoise.Add(other.teacherNoise)
+	s.stockNoise.Add(other.stockNoise)
 	s.impurity.Add(other.impurity)
 }
 
 // at is one position, which must have been scored.
-func (a *Alignment) at(i int) sums {
+func (a *alignment) at(i int) sums {
 	single := func(value float32) stat.Cluster { return stat.Cluster{Sum: float64(value), Count: 1} }
-	one := sums{kl: single(a.KL[i]), smooth: single(min(a.KL[i], threshold.SpikeKL)), impurity: single(a.Impurity[i])}
+	one := sums{kl: single(a.kl[i]), smooth: single(min(a.kl[i], threshold.SpikeKL)), impurity: single(a.impurity[i])}
 	if i < len(a.referenced) && a.referenced[i].known() {
-		one.excess = single(a.referenced[i].candidate - a.referenced[i].teacher)
+		one.excess = single(a.referenced[i].patched - a.referenced[i].stock)
 	}
 	if i < len(a.twinned) && a.twinned[i].known() {
-		one.systematic, one.teacherNoise = single(a.twinned[i].systematic), single(a.twinned[i].teacherNoise)
+		one.systematic, one.stockNoise = single(a.twinned[i].systematic), single(a.twinned[i].stockNoise)
 	}
 	return one
 }
 
-func (p *Part) add(prompts, prompt int, answer sums) {
+func (p *partSums) add(prompts, prompt int, answer sums) {
 	into := func(byPrompt *[]stat.Cluster, sum stat.Cluster) {
 		if sum.Count > 0 {
 			*byPrompt = grow(*byPrompt, prompts)
 			(*byPrompt)[prompt].Add(sum)
 		}
 	}
-	into(&p.Observed, answer.kl)
-	into(&p.Smooth, answer.smooth)
-	into(&p.Excess, answer.excess)
-	into(&p.Systematic, answer.systematic)
-	into(&p.TeacherNoise, answer.teacherNoise)
-	into(&p.Impurity, answer.impurity)
-	p.Longest = grow(p.Longest, prompts)
-	p.Longest[prompt] = max(p.Longest[prompt], answer.kl.Count)
+	into(&p.observed, answer.kl)
+	into(&p.smooth, answer.smooth)
+	into(&p.excess, answer.excess)
+	into(&p.systematic, answer.systematic)
+	into(&p.stockNoise, answer.stockNoise)
+	into(&p.impurity, answer.impurity)
+	p.longest = grow(p.longest, prompts)
+	p.longest[prompt] = max(p.longest[prompt], answer.kl.Count)
 }
 
 // add pools one comparison of two passes. The alignments are by request, and nil where a side has no answer.
 // They are summed in that order, so that the result does not depend on the order within the files.
-func (t *Tally) add(alignments []*Alignment) {
+func (t *tally) add(alignments []*alignment) {
 	compared := false
 	for _, a := range alignments {
 		if a == nil {
 			continue
 		}
 		compared = true
-		if !a.Identical {
-			t.differing[a.Request.PromptIndex] = true
+		if !a.identical {
+			t.differing[a.request.PromptIndex] = true
 		}
-		t.worst.include(Extremes{compared: true, GrossNats: a.GrossNats, TotalKL: a.Total().Sum})
+		t.worst.include(extremes{compared: true, grossNats: a.grossNats, totalKL: a.total().Sum})
 		t.addPrefix(a)
 		t.addPositions(a)
 	}
@@ -103,55 +103,55 @@ func (t *Tally) add(alignments []*Alignment) {
 	}
 }
 
-func (t *Tally) addPrefix(a *Alignment) {
+func (t *tally) addPrefix(a *alignment) {
 	t.pairs++
-	t.firstDifference = grow(t.firstDifference, a.Prefix)
+	t.firstDifference = grow(t.firstDifference, a.prefix)
 	if !a.sameTokens {
-		t.firstDifference = grow(t.firstDifference, a.Prefix+1)
-		t.firstDifference[a.Prefix]++
+		t.firstDifference = grow(t.firstDifference, a.prefix+1)
+		t.firstDifference[a.prefix]++
 	}
 }
 
-func (t *Tally) addPositions(a *Alignment) {
-	var sums [Parting + 1][subsetCount]sums
-	t.ByPosition = grow(t.ByPosition, len(a.KL))
-	for i, kl := range a.KL {
+func (t *tally) addPositions(a *alignment) {
+	var sums [sliceParting + 1][subsetCount]sums
+	t.byPosition = grow(t.byPosition, len(a.kl))
+	for i, kl := range a.kl {
 		if math.IsNaN(float64(kl)) {
 			continue
 		}
 		position := a.at(i)
-		t.ByPosition[i].Add(position.kl)
-		t.worst.PositionKL = max(t.worst.PositionKL, float64(kl))
-		into := func(slice Slice) {
-			sums[slice][Every].add(position)
+		t.byPosition[i].Add(position.kl)
+		t.worst.positionKL = max(t.worst.positionKL, float64(kl))
+		into := func(slice sliceID) {
+			sums[slice][everyPosition].add(position)
 			if a.uncertain[i] {
-				sums[slice][Uncertain].add(position)
+				sums[slice][uncertainPositions].add(position)
 			}
 		}
-		into(All)
-		if depth := a.Depth(i); depth == 0 {
-			into(FirstToken)
+		into(sliceAll)
+		if depth := a.depth(i); depth == 0 {
+			into(sliceFirstToken)
 		} else {
-			into(Decode)
-			into(DepthBands.of(depth))
+			into(sliceDecode)
+			into(depthBands.of(depth))
 		}
 		if i == a.sameUpTo && i > 1 {
-			into(Parting)
+			into(sliceParting)
 		}
-		if a.Response.PromptTokens != nil {
-			into(ContextBands.of(*a.Response.PromptTokens + i))
+		if a.response.PromptTokens != nil {
+			into(contextBands.of(*a.response.PromptTokens + i))
 		}
 	}
-	if a.CacheHit() {
-		sums[CacheHit] = sums[All]
+	if a.cacheHit() {
+		sums[sliceCacheHit] = sums[sliceAll]
 	}
-	if a.Request.SharedPrefix {
-		sums[SharedPrefix] = sums[All]
+	if a.request.SharedPrefix {
+		sums[sliceSharedPrefix] = sums[sliceAll]
 	}
 	for slice := range sums {
 		for subset, sum := range sums[slice] {
-			if sum.kl.Count > 0 && (Slice(slice) == All || !t.unsliced) {
-				t.parts[slice][subset].add(t.prompts, a.Request.PromptIndex, sum)
+			if sum.kl.Count > 0 && (sliceID(slice) == sliceAll || !t.unsliced) {
+				t.parts[slice][subset].add(t.prompts, a.request.PromptIndex, sum)
 			}
 		}
 	}
@@ -161,27 +161,27 @@ func grow[T any](values []T, length int) []T {
 	return append(values, make([]T, max(length-len(values), 0))...)
 }
 
-// Clusters is the KL of a slice by prompt. A prompt that never reached the slice has an empty cluster.
-func (t *Tally) Clusters(slice Slice, subset Subset) []stat.Cluster {
-	return t.parts[slice][subset].Observed
+// clusters is the KL of a slice by prompt. A prompt that never reached the slice has an empty cluster.
+func (t *tally) clusters(slice sliceID, subset subsetID) []stat.Cluster {
+	return t.parts[slice][subset].observed
 }
 
 // meanKL is over all positions; 0 if there is none.
-func (t *Tally) meanKL() float64 { return stat.Pool(t.Clusters(All, Every)).Mean() }
+func (t *tally) meanKL() float64 { return stat.Pool(t.clusters(sliceAll, everyPosition)).Mean() }
 
-// Part is all that was tallied of a slice.
-func (t *Tally) Part(slice Slice, subset Subset) Part { return t.parts[slice][subset] }
+// part is all that was tallied of a slice.
+func (t *tally) part(slice sliceID, subset subsetID) partSums { return t.parts[slice][subset] }
 
-// DifferingPrompts counts the prompts with a pair that differs in any token or logprob; nil if there was no pair.
-func (t *Tally) DifferingPrompts() *int {
+// differingPrompts counts the prompts with a pair that differs in any token or logprob; nil if there was no pair.
+func (t *tally) differingPrompts() *int {
 	if t.pairs == 0 {
 		return nil
 	}
 	return new(len(t.differing))
 }
 
-// LargestMean is the largest of the tallies' means over the clusters that pick chooses; nil if none has any.
-func LargestMean(pick func(*Tally) []stat.Cluster, tallies ...*Tally) (largest *float64) {
+// largestMean is the largest of the tallies' means over the clusters that pick chooses; nil if none has any.
+func largestMean(pick func(*tally) []stat.Cluster, tallies ...*tally) (largest *float64) {
 	for _, t := range tallies {
 		if total := stat.Pool(pick(t)); total.Count > 0 {
 			largest = stat.Larger(largest, new(total.Mean()))
@@ -190,8 +190,8 @@ func LargestMean(pick func(*Tally) []stat.Cluster, tallies ...*Tally) (largest *
 	return largest
 }
 
-// StillIdentical has, per position, the share of pairs whose tokens agree up to and including it.
-func (t *Tally) StillIdentical() (shares []float64) {
+// stillIdentical has, per position, the share of pairs whose tokens agree up to and including it.
+func (t *tally) stillIdentical() (shares []float64) {
 	remaining := t.pairs
 	for _, differing := range t.firstDifference {
 		remaining -= differing

@@ -9,37 +9,37 @@ import (
 	"github.com/inferpair/inferpair/compare/result"
 )
 
-func (s *scorer) tokenDiff(pair Suspect) result.TokenDiff {
+func (s *scorer) tokenDiff(pair divergentPair) result.TokenDiff {
 	const before, after, promptEnd = 32, 16, 400
-	position := pair.Notable
+	position := pair.notable
 	diff := result.TokenDiff{
-		Request: pair.Request.ID, View: pair.Candidate.View, Run: pair.Candidate.Run, MeanKL: pair.Total().Mean(), Position: position,
-		Prompt: pair.Request.Prompt + string(pair.Request.Messages),
-		Before: s.words(pair.Teacher, max(position-before, 0), position),
+		Request: pair.request.ID, View: pair.patched.View, Run: pair.patched.Run, MeanKL: pair.total().Mean(), Position: position,
+		Prompt: pair.request.Prompt + string(pair.request.Messages),
+		Before: s.words(pair.stock, max(position-before, 0), position),
 	}
-	if ids := pair.Request.PromptIDs; len(ids) > 0 {
+	if ids := pair.request.PromptIDs; len(ids) > 0 {
 		diff.Prompt = fmt.Sprintf("(%d token ids)", len(ids))
 	}
 	if runes := []rune(diff.Prompt); len(runes) > promptEnd {
 		diff.Prompt = "…" + string(runes[len(runes)-promptEnd:])
 	}
-	if position < len(pair.KL) && !math.IsNaN(float64(pair.KL[position])) {
-		diff.KL = float64(pair.KL[position])
+	if position < len(pair.kl) && !math.IsNaN(float64(pair.kl[position])) {
+		diff.KL = float64(pair.kl[position])
 	}
 	patchedAfter := after
 	if diff.View == record.Followed || diff.View == record.Scored {
 		patchedAfter = 1 // what comes next was chosen in stock's context, so it does not continue this token
 	}
-	diff.Stock = s.continuation(pair.Teacher, position, min(position+after, pair.TeacherShown))
-	diff.Patched = s.continuation(pair.Candidate, position, min(position+patchedAfter, pair.CandidateShown))
-	diff.Flip = position >= min(len(pair.Teacher.IDs), len(pair.Candidate.IDs)) ||
-		pair.Teacher.IDs[position] != pair.Candidate.IDs[position]
-	if ours, theirs := diff.Stock.Alternatives, diff.Patched.Alternatives; pair.Candidate.Forced &&
+	diff.Stock = s.continuation(pair.stock, position, min(position+after, pair.stockShown))
+	diff.Patched = s.continuation(pair.patched, position, min(position+patchedAfter, pair.patchedShown))
+	diff.Flip = position >= min(len(pair.stock.IDs), len(pair.patched.IDs)) ||
+		pair.stock.IDs[position] != pair.patched.IDs[position]
+	if ours, theirs := diff.Stock.Alternatives, diff.Patched.Alternatives; pair.patched.Forced &&
 		len(ours)*len(theirs) > 0 {
 		// The patched side was made to say stock's token, so its favourite is shown in its place.
 		diff.Patched.Tokens[0], diff.Flip = theirs[0].Text, ours[0].ID != theirs[0].ID
 	}
-	if pair.Teacher.View == record.Rescored {
+	if pair.stock.View == record.Rescored {
 		diff.View, diff.Stock.Tokens = record.Rescored, diff.Stock.Tokens[:1]
 	}
 	return diff

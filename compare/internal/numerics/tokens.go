@@ -11,11 +11,11 @@ import (
 )
 
 // A fault in the last tile of the output projection spoils a range of token ids. Those are the rarest tokens, so it
-// adds almost nothing to the KL. But they do turn up low in the teacher's lists, and then not in the candidate's.
+// adds almost nothing to the KL. But they do turn up low in stock's lists, and then not in the patched side's.
 
 const largestID = 1 << 20 // several times the largest vocabulary in use
 
-// tokenMark counts how often the teacher listed a token, and how often of those the candidate had it far off.
+// tokenMark counts how often stock listed a token, and how often of those the patched side had it far off.
 type tokenMark struct {
 	listed, off int32
 	// prompts are the first few on which it was off. Each is stored as its index plus one, so that 0 means unused.
@@ -25,21 +25,21 @@ type tokenMark struct {
 type tokenMarks struct{ byID []tokenMark }
 
 // mark takes in the two lists of one position. A nil receiver ignores them.
-func (m *tokenMarks) mark(teacher, candidate *topList, prompt int) {
+func (m *tokenMarks) mark(stock, patched *topList, prompt int) {
 	if m == nil {
 		return
 	}
-	for i, id := range teacher.ids {
+	for i, id := range stock.ids {
 		if id < 0 || id >= largestID {
 			continue
 		}
-		j := slices.Index(candidate.ids, id)
-		if j < 0 && teacher.logprobs[i] == slices.Min(candidate.logprobs) {
+		j := slices.Index(patched.ids, id)
+		if j < 0 && stock.logprobs[i] == slices.Min(patched.logprobs) {
 			continue // a tie for the last place, which logits of 16 bits often make, may be broken either way
 		}
 		m.byID = grow(m.byID, int(id)+1)
 		mark := &m.byID[id]
-		if mark.listed++; j < 0 || math.Abs(teacher.logprobs[i]-candidate.logprobs[j]) >= threshold.TokenShift {
+		if mark.listed++; j < 0 || math.Abs(stock.logprobs[i]-patched.logprobs[j]) >= threshold.TokenShift {
 			mark.offOn(prompt)
 		}
 	}

@@ -9,24 +9,24 @@ import (
 	"github.com/inferpair/inferpair/compare/internal/threshold"
 )
 
-// Take each distribution as the square roots of its probabilities, and d as the candidate's less the teacher's. Then
+// Take each distribution as the square roots of its probabilities, and d as the patched side's less stock's. Then
 // 2 d·d is about the KL. After another lead the rounding is drawn afresh, so it adds nothing to the mean of 2 d1·d2,
 // and what is left is the part of the KL that repeats.
 //
-// The same four lists tell whose rounding the rest is. The teacher's own error is in its move from one twin to the
-// other, and with the opposite sign in d1 - d2. The lead's true effect is only in the first, and the candidate's error
-// only in the second, so their product leaves the teacher's error alone (Grubbs' estimator).
+// The same four lists tell whose rounding the rest is. Stock's own error is in its move from one twin to the
+// other, and with the opposite sign in d1 - d2. The lead's true effect is only in the first, and the patched side's
+// error only in the second, so their product leaves stock's error alone (Grubbs' estimator).
 
 // twin is the two sides' responses after one lead, at the positions of the answer.
 type twin struct {
-	teacher, candidate *record.Response
-	aligned            *Alignment
+	stock, patched *record.Response
+	aligned        *alignment
 }
 
 // twinned is what all the twins of one position show. Its values are NaN unless two of them scored it.
 type twinned struct {
-	systematic   float32
-	teacherNoise float32 // the KL that the teacher would have from itself, were it rounded otherwise
+	systematic float32
+	stockNoise float32 // the KL that stock would have from itself, were it rounded otherwise
 }
 
 var notTwinned = twinned{float32(math.NaN()), float32(math.NaN())}
@@ -34,21 +34,21 @@ var notTwinned = twinned{float32(math.NaN()), float32(math.NaN())}
 func (t twinned) known() bool { return !math.IsNaN(float64(t.systematic)) }
 
 // compareTwins reads every lead of a view that both sides have.
-func (c *Cell) compareTwins(name record.View, script *source.Shelf) error {
-	p, view, twins := c.pair, (*View)(nil), map[int][]twin{}
-	for _, pass := range p.candidate.Passes {
-		if pass.PassKey != c.passKey(name, pass.Run) || p.teacher.Pass(pass.PassKey) == nil {
+func (c *cellReading) compareTwins(name record.View, script *source.Shelf) error {
+	p, view, twins := c.pair, (*viewReading)(nil), map[int][]twin{}
+	for _, pass := range p.patched.Passes {
+		if pass.PassKey != c.passKey(name, pass.Run) || p.stock.Pass(pass.PassKey) == nil {
 			continue
 		} else if view == nil {
 			view = c.newView(name)
 		}
-		taught, err := c.read(p.teacher, name, pass.Run)
+		stockAnswers, err := c.read(p.stock, name, pass.Run)
 		if err != nil {
 			return err
 		}
 		cross := p.byRequest()
-		err = c.each(p.candidate, name, pass.Run, func(request *source.Request, b *record.Response) error {
-			if a, answer := p.answer(taught, request), p.scriptOf(script, request); sameTwin(a, b) &&
+		err = c.each(p.patched, name, pass.Run, func(request *source.Request, b *record.Response) error {
+			if a, answer := p.answer(stockAnswers, request), p.scriptOf(script, request); sameTwin(a, b) &&
 				continues(answer, a) {
 				one := c.alignTwin(view, request, splice(answer, a), splice(answer, b))
 				cross[request.Index], twins[request.Index] = one.aligned, append(twins[request.Index], one)
@@ -80,11 +80,11 @@ func (p *Pair) scriptOf(script *source.Shelf, request *source.Request) *record.R
 }
 
 // alignTwin leaves the reference out, which scored these tokens without a lead.
-func (c *Cell) alignTwin(view *View, request *source.Request, a, b *record.Response) twin {
+func (c *cellReading) alignTwin(view *viewReading, request *source.Request, a, b *record.Response) twin {
 	scorer := &c.pair.scorer
 	scorer.tokens = view.tokens
 	aligned := scorer.align(request, a, b, true)
-	scorer.tokens, aligned.Unaligned = nil, 0 // the rest of the answer was not meant to be scored
+	scorer.tokens, aligned.unaligned = nil, 0 // the rest of the answer was not meant to be scored
 	return twin{a, b, aligned}
 }
 
@@ -94,37 +94,37 @@ type twinKey struct {
 	request int
 }
 
-// Repeats is, per position of an answer, the part of the KL that repeats in its twins. It is NaN, or ends, where there
-// are none.
-func (c *Cell) Repeats(view *View, a *Alignment) []float32 {
+// repeatsOf is, per position of an answer, the part of the KL that repeats in its twins. It is NaN, or ends, where
+// there are none.
+func (c *cellReading) repeatsOf(view *viewReading, a *alignment) []float32 {
 	if view.Name == record.Rescored {
-		return nil // its tokens are not the teacher's
+		return nil // its tokens are not stock's
 	}
-	return c.repeats[twinKey{view.Name.ScoresPrompt(), a.Request.Index}]
+	return c.repeats[twinKey{view.Name.ScoresPrompt(), a.request.Index}]
 }
 
 // crossTwins sets every two twins of a request against each other. A position counts once, so it is noted in the first
 // alignment that has it.
 func (s *scorer) crossTwins(twins []twin) (repeats []float32) {
 	type lists struct {
-		teacher, candidate source.Cursor
-		p, q               topList
+		stock, patched source.Cursor
+		p, q           topList
 	}
 	all, length := make([]lists, len(twins)), 0
 	for i, one := range twins {
-		all[i].teacher.Tokens, all[i].candidate.Tokens = &one.teacher.Tokens, &one.candidate.Tokens
-		one.aligned.twinned = slices.Repeat([]twinned{notTwinned}, len(one.aligned.KL))
-		length = max(length, len(one.aligned.KL))
+		all[i].stock.Tokens, all[i].patched.Tokens = &one.stock.Tokens, &one.patched.Tokens
+		one.aligned.twinned = slices.Repeat([]twinned{notTwinned}, len(one.aligned.kl))
+		length = max(length, len(one.aligned.kl))
 	}
 	repeats = slices.Repeat([]float32{notTwinned.systematic}, length)
 	for position := range length {
 		var scored []int
 		for i, one := range twins {
-			if position >= len(one.aligned.KL) {
+			if position >= len(one.aligned.kl) {
 				continue
 			}
-			a, b := all[i].teacher.Next(), all[i].candidate.Next()
-			if !math.IsNaN(float64(one.aligned.KL[position])) &&
+			a, b := all[i].stock.Next(), all[i].patched.Next()
+			if !math.IsNaN(float64(one.aligned.kl[position])) &&
 				all[i].p.load(a, s.k, s.ambiguous) && all[i].q.load(b, s.k, s.ambiguous) {
 				scored = append(scored, i)
 			}
@@ -133,37 +133,37 @@ func (s *scorer) crossTwins(twins []twin) (repeats []float32) {
 			continue
 		}
 		systematic, noise, least := 0.0, 0.0, math.Inf(1)
-		teachers := make([]float64, len(twins)) // how much of each twin's KL is the teacher's doing
+		stocks := make([]float64, len(twins)) // how much of each twin's KL is stock's doing
 		for n, i := range scored {
 			for _, j := range scored[:n] {
 				repeated, own := twinProducts(&all[i].p, &all[i].q, &all[j].p, &all[j].q)
 				systematic, noise, least = systematic+repeated, noise+own, min(least, repeated)
-				teachers[i], teachers[j] = teachers[i]+own/float64(len(scored)-1), teachers[j]+own/float64(len(scored)-1)
+				stocks[i], stocks[j] = stocks[i]+own/float64(len(scored)-1), stocks[j]+own/float64(len(scored)-1)
 			}
 		}
 		for _, i := range scored {
-			if aligned := twins[i].aligned; teachers[i] > float64(aligned.KL[position])/2 {
-				aligned.teacherJump = max(aligned.teacherJump, float64(aligned.KL[position]))
+			if aligned := twins[i].aligned; stocks[i] > float64(aligned.kl[position])/2 {
+				aligned.stockJump = max(aligned.stockJump, float64(aligned.kl[position]))
 			}
 		}
 		pairs, first := float64(len(scored)*(len(scored)-1)/2), twins[scored[0]].aligned
 		first.twinned[position] = twinned{float32(systematic / pairs), float32(noise / pairs)}
 		if repeats[position] = first.twinned[position].systematic; len(scored) >= threshold.JumpTwins {
-			first.RepeatedJump = max(first.RepeatedJump, least)
+			first.repeatedJump = max(first.repeatedJump, least)
 		}
 	}
 	return repeats
 }
 
-// twinProducts takes the teacher's and the candidate's lists after two leads, over the tokens that all four have and
+// twinProducts takes stock's and the patched side's lists after two leads, over the tokens that all four have and
 // one bucket for the rest.
-func twinProducts(p1, q1, p2, q2 *topList) (systematic, teacherNoise float64) {
+func twinProducts(p1, q1, p2, q2 *topList) (systematic, stockNoise float64) {
 	add := func(probs [4]float64) {
 		for i, prob := range probs {
 			probs[i] = math.Sqrt(prob)
 		}
 		d1, d2 := probs[1]-probs[0], probs[3]-probs[2]
-		systematic, teacherNoise = systematic+2*d1*d2, teacherNoise-2*(probs[0]-probs[2])*(d1-d2)
+		systematic, stockNoise = systematic+2*d1*d2, stockNoise-2*(probs[0]-probs[2])*(d1-d2)
 	}
 	rest := [4]float64{1, 1, 1, 1}
 tokens:
@@ -185,5 +185,5 @@ tokens:
 		rest[i] = max(rest[i], leastRest)
 	}
 	add(rest)
-	return systematic, teacherNoise
+	return systematic, stockNoise
 }

@@ -8,58 +8,58 @@ import (
 	"github.com/inferpair/inferpair/compare/result"
 )
 
-// View gathers the positions of one cell that were obtained in one way.
-type View struct {
+// viewReading gathers the positions of one cell that were obtained in one way.
+type viewReading struct {
 	*result.View
-	cell       *Cell
-	Alignments []*Alignment // the candidate against the teacher
-	Cross      *Tally       // the same, pooled
-	// TeacherRepeats has a tally for each way in which the teacher was set against itself: its noise.
-	TeacherRepeats   []*Tally
-	CandidateRepeats []*Tally
-	// LastRun and WorstRuns are single runs of Cross, so that a fault in one run is not diluted by the others.
+	cell       *cellReading
+	alignments []*alignment // the patched side against stock
+	cross      *tally       // the same, pooled
+	// stockRepeats has a tally for each way in which stock was set against itself: its noise.
+	stockRepeats   []*tally
+	patchedRepeats []*tally
+	// lastRun and WorstRuns are single runs of Cross, so that a fault in one run is not diluted by the others.
 	// WorstRuns holds the few earlier runs with most KL, and none that merely repeats another.
-	LastRun   *Run
-	WorstRuns []*Run
+	lastRun   *runTally
+	worstRuns []*runTally
 
-	passes [][]*Alignment // by request, until the phase is whole and they can be tallied
+	passes [][]*alignment // by request, until the phase is whole and they can be tallied
 	tokens *tokenMarks
 }
 
 // tally pools the view's passes. A free view's are its runs, in order.
-func (v *View) tally(free bool) {
+func (v *viewReading) tally(free bool) {
 	for i, pass := range v.passes {
 		if free {
 			v.addRun(i+1, pass)
 		}
-		v.Cross.add(pass)
-		v.Alignments = append(v.Alignments, slices.DeleteFunc(pass, isNil)...)
+		v.cross.add(pass)
+		v.alignments = append(v.alignments, slices.DeleteFunc(pass, isNil)...)
 	}
 	v.passes = nil
 }
 
-func isNil(a *Alignment) bool { return a == nil }
+func isNil(a *alignment) bool { return a == nil }
 
-// Run is the candidate against the teacher in one run. It is judged as a whole, so it has no other slice than All.
-type Run struct {
-	Number int
-	*Tally
+// runTally is the patched side against stock in one run. It is judged as a whole, so it has no other slice than All.
+type runTally struct {
+	number int
+	*tally
 }
 
 // addRun takes the runs in order.
-func (v *View) addRun(number int, alignments []*Alignment) {
-	run := &Run{number, v.cell.pair.newTally()}
+func (v *viewReading) addRun(number int, alignments []*alignment) {
+	run := &runTally{number, v.cell.pair.newTally()}
 	run.unsliced = true
 	if run.add(alignments); run.pairs == 0 {
 		return
 	}
-	if v.LastRun != nil {
-		v.WorstRuns = append(v.WorstRuns, v.LastRun)
+	if v.lastRun != nil {
+		v.worstRuns = append(v.worstRuns, v.lastRun)
 	}
-	v.LastRun = run
-	v.WorstRuns = slices.DeleteFunc(v.WorstRuns, func(earlier *Run) bool {
-		return slices.Equal(earlier.Clusters(All, Every), run.Clusters(All, Every))
+	v.lastRun = run
+	v.worstRuns = slices.DeleteFunc(v.worstRuns, func(earlier *runTally) bool {
+		return slices.Equal(earlier.clusters(sliceAll, everyPosition), run.clusters(sliceAll, everyPosition))
 	})
-	slices.SortStableFunc(v.WorstRuns, func(a, b *Run) int { return cmp.Compare(b.meanKL(), a.meanKL()) })
-	v.WorstRuns = v.WorstRuns[:min(len(v.WorstRuns), threshold.EarlierRuns)]
+	slices.SortStableFunc(v.worstRuns, func(a, b *runTally) int { return cmp.Compare(b.meanKL(), a.meanKL()) })
+	v.worstRuns = v.worstRuns[:min(len(v.worstRuns), threshold.EarlierRuns)]
 }

@@ -13,14 +13,14 @@ import (
 
 // attainment is nil without a service level or without requests. Requests miss one together, while a queue lasts or
 // for a whole start of the server, so the interval allows for both.
-func (s *Side) attainment(runs []*Run) *result.Attainment {
+func (s *Side) attainment(runs []*timedRun) *result.Attainment {
 	if s.slo == (result.SLO{}) {
 		return nil
 	}
 	slo, units := s.slo, map[int][]stat.Cluster{}
 	var strains []float64
 	for _, run := range runs {
-		strains = append(strains, run.Strains(slo)...)
+		strains = append(strains, run.strains(slo)...)
 	}
 	if len(strains) == 0 {
 		return nil
@@ -30,11 +30,11 @@ func (s *Side) attainment(runs []*Run) *result.Attainment {
 	var quarters, nearly []stat.Cluster
 	for i, run := range runs {
 		if s.Schedule.Managed {
-			i = run.Pass.Start
+			i = run.pass.Start
 		}
-		for _, quarter := range run.Quarters() {
-			if count := quarter.Within(slo, 1); count.Count > 0 {
-				nearly = append(nearly, quarter.Within(slo, near))
+		for _, quarter := range run.quarters() {
+			if count := quarter.within(slo, 1); count.Count > 0 {
+				nearly = append(nearly, quarter.within(slo, near))
 				quarters, units[i] = append(quarters, count), append(units[i], count)
 			}
 		}
@@ -56,18 +56,18 @@ func (s *Side) attainment(runs []*Run) *result.Attainment {
 	}
 }
 
-// Strains gives for each request the largest share of a limit of the SLO that it took, so over 1 is a miss.
-func (r *Run) Strains(slo result.SLO) (strains []float64) {
+// strains gives for each request the largest share of a limit of the SLO that it took, so over 1 is a miss.
+func (r *timedRun) strains(slo result.SLO) (strains []float64) {
 	for i := range r.answers {
 		strains = append(strains, r.answers[i].strain(slo))
 	}
 	return strains
 }
 
-// Within counts the run's requests, and those whose strain is at most so much.
-func (r *Run) Within(slo result.SLO, most float64) stat.Cluster {
+// within counts the run's requests, and those whose strain is at most so much.
+func (r *timedRun) within(slo result.SLO, most float64) stat.Cluster {
 	count := stat.Cluster{Count: len(r.answers)}
-	for _, strain := range r.Strains(slo) {
+	for _, strain := range r.strains(slo) {
 		if strain <= most {
 			count.Sum++
 		}
@@ -77,8 +77,8 @@ func (r *Run) Within(slo result.SLO, most float64) stat.Cluster {
 
 // strain is the largest share of any limit of the SLO that the request used. A time that was not measured is taken at
 // the most that it can have been.
-func (a *Answer) strain(slo result.SLO) (strain float64) {
-	if a.Failure != nil {
+func (a *timedAnswer) strain(slo result.SLO) (strain float64) {
+	if a.failure != nil {
 		return math.MaxFloat32
 	}
 	ttft, tokens := *cmp.Or(a.TTFTS, a.E2ES), *cmp.Or(a.OutputTokens, &a.events)

@@ -10,13 +10,13 @@ import (
 )
 
 // queuedRuns sends four runs of 120 requests through an M/M/1 queue whose mean service takes a second.
-func queuedRuns(random *rand.Rand, load float64) (runs []*Run) {
+func queuedRuns(random *rand.Rand, load float64) (runs []*timedRun) {
 	for range 4 {
-		run, at, wait := &Run{Pass: &record.Pass{}}, 0.0, 0.0
+		run, at, wait := &timedRun{pass: &record.Pass{}}, 0.0, 0.0
 		for i := range 120 {
 			gap := random.ExpFloat64() / load
 			at, wait = at+gap, max(wait-gap, 0)+random.ExpFloat64()
-			run.Add(&source.Request{Index: i}, &record.Response{SentS: at, E2ES: wait})
+			run.add(&source.Request{Index: i}, &record.Response{SentS: at, E2ES: wait})
 		}
 		runs = append(runs, run)
 	}

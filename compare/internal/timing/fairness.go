@@ -33,7 +33,7 @@ func unequalWork(cell *result.Cell) (warnings []string) {
 }
 
 // loadWarnings say where the load was not the one asked for.
-func (s *Side) loadWarnings(cell *result.Cell, setting *result.Setting, runs []*Run) (warnings []string) {
+func (s *Side) loadWarnings(cell *result.Cell, setting *result.Setting, runs []*timedRun) (warnings []string) {
 	if traffic := setting.Traffic; traffic != nil && traffic.FellBehind {
 		warnings = append(warnings, fmt.Sprintf("At %s inferpair fell behind while timing %s: one request in a "+
 			"hundred was sent over %.0f ms late, and the latencies include that. Give it a core of its own, and see "+
@@ -45,7 +45,7 @@ func (s *Side) loadWarnings(cell *result.Cell, setting *result.Setting, runs []*
 	}
 	var load float64
 	for _, run := range runs {
-		load = max(load, stat.OrZero(run.Pass.ClientLoad))
+		load = max(load, stat.OrZero(run.pass.ClientLoad))
 	}
 	if load > threshold.ClientLoad {
 		warnings = append(warnings, fmt.Sprintf("At %s inferpair itself used %.0f%% of its CPU while timing %s: "+

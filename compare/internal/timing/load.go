@@ -11,7 +11,7 @@ import (
 
 // peakConcurrency is the most requests that were generating at once. Open connections would overstate it, because
 // a server that queues accepts any number. They are counted only where answers decode too quickly to tell.
-func (r *Run) peakConcurrency() int {
+func (r *timedRun) peakConcurrency() int {
 	var open, generating []span
 	var decodes []float64
 	for _, a := range r.answers {
@@ -19,7 +19,7 @@ func (r *Run) peakConcurrency() int {
 		if a.TTFTS != nil {
 			generating = append(generating, span{a.sentS + *a.TTFTS, a.endS})
 			decodes = append(decodes, *a.decodeS)
-		} else if a.Failure == nil {
+		} else if a.failure == nil {
 			generating = append(generating, span{a.sentS, a.endS}) // it was not streamed
 		}
 	}
@@ -50,9 +50,9 @@ func peakOverlap(spans []span) (peak int) {
 }
 
 // waves summarises the run's waves. It has none if it was a closed loop, or if an answer lacks its token count.
-func (r *Run) waves() (waves []result.Wave) {
-	byWave := slices.Clone(r.Answers())
-	slices.SortStableFunc(byWave, func(a, b Answer) int { return a.wave - b.wave })
+func (r *timedRun) waves() (waves []result.Wave) {
+	byWave := slices.Clone(r.inOrder())
+	slices.SortStableFunc(byWave, func(a, b timedAnswer) int { return a.wave - b.wave })
 	for len(byWave) > 0 && byWave[0].wave > 0 {
 		number, wave := byWave[0].wave, result.Wave{StreamDecodeTokensS: []float64{}}
 		began, ended := byWave[0].sentS, byWave[0].endS
@@ -61,7 +61,7 @@ func (r *Run) waves() (waves []result.Wave) {
 			began, ended = min(began, a.sentS), max(ended, a.endS)
 			wave.StreamDecodeTokensS = stat.AppendKnown(wave.StreamDecodeTokensS, a.DecodeTokensS)
 			switch {
-			case a.Failure != nil:
+			case a.failure != nil:
 				wave.Errors++
 			case a.OutputTokens == nil:
 				return nil

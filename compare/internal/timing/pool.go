@@ -6,12 +6,12 @@ import (
 )
 
 // pool is the answers of some runs that did not fail.
-type pool []*Answer
+type pool []*timedAnswer
 
-func successes(runs []*Run) (answers pool) {
+func successes(runs []*timedRun) (answers pool) {
 	for _, run := range runs {
-		for i, a := range run.Answers() {
-			if a.Failure == nil {
+		for i, a := range run.inOrder() {
+			if a.failure == nil {
 				answers = append(answers, &run.answers[i])
 			}
 		}
@@ -20,19 +20,19 @@ func successes(runs []*Run) (answers pool) {
 }
 
 // A figure is something that was measured of an answer, or nil.
-type figure func(*Answer) *float64
+type figure func(*timedAnswer) *float64
 
-func e2e(a *Answer) *float64  { return a.E2ES }
-func ttft(a *Answer) *float64 { return a.TTFTS }
+func e2e(a *timedAnswer) *float64  { return a.E2ES }
+func ttft(a *timedAnswer) *float64 { return a.TTFTS }
 
-func tpot(a *Answer) *float64 {
+func tpot(a *timedAnswer) *float64 {
 	if a.TTFTS == nil || stat.OrZero(a.OutputTokens) < 2 {
 		return nil
 	}
 	return new((*a.E2ES - *a.TTFTS) / float64(*a.OutputTokens-1))
 }
 
-func outputRate(a *Answer) *float64 {
+func outputRate(a *timedAnswer) *float64 {
 	if a.OutputTokens == nil {
 		return nil
 	}
@@ -49,7 +49,7 @@ func (p pool) values(of figure) (values []float64) {
 func (p pool) describe(of figure) *result.Distribution { return stat.Describe(p.values(of)) }
 
 // total is nil unless there are answers, and every one has the count.
-func (p pool) total(count func(*Answer) *int) (sum *int) {
+func (p pool) total(count func(*timedAnswer) *int) (sum *int) {
 	for _, a := range p {
 		if count(a) == nil {
 			return nil

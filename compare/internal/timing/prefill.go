@@ -13,13 +13,13 @@ import (
 const mostExactLengths = 8
 
 // prefillByLength is in rising order of length.
-func prefillByLength(answers []*Answer) (rows []result.Prefill) {
-	answers = slices.DeleteFunc(slices.Clone(answers), func(a *Answer) bool { return !a.showsPrefill() })
+func prefillByLength(answers []*timedAnswer) (rows []result.Prefill) {
+	answers = slices.DeleteFunc(slices.Clone(answers), func(a *timedAnswer) bool { return !a.showsPrefill() })
 	lengths := map[int]bool{}
 	for _, a := range answers {
 		lengths[*a.PromptTokens] = true
 	}
-	groups := map[int][]*Answer{}
+	groups := map[int][]*timedAnswer{}
 	for _, a := range answers {
 		length := *a.PromptTokens
 		if len(lengths) > mostExactLengths {
@@ -42,7 +42,7 @@ func prefillByLength(answers []*Answer) (rows []result.Prefill) {
 
 // showsPrefill says that the time to the first token went into computing the prompt. In an open loop it is as much the
 // queue's. Under half of the prompt may be cached, since a server may reuse a chat template for any prompt.
-func (a *Answer) showsPrefill() bool {
+func (a *timedAnswer) showsPrefill() bool {
 	return a.lateS == nil && stat.OrZero(a.TTFTS) > 0 && 2*stat.OrZero(a.cachedTokens) < stat.OrZero(a.PromptTokens) &&
 		stat.OrZero(a.PromptTokens) > 0
 }

@@ -14,24 +14,24 @@ import (
 	"github.com/inferpair/inferpair/compare/result"
 )
 
-// Run is a timed pass without its tokens.
-type Run struct {
-	Pass         *record.Pass
-	OutputTokens int // of the answers that have a count
+// timedRun is a timed pass without its tokens.
+type timedRun struct {
+	pass         *record.Pass
+	outputTokens int // of the answers that have a count
 
 	sensors resources.Run // set when its cell is measured
 
 	nthToken int
-	answers  []Answer
+	answers  []timedAnswer
 	// gapsUS are between consecutive one-token events. There is one for nearly every token, so they are varints.
 	gapsUS []byte
 	gaps   int
 }
 
-// Answer is what one response says of speed.
-type Answer struct {
+// timedAnswer is what one response says of speed.
+type timedAnswer struct {
 	result.RequestRow
-	Failure *record.Failure
+	failure *record.Failure
 
 	index        int // of its request
 	cachedTokens *int
@@ -49,11 +49,11 @@ type Answer struct {
 	visibleS        *float64 // to the first token that is not reasoning
 }
 
-// Add takes in one response.
-func (r *Run) Add(request *source.Request, response *record.Response) {
+// add takes in one response.
+func (r *timedRun) add(request *source.Request, response *record.Response) {
 	response = fromWhenDue(response)
-	answer := Answer{
-		RequestRow: result.RequestRow{Request: request.ID, Run: r.Pass.Run}, Failure: response.Error, lateS: response.LateS,
+	answer := timedAnswer{
+		RequestRow: result.RequestRow{Request: request.ID, Run: r.pass.Run}, failure: response.Error, lateS: response.LateS,
 		index: request.Index, wave: response.Wave, sentS: response.SentS, endS: response.SentS + response.E2ES,
 	}
 	if response.Error != nil {
@@ -64,20 +64,20 @@ func (r *Run) Add(request *source.Request, response *record.Response) {
 	r.answers = append(r.answers, answer)
 }
 
-// Answers are in the workload's order, so that no sum depends on the order in which they were stored.
-func (r *Run) Answers() []Answer {
-	slices.SortFunc(r.answers, func(a, b Answer) int { return a.index - b.index })
+// inOrder are in the workload's order, so that no sum depends on the order in which they were stored.
+func (r *timedRun) inOrder() []timedAnswer {
+	slices.SortFunc(r.answers, func(a, b timedAnswer) int { return a.index - b.index })
 	return r.answers
 }
 
-func (r *Run) measure(a *Answer, response *record.Response) {
+func (r *timedRun) measure(a *timedAnswer, response *record.Response) {
 	a.PromptTokens, a.OutputTokens, a.cachedTokens = response.PromptTokens, response.OutputTokens, response.CachedTokens
 	a.E2ES = new(response.E2ES)
 	hash := fnv.New64a()
 	_, _ = hash.Write([]byte(response.Text)) // cannot fail
 	a.textHash = hash.Sum64()
 	if a.OutputTokens != nil {
-		r.OutputTokens += *a.OutputTokens
+		r.outputTokens += *a.OutputTokens
 	}
 	parts := response.Divided()
 	a.draft, a.reasoned, a.reasoningTokens = response.Draft, parts.Reasoning != "", parts.ReasoningTokens
@@ -109,7 +109,7 @@ func (r *Run) measure(a *Answer, response *record.Response) {
 
 // measureEvents takes the gaps between tokens and the time to the nth, as far as it is known how many tokens
 // each event carried.
-func (r *Run) measureEvents(a *Answer, response *record.Response) {
+func (r *timedRun) measureEvents(a *timedAnswer, response *record.Response) {
 	arrivals := response.ArrivalsUS
 	oneEach := a.OutputTokens != nil && *a.OutputTokens == len(arrivals)
 	tokens, counted, previous := 0, true, 0
@@ -129,7 +129,7 @@ func (r *Run) measureEvents(a *Answer, response *record.Response) {
 	}
 }
 
-func (r *Run) appendGapsS(gapsS []float64) []float64 {
+func (r *timedRun) appendGapsS(gapsS []float64) []float64 {
 	gapsS = slices.Grow(gapsS, r.gaps)
 	for rest := r.gapsUS; len(rest) > 0; {
 		gap, width := binary.Varint(rest)
@@ -159,13 +159,13 @@ func fromWhenDue(response *record.Response) *record.Response {
 	return &shifted
 }
 
-// Quarters cuts a run into four by when its requests were due. A quarter shares the run's pass, wall time included.
-func (r *Run) Quarters() (quarters [4]*Run) {
-	inOrder := slices.SortedStableFunc(slices.Values(r.Answers()), func(a, b Answer) int {
+// quarters cuts a run into four by when its requests were due. A quarter shares the run's pass, wall time included.
+func (r *timedRun) quarters() (quarters [4]*timedRun) {
+	inOrder := slices.SortedStableFunc(slices.Values(r.inOrder()), func(a, b timedAnswer) int {
 		return cmp.Compare(a.sentS, b.sentS)
 	})
 	for i := range quarters {
-		quarters[i] = &Run{Pass: r.Pass, answers: inOrder[i*len(inOrder)/4 : (i+1)*len(inOrder)/4]}
+		quarters[i] = &timedRun{pass: r.pass, answers: inOrder[i*len(inOrder)/4 : (i+1)*len(inOrder)/4]}
 	}
 	return quarters
 }

@@ -21,9 +21,9 @@ type Sample struct {
 type Samples map[string]Sample
 
 // sampleRuns measures each run alone, and each start if those are the sampling units.
-func (s *Side) sampleRuns(runs []*Run) Samples {
-	all, starts := Samples{}, map[int][]*Run{}
-	each := func(runs []*Run, add func(one *Sample, value float64)) {
+func (s *Side) sampleRuns(runs []*timedRun) Samples {
+	all, starts := Samples{}, map[int][]*timedRun{}
+	each := func(runs []*timedRun, add func(one *Sample, value float64)) {
 		for metric, figure := range s.summarise(runs).Figures() {
 			if one := all[metric]; figure != nil {
 				add(&one, *figure)
@@ -32,9 +32,9 @@ func (s *Side) sampleRuns(runs []*Run) Samples {
 		}
 	}
 	for _, run := range runs {
-		starts[run.Pass.Start] = append(starts[run.Pass.Start], run)
-		each([]*Run{run}, func(one *Sample, value float64) {
-			one.Runs.Values, one.Runs.Starts = append(one.Runs.Values, value), append(one.Runs.Starts, run.Pass.Start)
+		starts[run.pass.Start] = append(starts[run.pass.Start], run)
+		each([]*timedRun{run}, func(one *Sample, value float64) {
+			one.Runs.Values, one.Runs.Starts = append(one.Runs.Values, value), append(one.Runs.Starts, run.pass.Start)
 			if !s.Schedule.Managed {
 				one.Units = append(one.Units, value)
 			}

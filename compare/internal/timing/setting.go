@@ -10,7 +10,7 @@ import (
 )
 
 // setting measures one side's runs of a cell, and each sampling unit among them.
-func (s *Side) setting(runs []*Run) (*result.Setting, Samples) {
+func (s *Side) setting(runs []*timedRun) (*result.Setting, Samples) {
 	whole := wholeRuns(runs)
 	setting := s.summarise(whole)
 	countFailures(setting, runs)
@@ -41,18 +41,18 @@ func (s *Side) setting(runs []*Run) (*result.Setting, Samples) {
 }
 
 // summarise computes the figures that are compared between sides.
-func (s *Side) summarise(runs []*Run) *result.Setting {
+func (s *Side) summarise(runs []*timedRun) *result.Setting {
 	setting, answers := &result.Setting{Resources: resources.Measure(sensorsOf(runs))}, successes(runs)
 	if len(runs) == 0 {
 		return setting
 	}
 	var wallS float64
 	for _, run := range runs {
-		wallS += run.Pass.WallS
+		wallS += run.pass.WallS
 	}
 	setting.WallS, setting.CompletedRequestsS = &wallS, new(float64(len(answers))/wallS)
-	setting.InputTokens = answers.total(func(a *Answer) *int { return a.PromptTokens })
-	setting.OutputTokens = answers.total(func(a *Answer) *int { return a.OutputTokens })
+	setting.InputTokens = answers.total(func(a *timedAnswer) *int { return a.PromptTokens })
+	setting.OutputTokens = answers.total(func(a *timedAnswer) *int { return a.OutputTokens })
 	for _, a := range answers {
 		if a.cachedTokens != nil { // servers leave it out where it is 0
 			setting.CachedTokens = new(stat.OrZero(setting.CachedTokens) + *a.cachedTokens)
@@ -62,12 +62,12 @@ func (s *Side) summarise(runs []*Run) *result.Setting {
 		setting.AggregateOutputTokensS = new(float64(*setting.OutputTokens) / wallS)
 	}
 	setting.E2ES, setting.TTFTS, setting.TPOTS = answers.describe(e2e), answers.describe(ttft), answers.describe(tpot)
-	setting.LongestGapS = answers.describe(func(a *Answer) *float64 { return a.longestGapS })
+	setting.LongestGapS = answers.describe(func(a *timedAnswer) *float64 { return a.longestGapS })
 	setting.PrefillByLength = prefillByLength(answers)
 	if s.slo != (result.SLO{}) {
 		setting.GoodputRequestsS = new(0.0)
 		for _, run := range runs {
-			*setting.GoodputRequestsS += run.Within(s.slo, 1).Sum / wallS
+			*setting.GoodputRequestsS += run.within(s.slo, 1).Sum / wallS
 		}
 	}
 	return setting
@@ -84,12 +84,12 @@ func PercentilesOf(samples map[string][]float64) map[string][]float64 {
 	return percentiles
 }
 
-func countFailures(s *result.Setting, runs []*Run) {
+func countFailures(s *result.Setting, runs []*timedRun) {
 	requests, errors := 0, 0
 	for _, run := range runs {
-		for _, answer := range run.Answers() {
+		for _, answer := range run.inOrder() {
 			requests++
-			failure := answer.Failure
+			failure := answer.failure
 			if failure == nil {
 				continue
 			}
@@ -109,7 +109,7 @@ func countFailures(s *result.Setting, runs []*Run) {
 }
 
 // addDetails computes the figures that describe one side only.
-func addDetails(s *result.Setting, runs []*Run) {
+func addDetails(s *result.Setting, runs []*timedRun) {
 	if len(runs) == 0 {
 		return
 	}
@@ -125,18 +125,18 @@ func addDetails(s *result.Setting, runs []*Run) {
 		s.DraftAcceptance = new(s.Counters[record.CounterDraftAccepted] / drafted)
 	}
 	answers := successes(runs)
-	if slices.ContainsFunc(answers, func(a *Answer) bool { return a.reasoned }) {
-		s.ReasoningTokens = answers.total(func(a *Answer) *int { return a.reasoningTokens })
-		s.VisibleS = answers.describe(func(a *Answer) *float64 { return a.visibleS })
+	if slices.ContainsFunc(answers, func(a *timedAnswer) bool { return a.reasoned }) {
+		s.ReasoningTokens = answers.total(func(a *timedAnswer) *int { return a.reasoningTokens })
+		s.VisibleS = answers.describe(func(a *timedAnswer) *float64 { return a.visibleS })
 	}
 	if s.ReasoningTokens != nil && s.OutputTokens != nil {
 		s.AnswerTokens = new(*s.OutputTokens - *s.ReasoningTokens)
 	}
-	s.DecodeS = answers.describe(func(a *Answer) *float64 { return a.decodeS })
-	s.DecodeTokensS = answers.describe(func(a *Answer) *float64 { return a.DecodeTokensS })
+	s.DecodeS = answers.describe(func(a *timedAnswer) *float64 { return a.decodeS })
+	s.DecodeTokensS = answers.describe(func(a *timedAnswer) *float64 { return a.DecodeTokensS })
 	s.OutputTokensS, s.TimeToTokenS = answers.describe(outputRate), answers.timesToToken()
 	if s.DecodeTokensS != nil {
-		s.SummedDecodeTokensS = new(*s.DecodeTokensS.Mean * float64(runs[0].Pass.Level))
+		s.SummedDecodeTokensS = new(*s.DecodeTokensS.Mean * float64(runs[0].pass.Level))
 	}
 	if s.InputTokens != nil && s.TTFTS != nil && s.TTFTS.N == s.E2ES.N && *s.TTFTS.Mean > 0 {
 		s.PrefillTokensS = new(float64(*s.InputTokens) / (*s.TTFTS.Mean * float64(s.TTFTS.N)))
@@ -147,12 +147,12 @@ func addDetails(s *result.Setting, runs []*Run) {
 }
 
 // addCounters adds how the server's counters grew. Where it has none for speculation, its answers may tell.
-func (r *Run) addCounters(counters map[string]float64) {
-	for name, growth := range r.Pass.Counters {
+func (r *timedRun) addCounters(counters map[string]float64) {
+	for name, growth := range r.pass.Counters {
 		counters[name] += growth
 	}
 	for _, a := range r.answers {
-		if _, counted := r.Pass.Counters[record.CounterDraftTokens]; a.draft != nil && !counted {
+		if _, counted := r.pass.Counters[record.CounterDraftTokens]; a.draft != nil && !counted {
 			counters[record.CounterDraftTokens] += float64(a.draft.Tokens)
 			counters[record.CounterDraftAccepted] += float64(a.draft.Accepted)
 		}

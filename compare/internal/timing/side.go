@@ -15,42 +15,42 @@ import (
 type Side struct {
 	*source.Source
 	slo  result.SLO
-	runs []*Run
+	runs []*timedRun
 }
 
 // Watch begins to gather runs. The time to each answer's nth token is measured too.
 func Watch(capture *source.Source, slo result.SLO, nthToken int) *Side {
 	side := &Side{Source: capture, slo: slo}
 	capture.OnTimed = func(pass *record.Pass) func(*source.Request, *record.Response) {
-		run := &Run{Pass: pass, nthToken: nthToken}
+		run := &timedRun{pass: pass, nthToken: nthToken}
 		side.runs = append(side.runs, run)
-		return run.Add
+		return run.add
 	}
 	return side
 }
 
 // runsOf lists the runs of a cell that have been read, and reads their sensor samples.
-func (s *Side) runsOf(phase string, level int) (runs []*Run, err error) {
+func (s *Side) runsOf(phase string, level int) (runs []*timedRun, err error) {
 	for _, run := range s.runs {
-		if run.Pass.Phase != phase || run.Pass.Level != level {
+		if run.pass.Phase != phase || run.pass.Level != level {
 			continue
 		}
-		samples, err := s.ReadSamples(run.Pass)
+		samples, err := s.ReadSamples(run.pass)
 		if err != nil {
 			return nil, err
 		}
-		run.sensors = resources.NewRun(*run.Pass, run.OutputTokens, samples, s.Hardware.GPUs)
+		run.sensors = resources.NewRun(*run.pass, run.outputTokens, samples, s.Hardware.GPUs)
 		runs = append(runs, run)
 	}
 	return runs, nil
 }
 
 // wholeRuns leaves out the runs that a crash cut short.
-func wholeRuns(runs []*Run) []*Run {
-	return slices.DeleteFunc(slices.Clone(runs), func(run *Run) bool { return run.Pass.Cut })
+func wholeRuns(runs []*timedRun) []*timedRun {
+	return slices.DeleteFunc(slices.Clone(runs), func(run *timedRun) bool { return run.pass.Cut })
 }
 
-func sensorsOf(runs []*Run) (sensors []resources.Run) {
+func sensorsOf(runs []*timedRun) (sensors []resources.Run) {
 	for _, run := range wholeRuns(runs) {
 		sensors = append(sensors, run.sensors)
 	}
@@ -73,7 +73,7 @@ func (s *Side) MeasureAlone(cell *result.Cell, phase string) (warnings []string,
 	}
 	cell.Stock, _ = s.setting(runs)
 	for _, run := range runs {
-		for _, answer := range run.Answers() {
+		for _, answer := range run.inOrder() {
 			cell.Stock.PerRequest = append(cell.Stock.PerRequest, answer.RequestRow)
 		}
 	}
@@ -98,7 +98,7 @@ func Compare(cell *result.Cell, phase string, stock, patched *Side, design resul
 	cell.Patched, after = patched.setting(patchedRuns)
 	var uneven float64
 	if design.Allowance {
-		uneven = Unevenness(wholeRuns(compared), wholeRuns(patchedRuns))
+		uneven = unevenness(wholeRuns(compared), wholeRuns(patchedRuns))
 	}
 	AddChanges(cell, before, after, design, uneven)
 	return slices.Concat(unequalWork(cell),

@@ -8,10 +8,10 @@ import (
 	"github.com/montanaflynn/stats"
 )
 
-// Unevenness is how much a side's speed wanders within a run, as a standard deviation on the log scale. It sets each
+// unevenness is how much a side's speed wanders within a run, as a standard deviation on the log scale. It sets each
 // quarter of a run against the same requests on the other side, so that what the requests themselves cost cancels.
 // It is 0 if that cannot be told.
-func Unevenness(stock, patched []*Run) float64 {
+func unevenness(stock, patched []*timedRun) float64 {
 	var variances []float64
 	for i := range min(len(stock), len(patched)) {
 		if ratios := quarterRatios(stock[i], patched[i]); len(ratios) > 1 {
@@ -26,12 +26,12 @@ func Unevenness(stock, patched []*Run) float64 {
 }
 
 // quarterRatios are the logarithms of patched's time over stock's. Only answers of the same length count.
-func quarterRatios(stock, patched *Run) (ratios []float64) {
+func quarterRatios(stock, patched *timedRun) (ratios []float64) {
 	type pair struct{ sentS, stockS, patchedS float64 }
 	var pairs []pair
-	theirs := patched.Answers()
-	for _, ours := range stock.Answers() {
-		at, found := slices.BinarySearchFunc(theirs, ours, func(a, b Answer) int { return a.index - b.index })
+	theirs := patched.inOrder()
+	for _, ours := range stock.inOrder() {
+		at, found := slices.BinarySearchFunc(theirs, ours, func(a, b timedAnswer) int { return a.index - b.index })
 		if found && alike(ours, theirs[at]) {
 			pairs = append(pairs, pair{ours.sentS, *ours.E2ES, *theirs[at].E2ES})
 		}
@@ -51,7 +51,7 @@ func quarterRatios(stock, patched *Run) (ratios []float64) {
 }
 
 // alike says that two answers were both given, and are not known to differ in length.
-func alike(a, b Answer) bool {
-	return a.Failure == nil && b.Failure == nil &&
+func alike(a, b timedAnswer) bool {
+	return a.failure == nil && b.failure == nil &&
 		(a.OutputTokens == nil || b.OutputTokens == nil || *a.OutputTokens == *b.OutputTokens)
 }
