@@ -2,6 +2,7 @@ package compare_test
 
 import (
 	"math"
+	"os"
 	"reflect"
 	"strings"
 	"testing"
@@ -235,4 +236,43 @@ func TestShowFindsWavesAndWhereScalingFlattens(t *testing.T) {
 		"flattens at": {float64(measured.Stock.ScalingFlattensAt[""]), 2}, "waves": {float64(len(atTwo.Waves)), 4},
 		"wave rate": {atTwo.Waves[3].OutputTokensS, 18}, "summed decode rate": {*atTwo.SummedDecodeTokensS, 20}, "rows": {float64(len(atTwo.PerRequest)), 8},
 	})
+}
+
+func TestACaptureInMemoryIsMeasuredLikeItsFolder(t *testing.T) {
+	a, b := randomSide("a", 1), randomSide("b", 2)
+	stored, err := compare.Captures(synthetic.Write(t, a), synthetic.Write(t, b), compare.Options{NthToken: 3})
+	if err != nil {
+		t.Fatal(err)
+	}
+	if !reflect.DeepEqual(stored.Cells, compared(t, a, b).Cells) {
+		t.Error("the cells differ")
+	}
+}
+
+// unreadable fails at the end of one pass, as a damaged file does.
+type unreadable struct {
+	*synthetic.Capture
+	at record.PassKey
+}
+
+func (u unreadable) EachResponse(pass *record.Pass, visit func(*record.Response) error) error {
+	if err := u.Capture.EachResponse(pass, visit); err != nil || pass.PassKey != u.at {
+		return err
+	}
+	return os.ErrClosed
+}
+
+func TestNoPassThatCannotBeReadGoesUnreported(t *testing.T) {
+	spec := synthetic.Spec{Prompts: 2, Tokens: 4, Levels: []int{1, 2}}
+	stock, patched := synthetic.Build(spec), synthetic.Build(spec)
+	_, manifest := stock.Header()
+	for _, pass := range manifest.Passes {
+		if measured, err := compare.Sources(unreadable{stock, pass.PassKey}, patched, compare.Options{}); measured != nil || err == nil {
+			t.Errorf("stock's %s was taken as read", pass.PassKey)
+		}
+		measured, err := compare.Sources(stock, unreadable{patched, pass.PassKey}, compare.Options{})
+		if pass.View != record.Probe && (measured != nil || err == nil) { // only stock's probe is read
+			t.Errorf("the patched side's %s was taken as read", pass.PassKey)
+		}
+	}
 }

@@ -52,12 +52,12 @@ func Show(stored *record.Capture, options Options) (*Result, error) {
 	var cellWarnings []string
 	for _, phase := range capture.Workload.Phases {
 		for _, cell := range cellsOf(capture.Manifest, phase) {
-			warnings, err := side.MeasureAlone(cell, phase)
-			if err != nil {
-				return nil, err
-			}
-			measured.Cells, cellWarnings = append(measured.Cells, cell), append(cellWarnings, warnings...)
+			measured.Cells = append(measured.Cells, cell)
+			cellWarnings = append(cellWarnings, side.MeasureAlone(cell, phase)...)
 		}
+	}
+	if err := capture.Err(); err != nil {
+		return nil, err
 	}
 	measured.Stock, measured.Warnings = describeSide(side, measured.Cells, timing.OfStock)
 	measured.Warnings = append(measured.Warnings, cellWarnings...)

@@ -14,8 +14,10 @@ import (
 
 func designOf(stock, patched *record.Manifest) result.Design {
 	a, b := stock.Schedule, patched.Schedule
-	design := result.Design{Paired: a.Pairing != "" && a.Pairing == b.Pairing, Unit: result.UnitRun, Looks: max(a.Looks, b.Looks, 1)}
-	design.NotJudged = cmp.Or(a.IgnoreSpeed, b.IgnoreSpeed)
+	design := result.Design{
+		Paired: a.Pairing != "" && a.Pairing == b.Pairing, Unit: result.UnitRun, Looks: max(a.Looks, b.Looks, 1),
+		NotJudged: cmp.Or(a.IgnoreSpeed, b.IgnoreSpeed),
+	}
 	if a.Managed || b.Managed {
 		design.Unit = result.UnitStart
 	}

@@ -44,14 +44,11 @@ func (p *pair) compare(options Options) (*Result, error) {
 	var cellWarnings, stockWarnings, patchedWarnings, differenceWarnings []string
 	for _, phase := range phases {
 		cells := cellsOf(stock, phase)
-		warnings, err := p.comparePhase(phase, cells, measured.Design)
-		if err != nil {
-			return nil, err
-		}
-		measured.Cells, cellWarnings = append(measured.Cells, cells...), append(cellWarnings, warnings...)
+		measured.Cells = append(measured.Cells, cells...)
+		cellWarnings = append(cellWarnings, p.comparePhase(phase, cells, measured.Design)...)
 	}
-	var err error
-	if measured.Behaviour, err = behaviour.CompareStages(p.stock.Source, p.patched.Source, p.numerics.Apart); err != nil {
+	measured.Behaviour = behaviour.CompareStages(p.stock.Source, p.patched.Source, p.numerics.Apart)
+	if err := p.stock.Err(); err != nil { // which speaks for all three captures
 		return nil, err
 	}
 	measured.Stock, stockWarnings = describeSide(p.stock, measured.Cells, timing.OfStock)
@@ -73,7 +70,7 @@ func (p *pair) compare(options Options) (*Result, error) {
 
 // comparePhase fills in the cells of a phase. Each pass is read once: the numerics ask for it, an inspection checks its
 // answers on their way there, and the sides note the times of those that were timed.
-func (p *pair) comparePhase(phase string, cells []*result.Cell, design result.Design) (warnings []string, err error) {
+func (p *pair) comparePhase(phase string, cells []*result.Cell, design result.Design) (warnings []string) {
 	var inspections []*behaviour.Inspection
 	var readers []numerics.Reader
 	for _, cell := range cells {
@@ -81,18 +78,10 @@ func (p *pair) comparePhase(phase string, cells []*result.Cell, design result.De
 		inspection := behaviour.Inspect(p.stock.Source, p.patched.Source, phase, cell.Level, cell.Comparison)
 		inspections, readers = append(inspections, inspection), append(readers, inspection)
 	}
-	if err := p.numerics.ComparePhase(phase, cells, readers); err != nil {
-		return nil, err
-	}
+	p.numerics.ComparePhase(phase, cells, readers)
 	for i, cell := range cells {
-		if err := inspections[i].Finish(); err != nil {
-			return nil, err
-		}
-		unfair, err := timing.Compare(cell, phase, p.stock, p.patched, design)
-		if err != nil {
-			return nil, err
-		}
-		warnings = append(warnings, unfair...)
+		inspections[i].Finish()
+		warnings = append(warnings, timing.Compare(cell, phase, p.stock, p.patched, design)...)
 	}
-	return warnings, nil
+	return warnings
 }

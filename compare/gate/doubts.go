@@ -10,7 +10,10 @@ import (
 	"github.com/inferpair/inferpair/compare/result"
 )
 
-// doubt asks for twins of one answer to its end, or without a request for the usual ones.
+// A doubt is something that the verdict hangs on, and that further requests could settle. `inferpair run` sends them by
+// itself.
+
+// doubt asks for twins of one request's answer, to its end. Without a request, it asks for the cell's usual twins.
 func (s subject) doubt(request string) record.Doubt {
 	phase := cmp.Or(s.cell.Phase, s.result.Stock.Workload.Phases[0])
 	return record.Doubt{View: record.Twin, Phase: phase, Level: s.cell.Level, Request: request}
@@ -29,17 +32,17 @@ func lacksTwins(cell *result.Cell) bool {
 	return len(cell.Twins()) == 0 && nears(cell, threshold.SystematicShare*threshold.StandardFloor)
 }
 
-// nears says that some part of a cell has half of a KL or more.
+// nears says that the KL of some slice of a cell is over half of the given one.
 func nears(cell *result.Cell, kl float64) bool {
 	return slices.ContainsFunc(cell.Views(), func(view *result.View) bool {
 		return slices.ContainsFunc(view.Slices, func(slice *result.Slice) bool { return slice.All.ObservedKL.Mean > kl/2 })
 	})
 }
 
-// untaken asks for the twins and the rounding probe that a cell's verdict hangs on, and that it does not have. Twins
-// show what repeats, which only the standard tolerance judges. They also show more of stock's noise, which can help
-// only a cell that does not pass.
-func untaken(s subject, status result.Status) (doubts []record.Doubt) {
+// missingPasses asks for the twins and the rounding probe that a cell's verdict hangs on, and that it does not have.
+// Twins show what repeats, which only the standard tolerance judges. They also show more of stock's noise, which can
+// help only a cell that does not pass.
+func missingPasses(s subject, status result.Status) (doubts []record.Doubt) {
 	tolerance := s.policy.Tolerance
 	if s.cell.MainView() == nil || !canHaveTwins(s.result) || !tolerance.withNoise {
 		return nil
@@ -67,7 +70,7 @@ func untaken(s subject, status result.Status) (doubts []record.Doubt) {
 // doubtsOn asks for twins of those answers that the twins so far have not gone through.
 func doubtsOn(s subject, view *result.View, answers ...*result.Trace) (doubts []record.Doubt) {
 	for _, answer := range answers {
-		if _, known := repeatedTotal(answer); !known && view.Name != record.Rescored && canHaveTwins(s.result) {
+		if _, known := repeatedTotal(answer); !known && !view.OnOwnTokens() && canHaveTwins(s.result) {
 			doubts = append(doubts, s.doubt(answer.Sent))
 		}
 	}

@@ -12,7 +12,7 @@ func findings(whole subject, levels map[string]*result.Level) []result.Finding {
 	return diagnosis.Explain(whole.result, chargesOf(whole, levels))
 }
 
-// chargesOf takes the labels of the levels. Without them, any that differs counts as failed.
+// chargesOf tells a diagnosis what the rules hold against the patch. Without labels, every level counts as failed.
 func chargesOf(whole subject, levels map[string]*result.Level) diagnosis.Charges {
 	return diagnosis.Charges{
 		FailMargin: func(divergence *result.Divergence) float64 {

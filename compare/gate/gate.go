@@ -89,10 +89,11 @@ func (d *draft) addBehaviour(whole subject) {
 func (d *draft) addNumerics(s subject, rulings []ruling) {
 	status, reasons := decisive(s.cell, rulings)
 	level := labelLevel(s, status)
-	// What twins prove of one level cannot be located until the others have theirs.
+	// A failure that twins prove at one level can be located only by comparing it with twins at the others, so the
+	// servers are asked for those first.
 	twinsToCome := len(s.cell.Twins()) > 0 && canHaveTwins(s.result) &&
 		slices.ContainsFunc(s.result.Cells, lacksTwins)
-	doubts := untaken(s, status)
+	doubts := missingPasses(s, status)
 	final := func(r ruling) bool {
 		return r.status == result.Fail && !r.unconfirmed && (!r.byNoise || len(doubts) == 0)
 	}
@@ -127,7 +128,7 @@ func (d *draft) record(cell *result.Cell, check result.Check, reasons ...reason)
 
 // objects says that a check of this name has given a reason already.
 func (d *draft) objects(gate string) bool {
-	return slices.ContainsFunc(d.Checks, func(check result.Check) bool { return check.Gate == gate && check.Status != result.Pass })
+	return slices.ContainsFunc(d.Checks, func(c result.Check) bool { return c.Gate == gate && c.Status != result.Pass })
 }
 
 // conclude puts the verdict into words.

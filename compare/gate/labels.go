@@ -19,7 +19,10 @@ const (
 
 var (
 	statusesBestFirst = []result.Status{result.Pass, result.Inconclusive, result.Fail}
-	labelsBestFirst   = []result.Numerics{result.Identical, result.SameText, result.WithinNoise, result.WithinTolerance, result.NumericsUndecided, result.Different}
+	labelsBestFirst   = []result.Numerics{
+		result.Identical, result.SameText, result.WithinNoise, result.WithinTolerance,
+		result.NumericsUndecided, result.Different,
+	}
 )
 
 func worseStatus(a, b result.Status) result.Status { return later(statusesBestFirst, a, b) }

@@ -81,7 +81,7 @@ func reachOf(whole subject) reach {
 			}
 			r.longestContext = max(r.longestContext, view.LongestContext)
 			r.longestDecode = max(r.longestDecode, view.LongestDecode)
-			if view.Name != record.Rescored {
+			if !view.OnOwnTokens() {
 				r.unbrokenDecode = max(r.unbrokenDecode, view.LongestDecode)
 			}
 			r.followed = r.followed || view.Name == record.Followed

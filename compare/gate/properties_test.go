@@ -23,7 +23,7 @@ func TestAWorsePatchNeverGetsABetterVerdict(t *testing.T) {
 		for before, step := first, 0; step < 3; step++ {
 			s = s.worse(random)
 			after := s.verdict(t)
-			// Each check is held to it, since a failure of one would hide a lapse in another.
+			// Each check is held to it, since a failure of one would hide a wrong answer in another.
 			for _, was := range before.Checks {
 				now := result.Check{Status: result.Pass} // as is a rule that has nothing to say
 				for _, check := range after.Checks {

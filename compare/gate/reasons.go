@@ -23,10 +23,10 @@ func decisive(cell *result.Cell, rulings []ruling) (result.Status, []reason) {
 	for _, ruling := range rulings {
 		status = worseStatus(status, ruling.status)
 	}
-	explained := slices.ContainsFunc(rulings, func(r ruling) bool { return r.status == result.Fail && !r.echo })
+	explained := slices.ContainsFunc(rulings, func(r ruling) bool { return r.status == result.Fail && !r.secondary })
 	var reasons []reason
 	for _, ruling := range rulings {
-		if ruling.status == status && (!ruling.echo || !explained) {
+		if ruling.status == status && (!ruling.secondary || !explained) {
 			reasons = append(reasons, reason{cell, status, ruling.topic, ruling.weight, ruling.why.String()})
 		}
 	}

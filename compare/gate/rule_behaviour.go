@@ -20,7 +20,7 @@ func wrongAnswers(s subject) (rulings []ruling) {
 	return rulings
 }
 
-// weighedTally has only the lapses that count under the policy.
+// weighedTally has only the wrong answers that count under the policy.
 type weighedTally struct {
 	result.BehaviourTally
 	status result.Status
@@ -43,7 +43,7 @@ func weighTally(s subject, tally result.BehaviourTally) weighedTally {
 	} else if slices.ContainsFunc(tally.Patched.Off, func(wrong result.WrongAnswer) bool { return wrong.KL != nil }) {
 		needed = max(needed, threshold.WrongAnswerShare*float64(tally.Patched.Count))
 	}
-	// Stock drew other tokens, so its having fewer such lapses may be luck.
+	// Stock drew other tokens, so its having fewer such wrong answers may be luck.
 	byLuck := !slices.ContainsFunc(tally.Patched.Off, func(wrong result.WrongAnswer) bool { return !wrong.OwnDraw })
 	switch {
 	case !certain && float64(patched) < needed, tally.Kind == result.StageErrors && toleratesErrors(s, tally.Patched):
@@ -151,7 +151,7 @@ func behaviourResults(whole subject) (results []result.BehaviourResult) {
 	return append(results, sampler)
 }
 
-// tested says that both sides had trials, and that stock passed enough of them for a lapse of the patch to show.
+// tested says that both sides had trials, and that stock passed enough of them for a wrong answer of the patch to show.
 func (w weighedTally) tested() bool {
 	return w.Patched.Count > 0 && 2*len(w.Stock.Off) < w.Stock.Count
 }
@@ -197,12 +197,12 @@ func behaviourGaps(whole subject) (sentences []string) {
 
 // excusedWrongAnswers tells of answers that were off on the patched side alone, and too few to hold against it.
 func excusedWrongAnswers(_ subject, verdict *result.Verdict) (warnings []string) {
-	for _, measured := range verdict.BehaviourChecks {
-		if measured.Status == result.Pass && len(measured.Stock) == 0 && len(measured.Patched) > 0 && measured.Kind != result.StageSeed {
+	for _, check := range verdict.BehaviourChecks {
+		if check.Status == result.Pass && len(check.Stock) == 0 && len(check.Patched) > 0 && check.Kind != result.StageSeed {
 			warnings = append(warnings, fmt.Sprintf(
 				"In %s the patched server %s (%s). That is too rare to hold against it.",
-				prose.Plural(len(measured.Patched), "trial"), result.BehaviourChecks[measured.Kind].Failure,
-				prose.List(measured.Patched)))
+				prose.Plural(len(check.Patched), "trial"), result.BehaviourChecks[check.Kind].Failure,
+				prose.List(check.Patched)))
 		}
 	}
 	return warnings

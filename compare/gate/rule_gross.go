@@ -5,7 +5,6 @@ import (
 	"slices"
 	"strconv"
 
-	"github.com/inferpair/inferpair/capture/record"
 	"github.com/inferpair/inferpair/compare/internal/prose"
 	"github.com/inferpair/inferpair/compare/internal/threshold"
 	"github.com/inferpair/inferpair/compare/result"
@@ -100,7 +99,7 @@ func weighGross(s subject, unexplained []*result.Trace) (status result.Status, r
 	for _, answer := range unexplained {
 		// A deterministic server also repeats a harmless switch between experts in every run. So an event does not count
 		// as recurring if it vanishes in its twins, or is the only one of a view that has no twins.
-		mayBeFlip := vanishes(answer) || len(gross.Requests) == 1 && s.view.Name == record.Rescored
+		mayBeFlip := vanishes(answer) || len(gross.Requests) == 1 && s.view.OnOwnTokens()
 		if worst = max(worst, answer.Gross.Nats); slices.Contains(gross.Recurring, answer.Request) && !mayBeFlip {
 			worstRecurring = max(worstRecurring, cmp.Or(answer.Gross.KL, answer.Gross.Nats))
 		}

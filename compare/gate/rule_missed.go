@@ -1,14 +1,13 @@
 package gate
 
 import (
-	"github.com/inferpair/inferpair/capture/record"
 	"github.com/inferpair/inferpair/compare/internal/prose"
 	"github.com/inferpair/inferpair/compare/internal/stat"
 	"github.com/inferpair/inferpair/compare/internal/threshold"
 	"github.com/inferpair/inferpair/compare/result"
 )
 
-// missedByTwins holds back a level that has far more of a difference somewhere than its twins met. They cannot clear a
+// missedByTwins holds back a level in which some slice differs far more than the twins did. Twins cannot clear a
 // fault that needs more decode steps than they take, or the very length or route of the workload's prompts.
 func missedByTwins(s subject) (rulings []ruling) {
 	if !s.policy.Tolerance.onlyRounding || systematicallyNearer(s) || referenceOverrules(s) {
@@ -16,7 +15,7 @@ func missedByTwins(s subject) (rulings []ruling) {
 	}
 	for _, twins := range s.cell.Twins() {
 		for _, view := range s.cell.Views() {
-			if view.Name.IsTwin() || view.Name == record.Rescored || view.Name.ScoresPrompt() != twins.Name.ScoresPrompt() {
+			if view.Name.IsTwin() || view.OnOwnTokens() || view.Name.ScoresPrompt() != twins.Name.ScoresPrompt() {
 				continue
 			}
 			for _, slice := range view.Slices {

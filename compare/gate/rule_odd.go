@@ -46,7 +46,7 @@ func oddAnswers(s subject) []ruling {
 			continue
 		}
 		rulings = append(rulings, ruling{
-			topic: "answer", weight: odd.TotalKL / odd.limit, status: odd.status, why: odd, echo: true,
+			topic: "answer", weight: odd.TotalKL / odd.limit, status: odd.status, why: odd, secondary: true,
 			doubts: doubtsOn(s, odd.view, odd.Trace),
 		})
 	}

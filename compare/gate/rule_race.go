@@ -32,7 +32,7 @@ func race(s subject) []ruling {
 	why := say("the patched server does not repeat itself: on %s two of its passes agree to the bit and then jump "+
 		"apart, and on %d of them by more than rounding does. Here the mean jump is %s nats, against a margin of %s. %s",
 		prose.Plural(prompts, "prompt"), over, prose.Nats(jump.Mean), prose.Nats(margin), meaning)
-	return []ruling{{topic: "race", status: status, why: why, echo: true}}
+	return []ruling{{topic: "race", status: status, why: why, secondary: true}}
 }
 
 // partingsOver counts the prompts on which the patched side parts from itself in some cells, and those of them on which

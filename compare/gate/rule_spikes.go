@@ -27,5 +27,5 @@ func spikeRate(s subject) []ruling {
 	}
 	why := orChance(status, "%s a position with a KL above %g nats %s, and stock against itself comes near that on %d.",
 		prose.Have(spikes.Patched, "prompt"), threshold.SpikeKL, result.How(s.view.Name), spikes.Stock)
-	return []ruling{{topic: "spikes", weight: -chance, status: status, why: why, echo: true}}
+	return []ruling{{topic: "spikes", weight: -chance, status: status, why: why, secondary: true}}
 }

@@ -18,7 +18,7 @@ func systematicKL(s subject) (rulings []ruling) {
 	mayPass := true // the whole view comes first
 	for _, slice := range s.view.Slices {
 		if seen := weighSystematic(s, s.view, slice); seen.status != result.Pass {
-			next := ruling{topic: "systematic", weight: seen.weight(), status: seen.status, why: seen, echo: true}
+			next := ruling{topic: "systematic", weight: seen.weight(), status: seen.status, why: seen, secondary: true}
 			if mayPass = mayPass && !seen.surelyThere(); seen.status == result.Inconclusive && (mayPass || seen.wouldFail()) {
 				next.doubts = []record.Doubt{s.doubt("")}
 				if slice.Kind == result.SliceDepth && slice.FromDepth > 1 { // the usual twins end before it

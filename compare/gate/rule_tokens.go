@@ -16,7 +16,7 @@ func tokenBand(s subject) []ruling {
 	band := s.view.TokenBand
 	why := orChance(status, "stock lists %s with ids from %d to %d, and the patched server misses %d of them, or has "+
 		"them far off.", prose.Plural(band.Listed, "token"), band.FromID, band.ToID, band.Off)
-	return []ruling{{topic: "tokens", weight: float64(band.Off), status: status, why: why, echo: true}}
+	return []ruling{{topic: "tokens", weight: float64(band.Off), status: status, why: why, secondary: true}}
 }
 
 func weighBand(s subject, view *result.View) result.Status {

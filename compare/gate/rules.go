@@ -51,8 +51,8 @@ type ruling struct {
 	// why words the facts behind the ruling. No code looks into it. For a cell, the words follow "At concurrency 4, ".
 	why fmt.Stringer
 
-	// echo marks a ruling that only repeats what any other failure of the cell says, and is then not worded.
-	echo bool
+	// secondary marks a ruling that adds nothing to any other failure of the cell, and is then left out of the reasons.
+	secondary bool
 	// advisory marks an inconclusive ruling that does not hold back a pass.
 	advisory bool
 	// speedOpen says that it leaves a question of speed undecided, and wantsRuns that more runs could decide it.

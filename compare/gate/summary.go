@@ -123,7 +123,8 @@ func speedSummary(whole subject, verdict *result.Verdict) (sentences []string) {
 	var changes []string
 	for _, cell := range whole.result.Cells {
 		change, _ := changeOf(cell, result.MetricThroughput)
-		if slices.Contains([]result.Speed{result.Faster, result.Slower, result.Unclear, result.NoMeasurableChange}, verdict.Levels[cell.Key()].Speed) {
+		switch verdict.Levels[cell.Key()].Speed {
+		case result.Faster, result.Slower, result.Unclear, result.NoMeasurableChange:
 			changes = append(changes, describeChange(change)+" at "+cell.Name())
 		}
 	}

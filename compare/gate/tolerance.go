@@ -72,7 +72,7 @@ func (t Tolerance) margins(divergence *result.Divergence) (pass, fail float64) {
 		return t.floor, t.floor
 	}
 	repeat, twins := threshold.NoiseFactor*stat.OrZero(divergence.RepeatNoise), stat.OrZero(divergence.TwinNoise)
-	// Without a probe, a patch fails only for more than the twins leave possible.
+	// Without a probe, stock's rounding is taken to be the most that the twins leave possible.
 	rounding := *cmp.Or(divergence.RoundingNoise, &divergence.MostTwinNoise)
 	fail = max(t.floor, repeat, threshold.RoundingFactor*max(rounding, twins))
 	if t.byNoise {

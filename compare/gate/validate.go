@@ -16,7 +16,8 @@ func checkJudgeable(measured *result.Result) error {
 	referenced := func(cell *result.Cell) bool {
 		return cell != nil && cell.Comparison != nil && cell.Comparison.Reference != nil
 	}
-	if slices.ContainsFunc(measured.Cells, referenced) && (measured.Reference == nil || measured.Reference.Server == nil) ||
+	lacksReference := measured.Reference == nil || measured.Reference.Server == nil
+	if lacksReference && slices.ContainsFunc(measured.Cells, referenced) ||
 		!sideIsWhole(measured.Stock) || !sideIsWhole(measured.Patched) ||
 		slices.ContainsFunc(measured.Cells, func(cell *result.Cell) bool { return !cellIsWhole(cell) }) {
 		return errors.New("the result lacks evidence that the verdict needs, as one does that an older release " +

@@ -36,7 +36,7 @@ type WrongAnswer struct {
 	// with these.
 	OwnDraw bool `json:"own_draw,omitempty" report:"-"`
 	// KL is set where two answers' logprobs were compared, and is their sum over so many positions. Whether that is
-	// a lapse depends on the margin.
+	// a wrong answer depends on the margin.
 	KL        *float64 `json:"kl,omitempty"`
 	Positions int      `json:"positions,omitempty"`
 

@@ -44,7 +44,7 @@ type Parting struct {
 	KL, Impurity float64
 }
 
-// RoundingProbe counts the answers that stock scored again with the border between prefill and decode moved.
+// RoundingProbe counts the answers that stock scored again with prefill in place of decode for their first tokens.
 type RoundingProbe struct {
 	Answers int `json:"answers"`
 	Changed int `json:"changed_answers"` // in any bit; only these count towards the noise

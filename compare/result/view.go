@@ -46,9 +46,13 @@ func (v *View) Whole() *Divergence {
 	return &v.Slices[0].All
 }
 
+// OnOwnTokens says that the view sets the ends of the patched side's answers against its own scoring of them. Those are
+// not stock's tokens, so they have no twins.
+func (v *View) OnOwnTokens() bool { return v.Name == record.Rescored }
+
 // DecodesStocksTokens says that a view compares the two sides' decode kernels on the workload's own prompts.
 func (v *View) DecodesStocksTokens() bool {
-	return v.Name != record.Scored && v.Name != record.Rescored && !v.Name.IsTwin()
+	return !v.Name.ScoresPrompt() && !v.OnOwnTokens() && !v.Name.IsTwin()
 }
 
 // How puts a view into words that follow "compared".

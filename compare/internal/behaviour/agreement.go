@@ -11,7 +11,8 @@ import (
 	"github.com/inferpair/inferpair/compare/result"
 )
 
-// This file sets answers of the stage against others that should be the same, but for flips of near-ties.
+// This file sets answers of the stage against others that should be the same, but for flips of near-ties. A base answer
+// is a greedy one with logprobs, from whose request the stage derives others.
 
 // checkAgainstOwn compares an answer with the one that the same server gave to the trial which it follows from.
 func (r *stageReading) checkAgainstOwn(side *stageSide, answer *record.Response) {
@@ -67,13 +68,13 @@ func (s *stageSide) checkPlain(answer, base *record.Response) {
 	}
 }
 
-// plainAgrees says that an anchor's answer is the same without logprobs. If not, no other setting is to blame.
+// plainAgrees says that a base answer is the same without logprobs. If not, no other setting is to blame.
 func (s *stageSide) plainAgrees(base *record.Response) bool {
 	plain := s.answers[base.Request+"/"+string(record.TrialPlain)]
 	return plain != nil && strings.TrimSpace(plain.Text) == strings.TrimSpace(base.Text)
 }
 
-// leaves says that an answer parts from an anchor's text where no flip can explain it. Without logprobs, none can.
+// leaves says that an answer parts from a base answer's text where no flip can explain it. Without logprobs, none can.
 func (s *stageSide) leaves(base, answer *record.Response) bool {
 	same := 0
 	for same < min(len(base.Text), len(answer.Text)) && base.Text[same] == answer.Text[same] {
@@ -105,7 +106,7 @@ func (s *stageSide) leaves(base, answer *record.Response) bool {
 			return true
 		}
 	}
-	// The anchor's entries end before the texts part. If they were all of its tokens, the answer has gone on.
+	// The base answer's entries end before the texts part. If they were all of its tokens, the answer has gone on.
 	return len(base.IDs) == 0 || base.Aligned == len(base.IDs) && base.OutputTokens != nil &&
 		*base.OutputTokens == len(base.IDs)
 }
@@ -138,6 +139,8 @@ func mayHaveUnlistedRival(entry source.Entry) bool {
 	return last < 0 || float64(entry.Logprob-entry.TopLogprobs[last]) <= threshold.GrossFlip
 }
 
+var routes = map[record.API]string{record.Chat: result.StageChatRoute, record.Completions: result.StageCompletionsRoute}
+
 // checkAgainstStock compares the sides' answers to one trial.
 func (r *stageReading) checkAgainstStock(stock, patched *record.Response) {
 	trial := patched.Trial
@@ -145,7 +148,7 @@ func (r *stageReading) checkAgainstStock(stock, patched *record.Response) {
 	if trial.Kind != record.TrialAnchor && trial.Kind != record.TrialDraw || trial.API != stock.Trial.API {
 		return
 	}
-	route := map[record.API]string{record.Chat: result.StageChatRoute, record.Completions: result.StageCompletionsRoute}[trial.API]
+	route := routes[trial.API]
 	if trial.Kind == record.TrialAnchor && !r.samePrompt(route, stock, patched) {
 		return
 	}
@@ -176,8 +179,8 @@ func (r *stageReading) checkAgainstStock(stock, patched *record.Response) {
 		r.patched.wrong(kind, patched, stock, "is held to another grammar than on stock")
 	}
 	if r.sameKind && otherFinish(stock, patched) {
-		r.patched.wrong(result.StageFinishReason, patched, stock, "has stock's answer with finish reason «%s»", patched.Finish).
-			Certain = true
+		r.patched.wrong(result.StageFinishReason, patched, stock,
+			"has stock's answer with finish reason «%s»", patched.Finish).Certain = true
 	}
 	if trial.Kind == record.TrialAnchor {
 		r.checkRoute(route, stock, patched)

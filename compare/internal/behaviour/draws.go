@@ -131,7 +131,7 @@ func isDraw(trial *record.Trial) bool {
 
 func hasTopP(sampling record.Sampling) bool { return sampling.TopP > 0 && sampling.TopP < 1 }
 
-// entriesOf gives an answer without logprobs the alternatives of its anchor, among which its text names the token.
+// entriesOf gives an answer without logprobs the alternatives of its base answer, among which its text names the token.
 func (s *stageSide) entriesOf(answer *record.Response) (entries []source.Entry) {
 	if answer.Trial.Logprobs {
 		for _, entry := range source.Entries(&answer.Tokens, answer.Aligned) {

@@ -55,8 +55,8 @@ func (s *stageSide) checkEnding(answer *record.Response, ends []int32) {
 		case slices.Contains(ends, entry.ID) && i < len(answer.IDs)-1:
 			s.wrong(result.StageRunsPastEnd, answer, nil, "goes on after end-of-sequence, its token %d", i+1).Certain = true
 		case passesOver:
-			s.wrong(result.StageRunsPastEnd, answer, nil, "passes over end-of-sequence at token %d, where that is its best", i+1).
-				Certain = true
+			s.wrong(result.StageRunsPastEnd, answer, nil,
+				"passes over end-of-sequence at token %d, where that is its best", i+1).Certain = true
 		}
 	}
 	id, shown := lastToken(answer)
@@ -101,7 +101,7 @@ func otherFinish(a, b *record.Response) bool {
 		(a.Finish != "length" && b.Finish != "length" || len(a.IDs) == *a.OutputTokens && len(a.IDs) > 0)
 }
 
-// checkStop judges an answer that has a stop string which was cut from its anchor's.
+// checkStop judges an answer that has a stop string which was cut from its base answer's.
 func (s *stageSide) checkStop(answer, base *record.Response) {
 	stops := answer.Trial.Sent.Stop
 	reached := slices.IndexFunc(stops, func(stop string) bool { return strings.Contains(base.Text, stop) })
@@ -118,8 +118,8 @@ func (s *stageSide) checkStop(answer, base *record.Response) {
 		s.wrong(result.StageStopStrings, answer, &wanted, "has its stop string in its text").
 			Certain = after == "" || after[0] < utf8.RuneSelf
 	case asWanted && answer.Finish != "stop":
-		s.wrong(result.StageStopStrings, answer, &wanted, "reaches its stop string and has finish reason «%s»", answer.Finish).
-			Certain = true
+		s.wrong(result.StageStopStrings, answer, &wanted,
+			"reaches its stop string and has finish reason «%s»", answer.Finish).Certain = true
 	case asWanted:
 		s.right(result.StageStopStrings, answer)
 	case s.leaves(base, answer) && s.plainAgrees(base):

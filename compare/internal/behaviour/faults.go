@@ -11,8 +11,9 @@ import (
 
 // kinds is the order in which faults are reported.
 var kinds = []result.FaultKind{
-	result.FaultError, result.FaultShort, result.FaultInvalid, result.FaultConstant, result.FaultNotGreedy, result.FaultText, result.FaultUnparsed,
-	result.FaultField, result.FaultFinish, result.FaultStop, result.FaultMalformed, result.FaultGrammar, result.FaultPrompt,
+	result.FaultError, result.FaultShort, result.FaultInvalid, result.FaultConstant, result.FaultNotGreedy,
+	result.FaultText, result.FaultUnparsed, result.FaultField, result.FaultFinish, result.FaultStop,
+	result.FaultMalformed, result.FaultGrammar, result.FaultPrompt,
 }
 
 // countFaults lists the kinds of fault that either side has shown.
@@ -52,7 +53,9 @@ func (s *sighting) shareOfRuns(side *source.Source) float64 {
 	return float64(len(s.runs)) / float64(side.Schedule.Runs)
 }
 
-func (l faultLog) add(kind result.FaultKind, request *source.Request, response *record.Response, format string, args ...any) {
+func (l faultLog) add(
+	kind result.FaultKind, request *source.Request, response *record.Response, format string, args ...any,
+) {
 	if l[kind] == nil {
 		l[kind] = map[int]*sighting{}
 	}

@@ -10,8 +10,8 @@ import (
 )
 
 // A narrow trial is sampled under one filter that leaves only the best token. Where a server ignores that filter, luck
-// decides which of its answers show it. So a filter that stock ignores is left out on both sides: its lapses would
-// either be held against the patch, or hide those of a filter that only the patch breaks.
+// decides which of its answers show it. So a filter that stock ignores is left out on both sides: its wrong answers
+// would either be held against the patch, or hide those of a filter that only the patch breaks.
 
 // checkFilters needs the sampler's fits.
 func (r *stageReading) checkFilters() {
@@ -43,14 +43,15 @@ func (r *stageReading) stockIgnores(f filter) bool {
 			}
 		}
 	}
-	return wrongAnswers >= threshold.WrongAnswers || !allGreedy && slices.ContainsFunc(r.Sampler, func(fit result.SamplerFit) bool {
+	drawsIgnoreIt := func(fit result.SamplerFit) bool {
 		return slices.Contains(fit.Filters, f.name) && slices.ContainsFunc(fit.Leans, func(lean result.Lean) bool {
 			return lean.Kind == result.LeanOther && lean.Size > 0 && lean.StockAtSize >= threshold.SamplerEvidence
 		})
-	})
+	}
+	return wrongAnswers >= threshold.WrongAnswers || !allGreedy && slices.ContainsFunc(r.Sampler, drawsIgnoreIt)
 }
 
-// narrowAnswers lists those under one filter that have an anchor to be judged by.
+// narrowAnswers lists those under one filter that have a base answer to be judged by.
 func (s *stageSide) narrowAnswers(f filter) []*record.Response {
 	return slices.DeleteFunc(s.inOrder(), func(answer *record.Response) bool {
 		trial := answer.Trial
@@ -60,7 +61,7 @@ func (s *stageSide) narrowAnswers(f filter) []*record.Response {
 	})
 }
 
-// isStartOf says that an answer is its anchor's as far as its length allows.
+// isStartOf says that an answer is its base answer's as far as its length allows.
 func isStartOf(answer, base *record.Response) bool {
 	begun := strings.TrimSpace(strings.TrimRight(answer.Text, "\uFFFD")) // it may be cut within a character
 	whole := strings.TrimSpace(base.Text)

@@ -3,6 +3,8 @@
 package behaviour
 
 import (
+	"cmp"
+
 	"github.com/inferpair/inferpair/capture/record"
 	"github.com/inferpair/inferpair/compare/internal/source"
 	"github.com/inferpair/inferpair/compare/result"
@@ -39,11 +41,9 @@ func Inspect(stock, patched *source.Source, phase string, level int, comparison 
 }
 
 // Finish completes the comparison, once the numerics have read their passes.
-func (in *Inspection) Finish() error {
+func (in *Inspection) Finish() {
 	if !in.stock.Schedule.TimingLogprobs {
-		if err := in.compareTimedTexts(); err != nil {
-			return err
-		}
+		in.compareTimedTexts()
 	}
 	requests, prompts := in.stock.Sent.SentIn(in.key)
 	runs := in.stock.Workload.RunsOf(in.key.Phase, min(in.stock.Schedule.FreeRuns(), in.patched.Schedule.FreeRuns()))
@@ -51,34 +51,33 @@ func (in *Inspection) Finish() error {
 	in.evidence.MayEnd = in.evidence.UsablePairs > 0 && !in.fixedLength
 	in.evidence.HiddenLogprobs, in.evidence.Faults = in.hiddenLogprobs(), in.countFaults()
 	in.comparison.Tasks = compareTasks(in.answeredTasks())
-	return nil
 }
 
-// EachUsable logs the faults of a pass, and hands on the responses that can be compared.
-func (in *Inspection) EachUsable(side *source.Source, key record.PassKey, visit source.Visitor) error {
-	log := in.faults[side]
-	if pass := side.Pass(key); pass != nil {
-		for _, failed := range pass.Unrecorded {
+// Usable logs the faults of a pass, and hands on the responses that can be compared.
+func (in *Inspection) Usable(side *source.Source, key record.PassKey) source.Answers {
+	return func(yield func(*source.Request, *record.Response) bool) {
+		log := in.faults[side]
+		for _, failed := range cmp.Or(side.Pass(key), &record.Pass{}).Unrecorded {
 			if request := side.Sent.ByID[failed.Request]; request != nil && failed.Error != nil {
 				log.addError(request, &failed)
 			}
 		}
-	}
-	return side.Scan(key, func(request *source.Request, response *record.Response) error {
-		if response.Error == nil {
+		for request, response := range side.Answers(key) {
 			in.scoreTask(side, request, response)
+			if !inspectAnswer(side, log, request, response) {
+				continue
+			}
+			if key.View == record.Untimed {
+				in.untimedTexts.add(side, request, response)
+			}
+			if key.View == record.Followed && side == in.patched {
+				in.followed[request.PromptIndex] = true
+			}
+			if !yield(request, response) {
+				return
+			}
 		}
-		if !inspectAnswer(side, log, request, response) {
-			return nil
-		}
-		if key.View == record.Untimed {
-			in.untimedTexts.add(side, request, response)
-		}
-		if key.View == record.Followed && side == in.patched {
-			in.followed[request.PromptIndex] = true
-		}
-		return visit(request, response)
-	})
+	}
 }
 
 // SeePair checks a patched answer against stock's, with which it shares its first so many tokens. It returns false if

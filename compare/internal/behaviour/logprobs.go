@@ -96,7 +96,8 @@ func (in *Inspection) checkLogprobsVary(request *source.Request, stock, patched 
 		compared = stock.Logprobs[:min(agreed+1, len(stock.Logprobs))]
 	}
 	if len(compared) > 1 && slices.Max(compared)-slices.Min(compared) > threshold.ConstantSpread {
-		in.faults[in.patched].add(result.FaultConstant, request, patched, "has logprob %g at every position", patched.Logprobs[1])
+		in.faults[in.patched].add(result.FaultConstant, request, patched,
+			"has logprob %g at every position", patched.Logprobs[1])
 	}
 }
 
@@ -111,7 +112,8 @@ func (in *Inspection) checkAlternatives(request *source.Request, stock, patched 
 	}
 	sameKind := in.stock.Server.Dialect == in.patched.Server.Dialect
 	if sameKind && had-has >= threshold.Alternatives && float64(has) < threshold.KeptAlternatives*float64(had) {
-		in.faults[in.patched].add(result.FaultInvalid, request, patched, "lists %.3g alternatives a token where stock lists %.3g",
+		in.faults[in.patched].add(result.FaultInvalid, request, patched,
+			"lists %.3g alternatives a token where stock lists %.3g",
 			float64(has)/float64(positions), float64(had)/float64(positions))
 	}
 }

@@ -30,7 +30,8 @@ var (
 	leanTests = []leanTest{
 		{result.LeanOther, oddsSizes, otherTokens},
 		{result.LeanTemperature, temperatureSizes, func(d *draw, size float64) float64 {
-			return d.tilted(func(i int) float64 { return (math.Exp(-size) - 1) * d.power * d.logprobs[i] })
+			factor := (math.Exp(-size) - 1) * d.power
+			return d.tilted(func(i int) float64 { return factor * d.logprobs[i] })
 		}},
 		{result.LeanBest, oddsSizes, favouring(func(_ *draw, i int) float64 { return indicator(i == 0) })},
 		{result.LeanLast, oddsSizes, favouring(func(d *draw, i int) float64 { return indicator(i == len(d.ids)-1) })},
@@ -70,8 +71,9 @@ func (d *draw) tilted(shift func(i int) float64) float64 {
 	}
 	right, wrong, base := 0.0, 0.0, shift(0)
 	for i, weight := range d.weights {
-		if right += weight; shift(i) != base {
-			weight *= math.Exp(shift(i) - base)
+		right += weight
+		if own := shift(i); own != base {
+			weight *= math.Exp(own - base)
 		}
 		wrong += weight
 	}

@@ -34,7 +34,7 @@ func (s *stageSide) temperaturesLeft() map[drawSetting]float64 {
 	return left
 }
 
-// scaleOf is the factor from an anchor's first logprobs to those of a draw with its prompt.
+// scaleOf is the factor from a base answer's first logprobs to those of a draw with its prompt.
 func (s *stageSide) scaleOf(answer *record.Response) (scale float64, ok bool) {
 	trial := answer.Trial
 	base := s.answers[trial.Of]

@@ -20,7 +20,7 @@ type attempt struct {
 
 // scoreTask takes in an answer of a timed run, which is what a user would have got.
 func (in *Inspection) scoreTask(side *source.Source, request *source.Request, response *record.Response) {
-	if request.Task == nil || request.FromLevel > 0 || response.View != record.Timed {
+	if request.Task == nil || request.FromLevel > 0 || response.View != record.Timed || response.Error != nil {
 		return
 	}
 	key, content := sideRequest{side, request}, response.Divided().Content

@@ -15,8 +15,10 @@ import (
 
 // stageChecks is the order in which they are reported.
 var stageChecks = []string{
-	result.StageErrors, result.StageRunsPastEnd, result.StageStopsEarly, result.StageStopStrings, result.StageToolCalls, result.StageReasoning, result.StageSchema, result.StageFinishReason, result.StageText, result.StageSeed, result.StageFilters,
-	result.StageChatRoute, result.StageCompletionsRoute, result.StageWithoutLogprobs, result.StageSecondTurn, result.StageAfterCancel,
+	result.StageErrors, result.StageRunsPastEnd, result.StageStopsEarly, result.StageStopStrings, result.StageToolCalls,
+	result.StageReasoning, result.StageSchema, result.StageFinishReason, result.StageText, result.StageSeed,
+	result.StageFilters, result.StageChatRoute, result.StageCompletionsRoute, result.StageWithoutLogprobs,
+	result.StageSecondTurn, result.StageAfterCancel,
 }
 
 // distanceFunc sums the KL of two free answers as far as they share a context.
@@ -26,7 +28,7 @@ type distanceFunc func(a, b *record.Response) (total float64, positions int)
 type stageSide struct {
 	*source.Source
 	answers map[string]*record.Response
-	// seen has the lapses by check and question. A question whose answers were right has none.
+	// seen has the wrong answers by check and question. A question whose answers were right has none.
 	seen map[string]map[string][]*result.WrongAnswer
 }
 
@@ -38,16 +40,14 @@ type stageReading struct {
 }
 
 // CompareStages is nil unless both captures have the same stage.
-func CompareStages(stock, patched *source.Source, distance distanceFunc) (*result.Behaviour, error) {
+func CompareStages(stock, patched *source.Source, distance distanceFunc) *result.Behaviour {
 	if stock.Behaviour == "" || stock.Behaviour != patched.Behaviour {
-		return nil, nil
+		return nil
 	}
 	r := &stageReading{distance: distance, sameKind: stock.Server.Dialect == patched.Server.Dialect}
-	var stockErr, patchedErr error
-	r.stock, stockErr = readStage(stock)
-	r.patched, patchedErr = readStage(patched)
-	if err := cmp.Or(stockErr, patchedErr); err != nil || len(r.stock.answers) == 0 || len(r.patched.answers) == 0 {
-		return nil, err
+	r.stock, r.patched = readStage(stock), readStage(patched)
+	if len(r.stock.answers) == 0 || len(r.patched.answers) == 0 {
+		return nil
 	}
 	r.checkErrors()
 	ends := endTokens(r.stock, r.patched)
@@ -72,12 +72,11 @@ func CompareStages(stock, patched *source.Source, distance distanceFunc) (*resul
 		r.Checks = append(r.Checks,
 			result.BehaviourTally{Kind: kind, Stock: r.stock.trials(kind), Patched: r.patched.trials(kind)})
 	}
-	return &r.Behaviour, nil
+	return &r.Behaviour
 }
 
-func readStage(capture *source.Source) (*stageSide, error) {
-	side := &stageSide{Source: capture, answers: map[string]*record.Response{}, seen: map[string]map[string][]*result.WrongAnswer{}}
-	return side, capture.ScanTrials(func(response *record.Response) { side.answers[response.Request] = response })
+func readStage(capture *source.Source) *stageSide {
+	return &stageSide{capture, capture.Trials(), map[string]map[string][]*result.WrongAnswer{}}
 }
 
 func (s *stageSide) inOrder() (answers []*record.Response) {
@@ -110,8 +109,8 @@ func (r *stageReading) checkErrors() {
 	}
 }
 
-// markOwnDraws finds the patched side's lapses in answers that stock never drew. The checks that it leaves out do not
-// depend on which tokens were drawn, or are about the drawing itself.
+// markOwnDraws finds the patched side's wrong answers in answers that stock never drew. The checks that it leaves out
+// do not depend on which tokens were drawn, or are about the drawing itself.
 func (r *stageReading) markOwnDraws() {
 	for kind, questions := range r.patched.seen {
 		if kind == result.StageErrors || kind == result.StageSeed || kind == result.StageFilters {
@@ -133,7 +132,7 @@ func question(kind string, answer *record.Response) string {
 	return cmp.Or(answer.Trial.Of, answer.Request)
 }
 
-// right records that a check applied to an answer. A lapse of the same question stands.
+// right records that a check applied to an answer. A wrong answer of the same question stands.
 func (s *stageSide) right(kind string, answer *record.Response) {
 	if s.seen[kind] == nil {
 		s.seen[kind] = map[string][]*result.WrongAnswer{}
@@ -143,7 +142,8 @@ func (s *stageSide) right(kind string, answer *record.Response) {
 	}
 }
 
-// wrong records a lapse, which the caller may go on to fill in. Like, unless nil, is the answer that was expected.
+// wrong records a wrong answer, which the caller may go on to fill in. Like, unless nil, is the answer that was
+// expected.
 func (s *stageSide) wrong(kind string, answer, like *record.Response, format string, args ...any) *result.WrongAnswer {
 	s.right(kind, answer)
 	sent := answer.Trial.Sent
@@ -180,8 +180,8 @@ func (s *stageSide) trials(kind string) result.Trials {
 			weight := func(wrong *result.WrongAnswer) float64 {
 				return 4*indicator(wrong.Certain) + 2*indicator(wrong.KL == nil) + indicator(!wrong.OwnDraw)
 			}
-			worst := slices.MaxFunc(wrongAnswers, func(a, b *result.WrongAnswer) int { return cmp.Compare(weight(a), weight(b)) })
-			trials.Off = append(trials.Off, *worst)
+			lighter := func(a, b *result.WrongAnswer) int { return cmp.Compare(weight(a), weight(b)) }
+			trials.Off = append(trials.Off, *slices.MaxFunc(wrongAnswers, lighter))
 		}
 	}
 	return trials

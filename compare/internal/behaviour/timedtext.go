@@ -20,17 +20,13 @@ func (t texts) add(side *source.Source, request *source.Request, response *recor
 // compareTimedTexts checks the runs that were timed without logprobs. A server may take another path for those, so
 // their text is set against that of the untimed runs, which must have been read. It counts the prompts with a patched
 // answer that was seen nowhere else, and those whose answers vary anyway.
-func (in *Inspection) compareTimedTexts() error {
+func (in *Inspection) compareTimedTexts() {
 	timed := texts{}
 	for _, side := range []*source.Source{in.stock, in.patched} {
 		for run := 1; run <= side.Schedule.Runs; run++ {
 			key := record.PassKey{View: record.Timed, Phase: in.key.Phase, Level: in.key.Level, Run: run}
-			err := in.EachUsable(side, key, func(request *source.Request, response *record.Response) error {
+			for request, response := range in.Usable(side, key) {
 				timed.add(side, request, response)
-				return nil
-			})
-			if err != nil {
-				return err
 			}
 		}
 	}
@@ -48,5 +44,4 @@ func (in *Inspection) compareTimedTexts() error {
 		}
 	}
 	in.evidence.TimedText = &result.TimedText{Novel: len(novelPrompts), Varying: len(varyingPrompts)}
-	return nil
 }

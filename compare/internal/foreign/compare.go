@@ -233,7 +233,9 @@ func perCompletedRequest(s *result.Setting, tokens *int) float64 {
 }
 
 // importedSide describes a side once the result has its cells.
-func importedSide(r *result.Result, tool string, from *fileSide, settingOf func(*result.Cell) *result.Setting) *result.Side {
+func importedSide(
+	r *result.Result, tool string, from *fileSide, settingOf func(*result.Cell) *result.Setting,
+) *result.Side {
 	cells := slices.DeleteFunc(slices.Clone(r.Cells), func(c *result.Cell) bool { return settingOf(c) == nil })
 	side := &result.Side{
 		Label: from.label, Source: tool, Complete: !from.incomplete, LoadS: from.loadS, Notes: from.notes,

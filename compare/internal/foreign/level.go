@@ -100,7 +100,8 @@ func (l *loadLevel) load() loadKey {
 }
 
 func (l *loadLevel) measured() bool {
-	return l.AggregateOutputTokensS != nil || cmp.Or(l.E2ES, l.TTFTS, l.DecodeTokensS) != nil || l.Errors != nil && *l.Errors > 0
+	return l.AggregateOutputTokensS != nil || cmp.Or(l.E2ES, l.TTFTS, l.DecodeTokensS) != nil ||
+		stat.OrZero(l.Errors) > 0
 }
 
 // openLoop marks a level whose requests arrived at a rate.

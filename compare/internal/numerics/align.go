@@ -29,9 +29,9 @@ func (s *scorer) ambiguous(id int32) bool {
 	return text == "" || strings.Contains(text, "\uFFFD")
 }
 
-// align compares the patched side's response b with stock's a. If forced, both were given the same context at
-// every position; otherwise the comparison ends with the first token that differs. Positions before the Border of
-// either are not scored.
+// align compares response b with response a, which is stock's or the earlier one. If forced, both were given the same
+// context at every position; otherwise the comparison ends with the first token that differs. Positions that either had
+// prefilled are not scored.
 func (s *scorer) align(request *source.Request, a, b *record.Response, forced bool) *alignment {
 	out := &alignment{request: request, response: *b, possible: request.Generated(a)}
 	out.response.Tokens, out.response.Text = record.Tokens{}, ""

@@ -60,7 +60,8 @@ func (v *viewReading) describeSlices() []*result.Slice {
 		})
 	}
 	for _, run := range v.worstRuns {
-		add(&result.Slice{Kind: result.SliceRun, Run: run.number, Name: fmt.Sprintf("run %d", run.number)}, run.tally, sliceAll)
+		name := fmt.Sprintf("run %d", run.number)
+		add(&result.Slice{Kind: result.SliceRun, Run: run.number, Name: name}, run.tally, sliceAll)
 	}
 	if v.lastRun != nil {
 		add(&result.Slice{Kind: result.SliceLate, Name: "the last run"}, v.lastRun.tally, sliceAll)

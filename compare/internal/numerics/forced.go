@@ -9,26 +9,20 @@ import (
 )
 
 // compareForcedViews reads the passes in which a side was given its tokens.
-func (c *cellReading) compareForcedViews(first firstRuns, lowest *source.Shelf) error {
+func (c *cellReading) compareForcedViews(first firstRuns, lowest *source.Shelf) {
 	if c.pair.Followed() {
-		if err := c.compareFollowed(first, lowest); err != nil {
-			return err
+		c.compareFollowed(first, lowest)
+		c.compareScored()
+	}
+	c.compareRescored(first)
+	if c.pair.Followed() && c.pair.followsOwnTokens() {
+		script := first.stock
+		if c.pair.patched.Schedule.OneScript && lowest != nil {
+			script = lowest
 		}
-		if err := c.compareScored(); err != nil {
-			return err
-		}
+		c.compareTwins(record.Twin, script)
+		c.compareTwins(record.TwinScored, script)
 	}
-	if err := c.compareRescored(first); err != nil || !c.pair.Followed() || !c.pair.followsOwnTokens() {
-		return err
-	}
-	script := first.stock
-	if c.pair.patched.Schedule.OneScript && lowest != nil {
-		script = lowest
-	}
-	if err := c.compareTwins(record.Twin, script); err != nil {
-		return err
-	}
-	return c.compareTwins(record.TwinScored, script)
 }
 
 // followsOwnTokens says that stock's own forced passes saw its own tokens, and not those of another capture.
@@ -40,17 +34,14 @@ func (c *cellReading) has(side *source.Source, view record.View) bool {
 
 // compareFollowed sets the patched side's followed pass against the answers whose tokens it was given.
 // Stock's own followed pass is the view's noise.
-func (c *cellReading) compareFollowed(first firstRuns, lowest *source.Shelf) error {
+func (c *cellReading) compareFollowed(first firstRuns, lowest *source.Shelf) {
 	p, script := c.pair, first.stock
 	if !c.has(p.patched, record.Followed) {
-		return nil
+		return
 	}
 	view, stockAnswers := c.newView(record.Followed), script
 	if p.followsOwnTokens() {
-		own, err := c.read(p.stock, record.Followed, 1)
-		if err != nil {
-			return err
-		}
+		own := c.read(p.stock, record.Followed, 1)
 		if p.patched.Schedule.OneScript && lowest != nil {
 			// The tokens are the lowest level's, but only stock's pass at this level had this level's kernels.
 			script, stockAnswers = lowest, own
@@ -58,75 +49,52 @@ func (c *cellReading) compareFollowed(first firstRuns, lowest *source.Shelf) err
 		c.addForcedNoise(view, script, own)
 	}
 	cross, repeats, asRepeat := p.byRequest(), p.byRequest(), c.followsAsRepeat()
-	err := c.each(p.patched, record.Followed, 1, func(request *source.Request, response *record.Response) error {
-		if cross[request.Index] = c.alignGiven(view, stockAnswers, request, response); asRepeat {
+	for request, response := range c.answers(p.patched, record.Followed, 1) {
+		if cross[request.Index] = view.alignGiven(request, stockAnswers.Get(request), response); asRepeat {
 			repeats[request.Index] = c.repeatIn(first.patched, script, request, response)
 		}
-		return nil
-	})
-	if view.passes = [][]*alignment{cross}; err != nil {
-		return err
-	} else if asRepeat {
+	}
+	if view.passes = [][]*alignment{cross}; asRepeat {
 		c.partings = p.tallyOf(repeats)
 	}
-	return c.compareEnds(view, stockAnswers)
+	c.compareEnds(view, stockAnswers)
 }
 
 // compareEnds adds the last tokens of stock's answers that following did not reach.
-func (c *cellReading) compareEnds(view *viewReading, stockAnswers *source.Shelf) error {
-	return c.each(c.pair.patched, record.Rescored, 2, func(request *source.Request, end *record.Response) error {
-		if answer := c.pair.answer(stockAnswers, request); continues(answer, end) {
+func (c *cellReading) compareEnds(view *viewReading, stockAnswers *source.Shelf) {
+	for request, end := range c.answers(c.pair.patched, record.Rescored, 2) {
+		if answer := stockAnswers.Get(request); continues(answer, end) {
 			whole := splice(answer, end)
 			whole.PassKey = c.passKey(record.Followed, 1)
-			aligned := c.alignAcross(view, request, answer, whole, true)
+			aligned := view.align(request, answer, whole, true)
 			aligned.unaligned = 0 // the start of the answer has counted them
 			view.passes[0] = append(view.passes[0], aligned)
 			c.consider(divergentPair{aligned, answer, whole})
 		}
-		return nil
-	})
+	}
 }
 
 // compareScored compares the two sides' scoring of stock's tokens as a prompt.
-func (c *cellReading) compareScored() error {
+func (c *cellReading) compareScored() {
 	p := c.pair
 	if !p.followsOwnTokens() || !c.has(p.stock, record.Scored) || !c.has(p.patched, record.Scored) {
-		return nil
+		return
 	}
-	scored, err := c.read(p.stock, record.Scored, 1)
-	if err != nil {
-		return err
+	view, scored, cross := c.newView(record.Scored), c.read(p.stock, record.Scored, 1), p.byRequest()
+	c.addForcedNoise(view, scored, c.read(p.stock, record.Scored, 2))
+	for request, response := range c.answers(p.patched, record.Scored, 1) {
+		cross[request.Index] = view.alignGiven(request, scored.Get(request), response)
 	}
-	again, err := c.read(p.stock, record.Scored, 2)
-	view := c.newView(record.Scored)
-	if c.addForcedNoise(view, scored, again); err != nil {
-		return err
-	}
-	cross, err := c.alignForced(view, scored, record.Scored, 1)
 	view.passes = [][]*alignment{cross}
-	return err
-}
-
-// alignForced reads a pass of the patched side, and gives its alignments by request.
-func (c *cellReading) alignForced(view *viewReading, stockAnswers *source.Shelf, name record.View, run int) ([]*alignment, error) {
-	alignments := c.pair.byRequest()
-	return alignments, c.each(c.pair.patched, name, run,
-		func(request *source.Request, response *record.Response) error {
-			alignments[request.Index] = c.alignGiven(view, stockAnswers, request, response)
-			return nil
-		})
 }
 
 // alignGiven is nil unless the patched side's response had the tokens of stock's.
-func (c *cellReading) alignGiven(
-	view *viewReading, stockAnswers *source.Shelf, request *source.Request, response *record.Response,
-) *alignment {
-	stock := c.pair.answer(stockAnswers, request)
-	if !sameScript(stock, response) {
+func (v *viewReading) alignGiven(request *source.Request, stock, patched *record.Response) *alignment {
+	if !sameScript(stock, patched) {
 		return nil
 	}
-	aligned := c.alignAcross(view, request, stock, response, true)
-	c.consider(divergentPair{aligned, stock, response})
+	aligned := v.align(request, stock, patched, true)
+	v.cell.consider(divergentPair{aligned, stock, patched})
 	return aligned
 }
 
@@ -147,57 +115,50 @@ func (c *cellReading) addForcedNoise(view *viewReading, script, own *source.Shel
 // compareRescored sets the end of each free answer of the patched side, which it reached in one unbroken decode,
 // against its own scoring of the same tokens after a fresh prefill. The other views have shown that scoring to be like
 // stock's or not. The same comparison on stock is the view's noise.
-func (c *cellReading) compareRescored(first firstRuns) error {
+func (c *cellReading) compareRescored(first firstRuns) {
 	differs := func(view *viewReading) bool {
 		return slices.ContainsFunc(slices.Concat(view.passes...),
 			func(a *alignment) bool { return a != nil && !a.identical })
 	}
 	if !c.has(c.pair.patched, record.Rescored) || !slices.ContainsFunc(c.views, differs) {
-		return nil // answers that are identical were compared to their ends
-	}
-	answers, err := c.script(c.pair.patched, first.patched)
-	if err != nil {
-		return err
+		return // answers that are identical were compared to their ends
 	}
 	var divergent []divergentPair
-	alignSide := func(side *source.Source, free *source.Shelf) ([]*alignment, error) {
+	alignSide := func(side *source.Source, free *source.Shelf) []*alignment {
 		alignments := c.pair.byRequest()
-		return alignments, c.each(side, record.Rescored, 1, func(request *source.Request, end *record.Response) error {
-			if answer := c.pair.answer(free, request); continues(answer, end) {
+		for request, end := range c.answers(side, record.Rescored, 1) {
+			if answer := free.Get(request); continues(answer, end) {
 				whole := splice(answer, end)
 				alignments[request.Index] = c.pair.scorer.align(request, whole, answer, true)
 				if side == c.pair.patched {
 					divergent = mostDivergent(divergent, divergentPair{alignments[request.Index], whole, answer})
 				}
 			}
-			return nil
-		})
+		}
+		return alignments
 	}
-	cross, err := alignSide(c.pair.patched, answers)
-	if err != nil {
-		return err
-	}
-	noise, err := alignSide(c.pair.stock, first.stock)
-	// Where stock's own prefill and decode disagree by more than any margin allows for, the same gap in the
-	// patched side says nothing of the patch.
-	alike := threshold.RoundingFactor * c.pair.tallyOf(noise).meanKL()
-	if err != nil || alike > threshold.MarginCeiling && c.pair.tallyOf(cross).meanKL() <= alike {
-		return err
+	cross := alignSide(c.pair.patched, c.script(c.pair.patched, first.patched))
+	noise := c.pair.tallyOf(alignSide(c.pair.stock, first.stock))
+	// Where stock's own prefill and decode disagree by more than any margin allows for, the same gap in the patched side
+	// says nothing of the patch.
+	alike := threshold.RoundingFactor * noise.meanKL()
+	if alike > threshold.MarginCeiling && c.pair.tallyOf(cross).meanKL() <= alike {
+		return
 	}
 	view := c.newView(record.Rescored)
-	view.passes, view.stockRepeats = [][]*alignment{cross}, []*tally{c.pair.tallyOf(noise)}
+	view.passes, view.stockRepeats = [][]*alignment{cross}, []*tally{noise}
 	for _, pair := range divergent {
 		c.consider(pair)
 	}
-	return nil
 }
 
-// continues says that an answer has all the tokens that a response with a moved border took as its prompt.
+// continues says that an answer has all the tokens that were prefilled for a later response, as part of its prompt.
 func continues(answer, moved *record.Response) bool {
 	return answer != nil && moved.Border <= answer.Aligned
 }
 
-// splice puts the answer's entries before the border in front of a response, so that its positions are the answer's.
+// splice puts the answer's entries for those prefilled tokens in front of the response, so that its positions are the
+// answer's.
 func splice(answer, moved *record.Response) *record.Response {
 	whole := *moved
 	whole.Tokens, whole.Aligned = record.Tokens{}, moved.Border+moved.Aligned

@@ -20,8 +20,10 @@ func (c *cellReading) followsAsRepeat() bool {
 
 // repeatIn sets a followed response against the patched side's own free one, as far as that kept to the script.
 // It is nil unless they part there by their logprobs.
-func (c *cellReading) repeatIn(free, script *source.Shelf, request *source.Request, followed *record.Response) *alignment {
-	own, given := c.pair.answer(free, request), c.pair.answer(script, request)
+func (c *cellReading) repeatIn(
+	free, script *source.Shelf, request *source.Request, followed *record.Response,
+) *alignment {
+	own, given := free.Get(request), script.Get(request)
 	// Following drops sampling and further fields, and some servers let those change the logprobs.
 	if own == nil || given == nil || followed.Border > 0 || request.Sampling != nil || len(request.Extra) > 0 {
 		return nil

@@ -3,7 +3,6 @@
 package numerics
 
 import (
-	"cmp"
 	"maps"
 
 	"github.com/inferpair/inferpair/capture/record"
@@ -18,7 +17,6 @@ type Pair struct {
 	reference      *source.Source // nil if there is none
 	requests       *source.Requests
 	scorer         scorer
-	lost           error // why a response could not be taken back from its shelf
 }
 
 // NewPair prepares the comparison of two captures of one workload.
@@ -34,8 +32,8 @@ func NewPair(stock, patched, reference *source.Source) *Pair {
 
 // Reader supplies the responses of one cell, and sees each pair of them, so that other checks share the one reading.
 type Reader interface {
-	// EachUsable visits those responses of a pass that can be compared.
-	EachUsable(side *source.Source, key record.PassKey, visit source.Visitor) error
+	// Usable reads those responses of a pass that can be compared.
+	Usable(side *source.Source, key record.PassKey) source.Answers
 	// SeePair is told of each two freely generated answers that were aligned. It says whether they can be compared.
 	SeePair(request *source.Request, stock, patched *record.Response, agreed int, sameRun bool) bool
 }
@@ -71,15 +69,12 @@ func (e *extremes) include(other extremes) {
 
 // ComparePhase compares a phase, with a reader for each of its cells. It fills in their comparisons, which must have an
 // Evidence.
-func (p *Pair) ComparePhase(name string, cells []*result.Cell, readers []Reader) error {
+func (p *Pair) ComparePhase(name string, cells []*result.Cell, readers []Reader) {
 	phase := &phaseReading{name: name, grossSightings: map[int]int{}}
 	var lowest *source.Shelf
 	for i := range cells {
 		cell := &cellReading{pair: p, phase: phase, reader: readers[i], out: cells[i], repeats: map[twinKey][]float32{}}
-		firstRun, err := cell.compare(lowest)
-		if err != nil {
-			return err
-		}
+		firstRun := cell.compare(lowest)
 		phase.cells = append(phase.cells, cell)
 		if i == 0 {
 			lowest = firstRun
@@ -93,15 +88,11 @@ func (p *Pair) ComparePhase(name string, cells []*result.Cell, readers []Reader)
 			phase.cells[0].addStockRepeat(acrossLevels)
 		}
 	}
-	if p.lost != nil {
-		return p.lost
-	}
 	phase.reference = references{}
 	phase.conclude(p)
 	for _, cell := range phase.cells {
 		cell.describe()
 	}
-	return nil
 }
 
 // conclude finds stock's worst, now that all of its own noise is known, and tallies the patched side's positions.
@@ -148,14 +139,6 @@ func (p *Pair) tallyOf(alignments []*alignment) *tally {
 	return tally
 }
 
-// answer is the kept response to a request, or nil. Failing to read one makes ComparePhase fail, since the evidence
-// would be incomplete.
-func (p *Pair) answer(kept *source.Shelf, request *source.Request) *record.Response {
-	response, err := kept.Get(request)
-	p.lost = cmp.Or(p.lost, err)
-	return response
-}
-
 // byRequest is an empty list of alignments, with a place for each request.
 func (p *Pair) byRequest() []*alignment { return make([]*alignment, len(p.requests.All)) }
 
@@ -163,7 +146,7 @@ func (p *Pair) byRequest() []*alignment { return make([]*alignment, len(p.reques
 func (p *Pair) alignAll(first, second *source.Shelf, forced bool) []*alignment {
 	alignments := p.byRequest()
 	for i, request := range p.requests.All {
-		a, b := p.answer(first, request), p.answer(second, request)
+		a, b := first.Get(request), second.Get(request)
 		if a != nil && b != nil && (!forced || sameScript(a, b)) {
 			alignments[i] = p.scorer.align(request, a, b, forced)
 		}

@@ -18,26 +18,23 @@ type distances struct{ stock, patched float32 }
 func (d distances) known() bool { return !math.IsNaN(float64(d.stock)) }
 
 // readReference reads the reference's pass on the tokens that this level's forced views follow.
-func (c *cellReading) readReference() error {
-	p, key := c.pair, c.passKey(record.Followed, 1)
+func (c *cellReading) readReference() {
+	p := c.pair
 	if p.reference == nil {
-		return nil
+		return
 	}
 	if p.reference.Schedule.OneScript && len(c.phase.cells) > 0 {
 		c.reference = c.phase.reference
-		return nil
-	}
-	c.reference = references{p.requests.NewShelf(), p.requests.NewShelf()}
-	if p.reference.Schedule.OneScript {
-		c.phase.reference = c.reference
-	}
-	if err := c.eachAside(p.reference, key.View, key.Run, c.reference.scored.Keep); err != nil {
-		return err
+		return
 	}
 	// The timed pass is read again by a source of its own, so that its timings are not counted twice.
 	untimed := *p.stock
 	untimed.OnTimed = nil
-	return c.eachAside(&untimed, p.stock.ScriptView(), 1, c.reference.script.Keep)
+	c.reference.scored = p.reference.Shelve(c.aside(p.reference, record.Followed, 1))
+	c.reference.script = untimed.Shelve(c.aside(&untimed, p.stock.ScriptView(), 1))
+	if p.reference.Schedule.OneScript {
+		c.phase.reference = c.reference
+	}
 }
 
 // referenceCursor walks the reference's entries for as long as a response of stock keeps to the tokens that it scored.
@@ -48,7 +45,7 @@ type referenceCursor struct {
 
 // referenceCursorFor is nil unless the reference scored the request.
 func (c *cellReading) referenceCursorFor(request *source.Request, stock *record.Response) *referenceCursor {
-	scored, script := c.pair.answer(c.reference.scored, request), c.pair.answer(c.reference.script, request)
+	scored, script := c.reference.scored.Get(request), c.reference.script.Get(request)
 	if scored == nil || script == nil {
 		return nil
 	}

@@ -45,29 +45,25 @@ func (p *Pair) newRounding(probed []*alignment) (r rounding) {
 func (r rounding) steady() bool { return r.mean != nil && *r.mean <= threshold.MarginCeiling }
 
 // readProbe reads stock's rounding probe, which it took on the lowest level's first run.
-func (c *cellReading) readProbe(first *source.Shelf) error {
-	longer := c.pair.requests.NewShelf()
-	if err := c.eachAside(c.pair.stock, record.Probe, 1, longer.Keep); err != nil {
-		return err
-	}
-	probed := c.pair.byRequest()
-	err := c.eachAside(c.pair.stock, record.Probe, 2, func(request *source.Request, moved *record.Response) error {
-		if answer := cmp.Or(c.pair.answer(longer, request), c.pair.answer(first, request)); continues(answer, moved) {
+func (c *cellReading) readProbe(first *source.Shelf) {
+	stock, probed := c.pair.stock, c.pair.byRequest()
+	longer := stock.Shelve(c.aside(stock, record.Probe, 1))
+	for request, moved := range c.aside(stock, record.Probe, 2) {
+		if answer := cmp.Or(longer.Get(request), first.Get(request)); continues(answer, moved) {
 			probed[request.Index] = c.pair.scorer.align(request, answer, splice(answer, moved), true)
 		}
-		return nil
-	})
+	}
 	c.phase.probed = slices.DeleteFunc(probed, isNil)
-	return err
 }
 
-// eachAside reads a pass that the other side did not take. Its failures are passed over, because they would
-// otherwise excuse the same failures of the patched side in the passes that both sides took.
-func (c *cellReading) eachAside(side *source.Source, view record.View, run int, visit source.Visitor) error {
-	return side.Scan(c.passKey(view, run), func(request *source.Request, response *record.Response) error {
-		if response.Error != nil || response.Aligned == 0 {
-			return nil
+// aside reads a pass that the other side did not take. Its failures are passed over, because they would otherwise
+// excuse the same failures of the patched side in the passes that both sides took.
+func (c *cellReading) aside(side *source.Source, view record.View, run int) source.Answers {
+	return func(yield func(*source.Request, *record.Response) bool) {
+		for request, response := range side.Answers(c.passKey(view, run)) {
+			if response.Error == nil && response.Aligned > 0 && !yield(request, response) {
+				return
+			}
 		}
-		return visit(request, response)
-	})
+	}
 }

@@ -1,8 +1,10 @@
 package numerics
 
 import (
+	"cmp"
 	"fmt"
 	"math"
+	"slices"
 
 	"github.com/inferpair/inferpair/capture/record"
 	"github.com/inferpair/inferpair/compare/internal/source"
@@ -13,8 +15,8 @@ func (s *scorer) tokenDiff(pair divergentPair) result.TokenDiff {
 	const before, after, promptEnd = 32, 16, 400
 	position := pair.notable
 	diff := result.TokenDiff{
-		Request: pair.request.ID, View: pair.patched.View, Run: pair.patched.Run, MeanKL: pair.total().Mean(), Position: position,
-		Prompt: pair.request.Prompt + string(pair.request.Messages),
+		Request: pair.request.ID, View: pair.patched.View, Run: pair.patched.Run, MeanKL: pair.total().Mean(),
+		Prompt: pair.request.Prompt + string(pair.request.Messages), Position: position,
 		Before: s.words(pair.stock, max(position-before, 0), position),
 	}
 	if ids := pair.request.PromptIDs; len(ids) > 0 {
@@ -73,4 +75,31 @@ func shownToken(id int32, text string) string {
 		return fmt.Sprintf("⟨%d⟩", id)
 	}
 	return text
+}
+
+// divergentPair is a pair of responses that is among a cell's most divergent.
+type divergentPair struct {
+	*alignment
+	stock, patched *record.Response
+}
+
+func (c *cellReading) consider(pair divergentPair) { c.worst = mostDivergent(c.worst, pair) }
+
+// mostDivergent adds a pair to a list of the few most divergent prompts, each with its worst pair of responses.
+func mostDivergent(worst []divergentPair, pair divergentPair) []divergentPair {
+	const kept = 4
+	if pair.identical || pair.notableScore == 0 {
+		return worst
+	}
+	worst = append(worst, pair)
+	slices.SortStableFunc(worst, func(a, b divergentPair) int {
+		return cmp.Or(cmp.Compare(b.notableScore, a.notableScore), a.request.Index-b.request.Index)
+	})
+	seen := source.PromptSet{}
+	worst = slices.DeleteFunc(worst, func(s divergentPair) bool {
+		again := seen[s.request.PromptIndex]
+		seen[s.request.PromptIndex] = true
+		return again
+	})
+	return worst[:min(len(worst), kept)]
 }

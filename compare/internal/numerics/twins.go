@@ -9,6 +9,8 @@ import (
 	"github.com/inferpair/inferpair/compare/internal/threshold"
 )
 
+// Twins are one request sent again after several short texts, called leads, which change how it rounds and little else.
+//
 // Take each distribution as the square roots of its probabilities, and d as the patched side's less stock's. Then
 // 2 d·d is about the KL. After another lead the rounding is drawn afresh, so it adds nothing to the mean of 2 d1·d2,
 // and what is left is the part of the KL that repeats.
@@ -34,7 +36,7 @@ var notTwinned = twinned{float32(math.NaN()), float32(math.NaN())}
 func (t twinned) known() bool { return !math.IsNaN(float64(t.systematic)) }
 
 // compareTwins reads every lead of a view that both sides have.
-func (c *cellReading) compareTwins(name record.View, script *source.Shelf) error {
+func (c *cellReading) compareTwins(name record.View, script *source.Shelf) {
 	p, view, twins := c.pair, (*viewReading)(nil), map[int][]twin{}
 	for _, pass := range p.patched.Passes {
 		if pass.PassKey != c.passKey(name, pass.Run) || p.stock.Pass(pass.PassKey) == nil {
@@ -42,27 +44,19 @@ func (c *cellReading) compareTwins(name record.View, script *source.Shelf) error
 		} else if view == nil {
 			view = c.newView(name)
 		}
-		stockAnswers, err := c.read(p.stock, name, pass.Run)
-		if err != nil {
-			return err
-		}
-		cross := p.byRequest()
-		err = c.each(p.patched, name, pass.Run, func(request *source.Request, b *record.Response) error {
-			if a, answer := p.answer(stockAnswers, request), p.scriptOf(script, request); sameTwin(a, b) &&
-				continues(answer, a) {
+		stockAnswers, cross := c.read(p.stock, name, pass.Run), p.byRequest()
+		for request, b := range c.answers(p.patched, name, pass.Run) {
+			a, answer := stockAnswers.Get(request), p.scriptOf(script, request)
+			if sameTwin(a, b) && continues(answer, a) {
 				one := c.alignTwin(view, request, splice(answer, a), splice(answer, b))
 				cross[request.Index], twins[request.Index] = one.aligned, append(twins[request.Index], one)
 			}
-			return nil
-		})
-		if view.passes = append(view.passes, cross); err != nil {
-			return err
 		}
+		view.passes = append(view.passes, cross)
 	}
 	for index, ofRequest := range twins {
 		c.repeats[twinKey{name.ScoresPrompt(), index}] = p.scorer.crossTwins(ofRequest)
 	}
-	return nil
 }
 
 func sameTwin(a, b *record.Response) bool {
@@ -72,9 +66,9 @@ func sameTwin(a, b *record.Response) bool {
 
 // scriptOf gives a copy that only fills a high level the answer of its original, where it has none of its own.
 func (p *Pair) scriptOf(script *source.Shelf, request *source.Request) *record.Response {
-	answer := p.answer(script, request)
+	answer := script.Get(request)
 	if original := p.requests.ByID[request.Repeats]; answer == nil && original != nil {
-		return p.answer(script, original)
+		return script.Get(original)
 	}
 	return answer
 }
@@ -97,7 +91,7 @@ type twinKey struct {
 // repeatsOf is, per position of an answer, the part of the KL that repeats in its twins. It is NaN, or ends, where
 // there are none.
 func (c *cellReading) repeatsOf(view *viewReading, a *alignment) []float32 {
-	if view.Name == record.Rescored {
+	if view.OnOwnTokens() {
 		return nil // its tokens are not stock's
 	}
 	return c.repeats[twinKey{view.Name.ScoresPrompt(), a.request.Index}]

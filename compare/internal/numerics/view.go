@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"slices"
 
+	"github.com/inferpair/inferpair/capture/record"
+	"github.com/inferpair/inferpair/compare/internal/source"
 	"github.com/inferpair/inferpair/compare/internal/threshold"
 	"github.com/inferpair/inferpair/compare/result"
 )
@@ -62,4 +64,13 @@ func (v *viewReading) addRun(number int, alignments []*alignment) {
 	})
 	slices.SortStableFunc(v.worstRuns, func(a, b *runTally) int { return cmp.Compare(b.meanKL(), a.meanKL()) })
 	v.worstRuns = v.worstRuns[:min(len(v.worstRuns), threshold.EarlierRuns)]
+}
+
+// align compares a response of the patched side with one of stock's, for this view.
+func (v *viewReading) align(request *source.Request, a, b *record.Response, forced bool) *alignment {
+	scorer := &v.cell.pair.scorer
+	scorer.tokens, scorer.reference = v.tokens, v.cell.referenceCursorFor(request, a)
+	aligned := scorer.align(request, a, b, forced)
+	scorer.tokens, scorer.reference = nil, nil
+	return aligned
 }

@@ -1,6 +1,7 @@
 package source
 
 import (
+	"cmp"
 	"encoding/binary"
 	"fmt"
 	"os"
@@ -16,8 +17,9 @@ const residentBytes = 32 << 20
 // other orders, and a capture's files can only be read from their start. So the tokens that do not fit in memory go,
 // bit for bit, into a temporary file. A nil Shelf is empty.
 type Shelf struct {
-	places []place
-	room   int // bytes of tokens that may still stay in memory
+	places  []place
+	room    int    // bytes of tokens that may still stay in memory
+	failure *error // of its source
 
 	// The file has no name. Like the memory that it stands in for, it is freed when the shelf is garbage collected,
 	// or however the process ends.
@@ -35,13 +37,22 @@ type place struct {
 }
 
 // NewShelf is an empty shelf with a place for each request.
-func (s *Requests) NewShelf() *Shelf {
-	return &Shelf{places: make([]place, len(s.All)), room: residentBytes}
+func (s *Source) NewShelf() *Shelf {
+	return &Shelf{places: make([]place, len(s.Sent.All)), room: residentBytes, failure: s.failure}
 }
 
-// Keep is a Visitor that puts the response in its request's place. It never fails: where the temporary folder is
+// Shelve keeps a whole pass.
+func (s *Source) Shelve(answers Answers) *Shelf {
+	shelf := s.NewShelf()
+	for request, response := range answers {
+		shelf.Keep(request, response)
+	}
+	return shelf
+}
+
+// Keep puts the response in its request's place. It never fails: where the temporary folder is
 // read-only or full, the tokens stay in memory.
-func (s *Shelf) Keep(request *Request, response *record.Response) error {
+func (s *Shelf) Keep(request *Request, response *record.Response) {
 	kept := place{response, s.size, len(response.IDs), len(response.TopIDs), len(response.Text)}
 	if s.room -= kept.bytes(); s.room < 0 && s.write(response) == nil {
 		kept.response = new(*response)
@@ -50,21 +61,22 @@ func (s *Shelf) Keep(request *Request, response *record.Response) error {
 		kept = place{response: response}
 	}
 	s.places[request.Index] = kept
-	return nil
 }
 
 // Get is the response to a request, or nil if there is none.
-func (s *Shelf) Get(request *Request) (*record.Response, error) {
+func (s *Shelf) Get(request *Request) *record.Response {
 	if s == nil {
-		return nil, nil
+		return nil
 	}
 	kept := s.places[request.Index]
 	if kept.bytes() == 0 {
-		return kept.response, nil
+		return kept.response
 	}
 	data := append(s.buffer[:0], make([]byte, kept.bytes())...)
 	if _, err := s.file.ReadAt(data, kept.offset); err != nil {
-		return nil, fmt.Errorf("cannot read tokens back from a temporary file: %w; set TMPDIR to another folder", err)
+		*s.failure = cmp.Or(*s.failure,
+			fmt.Errorf("cannot read tokens back from a temporary file: %w; set TMPDIR to another folder", err))
+		return nil
 	}
 	s.buffer = data
 	response := *kept.response
@@ -74,7 +86,7 @@ func (s *Shelf) Get(request *Request) (*record.Response, error) {
 	response.TopIDs, data = cut[int32](data, kept.alternatives)
 	response.TopLogprobs, data = cut[float32](data, kept.alternatives)
 	response.Text = string(data)
-	return &response, nil
+	return &response
 }
 
 // valueBytes is the size of an id, a count or a logprob.

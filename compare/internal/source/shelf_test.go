@@ -20,12 +20,10 @@ func filledShelf(t *testing.T) (*Shelf, *Requests, []*record.Response) {
 	responses[1].Append(record.HiddenID, record.Null(), nil, nil)
 	responses[1].Append(7, float32(math.NaN()), []int32{-9, 8}, []float32{-1e-42, float32(math.Inf(-1))})
 	responses[4].Append(3, float32(math.Copysign(0, -1)), nil, nil)
-	shelf := requests.NewShelf()
+	shelf := (&Source{Sent: requests, failure: new(error)}).NewShelf()
 	shelf.room = 30
 	for _, i := range []int{0, 4, 1, 3, 2} {
-		if err := shelf.Keep(requests.All[i], responses[i]); err != nil {
-			t.Fatal(err)
-		}
+		shelf.Keep(requests.All[i], responses[i])
 	}
 	return shelf, requests, responses
 }
@@ -39,7 +37,7 @@ func TestAShelfGivesBackWhatItWasGiven(t *testing.T) {
 			t.Errorf("in %s, the tokens left memory: %t", temporary, inFile)
 		}
 		for i, request := range requests.All {
-			response, err := shelf.Get(request)
+			response, err := shelf.Get(request), *shelf.failure
 			got, _ := json.Marshal(response) // the stored form tells null, NaN and -0 apart
 			want, _ := json.Marshal(responses[i])
 			if err != nil || string(got) != string(want) || response != nil && response.Text != responses[i].Text {
@@ -57,7 +55,7 @@ func TestTokensThatAreLostAreAnError(t *testing.T) {
 	if err := shelf.file.Truncate(shelf.size - 1); err != nil {
 		t.Fatal(err)
 	}
-	if response, err := shelf.Get(requests.All[2]); err == nil {
+	if response := shelf.Get(requests.All[2]); response != nil || *shelf.failure == nil {
 		t.Errorf("got %+v from a file that was cut short", response)
 	}
 }

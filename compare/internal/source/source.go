@@ -1,8 +1,14 @@
 // Package source reads a capture pass by pass for the packages that measure it.
+//
+// Reading does not return errors. As with bufio.Scanner, the first one ends all reading, and Err reports it. So whoever
+// has loaded the captures must ask Err before using anything that was measured.
 package source
 
 import (
+	"cmp"
+	"errors"
 	"fmt"
+	"iter"
 
 	"github.com/inferpair/inferpair/capture/record"
 )
@@ -36,11 +42,12 @@ type Source struct {
 	// Speed is measured from what goes by, so that no file is read twice.
 	OnTimed func(*record.Pass) func(*Request, *record.Response)
 
-	rekey func(*record.Response) // set by ShareTokenKeys
+	rekey   func(*record.Response) // set by ShareTokenKeys
+	failure *error                 // shared by the sources that were loaded together, and by their shelves
 }
 
-// Visitor receives one response. It may keep it.
-type Visitor func(*Request, *record.Response) error
+// Answers are the responses of a pass, each with its request. Their receiver may keep them.
+type Answers = iter.Seq2[*Request, *record.Response]
 
 // New reads nothing yet, so that captures which cannot be compared are refused at once. Load must follow.
 func New(capture Capture) *Source {
@@ -54,9 +61,9 @@ func Load(sources ...*Source) error {
 	if err != nil {
 		return err
 	}
-	requests := NewRequests(stored)
+	requests, failure := NewRequests(stored), new(error)
 	for _, s := range sources {
-		s.Sent = requests
+		s.Sent, s.failure = requests, failure
 		if s.Vocabulary, err = s.ReadVocabulary(); err != nil {
 			return err
 		}
@@ -64,57 +71,73 @@ func Load(sources ...*Source) error {
 	return nil
 }
 
-// Scan calls visit, which may be nil, with each response of a pass. A pass that the capture lacks has none.
-func (s *Source) Scan(key record.PassKey, visit Visitor) error {
-	pass := s.Pass(key)
-	if pass == nil {
-		return nil
+// Err is the first failure to read any of the captures that were loaded together.
+func (s *Source) Err() error { return *s.failure }
+
+// each stops at the first response that visit refuses. A pass that the capture lacks has none.
+func (s *Source) each(pass *record.Pass, visit func(*record.Response) error) {
+	if pass == nil || s.Err() != nil {
+		return
 	}
-	var timed func(*Request, *record.Response)
-	if key.View == record.Timed && s.OnTimed != nil {
-		timed = s.OnTimed(pass)
-	}
-	seen := make([]bool, len(s.Sent.All))
-	return s.EachResponse(pass, func(response *record.Response) error {
-		request := s.Sent.ByID[response.Request]
-		if request == nil || !request.SentIn(key) || seen[request.Index] {
-			return fmt.Errorf("request %q does not belong in this pass, or is there twice", response.Request)
-		}
-		seen[request.Index] = true
-		if timed != nil {
-			timed(request, response)
-		}
-		if visit == nil {
-			return nil
-		}
-		response.ArrivalsUS, response.EventTokens = nil, nil // a visitor may keep the response for long
+	err := s.EachResponse(pass, func(response *record.Response) error {
 		if s.rekey != nil {
 			s.rekey(response)
 		}
-		return visit(request, response)
+		return visit(response)
 	})
+	*s.failure = cmp.Or(*s.failure, err)
 }
 
-// ScanTrials calls visit with each response of the behaviour stage.
-func (s *Source) ScanTrials(visit func(*record.Response)) error {
+// errAbandoned keeps a pass that was read only in part from being taken for the whole.
+var errAbandoned = errors.New("it was not read to its end")
+
+// Answers reads a pass, which must be read to its end.
+func (s *Source) Answers(key record.PassKey) Answers {
+	return func(yield func(*Request, *record.Response) bool) {
+		pass, seen := s.Pass(key), make([]bool, len(s.Sent.All))
+		timed := func(*Request, *record.Response) {}
+		if pass != nil && key.View == record.Timed && s.OnTimed != nil {
+			timed = s.OnTimed(pass)
+		}
+		s.each(pass, func(response *record.Response) error {
+			request := s.Sent.ByID[response.Request]
+			if request == nil || !request.SentIn(key) || seen[request.Index] {
+				return fmt.Errorf("request %q does not belong in this pass, or is there twice", response.Request)
+			}
+			seen[request.Index] = true
+			timed(request, response)
+			response.ArrivalsUS, response.EventTokens = nil, nil // the response may be kept for long
+			if !yield(request, response) {
+				return errAbandoned
+			}
+			return nil
+		})
+	}
+}
+
+// Samples reads the sensor samples of a pass.
+func (s *Source) Samples(pass *record.Pass) []record.Sample {
+	samples, err := s.ReadSamples(pass)
+	*s.failure = cmp.Or(*s.failure, err)
+	return samples
+}
+
+// Trials reads the responses of the behaviour stage, by their requests' ids.
+func (s *Source) Trials() map[string]*record.Response {
+	trials := map[string]*record.Response{}
 	for i, pass := range s.Passes {
 		if pass.View != record.Behaviour {
 			continue
 		}
-		err := s.EachResponse(&s.Passes[i], func(response *record.Response) error {
+		s.each(&s.Passes[i], func(response *record.Response) error {
 			if response.Trial == nil {
 				return fmt.Errorf("request %q does not say what it tried", response.Request)
-			} else if s.rekey != nil {
-				s.rekey(response)
 			}
-			visit(response)
+			trials[response.Request] = response
 			return nil
 		})
-		if err != nil {
-			return err
-		}
 	}
-	return nil
+	return trials
 }
 
 // ShareTokenKeys makes two sources' tokens comparable when only one of the servers gives ids.

@@ -161,11 +161,10 @@ func fromWhenDue(response *record.Response) *record.Response {
 
 // quarters cuts a run into four by when its requests were due. A quarter shares the run's pass, wall time included.
 func (r *timedRun) quarters() (quarters [4]*timedRun) {
-	inOrder := slices.SortedStableFunc(slices.Values(r.inOrder()), func(a, b timedAnswer) int {
-		return cmp.Compare(a.sentS, b.sentS)
-	})
+	byTime := slices.Clone(r.inOrder())
+	slices.SortStableFunc(byTime, func(a, b timedAnswer) int { return cmp.Compare(a.sentS, b.sentS) })
 	for i := range quarters {
-		quarters[i] = &timedRun{pass: r.pass, answers: inOrder[i*len(inOrder)/4 : (i+1)*len(inOrder)/4]}
+		quarters[i] = &timedRun{pass: r.pass, answers: byTime[i*len(byTime)/4 : (i+1)*len(byTime)/4]}
 	}
 	return quarters
 }

@@ -1,7 +1,6 @@
 package timing
 
 import (
-	"errors"
 	"slices"
 
 	"github.com/inferpair/inferpair/capture/record"
@@ -30,19 +29,14 @@ func Watch(capture *source.Source, slo result.SLO, nthToken int) *Side {
 }
 
 // runsOf lists the runs of a cell that have been read, and reads their sensor samples.
-func (s *Side) runsOf(phase string, level int) (runs []*timedRun, err error) {
+func (s *Side) runsOf(phase string, level int) (runs []*timedRun) {
 	for _, run := range s.runs {
-		if run.pass.Phase != phase || run.pass.Level != level {
-			continue
+		if run.pass.Phase == phase && run.pass.Level == level {
+			run.sensors = resources.NewRun(*run.pass, run.outputTokens, s.Samples(run.pass), s.Hardware.GPUs)
+			runs = append(runs, run)
 		}
-		samples, err := s.ReadSamples(run.pass)
-		if err != nil {
-			return nil, err
-		}
-		run.sensors = resources.NewRun(*run.pass, run.outputTokens, samples, s.Hardware.GPUs)
-		runs = append(runs, run)
 	}
-	return runs, nil
+	return runs
 }
 
 // wholeRuns leaves out the runs that a crash cut short.
@@ -61,33 +55,26 @@ func sensorsOf(runs []*timedRun) (sensors []resources.Run) {
 func (s *Side) Sensors() []resources.Run { return sensorsOf(s.runs) }
 
 // MeasureAlone reads and measures one cell of a capture that is compared with nothing.
-func (s *Side) MeasureAlone(cell *result.Cell, phase string) (warnings []string, err error) {
+func (s *Side) MeasureAlone(cell *result.Cell, phase string) (warnings []string) {
 	for run := 1; run <= s.Schedule.Runs; run++ {
-		if err := s.Scan(record.PassKey{View: record.Timed, Phase: phase, Level: cell.Level, Run: run}, nil); err != nil {
-			return nil, err
+		for range s.Answers(record.PassKey{View: record.Timed, Phase: phase, Level: cell.Level, Run: run}) {
+			// Going by is enough for an answer to be timed.
 		}
 	}
-	runs, err := s.runsOf(phase, cell.Level)
-	if err != nil {
-		return nil, err
-	}
+	runs := s.runsOf(phase, cell.Level)
 	cell.Stock, _ = s.setting(runs)
 	for _, run := range runs {
 		for _, answer := range run.inOrder() {
 			cell.Stock.PerRequest = append(cell.Stock.PerRequest, answer.RequestRow)
 		}
 	}
-	return s.loadWarnings(cell, cell.Stock, runs), nil
+	return s.loadWarnings(cell, cell.Stock, runs)
 }
 
 // Compare measures a cell on both sides, and fills in the changes of its Comparison. Its timed passes must have been
 // read. The warnings name what made the comparison unfair.
-func Compare(cell *result.Cell, phase string, stock, patched *Side, design result.Design) ([]string, error) {
-	stockRuns, stockErr := stock.runsOf(phase, cell.Level)
-	patchedRuns, patchedErr := patched.runsOf(phase, cell.Level)
-	if err := errors.Join(stockErr, patchedErr); err != nil {
-		return nil, err
-	}
+func Compare(cell *result.Cell, phase string, stock, patched *Side, design result.Design) (warnings []string) {
+	stockRuns, patchedRuns := stock.runsOf(phase, cell.Level), patched.runsOf(phase, cell.Level)
 	compared := stockRuns
 	if cell.Rate > 0 {
 		// Each run has arrivals of its own, so it is set against the one with its number, even in a stored baseline.
@@ -103,7 +90,7 @@ func Compare(cell *result.Cell, phase string, stock, patched *Side, design resul
 	AddChanges(cell, before, after, design, uneven)
 	return slices.Concat(unequalWork(cell),
 		stock.loadWarnings(cell, cell.Stock, stockRuns), patched.loadWarnings(cell, cell.Patched, patchedRuns),
-		resources.Unfairness(cell.Name(), sensorsOf(stockRuns), sensorsOf(patchedRuns))), nil
+		resources.Unfairness(cell.Name(), sensorsOf(stockRuns), sensorsOf(patchedRuns)))
 }
 
 // OfStock and OfPatched pick one side's setting of a cell.

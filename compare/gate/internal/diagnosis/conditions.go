@@ -18,7 +18,8 @@ type condition struct {
 	bit     mask
 	// ofPrompt marks a property of the prompt: its runs are one piece of evidence, not several.
 	ofPrompt bool
-	// fitted marks a condition that is easily met by chance: its cut was chosen to fit, or it is one of only two cases.
+	// fitted marks a condition that is easily met by chance: its threshold was chosen to fit, or it is one of only two
+	// cases.
 	fitted bool
 }
 
@@ -26,8 +27,12 @@ type condition struct {
 type quantity func(trace levelTrace, position int) int
 
 var (
-	decodeOnly  = result.Finding{Kind: result.FindingDecodeOnly, Summary: "in decoded tokens, not in those that come from prefill"}
-	prefillOnly = result.Finding{Kind: result.FindingPrefillOnly, Summary: "in tokens that come from prefill, not in decoded ones"}
+	decodeOnly = result.Finding{
+		Kind: result.FindingDecodeOnly, Summary: "in decoded tokens, not in those that come from prefill",
+	}
+	prefillOnly = result.Finding{
+		Kind: result.FindingPrefillOnly, Summary: "in tokens that come from prefill, not in decoded ones",
+	}
 )
 
 // candidates lists the conditions worth testing, each fitted to the field.
@@ -60,10 +65,10 @@ func (f *field) candidates() []*condition {
 	return all
 }
 
-// atLeast is the fitted condition that a quantity has reached a value.
-func atLeast(measure quantity, from int, finding result.Finding) *condition {
-	holds := func(t levelTrace, i int) bool { return measure(t, i) >= from }
-	return &condition{finding: finding, holds: holds, fitted: true}
+// atLeast is the fitted condition that a length has reached a value.
+func atLeast(length quantity, from int, finding result.Finding) *condition {
+	holds := func(t levelTrace, i int) bool { return length(t, i) >= from }
+	return &condition{finding: finding, holds: holds, fitted: true, ofPrompt: true}
 }
 
 // ofLevels, like the functions after it, is nil if no such condition splits the field.
@@ -98,9 +103,8 @@ func (f *field) ofContextLength() *condition {
 	if below < from-1 {
 		phrase = fmt.Sprintf("from a context length between %d and %d tokens", below+1, from)
 	}
-	c := atLeast(context, from, result.Finding{Kind: result.FindingContextLength, Summary: phrase, MinContextTokens: &from})
-	c.ofPrompt = true
-	return c
+	return atLeast(context, from,
+		result.Finding{Kind: result.FindingContextLength, Summary: phrase, MinContextTokens: &from})
 }
 
 func (f *field) ofPromptLength() *condition {
@@ -110,9 +114,8 @@ func (f *field) ofPromptLength() *condition {
 		return nil
 	}
 	phrase := fmt.Sprintf("with prompts of %d tokens or more, not with those of up to %d", from, below)
-	c := atLeast(length, from, result.Finding{Kind: result.FindingPromptLength, Summary: phrase, MinContextTokens: &from})
-	c.ofPrompt = true
-	return c
+	return atLeast(length, from,
+		result.Finding{Kind: result.FindingPromptLength, Summary: phrase, MinContextTokens: &from})
 }
 
 func (f *field) ofDepth() *condition {
@@ -125,9 +128,8 @@ func (f *field) ofDepth() *condition {
 	if below < from-1 {
 		phrase = fmt.Sprintf("from a decode step between %d and %d of a request", below+1, from)
 	}
-	c := atLeast(depth, from, result.Finding{Kind: result.FindingDecodeDepth, Summary: phrase, MinDecodedTokens: &from})
-	c.ofPrompt = true
-	return c
+	return atLeast(depth, from,
+		result.Finding{Kind: result.FindingDecodeDepth, Summary: phrase, MinDecodedTokens: &from})
 }
 
 func (f *field) ofPeriod() *condition {
@@ -160,7 +162,9 @@ func (f *field) ofAge() *condition {
 		return nil
 	}
 	phrase := fmt.Sprintf("after the server has had about %d requests", from)
-	return atLeast(age, from, result.Finding{Kind: result.FindingAfterRequests, Summary: phrase, MinRequests: &from})
+	c := atLeast(age, from, result.Finding{Kind: result.FindingAfterRequests, Summary: phrase, MinRequests: &from})
+	c.ofPrompt = false // each run of a prompt comes at another age
+	return c
 }
 
 func (f *field) affectedLevels() (affected, clean []int) {

@@ -8,6 +8,7 @@ import (
 	"github.com/inferpair/inferpair/compare/result"
 )
 
+// describe words a condition that the fault needs, or several that the data cannot tell apart.
 func (f *field) describe(group []*condition) result.Finding {
 	inside, outside := f.split(group[0], func(mask) bool { return true })
 	figures := fmt.Sprintf("mean KL is %s nats there and %s elsewhere", prose.Nats(inside.meanKL()),
@@ -26,6 +27,7 @@ func (f *field) describe(group []*condition) result.Finding {
 		". `inferpair locate` can separate them, as can more lengths and levels."}
 }
 
+// describeRare words a fault that strikes few answers. Confined says that a condition was found, which holds inside.
 func (f *field) describeRare(confined bool, inside, whole region) result.Finding {
 	if !confined {
 		inside = whole

@@ -25,7 +25,7 @@ func beyondChance(byPrompt bool, clean, affected region, level float64) bool {
 	if byPrompt {
 		units, differing, tried = affected.prompts, affected.differingPrompts, clean.prompts
 	}
-	// Fisher's exact test with no hot unit on one side: the chance that all of them fall on the other.
+	// Fisher's exact test with no differing unit on one side: the chance that all of them fall on the other.
 	chance := 1.0
 	for i := range differing {
 		chance *= float64(units-i) / float64(units+tried-i)
@@ -39,7 +39,7 @@ func (f *field) explain() (groups [][]*condition) {
 	// needed says that the fault is absent where other holds and c does not, so c adds something to other.
 	needed := func(c, other *condition) bool {
 		both, without := f.split(c, func(m mask) bool { return m&other.bit != 0 })
-		// A cut that was fitted to the data can leave out a few mild answers by chance, so it needs many clean prompts.
+		// A threshold that was fitted to the data can leave out a few mild answers by chance, so it needs many clean prompts.
 		if c.fitted && !other.ofPrompt && without.prompts < threshold.SlicePrompts {
 			return false
 		}
@@ -59,13 +59,13 @@ func (f *field) explain() (groups [][]*condition) {
 		})
 	})
 	for _, c := range kept {
-		twin := slices.IndexFunc(groups, func(group []*condition) bool {
+		alike := slices.IndexFunc(groups, func(group []*condition) bool {
 			return !needed(c, group[0]) && !needed(group[0], c)
 		})
-		if twin < 0 {
+		if alike < 0 {
 			groups = append(groups, []*condition{c})
 		} else {
-			groups[twin] = append(groups[twin], c)
+			groups[alike] = append(groups[alike], c)
 		}
 	}
 	// The tests above are of pairs. With three or more, drop a condition that adds nothing to all the others together.

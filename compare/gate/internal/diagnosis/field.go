@@ -11,7 +11,9 @@ import (
 	"github.com/inferpair/inferpair/compare/result"
 )
 
-// field is every scored position of some views, each either hot (clearly divergent) or not.
+// A diagnosis looks for conditions that set the positions which differ apart from those that do not.
+
+// field is every scored position of some views, each either differing, which is to say clearly divergent, or not.
 type field struct {
 	view        record.View // the first of them
 	traces      []levelTrace
@@ -23,6 +25,7 @@ type field struct {
 	stretches  []stretch
 }
 
+// levelTrace is one patched answer, with the concurrency at which it was given.
 type levelTrace struct {
 	*result.Trace
 	level int
@@ -50,9 +53,10 @@ type stretch struct {
 	count
 }
 
+// count is what some positions have in all.
 type count struct {
 	positions, differing int
-	gross                int     // ten times hotter
+	gross                int     // divergent by Contrast times as much
 	kl, noise            float64 // sums; the second is what stock's noise alone would give
 }
 
@@ -73,7 +77,7 @@ func (c count) excess() float64 {
 	return max(c.kl-threshold.CleanOverNoise*c.noise, 0) / float64(max(c.positions, 1))
 }
 
-// logLikelihood is that of the hot positions, if each is hot by the same chance.
+// logLikelihood is that of the differing positions, if each is differing by the same chance.
 func (c count) logLikelihood() float64 {
 	if c.differing == 0 || c.differing == c.positions {
 		return 0
@@ -86,19 +90,19 @@ type region struct {
 	count
 	responses, differingResponses int
 	prompts, differingPrompts     int
-	rest                          count // of the responses that are not hot
+	rest                          count // of the responses that are not differing
 }
 
 func (r region) differingShare() float64 {
 	return float64(r.differingResponses) / float64(max(r.responses, 1))
 }
 
-// restIsQuiet says that the answers of a region which are not hot differ no more than rounding makes stock's.
+// restIsQuiet says that the answers of a region which are not differing differ no more than rounding makes stock's.
 func (f *field) restIsQuiet(r region) bool {
 	return r.rest.meanKL() <= max(f.stockNoise, threshold.StandardFloor)
 }
 
-// cleanBeside also asks that few answers be hot. A free answer is compared only until its first flip, so one that
+// cleanBeside also asks that few answers be differing. A free answer is compared only until its first flip, so one that
 // goes badly wrong adds little to the positions.
 func (r region) cleanBeside(affected region) bool {
 	return isClean(r.count, affected.count) && r.differingShare() <= affected.differingShare()/4+threshold.DivergentByNoise
@@ -150,7 +154,8 @@ func (f *field) region(within func(mask) bool) (r region) {
 	}
 	for _, trace := range slices.Sorted(maps.Keys(responses)) {
 		sum := responses[trace]
-		// Even a harmless change makes a position hot now and then, so one such position does not make a response hot.
+		// Even a harmless change makes a position differing now and then, so one such position does not make a response
+		// differing.
 		differing, id := sum.meanKL() > f.differingKL && sum.excess() > 0 || sum.gross > 0, f.traces[trace].Request
 		if prompts[id] = prompts[id] || differing; differing {
 			r.differingResponses++
@@ -167,7 +172,7 @@ func (f *field) region(within func(mask) bool) (r region) {
 	return r
 }
 
-// onset finds the value of a quantity that best splits the positions into a clean part below and a hot part from
+// onset finds the value of a quantity that best splits the positions into a clean part below and a differing part from
 // there on, by likelihood. It returns that value and the greatest one seen below it.
 func (f *field) onset(quantity func(levelTrace, int) int) (from, below int, found bool) {
 	byValue, above := map[int]count{}, count{}
@@ -191,7 +196,7 @@ func (f *field) onset(quantity func(levelTrace, int) int) (from, below int, foun
 	return from, below, found
 }
 
-// period finds the remainder of the context length that best separates the hot positions from the rest.
+// period finds the remainder of the context length that best separates the differing positions from the rest.
 func (f *field) period() (period, remainder int, found bool) {
 	var byRemainder [threshold.LongestPeriod]count
 	var all count
@@ -207,7 +212,7 @@ func (f *field) period() (period, remainder int, found bool) {
 				inside.add(byRemainder[i])
 			}
 			outside.subtract(inside)
-			// A longer period can always fit a few hot positions as well as a shorter one, so it must fit clearly
+			// A longer period can always fit a few differing positions as well as a shorter one, so it must fit clearly
 			// better.
 			likelihood := inside.logLikelihood() + outside.logLikelihood()
 			// The rest must be clean too. A key that is lost from the cache for good does most harm right after it is
@@ -253,7 +258,7 @@ func (f *field) differsAtEveryLevel(whole region) bool {
 	return true
 }
 
-// worstRequests lists the requests with hot positions, the most divergent first.
+// worstRequests lists the requests with differing positions, the most divergent first.
 func (f *field) worstRequests() []string {
 	sums := map[string]float64{}
 	for _, p := range f.stretches {

@@ -1,4 +1,4 @@
-// Package diagnosis says where a patch that has failed goes wrong. Every finding is worded here.
+// Package diagnosis says where a patch that has failed goes wrong.
 package diagnosis
 
 import (

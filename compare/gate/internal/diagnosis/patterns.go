@@ -70,7 +70,7 @@ var fieldViews = []func(*result.View) bool{
 	},
 	func(v *result.View) bool { return v.Name == record.Followed },
 	func(v *result.View) bool { return v.Name == record.Scored },
-	func(v *result.View) bool { return v.Name == record.Followed || v.Name == record.Rescored },
+	func(v *result.View) bool { return v.Name == record.Followed || v.OnOwnTokens() },
 }
 
 // newField gathers the traces of the first group of views that shows the failure.
@@ -124,7 +124,7 @@ func background(view *result.View, margin float64) float64 {
 func (f *field) add(view *result.View, level int, margin float64) {
 	noise := background(view, margin)
 	f.stockNoise = max(f.stockNoise, stat.OrZero(view.Whole().Noise))
-	if f.view == "" || view.Name == record.Rescored {
+	if f.view == "" || view.OnOwnTokens() {
 		f.view = view.Name
 	}
 	for i := range view.Traces {
