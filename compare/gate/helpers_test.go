@@ -3,6 +3,7 @@ package gate_test
 import (
 	"cmp"
 	"math"
+	"runtime/debug"
 	"strings"
 	"testing"
 
@@ -180,4 +181,10 @@ func (cases numericsCases) check(t *testing.T) {
 			}
 		})
 	}
+}
+
+// These tests make much garbage and keep little, so the collector's usual pace would only slow them.
+func TestMain(m *testing.M) {
+	debug.SetGCPercent(800)
+	m.Run()
 }

@@ -49,7 +49,7 @@ type Limit struct {
 
 // The gates that ParseLimit knows, named as their flags.
 const (
-	MinThroughputGain  = "min-throughput-gain"
+	minThroughputGain  = "min-throughput-gain"
 	maxThroughputDrop  = "max-throughput-drop"
 	maxLatencyIncrease = "max-latency-increase"
 	MaxVRAMIncrease    = "max-vram-increase"
@@ -73,7 +73,7 @@ func ParseLimit(gate, text string) (Limit, error) {
 	value, level, confined := strings.Cut(strings.TrimSpace(text), "@")
 	var err error
 	switch gate {
-	case MinThroughputGain, maxThroughputDrop:
+	case minThroughputGain, maxThroughputDrop:
 		limit.metric, limit.atLeast = result.MetricThroughput, true
 	case maxLatencyIncrease:
 		limit.metric = result.MetricE2E
@@ -206,7 +206,7 @@ func (p Policy) limitsAt(cell *result.Cell) (limits []Limit) {
 	level := levelOf(cell)
 	for _, limit := range p.Limits {
 		// A server that keeps up with its arrivals cannot gain throughput, so an overall gain is not asked there.
-		replaced := limit.level == "" && cell.OpenLoop && limit.gate == MinThroughputGain && limit.bound >= 0
+		replaced := limit.level == "" && cell.OpenLoop && limit.gate == minThroughputGain && limit.bound >= 0
 		for _, other := range p.Limits {
 			replaced = replaced || limit.level == "" && other.level == level &&
 				other.gate == limit.gate && other.metric == limit.metric && other.absolute == limit.absolute

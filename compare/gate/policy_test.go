@@ -37,7 +37,7 @@ func TestBadPolicyIsRefused(t *testing.T) {
 			t.Errorf("--%s was accepted", flag)
 		}
 	}
-	limit, _ := gate.ParseLimit(gate.MinThroughputGain, "5@8")
+	limit, _ := gate.ParseLimit("min-throughput-gain", "5@8")
 	if err := (gate.Policy{Limits: []gate.Limit{limit}}).CheckLevels([]int{1, 4}); err == nil {
 		t.Error("a limit that gates no level was accepted")
 	}

@@ -109,8 +109,8 @@ func (r *stageReading) checkErrors() {
 	}
 }
 
-// markOwnDraws finds the patched side's wrong answers in answers that stock never drew. The checks that it leaves out
-// do not depend on which tokens were drawn, or are about the drawing itself.
+// markOwnDraws finds the patched side's wrong answers that have tokens which stock never drew. The checks that it
+// leaves out do not depend on which tokens were drawn, or are about the drawing itself.
 func (r *stageReading) markOwnDraws() {
 	for kind, questions := range r.patched.seen {
 		if kind == result.StageErrors || kind == result.StageSeed || kind == result.StageFilters {

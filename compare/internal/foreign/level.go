@@ -16,18 +16,18 @@ type loadLevel struct {
 	result.Setting // a reader fills in what its file has, and setting the rest
 	phase          string
 	concurrency    int
-	openLoop       bool // requests came at a rate, which Phase names; Concurrency is the most that were, or could be, open
+	openLoop       bool // requests came at a rate, which phase names; concurrency is the most that were, or could be, open
 
 	completed  *int
 	firstError string
 
 	raw  samples // per request, where the file has them
 	runs samples // per run, where the file has them
-	// runsStandIn says that Runs were not measured, but made to have the mean and deviation that the file states.
+	// runsStandIn says that the runs were not measured, but made to have the mean and deviation that the file states.
 	// They are for intervals only, and must not be shown.
 	runsStandIn bool
 
-	// For a tool that states its settings, NameLevels makes Phase from these.
+	// For a tool that states its settings, nameLevels makes the phase from these.
 	test          string
 	settings      testSettings
 	omitsDefaults bool

@@ -128,7 +128,9 @@ func (t *tally) addPositions(a *alignment) {
 				sums[slice][uncertainPositions].add(position)
 			}
 		}
-		into(sliceAll)
+		if into(sliceAll); t.unsliced {
+			continue
+		}
 		if depth := a.depth(i); depth == 0 {
 			into(sliceFirstToken)
 		} else {

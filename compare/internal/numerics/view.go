@@ -19,8 +19,8 @@ type viewReading struct {
 	// stockRepeats has a tally for each way in which stock was set against itself: its noise.
 	stockRepeats   []*tally
 	patchedRepeats []*tally
-	// lastRun and WorstRuns are single runs of Cross, so that a fault in one run is not diluted by the others.
-	// WorstRuns holds the few earlier runs with most KL, and none that merely repeats another.
+	// lastRun and worstRuns are single runs of cross, so that a fault in one run is not diluted by the others.
+	// worstRuns holds the few earlier runs with most KL, and none that merely repeats another.
 	lastRun   *runTally
 	worstRuns []*runTally
 

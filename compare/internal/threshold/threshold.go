@@ -166,7 +166,7 @@ const LeastLogprob = -100
 const (
 	// WrongAnswers is how many questions must be off to fail a patch, where a flip could explain any one of them.
 	WrongAnswers = 2
-	// Two answers that should be the same are off if their total KL is over LapseMargins times the total that
+	// Two answers that should be the same are off if their total KL is over WrongAnswerMargins times the total that
 	// AnswerAllowance permits. A mixture of experts does that now and then, so a check fails only if at least
 	// WrongAnswerShare of its questions are off.
 	WrongAnswerMargins, WrongAnswerShare = 2, 1.0 / 3
@@ -291,7 +291,8 @@ const (
 // Findings. These say where a failed patch goes wrong, and never change a verdict.
 const (
 	// A position is divergent from 1/Contrast of the worst slice's mean, or from DivergentKL if that is less, but
-	// never under HotOverNoise times the noise of such a position. Noise alone makes the share HotByNoise divergent.
+	// never under DivergentOverNoise times the noise of such a position. Noise alone makes the share DivergentByNoise
+	// divergent.
 	Contrast           = 10
 	DivergentKL        = 0.05
 	DivergentOverNoise = 5

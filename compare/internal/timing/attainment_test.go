@@ -2,6 +2,7 @@ package timing
 
 import (
 	"math/rand/v2"
+	"runtime/debug"
 	"testing"
 
 	"github.com/inferpair/inferpair/capture/record"
@@ -48,4 +49,10 @@ func TestAttainmentIntervalOnAQueue(t *testing.T) {
 			t.Errorf("at a load of %v, over 5%% of the bounds on one side are wrong", queue.load)
 		}
 	}
+}
+
+// These tests make much garbage and keep little, so the collector's usual pace would only slow them.
+func TestMain(m *testing.M) {
+	debug.SetGCPercent(800)
+	m.Run()
 }

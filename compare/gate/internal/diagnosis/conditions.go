@@ -140,7 +140,7 @@ func (f *field) ofPeriod() *condition {
 	holds, prompts := func(t levelTrace, i int) bool { return (t.PromptTokens+i)%period == remainder },
 		map[string]bool{}
 	f.eachPosition(func(trace, position int, one count) {
-		if one.differing > 0 && holds(f.traces[trace], position) {
+		if one.divergent > 0 && holds(f.traces[trace], position) {
 			prompts[f.traces[trace].Request] = true
 		}
 	})

@@ -34,23 +34,23 @@ func (f *field) describeRare(confined bool, inside, whole region) result.Finding
 		// The few prompts may be all that reach a condition, such as the longest ones.
 		for _, c := range f.conditions {
 			with, without := f.split(c, func(mask) bool { return true })
-			if c.ofPrompt && isClean(without.count, with.count) && 2*with.differingResponses > with.responses {
+			if c.ofPrompt && isClean(without.count, with.count) && 2*with.divergentResponses > with.responses {
 				return result.Finding{Kind: result.FindingAmbiguous,
 					Summary: fmt.Sprintf("It goes wrong on only %s. The data cannot tell "+
 						"whether that is their content, or whether it goes wrong %s; `inferpair locate` can.",
-						prose.Plural(with.differingPrompts, "prompt"), c.finding.Summary)}
+						prose.Plural(with.divergentPrompts, "prompt"), c.finding.Summary)}
 			}
 		}
 	}
-	differing := inside.differingResponses
+	divergent := inside.divergentResponses
 	summary := fmt.Sprintf("About one request in %.0f diverges (%d of %d answers)",
-		float64(inside.responses)/float64(differing), differing, inside.responses)
+		float64(inside.responses)/float64(divergent), divergent, inside.responses)
 	switch repeats := float64(inside.responses) / float64(inside.prompts); {
-	case repeats < 2 || differing < 2:
-	case float64(differing) >= 0.75*repeats*float64(inside.differingPrompts):
-		summary += ", on the same " + prose.Plural(inside.differingPrompts, "prompt") + " each time"
+	case repeats < 2 || divergent < 2:
+	case float64(divergent) >= 0.75*repeats*float64(inside.divergentPrompts):
+		summary += ", on the same " + prose.Plural(inside.divergentPrompts, "prompt") + " each time"
 	default:
-		summary += ", spread over " + prose.Plural(inside.differingPrompts, "prompt")
+		summary += ", spread over " + prose.Plural(inside.divergentPrompts, "prompt")
 	}
 	return result.Finding{Kind: result.FindingRareRequests, Summary: summary + "."}
 }

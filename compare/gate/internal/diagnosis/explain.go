@@ -21,13 +21,13 @@ func (f *field) split(c *condition, within func(mask) bool) (inside, outside reg
 // beyondChance says that the clean region is large enough to have shown the fault, had it been as frequent there as in
 // the affected one.
 func beyondChance(byPrompt bool, clean, affected region, level float64) bool {
-	units, differing, tried := affected.responses, affected.differingResponses, clean.responses
+	units, divergent, tried := affected.responses, affected.divergentResponses, clean.responses
 	if byPrompt {
-		units, differing, tried = affected.prompts, affected.differingPrompts, clean.prompts
+		units, divergent, tried = affected.prompts, affected.divergentPrompts, clean.prompts
 	}
-	// Fisher's exact test with no differing unit on one side: the chance that all of them fall on the other.
+	// Fisher's exact test with no divergent unit on one side: the chance that all of them fall on the other.
 	chance := 1.0
-	for i := range differing {
+	for i := range divergent {
 		chance *= float64(units-i) / float64(units+tried-i)
 	}
 	return chance < level && float64(clean.positions)*affected.rate() >= threshold.TellingPositions
@@ -49,8 +49,8 @@ func (f *field) explain() (groups [][]*condition) {
 	// refuted says that the fault does show where other holds and c does not, so the fault does not need c.
 	refuted := func(c, other *condition) bool {
 		both, without := f.split(c, func(m mask) bool { return m&other.bit != 0 })
-		return without.differing >= threshold.TellingPositions && without.rate() > both.rate()/4 ||
-			without.differingResponses >= threshold.TellingPositions && without.differingShare() > both.differingShare()/3
+		return without.divergent >= threshold.TellingPositions && without.rate() > both.rate()/4 ||
+			without.divergentResponses >= threshold.TellingPositions && without.divergentShare() > both.divergentShare()/3
 	}
 	kept := slices.DeleteFunc(slices.Clone(confining), func(c *condition) bool {
 		return slices.ContainsFunc(confining, func(other *condition) bool {

@@ -13,11 +13,11 @@ import (
 
 // A diagnosis looks for conditions that set the positions which differ apart from those that do not.
 
-// field is every scored position of some views, each either differing, which is to say clearly divergent, or not.
+// field is every scored position of some views, each of which is clearly divergent or not.
 type field struct {
 	view        record.View // the first of them
 	traces      []levelTrace
-	differingKL float64
+	divergentKL float64
 	// stockNoise is the largest mean KL of stock against itself in any of the views.
 	stockNoise float64
 
@@ -55,21 +55,21 @@ type stretch struct {
 
 // count is what some positions have in all.
 type count struct {
-	positions, differing int
+	positions, divergent int
 	gross                int     // divergent by Contrast times as much
 	kl, noise            float64 // sums; the second is what stock's noise alone would give
 }
 
 func (c *count) add(other count) {
-	*c = count{c.positions + other.positions, c.differing + other.differing, c.gross + other.gross, c.kl + other.kl,
+	*c = count{c.positions + other.positions, c.divergent + other.divergent, c.gross + other.gross, c.kl + other.kl,
 		c.noise + other.noise}
 }
 
 func (c *count) subtract(other count) {
-	c.add(count{-other.positions, -other.differing, -other.gross, -other.kl, -other.noise})
+	c.add(count{-other.positions, -other.divergent, -other.gross, -other.kl, -other.noise})
 }
 
-func (c count) rate() float64   { return float64(c.differing) / float64(max(c.positions, 1)) }
+func (c count) rate() float64   { return float64(c.divergent) / float64(max(c.positions, 1)) }
 func (c count) meanKL() float64 { return c.kl / float64(max(c.positions, 1)) }
 
 // excess is the mean KL beyond what a harmless change may give.
@@ -77,35 +77,35 @@ func (c count) excess() float64 {
 	return max(c.kl-threshold.CleanOverNoise*c.noise, 0) / float64(max(c.positions, 1))
 }
 
-// logLikelihood is that of the differing positions, if each is differing by the same chance.
+// logLikelihood is that of the divergent positions, if each is divergent by the same chance.
 func (c count) logLikelihood() float64 {
-	if c.differing == 0 || c.differing == c.positions {
+	if c.divergent == 0 || c.divergent == c.positions {
 		return 0
 	}
-	return float64(c.differing)*math.Log(c.rate()) + float64(c.positions-c.differing)*math.Log(1-c.rate())
+	return float64(c.divergent)*math.Log(c.rate()) + float64(c.positions-c.divergent)*math.Log(1-c.rate())
 }
 
 // region is a part of the field.
 type region struct {
 	count
-	responses, differingResponses int
-	prompts, differingPrompts     int
-	rest                          count // of the responses that are not differing
+	responses, divergentResponses int
+	prompts, divergentPrompts     int
+	rest                          count // of the responses that are not divergent
 }
 
-func (r region) differingShare() float64 {
-	return float64(r.differingResponses) / float64(max(r.responses, 1))
+func (r region) divergentShare() float64 {
+	return float64(r.divergentResponses) / float64(max(r.responses, 1))
 }
 
-// restIsQuiet says that the answers of a region which are not differing differ no more than rounding makes stock's.
+// restIsQuiet says that the answers of a region which are not divergent differ no more than rounding makes stock's.
 func (f *field) restIsQuiet(r region) bool {
 	return r.rest.meanKL() <= max(f.stockNoise, threshold.StandardFloor)
 }
 
-// cleanBeside also asks that few answers be differing. A free answer is compared only until its first flip, so one that
+// cleanBeside also asks that few answers be divergent. A free answer is compared only until its first flip, so one that
 // goes badly wrong adds little to the positions.
 func (r region) cleanBeside(affected region) bool {
-	return isClean(r.count, affected.count) && r.differingShare() <= affected.differingShare()/4+threshold.DivergentByNoise
+	return isClean(r.count, affected.count) && r.divergentShare() <= affected.divergentShare()/4+threshold.DivergentByNoise
 }
 
 func (f *field) eachPosition(visit func(trace, position int, one count)) {
@@ -113,10 +113,10 @@ func (f *field) eachPosition(visit func(trace, position int, one count)) {
 		for i, kl := range trace.KL {
 			if one := (count{positions: 1, kl: float64(kl)}); !math.IsNaN(one.kl) {
 				one.noise = trace.noise * float64(trace.Impurity[i])
-				if one.kl > max(f.differingKL, threshold.DivergentOverNoise*one.noise) {
-					one.differing = 1
+				if one.kl > max(f.divergentKL, threshold.DivergentOverNoise*one.noise) {
+					one.divergent = 1
 				}
-				if one.kl > threshold.Contrast*max(f.differingKL, threshold.DivergentOverNoise*trace.noise/2) {
+				if one.kl > threshold.Contrast*max(f.divergentKL, threshold.DivergentOverNoise*trace.noise/2) {
 					one.gross = 1
 				}
 				visit(t, i, one)
@@ -154,25 +154,25 @@ func (f *field) region(within func(mask) bool) (r region) {
 	}
 	for _, trace := range slices.Sorted(maps.Keys(responses)) {
 		sum := responses[trace]
-		// Even a harmless change makes a position differing now and then, so one such position does not make a response
-		// differing.
-		differing, id := sum.meanKL() > f.differingKL && sum.excess() > 0 || sum.gross > 0, f.traces[trace].Request
-		if prompts[id] = prompts[id] || differing; differing {
-			r.differingResponses++
+		// Even a harmless change makes a position divergent now and then, so one such position does not make a response
+		// divergent.
+		divergent, id := sum.meanKL() > f.divergentKL && sum.excess() > 0 || sum.gross > 0, f.traces[trace].Request
+		if prompts[id] = prompts[id] || divergent; divergent {
+			r.divergentResponses++
 		} else {
 			r.rest.add(sum)
 		}
 	}
-	for _, differing := range prompts {
-		if differing {
-			r.differingPrompts++
+	for _, divergent := range prompts {
+		if divergent {
+			r.divergentPrompts++
 		}
 	}
 	r.responses, r.prompts = len(responses), len(prompts)
 	return r
 }
 
-// onset finds the value of a quantity that best splits the positions into a clean part below and a differing part from
+// onset finds the value of a quantity that best splits the positions into a clean part below and a divergent part from
 // there on, by likelihood. It returns that value and the greatest one seen below it.
 func (f *field) onset(quantity func(levelTrace, int) int) (from, below int, found bool) {
 	byValue, above := map[int]count{}, count{}
@@ -196,7 +196,7 @@ func (f *field) onset(quantity func(levelTrace, int) int) (from, below int, foun
 	return from, below, found
 }
 
-// period finds the remainder of the context length that best separates the differing positions from the rest.
+// period finds the remainder of the context length that best separates the divergent positions from the rest.
 func (f *field) period() (period, remainder int, found bool) {
 	var byRemainder [threshold.LongestPeriod]count
 	var all count
@@ -212,7 +212,7 @@ func (f *field) period() (period, remainder int, found bool) {
 				inside.add(byRemainder[i])
 			}
 			outside.subtract(inside)
-			// A longer period can always fit a few differing positions as well as a shorter one, so it must fit clearly
+			// A longer period can always fit a few divergent positions as well as a shorter one, so it must fit clearly
 			// better.
 			likelihood := inside.logLikelihood() + outside.logLikelihood()
 			// The rest must be clean too. A key that is lost from the cache for good does most harm right after it is
@@ -231,7 +231,7 @@ func isClean(part, affected count) bool {
 	if part.kl > 0 && part.noise > part.kl/threshold.CleanOverNoise {
 		rate -= threshold.DivergentByNoise
 	}
-	return affected.differing > 0 && affected.excess() > 0 && rate <= affected.rate()/threshold.Contrast &&
+	return affected.divergent > 0 && affected.excess() > 0 && rate <= affected.rate()/threshold.Contrast &&
 		part.excess() <= affected.excess()/threshold.Contrast
 }
 
@@ -249,7 +249,7 @@ func (f *field) byLevel(keep func(levelTrace) bool) map[int]count {
 	return levels
 }
 
-func (f *field) differsAtEveryLevel(whole region) bool {
+func (f *field) divergesAtEveryLevel(whole region) bool {
 	for _, level := range f.byLevel(nil) {
 		if level.rate() < whole.rate()/3 {
 			return false
@@ -258,11 +258,11 @@ func (f *field) differsAtEveryLevel(whole region) bool {
 	return true
 }
 
-// worstRequests lists the requests with differing positions, the most divergent first.
+// worstRequests lists the requests with divergent positions, the most divergent first.
 func (f *field) worstRequests() []string {
 	sums := map[string]float64{}
 	for _, p := range f.stretches {
-		if p.differing > 0 {
+		if p.divergent > 0 {
 			sums[f.traces[p.trace].Request] += p.kl
 		}
 	}

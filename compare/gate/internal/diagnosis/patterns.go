@@ -17,7 +17,7 @@ import (
 func patternFindings(measured *result.Result, charges Charges) []result.Finding {
 	field := newField(measured, charges)
 	whole := field.region(func(mask) bool { return true })
-	if whole.differing == 0 {
+	if whole.divergent == 0 {
 		const summary = "The differences are too few or too small to show a pattern."
 		return []result.Finding{{Kind: result.FindingNoPattern, Summary: summary, RequestIDs: []string{}}}
 	}
@@ -25,7 +25,7 @@ func patternFindings(measured *result.Result, charges Charges) []result.Finding 
 	groups := field.explain()
 	all := allOf(groups)
 	inside := field.region(func(m mask) bool { return m&all == all })
-	share := inside.differingShare()
+	share := inside.divergentShare()
 	// A small fault that is everywhere also stands out in only a few answers, so the rest must be as quiet as stock.
 	rare := share < threshold.RareShare && field.restIsQuiet(inside)
 
@@ -39,21 +39,21 @@ func patternFindings(measured *result.Result, charges Charges) []result.Finding 
 	}
 	findings = append(findings, scaleFinding(measured)...)
 	switch {
-	case len(findings) > 0 && (!rare || inside.differingResponses == 0):
-	case whole.differingResponses == 0:
+	case len(findings) > 0 && (!rare || inside.divergentResponses == 0):
+	case whole.divergentResponses == 0:
 		findings = append(findings, result.Finding{Kind: result.FindingNoPattern, Summary: fmt.Sprintf(
 			"No answer diverges as a whole, but single positions do (%d of %d), with no pattern in concurrency, "+
-				"length, stage, cache use or order.", whole.differing, whole.positions)})
+				"length, stage, cache use or order.", whole.divergent, whole.positions)})
 	case rare:
 		findings = append(findings, field.describeRare(len(findings) > 0, inside, whole))
-	case share > threshold.EverywhereShare && field.differsAtEveryLevel(whole):
+	case share > threshold.EverywhereShare && field.divergesAtEveryLevel(whole):
 		findings = append(findings, result.Finding{Kind: result.FindingEverywhere, Summary: fmt.Sprintf(
 			"The difference is everywhere: %d of %d answers diverge, and no concurrency, context length or stage "+
-				"that was tested is free of it.", whole.differingResponses, whole.responses)})
+				"that was tested is free of it.", whole.divergentResponses, whole.responses)})
 	default:
 		findings = append(findings, result.Finding{Kind: result.FindingNoPattern, Summary: fmt.Sprintf(
 			"%d of %d answers diverge, with no pattern in concurrency, length, stage, cache use or order.",
-			whole.differingResponses, whole.responses)})
+			whole.divergentResponses, whole.responses)})
 	}
 	for i := range findings {
 		findings[i].RequestIDs = ids
@@ -87,7 +87,7 @@ func newField(measured *result.Result, charges Charges) *field {
 			}
 		}
 		if worst = cmp.Or(worst, answer); worst > 0 {
-			f.differingKL = min(worst/threshold.Contrast, threshold.DivergentKL)
+			f.divergentKL = min(worst/threshold.Contrast, threshold.DivergentKL)
 			f.reduce()
 			return f
 		}
