@@ -12,8 +12,8 @@ import (
 	"time"
 
 	"github.com/inferpair/inferpair/capture/record"
-	"github.com/inferpair/inferpair/compare"
 	"github.com/inferpair/inferpair/compare/internal/prose"
+	"github.com/inferpair/inferpair/compare/result"
 )
 
 // Policy is what a patch must meet. Its zero value is the standard tolerance with no limits.
@@ -49,16 +49,16 @@ type Limit struct {
 
 // The gates that ParseLimit knows, named as their flags.
 const (
-	MinThroughputGain  = "min-throughput-gain"
-	MaxThroughputDrop  = "max-throughput-drop"
-	MaxLatencyIncrease = "max-latency-increase"
+	minThroughputGain  = "min-throughput-gain"
+	maxThroughputDrop  = "max-throughput-drop"
+	maxLatencyIncrease = "max-latency-increase"
 	MaxVRAMIncrease    = "max-vram-increase"
-	MaxErrorRate       = "max-error-rate"
+	maxErrorRate       = "max-error-rate"
 	MaxTTFT            = "max-ttft"
-	MaxTPOT            = "max-tpot"
-	MaxGap             = "max-gap"
-	MinSLOAttainment   = "min-slo-attainment"
-	MaxAccuracyDrop    = "max-accuracy-drop"
+	maxTPOT            = "max-tpot"
+	maxGap             = "max-gap"
+	minSLOAttainment   = "min-slo-attainment"
+	maxAccuracyDrop    = "max-accuracy-drop"
 )
 
 var percentileLimit = regexp.MustCompile(`^(p50|p90|p95|p99)=(.+)$`)
@@ -73,17 +73,17 @@ func ParseLimit(gate, text string) (Limit, error) {
 	value, level, confined := strings.Cut(strings.TrimSpace(text), "@")
 	var err error
 	switch gate {
-	case MinThroughputGain, MaxThroughputDrop:
-		limit.metric, limit.atLeast = compare.MetricThroughput, true
-	case MaxLatencyIncrease:
-		limit.metric = compare.MetricE2E
-	case MaxVRAMIncrease, MaxErrorRate:
-	case MaxAccuracyDrop:
+	case minThroughputGain, maxThroughputDrop:
+		limit.metric, limit.atLeast = result.MetricThroughput, true
+	case maxLatencyIncrease:
+		limit.metric = result.MetricE2E
+	case MaxVRAMIncrease, maxErrorRate:
+	case maxAccuracyDrop:
 		wanted, limit.atLeast = "points of the task score such as 2, or 2@8 for concurrency 8 alone", true
-	case MinSLOAttainment:
+	case minSLOAttainment:
 		wanted = "a percentage up to 100 such as 99, or 99@rate-2 for that rate alone"
-		limit.metric, limit.atLeast = compare.MetricGoodput, true
-	case MaxTTFT, MaxTPOT, MaxGap:
+		limit.metric, limit.atLeast = result.MetricGoodput, true
+	case MaxTTFT, maxTPOT, maxGap:
 		wanted = "p50, p90, p95 or p99 with a time or an increase, such as p95=200ms or p99=+10%@8"
 		match := percentileLimit.FindStringSubmatch(value)
 		if match == nil {
@@ -106,10 +106,10 @@ func ParseLimit(gate, text string) (Limit, error) {
 		return limit, nil
 	}
 	limit.bound, err = strconv.ParseFloat(strings.TrimSuffix(value, "%"), 64)
-	isDrop := gate == MaxThroughputDrop || gate == MaxAccuracyDrop
-	mayBeNegative := !isDrop && gate != MaxErrorRate && gate != MinSLOAttainment
+	isDrop := gate == maxThroughputDrop || gate == maxAccuracyDrop
+	mayBeNegative := !isDrop && gate != maxErrorRate && gate != minSLOAttainment
 	if err != nil || math.IsNaN(limit.bound) || math.IsInf(limit.bound, 0) || limit.bound < 0 && !mayBeNegative ||
-		gate == MinSLOAttainment && limit.bound > 100 {
+		gate == minSLOAttainment && limit.bound > 100 {
 		return invalid()
 	}
 	if isDrop {
@@ -133,30 +133,33 @@ func levelNamed(text string) string {
 }
 
 // levelOf is what a limit must name to be confined to a cell.
-func levelOf(cell *compare.Cell) string {
+func levelOf(cell *result.Cell) string {
 	if cell.OpenLoop {
 		return cell.Key()
 	}
 	return strconv.Itoa(cell.Level)
 }
 
+// flag is the limit as it was given.
+func (l Limit) flag() string { return "--" + l.gate + " " + l.text }
+
 func (l Limit) isMetBy(value float64) bool {
 	return value == l.bound || value > l.bound == l.atLeast
 }
 
 // CheckAgainst refuses a limit that would gate nothing in any of some comparisons.
-func (p Policy) CheckAgainst(results ...*compare.Result) error {
+func (p Policy) CheckAgainst(results ...*result.Result) error {
 	var levels []int
 	var traffic []string
 	hasTasks := false
-	for _, result := range results {
-		for _, cell := range result.Cells {
+	for _, measured := range results {
+		for _, cell := range measured.Cells {
 			if cell.OpenLoop {
 				traffic = append(traffic, cell.Key())
 			} else if !cell.Supplement {
 				levels = append(levels, cell.Level)
 			}
-			hasTasks = hasTasks || tasksOf(cell) != nil || !result.Patched.Complete
+			hasTasks = hasTasks || cell.Tasks() != nil || !measured.Patched.Complete
 		}
 	}
 	slices.Sort(levels)
@@ -168,12 +171,11 @@ func (p Policy) CheckAgainst(results ...*compare.Result) error {
 func (p Policy) CheckLevels(levels []int) error {
 	for _, limit := range p.Limits {
 		if p.IgnoreSpeed && limit.metric != "" {
-			return fmt.Errorf("--%s %s is a limit on speed, which --speed=false leaves out; give one or the other",
-				limit.gate, limit.text)
+			return fmt.Errorf("%s is a limit on speed, which --speed=false leaves out; give one or the other",
+				limit.flag())
 		}
 		if level, err := strconv.Atoi(limit.level); err == nil && !slices.Contains(levels, level) {
-			return fmt.Errorf("--%s %s names concurrency %d, and the levels are %v",
-				limit.gate, limit.text, level, levels)
+			return fmt.Errorf("%s names concurrency %d, and the levels are %v", limit.flag(), level, levels)
 		}
 	}
 	return nil
@@ -183,8 +185,8 @@ func (p Policy) CheckLevels(levels []int) error {
 func (p Policy) CheckTraffic(keys []string) error {
 	for _, limit := range p.Limits {
 		if _, err := strconv.Atoi(limit.level); err != nil && limit.level != "" && !slices.Contains(keys, limit.level) {
-			return fmt.Errorf("--%s %s names the traffic %s, and the workload has %s; --rate and --trace add it",
-				limit.gate, limit.text, limit.level, cmp.Or(prose.List(keys), "none"))
+			return fmt.Errorf("%s names the traffic %s, and the workload has %s; --rate and --trace add it",
+				limit.flag(), limit.level, cmp.Or(prose.List(keys), "none"))
 		}
 	}
 	return nil
@@ -192,7 +194,7 @@ func (p Policy) CheckTraffic(keys []string) error {
 
 // CheckTasks refuses a limit on the task score if there are no tasks: it would gate nothing.
 func (p Policy) CheckTasks(hasTasks bool) error {
-	if !hasTasks && slices.ContainsFunc(p.Limits, func(limit Limit) bool { return limit.gate == MaxAccuracyDrop }) {
+	if !hasTasks && slices.ContainsFunc(p.Limits, func(limit Limit) bool { return limit.gate == maxAccuracyDrop }) {
 		return errors.New("--max-accuracy-drop needs requests whose answers are known; " +
 			`add --suite tasks, or give each request an "expected" field`)
 	}
@@ -200,11 +202,11 @@ func (p Policy) CheckTasks(hasTasks bool) error {
 }
 
 // limitsAt lists the limits that hold in a cell. One given for its level replaces the same gate's overall one.
-func (p Policy) limitsAt(cell *compare.Cell) (limits []Limit) {
+func (p Policy) limitsAt(cell *result.Cell) (limits []Limit) {
 	level := levelOf(cell)
 	for _, limit := range p.Limits {
 		// A server that keeps up with its arrivals cannot gain throughput, so an overall gain is not asked there.
-		replaced := limit.level == "" && cell.OpenLoop && limit.gate == MinThroughputGain && limit.bound >= 0
+		replaced := limit.level == "" && cell.OpenLoop && limit.gate == minThroughputGain && limit.bound >= 0
 		for _, other := range p.Limits {
 			replaced = replaced || limit.level == "" && other.level == level &&
 				other.gate == limit.gate && other.metric == limit.metric && other.absolute == limit.absolute

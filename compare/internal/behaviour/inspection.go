@@ -3,66 +3,88 @@
 package behaviour
 
 import (
+	"cmp"
+
 	"github.com/inferpair/inferpair/capture/record"
 	"github.com/inferpair/inferpair/compare/internal/source"
+	"github.com/inferpair/inferpair/compare/result"
 )
 
 // Inspection checks the responses of one phase at one level while they are read for the numerics.
 type Inspection struct {
-	UsablePairs   int  // of one run, which both sides answered
-	SameTextPairs int  // among those
-	Sampled       bool // some requests are not greedy
-	FixedLength   bool // some requests were not meant to end by themselves
-	// TokensAsked and TokensGenerated are sums over their usable pairs, the latter of each pair's longer answer.
-	TokensAsked, TokensGenerated int
-
 	stock, patched *source.Source
-	faults         map[*source.Source]faultLog
-	followed       source.PromptSet // on which the patched side scored stock's tokens
-	untimedTexts   texts
-	attempts       map[attemptKey]attempts
+	key            record.PassKey // only its phase and level are set
+	comparison     *result.Comparison
+	evidence       *result.Evidence
+
+	faults       map[*source.Source]faultLog
+	followed     source.PromptSet // on which the patched side scored stock's tokens
+	fixedLength  bool             // some requests were not meant to end by themselves
+	untimedTexts texts
+	attempts     map[sideRequest]attempts
 }
 
-// Inspect begins the inspection of a cell.
-func Inspect(stock, patched *source.Source) *Inspection {
+// sideRequest is one request as it was sent to one side.
+type sideRequest struct {
+	side    *source.Source
+	request *source.Request
+}
+
+// Inspect begins the inspection of a cell. It fills in the comparison, which must have an Evidence.
+func Inspect(stock, patched *source.Source, phase string, level int, comparison *result.Comparison) *Inspection {
 	return &Inspection{
-		stock: stock, patched: patched, untimedTexts: texts{}, attempts: map[attemptKey]attempts{},
+		stock: stock, patched: patched, key: record.PassKey{Phase: phase, Level: level},
+		comparison: comparison, evidence: comparison.Evidence,
 		faults: map[*source.Source]faultLog{stock: {}, patched: {}}, followed: source.PromptSet{},
+		untimedTexts: texts{}, attempts: map[sideRequest]attempts{},
 	}
 }
 
-// EachUsable logs the faults of a pass, and hands on the responses that can be compared.
-func (in *Inspection) EachUsable(side *source.Source, key record.PassKey, visit source.Visitor) error {
-	log := in.faults[side]
-	if pass := side.Pass(key); pass != nil {
-		for _, failed := range pass.Unrecorded {
+// Finish completes the comparison, once the numerics have read their passes.
+func (in *Inspection) Finish() {
+	if !in.stock.Schedule.TimingLogprobs {
+		in.compareTimedTexts()
+	}
+	requests, prompts := in.stock.Sent.SentIn(in.key)
+	runs := in.stock.Workload.RunsOf(in.key.Phase, min(in.stock.Schedule.FreeRuns(), in.patched.Schedule.FreeRuns()))
+	in.evidence.Prompts, in.evidence.Pairs = prompts, requests*runs
+	in.evidence.MayEnd = in.evidence.UsablePairs > 0 && !in.fixedLength
+	in.evidence.HiddenLogprobs, in.evidence.Faults = in.hiddenLogprobs(), in.countFaults()
+	in.comparison.Tasks = compareTasks(in.answeredTasks())
+}
+
+// Usable logs the faults of a pass, and hands on the responses that can be compared.
+func (in *Inspection) Usable(side *source.Source, key record.PassKey) source.Answers {
+	return func(yield func(*source.Request, *record.Response) bool) {
+		log := in.faults[side]
+		for _, failed := range cmp.Or(side.Pass(key), &record.Pass{}).Unrecorded {
 			if request := side.Sent.ByID[failed.Request]; request != nil && failed.Error != nil {
 				log.addError(request, &failed)
 			}
 		}
-	}
-	return side.Scan(key, func(request *source.Request, response *record.Response) error {
-		if response.Error == nil {
+		for request, response := range side.Answers(key) {
 			in.scoreTask(side, request, response)
+			if !inspectAnswer(side, log, request, response) {
+				continue
+			}
+			if key.View == record.Untimed {
+				in.untimedTexts.add(side, request, response)
+			}
+			if key.View == record.Followed && side == in.patched {
+				in.followed[request.PromptIndex] = true
+			}
+			if !yield(request, response) {
+				return
+			}
 		}
-		if !inspectAnswer(side, log, request, response) {
-			return nil
-		}
-		if key.View == record.Untimed {
-			in.untimedTexts.add(side, request, response)
-		}
-		if key.View == record.Followed && side == in.patched {
-			in.followed[request.PromptIndex] = true
-		}
-		return visit(request, response)
-	})
+	}
 }
 
 // SeePair checks a patched answer against stock's, with which it shares its first so many tokens. It returns false if
 // there is nothing to compare, as when the servers did not read the same prompt.
 func (in *Inspection) SeePair(request *source.Request, stock, patched *record.Response, agreed int, sameRun bool) bool {
 	if a, b := stock.PromptTokens, patched.PromptTokens; a != nil && b != nil && *a != *b {
-		in.faults[in.patched].add(OtherPrompt, request, patched, "has %d prompt tokens, and %d on stock", *b, *a)
+		in.faults[in.patched].add(result.FaultPrompt, request, patched, "has %d prompt tokens, and %d on stock", *b, *a)
 		return false
 	}
 	if request.BothEmpty(stock, patched) {
@@ -74,15 +96,15 @@ func (in *Inspection) SeePair(request *source.Request, stock, patched *record.Re
 		in.checkHiddenText(request, stock, patched, agreed)
 	}
 	in.checkLogprobsVary(request, stock, patched, agreed)
-	in.Sampled = in.Sampled || request.Sampling != nil
+	in.evidence.Sampled = in.evidence.Sampled || request.Sampling != nil
 	if sameRun {
-		in.UsablePairs++
-		if in.FixedLength = in.FixedLength || !request.MayEnd; !request.MayEnd {
-			in.TokensAsked += request.MaxTokens
-			in.TokensGenerated += max(request.Generated(stock), request.Generated(patched))
+		in.evidence.UsablePairs++
+		if in.fixedLength = in.fixedLength || !request.MayEnd; !request.MayEnd {
+			in.evidence.TokensAsked += request.MaxTokens
+			in.evidence.TokensGenerated += max(request.Generated(stock), request.Generated(patched))
 		}
 		if stock.Text == patched.Text {
-			in.SameTextPairs++
+			in.evidence.SameTextPairs++
 		}
 	}
 	return true

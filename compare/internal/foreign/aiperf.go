@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/inferpair/inferpair/compare/internal/stat"
+	"github.com/inferpair/inferpair/compare/result"
 )
 
 // aiperfSummary is profile_export_aiperf.json.
@@ -137,7 +138,7 @@ func isAiperfSummary(d *document) bool {
 	return d.has("aiperf_version") || d.has("input_config", "was_cancelled")
 }
 
-func readAiperfSummary(d *document) (*File, error) {
+func readAiperfSummary(d *document) (*parsedFile, error) {
 	if !d.has("input_config") {
 		return nil, errors.New("it is not the summary of one run; " +
 			"give a run's profile_export_aiperf.json or profile_export.jsonl")
@@ -152,41 +153,43 @@ func readAiperfSummary(d *document) (*File, error) {
 		}
 	}
 	var clock aiperfClock
-	level := &Level{
-		Completed: rounded(in.Completed.Avg.value), Wall: clock.seconds(in.Duration.Avg, in.Duration.Unit),
-		InputTokens: rounded(in.InputTokens.Avg.value), OutputTokens: rounded(in.OutputTokens.Avg.value),
-		CachedTokens: rounded(in.CachedTokens.Avg.value),
-		E2E:          clock.latency(in.E2E), TTFT: clock.latency(in.TTFT), Decode: clock.latency(in.Decode),
-		TPOT: clock.latency(in.TPOT), ITL: clock.latency(in.ITL),
-		OutputRate: in.OutputRate.summary().scaled(1), DecodeRate: in.DecodeRate.summary().scaled(1),
+	level := &loadLevel{
+		completed: rounded(in.Completed.Avg.value),
+		Setting: result.Setting{
+			WallS: clock.seconds(in.Duration.Avg, in.Duration.Unit), InputTokens: rounded(in.InputTokens.Avg.value),
+			OutputTokens: rounded(in.OutputTokens.Avg.value), CachedTokens: rounded(in.CachedTokens.Avg.value),
+			E2ES: clock.latency(in.E2E), TTFTS: clock.latency(in.TTFT), DecodeS: clock.latency(in.Decode),
+			TPOTS: clock.latency(in.TPOT), ITLS: clock.latency(in.ITL), OutputTokensS: in.OutputRate.summary().scaled(1),
+			DecodeTokensS: in.DecodeRate.summary().scaled(1),
+		},
 	}
-	level.Throughput = cmp.Or(ratio(level.OutputTokens, level.Wall), in.Throughput.Avg.value)
+	level.AggregateOutputTokensS = cmp.Or(ratio(level.OutputTokens, level.WallS), in.Throughput.Avg.value)
 	if in.Errors != nil {
 		level.Errors = new(0)
 	}
 	for _, failures := range in.Errors {
 		*level.Errors += failures.Count.or(1)
-		level.FirstError = cmp.Or(level.FirstError, string(failures.Details))
+		level.firstError = cmp.Or(level.firstError, string(failures.Details))
 	}
 
-	side := &Side{Incomplete: in.Cancelled || in.Complete != nil && !*in.Complete, Levels: []*Level{level}}
+	side := &fileSide{incomplete: in.Cancelled || in.Complete != nil && !*in.Complete, levels: []*loadLevel{level}}
 	side.note(aiperfNames)
 	side.note("Times between tokens are those between events, which may hold several tokens. " +
 		"Throughput is over the time from the first request to the last answer; aiperf's own may use a longer window.")
 	if models := in.Config.Models.Items; len(models) > 0 {
-		side.Model = models[0].Name
+		side.model = models[0].Name
 	}
 	phases := slices.DeleteFunc(in.Config.Phases, func(p aiperfPhase) bool { return p.Kind == "warmup" })
 	if names := in.Config.Endpoint.ModelNames; len(names) > 0 && in.Config.Phases == nil {
-		side.Model, phases = names[0], []aiperfPhase{in.Config.phase()}
+		side.model, phases = names[0], []aiperfPhase{in.Config.phase()}
 	}
 	if len(phases) != 1 {
 		return nil, fmt.Errorf("its input_config has %d measured phases, so the load is not known; "+
 			"give the run's profile_export.jsonl", len(phases))
 	}
-	level.Concurrency = phases[0].Concurrency.or(1)
+	level.concurrency = phases[0].Concurrency.or(1)
 	if phase := phases[0]; phase.Type != "concurrency" {
-		level.Concurrency = max(count{rounded(in.Open.Max.value)}.or(level.Concurrency), 1)
+		level.concurrency = max(count{rounded(in.Open.Max.value)}.or(level.concurrency), 1)
 		side.openLoop(level, phase.Type, phase.Rate.value)
 	}
 	level.derive()
@@ -220,7 +223,7 @@ func isAiperfRecord(d *document) bool {
 	return d.has("metrics") && d.mentions("metadata", `"request_start_ns"`)
 }
 
-func readAiperfRecords(documents []*document) (*File, error) {
+func readAiperfRecords(documents []*document) (*parsedFile, error) {
 	var clock aiperfClock
 	var requests []timedRequest
 	var starts, ends []float64
@@ -245,9 +248,14 @@ func readAiperfRecords(documents []*document) (*File, error) {
 	if len(requests) == 0 {
 		return nil, errors.New("it holds only warm-up requests; let the benchmark finish")
 	}
-	level := &Level{Wall: new(slices.Max(ends) - slices.Min(starts)), Concurrency: mostOpen(starts, ends)}
+	level := &loadLevel{
+		concurrency: mostOpen(starts, ends),
+		Setting: result.Setting{
+			WallS: new(slices.Max(ends) - slices.Min(starts)),
+		},
+	}
 	level.setRequests(requests)
-	side := &Side{Levels: []*Level{level.derive()}}
+	side := &fileSide{levels: []*loadLevel{level.derive()}}
 	side.note(aiperfNames)
 	side.note("The records do not state the load, " +
 		"so the concurrency shown is the most requests that were open at once.")
@@ -259,7 +267,7 @@ func (r *aiperfRecord) timed(clock *aiperfClock) timedRequest {
 		return failedRequest(cmp.Or(r.Error, "cancelled"))
 	}
 	m := r.Metrics
-	request := timedRequest{row: Request{
+	request := timedRequest{row: result.RequestRow{
 		PromptTokens: m.InputTokens.Value.value, OutputTokens: m.OutputTokens.Value.value,
 		E2ES: clock.seconds(m.E2E.Value, m.E2E.Unit), TTFTS: clock.seconds(m.TTFT.Value, m.TTFT.Unit),
 	}}

@@ -3,6 +3,8 @@ package foreign
 import (
 	"cmp"
 	"fmt"
+
+	"github.com/inferpair/inferpair/compare/result"
 )
 
 // guidellmVersion is the newest report version that is read.
@@ -64,7 +66,7 @@ func isGuidellm(d *document) bool {
 		d.mentions("benchmarks", `"generative_benchmark"`)
 }
 
-func readGuidellm(d *document) (*File, error) {
+func readGuidellm(d *document) (*parsedFile, error) {
 	var in guidellmReport
 	err := d.decode(&in)
 	if version := in.Metadata.Version.or(0); version > guidellmVersion {
@@ -74,7 +76,7 @@ func readGuidellm(d *document) (*File, error) {
 	if err != nil {
 		return nil, err
 	}
-	side := &Side{}
+	side := &fileSide{}
 	side.note(`Time per output token is what guidellm calls "inter-token latency"; ` +
 		`its own "time per output token" includes the first token and is not used.`)
 	for i, benchmark := range in.Benchmarks {
@@ -82,28 +84,31 @@ func readGuidellm(d *document) (*File, error) {
 			return nil, fmt.Errorf("benchmark %d has no config.strategy; run it again with a current guidellm", i+1)
 		}
 		model := benchmark.Config.Backend.Model
-		if side.Model = cmp.Or(side.Model, model); model != "" && model != side.Model {
+		if side.model = cmp.Or(side.model, model); model != "" && model != side.model {
 			return nil, fmt.Errorf("benchmark %d has another config.backend.model; keep one model's in each file", i+1)
 		}
-		side.Levels = append(side.Levels, benchmark.level(side))
+		side.levels = append(side.levels, benchmark.level(side))
 	}
 	return oneSide(side), nil
 }
 
-func (b *guidellmBenchmark) level(side *Side) *Level {
+func (b *guidellmBenchmark) level(side *fileSide) *loadLevel {
 	metrics, totals := &b.Metrics, b.Metrics.Totals
-	level := &Level{
-		Completed: totals.Successful.value, Errors: totals.Errored.value, Wall: b.Duration.value,
-		InputTokens:  rounded(metrics.InputTokens.Successful.Sum.value),
-		OutputTokens: rounded(metrics.OutputTokens.Successful.Sum.value),
+	level := &loadLevel{
+		completed: totals.Successful.value,
+		Setting: result.Setting{
+			Errors: totals.Errored.value, WallS: b.Duration.value,
+			InputTokens:  rounded(metrics.InputTokens.Successful.Sum.value),
+			OutputTokens: rounded(metrics.OutputTokens.Successful.Sum.value),
+		},
 	}
 	switch strategy := b.Config.Strategy; strategy.Type {
 	case "synchronous":
-		level.Concurrency = 1
+		level.concurrency = 1
 	case "concurrent":
-		level.Concurrency = strategy.Streams.or(0)
+		level.concurrency = strategy.Streams.or(0)
 	default:
-		level.Concurrency = max(count{rounded(metrics.Concurrency.Total.Max.value)}.or(1), 1)
+		level.concurrency = max(count{rounded(metrics.Concurrency.Total.Max.value)}.or(1), 1)
 		side.openLoop(level, strategy.Type, strategy.Rate.value)
 	}
 
@@ -111,18 +116,18 @@ func (b *guidellmBenchmark) level(side *Side) *Level {
 		level.setRequests(b.requests())
 		level.Errors = cmp.Or(totals.Errored.value, level.Errors)
 	} else {
-		level.E2E = metrics.E2E.Successful.summary().latency(1)
-		level.TTFT = metrics.TTFT.Successful.summary().latency(1e-3)
+		level.E2ES = metrics.E2E.Successful.summary().latency(1)
+		level.TTFTS = metrics.TTFT.Successful.summary().latency(1e-3)
 		tpot := metrics.TPOT.Successful.summary()
 		tpot.N = totals.Successful // guidellm counts its weights, the tokens
-		level.TPOT = tpot.latency(1e-3)
+		level.TPOTS = tpot.latency(1e-3)
 		side.note("The report does not keep every request, so its own statistics are shown: " +
 			"percentiles are not interpolated, and time per output token is weighted by tokens.")
 	}
 
 	if totals.Incomplete.or(0) > 0 || cmp.Or(known([]amount{b.Warmup, b.Cooldown}, 1)...) > 0 {
-		level.Throughput = metrics.Throughput.Total.Mean.value
-		level.RequestRate = metrics.RequestRate.Successful.Mean.value
+		level.AggregateOutputTokensS = metrics.Throughput.Total.Mean.value
+		level.CompletedRequestsS = metrics.RequestRate.Successful.Mean.value
 		side.note("Where the measured time cuts through requests, throughput is guidellm's own, " +
 			"which counts the tokens inside that time. Requests that it cancelled at the end count as neither " +
 			"completed nor failed.")
@@ -133,7 +138,7 @@ func (b *guidellmBenchmark) level(side *Side) *Level {
 func (b *guidellmBenchmark) requests() (requests []timedRequest) {
 	for _, r := range b.Requests.Successful {
 		requests = append(requests, timedRequest{
-			row: Request{
+			row: result.RequestRow{
 				Request: r.ID, PromptTokens: r.InputTokens.value, OutputTokens: r.OutputTokens.value, E2ES: r.E2E.value,
 				TTFTS: r.TTFT.times(1e-3),
 			},

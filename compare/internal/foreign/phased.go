@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/inferpair/inferpair/compare/internal/stat"
+	"github.com/inferpair/inferpair/compare/result"
 )
 
 // A phased bench repeats one request, or one wave of requests, in each named phase.
@@ -50,12 +51,12 @@ func isPhased(d *document) bool {
 	return d.mentions("phases", `"decode_tps"`) || d.mentions("phases", `"agg_tps"`)
 }
 
-func readPhased(d *document) (*File, error) {
+func readPhased(d *document) (*parsedFile, error) {
 	var in phasedFile
 	if err := d.decode(&in); err != nil {
 		return nil, err
 	}
-	side := &Side{}
+	side := &fileSide{}
 	side.note("Decode rates are the file's own, and it does not say whether they count the first token.")
 	names := slices.SortedFunc(maps.Keys(in.Phases), func(a, b string) int {
 		return cmp.Or(strings.Compare(in.Phases[a].Start, in.Phases[b].Start), strings.Compare(a, b))
@@ -65,46 +66,46 @@ func readPhased(d *document) (*File, error) {
 		if parts == nil {
 			return nil, fmt.Errorf("phase %.60q is not named cCONCURRENCY or cCONCURRENCY-NAME; rename it", name)
 		}
-		level, stated := &Level{Phase: parts[2]}, in.Phases[name]
-		level.Concurrency, _ = strconv.Atoi(parts[1]) // the pattern has at most nine digits
+		level, stated := &loadLevel{phase: parts[2]}, in.Phases[name]
+		level.concurrency, _ = strconv.Atoi(parts[1]) // the pattern has at most nine digits
 		if len(stated.Waves) == 0 {
 			stated.fillRepeats(level)
 			side.note("A phase without waves has medians but no means, " +
 				"and its throughput is its tokens over the time from its start to its end.")
-			if level.Wall == nil {
+			if level.WallS == nil {
 				side.note("A phase has no ISO 8601 start and later end, so its throughput is not known.")
 			}
 		} else if err := stated.fillWaves(level); err != nil {
 			return nil, fmt.Errorf("phase %.60q: %w", name, err)
 		}
 		level.addErrors(stated.Errors)
-		side.Levels = append(side.Levels, level.derive())
+		side.levels = append(side.levels, level.derive())
 	}
 	return oneSide(side), nil
 }
 
-func (l *Level) addErrors(problems []problem) {
+func (l *loadLevel) addErrors(problems []problem) {
 	if problems != nil {
 		l.Errors = sum(cmp.Or(l.Errors, new(0)), new(len(problems)))
 	}
 	if len(problems) > 0 {
-		l.FirstError = cmp.Or(l.FirstError, string(problems[0]))
+		l.firstError = cmp.Or(l.firstError, string(problems[0]))
 	}
 }
 
-func (p phase) fillRepeats(level *Level) {
-	level.DecodeRate, level.OutputRate, level.TTFT = p.DecodeRate.distribution(), p.OutputRate.distribution(),
+func (p phase) fillRepeats(level *loadLevel) {
+	level.DecodeTokensS, level.OutputTokensS, level.TTFTS = p.DecodeRate.distribution(), p.OutputRate.distribution(),
 		p.TTFT.distribution()
-	level.DistinctOutputs = stat.Describe(appendKnown(nil, p.DistinctOutputs.value))
+	level.DistinctOutputs = stat.Describe(stat.AppendKnown(nil, p.DistinctOutputs.value))
 	if p.OutputTokens != nil {
 		var tokens []*int
 		for _, n := range p.OutputTokens {
 			tokens = append(tokens, n.value)
 		}
-		level.Completed, level.OutputTokens = new(len(tokens)), sum(tokens...)
+		level.completed, level.OutputTokens = new(len(tokens)), sum(tokens...)
 	}
 	if start, end := parseTime(p.Start), parseTime(p.End); !start.IsZero() && end.After(start) {
-		level.Wall = new(end.Sub(start).Seconds())
+		level.WallS = new(end.Sub(start).Seconds())
 	}
 }
 
@@ -119,25 +120,25 @@ func parseTime(text string) time.Time {
 }
 
 // fillWaves takes each wave for a run.
-func (p phase) fillWaves(level *Level) error {
+func (p phase) fillWaves(level *loadLevel) error {
 	var decodeRates []float64
-	level.Wall, level.OutputTokens, level.Completed = new(0.0), new(0), new(0)
+	level.WallS, level.OutputTokens, level.completed = new(0.0), new(0), new(0)
 	for i, stated := range p.Waves {
 		rate := ratio(stated.Tokens.value, stated.Wall.value)
 		if rate == nil {
 			return fmt.Errorf("wave %d lacks its tokens or wall_s; give the file as the tool wrote it", i+1)
 		}
-		wave := Wave{
+		wave := result.Wave{
 			WallS: *stated.Wall.value, OutputTokens: *stated.Tokens.value, OutputTokensS: *rate,
 			StreamDecodeTokensS: append([]float64{}, known(stated.DecodeRates, 1)...), Errors: len(stated.Errors),
 		}
-		*level.Wall += wave.WallS
+		*level.WallS += wave.WallS
 		*level.OutputTokens += wave.OutputTokens
-		*level.Completed += max(level.Concurrency-wave.Errors, 0)
+		*level.completed += max(level.concurrency-wave.Errors, 0)
 		level.addErrors(stated.Errors)
-		level.Waves, level.Runs.Throughput = append(level.Waves, wave), append(level.Runs.Throughput, *rate)
+		level.Waves, level.runs.throughput = append(level.Waves, wave), append(level.runs.throughput, *rate)
 		decodeRates = append(decodeRates, wave.StreamDecodeTokensS...)
 	}
-	level.DecodeRate = stat.Describe(decodeRates)
+	level.DecodeTokensS = stat.Describe(decodeRates)
 	return nil
 }

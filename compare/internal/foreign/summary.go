@@ -12,6 +12,7 @@ import (
 	"strings"
 
 	"github.com/inferpair/inferpair/compare/internal/stat"
+	"github.com/inferpair/inferpair/compare/result"
 )
 
 // An A/B summary holds both sides, in the definitions and keys of inferpair's own report.
@@ -45,12 +46,12 @@ type abSetting struct {
 
 var settingKey = regexp.MustCompile(`^(.+)-c([1-9][0-9]{0,8})$`)
 
-func readSummary(d *document) (*File, error) {
+func readSummary(d *document) (*parsedFile, error) {
 	var in abSummary
 	if err := d.decode(&in); err != nil {
 		return nil, err
 	}
-	sides := map[string]*Side{}
+	sides := map[string]*fileSide{}
 	for _, key := range slices.Sorted(maps.Keys(in.Settings)) {
 		parts := settingKey.FindStringSubmatch(key)
 		if parts == nil {
@@ -58,47 +59,48 @@ func readSummary(d *document) (*File, error) {
 		}
 		label := parts[1]
 		concurrency, _ := strconv.Atoi(parts[2]) // the pattern has at most nine digits
-		sides[label] = cmp.Or(sides[label], &Side{Label: label})
-		sides[label].Levels = append(sides[label].Levels, in.Settings[key].level(concurrency))
+		sides[label] = cmp.Or(sides[label], &fileSide{label: label})
+		sides[label].levels = append(sides[label].levels, in.Settings[key].level(concurrency))
 	}
 	if len(sides) != 2 {
 		return nil, fmt.Errorf("its settings have %d labels; keep those of one stock and one patched server",
 			len(sides))
 	}
-	file := &File{Sides: slices.Collect(maps.Values(sides)), Numerics: map[int]Numerics{}}
+	file := &parsedFile{sides: slices.Collect(maps.Values(sides)), comparisons: map[int]result.Comparison{}}
 	for key, comparison := range in.Comparisons {
 		concurrency, err := strconv.Atoi(key)
 		if err != nil || strconv.Itoa(concurrency) != key {
 			return nil, fmt.Errorf("comparison %.60q is not named by a concurrency; rename it", key)
 		}
-		file.Numerics[concurrency] = Numerics{
-			comparison.CommonPrefix.scaled(1), comparison.LogprobDifference.scaled(1), comparison.Identical.value,
+		file.comparisons[concurrency] = result.Comparison{
+			CommonPrefixTokens: comparison.CommonPrefix.scaled(1), IdenticalRequests: comparison.Identical.value,
+			CommonPrefixLogprobAbsDif: comparison.LogprobDifference.scaled(1),
 		}
 	}
 	// The stated gains say which side is stock, since a tool that sorts keys loses their order.
-	guess := func(side *Side) int {
-		if strings.HasPrefix(side.Label, "stock") {
+	guess := func(side *fileSide) int {
+		if strings.HasPrefix(side.label, "stock") {
 			return -2
 		}
-		return bytes.Index(d.fields["settings"], []byte(`"`+side.Label+"-c"))
+		return bytes.Index(d.fields["settings"], []byte(`"`+side.label+"-c"))
 	}
-	slices.SortFunc(file.Sides, func(a, b *Side) int {
+	slices.SortFunc(file.sides, func(a, b *fileSide) int {
 		return cmp.Or(cmp.Compare(in.gainError(a, b), in.gainError(b, a)), guess(a)-guess(b),
-			strings.Compare(a.Label, b.Label))
+			strings.Compare(a.label, b.label))
 	})
 	const roundingPoints = 0.5
-	if in.gainError(file.Sides[0], file.Sides[1]) > roundingPoints {
-		file.Sides[1].note("The throughput gains that the file states do not follow from its rates; " +
+	if in.gainError(file.sides[0], file.sides[1]) > roundingPoints {
+		file.sides[1].note("The throughput gains that the file states do not follow from its rates; " +
 			"those shown are computed from the rates.")
 	}
 	return file, nil
 }
 
 // gainError is how far, in percentage points, a stated gain lies from the one that these roles give.
-func (in *abSummary) gainError(stock, patched *Side) (worst float64) {
+func (in *abSummary) gainError(stock, patched *fileSide) (worst float64) {
 	for key, comparison := range in.Comparisons {
-		speedUp := ratio(in.Settings[patched.Label+"-c"+key].Throughput.value,
-			in.Settings[stock.Label+"-c"+key].Throughput.value)
+		speedUp := ratio(in.Settings[patched.label+"-c"+key].Throughput.value,
+			in.Settings[stock.label+"-c"+key].Throughput.value)
 		if speedUp != nil && comparison.GainPercent != nil {
 			worst = max(worst, math.Abs((*speedUp-1)*100-*comparison.GainPercent))
 		}
@@ -106,22 +108,22 @@ func (in *abSummary) gainError(stock, patched *Side) (worst float64) {
 	return worst
 }
 
-func (s abSetting) level(concurrency int) *Level {
-	level := &Level{
-		Concurrency: concurrency, Completed: s.Requests.value, Errors: s.Errors.value,
-		InputTokens: s.InputTokens.value, OutputTokens: s.OutputTokens.value,
-		Wall: ratio(s.OutputTokens.value, s.Throughput.value), Throughput: s.Throughput.value,
-		RequestRate: s.RequestRate.value,
-		E2E:         s.E2E.latency(1), TTFT: s.TTFT.latency(1), TPOT: s.TPOT.latency(1),
-		OutputRate: s.OutputRate.scaled(1), DecodeRate: s.DecodeRate.scaled(1),
-		Runs: Samples{Throughput: known(s.RunThroughput, 1)},
-		Resources: Resources{
-			VRAMBytes: s.VRAMBytes.value, TelemetrySamples: s.TelemetrySamples.or(0),
-			Telemetry: map[string]*stat.Distribution{},
+func (s abSetting) level(concurrency int) *loadLevel {
+	level := &loadLevel{
+		concurrency: concurrency, completed: s.Requests.value, runs: samples{throughput: known(s.RunThroughput, 1)},
+		Setting: result.Setting{
+			Errors: s.Errors.value, InputTokens: s.InputTokens.value, OutputTokens: s.OutputTokens.value,
+			WallS: ratio(s.OutputTokens.value, s.Throughput.value), AggregateOutputTokensS: s.Throughput.value,
+			CompletedRequestsS: s.RequestRate.value, E2ES: s.E2E.latency(1), TTFTS: s.TTFT.latency(1),
+			TPOTS: s.TPOT.latency(1), OutputTokensS: s.OutputRate.scaled(1), DecodeTokensS: s.DecodeRate.scaled(1),
+			Resources: result.Resources{
+				PeakVRAMBytes: s.VRAMBytes.value, TelemetrySamples: s.TelemetrySamples.or(0),
+				Telemetry: map[string]*stat.Distribution{},
+			},
 		},
 	}
 	if s.Requests.value != nil {
-		level.Completed = new(max(*s.Requests.value-s.Errors.or(0), 0))
+		level.completed = new(max(*s.Requests.value-s.Errors.or(0), 0))
 	}
 	for sensor, readings := range s.Telemetry {
 		if values := readings.scaled(1); values != nil {

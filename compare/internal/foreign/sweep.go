@@ -1,6 +1,10 @@
 package foreign
 
-import "cmp"
+import (
+	"cmp"
+
+	"github.com/inferpair/inferpair/compare/result"
+)
 
 // A concurrency sweep has one burst of requests at each level.
 type sweepFile struct {
@@ -29,20 +33,21 @@ type sweepRequest struct {
 	Milestones   map[string]amount `json:"milestone_s"`
 }
 
-func readSweep(d *document) (*File, error) {
+func readSweep(d *document) (*parsedFile, error) {
 	var in sweepFile
 	if err := d.decode(&in); err != nil {
 		return nil, err
 	}
-	side := &Side{Model: in.Model}
+	side := &fileSide{model: in.Model}
 	side.note("Decode rates are recomputed as (N - 1) / (end - first token); the file's own divide N by that time, " +
 		"so they are a little higher.")
 	for _, stated := range in.Levels {
-		level := &Level{
-			Concurrency: stated.Concurrency.or(0), Completed: stated.OK.value, Errors: stated.Errors.value,
-			Wall:        stated.Wall.value,
-			InputTokens: stated.InputTokens.value, OutputTokens: stated.OutputTokens.value,
-			TTFT: summary{N: stated.OK, Mean: stated.MeanTTFT}.latency(1),
+		level := &loadLevel{
+			concurrency: stated.Concurrency.or(0), completed: stated.OK.value,
+			Setting: result.Setting{
+				Errors: stated.Errors.value, WallS: stated.Wall.value, InputTokens: stated.InputTokens.value,
+				OutputTokens: stated.OutputTokens.value, TTFTS: summary{N: stated.OK, Mean: stated.MeanTTFT}.latency(1),
+			},
 		}
 		var requests []timedRequest
 		for _, request := range stated.Requests {
@@ -52,12 +57,12 @@ func readSweep(d *document) (*File, error) {
 			totals := *level
 			level.setRequests(requests)
 			// The totals also count requests that have no row.
-			level.Completed = cmp.Or(totals.Completed, level.Completed)
+			level.completed = cmp.Or(totals.completed, level.completed)
 			level.Errors = new(max(stated.Errors.or(0), *level.Errors))
 			level.InputTokens = cmp.Or(totals.InputTokens, level.InputTokens)
 			level.OutputTokens = cmp.Or(totals.OutputTokens, level.OutputTokens)
 		}
-		side.Levels = append(side.Levels, level.derive())
+		side.levels = append(side.levels, level.derive())
 	}
 	return oneSide(side), nil
 }
@@ -66,7 +71,7 @@ func (r sweepRequest) timed() timedRequest {
 	if r.OK != nil && !*r.OK || r.Error != "" {
 		return failedRequest(r.Error)
 	}
-	row := Request{
+	row := result.RequestRow{
 		PromptTokens: r.InputTokens.value, OutputTokens: r.OutputTokens.value, E2ES: r.Wall.value, TTFTS: r.TTFT.value,
 		TimeToTokenS: map[string]float64{},
 	}

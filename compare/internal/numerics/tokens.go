@@ -5,15 +5,17 @@ import (
 	"slices"
 
 	"github.com/inferpair/inferpair/compare/internal/source"
+	"github.com/inferpair/inferpair/compare/internal/stat"
 	"github.com/inferpair/inferpair/compare/internal/threshold"
+	"github.com/inferpair/inferpair/compare/result"
 )
 
 // A fault in the last tile of the output projection spoils a range of token ids. Those are the rarest tokens, so it
-// adds almost nothing to the KL. But they do turn up low in the teacher's lists, and then not in the candidate's.
+// adds almost nothing to the KL. But they do turn up low in stock's lists, and then not in the patched side's.
 
 const largestID = 1 << 20 // several times the largest vocabulary in use
 
-// tokenMark counts how often the teacher listed a token, and how often of those the candidate had it far off.
+// tokenMark counts how often stock listed a token, and how often of those the patched side had it far off.
 type tokenMark struct {
 	listed, off int32
 	// prompts are the first few on which it was off. Each is stored as its index plus one, so that 0 means unused.
@@ -23,21 +25,21 @@ type tokenMark struct {
 type tokenMarks struct{ byID []tokenMark }
 
 // mark takes in the two lists of one position. A nil receiver ignores them.
-func (m *tokenMarks) mark(teacher, candidate *topList, prompt int) {
+func (m *tokenMarks) mark(stock, patched *topList, prompt int) {
 	if m == nil {
 		return
 	}
-	for i, id := range teacher.ids {
+	for i, id := range stock.ids {
 		if id < 0 || id >= largestID {
 			continue
 		}
-		j := slices.Index(candidate.ids, id)
-		if j < 0 && teacher.logprobs[i] == slices.Min(candidate.logprobs) {
+		j := slices.Index(patched.ids, id)
+		if j < 0 && stock.logprobs[i] == slices.Min(patched.logprobs) {
 			continue // a tie for the last place, which logits of 16 bits often make, may be broken either way
 		}
 		m.byID = grow(m.byID, int(id)+1)
 		mark := &m.byID[id]
-		if mark.listed++; j < 0 || math.Abs(teacher.logprobs[i]-candidate.logprobs[j]) >= threshold.TokenShift {
+		if mark.listed++; j < 0 || math.Abs(stock.logprobs[i]-patched.logprobs[j]) >= threshold.TokenShift {
 			mark.offOn(prompt)
 		}
 	}
@@ -53,40 +55,9 @@ func (m *tokenMark) offOn(prompt int) {
 // offShare makes each token one trial, however often it was listed, since its sightings are not independent.
 func (m tokenMark) offShare() float64 { return float64(m.off) / float64(max(m.listed, 1)) }
 
-// TokenBand is a range of token ids, with the tokens in it that the teacher listed.
-type TokenBand struct {
-	FromID, ToID int
-	Listed, Off  int // distinct tokens; each counts as off by the share of its sightings that were
-	Prompts      int // on which they were off, counting only the first few of each
-	// ListedOutside and OffOutside count the same over all other ids.
-	ListedOutside, OffOutside int
-}
-
-// Score is the log of how much likelier the band is at its own rate of tokens that are off than by chance, or 0 if
-// its rate is lower.
-func (b TokenBand) Score() float64 {
-	rate := float64(b.Off) / float64(max(b.Listed, 1))
-	if rate <= b.byChance() {
-		return 0
-	}
-	return float64(b.Listed) * logRatio(rate, min(rate, 1-1e-9), b.byChance())
-}
-
-// byChance is the rate at which rounding pushes tokens off the bottom of a list. It depends on the model and on the
-// patch, so it is taken from the whole vocabulary.
-func (b TokenBand) byChance() float64 {
-	overall := float64(max(b.Off+b.OffOutside, 1)) / float64(max(b.Listed+b.ListedOutside, 1))
-	return min(threshold.RareTokenFactor*overall, threshold.MostOffByChance)
-}
-
-// logRatio is the evidence of one token, off by the given share, for a faulty rate against the rate by chance.
-func logRatio(off, faulty, byChance float64) float64 {
-	return off*math.Log(faulty/byChance) + (1-off)*math.Log((1-faulty)/(1-byChance))
-}
-
 // band is the range that looks most as if it were lost, at nearly all positions or at half of them.
-func (m *tokenMarks) band() TokenBand {
-	byChance := m.describe(0, largestID).byChance()
+func (m *tokenMarks) band() result.TokenBand {
+	byChance := m.describe(0, largestID).ByChance()
 	whole, half := m.describe(m.scan(0.95, byChance)), m.describe(m.scan((1+byChance)/2, byChance))
 	if half.Score() > whole.Score() {
 		return half
@@ -105,15 +76,15 @@ func (m *tokenMarks) scan(rate, byChance float64) (fromID, toID int) {
 		if run <= 0 {
 			run, from = 0, id
 		}
-		if run += logRatio(mark.offShare(), rate, byChance); run > best {
+		if run += stat.LogRatio(mark.offShare(), rate, byChance); run > best {
 			best, fromID, toID = run, from, id
 		}
 	}
 	return fromID, toID
 }
 
-func (m *tokenMarks) describe(fromID, toID int) TokenBand {
-	band, prompts := TokenBand{FromID: fromID, ToID: toID}, source.PromptSet{}
+func (m *tokenMarks) describe(fromID, toID int) result.TokenBand {
+	band, prompts := result.TokenBand{FromID: fromID, ToID: toID}, source.PromptSet{}
 	var inside, outside float64
 	for id, mark := range m.byID {
 		switch {

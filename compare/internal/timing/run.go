@@ -1,45 +1,37 @@
-// Package timing measures latency and throughput from the responses of timed passes.
+// Package timing measures latency and throughput from the responses of timed passes, and compares them between sides.
 package timing
 
 import (
+	"cmp"
 	"encoding/binary"
 	"hash/fnv"
 	"slices"
 	"strconv"
 
 	"github.com/inferpair/inferpair/capture/record"
+	"github.com/inferpair/inferpair/compare/internal/resources"
 	"github.com/inferpair/inferpair/compare/internal/source"
+	"github.com/inferpair/inferpair/compare/result"
 )
 
-// Run is a timed pass without its tokens.
-type Run struct {
-	Pass         *record.Pass
-	OutputTokens int // of the answers that have a count
+// timedRun is a timed pass without its tokens.
+type timedRun struct {
+	pass         *record.Pass
+	outputTokens int // of the answers that have a count
+
+	sensors resources.Run // set when its cell is measured
 
 	nthToken int
-	answers  []Answer
+	answers  []timedAnswer
 	// gapsUS are between consecutive one-token events. There is one for nearly every token, so they are varints.
 	gapsUS []byte
 	gaps   int
 }
 
-// Row is what is shown of one request of one run. compare.RequestRow has the same fields.
-type Row struct {
-	Request       string
-	Run           int
-	PromptTokens  *int
-	OutputTokens  *int
-	E2ES          *float64
-	TTFTS         *float64
-	DecodeTokensS *float64
-	TimeToTokenS  map[string]float64
-	Error         string
-}
-
-// Answer is what one response says of speed.
-type Answer struct {
-	Row
-	Failure *record.Failure
+// timedAnswer is what one response says of speed.
+type timedAnswer struct {
+	result.RequestRow
+	failure *record.Failure
 
 	index        int // of its request
 	cachedTokens *int
@@ -57,14 +49,11 @@ type Answer struct {
 	visibleS        *float64 // to the first token that is not reasoning
 }
 
-// NewRun begins a run, which also measures the time to each answer's nth token.
-func NewRun(pass *record.Pass, nthToken int) *Run { return &Run{Pass: pass, nthToken: nthToken} }
-
-// Add takes in one response.
-func (r *Run) Add(request *source.Request, response *record.Response) {
+// add takes in one response.
+func (r *timedRun) add(request *source.Request, response *record.Response) {
 	response = fromWhenDue(response)
-	answer := Answer{
-		Row: Row{Request: request.ID, Run: r.Pass.Run}, Failure: response.Error, lateS: response.LateS,
+	answer := timedAnswer{
+		RequestRow: result.RequestRow{Request: request.ID, Run: r.pass.Run}, failure: response.Error, lateS: response.LateS,
 		index: request.Index, wave: response.Wave, sentS: response.SentS, endS: response.SentS + response.E2ES,
 	}
 	if response.Error != nil {
@@ -75,20 +64,20 @@ func (r *Run) Add(request *source.Request, response *record.Response) {
 	r.answers = append(r.answers, answer)
 }
 
-// Answers are in the workload's order, so that no sum depends on the order in which they were stored.
-func (r *Run) Answers() []Answer {
-	slices.SortFunc(r.answers, func(a, b Answer) int { return a.index - b.index })
+// inOrder are in the workload's order, so that no sum depends on the order in which they were stored.
+func (r *timedRun) inOrder() []timedAnswer {
+	slices.SortFunc(r.answers, func(a, b timedAnswer) int { return a.index - b.index })
 	return r.answers
 }
 
-func (r *Run) measure(a *Answer, response *record.Response) {
+func (r *timedRun) measure(a *timedAnswer, response *record.Response) {
 	a.PromptTokens, a.OutputTokens, a.cachedTokens = response.PromptTokens, response.OutputTokens, response.CachedTokens
 	a.E2ES = new(response.E2ES)
 	hash := fnv.New64a()
 	_, _ = hash.Write([]byte(response.Text)) // cannot fail
 	a.textHash = hash.Sum64()
 	if a.OutputTokens != nil {
-		r.OutputTokens += *a.OutputTokens
+		r.outputTokens += *a.OutputTokens
 	}
 	parts := response.Divided()
 	a.draft, a.reasoned, a.reasoningTokens = response.Draft, parts.Reasoning != "", parts.ReasoningTokens
@@ -120,7 +109,7 @@ func (r *Run) measure(a *Answer, response *record.Response) {
 
 // measureEvents takes the gaps between tokens and the time to the nth, as far as it is known how many tokens
 // each event carried.
-func (r *Run) measureEvents(a *Answer, response *record.Response) {
+func (r *timedRun) measureEvents(a *timedAnswer, response *record.Response) {
 	arrivals := response.ArrivalsUS
 	oneEach := a.OutputTokens != nil && *a.OutputTokens == len(arrivals)
 	tokens, counted, previous := 0, true, 0
@@ -140,7 +129,7 @@ func (r *Run) measureEvents(a *Answer, response *record.Response) {
 	}
 }
 
-func (r *Run) appendGapsS(gapsS []float64) []float64 {
+func (r *timedRun) appendGapsS(gapsS []float64) []float64 {
 	gapsS = slices.Grow(gapsS, r.gaps)
 	for rest := r.gapsUS; len(rest) > 0; {
 		gap, width := binary.Varint(rest)
@@ -150,3 +139,32 @@ func (r *Run) appendGapsS(gapsS []float64) []float64 {
 }
 
 func seconds(microseconds int64) float64 { return float64(microseconds) / 1e6 }
+
+// fromWhenDue counts a response's times from when it should have been sent. Otherwise a client that is held up would
+// hide the very delay that its users would see.
+func fromWhenDue(response *record.Response) *record.Response {
+	if response.LateS == nil {
+		return response
+	}
+	shifted, late := *response, int64(*response.LateS*1e6)
+	shifted.SentS, shifted.E2ES = response.SentS-*response.LateS, response.E2ES+*response.LateS
+	shifted.ArrivalsUS = slices.Clone(response.ArrivalsUS)
+	for i := range shifted.ArrivalsUS {
+		shifted.ArrivalsUS[i] += late
+	}
+	if parts := response.Parts; parts != nil && parts.VisibleUS != nil {
+		shifted.Parts = new(*parts)
+		shifted.Parts.VisibleUS = new(*parts.VisibleUS + late)
+	}
+	return &shifted
+}
+
+// quarters cuts a run into four by when its requests were due. A quarter shares the run's pass, wall time included.
+func (r *timedRun) quarters() (quarters [4]*timedRun) {
+	byTime := slices.Clone(r.inOrder())
+	slices.SortStableFunc(byTime, func(a, b timedAnswer) int { return cmp.Compare(a.sentS, b.sentS) })
+	for i := range quarters {
+		quarters[i] = &timedRun{pass: r.pass, answers: byTime[i*len(byTime)/4 : (i+1)*len(byTime)/4]}
+	}
+	return quarters
+}

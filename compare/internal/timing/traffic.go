@@ -5,120 +5,131 @@ import (
 	"math"
 	"slices"
 
+	"github.com/montanaflynn/stats"
+
 	"github.com/inferpair/inferpair/capture/record"
 	"github.com/inferpair/inferpair/compare/internal/stat"
+	"github.com/inferpair/inferpair/compare/internal/threshold"
+	"github.com/inferpair/inferpair/compare/result"
 )
 
-// Quarters cuts a run into four by when its requests were due. A quarter shares the run's pass, wall time included.
-func (r *Run) Quarters() (quarters [4]*Run) {
-	inOrder := slices.SortedStableFunc(slices.Values(r.Answers()), func(a, b Answer) int {
-		return cmp.Compare(a.sentS, b.sentS)
-	})
-	for i := range quarters {
-		quarters[i] = &Run{Pass: r.Pass, answers: inOrder[i*len(inOrder)/4 : (i+1)*len(inOrder)/4]}
+// newTraffic is nil unless the runs are of an open loop.
+func (s *Side) newTraffic(runs []*timedRun, ttft *result.Distribution) *result.Traffic {
+	phase := s.trafficOf(runs)
+	if phase == nil {
+		return nil
 	}
-	return quarters
-}
-
-// SLO is the most that a request may take, in seconds; 0 is no limit. compare.SLO has the same fields.
-type SLO struct{ TTFTS, TPOTS, GapS, E2ES float64 }
-
-// Strains gives for each request the largest share of a limit of the SLO that it took, so over 1 is a miss.
-func (r *Run) Strains(slo SLO) (strains []float64) {
-	for i := range r.answers {
-		strains = append(strains, r.answers[i].strain(slo))
+	arrivals := poolArrivals(runs)
+	traffic := &result.Traffic{
+		DurationS: arrivals.spanS, PatienceS: phase.PatienceS, Shed: arrivals.shed,
+		LatenessS: stat.Describe(arrivals.lateS),
 	}
-	return strains
-}
-
-// Within counts the run's requests, and those whose strain is at most so much.
-func (r *Run) Within(slo SLO, most float64) stat.Cluster {
-	count := stat.Cluster{Count: len(r.answers)}
-	for _, strain := range r.Strains(slo) {
-		if strain <= most {
-			count.Sum++
+	for i := range runs {
+		traffic.ShedByRun = append(traffic.ShedByRun, poolArrivals(runs[i:i+1]).shed)
+	}
+	if late := traffic.LatenessS; late != nil && *late.P99 > threshold.LateS {
+		traffic.FellBehind = ttft == nil || *late.P99 > threshold.LateShare**ttft.P99
+	}
+	// The load of a trace rises and falls, so only a steady rate shows overload by its queue.
+	if phase.Rate > 0 && arrivals.spanS > 0 {
+		if growth := max(waitGrowth(arrivals), batchGrowth(arrivals, phase.Rate)); growth > threshold.QueueGrowth {
+			traffic.QueueGrowth = &growth
 		}
 	}
-	return count
+	traffic.Overloaded = traffic.Shed > 0 || traffic.QueueGrowth != nil
+	return traffic
 }
 
-// strain is the largest share of any limit of the SLO that the request used. A time that was not measured is taken at
-// the most that it can have been.
-func (a *Answer) strain(slo SLO) (strain float64) {
-	if a.Failure != nil {
-		return math.MaxFloat32
+// waitGrowth is for a server that keeps requests waiting. It is 0 unless the wait kept growing.
+func waitGrowth(arrivals arrivalFigures) float64 {
+	const firstToLastQuarter = 0.75
+	waits := arrivals.waitS
+	if !slices.IsSorted(waits[:]) || waits[0] == 0 || waits[3] <= threshold.QueueFactor*waits[0] {
+		return 0
 	}
-	ttft, tokens := *cmp.Or(a.TTFTS, a.E2ES), *cmp.Or(a.OutputTokens, &a.events)
-	tpot := 0.0
-	if a.events < 2 && tokens > 1 { // it came in one piece
-		tpot = *a.E2ES / float64(tokens)
-	} else if tokens > 1 {
-		tpot = (*a.E2ES - ttft) / float64(tokens-1)
-	}
-	gap := *cmp.Or(a.longestGapS, new(0.0))
-	for _, term := range [][2]float64{{ttft, slo.TTFTS}, {tpot, slo.TPOTS}, {gap, slo.GapS}, {*a.E2ES, slo.E2ES}} {
-		if took, most := term[0], term[1]; most > 0 {
-			strain = max(strain, took/most)
-		}
-	}
-	return strain
+	return (waits[3] - waits[0]) / (firstToLastQuarter * arrivals.spanS)
 }
 
-// Arrivals pools how the requests of some open-loop runs were sent and taken.
-type Arrivals struct {
-	LateS []float64
-	Shed  int
-	SpanS float64 // the mean over the runs, from the beginning to when the last request was due
-	// WaitS and E2ES are the median times to the first token and to the end, for the requests of each quarter of the
-	// runs; 0 where none came. Open is the mean number in flight during each quarter of SpanS.
-	WaitS, E2ES, Open [4]float64
+// batchGrowth is the same for one that takes every request into its batch, and slows them all down. The first quarter
+// is left out, since any load builds up at first. Answers must have slowed too, or they may just be long.
+func batchGrowth(arrivals arrivalFigures, rate float64) float64 {
+	const secondToLastQuarter = 0.5
+	open, wholes := arrivals.open, arrivals.e2eS
+	if !slices.IsSorted(open[:]) || open[3] < max(threshold.BatchFactor*open[1], open[1]+threshold.LeastBacklog) ||
+		max(wholes[2], wholes[3]) <= threshold.BatchFactor*wholes[0] {
+		return 0
+	}
+	return (open[3] - open[1]) / (secondToLastQuarter * arrivals.spanS) / rate
 }
 
-// Arrived pools runs.
-func Arrived(runs []*Run) (pooled Arrivals) {
-	var waits, wholes [4][]float64
+// trafficOf is the phase of some runs, if that is an open loop.
+func (s *Side) trafficOf(runs []*timedRun) *record.Supplement {
+	if len(runs) == 0 || !s.Workload.Supplement(runs[0].pass.Phase).OpenLoop() {
+		return nil
+	}
+	return s.Workload.Supplement(runs[0].pass.Phase)
+}
+
+// luckOfArrivals is, by metric, how much a run's figure depends on how its random arrivals happened to fall, as a
+// standard deviation on the log scale. There may be too few runs to show that, so it is estimated from their quarters.
+func (s *Side) luckOfArrivals(runs []*timedRun) map[string]float64 {
+	if phase := s.trafficOf(runs); phase == nil || phase.Rate == 0 {
+		return nil
+	}
+	logs, luck := map[string][]float64{}, map[string]float64{}
 	for _, run := range runs {
-		var last float64
-		for i, quarter := range run.Quarters() {
-			for _, a := range quarter.answers {
-				pooled.LateS, last = appendMeasured(pooled.LateS, a.lateS), max(last, a.sentS)
-				wholes[i] = appendMeasured(wholes[i], a.E2ES)
-				if waits[i] = appendMeasured(waits[i], cmp.Or(a.TTFTS, a.E2ES)); a.Failure.Shed() {
-					pooled.Shed++
+		for _, quarter := range run.quarters() {
+			for metric, figure := range s.summarise([]*timedRun{quarter}).Figures() {
+				if figure != nil && *figure > 0 {
+					logs[metric] = append(logs[metric], math.Log(*figure))
 				}
 			}
 		}
-		pooled.SpanS += last / float64(len(runs))
-		for i, length := 0, last/4; i < len(pooled.Open) && length > 0; i++ {
+	}
+	for metric, values := range logs {
+		if deviation, _ := stats.StandardDeviationSample(values); len(values) > 1 {
+			luck[metric] = deviation / 2 // a run is the mean of four
+		}
+	}
+	return luck
+}
+
+// arrivalFigures pools how the requests of some open-loop runs were sent and taken.
+type arrivalFigures struct {
+	lateS []float64
+	shed  int
+	spanS float64 // the mean over the runs, from the beginning to when the last request was due
+	// waitS and e2eS are the median times to the first token and to the end, for the requests of each quarter of the
+	// runs; 0 where none came. open is the mean number in flight during each quarter of SpanS.
+	waitS, e2eS, open [4]float64
+}
+
+// poolArrivals pools runs.
+func poolArrivals(runs []*timedRun) (pooled arrivalFigures) {
+	var waits, wholes [4][]float64
+	for _, run := range runs {
+		var last float64
+		for i, quarter := range run.quarters() {
+			for _, a := range quarter.answers {
+				pooled.lateS, last = stat.AppendKnown(pooled.lateS, a.lateS), max(last, a.sentS)
+				wholes[i] = stat.AppendKnown(wholes[i], a.E2ES)
+				if waits[i] = stat.AppendKnown(waits[i], cmp.Or(a.TTFTS, a.E2ES)); a.failure.Shed() {
+					pooled.shed++
+				}
+			}
+		}
+		pooled.spanS += last / float64(len(runs))
+		for i, length := 0, last/4; i < len(pooled.open) && length > 0; i++ {
 			for _, a := range run.answers {
 				overlap := min(a.endS, float64(i+1)*length) - max(a.sentS, float64(i)*length)
-				pooled.Open[i] += max(overlap, 0) / length / float64(len(runs))
+				pooled.open[i] += max(overlap, 0) / length / float64(len(runs))
 			}
 		}
 	}
 	for i := range waits {
 		if wait := stat.Describe(waits[i]); wait != nil {
-			pooled.WaitS[i], pooled.E2ES[i] = *wait.P50, *stat.Describe(wholes[i]).P50
+			pooled.waitS[i], pooled.e2eS[i] = *wait.P50, *stat.Describe(wholes[i]).P50
 		}
 	}
 	return pooled
-}
-
-// fromWhenDue counts a response's times from when it should have been sent. Otherwise a client that is held up would
-// hide the very delay that its users would see.
-func fromWhenDue(response *record.Response) *record.Response {
-	if response.LateS == nil {
-		return response
-	}
-	shifted, late := *response, int64(*response.LateS*1e6)
-	shifted.SentS, shifted.E2ES = response.SentS-*response.LateS, response.E2ES+*response.LateS
-	shifted.ArrivalsUS = slices.Clone(response.ArrivalsUS)
-	for i := range shifted.ArrivalsUS {
-		shifted.ArrivalsUS[i] += late
-	}
-	if parts := response.Parts; parts != nil && parts.VisibleUS != nil {
-		shifted.Parts = new(*parts)
-		shifted.Parts.VisibleUS = new(*parts.VisibleUS + late)
-	}
-	return &shifted
 }
