@@ -29,8 +29,8 @@ func (s *Side) chooseTwins(key record.PassKey, answers scripts, doubts []record.
 	switch {
 	case stock.Has(model):
 		return taken, stock.EachResponse(stock.Pass(model), func(response *record.Response) error {
-			if to := response.Border + response.Aligned; to > 0 {
-				taken[response.Request] = span{response.Border, to}
+			if to := response.Prefilled + response.Aligned; to > 0 {
+				taken[response.Request] = span{response.Prefilled, to}
 			}
 			return nil
 		})

@@ -55,11 +55,11 @@ case ${1:-} in
 simulation)
 	echo '| Design | Intervals that hold the truth |'
 	echo '|---|---|'
-	go test -C "$repo_root" ./compare -count=1 -run TestSpeedIntervalCoverage -v | grep -o '| .* |$'
+	go test -C "$repo_root" ./compare/internal/timing -count=1 -run TestSpeedIntervalCoverage -v | grep -o '| .* |$'
 	echo
 	echo '| Design | Unchanged: fails | Is inconclusive | A loss of 30%: fails | Passes |'
 	echo '|---|--:|--:|--:|--:|'
-	go test -C "$repo_root" ./compare -count=1 -parallel 1 -run TestSpeedVerdictUnderEachDesign -v | grep -o '| .* |$'
+	go test -C "$repo_root" ./compare/internal/timing -count=1 -parallel 1 -run TestSpeedVerdictUnderEachDesign -v | grep -o '| .* |$'
 	;;
 self)
 	set_up

@@ -47,10 +47,10 @@ type Response struct {
 	Forced bool `json:"forced,omitempty"`
 	// Warm says that a prompt was scored after its beginning had been cached.
 	Warm bool `json:"warm,omitempty"`
-	// Border is set in the views that move it: so many of stock's tokens went into the prompt, and have no entry.
-	Border int `json:"border,omitempty"`
+	// Prefilled is set where only a part of a script is scored: so many of stock's tokens went into the prompt, and have no entry.
+	Prefilled int `json:"border,omitempty"`
 	// PromptIDs is the server's tokenisation of the prompt, kept in the followed view at the lowest level,
-	// and for the chat anchors of the behaviour view.
+	// and for the chat bases of the behaviour view.
 	PromptIDs Ints[int32] `json:"prompt_ids,omitempty"`
 }
 
@@ -121,7 +121,7 @@ func (r *Response) validate() error {
 		len(r.EventTokens) != len(r.ArrivalsUS),
 		len(r.Decoded) != 0 && len(r.Decoded) != entries:
 		return errors.New("its parallel arrays differ in length")
-	case r.Border < 0, r.Border > maxBorder, r.Aligned < 0, r.Aligned > entries, entries > 0 &&
+	case r.Prefilled < 0, r.Prefilled > maxBorder, r.Aligned < 0, r.Aligned > entries, entries > 0 &&
 		slices.Min(r.TopCounts) < 0,
 		r.PromptTokens != nil && *r.PromptTokens < 0, r.OutputTokens != nil && *r.OutputTokens < 0:
 		return errors.New("it has a count out of range")

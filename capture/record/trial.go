@@ -5,20 +5,20 @@ type TrialKind string
 
 // The kinds of trial.
 const (
-	// TrialAnchor is greedy and has logprobs. The other kinds are judged by what an anchor shows.
-	TrialAnchor TrialKind = "anchor"
-	// TrialPlain is its anchor again, without logprobs.
+	// TrialBase is greedy and has logprobs. The other kinds are judged by what a base shows.
+	TrialBase TrialKind = "anchor"
+	// TrialPlain is its base again, without logprobs.
 	TrialPlain TrialKind = "plain"
-	// TrialStop is a plain one with stop strings. One of them is cut from the anchor's answer.
+	// TrialStop is a plain one with stop strings. One of them is cut from the base's answer.
 	TrialStop TrialKind = "stop"
-	// TrialWarmTurn goes on from the anchor's answer, which is in the cache. TrialColdTurn is the same without it.
+	// TrialWarmTurn goes on from the base's answer, which is in the cache. TrialColdTurn is the same without it.
 	TrialWarmTurn TrialKind = "warm-turn"
 	TrialColdTurn TrialKind = "cold-turn"
-	// TrialAfterCancel is its anchor again, after a stream was dropped.
+	// TrialAfterCancel is its base again, after a stream was dropped.
 	TrialAfterCancel TrialKind = "after-cancel"
 	// TrialNarrow is a short plain one that is sampled, through a filter that leaves only the best token.
 	TrialNarrow TrialKind = "narrow"
-	// TrialDraw is sampled. Unless it is a chat, its anchor has the same prompt. Without logprobs it has one token.
+	// TrialDraw is sampled. Unless it is a chat, its base has the same prompt. Without logprobs it has one token.
 	TrialDraw TrialKind = "draw"
 	// TrialSameSeed is sampled and has no logprobs. Each is sent twice.
 	TrialSameSeed TrialKind = "same-seed"

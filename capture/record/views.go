@@ -169,6 +169,9 @@ func (k PassKey) Row() Row {
 // Row describes the view's first run.
 func (v View) Row() Row { return PassKey{View: v, Run: 1}.Row() }
 
+// How puts the view into words that follow "compared".
+func (v View) How() string { return v.Row().How }
+
 // IsTwin reports whether the view's runs are leads, counted from 1.
 func (v View) IsTwin() bool { return v.Row().Part == Twins }
 

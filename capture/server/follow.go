@@ -38,7 +38,7 @@ func (s *Server) Score(
 		call.CacheSalt = s.Call(request, 0, nonce).CacheSalt
 	}
 	response := s.Client.Score(ctx, call, len(prompt)+from)
-	response.PromptTokens, response.OutputTokens, response.Warm, response.Border = &script.PromptTokens, nil, warm, from
+	response.PromptTokens, response.OutputTokens, response.Warm, response.Prefilled = &script.PromptTokens, nil, warm, from
 	return &response
 }
 
@@ -59,7 +59,7 @@ func (s *Server) Follow(
 	case !resumable:
 		budget = 1
 	}
-	followed := &record.Response{PromptTokens: &script.PromptTokens, Border: from}
+	followed := &record.Response{PromptTokens: &script.PromptTokens, Prefilled: from}
 	for attempt := range budget {
 		done, segment := from+len(followed.IDs), request
 		var force []int32

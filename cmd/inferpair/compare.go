@@ -18,6 +18,7 @@ import (
 	"github.com/inferpair/inferpair/compare/job"
 	"github.com/inferpair/inferpair/compare/job/rundir"
 	"github.com/inferpair/inferpair/compare/report"
+	"github.com/inferpair/inferpair/compare/result"
 )
 
 func (a *app) compareCommand() *cli.Command {
@@ -130,7 +131,7 @@ func (a *app) concludeCaptures(
 }
 
 func judgeAll(judge job.Job, paths []string) (outcomes []report.Variant, err error) {
-	judgeFile := func(measured *compare.Result, err error) (report.Variant, error) {
+	judgeFile := func(measured *result.Result, err error) (report.Variant, error) {
 		if err != nil {
 			return report.Variant{}, err
 		}

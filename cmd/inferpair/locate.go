@@ -17,11 +17,10 @@ import (
 	"github.com/inferpair/inferpair/capture"
 	"github.com/inferpair/inferpair/capture/record"
 	"github.com/inferpair/inferpair/cmd/inferpair/internal/config"
-	"github.com/inferpair/inferpair/compare"
-	"github.com/inferpair/inferpair/compare/gate"
 	"github.com/inferpair/inferpair/compare/job/locate"
 	"github.com/inferpair/inferpair/compare/job/rundir"
 	"github.com/inferpair/inferpair/compare/report"
+	"github.com/inferpair/inferpair/compare/result"
 )
 
 func (a *app) locateCommand() *cli.Command {
@@ -120,8 +119,8 @@ func (a *app) locate(ctx context.Context, cmd *cli.Command) error {
 
 // addLocated puts what locate found, which may be nil, into a report. It says nothing of numerics that pass, as they
 // may under another tolerance.
-func addLocated(found *rundir.Located, verdict *gate.Verdict, options *report.Options) {
-	if found != nil && verdict.Numerics == gate.Different {
+func addLocated(found *rundir.Located, verdict *result.Verdict, options *report.Options) {
+	if found != nil && verdict.Numerics == result.Different {
 		verdict.Narrow(found.Narrowed)
 		options.Reproduce = cmp.Or(found.Command, options.Reproduce)
 	}
@@ -146,10 +145,10 @@ func serverArgs(cmd *cli.Command, settings *config.Case) []string {
 
 // adoptServers takes from the run what the user has not given again. A run's folder may have come
 // from anyone, so its commands are run only with the user's consent.
-func (a *app) adoptServers(ctx context.Context, cmd *cli.Command, settings *config.Case, run *compare.Result) error {
+func (a *app) adoptServers(ctx context.Context, cmd *cli.Command, settings *config.Case, run *result.Result) error {
 	var stored []string
 	for i, server := range []*config.Server{&settings.Stock, &settings.Patched} {
-		was := []*compare.Side{run.Stock, run.Patched}[i].Server
+		was := []*result.Side{run.Stock, run.Patched}[i].Server
 		if server.Cmd == "" && server.URL == "" && was.Command != "" {
 			server.Cmd, stored = was.Command, append(stored, report.Plain(was.Command))
 		}

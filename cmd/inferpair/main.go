@@ -15,8 +15,8 @@ import (
 
 	"github.com/urfave/cli/v3"
 
-	"github.com/inferpair/inferpair/compare/gate"
 	"github.com/inferpair/inferpair/compare/report"
+	"github.com/inferpair/inferpair/compare/result"
 )
 
 // Exit codes.
@@ -69,9 +69,9 @@ func (a *app) complain(err error) {
 	}
 }
 
-func (a *app) exitWith(status gate.Status) {
-	a.exitCode = map[gate.Status]int{gate.Pass: exitPass, gate.Fail: exitFail,
-		gate.Inconclusive: exitInconclusive}[status]
+func (a *app) exitWith(status result.Status) {
+	a.exitCode = map[result.Status]int{result.Pass: exitPass, result.Fail: exitFail,
+		result.Inconclusive: exitInconclusive}[status]
 }
 
 func (a *app) rootCommand() *cli.Command {

@@ -10,10 +10,9 @@ import (
 	"golang.org/x/term"
 
 	"github.com/inferpair/inferpair/cmd/inferpair/internal/config"
-	"github.com/inferpair/inferpair/compare"
-	"github.com/inferpair/inferpair/compare/gate"
 	"github.com/inferpair/inferpair/compare/job/rundir"
 	"github.com/inferpair/inferpair/compare/report"
+	"github.com/inferpair/inferpair/compare/result"
 )
 
 // terminalWidth is 0 unless w is a terminal that can move its cursor.
@@ -28,7 +27,7 @@ func terminalWidth(w io.Writer) int {
 
 const referenceBanner = "This ran on a tiny built-in model with random weights, and says nothing of any real server."
 
-func (a *app) reportOptions(settings *config.Case, measured *compare.Result) report.Options {
+func (a *app) reportOptions(settings *config.Case, measured *result.Result) report.Options {
 	output, reproduce := settings.Output, rundir.Reproduce(settings.Gate.Args(), report.Variant{Result: measured})
 	color := output.Output == "" && os.Getenv("NO_COLOR") == "" && terminalWidth(a.stdout) > 0
 	options := report.Options{
@@ -82,7 +81,7 @@ func (a *app) concludeWith(options report.Options, output config.Output, outcome
 
 // concludeSeveral is conclude for a report on several comparisons.
 func (a *app) concludeSeveral(
-	output config.Output, status gate.Status, dir string, render func(io.Writer, report.Format) error,
+	output config.Output, status result.Status, dir string, render func(io.Writer, report.Format) error,
 ) error {
 	if dir != "" {
 		if err := rundir.RenderReports(dir, render); err != nil {

@@ -12,6 +12,7 @@ import (
 	"github.com/inferpair/inferpair/compare"
 	"github.com/inferpair/inferpair/compare/job/rundir"
 	"github.com/inferpair/inferpair/compare/report"
+	"github.com/inferpair/inferpair/compare/result"
 )
 
 func (a *app) showCommand() *cli.Command {
@@ -44,7 +45,7 @@ func (a *app) showCommand() *cli.Command {
 	}
 }
 
-func measure(path string, options compare.Options) (*compare.Result, error) {
+func measure(path string, options compare.Options) (*result.Result, error) {
 	if !isDir(path) {
 		return compare.Import(path)
 	}

@@ -74,9 +74,9 @@ func sentences(all []reason, status result.Status) (sentences []string) {
 // placeOf names a part of a view, in words that follow "KL".
 func placeOf(view *result.View, slice *result.Slice) string {
 	if slice.Kind == result.SliceAll {
-		return result.How(view.Name)
+		return view.Name.How()
 	}
-	return "over " + slice.Name + " (" + result.How(view.Name) + ")"
+	return "over " + slice.Name + " (" + view.Name.How() + ")"
 }
 
 func natsInterval(interval *result.Interval) string {

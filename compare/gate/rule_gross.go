@@ -64,7 +64,7 @@ func grossEvents(s subject) []ruling {
 		example = "such as " + example
 	}
 	why := say("%s a position where the servers disagree strongly, by up to %.1f nats (%s, %s); %s",
-		prose.Have(len(gross.Requests), "prompt"), gross.WorstNats, result.How(s.view.Name), example, againstStock)
+		prose.Have(len(gross.Requests), "prompt"), gross.WorstNats, s.view.Name.How(), example, againstStock)
 	doubts := doubtsOn(s, s.view, unexplained...)
 	// A deterministic server repeats a harmless flip in every run, and stock may have had none by luck. So a failure
 	// for recurring is provisional until twins have reached the position.

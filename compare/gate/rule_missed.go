@@ -21,7 +21,7 @@ func missedByTwins(s subject) (rulings []ruling) {
 			for _, slice := range view.Slices {
 				if over := beyondTwins(s, twins, slice); over > 1 {
 					why := say("KL over %s (%s) is %s nats, far more than the twin prompts met, so they do "+
-						"not show that to be only rounding.", slice.Name, result.How(view.Name),
+						"not show that to be only rounding.", slice.Name, view.Name.How(),
 						prose.Nats(slice.All.ObservedKL.Mean))
 					rulings = append(rulings, ruling{topic: "missed", weight: over, status: result.Inconclusive, why: why,
 						doubts: doubtsOnWorst(s, view)})

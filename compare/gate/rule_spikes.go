@@ -26,6 +26,6 @@ func spikeRate(s subject) []ruling {
 		status = result.Fail
 	}
 	why := orChance(status, "%s a position with a KL above %g nats %s, and stock against itself comes near that on %d.",
-		prose.Have(spikes.Patched, "prompt"), threshold.SpikeKL, result.How(s.view.Name), spikes.Stock)
+		prose.Have(spikes.Patched, "prompt"), threshold.SpikeKL, s.view.Name.How(), spikes.Stock)
 	return []ruling{{topic: "spikes", weight: -chance, status: status, why: why, secondary: true}}
 }

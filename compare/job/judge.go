@@ -8,6 +8,7 @@ import (
 	"github.com/inferpair/inferpair/compare"
 	"github.com/inferpair/inferpair/compare/gate"
 	"github.com/inferpair/inferpair/compare/report"
+	"github.com/inferpair/inferpair/compare/result"
 )
 
 // rememberingJudge does not compare the same captures twice. A run asks it several questions between two passes.
@@ -64,19 +65,19 @@ func standingOf(outcome report.Variant, err error) (standing, error) {
 	}
 	verdict := outcome.Verdict
 	s := standing{
-		failed: (verdict.Numerics == gate.Different || verdict.Behaviour == gate.Fail) && len(verdict.Doubts) == 0,
+		failed: (verdict.Numerics == result.Different || verdict.Behaviour == result.Fail) && len(verdict.Doubts) == 0,
 		// Wrong behaviour may come from a fault of the numerics that the remaining passes would name.
-		located:   verdict.Numerics == gate.Different && !slices.ContainsFunc(verdict.Findings, isVague),
+		located:   verdict.Numerics == result.Different && !slices.ContainsFunc(verdict.Findings, isVague),
 		wantsRuns: verdict.WantsRuns, doubts: verdict.Doubts,
 	}
 	for _, check := range verdict.Checks {
 		// With few starts the interval rests on an assumed variation, and the machine may vary more. So a failure of
 		// speed is checked with more runs.
-		unconfirmed := check.Gate == "throughput" && check.Status == gate.Fail && outcome.Result.Design.Allowance
+		unconfirmed := check.Gate == "throughput" && check.Status == result.Fail && outcome.Result.Design.Allowance
 		s.needsRuns = s.needsRuns || check.NeedsRuns && verdict.WantsRuns || unconfirmed && !s.failed
 	}
 	for _, level := range verdict.Levels {
-		s.located = s.located && level.Numerics != gate.NumericsUndecided
+		s.located = s.located && level.Numerics != result.NumericsUndecided
 	}
 	return s, nil
 }
@@ -94,6 +95,7 @@ func (s *standing) doubtsOn(key record.PassKey) []record.Doubt {
 
 // isVague counts rare requests too. A free answer ends at its first flip, so a fault that is common can look rare
 // there.
-func isVague(finding gate.Finding) bool {
-	return finding.Kind == "ambiguous" || finding.Kind == "no_pattern" || finding.Kind == "rare_requests"
+func isVague(finding result.Finding) bool {
+	return finding.Kind == result.FindingAmbiguous || finding.Kind == result.FindingNoPattern ||
+		finding.Kind == result.FindingRareRequests
 }

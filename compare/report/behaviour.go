@@ -5,36 +5,34 @@ import (
 	"fmt"
 	"strconv"
 
-	"github.com/inferpair/inferpair/compare"
-	"github.com/inferpair/inferpair/compare/gate"
-	"github.com/inferpair/inferpair/compare/internal/diagnosis"
 	"github.com/inferpair/inferpair/compare/internal/prose"
+	"github.com/inferpair/inferpair/compare/result"
 )
 
 func behaviourName(kind string) string {
-	return cmp.Or(diagnosis.BehaviourChecks[kind].Name, "the sampler")
+	return cmp.Or(result.BehaviourChecks[kind].Name, "the sampler")
 }
 
 // behaviourInWords is empty if the stage did not run.
 func (v Variant) behaviourInWords() string {
-	named := map[gate.Status][]string{}
+	named := map[result.Status][]string{}
 	for _, judged := range v.Verdict.BehaviourChecks {
 		named[judged.Status] = append(named[judged.Status], behaviourName(judged.Kind))
 	}
 	switch v.Verdict.Behaviour {
-	case gate.Fail:
-		return "Different, in " + prose.List(named[gate.Fail]) + "."
-	case gate.Inconclusive:
-		return "Inconclusive, in " + prose.List(named[gate.Inconclusive]) + "."
-	case gate.Pass:
+	case result.Fail:
+		return "Different, in " + prose.List(named[result.Fail]) + "."
+	case result.Inconclusive:
+		return "Inconclusive, in " + prose.List(named[result.Inconclusive]) + "."
+	case result.Pass:
 		return fmt.Sprintf("Like stock's in %s of stopping, sampling and more.",
-			prose.Plural(len(named[gate.Pass]), "check"))
+			prose.Plural(len(named[result.Pass]), "check"))
 	}
 	return ""
 }
 
-func (v Variant) tally(kind string) *compare.BehaviourTally {
-	return orZero(firstWhere(v.Result.Behaviour.Checks, func(t compare.BehaviourTally) bool { return t.Kind == kind }))
+func (v Variant) tally(kind string) *result.BehaviourTally {
+	return orZero(firstWhere(v.Result.Behaviour.Checks, func(t result.BehaviourTally) bool { return t.Kind == kind }))
 }
 
 func (v Variant) behaviour() section {
@@ -47,7 +45,7 @@ func (v Variant) behaviour() section {
 		tally := v.tally(judged.Kind)
 		stock := fmt.Sprintf("%d of %d", len(judged.Stock), tally.Stock.Count)
 		patched := fmt.Sprintf("%d of %d", len(judged.Patched), tally.Patched.Count)
-		if fits := v.Result.Behaviour.Sampler; judged.Kind == diagnosis.Sampler && len(fits) > 0 {
+		if fits := v.Result.Behaviour.Sampler; judged.Kind == result.StageSampler && len(fits) > 0 {
 			all := fits[len(fits)-1]
 			stock = strconv.Itoa(all.StockDraws) + " draws tested"
 			patched = strconv.Itoa(all.PatchedDraws) + " draws tested"
@@ -61,7 +59,7 @@ func (v Variant) behaviour() section {
 func (v Variant) wrongAnswers() section {
 	var items []string
 	for _, judged := range orZero(v.Verdict).BehaviourChecks {
-		if judged.Status == gate.Pass || judged.Status == "" || len(judged.Patched) == 0 {
+		if judged.Status == result.Pass || judged.Status == "" || len(judged.Patched) == 0 {
 			continue
 		}
 		for _, answer := range v.tally(judged.Kind).Patched.Off {

@@ -8,7 +8,7 @@ import (
 	"strings"
 	"unicode"
 
-	"github.com/inferpair/inferpair/compare"
+	"github.com/inferpair/inferpair/compare/result"
 )
 
 // benchmarkUnits are the measurements of a line, in order.
@@ -73,11 +73,11 @@ func writeBenchmarks(out *bytes.Buffer, v Variant) (measured bool) {
 }
 
 // benchmarkRuns gives each run's measurements. A figure known only over all runs is one sample.
-func benchmarkRuns(setting *compare.Setting) []string {
+func benchmarkRuns(setting *result.Setting) []string {
 	var runs []string
 	for _, unit := range benchmarkUnits {
 		values := setting.PerRun[unit.metric.key]
-		if unit.metric.key == compare.MetricThroughput {
+		if unit.metric.key == result.MetricThroughput {
 			values = setting.RunOutputTokensS
 		}
 		if overall := unit.metric.value(setting); len(values) == 0 && overall != nil {

@@ -5,7 +5,7 @@ import (
 	"math"
 	"slices"
 
-	"github.com/inferpair/inferpair/compare"
+	"github.com/inferpair/inferpair/compare/result"
 )
 
 // gallery is a titled part of the HTML page that holds charts.
@@ -75,9 +75,9 @@ type series struct {
 
 type point struct {
 	x, y     float64
-	interval *compare.Interval // of y
-	cut      bool              // the interval goes on above what is drawn
-	label    string            // beside the point
+	interval *result.Interval // of y
+	cut      bool             // the interval goes on above what is drawn
+	label    string           // beside the point
 }
 
 // pen tells series apart by dash and shape as well as by colour. Its name is a class in page.css.
@@ -100,7 +100,7 @@ func (s series) Key() string {
 }
 
 // add appends a point, and reports false if it was not measured or is too large to draw.
-func (s *series) add(x float64, y *float64, interval *compare.Interval) bool {
+func (s *series) add(x float64, y *float64, interval *result.Interval) bool {
 	if y == nil || !plottable(x) || !plottable(*y) {
 		return false
 	}
@@ -137,7 +137,7 @@ func (c *chart) cutBars(atLeast float64) *chart {
 	for _, current := range c.Series {
 		for i, at := range current.points {
 			if at.interval != nil && at.interval[1] > ceiling {
-				current.points[i].interval, current.points[i].cut = &compare.Interval{at.interval[0], ceiling}, true
+				current.points[i].interval, current.points[i].cut = &result.Interval{at.interval[0], ceiling}, true
 			}
 		}
 	}

@@ -5,15 +5,13 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/inferpair/inferpair/compare"
-	"github.com/inferpair/inferpair/compare/gate"
-	"github.com/inferpair/inferpair/compare/internal/lookup"
+	"github.com/inferpair/inferpair/compare/result"
 )
 
 // galleries are the charts of a run, or of one server alone.
 func (v Variant) galleries() []gallery {
 	worst := firstOf(v.worstFirst(), mostShelves)
-	levels := v.levelsWhere(func(level *compare.Cell) bool { return slices.Contains(worst, level) })
+	levels := v.levelsWhere(func(level *result.Cell) bool { return slices.Contains(worst, level) })
 	perLevel := []gallery{v.numericsGallery(levels), v.latencyGallery(levels), v.sensorGallery(levels)}
 	for i := range perLevel {
 		perLevel[i].noteCut(len(v.Result.Cells), "levels")
@@ -21,11 +19,11 @@ func (v Variant) galleries() []gallery {
 	return slices.Insert(perLevel, 1, v.speedGallery(), v.rateGallery())
 }
 
-var numericsUrgency = map[gate.Numerics]int{gate.Different: 2, gate.NumericsUndecided: 1}
+var numericsUrgency = map[result.Numerics]int{result.Different: 2, result.NumericsUndecided: 1}
 
 // worstFirst orders the levels by how much a reviewer needs to see them.
-func (v Variant) worstFirst() []*compare.Cell {
-	return slices.SortedStableFunc(slices.Values(v.Result.Cells), func(a, b *compare.Cell) int {
+func (v Variant) worstFirst() []*result.Cell {
+	return slices.SortedStableFunc(slices.Values(v.Result.Cells), func(a, b *result.Cell) int {
 		return numericsUrgency[v.labels(b).Numerics] - numericsUrgency[v.labels(a).Numerics]
 	})
 }
@@ -52,7 +50,7 @@ func (v Variant) speedGallery() gallery {
 	} else if !v.alone() {
 		speed.Note += " Where a bar crosses 0, the runs do not show which side is ahead."
 	}
-	closedLoops := v.levelsWhere(func(level *compare.Cell) bool { return !level.OpenLoop })
+	closedLoops := v.levelsWhere(func(level *result.Cell) bool { return !level.OpenLoop })
 	phases := grouped(closedLoops, phaseOf)
 	speed.noteCut(len(phases), "phases")
 	for _, levels := range firstOf(phases, mostShelves) {
@@ -69,9 +67,9 @@ func (v Variant) speedGallery() gallery {
 }
 
 // throughputOfRuns has the slowest and the fastest run for its interval.
-func throughputOfRuns(setting *compare.Setting) (*float64, *compare.Interval) {
+func throughputOfRuns(setting *result.Setting) (*float64, *result.Interval) {
 	if runs := setting.RunOutputTokensS; len(runs) > 1 {
-		return setting.AggregateOutputTokensS, &compare.Interval{slices.Min(runs), slices.Max(runs)}
+		return setting.AggregateOutputTokensS, &result.Interval{slices.Min(runs), slices.Max(runs)}
 	}
 	return setting.AggregateOutputTokensS, nil
 }
@@ -79,7 +77,7 @@ func throughputOfRuns(setting *compare.Setting) (*float64, *compare.Interval) {
 func (v Variant) rateGallery() gallery {
 	byRate := gallery{Title: "Latency against rate", Note: "Times count from when a request was due, and leave out " +
 		"those that were given up. Bars are 95% intervals; an arrow ends one that goes further."}
-	levels := v.levelsWhere(func(level *compare.Cell) bool { return level.Rate != 0 })
+	levels := v.levelsWhere(func(level *result.Cell) bool { return level.Rate != 0 })
 	var charts []*chart
 	for _, tail := range []bool{false, true} {
 		for _, metric := range append(slices.Clone(latencies), longestGap) {
@@ -88,12 +86,12 @@ func (v Variant) rateGallery() gallery {
 	}
 	byRate.add("", charts...)
 	byRate.add("", v.sidesByLevel("Goodput, requests a second", levels,
-		func(setting *compare.Setting) (*float64, *compare.Interval) { return setting.GoodputRequestsS, nil }))
+		func(setting *result.Setting) (*float64, *result.Interval) { return setting.GoodputRequestsS, nil }))
 	return byRate
 }
 
 // byLevel is a chart over concurrencies, or else over rates.
-func byLevel(title string, levels []*compare.Cell, y axis, lines ...series) *chart {
+func byLevel(title string, levels []*result.Cell, y axis, lines ...series) *chart {
 	var names []string
 	label := "concurrency"
 	for _, level := range levels {
@@ -108,7 +106,7 @@ func byLevel(title string, levels []*compare.Cell, y axis, lines ...series) *cha
 
 // sidesByLevel draws one figure of each side over the levels. The figure is nil where it was not measured.
 func (v Variant) sidesByLevel(
-	title string, levels []*compare.Cell, figure func(*compare.Setting) (*float64, *compare.Interval),
+	title string, levels []*result.Cell, figure func(*result.Setting) (*float64, *result.Interval),
 ) *chart {
 	return byLevel(title, levels, fromZero, v.sideSeries(func(role int, line *series) {
 		line.marks = true
@@ -122,12 +120,12 @@ func (v Variant) sidesByLevel(
 }
 
 // percentileChart is of a latency's median, or with tail of its p99.
-func (v Variant) percentileChart(levels []*compare.Cell, metric comparedMetric, tail bool) *chart {
+func (v Variant) percentileChart(levels []*result.Cell, metric comparedMetric, tail bool) *chart {
 	title, suffix := "Median ", "_p50"
 	if tail {
 		title, suffix = "p99 ", "_p99"
 	}
-	drawn := v.sidesByLevel(title+metric.name, levels, func(setting *compare.Setting) (*float64, *compare.Interval) {
+	drawn := v.sidesByLevel(title+metric.name, levels, func(setting *result.Setting) (*float64, *result.Interval) {
 		if estimate := setting.Percentiles[metric.key+suffix]; estimate != nil {
 			return &estimate.Mean, estimate.CI95
 		} else if tail {
@@ -141,15 +139,15 @@ func (v Variant) percentileChart(levels []*compare.Cell, metric comparedMetric, 
 	return drawn.cutBars(0)
 }
 
-func changeChart(levels []*compare.Cell, metric comparedMetric) *chart {
+func changeChart(levels []*result.Cell, metric comparedMetric) *chart {
 	line := series{pen: patchedPen, marks: true}
 	for i, level := range levels {
-		if change := lookup.Change(level, metric.key); change != nil {
+		if change := level.Change(metric.key); change != nil {
 			line.add(float64(i), &change.Percent, change.CI95)
 		}
 	}
 	title := "Change in " + metric.name
-	if metric.key != compare.MetricThroughput {
+	if metric.key != result.MetricThroughput {
 		title = "Change in mean " + metric.name
 	}
 	return byLevel(title, levels, changeAxis, line).cutBars(100)
@@ -157,7 +155,7 @@ func changeChart(levels []*compare.Cell, metric comparedMetric) *chart {
 
 var unitNames = map[string]string{seconds.symbol: "seconds", milliseconds.symbol: "milliseconds"}
 
-func (v Variant) latencyGallery(levels []*compare.Cell) gallery {
+func (v Variant) latencyGallery(levels []*result.Cell) gallery {
 	latency := gallery{Title: "Latency distributions",
 		Note: "The share of requests that took at most this long. Further left is faster."}
 	for _, level := range levels {
@@ -180,10 +178,10 @@ func (v Variant) latencyGallery(levels []*compare.Cell) gallery {
 	return latency
 }
 
-func (v Variant) sensorGallery(levels []*compare.Cell) gallery {
+func (v Variant) sensorGallery(levels []*result.Cell) gallery {
 	const mostQuantities = 6
 	sensors := gallery{Title: "Sensors over time", Note: "Each side's timed runs are laid end to end."}
-	title := func(quantity compare.Series) string { return quantity.Name + ", " + quantity.Unit }
+	title := func(quantity result.Series) string { return quantity.Name + ", " + quantity.Unit }
 	for _, level := range levels {
 		var charts []*chart
 		quantities := grouped(slices.Concat(orZero(level.Stock).Timeline, orZero(level.Patched).Timeline), title)

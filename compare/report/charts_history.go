@@ -3,8 +3,7 @@ package report
 import (
 	"strconv"
 
-	"github.com/inferpair/inferpair/compare"
-	"github.com/inferpair/inferpair/compare/internal/lookup"
+	"github.com/inferpair/inferpair/compare/result"
 )
 
 func (h History) gallery() gallery {
@@ -16,8 +15,8 @@ func (h History) gallery() gallery {
 		var charts []*chart
 		for _, metric := range speeds {
 			charts = append(charts, h.chart("Change in "+metric.name, level, changeAxis,
-				func(release Entry, own *compare.Cell) (*float64, *compare.Interval) {
-					change := lookup.Change(own, metric.key)
+				func(release Entry, own *result.Cell) (*float64, *result.Interval) {
+					change := own.Change(metric.key)
 					if change == nil || release.Result.Design.NotJudged != "" {
 						return nil, nil
 					}
@@ -28,12 +27,12 @@ func (h History) gallery() gallery {
 			baseline := metric.value(orZero(level.Stock))
 			in := metric.unit.fitting(baseline)
 			charts = append(charts, h.chart(capitalised(metric.name)+", "+in.symbol, level, in.fromZero,
-				func(_ Entry, own *compare.Cell) (*float64, *compare.Interval) {
+				func(_ Entry, own *result.Cell) (*float64, *result.Interval) {
 					return metric.value(orZero(own.Patched)), nil
 				}).from(baseline))
 		}
 		charts = append(charts, h.chart("KL", level, logAxis,
-			func(_ Entry, own *compare.Cell) (*float64, *compare.Interval) {
+			func(_ Entry, own *result.Cell) (*float64, *result.Interval) {
 				return klOf(own), orZero(orZero(own.Comparison).ObservedKL).CI95
 			}))
 		drift.add(capitalised(level.Name()), charts...)
@@ -43,7 +42,7 @@ func (h History) gallery() gallery {
 
 // chart draws one figure of a level by release. The figure is nil where it was not measured.
 func (h History) chart(
-	title string, level *compare.Cell, y axis, figure func(Entry, *compare.Cell) (*float64, *compare.Interval),
+	title string, level *result.Cell, y axis, figure func(Entry, *result.Cell) (*float64, *result.Interval),
 ) *chart {
 	line, numbers := series{pen: patchedPen, line: true, marks: true}, []string{"0"}
 	for i, release := range h.Releases {

@@ -3,18 +3,16 @@ package report
 import (
 	"strconv"
 
-	"github.com/inferpair/inferpair/compare"
-	"github.com/inferpair/inferpair/compare/gate"
-	"github.com/inferpair/inferpair/compare/internal/lookup"
+	"github.com/inferpair/inferpair/compare/result"
 )
 
-func (v Variant) numericsGallery(levels []*compare.Cell) gallery {
+func (v Variant) numericsGallery(levels []*result.Cell) gallery {
 	numerics := gallery{Title: "Results", Note: "Harmless rounding also flips near-ties, so answers that part ways " +
 		"do not show a fault. KL above the margin does, and stock against itself shows the noise."}
 	for _, level := range levels {
 		label := v.labels(level).Numerics
 		title := joinKnown(": ", capitalised(level.Name()), numericsWords(label))
-		if label == gate.Identical {
+		if label == result.Identical {
 			numerics.Shelves = append(numerics.Shelves,
 				shelf{Title: caption(title), Note: "Every token and logprob is equal."})
 			continue
@@ -27,12 +25,12 @@ func (v Variant) numericsGallery(levels []*compare.Cell) gallery {
 }
 
 // worstView is the main view, unless another one has a worse slice.
-func (v Variant) worstView(level *compare.Cell) *compare.View {
+func (v Variant) worstView(level *result.Cell) *result.View {
 	urgency := map[string]int{}
 	for _, judged := range v.labels(level).Slices {
 		urgency[judged.View] = max(urgency[judged.View], numericsUrgency[judged.Numerics])
 	}
-	worst := orZero(lookup.MainView(level))
+	worst := orZero(level.MainView())
 	for _, view := range evidenceOf(level).Views {
 		if urgency[string(view.Name)] > urgency[string(worst.Name)] {
 			worst = view
@@ -48,7 +46,7 @@ func numericsLines() (patched, stock, margin series) {
 		series{Name: "margin", pen: marginPen, line: true}
 }
 
-func stillIdenticalChart(evidence *compare.Evidence) *chart {
+func stillIdenticalChart(evidence *result.Evidence) *chart {
 	patched, stock, _ := numericsLines()
 	for line, shares := range map[*series][]float64{&stock: evidence.StockStillIdentical,
 		&patched: evidence.StillIdentical} {
@@ -60,11 +58,11 @@ func stillIdenticalChart(evidence *compare.Evidence) *chart {
 		y: percentAxis, xLabel: "generated position"}
 }
 
-func klTitle(by string, view *compare.View) string {
-	return "KL by " + by + ", " + lookup.How(view.Name)
+func klTitle(by string, view *result.View) string {
+	return "KL by " + by + ", " + view.Name.How()
 }
 
-func (v Variant) positionChart(level *compare.Cell, view *compare.View) *chart {
+func (v Variant) positionChart(level *result.Cell, view *result.View) *chart {
 	patched, stock, margin := numericsLines()
 	for _, bin := range view.ByPosition {
 		middle := float64(bin.From+bin.To) / 2
@@ -81,12 +79,12 @@ func (v Variant) positionChart(level *compare.Cell, view *compare.View) *chart {
 		xLabel: "generated position"}
 }
 
-func (v Variant) contextChart(level *compare.Cell, view *compare.View) *chart {
+func (v Variant) contextChart(level *result.Cell, view *result.View) *chart {
 	patched, stock, margin := numericsLines()
 	stock.marks, patched.marks = true, true
 	var bands []string
 	for _, slice := range view.Slices {
-		if slice.Kind != compare.SliceContext {
+		if slice.Kind != result.SliceContext {
 			continue
 		}
 		x := float64(len(bands))

@@ -6,8 +6,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/inferpair/inferpair/compare"
 	"github.com/inferpair/inferpair/compare/internal/prose"
+	"github.com/inferpair/inferpair/compare/result"
 )
 
 // serversInWords says what the two servers have in common, and how they differ.
@@ -41,15 +41,15 @@ var withoutValues = map[string]string{
 
 func (v Variant) differencesInWords() string {
 	const mostNamed = 5
-	place := func(difference compare.Difference) int {
+	place := func(difference result.Difference) int {
 		return cmp.Or(slices.Index(likelyPatches, difference.Name)+1, len(likelyPatches)+1)
 	}
-	all := slices.SortedStableFunc(slices.Values(v.Result.Differences), func(a, b compare.Difference) int {
+	all := slices.SortedStableFunc(slices.Values(v.Result.Differences), func(a, b result.Difference) int {
 		return place(a) - place(b)
 	})
 	var phrases []string
 	for _, difference := range all {
-		if !slices.ContainsFunc(all, func(other compare.Difference) bool { return repeats(difference, other) }) {
+		if !slices.ContainsFunc(all, func(other result.Difference) bool { return repeats(difference, other) }) {
 			phrases = append(phrases, cmp.Or(withoutValues[difference.Name], differenceInWords(difference)))
 		}
 	}
@@ -63,7 +63,7 @@ func (v Variant) differencesInWords() string {
 }
 
 // repeats reports whether a setting says again what the model's name or a path in the command already shows.
-func repeats(setting, other compare.Difference) bool {
+func repeats(setting, other result.Difference) bool {
 	if !strings.HasPrefix(setting.Name, "setting ") {
 		return false
 	}
@@ -71,10 +71,10 @@ func repeats(setting, other compare.Difference) bool {
 		return slices.Contains(strings.Fields(other.Stock), setting.Stock) &&
 			slices.Contains(strings.Fields(other.Patched), setting.Patched)
 	}
-	return other == compare.Difference{Name: "model", Stock: setting.Stock, Patched: setting.Patched}
+	return other == result.Difference{Name: "model", Stock: setting.Stock, Patched: setting.Patched}
 }
 
-func differenceInWords(difference compare.Difference) string {
+func differenceInWords(difference result.Difference) string {
 	const longestValue = 120
 	stock, patched := withoutSharedFolders(differingParts(difference))
 	stock, patched = clip(stock, longestValue), clip(patched, longestValue)
@@ -100,7 +100,7 @@ func (v Variant) differences() section {
 }
 
 // differingParts gives the two values. Of two commands it keeps only the options that the other one lacks.
-func differingParts(difference compare.Difference) (stock, patched string) {
+func differingParts(difference result.Difference) (stock, patched string) {
 	stock, patched = cmp.Or(difference.Stock, "unknown"), cmp.Or(difference.Patched, "unknown")
 	if difference.Name != "command" || difference.Stock == "" || difference.Patched == "" {
 		return stock, patched

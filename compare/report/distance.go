@@ -6,10 +6,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/inferpair/inferpair/compare"
-	"github.com/inferpair/inferpair/compare/gate"
-	"github.com/inferpair/inferpair/compare/internal/lookup"
 	"github.com/inferpair/inferpair/compare/internal/prose"
+	"github.com/inferpair/inferpair/compare/result"
 )
 
 // landmark is a KL that gives a reader a sense of scale.
@@ -33,7 +31,7 @@ var quantisations = []struct {
 }
 
 // klOf is nil for a level at which no position was scored.
-func klOf(level *compare.Cell) *float64 {
+func klOf(level *result.Cell) *float64 {
 	if observed := orZero(orZero(level.Comparison).ObservedKL); observed.Positions > 0 {
 		return &observed.Mean
 	}
@@ -41,7 +39,7 @@ func klOf(level *compare.Cell) *float64 {
 }
 
 // furthest is the level with the largest KL. Its KL is nil if there is no such level.
-func (v Variant) furthest() (furthest *compare.Cell, largest *float64) {
+func (v Variant) furthest() (furthest *result.Cell, largest *float64) {
 	for _, level := range v.Result.Cells {
 		if kl := klOf(level); kl != nil && (largest == nil || *kl > *largest) {
 			furthest, largest = level, kl
@@ -50,12 +48,12 @@ func (v Variant) furthest() (furthest *compare.Cell, largest *float64) {
 	return furthest, largest
 }
 
-func (v Variant) isOverMargin(level *compare.Cell) bool {
+func (v Variant) isOverMargin(level *result.Cell) bool {
 	kl, margin := klOf(level), v.labels(level).Margin
 	return kl != nil && margin != nil && *kl > *margin
 }
 
-func noiseOf(level *compare.Cell) *float64 { return wholeOf(orZero(lookup.MainView(level))).Noise }
+func noiseOf(level *result.Cell) *float64 { return wholeOf(orZero(level.MainView())).Noise }
 
 // distanceInWords gives the largest KL, what it means, and how large that is.
 func (v Variant) distanceInWords() string {
@@ -66,11 +64,11 @@ func (v Variant) distanceInWords() string {
 	text := "KL, " + klGist + ", is " + prose.Nats(*kl)
 	switch margin := v.labels(level).Margin; {
 	case margin == nil:
-	case v.isOverMargin(level) && v.Verdict.Status == gate.Pass:
+	case v.isOverMargin(level) && v.Verdict.Status == result.Pass:
 		text += ", which is over the margin of " + prose.Nats(*margin) + " and passes for the reason below"
-	case !v.isOverMargin(level) && v.Verdict.Status != gate.Pass && v.repeatsTooMuch():
+	case !v.isOverMargin(level) && v.Verdict.Status != result.Pass && v.repeatsTooMuch():
 		// The margin is not what kept the patch from passing, so naming it would mislead.
-	case !v.isOverMargin(level) && v.Verdict.Numerics == gate.Different:
+	case !v.isOverMargin(level) && v.Verdict.Numerics == result.Different:
 		text += " on average, which hides the fault named below"
 	case *margin == 0:
 		text += "; no gap passes"
@@ -89,7 +87,7 @@ func (v Variant) distanceInWords() string {
 
 // mostRepeating is the level where the KL that repeats in twin prompts may come closest to its limit, or go furthest
 // over it. It is nil if no twins were sent.
-func (v Variant) mostRepeating() (most *compare.Cell) {
+func (v Variant) mostRepeating() (most *result.Cell) {
 	var highest float64
 	for _, level := range v.Result.Cells {
 		part, limit := orZero(level.Comparison).SystematicKL, v.labels(level).SystematicLimit
@@ -114,18 +112,13 @@ func (v Variant) repeatsInWords() string {
 		return "" // even if all of the KL repeated, it would be too little to matter
 	}
 	part, limit := level.Comparison.SystematicKL, prose.Nats(*v.labels(level).SystematicLimit)
-	if part.CI95[0] <= 0 && v.Verdict.Status != gate.Pass {
+	if part.CI95[0] <= 0 && v.Verdict.Status != result.Pass {
 		return "" // it may well repeat in some slice, which the reasons then say
 	} else if part.CI95[0] <= 0 {
 		return "None of it is seen to repeat in twin prompts: at most " + prose.Nats(max(part.CI95[1], 0)) +
 			", where rounding explains " + limit + "."
 	}
-	whole := part.Mean
-	for _, view := range lookup.Twins(level) {
-		if wholeOf(view).Systematic.Mean == part.Mean {
-			whole = max(whole, wholeOf(view).ObservedKL.Mean)
-		}
-	}
+	whole := max(part.Mean, level.SystematicView().Whole().ObservedKL.Mean)
 	return fmt.Sprintf("About %.0f%% of it repeats in twin prompts: %s, where rounding explains %s.",
 		100*part.Mean/whole, prose.Nats(part.Mean), limit)
 }
@@ -133,9 +126,9 @@ func (v Variant) repeatsInWords() string {
 // worstPart is the largest mean KL of the slices that fail; 0 if none does.
 func (v Variant) worstPart() (worst float64) {
 	for _, level := range v.Result.Cells {
-		for _, view := range lookup.Views(level) {
+		for _, view := range level.Views() {
 			for _, slice := range view.Slices {
-				if orZero(v.sliceLabels(level, view, slice)).Numerics == gate.Different {
+				if orZero(v.sliceLabels(level, view, slice)).Numerics == result.Different {
 					worst = max(worst, slice.All.ObservedKL.Mean)
 				}
 			}
@@ -185,7 +178,7 @@ func (v Variant) klScale() section {
 	if !known(kl) || *kl == 0 {
 		return section{}
 	}
-	patch := landmark{"this patch, at " + level.Name(), *kl, bestTokenChanges(orZero(lookup.MainView(level)))}
+	patch := landmark{"this patch, at " + level.Name(), *kl, bestTokenChanges(orZero(level.MainView()))}
 	all := []landmark{patch}
 	if noise := noiseOf(level); known(noise) {
 		all = append(all, landmark{name: "stock's own noise", kl: *noise})
@@ -214,7 +207,7 @@ func (v Variant) klScale() section {
 	}}
 }
 
-func bestTokenChanges(view *compare.View) *float64 {
+func bestTokenChanges(view *result.View) *float64 {
 	if view.Top1Agreement == nil {
 		return nil
 	}

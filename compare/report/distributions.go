@@ -3,7 +3,7 @@ package report
 import (
 	"strconv"
 
-	"github.com/inferpair/inferpair/compare"
+	"github.com/inferpair/inferpair/compare/result"
 )
 
 func distributionTable(subject string) *table {
@@ -25,7 +25,7 @@ func distributionSection(title string, rank rank, grid *table) section {
 }
 
 // addDistribution adds a row, under a heading for its level and side.
-func (v Variant) addDistribution(grid *table, side sideSetting, name string, in unit, values *compare.Distribution) {
+func (v Variant) addDistribution(grid *table, side sideSetting, name string, in unit, values *result.Distribution) {
 	if values == nil {
 		return
 	}
@@ -50,7 +50,7 @@ func (v Variant) distributions(rank rank) section {
 	grid := distributionTable("")
 	milestones := v.milestones()
 	for _, side := range v.settings() {
-		add := func(name string, in unit, values *compare.Distribution) {
+		add := func(name string, in unit, values *result.Distribution) {
 			v.addDistribution(grid, side, name, in, values)
 		}
 		add("end to end", seconds, side.setting.E2ES)

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/inferpair/inferpair/compare/gate"
+	"github.com/inferpair/inferpair/compare/result"
 )
 
 // kind is one of the five kinds of report. JUnit and error messages show its name.
@@ -42,7 +42,7 @@ func (s subject) optionsOf(entry Entry) Options {
 type document struct {
 	subject
 	Banner   string
-	Status   gate.Status // empty where there is no verdict on the whole
+	Status   result.Status // empty where there is no verdict on the whole
 	Title    string
 	Summary  []fact // the first screen
 	Sections []section

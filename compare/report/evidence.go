@@ -5,9 +5,8 @@ import (
 	"fmt"
 	"strconv"
 
-	"github.com/inferpair/inferpair/compare/gate"
-	"github.com/inferpair/inferpair/compare/internal/lookup"
 	"github.com/inferpair/inferpair/compare/internal/prose"
+	"github.com/inferpair/inferpair/compare/result"
 )
 
 func (v Variant) checks() section {
@@ -27,7 +26,9 @@ func (v Variant) checks() section {
 	return checks
 }
 
-func isAdvisory(check gate.Check) bool { return check.Advisory && check.Status == gate.Inconclusive }
+func isAdvisory(check result.Check) bool {
+	return check.Advisory && check.Status == result.Inconclusive
+}
 
 func (v Variant) views() section {
 	grid := &table{keys: 2, Head: []string{
@@ -38,7 +39,7 @@ func (v Variant) views() section {
 	for _, level := range v.Result.Cells {
 		for _, view := range evidenceOf(level).Views {
 			cells := cellsOf([]string{
-				levelName(level), lookup.How(view.Name), share(&view.Coverage), strconv.Itoa(view.Unaligned),
+				levelName(level), view.Name.How(), share(&view.Coverage), strconv.Itoa(view.Unaligned),
 			})
 			if len(view.Slices) == 0 {
 				grid.addCells(append(cells, make([]cell, len(grid.Head)-len(cells))...)...)
@@ -79,7 +80,7 @@ func (v Variant) slices() section {
 						label = toned(faint, "not covered")
 					}
 				}
-				grid.addCells(lines(levelName(level)), lines(lookup.How(view.Name)), lines(slice.Name), label,
+				grid.addCells(lines(levelName(level)), lines(view.Name.How()), lines(slice.Name), label,
 					lines(strconv.Itoa(slice.All.ObservedKL.Units)), klCell(&slice.All.ObservedKL),
 					klCell(&orZero(slice.Uncertain).ObservedKL),
 					lines(number(slice.All.Noise)), lines(number(slice.All.PatchedNoise)), margin)

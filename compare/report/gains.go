@@ -6,9 +6,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/inferpair/inferpair/compare"
-	"github.com/inferpair/inferpair/compare/internal/lookup"
 	"github.com/inferpair/inferpair/compare/internal/prose"
+	"github.com/inferpair/inferpair/compare/result"
 )
 
 // shift is a change in one metric at one level that stands out from the variation between runs.
@@ -76,15 +75,15 @@ func (e Entry) shifts(metric comparedMetric) (found []shift) {
 		return nil
 	}
 	for _, level := range e.Result.Cells {
-		change := lookup.Change(level, metric.key)
+		change := level.Change(metric.key)
 		if change == nil || !change.Measurable() || !(math.Abs(change.Percent) >= leastPercent) || level.Supplement {
 			continue
 		}
 		// With a fixed number of requests at a time, their latency only mirrors throughput.
 		// Under traffic that both servers keep up with, throughput only mirrors the arrivals.
-		if metric.key == compare.MetricE2E && !level.OpenLoop &&
-			lookup.Change(level, throughput.at(level).key) != nil ||
-			metric.key == compare.MetricThroughput && lookup.KeptUp(level) {
+		if metric.key == result.MetricE2E && !level.OpenLoop &&
+			level.Change(throughput.at(level).key) != nil ||
+			metric.key == result.MetricThroughput && level.KeptUp() {
 			continue
 		}
 		found = append(found, shift{metric.name, joinKnown(" in ", level.Name(), e.Name), change.Percent})

@@ -8,9 +8,8 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/inferpair/inferpair/compare"
-	"github.com/inferpair/inferpair/compare/gate"
 	"github.com/inferpair/inferpair/compare/internal/prose"
+	"github.com/inferpair/inferpair/compare/result"
 )
 
 // History is releases in order, each compared with the one baseline.
@@ -32,7 +31,7 @@ func WriteHistory(w io.Writer, format Format, history History, options Options) 
 	}, historyDocument)
 }
 
-var statusVerbs = map[gate.Status]string{gate.Pass: "passes", gate.Inconclusive: "is inconclusive", gate.Fail: "fails"}
+var statusVerbs = map[result.Status]string{result.Pass: "passes", result.Inconclusive: "is inconclusive", result.Fail: "fails"}
 
 func historyDocument(about subject) document {
 	h := History{Baseline: about.baseline, Releases: about.entries}
@@ -74,7 +73,7 @@ func numbered(number int, entry Entry) cell { return lines(strconv.Itoa(number) 
 
 func (h History) verdictTable() *table {
 	grid := &table{Head: []string{"release", "captured", "version", "verdict", "results"}, keys: 1, Stack: true}
-	version := func(side *compare.Side) cell { return lines(orZero(side.Server).Version) }
+	version := func(side *result.Side) cell { return lines(orZero(side.Server).Version) }
 	grid.addCells(numbered(0, h.Baseline), lines(dated(h.Baseline.Created, time.DateOnly)),
 		version(h.Releases[0].Result.Stock), lines("baseline"), blank())
 	for i, release := range h.Releases {
@@ -86,9 +85,9 @@ func (h History) verdictTable() *table {
 
 // levels are those of any release, since a supplement is compared only where both captures have it.
 // Each is the first release's cell that has it, whose stock side is the baseline.
-func (h History) levels() []*compare.Cell {
-	all := slices.Concat(each(h.Releases, func(release Entry) []*compare.Cell { return release.Result.Cells })...)
-	return each(grouped(all, (*compare.Cell).Key), func(same []*compare.Cell) *compare.Cell { return same[0] })
+func (h History) levels() []*result.Cell {
+	all := slices.Concat(each(h.Releases, func(release Entry) []*result.Cell { return release.Result.Cells })...)
+	return each(grouped(all, (*result.Cell).Key), func(same []*result.Cell) *result.Cell { return same[0] })
 }
 
 func (h History) figureTable() *table {

@@ -9,7 +9,7 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/inferpair/inferpair/compare/gate"
+	"github.com/inferpair/inferpair/compare/result"
 )
 
 const htmlLimit = 5_000_000 // bytes
@@ -45,7 +45,7 @@ func typeset(sentence string) template.HTML {
 }
 
 // statusSigns tell the verdicts apart without colour.
-var statusSigns = map[gate.Status]string{gate.Pass: "✓", gate.Inconclusive: "?", gate.Fail: "✕"}
+var statusSigns = map[result.Status]string{result.Pass: "✓", result.Inconclusive: "?", result.Fail: "✕"}
 
 type page struct {
 	document
@@ -76,7 +76,7 @@ func renderHTML(full document) ([]byte, error) {
 		err := pageTemplate().Execute(&out, page{
 			document: doc, Style: template.CSS(pageStyle), Sign: statusSigns[doc.Status], Tone: statusTones[doc.Status],
 			Open: open, Terms: terms, Folded: folded[len(terms):],
-			Galleries: galleries, Diffs: diffs, OpenDiff: doc.Status == gate.Fail,
+			Galleries: galleries, Diffs: diffs, OpenDiff: doc.Status == result.Fail,
 		})
 		if err != nil {
 			return nil, fmt.Errorf("render the HTML report: %w", err)

@@ -12,33 +12,32 @@ import (
 
 	json "github.com/goccy/go-json"
 
-	"github.com/inferpair/inferpair/compare"
-	"github.com/inferpair/inferpair/compare/gate"
+	"github.com/inferpair/inferpair/compare/result"
 )
 
 // schemaVersion rises when a key of docs/report.schema.json goes or changes its meaning.
 const schemaVersion = 1
 
 type jsonReport struct {
-	SchemaVersion int                         `json:"schema_version"`
-	ToolVersion   string                      `json:"tool_version,omitempty"`
-	Banner        string                      `json:"banner,omitempty"`
-	Verdict       *gate.Verdict               `json:"verdict"`
-	Findings      []gate.Finding              `json:"findings"`
-	Warnings      []string                    `json:"warnings"`
-	Levels        []jsonLevel                 `json:"levels"`
-	Comparisons   map[string]jsonComparison   `json:"comparisons"`
-	Settings      map[string]*compare.Setting `json:"settings"`
-	Behaviour     *compare.Behaviour          `json:"behaviour,omitempty"`
-	Stock         *compare.Side               `json:"stock"`
-	Patched       *compare.Side               `json:"patched"`
-	Reference     *compare.Side               `json:"reference,omitempty"`
-	Differences   []compare.Difference        `json:"differences"`
-	Design        compare.Design              `json:"design"`
-	SLO           *compare.SLO                `json:"slo,omitempty"`
-	TextOnly      bool                        `json:"text_only"`
-	Redacted      bool                        `json:"redacted"`
-	Reproduce     string                      `json:"reproduce,omitempty"`
+	SchemaVersion int                        `json:"schema_version"`
+	ToolVersion   string                     `json:"tool_version,omitempty"`
+	Banner        string                     `json:"banner,omitempty"`
+	Verdict       *result.Verdict            `json:"verdict"`
+	Findings      []result.Finding           `json:"findings"`
+	Warnings      []string                   `json:"warnings"`
+	Levels        []jsonLevel                `json:"levels"`
+	Comparisons   map[string]jsonComparison  `json:"comparisons"`
+	Settings      map[string]*result.Setting `json:"settings"`
+	Behaviour     *result.Behaviour          `json:"behaviour,omitempty"`
+	Stock         *result.Side               `json:"stock"`
+	Patched       *result.Side               `json:"patched"`
+	Reference     *result.Side               `json:"reference,omitempty"`
+	Differences   []result.Difference        `json:"differences"`
+	Design        result.Design              `json:"design"`
+	SLO           *result.SLO                `json:"slo,omitempty"`
+	TextOnly      bool                       `json:"text_only"`
+	Redacted      bool                       `json:"redacted"`
+	Reproduce     string                     `json:"reproduce,omitempty"`
 }
 
 // jsonLevel lists the cells in order, so that no reader has to take a key apart.
@@ -52,8 +51,8 @@ type jsonLevel struct {
 }
 
 type jsonComparison struct {
-	gate.Level
-	compare.Comparison
+	result.Level
+	result.Comparison
 }
 
 // jsonJoint is the JSON of a matrix or a history.
@@ -61,8 +60,8 @@ type jsonJoint struct {
 	SchemaVersion int    `json:"schema_version"`
 	ToolVersion   string `json:"tool_version,omitempty"`
 	Verdict       struct {
-		Status  gate.Status `json:"status"`
-		Reasons []string    `json:"reasons"`
+		Status  result.Status `json:"status"`
+		Reasons []string      `json:"reasons"`
 	} `json:"verdict"`
 	Warnings []string `json:"warnings"`
 	Redacted bool     `json:"redacted"`
@@ -74,11 +73,11 @@ type jsonJoint struct {
 }
 
 type jsonEntry struct {
-	Name    string      `json:"name"`
-	Status  gate.Status `json:"status,omitempty"` // a baseline has none
-	Error   string      `json:"error,omitempty"`
-	Created string      `json:"created,omitempty"`
-	Report  *jsonReport `json:"report,omitempty"`
+	Name    string        `json:"name"`
+	Status  result.Status `json:"status,omitempty"` // a baseline has none
+	Error   string        `json:"error,omitempty"`
+	Created string        `json:"created,omitempty"`
+	Report  *jsonReport   `json:"report,omitempty"`
 }
 
 type jsonRanking struct {
@@ -133,12 +132,12 @@ func newJSONReport(v Variant, options Options) jsonReport {
 	out := jsonReport{
 		SchemaVersion: schemaVersion, ToolVersion: options.ToolVersion, Banner: options.Banner,
 		Findings: orEmpty(orZero(v.Verdict).Findings), Warnings: orEmpty(distinct(v.warnings())),
-		Levels: []jsonLevel{}, Comparisons: map[string]jsonComparison{}, Settings: map[string]*compare.Setting{},
+		Levels: []jsonLevel{}, Comparisons: map[string]jsonComparison{}, Settings: map[string]*result.Setting{},
 		Stock: measured.Stock, Patched: measured.Patched, Reference: measured.Reference, Design: measured.Design,
 		Differences: orEmpty(measured.Differences), Behaviour: measured.Behaviour, TextOnly: measured.TextOnly,
 		Redacted: options.Redact, Reproduce: options.Reproduce,
 	}
-	if measured.SLO != (compare.SLO{}) {
+	if measured.SLO != (result.SLO{}) {
 		out.SLO = &measured.SLO
 	}
 	for i := range out.Findings {

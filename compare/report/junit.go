@@ -8,7 +8,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/inferpair/inferpair/compare/gate"
+	"github.com/inferpair/inferpair/compare/result"
 )
 
 type junitCounts struct {
@@ -120,14 +120,14 @@ func runSuite(doc document) junitSuite {
 }
 
 // newJUnitCase makes an inconclusive check an error, since CI systems show a skipped case as harmless.
-func newJUnitCase(class, name string, status gate.Status, sentences ...string) junitCase {
+func newJUnitCase(class, name string, status result.Status, sentences ...string) junitCase {
 	plain := each(sentences, Plain)
 	tested := junitCase{Class: Plain(class), Name: Plain(name)}
 	outcome := &junitOutcome{Message: cmp.Or(plain...), Type: string(status), Text: strings.Join(plain, "\n")}
 	switch status {
-	case gate.Pass:
+	case result.Pass:
 		tested.Output = outcome.Text
-	case gate.Fail:
+	case result.Fail:
 		tested.Failure = outcome
 	default:
 		tested.Error = outcome

@@ -6,10 +6,8 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/inferpair/inferpair/compare"
-	"github.com/inferpair/inferpair/compare/gate"
-	"github.com/inferpair/inferpair/compare/internal/lookup"
 	"github.com/inferpair/inferpair/compare/internal/threshold"
+	"github.com/inferpair/inferpair/compare/result"
 )
 
 // measure is a row of a table that has a column per level.
@@ -18,12 +16,12 @@ type measure struct {
 	heading bool
 	// expected rows are named as not measured when no level has them. The others just drop out.
 	expected bool
-	value    func(*compare.Cell) cell
+	value    func(*result.Cell) cell
 }
 
 // byLevel gives the section a table with a column per level. The corner stands over the names of the rows.
-func (s section) byLevel(corner string, levels []*compare.Cell, measures []measure) section {
-	grid := &table{Head: append([]string{corner}, each(levels, (*compare.Cell).Name)...), keys: 1, splits: true}
+func (s section) byLevel(corner string, levels []*result.Cell, measures []measure) section {
+	grid := &table{Head: append([]string{corner}, each(levels, (*result.Cell).Name)...), keys: 1, splits: true}
 	var missing []string
 	for _, measure := range measures {
 		if cells := each(levels, measure.value); measure.heading || slices.ContainsFunc(cells, cell.measured) {
@@ -42,7 +40,7 @@ func (s section) byLevel(corner string, levels []*compare.Cell, measures []measu
 }
 
 // values writes a figure of one server alone, or of stock and then patched.
-func (v Variant) values(level *compare.Cell, in unit, value func(*compare.Setting) *float64) string {
+func (v Variant) values(level *result.Cell, in unit, value func(*result.Setting) *float64) string {
 	if v.alone() {
 		return in.of(value(orZero(level.Stock)))
 	}
@@ -50,15 +48,15 @@ func (v Variant) values(level *compare.Cell, in unit, value func(*compare.Settin
 }
 
 // valueRow is a row of values, without their change.
-func (v Variant) valueRow(name string, in unit, value func(*compare.Setting) *float64) measure {
-	return measure{name: name, value: func(level *compare.Cell) cell { return lines(v.values(level, in, value)) }}
+func (v Variant) valueRow(name string, in unit, value func(*result.Setting) *float64) measure {
+	return measure{name: name, value: func(level *result.Cell) cell { return lines(v.values(level, in, value)) }}
 }
 
 // metricRows have the values of each metric, and their change if there are two sides.
 func (v Variant) metricRows(metrics ...comparedMetric) []measure {
 	return each(metrics, func(metric comparedMetric) measure {
 		return measure{name: metric.name, expected: metric.expected,
-			value: func(level *compare.Cell) cell { return v.comparedCell(level, metric) }}
+			value: func(level *result.Cell) cell { return v.comparedCell(level, metric) }}
 	})
 }
 
@@ -68,15 +66,15 @@ func (v Variant) levels() section {
 		byLevel("stock → patched", v.Result.Cells, slices.Concat(v.numericsMeasures(), v.speedMeasures()))
 }
 
-var speedTones = map[gate.Speed]tone{gate.Faster: good, gate.Slower: bad}
+var speedTones = map[result.Speed]tone{result.Faster: good, result.Slower: bad}
 
-func speedWords(label gate.Speed) string {
+func speedWords(label result.Speed) string {
 	switch label {
-	case gate.Unclear:
+	case result.Unclear:
 		return "too noisy"
-	case gate.NoMeasurableChange:
+	case result.NoMeasurableChange:
 		return fmt.Sprintf("within %d%%", threshold.ToleratedLossPercent)
-	case gate.NoInterval:
+	case result.NoInterval:
 		return "too few runs"
 	default:
 		return words(label)
@@ -85,13 +83,13 @@ func speedWords(label gate.Speed) string {
 
 // judgesSpeed goes by the labels too, since --speed=false is part of the policy and not of the result.
 func (v Variant) judgesSpeed() bool {
-	return v.Result.Design.NotJudged == "" && !slices.ContainsFunc(v.Result.Cells, func(level *compare.Cell) bool {
-		return !level.Supplement && v.labels(level).Speed == gate.NotJudged
+	return v.Result.Design.NotJudged == "" && !slices.ContainsFunc(v.Result.Cells, func(level *result.Cell) bool {
+		return !level.Supplement && v.labels(level).Speed == result.NotJudged
 	})
 }
 
 func (v Variant) speedMeasures() []measure {
-	measures := []measure{{name: "speed", heading: true, value: func(c *compare.Cell) cell {
+	measures := []measure{{name: "speed", heading: true, value: func(c *result.Cell) cell {
 		return toned(speedTones[v.labels(c).Speed], speedWords(v.labels(c).Speed))
 	}}}
 	measures = slices.Concat(measures, v.metricRows(speeds...), v.metricRows(longestGap), v.metricRows(extras...),
@@ -99,13 +97,13 @@ func (v Variant) speedMeasures() []measure {
 	for _, sensor := range v.sampledSensors() {
 		if sensor.headline {
 			measures = append(measures, v.metricRows(comparedMetric{name: sensor.name, unit: sensor.unit,
-				value: func(s *compare.Setting) *float64 { return meanOf(s.Telemetry[sensor.file]) }})...)
+				value: func(s *result.Setting) *float64 { return meanOf(s.Telemetry[sensor.file]) }})...)
 		}
 	}
 	return measures
 }
 
-func (v Variant) comparedCell(level *compare.Cell, metric comparedMetric) cell {
+func (v Variant) comparedCell(level *result.Cell, metric comparedMetric) cell {
 	if !v.alone() { // the table of one server has a row of its own for the prompt rate
 		metric = metric.at(level)
 	}
@@ -113,19 +111,19 @@ func (v Variant) comparedCell(level *compare.Cell, metric comparedMetric) cell {
 }
 
 // changeCell gives no figure for a change whose interval includes 0: only the interval.
-func (v Variant) changeCell(level *compare.Cell, metric string) cell {
-	change := lookup.Change(level, metric)
+func (v Variant) changeCell(level *result.Cell, metric string) cell {
+	change := level.Change(metric)
 	switch {
 	case change == nil || !finite(change.Percent):
 		return cell{}
 	case !v.judgesSpeed():
 		return lines(signed(change.Percent) + "% (not judged)")
 	case change.CI95 == nil:
-		return lines(signed(change.Percent) + "% (" + speedWords(gate.NoInterval) + ")")
+		return lines(signed(change.Percent) + "% (" + speedWords(result.NoInterval) + ")")
 	case !change.Measurable():
-		label := speedWords(gate.Unclear)
-		if lookup.Unchanged(change) {
-			label = speedWords(gate.NoMeasurableChange)
+		label := speedWords(result.Unclear)
+		if change.Unchanged() {
+			label = speedWords(result.NoMeasurableChange)
 		}
 		return lines(label, bracket(change.CI95, func(bound float64) string { return signed(bound) + "%" }))
 	}
@@ -136,7 +134,7 @@ func (v Variant) changeCell(level *compare.Cell, metric string) cell {
 	return toned(tone, signed(change.Percent)+"% "+bracket(change.CI95, signed))
 }
 
-func failedRequests(level *compare.Cell) cell {
+func failedRequests(level *result.Cell) cell {
 	stock, patched := orZero(level.Stock), orZero(level.Patched)
 	failed := lines(counted.pair(asFloat(stock.Errors), asFloat(patched.Errors)))
 	if *orZero(stock.Errors)+*orZero(patched.Errors) == 0 {
@@ -151,7 +149,7 @@ func failedRequests(level *compare.Cell) cell {
 
 // overviews have one row a level, with the few figures that the verdict rests on. The terminal's has one line a row.
 func (v Variant) overviews() []section {
-	build := func(rank rank, compared func(*compare.Cell, comparedMetric) cell, notes ...string) section {
+	build := func(rank rank, compared func(*result.Cell, comparedMetric) cell, notes ...string) section {
 		head := []string{v.levelHeading(), "results", "KL", throughput.name, latencies[1].name}
 		grid := &table{Head: head, keys: 1, Stack: true}
 		for _, level := range v.Result.Cells {
@@ -170,13 +168,13 @@ func (v Variant) overviews() []section {
 }
 
 // briefCell has the two values and the change, without its interval.
-func (v Variant) briefCell(level *compare.Cell, metric comparedMetric) cell {
+func (v Variant) briefCell(level *result.Cell, metric comparedMetric) cell {
 	full := v.comparedCell(level, metric)
 	switch {
 	case len(full.Lines) < 2:
 		return full
 	case full.Tone != "":
-		return toned(full.Tone, full.Lines[0]+", "+rounded(lookup.Change(level, metric.at(level).key).Percent))
+		return toned(full.Tone, full.Lines[0]+", "+rounded(level.Change(metric.at(level).key).Percent))
 	}
 	return lines(full.Lines[0] + ", " + full.Lines[1])
 }

@@ -3,9 +3,7 @@ package report
 import (
 	"slices"
 
-	"github.com/inferpair/inferpair/compare"
-	"github.com/inferpair/inferpair/compare/gate"
-	"github.com/inferpair/inferpair/compare/internal/lookup"
+	"github.com/inferpair/inferpair/compare/result"
 )
 
 // orZero gives an empty value for a nil one, so that a caller can read its fields and find them not measured.
@@ -16,29 +14,29 @@ func orZero[T any](value *T) *T {
 	return value
 }
 
-func meanOf(distribution *compare.Distribution) *float64 { return orZero(distribution).Mean }
+func meanOf(distribution *result.Distribution) *float64 { return orZero(distribution).Mean }
 
-func isOpenLoop(level *compare.Cell) bool { return level.OpenLoop }
+func isOpenLoop(level *result.Cell) bool { return level.OpenLoop }
 
-func phaseOf(level *compare.Cell) string { return level.Phase }
+func phaseOf(level *result.Cell) string { return level.Phase }
 
-func evidenceOf(level *compare.Cell) *compare.Evidence {
-	return orZero(lookup.Evidence(level))
+func evidenceOf(level *result.Cell) *result.Evidence {
+	return orZero(level.Evidence())
 }
 
-func wholeOf(view *compare.View) compare.Divergence {
+func wholeOf(view *result.View) result.Divergence {
 	if len(view.Slices) == 0 {
-		return compare.Divergence{}
+		return result.Divergence{}
 	}
 	return view.Slices[0].All
 }
 
-func (v Variant) labels(level *compare.Cell) *gate.Level {
+func (v Variant) labels(level *result.Cell) *result.Level {
 	return orZero(orZero(v.Verdict).Levels[level.Key()])
 }
 
-func (v Variant) sliceLabels(level *compare.Cell, view *compare.View, slice *compare.Slice) *gate.SliceResult {
-	return firstWhere(v.labels(level).Slices, func(judged gate.SliceResult) bool {
+func (v Variant) sliceLabels(level *result.Cell, view *result.View, slice *result.Slice) *result.SliceResult {
+	return firstWhere(v.labels(level).Slices, func(judged result.SliceResult) bool {
 		return judged.View == string(view.Name) && judged.Slice == slice.Name
 	})
 }
@@ -46,25 +44,25 @@ func (v Variant) sliceLabels(level *compare.Cell, view *compare.View, slice *com
 // alone says that the report is of one server, which is then stored as stock.
 func (v Variant) alone() bool { return v.Result.Patched == nil }
 
-func (v Variant) levelsWhere(keep func(*compare.Cell) bool) []*compare.Cell {
+func (v Variant) levelsWhere(keep func(*result.Cell) bool) []*result.Cell {
 	return where(v.Result.Cells, keep)
 }
 
-func (v Variant) sides() []*compare.Side {
+func (v Variant) sides() []*result.Side {
 	if v.alone() {
-		return []*compare.Side{v.Result.Stock}
+		return []*result.Side{v.Result.Stock}
 	}
-	return []*compare.Side{v.Result.Stock, v.Result.Patched}
+	return []*result.Side{v.Result.Stock, v.Result.Patched}
 }
 
 var roles = [2]string{"stock", "patched"}
 
 // sideSetting is one side's part of one cell.
 type sideSetting struct {
-	level   *compare.Cell
+	level   *result.Cell
 	role    int // index into roles
-	side    *compare.Side
-	setting *compare.Setting
+	side    *result.Side
+	setting *result.Setting
 }
 
 // settings lists what was measured, cell by cell, stock first.
@@ -80,8 +78,8 @@ func (v Variant) settings() []sideSetting {
 	return all
 }
 
-func settingsOf(level *compare.Cell) [2]*compare.Setting {
-	return [2]*compare.Setting{level.Stock, level.Patched}
+func settingsOf(level *result.Cell) [2]*result.Setting {
+	return [2]*result.Setting{level.Stock, level.Patched}
 }
 
 func (v Variant) warnings() []string {
@@ -89,11 +87,11 @@ func (v Variant) warnings() []string {
 }
 
 // levelNamed is an empty cell if there is no such level.
-func (v Variant) levelNamed(name string) *compare.Cell {
+func (v Variant) levelNamed(name string) *result.Cell {
 	for _, level := range v.Result.Cells {
 		if level.Name() == name {
 			return level
 		}
 	}
-	return &compare.Cell{}
+	return &result.Cell{}
 }

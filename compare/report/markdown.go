@@ -6,13 +6,13 @@ import (
 	"regexp"
 	"strings"
 
-	"github.com/inferpair/inferpair/compare/gate"
+	"github.com/inferpair/inferpair/compare/result"
 )
 
 // markdownLimit is GitHub's limit on a comment, which counts characters; there are never more of those than bytes.
 const markdownLimit = 65536
 
-var statusMarks = map[gate.Status]string{gate.Pass: "✅ ", gate.Inconclusive: "⚠️ ", gate.Fail: "❌ "}
+var statusMarks = map[result.Status]string{result.Pass: "✅ ", result.Inconclusive: "⚠️ ", result.Fail: "❌ "}
 
 func renderMarkdown(full document) ([]byte, error) {
 	return fitted(markdownLimit, budget{entries: 200, characters: 2000}, func(limit budget) ([]byte, error) {

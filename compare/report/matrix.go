@@ -6,8 +6,8 @@ import (
 	"io"
 	"slices"
 
-	"github.com/inferpair/inferpair/compare/gate"
 	"github.com/inferpair/inferpair/compare/internal/prose"
+	"github.com/inferpair/inferpair/compare/result"
 )
 
 // Matrix is the cases that make one verdict.
@@ -37,7 +37,7 @@ func matrixDocument(about subject) document {
 		doc.Summary = append(doc.Summary, fact{"Cases", "This is a part of the matrix, without " +
 			prose.List(about.leftOut) + ". `inferpair compare` joins the folders of all parts into the verdict " +
 			"on the whole."})
-	} else if status == gate.Pass && slices.ContainsFunc(cases, hasRisen) {
+	} else if status == result.Pass && slices.ContainsFunc(cases, hasRisen) {
 		doc.Title = "PASS, but with a rise in latency or memory, or an overload, in some cases"
 	}
 	doc.Summary = slices.Concat(doc.Summary,
@@ -60,16 +60,16 @@ func matrixDocument(about subject) document {
 
 // tally names the cases that did not pass, as in "2 of 3 cases passed. Failed: large."
 func tally(cases []Entry) string {
-	names := map[gate.Status][]string{}
+	names := map[result.Status][]string{}
 	for _, entry := range cases {
 		status := orZero(entry.Verdict).Status
 		names[status] = append(names[status], entry.Name)
 	}
-	text := fmt.Sprintf("%d of %s passed.", len(names[gate.Pass]), prose.Plural(len(cases), "case"))
+	text := fmt.Sprintf("%d of %s passed.", len(names[result.Pass]), prose.Plural(len(cases), "case"))
 	for _, group := range []struct {
-		status gate.Status
+		status result.Status
 		name   string
-	}{{gate.Fail, "Failed"}, {gate.Inconclusive, "Inconclusive"}, {"", "Not judged"}} {
+	}{{result.Fail, "Failed"}, {result.Inconclusive, "Inconclusive"}, {"", "Not judged"}} {
 		if len(names[group.status]) > 0 {
 			text += " " + group.name + ": " + prose.List(names[group.status]) + "."
 		}

@@ -4,28 +4,28 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/inferpair/inferpair/compare"
-	"github.com/inferpair/inferpair/compare/gate"
-	"github.com/inferpair/inferpair/compare/internal/lookup"
 	"github.com/inferpair/inferpair/compare/internal/prose"
+	"github.com/inferpair/inferpair/compare/result"
 )
 
-var numericsTones = map[gate.Numerics]tone{
-	gate.Identical: good, gate.SameText: good, gate.WithinNoise: good, gate.WithinTolerance: good,
-	gate.NumericsUndecided: unsure, gate.Different: bad,
+var numericsTones = map[result.Numerics]tone{
+	result.Identical: good, result.SameText: good, result.WithinNoise: good, result.WithinTolerance: good,
+	result.NumericsUndecided: unsure, result.Different: bad,
 }
 
-func numericsWords(label gate.Numerics) string {
-	if label == gate.SameText {
+func numericsWords(label result.Numerics) string {
+	if label == result.SameText {
 		return "same text only"
 	}
 	return words(label)
 }
 
-func numericsCell(label gate.Numerics) cell { return toned(numericsTones[label], numericsWords(label)) }
+func numericsCell(label result.Numerics) cell {
+	return toned(numericsTones[label], numericsWords(label))
+}
 
 // resultsCell has no label for another tool's files, which do not show what the servers computed.
-func (v Variant) resultsCell(level *compare.Cell) cell {
+func (v Variant) resultsCell(level *result.Cell) cell {
 	if !v.hasResults() {
 		return cell{}
 	}
@@ -35,8 +35,8 @@ func (v Variant) resultsCell(level *compare.Cell) cell {
 // hasResults says that the report can tell whether the servers compute the same. Another tool's files can do so only if
 // they count identical answers, and that count fails the patch.
 func (v Variant) hasResults() bool {
-	return v.Result.Stock.Source == "inferpair" || orZero(v.Verdict).Numerics == gate.Different &&
-		slices.ContainsFunc(v.Result.Cells, func(level *compare.Cell) bool {
+	return v.Result.Stock.Source == "inferpair" || orZero(v.Verdict).Numerics == result.Different &&
+		slices.ContainsFunc(v.Result.Cells, func(level *result.Cell) bool {
 			return orZero(level.Comparison).IdenticalRequests != nil
 		})
 }
@@ -45,13 +45,13 @@ func (v Variant) hasResults() bool {
 func (v Variant) numericsMeasures() []measure {
 	return []measure{
 		{name: "results", heading: true, value: v.resultsCell},
-		{name: "KL", expected: true, value: func(c *compare.Cell) cell {
+		{name: "KL", expected: true, value: func(c *result.Cell) cell {
 			return klCell(orZero(c.Comparison).ObservedKL)
 		}},
 		{name: "stock's own noise", expected: true,
-			value: func(c *compare.Cell) cell { return lines(number(noiseOf(c))) }},
-		{name: "margin", value: func(c *compare.Cell) cell { return lines(number(v.labels(c).Margin)) }},
-		{name: "KL that repeats in twins", value: func(c *compare.Cell) cell {
+			value: func(c *result.Cell) cell { return lines(number(noiseOf(c))) }},
+		{name: "margin", value: func(c *result.Cell) cell { return lines(number(v.labels(c).Margin)) }},
+		{name: "KL that repeats in twins", value: func(c *result.Cell) cell {
 			part := orZero(c.Comparison).SystematicKL
 			if part == nil {
 				return cell{}
@@ -59,34 +59,34 @@ func (v Variant) numericsMeasures() []measure {
 			return lines(number(&part.Mean), bracket(part.CI95, short), named("limit", number(v.labels(c).SystematicLimit)))
 		}},
 		{name: "KL from the reference", value: referenceCell},
-		{name: "likeliest token changes", expected: true, value: func(c *compare.Cell) cell {
-			return lines(share(bestTokenChanges(orZero(lookup.MainView(c)))))
+		{name: "likeliest token changes", expected: true, value: func(c *result.Cell) cell {
+			return lines(share(bestTokenChanges(orZero(c.MainView()))))
 		}},
-		{name: "tokens compared", value: func(c *compare.Cell) cell {
-			if lookup.MainView(c) == nil {
+		{name: "tokens compared", value: func(c *result.Cell) cell {
+			if c.MainView() == nil {
 				return cell{}
 			}
-			return lines(share(new(lookup.DecodeCoverage(c))))
+			return lines(share(new(c.DecodeCoverage())))
 		}},
-		{name: "answers with the same text", value: func(c *compare.Cell) cell {
+		{name: "answers with the same text", value: func(c *result.Cell) cell {
 			if evidence := evidenceOf(c); evidence.UsablePairs > 0 {
 				return lines(fmt.Sprintf("%d of %d", evidence.SameTextPairs, evidence.UsablePairs))
 			}
 			return cell{}
 		}},
 		{name: "answers equal to the last bit", expected: true, value: identicalRequests},
-		{name: "tokens until answers part", expected: true, value: func(c *compare.Cell) cell {
+		{name: "tokens until answers part", expected: true, value: func(c *result.Cell) cell {
 			prefix := orZero(orZero(c.Comparison).CommonPrefixTokens)
 			return lines(joinKnown(", ", named("mean", number(prefix.Mean)), named("min", number(prefix.Min))))
 		}},
-		{name: "logprob difference until then", expected: true, value: func(c *compare.Cell) cell {
+		{name: "logprob difference until then", expected: true, value: func(c *result.Cell) cell {
 			difference := orZero(orZero(c.Comparison).CommonPrefixLogprobAbsDif)
 			if known(difference.Max) && *difference.Max == 0 {
 				return lines("0")
 			}
 			return lines(named("mean", number(difference.Mean)), named("max", number(difference.Max)))
 		}},
-		{name: "same text in every run", value: func(c *compare.Cell) cell {
+		{name: "same text in every run", value: func(c *result.Cell) cell {
 			stock, patched := repeatsItself(c.Stock), repeatsItself(c.Patched)
 			if stock == "" || patched == "" || orZero(v.Result.Patched.Schedule).Runs == 1 {
 				return cell{}
@@ -96,7 +96,7 @@ func (v Variant) numericsMeasures() []measure {
 	}
 }
 
-func referenceCell(level *compare.Cell) cell {
+func referenceCell(level *result.Cell) cell {
 	reference := orZero(level.Comparison).Reference
 	if reference == nil {
 		return cell{}
@@ -105,7 +105,7 @@ func referenceCell(level *compare.Cell) cell {
 		named("further by", number(&reference.ExcessKL)), bracket(reference.ExcessKLCI95, short))
 }
 
-func repeatsItself(setting *compare.Setting) string {
+func repeatsItself(setting *result.Setting) string {
 	switch texts := meanOf(orZero(setting).DistinctOutputs); {
 	case !known(texts):
 		return ""
@@ -122,7 +122,7 @@ func klText(kl *float64) string {
 	return prose.Nats(*kl)
 }
 
-func klCell(observed *compare.ObservedKL) cell {
+func klCell(observed *result.ObservedKL) cell {
 	switch {
 	case observed == nil || observed.Positions == 0:
 		return cell{}
@@ -132,7 +132,7 @@ func klCell(observed *compare.ObservedKL) cell {
 	return lines(number(&observed.Mean), bracket(observed.CI95, short))
 }
 
-func identicalRequests(level *compare.Cell) cell {
+func identicalRequests(level *result.Cell) cell {
 	comparison := orZero(level.Comparison)
 	pairs := orZero(comparison.CommonPrefixTokens).N
 	if comparison.Evidence != nil {

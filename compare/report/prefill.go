@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/inferpair/inferpair/compare"
+	"github.com/inferpair/inferpair/compare/result"
 )
 
 // longPrompt is the length from which prefill is a large part of the time to first token.
@@ -32,7 +32,7 @@ func (v Variant) prefill() section {
 }
 
 func (v Variant) prefillRow(length int) measure {
-	figures := func(setting *compare.Setting) (rate, time *float64) {
+	figures := func(setting *result.Setting) (rate, time *float64) {
 		for _, prefill := range setting.PrefillByLength {
 			if prefill.PromptTokens == length {
 				return &prefill.TokensS, &prefill.TTFTS
@@ -40,13 +40,13 @@ func (v Variant) prefillRow(length int) measure {
 		}
 		return nil, nil
 	}
-	return measure{name: fmt.Sprintf("%d tokens", length), value: func(level *compare.Cell) cell {
+	return measure{name: fmt.Sprintf("%d tokens", length), value: func(level *result.Cell) cell {
 		stockRate, stockTime := figures(orZero(level.Stock))
 		if v.alone() {
 			return lines(tokenRate.of(stockRate), seconds.of(stockTime))
 		}
 		patchedRate, patchedTime := figures(orZero(level.Patched))
-		change := v.changeCell(level, compare.Prefill{PromptTokens: length}.Metric())
+		change := v.changeCell(level, result.Prefill{PromptTokens: length}.Metric())
 		return change.after(tokenRate.pair(stockRate, patchedRate), seconds.pair(stockTime, patchedTime))
 	}}
 }

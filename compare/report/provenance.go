@@ -8,12 +8,12 @@ import (
 	"github.com/dustin/go-humanize"
 
 	"github.com/inferpair/inferpair/capture/record"
-	"github.com/inferpair/inferpair/compare"
 	"github.com/inferpair/inferpair/compare/internal/prose"
+	"github.com/inferpair/inferpair/compare/result"
 )
 
 // tested lists the servers that a result rests on, its reference included.
-func (v Variant) tested() []*compare.Side {
+func (v Variant) tested() []*result.Side {
 	if v.Result.Reference != nil {
 		return append(v.sides(), v.Result.Reference)
 	}
@@ -22,13 +22,13 @@ func (v Variant) tested() []*compare.Side {
 
 // bySide is a table with a column per server. Each of a server's facts is a name and then the lines of its value, with
 // the same names for every server. A fact that no server has is left out, and one that some lack reads as missing.
-func bySide(sides []*compare.Side, factsOf func(*compare.Side) [][]string, missing cell) *table {
+func bySide(sides []*result.Side, factsOf func(*result.Side) [][]string, missing cell) *table {
 	grid := &table{Head: []string{""}, keys: 1}
 	for _, side := range sides {
 		grid.Head = append(grid.Head, side.Label)
 	}
 	columns := each(sides, factsOf)
-	for i, heading := range factsOf(&compare.Side{}) {
+	for i, heading := range factsOf(&result.Side{}) {
 		cells, known := []cell{lines(heading[0])}, false
 		for _, facts := range columns {
 			if value := lines(facts[i][1:]...); value.measured() {
@@ -45,7 +45,7 @@ func bySide(sides []*compare.Side, factsOf func(*compare.Side) [][]string, missi
 }
 
 // provenance says exactly what was tested and when, for a report that is kept.
-func provenance(rank rank, sides []*compare.Side) section {
+func provenance(rank rank, sides []*result.Side) section {
 	whole := section{Title: "What was tested", rank: rank, verbatim: true}
 	whole.Table = bySide(sides, identityFacts, toned(faint, "unknown"))
 	whole.Table.splits = true
@@ -62,7 +62,7 @@ func provenance(rank rank, sides []*compare.Side) section {
 	return whole
 }
 
-func identityFacts(side *compare.Side) [][]string {
+func identityFacts(side *result.Side) [][]string {
 	drivers := each(orZero(side.Hardware).GPUs, func(gpu record.GPU) string { return gpu.Driver })
 	return [][]string{
 		{"captured", side.Captured, named("by inferpair", side.ToolVersion)},
@@ -73,7 +73,7 @@ func identityFacts(side *compare.Side) [][]string {
 	}
 }
 
-func buildOf(side *compare.Side) string {
+func buildOf(side *result.Side) string {
 	return joinKnown(" ", orZero(side.Server).Dialect, orZero(side.Server).Version)
 }
 
@@ -100,7 +100,7 @@ func (v Variant) servers(rank rank) section {
 	return section{Title: "Server and machine", rank: rank, Table: bySide(v.sides(), serverFacts, cell{})}
 }
 
-func serverFacts(side *compare.Side) [][]string {
+func serverFacts(side *result.Side) [][]string {
 	server, hardware, workload := orZero(side.Server), orZero(side.Hardware), orZero(side.Workload)
 	positive := func(value int64) *float64 {
 		if value <= 0 {
@@ -131,7 +131,7 @@ func serverFacts(side *compare.Side) [][]string {
 	}
 }
 
-func loadSpread(load *compare.Distribution) string {
+func loadSpread(load *result.Distribution) string {
 	if load.N < 2 {
 		return ""
 	}

@@ -6,7 +6,7 @@ import (
 	"strings"
 
 	"github.com/inferpair/inferpair/capture/record"
-	"github.com/inferpair/inferpair/compare"
+	"github.com/inferpair/inferpair/compare/result"
 )
 
 // public is a copy that is fit to be pasted anywhere: its commands and addresses show only what is known to be
@@ -45,11 +45,11 @@ func (v Variant) public(screen *record.Screen, redacting bool) Variant {
 }
 
 // screened hides the values in commands and addresses. It copies only the parts that it changes.
-func screened(measured compare.Result, screen *record.Screen) *compare.Result {
+func screened(measured result.Result, screen *record.Screen) *result.Result {
 	measured.Stock = screenedSide(measured.Stock, screen)
 	measured.Patched = screenedSide(measured.Patched, screen)
 	measured.Reference = screenedSide(measured.Reference, screen)
-	measured.Differences = each(measured.Differences, func(difference compare.Difference) compare.Difference {
+	measured.Differences = each(measured.Differences, func(difference result.Difference) result.Difference {
 		show := screen.URLsIn
 		switch difference.Name {
 		case "command":
@@ -64,7 +64,7 @@ func screened(measured compare.Result, screen *record.Screen) *compare.Result {
 	return &measured
 }
 
-func screenedSide(side *compare.Side, screen *record.Screen) *compare.Side {
+func screenedSide(side *result.Side, screen *record.Screen) *result.Side {
 	if side == nil {
 		return nil
 	}

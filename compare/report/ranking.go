@@ -5,9 +5,8 @@ import (
 	"io"
 	"strconv"
 
-	"github.com/inferpair/inferpair/compare"
-	"github.com/inferpair/inferpair/compare/internal/lookup"
 	"github.com/inferpair/inferpair/compare/internal/prose"
+	"github.com/inferpair/inferpair/compare/result"
 )
 
 // WriteRanking renders several variants, given in rank order, against one stock.
@@ -52,7 +51,7 @@ func rankingGallery(entries []Entry) gallery {
 	}
 	for i, entry := range firstOf(entries, mostPoints) {
 		line := &byUrgency[statusUrgency[entry.status()]]
-		change := lookup.Change(entry.levelNamed(last), compare.MetricThroughput)
+		change := entry.levelNamed(last).Change(result.MetricThroughput)
 		_, divergence := entry.furthest()
 		if change != nil && divergence != nil && line.add(*divergence, &change.Percent, change.CI95) {
 			line.points[len(line.points)-1].label = strconv.Itoa(i + 1)

@@ -1,6 +1,6 @@
 package report
 
-import "github.com/inferpair/inferpair/compare"
+import "github.com/inferpair/inferpair/compare/result"
 
 const redactedText = "(redacted)"
 
@@ -8,7 +8,7 @@ const redactedText = "(redacted)"
 func (v Variant) redactTexts() {
 	v.eachServerText(redact)
 	for _, tally := range orZero(v.Result.Behaviour).Checks {
-		for _, off := range [][]compare.Lapse{tally.Stock.Off, tally.Patched.Off} {
+		for _, off := range [][]result.WrongAnswer{tally.Stock.Off, tally.Patched.Off} {
 			for i := range off {
 				off[i].Prompt, off[i].Expected, off[i].Got = "", "", redactedText
 			}
@@ -40,9 +40,9 @@ func redact(text *string) {
 }
 
 // redactTokens drops ids as well as texts: with the vocabulary, one gives the other.
-func redactTokens(continuation *compare.Continuation) {
+func redactTokens(continuation *result.Continuation) {
 	continuation.Tokens = nil
 	for i, alternative := range continuation.Alternatives {
-		continuation.Alternatives[i] = compare.Alternative{Text: redactedText, Logprob: alternative.Logprob}
+		continuation.Alternatives[i] = result.Alternative{Text: redactedText, Logprob: alternative.Logprob}
 	}
 }

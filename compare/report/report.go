@@ -12,8 +12,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/inferpair/inferpair/compare"
-	"github.com/inferpair/inferpair/compare/gate"
+	"github.com/inferpair/inferpair/compare/result"
 )
 
 // Options change how a report is written, never what it concludes.
@@ -28,8 +27,8 @@ type Options struct {
 
 // Variant is one patched server's comparison with stock.
 type Variant struct {
-	Result  *compare.Result
-	Verdict *gate.Verdict
+	Result  *result.Result
+	Verdict *result.Verdict
 }
 
 // Entry is one comparison in a report, such as a case of a matrix or a release of a history.
@@ -43,26 +42,26 @@ type Entry struct {
 }
 
 // Worst is the verdict on some entries together. One that was not judged keeps them from passing.
-func Worst(entries ...Entry) gate.Status {
+func Worst(entries ...Entry) result.Status {
 	if len(entries) == 0 {
-		return gate.Inconclusive
+		return result.Inconclusive
 	}
 	return slices.MinFunc(entries, worseFirst).status()
 }
 
 func (e Entry) judged() bool { return e.Verdict != nil }
 
-func (e Entry) status() gate.Status { return cmp.Or(orZero(e.Verdict).Status, gate.Inconclusive) }
+func (e Entry) status() result.Status { return cmp.Or(orZero(e.Verdict).Status, result.Inconclusive) }
 
-func (e Entry) passes() bool { return e.status() == gate.Pass }
+func (e Entry) passes() bool { return e.status() == result.Pass }
 
-var statusUrgency = map[gate.Status]int{gate.Fail: 2, gate.Inconclusive: 1}
+var statusUrgency = map[result.Status]int{result.Fail: 2, result.Inconclusive: 1}
 
 func worseFirst(a, b Entry) int { return statusUrgency[b.status()] - statusUrgency[a.status()] }
 
 // Write renders one comparison, or one server when measured.Patched and verdict are nil.
 // Like the other functions that write a report, it writes nothing if the report cannot be rendered.
-func Write(w io.Writer, format Format, measured *compare.Result, verdict *gate.Verdict, options Options) error {
+func Write(w io.Writer, format Format, measured *result.Result, verdict *result.Verdict, options Options) error {
 	if measured == nil || measured.Stock == nil {
 		return errors.New("cannot write a report of no server")
 	}

@@ -14,8 +14,7 @@ import (
 	"testing"
 
 	"github.com/inferpair/inferpair/capture/record"
-	"github.com/inferpair/inferpair/compare"
-	"github.com/inferpair/inferpair/compare/gate"
+	"github.com/inferpair/inferpair/compare/result"
 )
 
 var update = flag.Bool("update", false, "rewrite the golden files")
@@ -183,11 +182,11 @@ func walkFields(value reflect.Value, visit func(name string, field reflect.Value
 }
 
 func TestMissingValuesAreNeverZero(t *testing.T) {
-	sample := Variant{Verdict: &gate.Verdict{Status: gate.Inconclusive}, Result: &compare.Result{
-		Stock: &compare.Side{Label: "a"}, Patched: &compare.Side{Label: "b"},
-		Cells: []*compare.Cell{
-			{Level: 1, Stock: &compare.Setting{AggregateOutputTokensS: new(55.55)}},
-			{Level: 2, Stock: &compare.Setting{}, Patched: &compare.Setting{}, Comparison: &compare.Comparison{ObservedKL: &compare.ObservedKL{}}},
+	sample := Variant{Verdict: &result.Verdict{Status: result.Inconclusive}, Result: &result.Result{
+		Stock: &result.Side{Label: "a"}, Patched: &result.Side{Label: "b"},
+		Cells: []*result.Cell{
+			{Level: 1, Stock: &result.Setting{AggregateOutputTokensS: new(55.55)}},
+			{Level: 2, Stock: &result.Setting{}, Patched: &result.Setting{}, Comparison: &result.Comparison{ObservedKL: &result.ObservedKL{}}},
 		},
 	}}
 	for _, format := range formatsOf(sample) {
@@ -221,21 +220,21 @@ func TestExtremeNumbersStillGiveAReport(t *testing.T) {
 
 func TestChanges(t *testing.T) {
 	for _, test := range []struct {
-		change    compare.Change
+		change    result.Change
 		notJudged string
 		want      cell
 	}{
-		{compare.Change{Percent: 21.34, CI95: &compare.Interval{20, 22.5}}, "", toned(good, "+21.3% [+20.0, +22.5]")},
-		{compare.Change{Percent: -3, CI95: &compare.Interval{-6, -0.004}}, "", toned(bad, "-3.0% [-6.0, -0.004]")},
-		{compare.Change{Percent: 9, CI95: &compare.Interval{-1, 120}}, "", lines("too noisy", "[-1.0%, +120%]")},
-		{compare.Change{Percent: 1, CI95: &compare.Interval{-3, 5}}, "", lines("within 5%", "[-3.0%, +5.0%]")},
-		{compare.Change{Percent: -2, CI95: &compare.Interval{-6, 2}}, "", lines("too noisy", "[-6.0%, +2.0%]")},
-		{compare.Change{Percent: 70.09}, "", lines("+70.1% (too few runs)")},
-		{compare.Change{Percent: 50, CI95: &compare.Interval{40, 60}}, "other hardware", lines("+50.0% (not judged)")},
+		{result.Change{Percent: 21.34, CI95: &result.Interval{20, 22.5}}, "", toned(good, "+21.3% [+20.0, +22.5]")},
+		{result.Change{Percent: -3, CI95: &result.Interval{-6, -0.004}}, "", toned(bad, "-3.0% [-6.0, -0.004]")},
+		{result.Change{Percent: 9, CI95: &result.Interval{-1, 120}}, "", lines("too noisy", "[-1.0%, +120%]")},
+		{result.Change{Percent: 1, CI95: &result.Interval{-3, 5}}, "", lines("within 5%", "[-3.0%, +5.0%]")},
+		{result.Change{Percent: -2, CI95: &result.Interval{-6, 2}}, "", lines("too noisy", "[-6.0%, +2.0%]")},
+		{result.Change{Percent: 70.09}, "", lines("+70.1% (too few runs)")},
+		{result.Change{Percent: 50, CI95: &result.Interval{40, 60}}, "other hardware", lines("+50.0% (not judged)")},
 	} {
-		sample := Variant{Result: &compare.Result{Design: compare.Design{NotJudged: test.notJudged}}}
-		level := &compare.Cell{Comparison: &compare.Comparison{Changes: map[string]*compare.Change{compare.MetricThroughput: &test.change}}}
-		if got := sample.changeCell(level, compare.MetricThroughput); !reflect.DeepEqual(got, test.want) {
+		sample := Variant{Result: &result.Result{Design: result.Design{NotJudged: test.notJudged}}}
+		level := &result.Cell{Comparison: &result.Comparison{Changes: map[string]*result.Change{result.MetricThroughput: &test.change}}}
+		if got := sample.changeCell(level, result.MetricThroughput); !reflect.DeepEqual(got, test.want) {
 			t.Errorf("got %v, want %v", got, test.want)
 		}
 	}
@@ -265,15 +264,15 @@ func TestColorOnlyAddsEscapes(t *testing.T) {
 }
 
 func TestJUnitIsGreenOnlyOnAPass(t *testing.T) {
-	advisory := gate.Check{Gate: "throughput", Status: gate.Inconclusive, Advisory: true}
+	advisory := result.Check{Gate: "throughput", Status: result.Inconclusive, Advisory: true}
 	for _, test := range []struct {
-		verdict gate.Verdict
+		verdict result.Verdict
 		want    junitCounts
 	}{
-		{gate.Verdict{Status: gate.Pass, Checks: []gate.Check{advisory}}, junitCounts{Tests: 2, Skipped: 1}},
-		{gate.Verdict{Status: gate.Inconclusive}, junitCounts{Tests: 1, Errors: 1}},
-		{gate.Verdict{Status: gate.Inconclusive, Checks: []gate.Check{{Gate: "numerics", Status: gate.Inconclusive}}}, junitCounts{Tests: 2, Errors: 2}},
-		{gate.Verdict{Status: gate.Fail, Checks: []gate.Check{{Gate: "throughput", Status: gate.Fail, Advisory: true}}}, junitCounts{Tests: 2, Failures: 2}},
+		{result.Verdict{Status: result.Pass, Checks: []result.Check{advisory}}, junitCounts{Tests: 2, Skipped: 1}},
+		{result.Verdict{Status: result.Inconclusive}, junitCounts{Tests: 1, Errors: 1}},
+		{result.Verdict{Status: result.Inconclusive, Checks: []result.Check{{Gate: "numerics", Status: result.Inconclusive}}}, junitCounts{Tests: 2, Errors: 2}},
+		{result.Verdict{Status: result.Fail, Checks: []result.Check{{Gate: "throughput", Status: result.Fail, Advisory: true}}}, junitCounts{Tests: 2, Failures: 2}},
 	} {
 		var got junitSuites
 		if err := xml.Unmarshal([]byte(written(t, JUnit, Variant{failedSample().Result, &test.verdict}, Options{})), &got); err != nil {
@@ -298,7 +297,7 @@ func TestSizeIsBounded(t *testing.T) {
 	long := strings.Repeat("<&>@", 1000)
 	for i := range 400 {
 		sample.Verdict.Reasons = append(sample.Verdict.Reasons, long)
-		sample.Result.Differences = append(sample.Result.Differences, compare.Difference{Name: fmt.Sprint(i), Stock: long})
+		sample.Result.Differences = append(sample.Result.Differences, result.Difference{Name: fmt.Sprint(i), Stock: long})
 	}
 	evidence := sample.Result.Cells[2].Comparison.Evidence
 	evidence.StillIdentical, evidence.Worst[0].Prompt = make([]float64, 50_000), strings.Repeat(long, 100)
@@ -319,7 +318,7 @@ func TestRefusals(t *testing.T) {
 		"use text, json":       unknown,
 		"no server":            Write(&out, Text, nil, nil, Options{}),
 		"one server alone":     Write(&out, JUnit, serverSample().Result, nil, Options{}),
-		"no throughput":        Write(&out, Benchfmt, &compare.Result{Stock: &compare.Side{}}, nil, Options{}),
+		"no throughput":        Write(&out, Benchfmt, &result.Result{Stock: &result.Side{}}, nil, Options{}),
 		"no variants":          WriteRanking(&out, Text, nil, Options{}),
 		"needs both sides":     WriteRanking(&out, Text, []Variant{serverSample()}, Options{}),
 		"has no benchfmt form": WriteRanking(&out, Benchfmt, rankingSample(), Options{}),
@@ -343,9 +342,9 @@ func BenchmarkWrite(b *testing.B) {
 
 func TestAWideIntervalDoesNotFlattenAChart(t *testing.T) {
 	level := sampleCell(1, 100, 125, 0)
-	change := level.Comparison.Changes[compare.MetricThroughput]
-	change.CI95 = &compare.Interval{-90, 5000}
-	got := changeChart([]*compare.Cell{level}, throughput).Series[0].points[0]
+	change := level.Comparison.Changes[result.MetricThroughput]
+	change.CI95 = &result.Interval{-90, 5000}
+	got := changeChart([]*result.Cell{level}, throughput).Series[0].points[0]
 	if *got.interval != [2]float64{-90, 100} || !got.cut || change.CI95[1] != 5000 {
 		t.Errorf("drawn as %v, cut: %t; the result now has %v", *got.interval, got.cut, *change.CI95)
 	}
@@ -353,6 +352,6 @@ func TestAWideIntervalDoesNotFlattenAChart(t *testing.T) {
 
 func TestAMedianStandsInForAMissingMean(t *testing.T) {
 	sample := serverSample()
-	sample.Result.Cells[0].Stock.TTFTS = &compare.Distribution{N: 5, P50: new(0.298)}
+	sample.Result.Cells[0].Stock.TTFTS = &result.Distribution{N: 5, P50: new(0.298)}
 	wantAll(t, written(t, Text, sample, Options{}), "median 298 ms", "A dash is a value that was not measured.")
 }

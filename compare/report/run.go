@@ -6,20 +6,19 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/inferpair/inferpair/compare"
-	"github.com/inferpair/inferpair/compare/gate"
 	"github.com/inferpair/inferpair/compare/internal/prose"
+	"github.com/inferpair/inferpair/compare/result"
 )
 
-var verdictTitles = map[gate.Status]string{
-	gate.Pass:         "PASS: may merge, as far as it was tested",
-	gate.Inconclusive: "INCONCLUSIVE: not enough evidence to merge",
-	gate.Fail:         "FAIL: do not merge",
+var verdictTitles = map[result.Status]string{
+	result.Pass:         "PASS: may merge, as far as it was tested",
+	result.Inconclusive: "INCONCLUSIVE: not enough evidence to merge",
+	result.Fail:         "FAIL: do not merge",
 }
 
 // title names any large rise in latency or memory, since many readers go no further than the word PASS.
-func title(verdict *gate.Verdict) string {
-	if verdict.Status == gate.Pass && len(verdict.Rises) > 0 {
+func title(verdict *result.Verdict) string {
+	if verdict.Status == result.Pass && len(verdict.Rises) > 0 {
 		return "PASS, but " + prose.List(verdict.Rises)
 	}
 	return cmp.Or(verdictTitles[verdict.Status], "Not judged")
@@ -55,7 +54,7 @@ func runDocument(about subject) document {
 	}
 }
 
-func levelName(level *compare.Cell) string { return strings.TrimPrefix(level.Name(), "concurrency ") }
+func levelName(level *result.Cell) string { return strings.TrimPrefix(level.Name(), "concurrency ") }
 
 // levelHeading stands over a column of levels.
 func (v Variant) levelHeading() string {
@@ -66,7 +65,7 @@ func (v Variant) levelHeading() string {
 }
 
 // introduce says in one line what a side is. It gives the label unless that only repeats the role.
-func introduce(role int, side *compare.Side) string {
+func introduce(role int, side *result.Side) string {
 	name := capitalised(roles[role])
 	if ownLabel(role, side) != "" {
 		name += " (" + side.Label + ")"
@@ -74,7 +73,7 @@ func introduce(role int, side *compare.Side) string {
 	return joinKnown(": ", name, describe(side))
 }
 
-func describe(side *compare.Side) string {
+func describe(side *result.Side) string {
 	facts := []string{buildOf(side), orZero(side.Server).Model}
 	if side.Source != "inferpair" {
 		facts = append(facts, named("read from", side.Source))
@@ -112,7 +111,7 @@ func (v Variant) notCovered() []string {
 }
 
 func (v Variant) scope() []string {
-	sentences := each(v.Result.Cells, func(level *compare.Cell) string { return orZero(level.Comparison).Scope })
+	sentences := each(v.Result.Cells, func(level *result.Cell) string { return orZero(level.Comparison).Scope })
 	design := v.Result.Design
 	if design.NotJudged == "" && design.Unit != "" && slices.ContainsFunc(v.Result.Cells, hasInterval) {
 		order := "The sides were measured one after the other"
@@ -129,13 +128,13 @@ func (v Variant) scope() []string {
 	return distinct(sentences)
 }
 
-func hasInterval(level *compare.Cell) bool {
+func hasInterval(level *result.Cell) bool {
 	return orZero(level.Comparison).ThroughputGainPercentCI95 != nil
 }
 
 // notes are the captures' own remarks; one that only one side makes says which.
 func (v Variant) notes() []string {
-	bySide := each(v.sides(), func(side *compare.Side) []string {
+	bySide := each(v.sides(), func(side *result.Side) []string {
 		return slices.Concat(side.Notes, orZero(side.Hardware).Notes)
 	})
 	var all []string

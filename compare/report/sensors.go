@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/inferpair/inferpair/compare"
+	"github.com/inferpair/inferpair/compare/result"
 )
 
 // sensor gives one of amdgpu's file names, which every source uses, a name and an ordinary unit.
@@ -89,7 +89,7 @@ func (v Variant) sensors(rank rank) section {
 	grid := distributionTable("sensor")
 	sampled := v.sampledSensors()
 	for _, side := range v.settings() {
-		add := func(prefix string, readings map[string]*compare.Distribution) {
+		add := func(prefix string, readings map[string]*result.Distribution) {
 			for _, sensor := range sampled {
 				v.addDistribution(grid, side, prefix+sensor.name, sensor.unit, readings[sensor.file])
 			}
@@ -111,7 +111,7 @@ func (v Variant) counters(rank rank) section {
 	}
 	slices.Sort(names)
 	measures := each(slices.Compact(names), func(name string) measure {
-		return v.valueRow(words(name), counted, func(s *compare.Setting) *float64 { return lookUp(s.Counters, name) })
+		return v.valueRow(words(name), counted, func(s *result.Setting) *float64 { return lookUp(s.Counters, name) })
 	})
 	return section{Title: "Server counters", rank: rank}.byLevel("", v.Result.Cells, measures)
 }

@@ -8,7 +8,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/inferpair/inferpair/compare"
+	"github.com/inferpair/inferpair/compare/result"
 )
 
 // serverDocument describes one server alone.
@@ -44,37 +44,37 @@ func (v Variant) scaling() []string {
 
 func (v Variant) sweep() section {
 	measures := v.metricRows(throughput)
-	add := func(name string, expected bool, value func(*compare.Setting) string) {
+	add := func(name string, expected bool, value func(*result.Setting) string) {
 		measures = append(measures, measure{name: name, expected: expected,
-			value: func(level *compare.Cell) cell { return lines(value(orZero(level.Stock))) }})
+			value: func(level *result.Cell) cell { return lines(value(orZero(level.Stock))) }})
 	}
-	add("decode, per stream", true, func(s *compare.Setting) string { return typical(tokenRate, s.DecodeTokensS) })
-	add("decode, summed", false, func(s *compare.Setting) string { return tokenRate.of(s.SummedDecodeTokensS) })
-	add("prefill", false, func(s *compare.Setting) string { return tokenRate.of(s.PrefillTokensS) })
-	add("completed requests", false, func(s *compare.Setting) string { return requestRate.of(s.CompletedRequestsS) })
+	add("decode, per stream", true, func(s *result.Setting) string { return typical(tokenRate, s.DecodeTokensS) })
+	add("decode, summed", false, func(s *result.Setting) string { return tokenRate.of(s.SummedDecodeTokensS) })
+	add("prefill", false, func(s *result.Setting) string { return tokenRate.of(s.PrefillTokensS) })
+	add("completed requests", false, func(s *result.Setting) string { return requestRate.of(s.CompletedRequestsS) })
 	for _, metric := range latencies {
-		add(metric.name, true, func(s *compare.Setting) string { return typical(seconds, latencyOf(s, metric.key)) })
+		add(metric.name, true, func(s *result.Setting) string { return typical(seconds, latencyOf(s, metric.key)) })
 	}
 	measures = append(measures, v.metricRows(extras...)...)
 	for _, nth := range v.milestones() {
-		add("time to token "+nth, false, func(s *compare.Setting) string {
+		add("time to token "+nth, false, func(s *result.Setting) string {
 			return typical(seconds, s.TimeToTokenS[nth])
 		})
 	}
-	add("requests", false, func(s *compare.Setting) string { return count(s.Requests) })
-	add("failed requests", true, func(s *compare.Setting) string { return count(s.Errors) })
-	add("error rate", false, func(s *compare.Setting) string { return share(s.ErrorRate) })
-	add("most at once", false, func(s *compare.Setting) string { return count(s.PeakConcurrency) })
-	add("prompt tokens", false, func(s *compare.Setting) string { return count(s.InputTokens) })
-	add("cached tokens", false, func(s *compare.Setting) string { return count(s.CachedTokens) })
-	add("output tokens", false, func(s *compare.Setting) string { return count(s.OutputTokens) })
-	add("wall time", false, func(s *compare.Setting) string { return seconds.of(s.WallS) })
-	add("different texts for one prompt", false, func(s *compare.Setting) string {
+	add("requests", false, func(s *result.Setting) string { return count(s.Requests) })
+	add("failed requests", true, func(s *result.Setting) string { return count(s.Errors) })
+	add("error rate", false, func(s *result.Setting) string { return share(s.ErrorRate) })
+	add("most at once", false, func(s *result.Setting) string { return count(s.PeakConcurrency) })
+	add("prompt tokens", false, func(s *result.Setting) string { return count(s.InputTokens) })
+	add("cached tokens", false, func(s *result.Setting) string { return count(s.CachedTokens) })
+	add("output tokens", false, func(s *result.Setting) string { return count(s.OutputTokens) })
+	add("wall time", false, func(s *result.Setting) string { return seconds.of(s.WallS) })
+	add("different texts for one prompt", false, func(s *result.Setting) string {
 		return number(meanOf(s.DistinctOutputs))
 	})
 	measures = append(measures, v.metricRows(resources...)...)
-	add("energy", false, func(s *compare.Setting) string { return joules.of(s.EnergyJ) })
-	add("host CPU time", false, func(s *compare.Setting) string { return seconds.of(s.HostCPUS) })
+	add("energy", false, func(s *result.Setting) string { return joules.of(s.EnergyJ) })
+	add("host CPU time", false, func(s *result.Setting) string { return seconds.of(s.HostCPUS) })
 
 	notes := []string{"Latencies and per-stream rates are means. Throughput is output tokens over wall time; " +
 		"the summed decode rate leaves out prefill and waiting, so it overstates that."}
@@ -82,7 +82,7 @@ func (v Variant) sweep() section {
 }
 
 // typical is the mean, or the median where a file has no mean.
-func typical(in unit, values *compare.Distribution) string {
+func typical(in unit, values *result.Distribution) string {
 	return cmp.Or(in.of(meanOf(values)), named("median", in.of(orZero(values).P50)))
 }
 

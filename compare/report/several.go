@@ -5,9 +5,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/inferpair/inferpair/compare"
-	"github.com/inferpair/inferpair/compare/gate"
 	"github.com/inferpair/inferpair/compare/internal/prose"
+	"github.com/inferpair/inferpair/compare/result"
 )
 
 // This file has the parts that a ranking, a matrix and a history share.
@@ -19,7 +18,7 @@ func outcomeTable(noun string, entries []Entry, name func(index int) string) *ta
 	grid := &table{Head: []string{noun, "verdict", "results", "largest KL", "throughput"}, keys: 1, Stack: true}
 	for i, entry := range entries {
 		if !entry.judged() {
-			grid.addCells(lines(name(i)), toned(unsure, words(gate.NotJudged)), cell{}, cell{}, cell{})
+			grid.addCells(lines(name(i)), toned(unsure, words(result.NotJudged)), cell{}, cell{}, cell{})
 			continue
 		}
 		var speeds []string
@@ -36,9 +35,9 @@ func outcomeTable(noun string, entries []Entry, name func(index int) string) *ta
 	return grid
 }
 
-func shouted(status gate.Status) string { return strings.ToUpper(string(status)) }
+func shouted(status result.Status) string { return strings.ToUpper(string(status)) }
 
-func statusCell(status gate.Status) cell { return toned(statusTones[status], string(status)) }
+func statusCell(status result.Status) cell { return toned(statusTones[status], string(status)) }
 
 // objections give the first reason and the findings of each entry that does not pass.
 func objections(entries []Entry) (sentences []string) {
@@ -65,7 +64,7 @@ func reservations(entries []Entry) []string {
 		}
 		if !v.judgesSpeed() {
 			return append(sentences, "Speed was not judged.")
-		} else if !verdict.SpeedEstablished && verdict.Status != gate.Fail {
+		} else if !verdict.SpeedEstablished && verdict.Status != result.Fail {
 			return append(sentences, "A loss of speed is not ruled out.")
 		}
 		return sentences
@@ -89,13 +88,13 @@ func (s subject) caveats() []section {
 }
 
 // testedIn lists each server once. Those of a case are labelled with its name, since every case has a "stock".
-func testedIn(entries []Entry) (sides []*compare.Side) {
+func testedIn(entries []Entry) (sides []*result.Side) {
 	for _, entry := range where(entries, Entry.judged) {
 		for _, side := range entry.tested() {
 			if side = new(*side); entry.Name != entry.Result.Patched.Label {
 				side.Label = entry.Name + ", " + side.Label
 			}
-			same := func(other *compare.Side) bool { return other.Label == side.Label && other.Origin == side.Origin }
+			same := func(other *result.Side) bool { return other.Label == side.Label && other.Origin == side.Origin }
 			if !slices.ContainsFunc(sides, same) {
 				sides = append(sides, side)
 			}

@@ -8,9 +8,10 @@ import (
 	"time"
 
 	"github.com/inferpair/inferpair/compare/gate"
+	"github.com/inferpair/inferpair/compare/result"
 )
 
-func withStatus(name string, status gate.Status) Entry {
+func withStatus(name string, status result.Status) Entry {
 	sample := failedSample()
 	sample.Verdict.Status = status
 	return Entry{Name: name, Variant: sample}
@@ -18,13 +19,13 @@ func withStatus(name string, status gate.Status) Entry {
 
 func matrixSample() []Entry {
 	return []Entry{
-		withStatus("small", gate.Pass), {Name: "huge", Error: "its log ends: SECRET"}, withStatus("large", gate.Fail),
+		withStatus("small", result.Pass), {Name: "huge", Error: "its log ends: SECRET"}, withStatus("large", result.Fail),
 	}
 }
 
 func historySample(statuses ...gate.Status) History {
 	history := History{Baseline: Entry{Name: "v0", Created: time.Date(2026, 1, 2, 3, 4, 5, 0, time.UTC)}}
-	for i, status := range append([]gate.Status{gate.Pass}, statuses...) {
+	for i, status := range append([]result.Status{result.Pass}, statuses...) {
 		history.Releases = append(history.Releases, withStatus(fmt.Sprint("v", i+1), status))
 	}
 	return history
@@ -68,7 +69,7 @@ func TestMatrixInEveryFormat(t *testing.T) {
 
 func TestACaseThatWasNotJudgedKeepsAMatrixFromPassing(t *testing.T) {
 	cases := matrixSample()
-	for count, want := range []gate.Status{gate.Inconclusive, gate.Pass, gate.Inconclusive, gate.Fail} {
+	for count, want := range []result.Status{result.Inconclusive, result.Pass, result.Inconclusive, result.Fail} {
 		if got := Worst(cases[:count]...); got != want {
 			t.Errorf("the first %d cases are %s, want %s", count, got, want)
 		}
@@ -78,9 +79,9 @@ func TestACaseThatWasNotJudgedKeepsAMatrixFromPassing(t *testing.T) {
 func TestALargeMatrixFitsACommentWithItsFailureInView(t *testing.T) {
 	var matrix Matrix
 	for i := range 400 {
-		matrix.Cases = append(matrix.Cases, withStatus(fmt.Sprintf("%060d", i), gate.Inconclusive))
+		matrix.Cases = append(matrix.Cases, withStatus(fmt.Sprintf("%060d", i), result.Inconclusive))
 	}
-	matrix.Cases = append(matrix.Cases, withStatus("last", gate.Fail))
+	matrix.Cases = append(matrix.Cases, withStatus("last", result.Fail))
 	comment := matrixText(t, Markdown, matrix, Options{})
 	if wantAll(t, comment, "Failed: last.", "### Why\n\n- last: ", "more rows"); len(comment) > markdownLimit {
 		t.Errorf("the comment has %d bytes", len(comment))
@@ -88,10 +89,10 @@ func TestALargeMatrixFitsACommentWithItsFailureInView(t *testing.T) {
 }
 
 func TestHistoryHeadline(t *testing.T) {
-	for want, statuses := range map[string][]gate.Status{
-		"PASS: every release passes against the baseline, up to the last, v2":    {gate.Pass},
-		"INCONCLUSIVE: the last release, v2, is the first that does not pass":    {gate.Inconclusive},
-		"FAIL: v2 is the first release that does not pass; the last, v3, passes": {gate.Fail, gate.Pass},
+	for want, statuses := range map[string][]result.Status{
+		"PASS: every release passes against the baseline, up to the last, v2":    {result.Pass},
+		"INCONCLUSIVE: the last release, v2, is the first that does not pass":    {result.Inconclusive},
+		"FAIL: v2 is the first release that does not pass; the last, v3, passes": {result.Fail, result.Pass},
 	} {
 		wantAll(t, historyText(t, Text, historySample(statuses...), Options{}), want+"\n", "0. v0    2026-01-02")
 	}

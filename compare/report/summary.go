@@ -8,10 +8,8 @@ import (
 
 	"github.com/dustin/go-humanize"
 
-	"github.com/inferpair/inferpair/compare"
-	"github.com/inferpair/inferpair/compare/gate"
-	"github.com/inferpair/inferpair/compare/internal/lookup"
 	"github.com/inferpair/inferpair/compare/internal/prose"
+	"github.com/inferpair/inferpair/compare/result"
 )
 
 // The summary is the first screen of a report. It is written for someone who has never read the manual, so it explains
@@ -62,11 +60,11 @@ func (v Variant) compared() string {
 		text = joinKnown(", ", text, named("read from", source))
 	}
 	traffic := v.levelsWhere(isOpenLoop)
-	supplements := v.levelsWhere(func(level *compare.Cell) bool { return !level.OpenLoop && level.Supplement })
-	levels := v.levelsWhere(func(level *compare.Cell) bool { return !level.OpenLoop && !level.Supplement })
+	supplements := v.levelsWhere(func(level *result.Cell) bool { return !level.OpenLoop && level.Supplement })
+	levels := v.levelsWhere(func(level *result.Cell) bool { return !level.OpenLoop && !level.Supplement })
 	prompts := 0
 	for _, same := range grouped(levels, phaseOf) { // the levels of a phase share its prompts
-		prompts += slices.Max(each(same, func(level *compare.Cell) int { return evidenceOf(level).Prompts }))
+		prompts += slices.Max(each(same, func(level *result.Cell) int { return evidenceOf(level).Prompts }))
 	}
 	lead := "with requests"
 	if prompts > 0 {
@@ -74,18 +72,18 @@ func (v Variant) compared() string {
 	}
 	var sent []string
 	if len(levels) > 0 {
-		concurrencies := each(levels, func(level *compare.Cell) int { return level.Level })
+		concurrencies := each(levels, func(level *result.Cell) int { return level.Level })
 		sent = append(sent, prose.Numbers(concurrencies)+" at a time (concurrency)")
 	}
 	if len(traffic) > 0 {
-		sent = append(sent, "at "+lookup.Names(traffic))
+		sent = append(sent, "at "+result.Names(traffic))
 	}
 	return joinKnown(", ", text, named(lead, strings.Join(sent, ", and ")),
 		named("with the extra tests", prose.List(distinct(each(supplements, phaseOf))))) + "."
 }
 
 // ownLabel is empty where a side's label only repeats its role.
-func ownLabel(role int, side *compare.Side) string {
+func ownLabel(role int, side *result.Side) string {
 	if side.Label == roles[role] {
 		return ""
 	}
@@ -93,18 +91,18 @@ func ownLabel(role int, side *compare.Side) string {
 }
 
 // numericsMeanings explain the labels that do not explain themselves.
-var numericsMeanings = map[gate.Numerics]string{
-	gate.Identical:       "every token and probability is equal",
-	gate.SameText:        "no probabilities were compared",
-	gate.WithinNoise:     "only rounding",
-	gate.WithinTolerance: "a difference small enough to pass",
+var numericsMeanings = map[result.Numerics]string{
+	result.Identical:       "every token and probability is equal",
+	result.SameText:        "no probabilities were compared",
+	result.WithinNoise:     "only rounding",
+	result.WithinTolerance: "a difference small enough to pass",
 }
 
 func (v Variant) resultsInWords() string {
 	if !v.hasResults() {
 		return "Not measured: these files do not hold what it takes to tell whether the servers compute the same."
 	}
-	labels := labelled(v.Result.Cells, func(level *compare.Cell) string {
+	labels := labelled(v.Result.Cells, func(level *result.Cell) string {
 		label := v.labels(level).Numerics
 		if meaning := numericsMeanings[label]; meaning != "" {
 			return numericsWords(label) + " (" + meaning + ")"
@@ -117,10 +115,10 @@ func (v Variant) resultsInWords() string {
 // bestTokenInWords says how often the two servers would pick different tokens after the same text.
 func (v Variant) bestTokenInWords() string {
 	var agreement *float64 // the least of any level
-	var worst *compare.Cell
+	var worst *result.Cell
 	positions := 0
 	for _, level := range v.Result.Cells {
-		view := orZero(lookup.MainView(level))
+		view := orZero(level.MainView())
 		if !known(view.Top1Agreement) {
 			continue
 		}
@@ -132,7 +130,7 @@ func (v Variant) bestTokenInWords() string {
 	}
 	switch {
 	// Under a failure, "the likeliest token never changes" would read as if the failure did not matter.
-	case agreement == nil, v.Verdict.Numerics == gate.Identical, v.Verdict.Numerics == gate.Different && *agreement == 1:
+	case agreement == nil, v.Verdict.Numerics == result.Identical, v.Verdict.Numerics == result.Different && *agreement == 1:
 		return ""
 	case *agreement == 1:
 		return "The likeliest token is the same at all " + humanize.Comma(int64(positions)) + " positions."
@@ -144,31 +142,31 @@ func (v Variant) bestTokenInWords() string {
 	return "The " + changes + " of positions."
 }
 
-var throughputWords = map[gate.Speed]string{
-	gate.Faster:             "higher",
-	gate.Slower:             "lower",
-	gate.NoMeasurableChange: "the same to " + speedWords(gate.NoMeasurableChange),
-	gate.Unclear:            "too noisy to compare",
-	gate.NoInterval:         "measured too few times to compare",
-	gate.KeptUp:             "enough for the traffic on both servers",
+var throughputWords = map[result.Speed]string{
+	result.Faster:             "higher",
+	result.Slower:             "lower",
+	result.NoMeasurableChange: "the same to " + speedWords(result.NoMeasurableChange),
+	result.Unclear:            "too noisy to compare",
+	result.NoInterval:         "measured too few times to compare",
+	result.KeptUp:             "enough for the traffic on both servers",
 }
 
 func (v Variant) speedInWords() string {
 	if reason := v.Result.Design.NotJudged; reason != "" {
 		return asSentence("not judged: " + reason)
 	}
-	judged := v.levelsWhere(func(level *compare.Cell) bool { return throughputWords[v.labels(level).Speed] != "" })
+	judged := v.levelsWhere(func(level *result.Cell) bool { return throughputWords[v.labels(level).Speed] != "" })
 	if len(judged) == 0 {
 		return "Not judged."
 	}
-	labels := labelled(judged, func(level *compare.Cell) string { return throughputWords[v.labels(level).Speed] })
+	labels := labelled(judged, func(level *result.Cell) string { return throughputWords[v.labels(level).Speed] })
 	return joinKnown(" ", "Throughput is "+labels+".", v.Verdict.SpeedDoubt)
 }
 
 // labelled groups the levels by label, as in "higher at concurrency 1 and 3; lower at 8".
-func labelled(cells []*compare.Cell, label func(*compare.Cell) string) string {
+func labelled(cells []*result.Cell, label func(*result.Cell) string) string {
 	const mostNamed = 6
-	name := func(level *compare.Cell) string { return cmp.Or(label(level), "not judged") }
+	name := func(level *result.Cell) string { return cmp.Or(label(level), "not judged") }
 	groups := grouped(cells, name)
 	var phrases []string
 	said := "" // the word "concurrency" is needed only once
@@ -179,7 +177,7 @@ func labelled(cells []*compare.Cell, label func(*compare.Cell) string) string {
 		case len(levels) > mostNamed:
 			phrase += fmt.Sprintf(" at %d of %d levels", len(levels), len(cells))
 		default:
-			phrase, said = phrase+" at "+strings.TrimPrefix(lookup.Names(levels), said), "concurrency "
+			phrase, said = phrase+" at "+strings.TrimPrefix(result.Names(levels), said), "concurrency "
 		}
 		phrases = append(phrases, phrase)
 	}
@@ -189,9 +187,9 @@ func labelled(cells []*compare.Cell, label func(*compare.Cell) string) string {
 // isRoutine says that the summary tells all there is to tell of the verdict, so that its reasons would only repeat it.
 func (v Variant) isRoutine() bool {
 	verdict := orZero(v.Verdict)
-	askedFor := func(check gate.Check) bool {
+	askedFor := func(check result.Check) bool {
 		return !slices.Contains([]string{"numerics", "behaviour", "throughput"}, check.Gate)
 	}
-	return verdict.Status == gate.Pass && verdict.Caveat == "" && len(verdict.Rises) == 0 &&
+	return verdict.Status == result.Pass && verdict.Caveat == "" && len(verdict.Rises) == 0 &&
 		!slices.ContainsFunc(verdict.Checks, askedFor) && !slices.ContainsFunc(v.Result.Cells, v.isOverMargin)
 }

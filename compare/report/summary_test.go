@@ -6,23 +6,23 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/inferpair/inferpair/compare"
 	"github.com/inferpair/inferpair/compare/gate"
+	"github.com/inferpair/inferpair/compare/result"
 )
 
 // passedSample is within noise at one level, where it also gets its first token much sooner.
 func passedSample() Variant {
 	sample := failedSample()
 	level := sample.Result.Cells[1]
-	sample.Result.Cells, sample.Result.Warnings, sample.Result.Patched.Crashes = []*compare.Cell{level}, nil, nil
-	level.Comparison.Changes[compare.MetricTTFT] = &compare.Change{Percent: -69, CI95: &compare.Interval{-72, -65}}
-	level.Comparison.Changes[compare.MetricVRAM] = &compare.Change{Percent: 4.2, CI95: &compare.Interval{4.1, 4.3}}
-	sample.Result.Differences = []compare.Difference{
+	sample.Result.Cells, sample.Result.Warnings, sample.Result.Patched.Crashes = []*result.Cell{level}, nil, nil
+	level.Comparison.Changes[result.MetricTTFT] = &result.Change{Percent: -69, CI95: &result.Interval{-72, -65}}
+	level.Comparison.Changes[result.MetricVRAM] = &result.Change{Percent: 4.2, CI95: &result.Interval{4.1, 4.3}}
+	sample.Result.Differences = []result.Difference{
 		{Name: "model digest", Stock: "a1", Patched: "b2"},
 		{Name: "command", Stock: "serve --fast off -v", Patched: "serve --fast on -v"},
 	}
-	sample.Verdict = &gate.Verdict{
-		Status: gate.Pass, Numerics: gate.WithinNoise, SpeedEstablished: true, Levels: sample.Verdict.Levels,
+	sample.Verdict = &result.Verdict{
+		Status: result.Pass, Numerics: result.WithinNoise, SpeedEstablished: true, Levels: sample.Verdict.Levels,
 		Reasons: []string{"The reason."},
 	}
 	return sample
@@ -55,7 +55,7 @@ func TestAFindingDoesNotCountTheFewRequestsThatItKeeps(t *testing.T) {
 
 func TestAPassGivesItsReasonsWhereTheSummaryCannot(t *testing.T) {
 	for name, change := range map[string]func(Variant){
-		"a limit":   func(v Variant) { v.Verdict.Checks = []gate.Check{{Gate: gate.MaxTTFT, Status: gate.Pass}} },
+		"a limit":   func(v Variant) { v.Verdict.Checks = []result.Check{{Gate: gate.MaxTTFT, Status: result.Pass}} },
 		"a rise":    func(v Variant) { v.Verdict.Rises = []string{"peak VRAM rose by 100%"} },
 		"a caveat":  func(v Variant) { v.Verdict.Caveat = "but short" },
 		"a high KL": func(v Variant) { v.Result.Cells[0].Comparison.ObservedKL.Mean = 0.1 },
@@ -73,7 +73,7 @@ func TestAPassGivesItsReasonsWhereTheSummaryCannot(t *testing.T) {
 func TestAChangeThatMayBeChanceIsNoGainOrLoss(t *testing.T) {
 	sample := passedSample()
 	for _, change := range sample.Result.Cells[0].Comparison.Changes {
-		change.CI95 = &compare.Interval{-80, 80}
+		change.CI95 = &result.Interval{-80, 80}
 	}
 	if got := gainsAndLosses(Entry{Variant: sample}); got != nil {
 		t.Errorf("got %v", got)
@@ -83,7 +83,7 @@ func TestAChangeThatMayBeChanceIsNoGainOrLoss(t *testing.T) {
 		t.Errorf("got %v of a rise that no mean shows", got)
 	}
 	sample = passedSample()
-	sample.Verdict.Levels["3"].Speed = gate.NotJudged
+	sample.Verdict.Levels["3"].Speed = result.NotJudged
 	if got := gainsAndLosses(Entry{Variant: sample}); got[0].Text+got[1].Text != "At concurrency 3: peak VRAM +4.2%." {
 		t.Errorf("got %v where speed is not judged", got)
 	}
@@ -91,7 +91,7 @@ func TestAChangeThatMayBeChanceIsNoGainOrLoss(t *testing.T) {
 
 func TestAFaultUnderASmallMeanIsNotCalledSmall(t *testing.T) {
 	sample := passedSample()
-	sample.Verdict.Status, sample.Verdict.Numerics = gate.Fail, gate.Different
+	sample.Verdict.Status, sample.Verdict.Numerics = result.Fail, result.Different
 	if got := sample.distanceInWords(); !strings.Contains(got, "hides the fault") || strings.Contains(got, "passes") {
 		t.Error(got)
 	}
@@ -99,8 +99,8 @@ func TestAFaultUnderASmallMeanIsNotCalledSmall(t *testing.T) {
 
 func TestTheSummaryOfAFailureHasItsErrorsAndItsWorstPart(t *testing.T) {
 	sample := failedSample()
-	sample.Verdict.Levels["8"].Slices = []gate.SliceResult{
-		{View: "followed", Slice: "contexts of 512 to 1023 tokens", Numerics: gate.Different},
+	sample.Verdict.Levels["8"].Slices = []result.SliceResult{
+		{View: "followed", Slice: "contexts of 512 to 1023 tokens", Numerics: result.Different},
 	}
 	summary, _, _ := strings.Cut(written(t, Text, sample, Options{}), "\n\n")
 	wantAll(t, wordsOf(summary), "The patched server went down. 2 timed requests failed on the patched server, and 0 on",
@@ -153,7 +153,7 @@ func TestDifferingParts(t *testing.T) {
 		{"serve -a -b", "serve -b -a", "serve -a -b", "serve -b -a"},
 		{"serve", "", "serve", "unknown"},
 	} {
-		stock, patched := differingParts(compare.Difference{Name: "command", Stock: test[0], Patched: test[1]})
+		stock, patched := differingParts(result.Difference{Name: "command", Stock: test[0], Patched: test[1]})
 		if stock != test[2] || patched != test[3] {
 			t.Errorf("got %q and %q, want %q and %q", stock, patched, test[2], test[3])
 		}
@@ -162,7 +162,7 @@ func TestDifferingParts(t *testing.T) {
 
 func TestDifferencesInWords(t *testing.T) {
 	sample := passedSample()
-	sample.Result.Differences = []compare.Difference{
+	sample.Result.Differences = []result.Difference{
 		{Name: "setting model_path", Stock: "/m/a.gguf", Patched: "/m/b.gguf"},
 		{Name: "setting draft", Stock: "org/a", Patched: "org/b"},
 		{Name: "command", Stock: "serve", Patched: "FAST=1 serve"},
@@ -176,7 +176,7 @@ func TestDifferencesInWords(t *testing.T) {
 
 func TestAPathInTheCommandIsNamedOnce(t *testing.T) {
 	sample := passedSample()
-	sample.Result.Differences = []compare.Difference{
+	sample.Result.Differences = []result.Difference{
 		{Name: "setting model_path", Stock: "/m/a.gguf", Patched: "/m/b.gguf"},
 		{Name: "setting slots", Stock: "4", Patched: "8"},
 		{Name: "command", Stock: "serve -m /m/a.gguf -t 4", Patched: "serve -m /m/b.gguf -t 8"},
@@ -197,7 +197,7 @@ func TestAFlagSharesACodeSpanWithItsValue(t *testing.T) {
 func TestAPathIsNotBrokenInsideAName(t *testing.T) {
 	sample := passedSample()
 	path := "/models/quantised/experimental/" + strings.Repeat("smollm2-", 4) + "q4_0.gguf"
-	sample.Result.Differences = []compare.Difference{{Name: "model", Stock: path, Patched: path + "2"}}
+	sample.Result.Differences = []result.Difference{{Name: "model", Stock: path, Patched: path + "2"}}
 	if got := written(t, Text, sample, Options{Verbose: true}); strings.Count(got, path) != 2 {
 		t.Errorf("the table should have both paths whole:\n%s", got)
 	}
@@ -210,9 +210,9 @@ func TestAPathIsNotBrokenInsideAName(t *testing.T) {
 func TestATestThatGeneratesNothingShowsItsPromptRate(t *testing.T) {
 	sample := passedSample()
 	level := sample.Result.Cells[0]
-	level.Stock, level.Patched = &compare.Setting{PrefillTokensS: new(1000.0)}, &compare.Setting{PrefillTokensS: new(800.0)}
-	level.Comparison.Changes = map[string]*compare.Change{
-		compare.MetricRequestRate: {Percent: -20, CI95: &compare.Interval{-22, -18}},
+	level.Stock, level.Patched = &result.Setting{PrefillTokensS: new(1000.0)}, &result.Setting{PrefillTokensS: new(800.0)}
+	level.Comparison.Changes = map[string]*result.Change{
+		result.MetricRequestRate: {Percent: -20, CI95: &result.Interval{-22, -18}},
 	}
 	if got := sample.briefCell(level, throughput); got.Tone != bad || got.Lines[0] != "1000 → 800.0 prompt tok/s, -20%" {
 		t.Error(got)

@@ -5,13 +5,13 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/inferpair/inferpair/compare"
+	"github.com/inferpair/inferpair/compare/result"
 )
 
 func TestAChartIsDrawnWhereItsValuesAre(t *testing.T) {
 	line := series{pen: patchedPen, line: true, marks: true}
 	line.add(0, new(25.0), nil)
-	line.add(10, new(50.0), &compare.Interval{0, 900})
+	line.add(10, new(50.0), &result.Interval{0, 900})
 	drawn := (&chart{Series: []series{line}, x: fromZero, y: percentAxis}).cutBars(0).Drawing()
 	// The area inside the axes runs from 42 to 320.5 across, and from 154 up to 8.
 	for _, want := range []svgPath{

@@ -4,7 +4,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/inferpair/inferpair/compare/gate"
+	"github.com/inferpair/inferpair/compare/result"
 )
 
 type table struct {
@@ -38,7 +38,7 @@ const (
 	bold   tone = "bold"
 )
 
-var statusTones = map[gate.Status]tone{gate.Pass: good, gate.Inconclusive: unsure, gate.Fail: bad}
+var statusTones = map[result.Status]tone{result.Pass: good, result.Inconclusive: unsure, result.Fail: bad}
 
 // lines makes a cell of the values that are known.
 func lines(values ...string) cell {

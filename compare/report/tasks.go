@@ -6,12 +6,12 @@ import (
 	"slices"
 	"strconv"
 
-	"github.com/inferpair/inferpair/compare"
+	"github.com/inferpair/inferpair/compare/result"
 )
 
 // taskCells are the cells with task scores.
-func (v Variant) taskCells() []*compare.Cell {
-	return v.levelsWhere(func(level *compare.Cell) bool { return orZero(level.Comparison).Tasks != nil })
+func (v Variant) taskCells() []*result.Cell {
+	return v.levelsWhere(func(level *result.Cell) bool { return orZero(level.Comparison).Tasks != nil })
 }
 
 // tasksInWords is of the cell where the patch does worst; empty if there are no tasks.
@@ -20,7 +20,7 @@ func (v Variant) tasksInWords() string {
 	if len(cells) == 0 {
 		return ""
 	}
-	worst := slices.MinFunc(cells, func(a, b *compare.Cell) int {
+	worst := slices.MinFunc(cells, func(a, b *result.Cell) int {
 		return cmp.Compare(a.Comparison.Tasks.DifferencePoints, b.Comparison.Tasks.DifferencePoints)
 	})
 	score := worst.Comparison.Tasks
@@ -36,7 +36,7 @@ func (v Variant) tasks() section {
 	for _, level := range v.taskCells() {
 		tasks := level.Comparison.Tasks
 		grid.under(level.Name())
-		for _, score := range append([]compare.TaskScore{tasks.TaskScore}, tasks.Categories...) {
+		for _, score := range append([]result.TaskScore{tasks.TaskScore}, tasks.Categories...) {
 			points := func(value float64) string { return fmt.Sprintf("%+.1f", value) }
 			grid.add(cmp.Or(score.Category, "all"), strconv.Itoa(score.Items),
 				fmt.Sprintf("%.1f%%", score.StockPercent), fmt.Sprintf("%.1f%%", score.PatchedPercent),

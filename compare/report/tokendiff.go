@@ -8,11 +8,10 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/inferpair/inferpair/compare"
-	"github.com/inferpair/inferpair/compare/internal/lookup"
+	"github.com/inferpair/inferpair/compare/result"
 )
 
-// tokenDiff is a compare.TokenDiff with every string made visible and bounded.
+// tokenDiff is a result.TokenDiff with every string made visible and bounded.
 type tokenDiff struct {
 	Title  string
 	Facts  string
@@ -48,7 +47,7 @@ func (v Variant) tokenDiffs(redacted bool) []tokenDiff {
 	return diffs
 }
 
-func newTokenDiff(level *compare.Cell, diff compare.TokenDiff, redacted bool) tokenDiff {
+func newTokenDiff(level *result.Cell, diff result.TokenDiff, redacted bool) tokenDiff {
 	const longestPrompt, mostBefore = 600, 64
 	event := "differs at"
 	if !diff.Flip {
@@ -62,11 +61,11 @@ func newTokenDiff(level *compare.Cell, diff compare.TokenDiff, redacted bool) to
 		Title: fmt.Sprintf("%s at %s: %s position %d", clip(Plain(diff.Request), 80), clip(Plain(level.Name()), 80),
 			event, diff.Position),
 		Facts: fmt.Sprintf("KL is %s nats there, and %s on average over the request. Compared %s, in run %d.",
-			short(diff.KL), short(diff.MeanKL), lookup.How(diff.View), diff.Run),
+			short(diff.KL), short(diff.MeanKL), diff.View.How(), diff.Run),
 		Prompt: strings.Join(visibleAll(strings.Split(string(prompt), "\n"), longestPrompt+1), "\n"),
 		Before: visibleAll(diff.Before[max(0, len(diff.Before)-mostBefore):], longestToken),
 	}
-	for role, continuation := range []compare.Continuation{diff.Stock, diff.Patched} {
+	for role, continuation := range []result.Continuation{diff.Stock, diff.Patched} {
 		shown.Sides[role] = newDiffSide(roles[role], continuation, redacted)
 	}
 	return shown
@@ -74,10 +73,10 @@ func newTokenDiff(level *compare.Cell, diff compare.TokenDiff, redacted bool) to
 
 const longestToken = 40
 
-func newDiffSide(name string, continuation compare.Continuation, redacted bool) diffSide {
+func newDiffSide(name string, continuation result.Continuation, redacted bool) diffSide {
 	const mostTokens, mostAlternatives = 32, 10
 	side := diffSide{Name: name, Tokens: visibleAll(firstOf(continuation.Tokens, mostTokens), longestToken)}
-	chosen := slices.IndexFunc(continuation.Alternatives, func(candidate compare.Alternative) bool {
+	chosen := slices.IndexFunc(continuation.Alternatives, func(candidate result.Alternative) bool {
 		return len(continuation.Tokens) > 0 && candidate.Text == continuation.Tokens[0]
 	})
 	for i, candidate := range firstOf(continuation.Alternatives, mostAlternatives) {

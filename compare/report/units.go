@@ -5,7 +5,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/inferpair/inferpair/compare"
+	"github.com/inferpair/inferpair/compare/result"
 )
 
 const notMeasured = "not measured"
@@ -98,7 +98,7 @@ func rounded(percent float64) string {
 	return signed(percent) + "%"
 }
 
-func bracket(interval *compare.Interval, write func(float64) string) string {
+func bracket(interval *result.Interval, write func(float64) string) string {
 	if interval == nil {
 		return ""
 	}

@@ -48,29 +48,11 @@ func (v *View) Whole() *Divergence {
 
 // OnOwnTokens says that the view sets the ends of the patched side's answers against its own scoring of them. Those are
 // not stock's tokens, so they have no twins.
-func (v *View) OnOwnTokens() bool { return v.Name == record.Rescored }
+func (v *View) OnOwnTokens() bool { return v.Name.Row().Own }
 
 // DecodesStocksTokens says that a view compares the two sides' decode kernels on the workload's own prompts.
 func (v *View) DecodesStocksTokens() bool {
 	return !v.Name.ScoresPrompt() && !v.OnOwnTokens() && !v.Name.IsTwin()
-}
-
-// How puts a view into words that follow "compared".
-func How(view record.View) string {
-	switch view {
-	case record.Followed:
-		return "on stock's tokens"
-	case record.Scored:
-		return "in prefill"
-	case record.Rescored:
-		return "at the ends of long answers"
-	case record.Twin:
-		return "in twin prompts"
-	case record.TwinScored:
-		return "in the prefill of twin prompts"
-	default:
-		return "in free answers"
-	}
 }
 
 // Spikes counts the prompts with a position whose KL is above 0.05, over equal numbers of comparisons.

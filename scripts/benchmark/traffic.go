@@ -17,7 +17,7 @@ import (
 	"github.com/montanaflynn/stats"
 
 	"github.com/inferpair/inferpair/capture/record"
-	"github.com/inferpair/inferpair/compare"
+	"github.com/inferpair/inferpair/compare/result"
 )
 
 // atRate is a capture of some prompts, first one at a time and then as so many requests at the load's rate.
@@ -29,10 +29,10 @@ func (b *bench) atRate(url string, l load, prompts int, more ...string) (*proces
 }
 
 // shown is what `inferpair show` says of one level of a capture.
-func (b *bench) shown(p *process, key string, flags ...string) (*compare.Setting, error) {
+func (b *bench) shown(p *process, key string, flags ...string) (*result.Setting, error) {
 	arguments := append([]string{"show", filepath.Join(p.dir, captureDir), "--format", "json"}, flags...)
 	text, err := exec.CommandContext(b.ctx, b.inferpair, arguments...).Output()
-	var report struct{ Settings map[string]*compare.Setting }
+	var report struct{ Settings map[string]*result.Setting }
 	if err == nil {
 		err = json.Unmarshal(text, &report)
 	}

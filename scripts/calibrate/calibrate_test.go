@@ -88,7 +88,7 @@ func TestRulesInUseElsewhere(t *testing.T) {
 }
 
 func TestTables(t *testing.T) {
-	scored := func(name, numerics string, kl float64, kinds ...string) (r result) {
+	scored := func(name, numerics string, kl float64, kinds ...string) (r outcome) {
 		for _, patch := range engine.Patches() {
 			if patch.Name == name {
 				r.patch = patch
@@ -101,7 +101,7 @@ func TestTables(t *testing.T) {
 		return r
 	}
 	var out strings.Builder
-	writeTables(&out, []result{
+	writeTables(&out, []outcome{
 		scored("sum-order", "identical", 0), scored("sum-order", "within_noise", 0), scored("sum-order", "different", 0),
 		scored("odd-batch", "different", 0.01, "batch_shape"),
 		scored("odd-batch", "different", 0.01, "concurrency"),

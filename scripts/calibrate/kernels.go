@@ -14,9 +14,9 @@ import (
 	"strings"
 
 	"github.com/inferpair/inferpair/capture/record"
-	"github.com/inferpair/inferpair/compare"
 	"github.com/inferpair/inferpair/compare/gate"
 	"github.com/inferpair/inferpair/compare/job"
+	"github.com/inferpair/inferpair/compare/result"
 )
 
 // kernelChange is a row of scripts/kernels/changes.tsv.
@@ -51,7 +51,7 @@ type kernelPair struct {
 	kernelChange
 	model, dir string
 
-	verdict, withReference *gate.Verdict // the second is nil if the model has no reference
+	verdict, withReference *result.Verdict // the second is nil if the model has no reference
 	// passesUnder is the first of the tolerances for a deliberate change that passes it; empty if none does.
 	passesUnder string
 	// overLimit is the largest systematic part of a level, in multiples of its limit; NaN without twins.
@@ -126,9 +126,9 @@ func (p *kernelPair) score() error {
 	return err
 }
 
-func (p *kernelPair) scoreTwins(result *compare.Result) error {
+func (p *kernelPair) scoreTwins(measured *result.Result) error {
 	p.overLimit = math.NaN()
-	for _, cell := range result.Cells {
+	for _, cell := range measured.Cells {
 		if part := cell.Comparison.SystematicKL; part != nil {
 			if multiple := part.Mean / *p.verdict.Levels[cell.Key()].SystematicLimit; !(multiple <= p.overLimit) {
 				p.overLimit = multiple
@@ -137,10 +137,10 @@ func (p *kernelPair) scoreTwins(result *compare.Result) error {
 	}
 	for _, name := range []string{"quant", "precision"} {
 		tolerance, _ := gate.ParseTolerance(name)
-		verdict, err := gate.Judge(result, gate.Policy{Tolerance: tolerance})
+		verdict, err := gate.Judge(measured, gate.Policy{Tolerance: tolerance})
 		if err != nil {
 			return err
-		} else if outcomeOf(verdict) == gate.Pass {
+		} else if outcomeOf(verdict) == result.Pass {
 			p.passesUnder = name
 		}
 	}
@@ -191,12 +191,12 @@ var sitesOf = map[string]func(site) bool{
 }
 
 // whereItActs is a change's mean KL over the followed positions that it touches, and stock's rounding noise there.
-func whereItActs(result *compare.Result, stock *record.Capture, acts string) (kl, noise float64, _ error) {
+func whereItActs(measured *result.Result, stock *record.Capture, acts string) (kl, noise float64, _ error) {
 	touches := sitesOf[acts]
 	if touches == nil {
 		return 0, 0, fmt.Errorf("changes.tsv says that it acts on %q, which is not known", acts)
 	}
-	sites, err := followedSites(result, stock)
+	sites, err := followedSites(measured, stock)
 	sites = slices.DeleteFunc(sites, func(s site) bool { return !touches(s) })
 	for _, s := range sites {
 		kl, noise = kl+s.kl, noise+s.noise
@@ -204,7 +204,7 @@ func whereItActs(result *compare.Result, stock *record.Capture, acts string) (kl
 	return kl / float64(len(sites)), noise / float64(len(sites)), err
 }
 
-func followedSites(result *compare.Result, stock *record.Capture) (sites []site, _ error) {
+func followedSites(measured *result.Result, stock *record.Capture) (sites []site, _ error) {
 	tokens := map[string][]int32{}
 	script := record.PassKey{View: record.Timed, Phase: stock.Workload.Phases[0], Level: stock.Schedule.Levels[0],
 		Run: 1}
@@ -212,10 +212,10 @@ func followedSites(result *compare.Result, stock *record.Capture) (sites []site,
 		tokens[r.Request] = r.IDs
 		return nil
 	})
-	for _, cell := range result.Cells {
+	for _, cell := range measured.Cells {
 		views := cell.Comparison.Evidence.Views
 		// A run that stopped at a failure has only the free view.
-		followed := max(slices.IndexFunc(views, func(v *compare.View) bool { return v.Name == record.Followed }), 0)
+		followed := max(slices.IndexFunc(views, func(v *result.View) bool { return v.Name == record.Followed }), 0)
 		if len(views[followed].Slices) == 0 || views[followed].Slices[0].All.Noise == nil {
 			return nil, errors.New("nothing was scored, or stock's noise is not known")
 		}

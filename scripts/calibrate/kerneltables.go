@@ -9,7 +9,7 @@ import (
 
 	"github.com/montanaflynn/stats"
 
-	"github.com/inferpair/inferpair/compare/gate"
+	"github.com/inferpair/inferpair/compare/result"
 )
 
 // largeFault is the multiple of the rounding noise from which a fault must be caught, and systematicFault that of the
@@ -33,18 +33,18 @@ func (p *kernelPair) hard() bool { return p.model == "chat" || p.model == "fp8" 
 
 func (p *kernelPair) large() bool { return p.faulty() && p.kl >= largeFault*p.noise }
 
-func outcomeOf(verdict *gate.Verdict) gate.Status {
+func outcomeOf(verdict *result.Verdict) result.Status {
 	switch verdict.Numerics {
-	case gate.Different:
-		return gate.Fail
-	case gate.NumericsUndecided:
-		return gate.Inconclusive
+	case result.Different:
+		return result.Fail
+	case result.NumericsUndecided:
+		return result.Inconclusive
 	default:
-		return gate.Pass
+		return result.Pass
 	}
 }
 
-func (p *kernelPair) comesTo(status gate.Status) bool { return outcomeOf(p.verdict) == status }
+func (p *kernelPair) comesTo(status result.Status) bool { return outcomeOf(p.verdict) == status }
 
 func (p *kernelPair) naming() naming {
 	var kinds []string
@@ -72,23 +72,23 @@ func writeKernelTables(w io.Writer, pairs []*kernelPair) {
 	faults := bySet("All faults", pairs, (*kernelPair).faulty)
 	formats := bySet("Number formats", pairs, func(p *kernelPair) bool { return p.label == "format" })
 	all := slices.Concat(harmless, faults)
-	status := func(title string, status gate.Status, verdict func(*kernelPair) *gate.Verdict) column[*kernelPair] {
+	status := func(title string, status result.Status, verdict func(*kernelPair) *result.Verdict) column[*kernelPair] {
 		return column[*kernelPair]{title, func(p *kernelPair) bool { return outcomeOf(verdict(p)) == status }}
 	}
-	verdicts := func(verdict func(*kernelPair) *gate.Verdict) []column[*kernelPair] {
+	verdicts := func(verdict func(*kernelPair) *result.Verdict) []column[*kernelPair] {
 		return []column[*kernelPair]{
-			status("Pass", gate.Pass, verdict), status("Inconclusive", gate.Inconclusive, verdict),
-			status("Fail", gate.Fail,
+			status("Pass", result.Pass, verdict), status("Inconclusive", result.Inconclusive, verdict),
+			status("Fail", result.Fail,
 				verdict),
 		}
 	}
-	writeTable(w, "Verdicts", "Change", verdicts(func(p *kernelPair) *gate.Verdict { return p.verdict }),
+	writeTable(w, "Verdicts", "Change", verdicts(func(p *kernelPair) *result.Verdict { return p.verdict }),
 		slices.Concat(harmless, systematic, large, faults, formats))
 	writeTable(w, "Number formats", "Change", []column[*kernelPair]{
 		{"Passes under `precision`", func(p *kernelPair) bool { return p.passesUnder == "precision" }},
 		{"Only under `quant`", func(p *kernelPair) bool { return p.passesUnder == "quant" }},
 		{"Passes by default, or is told so", func(p *kernelPair) bool {
-			return p.comesTo(gate.Pass) || strings.Contains(strings.Join(p.verdict.Reasons, " "), "--tolerance "+p.passesUnder)
+			return p.comesTo(result.Pass) || strings.Contains(strings.Join(p.verdict.Reasons, " "), "--tolerance "+p.passesUnder)
 		}},
 	}, formats)
 	writeTable(w, "Other rules", "Change", []column[*kernelPair]{
@@ -97,7 +97,7 @@ func writeKernelTables(w io.Writer, pairs []*kernelPair) {
 		{"Mean logprob fails", func(p *kernelPair) bool { return p.rules.Logprob }},
 		{"Perplexity KL fails", func(p *kernelPair) bool { return !(*p.perplexityKL <= perplexityLimit(pairs, p)) }},
 	}, having(all, func(p *kernelPair) bool { return p.perplexityKL != nil && !math.IsNaN(perplexityLimit(pairs, p)) }))
-	writeTable(w, "With a reference", "Change", verdicts(func(p *kernelPair) *gate.Verdict { return p.withReference }),
+	writeTable(w, "With a reference", "Change", verdicts(func(p *kernelPair) *result.Verdict { return p.withReference }),
 		having(all, func(p *kernelPair) bool { return p.withReference != nil }))
 	writeTable(w, "Triggers", "Change", triggerColumns((*kernelPair).naming), large)
 	writeEachPair(w, pairs)
@@ -178,9 +178,9 @@ func (p *kernelPair) summary() string {
 func writeKernelMistakes(w io.Writer, pairs []*kernelPair) {
 	fmt.Fprint(w, "\n### Mistakes\n\n")
 	for _, p := range pairs {
-		right := p.comesTo(gate.Pass)
+		right := p.comesTo(result.Pass)
 		if p.faulty() {
-			right = p.comesTo(gate.Fail) && p.naming().right()
+			right = p.comesTo(result.Fail) && p.naming().right()
 		} else if !p.harmless() {
 			right = p.passesUnder != ""
 		}

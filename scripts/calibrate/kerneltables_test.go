@@ -4,13 +4,13 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/inferpair/inferpair/compare/gate"
+	"github.com/inferpair/inferpair/compare/result"
 )
 
 // A part of the bench may hold no harmless change of a model, from which that rule's limit comes.
 func TestPerplexityKLIsJudgedOnlyAgainstALimit(t *testing.T) {
 	pair := func(faulty bool, perplexityKL float64) *kernelPair {
-		return &kernelPair{kernelChange: kernelChange{label: map[bool]string{false: "harmless", true: "fault"}[faulty]}, model: "s8", verdict: &gate.Verdict{},
+		return &kernelPair{kernelChange: kernelChange{label: map[bool]string{false: "harmless", true: "fault"}[faulty]}, model: "s8", verdict: &result.Verdict{},
 			perplexityKL: &perplexityKL, kl: 10, noise: 1}
 	}
 	otherRules := func(pairs ...*kernelPair) string {

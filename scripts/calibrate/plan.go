@@ -35,17 +35,17 @@ type seedSet struct {
 	// ownStock is for the harmless patches that cost a stock capture of their own.
 	ownStock int
 	// quantised is for the trials with quantised activations, harmless and faulty.
-	quantised int
-	lapses    int // the faults that only the behaviour stage shows
-	tuning    bool
+	quantised  int
+	behaviours int // the faults that only the behaviour stage shows
+	tuning     bool
 }
 
 var seedSets = map[string]seedSet{
 	"tune": {
-		firstSeed: 1, harmless: 4, ownStock: 12, inBand: 4, outside: 2, noKL: 4, quantised: 2, lapses: 2,
+		firstSeed: 1, harmless: 4, ownStock: 12, inBand: 4, outside: 2, noKL: 4, quantised: 2, behaviours: 2,
 		tuning: true,
 	},
-	"report": {firstSeed: 3001, harmless: 44, ownStock: 20, inBand: 22, outside: 6, noKL: 20, quantised: 6, lapses: 20},
+	"report": {firstSeed: 3001, harmless: 44, ownStock: 20, inBand: 22, outside: 6, noKL: 20, quantised: 6, behaviours: 20},
 }
 
 // thresholds are the ranges that faults' parameters are drawn from, all within the workload's reach.
@@ -114,7 +114,7 @@ func (s seedSet) trials(index, kind int, patch engine.Patch) (trials []trial) {
 	}
 	switch {
 	case patch.Behaviour && patch.Faulty:
-		if index < s.lapses {
+		if index < s.behaviours {
 			add(patch.Name, span{1, 1})
 		}
 	case !patch.Faulty:

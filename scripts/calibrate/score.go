@@ -30,22 +30,22 @@ type finding struct {
 	MinContextTokens int    `json:"min_context_tokens"`
 }
 
-// result is one comparison beside its truth.
-type result struct {
+// outcome is one comparison beside its truth.
+type outcome struct {
 	truth
 	report
 	patch engine.Patch
 	dir   string
 }
 
-func (r result) failed() bool       { return r.Verdict.Numerics == "different" }
-func (r result) inconclusive() bool { return r.Verdict.Numerics == "inconclusive" }
-func (r result) ofExperts() bool    { return r.patch.Stock == "experts" }
-func (r result) identical() bool    { return r.Verdict.Numerics == "identical" }
-func (r result) passed() bool       { return !r.failed() && !r.inconclusive() }
+func (r outcome) failed() bool       { return r.Verdict.Numerics == "different" }
+func (r outcome) inconclusive() bool { return r.Verdict.Numerics == "inconclusive" }
+func (r outcome) ofExperts() bool    { return r.patch.Stock == "experts" }
+func (r outcome) identical() bool    { return r.Verdict.Numerics == "identical" }
+func (r outcome) passed() bool       { return !r.failed() && !r.inconclusive() }
 
 // multiple is the true KL in margins; NaN if the fault never fired.
-func (r result) multiple() float64 {
+func (r outcome) multiple() float64 {
 	margin := floorMargin
 	for _, comparison := range r.Comparisons {
 		margin = max(margin, comparison.Margin)
@@ -53,13 +53,13 @@ func (r result) multiple() float64 {
 	return meanKL(r.Divergence) / margin
 }
 
-func (r result) inBand() bool { return r.patch.Faulty && !r.patch.NoKL && band.holds(r.multiple()) }
+func (r outcome) inBand() bool { return r.patch.Faulty && !r.patch.NoKL && band.holds(r.multiple()) }
 
-func (r result) firedWithoutKL() bool {
+func (r outcome) firedWithoutKL() bool {
 	return r.patch.NoKL && !r.patch.Behaviour && r.Divergence.Positions > 0
 }
 
-func (r result) naming() naming {
+func (r outcome) naming() naming {
 	var kinds []string
 	for _, finding := range r.Findings {
 		kinds = append(kinds, finding.Kind)
@@ -67,8 +67,8 @@ func (r result) naming() naming {
 	return naming{kinds, r.patch.Triggers}
 }
 
-func (f *folder) score(ctx context.Context, warnings io.Writer) ([]result, error) {
-	var results []result
+func (f *folder) score(ctx context.Context, warnings io.Writer) ([]outcome, error) {
+	var results []outcome
 	missing := 0
 	for _, t := range f.trials {
 		truths, err := f.truths(t)
@@ -79,7 +79,7 @@ func (f *folder) score(ctx context.Context, warnings io.Writer) ([]result, error
 			missing++
 		}
 		for _, truth := range truths {
-			results = append(results, result{truth: truth, patch: t.patch, dir: f.path(t, truth.Capture)})
+			results = append(results, outcome{truth: truth, patch: t.patch, dir: f.path(t, truth.Capture)})
 		}
 	}
 	if len(results) == 0 {
@@ -89,7 +89,7 @@ func (f *folder) score(ctx context.Context, warnings io.Writer) ([]result, error
 		fmt.Fprintf(warnings, "%d of the set's %d patches are not captured yet, and are left out.\n", missing,
 			len(f.trials))
 	}
-	return results, inParallel(ctx, f.jobs, results, func(i int, _ result) error {
+	return results, inParallel(ctx, f.jobs, results, func(i int, _ outcome) error {
 		r := &results[i]
 		var problem bytes.Buffer
 		command := f.command(ctx, "compare", r.dir, "--format", "json")

@@ -122,7 +122,7 @@ func (s *Stage) Answer(ctx context.Context, request *record.Request) *record.Res
 	}
 	response, _ := s.server.Stream(ctx, s.call(one), nil)
 	response.Trial = &one.Trial
-	if one.Kind != record.TrialAnchor || response.Error != nil {
+	if one.Kind != record.TrialBase || response.Error != nil {
 		return &response
 	}
 	if one.API == record.Chat {

@@ -94,7 +94,7 @@ const (
 func greedyTrials(api record.API) (trials []trial) {
 	// add appends a base and the kinds that follow from it. OtherWay is meant for those without logprobs.
 	add := func(base trial, kinds ...record.TrialKind) {
-		base.Kind, base.Logprobs, base.Sent.MayEnd = record.TrialAnchor, true, true
+		base.Kind, base.Logprobs, base.Sent.MayEnd = record.TrialBase, true, true
 		base.Sent.CacheGroup = base.Sent.ID
 		otherWay := base.otherWay
 		base.otherWay = false
@@ -202,7 +202,7 @@ func sampledTrials(api record.API, seed int64) (trials []trial) {
 		}}}
 	}
 	for i := range uncertainContexts {
-		base := newTrial(record.TrialAnchor, contextID(i), i, 1, nil)
+		base := newTrial(record.TrialBase, contextID(i), i, 1, nil)
 		base.Logprobs = true
 		trials = append(trials, base)
 	}

@@ -145,11 +145,11 @@ var routes = map[record.API]string{record.Chat: result.StageChatRoute, record.Co
 func (r *stageReading) checkAgainstStock(stock, patched *record.Response) {
 	trial := patched.Trial
 	// The other kinds were made from each side's own answers, and so may be other questions.
-	if trial.Kind != record.TrialAnchor && trial.Kind != record.TrialDraw || trial.API != stock.Trial.API {
+	if trial.Kind != record.TrialBase && trial.Kind != record.TrialDraw || trial.API != stock.Trial.API {
 		return
 	}
 	route := routes[trial.API]
-	if trial.Kind == record.TrialAnchor && !r.samePrompt(route, stock, patched) {
+	if trial.Kind == record.TrialBase && !r.samePrompt(route, stock, patched) {
 		return
 	}
 	for side, answer := range map[*stageSide]*record.Response{r.stock: stock, r.patched: patched} {
@@ -167,11 +167,11 @@ func (r *stageReading) checkAgainstStock(stock, patched *record.Response) {
 		r.patched.wrong(kind, patched, stock, "has in another field what stock has as %s", fieldName(kind)).
 			Certain = certain
 	case spellsOtherwise(r.stock.Source, r.patched.Source, request, stock, patched, agreed) &&
-		(r.sameKind || trial.Kind == record.TrialAnchor && endsFreely(patched)):
+		(r.sameKind || trial.Kind == record.TrialBase && endsFreely(patched)):
 		r.patched.wrong(result.StageText, patched, stock, "spells the tokens that it shares with stock differently").
 			Certain = true
 	}
-	if r.sameKind && trial.Kind == record.TrialAnchor && otherGrammar(r.patched.Source, &trial.Sent, stock, patched) {
+	if r.sameKind && trial.Kind == record.TrialBase && otherGrammar(r.patched.Source, &trial.Sent, stock, patched) {
 		kind := result.StageToolCalls
 		if schemaOf(trial.Sent.Extra) != nil {
 			kind = result.StageSchema
@@ -182,7 +182,7 @@ func (r *stageReading) checkAgainstStock(stock, patched *record.Response) {
 		r.patched.wrong(result.StageFinishReason, patched, stock,
 			"has stock's answer with finish reason «%s»", patched.Finish).Certain = true
 	}
-	if trial.Kind == record.TrialAnchor {
+	if trial.Kind == record.TrialBase {
 		r.checkRoute(route, stock, patched)
 	}
 }

@@ -94,7 +94,7 @@ func (r *stageReading) checkEverCalls() {
 	}
 	for _, stock := range r.stock.inOrder() {
 		patched := r.patched.answers[stock.Request]
-		if patched == nil || !calls(stock) || stock.Trial.Kind != record.TrialAnchor {
+		if patched == nil || !calls(stock) || stock.Trial.Kind != record.TrialBase {
 			continue
 		}
 		if !partAtNearTie(stock, patched) || r.sameKind && !samePromptTokens(stock, patched) && !stock.Trial.Dated {

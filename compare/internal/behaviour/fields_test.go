@@ -13,7 +13,7 @@ func TestACallThatAFlipMakesOrUnmakesIsNoFault(t *testing.T) {
 	side := &source.Source{
 		Manifest: &record.Manifest{}, Vocabulary: map[int32]string{1: "Well <", 2: "tool_call>f", 3: "tools>f"},
 	}
-	trial := &record.Trial{Kind: record.TrialAnchor, Sent: record.Request{Extra: []byte(`{"tools":[{}]}`)}}
+	trial := &record.Trial{Kind: record.TrialBase, Sent: record.Request{Extra: []byte(`{"tools":[{}]}`)}}
 	answer := func(text string, second int32, logprob, rivals float32) *record.Response {
 		r := &record.Response{Request: "a", Trial: trial, Text: text, Finish: "length", Aligned: 2}
 		r.Append(1, -1, []int32{1}, []float32{-1})

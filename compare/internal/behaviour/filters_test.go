@@ -23,7 +23,7 @@ func narrowSide(topK, minP string) *stageSide {
 	}
 	for i := range topK {
 		id := fmt.Sprint(i)
-		base := add(id, "", record.TrialAnchor, "a", nil)
+		base := add(id, "", record.TrialBase, "a", nil)
 		base.Append(1, -0.7, []int32{1, 2, 3}, []float32{-0.7, -0.8, -5})
 		base.Aligned = 1
 		add(id+"/"+string(record.TrialPlain), id, record.TrialPlain, "a", nil)

@@ -20,7 +20,7 @@ func TestScaledLogprobsShowTheTemperatureThatWasUsed(t *testing.T) {
 		draw := record.Trial{Kind: record.TrialDraw, Of: "anchor", Logprobs: true}
 		draw.Sent.Sampling = &record.Sampling{Temperature: 0.7}
 		side := &stageSide{answers: map[string]*record.Response{
-			"anchor": answer(record.Trial{Kind: record.TrialAnchor}, 1), "draw": answer(draw, float32(test.divisor)),
+			"anchor": answer(record.Trial{Kind: record.TrialBase}, 1), "draw": answer(draw, float32(test.divisor)),
 		}}
 		left := side.temperaturesLeft()[drawSetting{temperature: 0.7, logprobs: true}]
 		if side.scalesLogprobs() != test.scaled || math.Abs(left-test.left) > 1e-3 {

@@ -54,7 +54,7 @@ func (s *scorer) align(request *source.Request, a, b *record.Response, forced bo
 	for i := range length {
 		ours, theirs := first.Next(), second.Next()
 		out.kl[i] = float32(math.NaN())
-		if i >= max(a.Border, b.Border) {
+		if i >= max(a.Prefilled, b.Prefilled) {
 			s.score(out, i, ours, theirs, forced)
 		}
 		s.consult(out, i, ours, theirs)

@@ -56,7 +56,7 @@ func TestAConfidentFlipIsGross(t *testing.T) {
 
 func TestPrefilledTokensAreNotScored(t *testing.T) {
 	answer, end := saying(0.8, 0.8, 0.8), saying(0.7)
-	end.Border = 2
+	end.Prefilled = 2
 	got := aligned(answer, splice(answer, end), true)
 	if total := got.total(); len(got.kl) != 3 || total.Count != 1 {
 		t.Fatalf("KL by position is %v; want only the last", got.kl)

@@ -8,20 +8,25 @@ import (
 	"github.com/inferpair/inferpair/compare/internal/threshold"
 )
 
-// compareForcedViews reads the passes in which a side was given its tokens.
+// compareForcedViews reads the passes in which a side was given its tokens, by their rows in the table of views.
 func (c *cellReading) compareForcedViews(first firstRuns, lowest *source.Shelf) {
+	script, bothWereGiven := first.stock, c.pair.Followed() && c.pair.followsOwnTokens()
+	if c.pair.patched.Schedule.OneScript && lowest != nil {
+		script = lowest
+	}
 	if c.pair.Followed() {
 		c.compareFollowed(first, lowest)
-		c.compareScored()
+	}
+	for _, row := range record.Views {
+		if bothWereGiven && row.Ask != record.Generate && row.Run == 1 && !row.Own && row.View != record.Followed {
+			c.compareGiven(row.View, script)
+		}
 	}
 	c.compareRescored(first)
-	if c.pair.Followed() && c.pair.followsOwnTokens() {
-		script := first.stock
-		if c.pair.patched.Schedule.OneScript && lowest != nil {
-			script = lowest
+	for _, row := range record.Views {
+		if bothWereGiven && row.Part == record.Twins {
+			c.compareTwins(row.View, script)
 		}
-		c.compareTwins(record.Twin, script)
-		c.compareTwins(record.TwinScored, script)
 	}
 }
 
@@ -74,16 +79,33 @@ func (c *cellReading) compareEnds(view *viewReading, stockAnswers *source.Shelf)
 	}
 }
 
-// compareScored compares the two sides' scoring of stock's tokens as a prompt.
-func (c *cellReading) compareScored() {
+// compareGiven compares a view in which both sides were given stock's tokens. Stock's second run, if it has one, is the
+// view's noise.
+func (c *cellReading) compareGiven(name record.View, script *source.Shelf) {
 	p := c.pair
-	if !p.followsOwnTokens() || !c.has(p.stock, record.Scored) || !c.has(p.patched, record.Scored) {
+	if !c.has(p.stock, name) || !c.has(p.patched, name) {
 		return
 	}
-	view, scored, cross := c.newView(record.Scored), c.read(p.stock, record.Scored, 1), p.byRequest()
-	c.addForcedNoise(view, scored, c.read(p.stock, record.Scored, 2))
-	for request, response := range c.answers(p.patched, record.Scored, 1) {
-		cross[request.Index] = view.alignGiven(request, scored.Get(request), response)
+	read := func(side *source.Source, run int) source.Answers {
+		return func(yield func(*source.Request, *record.Response) bool) {
+			for request, response := range c.answers(side, name, run) {
+				if response.Prefilled > 0 {
+					answer := p.scriptOf(script, request)
+					if !continues(answer, response) {
+						continue
+					}
+					response = splice(answer, response)
+				}
+				if !yield(request, response) {
+					return
+				}
+			}
+		}
+	}
+	view, stockAnswers, cross := c.newView(name), p.stock.Shelve(read(p.stock, 1)), p.byRequest()
+	c.addForcedNoise(view, stockAnswers, p.stock.Shelve(read(p.stock, 2)))
+	for request, response := range read(p.patched, 1) {
+		cross[request.Index] = view.alignGiven(request, stockAnswers.Get(request), response)
 	}
 	view.passes = [][]*alignment{cross}
 }
@@ -101,10 +123,10 @@ func (v *viewReading) alignGiven(request *source.Request, stock, patched *record
 // sameScript says that a forced response can be set against stock's. Without token ids, a server scores its
 // own tokenisation of stock's text, which may be another. One that takes shorter prompts scores only its start.
 func sameScript(stock, forced *record.Response) bool {
-	if stock == nil || forced == nil || forced.Border > 0 {
+	if stock == nil || forced == nil || forced.Prefilled != stock.Prefilled {
 		return false
 	}
-	return forced.View != record.Scored ||
+	return !forced.View.ScoresPrompt() ||
 		slices.Equal(stock.IDs[:min(len(stock.IDs), len(forced.IDs))], forced.IDs)
 }
 
@@ -154,19 +176,19 @@ func (c *cellReading) compareRescored(first firstRuns) {
 
 // continues says that an answer has all the tokens that were prefilled for a later response, as part of its prompt.
 func continues(answer, moved *record.Response) bool {
-	return answer != nil && moved.Border <= answer.Aligned
+	return answer != nil && moved.Prefilled <= answer.Aligned
 }
 
 // splice puts the answer's entries for those prefilled tokens in front of the response, so that its positions are the
 // answer's.
 func splice(answer, moved *record.Response) *record.Response {
 	whole := *moved
-	whole.Tokens, whole.Aligned = record.Tokens{}, moved.Border+moved.Aligned
-	whole.Decoded = append(make([]int32, moved.Border), moved.Decoded...)
-	whole.Decoded = grow(whole.Decoded, moved.Border+len(moved.IDs))
+	whole.Tokens, whole.Aligned = record.Tokens{}, moved.Prefilled+moved.Aligned
+	whole.Decoded = append(make([]int32, moved.Prefilled), moved.Decoded...)
+	whole.Decoded = grow(whole.Decoded, moved.Prefilled+len(moved.IDs))
 	from := source.Cursor{Tokens: &answer.Tokens}
-	for i := range moved.Border + len(moved.IDs) {
-		if i == moved.Border {
+	for i := range moved.Prefilled + len(moved.IDs) {
+		if i == moved.Prefilled {
 			from = source.Cursor{Tokens: &moved.Tokens}
 		}
 		entry := from.Next()

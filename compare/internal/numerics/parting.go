@@ -25,7 +25,7 @@ func (c *cellReading) repeatIn(
 ) *alignment {
 	own, given := free.Get(request), script.Get(request)
 	// Following drops sampling and further fields, and some servers let those change the logprobs.
-	if own == nil || given == nil || followed.Border > 0 || request.Sampling != nil || len(request.Extra) > 0 {
+	if own == nil || given == nil || followed.Prefilled > 0 || request.Sampling != nil || len(request.Extra) > 0 {
 		return nil
 	}
 	repeat := c.pair.scorer.align(request, own, followed, false)

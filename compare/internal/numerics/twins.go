@@ -60,7 +60,7 @@ func (c *cellReading) compareTwins(name record.View, script *source.Shelf) {
 }
 
 func sameTwin(a, b *record.Response) bool {
-	return a != nil && a.Border == b.Border && a.PromptTokens != nil && b.PromptTokens != nil &&
+	return a != nil && a.Prefilled == b.Prefilled && a.PromptTokens != nil && b.PromptTokens != nil &&
 		*a.PromptTokens == *b.PromptTokens
 }
 

@@ -10,7 +10,7 @@ import (
 	"github.com/montanaflynn/stats"
 
 	"github.com/inferpair/inferpair/capture/record"
-	"github.com/inferpair/inferpair/compare"
+	"github.com/inferpair/inferpair/compare/result"
 )
 
 const (
@@ -302,7 +302,7 @@ func roundingThreshold(tried map[int]trial) (threshold float64, anyFails bool) {
 // firstAffectedPosition is the first generated position whose mean KL is over the threshold.
 func firstAffectedPosition(t trial, threshold float64) (position int, found bool) {
 	byPosition := map[int][]float64{}
-	eachKL(t.cell(), func(_ *compare.Trace, position int, kl float64) {
+	eachKL(t.cell(), func(_ *result.Trace, position int, kl float64) {
 		byPosition[position] = append(byPosition[position], kl)
 	})
 	for _, position := range slices.Sorted(maps.Keys(byPosition)) {

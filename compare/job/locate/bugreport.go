@@ -13,9 +13,8 @@ import (
 	"github.com/dustin/go-humanize"
 
 	"github.com/inferpair/inferpair/capture/record"
-	"github.com/inferpair/inferpair/compare"
-	"github.com/inferpair/inferpair/compare/gate"
 	"github.com/inferpair/inferpair/compare/report"
+	"github.com/inferpair/inferpair/compare/result"
 )
 
 const (
@@ -28,7 +27,7 @@ const (
 // wrote goes inside a code block, where no forge reads it as markup, a mention or a link.
 type bugReport struct {
 	replayed replay
-	narrowed gate.Narrowed
+	narrowed result.Narrowed
 	bodies   []record.Body
 	redact   bool
 }
@@ -45,17 +44,17 @@ func (b bugReport) String() string {
 		}
 	}
 	// A search's findings are all in inferpair's own words.
-	var found gate.Verdict
+	var found result.Verdict
 	found.Narrow(b.narrowed)
 	summary := "inferpair sent the same requests to two servers, stock and patched, and the patched one failed.\n"
 	for _, finding := range found.Findings {
 		summary += "\n- " + finding.Summary
 	}
-	result, screen := b.replayed.Result, new(record.Screen)
-	servers := b.server(screen, "stock", result.Stock) + "\n" + b.server(screen, "patched", result.Patched)
+	measured, screen := b.replayed.Result, new(record.Screen)
+	servers := b.server(screen, "stock", measured.Stock) + "\n" + b.server(screen, "patched", measured.Patched)
 	section("What goes wrong", summary, report.ScreenQuotation(b.replayed.Verdict.Reasons[0], screen.Echoes(), b.redact))
 	section("Servers", "", servers)
-	section("Hardware", "", describeHardware(result))
+	section("Hardware", "", describeHardware(measured))
 
 	request, diff := b.worst()
 	if b.redact {
@@ -81,7 +80,7 @@ func (b bugReport) String() string {
 }
 
 // worst is the request that shows the fault best. The diff is nil if the fault left no logprobs to compare.
-func (b bugReport) worst() (request record.Request, diff *compare.TokenDiff) {
+func (b bugReport) worst() (request record.Request, diff *result.TokenDiff) {
 	ids := worstRequests(b.replayed.cell())
 	if diffs := b.replayed.cell().Comparison.Evidence.Worst; len(diffs) > 0 {
 		diff, ids = &diffs[0], []string{diffs[0].Request}
@@ -95,7 +94,7 @@ func (b bugReport) worst() (request record.Request, diff *compare.TokenDiff) {
 	return b.replayed.requests[0], diff
 }
 
-func (b bugReport) server(screen *record.Screen, role string, side *compare.Side) string {
+func (b bugReport) server(screen *record.Screen, role string, side *result.Side) string {
 	server := *side.Server
 	server.Settings = maps.Clone(server.Settings)
 	server.Screen(screen)
@@ -122,8 +121,8 @@ func (b bugReport) server(screen *record.Screen, role string, side *compare.Side
 	return text.String()
 }
 
-func describeHardware(result *compare.Result) string {
-	stock, patched := describeMachine(result.Stock.Hardware), describeMachine(result.Patched.Hardware)
+func describeHardware(measured *result.Result) string {
+	stock, patched := describeMachine(measured.Stock.Hardware), describeMachine(measured.Patched.Hardware)
 	if stock == patched {
 		return stock
 	}
@@ -174,7 +173,7 @@ func (b bugReport) prompt(request record.Request) (lead, text string) {
 	}
 }
 
-func (b bugReport) logprobs(diff *compare.TokenDiff) string {
+func (b bugReport) logprobs(diff *result.TokenDiff) string {
 	var text strings.Builder
 	if len(diff.Before) > 0 && !b.redact {
 		fmt.Fprintf(&text, "the answer up to there ends in %q\n\n", strings.Join(diff.Before, ""))
@@ -197,7 +196,7 @@ func (b bugReport) logprobs(diff *compare.TokenDiff) string {
 	return text.String()
 }
 
-func logprobOf(id int32, alternatives []compare.Alternative) string {
+func logprobOf(id int32, alternatives []result.Alternative) string {
 	for _, alternative := range alternatives {
 		if alternative.ID == id {
 			return fmt.Sprintf("%.4f", alternative.Logprob)
@@ -206,7 +205,7 @@ func logprobOf(id int32, alternatives []compare.Alternative) string {
 	return fmt.Sprintf("not in the top %d", len(alternatives))
 }
 
-func tokenName(token compare.Alternative) string {
+func tokenName(token result.Alternative) string {
 	if token.ID < 0 {
 		return strconv.Quote(token.Text)
 	}

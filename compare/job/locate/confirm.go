@@ -6,7 +6,7 @@ import (
 	"slices"
 
 	"github.com/inferpair/inferpair/capture/record"
-	"github.com/inferpair/inferpair/compare/gate"
+	"github.com/inferpair/inferpair/compare/result"
 )
 
 // candidate is a case that waits to be replayed.
@@ -60,7 +60,7 @@ func (s *searcher) confirm(ctx context.Context) (*Outcome, error) {
 	case err != nil:
 		return s.unconfirmed(err)
 	}
-	s.narrowed = gate.Narrowed{}
+	s.narrowed = result.Narrowed{}
 	return s.write(s.current(), "neither it nor the run's own requests failed when replayed")
 }
 
@@ -192,7 +192,7 @@ func (s *searcher) confirmEarlyCrash(ctx context.Context) (*Outcome, error) {
 	outcome, err := work.Run(limited)
 	if err != nil {
 		return s.unconfirmed(err)
-	} else if outcome.Verdict.Numerics != gate.Different {
+	} else if outcome.Verdict.Numerics != result.Different {
 		return s.write(s.current(), "the patched server no longer dies on its first requests")
 	}
 	patched, err := record.Open(work.Patched.Dir)

@@ -6,7 +6,7 @@ import (
 	"slices"
 
 	"github.com/inferpair/inferpair/capture/record"
-	"github.com/inferpair/inferpair/compare"
+	"github.com/inferpair/inferpair/compare/result"
 )
 
 // contexts are the token ids that stock saw and generated in the failed run, by request id.
@@ -16,10 +16,10 @@ type contexts struct {
 	worstPosition    map[string]int
 }
 
-func readContexts(stock, patched *record.Capture, key record.PassKey, cell *compare.Cell) (*contexts, error) {
+func readContexts(stock, patched *record.Capture, key record.PassKey, cell *result.Cell) (*contexts, error) {
 	c := &contexts{prompts: map[string][]int32{}, answers: map[string][]int32{}, worstPosition: map[string]int{}}
 	worst := map[string]float64{}
-	eachKL(cell, func(trace *compare.Trace, position int, kl float64) {
+	eachKL(cell, func(trace *result.Trace, position int, kl float64) {
 		if kl > worst[trace.Request] {
 			worst[trace.Request], c.worstPosition[trace.Request] = kl, position
 		}

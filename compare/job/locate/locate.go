@@ -17,11 +17,11 @@ import (
 
 	"github.com/inferpair/inferpair/capture"
 	"github.com/inferpair/inferpair/capture/record"
-	"github.com/inferpair/inferpair/compare"
 	"github.com/inferpair/inferpair/compare/gate"
 	"github.com/inferpair/inferpair/compare/job"
 	"github.com/inferpair/inferpair/compare/job/rundir"
 	"github.com/inferpair/inferpair/compare/report"
+	"github.com/inferpair/inferpair/compare/result"
 )
 
 // Search is what locating needs.
@@ -38,7 +38,7 @@ type Search struct {
 
 // Outcome is the smallest case found.
 type Outcome struct {
-	Narrowed gate.Narrowed
+	Narrowed result.Narrowed
 	Command  string // reproduces it; empty unless it failed when it was replayed
 	Script   string // the file that runs that command
 	Files    []string
@@ -68,7 +68,7 @@ type searcher struct {
 	// failing are the cases that were seen to fail, each smaller than the one before.
 	failing  []trialCase
 	worst    []string // request ids, the most divergent first
-	narrowed gate.Narrowed
+	narrowed result.Narrowed
 }
 
 const (
@@ -79,13 +79,13 @@ const (
 
 // CheckFailure refuses the outcome of a run in which there is nothing to locate.
 func CheckFailure(dir string, failure report.Variant, policy gate.Policy) error {
-	if numerics := failure.Verdict.Numerics; numerics != gate.Different && failure.Verdict.Behaviour == gate.Fail {
+	if numerics := failure.Verdict.Numerics; numerics != result.Different && failure.Verdict.Behaviour == result.Fail {
 		return fmt.Errorf("%s fails by its behaviour, whose trials are small already; its report shows them", dir)
-	} else if numerics != gate.Different {
+	} else if numerics != result.Different {
 		return fmt.Errorf("the numerics of %s are %s, not different, so there is no failure to locate", dir, numerics)
 	}
 	policy.Tolerance = policy.Tolerance.BySizeAlone()
-	if verdict, err := gate.Judge(failure.Result, policy); err == nil && verdict.Numerics != gate.Different {
+	if verdict, err := gate.Judge(failure.Result, policy); err == nil && verdict.Numerics != result.Different {
 		return fmt.Errorf("%s fails by what repeats in twin prompts, which takes all of them to show, so no smaller "+
 			"case would fail; its report says where that is", dir)
 	}
@@ -167,7 +167,7 @@ func (s *searcher) shrinkOnPatched(ctx context.Context) error {
 }
 
 func (s Search) begin() (*searcher, error) {
-	result, verdict := s.Failure.Result, s.Failure.Verdict
+	measured, verdict := s.Failure.Result, s.Failure.Verdict
 	searcher := &searcher{Search: s, runs: steadyRuns, warmup: s.Stock.Schedule.Warmup}
 	searcher.end = time.Now().Add(s.Budget)
 	requests, err := s.Stock.ReadRequests()
@@ -175,8 +175,8 @@ func (s Search) begin() (*searcher, error) {
 		return nil, err
 	}
 	// A crash between passes leaves no level to blame, so the search starts from the highest.
-	var cell *compare.Cell
-	for _, other := range result.Cells {
+	var cell *result.Cell
+	for _, other := range measured.Cells {
 		switch {
 		case cell == nil, !fails(verdict, cell) && (fails(verdict, other) || !other.OpenLoop):
 			cell = other
@@ -201,7 +201,8 @@ func (s Search) begin() (*searcher, error) {
 		searcher.margin = *level.Margin
 	}
 	for _, finding := range verdict.Findings {
-		if slices.Contains([]string{"rare_requests", "unrepeatable", "no_pattern"}, finding.Kind) {
+		switch finding.Kind {
+		case result.FindingRareRequests, result.FindingUnrepeatable, result.FindingNoPattern:
 			searcher.runs = intermittentRuns
 		}
 		if finding.MinRequests != nil {
@@ -220,18 +221,18 @@ func (s *searcher) current() trialCase { return s.failing[len(s.failing)-1] }
 
 func isCrash(err error) bool { return errors.As(err, new(*capture.CrashError)) }
 
-func fails(verdict *gate.Verdict, cell *compare.Cell) bool {
-	return verdict.Levels[cell.Key()].Numerics == gate.Different
+func fails(verdict *result.Verdict, cell *result.Cell) bool {
+	return verdict.Levels[cell.Key()].Numerics == result.Different
 }
 
-func passes(verdict *gate.Verdict, cell *compare.Cell) bool {
-	return !fails(verdict, cell) && verdict.Levels[cell.Key()].Numerics != gate.NumericsUndecided
+func passes(verdict *result.Verdict, cell *result.Cell) bool {
+	return !fails(verdict, cell) && verdict.Levels[cell.Key()].Numerics != result.NumericsUndecided
 }
 
-func onlyScoringFails(level *gate.Level) bool {
+func onlyScoringFails(level *result.Level) bool {
 	failsIn := func(scored bool) bool {
-		return slices.ContainsFunc(level.Slices, func(slice gate.SliceResult) bool {
-			return slice.Numerics == gate.Different && (slice.View == string(record.Scored)) == scored
+		return slices.ContainsFunc(level.Slices, func(slice result.SliceResult) bool {
+			return slice.Numerics == result.Different && (slice.View == string(record.Scored)) == scored
 		})
 	}
 	return failsIn(true) && !failsIn(false)

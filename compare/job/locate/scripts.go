@@ -9,8 +9,8 @@ import (
 	"strings"
 
 	"github.com/inferpair/inferpair/capture/record"
-	"github.com/inferpair/inferpair/compare"
 	"github.com/inferpair/inferpair/compare/report"
+	"github.com/inferpair/inferpair/compare/result"
 )
 
 // runScript runs the command, which names neither the requests nor an output folder, from anywhere and any number of
@@ -98,7 +98,7 @@ func (s *searcher) curlScript(replayed trial, bodies []record.Body) string {
 	return script.String()
 }
 
-func listAlternatives(side compare.Continuation) string {
+func listAlternatives(side result.Continuation) string {
 	var listed []string
 	for _, alternative := range side.Alternatives[:min(len(side.Alternatives), shownAlternatives)] {
 		listed = append(listed, fmt.Sprintf("%s %.4f", tokenName(alternative), alternative.Logprob))

@@ -13,6 +13,7 @@ import (
 	"github.com/inferpair/inferpair/compare"
 	"github.com/inferpair/inferpair/compare/gate"
 	"github.com/inferpair/inferpair/compare/report"
+	"github.com/inferpair/inferpair/compare/result"
 )
 
 // trial is how one candidate fared.
@@ -24,7 +25,7 @@ type trial struct {
 	fails, passes bool
 }
 
-func (t trial) cell() *compare.Cell { return t.Result.Cells[0] }
+func (t trial) cell() *result.Cell { return t.Result.Cells[0] }
 
 // try sends a case to the patched server, and judges it against stock's known answers.
 func (s *searcher) try(ctx context.Context, c trialCase) (trial, error) {
@@ -83,7 +84,7 @@ func (s *searcher) judge(c trialCase, stock, patched *record.Capture) (t trial, 
 		return t, err
 	}
 	s.judged++
-	t.fails = t.Verdict.Numerics == gate.Different
+	t.fails = t.Verdict.Numerics == result.Different
 	t.passes = !t.fails && passes(t.Verdict, t.cell())
 	return t, nil
 }
@@ -112,7 +113,7 @@ func (s *searcher) adopt(failed trial) {
 }
 
 // eachKL visits the scored positions of a cell, in every view.
-func eachKL(cell *compare.Cell, visit func(trace *compare.Trace, position int, kl float64)) {
+func eachKL(cell *result.Cell, visit func(trace *result.Trace, position int, kl float64)) {
 	for _, view := range cell.Comparison.Evidence.Views {
 		for i := range view.Traces {
 			for position, kl := range view.Traces[i].KL {
@@ -125,9 +126,9 @@ func eachKL(cell *compare.Cell, visit func(trace *compare.Trace, position int, k
 }
 
 // worstRequests orders a cell's requests: those with a fault, then by their largest KL.
-func worstRequests(cell *compare.Cell) []string {
+func worstRequests(cell *result.Cell) []string {
 	badness := map[string]float64{}
-	eachKL(cell, func(trace *compare.Trace, _ int, kl float64) {
+	eachKL(cell, func(trace *result.Trace, _ int, kl float64) {
 		badness[trace.Request] = max(badness[trace.Request], kl)
 	})
 	for _, fault := range cell.Comparison.Evidence.Faults {

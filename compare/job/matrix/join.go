@@ -7,10 +7,10 @@ import (
 	"path/filepath"
 	"slices"
 
-	"github.com/inferpair/inferpair/compare"
 	"github.com/inferpair/inferpair/compare/job"
 	"github.com/inferpair/inferpair/compare/job/rundir"
 	"github.com/inferpair/inferpair/compare/report"
+	"github.com/inferpair/inferpair/compare/result"
 )
 
 // Parts are the folders into which the cases of one matrix were run.
@@ -92,7 +92,7 @@ func judge(
 
 // checkLimitsApply refuses a limit that no case has the level or the tasks for. An unjudged case may have them.
 func checkLimitsApply(cases []Outcome) error {
-	var results []*compare.Result
+	var results []*result.Result
 	for _, judged := range cases {
 		if judged.Error != "" {
 			return nil

@@ -8,7 +8,7 @@ import (
 	"strings"
 
 	"github.com/inferpair/inferpair/capture/record"
-	"github.com/inferpair/inferpair/compare"
+	"github.com/inferpair/inferpair/compare/result"
 )
 
 // checkOneBuild refuses cases that were meant to test one patched build, and tested two. No build has earned a verdict
@@ -88,7 +88,7 @@ func buildChanges(a, b *record.Server) (changed []string, filesKnown bool) {
 	return nil, false
 }
 
-func machineOf(side *compare.Side) string {
+func machineOf(side *result.Side) string {
 	machine := side.Hardware.CPU
 	for _, gpu := range side.Hardware.GPUs {
 		machine += gpu.Name

@@ -14,6 +14,7 @@ import (
 	"github.com/inferpair/inferpair/compare/job"
 	"github.com/inferpair/inferpair/compare/job/rundir"
 	"github.com/inferpair/inferpair/compare/report"
+	"github.com/inferpair/inferpair/compare/result"
 )
 
 // Matrix is the cases that are to be run into one folder.
@@ -128,7 +129,7 @@ func (m Matrix) runCase(ctx context.Context, c Case) (outcome Outcome, attempt r
 	outcome.Name, outcome.Policy, outcome.Folder = c.Name, c.Job.Policy, m.Dir
 	verdict := outcome.Verdict
 	attempt.Status, attempt.Settings = verdict.Status, m.Settings[c.Name]
-	attempt.Doubtful = verdict.Status == gate.Inconclusive && (verdict.WantsRuns || len(verdict.Doubts) > 0)
+	attempt.Doubtful = verdict.Status == result.Inconclusive && (verdict.WantsRuns || len(verdict.Doubts) > 0)
 	attempt.Captures, err = rundir.OwnCaptures(dir).IDs()
 	return outcome, attempt, err
 }

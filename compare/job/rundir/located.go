@@ -9,7 +9,7 @@ import (
 	"syscall"
 
 	"github.com/inferpair/inferpair/capture/record"
-	"github.com/inferpair/inferpair/compare/gate"
+	"github.com/inferpair/inferpair/compare/result"
 )
 
 // Case is the folder in which locate leaves the smallest case.
@@ -17,7 +17,7 @@ func Case(dir string) string { return filepath.Join(dir, "case") }
 
 // Located is what locate found.
 type Located struct {
-	Narrowed gate.Narrowed
+	Narrowed result.Narrowed
 	Command  string // reproduces the case; empty if it was not confirmed
 }
 
@@ -29,7 +29,7 @@ type storedLocated struct {
 	Command  string         `json:"command,omitempty"`
 }
 
-// storedNarrowed gives keys to the fields of gate.Narrowed.
+// storedNarrowed gives keys to the fields of result.Narrowed.
 type storedNarrowed struct {
 	MinConcurrency int      `json:"min_concurrency,omitempty"`
 	LowerPasses    bool     `json:"lower_passes,omitempty"`
@@ -74,5 +74,5 @@ func LoadLocated(dir string, captures Captures) (*Located, error) {
 			return nil, err
 		}
 	}
-	return &Located{gate.Narrowed(stored.Narrowed), stored.Command}, nil
+	return &Located{result.Narrowed(stored.Narrowed), stored.Command}, nil
 }

@@ -10,7 +10,7 @@ import (
 	"strings"
 
 	"github.com/inferpair/inferpair/capture/record"
-	"github.com/inferpair/inferpair/compare/gate"
+	"github.com/inferpair/inferpair/compare/result"
 )
 
 // Matrix is what the folder of a matrix says of itself. Each case that was run is a run's folder inside it.
@@ -25,9 +25,9 @@ type Matrix struct {
 type Attempt struct {
 	Error string `json:"error,omitempty"`
 	// Status, Doubtful and Settings only tell --resume which cases are finished. A verdict comes from the captures.
-	Status   gate.Status `json:"status,omitempty"`
-	Doubtful bool        `json:"doubtful,omitempty"` // more requests or runs could settle it
-	Settings string      `json:"settings_digest,omitempty"`
+	Status   result.Status `json:"status,omitempty"`
+	Doubtful bool          `json:"doubtful,omitempty"` // more requests or runs could settle it
+	Settings string        `json:"settings_digest,omitempty"`
 	// Captures are the IDs of the stock and the patched capture, so that no others are taken for this run's.
 	Captures [2]string `json:"captures,omitzero"`
 }

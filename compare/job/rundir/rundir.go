@@ -7,9 +7,9 @@ import (
 	"strings"
 
 	"github.com/inferpair/inferpair/capture/record"
-	"github.com/inferpair/inferpair/compare"
 	"github.com/inferpair/inferpair/compare/job"
 	"github.com/inferpair/inferpair/compare/report"
+	"github.com/inferpair/inferpair/compare/result"
 )
 
 // Sides are the folders of a run's two captures.
@@ -27,7 +27,7 @@ func OwnCaptures(dir string) Captures {
 // Reproduce is the shell text that takes the captures of some outcomes again, and then judges them with the gate's
 // flags. The outcomes share their stock. It is empty for another tool's files.
 func Reproduce(gate []string, outcomes ...report.Variant) string {
-	sides := []*compare.Side{outcomes[0].Result.Stock}
+	sides := []*result.Side{outcomes[0].Result.Stock}
 	for _, outcome := range outcomes {
 		if patched := outcome.Result.Patched; patched != nil {
 			sides = append(sides, patched)
@@ -39,7 +39,7 @@ func Reproduce(gate []string, outcomes ...report.Variant) string {
 	}
 	// The captures' own lines cannot tell the policy, which a config file or a later compare may have given.
 	judge, judged := append([]string{"inferpair", "compare"}, gate...), len(sides) > 1
-	if slices.ContainsFunc(sides[1:], func(side *compare.Side) bool { return side.Origin == sides[0].Origin }) {
+	if slices.ContainsFunc(sides[1:], func(side *result.Side) bool { return side.Origin == sides[0].Origin }) {
 		judge = append(judge, "--self-check")
 	}
 	if reference := outcomes[0].Result.Reference; reference != nil {

@@ -130,11 +130,11 @@ func (c *Client) lookUpTokens(ctx context.Context, ids []int32) {
 	ctx, cancel := context.WithTimeout(ctx, maxLookupTime)
 	defer cancel()
 	// SentencePiece drops the leading space of a text, so each token is decoded after another.
-	anchor, err := c.Tokenize(ctx, Call{Request: record.Request{Prompt: "a"}, API: record.Completions})
+	before, err := c.Tokenize(ctx, Call{Request: record.Request{Prompt: "a"}, API: record.Completions})
 	if err != nil {
 		return
 	}
-	lead, err := c.dialect.detokenize(ctx, c, anchor)
+	lead, err := c.dialect.detokenize(ctx, c, before)
 	if err != nil {
 		return
 	}
@@ -142,7 +142,7 @@ func (c *Client) lookUpTokens(ctx context.Context, ids []int32) {
 	for worker := range lookupsAtOneTime {
 		workers.Go(func() {
 			for i := worker; i < len(ids); i += lookupsAtOneTime {
-				text, err := c.dialect.detokenize(ctx, c, append(slices.Clip(anchor), ids[i]))
+				text, err := c.dialect.detokenize(ctx, c, append(slices.Clip(before), ids[i]))
 				if err != nil && failureOf(err).Status == 0 {
 					return
 				}

@@ -17,6 +17,7 @@ import (
 	"github.com/inferpair/inferpair/compare"
 	"github.com/inferpair/inferpair/compare/gate"
 	"github.com/inferpair/inferpair/compare/job"
+	"github.com/inferpair/inferpair/compare/result"
 	"github.com/inferpair/inferpair/telemetry"
 )
 
@@ -134,7 +135,7 @@ func (s *Settings) Target(given Server, side, dir string) (server.Target, error)
 
 // Options say what is to be measured.
 func (s *Settings) Options() (compare.Options, error) {
-	slo, err := compare.ParseSLO(string(s.Gate.SLO))
+	slo, err := result.ParseSLO(string(s.Gate.SLO))
 	return compare.Options{NthToken: s.Output.NthToken, SLO: slo}, err
 }
 

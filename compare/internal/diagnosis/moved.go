@@ -1,8 +1,0 @@
-package diagnosis
-
-import "github.com/inferpair/inferpair/compare/result"
-
-// These names have moved to package result.
-var BehaviourChecks = result.BehaviourChecks
-
-const Sampler = result.StageSampler
