@@ -47,7 +47,7 @@ type Response struct {
 	Forced bool `json:"forced,omitempty"`
 	// Warm says that a prompt was scored after its beginning had been cached.
 	Warm bool `json:"warm,omitempty"`
-	// Prefilled is set where only a part of a script is scored: so many of stock's tokens went into the prompt, and have no entry.
+	// Prefilled is how many tokens of a script went into the prompt, and so have no entry.
 	Prefilled int `json:"border,omitempty"`
 	// PromptIDs is the server's tokenisation of the prompt, kept in the followed view at the lowest level,
 	// and for the chat bases of the behaviour view.

@@ -8,16 +8,16 @@ import (
 	"github.com/inferpair/inferpair/compare/result"
 )
 
-func off(count, trials int, lapse result.WrongAnswer) result.Trials {
+func off(count, trials int, wrong result.WrongAnswer) result.Trials {
 	measured := result.Trials{Count: trials}
 	for i := range count {
-		lapse.Request = fmt.Sprint("trial-", i)
-		measured.Off = append(measured.Off, lapse)
+		wrong.Request = fmt.Sprint("trial-", i)
+		measured.Off = append(measured.Off, wrong)
 	}
 	return measured
 }
 
-func TestLapsesAreWeighedAgainstStocks(t *testing.T) {
+func TestWrongAnswersAreWeighedAgainstStocks(t *testing.T) {
 	t.Parallel()
 	measured := compared(t, spec{}, spec{})
 	flip, sure := result.WrongAnswer{}, result.WrongAnswer{Certain: true}
@@ -58,7 +58,7 @@ func TestLapsesAreWeighedAgainstStocks(t *testing.T) {
 			t.Errorf("%s: got %s, %+v: %q", name, verdict.Status, verdict.Findings, verdict.Reasons)
 		}
 		if name == "one flip" && !strings.Contains(strings.Join(verdict.Warnings, " "), "too rare") {
-			t.Errorf("a lapse passed silently: %q", verdict.Warnings)
+			t.Errorf("a wrong answer passed silently: %q", verdict.Warnings)
 		}
 	}
 }

@@ -34,7 +34,7 @@ func TestAnAnswerMayLeaveItsAnchorOnlyAtANearTie(t *testing.T) {
 	}
 }
 
-func TestAStopStringBeforeAWideCharacterIsNoCertainLapse(t *testing.T) {
+func TestAStopStringBeforeAWideCharacterIsNotCertainlyWrong(t *testing.T) {
 	for text, want := range map[string]bool{"latte 5 €": false, "latte 5 pounds": true, "latte 5 ": true} {
 		side := &stageSide{seen: map[string]map[string][]*result.WrongAnswer{}}
 		answer := &record.Response{Text: text, Trial: &record.Trial{Sent: record.Request{Stop: []string{"te 5 "}}}}
