@@ -90,7 +90,7 @@ func (s *Side) checkAbilities() error {
 // openManifest fills in a new capture, or makes sure that a stored one is the same experiment.
 func (s *Side) openManifest() error {
 	session, writer := s.session, s.writer
-	if s.Begun() || s.checked {
+	if s.begun() || s.checked {
 		if !s.checked && !writer.Complete {
 			s.writer.AddNotes(ResumedNote)
 		}

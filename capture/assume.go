@@ -52,7 +52,7 @@ func (s *Side) assumedServer(ctx context.Context) record.Server {
 		}
 		s.session.warn("the %s server does not answer, so what it supports is assumed", s.Label())
 	}
-	if baseline := s.session.Baseline; baseline != nil {
+	if baseline := s.session.baseline; baseline != nil {
 		return baseline.Server
 	}
 	target, top := s.server.Target, s.session.Plan.TopLogprobs

@@ -22,7 +22,7 @@ func (s *Side) warnOfSameness() {
 // what its command now starts, so each is started, even if its capture is finished.
 func (s *Session) confirmBuilds(ctx context.Context) error {
 	for _, side := range s.Sides {
-		if !side.Begun() || side.IsReference() {
+		if !side.begun() || side.IsReference() {
 			continue
 		}
 		if !side.checked {

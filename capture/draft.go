@@ -22,10 +22,9 @@ type Draft struct {
 	// Requests are those of every phase, with the copies that fill high levels. Unless they come from a baseline, no
 	// server has shaped them yet: generated prompts are text and not token ids, and the suites assume a context.
 	Requests []record.Request
-	// Baseline is nil unless the plan names one.
-	Baseline *record.Capture
 
-	targets []server.Target
+	targets  []server.Target
+	baseline *record.Capture // nil unless the plan names one
 	// These two build the workload's phases, once the servers are known. They are nil with a baseline.
 	build   func(maxContext int, tokenize workload.Tokenizer) (workload.Set, error)
 	traffic func(own workload.Set, tokenize workload.Tokenizer) ([]workload.Set, error)
@@ -60,13 +59,13 @@ func NewDraft(plan Plan, targets ...server.Target) (*Draft, error) {
 }
 
 func (d *Draft) checkTarget(target server.Target) error {
-	if target.Role == record.Reference && d.Baseline == nil {
+	if target.Role == record.Reference && d.baseline == nil {
 		return errors.New("a reference scores stock's tokens, so give stock's capture with --baseline")
 	}
-	if err := checkNoMarks(target, d.Requests); err != nil || d.Baseline == nil {
+	if err := checkNoMarks(target, d.Requests); err != nil || d.baseline == nil {
 		return err
 	}
-	return target.CheckBaselineLogs(d.Baseline)
+	return target.CheckBaselineLogs(d.baseline)
 }
 
 // continuesLastTurn says that every chat asks the server to continue its last turn, which must then be kept.
@@ -104,24 +103,24 @@ func (d *Draft) readSource() error {
 
 func (d *Draft) readBaseline() (err error) {
 	plan := &d.Plan
-	if d.Baseline, err = record.Open(plan.Baseline); err != nil {
+	if d.baseline, err = record.Open(plan.Baseline); err != nil {
 		return fmt.Errorf("--baseline: %w", err)
 	}
-	if !d.Baseline.Complete {
-		return fmt.Errorf("the baseline %s is incomplete; finish it with --resume first", d.Baseline.Dir)
+	if !d.baseline.Complete {
+		return fmt.Errorf("the baseline %s is incomplete; finish it with --resume first", d.baseline.Dir)
 	}
-	if err := checkBaselineTraffic(d.Plan, d.Baseline); err != nil {
+	if err := checkBaselineTraffic(d.Plan, d.baseline); err != nil {
 		return err
 	}
-	if d.Requests, err = d.Baseline.ReadRequests(); err != nil {
+	if d.Requests, err = d.baseline.ReadRequests(); err != nil {
 		return err
 	}
 	if err := restoreCredentials(d.Requests, plan.Source); err != nil {
 		return err
 	}
-	stored := d.Baseline.Schedule
+	stored := d.baseline.Schedule
 	plan.Runs, plan.MaxRuns, plan.Starts = stored.Runs, 0, min(plan.Starts, stored.Runs)
-	plan.TopLogprobs, plan.Levels = d.Baseline.Workload.TopLogprobs, stored.Levels
+	plan.TopLogprobs, plan.Levels = d.baseline.Workload.TopLogprobs, stored.Levels
 	plan.Warmup, plan.Wave, plan.TimeWithoutLogprobs = stored.Warmup, stored.Wave, !stored.TimingLogprobs
 	plan.IgnoreSpeed = ""
 	// Scored positions are compared with stock's scored ones, so there must be some.
@@ -135,7 +134,7 @@ func (d *Draft) readBaseline() (err error) {
 // their workload. Any other error is returned as it is.
 func (d *Draft) StartOver(err error) error {
 	lesser, found := errors.AsType[*lesserServerError](err)
-	if !found || !lesser.unforeseen || d.Plan.Resume || d.Baseline != nil {
+	if !found || !lesser.unforeseen || d.Plan.Resume || d.baseline != nil {
 		return err
 	}
 	for _, target := range d.targets {

@@ -42,7 +42,7 @@ func (s *Side) Passes(when record.When, first, last int) (passes []record.PassKe
 func (s *Side) taker() record.Taker {
 	session, plan := s.session, s.session.Plan
 	// A stage is of no use without stock's to compare it with.
-	comparable := session.Baseline == nil || session.Baseline.Behaviour == trials.Fingerprint(session.workload.Seed)
+	comparable := session.baseline == nil || session.baseline.Behaviour == trials.Fingerprint(session.workload.Seed)
 	return record.Taker{
 		Follow: plan.Follow, PromptScoring: plan.PromptScoring, RoundingProbe: plan.RoundingProbe,
 		Behaviour: plan.Behaviour && comparable,
@@ -91,7 +91,7 @@ func (s *Side) skips(key record.PassKey) bool {
 	case record.TooShort, record.AfterPrefill:
 		return key.Level != session.levelsOf(key.Phase)[0] // one probe serves all the levels
 	case record.Twins:
-		return session.Baseline != nil && session.Baseline.Pass(key) == nil
+		return session.baseline != nil && session.baseline.Pass(key) == nil
 	default:
 	}
 	if row.Ask == record.Follow {

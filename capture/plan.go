@@ -92,11 +92,12 @@ type Progress struct {
 
 // CrashError says that a server died or stopped answering under load. Its capture records that.
 type CrashError struct {
-	Dir, Label, Account string
+	Dir            string
+	label, account string
 }
 
 func (e *CrashError) Error() string {
-	return fmt.Sprintf("the %s server went down under load: %s", e.Label, e.Account)
+	return fmt.Sprintf("the %s server went down under load: %s", e.label, e.account)
 }
 
 const maxLevel = 32768

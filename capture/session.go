@@ -22,12 +22,12 @@ type Session struct {
 
 func (d *Draft) newSession() *Session {
 	plan := d.Plan
-	s := &Session{Draft: d, stock: d.Baseline, Schedule: record.Schedule{
+	s := &Session{Draft: d, stock: d.baseline, Schedule: record.Schedule{
 		Levels: plan.Levels, Warmup: plan.Warmup, Wave: plan.Wave, TimingLogprobs: !plan.TimeWithoutLogprobs,
 		IgnoreSpeed: plan.IgnoreSpeed,
 	}}
-	if d.Baseline != nil {
-		s.workload, s.requests = d.Baseline.Workload, d.Requests
+	if d.baseline != nil {
+		s.workload, s.requests = d.baseline.Workload, d.Requests
 	}
 	return s
 }
@@ -50,7 +50,7 @@ func (d *Draft) Open() (*Session, error) {
 		s.stock, s.Schedule.Pairing = &s.Sides[0].writer.Capture, s.pairing()
 	}
 	for _, side := range s.Sides {
-		if side.Begun() {
+		if side.begun() {
 			if err := side.checkSettings(); err != nil {
 				return s, err
 			}
@@ -65,7 +65,7 @@ func (s *Session) pairing() string {
 	switch first := s.Sides[0]; {
 	case len(s.Sides) == 1:
 		return ""
-	case first.Begun():
+	case first.begun():
 		return first.writer.Schedule.Pairing // a stock that was taken alone is continued as such
 	}
 	return rand.Text()
@@ -107,7 +107,7 @@ func (s *Session) Prepare(ctx context.Context) error {
 
 // forgetDoubts drops what stock was asked about a patched capture that is no longer there.
 func (s *Session) forgetDoubts() error {
-	if len(s.Sides) == 1 || s.Sides[1].Begun() {
+	if len(s.Sides) == 1 || s.Sides[1].begun() {
 		return nil
 	}
 	return record.WriteError(s.Sides[0].writer.DropPasses(func(pass record.Pass) bool {
@@ -117,7 +117,7 @@ func (s *Session) forgetDoubts() error {
 
 // warnOfThinBaseline tells of a baseline that cannot be asked for the twins which it lacks.
 func (s *Session) warnOfThinBaseline() {
-	if can := s.stock.Server.Supports; s.Baseline == nil || s.Plan.Brief || s.Sides[0].IsReference() ||
+	if can := s.stock.Server.Supports; s.baseline == nil || s.Plan.Brief || s.Sides[0].IsReference() ||
 		!can.TokenIDPrompts || !can.Tokenize || s.workload.TopLogprobs == 0 {
 		return
 	}

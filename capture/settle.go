@@ -39,7 +39,7 @@ func (s *Session) settle(ctx context.Context) (err error) {
 	first := s.Sides[0]
 	if !first.Up() {
 		// A start can take minutes, so a changed workload is first looked for with what was stored of the servers.
-		if first.Begun() {
+		if first.begun() {
 			if _, err := s.settleWith(withoutServer); err != nil {
 				return err
 			}
@@ -65,7 +65,7 @@ func (s *Session) settleWith(tokenize workload.Tokenizer) (settled, error) {
 		return settled{}, err
 	}
 	for _, side := range s.Sides {
-		if side.Begun() {
+		if side.begun() {
 			if err := side.checkWorkload(composed); err != nil {
 				return settled{}, err
 			}

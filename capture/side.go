@@ -44,8 +44,8 @@ func (s *Side) Label() string { return s.server.Target.Label }
 // Stored is the side's capture so far. It grows as passes are taken.
 func (s *Side) Stored() *record.Capture { return &s.writer.Capture }
 
-// Begun reports whether the capture holds passes. One without any is simply replaced.
-func (s *Side) Begun() bool { return len(s.writer.Passes) > 0 }
+// begun reports whether the capture holds passes. One without any is simply replaced.
+func (s *Side) begun() bool { return len(s.writer.Passes) > 0 }
 
 // Managed reports whether inferpair starts and stops the server.
 func (s *Side) Managed() bool { return s.server.Target.Managed() }
@@ -85,10 +85,10 @@ func (s *Side) reach(ctx context.Context) error {
 	if err := s.server.Start(ctx, len(s.writer.Starts)+1); err != nil {
 		return err
 	}
-	if s.Begun() {
+	if s.begun() {
 		s.server.ContinueFrom(s.writer.Server)
-	} else if s.session.Baseline != nil && !s.IsReference() {
-		s.server.ContinueFrom(s.session.Baseline.Server)
+	} else if s.session.baseline != nil && !s.IsReference() {
+		s.server.ContinueFrom(s.session.baseline.Server)
 	}
 	err := s.server.Probe(ctx)
 	s.startTime = time.Since(s.server.Began.Began)
@@ -169,7 +169,7 @@ func RecordCrash(writer *record.Writer, label, account string) error {
 			return record.WriteError(err)
 		}
 	}
-	return &CrashError{Dir: writer.Dir, Label: label, Account: account}
+	return &CrashError{Dir: writer.Dir, label: label, account: account}
 }
 
 func (s *Side) save() error {

@@ -40,7 +40,7 @@ func (d *Draft) splitSupplements(set *workload.Set, servers []record.Server) (al
 
 // asStored keeps a capture that is being continued to the supplements that it was begun with.
 func (s *Session) asStored(parts []workload.Set) []workload.Set {
-	if !s.Sides[0].Begun() {
+	if !s.Sides[0].begun() {
 		return parts
 	}
 	stored := &s.Sides[0].writer.Workload

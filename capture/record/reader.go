@@ -120,8 +120,8 @@ func (c *Capture) ReadSamples(pass *Pass) ([]Sample, error) { return readAll[Sam
 func (c *Capture) ReadVocabulary() (map[int32]string, error) {
 	vocabulary := map[int32]string{}
 	for _, pass := range c.Passes {
-		err := eachLine(c, pass.Vocabulary, func(word *Word) error {
-			vocabulary[word.ID] = word.Text + string(word.Bytes)
+		err := eachLine(c, pass.Vocabulary, func(each *word) error {
+			vocabulary[each.ID] = each.Text + string(each.Bytes)
 			return nil
 		})
 		if err != nil {

@@ -169,7 +169,7 @@ func compressed(data []byte) *bytes.Reader {
 }
 
 func TestLimits(t *testing.T) {
-	ignore := func(*Word) error { return nil }
+	ignore := func(*word) error { return nil }
 	wantError(t, decodeLines(compressed(bytes.Repeat([]byte("{}\n"), 1000)), 100, 1000, ignore), "expands past the limit")
 	wantError(t, decodeLines(compressed([]byte("{}\n{}\n")), 100, 1, ignore), "does not have the 1 lines")
 	wantError(t, decodeLines(compressed(bytes.Repeat([]byte(" "), maxLineBytes+1)), maxFileBytes, 1, ignore), "over the limit of 128 MiB")

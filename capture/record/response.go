@@ -129,8 +129,8 @@ func (r *Response) validate() error {
 	return nil
 }
 
-// Word is the text of one token. Bytes is set instead where that is not valid UTF-8.
-type Word struct {
+// word is the text of one token. Bytes is set instead where that is not valid UTF-8.
+type word struct {
 	ID    int32  `json:"id"`
 	Text  string `json:"text,omitempty"`
 	Bytes []byte `json:"bytes,omitempty"`

@@ -211,15 +211,15 @@ func (p *PassWriter) Close() {
 
 // Finish compresses the pass's files and makes it part of the capture.
 func (p *PassWriter) Finish(pass Pass, newTokens map[int32][]byte) (err error) {
-	words := make([]Word, 0, len(newTokens))
+	words := make([]word, 0, len(newTokens))
 	for id, text := range newTokens {
 		if utf8.Valid(text) {
-			words = append(words, Word{ID: id, Text: string(text)})
+			words = append(words, word{ID: id, Text: string(text)})
 		} else {
-			words = append(words, Word{ID: id, Bytes: text})
+			words = append(words, word{ID: id, Bytes: text})
 		}
 	}
-	slices.SortFunc(words, func(a, b Word) int { return int(a.ID) - int(b.ID) })
+	slices.SortFunc(words, func(a, b word) int { return int(a.ID) - int(b.ID) })
 	if pass.Vocabulary, err = writeAll(p.capture.Dir, p.stem+".vocabulary.jsonl", slices.Values(words)); err != nil {
 		return err
 	}

@@ -85,7 +85,7 @@ func judge(
 		return outcome, err
 	}
 	work.Policy.Joined = true
-	outcome.Name, outcome.Policy, outcome.Folder = name, work.Policy, folder
+	outcome.Name, outcome.policy, outcome.Folder = name, work.Policy, folder
 	outcome.Variant, err = rundir.OwnCaptures(dir).Judge(work)
 	return outcome, err
 }
@@ -100,7 +100,7 @@ func checkLimitsApply(cases []Outcome) error {
 		results = append(results, judged.Result)
 	}
 	for _, judged := range cases {
-		if err := judged.Policy.CheckAgainst(results...); err != nil {
+		if err := judged.policy.CheckAgainst(results...); err != nil {
 			return err
 		}
 	}

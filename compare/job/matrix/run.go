@@ -41,7 +41,7 @@ type Case struct {
 // Outcome is how a case ended.
 type Outcome struct {
 	report.Entry
-	Policy gate.Policy
+	policy gate.Policy
 	Folder string // of the part of the matrix that it was run in
 }
 
@@ -126,7 +126,7 @@ func (m Matrix) runCase(ctx context.Context, c Case) (outcome Outcome, attempt r
 	if outcome.Variant, err = rundir.Run(ctx, c.Job, dir, c.Policy); err != nil {
 		return outcome, attempt, err
 	}
-	outcome.Name, outcome.Policy, outcome.Folder = c.Name, c.Job.Policy, m.Dir
+	outcome.Name, outcome.policy, outcome.Folder = c.Name, c.Job.Policy, m.Dir
 	verdict := outcome.Verdict
 	attempt.Status, attempt.Settings = verdict.Status, m.Settings[c.Name]
 	attempt.Doubtful = verdict.Status == result.Inconclusive && (verdict.WantsRuns || len(verdict.Doubts) > 0)

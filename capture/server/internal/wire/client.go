@@ -23,7 +23,7 @@ const defaultTimeout = 10 * time.Minute
 // Options say where a server is and how to reach it.
 type Options struct {
 	URL       string
-	Dialect   string // one of Dialects; found by probing if empty
+	Dialect   string // one of dialectNames; found by probing if empty
 	Model     string // found by probing if empty
 	APIKey    string
 	Headers   http.Header
@@ -70,7 +70,7 @@ func New(options Options) (*Client, error) {
 		credential.OfFields(options.Headers), credential.OfURL(base), credential.OfURL(proxy))
 	c := &Client{options: options, base: base, scrubber: credential.NewScrubber(secrets), vocabulary: newVocabulary()}
 	if c.dialect = dialectNamed(cmp.Or(options.Dialect, openAI.name)); c.dialect == nil {
-		return nil, fmt.Errorf("unknown dialect %q; choose one of %s", options.Dialect, strings.Join(Dialects(), ", "))
+		return nil, fmt.Errorf("unknown dialect %q; choose one of %s", options.Dialect, strings.Join(dialectNames(), ", "))
 	}
 	if c.extraBody, err = parseFields(options.ExtraBody); err != nil {
 		return nil, errors.New(`the extra body is not a JSON object; write it like {"top_k": 1}`)

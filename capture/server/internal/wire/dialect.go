@@ -55,8 +55,8 @@ var openAI = &dialect{name: "openai", hidesEnd: true, metricsRoute: "/metrics"}
 
 var dialects = []*dialect{llamaCpp, vLLM, sgLang, ollama, trtLLM, tgi, openAI, reference}
 
-// Dialects lists the names that Options.Dialect takes.
-func Dialects() []string {
+// dialectNames lists the names that Options.Dialect takes.
+func dialectNames() []string {
 	names := make([]string, len(dialects))
 	for i, d := range dialects {
 		names[i] = d.name
