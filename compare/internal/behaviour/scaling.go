@@ -5,7 +5,6 @@ import (
 	"slices"
 
 	"github.com/montanaflynn/stats"
-	"gonum.org/v1/gonum/stat"
 
 	"github.com/inferpair/inferpair/capture/record"
 	"github.com/inferpair/inferpair/compare/internal/source"
@@ -51,7 +50,9 @@ func (s *stageSide) scaleOf(answer *record.Response) (scale float64, ok bool) {
 	if len(from) < 3 {
 		return 0, false
 	}
-	_, scale = stat.LinearRegression(from, to, nil, false)
+	covariance, _ := stats.Covariance(from, to) // neither fails on three pairs
+	variance, _ := stats.SampleVariance(from)
+	scale = covariance / variance
 	return scale, scale > 0 && !math.IsInf(scale, 0)
 }
 

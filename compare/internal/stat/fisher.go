@@ -3,8 +3,8 @@ package stat
 import (
 	"math"
 
+	"gonum.org/v1/gonum/mathext"
 	"gonum.org/v1/gonum/stat/combin"
-	"gonum.org/v1/gonum/stat/distuv"
 )
 
 // FisherGreater is the one-sided p of Fisher's exact test that a of n is a higher rate than b of m.
@@ -22,7 +22,13 @@ func FisherGreater(a, n, b, m int) float64 {
 
 // BinomialTail is the chance of so many events or more in n trials, each of which has one with chance p.
 func BinomialTail(events, n int, p float64) float64 {
-	return distuv.Binomial{N: float64(n), P: p}.Survival(float64(events - 1))
+	switch {
+	case events <= 0:
+		return 1
+	case events > n:
+		return 0
+	}
+	return 1 - mathext.RegIncBeta(float64(n-events+1), float64(events), 1-p)
 }
 
 // LogRatio is the evidence of one trial for a faulty rate of events against the rate by chance. The trial may have had

@@ -6,7 +6,7 @@ import (
 	"sync"
 
 	"github.com/montanaflynn/stats"
-	"gonum.org/v1/gonum/stat/distuv"
+	"gonum.org/v1/gonum/mathext"
 )
 
 // LogSpread is a positive estimate with a standard error on the log scale.
@@ -61,7 +61,9 @@ func studentsT(df, p float64) float64 {
 	if known, found := quantiles.Load(key); found {
 		return known.(float64)
 	}
-	t := distuv.StudentsT{Sigma: 1, Nu: df}.Quantile(p)
+	// gonum's distuv has this too, but brings all of its linear algebra into the build.
+	tails := mathext.InvRegIncBeta(df/2, 0.5, 2*min(p, 1-p))
+	t := math.Copysign(math.Sqrt(df*(1-tails)/tails), p-0.5)
 	if df == math.Trunc(df) {
 		quantiles.Store(key, t)
 	}

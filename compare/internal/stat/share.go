@@ -4,7 +4,6 @@ import (
 	"slices"
 
 	"gonum.org/v1/gonum/mathext"
-	"gonum.org/v1/gonum/stat/distuv"
 )
 
 // Share is how many of some trials succeeded, where neighbouring trials tend to fail together.
@@ -29,7 +28,7 @@ func (s Share) grown(times float64, tests int) (low, high float64) {
 			squares += square((cluster.Sum - own*float64(cluster.Count)) / float64(total.Count))
 		}
 		if n := float64(len(clusters)); n > 1 && squares > 0 {
-			fewClusters := distuv.UnitNormal.Quantile(tail) / studentsT(times*n-1, tail)
+			fewClusters := mathext.NormalQuantile(tail) / studentsT(times*n-1, tail)
 			trials = min(trials, times*own*(1-own)/(squares*n/(n-1))*square(fewClusters))
 		}
 	}
