@@ -41,7 +41,7 @@ func (s *Side) Passes(when record.When, first, last int) (passes []record.PassKe
 
 func (s *Side) taker() record.Taker {
 	session, plan := s.session, s.session.Plan
-	// A stage is of no use without stock's to compare it with.
+	// The behaviour stage is of no use without stock's to compare it with.
 	comparable := session.baseline == nil || session.baseline.Behaviour == trials.Fingerprint(session.workload.Seed)
 	return record.Taker{
 		Follow: plan.Follow, PromptScoring: plan.PromptScoring, RoundingProbe: plan.RoundingProbe,

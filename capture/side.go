@@ -105,6 +105,7 @@ func (s *Side) reach(ctx context.Context) error {
 // CheckAlive records the crash of a managed server that has not survived its passes.
 func (s *Side) CheckAlive() error {
 	if account := s.server.Death(); account != "" {
+		s.writer.AddNotes(s.server.TakeNotes()...)
 		return RecordCrash(s.writer, s.Label(), account)
 	}
 	return nil

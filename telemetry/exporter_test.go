@@ -65,7 +65,7 @@ func TestDCGMExporter(t *testing.T) {
 	equal(t, "throttle", reading.States[throttle], "power")
 	equal(t, "MIG card", awaitReading(t, monitor, "gpu1", nil).Values,
 		values{edgeTemp: 41e3, powerAverage: 90e6, vramUsed: 3 * gibi, vramTotal: 8 * gibi})
-	used, _ := vramUsed(t, monitor)
+	used, _ := totalVRAM(t, monitor)
 	equal(t, "VRAM", used, 43*gibi)
 }
 
@@ -117,7 +117,7 @@ func TestRealNodeExporter(t *testing.T) {
 			defer func() { must(t, monitor.Close()) }()
 			sameAsDirect(t, monitor, tree.Root, coreClock, memoryClock) // older versions have no clocks
 			tree.Set(first, vramUsed, 12345678)
-			used, _ := vramUsed(t, monitor)
+			used, _ := totalVRAM(t, monitor)
 			equal(t, "VRAM after a change", used, 12345678)
 		})
 	}

@@ -65,14 +65,14 @@ func TestChoosingGPUs(t *testing.T) {
 	root := sysfs.New(t, "mi250", "mi250-second", "mi300").Root
 	monitor := open(t, Options{SysfsRoot: root, GPUs: []string{"04:00.0", "00000000:03:00.0", first}})
 	equal(t, "GPUs", addresses(monitor.Inventory()), []string{first, second})
-	used, _ := vramUsed(t, monitor)
+	used, _ := totalVRAM(t, monitor)
 	equal(t, "VRAM", used, 95*gibi)
 }
 
 func TestNoGPU(t *testing.T) {
 	monitor := open(t, Options{SysfsRoot: sysfs.New(t, "display").Root})
 	equal(t, "notes", monitor.Inventory().Notes, []string{"no GPU telemetry: no AMD or NVIDIA GPU was found"})
-	if used, ok := vramUsed(t, monitor); ok {
+	if used, ok := totalVRAM(t, monitor); ok {
 		t.Errorf("VRAM is %v", used)
 	}
 	if err := monitor.WaitCool(t.Context(), 50); err == nil || !strings.Contains(err.Error(), "no temperature") {

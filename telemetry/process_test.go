@@ -92,7 +92,7 @@ func TestROCmProcesses(t *testing.T) {
 	equal(t, "GPUs of the server", addresses(monitor.Inventory()), []string{second})
 	equal(t, "values", processValues(awaitReading(t, monitor, second, has(processVRAM))),
 		values{processVRAM: 4 * gibi, processGTT: 2 * mebi, otherVRAM: 2 * gibi, otherProcesses: 1})
-	used, _ := vramUsed(t, monitor)
+	used, _ := totalVRAM(t, monitor)
 	equal(t, "VRAM", used, 170*gibi)
 	monitor.Sample(func(reading Reading) {
 		if reading.Device != second && reading.Device != hostDevice {

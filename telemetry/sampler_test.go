@@ -65,7 +65,7 @@ func TestBlockedSourceHoldsUpNothing(t *testing.T) {
 		time.Sleep(1500 * time.Millisecond)
 		stop()
 		equal(t, "time when stopped", time.Since(began), 1500*time.Millisecond+lastWait)
-		if used, ok := vramUsed(t, monitor); ok {
+		if used, ok := totalVRAM(t, monitor); ok {
 			t.Errorf("one card's %v was given as the total", used)
 		}
 		must(t, monitor.Close())
@@ -91,7 +91,7 @@ func TestHangingFilesCostOnlyThemselves(t *testing.T) {
 			t.Errorf("%d readers are stuck in %s", readers, file.name)
 		}
 	}
-	if used, ok := vramUsed(t, monitor); ok {
+	if used, ok := totalVRAM(t, monitor); ok {
 		t.Errorf("VRAM is %v", used)
 	}
 }
@@ -114,10 +114,10 @@ func TestOpenFilesFollowChangesAndAreClosed(t *testing.T) {
 	tree := sysfs.New(t, "rdna")
 	monitor := open(t, Options{SysfsRoot: tree.Root})
 	must(t, os.WriteFile(tree.Path(first, vramUsed), []byte("5\n"), 0o600))
-	used, _ := vramUsed(t, monitor)
+	used, _ := totalVRAM(t, monitor)
 	equal(t, "after a write", used, 5)
 	tree.Set(first, vramUsed, 6)
-	used, _ = vramUsed(t, monitor)
+	used, _ = totalVRAM(t, monitor)
 	equal(t, "after a replacement", used, 6)
 	must(t, monitor.Close())
 	eventually(t, "no sensor is open", func() bool {
@@ -207,8 +207,8 @@ func BenchmarkEightGPUs(b *testing.B) {
 	b.ReportMetric(float64(readings)/b.Elapsed().Seconds(), "readings/s")
 }
 
-// vramUsed is that of the selected GPUs together.
-func vramUsed(t *testing.T, monitor *Monitor) (bytes float64, complete bool) {
+// totalVRAM is that of the selected GPUs together.
+func totalVRAM(t *testing.T, monitor *Monitor) (bytes float64, complete bool) {
 	byGPU, complete := monitor.VRAMByGPU(t.Context())
 	if !complete {
 		return 0, false

@@ -114,7 +114,7 @@ var Views = []Row{
 	{View: Scripted, Run: 1, How: "in free answers", When: First, Filled: true,
 		Taken: func(t Taker) bool { return (t.Follow || t.RoundingProbe) && t.Can.NativeTokenIDs && !t.HasScored }},
 
-	// The stage compares answers from before and after a cancelled request. Following cancels many, so it comes later.
+	// Some trials compare answers from before and after a cancelled request. Following cancels many, so it comes later.
 	// Run 1 has the greedy trials, one at a time, and run 2 the sampled ones.
 	{View: Behaviour, Run: 1, Part: Trials, When: First, Taken: func(t Taker) bool { return t.Behaviour }},
 	{View: Behaviour, Run: 2, Part: Trials, When: First, Taken: func(t Taker) bool { return t.Behaviour }},

@@ -19,7 +19,7 @@ import (
 type design struct {
 	wishes
 	runs   int // that are planned; doubt or a budget may add some
-	starts int // a side, for those runs, before any are shared; 0 is one a run
+	starts int // over which each side spreads those runs; 0 gives every run its own
 
 	fitted      bool // the number of runs is the job's to choose
 	economical  bool
@@ -80,7 +80,7 @@ func (d design) spendsBudget() bool { return d.staged() && d.budget > 0 && !d.nu
 func (d design) startOf(run int) int { return (run - 1) * cmp.Or(d.starts, d.runs) / d.runs }
 
 // doublings lists the numbers of runs at which speed is judged under --max-runs. They double, because the error rate
-// is split among the looks and each further one widens every interval.
+// is split among those tests and each further one widens every interval.
 func doublings(runs, most int) []int {
 	counts := []int{runs}
 	for runs < most {
@@ -94,12 +94,12 @@ func doublings(runs, most int) []int {
 // done without a start, and refuses captures that were begun under another.
 func begin(plan capture.Plan, policy gate.Policy, sides []side) (state, error) {
 	s := state{plan: plan, sides: sides, paces: paces{}, stages: allStages}
-	s.speedLooks = len(doublings(plan.Runs, plan.MaxRuns))
+	s.speedTests = len(doublings(plan.Runs, plan.MaxRuns))
 	wishes, first := wishesOf(plan, policy, len(sides)), sides[0].stored
 	if len(first.Passes) == 0 {
 		s.adopt(wishes.fit(wishes.budget > 0))
 	} else if s.adopt(wishes.fit(first.Schedule.Economical)); s.mayHaveChosen(first.Schedule) {
-		s.speedLooks = max(s.speedLooks, first.Schedule.Looks)
+		s.speedTests = max(s.speedTests, first.Schedule.Looks)
 	}
 	s.designIsOpen = wishes.mayEconomise && !s.design.economical
 	for _, side := range sides {
@@ -131,7 +131,7 @@ func (s *state) changesFrom(stored *record.Manifest) (changes []string) {
 	if !slices.Contains(doublings(s.design.runs, s.plan.MaxRuns), was.Runs) && !s.mayHaveChosen(was) {
 		changes = append(changes, fmt.Sprintf("it has %d runs and --runs is now %d", was.Runs, s.design.runs))
 	}
-	if was.Looks != s.speedLooks {
+	if was.Looks != s.speedTests {
 		changes = append(changes, "--max-runs differs")
 	}
 	if was.Economical != s.design.economical || was.Managed && !was.Economical && s.design.startsDiffer(stored) {

@@ -38,7 +38,7 @@ func (l *loop) draft(targets ...server.Target) (*capture.Draft, error) {
 		} else if progress.Warning != "" {
 			warned[progress.Warning] = true
 		}
-		if progress.Left == 0 { // a reference's loop has its own
+		if progress.Left == 0 { // otherwise it comes from the loop of a reference, which has estimated it
 			toCome := 1 - float64(progress.Done)/float64(max(progress.Requests, 1))
 			l.state.elapsed = time.Since(l.began)
 			progress.Left = l.state.timeLeft(l.left, toCome)
@@ -51,11 +51,7 @@ func (l *loop) draft(targets ...server.Target) (*capture.Draft, error) {
 // run takes a draft's captures. It never loads two servers at once.
 func (l *loop) run(ctx context.Context, draft *capture.Draft) error {
 	for {
-		session, err := draft.Open()
-		if l.session = session; err == nil {
-			err = l.attempt(ctx)
-		}
-		if err = errors.Join(err, session.Close()); ctx.Err() != nil {
+		if err := l.attempt(ctx, draft); ctx.Err() != nil {
 			return ctx.Err()
 		} else if err == nil {
 			return nil
@@ -65,7 +61,12 @@ func (l *loop) run(ctx context.Context, draft *capture.Draft) error {
 	}
 }
 
-func (l *loop) attempt(ctx context.Context) (err error) {
+func (l *loop) attempt(ctx context.Context, draft *capture.Draft) (err error) {
+	l.session, err = draft.Open()
+	defer func() { err = errors.Join(err, l.session.Close()) }()
+	if err != nil {
+		return err
+	}
 	if l.state, err = begin(l.session.Plan, l.policy, sidesOf(l.session)); err != nil {
 		return err
 	}
@@ -141,7 +142,7 @@ func (l *loop) do(ctx context.Context, step step) error {
 
 func (l *loop) setSchedule() {
 	schedule, s := &l.session.Schedule, l.state
-	schedule.Runs, schedule.Looks, schedule.Economical = s.scheduled, s.speedLooks, s.design.economical
+	schedule.Runs, schedule.Looks, schedule.Economical = s.scheduled, s.speedTests, s.design.economical
 }
 
 // finish stops the servers, and marks the captures complete if they have all their runs.

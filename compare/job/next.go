@@ -22,8 +22,8 @@ type state struct {
 
 	runs            int  // that have been taken or queued
 	scheduled       int  // runs that the captures must have to be complete
-	speedLooks      int  // times that the verdict on speed may be consulted, which widens its intervals
-	twinLooks       int  // looks at twins that have been considered
+	speedTests      int  // times that speed may be judged as runs are added, which widens its intervals
+	twinLooks       int  // sets of twins that have been taken, or found needless
 	designIsOpen    bool // a slow first start can still make the design economical
 	referenceToCome bool
 }
@@ -136,7 +136,8 @@ func (s *state) wants(pass step, verdict *standing) (wanted, known bool) {
 	case len(s.sides) == 1 || !patched.Has(patched.ScriptPass(patched, key)):
 		return true, true
 	case key.View == record.TwinScored:
-		// The decoded twins have been taken just before, if the cell was in doubt. A further look needs the doubts too.
+		// These go with the followed twins, which have been taken just before if the cell was in doubt. After the first
+		// look they need a verdict all the same, since its doubts choose their prompts.
 		key.View = record.Twin
 		return own.Has(key), verdict != nil || key.Run == 1
 	}

@@ -171,7 +171,7 @@ func interrupted(t *testing.T, plan capture.Plan, end state, steps []step) []sid
 	sides := assumedSides(t, plan, "AB")
 	for i := range sides {
 		stored := sides[i].stored
-		stored.Schedule.Runs, stored.Schedule.Looks = end.scheduled, end.speedLooks
+		stored.Schedule.Runs, stored.Schedule.Looks = end.scheduled, end.speedTests
 		stored.Schedule.Economical = end.design.economical
 		stored.Passes = slices.DeleteFunc(slices.Clone(end.sides[i].stored.Passes), func(pass record.Pass) bool {
 			return !slices.ContainsFunc(steps, func(s step) bool { return s.side == i && s.pass == pass.PassKey })
@@ -211,6 +211,18 @@ func TestAResumedBudgetIsNotChargedForTheStoredPasses(t *testing.T) {
 	_, rest := rehearse(s, slow, always(standing{}))
 	if warned := slices.ContainsFunc(rest, func(s step) bool { return s.warning != "" }); courseOf(s, rest) != "BbAa" || warned {
 		t.Errorf("it went %s, with a warning: %t", courseOf(s, rest), warned)
+	}
+}
+
+func TestOnlyThisAttemptsStartChoosesTheDesign(t *testing.T) {
+	plan := smallPlan()
+	plan.Economy = &capture.Economy{}
+	for name, earlier := range map[string]record.Start{"a running server": {}, "a quick start": {LoadS: new(1.0)}} {
+		s := assumed(t, plan, gate.Policy{}, "A")
+		s.sides[0].stored.Starts = []record.Start{earlier}
+		if _, steps := rehearse(s, slow, always(standing{})); courseOf(s, steps) != "Aaa" {
+			t.Errorf("after %s that left no pass, it went %s", name, courseOf(s, steps))
+		}
 	}
 }
 

@@ -34,7 +34,8 @@ func (c *Course) add(w work) {
 	}
 }
 
-// preview rehearses each course that only the first start and the first verdict can choose among.
+// preview rehearses each course that the job could take. Which it does depends on how long the first start takes, and
+// on whether the patch fails its first run.
 func (l *loop) preview(ctx context.Context, draft *capture.Draft) (courses []Course, err error) {
 	session, err := draft.Assume(ctx)
 	if err != nil {

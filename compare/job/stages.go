@@ -38,14 +38,14 @@ func weighFirstStart(s *state, _ *standing) (steps []step) {
 	if !s.designIsOpen || first < 0 {
 		return nil
 	}
-	starts := s.sides[first].stored.Starts
-	if len(starts) == 0 {
+	if !s.sides[first].up {
 		for i, running := range s.sides[:first] {
 			steps = append(steps, s.stepsOf(turn{side: i, passes: running.Passes(record.EachRun, 1, 1)})...)
 		}
 		return append(steps, step{do: start, side: first})
 	}
-	if s.designIsOpen = false; *starts[0].LoadS <= slowStart.Seconds() {
+	starts := s.sides[first].stored.Starts // any before the last are of attempts that left no pass
+	if s.designIsOpen = false; *starts[len(starts)-1].LoadS <= slowStart.Seconds() {
 		return nil
 	}
 	s.adopt(s.design.fit(true))
@@ -117,7 +117,7 @@ func runsInDoubt(s *state, verdict *standing) []step {
 		return nil
 	}
 	if s.plan.MaxRuns == 0 {
-		s.speedLooks++ // under --max-runs, all are counted from the first
+		s.speedTests++ // under --max-runs, all are counted from the first
 	}
 	announce := step{do: tell, activity: fmt.Sprintf("speed is in doubt, so the runs go up to %d", runs)}
 	return append([]step{announce}, s.takeRuns(runs)...)

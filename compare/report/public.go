@@ -33,9 +33,14 @@ func (v Variant) public(screen *record.Screen, redacting bool) Variant {
 	v.Result = screened(*v.Result, screen)
 	// Only now is it known which values a server's words must not repeat.
 	echoes := screen.Echoes()
+	whole := v.settings()
 	v = rewrite(v, reflect.String, func(text reflect.Value) {
 		text.SetString(ScreenQuotation(text.String(), echoes, redacting))
 	})
+	// The copy lacks what the JSON report leaves out, but the charts need the percentiles.
+	for i, side := range v.settings() {
+		side.setting.Percentiles = whole[i].setting.Percentiles
+	}
 	if redacting {
 		v.redactTexts()
 	} else {

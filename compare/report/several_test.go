@@ -7,7 +7,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/inferpair/inferpair/compare/gate"
 	"github.com/inferpair/inferpair/compare/result"
 )
 
@@ -23,7 +22,7 @@ func matrixSample() []Entry {
 	}
 }
 
-func historySample(statuses ...gate.Status) History {
+func historySample(statuses ...result.Status) History {
 	history := History{Baseline: Entry{Name: "v0", Created: time.Date(2026, 1, 2, 3, 4, 5, 0, time.UTC)}}
 	for i, status := range append([]result.Status{result.Pass}, statuses...) {
 		history.Releases = append(history.Releases, withStatus(fmt.Sprint("v", i+1), status))

@@ -56,3 +56,14 @@ func TestTextInAChartStaysText(t *testing.T) {
 	level.OpenLoop, level.Rate, level.Phase = true, 2, "<script>\x1b"
 	wantAll(t, written(t, HTML, sample, Options{}), `>&lt;script&gt;\x1b</text>`)
 }
+
+func TestPercentilesReachTheChartsButNotTheJSON(t *testing.T) {
+	sample := failedSample()
+	level := sample.Result.Cells[0]
+	level.OpenLoop, level.Rate, level.Phase = true, 2, "rate-2"
+	level.Stock.Percentiles["ttft_p99"] = &result.Estimate{Mean: 0.3}
+	wantAll(t, written(t, HTML, sample, Options{}), "p99 time to first token, ms")
+	if strings.Contains(written(t, JSON, sample, Options{}), "ttft_p99") {
+		t.Error("the JSON report has the percentiles")
+	}
+}

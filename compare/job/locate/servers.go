@@ -31,7 +31,7 @@ type servers struct {
 	folders int  // made so far for captures
 }
 
-// probeRequests is more than a capture sends, and does not count, to find out what a server supports.
+// probeRequests is at least as many as a capture sends to find out what a server supports. It does not count those.
 const probeRequests = 32
 
 // openServers refuses what `inferpair run` would refuse before it starts anything.
