@@ -21,10 +21,8 @@ import (
 )
 
 // staged is little but the behaviour stage.
-var staged = []string{
-	"--count", "2", "--max-tokens", "2", "--concurrency", "1", "--runs", "1", "--warmup", "0",
-	"--follow=false", "--rounding-probe=false",
-}
+var staged = with("--count", "2", "--max-tokens", "2", "--concurrency", "1", "--runs", "1", "--warmup", "0",
+	timedOnly, noSensors)
 
 // stageOf captures an engine that does not wait to fill its batches.
 func stageOf(t *testing.T, config engine.Config, flags ...any) string {
@@ -186,7 +184,7 @@ const usersRequests = `
 `
 
 func TestUsersRequestsEndByThemselvesAndAreChecked(t *testing.T) {
-	t.Parallel()
+	long(t)
 	own := []string{"--requests", writeFile(t, "own.jsonl", usersRequests), "--count", "4", "--max-tokens", "40"}
 	own = append(own, noStage)
 	stock := stageOf(t, engine.Config{Patch: "reasoning-as-content"}, own)
@@ -223,7 +221,7 @@ func TestUsersRequestsEndByThemselvesAndAreChecked(t *testing.T) {
 
 // The engine solves no task, so these expect what stock happens to say.
 func TestTaskScoresGateAPatch(t *testing.T) {
-	t.Parallel()
+	long(t)
 	flags := []string{"--count", "40", "--max-tokens", "6", noStage}
 	stockConfig := engine.Config{Patch: "attention-scale"}
 	first := opened(t, stageOf(t, stockConfig, flags, "--prompt-tokens", "8"))

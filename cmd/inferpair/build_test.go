@@ -42,7 +42,13 @@ func newBuild(t *testing.T, mark string) build {
 	return b
 }
 
-func (b build) again(t *testing.T, mark string) { install(t, string(b), readFile(t, self(t))+mark) }
+func (b build) again(t *testing.T, mark string) {
+	t.Helper()
+	script := `rm -f "$0" && cp "$1" "$0" && printf %s "$2" >>"$0"`
+	if err := exec.Command("sh", "-c", script, string(b), self(t), mark).Run(); err != nil {
+		t.Fatal(err)
+	}
+}
 
 func (b build) at(address string) string {
 	return record.CommandLine(string(b), "demo", "serve", "--listen", address)
@@ -66,7 +72,7 @@ func TestResumeRefusesARebuiltServerEvenWhenFinished(t *testing.T) {
 }
 
 func TestResumeTestsAgainAServerThatCannotBeIdentified(t *testing.T) {
-	t.Parallel()
+	long(t)
 	for _, finished := range []bool{true, false} {
 		var rebuilt atomic.Bool
 		patched := proxied(t, startEngine(t, engine.Config{}), func(w http.ResponseWriter, _ *http.Request, _ generation) bool {
@@ -76,7 +82,8 @@ func TestResumeTestsAgainAServerThatCannotBeIdentified(t *testing.T) {
 			return rebuilt.Load()
 		})
 		dir := t.TempDir()
-		args := with("run", "--stock", startEngine(t, engine.Config{}), "--patched", patched, "--out", dir, small, "--resume")
+		args := with("run", "--stock", startEngine(t, engine.Config{}), "--patched", patched, "--out", dir,
+			smallWorkload, anySpeed, "--resume")
 		invoke(t, exitPass, args)
 		_, stderr := invoke(t, exitPass, args)
 		wantText(t, stderr, "nothing shows that the patched server is still the build")
@@ -99,7 +106,7 @@ func TestOneServerOnBothSidesDoesNotPass(t *testing.T) {
 	first, second, copied := loopback.FreeAddress(t), loopback.FreeAddress(t), newBuild(t, "")
 	pair := func(patched string) []string {
 		return with("run", "--stock", first, "--stock-cmd", serveCommand(t, first), "--patched", second,
-			"--patched-cmd", patched, "--out", t.TempDir(), small, "--starts", "1")
+			"--patched-cmd", patched, "--out", t.TempDir(), smallWorkload, anySpeed, "--starts", "1")
 	}
 	stdout, stderr := invoke(t, exitInconclusive, pair("cd / && "+copied.at(second)))
 	wantText(t, stdout, "ran byte-identical programs with the same arguments and environment")
@@ -118,7 +125,7 @@ func TestOneServerOnBothSidesDoesNotPass(t *testing.T) {
 	stock, patched := t.TempDir(), t.TempDir()
 	invoke(t, exitPass, "capture", "--url", first, "--out", stock, smallWorkload)
 	copied.again(t, "rebuilt, and not restarted")
-	invoke(t, exitPass, "capture", "--url", first, "--out", patched, "--baseline", stock, noStage)
+	invoke(t, exitPass, "capture", "--url", first, "--out", patched, "--baseline", stock, noStage, timedOnly)
 	stdout, _ = invoke(t, exitInconclusive, "compare", stock, patched, noSpeed)
 	wantText(t, stdout, "are one running process")
 	invoke(t, exitPass, "compare", stock, patched, noSpeed, "--self-check")
@@ -129,8 +136,8 @@ func TestAMatrixIsOfOneBuild(t *testing.T) {
 	long(t)
 	address, patched, variant := loopback.FreeAddress(t), newBuild(t, "yesterday"), newBuild(t, "variant")
 	managed := func(name, command string) string {
-		return fmt.Sprintf("%s\nstock = {url = %q, cmd = %q}\npatched = {url = %[2]q, cmd = %[4]q}", name, address,
-			serveCommand(t, address), command)
+		return fmt.Sprintf("%s\nservers.location = 'local'\nstock = {url = %q, cmd = %q}\n"+
+			"patched = {url = %[2]q, cmd = %[4]q}", name, address, serveCommand(t, address), command)
 	}
 	config := matrixConfig(t, managed("a", "nice -n 0 "+patched.at(address)),
 		managed("b", "env X=1 "+patched.at(address)+" --size 0"), managed("c", "nice -n 0 "+variant.at(address)))
@@ -150,7 +157,7 @@ func TestAMatrixIsOfOneBuild(t *testing.T) {
 }
 
 func TestAJoinAppliesALimitToTheCasesThatHaveItsLevel(t *testing.T) {
-	t.Parallel()
+	long(t)
 	dir := t.TempDir()
 	config := matrixConfig(t, "plain", "rated\nworkload = {rate = [20], duration = '300ms', concurrency = [1, 2]}", failingCase(t, "wrong"))
 	invoke(t, exitFail, "run", config, "--out", dir)

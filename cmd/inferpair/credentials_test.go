@@ -142,11 +142,11 @@ func TestPlantedCredentialsReachTheServersAndNoOutput(t *testing.T) {
 }
 
 func TestARemovedCredentialIsNeverReplayed(t *testing.T) {
-	t.Parallel()
+	long(t)
 	server, dir := startGateway(t, engine.Config{}), t.TempDir()
 	capture := func(name string) []string {
 		return with("capture", "--url", server.url, "--out", filepath.Join(dir, name),
-			"--runs", "2", "--concurrency", "3", "--max-tokens", "4", noStage)
+			"--runs", "2", "--concurrency", "3", "--max-tokens", "4", noStage, noSensors)
 	}
 	first, rotated := keyedRequests(t, "planted-old", "Once", "Twice"), keyedRequests(t, "planted-new", "Once", "Twice")
 	invoke(t, exitPass, capture("stock"), "--requests", first, "--follow")
@@ -188,7 +188,7 @@ func TestLocateAsksForARemovedCredential(t *testing.T) {
 	dir := t.TempDir()
 	invoke(t, exitFail, "run", "--stock", stock.url, "--patched", patched.url, "--out", dir, "--runs", "2", anySpeed,
 		"--concurrency", "1", "--max-tokens", "4", "--requests", keyedRequests(t, "planted-file", "Once", "Twice"),
-		noStage)
+		noStage, noSensors, timedOnly)
 	refused(t, "give the field in --extra-body", "locate", dir)
 	stdout, stderr := invoke(t, exitPass, "locate", dir, "--extra-body", `{"api_key":"planted-again"}`)
 	patched.wantSent(t, "planted-file", "planted-again")
@@ -196,9 +196,10 @@ func TestLocateAsksForARemovedCredential(t *testing.T) {
 }
 
 func TestABaselineReplaysOrdinaryFieldsAndRefusesAnyMark(t *testing.T) {
-	t.Parallel()
+	long(t)
 	server := startGateway(t, engine.Config{})
-	capture := with("capture", "--url", server.url, "--runs", "2", "--concurrency", "1", "--max-tokens", "2", noStage)
+	capture := with("capture", "--url", server.url, "--runs", "2", "--concurrency", "1", "--max-tokens", "2", noStage,
+		noSensors)
 	replayOf := func(extra string) []string {
 		stock, file := t.TempDir(), writeFile(t, "requests.jsonl", `{"prompt":"Once","extra":{`+extra+`}}`)
 		invoke(t, exitPass, capture, "--out", stock, "--requests", file)
@@ -224,7 +225,7 @@ func TestAReportShowsOnlyHarmlessValues(t *testing.T) {
 			" # curl -u me:planted-short --user me:planted-long -k planted-k --pin private-pin --ctx-size 4096"
 	}
 	args := with("run", "--stock", address, "--stock-cmd", command("old"), "--patched", address,
-		"--patched-cmd", command("new", "--patched"), "--out", dir, small, "--starts", "1",
+		"--patched-cmd", command("new", "--patched"), "--out", dir, fewRequests, anySpeed, "--starts", "1",
 		"--requests", writeFile(t, "r.jsonl", `{"q":"Once"}`), "--prompt-template", "private-template {q}",
 		"--extra-body", `{"tenant":"private-body","top_k":1}`, "--redact")
 	invoke(t, exitFail, args)
@@ -241,7 +242,7 @@ func TestAReportShowsOnlyHarmlessValues(t *testing.T) {
 }
 
 func TestATokenInAURLsPathIsSentAndNotKept(t *testing.T) {
-	t.Parallel()
+	long(t)
 	behind := func(prefix string) string {
 		address, _ := url.Parse(startEngine(t, engine.Config{}))
 		server := httptest.NewServer(http.StripPrefix(prefix, httputil.NewSingleHostReverseProxy(address)))

@@ -25,7 +25,7 @@ func TestABudgetedRunStopsAtAFailureAndNeverPassesUnfinished(t *testing.T) {
 	patched := startEngine(t, engine.Config{Patch: "attention-scale", Patched: true, Size: 1})
 	dir := t.TempDir()
 	job := with("run", "--stock", stock, "--patched", patched, "--out", dir, "--max-tokens", "24", noStage,
-		"--budget", "1h", "--max-runs", "4", "--speed=false")
+		"--prompt-tokens", "12,20", noSensors, "--budget", "1h", "--max-runs", "4", "--speed=false")
 	stdout, _ := invoke(t, exitFail, job)
 	wantText(t, stdout, "The run stopped at the failure")
 	if stored := opened(t, dir, "patched"); len(stored.Passes) != 2 {

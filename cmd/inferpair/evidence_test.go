@@ -28,7 +28,8 @@ func reproduceOf(t *testing.T, report string) string {
 func TestReproduceJudgesByTheSamePolicy(t *testing.T) {
 	t.Chdir(t.TempDir())
 	stock := with("capture", "--url", startEngine(t, engine.Config{}), "--out", "a", smallWorkload)
-	patched := with("capture", "--url", startEngine(t, engine.Config{}), "--out=-b", "--baseline", "a", noStage)
+	patched := with("capture", "--url", startEngine(t, engine.Config{}), "--out=-b", "--baseline", "a", noStage,
+		timedOnly)
 	invoke(t, exitPass, stock)
 	invoke(t, exitPass, patched)
 	policy := writeFile(t, "policy.toml", "[gate]\ntolerance = 'exact'\nmax_error_rate = 1\n")
@@ -60,23 +61,22 @@ func TestLocalServerIsIdentified(t *testing.T) {
 	needsProc(t)
 	t.Parallel()
 	// The engine has no model file, so it is given one in flags that a later --listen overrides.
-	address, dir, program := loopback.FreeAddress(t), t.TempDir(), filepath.Join(t.TempDir(), "server")
-	model, built := writeFile(t, "m.gguf", "weights"), readFile(t, self(t))
+	address, dir, built := loopback.FreeAddress(t), t.TempDir(), newBuild(t, "")
+	program, model := string(built), writeFile(t, "m.gguf", "weights")
 	serve := with("demo", "serve", "--listen", "--model="+model, "--listen", "--api-key=sesame", "--listen", address)
 	capture := func(name string) []string {
 		return with("capture", "--url", address, "--out", filepath.Join(dir, name), smallWorkload)
 	}
 	managed := with("--cmd", record.CommandLine(with(program, serve)...), "--starts", "1")
-	install(t, program, built)
 	invoke(t, exitPass, capture("a"), managed)
 	stored := opened(t, dir, "a")
-	programSum := fmt.Sprintf("%x", sha256.Sum256([]byte(built)))
+	programSum := fmt.Sprintf("%x", sha256.Sum256([]byte(readFile(t, self(t)))))
 	modelSum := fmt.Sprintf("%x", sha256.Sum256([]byte("weights")))
 	shown, _ := invoke(t, exitPass, "show", stored.Dir, "--format=markdown")
 	wantText(t, shown, "SHA-256 "+programSum, "SHA-256 "+modelSum, stored.Created.Format(time.RFC3339))
 	invoke(t, exitPass, capture("a"), managed, "--resume")
 
-	install(t, program, built+"patch")
+	built.again(t, "patch")
 	refused(t, "the program has changed, in server", capture("a"), managed, "--resume")
 	invoke(t, exitPass, capture("b"), managed)
 	report, _ := invoke(t, exitPass, "compare", stored.Dir, filepath.Join(dir, "b"), noSpeed, "--verbose")

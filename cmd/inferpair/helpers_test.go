@@ -11,6 +11,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"strings"
 	"testing"
@@ -32,7 +33,11 @@ func TestMain(m *testing.M) {
 		main()
 	}
 	os.Setenv(beMain, "1")
-	os.Exit(m.Run())
+	// Each command sets the whole process to collect garbage after a quarter of the heap's size. These pages are never
+	// touched, and make that seldom.
+	ballast := make([]byte, 256<<20)
+	m.Run()
+	runtime.KeepAlive(ballast)
 }
 
 // noStage spares a test the behaviour stage, which takes longer than a small workload.
@@ -41,13 +46,22 @@ const noStage = "--behaviour=false"
 // noSpeed is for a test of something else, since the speed of a moment's work is the machine's whim.
 const noSpeed = "--speed=false"
 
-// small is a workload that takes a moment. Its speed is the machine's whim, so no loss fails it.
+// noSensors spares the search for a server's process and GPU, which finds none for an engine inside the test.
+const noSensors = "--location=remote"
+
 var (
-	smallWorkload = []string{
-		"--prompt-tokens", "24", "--count", "4", "--max-tokens", "4", "--concurrency", "1,2", "--runs", "2", noStage,
+	// fewRequests take a moment in each view.
+	fewRequests = []string{
+		"--prompt-tokens", "24", "--count", "4", "--max-tokens", "4", "--top-logprobs", "5", "--concurrency", "1",
+		"--runs", "2", noStage,
 	}
+	// timedOnly leaves out the other views, which are most of a small capture's passes.
+	timedOnly     = []string{"--follow=false", "--rounding-probe=false"}
+	smallWorkload = slices.Concat(fewRequests, timedOnly)
+	// anySpeed judges speed, and lets no loss fail.
 	anySpeed = []string{"--max-throughput-drop", "100"}
-	small    = slices.Concat(smallWorkload, anySpeed)
+	// small is the least run of two engines inside the test.
+	small = with(smallWorkload, anySpeed, noSensors)
 )
 
 // with joins words and lists of words.
@@ -127,6 +141,9 @@ func child(t *testing.T, parts ...any) *exec.Cmd {
 	}
 	return cmd
 }
+
+// quickStock has the faster kernel, which the stock of the default patch lacks.
+var quickStock = engine.Config{Patch: "sum-order"}
 
 func startEngine(t *testing.T, config engine.Config) string {
 	t.Helper()
@@ -251,7 +268,8 @@ func listening(address string) bool {
 	return err == nil
 }
 
-// long marks a test that spends its time in the engine's arithmetic, which the race detector slows tenfold.
+// long marks a parallel test that the run under the race detector leaves out. It would be slow there, and it does
+// nothing concurrently that the other tests do not.
 func long(t *testing.T) {
 	t.Helper()
 	if testing.Short() {

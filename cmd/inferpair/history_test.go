@@ -25,7 +25,7 @@ func release(t *testing.T, number int, label string) string {
 }
 
 func TestSmallLossesAddUpInAHistory(t *testing.T) {
-	t.Parallel()
+	long(t)
 	dirs, out := []string{release(t, 0, "v0")}, t.TempDir()
 	for number := 1; number <= 10; number++ {
 		dirs = append(dirs, release(t, number, fmt.Sprint("v", number)))

@@ -59,7 +59,7 @@ func failedManagedRun(
 		return fmt.Sprintf("printf %s >>%s; %s", letter, record.CommandLine(order), command)
 	}
 	invoke(t, exitFail, onOnePort(address, logging("A", stock), logging("B", patched), dir),
-		"--starts", "1", "--concurrency", "1", "--prompt-scoring=false", "--rounding-probe=false", flags)
+		"--starts", "1", "--follow", "--prompt-scoring=false", flags)
 	seen := len(readFile(t, order))
 	return dir, func() string {
 		all := readFile(t, order)

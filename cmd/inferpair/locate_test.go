@@ -33,7 +33,7 @@ func failedRun(t *testing.T, config engine.Config, flags ...string) (dir, patche
 	config.Patched, config.Size = true, 1
 	patched = startEngine(t, config)
 	invoke(t, exitFail, "run", "--stock", stock, "--patched", patched, "--out", dir, "--runs", "2", "--count", "16",
-		"--prompt-scoring=false", noStage, flags)
+		"--prompt-scoring=false", noStage, noSensors, flags)
 	return dir, patched
 }
 
@@ -131,12 +131,12 @@ func TestLocateRunsStoredCommandsOnlyWithConsent(t *testing.T) {
 }
 
 func TestLocateWorksOnTheFolderOfABaselineGate(t *testing.T) {
-	t.Parallel()
+	long(t)
 	root, config := t.TempDir(), engine.Config{Patch: "zero-logprobs"}
 	baseline, reference := filepath.Join(root, "baseline"), filepath.Join(root, "precise")
 	dir := filepath.Join(root, "gate")
-	invoke(t, exitPass, "capture", "--url", startEngine(t, config), "--out", baseline, "--follow", smallWorkload)
-	replay := with("capture", "--baseline", baseline, noStage, "--url")
+	invoke(t, exitPass, "capture", "--url", startEngine(t, config), "--out", baseline, smallWorkload, "--follow", noSensors)
+	replay := with("capture", "--baseline", baseline, noStage, noSensors, "--url")
 	invoke(t, exitPass, replay, startEngine(t, config), "--side", "reference", "--out", reference)
 	config.Patched, config.Size = true, 1
 	capturePatched := with(replay, startEngine(t, config), "--out", filepath.Join(dir, "patched"))

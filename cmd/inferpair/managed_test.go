@@ -19,7 +19,8 @@ import (
 
 // onOnePort is a run of two managed servers.
 func onOnePort(address, stockCommand, patchedCommand, dir string) []string {
-	return with("run", "--stock", address, "--patched", address, "--stock-cmd", stockCommand, "--patched-cmd", patchedCommand, "--out", dir, small)
+	return with("run", "--stock", address, "--patched", address, "--stock-cmd", stockCommand, "--patched-cmd", patchedCommand, "--out", dir,
+		smallWorkload, anySpeed)
 }
 
 func TestManagedServersTakeTurnsOnOnePort(t *testing.T) {
@@ -77,7 +78,8 @@ func TestPatchedServerThatDiesUnderLoadFails(t *testing.T) {
 	dying := fmt.Sprintf(`%s & until [ -e %s ]; do sleep 0.01; done; cat %s; kill -KILL 0`,
 		serveCommand(t, address), record.CommandLine(filepath.Join(dir, "patched", "manifest.json")),
 		writeFile(t, "last-words", "illegal memory access\n"))
-	args := with(onOnePort(address, serveCommand(t, address), dying, dir), "--count", "32")
+	args := with(onOnePort(address, serveCommand(t, address), dying, dir), "--count", "32", "--concurrency", "1,2",
+		"--follow", "--rounding-probe")
 	stdout, _ := invoke(t, exitFail, args)
 	wantText(t, stdout, "went down under load", "illegal memory access")
 	invoke(t, exitFail, "compare", dir)
@@ -110,7 +112,7 @@ func TestCredentialsAreStoredAndShownNowhere(t *testing.T) {
 		http.Error(w, fmt.Sprint("cannot serve ", r.URL, r.Header), http.StatusInternalServerError)
 		return true
 	})
-	stdout, stderr := invoke(t, exitFail, "run", "--out", dir, small, "--starts", "1", "--stock", address, "--stock-cmd", stock,
+	stdout, stderr := invoke(t, exitFail, "run", "--out", dir, fewRequests, anySpeed, "--starts", "1", "--stock", address, "--stock-cmd", stock,
 		"--patched", strings.Replace(echoing, "://", "://user:sesame-url@", 1)+"?key=sesame-query", "--api-key-env", "TEST_KEY",
 		"--header", "X-Auth: sesame-header", "--patched-header=X-Other: sesame-other", "--extra-body", `{"api_key":"sesame-body"}`)
 	wantText(t, stdout, "cannot serve")

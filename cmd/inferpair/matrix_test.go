@@ -22,8 +22,9 @@ import (
 
 // matrixConfig is a config file of small cases between two like servers. Each case is its name, then its keys.
 func matrixConfig(t *testing.T, cases ...string) []string {
-	text := fmt.Sprintf("stock.url = %q\npatched.url = %q\ngate.speed = false\ncapture.behaviour = false\n"+
-		"workload = {prompt_tokens = [24], count = 4, max_tokens = 4, concurrency = [1], runs = 2}\n",
+	text := fmt.Sprintf("stock.url = %q\npatched.url = %q\nservers.location = 'remote'\ngate.speed = false\n"+
+		"capture = {behaviour = false, follow = false, rounding_probe = false}\n"+
+		"workload = {prompt_tokens = [24], count = 4, max_tokens = 4, top_logprobs = 5, concurrency = [1], runs = 2}\n",
 		startEngine(t, engine.Config{}), startEngine(t, engine.Config{}))
 	for _, table := range cases {
 		name, keys, _ := strings.Cut(table, "\n")
@@ -87,7 +88,7 @@ func TestMatrixGivesOneVerdict(t *testing.T) {
 }
 
 func TestPartsOfAMatrixAreJoined(t *testing.T) {
-	t.Parallel()
+	long(t)
 	config, first, second, out := matrixConfig(t, "a", "b", "c"), t.TempDir(), t.TempDir(), t.TempDir()
 	stdout, _ := invoke(t, exitPass, "run", config, "--out", first, "--case", "a", "--case", "c")
 	wantText(t, stdout, "PASS on 2 of 3 cases", "without b")
@@ -150,7 +151,7 @@ func TestInterruptedMatrixIsResumed(t *testing.T) {
 	})
 	address, dir := loopback.FreeAddress(t), t.TempDir()
 	command := serveCommand(t, address, "--patch", "sum-order")
-	config := matrixConfig(t, fmt.Sprintf("managed\nservers = {url = %q, cmd = %q}", address, command),
+	config := matrixConfig(t, fmt.Sprintf("managed\nservers = {url = %q, cmd = %q, location = 'local'}", address, command),
 		fmt.Sprintf("cut\npatched.url = %q", interrupting), "last")
 	args := with("run", config, "--out", dir, "--budget", "1h", "--self-check")
 	if code := run(ctx, args, io.Discard, io.Discard); code != exitInterrupted {
@@ -169,7 +170,7 @@ func TestInterruptedMatrixIsResumed(t *testing.T) {
 }
 
 func TestMendingOneCaseKeepsTheOthersThatAreUnchanged(t *testing.T) {
-	t.Parallel()
+	long(t)
 	dead := deadCase(t, "broken")
 	config, dir := matrixConfig(t, "good", "edited\nworkload.seed = 1", dead), t.TempDir()
 	invoke(t, exitInconclusive, "run", config, "--out", dir)

@@ -11,9 +11,11 @@ import (
 )
 
 // enough is the least workload on which a patch that is not identical can pass.
-var enough = with("--prompt-tokens", "12,20", "--count", "20", "--max-tokens", "24", "--concurrency", "1", "--runs",
-	"1",
-	"--warmup", "0", "--prompt-scoring=false", "--format", "json", noStage)
+var enough = with("--prompt-tokens", "12,20", "--count", "20", "--max-tokens", "24", "--concurrency", "1", "--runs", "1",
+	"--warmup", "0", "--prompt-scoring=false", "--format", "json", noStage, noSensors)
+
+// unprobed is enough where activations are not quantised, so that the rounding probe would find no noise.
+var unprobed = with(enough, "--rounding-probe=false")
 
 // runEngines runs a patch against its stock, and returns the report and its folder.
 func runEngines(t *testing.T, want int, patch engine.Config, flags ...any) (storedReport, string) {
@@ -62,7 +64,7 @@ func TestAReferencePassesAPatchThatIsNearerTheTruth(t *testing.T) {
 	mended, dir := startEngine(t, engine.Config{Patch: "half-precision", Patched: true, Size: 1, Version: "mended"}), t.TempDir()
 
 	stdout, _ := invoke(t, exitPass, "run", noSpeed, "--stock", flawed, "--patched", mended, "--reference", precise, "--out", dir,
-		enough)
+		unprobed)
 	report := parseReport(t, stdout)
 	if r := report.Comparisons["1"].Reference; r == nil || r.StockKL < 0.01 || r.PatchedKL > 1e-4 ||
 		r.ExcessKLCI95[1] >= 0 {
@@ -86,12 +88,12 @@ func TestAReferencePassesAPatchThatIsNearerTheTruth(t *testing.T) {
 	// Another model is no reference, although a flatter distribution is nearer to it.
 	flat := startEngine(t, engine.Config{Patch: "logit-scale", Patched: true, Size: 1})
 	stdout, _ = invoke(t, exitFail, "run", noSpeed, "--stock", precise, "--patched", flat,
-		"--reference", startEngine(t, engine.Config{Seed: 7}), "--out", t.TempDir(), enough)
+		"--reference", startEngine(t, engine.Config{Seed: 7}), "--out", t.TempDir(), unprobed)
 	wantText(t, stdout, "The reference was not used")
 
 	// The other way round, the patch is further from the truth.
 	invoke(t, exitFail, "run", noSpeed, "--stock", mended, "--patched", flawed, "--reference", precise, "--out", t.TempDir(),
-		enough)
+		unprobed)
 	refused(t, "patched server itself", "run", "--stock", precise, "--patched", flawed, "--reference", flawed, "--out",
 		t.TempDir())
 	refused(t, "the reference server", "run", "--stock", precise, "--patched", flawed,
@@ -114,7 +116,7 @@ func TestAFaultUnderTheFloorFailsByWhatRepeats(t *testing.T) {
 	for name, flags := range map[string][]any{
 		"followed": nil, "chat": {"--api", "chat"}, "scored": {"--prompt-scoring=true"},
 	} {
-		report, dir := runEngines(t, exitFail, small, append(flags, "--prompt-tokens", "60,80")...)
+		report, dir := runEngines(t, exitFail, small, append(flags, "--prompt-tokens", "60,80", "--rounding-probe=false")...)
 		level := report.Comparisons["1"]
 		if part := level.SystematicKL; part == nil || level.ObservedKL.Mean > 0.002 || part.CI95[0] < 1e-4 ||
 			part.Mean < level.ObservedKL.Mean/2 || report.Findings[0].Kind != "everywhere" {
@@ -126,7 +128,7 @@ func TestAFaultUnderTheFloorFailsByWhatRepeats(t *testing.T) {
 }
 
 func TestIdenticalResultsGetNoTwinsAndNoProbe(t *testing.T) {
-	t.Parallel()
+	long(t)
 	same := engine.Config{Patch: "attention-scale"}
 	dir := t.TempDir()
 	invoke(t, exitPass, "run", noSpeed, "--stock", startEngine(t, same), "--patched", startEngine(t, same), "--out", dir, enough)
@@ -143,9 +145,9 @@ func TestABaselineHasTwinsForEveryLaterPatch(t *testing.T) {
 	long(t)
 	small, stock, next := engine.Config{Patch: "attention-scale", Size: 0.06}, t.TempDir(), t.TempDir()
 	invoke(t, exitPass, "capture", "--url", startEngine(t, small), "--out", stock, "--prompt-tokens", "60,80", "--count", "20",
-		"--max-tokens", "24", "--concurrency", "1", "--runs", "1", noStage)
+		"--max-tokens", "24", "--concurrency", "1", "--runs", "1", noStage, noSensors)
 	small.Patched = true
-	invoke(t, exitPass, "capture", "--url", startEngine(t, small), "--baseline", stock, "--out", next)
+	invoke(t, exitPass, "capture", "--url", startEngine(t, small), "--baseline", stock, "--out", next, noSensors)
 	stdout, _ := invoke(t, exitFail, "compare", noSpeed, stock, next)
 	wantText(t, stdout, "makes the same error again")
 }

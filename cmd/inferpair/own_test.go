@@ -51,7 +51,8 @@ func contents(t *testing.T, dir string) map[string]string {
 }
 
 func twoEngines(t *testing.T) []string {
-	return with("--stock", startEngine(t, engine.Config{}), "--patched", startEngine(t, engine.Config{}), smallWorkload, noSpeed)
+	return with("--stock", startEngine(t, engine.Config{}), "--patched", startEngine(t, engine.Config{}), smallWorkload, noSpeed,
+		noSensors)
 }
 
 func TestNoCommandReplacesAUsersFile(t *testing.T) {
@@ -87,12 +88,12 @@ func TestNoCommandReplacesAUsersFile(t *testing.T) {
 }
 
 func TestAFolderWithOtherFilesIsUsedAndKeepsThem(t *testing.T) {
-	t.Parallel()
+	long(t)
 	dir, address := usersFolder(t, "main.c", "runs/mine", "reference/notes", "case/notes"), loopback.FreeAddress(t)
 	before := contents(t, dir)
 	// The patched server lists fewer alternatives, so stock's capture is discarded and begun again.
 	args := with(onOnePort(address, serveCommand(t, address), serveCommand(t, address), dir), "--starts", "1",
-		"--patched-extra-body", `{"logprobs":5}`)
+		"--top-logprobs", "10", "--patched-extra-body", `{"logprobs":5}`)
 	stdout, stderr := invoke(t, exitInconclusive, args)
 	wantText(t, stderr, "starting over")
 	wantText(t, stdout, "lists 5 alternatives a token on the completions API where stock lists 10")
@@ -151,7 +152,7 @@ func TestLocateKeepsAUsersFilesAndLeavesNoTrials(t *testing.T) {
 }
 
 func TestNoReportOutlivesItsCommand(t *testing.T) {
-	t.Parallel()
+	long(t)
 	servers, dir, matrixDir := twoEngines(t), t.TempDir(), t.TempDir()
 	invoke(t, exitPass, "run", servers, "--out", dir)
 	invoke(t, exitPass, "run", matrixConfig(t, "a"), "--out", matrixDir)
@@ -195,7 +196,7 @@ func TestARunsPolicyIsStoredFirstAndKept(t *testing.T) {
 	})
 	lax := with("--config", writeFile(t, "lax.toml", "gate = {tolerance = 'quant', max_error_rate = 1}"))
 	args := with("run", "--stock", startEngine(t, engine.Config{Patch: "sum-order"}), "--patched", patched, "--out", dir,
-		smallWorkload, noSpeed, "--format", "json")
+		smallWorkload, noSpeed, noSensors, "--format", "json")
 	if code := run(ctx, with(args, lax, "--tolerance", "exact"), io.Discard, io.Discard); code != exitInterrupted {
 		t.Fatalf("exit %d", code)
 	}

@@ -56,7 +56,8 @@ func forward(url string, body object) (status int, answer []byte) {
 }
 
 // briefly is a workload that is just large enough for a verdict on the numerics.
-var briefly = with(noSpeed, "--concurrency", "1", "--runs", "2", "--warmup", "0", "--max-tokens", "16", "--count", "24")
+var briefly = with(noSpeed, "--concurrency", "1", "--runs", "2", "--warmup", "0", "--max-tokens", "16", "--count", "24",
+	noSensors)
 
 // sglangWithAdapter serves the base model "qwen:7b" and the adapter "sql". It reads their names as
 // entrypoints/openai/serving_base.py of SGLang 1.0.1 does.
@@ -101,7 +102,8 @@ func TestAFaultyAdapterOnSGLangFailsUnderEveryName(t *testing.T) {
 	} {
 		dir := t.TempDir()
 		report := parseReport(t, string(reportOf(t, with("run", "--stock", stock, "--patched", test.patched, "--out",
-			dir, "--format", "json", "--prompt-tokens", "24", briefly, noStage, test.flags)...)))
+			dir, "--format", "json", "--prompt-tokens", "24", briefly, "--runs", "1", "--count", "16",
+			"--max-tokens", "6", "--top-logprobs", "5", "--rounding-probe=false", noStage, test.flags)...)))
 		if report.Verdict.Status != test.want {
 			t.Errorf("%s: %s: %q", name, report.Verdict.Status, report.Verdict.Reasons)
 		}

@@ -20,13 +20,14 @@ func TestKilledAt50MomentsAndResumed(t *testing.T) {
 	long(t)
 	var requests atomic.Int64
 	counted := func() string {
-		return proxied(t, startEngine(t, engine.Config{Gather: -1}), func(http.ResponseWriter, *http.Request, generation) bool {
+		return proxied(t, startEngine(t, engine.Config{Patch: quickStock.Patch, Gather: -1}), func(http.ResponseWriter, *http.Request, generation) bool {
 			requests.Add(1)
 			return false
 		})
 	}
 	dir, random := t.TempDir(), rand.New(rand.NewPCG(9, 9))
-	args := with("run", "--stock", counted(), "--patched", counted(), "--out", dir, "--resume", small, "--runs", "30", "--warmup", "0")
+	args := with("run", "--stock", counted(), "--patched", counted(), "--out", dir, "--resume", fewRequests, anySpeed,
+		noSensors, "--concurrency", "1,2", "--runs", "30", "--warmup", "0")
 	kept := map[string]record.File{}
 	for range 50 {
 		// Counting requests spreads the moments over the run on any machine; the pause moves them onto the writes between.
@@ -79,7 +80,7 @@ func TestFullDiskKeepsFinishedRuns(t *testing.T) {
 	}
 	begun.Close()
 	args := with("capture", "--url", startEngine(t, engine.Config{}), "--out", dir, smallWorkload,
-		"--rounding-probe=false")
+		"--concurrency", "1,2")
 	refused(t, "no space left on device; finished runs are kept", args)
 	if capture := opened(t, dir); len(capture.Passes) != 2 || capture.Complete {
 		t.Errorf("kept %d passes, complete: %v", len(capture.Passes), capture.Complete)
@@ -100,7 +101,7 @@ func TestResumeNamesEachChangeBeforeStartingAServer(t *testing.T) {
 	config := writeFile(t, "inferpair.toml", "[workload]\nrequests = '"+keyedRequests(t, "first-key", "Once")+"'\n")
 	args := with("run", "--stock", address, "--patched", address, "--stock-cmd", stock, "--patched-cmd", patched,
 		"--out", dir, "--resume", anySpeed, "--concurrency", "1", "--runs", "2", noStage,
-		"--prompt-tokens", "24", "--count", "4", "--max-tokens", "4",
+		"--prompt-tokens", "24", "--count", "4", "--max-tokens", "4", "--rounding-probe=false",
 		"--config", config, "--extra-body", `{"accessToken":"first-token"}`)
 	invoke(t, exitPass, args)
 
@@ -211,8 +212,9 @@ func TestResumeAcceptsWhatTheFirstReleaseStored(t *testing.T) {
 }
 
 func TestResumeRefusesAnotherBaseline(t *testing.T) {
-	t.Parallel()
-	dir, capture := t.TempDir(), with("capture", "--url", startEngine(t, engine.Config{}), smallWorkload, "--resume")
+	long(t)
+	dir, capture := t.TempDir(), with("capture", "--url", startEngine(t, engine.Config{}), fewRequests,
+		"--rounding-probe=false", noSensors, "--resume")
 	for _, name := range []string{"first", "second"} {
 		invoke(t, exitPass, capture, "--out", filepath.Join(dir, name))
 	}

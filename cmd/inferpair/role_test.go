@@ -27,7 +27,7 @@ func TestOnlyAStatedRoleIsRecorded(t *testing.T) {
 		{record.Patched, with("--url", address, "--cmd", serveCommand(t, address), "--patched-expect", "listening")},
 	} {
 		out := t.TempDir()
-		invoke(t, exitPass, "capture", "--out", out, smallWorkload, test.flags)
+		invoke(t, exitPass, "capture", "--out", out, smallWorkload, noSensors, test.flags)
 		if got := opened(t, out).Role; got != test.want {
 			t.Errorf("%q recorded %q, want %q", test.flags, got, test.want)
 		}

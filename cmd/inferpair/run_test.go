@@ -19,13 +19,14 @@ import (
 func TestDemoPassesAHarmlessPatchAndFailsAFaultyOne(t *testing.T) {
 	long(t)
 	quick := []string{"--prompt-tokens", "6,12", "--max-tokens", "12", "--runs", "2", "--concurrency", "1"}
-	stdout, _ := invoke(t, exitPass, "demo", quick, anySpeed)
-	wantText(t, stdout, "says nothing of any real server", "PASS", "within noise")
-	stdout, _ = invoke(t, exitPass, "demo", quick, noSpeed)
+	dir := t.TempDir()
+	stdout, _ := invoke(t, exitPass, "demo", quick, noSpeed, "--out", dir)
 	if lines := strings.Count(stdout, "\n"); lines > 24 {
 		t.Errorf("a pass takes %d lines, which is more than a screen:\n%s", lines, stdout)
 	}
-	stdout, _ = invoke(t, exitPass, "demo", quick, noSpeed, "--verbose")
+	stdout, _ = invoke(t, exitPass, "compare", filepath.Join(dir, "stock"), filepath.Join(dir, "patched"), anySpeed)
+	wantText(t, stdout, "says nothing of any real server", "PASS", "within noise")
+	stdout, _ = invoke(t, exitPass, "compare", dir, "--verbose")
 	wantText(t, stdout, "No GPU telemetry", "answers equal to the last bit")
 	stdout, _ = invoke(t, exitFail, "demo", "--patch", "decode-position", quick)
 	wantText(t, stdout, "FAIL", "Only in decoded tokens")
@@ -48,7 +49,7 @@ func TestSidesAlternateAndGetTheSameColdRequests(t *testing.T) {
 	}
 	invoke(t, exitPass, "run", "--stock", watch("A"), "--patched", watch("B"), "--out", t.TempDir(), anySpeed,
 		"--prompt-tokens", "24", "--count", "4", "--max-tokens", "4", "--concurrency", "1", "--runs", "4", "--warmup", "0",
-		"--follow=false", "--rounding-probe=false", noStage)
+		timedOnly, noStage)
 	if got := strings.NewReplacer("AAAA", "A", "BBBB", "B").Replace(order); got != "ABBAABBA" {
 		t.Errorf("the runs went %s", got)
 	}
@@ -65,12 +66,12 @@ func TestFollowingScoresEveryPositionWithinItsBudget(t *testing.T) {
 	baseline, another, stock := t.TempDir(), t.TempDir(), startEngine(t, engine.Config{Patch: "attention-scale"})
 	for _, dir := range []string{baseline, another} {
 		invoke(t, exitPass, "capture", "--url", stock, "--out", dir,
-			smallWorkload, "--max-tokens", "24", "--runs", "1", "--follow")
+			smallWorkload, "--concurrency", "2", "--max-tokens", "24", "--runs", "1", "--follow", noSensors)
 	}
 	patched := startEngine(t, engine.Config{Patch: "attention-scale", Patched: true, Size: 2})
 	coverage := func(flags ...string) map[record.View]float64 {
 		dir := t.TempDir()
-		invoke(t, exitPass, "capture", "--url", patched, "--baseline", baseline, "--out", dir, flags)
+		invoke(t, exitPass, "capture", "--url", patched, "--baseline", baseline, "--out", dir, noSensors, flags)
 		stdout, _ := invoke(t, exitFail, "compare", baseline, dir, "--format", "json")
 		views := map[record.View]float64{}
 		for _, view := range parseReport(t, stdout).Comparisons["2"].Evidence.Views {
@@ -92,8 +93,9 @@ func TestFollowingScoresEveryPositionWithinItsBudget(t *testing.T) {
 func TestFollowedContextsAreStocks(t *testing.T) {
 	long(t)
 	// Bf16 logits flip ties, which makes following restart. A misplaced context would then be a gross event.
-	stdout, _ := invoke(t, exitPass, "demo", "--patch", "bf16-logits", "--prompt-tokens", "12", "--max-tokens", "32", "--runs", "1", "--concurrency", "1", "--format", "json")
-	views := parseReport(t, stdout).Comparisons["1"].Evidence.Views
+	report, _ := runEngines(t, exitPass, engine.Config{Patch: "bf16-logits", Size: 1},
+		"--prompt-tokens", "12", "--count", "32", "--max-tokens", "32")
+	views := report.Comparisons["1"].Evidence.Views
 	if views[0].Coverage >= 1 || views[1].Name != record.Followed || views[1].Coverage != 1 {
 		t.Errorf("want flips that following goes past, got %+v", views)
 	}
@@ -119,7 +121,8 @@ func TestOneFailedRequestFailsThePatchAndIsNotRetried(t *testing.T) {
 			misbehave(w, r)
 			return true
 		})
-		stdout, stderr := invoke(t, exitFail, "run", "--stock", stock, "--patched", patched, "--out", dir, small, "--warmup", "0", "--follow=false")
+		stdout, stderr := invoke(t, exitFail, "run", "--stock", stock, "--patched", patched, "--out", dir, small,
+			"--concurrency", "1,2", "--warmup", "0")
 		setting := parseReport(t, readFile(t, dir, "report.json")).Settings["patched-c1"]
 		if setting.Errors != 1 || setting.Requests != 8 || seen.Load() != 16 || strings.Contains(stdout+stderr, "\x1b") {
 			t.Errorf("%s: %+v after %d requests:\n%s", name, setting, seen.Load(), stdout)
@@ -142,7 +145,7 @@ func TestTimingWithoutLogprobs(t *testing.T) {
 	t.Parallel()
 	dir := t.TempDir()
 	invoke(t, exitPass, "run", "--stock", startEngine(t, engine.Config{}), "--patched", startEngine(t, engine.Config{}), "--out", dir,
-		small, "--runs", "3", "--timing-logprobs=false")
+		fewRequests, anySpeed, "--concurrency", "1,2", "--runs", "3", "--timing-logprobs=false")
 	capture, entries := opened(t, dir, "patched"), map[record.View]int{}
 	for _, pass := range capture.Passes {
 		if err := capture.EachResponse(&pass, func(r *record.Response) error { entries[r.View] += len(r.IDs); return nil }); err != nil {
@@ -155,7 +158,7 @@ func TestTimingWithoutLogprobs(t *testing.T) {
 }
 
 func TestMaxRunsAddsNoRunsOnceDecided(t *testing.T) {
-	t.Parallel()
+	long(t)
 	for runs, want := range map[string]int{"1": 1, "3": 3} { // any interval meets this limit
 		dir := t.TempDir()
 		invoke(t, exitPass, "run", "--stock", startEngine(t, engine.Config{}), "--patched", startEngine(t, engine.Config{}), "--out", dir,
@@ -170,7 +173,8 @@ func TestPhasesWavesAndMoreStreamsThanRequests(t *testing.T) {
 	long(t)
 	dir := t.TempDir()
 	invoke(t, exitPass, "run", "--stock", startEngine(t, engine.Config{}), "--patched", startEngine(t, engine.Config{}), "--out", dir, anySpeed,
-		"--suite", "code,chat-sampled", "--count", "2", "--max-tokens", "48", "--concurrency", "1,3", "--runs", "2", "--wave")
+		"--suite", "code,chat-sampled", "--count", "2", "--max-tokens", "48", "--concurrency", "1,3", "--runs", "2", "--wave",
+		noStage)
 	report := parseReport(t, readFile(t, dir, "report.json"))
 	if report.Settings["stock-c1-code"].Requests != 4 || report.Settings["stock-c3-chat-sampled"].Requests != 6 || len(report.Comparisons) != 4 {
 		t.Errorf("got %+v", report.Settings)
@@ -182,12 +186,13 @@ func TestPhasesWavesAndMoreStreamsThanRequests(t *testing.T) {
 func TestCompareRanksVariants(t *testing.T) {
 	long(t)
 	baseline := t.TempDir()
-	invoke(t, exitPass, "capture", "--url", startEngine(t, engine.Config{Patch: "logit-scale"}), "--out", baseline, smallWorkload, "--count", "12")
+	invoke(t, exitPass, "capture", "--url", startEngine(t, engine.Config{Patch: "logit-scale"}), "--out", baseline, smallWorkload,
+		"--count", "12", noSensors)
 	args := []string{"compare", baseline}
 	for _, size := range []float64{2, 0} {
 		dir := t.TempDir()
 		invoke(t, exitPass, "capture", "--url", startEngine(t, engine.Config{Patch: "logit-scale", Patched: true, Size: size}),
-			"--out", dir, "--baseline", baseline, "--label", fmt.Sprint("size-", size))
+			"--out", dir, "--baseline", baseline, "--label", fmt.Sprint("size-", size), timedOnly, noSensors)
 		args = append(args, dir)
 	}
 	stdout, _ := invoke(t, exitFail, args, anySpeed)
@@ -208,7 +213,7 @@ func TestConfigFileAndFlags(t *testing.T) {
 	if err := os.WriteFile("inferpair.toml", []byte(text), 0o666); err != nil {
 		t.Fatal(err)
 	}
-	invoke(t, exitPass, "run", "--out", "result", "--runs", "010", "--concurrency", "1")
+	invoke(t, exitPass, "run", "--out", "result", "--runs", "010", "--concurrency", "1", noStage, timedOnly)
 	if capture := opened(t, "result", "stock"); capture.Schedule.Runs != 10 || capture.Requests.Lines != 2 {
 		t.Errorf("got %+v", capture.Schedule)
 	}
@@ -250,12 +255,11 @@ func TestOtherAnswersWithoutLogprobsNeverPass(t *testing.T) {
 
 func TestARunsFolderGivesOnlyItsPolicy(t *testing.T) {
 	long(t)
-	dir := t.TempDir()
-	invoke(t, exitPass, "demo", "--patch", "sum-order", "--prompt-tokens", "4", "--max-tokens", "12", "--concurrency", "1", "--runs", "1", "--out", dir)
-	invoke(t, exitFail, "compare", dir, "--config", writeFile(t, "strict.toml", "[gate]\ntolerance = 'exact'"))
+	_, dir := runEngines(t, exitPass, engine.Config{Patch: "sum-order", Size: 1})
+	invoke(t, exitFail, "compare", dir, noSpeed, "--config", writeFile(t, "strict.toml", "[gate]\ntolerance = 'exact'"))
 	if err := os.WriteFile(filepath.Join(dir, "gate.toml"), []byte("[output]\noutput = 'elsewhere.txt'"), 0o666); err != nil {
 		t.Fatal(err)
 	}
-	stdout, _ := invoke(t, exitPass, "compare", dir)
+	stdout, _ := invoke(t, exitPass, "compare", dir, noSpeed)
 	wantText(t, stdout, "PASS")
 }

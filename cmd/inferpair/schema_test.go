@@ -5,6 +5,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"sync"
 	"testing"
 
 	"github.com/santhosh-tekuri/jsonschema/v6"
@@ -22,10 +23,14 @@ func reportOf(t *testing.T, args ...string) []byte {
 	return stdout.Bytes()
 }
 
+var reportSchema = sync.OnceValues(func() (*jsonschema.Schema, error) {
+	return jsonschema.NewCompiler().Compile("../../docs/report.schema.json")
+})
+
 // validReport holds a JSON report to the published schema and returns it decoded.
 func validReport(t *testing.T, encoded []byte) any {
 	t.Helper()
-	schema, err := jsonschema.NewCompiler().Compile("../../docs/report.schema.json")
+	schema, err := reportSchema()
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -237,7 +237,7 @@ func TestSGLangIsFollowedThroughItsOwnRoute(t *testing.T) {
 
 // briefThorough has the thorough suite's cold prompts, among which are its longest.
 var briefThorough = with("--suite", "thorough", "--extra-phases=false", "--max-tokens", "8", "--concurrency", "1",
-	"--count", "32", "--runs", "1", "--warmup", "0", "--rounding-probe=false", noStage)
+	"--count", "32", "--runs", "1", "--warmup", "0", "--rounding-probe=false", noStage, noSensors)
 
 // extents are the longest prompt of a capture's workload, and the longest context that a view reached.
 func extents(t *testing.T, capture *record.Capture, view record.View) (prompt, context int) {

@@ -16,12 +16,12 @@ import (
 
 func TestABaselineWithoutTheNewerPhasesStillCompares(t *testing.T) {
 	long(t)
-	url, old, fresh, again := startEngine(t, engine.Config{}), t.TempDir(), t.TempDir(), t.TempDir()
+	url, old, fresh, again := startEngine(t, quickStock), t.TempDir(), t.TempDir(), t.TempDir()
 	thorough := with("capture", "--url", url, "--suite", "thorough", "--max-context", "512", "--max-tokens", "4",
-		"--count", "12", "--runs", "1", "--warmup", "0", "--rounding-probe=false", noStage)
+		"--count", "12", "--runs", "1", "--warmup", "0", "--rounding-probe=false", noStage, noSensors)
 	invoke(t, exitPass, thorough, "--out", old, "--extra-phases=false")
-	invoke(t, exitPass, thorough, "--out", fresh, "--follow")
-	invoke(t, exitPass, "capture", "--url", url, "--baseline", fresh, "--out", again, "--rounding-probe=false")
+	invoke(t, exitPass, thorough, "--out", fresh, "--prompt-scoring")
+	invoke(t, exitPass, "capture", "--url", url, "--baseline", fresh, "--out", again, timedOnly, "--prompt-scoring", noSensors)
 	if a, b := opened(t, old).Workload, opened(t, fresh).Workload; a.Fingerprint != b.Fingerprint ||
 		len(b.Supplements) != 4 {
 		t.Errorf("the workloads are %+v and %+v", a, b)
@@ -73,17 +73,17 @@ func TestPromptLogprobsThatGoStaleOnACacheHitFailAndAreNamed(t *testing.T) {
 	long(t)
 	wrong, _ := url.Parse(startEngine(t, engine.Config{Patch: "attention-scale", Patched: true, Size: 3}))
 	var salts sync.Map
-	stale := proxied(t, startEngine(t, engine.Config{}), func(w http.ResponseWriter, r *http.Request, g generation) bool {
+	stale := proxied(t, startEngine(t, quickStock), func(w http.ResponseWriter, r *http.Request, g generation) bool {
 		if _, cached := salts.LoadOrStore(g.CacheSalt, true); !cached || g.PromptLogprobs == nil {
 			return false
 		}
 		httputil.NewSingleHostReverseProxy(wrong).ServeHTTP(w, r)
 		return true
 	})
-	stdout, _ := invoke(t, exitFail, "run", noSpeed, "--stock", startEngine(t, engine.Config{}), "--patched", stale,
+	stdout, _ := invoke(t, exitFail, "run", noSpeed, "--stock", startEngine(t, quickStock), "--patched", stale,
 		"--suite", "thorough", "--max-context", "512", "--max-tokens", "4", "--concurrency", "1", "--runs", "1",
 		"--warmup", "0", "--follow=false", "--prompt-scoring", "--rounding-probe=false",
-		"--out", t.TempDir(), "--format", "json")
+		"--out", t.TempDir(), "--format", "json", noStage)
 	if findings := parseReport(t, stdout).Findings; len(findings) == 0 || findings[0].Kind != "cache_hit" {
 		t.Errorf("got %+v", findings)
 	}

@@ -35,9 +35,9 @@ func TestRatesAndATraceAreLevelsOfTheirOwn(t *testing.T) {
 	t.Parallel()
 	url, dir, again := startEngine(t, engine.Config{}), t.TempDir(), t.TempDir()
 	traffic := with("--rate", "50,20", "--trace", "../../fixtures/traces/lengths-trace.jsonl", "--trace-speed", "5",
-		"--max-context", "600")
+		"--max-context", "600", "--concurrency", "1,2", noSensors)
 	report := passesWhereLoaded(t, "run", "--stock", url, "--patched", url, "--self-check", "--out", dir,
-		smallWorkload, traffic, "--slo", "e2e=1h")
+		fewRequests, traffic, "--slo", "e2e=1h")
 	if keys := slices.Sorted(maps.Keys(report.Comparisons)); !slices.Equal(keys, []string{"1", "2", "rate-20", "rate-50", "trace"}) ||
 		report.Settings["patched-rate-50"].Requests != 8 || report.Settings["stock-trace"].Requests != 4 {
 		t.Errorf("got %q and %v", keys, report.Settings)
@@ -69,7 +69,7 @@ func TestRatesAndATraceAreLevelsOfTheirOwn(t *testing.T) {
 		"--burstiness=2": "--burstiness of rate-20 was 1", "--trace-speed=4": `"trace/2" is due was 0.05`,
 	} {
 		refused(t, saying, "run", "--stock", url, "--patched", url, "--self-check", "--out", dir, noSpeed, "--resume",
-			smallWorkload, traffic, flag)
+			fewRequests, traffic, flag)
 	}
 	refused(t, "was taken without the traffic rate-3", "capture", "--url", url, "--baseline", again, "--rate", "3",
 		"--out", t.TempDir())
@@ -89,8 +89,7 @@ func TestRequestsThatAServerCannotTakeAreShedAndMissTheServiceLevel(t *testing.T
 			return g.MaxTokens == 3
 		})
 		dir, trace := t.TempDir(), writeFile(t, "trace.csv", "timestamp,request tokens,response tokens\n0,30,3\n0.01,30,3\n")
-		invoke(t, exitPass, "capture", "--url", url, "--out", dir, smallWorkload, "--trace", trace, "--patience", "50ms",
-			"--rounding-probe=false")
+		invoke(t, exitPass, "capture", "--url", url, "--out", dir, smallWorkload, "--trace", trace, "--patience", "50ms")
 		stdout, _ := invoke(t, exitPass, "show", dir, "--slo", "ttft=1h", "--format", "json")
 		if setting := parseReport(t, stdout).Settings["stock-trace"]; setting.Errors != 4 {
 			t.Errorf("%s: %+v", name, setting)

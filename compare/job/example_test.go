@@ -16,7 +16,7 @@ import (
 // Capture two servers, judge the patch and write a report.
 func Example() {
 	// Two built-in engines stand in for real servers. The second scales its attention scores wrongly.
-	stock, err := engine.Start(engine.Config{})
+	stock, err := engine.Start(engine.Config{Patch: "attention-scale"})
 	if err != nil {
 		log.Fatal(err)
 	}
@@ -33,7 +33,7 @@ func Example() {
 	defer os.RemoveAll(dir)
 
 	work := job.New(stock.URL(), patched.URL(), dir)
-	work.Plan.Levels, work.Plan.Runs, work.Plan.Source.MaxTokens = []int{1}, 2, 16
+	work.Plan.Levels, work.Plan.Runs, work.Plan.Source.MaxTokens = []int{1}, 2, 8
 	outcome, err := work.Run(context.Background())
 	if err != nil {
 		log.Fatal(err)
