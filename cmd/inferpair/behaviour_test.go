@@ -15,7 +15,7 @@ import (
 
 	"github.com/inferpair/inferpair/capture/record"
 	"github.com/inferpair/inferpair/capture/workload"
-	"github.com/inferpair/inferpair/compare/gate"
+	"github.com/inferpair/inferpair/compare/result"
 	"github.com/inferpair/inferpair/fixtures/engine"
 	"github.com/inferpair/inferpair/fixtures/loopback"
 )
@@ -38,14 +38,14 @@ func stageAt(t *testing.T, url string, flags ...any) string {
 	return dir
 }
 
-func kindsOf(findings []gate.Finding) (kinds []string) {
+func kindsOf(findings []result.Finding) (kinds []string) {
 	for _, finding := range findings {
 		kinds = append(kinds, finding.Kind)
 	}
 	return kinds
 }
 
-func TestTheStageNamesEachLapseAndSparesAnotherRightSampler(t *testing.T) {
+func TestTheStageNamesEachFaultAndSparesAnotherRightSampler(t *testing.T) {
 	long(t)
 	stocks := map[engine.Config]string{}
 	for _, patch := range engine.Patches() {
@@ -64,9 +64,9 @@ func TestTheStageNamesEachLapseAndSparesAnotherRightSampler(t *testing.T) {
 		encoded := reportOf(t, "compare", noSpeed, stocks[stock], patched, "--format", "json")
 		validReport(t, encoded)
 		report := parseReport(t, string(encoded))
-		want := map[bool]gate.Status{true: gate.Fail, false: gate.Pass}[patch.Faulty]
+		want := map[bool]result.Status{true: result.Fail, false: result.Pass}[patch.Faulty]
 		named := !patch.Faulty || slices.Contains(kindsOf(report.Findings), patch.Triggers[0])
-		if verdict := report.Verdict; verdict.Status != want || verdict.Numerics != gate.Identical || !named {
+		if verdict := report.Verdict; verdict.Status != want || verdict.Numerics != result.Identical || !named {
 			t.Errorf("%s: %s with %s numerics, named %q: %q",
 				patch.Name, verdict.Status, verdict.Numerics, kindsOf(report.Findings), verdict.Reasons)
 		}
@@ -124,7 +124,7 @@ func TestTheStageOnFaultsOfAFrontEnd(t *testing.T) {
 	} {
 		patched := stageAt(t, rewriting(t, test.requests, test.answers))
 		report := parseReport(t, string(reportOf(t, "compare", noSpeed, stock, patched, "--format", "json")))
-		if kinds := kindsOf(report.Findings); report.Verdict.Status != gate.Fail || !slices.Contains(kinds, test.kind) {
+		if kinds := kindsOf(report.Findings); report.Verdict.Status != result.Fail || !slices.Contains(kinds, test.kind) {
 			t.Errorf("%s is named %q", name, kinds)
 		}
 		if name == "spaces lost in chat" {
@@ -207,7 +207,7 @@ func TestUsersRequestsEndByThemselvesAndAreChecked(t *testing.T) {
 		patched := stageOf(t, engine.Config{Patch: patch, Patched: true}, own)
 		encoded := string(reportOf(t, "compare", noSpeed, dense, patched, "--format", "json"))
 		verdict := parseReport(t, encoded).Verdict
-		if verdict.Status != gate.Fail || !strings.Contains(strings.Join(verdict.Reasons, " "), saying) {
+		if verdict.Status != result.Fail || !strings.Contains(strings.Join(verdict.Reasons, " "), saying) {
 			t.Errorf("%s: %s: %q", patch, verdict.Status, verdict.Reasons)
 		}
 		if malformed := strings.Contains(encoded, "malformed_output"); malformed != (patch == "ignores-schema") {

@@ -7,7 +7,7 @@ import (
 	"testing"
 
 	"github.com/inferpair/inferpair/capture/record"
-	"github.com/inferpair/inferpair/compare/gate"
+	"github.com/inferpair/inferpair/compare/result"
 	"github.com/inferpair/inferpair/fixtures/engine"
 )
 
@@ -21,7 +21,7 @@ func TestForcedDecodingScoresEveryPositionAtItsTrueDepth(t *testing.T) {
 		}
 	}
 	if !opened(t, dir, "patched").Schedule.OneScript ||
-		slices.ContainsFunc(report.Findings, func(f gate.Finding) bool { return f.Kind == "not_greedy" }) {
+		slices.ContainsFunc(report.Findings, func(f result.Finding) bool { return f.Kind == "not_greedy" }) {
 		t.Errorf("the levels followed different tokens, or forced tokens were taken for chosen ones: %+v", report.Findings)
 	}
 	// Forcing may take other code than a free answer does, so the end of a long one is still scored again.

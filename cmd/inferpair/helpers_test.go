@@ -20,8 +20,7 @@ import (
 	json "github.com/goccy/go-json"
 
 	"github.com/inferpair/inferpair/capture/record"
-	"github.com/inferpair/inferpair/compare"
-	"github.com/inferpair/inferpair/compare/gate"
+	"github.com/inferpair/inferpair/compare/result"
 	"github.com/inferpair/inferpair/fixtures/engine"
 )
 
@@ -98,7 +97,7 @@ func passesWhereLoaded(t *testing.T, parts ...any) storedReport {
 	for _, check := range report.Verdict.Checks {
 		unloaded := strings.Contains(check.Reason, "that concurrency was not reached") &&
 			!strings.Contains(check.Reason, "Also,")
-		if check.Status != gate.Pass && !check.Advisory && !unloaded {
+		if check.Status != result.Pass && !check.Advisory && !unloaded {
 			t.Fatalf("%q: %s: %s", with(parts...), check.Status, check.Reason)
 		}
 	}
@@ -201,17 +200,17 @@ func opened(t *testing.T, parts ...string) *record.Capture {
 
 // storedReport is the part of report.json that tests look at.
 type storedReport struct {
-	Verdict     gate.Verdict
-	Findings    []gate.Finding
+	Verdict     result.Verdict
+	Findings    []result.Finding
 	Warnings    []string
 	Settings    map[string]struct{ Errors, Requests int }
 	Comparisons map[string]struct {
-		Numerics      gate.Numerics
-		RoundingNoise *float64            `json:"rounding_noise"`
-		ObservedKL    *compare.ObservedKL `json:"observed_kl"`
-		SystematicKL  *compare.Signed     `json:"systematic_kl"`
-		Reference     *compare.Reference
-		Tasks         *compare.Tasks
+		Numerics      result.Numerics
+		RoundingNoise *float64           `json:"rounding_noise"`
+		ObservedKL    *result.ObservedKL `json:"observed_kl"`
+		SystematicKL  *result.Signed     `json:"systematic_kl"`
+		Reference     *result.Reference
+		Tasks         *result.Tasks
 		Evidence      struct {
 			Views []struct {
 				Name           record.View

@@ -11,15 +11,15 @@ import (
 	"testing"
 	"time"
 
-	"github.com/inferpair/inferpair/compare/gate"
+	"github.com/inferpair/inferpair/compare/result"
 	"github.com/inferpair/inferpair/fixtures/engine"
 	"github.com/inferpair/inferpair/fixtures/loopback"
 )
 
-func findingOf(t *testing.T, dir, kind string) gate.Finding {
+func findingOf(t *testing.T, dir, kind string) result.Finding {
 	t.Helper()
 	findings := parseReport(t, readFile(t, dir, "report.json")).Findings
-	at := slices.IndexFunc(findings, func(f gate.Finding) bool { return f.Kind == kind })
+	at := slices.IndexFunc(findings, func(f result.Finding) bool { return f.Kind == kind })
 	if at < 0 {
 		t.Fatalf("no %s among %+v", kind, findings)
 	}

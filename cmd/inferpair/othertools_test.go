@@ -5,13 +5,13 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/inferpair/inferpair/compare/gate"
+	"github.com/inferpair/inferpair/compare/result"
 )
 
 // failedChecks names the checks that failed, each with its level.
-func failedChecks(verdict gate.Verdict) (failed []string) {
+func failedChecks(verdict result.Verdict) (failed []string) {
 	for _, check := range verdict.Checks {
-		if check.Status == gate.Fail {
+		if check.Status == result.Fail {
 			failed = append(failed, check.Gate+" "+check.Level)
 		}
 	}
@@ -23,7 +23,7 @@ func TestFailedRequestInAFileFailsButSaysNothingOfNumerics(t *testing.T) {
 	verdict := readMeteredReport(t, "1", "compare", results+"vllm-e2e-tail.json",
 		results+"vllm-one-failure.json").Verdict
 	failed := failedChecks(verdict)
-	if !slices.Equal(failed, []string{"errors 1"}) || verdict.Numerics != gate.NumericsUndecided {
+	if !slices.Equal(failed, []string{"errors 1"}) || verdict.Numerics != result.NumericsUndecided {
 		t.Errorf("failed %q, with the numerics %s", failed, verdict.Numerics)
 	}
 }

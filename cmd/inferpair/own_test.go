@@ -12,7 +12,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/inferpair/inferpair/compare/gate"
+	"github.com/inferpair/inferpair/compare/result"
 	"github.com/inferpair/inferpair/fixtures/engine"
 	"github.com/inferpair/inferpair/fixtures/loopback"
 )
@@ -203,7 +203,7 @@ func TestARunsPolicyIsStoredFirstAndKept(t *testing.T) {
 	judgedBy := func(want string, parts ...any) {
 		t.Helper()
 		verdict := parseReport(t, string(reportOf(t, with(parts...)...))).Verdict
-		if verdict.Tolerance != want || (verdict.Status == gate.Fail) != (want == "exact") {
+		if verdict.Tolerance != want || (verdict.Status == result.Fail) != (want == "exact") {
 			t.Errorf("%q: %s under %s, want %s", with(parts...), verdict.Status, verdict.Tolerance, want)
 		}
 	}

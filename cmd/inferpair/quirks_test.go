@@ -14,7 +14,7 @@ import (
 
 	json "github.com/goccy/go-json"
 
-	"github.com/inferpair/inferpair/compare/gate"
+	"github.com/inferpair/inferpair/compare/result"
 	"github.com/inferpair/inferpair/fixtures/engine"
 )
 
@@ -92,13 +92,13 @@ func TestAFaultyAdapterOnSGLangFailsUnderEveryName(t *testing.T) {
 	for name, test := range map[string]struct {
 		patched string
 		flags   []string
-		want    gate.Status
+		want    result.Status
 	}{
-		"as it is listed": {patched, both("model", "sql"), gate.Fail},
-		"after its base":  {patched, both("model", "qwen:7b:sql"), gate.Fail},
-		"in the body":     {patched, with(both("model", "qwen:7b"), both("extra-body", `{"model":"sql"}`)), gate.Fail},
-		"a right adapter": {sglangWithAdapter(t, "sglang", right), both("model", "sql"), gate.Pass},
-		"the base alone":  {patched, both("model", "qwen:7b"), gate.Pass},
+		"as it is listed": {patched, both("model", "sql"), result.Fail},
+		"after its base":  {patched, both("model", "qwen:7b:sql"), result.Fail},
+		"in the body":     {patched, with(both("model", "qwen:7b"), both("extra-body", `{"model":"sql"}`)), result.Fail},
+		"a right adapter": {sglangWithAdapter(t, "sglang", right), both("model", "sql"), result.Pass},
+		"the base alone":  {patched, both("model", "qwen:7b"), result.Pass},
 	} {
 		dir := t.TempDir()
 		report := parseReport(t, string(reportOf(t, with("run", "--stock", stock, "--patched", test.patched, "--out",

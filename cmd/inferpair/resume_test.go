@@ -11,7 +11,7 @@ import (
 	"time"
 
 	"github.com/inferpair/inferpair/capture/record"
-	"github.com/inferpair/inferpair/compare/gate"
+	"github.com/inferpair/inferpair/compare/result"
 	"github.com/inferpair/inferpair/fixtures/engine"
 	"github.com/inferpair/inferpair/fixtures/loopback"
 )
@@ -56,7 +56,7 @@ func TestKilledAt50MomentsAndResumed(t *testing.T) {
 	invoke(t, exitPass, "show", filepath.Join(dir, "stock"))
 	invoke(t, exitPass, args)
 	report := parseReport(t, readFile(t, dir, "report.json"))
-	if report.Verdict.Numerics != gate.Identical || report.Settings["patched-c2"].Requests != 120 || len(kept) < 10 {
+	if report.Verdict.Numerics != result.Identical || report.Settings["patched-c2"].Requests != 120 || len(kept) < 10 {
 		t.Errorf("%d passes survived the kills; got %+v", len(kept), report)
 	}
 }

@@ -12,7 +12,7 @@ import (
 	"testing"
 
 	"github.com/inferpair/inferpair/capture/record"
-	"github.com/inferpair/inferpair/compare/gate"
+	"github.com/inferpair/inferpair/compare/result"
 	"github.com/inferpair/inferpair/fixtures/engine"
 )
 
@@ -152,7 +152,7 @@ func TestTimingWithoutLogprobs(t *testing.T) {
 			t.Fatal(err)
 		}
 	}
-	if verdict := parseReport(t, readFile(t, dir, "report.json")).Verdict; entries[record.Timed] != 0 || entries[record.Untimed] != 64 || verdict.Numerics != gate.Identical {
+	if verdict := parseReport(t, readFile(t, dir, "report.json")).Verdict; entries[record.Timed] != 0 || entries[record.Untimed] != 64 || verdict.Numerics != result.Identical {
 		t.Errorf("entries %v, numerics %s", entries, verdict.Numerics)
 	}
 }
@@ -229,7 +229,7 @@ func TestFormatVersion1StillOpens(t *testing.T) {
 	const dir = "../../fixtures/capture-v1"
 	stdout, _ := invoke(t, exitFail, "compare", dir, "--format", "json")
 	report := parseReport(t, stdout)
-	if len(report.Comparisons["2"].Evidence.Views) != 3 || report.Settings["stock-c1"].Requests != 16 || report.Verdict.Numerics != gate.Different {
+	if len(report.Comparisons["2"].Evidence.Views) != 3 || report.Settings["stock-c1"].Requests != 16 || report.Verdict.Numerics != result.Different {
 		t.Errorf("got %+v", report)
 	}
 	stdout, _ = invoke(t, exitPass, "show", dir+"/stock", "--config", dir+"/inferpair.toml")

@@ -21,7 +21,7 @@ import (
 	json "github.com/goccy/go-json"
 
 	"github.com/inferpair/inferpair/capture/record"
-	"github.com/inferpair/inferpair/compare/gate"
+	"github.com/inferpair/inferpair/compare/result"
 	"github.com/inferpair/inferpair/fixtures/engine"
 )
 
@@ -322,11 +322,11 @@ func TestSGLangsChatMayOmitOnlyTokensWithoutText(t *testing.T) {
 	stock := fakeSGLang{Config: engine.Config{Patch: "bf16-cache", Quantised: true}, isControl: having("ml")}
 	for name, test := range map[string]struct {
 		change func(*fakeSGLang)
-		want   gate.Status
+		want   result.Status
 	}{
-		"harmless":      {func(s *fakeSGLang) { s.Patched, s.Size = true, 1 }, gate.Pass},
-		"lost logprobs": {func(s *fakeSGLang) { s.losesLogprobs = having("d") }, gate.Inconclusive},
-		"lost steps":    {func(s *fakeSGLang) { s.swallows = having("d") }, gate.Inconclusive},
+		"harmless":      {func(s *fakeSGLang) { s.Patched, s.Size = true, 1 }, result.Pass},
+		"lost logprobs": {func(s *fakeSGLang) { s.losesLogprobs = having("d") }, result.Inconclusive},
+		"lost steps":    {func(s *fakeSGLang) { s.swallows = having("d") }, result.Inconclusive},
 	} {
 		t.Run(name, func(t *testing.T) {
 			patched := stock

@@ -22,8 +22,8 @@ import (
 	json "github.com/goccy/go-json"
 
 	"github.com/inferpair/inferpair/capture/record"
-	"github.com/inferpair/inferpair/compare"
 	"github.com/inferpair/inferpair/compare/gate"
+	"github.com/inferpair/inferpair/compare/result"
 	"github.com/inferpair/inferpair/fixtures/engine"
 	"github.com/inferpair/inferpair/fixtures/sysfs"
 )
@@ -160,9 +160,9 @@ func meteredCapture(t *testing.T, server, label string, flags ...string) (dir st
 }
 
 type meteredReport struct {
-	Settings map[string]compare.Resources `json:"settings"`
-	Warnings []string                     `json:"warnings"`
-	Verdict  gate.Verdict                 `json:"verdict"`
+	Settings map[string]result.Resources `json:"settings"`
+	Warnings []string                    `json:"warnings"`
+	Verdict  result.Verdict              `json:"verdict"`
 }
 
 func readMeteredReport(t *testing.T, codes string, args ...string) (report meteredReport) {
@@ -292,8 +292,8 @@ func TestStaleExporterGivesNoFiguresAndPassesNoLimit(t *testing.T) {
 		if strings.Count(warnings, "no new reading during 2 of 2") != 2 {
 			t.Errorf("%s: want a warning for each side in\n%s", page, warnings)
 		}
-		at := slices.IndexFunc(report.Verdict.Checks, func(c gate.Check) bool { return c.Gate == gate.MaxVRAMIncrease })
-		if at < 0 || report.Verdict.Checks[at].Status != gate.Inconclusive {
+		at := slices.IndexFunc(report.Verdict.Checks, func(c result.Check) bool { return c.Gate == gate.MaxVRAMIncrease })
+		if at < 0 || report.Verdict.Checks[at].Status != result.Inconclusive {
 			t.Errorf("%s: want the limit undecided in %+v", page, report.Verdict.Checks)
 		}
 	}

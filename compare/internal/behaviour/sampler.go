@@ -70,12 +70,13 @@ func (d *draw) tilted(shift func(i int) float64) float64 {
 		return 0
 	}
 	right, wrong, base := 0.0, 0.0, shift(0)
+	last, factor := base, 1.0 // most tests shift many tokens alike, and the exponentials take most of the time
 	for i, weight := range d.weights {
-		right += weight
-		if own := shift(i); own != base {
-			weight *= math.Exp(own - base)
+		if own := shift(i); own != last {
+			last, factor = own, math.Exp(own-base)
 		}
-		wrong += weight
+		right += weight
+		wrong += weight * factor
 	}
 	return shift(d.chosen) - base - math.Log(wrong/right)
 }

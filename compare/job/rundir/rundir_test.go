@@ -8,7 +8,7 @@ import (
 	"testing"
 
 	"github.com/inferpair/inferpair/capture/record"
-	"github.com/inferpair/inferpair/compare/gate"
+	"github.com/inferpair/inferpair/compare/result"
 	"github.com/inferpair/inferpair/fixtures/synthetic"
 )
 
@@ -147,7 +147,7 @@ func TestCaseNames(t *testing.T) {
 }
 
 func TestACaseCountsOnlyAsItsAttemptLeftIt(t *testing.T) {
-	finished := Attempt{Status: gate.Pass, Captures: [2]string{"stock", "patched"}}
+	finished := Attempt{Status: result.Pass, Captures: [2]string{"stock", "patched"}}
 	for saying, damage := range map[string]func(dir string){
 		"":                        func(string) {},
 		"gate.toml: no such file": func(dir string) { must(t, os.Remove(PolicyFile(dir))) },
@@ -162,7 +162,7 @@ func TestACaseCountsOnlyAsItsAttemptLeftIt(t *testing.T) {
 }
 
 func TestAResumedMatrixKeepsTheCasesWhoseSettingsAreUnchanged(t *testing.T) {
-	dir, passed := t.TempDir(), Attempt{Status: gate.Pass, Settings: "old"}
+	dir, passed := t.TempDir(), Attempt{Status: result.Pass, Settings: "old"}
 	matrix := Matrix{Digest: "old", Cases: []string{"kept", "edited"},
 		Chosen: map[string]Attempt{"kept": passed, "edited": passed}}
 	must(t, matrix.Save(dir))
