@@ -2,6 +2,7 @@ package main
 
 import (
 	"bytes"
+	"flag"
 	"io"
 	"net"
 	"net/http"
@@ -13,6 +14,7 @@ import (
 	"path/filepath"
 	"runtime"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -32,6 +34,10 @@ func TestMain(m *testing.M) {
 		main()
 	}
 	os.Setenv(beMain, "1")
+	// Many tests wait for a server to start or to stall, and would leave their core idle. The flag still overrides this.
+	if err := flag.Set("test.parallel", strconv.Itoa(2*runtime.GOMAXPROCS(0))); err != nil {
+		panic(err)
+	}
 	// Each command sets the whole process to collect garbage after a quarter of the heap's size. These pages are never
 	// touched, and make that seldom.
 	ballast := make([]byte, 256<<20)
