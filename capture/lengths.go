@@ -157,7 +157,8 @@ func (s *Side) wouldShrinkSuites() bool {
 	if s.foreseen || session.build == nil || session.Plan.Resume {
 		return false
 	}
-	sized, _ := session.build(maxContext(session.Plan.Source, []record.Server{session.stock.Server}), nil)
-	resized, err := session.build(maxContext(session.Plan.Source, []record.Server{session.stock.Server, *s.server.Info}), nil)
+	source, stock := session.Plan.Source, session.stock.Server
+	sized, _ := session.build(maxContext(source, []record.Server{stock}), nil)
+	resized, err := session.build(maxContext(source, []record.Server{stock, *s.server.Info}), nil)
 	return err == nil && !reflect.DeepEqual(sized.Requests, resized.Requests)
 }

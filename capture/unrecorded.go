@@ -6,8 +6,8 @@ import (
 	"github.com/inferpair/inferpair/capture/record"
 )
 
-// warmUp lets the server meet a level's batch shapes before its first timed pass in a start. It uses a closed loop whatever
-// the pass's pacer, since nothing is measured and that is the quickest way to occupy every stream.
+// warmUp lets the server meet a level's batch shapes before its first timed pass in a start. It uses a closed loop
+// whatever the pass's pacer, since nothing is measured and that is the quickest way to occupy every stream.
 func (s *Side) warmUp(ctx context.Context, key record.PassKey, pacer pacer, requests []*record.Request) {
 	count := s.session.Schedule.Warmup
 	if count == 0 {

@@ -31,7 +31,9 @@ func WriteHistory(w io.Writer, format Format, history History, options Options) 
 	}, historyDocument)
 }
 
-var statusVerbs = map[result.Status]string{result.Pass: "passes", result.Inconclusive: "is inconclusive", result.Fail: "fails"}
+var statusVerbs = map[result.Status]string{
+	result.Pass: "passes", result.Inconclusive: "is inconclusive", result.Fail: "fails",
+}
 
 func historyDocument(about subject) document {
 	h := History{Baseline: about.baseline, Releases: about.entries}

@@ -130,7 +130,8 @@ func (v Variant) bestTokenInWords() string {
 	}
 	switch {
 	// Under a failure, "the likeliest token never changes" would read as if the failure did not matter.
-	case agreement == nil, v.Verdict.Numerics == result.Identical, v.Verdict.Numerics == result.Different && *agreement == 1:
+	case agreement == nil, v.Verdict.Numerics == result.Identical,
+		v.Verdict.Numerics == result.Different && *agreement == 1:
 		return ""
 	case *agreement == 1:
 		return "The likeliest token is the same at all " + humanize.Comma(int64(positions)) + " positions."

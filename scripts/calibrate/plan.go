@@ -45,7 +45,9 @@ var seedSets = map[string]seedSet{
 		firstSeed: 1, harmless: 4, ownStock: 12, inBand: 4, outside: 2, noKL: 4, quantised: 2, behaviours: 2,
 		tuning: true,
 	},
-	"report": {firstSeed: 3001, harmless: 44, ownStock: 20, inBand: 22, outside: 6, noKL: 20, quantised: 6, behaviours: 20},
+	"report": {
+		firstSeed: 3001, harmless: 44, ownStock: 20, inBand: 22, outside: 6, noKL: 20, quantised: 6, behaviours: 20,
+	},
 }
 
 // thresholds are the ranges that faults' parameters are drawn from, all within the workload's reach.

@@ -106,7 +106,7 @@ func (s *Stage) fit(one *trial) bool {
 	return k >= 0
 }
 
-// Answer sends one of the Requests. It is nil if the trial is built on its base's answer, and that is missing or too short.
+// Answer sends one of the Requests. It is nil if the trial needs its base's answer, and that is missing or too short.
 func (s *Stage) Answer(ctx context.Context, request *record.Request) *record.Response {
 	one := s.trials[request]
 	s.mu.Lock()
