@@ -7,6 +7,8 @@ import (
 	"path/filepath"
 	"strconv"
 	"strings"
+
+	"github.com/inferpair/inferpair/capture/record"
 )
 
 var (
@@ -39,7 +41,7 @@ func (m *Monitor) addAMD(root string) {
 			context.AfterFunc(m.life, file.close)
 		}
 		labels, product := card.describe(found.dir, hwmon)
-		m.add(GPU{
+		m.add(record.GPU{
 			Address: found.address, Vendor: "AMD", Name: cmp.Or(product, found.name, found.id),
 			ID: found.modelID(product), Driver: driver, Source: "amdgpu", Labels: labels,
 		}, card)

@@ -6,6 +6,8 @@ import (
 	"path/filepath"
 	"strconv"
 	"strings"
+
+	"github.com/inferpair/inferpair/capture/record"
 )
 
 // amdAccount finds who holds memory on AMD cards. KFD lists every ROCm process;
@@ -16,7 +18,7 @@ type amdAccount struct {
 	cards   map[string]string // KFD's gpu_id to PCI address; the partitions of a card share one
 }
 
-func newAMDAccount(root, procDir string, gpus []GPU) *amdAccount {
+func newAMDAccount(root, procDir string, gpus []record.GPU) *amdAccount {
 	a := &amdAccount{kfdDir: filepath.Join(root, "sys/class/kfd/kfd"), procDir: procDir, cards: map[string]string{}}
 	known := map[string]bool{}
 	for _, gpu := range gpus {

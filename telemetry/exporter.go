@@ -16,6 +16,8 @@ import (
 	dto "github.com/prometheus/client_model/go"
 	"github.com/prometheus/common/expfmt"
 	"github.com/prometheus/common/model"
+
+	"github.com/inferpair/inferpair/capture/record"
 )
 
 const (
@@ -42,19 +44,19 @@ type series struct {
 
 // scrape is a page in this package's terms.
 type scrape struct {
-	gpus     map[string]GPU
+	gpus     map[string]record.GPU
 	readings map[string]Reading
-	machine  Inventory // without its GPUs
+	machine  record.Hardware // without its GPUs
 	hosts    map[string]bool
 	caches   bool
 }
 
 func newScrape() *scrape {
-	return &scrape{gpus: map[string]GPU{}, readings: map[string]Reading{}, hosts: map[string]bool{}}
+	return &scrape{gpus: map[string]record.GPU{}, readings: map[string]Reading{}, hosts: map[string]bool{}}
 }
 
 // reading is that of a GPU, which is added if it is new.
-func (s *scrape) reading(gpu GPU) Reading {
+func (s *scrape) reading(gpu record.GPU) Reading {
 	if _, known := s.gpus[gpu.Address]; !known {
 		s.gpus[gpu.Address], s.readings[gpu.Address] = gpu, newReading(gpu.Address)
 	}

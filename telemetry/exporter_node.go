@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"regexp"
 	"strings"
+
+	"github.com/inferpair/inferpair/capture/record"
 )
 
 // nodeHwmon is keyed by metric and sensor. Clocks go by their label, the rest by their number.
@@ -31,11 +33,13 @@ var nodeDRM = map[string]conversion{
 // chipAddress ends a chip's name, which is its parent's and its own with _ for each dot.
 var chipAddress = regexp.MustCompile(`([0-9a-f]{4,}:[0-9a-f]{2}:[0-9a-f]{2})_([0-7])$`)
 
-func nodeGPU(chip string) GPU {
+func nodeGPU(chip string) record.GPU {
 	if parts := chipAddress.FindStringSubmatch(chip); parts != nil {
 		chip = parts[1] + "." + parts[2]
 	}
-	return GPU{Address: chip, Vendor: "AMD", Driver: "amdgpu", Source: "node_exporter", Labels: map[string]string{}}
+	return record.GPU{
+		Address: chip, Vendor: "AMD", Driver: "amdgpu", Source: "node_exporter", Labels: map[string]string{},
+	}
 }
 
 func translateNode(metrics page) *scrape {
@@ -44,7 +48,7 @@ func translateNode(metrics page) *scrape {
 		return nil
 	}
 	s := newScrape()
-	chips := map[string]GPU{}
+	chips := map[string]record.GPU{}
 	for _, row := range metrics["node_hwmon_chip_names"] {
 		if row.labels["chip_name"] == "amdgpu" {
 			chips[row.labels["chip"]] = nodeGPU(row.labels["chip"])
@@ -68,8 +72,8 @@ func translateNode(metrics page) *scrape {
 }
 
 // addNodeCards adds the drm collector's figures. Older versions do not say which chip a card is.
-func (s *scrape) addNodeCards(metrics page, chips map[string]GPU) {
-	cards := map[string]GPU{}
+func (s *scrape) addNodeCards(metrics page, chips map[string]record.GPU) {
+	cards := map[string]record.GPU{}
 	// A card of another driver is listed too, with zeros.
 	hasMemory := map[string]bool{}
 	for _, row := range metrics["node_drm_memory_vram_used_bytes"] {

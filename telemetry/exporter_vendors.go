@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"math"
 	"strings"
+
+	"github.com/inferpair/inferpair/capture/record"
 )
 
 // conversion gives an exporter's metric its name and unit in a Reading.
@@ -60,7 +62,7 @@ func translateAMD(metrics page) *scrape {
 	s := newScrape()
 	readingOf := func(row series) Reading {
 		s.hosts[row.labels["hostname"]] = true
-		return s.reading(GPU{
+		return s.reading(record.GPU{
 			Address: "gpu" + row.labels["gpu_id"], Vendor: "AMD", Name: row.labels["card_model"],
 			Driver: strings.TrimSpace("amdgpu " + row.labels["driver_version"]), Source: "AMD Device Metrics Exporter",
 			Labels: map[string]string{edgeTemp: "edge", junctionTemp: "junction", memoryTemp: "mem"},
@@ -125,7 +127,7 @@ func translateDCGM(metrics page) *scrape {
 		if !ok {
 			address = "gpu" + row.labels["gpu"]
 		}
-		return s.reading(GPU{
+		return s.reading(record.GPU{
 			Address: address, Vendor: "NVIDIA", Name: row.labels["modelName"],
 			Driver: strings.TrimSpace("nvidia " + row.labels["DCGM_FI_DRIVER_VERSION"]),
 			Source: "DCGM exporter", Labels: nvidiaLabels(),

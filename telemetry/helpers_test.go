@@ -6,6 +6,8 @@ import (
 	"syscall"
 	"testing"
 	"time"
+
+	"github.com/inferpair/inferpair/capture/record"
 )
 
 const (
@@ -74,7 +76,7 @@ func eventually(t *testing.T, what string, holds func() bool) {
 	}
 }
 
-func addresses(inventory Inventory) (list []string) {
+func addresses(inventory record.Hardware) (list []string) {
 	for _, gpu := range inventory.GPUs {
 		list = append(list, gpu.Address)
 	}

@@ -12,29 +12,9 @@ import (
 	"github.com/jaypipes/ghw"
 	"github.com/jaypipes/ghw/pkg/util"
 	"github.com/jaypipes/pcidb"
+
+	"github.com/inferpair/inferpair/capture/record"
 )
-
-// Inventory is the server's machine, as far as it is known.
-type Inventory struct {
-	Remote      bool     `json:"remote,omitempty"` // only an exporter can describe it
-	CPU         string   `json:"cpu,omitempty"`
-	Cores       int      `json:"cores,omitempty"` // hardware threads
-	MemoryBytes int64    `json:"memory_bytes,omitempty"`
-	Kernel      string   `json:"kernel,omitempty"`
-	GPUs        []GPU    `json:"gpus"`
-	Notes       []string `json:"notes,omitempty"` // why something is not sampled
-}
-
-// GPU is one sampled card.
-type GPU struct {
-	Address string            `json:"address"` // PCI address, or the exporter's name for it
-	Vendor  string            `json:"vendor,omitempty"`
-	Name    string            `json:"name,omitempty"`
-	ID      string            `json:"id,omitempty"` // of the model, whatever its name: "1002:744c rev c8"; amdgpu only
-	Driver  string            `json:"driver,omitempty"`
-	Source  string            `json:"source"`           // amdgpu, nvidia-smi or an exporter
-	Labels  map[string]string `json:"labels,omitempty"` // by sensor, such as temp2_input: junction
-}
 
 func ghwOptions(root string, more ...any) []any {
 	quiet := ghw.WithLogger(slog.New(slog.DiscardHandler))
@@ -42,8 +22,8 @@ func ghwOptions(root string, more ...any) []any {
 }
 
 // describeHost leaves out whatever ghw cannot find.
-func describeHost(root string) Inventory {
-	inventory := Inventory{Kernel: readText(filepath.Join(root, "proc/sys/kernel/osrelease"))}
+func describeHost(root string) record.Hardware {
+	inventory := record.Hardware{Kernel: readText(filepath.Join(root, "proc/sys/kernel/osrelease"))}
 	cpu, err := recovering(func() (*ghw.CPUInfo, error) { return ghw.CPU(ghwOptions(root)...) })
 	if err == nil && len(cpu.Processors) > 0 {
 		inventory.CPU, inventory.Cores = cpu.Processors[0].Model, int(cpu.TotalHardwareThreads)

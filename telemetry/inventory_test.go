@@ -8,6 +8,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/inferpair/inferpair/capture/record"
 	"github.com/inferpair/inferpair/fixtures/sysfs"
 )
 
@@ -33,13 +34,13 @@ func TestInventory(t *testing.T) {
 	tree.Write("sys/devices/system/cpu/cpu0/topology/core_id", "0\n")
 	tree.Write("sys/devices/system/cpu/cpu0/topology/physical_package_id", "0\n")
 	tree.Set(second, "revision", "0xc1")
-	want := Inventory{CPU: "Test CPU", Cores: 1, MemoryBytes: mebi, Kernel: "6.14.0-test", GPUs: []GPU{{
+	want := record.Hardware{CPU: "Test CPU", Cores: 1, MemoryBytes: mebi, Kernel: "6.14.0-test", GPUs: []record.GPU{{
 		Address: second, Vendor: "AMD", Name: "1002:1586", ID: "1002:1586 rev c1",
 		Driver: "amdgpu 6.12.12", Source: "amdgpu",
 		Labels: map[string]string{edgeTemp: "edge", coreClock: "sclk", powerAverage: "PPT", powerInput: "PPT",
 			coreVoltage: "vddgfx"},
 	}}}
-	inventory := func() Inventory { return open(t, Options{SysfsRoot: tree.Root}).Inventory() }
+	inventory := func() record.Hardware { return open(t, Options{SysfsRoot: tree.Root}).Inventory() }
 	equal(t, "without pci.ids", inventory(), want)
 
 	tree.Write("usr/share/misc/pci.ids", "1002  AMD\n\t15\n\t\tx\n")
@@ -84,7 +85,7 @@ func TestRemoteServerGetsNothingLocal(t *testing.T) {
 	monitor := open(t, Options{SysfsRoot: sysfs.New(t, "rdna").Root, Remote: true})
 	monitor.WatchProcess(os.Getpid())
 	monitor.Sample(func(reading Reading) { t.Errorf("got %+v", reading) })()
-	equal(t, "inventory", monitor.Inventory(), Inventory{Remote: true, GPUs: []GPU{}, Notes: []string{
+	equal(t, "inventory", monitor.Inventory(), record.Hardware{Remote: true, GPUs: []record.GPU{}, Notes: []string{
 		"no GPU telemetry: the server is on another machine; point --metrics-url at an exporter there",
 	}})
 }

@@ -12,6 +12,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/inferpair/inferpair/capture/record"
 )
 
 // DefaultInterval is cautious, because reading an AMD sensor takes a lock in the driver.
@@ -29,7 +31,7 @@ type Options struct {
 // Monitor samples one server's machine. Its methods may be called concurrently.
 type Monitor struct {
 	interval  time.Duration
-	inventory Inventory
+	inventory record.Hardware
 	sources   map[string]source // by GPU address
 	pinned    bool              // the user chose the GPUs
 	watcher   *watcher          // nil where processes cannot be seen
@@ -62,7 +64,7 @@ func (m *Monitor) discover(ctx context.Context, options Options) error {
 	if err != nil {
 		return err
 	}
-	m.inventory = Inventory{Remote: true}
+	m.inventory = record.Hardware{Remote: true}
 	if !options.Remote {
 		m.inventory = describeHost(processRoot(root))
 		m.watcher = newWatcher(filepath.Join(processRoot(root), "proc"))
@@ -82,7 +84,7 @@ func (m *Monitor) discover(ctx context.Context, options Options) error {
 	if err := ctx.Err(); err != nil {
 		return err
 	}
-	slices.SortFunc(m.inventory.GPUs, func(a, b GPU) int { return strings.Compare(a.Address, b.Address) })
+	slices.SortFunc(m.inventory.GPUs, func(a, b record.GPU) int { return strings.Compare(a.Address, b.Address) })
 	if len(m.inventory.GPUs) == 0 {
 		m.note("no GPU telemetry: %s", absence)
 	}
@@ -113,7 +115,7 @@ func isDir(path string) bool {
 	return err == nil && info.IsDir()
 }
 
-func (m *Monitor) add(gpu GPU, from source) {
+func (m *Monitor) add(gpu record.GPU, from source) {
 	if m.sources[gpu.Address] == nil {
 		m.sources[gpu.Address] = from
 		m.inventory.GPUs = append(m.inventory.GPUs, gpu)
@@ -146,12 +148,12 @@ func (m *Monitor) choose(names []string) error {
 		}
 		return fmt.Errorf("there is no GPU %q to sample; give --gpu one of %q", name, known)
 	}
-	m.inventory.GPUs = slices.DeleteFunc(m.inventory.GPUs, func(gpu GPU) bool { return !chosen[gpu.Address] })
+	m.inventory.GPUs = slices.DeleteFunc(m.inventory.GPUs, func(gpu record.GPU) bool { return !chosen[gpu.Address] })
 	return nil
 }
 
 // selected lists the GPUs to sample: the user's, else those that the server was seen on, else all.
-func (m *Monitor) selected() (gpus []GPU, seen bool) {
+func (m *Monitor) selected() (gpus []record.GPU, seen bool) {
 	if m.watcher != nil && !m.pinned {
 		used := m.watcher.usedGPUs()
 		for _, gpu := range m.inventory.GPUs {
@@ -163,12 +165,12 @@ func (m *Monitor) selected() (gpus []GPU, seen bool) {
 	if len(gpus) > 0 {
 		return gpus, true
 	}
-	return append([]GPU{}, m.inventory.GPUs...), false
+	return append([]record.GPU{}, m.inventory.GPUs...), false
 }
 
 // Inventory describes the machine and the GPUs that are sampled. Once a process is watched,
 // those are the GPUs that it uses, where the kernel tells.
-func (m *Monitor) Inventory() Inventory {
+func (m *Monitor) Inventory() record.Hardware {
 	m.watcher.refresh(m.life, surveyWait)
 	inventory := m.inventory
 	inventory.Notes = slices.Clone(inventory.Notes)

@@ -12,6 +12,8 @@ import (
 	"strings"
 	"sync"
 	"time"
+
+	"github.com/inferpair/inferpair/capture/record"
 )
 
 const (
@@ -119,11 +121,11 @@ func (n *nvidiaSMI) query() string {
 }
 
 // list runs the query once, dropping the fields that this driver does not know.
-func (n *nvidiaSMI) list(ctx context.Context) ([]GPU, error) {
+func (n *nvidiaSMI) list(ctx context.Context) ([]record.GPU, error) {
 	ctx, cancel := context.WithTimeout(ctx, nvidiaStart)
 	defer cancel()
 	for {
-		var gpus []GPU
+		var gpus []record.GPU
 		var complaint string
 		err := runLines(ctx, n.program, []string{n.query(), nvidiaFormat}, func(line string) {
 			if gpu, _, ok := n.parseRow(line); ok {
@@ -149,11 +151,11 @@ func (n *nvidiaSMI) list(ctx context.Context) ([]GPU, error) {
 	}
 }
 
-func (n *nvidiaSMI) parseRow(line string) (GPU, Reading, bool) {
+func (n *nvidiaSMI) parseRow(line string) (record.GPU, Reading, bool) {
 	columns := strings.SplitN(line, ",", len(n.fields)+3)
 	address, ok := canonicalAddress(columns[0])
 	if !ok || len(columns) != len(n.fields)+3 {
-		return GPU{}, Reading{}, false
+		return record.GPU{}, Reading{}, false
 	}
 	for i := range columns {
 		columns[i] = strings.TrimSpace(columns[i])
@@ -168,7 +170,7 @@ func (n *nvidiaSMI) parseRow(line string) (GPU, Reading, bool) {
 			reading.set(field.name, math.Round(value*field.scale))
 		}
 	}
-	return GPU{
+	return record.GPU{
 		Address: address, Vendor: "NVIDIA", Name: columns[len(columns)-1], Driver: "nvidia " + columns[len(columns)-2],
 		Source: "nvidia-smi", Labels: nvidiaLabels(),
 	}, reading, true

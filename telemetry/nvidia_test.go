@@ -14,6 +14,7 @@ import (
 
 	"golang.org/x/tools/txtar"
 
+	"github.com/inferpair/inferpair/capture/record"
 	"github.com/inferpair/inferpair/fixtures/sysfs"
 )
 
@@ -50,7 +51,7 @@ func TestNVIDIA(t *testing.T) {
 	addProcess(tree, 761, 1, 761, "python3", 1)
 	monitor := open(t, Options{SysfsRoot: tree.Root, Interval: 10 * time.Millisecond})
 	monitor.WatchProcess(761)
-	equal(t, "GPUs", monitor.Inventory().GPUs, []GPU{{
+	equal(t, "GPUs", monitor.Inventory().GPUs, []record.GPU{{
 		Address: recordedGPU, Vendor: "NVIDIA", Name: "NVIDIA H200", Driver: "nvidia 580.178.04", Source: "nvidia-smi",
 		Labels: nvidiaLabels(),
 	}})

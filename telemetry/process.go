@@ -8,6 +8,8 @@ import (
 	"time"
 
 	"github.com/prometheus/procfs"
+
+	"github.com/inferpair/inferpair/capture/record"
 )
 
 const (
@@ -152,7 +154,7 @@ func (w *watcher) read(context.Context) []Reading {
 	if resident == 0 {
 		return nil
 	}
-	return []Reading{{Device: hostDevice, Values: map[string]float64{hostMemory: resident, hostCPU: cpu}}}
+	return []Reading{{Device: record.HostDevice, Values: map[string]float64{hostMemory: resident, hostCPU: cpu}}}
 }
 
 // holder is a process on a GPU.

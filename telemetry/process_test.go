@@ -15,6 +15,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/inferpair/inferpair/capture/record"
 	"github.com/inferpair/inferpair/fixtures/sysfs"
 )
 
@@ -61,9 +62,9 @@ func TestProcessTree(t *testing.T) {
 	equal(t, "the descendants", family(monitor.watcher.proc, 100), []int{100, 101, 50})
 	monitor.WatchProcess(100)
 	page := float64(os.Getpagesize())
-	equal(t, "values", awaitReading(t, monitor, hostDevice, nil).Values, values{hostMemory: 1111 * page, hostCPU: 12})
+	equal(t, "values", awaitReading(t, monitor, record.HostDevice, nil).Values, values{hostMemory: 1111 * page, hostCPU: 12})
 	monitor.WatchProcess(200)
-	equal(t, "the next server's", awaitReading(t, monitor, hostDevice, nil).Values,
+	equal(t, "the next server's", awaitReading(t, monitor, record.HostDevice, nil).Values,
 		values{hostMemory: 10000 * page, hostCPU: 3})
 	monitor.WatchProcess(300)
 	monitor.Sample(func(reading Reading) { t.Errorf("a server that has ended gave %v", reading) })()
@@ -95,7 +96,7 @@ func TestROCmProcesses(t *testing.T) {
 	used, _ := totalVRAM(t, monitor)
 	equal(t, "VRAM", used, 170*gibi)
 	monitor.Sample(func(reading Reading) {
-		if reading.Device != second && reading.Device != hostDevice {
+		if reading.Device != second && reading.Device != record.HostDevice {
 			t.Errorf("%s was sampled", reading.Device)
 		}
 	})()
@@ -132,7 +133,7 @@ func TestDockerClientIsNotTheServer(t *testing.T) {
 	equal(t, "notes", monitor.Inventory().Notes,
 		[]string{"no figures for the server's processes: it runs behind docker"})
 	monitor.Sample(func(reading Reading) {
-		if reading.Device == hostDevice || len(processValues(reading)) > 0 {
+		if reading.Device == record.HostDevice || len(processValues(reading)) > 0 {
 			t.Errorf("got %v", reading)
 		}
 	})()
@@ -217,7 +218,7 @@ func TestRealListener(t *testing.T) {
 	if !monitor.WatchListener(port) {
 		t.Fatal("the server was not found")
 	}
-	got := awaitReading(t, monitor, hostDevice, nil).Values[hostMemory]
+	got := awaitReading(t, monitor, record.HostDevice, nil).Values[hostMemory]
 	process, err := monitor.watcher.proc.Proc(server.Process.Pid)
 	must(t, err)
 	status, err := process.NewStatus()

@@ -18,8 +18,6 @@ type Reading struct {
 	States map[string]string
 }
 
-const hostDevice = "host"
-
 // Names in Reading.Values that are amdgpu's file names. Every source uses them, in these units.
 const (
 	edgeTemp     = "temp1_input" // m°C

@@ -8,6 +8,8 @@ import (
 	"slices"
 	"sync"
 	"time"
+
+	"github.com/inferpair/inferpair/capture/record"
 )
 
 const (
@@ -107,7 +109,7 @@ func (s *sampling) deliver(at time.Time, readings []Reading) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for _, reading := range readings {
-		if s.emit == nil || reading.empty() || reading.Device != hostDevice && !s.gpus[reading.Device] {
+		if s.emit == nil || reading.empty() || reading.Device != record.HostDevice && !s.gpus[reading.Device] {
 			continue
 		}
 		// nvidia-smi keeps its own time: its newest row may be from before the start, or be one already sent.

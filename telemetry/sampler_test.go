@@ -12,6 +12,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/inferpair/inferpair/capture/record"
 	"github.com/inferpair/inferpair/fixtures/sysfs"
 )
 
@@ -24,7 +25,7 @@ func madeUpMonitor(t *testing.T, sources map[string]sourceFunc) *Monitor {
 	m := &Monitor{interval: time.Second, sources: map[string]source{}}
 	m.life, m.end = context.WithCancel(t.Context())
 	for address, read := range sources {
-		m.add(GPU{Address: address}, &read)
+		m.add(record.GPU{Address: address}, &read)
 	}
 	return m
 }

@@ -4,7 +4,7 @@ package record
 type Hardware struct {
 	Remote      bool     `json:"remote,omitempty"` // the server is elsewhere, so only an exporter can describe it
 	CPU         string   `json:"cpu,omitempty"`
-	Cores       int      `json:"cores,omitempty"`
+	Cores       int      `json:"cores,omitempty"` // hardware threads
 	MemoryBytes int64    `json:"memory_bytes,omitempty"`
 	Kernel      string   `json:"kernel,omitempty"`
 	GPUs        []GPU    `json:"gpus"`

@@ -75,17 +75,7 @@ func (s *Server) Sample(since time.Time, emit func(record.Sample)) (stop func())
 }
 
 // Hardware is complete only once the server has worked, since that shows which cards it uses.
-func (s *Server) Hardware() record.Hardware {
-	inventory := s.monitor.Inventory()
-	hardware := record.Hardware{
-		Remote: inventory.Remote, CPU: inventory.CPU, Cores: inventory.Cores, MemoryBytes: inventory.MemoryBytes,
-		Kernel: inventory.Kernel, GPUs: []record.GPU{}, Notes: inventory.Notes,
-	}
-	for _, gpu := range inventory.GPUs {
-		hardware.GPUs = append(hardware.GPUs, record.GPU(gpu))
-	}
-	return hardware
-}
+func (s *Server) Hardware() record.Hardware { return s.monitor.Inventory() }
 
 // noteVRAM records the VRAM in use before the server started and now that it is ready. Both are of the GPUs that it
 // has turned out to use, which are not known before its first start.

@@ -99,12 +99,11 @@ func (a *app) locate(ctx context.Context, cmd *cli.Command) error {
 		return err
 	}
 	progress.clear()
-	located := rundir.Located{Narrowed: found.Narrowed, Command: found.Command}
-	if err := rundir.SaveLocated(dir, search.Stock, search.Patched, located); err != nil {
+	if err := rundir.SaveLocated(dir, search.Stock, search.Patched, found.Located); err != nil {
 		return err
 	}
 	options := a.reportOptions(settings, failure.Result)
-	addLocated(&located, failure.Verdict, &options)
+	addLocated(&found.Located, failure.Verdict, &options)
 	for _, finding := range failure.Verdict.Findings {
 		fmt.Fprintln(a.stdout, "-", report.Plain(finding.Summary))
 	}

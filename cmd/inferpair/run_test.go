@@ -62,7 +62,7 @@ func TestSidesAlternateAndGetTheSameColdRequests(t *testing.T) {
 }
 
 func TestFollowingScoresEveryPositionWithinItsBudget(t *testing.T) {
-	t.Parallel()
+	long(t)
 	baseline, another, stock := t.TempDir(), t.TempDir(), startEngine(t, engine.Config{Patch: "attention-scale"})
 	for _, dir := range []string{baseline, another} {
 		invoke(t, exitPass, "capture", "--url", stock, "--out", dir,

@@ -14,6 +14,7 @@ import (
 	"github.com/urfave/cli/v3"
 	"golang.org/x/term"
 
+	"github.com/inferpair/inferpair/capture/record"
 	"github.com/inferpair/inferpair/telemetry"
 )
 
@@ -26,7 +27,7 @@ const (
 
 // sensorsView is the machine with one reading of each GPU. It is also the JSON output.
 type sensorsView struct {
-	telemetry.Inventory
+	record.Hardware
 	Readings []sensorsReading `json:"readings"`
 }
 
@@ -127,7 +128,7 @@ func writeSensors(out io.Writer, view sensorsView, format string, watch bool, pi
 
 // sensorsBoard holds the newest reading of each GPU.
 type sensorsBoard struct {
-	inventory telemetry.Inventory
+	inventory record.Hardware
 	staleAt   time.Duration
 	full      chan struct{} // closed once every GPU has answered
 
@@ -135,7 +136,7 @@ type sensorsBoard struct {
 	newest map[string]telemetry.Reading
 }
 
-func newSensorsBoard(inventory telemetry.Inventory, interval time.Duration) *sensorsBoard {
+func newSensorsBoard(inventory record.Hardware, interval time.Duration) *sensorsBoard {
 	board := &sensorsBoard{
 		inventory: inventory, staleAt: interval + 2*sensorsWait,
 		full: make(chan struct{}), newest: map[string]telemetry.Reading{},
@@ -160,7 +161,7 @@ func (b *sensorsBoard) view() sensorsView {
 	b.mu.Lock()
 	newest := maps.Clone(b.newest)
 	b.mu.Unlock()
-	view := sensorsView{Inventory: b.inventory, Readings: []sensorsReading{}}
+	view := sensorsView{Hardware: b.inventory, Readings: []sensorsReading{}}
 	for _, gpu := range b.inventory.GPUs {
 		if reading, ok := newest[gpu.Address]; ok && time.Since(reading.Time) < b.staleAt {
 			view.Readings = append(view.Readings, sensorsReading(reading))

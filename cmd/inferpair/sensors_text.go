@@ -7,7 +7,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/inferpair/inferpair/telemetry"
+	"github.com/inferpair/inferpair/capture/record"
 )
 
 // sensorsCell is one figure in a row of the text output.
@@ -85,7 +85,7 @@ func (v sensorsView) machine() string {
 	return joinFilled(", ", parts...)
 }
 
-func (r sensorsReading) rows(gpu telemetry.GPU) []string {
+func (r sensorsReading) rows(gpu record.GPU) []string {
 	var lines []string
 	add := func(title, content string) {
 		if content != "" {

@@ -58,15 +58,15 @@ func (f Finding) NamesATrigger() bool {
 
 // Narrowed is what was learnt by sending a failed patch smaller and smaller workloads, as `inferpair locate` does.
 type Narrowed struct {
-	MinConcurrency int  // the lowest that was seen to fail; 0 if it was not searched
-	LowerPasses    bool // the one below it passed, and was not merely inconclusive
-	NeedsCache     bool // the same requests pass when they are sent cold
-	MinTokens      int  // the context at which the fault sets in; 0 if none was found
-	OfPrompt       bool // the prompt alone must be that long
+	MinConcurrency int  `json:"min_concurrency,omitempty"` // the lowest that was seen to fail; 0 if not searched
+	LowerPasses    bool `json:"lower_passes,omitempty"`    // the one below it passed, and was not merely inconclusive
+	NeedsCache     bool `json:"needs_cache,omitempty"`     // the same requests pass when they are sent cold
+	MinTokens      int  `json:"min_tokens,omitempty"`      // the context at which the fault sets in; 0 if none was found
+	OfPrompt       bool `json:"of_prompt,omitempty"`       // the prompt alone must be that long
 
-	Case        string   // describes the smallest failing case, in words that follow "it has"
-	RequestIDs  []string // of that case
-	Unconfirmed string   // why it was not seen to fail again when replayed; empty if it was
+	Case        string   `json:"case"`                  // the smallest failing case, in words that follow "it has"
+	RequestIDs  []string `json:"request_ids"`           // of that case
+	Unconfirmed string   `json:"unconfirmed,omitempty"` // why it did not fail again when replayed; empty if it did
 }
 
 // Narrow adds what a search has learnt to the verdict's findings, in place of those that it settles.

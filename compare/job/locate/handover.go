@@ -74,7 +74,7 @@ func (s *searcher) write(c trialCase, unconfirmed string) (*Outcome, error) {
 	for _, stale := range []string{runFile, curlFile, pageFile} {
 		_ = os.Remove(s.path(stale))
 	}
-	outcome := &Outcome{Narrowed: s.narrowed, Files: []string{s.path(caseFile)}}
+	outcome := &Outcome{Located: rundir.Located{Narrowed: s.narrowed}, Files: []string{s.path(caseFile)}}
 	outcome.Narrowed.Case, outcome.Narrowed.Unconfirmed = s.describe(c), unconfirmed
 	for _, request := range c.requests {
 		outcome.Narrowed.RequestIDs = append(outcome.Narrowed.RequestIDs, request.ID)

@@ -38,10 +38,9 @@ type Search struct {
 
 // Outcome is the smallest case found.
 type Outcome struct {
-	Narrowed result.Narrowed
-	Command  string // reproduces it; empty unless it failed when it was replayed
-	Script   string // the file that runs that command
-	Files    []string
+	rundir.Located
+	Script string // the file that runs its command
+	Files  []string
 }
 
 // trialCase is a workload small enough to hand over.

@@ -17,28 +17,15 @@ func Case(dir string) string { return filepath.Join(dir, "case") }
 
 // Located is what locate found.
 type Located struct {
-	Narrowed result.Narrowed
-	Command  string // reproduces the case; empty if it was not confirmed
+	Narrowed result.Narrowed `json:"narrowed"`
+	Command  string          `json:"command,omitempty"` // reproduces the case; empty if it was not confirmed
 }
 
 // storedLocated ties what was found to the captures that it was found on, by the checksums of their manifests.
 type storedLocated struct {
-	Stock    string         `json:"stock_checksum"`
-	Patched  string         `json:"patched_checksum"`
-	Narrowed storedNarrowed `json:"narrowed"`
-	Command  string         `json:"command,omitempty"`
-}
-
-// storedNarrowed gives keys to the fields of result.Narrowed.
-type storedNarrowed struct {
-	MinConcurrency int      `json:"min_concurrency,omitempty"`
-	LowerPasses    bool     `json:"lower_passes,omitempty"`
-	NeedsCache     bool     `json:"needs_cache,omitempty"`
-	MinTokens      int      `json:"min_tokens,omitempty"`
-	OfPrompt       bool     `json:"of_prompt,omitempty"`
-	Case           string   `json:"case"`
-	RequestIDs     []string `json:"request_ids"`
-	Unconfirmed    string   `json:"unconfirmed,omitempty"`
+	Stock   string `json:"stock_checksum"`
+	Patched string `json:"patched_checksum"`
+	Located
 }
 
 const locatedName = "located.json"
@@ -55,8 +42,7 @@ func CheckCase(dir string) error {
 
 // SaveLocated keeps what locate found on two captures, for later reports on them.
 func SaveLocated(dir string, stock, patched *record.Capture, found Located) error {
-	stored := storedLocated{stock.Checksum, patched.Checksum, storedNarrowed(found.Narrowed), found.Command}
-	return writeJSON(locatedFile(dir), stored)
+	return writeJSON(locatedFile(dir), storedLocated{stock.Checksum, patched.Checksum, found})
 }
 
 // LoadLocated is nil unless locate has been run in the folder on these very captures.
@@ -74,5 +60,5 @@ func LoadLocated(dir string, captures Captures) (*Located, error) {
 			return nil, err
 		}
 	}
-	return &Located{result.Narrowed(stored.Narrowed), stored.Command}, nil
+	return &stored.Located, nil
 }
