@@ -7,6 +7,7 @@ import (
 
 	json "github.com/goccy/go-json"
 
+	"github.com/inferpair/inferpair/capture/internal/trials"
 	"github.com/inferpair/inferpair/capture/record"
 	"github.com/inferpair/inferpair/capture/server"
 	"github.com/inferpair/inferpair/capture/workload"
@@ -125,6 +126,8 @@ func (d *Draft) readBaseline() (err error) {
 	plan.IgnoreSpeed = ""
 	// Scored positions are compared with stock's scored ones, so there must be some.
 	plan.PromptScoring = plan.PromptScoring && slices.Contains(stored.Forced, record.Scored)
+	// Likewise, the behaviour stage is of no use unless stock had the same trials.
+	plan.Behaviour = plan.Behaviour && d.baseline.Behaviour == trials.Fingerprint(d.baseline.Workload.Seed)
 	return validateLevels(stored.Levels)
 }
 

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"slices"
 
-	"github.com/inferpair/inferpair/capture/internal/trials"
 	"github.com/inferpair/inferpair/capture/record"
 )
 
@@ -41,11 +40,9 @@ func (s *Side) Passes(when record.When, first, last int) (passes []record.PassKe
 
 func (s *Side) taker() record.Taker {
 	session, plan := s.session, s.session.Plan
-	// The behaviour stage is of no use without stock's to compare it with.
-	comparable := session.baseline == nil || session.baseline.Behaviour == trials.Fingerprint(session.workload.Seed)
 	return record.Taker{
 		Follow: plan.Follow, PromptScoring: plan.PromptScoring, RoundingProbe: plan.RoundingProbe,
-		Behaviour: plan.Behaviour && comparable,
+		Behaviour: plan.Behaviour,
 		Logprobs:  session.workload.TopLogprobs > 0, TimingLogprobs: session.Schedule.TimingLogprobs,
 		Can: cmp.Or(s.knownServer(), &session.stock.Server).Supports, StockCan: session.stock.Server.Supports,
 		IsStock: s.IsStock(), IsFirst: s == session.Sides[0], IsAlone: s.IsStock() && len(session.Sides) == 1,

@@ -97,11 +97,11 @@ func (j Job) pair() (*loop, *capture.Draft, error) {
 	if err := j.checkServers(); err != nil {
 		return nil, nil, err
 	}
+	j.Stock.Role, j.Patched.Role, j.Reference.Role = record.Stock, record.Patched, record.Reference
 	l := &loop{plan: j.Plan, policy: j.Policy}
 	if l.plan.SelfCheck = j.Options.SelfCheck; j.Reference.URL != "" {
 		l.reference = &j.Reference
 	}
-	j.Stock.Role, j.Patched.Role = record.Stock, record.Patched
 	draft, err := l.draft(j.Stock, j.Patched)
 	if err != nil {
 		return nil, nil, err

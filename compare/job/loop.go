@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"github.com/inferpair/inferpair/capture"
-	"github.com/inferpair/inferpair/capture/record"
 	"github.com/inferpair/inferpair/capture/server"
 	"github.com/inferpair/inferpair/compare/gate"
 )
@@ -159,12 +158,12 @@ func (l *loop) scoreReference(ctx context.Context) error {
 	if err := l.finish(ctx, false); err != nil {
 		return err
 	}
-	scoring, target := &loop{plan: l.plan}, *l.reference
-	scoring.plan.Economy, target.Role = nil, record.Reference
+	scoring := &loop{plan: l.plan}
+	scoring.plan.Economy = nil
 	if scoring.plan.Baseline == "" {
 		scoring.plan.Baseline = l.session.Sides[0].Stored().Dir
 	}
-	draft, err := scoring.draft(target)
+	draft, err := scoring.draft(*l.reference)
 	if err != nil {
 		return err
 	}

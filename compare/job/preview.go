@@ -77,9 +77,7 @@ func (l *loop) preview(ctx context.Context, draft *capture.Draft) (courses []Cou
 }
 
 func (l *loop) referenceWork(session *capture.Session) (work, error) {
-	target := *l.reference
-	target.Role = record.Reference
-	scoring, err := session.AssumeSide(target)
+	scoring, err := session.AssumeSide(*l.reference)
 	if err != nil {
 		return work{}, err
 	}
@@ -134,7 +132,7 @@ func rehearse(s state, startTime time.Duration, verdictOn func(state) standing) 
 			side.up = true
 			side.stored.Starts = append(slices.Clip(side.stored.Starts), record.Start{LoadS: new(startTime.Seconds())})
 		case stop:
-			side.up = !side.Managed()
+			side.up = false
 		case take:
 			pass := record.Pass{PassKey: done.pass, Start: len(side.stored.Starts) - 1}
 			side.stored.Passes = append(slices.Clip(side.stored.Passes), pass)

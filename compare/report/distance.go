@@ -53,7 +53,7 @@ func (v Variant) isOverMargin(level *result.Cell) bool {
 	return kl != nil && margin != nil && *kl > *margin
 }
 
-func noiseOf(level *result.Cell) *float64 { return wholeOf(orZero(level.MainView())).Noise }
+func noiseOf(level *result.Cell) *float64 { return orZero(orZero(level.MainView()).Whole()).Noise }
 
 // distanceInWords gives the largest KL, what it means, and how large that is.
 func (v Variant) distanceInWords() string {

@@ -24,13 +24,6 @@ func evidenceOf(level *result.Cell) *result.Evidence {
 	return orZero(level.Evidence())
 }
 
-func wholeOf(view *result.View) result.Divergence {
-	if len(view.Slices) == 0 {
-		return result.Divergence{}
-	}
-	return view.Slices[0].All
-}
-
 func (v Variant) labels(level *result.Cell) *result.Level {
 	return orZero(orZero(v.Verdict).Levels[level.Key()])
 }

@@ -123,7 +123,7 @@ func (v Variant) bestTokenInWords() string {
 			continue
 		}
 		// Every level scores the same answers again, so their positions do not add up.
-		positions = max(positions, wholeOf(view).ObservedKL.DistinctPositions)
+		positions = max(positions, orZero(view.Whole()).ObservedKL.DistinctPositions)
 		if agreement == nil || *view.Top1Agreement < *agreement {
 			agreement, worst = view.Top1Agreement, level
 		}

@@ -216,7 +216,8 @@ func followedSites(measured *result.Result, stock *record.Capture) (sites []site
 		views := cell.Comparison.Evidence.Views
 		// A run that stopped at a failure has only the free view.
 		followed := max(slices.IndexFunc(views, func(v *result.View) bool { return v.Name == record.Followed }), 0)
-		if len(views[followed].Slices) == 0 || views[followed].Slices[0].All.Noise == nil {
+		whole := views[followed].Whole()
+		if whole == nil || whole.Noise == nil {
 			return nil, errors.New("nothing was scored, or stock's noise is not known")
 		}
 		view, from, impurity := views[followed], len(sites), 0.0
@@ -231,7 +232,6 @@ func followedSites(measured *result.Result, stock *record.Capture) (sites []site
 				}
 			}
 		}
-		whole := view.Slices[0].All
 		for i := range sites[from:] {
 			sites[from+i].noise *= *whole.Noise * float64(whole.ObservedKL.Positions) / impurity
 		}
