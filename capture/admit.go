@@ -35,7 +35,9 @@ func (s *Side) admit(ctx context.Context) error {
 	}
 	s.checked = true
 	s.warnOfSameness()
-	s.writer.Starts = append(s.writer.Starts, s.server.Began)
+	if s.writer.Starts = append(s.writer.Starts, s.server.Began); s.outdated != nil {
+		return s.save() // so that the folder still has the flags for --again, whatever happens next
+	}
 	return nil
 }
 
@@ -96,6 +98,12 @@ func (s *Side) openManifest() error {
 		}
 		// The settings are checked again, because stock's capture may have been begun anew since.
 		return cmp.Or(s.checkServer(), s.checkSettings())
+	}
+	if s.outdated != nil {
+		if err := writer.Remove(*s.outdated); err != nil {
+			return record.WriteError(err)
+		}
+		*s.outdated = record.Manifest{}
 	}
 	writer.Manifest = record.Manifest{
 		ID: rand.Text(), Label: s.Label(), Role: s.server.Target.Role,

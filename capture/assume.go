@@ -23,11 +23,14 @@ func (d *Draft) Assume(ctx context.Context) (*Session, error) {
 		s.Sides, servers = append(s.Sides, side), append(servers, *side.server.Info)
 	}
 	var err error
-	if s.stock == nil {
-		s.stock = s.Sides[0].Stored()
+	if s.joinSides(); s.baseline == nil {
 		s.settled, err = s.compose(servers, withoutServer)
 	}
 	for _, side := range s.Sides {
+		if side.IsStock() && s.baseline != nil {
+			side.writer.Manifest = s.baseline.Manifest
+			continue
+		}
 		side.writer.Server, side.writer.Workload = *side.server.Info, s.workload
 		side.writer.Schedule = side.schedule()
 	}
@@ -43,7 +46,7 @@ func (s *Session) AssumeSide(target server.Target) (*Side, error) {
 
 // assumedServer is what the side's server is taken to be without starting it.
 func (s *Side) assumedServer(ctx context.Context) record.Server {
-	if !s.Managed() {
+	if keptStock := s.session.baseline != nil && s.server.Target.Role == record.Stock; !s.Managed() && !keptStock {
 		const patience = 30 * time.Second
 		ctx, cancel := context.WithTimeout(ctx, patience)
 		defer cancel()

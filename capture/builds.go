@@ -22,12 +22,14 @@ func (s *Side) warnOfSameness() {
 // what its command now starts, so each is started, even if its capture is finished.
 func (s *Session) confirmBuilds(ctx context.Context) error {
 	for _, side := range s.Sides {
-		if !side.begun() || side.IsReference() {
+		if !side.begun() || side.IsReference() || side.IsStock() && s.baseline != nil {
 			continue
 		}
-		if !side.checked {
-			if err := s.StopAll(ctx); err != nil {
-				return err
+		for !side.checked {
+			if s.apart {
+				if err := s.StopAll(ctx); err != nil {
+					return err
+				}
 			}
 			if err := side.Start(ctx); err != nil { // which refuses a build that is known to be another
 				return err
@@ -53,8 +55,8 @@ func (s *Side) forgetUnconfirmed() error {
 	writer := s.writer
 	whole := writer.Complete || record.KnownToDiffer(writer.Identity.Setup, s.identity.Setup)
 	stale := func(pass record.Pass) bool {
-		lastRun := writer.Workload.RunsOf(pass.Phase, writer.Schedule.Runs)
-		return whole || pass.View != record.Timed || pass.Run >= lastRun
+		return whole || pass.View != record.Timed || pass.Run >= s.session.Schedule.Runs ||
+			writer.Workload.OnlyForNumerics(pass.Phase)
 	}
 	s.session.warn("nothing shows that the %s server is still the build that %s holds, so it is "+
 		"tested again; `inferpair compare` judges stored captures as they are", s.Label(), s.server.Target.Dir)

@@ -107,7 +107,7 @@ func (d *Draft) readBaseline() (err error) {
 	if d.baseline, err = record.Open(plan.Baseline); err != nil {
 		return fmt.Errorf("--baseline: %w", err)
 	}
-	if !d.baseline.Complete {
+	if canBeFinished := plan.Again && d.targets[0].URL != ""; !d.baseline.Complete && !canBeFinished {
 		return fmt.Errorf("the baseline %s is incomplete; finish it with --resume first", d.baseline.Dir)
 	}
 	if err := checkBaselineTraffic(d.Plan, d.baseline); err != nil {
@@ -120,10 +120,19 @@ func (d *Draft) readBaseline() (err error) {
 		return err
 	}
 	stored := d.baseline.Schedule
-	plan.Runs, plan.MaxRuns, plan.Starts = stored.Runs, 0, min(plan.Starts, stored.Runs)
+	if len(d.targets) == 1 { // without stock, more runs than it has would prove nothing more
+		plan.Runs, plan.MaxRuns, plan.Starts = stored.Runs, 0, min(plan.Starts, stored.Runs)
+	}
 	plan.TopLogprobs, plan.Levels = d.baseline.Workload.TopLogprobs, stored.Levels
 	plan.Warmup, plan.Wave, plan.TimeWithoutLogprobs = stored.Warmup, stored.Wave, !stored.TimingLogprobs
-	plan.IgnoreSpeed = ""
+	if plan.Quick && !stored.Quick {
+		return fmt.Errorf("--quick needs stock's answers to a workload of its own, and %s has the full one; "+
+			"leave it out, since a failure ends the run early anyway", d.baseline.Dir)
+	}
+	plan.IgnoreSpeed, plan.Quick = "", stored.Quick
+	if !d.baseline.Complete {
+		return nil
+	}
 	// Scored positions are compared with stock's scored ones, so there must be some.
 	plan.PromptScoring = plan.PromptScoring && slices.Contains(stored.Forced, record.Scored)
 	// Likewise, the behaviour stage is of no use unless stock had the same trials.
@@ -137,7 +146,7 @@ func (d *Draft) readBaseline() (err error) {
 // their workload. Any other error is returned as it is.
 func (d *Draft) StartOver(err error) error {
 	lesser, found := errors.AsType[*lesserServerError](err)
-	if !found || !lesser.unforeseen || d.Plan.Resume || d.baseline != nil {
+	if !found || !lesser.unforeseen || d.Plan.Resume || d.Plan.Again || d.baseline != nil {
 		return err
 	}
 	for _, target := range d.targets {

@@ -36,11 +36,20 @@ type passPlan struct {
 // passRun is a pass in progress.
 type passRun struct {
 	side  *Side
-	key   record.PassKey
+	plan  *passPlan
 	pacer pacer
 	files *record.PassWriter
-	began time.Time
-	abort context.CancelCauseFunc
+	pass  record.Pass // as far as its rounds have gone
+
+	sending context.Context
+	abort   context.CancelCauseFunc
+
+	// origin is when the pass would have begun, had it not paused between its rounds.
+	origin       time.Time
+	round, waves int // the round in hand, or 0 if the pass is not cut; the waves of the earlier ones
+	cpu          time.Duration
+	counters     map[string]float64 // the server's, before the pass
+	outage       string             // how the server went down, if it has
 
 	mu       sync.Mutex
 	progress Progress
@@ -53,63 +62,111 @@ type passRun struct {
 // Take sends a pass to the server, which must be up, and stores it. A pass that the server cannot give is skipped.
 // Doubts choose what a further look at twins is after.
 func (s *Side) Take(ctx context.Context, key record.PassKey, doubts []record.Doubt) error {
-	plan, err := s.planPass(ctx, key, doubts)
-	if err != nil || plan.answer == nil && plan.timedAnswer == nil {
+	run, err := s.beginPass(ctx, key, doubts)
+	if run == nil {
 		return err
 	}
-	pacer := s.pacerOf(key, plan)
-	if celsius := s.session.Plan.CoolDownCelsius; key.View == record.Timed && celsius != 0 {
-		s.activity(fmt.Sprintf("waiting for the GPU to cool to %g °C", celsius))
-		if err := s.server.CoolDown(ctx, celsius); err != nil {
+	defer run.close()
+	// Filling and draining a batch takes time, so a timed pass is cut as the one that it is compared with was.
+	most, first := 1, key
+	if first.Run = 1; s.session.stock.Has(first) {
+		most = max(len(s.session.stock.Pass(first).RoundsS), 1)
+	}
+	rounds := s.session.cut(key, run.plan, most)
+	for _, round := range rounds {
+		if err := run.sendRound(ctx, round, len(rounds) > 1); err != nil {
 			return err
 		}
 	}
-	if key.View == record.Timed && !s.writer.Warm(key.Level) {
-		s.warmUp(ctx, key, pacer, flatten(plan.stages))
-	}
-	files, err := s.writer.BeginPass(key)
-	if err != nil {
-		return record.WriteError(err)
-	}
-	defer files.Close()
+	return run.finish(ctx)
+}
 
-	sending, abort := context.WithCancelCause(ctx)
-	defer abort(nil)
-	run := &passRun{side: s, key: key, pacer: pacer, files: files, abort: abort}
-	pass := run.measure(sending, plan)
-	cause := context.Cause(sending)
+// beginPass does all that comes before a pass's first request. It gives no run if the server cannot give the pass.
+func (s *Side) beginPass(ctx context.Context, key record.PassKey, doubts []record.Doubt) (*passRun, error) {
+	if err := s.wake(ctx); err != nil {
+		return nil, err
+	}
+	plan, err := s.planPass(ctx, key, doubts)
+	if err != nil || plan.answer == nil && plan.timedAnswer == nil {
+		return nil, err
+	}
+	run := &passRun{side: s, plan: plan, pacer: s.pacerOf(key, plan)}
+	if key.View == record.Timed {
+		if celsius := s.session.Plan.CoolDownCelsius; celsius != 0 {
+			s.activity(fmt.Sprintf("waiting for the GPU to cool to %g °C", celsius))
+			if err := s.server.CoolDown(ctx, celsius); err != nil {
+				return nil, err
+			}
+		}
+		if !s.writer.Warm(key.Level) {
+			s.warmUp(ctx, key, run.pacer, flatten(plan.stages))
+		}
+		run.counters = s.counters(ctx)
+	}
+	if run.files, err = s.writer.BeginPass(key); err != nil {
+		return nil, record.WriteError(err)
+	}
+	run.pass = record.Pass{PassKey: key, Start: len(s.writer.Starts) - 1, Began: time.Now().UTC()}
+	run.sending, run.abort = context.WithCancelCause(ctx)
+	run.progress = Progress{Label: s.Label(), Pass: key, Requests: len(flatten(plan.stages))}
+	run.progress.OpenLoop = s.session.workload.Supplement(key.Phase).OpenLoop()
+	return run, nil
+}
+
+func (r *passRun) close() {
+	r.abort(nil)
+	r.files.Close()
+}
+
+// sendRound sends some of the pass's requests, unless the server has gone down. Cut says that they are not all.
+func (r *passRun) sendRound(ctx context.Context, stages round, cut bool) error {
+	if r.outage != "" {
+		return nil
+	} else if cut {
+		r.round++
+	}
+	r.measure(stages)
+	cause := context.Cause(r.sending)
 	if cause != nil && !errors.Is(cause, errStalled) {
 		return cause
 	}
-	if run.shed && cause == nil {
-		s.activity("waiting until it has worked off its queue")
-		run.failure = cmp.Or(s.awaitIdle(ctx, plan.stages[0][0]), run.failure)
+	if r.shed && cause == nil {
+		r.side.activity("waiting until it has worked off its queue")
+		r.failure = cmp.Or(r.side.awaitIdle(ctx, stages[0][0]), r.failure)
 	}
-	var outage string
-	if run.failure != nil {
-		if outage = s.server.Outage(ctx); outage == "" && cause != nil {
-			outage = cause.Error()
+	if r.failure != nil {
+		if r.outage, r.failure = r.side.server.Outage(ctx), nil; r.outage == "" && cause != nil {
+			r.outage = cause.Error()
 		}
 	}
-	if ctx.Err() != nil {
-		return ctx.Err()
+	return ctx.Err()
+}
+
+// finish stores the pass. It is a CrashError if the server went down.
+func (r *passRun) finish(ctx context.Context) error {
+	s, pass := r.side, r.pass
+	if pass.View == record.Timed && !s.session.Plan.InProcess {
+		pass.ClientLoad = new(r.cpu.Seconds() / pass.WallS / float64(runtime.GOMAXPROCS(0)))
 	}
-	if s.writer.AddNotes(s.server.TakeNotes()...); run.cached {
+	if r.counters != nil {
+		pass.Counters = growth(r.counters, s.counters(ctx))
+	}
+	if s.writer.AddNotes(s.server.TakeNotes()...); r.cached {
 		s.reportCacheHits()
 	}
-	pass.Cut, pass.Unrecorded, s.unrecorded = outage != "", s.unrecorded, nil
+	pass.Cut, pass.Unrecorded, s.unrecorded = r.outage != "", s.unrecorded, nil
 	if pass.Cut {
-		s.writer.Starts[pass.Start].Crash = outage // stored together with the pass
+		s.writer.Starts[pass.Start].Crash = r.outage // stored together with the pass
 	}
 	s.writer.Hardware = s.server.Hardware()
-	if err := files.Finish(pass, s.newWords(ctx)); err != nil {
+	if err := r.files.Finish(pass, s.newWords(ctx)); err != nil {
 		return record.WriteError(err)
 	}
 	if pass.Cut {
-		return RecordCrash(s.writer, s.Label(), outage)
+		return RecordCrash(s.writer, s.Label(), r.outage)
 	}
-	run.progress.Finished, run.progress.Answered = true, Pace{}
-	s.session.report(run.progress)
+	r.progress.Finished, r.progress.Answered = true, Pace{}
+	s.session.report(r.progress)
 	return nil
 }
 
@@ -153,57 +210,45 @@ func (s *Side) topLogprobs(view record.View) int {
 	return s.session.workload.TopLogprobs
 }
 
-// measure sends the stages, sampling sensors and counters around a timed pass.
-func (r *passRun) measure(ctx context.Context, plan *passPlan) record.Pass {
-	side, timed := r.side, r.key.View == record.Timed
-	var countersBefore map[string]float64
-	if timed {
-		countersBefore = side.counters(ctx)
-	}
-	r.progress = Progress{Label: side.Label(), Pass: r.key, Requests: len(flatten(plan.stages))}
-	r.progress.OpenLoop = side.session.workload.Supplement(r.key.Phase).OpenLoop()
+// measure sends the stages, sampling sensors during a timed pass.
+func (r *passRun) measure(stages round) {
+	side, ctx := r.side, r.sending
+	r.progress.Answered = Pace{}
 	side.session.report(r.progress)
-
-	cpuBefore := processCPU()
-	r.began = time.Now()
-	stopSampling := func() {}
-	if timed {
-		stopSampling = side.server.Sample(r.began, r.files.AddSample)
+	work := load{stages: stages, send: func(next dispatch) { r.send(ctx, next) }}
+	if r.plan.fill {
+		work.fill = func(ctx context.Context, request *record.Request) bool {
+			return side.sendUnrecorded(ctx, request, r.pass.PassKey) == nil
+		}
 	}
-	sendingBegan := time.Now()
-	r.pacer.pace(ctx, r.load(ctx, plan))
-	wall := time.Since(sendingBegan).Seconds()
-	cpu := processCPU() - cpuBefore
+
+	cpuBefore, stopSampling := processCPU(), func() {}
+	r.origin = time.Now().Add(-inSeconds(r.pass.WallS))
+	if r.pass.View == record.Timed {
+		stopSampling = side.server.Sample(r.origin, r.round, r.files.AddSample)
+	}
+	began := time.Now()
+	r.pacer.pace(ctx, work)
+	wall := time.Since(began).Seconds()
+	r.cpu += processCPU() - cpuBefore
 	stopSampling()
 
-	pass := record.Pass{PassKey: r.key, Start: len(side.writer.Starts) - 1, Began: r.began.UTC(), WallS: wall}
-	if open, ok := r.pacer.(*openLoop); ok {
-		if pass.MostOpen = open.mostOpen; wall > lead.Seconds() {
-			pass.WallS -= lead.Seconds()
+	switch pacer := r.pacer.(type) {
+	case *openLoop:
+		if r.pass.MostOpen = pacer.mostOpen; wall > lead.Seconds() {
+			wall -= lead.Seconds()
 		}
+	case wave:
+		r.waves += pacer.count(stages)
 	}
-	if timed && !side.session.Plan.InProcess {
-		pass.ClientLoad = new(cpu.Seconds() / wall / float64(runtime.GOMAXPROCS(0)))
+	if r.pass.WallS += wall; r.round > 0 {
+		r.pass.RoundsS = append(r.pass.RoundsS, wall)
 	}
-	if countersBefore != nil {
-		pass.Counters = growth(countersBefore, side.counters(ctx))
-	}
-	return pass
-}
-
-// load is the pass as its pacer needs it.
-func (r *passRun) load(ctx context.Context, plan *passPlan) load {
-	work := load{stages: plan.stages, send: func(next dispatch) { r.send(ctx, next, plan) }}
-	if plan.fill {
-		work.fill = func(ctx context.Context, request *record.Request) bool {
-			return r.side.sendUnrecorded(ctx, request, r.key) == nil
-		}
-	}
-	return work
 }
 
 // send obtains one request's record and stores it.
-func (r *passRun) send(ctx context.Context, next dispatch, plan *passPlan) {
+func (r *passRun) send(ctx context.Context, next dispatch) {
+	plan := r.plan
 	var response *record.Response
 	sequence, sent := r.side.server.Count(), time.Now()
 	switch {
@@ -219,10 +264,13 @@ func (r *passRun) send(ctx context.Context, next dispatch, plan *passPlan) {
 		return
 	}
 	if response != nil {
-		r.side.session.markShed(r.key, response.Error)
-		response.Request, response.PassKey, response.Wave = next.request.ID, r.key, next.wave
+		r.side.session.markShed(r.pass.PassKey, response.Error)
+		response.Request, response.PassKey, response.Wave = next.request.ID, r.pass.PassKey, next.wave
+		if response.Round = r.round; next.wave > 0 {
+			response.Wave += r.waves
+		}
 		response.Start, response.Sequence = len(r.side.writer.Starts)-1, sequence
-		response.SentS = sent.Sub(r.began).Seconds()
+		response.SentS = sent.Sub(r.origin).Seconds()
 		if err := r.files.AddResponse(response); err != nil {
 			r.abort(record.WriteError(err))
 		}
@@ -235,7 +283,7 @@ func (r *passRun) count(request *record.Request, response *record.Response) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.progress.Done++
-	r.progress.Elapsed, r.progress.Answered = time.Since(r.began), Pace{}
+	r.progress.Elapsed, r.progress.Answered = time.Since(r.origin), Pace{}
 	switch {
 	case response == nil, response.Trial != nil && response.Error.Refused(): // a server need not know every trial
 	case response.Error.Shed():
@@ -244,11 +292,11 @@ func (r *passRun) count(request *record.Request, response *record.Response) {
 		r.countFailure(response)
 	default:
 		r.timeouts = 0
-		r.cached = r.cached || r.key.View == record.Timed && hitCacheUnasked(request, response)
+		r.cached = r.cached || r.pass.View == record.Timed && hitCacheUnasked(request, response)
 		if response.OutputTokens != nil {
 			r.progress.OutputTokens += *response.OutputTokens
 		}
-		if r.key.View == record.Timed && !r.progress.OpenLoop && len(response.ArrivalsUS) > 0 {
+		if r.pass.View == record.Timed && !r.progress.OpenLoop && len(response.ArrivalsUS) > 0 {
 			first := float64(response.ArrivalsUS[0]) / 1e6
 			r.progress.Answered = Pace{1, request.MaxTokens, first, response.E2ES - first}
 		}
@@ -263,7 +311,7 @@ func (r *passRun) countFailure(response *record.Response) {
 	switch failure.Kind {
 	case record.FailureContext:
 		// After the first run the workload is known to fit, so the failure is recorded and the runs so far are kept.
-		first := r.key.Run == 1 && (r.key.View == record.Timed || r.key.View == record.Untimed)
+		first := r.pass.Run == 1 && (r.pass.View == record.Timed || r.pass.View == record.Untimed)
 		if first && r.side.cannotFit(failure) {
 			r.abort(r.side.refusal(response.Request, failure))
 		}

@@ -51,6 +51,22 @@ func (s *Side) taker() record.Taker {
 	}
 }
 
+// SpeedLevels lists the first timed pass of each level whose speed is judged.
+func (s *Side) SpeedLevels() []record.PassKey {
+	return slices.DeleteFunc(s.session.runs(record.Timed, 1, 1), func(key record.PassKey) bool {
+		return s.session.workload.OnlyForNumerics(key.Phase)
+	})
+}
+
+// fewestRuns is how many each of those has had.
+func (s *Side) fewestRuns() int {
+	fewest := record.MaxRuns
+	for _, key := range s.SpeedLevels() {
+		fewest = min(fewest, s.writer.RunsOf(record.Timed, key))
+	}
+	return fewest
+}
+
 // ReferencePasses are all that a reference takes. They score each script once.
 func (s *Side) ReferencePasses() []record.PassKey {
 	return slices.DeleteFunc(s.session.runs(record.Followed, 1, 1), func(key record.PassKey) bool {
@@ -88,7 +104,7 @@ func (s *Side) skips(key record.PassKey) bool {
 	case record.TooShort, record.AfterPrefill:
 		return key.Level != session.levelsOf(key.Phase)[0] // one probe serves all the levels
 	case record.Twins:
-		return session.baseline != nil && session.baseline.Pass(key) == nil
+		return len(session.Sides) == 1 && session.baseline != nil && session.baseline.Pass(key) == nil
 	default:
 	}
 	if row.Ask == record.Follow {
@@ -97,7 +113,8 @@ func (s *Side) skips(key record.PassKey) bool {
 		return !session.stock.Server.Supports.ForcedDecoding && !slices.ContainsFunc(session.requests, greedy) ||
 			key.Level < s.lowestLevel(key.Phase)
 	}
-	return key.View == record.Timed && key.Run > session.workload.RunsOf(key.Phase, key.Run)
+	// A phase that is only for the numerics has a second run for its noise, and no more.
+	return key.View == record.Timed && key.Run > 2 && session.workload.OnlyForNumerics(key.Phase)
 }
 
 // lowestLevel is the concurrency at which the side begins the passes that only measure its own noise. A phase's lowest

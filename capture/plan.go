@@ -27,7 +27,7 @@ type Plan struct {
 	Traffic     workload.Traffic // open-loop levels, in addition to those above
 
 	Runs    int
-	MaxRuns int      // runs are added up to this many while speed is in doubt
+	MaxRuns int      // a level gets up to this many while its speed is in doubt
 	Starts  int      // of a managed server, for the first Runs; 0 is one per run
 	Economy *Economy // nil takes those runs and starts, whatever they cost
 
@@ -39,8 +39,13 @@ type Plan struct {
 	Behaviour           bool // add the stage that checks stopping, sampling, tool calls and the like
 	ExtraPrompts        int  // twins that may be added to a level while its verdict is in doubt, in whole looks
 
-	Baseline string // a capture whose workload and schedule replace those above, and whose tokens are followed
+	Quick bool // it is only a first look, so twins are sent only where the patch would not pass without them
+
+	// Baseline is a capture whose workload and schedule replace those above, and whose tokens are followed. Of two
+	// targets, the first gets a copy of it, and needs no URL.
+	Baseline string
 	Resume   bool
+	Again    bool // the patched side's capture is replaced, and the others are continued
 
 	Timeout         time.Duration // per request
 	StartTimeout    time.Duration
@@ -77,7 +82,8 @@ type Progress struct {
 	Label    string
 	Activity string // set between passes, such as "starting the server"
 	Warning  string // set alone
-	Note     string // set alone: how a file of requests was read
+	Note     string // set alone, such as how a file of requests was read
+	Numerics string // set alone: the verdict on the results, which is known before that on speed
 
 	Pass           record.PassKey
 	OpenLoop       bool // the pass's phase is a rate or a trace, and its level says nothing of that

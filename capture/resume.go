@@ -54,6 +54,9 @@ func (s *Side) Refuse(part string, changed []string) error {
 
 // checkSettings compares all that needs no server.
 func (s *Side) checkSettings() error {
+	if s.IsStock() && s.session.baseline != nil {
+		return s.Refuse("server", s.keptChanges())
+	}
 	if err := s.Refuse("server", s.targetChanges()); err != nil {
 		return err
 	}
@@ -68,7 +71,7 @@ func (s *Side) warnOfUnchecked() {
 	unchecked.add(strings.Contains(was.ExtraBody, credential.Mark), "a credential in --extra-body")
 	unchecked.add(len(target.Headers) > 0, "--header")
 	unchecked.add(strings.Contains(target.URL, "?"), "the URL's query")
-	if len(unchecked) > 0 {
+	if len(unchecked) > 0 && !s.Kept() {
 		s.session.warn("%s does not store %s, so a change there is not noticed; if that makes it "+
 			"another server, choose another --out", target.Dir, strings.Join(unchecked, " or "))
 	}
@@ -80,7 +83,8 @@ func (s *Side) targetChanges() (changed changes) {
 	if len(s.session.Sides) > 1 && target.Role != "" {
 		flag += string(target.Role) + "-"
 	}
-	changed.add(!sameAddress(was.URL, s.server.URL()), "the URL was %s and is now %s", was.URL, s.server.URL())
+	changed.add(!sameAddress(was.URL, s.server.URL()) && !target.ChoosesPort(),
+		"the URL was %s and is now %s", was.URL, s.server.URL())
 	changed.compareText("the command ("+flag+"cmd)", was.Command, target.Command, s.server.ShownCommand)
 	changed.compareText("--stop-cmd", was.StopCommand, target.StopCommand, s.server.ShownCommand)
 	changed.compareText("--extra-body", was.ExtraBody, string(target.ExtraBody), s.server.ShownJSON)
@@ -99,6 +103,22 @@ func (s *Side) targetChanges() (changed changes) {
 	return changed
 }
 
+// keptChanges is targetChanges for a stock whose stored answers are used. It may be reached in another way by now.
+func (s *Side) keptChanges() (changed changes) {
+	was, target := s.writer.Server, s.server.Target
+	if s.absent {
+		return nil
+	} else if was.Command != "" && target.Managed() {
+		anyPort := func(command, url string) string {
+			return strings.ReplaceAll(command, server.Port(url), server.PortMark)
+		}
+		changed.compareText("the command (--stock-cmd)", anyPort(was.Command, was.URL),
+			anyPort(target.Command, target.URL), s.server.ShownCommand)
+	}
+	changed.compareText("--extra-body", was.ExtraBody, string(target.ExtraBody), s.server.ShownJSON)
+	return changed
+}
+
 func sameAddress(a, b string) bool {
 	first, err := server.Address(a)
 	second, _ := server.Address(b)
@@ -110,6 +130,7 @@ func (s *Side) scheduleChanges() (changed changes) {
 	changed.compare("--concurrency", was.Levels, now.Levels)
 	changed.compare("--warmup", was.Warmup, now.Warmup)
 	changed.compare("--wave", was.Wave, now.Wave)
+	changed.compare("--quick", was.Quick, now.Quick)
 	changed.compare("--timing-logprobs", was.TimingLogprobs, now.TimingLogprobs)
 	changed.compare("--sample-interval in seconds", was.SampleIntervalS, now.SampleIntervalS)
 	changed.add(was.IgnoreSpeed != now.IgnoreSpeed, "the reason to ignore its speed differs")
@@ -186,7 +207,7 @@ func (s *Side) checkServer() error {
 	changed.add(len(rebuilt) > 0, "the program has changed, in %s", strings.Join(rebuilt, ", "))
 	// A managed server's settings follow from its command, and some are fitted anew at each start.
 	if !s.Managed() {
-		if was.FoundCommand != "" && now.FoundCommand != "" {
+		if was.FoundCommand != "" && now.FoundCommand != "" && sameAddress(was.URL, now.URL) {
 			changed.compareText("its command", was.FoundCommand, now.FoundCommand, s.server.ShownCommand)
 		}
 		for name, value := range was.Settings {

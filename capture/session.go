@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
+	"fmt"
 	"slices"
 
 	"github.com/inferpair/inferpair/capture/record"
@@ -18,13 +19,16 @@ type Session struct {
 
 	stock *record.Capture // whose first run has the scripts: the baseline, else the first side's
 	settled
+
+	apart        bool
+	sleepsInTurn bool // both servers are up, and only one at a time has the GPU
 }
 
 func (d *Draft) newSession() *Session {
 	plan := d.Plan
 	s := &Session{Draft: d, stock: d.baseline, Schedule: record.Schedule{
 		Levels: plan.Levels, Warmup: plan.Warmup, Wave: plan.Wave, TimingLogprobs: !plan.TimeWithoutLogprobs,
-		IgnoreSpeed: plan.IgnoreSpeed,
+		IgnoreSpeed: plan.IgnoreSpeed, Quick: plan.Quick,
 	}}
 	if d.baseline != nil {
 		s.workload, s.requests = d.baseline.Workload, d.Requests
@@ -41,14 +45,18 @@ func (d *Draft) Open() (*Session, error) {
 		if err != nil {
 			return s, err
 		}
-		if side.writer, err = record.NewWriter(target.Dir, d.Plan.Resume); err != nil {
+		if side.writer, err = record.NewWriter(target.Dir, d.Plan.Resume || d.Plan.Again); err != nil {
 			return s, err
 		}
 		side.writer.Stopped, s.Sides = false, append(s.Sides, side)
+		if d.Plan.Again && !d.Plan.Resume && target.Role == record.Patched {
+			side.outdated, side.writer.Manifest = new(side.writer.Manifest), record.Manifest{}
+		}
 	}
-	if s.stock == nil {
-		s.stock, s.Schedule.Pairing = &s.Sides[0].writer.Capture, s.pairing()
+	if err := s.adoptBaseline(); err != nil {
+		return s, err
 	}
+	s.joinSides()
 	for _, side := range s.Sides {
 		if side.begun() {
 			if err := side.checkSettings(); err != nil {
@@ -60,15 +68,37 @@ func (d *Draft) Open() (*Session, error) {
 	return s, nil
 }
 
-// pairing is the mark shared by captures whose runs are interleaved. A capture taken alone has none.
-func (s *Session) pairing() string {
-	switch first := s.Sides[0]; {
-	case len(s.Sides) == 1:
-		return ""
-	case first.begun():
-		return first.writer.Schedule.Pairing // a stock that was taken alone is continued as such
+// adoptBaseline gives the stock side of two a copy of the baseline, to which its doubts may add.
+func (s *Session) adoptBaseline() error {
+	if s.baseline == nil || len(s.Sides) == 1 {
+		return nil
 	}
-	return rand.Text()
+	stock := s.Sides[0]
+	for number := range s.baseline.Starts {
+		stock.logChecked[number] = true // the draft has checked those that were kept
+	}
+	if !stock.begun() {
+		return record.WriteError(stock.writer.Adopt(s.baseline))
+	} else if stock.writer.ID != s.baseline.ID {
+		return fmt.Errorf("%s holds another capture than the baseline %s; choose another --out", stock.writer.Dir,
+			s.baseline.Dir)
+	}
+	return nil
+}
+
+// joinSides notes what follows from the sides together. Two that are taken in one sitting share a mark.
+func (s *Session) joinSides() {
+	first := s.Sides[0]
+	if s.apart = s.shareAnAddress(); s.baseline == nil || len(s.Sides) > 1 {
+		s.stock = first.Stored()
+	}
+	switch {
+	case len(s.Sides) == 1 || s.baseline != nil:
+	case first.begun():
+		s.Schedule.Pairing = first.writer.Schedule.Pairing // a stock that was taken alone is continued as such
+	default:
+		s.Schedule.Pairing = rand.Text()
+	}
 }
 
 // Prepare does every check that needs no load, and settles the workload. That takes a start of the first side, and of
@@ -83,7 +113,7 @@ func (s *Session) Prepare(ctx context.Context) error {
 		}
 	}
 	for _, side := range s.Sides {
-		if !side.Managed() {
+		if !side.Managed() && !side.Kept() {
 			if err := side.reach(ctx); err != nil {
 				return err
 			}
@@ -117,7 +147,8 @@ func (s *Session) forgetDoubts() error {
 
 // warnOfThinBaseline tells of a baseline that cannot be asked for the twins which it lacks.
 func (s *Session) warnOfThinBaseline() {
-	if can := s.stock.Server.Supports; s.baseline == nil || s.Plan.Brief || s.Sides[0].IsReference() ||
+	if can := s.stock.Server.Supports; s.baseline == nil || s.Sides[0].Kept() && !s.Sides[0].Absent() ||
+		s.Plan.Brief || s.Plan.Quick || s.Sides[0].IsReference() || !s.baseline.Complete ||
 		!can.TokenIDPrompts || !can.Tokenize || s.workload.TopLogprobs == 0 {
 		return
 	}
@@ -133,12 +164,14 @@ func (s *Session) warnOfThinBaseline() {
 func (s *Session) Store(complete bool) error {
 	for _, side := range s.Sides {
 		writer, stored := side.writer, &side.writer.Schedule
-		if writer.ID == "" {
+		if writer.ID == "" || side.Kept() && !side.checked {
 			continue
 		}
-		writer.Complete = complete && !side.server.Launched() && !writer.Stopped
-		stored.Runs, stored.Looks, stored.Economical = s.Schedule.Runs, s.Schedule.Looks, s.Schedule.Economical
-		stored.SelfCheck = stored.SelfCheck || s.Plan.SelfCheck
+		if !side.Kept() {
+			writer.Complete = complete && !side.server.Launched() && !writer.Stopped
+			stored.Runs, stored.Looks = max(s.Schedule.Runs, side.fewestRuns()), max(s.Schedule.Looks, stored.Looks)
+			stored.Economical, stored.SelfCheck = s.Schedule.Economical, stored.SelfCheck || s.Plan.SelfCheck
+		}
 		if err := side.save(); err != nil {
 			return err
 		}

@@ -18,8 +18,13 @@ type Side struct {
 
 	identity  record.Identity // of the latest start
 	startTime time.Duration   // of the latest start, with its probe and its stop
-	foreseen  bool            // the workload was settled with this server in mind
-	checked   bool            // the workload was found to suit the server
+	launches  int
+	foreseen  bool // the workload was settled with this server in mind
+	checked   bool // the workload was found to suit the server
+
+	absent bool
+	// outdated is the capture of an earlier build, which is removed when the new one has started.
+	outdated *record.Manifest
 
 	storedWords map[int32]bool
 	logChecked  map[int]bool // by start
@@ -31,9 +36,13 @@ type Side struct {
 
 // newSide leaves the side without a capture.
 func (s *Session) newSide(target server.Target) (*Side, error) {
+	absent := target.URL == "" && target.Role == record.Stock
+	if absent {
+		target = server.Target{Label: target.Label, Dir: target.Dir, Role: target.Role, URL: "absent.invalid"}
+	}
 	made, err := server.New(target, s.Plan.ServerOptions())
 	return &Side{
-		session: s, server: made,
+		session: s, server: made, absent: absent,
 		storedWords: map[int32]bool{}, logChecked: map[int]bool{}, amounts: map[record.PassKey]Amount{},
 	}, err
 }
@@ -56,8 +65,19 @@ func (s *Side) Up() bool { return s.server.Info != nil }
 // IsStock reports whether the side's own answers are the scripts.
 func (s *Side) IsStock() bool { return s.session.stock == &s.writer.Capture }
 
+// Kept reports whether the side is a stock whose stored answers are used, so that it is needed only to settle a doubt.
+func (s *Side) Kept() bool {
+	return s.IsStock() && s.session.baseline != nil && s.session.baseline.Complete
+}
+
+// Absent reports whether the side is a kept stock that cannot be asked anything.
+func (s *Side) Absent() bool { return s.absent }
+
 // IsReference reports whether the side only scores stock's tokens.
 func (s *Side) IsReference() bool { return s.server.Target.Role == record.Reference }
+
+// Launches is how often this session has started the server.
+func (s *Side) Launches() int { return s.launches }
 
 // StartTime is what a start of the server costs, or 0 while that is unknown.
 func (s *Side) StartTime() time.Duration {
@@ -69,18 +89,11 @@ func (s *Side) StartTime() time.Duration {
 	return s.startTime
 }
 
-// Start brings up a managed server that is down. No other managed one may be up.
-func (s *Side) Start(ctx context.Context) error {
-	if err := s.reach(ctx); err != nil {
-		return err
-	}
-	return s.admit(ctx)
-}
-
 // reach starts the server if it is managed, and probes it.
 func (s *Side) reach(ctx context.Context) error {
 	if s.Managed() {
 		s.activity("starting the server")
+		s.launches++
 	}
 	if err := s.server.Start(ctx, len(s.writer.Starts)+1); err != nil {
 		return err
@@ -92,6 +105,9 @@ func (s *Side) reach(ctx context.Context) error {
 	}
 	err := s.server.Probe(ctx)
 	s.startTime = time.Since(s.server.Began.Began)
+	if !s.Managed() && err == nil && s.other() != nil {
+		s.server.Began.Spins = s.server.Spins(ctx)
+	}
 	if !s.Managed() || s.session.requests == nil || ctx.Err() != nil {
 		return err
 	}
@@ -117,7 +133,13 @@ func (s *Side) Stop(ctx context.Context) error {
 		return nil
 	}
 	stopping := time.Now()
-	if err := s.server.Stop(ctx); err != nil {
+	var err error
+	if other := s.other(); other != nil && other.server.Launched() {
+		err = s.server.StopBeside(other.server)
+	} else {
+		err = s.server.Stop(ctx)
+	}
+	if err != nil {
 		return err
 	}
 	s.startTime += time.Since(stopping)

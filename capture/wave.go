@@ -3,6 +3,8 @@ package capture
 import (
 	"context"
 	"slices"
+
+	"github.com/inferpair/inferpair/capture/record"
 )
 
 // wave releases as many requests together as its concurrency, and waits for all of them before it releases more.
@@ -16,4 +18,12 @@ func (w wave) pace(ctx context.Context, load load) {
 			w.drain(ctx, load, batch, number)
 		}
 	}
+}
+
+// count is the number of waves in which it sends some stages.
+func (w wave) count(stages [][]*record.Request) (waves int) {
+	for _, stage := range stages {
+		waves += (len(stage) + w.concurrency - 1) / w.concurrency
+	}
+	return waves
 }

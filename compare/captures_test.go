@@ -192,7 +192,7 @@ func TestSwappedSidesAreRefused(t *testing.T) {
 }
 
 func TestUnfairComparisonsAreNamed(t *testing.T) {
-	base := synthetic.Spec{Levels: []int{4}, Edit: func(_ int, r *record.Response) { r.CachedTokens = new(0) }}
+	base := synthetic.Spec{Levels: []int{4}, Sensors: synthetic.Machine(2000, 0), Edit: func(_ int, r *record.Response) { r.CachedTokens = new(0) }}
 	if warnings := compared(t, base, base).Warnings; len(warnings) > 0 {
 		t.Errorf("a fair comparison warns: %q", warnings)
 	}
@@ -202,7 +202,7 @@ func TestUnfairComparisonsAreNamed(t *testing.T) {
 		"at most 1 of the streams at once": {Edit: func(prompt int, r *record.Response) { r.SentS = float64(prompt) }},
 		"differ in slots":                  {Finish: func(m *record.Manifest) { m.Server.Slots = 16 }},
 		"client was saturated":             {Finish: func(m *record.Manifest) { m.Passes[0].ClientLoad = new(0.97) }},
-		"did not take turns":               {Finish: func(m *record.Manifest) { m.Schedule.Pairing = "" }},
+		"did not take turns":               {Sensors: base.Sensors, Finish: func(m *record.Manifest) { m.Schedule.Pairing = "" }},
 		"kernel differs":                   {Finish: func(m *record.Manifest) { m.Hardware.Kernel = "7.0" }},
 	} {
 		spec.Levels = base.Levels

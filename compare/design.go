@@ -13,15 +13,8 @@ import (
 )
 
 func designOf(stock, patched *record.Manifest) result.Design {
-	a, b := stock.Schedule, patched.Schedule
-	design := result.Design{
-		Paired: a.Pairing != "" && a.Pairing == b.Pairing, Unit: result.UnitRun, Looks: max(a.Looks, b.Looks, 1),
-		NotJudged: cmp.Or(a.IgnoreSpeed, b.IgnoreSpeed),
-	}
-	if a.Managed || b.Managed {
-		design.Unit = result.UnitStart
-	}
-	design.Allowance = timing.HasFewUnits(stock) || timing.HasFewUnits(patched)
+	design := timing.DesignOf(stock, patched)
+	design.NotJudged = cmp.Or(stock.Schedule.IgnoreSpeed, patched.Schedule.IgnoreSpeed)
 	addCost(&design, stock)
 	addCost(&design, patched)
 	stockHas, patchedHas := machineOf(stock.Hardware), machineOf(namedAsIn(stock.Hardware, patched.Hardware))
@@ -38,7 +31,7 @@ func addCost(d *result.Design, capture *record.Manifest) {
 	}
 	for _, pass := range capture.Passes {
 		if pass.View == record.Timed && !capture.Workload.OnlyForNumerics(pass.Phase) {
-			d.UnitS += pass.WallS / float64(capture.Schedule.Runs)
+			d.UnitS += pass.WallS / float64(capture.RunsOf(record.Timed, pass.PassKey))
 		} else {
 			d.UntimedS += pass.WallS
 		}
@@ -49,10 +42,10 @@ func addCost(d *result.Design, capture *record.Manifest) {
 func (p *pair) designWarnings(measured *Result, ofDifferences []string) (warnings []string) {
 	warn := func(format string, args ...any) { warnings = append(warnings, fmt.Sprintf(format, args...)) }
 	stock, patched := p.stock, p.patched
-	if measured.Design.NotJudged == "" && !measured.Design.Paired {
-		warn("The servers did not take turns, " +
-			"so other load or heat between the captures can look like a change in speed. " +
-			"`inferpair run` alternates them.")
+	if design := measured.Design; design.NotJudged+design.Unproven == "" &&
+		!timing.Alternated(stock.Manifest, patched.Manifest, design) {
+		warn("The servers did not take turns. Other load and the GPU's clocks were alike, but what cannot be measured, " +
+			"such as a virtual machine's neighbours, can still look like a change in speed. `inferpair run` alternates them.")
 	}
 	warnings = append(warnings, ofDifferences...)
 	if stock.Hardware.Remote && patched.Hardware.Remote && host(stock.Server.URL) != host(patched.Server.URL) {

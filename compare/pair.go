@@ -19,6 +19,8 @@ type pair struct {
 
 func openPair(stock, patched *source.Source, options Options) (*pair, error) {
 	p, all := &pair{stock: options.watch(stock), patched: options.watch(patched)}, []*source.Source{stock, patched}
+	p.stock.OwnMemory = p.stock.OwnMemory || p.patched.OwnMemory // both figures must be of one kind
+	p.patched.OwnMemory = p.stock.OwnMemory
 	if options.Reference != nil {
 		p.reference = source.New(source.Folder{Capture: options.Reference})
 		all = append(all, p.reference)
@@ -47,6 +49,7 @@ func (p *pair) compare(options Options) (*Result, error) {
 		measured.Cells = append(measured.Cells, cells...)
 		cellWarnings = append(cellWarnings, p.comparePhase(phase, cells, measured.Design)...)
 	}
+	measured.Design.Unproven, measured.Design.Unlike = timing.Doubt(p.stock, p.patched, measured.Design)
 	measured.Behaviour = behaviour.CompareStages(p.stock.Source, p.patched.Source, p.numerics.Apart)
 	if err := p.stock.Err(); err != nil { // which speaks for all three captures
 		return nil, err
@@ -59,7 +62,8 @@ func (p *pair) compare(options Options) (*Result, error) {
 	if p.reference != nil {
 		measured.Reference = identify(p.reference)
 	}
-	if meant := options.SelfCheck || measured.Design.Paired && patched.Schedule.SelfCheck; !meant {
+	if meant := options.SelfCheck ||
+		(measured.Design.Paired || patched.Schedule.Baseline == stock.ID) && patched.Schedule.SelfCheck; !meant {
 		measured.Sameness = stock.Sameness(patched)
 	}
 	measured.Differences, differenceWarnings = differences(stock, patched)

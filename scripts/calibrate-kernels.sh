@@ -14,7 +14,7 @@
 #   --defaults      send all that a default run does, which takes five times as long; give it a DIR of its own
 #   --brief         send a change that acts everywhere only 32 tokens at concurrency 4, in a third of the time
 #   --reference     also judge each pair with the unquantised model as the reference
-#   --economical    take the first two starts of the design for a slow start; give it a DIR of its own
+#   --economical    stop at a failure, as a default run does; give it a DIR of its own
 #   --port N        the first of twelve loopback ports, one a model (default 18180)
 #   --score         start no server: score what DIR holds
 #   --no-score      only capture, which needs no Go if $INFERPAIR_BIN is set

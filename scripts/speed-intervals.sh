@@ -1,76 +1,73 @@
 #!/usr/bin/env bash
 # Check that the speed verdict is right as often as it claims, and print the figures of docs/calibration.md.
 #
-# usage: scripts/speed-intervals.sh simulation              the intervals and verdicts of each design, seeded
-#        scripts/speed-intervals.sh self COUNT [FLAG...]     llama.cpp against itself, with further flags of run
-#        scripts/speed-intervals.sh slowdown COUNT [FLAG...] the same, with one side paused for 30% of the time
+# usage: scripts/speed-intervals.sh simulation                 the intervals and verdicts of each design, seeded
+#        scripts/speed-intervals.sh DIR JOB COUNT [FLAG...]    so many runs on llama.cpp, with further flags of run
 #
-# The real servers run the tiny model, and take turns on port $PORT (default 18080).
+#   JOB  unchanged; slower, by about 12%; faster, by about 10%; slower-batch, by 25% and only in a full batch;
+#        or baseline, which sets an unchanged server against stock's captures of DIR/unchanged
+#
+# DIR keeps what is finished. $MODEL is smollm2-q8_0 unless it names another, such as tiny-f32.
 set -euo pipefail
 lib=$(dirname "${BASH_SOURCE[0]}")/lib
 # shellcheck source=scripts/lib/common.sh
 . "$lib/common.sh"
 # shellcheck source=scripts/lib/models.sh
 . "$lib/models.sh"
-# shellcheck source=scripts/lib/llamacpp.sh
-. "$lib/llamacpp.sh"
+# shellcheck source=scripts/lib/kernels.sh
+. "$lib/kernels.sh"
 
-port=${PORT:-18080}
-
-set_up() {
-	command -v jq >/dev/null || die "counting verdicts needs jq on PATH"
-	llamacpp_model=tiny
-	llamacpp_setup stock
-	server=$(llamacpp_command stock "$port")
-	build_inferpair
-	work=$(mktemp -d)
-	trap 'rm -rf "$work"' EXIT
-}
-
-# compare_with COUNT PATCHED_COMMAND FLAG... prints each comparison's JSON report.
-compare_with() {
-	local count=$1 patched=$2 number
-	shift 2
-	for ((number = 1; number <= count; number++)); do
-		say "comparison $number of $count"
-		"$inferpair" run --stock "127.0.0.1:$port" --patched "127.0.0.1:$port" --stock-cmd "$server" \
-			--patched-cmd "$patched" --prompt-tokens 12 --count 16 --max-tokens 48 --seed "$number" \
-			--follow=false --rounding-probe=false --behaviour=false --out "$work/$number" --format json "$@" \
-			2>"$work/log" || (($? != 2)) || die "$(tail -n 20 "$work/log")"
-	done
-}
-
-# summarise counts the outcomes of the speed check alone.
-summarise() {
-	jq --slurp --raw-output '
-		def median: sort | .[length / 2 | floor] | round;
-		def speed: [.verdict.checks[] | select(.gate == "throughput" and (.advisory | not)).status]
-			| if index("fail") then "fail" elif index("inconclusive") then "inconclusive" else "pass" end;
-		(map(speed) | group_by(.) | map("\(length) \(.[0])") | join(", ")),
-		"median change: \([.[].comparisons[].throughput_gain_percent] | median)%",
-		"median half-width: \([.[].comparisons[].throughput_gain_percent_ci95 | (.[1] - .[0]) / 2] | median)%"'
-}
-
-case ${1:-} in
-simulation)
+if [[ ${1:-} == simulation ]]; then
 	echo '| Design | Intervals that hold the truth |'
 	echo '|---|---|'
-	go test -C "$repo_root" ./compare/internal/timing -count=1 -run TestSpeedIntervalCoverage -v | grep -o '| .* |$'
+	go test -C "$repo_root" ./compare/internal/timing -count=1 -run 'Test.*IntervalCoverage' -v | grep -o '| .* |$'
 	echo
 	echo '| Design | Unchanged: fails | Is inconclusive | A loss of 30%: fails | Passes |'
 	echo '|---|--:|--:|--:|--:|'
-	go test -C "$repo_root" ./compare/internal/timing -count=1 -parallel 1 -run TestSpeedVerdictUnderEachDesign -v | grep -o '| .* |$'
-	;;
-self)
-	set_up
-	compare_with "${2:-40}" "$server" --self-check "${@:3}" | summarise
-	;;
-slowdown)
-	set_up
-	# The trap lets a paused server take the signal that ends it.
-	paused="$server & pid=\$!; trap 'kill -CONT \$pid; exit' TERM"
-	paused+="; while sleep 0.035; do kill -STOP \$pid; sleep 0.015; kill -CONT \$pid; done"
-	compare_with "${2:-5}" "$paused" "${@:3}" | summarise
-	;;
-*) usage && exit 2 ;;
-esac
+	go test -C "$repo_root" ./compare -count=1 -parallel 1 -run TestSpeedVerdictUnderEachDesign -v | grep -o '| .* |$'
+	exit
+fi
+(($# >= 3)) || { usage && exit 2; }
+command -v jq >/dev/null || die "counting verdicts needs jq on PATH"
+dir=$1 job=$2 count=$3 model=${MODEL:-smollm2-q8_0}
+shift 3
+
+# server [VARIABLE...] prints a command. The variables stretch the time of the kernels, which is most of a step's.
+server() {
+	shell_words env "$@" "$kernels_bin/llama-server" --model "$(gguf_path "${model%-*}" "${model#*-}")" --device none \
+		--fit off --threads 1 --flash-attn on --host 127.0.0.1 --parallel 4 --ctx-size 4096 --cache-ram 0
+}
+
+# compare NUMBER FLAG... takes one run. Its exit code is a verdict, so only an error counts.
+compare() {
+	local number=$1 out=$dir/$job/$1 stock=() patched=() from=()
+	shift
+	case $job in
+	unchanged | baseline) ;;
+	slower) patched=(KERNEL_TIME_FACTOR=1.15) ;;
+	faster) stock=(KERNEL_TIME_FACTOR=1.11) ;;
+	slower-batch) patched=(KERNEL_TIME_FACTOR=1.4 KERNEL_SLOW_BATCH=4) ;;
+	*) die "there is no job '$job'; run without arguments for help" ;;
+	esac
+	from=(--stock-cmd "$(server "${stock[@]}") --port {port}" --seed "$number")
+	[[ $job != baseline ]] || from=(--baseline "$dir/unchanged/$number/stock")
+	rm -rf "$out"
+	"$inferpair" run "${from[@]}" --patched-cmd "$(server "${patched[@]}") --port {port}" --self-check --out "$out" "$@" \
+		>"$out.log" 2>&1 || [[ $? == [13] ]] || die "inferpair failed; see $out.log"
+}
+
+build_inferpair
+build_kernels
+make_gguf "${model%-*}" "${model#*-}"
+mkdir -p "$dir/$job"
+for ((number = 1; number <= count; number++)); do
+	[[ -f $dir/$job/$number/report.json ]] || compare "$number" "$@"
+done
+jq --slurp --raw-output '
+	def median: sort | .[length / 2 | floor] * 10 | round / 10;
+	def counts: group_by(.) | map("\(length) \(.[0])") | join(", ");
+	"verdicts: \(map(.verdict.status) | counts)",
+	"speed, by level: \(map([.comparisons[].speed] | join("/")) | counts)",
+	"median change: \([.[].comparisons[].throughput_gain_percent] | median)%",
+	"median half-width: \([.[].comparisons[].throughput_gain_percent_ci95 | (.[1] - .[0]) / 2] | median)%"' \
+	"$dir/$job"/*/report.json

@@ -1,11 +1,12 @@
 #!/usr/bin/env bash
 # Count the server starts and tokens that a verdict takes on real llama.cpp, and price them for a server that starts in
 # 4 minutes and gives 60 tokens/s a stream. Prints the first table of docs/performance.md, in about an hour.
-# DIR keeps what is finished. Other work on the machine can look like a loss of speed, which adds starts.
+# DIR keeps what is finished. Other work on the machine leaves speed in doubt, which adds runs.
 #
 # usage: scripts/time-to-verdict.sh DIR [JOB...]
 #
-#   JOB  faulty, harmless, baseline or locate (default: all). baseline needs harmless, and locate needs faulty
+#   JOB  faulty, locate, again-faulty, again-mended, harmless, turns or quick (default: all, in that order).
+#        The second to fourth go on from the ones before them
 #
 # $FAULT and $HARMLESS name other changes of scripts/kernels/changes.tsv, and $PORT another port than 18180.
 set -euo pipefail
@@ -24,14 +25,14 @@ command -v jq >/dev/null || die "reading the reports needs jq on PATH"
 mkdir -p -- "$1"
 dir=$(cd -- "$1" && pwd) first_port=${PORT:-18180} fault=${FAULT:-skipped-keys} harmless=${HARMLESS:-norm-backwards}
 shift
-(($#)) || set -- faulty harmless baseline locate
+(($#)) || set -- faulty locate again-faulty again-mended harmless turns quick
 start_s=240 tokens_s=60
 
-# slow_server CHANGE prints a command that takes over a minute to start, so that inferpair chooses its own design.
-# The counts are the server's own: its log, and its counters as it is about to be stopped.
-slow_server() { echo "sleep 61; exec $(server "$1" -) --metrics >>$(shell_words "$dir/tally") 2>&1"; }
+# tallied CHANGE prints a server's command. The counts are the server's own: its log, and its counters as it is about
+# to be stopped.
+tallied() { echo "exec $(port='{port}' server "$1" -) --metrics >>$(shell_words "$dir/tally") 2>&1"; }
 
-read_counters() { echo "curl -s --noproxy '*' 127.0.0.1:$port/metrics >>$(shell_words "$dir/tally")"; }
+read_counters() { echo "curl -s --noproxy '*' 127.0.0.1:{port}/metrics >>$(shell_words "$dir/tally")"; }
 
 # counted JOB ARGUMENT... runs inferpair. Its exit code is a verdict, so only an error counts.
 counted() {
@@ -42,38 +43,40 @@ counted() {
 	mv "$dir/tally" "$dir/$job.tally"
 }
 
-# take_run JOB CHANGE
+# take JOB FOLDER FLAG... is a run, after its dry run.
+take() {
+	local job=$1 flags=(--out "$dir/$2" "${@:3}")
+	"$inferpair" run "${flags[@]}" --dry-run --format json >"$dir/$job.dry"
+	counted "$job" run "${flags[@]}"
+	jq -r .verdict.status "$dir/$2/report.json" >"$dir/$job.verdict"
+}
+
+# take_run JOB CHANGE FLAG...
 take_run() {
-	local flags=(--stock "127.0.0.1:$port" --stock-cmd "$(slow_server '')" --patched "127.0.0.1:$port"
-		--patched-cmd "$(slow_server "$2")" --stop-cmd "$(read_counters)" --out "$dir/$1")
 	rm -rf "${dir:?}/$1"
-	"$inferpair" run "${flags[@]}" --dry-run --format json >"$dir/$1.dry"
-	counted "$1" run "${flags[@]}"
+	take "$1" "$1" --stock-cmd "$(tallied '')" --patched-cmd "$(tallied "$2")" --stop-cmd "$(read_counters)" "${@:3}"
 }
 
 take_faulty() { take_run faulty "$fault"; }
 
+take_again-faulty() { take again-faulty faulty --again; }
+
+take_again-mended() { take again-mended faulty --again --patched-cmd "$(tallied "$harmless")"; }
+
 take_harmless() { take_run harmless "$harmless"; }
 
-take_baseline() {
-	local flags=(--baseline "$dir/harmless/stock" --url "127.0.0.1:$port" --cmd "$(slow_server "$harmless")"
-		--stop-cmd "$(read_counters)" --out "$dir/baseline/patched")
-	rm -rf "$dir/baseline"
-	printf '[output]\nformat = "json"\n' >"$dir/json.toml"
-	"$inferpair" capture "${flags[@]}" --dry-run --config "$dir/json.toml" >"$dir/baseline.dry"
-	counted baseline capture "${flags[@]}"
-	"$inferpair" compare --out "$dir/baseline" "$dir/harmless/stock" "$dir/baseline/patched" >>"$dir/baseline.log" ||
-		[[ $? == [13] ]]
-}
+take_turns() { take_run turns "$harmless" --stock "127.0.0.1:$port" --patched "127.0.0.1:$port"; }
+
+take_quick() { take_run quick "$harmless" --quick; }
 
 take_locate() { counted locate locate --yes "$dir/faulty"; }
 
 # row JOB prints what the servers counted. One decode step gives each stream a token, so the steps set the time.
 row() {
-	local verdict='' forecast='' course=economical
-	[[ $1 != faulty ]] || course=early_failure
+	local verdict='' forecast='' course=usual
+	[[ $1 != *faulty ]] || course=early_failure
 	if [[ $1 != locate ]]; then
-		verdict=$(jq -r .verdict.status "$dir/$1/report.json")
+		verdict=$(<"$dir/$1.verdict")
 		forecast=$(jq -r --arg name "$course" '.courses[] | select(.name == $name)
 			| "\(.starts), \(.requests), \(.prompt_tokens), \(.output_tokens)"' "$dir/$1.dry")
 	fi

@@ -3,6 +3,7 @@ package telemetry
 import (
 	"context"
 	"maps"
+	"os"
 	"slices"
 	"sync"
 	"time"
@@ -154,7 +155,14 @@ func (w *watcher) read(context.Context) []Reading {
 	if resident == 0 {
 		return nil
 	}
-	return []Reading{{Device: record.HostDevice, Values: map[string]float64{hostMemory: resident, hostCPU: cpu}}}
+	values := map[string]float64{hostMemory: resident, hostCPU: cpu}
+	own, seesItself := processStat(w.proc, os.Getpid())
+	if machine, err := w.proc.Stat(); err == nil && seesItself {
+		// Stolen time is the load that a virtual machine's neighbours put on it.
+		all := machine.CPUTotal
+		values[otherCPU] = all.User + all.Nice + all.System + all.Steal - cpu - own.CPUTime()
+	}
+	return []Reading{{Device: record.HostDevice, Values: values}}
 }
 
 // holder is a process on a GPU.

@@ -46,7 +46,8 @@ const (
 	otherVRAM      = "other_process_vram_used"
 	otherProcesses = "other_processes"
 	hostMemory     = "host_rss_bytes"
-	hostCPU        = "host_cpu_s" // since the processes began
+	hostCPU        = "host_cpu_s"  // since the processes began
+	otherCPU       = "other_cpu_s" // the machine's, less theirs and inferpair's; only its growth means anything
 )
 
 // Names in Reading.Values of running totals, of which only the growth between two readings means anything.

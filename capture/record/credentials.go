@@ -29,6 +29,9 @@ func (m *Manifest) hideCredentials() {
 	}
 }
 
+// Redacted stands where a credential was.
+const Redacted = credential.Mark
+
 // Screen hides in a report whatever is not known to be harmless.
 type Screen = credential.Screen
 

@@ -28,6 +28,7 @@ const HostDevice = "host"
 // Sample is one reading of one device. A sensor that could not be read is absent.
 type Sample struct {
 	AtS    float64            `json:"at_s"` // since the pass began
+	Round  int                `json:"round,omitempty"`
 	Device string             `json:"device"`
 	Values map[string]float64 `json:"values"`           // amdgpu's file names and raw units, whatever the source
 	States map[string]string  `json:"states,omitempty"` // readings that are words, such as the performance level

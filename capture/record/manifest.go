@@ -40,6 +40,7 @@ type Manifest struct {
 	Notes         []string  `json:"notes,omitempty"`     // what a reader must know about how it was taken
 	Stopped       bool      `json:"stopped,omitempty"`   // it was left incomplete because the patch had failed
 	Complete      bool      `json:"complete"`
+	Birthmark     string    `json:"birthmark,omitempty"` // see Capture.TakenHere
 
 	// Inquiries describe the passes that some captures have in place of twins. They are kept, and not compared.
 	Inquiries json.RawMessage `json:"inquiries,omitempty"`
@@ -81,12 +82,12 @@ type Workload struct {
 // Schedule is how the workload was driven.
 type Schedule struct {
 	Levels          []int   `json:"levels"`
-	Runs            int     `json:"runs"`
+	Runs            int     `json:"runs"`  // that every level has; one whose speed was in doubt has more
 	Looks           int     `json:"looks"` // times the speed gate may be consulted; widens the intervals
 	Warmup          int     `json:"warmup"`
 	Wave            bool    `json:"wave,omitempty"`
 	TimingLogprobs  bool    `json:"timing_logprobs"`
-	Managed         bool    `json:"managed,omitempty"`      // inferpair started it, so starts are the sampling unit
+	Managed         bool    `json:"managed,omitempty"`      // inferpair started it
 	Pairing         string  `json:"pairing,omitempty"`      // shared by two captures whose runs were interleaved
 	Forced          []View  `json:"forced_views,omitempty"` // the teacher-forced views that were planned
 	Baseline        string  `json:"baseline,omitempty"`     // ID of the capture whose tokens were followed
@@ -96,8 +97,10 @@ type Schedule struct {
 	// OneScript says that the teacher-forced passes of every level take the tokens of the lowest level's first run.
 	// Otherwise each level takes its own.
 	OneScript bool `json:"one_script,omitempty"`
-	// Economical says that the design was fitted to a budget, or to a server that is slow to start.
+	// Economical says that as few starts as possible were planned.
 	Economical bool `json:"economical,omitempty"`
+	// Quick says that it is only a first look.
+	Quick bool `json:"quick,omitempty"`
 	// SelfCheck says that the capture and the one that it took turns with were meant to be of the same server.
 	SelfCheck bool `json:"self_check,omitempty"`
 }
@@ -110,6 +113,7 @@ type Start struct {
 	IdleVRAMBytes   *float64  `json:"idle_vram_bytes,omitempty"`   // before the server started
 	LoadedVRAMBytes *float64  `json:"loaded_vram_bytes,omitempty"` // ready, before any request
 	Crash           string    `json:"crash,omitempty"`             // how it died under load, with the end of its log
+	Spins           bool      `json:"spins,omitempty"`             // it kept the machine busy with nothing to do
 }
 
 // PassKey names a pass. Runs count from 1.
@@ -141,6 +145,12 @@ type Pass struct {
 	Responses  File               `json:"responses"`
 	Samples    File               `json:"samples"`
 	Vocabulary File               `json:"vocabulary"` // tokens first seen in this pass
+
+	// RoundsS has the seconds of each round of a timed pass that was cut into rounds. WallS is their sum, and the times
+	// of responses and samples leave out the pauses between them.
+	RoundsS []float64 `json:"rounds_s,omitempty"`
+	// Pair is a random mark that it shares with the other side's pass, if the two took turns round by round.
+	Pair string `json:"pair,omitempty"`
 }
 
 // File is a finished, compressed JSON Lines file inside the capture.
@@ -166,13 +176,19 @@ func (m *Manifest) ScriptView() View {
 	return m.Schedule.FreeView()
 }
 
-// FreeRuns is how many runs the free view has.
-func (s Schedule) FreeRuns() int {
-	if s.TimingLogprobs {
-		return s.Runs
+// RunsOf is how many runs a view has at a key's phase and level, and at least 1.
+func (m *Manifest) RunsOf(view View, at PassKey) int {
+	runs := 1
+	for _, pass := range m.Passes {
+		if pass.View == view && pass.Phase == at.Phase && pass.Level == at.Level {
+			runs = max(runs, pass.Run)
+		}
 	}
-	return min(s.Runs, 2) // the second measures noise
+	return runs
 }
+
+// FreeRuns is RunsOf for the free view.
+func (m *Manifest) FreeRuns(at PassKey) int { return m.RunsOf(m.Schedule.FreeView(), at) }
 
 // Pass returns the pass with that key, or nil.
 func (m *Manifest) Pass(key PassKey) *Pass {

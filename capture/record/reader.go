@@ -6,6 +6,7 @@ import (
 	"io"
 	"io/fs"
 	"path/filepath"
+	"slices"
 
 	json "github.com/goccy/go-json"
 )
@@ -37,20 +38,33 @@ func Open(dir string) (*Capture, error) {
 	if err != nil {
 		return nil, fmt.Errorf("capture %s: %w", dir, err)
 	}
-	files := []File{manifest.Requests, manifest.Bodies}
-	for _, pass := range manifest.Passes {
-		files = append(files, pass.Responses, pass.Samples, pass.Vocabulary)
-	}
-	for _, file := range files {
-		if file == (File{}) {
-			continue
-		}
+	for _, file := range manifest.files() {
 		if err := verifyFile(dir, file); err != nil {
 			return nil, fmt.Errorf("capture %s: %w; restore it or capture again", dir, err)
 		}
 	}
 	manifest.hideCredentials()
 	return &Capture{Dir: dir, Manifest: manifest}, nil
+}
+
+// files are those that the manifest has checksums of.
+func (m *Manifest) files() []File {
+	files := []File{m.Requests, m.Bodies}
+	for _, pass := range m.Passes {
+		files = append(files, pass.Responses, pass.Samples, pass.Vocabulary)
+	}
+	return slices.DeleteFunc(files, func(file File) bool { return file == File{} })
+}
+
+// fileNames adds to those the logs, which may be missing.
+func (m *Manifest) fileNames() (names []string) {
+	for _, file := range m.files() {
+		names = append(names, file.Name)
+	}
+	for number := range m.Starts {
+		names = append(names, LogName(number+1))
+	}
+	return names
 }
 
 func readManifest(dir string) (Manifest, error) {
@@ -99,7 +113,8 @@ func (m *Manifest) validate() error {
 	}
 	seen := map[PassKey]bool{}
 	for _, pass := range m.Passes {
-		if seen[pass.PassKey] || pass.Start < 0 || pass.Start >= len(m.Starts) || !(pass.WallS > 0) {
+		if seen[pass.PassKey] || pass.Start < 0 || pass.Start >= len(m.Starts) || !(pass.WallS > 0) ||
+			pass.Run > MaxRuns || slices.ContainsFunc(pass.RoundsS, func(s float64) bool { return !(s > 0) }) {
 			return fmt.Errorf("%s has an invalid entry for %s", manifestName, pass.PassKey)
 		}
 		seen[pass.PassKey] = true

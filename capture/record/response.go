@@ -14,6 +14,7 @@ type Response struct {
 	Start    int `json:"start"`
 	Sequence int `json:"sequence"` // requests that this server start had been sent before
 	Wave     int `json:"wave,omitempty"`
+	Round    int `json:"round,omitempty"` // from 1, in a pass that has rounds
 
 	SentS float64 `json:"sent_s"` // since the pass began
 	E2ES  float64 `json:"e2e_s"`  // sent to end of stream

@@ -70,11 +70,3 @@ func (w *Workload) OnlyForNumerics(phase string) bool {
 	supplement := w.Supplement(phase)
 	return supplement != nil && !supplement.OpenLoop()
 }
-
-// RunsOf is how many runs a phase has. One that is only for the numerics has a second for its noise, and no more.
-func (w *Workload) RunsOf(phase string, usual int) int {
-	if w.OnlyForNumerics(phase) {
-		return min(usual, 2)
-	}
-	return usual
-}

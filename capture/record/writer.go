@@ -116,24 +116,26 @@ func (w *Writer) Close() error {
 }
 
 // Discard removes the manifest and the files of its passes, so that the capture can begin again.
-func (w *Writer) Discard() error {
+func (w *Writer) Discard() error { return w.Remove(w.Manifest) }
+
+// Remove is Discard for a manifest that the folder had. It keeps the log of the first start, which may be in use.
+func (w *Writer) Remove(old Manifest) error {
 	if err := w.markBegun(); err != nil {
 		return err
 	}
-	files := []File{{Name: manifestName}}
-	for _, pass := range w.Passes {
-		files = append(files, pass.Responses, pass.Samples, pass.Vocabulary)
-	}
-	for _, file := range files {
-		if file.Name == "" || !has(w.Dir, file.Name) {
+	for _, name := range append([]string{manifestName}, old.fileNames()...) {
+		if name == LogName(1) || !has(w.Dir, name) {
 			continue
 		}
-		if err := os.Remove(filepath.Join(w.Dir, file.Name)); err != nil {
+		if err := os.Remove(filepath.Join(w.Dir, name)); err != nil {
 			return err
 		}
 	}
 	return nil
 }
+
+// LogName is where the log of a start goes, by its number from 1.
+func LogName(start int) string { return fmt.Sprintf("logs/start-%d.log", start) }
 
 // Save replaces the stored manifest.
 func (w *Writer) Save() error {
@@ -157,6 +159,7 @@ func (w *Writer) WriteWorkload(requests []Request, bodies iter.Seq[Body]) (err e
 	if w.Requests, err = writeAll(w.Dir, "requests.jsonl", slices.Values(requests)); err != nil {
 		return err
 	}
+	w.Birthmark = w.birthmark()
 	w.Bodies, err = writeAll(w.Dir, "bodies.jsonl", bodies)
 	return err
 }

@@ -64,11 +64,11 @@ func (s *Server) SampleInterval() time.Duration {
 	return cmp.Or(s.Target.Telemetry.Interval, telemetry.DefaultInterval)
 }
 
-// Sample reads the sensors until stop is called. The samples' times count from a given one.
-func (s *Server) Sample(since time.Time, emit func(record.Sample)) (stop func()) {
+// Sample reads the sensors during a round, until stop is called. The samples' times count from a given one.
+func (s *Server) Sample(since time.Time, round int, emit func(record.Sample)) (stop func()) {
 	return s.monitor.Sample(func(reading telemetry.Reading) {
 		emit(record.Sample{
-			AtS: reading.Time.Sub(since).Seconds(), Device: reading.Device,
+			AtS: reading.Time.Sub(since).Seconds(), Round: round, Device: reading.Device,
 			Values: reading.Values, States: reading.States,
 		})
 	})
@@ -101,14 +101,14 @@ func (s *Server) noteVRAM(ctx context.Context, idle map[string]float64) {
 // awaitFreeVRAM waits until the driver has released a stopped server's memory. Each GPU is held to its own use before
 // the start, since in a total the memory of the other GPUs would hide what is still taken.
 func (s *Server) awaitFreeVRAM(ctx context.Context, idle map[string]float64) {
-	const slackBytes, patience = 256 << 20, time.Minute // a desktop's own use moves by about this much
+	const patience = time.Minute
 	deadline := time.Now().Add(patience)
 	for _, gpu := range s.monitor.Inventory().GPUs {
 		before, known := idle[gpu.Address]
 		for known && ctx.Err() == nil {
 			now, _ := s.monitor.VRAMByGPU(ctx)
 			used, read := now[gpu.Address] // a read can fail while the driver tears the server down
-			if read && used <= before+slackBytes {
+			if read && used <= before+noticedBytes {
 				break
 			}
 			if time.Now().After(deadline) {

@@ -51,7 +51,9 @@ type Server struct {
 type process struct {
 	*launch.Server
 	log      *os.File
-	idleVRAM map[string]float64 // bytes in use on each GPU before it started
+	idleVRAM map[string]float64          // bytes in use on each GPU before it started
+	idleBusy float64                     // percent, of the busiest GPU then
+	wake     func(context.Context) error // nil unless it is asleep
 }
 
 // New checks the target. It starts nothing, and uses no network.
@@ -97,8 +99,9 @@ func (s *Server) Start(ctx context.Context, number int) error {
 		s.noteVRAM(ctx, nil)
 		return nil
 	}
-	s.Began.Log = fmt.Sprintf("logs/start-%d.log", number)
+	s.Began.Log = record.LogName(number)
 	idleVRAM, _ := s.monitor.VRAMByGPU(ctx)
+	idleBusy := busiest(s.monitor.Use(ctx))
 	path := filepath.Join(s.Target.Dir, s.Began.Log)
 	if err := os.MkdirAll(filepath.Dir(path), 0o777); err != nil {
 		return record.WriteError(err)
@@ -108,14 +111,15 @@ func (s *Server) Start(ctx context.Context, number int) error {
 		return record.WriteError(err)
 	}
 	launched, err := launch.Start(ctx, launch.Spec{
-		Command: s.Target.Command, StopCommand: s.Target.StopCommand, HostPort: s.HostPort(), Ready: s.Ready,
+		Command: WithPort(s.Target.Command, s.Target.URL), StopCommand: WithPort(s.Target.StopCommand, s.Target.URL),
+		HostPort: s.HostPort(), Ready: s.Ready,
 		StartTimeout: s.options.StartTimeout, StopTimeout: stopTimeout, Log: log, Scrub: s.Scrub,
 	})
 	if err != nil {
 		_ = log.Close()
 		return fmt.Errorf("the %s server did not start: %w", s.Target.Label, err)
 	}
-	s.process = &process{launched, log, idleVRAM}
+	s.process = &process{Server: launched, log: log, idleVRAM: idleVRAM, idleBusy: idleBusy}
 	s.Began.LoadS = new(launched.LoadTime().Seconds())
 	if s.Target.StopCommand == "" {
 		s.monitor.WatchProcess(launched.PID())
@@ -155,6 +159,14 @@ func (s *Server) Stop(ctx context.Context) error {
 		s.awaitFreeVRAM(ctx, stopped.idleVRAM)
 	}
 	return err
+}
+
+// StopBeside ends a managed server while another stays up. The cards cannot be waited for until that one stops too.
+func (s *Server) StopBeside(other *Server) error {
+	if s.Began.Began.Before(other.Began.Began) {
+		other.process.idleVRAM = s.process.idleVRAM
+	}
+	return s.end()
 }
 
 // Close ends the server without that wait, and closes its sensors.

@@ -65,14 +65,7 @@ func (a *app) capture(ctx context.Context, cmd *cli.Command) error {
 		return err
 	}
 	work.Plan.Baseline = baseline
-	if ignored := config.Given(cmd, &settings.Workload); baseline != "" && len(ignored) > 0 {
-		warning := "warning: the baseline's workload is replayed exactly, whatever is given for " +
-			strings.Join(ignored, ", ")
-		if cmd.IsSet("requests") {
-			warning += "; the file only supplies credentials that the baseline did not store"
-		}
-		progress.say(warning)
-	}
+	warnOfReplay(cmd, settings, progress)
 	if cmd.Bool("dry-run") {
 		courses, err := work.PreviewCapture(ctx, target)
 		if err != nil {
@@ -111,6 +104,19 @@ func (a *app) capture(ctx context.Context, cmd *cli.Command) error {
 	return nil
 }
 
+// warnOfReplay names the flags that a baseline leaves without effect.
+func warnOfReplay(cmd *cli.Command, settings *config.Case, progress *progress) {
+	ignored := config.Given(cmd, &settings.Workload)
+	if cmd.String("baseline") == "" || len(ignored) == 0 {
+		return
+	}
+	warning := "warning: the baseline's workload is replayed exactly, whatever is given for " + strings.Join(ignored, ", ")
+	if cmd.IsSet("requests") {
+		warning += "; the file only supplies credentials that the baseline did not store"
+	}
+	progress.say(warning)
+}
+
 // soleTarget is the server of a command that talks to one.
 func soleTarget(cmd *cli.Command, settings *config.Case, dir string) (target server.Target, err error) {
 	role := record.Role(cmd.String("side"))
@@ -126,10 +132,9 @@ func soleTarget(cmd *cli.Command, settings *config.Case, dir string) (target ser
 	if cmd.IsSet("url") && !cmd.IsSet("side") {
 		given = settings.Servers // another server than the config file's, whose command must not be run
 	}
-	if given.URL == "" {
-		return target, errors.New("give --url, the server's address")
+	if target, err = settings.Target(given, side, dir); err == nil && target.URL == "" {
+		err = errors.New("give --url, the server's address")
 	}
-	target, err = settings.Target(given, side, dir)
 	target.Role = role
 	return target, err
 }

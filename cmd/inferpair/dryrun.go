@@ -41,14 +41,14 @@ func (a *app) previewMatrix(ctx context.Context, output config.Output, cases []m
 	return a.printCourses(totalCourses(previews), output, previews...)
 }
 
-// totalCourses sums the cases for each course that any of them has. A case that lacks it takes its nearest one.
+// totalCourses sums the cases for each course that any of them has. A case that lacks it takes its usual one.
 func totalCourses(cases []caseCourses) (totals []job.Course) {
 	for _, name := range []string{"usual", "economical", "early_failure"} {
 		total, possible := job.Course{Name: name}, false
 		for _, preview := range cases {
 			at := slices.IndexFunc(preview.Courses, func(course job.Course) bool { return course.Name == name })
-			if possible = possible || at >= 0; at < 0 && name != "usual" {
-				at = len(preview.Courses) - 1
+			if possible = possible || at >= 0; at >= 0 {
+				total.When = preview.Courses[at].When
 			}
 			total.TrafficS += preview.Courses[max(at, 0)].TrafficS
 			for i, count := range countsOf(&preview.Courses[max(at, 0)]) {
@@ -87,23 +87,13 @@ func (a *app) printCourses(courses []job.Course, output config.Output, cases ...
 		writeCourses(table, "  ", preview.Courses)
 	}
 	fmt.Fprintln(table, "\nThe time is that of the starts, plus the tokens in series at the speed of one stream.\n"+
-		"Prompt tokens are estimated. A doubt about the numerics or the speed adds more.")
+		"Prompt tokens are estimated. A doubt adds more: with default flags, at most as much again.")
 	return table.Flush()
 }
 
 func writeCourses(table io.Writer, indent string, courses []job.Course) {
-	names := map[string]string{
-		"usual": "If a start takes under a minute", "economical": "If it takes longer",
-		"early_failure": "  and the patch fails its first run",
-	}
-	if budgeted := courses[0].Name == "economical"; budgeted {
-		names["economical"] = "Before the rest of the budget is spent"
-		names["early_failure"] = "If the patch fails its first run"
-	} else if len(courses) == 1 {
-		names["usual"] = "In all"
-	}
 	for _, course := range courses {
-		fmt.Fprint(table, indent, names[course.Name])
+		fmt.Fprint(table, indent, course.When)
 		for _, count := range countsOf(&course) {
 			fmt.Fprint(table, "\t", humanize.Comma(int64(*count)))
 		}

@@ -30,7 +30,9 @@ const beMain = "INFERPAIR_TEST_AS_MAIN"
 
 // TestMain lets the test binary stand in for inferpair in child processes.
 func TestMain(m *testing.M) {
-	if os.Getenv(beMain) != "" {
+	if len(os.Args) > 1 && os.Args[1] == beTenant {
+		serveAsTenant(os.Args[2], os.Args[3], os.Args[4], os.Args[5], os.Args[6:])
+	} else if os.Getenv(beMain) != "" {
 		main()
 	}
 	os.Setenv(beMain, "1")

@@ -14,7 +14,7 @@ import (
 // release is the capture of a server that has lost 2% of its speed so many times, on that day of January.
 func release(t *testing.T, number int, label string) string {
 	return synthetic.Write(t, synthetic.Spec{
-		Label: label, Runs: 4,
+		Label: label, Runs: 4, Sensors: synthetic.Machine(2000, 0),
 		SecondsPerToken: func(_, run int) float64 {
 			return 0.01 / math.Pow(0.98, float64(number)) * (1 + 0.0005*float64(run%2))
 		},

@@ -155,11 +155,11 @@ func (a *app) adoptServers(ctx context.Context, cmd *cli.Command, settings *conf
 			server.StopCmd, stored = was.StopCommand, append(stored, report.Plain(was.StopCommand))
 		}
 		if server.ExtraBody = cmp.Or(server.ExtraBody, was.ExtraBody); strings.Contains(server.ExtraBody,
-			"[redacted]") {
+			record.Redacted) {
 			return errors.New("the run's --extra-body held credentials, which are not kept; give it again")
 		}
 		server.URL, server.Model = cmp.Or(server.URL, was.URL), cmp.Or(server.Model, was.Model)
-		if strings.Contains(server.URL, "[redacted]") {
+		if strings.Contains(server.URL, record.Redacted) {
 			return errors.New("the run's URLs held credentials, which are not kept; give --stock and --patched again")
 		}
 	}
@@ -167,7 +167,7 @@ func (a *app) adoptServers(ctx context.Context, cmd *cli.Command, settings *conf
 	switch {
 	case len(stored) == 0:
 		return nil
-	case strings.Contains(listed, "[redacted]"):
+	case strings.Contains(listed, record.Redacted):
 		return errors.New("the run's server commands held credentials, which are not kept; give them again")
 	case cmd.Bool("yes"):
 		return nil

@@ -3,6 +3,7 @@ package main
 import (
 	"fmt"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/inferpair/inferpair/compare/result"
@@ -28,23 +29,23 @@ func TestFailedRequestInAFileFailsButSaysNothingOfNumerics(t *testing.T) {
 	}
 }
 
-func TestLlamaBenchSlowdownFails(t *testing.T) {
+func TestALlamaBenchSlowdownIsNamedAndNotCalledProven(t *testing.T) {
 	table := func(prefill, decode float64) string {
 		return writeFile(t, "bench.md", fmt.Sprintf("| model | test | t/s |\n| - | -: | -: |\n"+
 			"| m | pp512 | %.2f ± 10.00 |\n| m | tg128 | %.2f ± 0.50 |\n", prefill, decode))
 	}
 	for _, c := range []struct {
 		prefill, decode float64
-		exit            string
-		failed          []string
-	}{
-		{900, 50, "1", []string{"throughput 1-pp512"}},
-		{1000, 45, "1", []string{"throughput 1-tg128"}},
-		{990, 51, "3", nil},
-	} {
-		verdict := readMeteredReport(t, c.exit, "compare", table(1000, 50), table(c.prefill, c.decode)).Verdict
-		if failed := failedChecks(verdict); !slices.Equal(failed, c.failed) {
-			t.Errorf("at %v and %v tokens/s failed %q, want %q", c.prefill, c.decode, failed, c.failed)
+		heldBack        []string
+	}{{900, 50, []string{"1-pp512"}}, {1000, 45, []string{"1-tg128"}}, {990, 51, nil}} {
+		var heldBack []string
+		for _, check := range readMeteredReport(t, "3", "compare", table(1000, 50), table(c.prefill, c.decode)).Verdict.Checks {
+			if check.Gate == "throughput" && !check.Advisory && strings.Contains(check.Reason, "too large a loss to pass") {
+				heldBack = append(heldBack, check.Level)
+			}
+		}
+		if !slices.Equal(heldBack, c.heldBack) {
+			t.Errorf("at %v and %v tokens/s held back %q, want %q", c.prefill, c.decode, heldBack, c.heldBack)
 		}
 	}
 }

@@ -39,6 +39,8 @@ func (p *progress) update(state capture.Progress) {
 	switch state.Label = p.place + state.Label; {
 	case state.Warning != "":
 		p.say("warning: " + p.place + state.Warning)
+	case state.Numerics != "":
+		p.say(p.place + state.Numerics)
 	case state.Note != "":
 		p.say("note: " + p.place + state.Note)
 	case state.Activity != "":

@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"slices"
 
 	"github.com/urfave/cli/v3"
@@ -15,17 +16,22 @@ func (a *app) runCommand() *cli.Command {
 	defaults := config.Defaults()
 	own := []cli.Flag{
 		&cli.StringFlag{Name: "out", Usage: "`DIR` for both captures and the reports", TakesFile: true},
+		&cli.StringFlag{Name: "baseline", TakesFile: true,
+			Usage: "take stock's answers from the capture in `DIR`; a stock server is then used only to settle a doubt"},
+		&cli.BoolFlag{Name: "again", HideDefault: true,
+			Usage: "test a rebuilt patched server in a used --out, with its flags and stock's stored answers"},
 		configFlag(), resumeFlag(), selfCheckFlag(), dryRunFlag(),
 		caseFlag("run only the config file's cases of these `NAMES`; `compare` joins the folders of such parts"),
 	}
 	return &cli.Command{
 		Name:  "run",
-		Usage: "capture both servers in turn, compare them and judge the patch",
+		Usage: "capture both servers, compare them and judge the patch",
 		Description: "A config file with [[case]] tables runs each into DIR/NAME, and gives one verdict.\n\n" +
 			"Examples:\n" +
 			"  inferpair run --stock localhost:8000 --patched localhost:8001 --out result\n" +
-			"  inferpair run --stock localhost:8080 --stock-cmd 'old/llama-server -m m.gguf -np 4' \\\n" +
-			"    --patched localhost:8080 --patched-cmd 'new/llama-server -m m.gguf -np 4' --out result",
+			"  inferpair run --stock-cmd 'old/llama-server -m m.gguf --port {port}' \\\n" +
+			"    --patched-cmd 'new/llama-server -m m.gguf --port {port}' --out result\n" +
+			"  inferpair run --again --out result",
 		Flags: flagsOf("run", slices.Concat(own, config.PairFlags(), config.ReferenceFlags()),
 			&defaults.Workload, &defaults.Capture, &defaults.Telemetry, &defaults.Gate, &defaults.Output),
 		Action: func(ctx context.Context, cmd *cli.Command) error {
@@ -34,14 +40,22 @@ func (a *app) runCommand() *cli.Command {
 			if err != nil {
 				return err
 			}
+			if cmd.Bool("again") {
+				if err := a.recallFlags(ctx, cmd, dir); err != nil {
+					return err
+				}
+			}
 			settings, matrix, err := a.wholeSettings(cmd)
 			if err != nil {
 				return err
 			}
 			if len(matrix.Names) > 0 || cmd.IsSet("case") {
+				if cmd.Bool("again") || cmd.IsSet("baseline") {
+					return errors.New("--again and --baseline are for one comparison, and the config file has cases")
+				}
 				return a.runMatrix(ctx, cmd, settings, matrix, dir)
 			}
-			if cmd.Bool("resume") {
+			if cmd.Bool("resume") || cmd.Bool("again") {
 				if settings, _, err = loadSettings(cmd, dir, rundir.Membership{}); err != nil {
 					return err
 				}
@@ -50,7 +64,9 @@ func (a *app) runCommand() *cli.Command {
 			work, err := a.newJob(cmd, settings, dir, progress)
 			if err != nil {
 				return err
-			} else if cmd.Bool("dry-run") {
+			}
+			work.Plan.Baseline, work.Plan.Again = cmd.String("baseline"), cmd.Bool("again")
+			if warnOfReplay(cmd, settings, progress); cmd.Bool("dry-run") {
 				courses, err := work.Preview(ctx)
 				if err != nil {
 					return err

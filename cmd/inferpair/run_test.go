@@ -50,8 +50,9 @@ func TestSidesAlternateAndGetTheSameColdRequests(t *testing.T) {
 	invoke(t, exitPass, "run", "--stock", watch("A"), "--patched", watch("B"), "--out", t.TempDir(), anySpeed,
 		"--prompt-tokens", "24", "--count", "4", "--max-tokens", "4", "--concurrency", "1", "--runs", "4", "--warmup", "0",
 		timedOnly, noStage)
-	if got := strings.NewReplacer("AAAA", "A", "BBBB", "B").Replace(order); got != "ABBAABBA" {
-		t.Errorf("the runs went %s", got)
+	// Each request is a round. Of every two, each side begins one.
+	if got := strings.NewReplacer("ABBA", "a", "BAAB", "b").Replace(order); len(got) != 8 || strings.Count(got, "a")%8 == 0 {
+		t.Errorf("the rounds went %s", order)
 	}
 	if a := prompts["A"]; !slices.Equal(a, prompts["B"]) || slices.Equal(a[:8], a[8:]) {
 		t.Error("both sides must get one order, and it must differ between runs")

@@ -139,7 +139,7 @@ func loadSettings(
 		return settings.Gate.Load(path)
 	})
 	layers := []func() error{local, policy, named}
-	if cmd.Bool("resume") {
+	if cmd.Bool("resume") || cmd.Bool("again") {
 		layers = []func() error{policy, local, named, stored(settings.KeepPolicyFlags)}
 	}
 	for _, apply := range append(layers, func() error { return settings.ApplyFlags(cmd) }) {

@@ -26,7 +26,7 @@ const (
 	tooUneven     // no practical design makes the interval narrow
 )
 
-// usualUnits is the size of the design whose intervals need no allowance, and that a quick server gets by default.
+// usualUnits is the size of the design whose intervals need no allowance.
 const usualUnits = 4
 
 // mostUnits is the largest design that is worth advising.
@@ -36,16 +36,23 @@ const mostUnits = 100
 func adviseOn(s subject, spread *result.Spread, units int, limit float64, tests int) advice {
 	const narrow = 1 + threshold.ToleratedLossPercent/100.0
 	design := s.result.Design
-	if design.Allowance {
+	if design.Allowance || units < 2 {
 		return advice{design, usualUnits, measures}
 	}
-	if needed := spread.UnitsToClear(units, limit, tests); needed > 0 && needed <= mostUnits {
+	runsToClear := func(limit float64) int {
+		needed, runs := spread.UnitsToClear(units, limit, tests), len(s.cell.Patched.RunOutputTokensS)
+		if design.Unit == result.UnitRound && runs > 0 && units > runs {
+			return (needed*runs + units - 1) / units
+		}
+		return needed
+	}
+	if needed := runsToClear(limit); needed > 0 && needed <= mostUnits {
 		return advice{design, needed, settles}
 	}
 	if _, high, _ := spread.Bounds(tests); high <= narrow*spread.Centre {
 		return advice{design, 0, tooClose}
 	}
-	if needed := spread.UnitsToClear(units, narrow*spread.Centre, tests); needed > 0 && needed <= mostUnits {
+	if needed := runsToClear(narrow * spread.Centre); needed > 0 && needed <= mostUnits {
 		return advice{design, needed, narrows}
 	}
 	return advice{design, 0, tooUneven}
@@ -72,12 +79,16 @@ func (a advice) offer(effect string) string {
 		return fmt.Sprintf("About %d runs a side %s.", a.units, effect)
 	}
 	flags := fmt.Sprintf("--runs %d", a.units)
-	if a.design.Unit == result.UnitStart { // runs within one start would not help
+	if a.design.Managed { // runs within one start share what is peculiar to its process
 		flags += fmt.Sprintf(" --starts %d", a.units)
 	}
-	if !a.design.Paired {
+	if !a.design.Paired && a.design.Unit != result.UnitRound {
 		flags += " for both captures"
 	}
 	cost := prose.Duration(a.design.UntimedS + float64(a.units)*a.design.UnitS)
-	return fmt.Sprintf("Using %s, which takes about %s, %s.", flags, cost, effect)
+	text := fmt.Sprintf("Using %s, which takes about %s, %s.", flags, cost, effect)
+	if a.design.Unit == result.UnitStart && a.design.Paired {
+		text += " If both servers fit on the machine, {port} in their commands does so in two starts."
+	}
+	return text
 }

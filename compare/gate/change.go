@@ -59,6 +59,18 @@ func (s subject) hasInterval(change *result.Change) bool {
 	return s.result.Design.NotJudged == "" && change != nil && change.CI95 != nil
 }
 
+// unproven says why a cell's change in speed may be the machine's, or is empty. A server that has left the GPU is
+// slower on any machine.
+func (s subject) unproven() string {
+	if s.cell.Comparison != nil && howIdle(s) != "" {
+		return ""
+	}
+	return s.result.Design.Unproven
+}
+
+// proveInTurns is the advice that follows such a reason.
+const proveInTurns = "`inferpair run` with both servers would tell."
+
 // whyNoInterval also says whether more runs would give one.
 func whyNoInterval(s subject, change *result.Change, what string) (why remark, wantsRuns bool) {
 	switch design := s.result.Design; {

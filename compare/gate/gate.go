@@ -67,7 +67,7 @@ func (d *draft) addCheck(cell *result.Cell, ruling ruling) {
 	}
 	// Checks share a sentence of the verdict only if they say the same, so the text is the topic.
 	check := result.Check{Gate: ruling.topic, Status: ruling.status, Advisory: ruling.advisory, Reason: text}
-	check.NeedsRuns = ruling.needsRuns
+	check.WantsRuns, check.NeedsRuns = ruling.wantsRuns, ruling.needsRuns
 	d.record(cell, check, reason{cell: cell, status: ruling.status, topic: text, text: text})
 }
 
@@ -144,7 +144,9 @@ func (d *draft) conclude(whole subject) *result.Verdict {
 		if whole.policy.Tolerance.onlyRounding && slices.ContainsFunc(whole.result.Cells, lacksTwins) {
 			verdict.Caveat = "but small faults were not tested"
 		}
-		d.noteShortAnswers(whole.result)
+		if d.noteShortAnswers(whole.result); isQuick(whole.result) {
+			verdict.Caveat = "but this was only a quick look"
+		}
 	}
 	rises := notableRises(whole)
 	for _, rise := range rises {

@@ -102,6 +102,8 @@ func speedLabel(s subject) result.Speed {
 		return result.KeptUp
 	case change == nil || change.CI95 == nil:
 		return result.NoInterval
+	case s.unproven() != "":
+		return result.Unproven
 	case change.Unchanged():
 		return result.NoMeasurableChange
 	case !change.Measurable():

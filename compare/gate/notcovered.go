@@ -18,6 +18,10 @@ func notCovered(whole subject) []string {
 		sentences = append(sentences, "The run stopped at the failure, so the patch may have other faults too. "+
 			"A run with --runs takes every pass.")
 	}
+	if isQuick(whole.result) {
+		sentences = append(sentences, "This was a quick look at a few short answers. Run it without --quick before "+
+			"merging, which also tests small faults, stopping and sampling.")
+	}
 	if phases := whole.result.UnsharedPhases; len(phases) > 0 {
 		sentences = append(sentences, "Not compared, since the captures do not both have them: "+prose.List(phases)+".")
 	}
@@ -38,6 +42,10 @@ func notCovered(whole subject) []string {
 			unitOf(whole.result.Design), 100*threshold.StartAllowance))
 	}
 	return sentences
+}
+
+func isQuick(measured *result.Result) bool {
+	return measured.Patched.Schedule != nil && measured.Patched.Schedule.Quick
 }
 
 // reach is how far the numerics were tested, over all cells.

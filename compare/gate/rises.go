@@ -71,7 +71,7 @@ func tailRises(s subject) []rise {
 // provenRise is nil unless a metric's rise is large, and beyond chance among all that are looked at.
 func provenRise(s subject, metric, what, exactly, gate string) []rise {
 	change := s.cell.Change(metric)
-	if !s.hasInterval(change) || change.Percent <= threshold.NotableRisePercent {
+	if !s.hasInterval(change) || change.Percent <= threshold.NotableRisePercent || s.unproven() != "" {
 		return nil
 	}
 	const metricsOfAnyCell = 4

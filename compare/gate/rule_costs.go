@@ -38,6 +38,9 @@ func firstTokenLater(s subject) (rulings []ruling) {
 			return
 		case trafficOf(s.cell.Patched).FellBehind:
 			text += ". " + sentTooLate
+		case s.unproven() != "":
+			late.speedOpen, late.wantsRuns, late.needsRuns = true, true, true
+			text += fmt.Sprintf(", which is too much to pass. It is not proven: %s. %s", s.unproven(), proveInTurns)
 		case status == result.Fail:
 			late.status = result.Fail
 			text += fmt.Sprintf(", a proven rise of over %.3g%%. --max-ttft sets what you accept.", accepted)

@@ -29,11 +29,28 @@ func weighClaim(s subject, limit Limit) ruling {
 		claim.why = say("%s, but that does not decide %s: %s", seen.account, limit.flag(), obstacle)
 		return claim
 	}
+	if why := s.unproven(); why != "" && limit.hangsOnTheMachine(status, s.result.Design.Unlike) {
+		claim.why = say("%s, but that does not decide %s: %s. %s", seen.account, limit.flag(), why, proveInTurns)
+		claim.wantsRuns = true
+		return claim
+	}
 	claim.status, claim.why = status, limit.outcome(seen.account, status, despiteOutlier, seen.advice)
 	if status == result.Inconclusive {
 		claim.wantsRuns, claim.needsRuns = true, seen.mayClear
 	}
 	return claim
+}
+
+// hangsOnTheMachine says that a limit's status cannot stand where the machine may have changed between the sides. That a
+// loss is within what the user accepts calls nothing higher or lower, so it stands unless the machine is known to have.
+func (l Limit) hangsOnTheMachine(status result.Status, unlike bool) bool {
+	if l.metric == "" || l.absolute || l.gate == minSLOAttainment {
+		return false // it is not measured against stock's speed
+	} else if l.atLeast && l.bound <= -100 {
+		return false // no machine could miss it
+	}
+	acceptsALoss := l.bound != 0 && l.isMetBy(0)
+	return status != result.Pass || unlike || !acceptsALoss
 }
 
 // outcome says what some figures show of a limit. The advice is for one that they leave open.

@@ -32,9 +32,20 @@ func provenLoss(s subject) []ruling {
 	tests, limit := s.amongCases(len(s.result.Cells)), Limit{bound: -accepted, atLeast: true}
 	figures := what + " changed by " + describeChange(change)
 	status, despiteOutlier := limit.weigh(change.Percent, *change.Corrected(tests), provenChange(change, tests))
-	if status == result.Fail {
-		return fail(throughputGate, "%s, a proven loss of over %.3g%%%s. --max-throughput-drop sets what you accept.",
+	if why := s.unproven(); why != "" {
+		large := suspect || status == result.Fail
+		open.wantsRuns, open.needsRuns, open.advisory = true, large, !large
+		if open.why = say("%s, but that proves nothing: %s. %s", figures, why, proveInTurns); large {
+			open.why = say("%s, which is too large a loss to pass. It is not proven: %s. %s", figures, why, proveInTurns)
+		}
+		return []ruling{open}
+	} else if status == result.Fail {
+		lost := fail(throughputGate, "%s, a proven loss of over %.3g%%%s. --max-throughput-drop sets what you accept.",
 			figures, accepted, outlierNote(despiteOutlier))
+		// With few starts the interval rests on an assumed variation between them, and some servers vary more.
+		narrowly := change.Corrected(tests)[1] > -accepted-100*threshold.StartAllowance
+		lost[0].needsRuns = s.result.Design.Allowance || narrowly && s.result.Design.OnePair
+		return lost
 	}
 	// Where starts are shared, one side has more of its runs on a server that has long been working. If servers gain
 	// speed with age, that hides a loss which the fresh ones show.

@@ -37,6 +37,9 @@ func requestsShed(s subject) []ruling {
 	shed := ruling{topic: overloadGate, status: result.Fail}
 	if patched.Traffic.FellBehind {
 		shed.status, text = result.Inconclusive, text+" "+sentTooLate
+	} else if why := s.unproven(); why != "" {
+		shed.status, shed.wantsRuns, shed.needsRuns = result.Inconclusive, true, true
+		text += " But " + why + ". " + proveInTurns
 	} else if chance(lost, sent) >= threshold.Chance {
 		shed.status, shed.wantsRuns, shed.needsRuns = result.Inconclusive, true, true
 		text += " So few may be chance; more runs would show whether they are."

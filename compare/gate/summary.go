@@ -124,7 +124,7 @@ func speedSummary(whole subject, verdict *result.Verdict) (sentences []string) {
 	for _, cell := range whole.result.Cells {
 		change, _ := changeOf(cell, result.MetricThroughput)
 		switch verdict.Levels[cell.Key()].Speed {
-		case result.Faster, result.Slower, result.Unclear, result.NoMeasurableChange:
+		case result.Faster, result.Slower, result.Unclear, result.Unproven, result.NoMeasurableChange:
 			changes = append(changes, describeChange(change)+" at "+cell.Name())
 		}
 	}
@@ -153,6 +153,8 @@ func speedDoubt(whole subject, verdict *result.Verdict, settling advice) string 
 	}
 	if len(open) == 0 || whole.result.Design.NotJudged != "" {
 		return ""
+	} else if why := whole.result.Design.Unproven; why != "" {
+		advice = "Nothing is proven, since " + why + ". " + proveInTurns
 	}
 	return fmt.Sprintf("A loss of over %d%% is not ruled out at %s. %s",
 		threshold.ToleratedLossPercent, result.Names(open), advice)

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"reflect"
 	"slices"
+	"strings"
 
 	"github.com/inferpair/inferpair/capture"
 	"github.com/inferpair/inferpair/capture/record"
@@ -17,13 +18,14 @@ import (
 )
 
 func (j Job) checkServers() error {
-	if j.Stock.URL == "" || j.Patched.URL == "" {
-		return errors.New("give both servers' URLs, with --stock and --patched or in the config file")
+	if j.Patched.URL == "" || j.Stock.URL == "" && (j.Plan.Baseline == "" || j.Stock.Managed()) {
+		return errors.New("give both servers' URLs, with --stock and --patched or in the config file, " +
+			"or put {port} in their commands")
 	}
 	stock, stockErr := identity(j.Stock)
 	patched, patchedErr := identity(j.Patched)
 	switch {
-	case stockErr != nil:
+	case stockErr != nil && j.Stock.URL != "":
 		return fmt.Errorf("--stock: %w", stockErr)
 	case patchedErr != nil:
 		return fmt.Errorf("--patched: %w", patchedErr)
@@ -63,6 +65,9 @@ func sameServer(a, b server.Target) bool {
 // identity is the part of a target that decides what answers it.
 func identity(target server.Target) (server.Target, error) {
 	address, err := server.Address(target.URL)
+	if target.ChoosesPort() {
+		address = strings.Replace(address, ":"+server.Port(target.URL), "", 1)
+	}
 	return server.Target{
 		URL: address, Command: target.Command, Model: target.Model, Headers: target.Headers,
 		ExtraBody: target.ExtraBody,
@@ -94,6 +99,7 @@ func (j Job) review(draft *capture.Draft) error {
 		return err
 	}
 	// Too little evidence is no error, because results that are identical pass on any amount.
+	j.Plan = draft.Plan // which a baseline may have changed
 	if lack := j.lackOfEvidence(draft.Requests); lack != "" {
 		draft.Plan.Progress(capture.Progress{Warning: "unless its results are identical to stock's, " +
 			"the patch cannot pass: " + lack})

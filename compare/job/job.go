@@ -49,6 +49,7 @@ func New(stockURL, patchedURL, dir string) Job {
 }
 
 // Run captures both sides and judges them. A patched server that dies under load is a verdict, not an error.
+// With Plan.Baseline or Plan.Again, stock's answers come from a capture, and Stock.URL may be empty.
 // What can be known to be wrong beforehand is an error, or a warning to Plan.Progress, before any server is started.
 func (j Job) Run(ctx context.Context) (report.Variant, error) {
 	var judge rememberingJudge
@@ -94,11 +95,20 @@ func (j Job) Preview(ctx context.Context) ([]Course, error) {
 
 // pair readies the loop for both sides.
 func (j Job) pair() (*loop, *capture.Draft, error) {
+	var failedBefore []record.PassKey
+	if j.Plan.Again {
+		if stock, err := record.Open(j.Stock.Dir); err == nil && len(stock.Passes) > 0 && j.Plan.Baseline == "" {
+			j.Plan.Baseline = j.Stock.Dir
+		}
+		if earlier, err := j.Judge(); err == nil { // otherwise nothing is known of the last build
+			failedBefore = failedPasses(earlier)
+		}
+	}
 	if err := j.checkServers(); err != nil {
 		return nil, nil, err
 	}
 	j.Stock.Role, j.Patched.Role, j.Reference.Role = record.Stock, record.Patched, record.Reference
-	l := &loop{plan: j.Plan, policy: j.Policy}
+	l := &loop{plan: j.Plan, policy: j.Policy, failedBefore: failedBefore}
 	if l.plan.SelfCheck = j.Options.SelfCheck; j.Reference.URL != "" {
 		l.reference = &j.Reference
 	}

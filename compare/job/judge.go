@@ -1,6 +1,7 @@
 package job
 
 import (
+	"cmp"
 	"errors"
 	"slices"
 
@@ -51,10 +52,13 @@ type standing struct {
 	// failed says that the patch computes or does something else, and that no further request could change that.
 	// located says that more would not show better where, either.
 	failed, located bool
-	// wantsRuns says that more runs could settle some question of speed, and needsRuns that a loss keeps the patch from
-	// passing meanwhile.
-	wantsRuns, needsRuns bool
+	// wantsRuns are the levels at which more runs could settle some question of speed, and needsRuns those at which it
+	// keeps the patch from passing meanwhile.
+	wantsRuns, needsRuns []cell
+	needsStarts          bool // those runs would tell nothing new in the starts so far
+	unproven             bool // until the sides have taken turns
 	doubts               []record.Doubt
+	numerics             string // the verdict on them, for the user
 }
 
 // standingOf reads an outcome. A loss of speed alone is no reason to stop, since the first run is too little to call
@@ -63,23 +67,43 @@ func standingOf(outcome report.Variant, err error) (standing, error) {
 	if err != nil {
 		return standing{}, err
 	}
-	verdict := outcome.Verdict
+	measured, verdict := outcome.Result, outcome.Verdict
 	s := standing{
 		failed: (verdict.Numerics == result.Different || verdict.Behaviour == result.Fail) && len(verdict.Doubts) == 0,
 		// Wrong behaviour may come from a fault of the numerics that the remaining passes would name.
-		located:   verdict.Numerics == result.Different && !slices.ContainsFunc(verdict.Findings, isVague),
-		wantsRuns: verdict.WantsRuns, doubts: verdict.Doubts,
+		located:  verdict.Numerics == result.Different && !slices.ContainsFunc(verdict.Findings, isVague),
+		unproven: measured.Design.Unproven != "", doubts: verdict.Doubts, numerics: outcome.Numerics(),
 	}
-	for _, check := range verdict.Checks {
-		// With few starts the interval rests on an assumed variation, and the machine may vary more. So a failure of
-		// speed is checked with more runs.
-		unconfirmed := check.Gate == "throughput" && check.Status == result.Fail && outcome.Result.Design.Allowance
-		s.needsRuns = s.needsRuns || check.NeedsRuns && verdict.WantsRuns || unconfirmed && !s.failed
+	if measured.Patched.Schedule.Quick && verdict.Numerics.Passes() {
+		s.doubts = nil
 	}
-	for _, level := range verdict.Levels {
+	for _, each := range measured.Cells {
+		level := verdict.Levels[each.Key()]
 		s.located = s.located && level.Numerics != result.NumericsUndecided
+		var wants, needs bool
+		for _, check := range verdict.Checks {
+			if check.Level != each.Key() {
+				continue
+			}
+			unconfirmed := check.NeedsRuns && check.Status == result.Fail
+			s.needsStarts = s.needsStarts || unconfirmed
+			needs = needs || check.NeedsRuns && verdict.WantsRuns || unconfirmed && !s.failed
+			// A gain that is not yet shown is no doubt of the gate's, but it is what the patch was made for.
+			unclear := check.Gate == "throughput" && level.Speed == result.Unclear && verdict.Status != result.Fail
+			wants = wants || needs || unclear || check.WantsRuns && verdict.WantsRuns
+		}
+		if wants {
+			s.wantsRuns = append(s.wantsRuns, cellOf(measured, each))
+		}
+		if needs {
+			s.needsRuns = append(s.needsRuns, cellOf(measured, each))
+		}
 	}
 	return s, nil
+}
+
+func cellOf(measured *result.Result, each *result.Cell) cell {
+	return cell{cmp.Or(each.Phase, measured.Stock.Workload.Phases[0]), each.Level}
 }
 
 // doubtsOn lists the doubts that a pass could settle. One probe serves all the levels of its phase. S may be nil.

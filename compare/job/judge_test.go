@@ -10,32 +10,36 @@ import (
 )
 
 func TestStanding(t *testing.T) {
-	speed := func(status result.Status, advisory bool) result.Verdict {
-		checks := []result.Check{{Gate: "throughput", Status: status, Advisory: advisory}}
-		checks[0].NeedsRuns = status == result.Inconclusive && !advisory
-		return result.Verdict{Checks: checks, WantsRuns: status == result.Inconclusive}
+	speed := func(status result.Status, label result.Speed, wants, needs bool) result.Verdict {
+		checks := []result.Check{{Gate: "throughput", Level: "2", Status: status, WantsRuns: wants, NeedsRuns: needs}}
+		return result.Verdict{Status: status, Checks: checks, WantsRuns: wants, Levels: map[string]*result.Level{"2": {Speed: label}}}
 	}
 	different := func(kind string, doubts int) result.Verdict {
 		return result.Verdict{Numerics: result.Different, Findings: []result.Finding{{Kind: kind}}, Doubts: make([]record.Doubt, doubts)}
 	}
 	for name, test := range map[string]struct {
-		verdict   result.Verdict
-		allowance bool
-		want      standing
+		verdict result.Verdict
+		want    standing
 	}{
-		"a named fault":           {different("everywhere", 0), true, standing{failed: true, located: true}},
-		"an unnamed one":          {different("ambiguous", 0), true, standing{failed: true}},
-		"one that looks rare":     {different("rare_requests", 0), true, standing{failed: true}},
-		"an unconfirmed one":      {different("everywhere", 1), true, standing{located: true}},
-		"wrong behaviour":         {result.Verdict{Behaviour: result.Fail}, true, standing{failed: true}},
-		"a small doubt of speed":  {speed(result.Inconclusive, true), true, standing{}},
-		"a large one":             {speed(result.Inconclusive, false), false, standing{needsRuns: true}},
-		"a loss by the allowance": {speed(result.Fail, false), true, standing{needsRuns: true}},
-		"a proven loss":           {speed(result.Fail, false), false, standing{}},
+		"a named fault":          {different("everywhere", 0), standing{failed: true, located: true}},
+		"an unnamed one":         {different("ambiguous", 0), standing{failed: true}},
+		"one that looks rare":    {different("rare_requests", 0), standing{failed: true}},
+		"an unconfirmed one":     {different("everywhere", 1), standing{located: true}},
+		"wrong behaviour":        {result.Verdict{Behaviour: result.Fail}, standing{failed: true}},
+		"no change in speed":     {speed(result.Pass, result.NoMeasurableChange, false, false), standing{}},
+		"a gain not yet shown":   {speed(result.Pass, result.Unclear, false, false), unsure},
+		"a small doubt of speed": {speed(result.Inconclusive, result.Unclear, true, false), unsure},
+		"a large one":            {speed(result.Inconclusive, result.Unclear, true, true), slower},
+		"a loss in few starts":   {speed(result.Fail, result.Slower, false, true), standing{wantsRuns: theLevel, needsRuns: theLevel, needsStarts: true}},
+		"a proven loss":          {speed(result.Fail, result.Slower, false, false), standing{}},
 	} {
-		result := &result.Result{Design: result.Design{Allowance: test.allowance}}
-		test.want.wantsRuns, test.want.doubts = test.verdict.WantsRuns, test.verdict.Doubts
-		if got, _ := standingOf(report.Variant{Result: result, Verdict: &test.verdict}, nil); !reflect.DeepEqual(got, test.want) {
+		side := &result.Side{Workload: &record.Workload{Phases: []string{"synthetic"}}, Schedule: &record.Schedule{}}
+		measured := &result.Result{Stock: side, Patched: side, Cells: []*result.Cell{{Level: 2}}}
+		if test.verdict.Levels == nil {
+			test.verdict.Levels = map[string]*result.Level{"2": {}}
+		}
+		got, _ := standingOf(report.Variant{Result: measured, Verdict: &test.verdict}, nil)
+		if test.want.doubts, got.numerics = test.verdict.Doubts, ""; !reflect.DeepEqual(got, test.want) {
 			t.Errorf("%s: got %+v, want %+v", name, got, test.want)
 		}
 	}

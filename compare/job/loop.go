@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/inferpair/inferpair/capture"
+	"github.com/inferpair/inferpair/capture/record"
 	"github.com/inferpair/inferpair/capture/server"
 	"github.com/inferpair/inferpair/compare/gate"
 )
@@ -16,6 +17,8 @@ type loop struct {
 	policy    gate.Policy
 	reference *server.Target // nil if there is none
 	judge     func() (standing, error)
+	// failedBefore are the passes that showed the last build's fault.
+	failedBefore []record.PassKey
 
 	began   time.Time
 	session *capture.Session
@@ -47,7 +50,7 @@ func (l *loop) draft(targets ...server.Target) (*capture.Draft, error) {
 	return capture.NewDraft(l.plan, targets...)
 }
 
-// run takes a draft's captures. It never loads two servers at once.
+// run takes a draft's captures. It never sends to two servers at once.
 func (l *loop) run(ctx context.Context, draft *capture.Draft) error {
 	for {
 		if err := l.attempt(ctx, draft); ctx.Err() != nil {
@@ -66,16 +69,15 @@ func (l *loop) attempt(ctx context.Context, draft *capture.Draft) (err error) {
 	if err != nil {
 		return err
 	}
-	if l.state, err = begin(l.session.Plan, l.policy, sidesOf(l.session)); err != nil {
-		return err
-	}
-	l.state.referenceToCome, l.left = l.reference != nil, remaining{}
+	l.state, l.left = begin(l.session.Plan, l.policy, sidesOf(l.session)), remaining{}
+	l.state.referenceToCome, l.state.failedBefore = l.reference != nil, l.failedBefore
 	l.setSchedule()
 	if err := l.session.Prepare(ctx); err != nil {
 		return err
 	}
 	for _, side := range l.state.sides {
-		if l.state.paces.recall(side); side.stored.Complete && !l.state.design.spendsBudget() {
+		if l.state.paces.recall(side); side.stored.Complete && !l.state.spendsBudget() && !side.Kept() &&
+			!(l.plan.Again && side.IsReference()) {
 			l.plan.Progress(capture.Progress{Warning: side.Stored().Dir + " is complete already, so its stored runs " +
 				"are used and none is timed again"})
 		}
@@ -84,6 +86,7 @@ func (l *loop) attempt(ctx context.Context, draft *capture.Draft) (err error) {
 	for {
 		var step step
 		l.state.sides, l.state.elapsed = sidesOf(l.session), time.Since(l.began)
+		l.state.apart, l.state.absent = l.session.Apart(), l.session.Sides[0].Absent()
 		if l.state, step = next(l.state, verdict); step.do == judge {
 			judged, err := l.judge()
 			if verdict = &judged; err != nil {
@@ -91,10 +94,15 @@ func (l *loop) attempt(ctx context.Context, draft *capture.Draft) (err error) {
 			}
 			continue
 		}
-		if err := l.do(ctx, step); err != nil || step.do == finish {
-			return err
+		if err := l.do(ctx, step); err == nil && step.do == finish {
+			return nil
+		} else if err != nil {
+			if err := l.session.Separate(ctx, err); err != nil {
+				return err
+			}
+			l.state.stages, l.state.queue, l.state.laidOut, l.state.twinLooks = allStages, nil, false, 0
 		}
-		if step.do == take || step.do == store || step.do == reference {
+		if step.do == take || step.do == pair || step.do == store || step.do == reference {
 			verdict = nil
 		}
 	}
@@ -102,18 +110,21 @@ func (l *loop) attempt(ctx context.Context, draft *capture.Draft) (err error) {
 
 func sidesOf(session *capture.Session) (sides []side) {
 	for _, each := range session.Sides {
-		sides = append(sides, side{each, &each.Stored().Manifest, each.Up(), each.StartTime()})
+		sides = append(sides, side{each, &each.Stored().Manifest, each.Up(), each.StartTime(), each.Launches()})
 	}
 	return sides
 }
 
 func (l *loop) do(ctx context.Context, step step) error {
 	side := l.session.Sides[step.side]
-	if l.left = (remaining{}); step.do == take || step.do == start {
+	if l.left = (remaining{}); len(step.sides()) > 0 {
 		l.left = l.state.remainingWith(step)
 	}
 	if step.warning != "" {
 		l.plan.Progress(capture.Progress{Warning: step.warning})
+	}
+	if step.numerics != "" {
+		l.plan.Progress(capture.Progress{Numerics: step.numerics})
 	}
 	if step.activity != "" {
 		l.plan.Progress(capture.Progress{Label: side.Label(), Activity: step.activity})
@@ -123,13 +134,15 @@ func (l *loop) do(ctx context.Context, step step) error {
 		return side.Start(ctx)
 	case take:
 		return side.Take(ctx, step.pass, step.doubts)
+	case pair:
+		return l.session.TakePair(ctx, step.pass)
 	case checkAlive:
 		return side.CheckAlive()
 	case stop:
 		return side.Stop(ctx)
 	case store:
 		l.setSchedule()
-		return l.session.Store(step.complete)
+		return l.session.Store(false)
 	case reference:
 		return l.scoreReference(ctx)
 	case finish:
@@ -141,16 +154,18 @@ func (l *loop) do(ctx context.Context, step step) error {
 
 func (l *loop) setSchedule() {
 	schedule, s := &l.session.Schedule, l.state
-	schedule.Runs, schedule.Looks, schedule.Economical = s.scheduled, s.speedTests, s.design.economical
+	s.apart = l.session.Apart()
+	schedule.Runs, schedule.Looks, schedule.Economical = s.design.runs, s.speedLooks(), s.design.starts == 0
 }
 
-// finish stops the servers, and marks the captures complete if they have all their runs.
+// finish stops the servers, and marks the captures complete, unless the patched side has passes left.
 func (l *loop) finish(ctx context.Context, early bool) error {
 	if err := l.session.StopAll(ctx); err != nil {
 		return err
 	}
-	l.state.sides[len(l.state.sides)-1].stored.Stopped = early
-	return l.session.Store(l.state.runs == l.state.scheduled)
+	l.setSchedule()
+	l.state.patched().stored.Stopped = early
+	return l.session.Store(true)
 }
 
 // scoreReference captures the reference with stock as its baseline, which must be complete for that.
@@ -159,10 +174,7 @@ func (l *loop) scoreReference(ctx context.Context) error {
 		return err
 	}
 	scoring := &loop{plan: l.plan}
-	scoring.plan.Economy = nil
-	if scoring.plan.Baseline == "" {
-		scoring.plan.Baseline = l.session.Sides[0].Stored().Dir
-	}
+	scoring.plan.Economy, scoring.plan.Baseline = nil, l.session.Sides[0].Stored().Dir
 	draft, err := scoring.draft(*l.reference)
 	if err != nil {
 		return err

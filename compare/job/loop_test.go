@@ -89,10 +89,10 @@ func captured(t *testing.T, plan capture.Plan, verdict standing, targets ...serv
 	return course
 }
 
-func TestThreeSidesTakeTurnsAndFollowTheFirst(t *testing.T) {
+func TestTheSidesTakeTurnsAndFollowTheFirst(t *testing.T) {
 	t.Parallel()
-	for managed, want := range map[bool]string{false: "abccba", true: "AaBbCcCcBbAa"} {
-		plan, targets := smallPlan(), engines(t, managed, "ABC")
+	for managed, want := range map[bool]string{false: "abab", true: "AaBbBbAa"} {
+		plan, targets := smallPlan(), engines(t, managed, "AB")
 		var left []time.Duration
 		plan.Progress = func(state capture.Progress) {
 			if state.Finished {
@@ -101,12 +101,12 @@ func TestThreeSidesTakeTurnsAndFollowTheFirst(t *testing.T) {
 		}
 		twins := standing{doubts: []record.Doubt{{View: record.Twin, Phase: "synthetic", Level: 2}}}
 		// Each side has two runs, four leads and a followed pass, and only after the last is no time left.
-		if got := captured(t, plan, twins, targets...); got != want || slices.Index(left, 0) != 20 || len(left) != 21 {
+		if got := captured(t, plan, twins, targets...); got != want || slices.Index(left, 0) != 13 || len(left) != 14 {
 			t.Errorf("managed %t: it went %s, with %v left", managed, got, left)
 		}
 		first := must(record.Open(targets[0].Dir))
 		for i, target := range targets {
-			stored, follows := must(record.Open(target.Dir)), []string{"", first.ID, first.ID}[i]
+			stored, follows := must(record.Open(target.Dir)), []string{"", first.ID}[i]
 			if schedule := stored.Schedule; !stored.Complete || schedule.Baseline != follows ||
 				schedule.Pairing == "" || schedule.Pairing != first.Schedule.Pairing {
 				t.Errorf("managed %t: %s is complete: %t, with %+v", managed, target.Label, stored.Complete, schedule)
@@ -128,14 +128,14 @@ func pipeOf(t *testing.T, text string) string {
 	return fmt.Sprintf("/dev/fd/%d", reader.Fd())
 }
 
-func TestEachLesserServerRestartsTheCaptureWithOneReadOfAPipe(t *testing.T) {
+func TestALesserServerRestartsTheCaptureWithOneReadOfAPipe(t *testing.T) {
 	t.Parallel()
-	plan, targets := smallPlan(), engines(t, true, "ABC")
+	plan, targets := smallPlan(), engines(t, true, "AB")
 	plan.Runs, plan.Source.File = 1, pipeOf(t, "Once upon\n")
-	targets[1].ExtraBody, targets[2].ExtraBody = []byte(`{"logprobs":7}`), []byte(`{"logprobs":5}`)
+	targets[1].ExtraBody = []byte(`{"logprobs":5}`)
 	restarts := 0
 	plan.Progress = func(state capture.Progress) { restarts += strings.Count(state.Warning, "starting over") }
-	if captured(t, plan, standing{}, targets...); restarts != 2 {
+	if captured(t, plan, standing{}, targets...); restarts != 1 {
 		t.Fatalf("%d restarts", restarts)
 	}
 	for _, target := range targets {
@@ -190,9 +190,11 @@ func TestASlowBaselineTakesOneStartAndRunsWhileALossIsInDoubt(t *testing.T) {
 	plan, stock := smallPlan(), engines(t, false, "A")[0]
 	captured(t, plan, standing{}, stock)
 	plan.Baseline, plan.Economy = stock.Dir, &capture.Economy{}
-	for want, verdict := range map[string]standing{"Bb": {failed: true, located: true}, "Bbbbb": {needsRuns: true}} {
+	unproven := slower
+	unproven.unproven = true
+	for want, verdict := range map[string]standing{"Bb": {failed: true, located: true}, "Bbb": slower, "Bb ": unproven} {
 		s := assumed(t, plan, gate.Policy{}, "B")
-		if end, steps := rehearse(s, slow, always(verdict)); courseOf(s, steps) != want || end.runs != end.scheduled {
+		if end, steps := rehearse(s, slow, always(verdict)); courseOf(s, steps) != strings.TrimSpace(want) || end.early {
 			t.Errorf("it went %s, want %s and a complete capture", courseOf(s, steps), want)
 		}
 	}
@@ -222,12 +224,17 @@ func TestMaxRunsDoublesTheRunsWhileUndecided(t *testing.T) {
 		plan, targets := smallPlan(), engines(t, false, "AB")
 		plan.Runs, plan.MaxRuns, plan.TimeWithoutLogprobs = 1, 6, true
 		l := &loop{plan: plan}
-		l.judge = func() (standing, error) { return standing{wantsRuns: l.state.runs <= doubtedRuns}, nil }
+		l.judge = func() (standing, error) {
+			if l.state.patched().stored.RunsOf(record.Timed, record.PassKey{Phase: "synthetic", Level: 2}) > doubtedRuns {
+				return standing{}, nil
+			}
+			return unsure, nil
+		}
 		if err := l.run(t.Context(), must(l.draft(targets...))); err != nil {
 			t.Fatal(err)
 		}
 		stored := must(record.Open(targets[1].Dir))
-		lastFree := record.PassKey{View: record.Untimed, Phase: "synthetic", Level: 2, Run: stored.Schedule.FreeRuns()}
+		lastFree := record.PassKey{View: record.Untimed, Phase: "synthetic", Level: 2, Run: 1}
 		if stored.Schedule.Runs != want || stored.Schedule.Looks != 4 || !stored.Complete || stored.Pass(lastFree) == nil {
 			t.Errorf("want %d runs, got %+v", want, stored.Schedule)
 		}

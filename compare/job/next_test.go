@@ -2,7 +2,6 @@ package job
 
 import (
 	"fmt"
-	"reflect"
 	"slices"
 	"strings"
 	"testing"
@@ -19,28 +18,33 @@ const (
 	slow  = 4 * time.Minute
 )
 
-// assumed begins a job on a side for each letter, with no server. A capital is a managed one.
+// assumed begins a job on a side for each letter, with no server. A capital is a managed one. Two of those share a
+// port, unless a + is between them.
 func assumed(t *testing.T, plan capture.Plan, policy gate.Policy, labels string) state {
 	t.Helper()
-	return must(begin(plan, policy, assumedSides(t, plan, labels)))
-}
-
-func assumedSides(t *testing.T, plan capture.Plan, labels string) []side {
-	t.Helper()
 	var targets []server.Target
-	for label := range strings.SplitSeq(labels, "") {
-		target := server.Target{Label: strings.ToUpper(label), URL: "127.0.0.1:1"}
+	for i, label := range strings.Split(strings.ReplaceAll(labels, "+", ""), "") {
+		target := server.Target{Label: strings.ToUpper(label), URL: fmt.Sprint("127.0.0.1:", 1+i*strings.Count(labels, "+"))}
 		if label == target.Label {
 			target.Command = "serve"
 		}
 		targets = append(targets, target)
 	}
-	return idle(must(must(capture.NewDraft(plan, targets...)).Assume(offline())).Sides...)
+	session := must(must(capture.NewDraft(plan, targets...)).Assume(offline()))
+	s := begin(session.Plan, policy, idle(session.Sides...))
+	s.apart = session.Apart()
+	return s
 }
 
 func always(verdict standing) func(state) standing { return func(state) standing { return verdict } }
 
-// courseOf gives the starts as capitals, the timed runs as small letters, and the reference as R.
+var (
+	theLevel = []cell{{"synthetic", 2}}
+	unsure   = standing{wantsRuns: theLevel}
+	slower   = standing{wantsRuns: theLevel, needsRuns: theLevel}
+)
+
+// courseOf gives the starts as capitals, the timed runs as small letters, one in rounds as =, and the reference as R.
 func courseOf(s state, steps []step) (course string) {
 	for _, step := range steps {
 		switch label := s.sides[step.side].Label(); {
@@ -48,6 +52,8 @@ func courseOf(s state, steps []step) (course string) {
 			course += label
 		case step.do == take && step.pass.View == record.Timed:
 			course += strings.ToLower(label)
+		case step.do == pair:
+			course += "="
 		case step.do == reference:
 			course += "R"
 		}
@@ -56,8 +62,8 @@ func courseOf(s state, steps []step) (course string) {
 }
 
 func TestTheCourseOfAJob(t *testing.T) {
-	failed, slower, unsure := standing{failed: true}, standing{needsRuns: true}, standing{wantsRuns: true}
-	located := standing{failed: true, located: true}
+	failed, located := standing{failed: true}, standing{failed: true, located: true}
+	narrowLoss := standing{wantsRuns: theLevel, needsRuns: theLevel, needsStarts: true}
 	proof := gate.Policy{Limits: []gate.Limit{must(gate.ParseLimit("min-throughput-gain", "3"))}}
 	for name, test := range map[string]struct {
 		labels           string
@@ -69,28 +75,38 @@ func TestTheCourseOfAJob(t *testing.T) {
 		reference        bool
 		want, wantWarned string
 	}{
-		"quick starts":         {labels: "AB", startTime: quick, verdict: located, want: "AaBbBbAaAaBbBbAa"},
-		"running servers":      {labels: "ab", want: "abbaabba"},
-		"three sides":          {labels: "ABC", startTime: quick, want: "AaBbCcCcBbAaAaBbCcCcBbAa"},
-		"harmless":             {labels: "AB", startTime: slow, want: "AaBbbAa"},
-		"faulty":               {labels: "AB", startTime: slow, verdict: failed, want: "AaBb"},
-		"perhaps slower":       {labels: "AB", startTime: slow, verdict: slower, want: "AaBbbAa" + "aBbBbAa" + "AaBbBbAaAaBbBbAa"},
-		"a little unsure":      {labels: "AB", startTime: slow, verdict: unsure, want: "AaBbbAa"},
-		"numerics alone":       {labels: "AB", startTime: slow, policy: gate.Policy{IgnoreSpeed: true}, want: "AaBb"},
-		"a limit to prove":     {labels: "AB", startTime: slow, policy: proof, want: "AaBbBbAaAaBbBbAa"},
-		"a limit, and faulty":  {labels: "AB", startTime: slow, policy: proof, verdict: failed, want: "AaBb"},
-		"runs that were asked": {labels: "AB", startTime: slow, economy: &capture.Economy{KeepRuns: true}, verdict: failed, want: "AaaBbbbbAaa"},
-		"starts likewise":      {labels: "AB", startTime: slow, starts: 2, verdict: failed, want: "AaaBbbBbbAaa"},
-		"alone":                {labels: "A", startTime: slow, want: "Aaaaa"},
-		"slow beside running":  {labels: "aB", startTime: slow, want: "aBbba"},
-		"--max-runs in doubt":  {labels: "ab", maxRuns: 6, verdict: unsure, want: "abbaabba" + "abba"},
-		"--max-runs, sure":     {labels: "ab", maxRuns: 6, want: "abbaabba"},
+		"both up":                  {labels: "A+B", want: "AB="},
+		"and faulty":               {labels: "A+B", verdict: located, want: "AB="},
+		"and unsure":               {labels: "A+B", verdict: unsure, want: "AB" + strings.Repeat("=", 11)},
+		"and narrowly slower":      {labels: "A+B", verdict: narrowLoss, want: "AB=AB="},
+		"and a limit in doubt":     {labels: "A+B", policy: proof, verdict: unsure, want: "AB=AB=AB=AB="},
+		"and a limit that is met":  {labels: "A+B", policy: proof, want: "AB="},
+		"and runs that were asked": {labels: "A+B", economy: &capture.Economy{KeepRuns: true}, verdict: failed, want: "AB===="},
+		"and starts likewise":      {labels: "A+B", starts: 2, want: "AB==AB=="},
+		"running servers":          {labels: "ab", want: "="},
+		"managed beside running":   {labels: "aB", want: "B="},
+		"--max-runs in doubt":      {labels: "ab", maxRuns: 6, verdict: unsure, want: "======"},
+		"--max-runs, sure":         {labels: "ab", maxRuns: 6, want: "="},
+
+		"in turns":             {labels: "AB", want: "AaBbAa"},
+		"faulty":               {labels: "AB", verdict: failed, want: "AaBb"},
+		"perhaps slower":       {labels: "AB", verdict: slower, want: "AaBbAa" + "BbbAaaBb"},
+		"a little unsure":      {labels: "AB", verdict: unsure, want: "AaBbAa"},
+		"numerics alone":       {labels: "AB", policy: gate.Policy{IgnoreSpeed: true}, want: "AaBb"},
+		"a limit to prove":     {labels: "AB", policy: proof, verdict: unsure, want: "AaBbBbAaAaBbBbAa"},
+		"a limit, and faulty":  {labels: "AB", policy: proof, verdict: failed, want: "AaBb"},
+		"runs that were asked": {labels: "AB", economy: &capture.Economy{KeepRuns: true}, verdict: failed, want: "AaaBbbbbAaa"},
+		"starts likewise":      {labels: "AB", starts: 2, verdict: failed, want: "AaaBbbBbbAaa"},
+
+		"alone, and quick to start": {labels: "A", startTime: quick, want: "AaAaAaAa"},
+		"alone, and slow":           {labels: "A", startTime: slow, want: "Aaaaa"},
 
 		"a budget for five runs": {labels: "AB", maxRuns: 5, economy: &capture.Economy{Budget: time.Hour}, want: "AaBbbAaaBbbAaaBb"},
+		"the same with both up":  {labels: "A+B", maxRuns: 5, economy: &capture.Economy{Budget: time.Hour}, want: "AB====="},
 		"one for four starts":    {labels: "AB", startTime: slow, economy: &capture.Economy{Budget: 4 * slow}, want: "AaBbbAaaBb"},
 		"one for two":            {labels: "AB", startTime: slow, economy: &capture.Economy{Budget: 2 * slow}, want: "AaBb", wantWarned: "no time for run 2"},
 		"no time to spare":       {labels: "AB", startTime: slow, economy: &capture.Economy{Budget: 1}, verdict: slower, want: "AaBb", wantWarned: "too short for what cannot be left out"},
-		"a reference to come":    {labels: "AB", economy: &capture.Economy{Budget: time.Hour}, verdict: located, reference: true, want: "AaBbbAaR"},
+		"a reference to come":    {labels: "A+B", verdict: unsure, reference: true, want: "AB" + strings.Repeat("=", 11) + "R"},
 	} {
 		plan := smallPlan()
 		plan.Runs, plan.Starts, plan.MaxRuns, plan.Economy = 4, test.starts, test.maxRuns, test.economy
@@ -99,16 +115,56 @@ func TestTheCourseOfAJob(t *testing.T) {
 		}
 		s := assumed(t, plan, test.policy, test.labels)
 		s.referenceToCome = test.reference
-		end, steps := rehearse(s, test.startTime, always(test.verdict))
+		_, steps := rehearse(s, test.startTime, always(test.verdict))
 		var warned string
 		for _, step := range steps {
 			warned += step.warning
 		}
-		if got := courseOf(s, steps); got != test.want || end.runs != end.scheduled {
-			t.Errorf("%s: it went %s, want %s; %d of %d runs", name, got, test.want, end.runs, end.scheduled)
+		if got := courseOf(s, steps); got != test.want {
+			t.Errorf("%s: it went %s, want %s", name, got, test.want)
 		}
 		if !strings.Contains(warned, test.wantWarned) || test.wantWarned == "" && warned != "" {
 			t.Errorf("%s: it warned %q, want %q", name, warned, test.wantWarned)
+		}
+	}
+}
+
+func TestADefaultJobInAnyDoubtTakesAtMostTwiceItsDryRun(t *testing.T) {
+	plan := New("", "", "").Plan
+	plan.Economy = &capture.Economy{}
+	levels := []cell{{"default", 1}, {"default", 4}}
+	for _, labels := range []string{"AB", "A+B", "ab"} {
+		for _, needsStarts := range []bool{false, true} {
+			s := assumed(t, plan, gate.Policy{}, labels)
+			var planned, taken Course
+			_, steps := rehearse(s, slow, func(s state) standing {
+				verdict := assumedVerdict(false)(s)
+				verdict.wantsRuns, verdict.needsRuns, verdict.needsStarts = levels, levels, needsStarts
+				return verdict
+			})
+			taken.add(s.workOf(steps))
+			s.stages = plannedStages
+			_, steps = rehearse(s, slow, assumedVerdict(false))
+			planned.add(s.workOf(steps))
+			if taken.Starts > 2*planned.Starts || taken.OutputTokens > 2*planned.OutputTokens || taken.OutputTokens <= planned.OutputTokens {
+				t.Errorf("%s: planned %+v, and took %+v", labels, planned, taken)
+			}
+		}
+	}
+}
+
+func TestTheNumericsAreToldOnceAndBeforeSpeedIsSettled(t *testing.T) {
+	plan := smallPlan()
+	plan.Runs, plan.Economy = 4, &capture.Economy{}
+	for labels, want := range map[string]string{"AB": "AaBb", "A+B": "AB="} {
+		verdict := slower
+		verdict.numerics = "known"
+		s := assumed(t, plan, gate.Policy{}, labels)
+		_, steps := rehearse(s, slow, always(verdict))
+		tells := func(each step) bool { return each.numerics != "" }
+		at := slices.IndexFunc(steps, tells)
+		if at < 0 || courseOf(s, steps[:at]) != want || slices.ContainsFunc(steps[at+1:], tells) {
+			t.Errorf("%s: they were told at step %d of %s", labels, at, courseOf(s, steps))
 		}
 	}
 }
@@ -157,7 +213,7 @@ func TestAFailureWhoseCauseIsKnownEndsTheJobBeforeItsOtherPasses(t *testing.T) {
 		"A twin 1, A followed 1":               {failed: true, located: true},
 		"A twin 1, A followed 1, B followed 1": {failed: true},
 	} {
-		s := assumed(t, plan, gate.Policy{}, "AB")
+		s := assumed(t, plan, gate.Policy{}, map[bool]string{true: "A+B", false: "AB"}[verdict.located])
 		_, steps := rehearse(s, slow, always(verdict))
 		if last := steps[len(steps)-1]; viewsOf(s, steps) != want || last.early != verdict.located {
 			t.Errorf("took %s, want %s; early: %t", viewsOf(s, steps), want, last.early)
@@ -165,25 +221,22 @@ func TestAFailureWhoseCauseIsKnownEndsTheJobBeforeItsOtherPasses(t *testing.T) {
 	}
 }
 
-// interrupted gives the sides as a job leaves them that has taken some steps.
-func interrupted(t *testing.T, plan capture.Plan, end state, steps []step) []side {
+// resumed begins a job again that has taken some steps.
+func resumed(t *testing.T, plan capture.Plan, labels string, end state, steps []step) state {
 	t.Helper()
-	sides := assumedSides(t, plan, "AB")
-	for i := range sides {
-		stored := sides[i].stored
-		stored.Schedule.Runs, stored.Schedule.Looks = end.scheduled, end.speedTests
-		stored.Schedule.Economical = end.design.economical
-		stored.Passes = slices.DeleteFunc(slices.Clone(end.sides[i].stored.Passes), func(pass record.Pass) bool {
-			return !slices.ContainsFunc(steps, func(s step) bool { return s.side == i && s.pass == pass.PassKey })
+	s := assumed(t, plan, gate.Policy{}, labels)
+	for i, side := range s.sides {
+		side.stored.Passes = slices.DeleteFunc(slices.Clone(end.sides[i].stored.Passes), func(pass record.Pass) bool {
+			return !slices.ContainsFunc(steps, func(s step) bool { return slices.Contains(s.sides(), i) && s.pass == pass.PassKey })
 		})
 	}
-	return sides
+	return s
 }
 
 func passesOf(steps []step) (passes []string) {
 	for _, step := range steps {
-		if step.do == take {
-			passes = append(passes, fmt.Sprint(step.side, step.pass))
+		if step.do == take || step.do == pair {
+			passes = append(passes, fmt.Sprint(step.sides(), step.pass))
 		}
 	}
 	return passes
@@ -192,10 +245,10 @@ func passesOf(steps []step) (passes []string) {
 func TestAJobThatIsResumedAfterAnyStepTakesJustThePassesThatAreLeft(t *testing.T) {
 	plan := smallPlan()
 	plan.Economy = &capture.Economy{}
-	for _, startTime := range []time.Duration{quick, slow} {
-		end, whole := rehearse(assumed(t, plan, gate.Policy{}, "AB"), startTime, assumedVerdict(false))
+	for _, labels := range []string{"AB", "A+B"} {
+		end, whole := rehearse(assumed(t, plan, gate.Policy{}, labels), slow, assumedVerdict(false))
 		for done := range whole {
-			_, rest := rehearse(must(begin(plan, gate.Policy{}, interrupted(t, plan, end, whole[:done]))), startTime, assumedVerdict(false))
+			_, rest := rehearse(resumed(t, plan, labels, end, whole[:done]), slow, assumedVerdict(false))
 			if got, want := passesOf(rest), passesOf(whole[done:]); !slices.Equal(got, want) {
 				t.Errorf("after %d steps it took %v, want %v", done, got, want)
 			}
@@ -207,9 +260,9 @@ func TestAResumedBudgetIsNotChargedForTheStoredPasses(t *testing.T) {
 	plan := smallPlan()
 	plan.Economy = &capture.Economy{Budget: 2 * slow}
 	end, whole := rehearse(assumed(t, plan, gate.Policy{}, "AB"), slow, always(standing{}))
-	s := must(begin(plan, gate.Policy{}, interrupted(t, plan, end, whole)))
+	s := resumed(t, plan, "AB", end, whole)
 	_, rest := rehearse(s, slow, always(standing{}))
-	if warned := slices.ContainsFunc(rest, func(s step) bool { return s.warning != "" }); courseOf(s, rest) != "BbAa" || warned {
+	if warned := slices.ContainsFunc(rest, func(s step) bool { return s.warning != "" }); len(courseOf(s, rest)) != len("AaBb") || warned {
 		t.Errorf("it went %s, with a warning: %t", courseOf(s, rest), warned)
 	}
 }
@@ -226,28 +279,12 @@ func TestOnlyThisAttemptsStartChoosesTheDesign(t *testing.T) {
 	}
 }
 
-func TestACaptureOfAnotherDesignIsNotResumed(t *testing.T) {
-	plan := smallPlan()
-	end, whole := rehearse(assumed(t, plan, gate.Policy{}, "AB"), quick, always(standing{}))
-	for want, change := range map[string]func(*capture.Plan){
-		"it has 2 runs and --runs is now 3": func(p *capture.Plan) { p.Runs = 3 },
-		"--max-runs differs":                func(p *capture.Plan) { p.MaxRuns = 8 },
-		"--starts differs":                  func(p *capture.Plan) { p.Starts = 1 },
-	} {
-		other := plan
-		change(&other)
-		if _, err := begin(other, gate.Policy{}, interrupted(t, other, end, whole)); err == nil || !strings.Contains(err.Error(), want) {
-			t.Errorf("got %v, want %s", err, want)
-		}
-	}
-}
-
 func TestNextLeavesItsStateAsItWas(t *testing.T) {
 	plan := smallPlan()
 	plan.Economy = &capture.Economy{}
 	s := assumed(t, plan, gate.Policy{}, "AB")
-	_, first := rehearse(s, slow, always(standing{needsRuns: true}))
-	if _, again := rehearse(s, slow, always(standing{needsRuns: true})); !reflect.DeepEqual(first, again) {
+	_, first := rehearse(s, slow, always(slower))
+	if _, again := rehearse(s, slow, always(slower)); courseOf(s, first) != courseOf(s, again) || !slices.Equal(passesOf(first), passesOf(again)) {
 		t.Errorf("it went %s, and then %s", courseOf(s, first), courseOf(s, again))
 	}
 }

@@ -12,8 +12,10 @@ import (
 
 // Course is one way that a job can go, with what it takes on all sides together.
 type Course struct {
-	// Name is "usual", "economical", or "early_failure" for an economical job whose patch fails its first run.
+	// Name is "usual", "economical" where the servers take turns by starts or one that is taken alone is slow to start,
+	// or "early_failure" where the patch fails its first run. When says that in words.
 	Name   string `json:"name"`
+	When   string `json:"-"`
 	Runs   int    `json:"runs"`
 	Starts int    `json:"starts"`
 	capture.Amount
@@ -34,17 +36,14 @@ func (c *Course) add(w work) {
 	}
 }
 
-// preview rehearses each course that the job could take. Which it does depends on how long the first start takes, and
-// on whether the patch fails its first run.
+// preview rehearses each course that the job could take.
 func (l *loop) preview(ctx context.Context, draft *capture.Draft) (courses []Course, err error) {
 	session, err := draft.Assume(ctx)
 	if err != nil {
 		return nil, err
 	}
-	s, err := begin(session.Plan, l.policy, idle(session.Sides...))
-	if err != nil {
-		return nil, err
-	}
+	s := begin(session.Plan, l.policy, idle(session.Sides...))
+	s.apart, s.absent = session.Apart(), session.Sides[0].Absent()
 	var scoring work
 	if s.referenceToCome = l.reference != nil; s.referenceToCome {
 		if scoring, err = l.referenceWork(session); err != nil {
@@ -54,24 +53,31 @@ func (l *loop) preview(ctx context.Context, draft *capture.Draft) (courses []Cou
 	if s.stages = plannedStages; s.design.budget > 0 {
 		s.design.budget = math.MaxInt64 // a course is what the design asks for, whether or not the budget holds it
 	}
-	addCourse := func(name string, startTime time.Duration, fails bool) state {
+	add := func(course Course, s state, startTime time.Duration, fails bool) {
 		// Probing finds out what a server supports by about so many requests of a token or two.
 		const probeRequests = 10
 		end, steps := rehearse(s, startTime, assumedVerdict(fails))
-		course := Course{Name: name, Runs: end.runs}
+		course.Runs = end.design.runs
 		course.add(s.workOf(steps))
 		course.Requests += probeRequests * max(course.Starts, len(s.sides))
 		course.add(scoring)
 		courses = append(courses, course)
-		return end
 	}
-	if !s.design.economical {
-		addCourse("usual", 0, false)
+	usual, inTurns := Course{Name: "usual", When: "In all"}, s
+	switch inTurns.apart = true; {
+	case s.designIsOpen && designOf(s.plan, s.policy, true, true).starts != s.design.starts:
+		add(Course{Name: usual.Name, When: "If a start takes under a minute"}, s, 0, false)
+		add(Course{Name: "economical", When: "If it takes longer"}, s, 2*slowStart, false)
+	case s.apart && !s.kept:
+		add(Course{Name: usual.Name, When: "In turns, on one port"}, s, 0, false)
+	case s.together() && !s.kept && s.sides[0].Managed() && s.sides[1].Managed():
+		add(Course{Name: usual.Name, When: "If both servers can be up"}, s, 0, false)
+		add(Course{Name: "economical", When: "If they must take turns"}, inTurns, 0, false)
+	default:
+		add(usual, s, 0, false)
 	}
-	if s.design.economical || s.designIsOpen && s.anyManaged() {
-		if end := addCourse("economical", 2*slowStart, false); end.mayStopEarly() {
-			addCourse("early_failure", 2*slowStart, true)
-		}
+	if s.mayStopEarly() {
+		add(Course{Name: "early_failure", When: "If the patch fails its first run"}, s, 0, true)
 	}
 	return courses, ctx.Err()
 }
@@ -82,13 +88,13 @@ func (l *loop) referenceWork(session *capture.Session) (work, error) {
 		return work{}, err
 	}
 	alone := state{sides: idle(scoring)}
-	return alone.workOf(alone.layOut(1, 1)), nil
+	return alone.workOf(alone.layOut()), nil
 }
 
 // idle describes sides of which no managed one is up yet.
 func idle(assumed ...*capture.Side) (sides []side) {
 	for _, each := range assumed {
-		sides = append(sides, side{Side: each, stored: &each.Stored().Manifest, up: !each.Managed()})
+		sides = append(sides, side{Side: each, stored: &each.Stored().Manifest, up: !each.Managed() && !each.Kept()})
 	}
 	return sides
 }
@@ -127,17 +133,20 @@ func rehearse(s state, startTime time.Duration, verdictOn func(state) standing) 
 			return s, steps
 		}
 		s.elapsed += s.timeFor(s.workOf([]step{done}))
-		switch side := &s.sides[done.side]; done.do {
-		case start:
-			side.up = true
-			side.stored.Starts = append(slices.Clip(side.stored.Starts), record.Start{LoadS: new(startTime.Seconds())})
-		case stop:
-			side.up = false
-		case take:
-			pass := record.Pass{PassKey: done.pass, Start: len(side.stored.Starts) - 1}
-			side.stored.Passes = append(slices.Clip(side.stored.Passes), pass)
-			side.stored.Schedule.Forced = append(slices.Clip(side.stored.Schedule.Forced), pass.View)
-		default:
+		if done.do == stop && s.sides[done.side].Managed() {
+			s.sides[done.side].up = false
+		}
+		for _, i := range done.sides() {
+			stored := s.sides[i].stored
+			if done.do == start {
+				s.sides[i].up = true
+				stored.Starts = append(slices.Clip(stored.Starts), record.Start{LoadS: new(startTime.Seconds())})
+				continue
+			}
+			pass := record.Pass{PassKey: done.pass, Start: len(stored.Starts) - 1, Began: stored.Created.Add(s.elapsed + 1)}
+			replaced := func(old record.Pass) bool { return old.PassKey == pass.PassKey }
+			stored.Passes = append(slices.DeleteFunc(slices.Clone(stored.Passes), replaced), pass)
+			stored.Schedule.Forced = append(slices.Clip(stored.Schedule.Forced), pass.View)
 		}
 	}
 }

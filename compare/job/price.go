@@ -55,28 +55,43 @@ type work struct {
 // workOf counts what some steps would take if they came now.
 func (s *state) workOf(steps []step) work {
 	w := work{starts: make([]int, len(s.sides)), sent: map[cell]capture.Amount{}}
-	up := slices.IndexFunc(s.sides, func(side side) bool { return side.Managed() && side.up })
-	warmed := make([][]int, len(s.sides)) // the levels that these steps warm up, in each side's latest start
+	// A life is one side's latest start, as these steps leave it.
+	type life struct {
+		up       bool
+		firstRun int
+		warmed   []int // levels
+	}
+	var lives []life
+	for _, side := range s.sides {
+		lives = append(lives, life{up: side.up, firstRun: side.firstRunOfStart()})
+	}
 	for _, step := range steps {
-		side, key := s.sides[step.side], step.pass
-		if step.do == stop && up == step.side {
-			up = -1
-		} else if (step.do == take || step.do == start) && side.Managed() && up != step.side {
-			up, warmed[step.side] = step.side, nil
-			w.starts[step.side]++
+		if step.do == stop && s.sides[step.side].Managed() {
+			lives[step.side].up = false
 		}
-		if step.do != take {
-			continue
-		}
-		cost := side.Cost(key)
-		at, wasWarm := cell{key.Phase, cost.Level}, w.starts[step.side] == 0 && side.stored.Warm(key.Level)
-		if key.View == record.Timed && !wasWarm && !slices.Contains(warmed[step.side], key.Level) {
-			w.sent[at], warmed[step.side] = w.sent[at].Plus(cost.WarmUp), append(warmed[step.side], key.Level)
-		}
-		if cost.Arrives {
-			w.arriving, w.arrivalTime = w.arriving.Plus(cost.Amount), w.arrivalTime+cost.Time
-		} else {
-			w.sent[at] = w.sent[at].Plus(cost.Amount)
+		for _, i := range step.sides() {
+			side, own, key := s.sides[i], &lives[i], step.pass
+			if side.Managed() && (!own.up || own.firstRun < step.firstOfStart) {
+				*own = life{up: true, firstRun: record.MaxRuns}
+				if w.starts[i]++; s.apart {
+					lives[1-i].up = false
+				}
+			}
+			if step.do == start {
+				continue
+			}
+			cost := side.Cost(key)
+			at, wasWarm := cell{key.Phase, cost.Level}, w.starts[i] == 0 && side.stored.Warm(key.Level)
+			if key.View == record.Timed {
+				if own.firstRun = min(own.firstRun, key.Run); !wasWarm && !slices.Contains(own.warmed, key.Level) {
+					w.sent[at], own.warmed = w.sent[at].Plus(cost.WarmUp), append(own.warmed, key.Level)
+				}
+			}
+			if cost.Arrives {
+				w.arriving, w.arrivalTime = w.arriving.Plus(cost.Amount), w.arrivalTime+cost.Time
+			} else {
+				w.sent[at] = w.sent[at].Plus(cost.Amount)
+			}
 		}
 	}
 	return w
@@ -109,13 +124,20 @@ type remaining struct {
 }
 
 func (s *state) remainingWith(inHand step) (left remaining) {
-	planned := max(s.design.runs, s.runs)
-	if inHand.do == take {
+	if inHand.do != start {
 		left.inHand = s.workOf([]step{inHand})
 	}
-	left.planned = s.workOf(slices.Concat(s.queue, s.layOut(s.runs+1, planned)))
-	if s.design.spendsBudget() {
-		left.budgeted = s.workOf(s.layOut(planned+1, s.mostBudgetedRuns()))
+	planned := s.queue
+	if !s.failed {
+		planned = slices.Concat(planned, slices.DeleteFunc(alternate(s, nil), func(later step) bool {
+			same := func(queued step) bool { return queued.side == later.side && queued.pass == later.pass }
+			return same(inHand) || slices.ContainsFunc(s.queue, same)
+		}))
+	}
+	if left.planned = s.workOf(planned); s.spendsBudget() && !s.failed {
+		all := *s
+		all.design.budget, all.design.rungs = 0, []int{s.design.mostRuns}
+		left.budgeted = s.workOf(all.moreRuns(s.patched().SpeedLevels(), false))
 	}
 	return left
 }

@@ -1,10 +1,7 @@
 package job
 
 import (
-	"cmp"
-	"fmt"
 	"slices"
-	"time"
 
 	"github.com/inferpair/inferpair/capture/record"
 )
@@ -15,59 +12,43 @@ type stage func(s *state, verdict *standing) []step
 
 var (
 	// plannedStages take what the design asks for, the most needed first.
-	plannedStages = []stage{weighFirstStart, firstRunAlone, stopIfFailed, plannedRuns, earlierAddedRuns}
+	plannedStages = []stage{weighFirstStart, plannedPasses, stopIfFailed, tellIfSure, alternate}
 	// allStages go on with what doubt or a budget adds.
-	allStages = append(slices.Clip(plannedStages), runsInDoubt, scoreReference, settleDoubts, spendBudget, settleDoubts)
+	allStages = append(slices.Clip(plannedStages), runsBeforeReference, scoreReference, settleDoubts, stopIfFailed,
+		tellNumerics, addRuns, settleDoubts)
 
 	askJudge = []step{{do: judge}}
 )
 
-const (
-	// slowStart is the time from which a start is worth saving.
-	slowStart = time.Minute
-	// mostBudgetedRuns is where a generous budget stops being spent.
-	mostBudgetedRuns = 16
-	// mostDoublings bounds the runs that are added, without --max-runs, for a loss of speed that is not proven.
-	mostDoublings = 2
-)
-
-// weighFirstStart makes the design economical if the first start of a managed server is slow. Both designs begin with
-// the first run of each side, so none of that is lost.
-func weighFirstStart(s *state, _ *standing) (steps []step) {
-	first := slices.IndexFunc(s.sides, side.Managed)
-	if !s.designIsOpen || first < 0 {
+// weighFirstStart has a capture that is taken alone save its starts, if the first is slow.
+func weighFirstStart(s *state, _ *standing) []step {
+	if !s.designIsOpen {
+		return nil
+	} else if !s.sides[0].up {
+		return []step{{do: start}}
+	}
+	starts := s.sides[0].stored.Starts // any before the last are of attempts that left no pass
+	slow := designOf(s.plan, s.policy, true, true)
+	if s.designIsOpen = false; *starts[len(starts)-1].LoadS <= slowStart.Seconds() || slow.starts == s.design.starts {
 		return nil
 	}
-	if !s.sides[first].up {
-		for i, running := range s.sides[:first] {
-			steps = append(steps, s.stepsOf(turn{side: i, passes: running.Passes(record.EachRun, 1, 1)})...)
-		}
-		return append(steps, step{do: start, side: first})
-	}
-	starts := s.sides[first].stored.Starts // any before the last are of attempts that left no pass
-	if s.designIsOpen = false; *starts[len(starts)-1].LoadS <= slowStart.Seconds() {
-		return nil
-	}
-	s.adopt(s.design.fit(true))
-	steps = []step{{do: store, side: first}}
-	if s.design.savesStarts {
-		steps[0].activity = "a start takes over a minute, so as few as possible are taken; --starts N takes more"
-	}
-	return steps
+	s.design = slow
+	return []step{{do: store, activity: "a start takes over a minute, so only one is taken; --starts N takes more"}}
 }
 
-func firstRunAlone(s *state, _ *standing) []step {
-	if !s.design.staged() {
+func plannedPasses(s *state, _ *standing) (steps []step) {
+	if s.laidOut {
 		return nil
 	}
-	return s.takeRuns(1)
+	if s.laidOut, steps = true, s.layOut(); len(steps) == 0 || len(s.sides[0].stored.Passes) == 0 {
+		return steps
+	}
+	return append([]step{{do: store}}, steps...) // a capture that was complete is no longer
 }
 
 // mayStopEarly is false for a capture that is taken alone, since the policy that will judge it is not known. It is
 // false too if a reference is to come, which can overturn a failure.
-func (s *state) mayStopEarly() bool {
-	return s.design.staged() && len(s.sides) > 1 && !s.referenceToCome
-}
+func (s *state) mayStopEarly() bool { return s.design.fitted && !s.alone() && !s.referenceToCome }
 
 func stopIfFailed(s *state, verdict *standing) []step {
 	switch {
@@ -75,52 +56,53 @@ func stopIfFailed(s *state, verdict *standing) []step {
 	case verdict == nil:
 		return askJudge
 	case verdict.failed:
-		return []step{{do: finish}}
+		return s.endAtFailure(verdict)
 	}
 	return nil
 }
 
-// plannedRuns takes the design's runs, as far as a budget lets it choose.
-func plannedRuns(s *state, _ *standing) []step {
-	runs := s.design.runs
-	for s.design.staged() && runs > s.scheduled && !s.affords(s.layOut(s.runs+1, runs)) {
-		runs--
+// endAtFailure gives the job's last steps. A stock that is still up finishes its capture, so that the next build can be
+// tested without starting it.
+func (s *state) endAtFailure(verdict *standing) []step {
+	s.failed, s.stages = true, nil
+	steps := append(tellNumerics(s, verdict), step{do: checkAlive, side: 1}, step{do: stop, side: 1})
+	if s.kept || !s.sides[0].up {
+		return steps
 	}
-	if runs < s.design.runs {
-		s.design.runs = runs
-		warning := fmt.Sprintf("--budget leaves no time for run %d, so speed is known less well", runs+1)
-		return []step{{do: tell, warning: warning}}
+	stocks := slices.DeleteFunc(s.layOut(), func(each step) bool { return each.side != 0 })
+	for i := range stocks {
+		stocks[i].stopsIf = nil
 	}
-	return s.takeRuns(runs)
+	if len(stocks) > 0 {
+		steps = append(steps, step{do: tell, activity: "finishing its answers, which --again will use"})
+	}
+	return append(steps, stocks...)
 }
 
-// earlierAddedRuns finishes the runs that an interrupted attempt had added.
-func earlierAddedRuns(s *state, _ *standing) []step { return s.takeRuns(s.scheduled) }
-
-// runsInDoubt doubles the runs while speed is in doubt: in any doubt under --max-runs, and otherwise in one that keeps
-// the patch from passing.
-func runsInDoubt(s *state, verdict *standing) []step {
-	most := s.plan.MaxRuns
-	if most == 0 && s.design.fitted && (len(s.sides) > 1 || s.design.economical) {
-		most = s.design.runs << mostDoublings
+// tellIfSure is tellNumerics, unless more may yet be asked of them.
+func tellIfSure(s *state, verdict *standing) []step {
+	if s.referenceToCome || verdict != nil && len(verdict.doubts) > 0 {
+		return nil
 	}
-	if s.runs >= most || s.design.spendsBudget() { // a budget adds all that it can anyway
+	return tellNumerics(s, verdict)
+}
+
+// tellNumerics gives the user that verdict before any more time goes into speed.
+func tellNumerics(s *state, verdict *standing) []step {
+	if s.alone() || s.told {
 		return nil
 	} else if verdict == nil {
 		return askJudge
 	}
-	runs, inDoubt := min(2*s.runs, most), verdict.needsRuns
-	if s.plan.MaxRuns > 0 {
-		inDoubt = verdict.wantsRuns
-	}
-	if !inDoubt || !s.affords(s.layOut(s.runs+1, runs)) {
+	s.told = true
+	return []step{{do: tell, numerics: verdict.numerics}}
+}
+
+func runsBeforeReference(s *state, verdict *standing) []step {
+	if !s.referenceToCome {
 		return nil
 	}
-	if s.plan.MaxRuns == 0 {
-		s.speedTests++ // under --max-runs, all are counted from the first
-	}
-	announce := step{do: tell, activity: fmt.Sprintf("speed is in doubt, so the runs go up to %d", runs)}
-	return append([]step{announce}, s.takeRuns(runs)...)
+	return addRuns(s, verdict) // while the servers are still up
 }
 
 func scoreReference(s *state, _ *standing) []step {
@@ -134,8 +116,8 @@ func scoreReference(s *state, _ *standing) []step {
 // settleDoubts takes what the verdict still hangs on after the runs: a first look at twins or a probe that had seemed
 // needless, and then further looks.
 func settleDoubts(s *state, verdict *standing) []step {
-	unfollowed := func(side side) bool { return !slices.Contains(side.stored.Schedule.Forced, record.Followed) }
-	if len(s.sides) == 1 || !s.sides[0].IsStock() || slices.ContainsFunc(s.sides, unfollowed) {
+	followed := func(side side) bool { return slices.Contains(side.stored.Schedule.Forced, record.Followed) }
+	if s.alone() || s.absent || !followed(s.patched()) || !followed(s.sides[0]) && !s.kept {
 		return nil
 	}
 	for s.twinLooks < s.plan.MostLooks() {
@@ -149,14 +131,15 @@ func settleDoubts(s *state, verdict *standing) []step {
 			passes = slices.DeleteFunc(passes, func(key record.PassKey) bool {
 				return len(verdict.doubtsOn(key)) == 0 && !side.stored.Has(key.FirstOfLook())
 			})
-			steps = append(steps, s.stepsOf(turn{side: i, passes: passes, staysUp: s.staysUp(0)})...)
+			steps = append(steps, s.stepsOf(turn{side: i, passes: passes})...)
 		}
 		if s.twinLooks = look; len(steps) == 0 {
 			continue
-		} else if look > 1 && !s.affords(steps) { // without a first look, a small fault would pass
+		}
+		if look > 1 && (!s.fitsBudget(steps) || s.runsAdded && !s.withinBound(steps)) { // a small fault needs the first
 			s.twinLooks = s.plan.MostLooks()
-			return []step{{do: tell, warning: "the numerics are in doubt, and --budget leaves no time to settle that; " +
-				"--resume with more time would"}}
+			return []step{{do: tell, warning: "the numerics are in doubt, and there is no time left to settle that; " +
+				"--resume with a larger --budget would"}}
 		}
 		announce := step{do: tell, activity: "the numerics are in doubt, so more is asked of both servers"}
 		return append([]step{announce}, steps...)
@@ -172,34 +155,4 @@ func (s *state) lackingInLook(side side, look int) []record.PassKey {
 		first := record.PassKey{View: key.View, Phase: key.Phase, Level: key.Level, Run: 1}
 		return !key.Row().InDoubt || side.stored.Has(key) || look > 1 && (!key.View.IsTwin() || !side.stored.Has(first))
 	})
-}
-
-// spendBudget adds runs while they fit in the budget. Their number does not depend on the speeds that they show, so
-// unlike runs that are added in doubt, they need no correction of the intervals.
-func spendBudget(s *state, verdict *standing) []step {
-	if !s.design.spendsBudget() || s.runs >= s.mostBudgetedRuns() || !s.affords(s.layOut(s.runs+1, s.runs+1)) {
-		return nil
-	}
-	if steps := stopIfFailed(s, verdict); steps != nil {
-		return steps
-	}
-	s.twinLooks = 0 // the new run may raise a doubt
-	return s.takeRuns(s.runs + 1)
-}
-
-func (s *state) mostBudgetedRuns() int { return cmp.Or(s.plan.MaxRuns, mostBudgetedRuns) }
-
-// takeRuns queues the runs after those that are done, up to the last.
-func (s *state) takeRuns(last int) (steps []step) {
-	if last <= s.runs {
-		return nil
-	}
-	if last > s.scheduled {
-		s.scheduled, steps = last, []step{{do: store}}
-	}
-	steps, s.runs = append(steps, s.layOut(s.runs+1, last)...), last
-	if last == s.scheduled {
-		steps = append(steps, step{do: store, complete: true})
-	}
-	return steps
 }

@@ -6,72 +6,114 @@ import (
 	"github.com/inferpair/inferpair/capture/record"
 )
 
-// A turn is the passes that one side takes before another has the machine.
+// A turn is the passes that one side takes before another has the machine, or that both take in rounds.
 type turn struct {
-	side    int
-	passes  []record.PassKey
-	staysUp bool // a managed server is not stopped after it
-	mayStop bool // before each view that is not timed, the job ends if the patch has failed
+	side   int
+	paired bool
+	passes []record.PassKey
+
+	firstOfStart int  // as in a step
+	anew         bool // a pass that is stored already is taken again
+	mayStop      bool // before each view that is not timed, the job ends if the patch has failed and the cause is known
 }
 
 // stepsOf leaves out the passes that an earlier attempt finished.
 func (s *state) stepsOf(t turn) (steps []step) {
-	side, view := s.sides[t.side], record.Timed
+	view := record.Timed
 	for _, key := range t.passes {
-		if !side.stored.Has(key) {
-			steps = append(steps, step{do: take, side: t.side, pass: key, mayStop: t.mayStop && key.View != view})
-			view = key.View
+		next := step{do: take, side: t.side, pass: key, firstOfStart: t.firstOfStart}
+		lacks := func(side int) bool { return t.anew || !s.sides[side].stored.Has(key) }
+		switch {
+		case t.paired && lacks(0) && lacks(1):
+			next.do = pair
+		case t.paired && lacks(1):
+			next.side = 1
+		case !lacks(t.side):
+			continue
 		}
+		if t.mayStop && key.View != view {
+			next.stopsIf = func(verdict *standing) bool { return verdict.failed && verdict.located }
+		}
+		steps, view = append(steps, next), key.View
 	}
-	if len(steps) > 0 && side.Managed() {
-		if steps = append(steps, step{do: checkAlive, side: t.side}); !t.staysUp {
-			steps = append(steps, step{do: stop, side: t.side})
+	for i, side := range s.sides {
+		if len(steps) > 0 && side.Managed() && (t.paired || i == t.side) {
+			steps = append(steps, step{do: checkAlive, side: i})
 		}
 	}
 	return steps
 }
 
-// layOut gives the steps of some runs. The passes that are not timed come with the first batch of runs, after its
-// timed ones, where they cannot warm one side's card.
-func (s *state) layOut(first, last int) (steps []step) {
-	if first > last {
-		return nil
-	} else if s.sides[0].IsReference() {
+// layOut gives the steps of the planned runs, and of the passes that are not timed. Those come after the timed ones of
+// their turn, where they cannot warm one side's card.
+func (s *state) layOut() (steps []step) {
+	if s.sides[0].IsReference() {
 		return s.stepsOf(turn{passes: s.sides[0].ReferencePasses()})
 	}
-	turns, sides := s.timedTurns(first, last), len(s.sides)
-	opening, closing := turns[:sides], turns[len(turns)-sides:]
-	if !s.anyManaged() {
-		for i := range s.sides {
-			turns = append(turns, turn{side: i})
-		}
-		opening, closing = turns[len(turns)-sides:], turns[len(turns)-sides:]
+	turns, takers := s.plannedTurns(), len(s.sides)
+	if s.kept {
+		takers = 1
 	}
-	for i := range sides {
+	opening, closing := turns[:min(takers, len(turns))], turns[max(len(turns)-takers, 0):]
+	if turns[0].paired {
+		turns = append(turns, turn{side: 0}, turn{side: 1})
+		opening, closing = turns[len(turns)-takers:], turns[len(turns)-takers:]
+	}
+	for i := range takers {
+		// A side can follow only answers that exist already, and the last start may be such a side's. So the passes that
+		// generate freely go in each side's first start, and the others in its last.
 		opens, closes := s.sides[opening[i].side], s.sides[closing[i].side]
-		opening[i].passes = append(opening[i].passes, opens.Passes(record.TwoRuns, first, last)...)
-		if first == 1 {
-			// A side can follow only answers that exist already, and the last round may begin with such a side. So the
-			// passes that generate freely go in each side's first start, and the others in its last.
-			opening[i].passes = append(opening[i].passes, opens.Passes(record.First, 1, 1)...)
-			closing[i].passes = append(closing[i].passes, s.lastPasses(closes)...)
-		}
+		opening[i].passes = slices.Concat(opening[i].passes, opens.Passes(record.TwoRuns, 1, s.design.runs),
+			opens.Passes(record.First, 1, 1))
+		closing[i].passes = append(closing[i].passes, s.lastPasses(closes)...)
 	}
-	if first == 1 {
-		s.addTwins(turns)
-	}
-	turns[len(turns)-1].mayStop = last == 1 && s.mayStopEarly()
+	s.addTwins(turns)
 	for _, turn := range turns {
+		turn.mayStop = s.mayStopEarly() && (turn.side == 1 || turns[0].paired)
 		steps = append(steps, s.stepsOf(turn)...)
 	}
-	return steps
+	return s.failedFirst(steps)
 }
 
-// lastPasses leaves out the probe of an economical capture against a baseline, which needs one only to serve as a
+// plannedTurns has the timed passes, start by start. Every other start reverses the order of the sides (ABBA), so that
+// steady drift favours neither.
+func (s *state) plannedTurns() (turns []turn) {
+	d, groups := s.design, s.design.starts
+	if groups == 0 && s.apart && !s.kept && !d.numericsOnly {
+		groups = min(2, d.runs) // in which the patched side's two turns share a start
+	}
+	groups = max(groups, 1)
+	for group := range groups {
+		first, last := (group*d.runs+groups-1)/groups+1, ((group+1)*d.runs+groups-1)/groups
+		for _, each := range s.timedTurns(s.patched().Passes(record.EachRun, first, last), group%2 == 0, !s.kept) {
+			if d.starts > 0 {
+				each.firstOfStart = first
+			}
+			turns = append(turns, each)
+		}
+	}
+	return turns
+}
+
+// timedTurns has the sides take some timed passes.
+func (s *state) timedTurns(passes []record.PassKey, stockFirst, withStock bool) []turn {
+	stock, patched := turn{passes: passes}, turn{side: len(s.sides) - 1, passes: slices.Clone(passes)}
+	switch {
+	case s.alone() || !withStock:
+		return []turn{patched}
+	case s.together():
+		return []turn{{paired: true, passes: passes}}
+	case stockFirst:
+		return []turn{stock, patched}
+	}
+	return []turn{patched, stock}
+}
+
+// lastPasses leaves out the probe of a capture against a baseline that is saving time. It needs one only to serve as a
 // later baseline.
 func (s *state) lastPasses(side side) []record.PassKey {
 	return slices.DeleteFunc(side.Passes(record.Last, 1, 1), func(key record.PassKey) bool {
-		return key.View == record.Probe && !side.IsStock() && s.design.staged()
+		return key.View == record.Probe && !side.IsStock() && s.design.fitted && s.design.mostRuns > s.design.runs
 	})
 }
 
@@ -80,8 +122,11 @@ func (s *state) lastPasses(side side) []record.PassKey {
 // far longer, and which a failure makes needless.
 func (s *state) addTwins(turns []turn) {
 	for i, side := range slices.Backward(s.sides) {
-		for turns[len(turns)-1].side != i {
+		for len(turns) > 0 && turns[len(turns)-1].side != i {
 			turns = turns[:len(turns)-1]
+		}
+		if len(turns) == 0 {
+			return
 		}
 		last := &turns[len(turns)-1]
 		at := slices.IndexFunc(last.passes, func(key record.PassKey) bool { return key.View == record.Followed })
@@ -90,38 +135,4 @@ func (s *state) addTwins(turns []turn) {
 		}
 		last.passes = slices.Insert(last.passes, at, side.Passes(record.EachLook, 1, 1)...)
 	}
-}
-
-// timedTurns has a round for each start, or for each pass where no server has to be started. Every other round reverses
-// the order of the sides (ABBA, or ABCCBA), so that steady drift favours none.
-func (s *state) timedTurns(first, last int) (turns []turn) {
-	addRound := func(round, lastRun int, passes []record.PassKey) {
-		for i := range s.sides {
-			if round%2 == 1 {
-				i = len(s.sides) - 1 - i
-			}
-			turns = append(turns, turn{side: i, passes: slices.Clone(passes), staysUp: s.staysUp(lastRun)})
-		}
-	}
-	if !s.anyManaged() {
-		for _, pass := range s.sides[0].Passes(record.EachRun, first, last) {
-			addRound(pass.Run-1, pass.Run, []record.PassKey{pass})
-		}
-		return turns
-	}
-	for run := first; run <= last; {
-		end := run
-		for end < last && s.design.startOf(end+1) == s.design.startOf(run) {
-			end++
-		}
-		addRound(s.design.startOf(run), end, s.sides[0].Passes(record.EachRun, run, end))
-		run = end + 1
-	}
-	return turns
-}
-
-// staysUp says that a managed server is left running after a run, in case the next turn is its own too. The runs
-// that doubt adds to a pair get starts of their own, because only starts narrow the interval.
-func (s *state) staysUp(run int) bool {
-	return s.design.savesStarts && (run <= s.design.runs || len(s.sides) == 1 || s.design.budget > 0)
 }

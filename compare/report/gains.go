@@ -50,7 +50,7 @@ func gainsAndLosses(entries ...Entry) []fact {
 		return nil
 	}
 	none := "None stands out from the variation between runs."
-	if !slices.ContainsFunc(entries, func(e Entry) bool { return e.judged() && e.judgesSpeed() }) {
+	if !slices.ContainsFunc(entries, func(e Entry) bool { return e.judged() && e.provesSpeed() }) {
 		none = "" // only memory was looked at
 	}
 	return []fact{{"Gains", cmp.Or(gained, none)}, {"Losses", cmp.Or(lost, none)}}
@@ -71,7 +71,7 @@ func (e Entry) shifts(metric comparedMetric) (found []shift) {
 	}
 	// Memory counts even where speed does not, unless the servers may have had different hardware.
 	design := e.Result.Design
-	if isMemory(metric) && design.NotJudged != "" && !design.Paired || !isMemory(metric) && !e.judgesSpeed() {
+	if isMemory(metric) && design.NotJudged != "" && !design.Paired || !isMemory(metric) && !e.provesSpeed() {
 		return nil
 	}
 	for _, level := range e.Result.Cells {
@@ -102,3 +102,6 @@ func shiftsInWords(shifts []shift) string {
 	}
 	return strings.Join(places, " ")
 }
+
+// provesSpeed says that a change in speed is known to be the patch's, and not the machine's.
+func (v Variant) provesSpeed() bool { return v.judgesSpeed() && v.Result.Design.Unproven == "" }

@@ -59,7 +59,7 @@ func (h History) headline() string {
 	last := h.Releases[len(h.Releases)-1]
 	switch status := Worst(h.Releases...); {
 	case first < 0 && len(last.Verdict.Rises) > 0:
-		return title(last.Verdict) + " by the last release, " + last.Name
+		return last.title() + " by the last release, " + last.Name
 	case first < 0:
 		return "PASS: every release passes against the baseline, up to the last, " + last.Name
 	case first == len(h.Releases)-1:

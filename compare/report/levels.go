@@ -120,6 +120,8 @@ func (v Variant) changeCell(level *result.Cell, metric string) cell {
 		return lines(signed(change.Percent) + "% (not judged)")
 	case change.CI95 == nil:
 		return lines(signed(change.Percent) + "% (" + speedWords(result.NoInterval) + ")")
+	case v.labels(level).Speed == result.Unproven && !isMemory(comparedMetric{key: metric}):
+		return lines(signed(change.Percent) + "% (" + speedWords(result.Unproven) + ")")
 	case !change.Measurable():
 		label := speedWords(result.Unclear)
 		if change.Unchanged() {

@@ -88,7 +88,7 @@ func (v Variant) numericsMeasures() []measure {
 		}},
 		{name: "same text in every run", value: func(c *result.Cell) cell {
 			stock, patched := repeatsItself(c.Stock), repeatsItself(c.Patched)
-			if stock == "" || patched == "" || orZero(v.Result.Patched.Schedule).Runs == 1 {
+			if stock == "" || patched == "" || len(orZero(c.Patched).RunOutputTokensS) == 1 {
 				return cell{}
 			}
 			return lines(stock + " → " + patched)

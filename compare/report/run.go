@@ -17,9 +17,14 @@ var verdictTitles = map[result.Status]string{
 }
 
 // title names any large rise in latency or memory, since many readers go no further than the word PASS.
-func title(verdict *result.Verdict) string {
-	if verdict.Status == result.Pass && len(verdict.Rises) > 0 {
-		return "PASS, but " + prose.List(verdict.Rises)
+func (v Variant) title() string {
+	verdict := orZero(v.Verdict)
+	buts := verdict.Rises
+	if orZero(orZero(v.Result.Patched).Schedule).Quick {
+		buts = append([]string{"a quick look is too little to merge on"}, buts...)
+	}
+	if verdict.Status == result.Pass && len(buts) > 0 {
+		return "PASS, but " + prose.List(buts)
 	}
 	return cmp.Or(verdictTitles[verdict.Status], "Not judged")
 }
@@ -33,7 +38,7 @@ func runDocument(about subject) document {
 	}
 	return document{
 		Status:  verdict.Status,
-		Title:   title(verdict),
+		Title:   v.title(),
 		Summary: v.summary(),
 		Sections: slices.Concat([]section{
 			{Title: "Why", rank: why, Items: verdict.Reasons},
@@ -115,7 +120,9 @@ func (v Variant) scope() []string {
 	design := v.Result.Design
 	if design.NotJudged == "" && design.Unit != "" && slices.ContainsFunc(v.Result.Cells, hasInterval) {
 		order := "The sides were measured one after the other"
-		if design.Paired {
+		if design.Unit == result.UnitRound {
+			order = "Both servers were up, and took turns on the same few requests"
+		} else if design.Paired && design.Unproven == "" {
 			order = "The sides took turns"
 		}
 		unit := strings.Replace(design.Unit, "start", "server start", 1)

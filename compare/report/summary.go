@@ -32,6 +32,15 @@ func (v Variant) outcome() []fact {
 	}
 }
 
+// Numerics is the part of the summary that does not hang on speed, in one line.
+func (v Variant) Numerics() string {
+	text := "results: " + joinKnown(" ", v.errorsInWords(), v.resultsInWords())
+	if behaviour := v.Verdict.Behaviour; behaviour != "" {
+		text += " Behaviour: " + string(behaviour) + "."
+	}
+	return text
+}
+
 // errorsInWords comes before the results, since those cover only the requests that did not fail.
 func (v Variant) errorsInWords() string {
 	var failed [2]int
@@ -148,6 +157,7 @@ var throughputWords = map[result.Speed]string{
 	result.Slower:             "lower",
 	result.NoMeasurableChange: "the same to " + speedWords(result.NoMeasurableChange),
 	result.Unclear:            "too noisy to compare",
+	result.Unproven:           "not proven to be higher or lower",
 	result.NoInterval:         "measured too few times to compare",
 	result.KeptUp:             "enough for the traffic on both servers",
 }

@@ -53,7 +53,7 @@ type Signed struct {
 type Change struct {
 	Percent float64   `json:"percent"`
 	CI95    *Interval `json:"ci95"`                        // nil if no spread is known
-	Units   int       `json:"units"`                       // runs or starts a side
+	Units   int       `json:"units"`                       // rounds, runs or starts a side
 	Spread  *Spread   `json:"spread,omitempty" report:"-"` // of the ratio patched / stock
 }
 

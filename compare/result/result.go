@@ -65,20 +65,28 @@ type Difference struct {
 
 // Design says what the speed intervals rest on.
 type Design struct {
-	Paired    bool   `json:"paired"`               // the sides were interleaved
-	Unit      string `json:"unit,omitempty"`       // UnitRun or UnitStart
+	Paired    bool   `json:"paired"`               // the sides were taken in one sitting
+	Unit      string `json:"unit,omitempty"`       // UnitRound, UnitRun or UnitStart
 	Looks     int    `json:"looks,omitempty"`      // intervals are widened for this many looks
 	NotJudged string `json:"not_judged,omitempty"` // why speed cannot be judged at all
+	// Unproven says why a change in speed may be the machine's and not the patch's, so that none is called proven.
+	// Unlike says that the machine was measured to have differed, and is not merely unknown.
+	Unproven string `json:"unproven,omitempty"`
+	Unlike   bool   `json:"unlike,omitempty" report:"-"`
 	// Allowance says that a side has too few units to show how they vary, so the intervals allow a set amount for it.
 	Allowance bool `json:"allowance,omitempty"`
-	// UnitS is the seconds that one unit took on both sides, with its server starts, and UntimedS those that the
+	// UnitS is the seconds that one run took on both sides, with its server starts, and UntimedS those that the
 	// passes for the numerics took. Advice on a larger design is priced by them. They are 0 for another tool's files.
 	UnitS    float64 `json:"unit_s,omitempty" report:"-"`
 	UntimedS float64 `json:"untimed_s,omitempty" report:"-"`
+	// Managed says that inferpair started a server. OnePair says that all the rounds were of its one start.
+	Managed bool `json:"managed,omitempty" report:"-"`
+	OnePair bool `json:"one_pair,omitempty" report:"-"`
 }
 
 // The sampling units of speed.
 const (
+	UnitRound = "round" // a part of a run, which the sides took one just after the other
 	UnitRun   = "run"
 	UnitStart = "start" // of the server
 )

@@ -37,6 +37,7 @@ const (
 	Slower             Speed = "slower"
 	NoMeasurableChange Speed = "no_measurable_change" // the interval holds 0, and lies within 5% of it
 	Unclear            Speed = "unclear"              // it holds 0, and is wider
+	Unproven           Speed = "unproven"             // the machine may have changed between the sides
 	NoInterval         Speed = "no_interval"          // as from a file without runs
 	KeptUp             Speed = "kept_up"              // both servers took an open loop's requests as they came
 	NotJudged          Speed = "not_judged"
@@ -82,8 +83,9 @@ type Check struct {
 	// Advisory marks an undecided check that does not hold back a pass: the default speed check.
 	Advisory bool   `json:"advisory,omitempty"`
 	Reason   string `json:"reason"`
-	// NeedsRuns marks an inconclusive check for which `inferpair run` adds runs unasked.
-	NeedsRuns bool `json:"-"`
+	// WantsRuns marks an undecided check that more runs could settle, and NeedsRuns one that holds back a pass until then,
+	// or a failure that other starts of the servers might overturn.
+	WantsRuns, NeedsRuns bool `json:"-"`
 }
 
 // Level holds the labels of one cell.

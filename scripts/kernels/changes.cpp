@@ -1,5 +1,6 @@
 // Switches on the change that $KERNEL_CHANGE names, so that one build of llama.cpp serves as stock and as every patch.
 // $KERNEL_BASE names a second one, which both sides of a pair can have.
+// $KERNEL_TIME_FACTOR makes each step take so many times as long, from $KERNEL_SLOW_BATCH answers a step on.
 // The changes need flash attention with an F16 cache, and a cache for each slot.
 //
 // A change is ordinary CPU code, whichever backend runs the graph. The backend's own kernels compute every node up to
@@ -9,6 +10,7 @@
 
 #include "step.h"
 
+#include <chrono>
 #include <cstdio>
 #include <cstdlib>
 #include <map>
@@ -118,7 +120,7 @@ char * bytes_of(const ggml_tensor * tensor) {
     return copy.bytes.data();
 }
 
-ggml_status kernel_change_compute(ggml_backend_t backend, ggml_cgraph * graph) {
+static ggml_status compute(ggml_backend_t backend, ggml_cgraph * graph) {
     static const Change change = on_top_of(find_change("KERNEL_BASE"), find_change("KERNEL_CHANGE"));
     progress = {backend, graph};
     if (change.name == nullptr || !begin_step(change)) {
@@ -140,4 +142,18 @@ ggml_status kernel_change_compute(ggml_backend_t backend, ggml_cgraph * graph) {
     }
     progress.catch_up();
     return GGML_STATUS_SUCCESS;
+}
+
+ggml_status kernel_change_compute(ggml_backend_t backend, ggml_cgraph * graph) {
+    static const char *factor = getenv("KERNEL_TIME_FACTOR"), *batch = getenv("KERNEL_SLOW_BATCH");
+    const auto began = std::chrono::steady_clock::now();
+    const ggml_status status = compute(backend, graph);
+    // The last node has the logits, in a row for each answer.
+    if (factor != nullptr && (batch == nullptr || graph->nodes[graph->n_nodes - 1]->ne[1] >= atoi(batch))) {
+        ggml_backend_synchronize(backend);
+        const auto until = began + (std::chrono::steady_clock::now() - began) * atof(factor);
+        while (std::chrono::steady_clock::now() < until) {
+        }
+    }
+    return status;
 }

@@ -28,7 +28,7 @@ func (in *Inspection) countFaults() (faults []result.Fault) {
 			seen, onPatched := patched[prompt]
 			stocks, onStock := stock[prompt]
 			// One passing mishap of stock's does not excuse a prompt that the patched side always gets wrong.
-			worse := onPatched && (!onStock || seen.shareOfRuns(in.patched) > stocks.shareOfRuns(in.stock))
+			worse := onPatched && (!onStock || in.shareOfRuns(seen, in.patched) > in.shareOfRuns(stocks, in.stock))
 			if worse && fault.Example == "" {
 				fault.Example = seen.account
 			}
@@ -49,8 +49,8 @@ type sighting struct {
 	runs    map[int]bool // the timed runs in which it was seen
 }
 
-func (s *sighting) shareOfRuns(side *source.Source) float64 {
-	return float64(len(s.runs)) / float64(side.Schedule.Runs)
+func (in *Inspection) shareOfRuns(seen *sighting, side *source.Source) float64 {
+	return float64(len(seen.runs)) / float64(side.RunsOf(record.Timed, in.key))
 }
 
 func (l faultLog) add(

@@ -46,7 +46,10 @@ func (in *Inspection) Finish() {
 		in.compareTimedTexts()
 	}
 	requests, prompts := in.stock.Sent.SentIn(in.key)
-	runs := in.stock.Workload.RunsOf(in.key.Phase, min(in.stock.Schedule.FreeRuns(), in.patched.Schedule.FreeRuns()))
+	runs := min(in.stock.FreeRuns(in.key), in.patched.FreeRuns(in.key))
+	if in.stock.Schedule.TimingLogprobs && !in.stock.Workload.OnlyForNumerics(in.key.Phase) {
+		runs = max(runs, min(in.stock.Schedule.Runs, in.patched.Schedule.Runs)) // a run that is missing was planned too
+	}
 	in.evidence.Prompts, in.evidence.Pairs = prompts, requests*runs
 	in.evidence.MayEnd = in.evidence.UsablePairs > 0 && !in.fixedLength
 	in.evidence.HiddenLogprobs, in.evidence.Faults = in.hiddenLogprobs(), in.countFaults()

@@ -23,7 +23,7 @@ func (t texts) add(side *source.Source, request *source.Request, response *recor
 func (in *Inspection) compareTimedTexts() {
 	timed := texts{}
 	for _, side := range []*source.Source{in.stock, in.patched} {
-		for run := 1; run <= side.Schedule.Runs; run++ {
+		for run := 1; run <= side.RunsOf(record.Timed, in.key); run++ {
 			key := record.PassKey{View: record.Timed, Phase: in.key.Phase, Level: in.key.Level, Run: run}
 			for request, response := range in.Usable(side, key) {
 				timed.add(side, request, response)

@@ -97,7 +97,9 @@ func fileLabels(stockPath, patchedPath string) (stock, patched string) {
 func compareImported(
 	tool string, stock, patched *fileSide, comparisons map[int]result.Comparison,
 ) (*result.Result, error) {
-	measured := &result.Result{Design: result.Design{Unit: result.UnitRun, Looks: 1}}
+	measured := &result.Result{Design: result.Design{
+		Unit: result.UnitRun, Looks: 1, Unproven: "nothing shows that the sides took turns, or met the same machine",
+	}}
 	nameLevels(stock, patched)
 	cells, levels := map[loadKey]*result.Cell{}, map[*result.Setting]*loadLevel{}
 	for _, side := range []*fileSide{stock, patched} {
@@ -142,10 +144,7 @@ func compareImported(
 			cell.Comparison.ThroughputGainPercentCI95 != nil
 		checkImportedWorkload(measured, cell)
 	}
-	if intervals {
-		measured.Warnings = append(measured.Warnings, "Nothing shows that the two sides took turns, so anything that "+
-			"changed on the machine between them, such as heat or other load, can look like a change in speed.")
-	} else {
+	if !intervals {
 		measured.Warnings = append(measured.Warnings,
 			"The results hold no repeated runs, so a change in speed has no interval and may be noise.")
 	}

@@ -28,7 +28,7 @@ func (c *cellReading) readRun(
 // compareFree sets each freely generated run of the patched side against stock's run of the same number.
 func (c *cellReading) compareFree() (first firstRuns) {
 	p := c.pair
-	stockRuns, patchedRuns := p.stock.Schedule.FreeRuns(), p.patched.Schedule.FreeRuns()
+	stockRuns, patchedRuns := c.freeRuns(p.stock), c.freeRuns(p.patched)
 	view := c.newView(p.stock.Schedule.FreeView())
 	c.stockRuns, c.patchedRuns = p.newTally(), p.newTally()
 	view.patchedRepeats, c.partings = []*tally{c.patchedRuns}, c.patchedRuns
@@ -84,3 +84,5 @@ func (c *cellReading) comparePair(request *source.Request, a, b *record.Response
 	}
 	return aligned
 }
+
+func (c *cellReading) freeRuns(side *source.Source) int { return side.FreeRuns(c.passKey("", 0)) }

@@ -14,7 +14,7 @@ import (
 // followsAsRepeat says that the patched side's followed pass has to serve as its second run.
 func (c *cellReading) followsAsRepeat() bool {
 	patched := c.pair.patched
-	return patched.Schedule.FreeRuns() == 1 && patched.ScriptView() != record.Scripted &&
+	return c.freeRuns(patched) == 1 && patched.ScriptView() != record.Scripted &&
 		c.has(patched, record.Followed)
 }
 

@@ -27,7 +27,7 @@ func NewRun(pass record.Pass, outputTokens int, samples []record.Sample, gpus []
 			run.dropRepeats(gpus[0].Source)
 		}
 	}
-	run.Samples = withThrottleShares(run.Samples)
+	run.Samples = withThrottleShares(withoutPauses(run.Samples))
 	return run
 }
 
@@ -38,7 +38,7 @@ func Measure(runs []Run) result.Resources {
 		PeakGTTBytes:         peakTotal(runs, sensorGTT),
 		PeakProcessVRAMBytes: peakTotal(runs, sensorProcessVRAM),
 		PeakHostMemoryBytes:  peakTotal(runs, sensorHostMemory),
-		HostCPUS:             hostCPUSeconds(runs),
+		HostCPUS:             cpuSeconds(runs, sensorHostCPU),
 		Telemetry:            map[string]*stat.Distribution{},
 		Timeline:             timeline(runs),
 	}
@@ -102,15 +102,16 @@ func peakTotal(runs []Run, sensor string) *float64 {
 	return new(slices.Max(values))
 }
 
-// hostCPUSeconds needs two readings of the running total in every run.
-func hostCPUSeconds(runs []Run) *float64 {
+// cpuSeconds is the growth of a running total of the host's, which needs two readings in every run.
+func cpuSeconds(runs []Run, sensor string) *float64 {
 	if len(runs) == 0 {
 		return nil
 	}
 	var seconds float64
 	for _, run := range runs {
-		points := run.traces(sensorNamed(sensorHostCPU))[record.HostDevice]
-		if len(points) < 2 || points[len(points)-1].value < points[0].value {
+		points := run.traces(sensorNamed(sensor))[record.HostDevice]
+		// What others used is a difference of rounded totals, so it alone can fall a little.
+		if len(points) < 2 || points[len(points)-1].value < points[0].value && sensor != sensorOtherCPU {
 			return nil
 		}
 		seconds += points[len(points)-1].value - points[0].value

@@ -19,6 +19,9 @@ const (
 	sensorOtherVRAM   = "other_process_vram_used"
 	sensorHostMemory  = "host_rss_bytes"
 	sensorHostCPU     = "host_cpu_s"
+	sensorOtherCPU    = "other_cpu_s" // a running total
+	sensorProcessGTT  = "process_gtt_used"
+	sensorBusy        = "gpu_busy_percent"
 	sensorCoreClock   = "freq1_input" // Hz
 	sensorMemoryClock = "freq2_input"
 	sensorPowerCap    = "power1_cap"    // µW

@@ -35,7 +35,9 @@ func (r *Run) dropRepeats(exporter string) {
 	var changes []float64 // the samples of a scrape share their time
 	last := map[string]record.Sample{}
 	for _, sample := range r.Samples {
-		if sample.Device != record.HostDevice && differs(last[sample.Device], sample) {
+		// What changed between two rounds was read during the other side's.
+		if before := last[sample.Device]; sample.Device != record.HostDevice && before.Round == sample.Round &&
+			differs(before, sample) {
 			changes = append(changes, sample.AtS)
 		}
 		last[sample.Device] = sample
@@ -46,6 +48,9 @@ func (r *Run) dropRepeats(exporter string) {
 		r.renewals.longestS, latestS = max(r.renewals.longestS, atS-latestS), atS
 	}
 	changes = changes[min(cachingExporters[exporter].doubtful, len(changes)):]
+	if len(r.Pass.RoundsS) > 0 && cachingExporters[exporter].doubtful > 0 && r.renewals.longestS > threshold.PromptRenewalS {
+		changes = nil // each is some rounds old, and so may be of either side
+	}
 	r.renewals.count = len(changes)
 	var kept []record.Sample
 	for _, sample := range r.Samples {

@@ -34,7 +34,8 @@ var throttleCauses = []throttleCause{
 func (c throttleCause) sensor() string { return "throttle_" + c.state + "_percent" }
 
 func isRunningTotal(sensor string) bool {
-	return sensor == sensorEnergy || sensor == sensorCycles || strings.HasSuffix(sensor, "_residency_acc")
+	return sensor == sensorEnergy || sensor == sensorCycles || sensor == sensorHostCPU || sensor == sensorOtherCPU ||
+		strings.HasSuffix(sensor, "_residency_acc")
 }
 
 // withThrottleShares adds to each sample of a card that counts its throttling the share of the time since its last

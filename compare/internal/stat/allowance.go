@@ -26,6 +26,40 @@ func (a Allowance) Mean(runs Runs) LogSpread {
 	return spread
 }
 
+// Over divides each value by the other side's in its place. It is empty unless they are as many.
+func (r Runs) Over(other Runs) Runs {
+	if len(r.Values) != len(other.Values) {
+		return Runs{}
+	}
+	ratios := Runs{Starts: r.Starts}
+	for i, value := range r.Values {
+		ratios.Values = append(ratios.Values, value/other.Values[i])
+	}
+	return ratios
+}
+
+// Jackknife is Mean for a figure of several parts together, from what that figure is without each part.
+func (a Allowance) Jackknife(figure float64, without Runs) LogSpread {
+	all, ok := summariseStarts(without)
+	if !ok || len(all.logs) < 2 {
+		return LogSpread{}
+	}
+	// These pseudo-values vary as the parts would, if the figure were their mean.
+	parts, bearing := Runs{Starts: without.Starts}, 0.0
+	for i, log := range all.logs {
+		parts.Values = append(parts.Values, figure*math.Exp(float64(len(all.logs)-1)*(all.mean-log)))
+		if math.Abs(without.Values[i]/figure-1) > 1e-12 {
+			bearing++
+		}
+	}
+	spread := a.Mean(parts)
+	if bearing > 0 && int(bearing) < len(all.logs) { // as in a high percentile, only so many parts show how it varies
+		spread.DF = min(spread.DF, bearing)
+	}
+	spread.StockSE = a.BetweenStarts * math.Sqrt(all.startWeight)
+	return spread
+}
+
 // Ratio estimates patched / stock likewise.
 func (a Allowance) Ratio(stock, patched Runs) LogSpread {
 	before, stockOK := summariseStarts(stock)

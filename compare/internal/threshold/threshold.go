@@ -213,6 +213,12 @@ const (
 	// Below that, and with a single run, these standard deviations are allowed for, on the log scale. First-token
 	// times and percentiles are unsteady: they rest on a few moments of each run.
 	StartAllowance, RunAllowance, UnsteadyRunAllowance = 0.03, 0.03, 0.1
+	// ProcessAllowance is the same between two processes of one build that are timed in rounds, where the machine's
+	// drift cancels. docs/calibration.md has what was measured.
+	ProcessAllowance = 0.0075
+	// UnevenPatch is how many times the runs' standard error that of their rounds must be, for the patch to be taken to
+	// act on some requests more than on others. Rounds then differ by more than chance, and the runs give the interval.
+	UnevenPatch = 2
 	// ScalingGain is the factor by which a level must raise throughput for the server to be still scaling.
 	ScalingGain = 1.1
 	// MeasurableDecodeS is the median decode time from which it can be seen which answers were generated at once.
@@ -252,6 +258,9 @@ const (
 	LengthGap           = 0.02 // between the sides' mean lengths, as a share; draws a warning
 	UnfairLengthGap     = 0.10 // the same in another tool's files, from which speed is not judged
 	ClientLoad          = 0.8  // share of its cores from which inferpair itself may be the limit
+
+	// A machine is quiet if other processes use at most QuietCores, or QuietShare of its cores.
+	QuietCores, QuietShare = 0.15, 0.03
 
 	ClockGap          = 0.02 // between the sides' medians, as a share, and at least:
 	CoreClockGapMHz   = 30

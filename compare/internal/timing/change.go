@@ -16,7 +16,11 @@ func AddChanges(cell *result.Cell, before, after Samples, design result.Design, 
 		// A machine whose speed wanders within a run is taken to do so no less from one run to the next.
 		allowed := allowanceFor(metric)
 		allowed.BetweenRuns = max(allowed.BetweenRuns, uneven)
-		change := newChange(figure, patchedFigures[metric], before[metric], after[metric], design, allowed)
+		own := design
+		if design.Unit == result.UnitRound && isMemory(metric) { // taking turns does nothing for what a start allocates
+			own.Unit, own.Allowance = result.UnitStart, true
+		}
+		change := newChange(figure, patchedFigures[metric], before[metric], after[metric], own, allowed)
 		if change != nil {
 			comparison.Changes[metric] = change
 		}
@@ -43,7 +47,11 @@ func newChange(
 		return nil
 	}
 	var spread result.Spread
+	units := min(len(before.Units), len(after.Units))
 	switch before, after = before.reaching(*stock), after.reaching(*patched); {
+	case design.Unit == result.UnitRound:
+		spread = inRounds(*patched / *stock, before, after, allowed)
+		units = len(spread.Logs)
 	case design.Allowance:
 		spread = allowed.Ratio(before.Runs, after.Runs)
 	case design.Paired && len(before.Units) == len(after.Units):
@@ -52,7 +60,6 @@ func newChange(
 		spread = stat.WelchRatio(before.Units, after.Units)
 	}
 	spread.Figure, spread.Looks = *patched / *stock, design.Looks
-	units := min(len(before.Units), len(after.Units))
 	change := &result.Change{Percent: (spread.Figure - 1) * 100, Units: units, Spread: &spread}
 	change.CI95 = change.Corrected(1)
 	return change

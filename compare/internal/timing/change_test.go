@@ -7,6 +7,8 @@ import (
 
 	"github.com/montanaflynn/stats"
 
+	"github.com/inferpair/inferpair/compare/internal/stat"
+	"github.com/inferpair/inferpair/compare/internal/threshold"
 	"github.com/inferpair/inferpair/compare/result"
 )
 
@@ -68,6 +70,49 @@ func TestSpeedIntervalCoverage(t *testing.T) {
 		t.Logf("| %s | %.1f%% |", test.name, percent)
 		if percent < test.low || percent > test.high {
 			t.Errorf("%s: the interval held the truth in %.1f%% of trials, want %v to %v", test.name, percent, test.low, test.high)
+		}
+	}
+}
+
+// TestRoundsIntervalCoverage simulates a true gain of 4% on a machine that drifts, where each round has 5% noise and
+// each process differs by as much as is allowed for. Runs are added until the interval is narrow, as `run` does.
+func TestRoundsIntervalCoverage(t *testing.T) {
+	const trials, truth = 4000, 4.0
+	for _, test := range []struct{ rounds, mostRuns int }{{8, 1}, {32, 1}, {8, 4}} {
+		random, covered := rand.New(rand.NewPCG(5, uint64(test.rounds+test.mostRuns))), 0
+		for range trials {
+			var seconds [2][]float64
+			var interval *result.Interval
+			process, drift := threshold.ProcessAllowance*math.Sqrt2*random.NormFloat64(), 0.0
+			for range test.mostRuns {
+				var samples [2]Sample
+				var figures [2]*float64
+				for range test.rounds {
+					drift += 0.05 * random.NormFloat64()
+					seconds[0] = append(seconds[0], math.Exp(drift+0.05*random.NormFloat64()))
+					seconds[1] = append(seconds[1], math.Exp(drift+process+0.05*random.NormFloat64())/(1+truth/100))
+				}
+				for i, all := range seconds {
+					total, count := stat.Sum(all), float64(len(all))
+					figures[i], samples[i].Without.Starts = new(count/total), make([]int, len(all))
+					for _, one := range all {
+						samples[i].Without.Values = append(samples[i].Without.Values, (count-1)/(total-one))
+					}
+				}
+				design := result.Design{Unit: result.UnitRound}
+				interval = newChange(figures[0], figures[1], samples[0], samples[1], design, allowanceFor(result.MetricThroughput)).CI95
+				if interval[0] > 0 {
+					break
+				}
+			}
+			if interval[0] <= truth && truth <= interval[1] {
+				covered++
+			}
+		}
+		percent := 100 * float64(covered) / trials
+		t.Logf("| %d rounds a run, up to %d | %.1f%% |", test.rounds, test.mostRuns, percent)
+		if percent < 93 || percent > 99 {
+			t.Errorf("%+v: the interval held the truth in %.1f%% of trials", test, percent)
 		}
 	}
 }

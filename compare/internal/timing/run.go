@@ -35,7 +35,7 @@ type timedAnswer struct {
 
 	index        int // of its request
 	cachedTokens *int
-	wave         int
+	wave, round  int
 	textHash     uint64
 	sentS, endS  float64  // since the pass began
 	decodeS      *float64 // first token to last
@@ -54,7 +54,8 @@ func (r *timedRun) add(request *source.Request, response *record.Response) {
 	response = fromWhenDue(response)
 	answer := timedAnswer{
 		RequestRow: result.RequestRow{Request: request.ID, Run: r.pass.Run}, failure: response.Error, lateS: response.LateS,
-		index: request.Index, wave: response.Wave, sentS: response.SentS, endS: response.SentS + response.E2ES,
+		index: request.Index, wave: response.Wave, round: response.Round,
+		sentS: response.SentS, endS: response.SentS + response.E2ES,
 	}
 	if response.Error != nil {
 		answer.Error = response.Error.Message

@@ -15,6 +15,8 @@ import (
 type Sample struct {
 	Units []float64
 	Runs  stat.Runs
+	// Without has the figure of all the runs without each block of their rounds in turn, if they were taken in rounds.
+	Without stat.Runs
 }
 
 // Samples are by metric.
@@ -74,20 +76,19 @@ func allowanceFor(metric string) stat.Allowance {
 	return allowed
 }
 
+func isMemory(metric string) bool {
+	return metric == result.MetricVRAM || metric == result.MetricHostMemory
+}
+
 func isPercentile(metric string) bool {
 	return strings.Contains(metric, "_p") && metric != result.MetricEnergy
 }
 
-// HasFewUnits says that a capture's own sampling units are too few to give an interval that is of any use.
-func HasFewUnits(capture *record.Manifest) bool {
-	if !capture.Schedule.Managed {
-		return capture.Schedule.Runs == 1
-	}
+// hasFewUnits says that the sampling units of some runs are too few to give an interval that is of any use.
+func hasFewUnits(managed bool, runs []*record.Pass) bool {
 	starts := map[int]bool{}
-	for _, pass := range capture.Passes {
-		if pass.View == record.Timed {
-			starts[pass.Start] = true
-		}
+	for _, pass := range runs {
+		starts[pass.Start] = true
 	}
-	return len(starts) < threshold.LeastStarts
+	return managed && len(starts) < threshold.LeastStarts || len(runs) < 2
 }

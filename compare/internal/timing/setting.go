@@ -9,9 +9,9 @@ import (
 	"github.com/inferpair/inferpair/compare/result"
 )
 
-// setting measures one side's runs of a cell, and each sampling unit among them.
-func (s *Side) setting(runs []*timedRun) (*result.Setting, Samples) {
-	whole := wholeRuns(runs)
+// setting measures the compared runs of a cell, and each sampling unit among them. Failures count in all its runs.
+func (s *Side) setting(runs, compared []*timedRun) (*result.Setting, Samples) {
+	whole := wholeRuns(compared)
 	setting := s.summarise(whole)
 	countFailures(setting, runs)
 	addDetails(setting, whole)
@@ -32,7 +32,7 @@ func (s *Side) setting(runs []*timedRun) (*result.Setting, Samples) {
 	}
 	setting.RunOutputTokensS = append([]float64{}, setting.PerRun[result.MetricThroughput]...)
 	var luck map[string]float64
-	allowance := HasFewUnits(s.Manifest)
+	allowance := hasFewUnits(s.Schedule.Managed, passesOf(whole))
 	if allowance {
 		luck = s.luckOfArrivals(whole)
 	}

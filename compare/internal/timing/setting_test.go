@@ -28,7 +28,7 @@ func runOf(wallS float64, responses ...*record.Response) *timedRun {
 }
 
 func settingOf(slo result.SLO, runs ...*timedRun) *result.Setting {
-	setting, _ := (&Side{Source: &source.Source{Manifest: &record.Manifest{}}, slo: slo}).setting(runs)
+	setting, _ := (&Side{Source: &source.Source{Manifest: &record.Manifest{}}, slo: slo}).setting(runs, runs)
 	return setting
 }
 

@@ -15,11 +15,14 @@ type Side struct {
 	*source.Source
 	slo  result.SLO
 	runs []*timedRun
+	// OwnMemory says that the server's own memory stands in for the cards'.
+	OwnMemory bool
+	compared  []*timedRun // of the cells whose speed is judged
 }
 
 // Watch begins to gather runs. The time to each answer's nth token is measured too.
 func Watch(capture *source.Source, slo result.SLO, nthToken int) *Side {
-	side := &Side{Source: capture, slo: slo}
+	side := &Side{Source: capture, slo: slo, OwnMemory: wasLoadedBeside(capture.Manifest)}
 	capture.OnTimed = func(pass *record.Pass) func(*source.Request, *record.Response) {
 		run := &timedRun{pass: pass, nthToken: nthToken}
 		side.runs = append(side.runs, run)
@@ -32,7 +35,11 @@ func Watch(capture *source.Source, slo result.SLO, nthToken int) *Side {
 func (s *Side) runsOf(phase string, level int) (runs []*timedRun) {
 	for _, run := range s.runs {
 		if run.pass.Phase == phase && run.pass.Level == level {
-			run.sensors = resources.NewRun(*run.pass, run.outputTokens, s.Samples(run.pass), s.Hardware.GPUs)
+			samples := s.Samples(run.pass)
+			if s.OwnMemory {
+				samples = resources.OwnMemory(samples)
+			}
+			run.sensors = resources.NewRun(*run.pass, run.outputTokens, samples, s.Hardware.GPUs)
 			runs = append(runs, run)
 		}
 	}
@@ -56,13 +63,13 @@ func (s *Side) Sensors() []resources.Run { return sensorsOf(s.runs) }
 
 // MeasureAlone reads and measures one cell of a capture that is compared with nothing.
 func (s *Side) MeasureAlone(cell *result.Cell, phase string) (warnings []string) {
-	for run := 1; run <= s.Schedule.Runs; run++ {
+	for run := 1; run <= s.RunsOf(record.Timed, record.PassKey{Phase: phase, Level: cell.Level}); run++ {
 		for range s.Answers(record.PassKey{View: record.Timed, Phase: phase, Level: cell.Level, Run: run}) {
 			// Going by is enough for an answer to be timed.
 		}
 	}
 	runs := s.runsOf(phase, cell.Level)
-	cell.Stock, _ = s.setting(runs)
+	cell.Stock, _ = s.setting(runs, runs)
 	for _, run := range runs {
 		for _, answer := range run.inOrder() {
 			cell.Stock.PerRequest = append(cell.Stock.PerRequest, answer.RequestRow)
@@ -75,22 +82,29 @@ func (s *Side) MeasureAlone(cell *result.Cell, phase string) (warnings []string)
 // read. The warnings name what made the comparison unfair.
 func Compare(cell *result.Cell, phase string, stock, patched *Side, design result.Design) (warnings []string) {
 	stockRuns, patchedRuns := stock.runsOf(phase, cell.Level), patched.runsOf(phase, cell.Level)
-	compared := stockRuns
+	ours, theirs := comparedPasses(stock.Manifest, patched.Manifest, phase, cell.Level, design.Unit == result.UnitRound)
+	stockCompared, patchedCompared := among(stockRuns, ours), among(patchedRuns, theirs)
 	if cell.Rate > 0 {
 		// Each run has arrivals of its own, so it is set against the one with its number, even in a stored baseline.
-		compared, design.Paired = stockRuns[:min(len(stockRuns), max(len(patchedRuns), 1))], true
+		stockCompared, design.Paired = stockCompared[:min(len(stockCompared), max(len(patchedCompared), 1))], true
+		stockRuns = stockCompared
 	}
 	var before, after Samples
-	cell.Stock, before = stock.setting(compared)
-	cell.Patched, after = patched.setting(patchedRuns)
+	cell.Stock, before = stock.setting(stockRuns, stockCompared)
+	cell.Patched, after = patched.setting(patchedRuns, patchedCompared)
 	var uneven float64
-	if design.Allowance {
-		uneven = unevenness(wholeRuns(compared), wholeRuns(patchedRuns))
+	if design.Unit == result.UnitRound {
+		stock.sampleRounds(wholeRuns(stockCompared), before)
+		patched.sampleRounds(wholeRuns(patchedCompared), after)
+	} else if design.Allowance {
+		uneven = unevenness(wholeRuns(stockCompared), wholeRuns(patchedCompared))
 	}
-	AddChanges(cell, before, after, design, uneven)
+	if AddChanges(cell, before, after, design, uneven); !cell.Supplement {
+		stock.compared, patched.compared = append(stock.compared, stockCompared...), append(patched.compared, patchedCompared...)
+	}
 	return slices.Concat(unequalWork(cell),
 		stock.loadWarnings(cell, cell.Stock, stockRuns), patched.loadWarnings(cell, cell.Patched, patchedRuns),
-		resources.Unfairness(cell.Name(), sensorsOf(stockRuns), sensorsOf(patchedRuns)))
+		resources.Unfairness(cell.Name(), sensorsOf(stockCompared), sensorsOf(patchedCompared)))
 }
 
 // OfStock and OfPatched pick one side's setting of a cell.

@@ -45,6 +45,7 @@ type dialect struct {
 	score      *scoring
 	force      func(Call, fields) // makes an OpenAI body ask for Call.Force
 	native     *native
+	sleep      *sleeping
 
 	metricsRoute string
 	counters     map[string]string // from the server's name for a metric to one of record's Counter names

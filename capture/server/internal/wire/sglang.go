@@ -18,6 +18,7 @@ var sgLang = &dialect{
 	tokenize:     tokenizeVLLM,
 	score:        &scoring{route: "/generate", request: scoreRequestSGLang, parse: parseScoresSGLang},
 	native:       &native{route: "/generate", repeats: true, request: generateRequestSGLang},
+	sleep:        &sleeping{sleep: "/release_memory_occupation", wake: "/resume_memory_occupation", offered: sleepsSGLang},
 	metricsRoute: "/metrics",
 	counters: map[string]string{
 		"sglang:num_retracted_requests_total": record.CounterPreemptions,
@@ -27,11 +28,21 @@ var sgLang = &dialect{
 	prefixesAdapters: true,
 }
 
-func describeSGLang(ctx context.Context, c *Client, _ model, server *record.Server) {
-	info := c.lookUp(ctx, "/server_info", nil)
-	if info == nil {
-		info = c.lookUp(ctx, "/get_server_info", nil)
+func infoOfSGLang(ctx context.Context, c *Client) fields {
+	if info := c.lookUp(ctx, "/server_info", nil); info != nil {
+		return info
 	}
+	return c.lookUp(ctx, "/get_server_info", nil)
+}
+
+// sleepsSGLang needs the backup too, since the server would otherwise wake up without its weights.
+func sleepsSGLang(ctx context.Context, c *Client) bool {
+	info := infoOfSGLang(ctx, c)
+	return info.text("enable_memory_saver") == "true" && info.text("enable_weights_cpu_backup") == "true"
+}
+
+func describeSGLang(ctx context.Context, c *Client, _ model, server *record.Server) {
+	info := infoOfSGLang(ctx, c)
 	server.Version = info.text("version")
 	server.Slots = info.number("max_running_requests")
 	server.ContextLimit = cmp.Or(server.ContextLimit, info.number("context_length"))

@@ -39,6 +39,7 @@ func newVLLM(name, owner string) *dialect {
 		},
 		score:        &scoring{route: "/v1/completions", request: scoreRequestVLLM, parse: parseScoresVLLM},
 		native:       &native{route: "/inference/v1/generate", forces: true, request: replayRequestVLLM},
+		sleep:        &sleeping{sleep: "/sleep", wake: "/wake_up", offered: sleepsVLLM},
 		metricsRoute: "/metrics",
 		counters: map[string]string{
 			"vllm:num_preemptions_total":                 record.CounterPreemptions,
@@ -79,6 +80,11 @@ func addSaltAndCounts(call Call, body fields) {
 	if body["stream"] != nil && (call.TopLogprobs == 0 || call.API == record.Chat) {
 		body.merge(runningCounts)
 	}
+}
+
+// sleepsVLLM needs VLLM_SERVER_DEV_MODE=1. Without --enable-sleep-mode too, the server sleeps and frees nothing.
+func sleepsVLLM(ctx context.Context, c *Client) bool {
+	return c.lookUp(ctx, "/is_sleeping", nil)["is_sleeping"] != nil
 }
 
 var vLLMCacheSettings = []string{

@@ -199,15 +199,20 @@ func apply(cmd *cli.Command, section any, side string) error {
 		if !cmd.IsSet(name) {
 			continue
 		}
-		texts, isList := cmd.Value(name).([]string)
-		if !isList {
-			texts = []string{fmt.Sprint(cmd.Value(name))}
-		}
+		texts := Values(cmd, name)
 		if err := setting.set(texts); err != nil {
 			return fmt.Errorf("--%s is %q; %w", name, strings.Join(texts, ","), err)
 		}
 	}
 	return nil
+}
+
+// Values are the texts that a flag was given.
+func Values(cmd *cli.Command, name string) []string {
+	if texts, isList := cmd.Value(name).([]string); isList {
+		return texts
+	}
+	return []string{fmt.Sprint(cmd.Value(name))}
 }
 
 func (s setting) set(texts []string) (err error) {

@@ -34,6 +34,12 @@ func (w Workload) Source() (workload.Source, error) {
 	if len(files) > 0 {
 		source.File, source.MoreFiles = files[0], files[1:]
 	}
+	if w.Quick {
+		// These are the fewest prompts that can pass, and answers with about twice the uncertain tokens that takes.
+		const prompts, tokens = 16, 40
+		source.Count, source.Supplements = cmp.Or(w.Count, prompts), false
+		source.MaxTokens, source.ForceMaxTokens = tokens, true
+	}
 	if w.MaxTokens != nil {
 		source.MaxTokens, source.ForceMaxTokens = *w.MaxTokens, true
 	}
@@ -56,7 +62,7 @@ func (s *Settings) Plan(forced bool) (capture.Plan, error) {
 		Warmup: w.Warmup, Wave: w.Wave, TimeWithoutLogprobs: !w.TimingLogprobs,
 		Follow: follow, FollowBudget: c.FollowBudget, PromptScoring: *cmp.Or(c.PromptScoring, &follow),
 		Economy:       &capture.Economy{Budget: c.Budget.Duration, KeepRuns: w.Runs != nil},
-		RoundingProbe: c.RoundingProbe, ExtraPrompts: c.ExtraPrompts, Behaviour: c.Behaviour,
+		RoundingProbe: c.RoundingProbe, ExtraPrompts: c.ExtraPrompts, Behaviour: c.Behaviour && !w.Quick, Quick: w.Quick,
 		Timeout: c.Timeout.Duration, StartTimeout: c.StartTimeout.Duration, CoolDownCelsius: s.Telemetry.CoolDown,
 	}
 	plan.Traffic = workload.Traffic{
@@ -91,6 +97,9 @@ func (s *Settings) Target(given Server, side, dir string) (server.Target, error)
 			SysfsRoot: s.Telemetry.SysfsRoot, GPUs: given.GPU, Interval: s.Telemetry.SampleInterval.Duration,
 			MetricsURL: given.MetricsURL,
 		},
+	}
+	if err := target.ChoosePort(); err != nil {
+		return target, fmt.Errorf("the %s server: %w", side, err)
 	}
 	if given.ExtraBody != "" {
 		target.ExtraBody = []byte(given.ExtraBody)

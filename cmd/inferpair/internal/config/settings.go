@@ -25,7 +25,7 @@ type Settings struct {
 type Server struct {
 	URL        string   `toml:"url" own:"true" help:"the server's URL, with or without /v1"`
 	Label      string   `toml:"label" own:"true" help:"the server's NAME in reports"`
-	Cmd        string   `toml:"cmd" own:"true" help:"shell COMMAND by which inferpair starts the server"`
+	Cmd        string   `toml:"cmd" own:"true" help:"shell COMMAND that starts the server; with {port} in it, it needs no URL"`
 	StopCmd    string   `toml:"stop_cmd" help:"shell COMMAND that stops the server, for containers"`
 	Model      string   `toml:"model" help:"model NAME (default: the server's)"`
 	Dialect    string   `toml:"dialect" help:"server dialect NAME (default: found by probing)"`
@@ -42,6 +42,7 @@ type Server struct {
 // Workload says what to send.
 type Workload struct {
 	Suite          []string  `toml:"suite" help:"suite NAME: default, thorough, prose, code, chat-sampled or tasks"`
+	Quick          bool      `toml:"quick" help:"take only a first look, of about 30 seconds a side at 60 tokens/s"`
 	Requests       Paths     `toml:"requests" help:"FILE of prompts: JSON, CSV, Parquet or text; repeatable, for a phase each"`
 	PromptField    string    `toml:"prompt_field" help:"PATH of the prompt in each entry of --requests, such as turns.0"`
 	PromptTemplate string    `toml:"prompt_template" help:"TEXT that joins fields of --requests, such as '{context}\\n\\n{question}'"`
@@ -52,7 +53,7 @@ type Workload struct {
 	MaxContext     int       `toml:"max_context" help:"the thorough suite goes up to N tokens of context (default: the server's)"`
 	ExtraPhases    bool      `toml:"extra_phases" help:"add a full batch, long answers and more to the thorough suite"`
 	Concurrency    []int     `toml:"concurrency" help:"requests at a time, as LEVELS such as 1,3,8 (default: the suite's, else 1,4)"`
-	Runs           *int      `toml:"runs" help:"time N runs at each concurrency (default: 4, or as many as fit)"`
+	Runs           *int      `toml:"runs" help:"time N runs at each concurrency (default: as many as the verdict needs)"`
 	Warmup         int       `toml:"warmup" help:"N unrecorded requests first, and at least as many as run at once; 0 is none"`
 	Wave           bool      `toml:"wave" help:"send each batch at once, and wait for all of it before the next"`
 	Rate           []float64 `toml:"rate" help:"also send requests at these RATES a second, such as 2,8, however slow the server is"`
@@ -71,7 +72,7 @@ type Workload struct {
 // Capture says how to drive the servers.
 type Capture struct {
 	MaxRuns       int      `toml:"max_runs" only:"run" help:"add runs, up to N, while speed is undecided"`
-	Starts        int      `toml:"starts" help:"start each server N times by its command (default: once a run, unless slow)"`
+	Starts        int      `toml:"starts" help:"start each server N times by its command (default: as seldom as can be)"`
 	Budget        Duration `toml:"budget" help:"fit the runs and starts to this TIME, and stop at a failure"`
 	Follow        *bool    `toml:"follow" help:"make both servers go on from stock's tokens (default: on in run and with --baseline)"`
 	FollowBudget  int      `toml:"follow_budget" help:"--follow spends at most N requests on a prompt"`
