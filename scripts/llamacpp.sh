@@ -16,11 +16,11 @@
 #   --gguf FILE     use this model
 #   --weights TYPE  f32, f16, q8_0 or q4_0 (default f32, or f16 as stock of a weights pair)
 #   --threads N     threads of each server (default: all cores but one)
-#   --port N        loopback port that the servers take in turn (default 18080)
+#   --port N        loopback port for set-up and --commands (default 18080)
 #   --out DIR       where captures and reports go (default: a new folder under $INFERPAIR_CACHE/runs)
 #   --commands      set up, print the two server commands and stop
 #
-# Unless told otherwise it passes --runs 2 --max-tokens 32. The exit code is that of inferpair run.
+# Unless told otherwise it passes --max-tokens 32. The exit code is that of inferpair run.
 set -euo pipefail
 lib=$(dirname "${BASH_SOURCE[0]}")/lib
 # shellcheck source=scripts/lib/common.sh
@@ -56,4 +56,4 @@ for variant in "$stock" "$patched"; do
 	llamacpp_check_text "$variant" "$port"
 done
 label_pair "$pair" "$llamacpp_weights" "${llamacpp_server:+own-build}"
-run_job "llamacpp-$pair" "$(llamacpp_command "$stock" "$port")" "$(llamacpp_command "$patched" "$port")"
+run_job "llamacpp-$pair" "$(llamacpp_command "$stock" '{port}')" "$(llamacpp_command "$patched" '{port}')"

@@ -10,11 +10,11 @@
 #   kv-q4_0                    F16 KV cache          Q4_0 KV cache
 #   weights-q4_0               F32 weights           Q4_0 weights
 #
-#   --port N     loopback port that the servers take in turn (default 18080)
+#   --port N     loopback port for set-up and --commands (default 18080)
 #   --out DIR    where captures and reports go (default: a new folder under $INFERPAIR_CACHE/runs)
 #   --commands   set up, print the two server commands and stop
 #
-# Unless told otherwise it passes --runs 2 --max-tokens 32. The exit code is that of inferpair run.
+# Unless told otherwise it passes --max-tokens 32. The exit code is that of inferpair run.
 set -euo pipefail
 lib=$(dirname "${BASH_SOURCE[0]}")/lib
 # shellcheck source=scripts/lib/common.sh
@@ -36,4 +36,4 @@ require_free_port "$port"
 ollama_setup "$stock" "$port"
 ollama_setup "$patched" "$port"
 label_pair "$pair" f32
-run_job "ollama-$pair" "$(ollama_command "$stock" "$port")" "$(ollama_command "$patched" "$port")"
+run_job "ollama-$pair" "$(ollama_command "$stock" '{port}')" "$(ollama_command "$patched" '{port}')"

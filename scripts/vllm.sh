@@ -7,11 +7,11 @@
 #   --vllm FILE   use this vllm program and build none
 #   --threads N   threads of each server (default: all cores but one)
 #   --replay      start the servers with trace replay, so that they can be forced; several times slower in this build
-#   --port N      loopback port that the servers take in turn (default 18080)
+#   --port N      loopback port for set-up and --commands (default 18080)
 #   --out DIR     where captures and reports go (default: a new folder under $INFERPAIR_CACHE/runs)
 #   --commands    set up, print the two server commands and stop
 #
-# Unless told otherwise it passes --runs 2 --max-tokens 32. The exit code is that of inferpair run.
+# Unless told otherwise it passes --max-tokens 32. The exit code is that of inferpair run.
 set -euo pipefail
 lib=$(dirname "${BASH_SOURCE[0]}")/lib
 # shellcheck source=scripts/lib/common.sh
@@ -40,4 +40,4 @@ elif ! command -v "$vllm_program" >/dev/null; then
 fi
 fetch_trained_model
 label_sides float32 bfloat16
-run_job vllm "$(vllm_command float32 "$port")" "$(vllm_command bfloat16 "$port")"
+run_job vllm "$(vllm_command float32 '{port}')" "$(vllm_command bfloat16 '{port}')"

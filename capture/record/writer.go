@@ -82,7 +82,8 @@ func (w *Writer) claim(resume bool) error {
 	case !has(w.Dir, manifestName):
 		return nil
 	case !resume:
-		return fmt.Errorf("%s already holds a capture; choose another --out, or add --resume to continue it", w.Dir)
+		return fmt.Errorf("%s already holds a capture; choose another --out, or add --resume to continue it "+
+			"(after a rebuild, `run` has --again)", w.Dir)
 	}
 	existing, err := Open(w.Dir)
 	if err == nil {

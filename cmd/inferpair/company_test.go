@@ -122,7 +122,7 @@ func TestBothServersStayUpWhereThatIsFairToEach(t *testing.T) {
 		"stock spins":          {"spins", "", "ABA", "the stock server keeps the machine busy"},
 		"the patch spins":      {"", "spins", "ABBA", "the patched server keeps the machine busy"},
 		"it starts only alone": {"", "shy", "ABBA", "did not come up beside the other"},
-		"it runs out of room":  {"", "greedy", "ABB?AB?A?", "ran out of memory beside the other"},
+		"it runs out of room":  {"", "greedy", "ABABA", "ran out of memory beside the other"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()

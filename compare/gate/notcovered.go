@@ -20,7 +20,7 @@ func notCovered(whole subject) []string {
 	}
 	if isQuick(whole.result) {
 		sentences = append(sentences, "This was a quick look at a few short answers. Run it without --quick before "+
-			"merging, which also tests small faults, stopping and sampling.")
+			"merging, which tests more prompts, long answers, stopping and sampling.")
 	}
 	if phases := whole.result.UnsharedPhases; len(phases) > 0 {
 		sentences = append(sentences, "Not compared, since the captures do not both have them: "+prose.List(phases)+".")

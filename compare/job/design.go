@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/inferpair/inferpair/capture"
+	"github.com/inferpair/inferpair/capture/record"
 	"github.com/inferpair/inferpair/compare/gate"
 )
 
@@ -51,10 +52,10 @@ func designOf(plan capture.Plan, policy gate.Policy, alone, slow bool) design {
 	const runsForNoise = 2
 	switch d.fitted = !economy.KeepRuns; {
 	case !d.fitted:
-	case d.budget > 0 || !alone && !d.proves():
+	case d.budget > 0 || !alone:
 		d.runs, d.mostRuns = 1, cmp.Or(plan.MaxRuns, mostAddedRuns)
-	case !alone || plan.Baseline != "" && slow && !ownStarts:
-		d.runs, d.mostRuns = 1, max(plan.MaxRuns, plan.Runs)
+	case plan.Baseline != "" && slow && !ownStarts:
+		d.runs, d.mostRuns = 1, plan.Runs
 	case d.numericsOnly && plan.Baseline == "":
 		d.runs = min(runsForNoise, d.runs)
 	}
@@ -78,10 +79,12 @@ func (d design) proves() bool { return len(d.rungs) > 0 }
 
 // nextRuns is how many runs a level that is in doubt is taken to.
 func (d design) nextRuns(runs int) int {
-	if at := slices.IndexFunc(d.rungs, func(rung int) bool { return rung > runs }); at >= 0 && d.budget == 0 {
+	if !d.proves() || d.budget > 0 {
+		return runs + 1
+	} else if at := slices.IndexFunc(d.rungs, func(rung int) bool { return rung > runs }); at >= 0 {
 		return d.rungs[at]
 	}
-	return runs + 1
+	return 2 * runs
 }
 
 // spendsBudget says that runs are added while there is time. Their number then does not depend on what they show.
@@ -93,13 +96,20 @@ func (s *state) spendsBudget() bool {
 // turns by the end of their first run, so that decides nothing.
 func (s *state) speedLooks() int {
 	d := s.design
-	switch {
-	case !d.proves() || s.spendsBudget():
+	if !d.proves() || s.spendsBudget() {
 		return 1
-	case d.runs < d.rungs[0] && s.together():
-		return 1 + len(d.rungs)
 	}
-	return len(d.rungs)
+	most := slices.Max(d.rungs)
+	for _, pass := range s.patched().stored.Passes {
+		if pass.View == record.Timed {
+			most = max(most, pass.Run) // a doubt that holds back a pass goes on beyond the rungs
+		}
+	}
+	looks := len(doublings(d.rungs[0], most))
+	if d.runs < d.rungs[0] && s.together() {
+		looks++
+	}
+	return looks
 }
 
 // begin gives the state in which a job on a pair, or on one side alone, starts or goes on.

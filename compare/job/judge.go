@@ -8,6 +8,8 @@ import (
 	"github.com/inferpair/inferpair/capture/record"
 	"github.com/inferpair/inferpair/compare"
 	"github.com/inferpair/inferpair/compare/gate"
+	"github.com/inferpair/inferpair/compare/internal/stat"
+	"github.com/inferpair/inferpair/compare/internal/threshold"
 	"github.com/inferpair/inferpair/compare/report"
 	"github.com/inferpair/inferpair/compare/result"
 )
@@ -52,8 +54,8 @@ type standing struct {
 	// failed says that the patch computes or does something else, and that no further request could change that.
 	// located says that more would not show better where, either.
 	failed, located bool
-	// wantsRuns are the levels at which more runs could settle some question of speed, and needsRuns those at which it
-	// keeps the patch from passing meanwhile.
+	// wantsRuns are the levels at which more runs could settle some question of speed, and needsRuns those at which
+	// the patch may well be too slow.
 	wantsRuns, needsRuns []cell
 	needsStarts          bool // those runs would tell nothing new in the starts so far
 	unproven             bool // until the sides have taken turns
@@ -87,7 +89,9 @@ func standingOf(outcome report.Variant, err error) (standing, error) {
 			}
 			unconfirmed := check.NeedsRuns && check.Status == result.Fail
 			s.needsStarts = s.needsStarts || unconfirmed
-			needs = needs || check.NeedsRuns && verdict.WantsRuns || unconfirmed && !s.failed
+			// A loss that is measured beyond the tolerated one does not hold back a pass, but is too likely to let be.
+			likely := check.Advisory && stat.OrZero(each.Comparison.ThroughputGainPercent) < -threshold.ToleratedLossPercent
+			needs = needs || (check.NeedsRuns || likely && check.WantsRuns) && verdict.WantsRuns || unconfirmed && !s.failed
 			// A gain that is not yet shown is no doubt of the gate's, but it is what the patch was made for.
 			unclear := check.Gate == "throughput" && level.Speed == result.Unclear && verdict.Status != result.Fail
 			wants = wants || needs || unclear || check.WantsRuns && verdict.WantsRuns

@@ -94,6 +94,7 @@ func TestTheCourseOfAJob(t *testing.T) {
 		"a little unsure":      {labels: "AB", verdict: unsure, want: "AaBbAa"},
 		"numerics alone":       {labels: "AB", policy: gate.Policy{IgnoreSpeed: true}, want: "AaBb"},
 		"a limit to prove":     {labels: "AB", policy: proof, verdict: unsure, want: "AaBbBbAaAaBbBbAa"},
+		"a limit, and slower":  {labels: "ab", policy: proof, verdict: slower, want: strings.Repeat("=", 16)},
 		"a limit, and faulty":  {labels: "AB", policy: proof, verdict: failed, want: "AaBb"},
 		"runs that were asked": {labels: "AB", economy: &capture.Economy{KeepRuns: true}, verdict: failed, want: "AaaBbbbbAaa"},
 		"starts likewise":      {labels: "AB", starts: 2, verdict: failed, want: "AaaBbbBbbAaa"},
@@ -191,7 +192,7 @@ func TestTwinsAndTheProbeAreTakenWhereTheVerdictHangsOnThem(t *testing.T) {
 		want    string
 	}{
 		"no doubt":          {"ab", 128, standing{}, "A followed 1, B followed 1"},
-		"noise is unknown":  {"ab", 128, doubt(record.Probe), "A followed 1, A rounding-probe 1, B followed 1"},
+		"noise is unknown":  {"ab", 128, doubt(record.Probe), "A rounding-probe 1, A followed 1, B followed 1"},
 		"one look":          {"ab", 0, doubt(record.Twin), "A twin 1, A followed 1, B twin 1, B followed 1"},
 		"a lasting doubt":   {"ab", 128, doubt(record.Twin), "A twin 1, A followed 1, B twin 1, B followed 1, A twin 5, B twin 5"},
 		"stock goes first":  {"AB", 128, standing{}, "A twin 1, A followed 1, A rounding-probe 1, B followed 1"},

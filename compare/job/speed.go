@@ -47,16 +47,20 @@ func addRuns(s *state, verdict *standing) []step {
 		steps = append([]step{{do: tell, side: len(s.sides) - 1, activity: "speed is in doubt, so more is timed"}}, steps...)
 	}
 	s.runsAdded, s.twinLooks = true, 0 // the new runs may raise a doubt about the numerics
-	return steps
+	return append(steps, step{do: store})
 }
 
 // levelsInDoubt lists the first runs of those that more runs are worth taking at. Any doubt is worth it where a run
-// costs no start, or a claim is to be proven. Otherwise only one that keeps the patch from passing is.
+// costs no start, or up to a claim's last rung. Otherwise only one by which the patch may well be too slow is.
 func (s *state) levelsInDoubt(verdict *standing) []record.PassKey {
-	levels, doubted := s.patched().SpeedLevels(), verdict.needsRuns
-	if s.design.proves() || s.together() && s.sides[0].up && !s.plan.Quick {
-		doubted = verdict.wantsRuns
-	}
+	levels := s.patched().SpeedLevels()
+	doubted := slices.DeleteFunc(slices.Clone(levels), func(key record.PassKey) bool {
+		at, anyDoubt := cell{key.Phase, key.Level}, s.together() && s.sides[0].up && !s.plan.Quick
+		if s.design.proves() {
+			anyDoubt = s.patched().stored.RunsOf(record.Timed, key) < slices.Max(s.design.rungs)
+		}
+		return !slices.Contains(verdict.needsRuns, at) && !(anyDoubt && slices.Contains(verdict.wantsRuns, at))
+	})
 	switch {
 	case s.spendsBudget() && !(verdict.failed && s.mayStopEarly()):
 		return levels
@@ -65,9 +69,7 @@ func (s *state) levelsInDoubt(verdict *standing) []record.PassKey {
 	case verdict.unproven: // until the sides have taken turns at every level
 		return levels
 	}
-	return slices.DeleteFunc(levels, func(key record.PassKey) bool {
-		return !slices.Contains(doubted, cell{key.Phase, key.Level})
-	})
+	return doubted
 }
 
 // moreRuns gives the steps that take some levels to their next number of runs. Afresh has the servers started anew.

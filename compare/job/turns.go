@@ -68,6 +68,13 @@ func (s *state) layOut() (steps []step) {
 		closing[i].passes = append(closing[i].passes, s.lastPasses(closes)...)
 	}
 	s.addTwins(turns)
+	if turns[0].paired {
+		// Both sides have answered by now, so stock's rounding noise may be all that a failure still waits for.
+		passes := opening[0].passes
+		notProbe := func(key record.PassKey) bool { return key.View != record.Probe }
+		opening[0].passes = append(slices.DeleteFunc(slices.Clone(passes), notProbe),
+			slices.DeleteFunc(passes, func(key record.PassKey) bool { return !notProbe(key) })...)
+	}
 	for _, turn := range turns {
 		turn.mayStop = s.mayStopEarly() && (turn.side == 1 || turns[0].paired)
 		steps = append(steps, s.stepsOf(turn)...)

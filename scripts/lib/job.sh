@@ -55,18 +55,17 @@ label_pair() {
 	esac
 }
 
-# run_job NAME STOCK_COMMAND PATCHED_COMMAND replaces the script with inferpair run.
+# run_job NAME STOCK_COMMAND PATCHED_COMMAND replaces the script with inferpair run. The commands have {port}.
 run_job() {
-	local inferpair url=http://127.0.0.1:$port
+	local inferpair
 	if $commands_only; then
-		printf '%s\n' "$2" "$3"
+		printf '%s\n' "${2//\{port\}/$port}" "${3//\{port\}/$port}"
 		exit
 	fi
 	# Sized for a CPU; inferpair's own defaults suit a GPU.
-	default_flag --runs 2
 	default_flag --max-tokens 32
 	[[ $2 != "$3" ]] || run_flags+=(--self-check)
 	build_inferpair
-	exec "$inferpair" run --stock "$url" --patched "$url" --stock-cmd "$2" --patched-cmd "$3" \
+	exec "$inferpair" run --stock-cmd "$2" --patched-cmd "$3" \
 		--out "${out:-$cache_dir/runs/$1-$(date +%Y%m%d-%H%M%S)}" ${run_flags[@]+"${run_flags[@]}"}
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/dustin/go-humanize"
 
 	"github.com/inferpair/inferpair/capture/record"
+	"github.com/inferpair/inferpair/capture/server"
 	"github.com/inferpair/inferpair/compare/report"
 	"github.com/inferpair/inferpair/compare/result"
 )
@@ -95,9 +96,9 @@ func (b bugReport) worst() (request record.Request, diff *result.TokenDiff) {
 }
 
 func (b bugReport) server(screen *record.Screen, role string, side *result.Side) string {
-	server := *side.Server
-	server.Settings = maps.Clone(server.Settings)
-	server.Screen(screen)
+	probed := *side.Server
+	probed.Settings = maps.Clone(probed.Settings)
+	probed.Screen(screen)
 	var text strings.Builder
 	line := func(name, value string) {
 		if value != "" {
@@ -105,17 +106,17 @@ func (b bugReport) server(screen *record.Screen, role string, side *result.Side)
 		}
 	}
 	fmt.Fprintln(&text, role)
-	line("version", strings.TrimSpace(server.Dialect+" "+server.Version))
-	line("model", server.Model)
+	line("version", strings.TrimSpace(probed.Dialect+" "+probed.Version))
+	line("model", probed.Model)
 	// The stored invocation has the command with its credentials removed.
 	command, invocation := "not known: the server was already running", b.replayed.patched.Invocation
 	if at := slices.Index(invocation, "--"+role+"-cmd"); at >= 0 {
-		command = screen.Command(invocation[at+1])
+		command = screen.Command(server.WithPort(invocation[at+1], probed.URL))
 	}
 	line("command", command)
 	var settings []string
-	for _, name := range slices.Sorted(maps.Keys(server.Settings)) {
-		settings = append(settings, name+"="+server.Settings[name])
+	for _, name := range slices.Sorted(maps.Keys(probed.Settings)) {
+		settings = append(settings, name+"="+probed.Settings[name])
 	}
 	line("settings", strings.Join(settings, " "))
 	return text.String()
