@@ -17,7 +17,7 @@ type speedDesign struct {
 	name           string
 	stock, patched []int
 	looks          []int
-	running, apart bool
+	leastOfStock   int // runs, whatever patched has
 }
 
 // noisyRuns has 3% noise between runs and between starts, at two levels that share each start.
@@ -44,11 +44,8 @@ func firstRuns(all compare.Throughputs, count int) compare.Throughputs {
 func (d speedDesign) verdict(t *testing.T, random *rand.Rand, factor float64) (status result.Status) {
 	stock, patched := noisyRuns(random, d.stock, 1), noisyRuns(random, d.patched, factor)
 	for look, runs := range d.looks {
-		schedule, against := record.Schedule{Managed: !d.running, Looks: look + 1}, stock
-		if !d.apart {
-			schedule.Pairing, against = "together", firstRuns(stock, runs)
-		}
-		measured := compare.ResultOfThroughputs(against, firstRuns(patched, runs), schedule)
+		schedule := record.Schedule{Managed: true, Looks: look + 1, Pairing: "together"}
+		measured := compare.ResultOfThroughputs(firstRuns(stock, max(runs, d.leastOfStock)), firstRuns(patched, runs), schedule)
 		verdict, err := gate.Judge(measured, gate.Policy{})
 		if err != nil {
 			t.Fatal(err)
@@ -66,23 +63,22 @@ func (d speedDesign) verdict(t *testing.T, random *rand.Rand, factor float64) (s
 	return status
 }
 
-// TestSpeedVerdictUnderEachDesign is a simulation. scripts/speed-intervals.sh prints its figures.
+// TestSpeedVerdictUnderEachDesign simulates servers that take turns by starts. scripts/speed-intervals.sh prints its
+// figures.
 func TestSpeedVerdictUnderEachDesign(t *testing.T) {
 	const trials = 1000
 	own, one := []int{0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15}, make([]int, 16)
-	// Two designs miss the aims of 2% and 5%, as docs/calibration.md explains. These keep them from getting worse.
-	mostFailing, mostInconclusive := map[string]float64{"Servers that are running": 3.5}, map[string]float64{"`--runs 1`": 9}
+	// One design misses the aims of 2% and 5%, as docs/calibration.md explains. This keeps it from getting worse.
+	mostInconclusive := map[string]float64{"`--starts 1 --runs 1`": 9}
 	for i, design := range []speedDesign{
-		{"Quick starts", own, own, []int{4, 8, 16}, false, false},
-		{"Slow starts", []int{0, 1, 1, 2, 3, 4, 5, 6}, []int{0, 0, 1, 2, 3, 4, 5, 6}, []int{2, 4, 8}, false, false},
-		{"Slow starts, against a baseline", one[:4], one, []int{1, 2, 4}, false, true},
-		{"Servers that are running", one, one, []int{4, 8, 16}, true, false},
-		{"A budget for two runs", own, one, []int{2}, false, false},
-		{"`--runs 4`", own, own, []int{4}, false, false},
-		{"`--runs 2`", own, own, []int{2}, false, false},
-		{"`--starts 2`", []int{0, 0, 1, 1}, []int{0, 0, 1, 1}, []int{4}, false, false},
-		{"`--starts 1`", one, one, []int{4}, false, false},
-		{"`--runs 1`", one, one, []int{1}, false, false},
+		{"The default", []int{0, 1, 2, 2}, []int{0, 1, 1, 2}, []int{1, 4}, 2},
+		{"`--max-runs 16`", own, own, []int{4, 8, 16}, 0},
+		{"`--runs 2`", own, one, []int{2}, 0},
+		{"`--runs 4`", []int{0, 0, 1, 1}, one, []int{4}, 0},
+		{"`--starts 4`", own, own, []int{4}, 0},
+		{"`--starts 2`", []int{0, 0, 1, 1}, []int{0, 0, 1, 1}, []int{4}, 0},
+		{"`--starts 1`", one, one, []int{4}, 0},
+		{"`--starts 1 --runs 1`", one, one, []int{1}, 0},
 	} {
 		t.Run(design.name, func(t *testing.T) {
 			t.Parallel()
@@ -94,8 +90,8 @@ func TestSpeedVerdictUnderEachDesign(t *testing.T) {
 			}
 			t.Logf("| %s | %.1f%% | %.1f%% | %.1f%% | %.1f%% |", design.name,
 				unchanged[result.Fail], unchanged[result.Inconclusive], slower[result.Fail], slower[result.Pass])
-			if unchanged[result.Fail] > cmp.Or(mostFailing[design.name], 2) ||
-				unchanged[result.Inconclusive] > cmp.Or(mostInconclusive[design.name], 5) || slower[result.Pass] > 0 {
+			if unchanged[result.Fail] > 2 || unchanged[result.Inconclusive] > cmp.Or(mostInconclusive[design.name], 5) ||
+				slower[result.Pass] > 0 || slower[result.Fail] < 85 {
 				t.Errorf("an unchanged server gets %v, and a loss of 30%% %v", unchanged, slower)
 			}
 		})

@@ -33,9 +33,10 @@ func ResultOfThroughputs(stock, patched Throughputs, schedule record.Schedule) *
 
 func (t Throughputs) capture(schedule record.Schedule) *record.Manifest {
 	capture := &record.Manifest{Schedule: schedule}
-	capture.Schedule.Runs = len(t.Starts)
-	for _, start := range t.Starts {
-		capture.Passes = append(capture.Passes, record.Pass{PassKey: record.PassKey{View: record.Timed}, Start: start})
+	capture.Schedule.Runs, capture.Schedule.Levels, capture.Workload.Phases = len(t.Starts), []int{1}, []string{""}
+	for i, start := range t.Starts {
+		key := record.PassKey{View: record.Timed, Level: 1, Run: i + 1}
+		capture.Passes = append(capture.Passes, record.Pass{PassKey: key, Start: start})
 	}
 	return capture
 }

@@ -110,7 +110,7 @@ func TestRoundsIntervalCoverage(t *testing.T) {
 			}
 		}
 		percent := 100 * float64(covered) / trials
-		t.Logf("| %d rounds a run, up to %d | %.1f%% |", test.rounds, test.mostRuns, percent)
+		t.Logf("| %d rounds a run; runs: up to %d | %.1f%% |", test.rounds, test.mostRuns, percent)
 		if percent < 93 || percent > 99 {
 			t.Errorf("%+v: the interval held the truth in %.1f%% of trials", test, percent)
 		}
