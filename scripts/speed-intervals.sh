@@ -4,10 +4,11 @@
 # usage: scripts/speed-intervals.sh simulation                 the intervals and verdicts of each design, seeded
 #        scripts/speed-intervals.sh DIR JOB COUNT [FLAG...]    so many runs on llama.cpp, with further flags of run
 #
-#   JOB  unchanged; slower, by about 12%; faster, by about 10%; slower-batch, by 25% and only in a full batch;
+#   JOB  unchanged; slower, by about 12%; faster, by about 10%; slower-batch, whose steps take 40% longer in a full batch;
 #        or baseline, which sets an unchanged server against stock's captures of DIR/unchanged
 #
 # DIR keeps what is finished. $MODEL is smollm2-q8_0 unless it names another, such as tiny-f32.
+# $SLOTS is the servers' full batch, 4 by default.
 set -euo pipefail
 lib=$(dirname "${BASH_SOURCE[0]}")/lib
 # shellcheck source=scripts/lib/common.sh
@@ -29,13 +30,13 @@ if [[ ${1:-} == simulation ]]; then
 fi
 (($# >= 3)) || { usage && exit 2; }
 command -v jq >/dev/null || die "counting verdicts needs jq on PATH"
-dir=$1 job=$2 count=$3 model=${MODEL:-smollm2-q8_0}
+dir=$1 job=$2 count=$3 model=${MODEL:-smollm2-q8_0} slots=${SLOTS:-4}
 shift 3
 
 # server [VARIABLE...] prints a command. The variables stretch the time of the kernels, which is most of a step's.
 server() {
 	shell_words env "$@" "$kernels_bin/llama-server" --model "$(gguf_path "${model%-*}" "${model#*-}")" --device none \
-		--fit off --threads 1 --flash-attn on --host 127.0.0.1 --parallel 4 --ctx-size 4096 --cache-ram 0
+		--fit off --threads 1 --flash-attn on --host 127.0.0.1 --parallel "$slots" --ctx-size $((slots * 1024)) --cache-ram 0
 }
 
 # compare NUMBER FLAG... takes one run. Its exit code is a verdict, so only an error counts.
@@ -46,7 +47,7 @@ compare() {
 	unchanged | baseline) ;;
 	slower) patched=(KERNEL_TIME_FACTOR=1.15) ;;
 	faster) stock=(KERNEL_TIME_FACTOR=1.11) ;;
-	slower-batch) patched=(KERNEL_TIME_FACTOR=1.4 KERNEL_SLOW_BATCH=4) ;;
+	slower-batch) patched=(KERNEL_TIME_FACTOR=1.4 "KERNEL_SLOW_BATCH=$slots") ;;
 	*) die "there is no job '$job'; run without arguments for help" ;;
 	esac
 	from=(--stock-cmd "$(server "${stock[@]}") --port {port}" --seed "$number")
