@@ -110,7 +110,7 @@ func (s *Side) openManifest() error {
 		ToolVersion: session.Plan.ToolVersion, Created: time.Now().UTC(),
 		Invocation: session.shownInvocation(), Server: *s.server.Info, Identity: s.identity, Hardware: s.server.Hardware(),
 		Workload: session.workload, Schedule: s.schedule(), Notes: slices.Clone(session.notes), Starts: writer.Starts,
-		HasParts: true, Out: s.server.Scrub(s.server.Target.Dir),
+		HasParts: true, Out: s.server.Scrub(s.server.Target.Dir), NamedFiles: s.server.NamedFiles,
 	}
 	for _, note := range writer.Hardware.Notes {
 		session.warn("%s", note)

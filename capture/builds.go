@@ -35,11 +35,7 @@ func (s *Session) confirmBuilds(ctx context.Context) error {
 				return err
 			}
 		}
-		was, now := side.writer.Identity, side.identity
-		if record.KnownToDiffer(was.NamedFiles, now.NamedFiles) {
-			return side.Refuse("server", changes{"a file that its command names has changed"})
-		}
-		if side.server.Target.Role == record.Patched && !was.Proves(now) {
+		if side.server.Target.Role == record.Patched && !side.writer.Identity.Proves(side.identity) {
 			if err := side.forgetUnconfirmed(); err != nil {
 				return record.WriteError(err)
 			}

@@ -132,7 +132,8 @@ func (s *Side) wake(ctx context.Context) error {
 var lackOfMemory = regexp.MustCompile(`(?i)out of (device )?memory|OutOfMemory|failed to allocate|signal: killed`)
 
 // Separate handles the error of a step. If the two servers' being up together may have caused it, both are stopped and
-// kept apart, and the result is nil: the patch is then blamed only for what it also does alone.
+// kept apart, and the result is nil: the patch is then blamed only for what it also does alone. So it is if a kept stock
+// has gone down.
 func (s *Session) Separate(ctx context.Context, err error) error {
 	crash, crashed := errors.AsType[*CrashError](err)
 	together := len(s.Sides) == 2 && s.Sides[0].server.Launched() && s.Sides[1].server.Launched()
@@ -141,18 +142,23 @@ func (s *Session) Separate(ctx context.Context, err error) error {
 	case errors.Is(err, errRestless):
 		return s.keepApart(ctx, err.Error(), s.Sides...)
 	case crashed && together && lackOfMemory.MatchString(crash.account):
-		why := "the " + crash.label + " server ran out of memory beside the other"
-		return errors.Join(s.Sides[0].forgetCrash(), s.Sides[1].forgetCrash(), s.keepApart(ctx, why, s.Sides...))
+		why, patched := "the "+crash.label+" server ran out of memory beside the other", s.Sides[1]
+		patched.writer.AddNotes(why + ", so they took turns by starts")
+		return errors.Join(s.Sides[0].forgetCrash(), patched.forgetCrash(), s.keepApart(ctx, why, s.Sides...))
+	case crashed && s.Sides[0].Kept() && crash.Dir == s.stock.Dir:
+		return s.Sides[0].doWithout(ctx, err)
 	}
 	return err
 }
 
-// forgetCrash takes back what the side's latest start recorded of one.
+// forgetCrash takes back what the side's latest start recorded of one. The patched server has to give all of that start
+// again, since a leak kills it only after so much work.
 func (s *Side) forgetCrash() error {
 	last := len(s.writer.Starts) - 1
 	if last < 0 || s.writer.Starts[last].Crash == "" || !s.writer.Starts[last].Began.Equal(s.server.Began.Began) {
 		return nil
 	}
 	s.writer.Starts[last].Crash = ""
-	return errors.Join(s.writer.DropPasses(func(pass record.Pass) bool { return pass.Cut && pass.Start == last }), s.save())
+	again := func(pass record.Pass) bool { return pass.Start == last && (pass.Cut || !s.IsStock()) }
+	return errors.Join(s.writer.DropPasses(again), s.save())
 }

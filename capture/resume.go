@@ -115,6 +115,12 @@ func (s *Side) keptChanges() (changed changes) {
 		changed.compareText("the command (--stock-cmd)", anyPort(was.Command, was.URL),
 			anyPort(target.Command, target.URL), s.server.ShownCommand)
 	}
+	// A baseline was chosen by name. But --again stands for stock as it is now, which may not even be started.
+	if s.session.Plan.Again && target.Managed() && !s.checked && s.writer.TakenHere() {
+		for _, path := range server.ChangedFiles(&s.writer.Manifest) {
+			changed.add(true, "%s has changed", path)
+		}
+	}
 	changed.compareText("--extra-body", was.ExtraBody, string(target.ExtraBody), s.server.ShownJSON)
 	return changed
 }
@@ -205,6 +211,9 @@ func (s *Side) checkServer() error {
 	changed.add(was.ModelDigest.Differs(now.ModelDigest), "the model's files have changed")
 	rebuilt := was.ProgramDigest.Changes(now.ProgramDigest)
 	changed.add(len(rebuilt) > 0, "the program has changed, in %s", strings.Join(rebuilt, ", "))
+	// Only a stored capture is held to this, since a server may write to such a file between its starts.
+	changed.add(!s.checked && len(changed) == 0 && record.KnownToDiffer(s.writer.Identity.NamedFiles, s.identity.NamedFiles),
+		"a file that its command names has changed")
 	// A managed server's settings follow from its command, and some are fitted anew at each start.
 	if !s.Managed() {
 		if was.FoundCommand != "" && now.FoundCommand != "" && sameAddress(was.URL, now.URL) {

@@ -6,6 +6,7 @@ import (
 	"crypto/rand"
 	mathrand "math/rand/v2"
 	"slices"
+	"time"
 
 	"github.com/inferpair/inferpair/capture/record"
 )
@@ -37,7 +38,9 @@ func (s *Session) TakePair(ctx context.Context, key record.PassKey) error {
 		defer run.close()
 		runs[i], run.pass.Pair = run, mark
 	}
+	s.Sides[1].server.Lingers(ctx) // after its warm-up
 	rounds := s.cut(key, runs[0].plan, s.mostRoundsOf(runs[0].plan))
+	var pause time.Duration
 	for i, round := range rounds {
 		first := s.firstIn(key, (key.Run-1)*len(rounds)+i)
 		for _, run := range []*passRun{runs[first], runs[1-first]} {
@@ -46,6 +49,12 @@ func (s *Session) TakePair(ctx context.Context, key record.PassKey) error {
 			}
 			if err := run.sendRound(ctx, round, len(rounds) > 1); err != nil {
 				return err
+			}
+			// A server that polls after its last answer would slow the other's turn, so that waits until it has stopped.
+			if i == 0 {
+				pause = max(pause, run.side.server.Lingers(ctx))
+			} else {
+				time.Sleep(pause)
 			}
 		}
 	}

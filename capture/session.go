@@ -49,7 +49,7 @@ func (d *Draft) Open() (*Session, error) {
 			return s, err
 		}
 		side.writer.Stopped, s.Sides = false, append(s.Sides, side)
-		if d.Plan.Again && !d.Plan.Resume && target.Role == record.Patched {
+		if d.Plan.Again && (!d.Plan.Resume || side.writer.Retest != nil) && target.Role == record.Patched {
 			side.outdated, side.writer.Manifest = new(side.writer.Manifest), record.Manifest{}
 		}
 	}
@@ -65,7 +65,25 @@ func (d *Draft) Open() (*Session, error) {
 			side.warnOfUnchecked()
 		}
 	}
-	return s, nil
+	return s, record.WriteError(s.noteRetest())
+}
+
+// noteRetest stores the flags of an --again at once, since the next one must not fall back on older ones if this build
+// does not start. They go with the last build's capture, or with stock's if there is none.
+func (s *Session) noteRetest() error {
+	stock, patched := s.Sides[0].writer, s.Sides[len(s.Sides)-1]
+	switch {
+	case patched.outdated == nil:
+	case patched.outdated.ID != "":
+		patched.writer.Manifest = *patched.outdated
+		patched.writer.Retest = s.shownInvocation()
+		defer func() { patched.writer.Manifest = record.Manifest{} }()
+		return patched.writer.Save()
+	case stock.ID != "":
+		stock.Retest = s.shownInvocation()
+		return stock.Save()
+	}
+	return nil
 }
 
 // adoptBaseline gives the stock side of two a copy of the baseline, to which its doubts may add.

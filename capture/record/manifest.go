@@ -42,6 +42,11 @@ type Manifest struct {
 	Complete      bool      `json:"complete"`
 	Birthmark     string    `json:"birthmark,omitempty"` // see Capture.TakenHere
 
+	// NamedFiles are the paths that Identity.NamedFiles covers.
+	NamedFiles []string `json:"named_files,omitempty"`
+	// Retest is the command line of a `run --again` whose own server has not come up yet.
+	Retest []string `json:"retest,omitempty"`
+
 	// Inquiries describe the passes that some captures have in place of twins. They are kept, and not compared.
 	Inquiries json.RawMessage `json:"inquiries,omitempty"`
 	Checksum  string          `json:"checksum"` // SHA-256 of the manifest without white space and with this value empty

@@ -51,29 +51,44 @@ func (s *Server) held(use telemetry.Use) map[string]float64 {
 
 // Spins reports whether the server keeps the machine busy enough to slow another, though it has nothing to do.
 func (s *Server) Spins(ctx context.Context) bool {
-	// A server may poll for a moment after its last request, and a card reports its load up to a second late.
-	const window, tries = 200 * time.Millisecond, 12
+	return s.busyFor(ctx, 200*time.Millisecond, s.process != nil) >= longestPolling
+}
+
+// Lingers is how long a server that has just answered goes on using the processor, as one that polls for more work does.
+// It returns when that has ended.
+func (s *Server) Lingers(ctx context.Context) time.Duration {
+	if s.Began.Spins { // no wait would help
+		return 0
+	}
+	return s.busyFor(ctx, 50*time.Millisecond, false)
+}
+
+// longestPolling also covers a card, which reports its load up to a second late.
+const longestPolling = 2400 * time.Millisecond
+
+// busyFor waits for a quiet window, and gives the time before it.
+func (s *Server) busyFor(ctx context.Context, window time.Duration, watchCard bool) (busy time.Duration) {
 	const quietCores, busyPoints, coresBesideGPU = 0.15, 25, 8
 	before, most := s.monitor.Use(ctx), quietCores
-	if !before.SeesProcesses && (s.process == nil || len(before.Cards) == 0) {
-		return false
+	if !before.SeesProcesses && (!watchCard || len(before.Cards) == 0) {
+		return 0
 	}
 	for _, card := range before.Cards {
 		if card.TellsOwners { // the work is the GPU's, so a scheduler that polls on one of many cores costs nothing
 			most = max(most, float64(s.Hardware().Cores)/coresBesideGPU)
 		}
 	}
-	for range tries {
+	for busy < longestPolling {
 		began := time.Now()
 		time.Sleep(window)
 		now := s.monitor.Use(ctx)
-		usesCard := s.process != nil && busiest(now) > s.process.idleBusy+busyPoints
+		usesCard := watchCard && busiest(now) > s.process.idleBusy+busyPoints
 		if ctx.Err() != nil || now.CPUS-before.CPUS <= most*time.Since(began).Seconds() && !usesCard {
-			return false
+			break
 		}
-		before = now
+		before, busy = now, busy+time.Since(began)
 	}
-	return true
+	return busy
 }
 
 func busiest(use telemetry.Use) (percent float64) {

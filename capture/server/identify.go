@@ -1,6 +1,7 @@
 package server
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"strings"
@@ -30,9 +31,29 @@ func (s *Server) Identify(ctx context.Context) record.Identity {
 			each.SourceRoots[i] = s.Scrub(root)
 		}
 	}
+	s.NamedFiles = nil
+	for _, path := range found.NamedFiles {
+		s.NamedFiles = append(s.NamedFiles, s.Scrub(path))
+	}
 	// A managed server's own arguments would give away what its command keeps in variables.
 	if !s.Target.Managed() {
 		s.Info.FoundCommand = record.CommandLine(ShownArguments(found.Arguments, s)...)
 	}
 	return found.Identity
+}
+
+// ChangedFiles names those of a capture's server that are others by now. It needs no start.
+func ChangedFiles(capture *record.Manifest) (paths []string) {
+	for _, each := range []*record.Digest{capture.Server.ProgramDigest, capture.Server.ModelDigest} {
+		for _, file := range cmp.Or(each, &record.Digest{}).Files {
+			if digest.Rewritten(file) {
+				paths = append(paths, file.Path)
+			}
+		}
+	}
+	if named := capture.NamedFiles; len(paths) == 0 && len(named) > 0 &&
+		record.KnownToDiffer(capture.Identity.NamedFiles, digest.OfNamedFiles(named)) {
+		return []string{strings.Join(named, " or ")}
+	}
+	return paths
 }

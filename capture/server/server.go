@@ -32,6 +32,8 @@ type Server struct {
 	Target Target
 	// Info is what the latest probe found. It is nil before that, and while a managed server is down.
 	Info *record.Server
+	// NamedFiles are those that its arguments named when it was last identified.
+	NamedFiles []string
 	// Began describes the latest start.
 	Began record.Start
 	// Workload has the settings that every request carries.

@@ -29,6 +29,9 @@ func (a *app) recallFlags(ctx context.Context, cmd *cli.Command, dir string) err
 		fmt.Fprintln(a.stderr, "note: the last run was not taken into this very folder, so its flags are not used")
 		return nil
 	}
+	if last.Retest != nil {
+		last.Invocation = last.Retest
+	}
 	earlier, err := a.parseRun(ctx, last.Invocation)
 	if err != nil {
 		return fmt.Errorf("the flags that %s stored: %w", last.Dir, err)
@@ -40,7 +43,7 @@ func (a *app) recallFlags(ctx context.Context, cmd *cli.Command, dir string) err
 				"leave that out, or choose another --out", flag)
 		}
 	}
-	a.args = slices.Clone(a.args)
+	var recalled []string
 	for _, flag := range earlier.Flags {
 		name := flag.Names()[0]
 		// A flag for both sides replaces what was stored for one.
@@ -54,8 +57,11 @@ func (a *app) recallFlags(ctx context.Context, cmd *cli.Command, dir string) err
 			} else if err := cmd.Set(name, value); err != nil {
 				return err
 			}
-			a.args = append(a.args, "--"+name+"="+value)
+			recalled = append(recalled, "--"+name+"="+value)
 		}
+	}
+	if a.args = slices.Concat(a.args, recalled); len(recalled) > 0 {
+		fmt.Fprintln(a.stderr, "note: as in the last run:", record.CommandLine(recalled...))
 	}
 	return nil
 }
@@ -68,7 +74,7 @@ func lastCapture(dir string) (*record.Capture, error) {
 		last, err = record.Open(stock)
 	}
 	if errors.Is(err, record.ErrNoCapture) {
-		return nil, fmt.Errorf("--again needs the folder of an earlier run, and %s has no capture; leave it out", dir)
+		return nil, fmt.Errorf("--again needs the folder of an earlier run on two servers, with no cases, and %s is none", dir)
 	}
 	return last, err
 }

@@ -14,6 +14,7 @@ import (
 	"sync/atomic"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/inferpair/inferpair/capture/record"
 	"github.com/inferpair/inferpair/fixtures/engine"
@@ -36,7 +37,8 @@ func serveAsTenant(name, port, log, vram string, habits []string) {
 			_ = os.Rename(vram+name, vram)
 		}
 	}
-	crowded := func() bool { _, err := os.Stat(log + ".A"); return err == nil && name != "A" }
+	marked := func(mark string) bool { _, err := os.Stat(log + "." + mark); return err == nil }
+	crowded := func() bool { return marked("A") && name != "A" }
 	if note(name); has("shy") && crowded() {
 		os.Exit(1)
 	}
@@ -50,7 +52,16 @@ func serveAsTenant(name, port, log, vram string, habits []string) {
 	hold(20)
 	_ = os.WriteFile(log+"."+name, nil, 0o666)
 	var asleep atomic.Bool
-	var requests atomic.Int64
+	var requests, pollsUntil atomic.Int64
+	go func() {
+		for polling := func() bool { return time.Now().UnixNano() < pollsUntil.Load() }; has("polls"); time.Sleep(time.Millisecond) {
+			if polling() {
+				for _ = os.WriteFile(log+".polling", nil, 0o666); polling(); {
+				}
+				_ = os.Remove(log + ".polling")
+			}
+		}
+	}()
 	go http.ListenAndServe("127.0.0.1:"+port, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { //nolint:errcheck
 		switch path := r.URL.Path; {
 		case path == "/is_sleeping" && has("sleeps"):
@@ -66,11 +77,18 @@ func serveAsTenant(name, port, log, vram string, habits []string) {
 			hold(20)
 		case path == "/v1/completions" && asleep.Load():
 			http.Error(w, "asleep", http.StatusInternalServerError)
-		case path == "/v1/completions" && has("greedy") && requests.Add(1) > 20 && crowded():
+		case path == "/v1/completions" && (has("greedy") && crowded() && requests.Add(1) > 20 || has("leaks") && requests.Add(1) > 36):
 			fmt.Println("CUDA error: out of memory")
 			os.Exit(1)
+		case path == "/v1/completions" && name == "A" && marked("frail") && requests.Add(1) > 12:
+			os.Exit(1)
 		default:
-			backend.Load().ServeHTTP(w, r)
+			if has("minds") && marked("polling") {
+				note("!")
+			}
+			if backend.Load().ServeHTTP(w, r); has("polls") {
+				pollsUntil.Store(time.Now().Add(300 * time.Millisecond).UnixNano())
+			}
 		}
 	}))
 	stop := make(chan os.Signal, 1)
@@ -97,8 +115,9 @@ func newTenants(t *testing.T) tenants {
 	return tenants{t, writeFile(t, "log", ""), tree.Path(fixtureGPU, "mem_info_vram_used"), t.TempDir(), with("--sysfs-root", tree.Root)}
 }
 
+// command hides the files that change from being taken for the server's settings.
 func (ts tenants) command(name, habits string) string {
-	return "exec " + record.CommandLine(self(ts.t), beTenant, name) + " {port} " + record.CommandLine(with(ts.log, ts.vram, strings.Fields(habits))...)
+	return "exec " + record.CommandLine(self(ts.t), beTenant, name) + " {port} " + record.CommandLine(with("@"+ts.log, "@"+ts.vram, strings.Fields(habits))...)
 }
 
 func (ts tenants) run(stock, patched string) []string {
@@ -122,7 +141,7 @@ func TestBothServersStayUpWhereThatIsFairToEach(t *testing.T) {
 		"stock spins":          {"spins", "", "ABA", "the stock server keeps the machine busy"},
 		"the patch spins":      {"", "spins", "ABBA", "the patched server keeps the machine busy"},
 		"it starts only alone": {"", "shy", "ABBA", "did not come up beside the other"},
-		"it runs out of room":  {"", "greedy", "ABABA", "ran out of memory beside the other"},
+		"it runs out of room":  {"", "greedy", "ABBA", "ran out of memory beside the other"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -138,6 +157,39 @@ func TestBothServersStayUpWhereThatIsFairToEach(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestAPatchThatLeaksMemoryIsNotExcusedByItsCompany(t *testing.T) {
+	long(t)
+	ts := newTenants(t)
+	// No one level is enough work to kill it.
+	stdout, _ := invoke(t, exitFail, ts.run("", "leaks"), smallWorkload, "--count", "16", "--concurrency", "1,2", anySpeed, "--verbose")
+	wantText(t, stdout, "out of memory", "beside the other")
+}
+
+func TestARoundWaitsUntilTheOtherServerHasStoppedPolling(t *testing.T) {
+	long(t)
+	ts := newTenants(t)
+	invoke(t, exitPass, ts.run("minds", "polls"), smallWorkload, "--count", "16", "--concurrency", "1", "--runs", "1", "--warmup", "0", anySpeed)
+	if course := ts.course(); strings.Count(course, "!") > 6 || strings.Trim(course, "!") != "AB" {
+		t.Errorf("it went %s, with a mark for each of stock's requests that met the polling", course)
+	}
+}
+
+func TestAgainKnowsWhenStockIsAnother(t *testing.T) {
+	long(t)
+	ts, settings := newTenants(t), writeFile(t, "settings", "old")
+	stock := with("--stock-cmd", ts.command("A", settings))
+	invoke(t, exitPass, ts.run("", ""), stock, smallWorkload, noSpeed)
+	if err := os.WriteFile(settings, []byte("new"), 0o666); err != nil {
+		t.Fatal(err)
+	}
+	refused(t, settings+" has changed", "run", "--again", "--out", ts.dir)
+	// A baseline is the user's choice, so it counts. But nothing that the changed server says may be added to it.
+	baseline := opened(t, ts.dir, "stock")
+	_, stderr := invoke(t, exitInconclusive, ts.run("", ""), stock, "--out", t.TempDir(), "--baseline", baseline.Dir, timedOnly,
+		"--min-throughput-gain", "10000")
+	wantText(t, stderr, "stock cannot settle the doubt", "a file that its command names has changed")
 }
 
 func TestOneCommandWithAPortToChooseIsOneServer(t *testing.T) {
@@ -187,7 +239,12 @@ func TestTheAfternoonsLoopStartsStockOnce(t *testing.T) {
 	rebuild(ts.command("B", ""))
 	again(exitPass, "B")
 	again(exitFail, "B", "--patched-cmd", ts.command("B", "faulty"))
-	again(exitFail, "B") // the new command is kept
+	wantText(t, again(exitFail, "B"), "as in the last run:", "faulty") // the new command is kept
+	// So it is if its server does not start.
+	rebuild("exit 1")
+	again(exitSetUp, "", "--patched-cmd", "sh "+build+" {port}")
+	rebuild(ts.command("B", ""))
+	again(exitPass, "B", "--resume")
 	if now := opened(t, ts.dir, "stock"); now.Checksum != stock.Checksum {
 		t.Error("stock's capture has changed")
 	}
@@ -228,6 +285,13 @@ func TestABaselinesStockIsStartedOnlyToSettleADoubt(t *testing.T) {
 	wantText(t, stdout, `"unit": "round"`)
 	_, stderr := against(exitInconclusive, "B", claim, "--stock", "127.0.0.1:1")
 	wantText(t, stderr, "stock cannot settle the doubt")
+	if err := os.WriteFile(ts.log+".frail", nil, 0o666); err != nil {
+		t.Fatal(err)
+	}
+	stdout, stderr = against(exitInconclusive, "BA", claim, stock, "--budget", "1h")
+	if wantText(t, stderr, "stock cannot settle the doubt"); strings.Contains(stdout, `"crash"`) {
+		t.Error("a crash of stock stays in its stored capture")
+	}
 	refused(t, "(--stock-cmd) was", "run", "--baseline", baseline, "--stock-cmd", ts.command("A", "other"),
 		"--patched-cmd", ts.command("B", ""), "--out", t.TempDir())
 	if opened(t, baseline).Checksum != stored {

@@ -31,7 +31,7 @@ const beMain = "INFERPAIR_TEST_AS_MAIN"
 // TestMain lets the test binary stand in for inferpair in child processes.
 func TestMain(m *testing.M) {
 	if len(os.Args) > 1 && os.Args[1] == beTenant {
-		serveAsTenant(os.Args[2], os.Args[3], os.Args[4], os.Args[5], os.Args[6:])
+		serveAsTenant(os.Args[2], os.Args[3], os.Args[4][1:], os.Args[5][1:], os.Args[6:])
 	} else if os.Getenv(beMain) != "" {
 		main()
 	}

@@ -88,7 +88,7 @@ func (a advice) offer(effect string) string {
 	cost := prose.Duration(a.design.UntimedS + float64(a.units)*a.design.UnitS)
 	text := fmt.Sprintf("Using %s, which takes about %s, %s.", flags, cost, effect)
 	if a.design.Unit == result.UnitStart && a.design.Paired {
-		text += " If both servers fit on the machine, {port} in their commands does so in two starts."
+		text += " Two starts would do if both servers could stay up, which takes {port} and room for both."
 	}
 	return text
 }

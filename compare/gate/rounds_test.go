@@ -105,3 +105,13 @@ func TestPeakMemoryIsEachServersOwnWhenBothAreLoaded(t *testing.T) {
 		t.Errorf("got %s: %q", verdict.Status, verdict.Reasons)
 	}
 }
+
+func TestOneBurstOverSomeRoundsIsNoRiseOfTheTail(t *testing.T) {
+	stock, patched := spec{Runs: 5, InRound: func(_, _, _ int) float64 { return 1 }}, spec{Runs: 5}
+	patched.InRound = func(_, run, round int) float64 {
+		return map[bool]float64{true: 1.6, false: 1}[run == 1 && round >= 4 && round <= 12]
+	}
+	if verdict := judged(t, stock, patched); len(verdict.Rises) > 0 {
+		t.Error(verdict.Reasons)
+	}
+}

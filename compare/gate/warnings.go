@@ -184,7 +184,7 @@ func noSignOfPatch(whole subject, verdict *result.Verdict) []string {
 	if verdict.Numerics != result.Identical && verdict.Numerics != result.SameText || verdict.Behaviour == result.Fail {
 		return nil
 	}
-	return []string{"The results are the same and no change in speed was measured, so there is no sign that the " +
+	return []string{"The results are the same and no change in speed was shown, so there is no sign that the " +
 		"patch ran. --patched-expect can check its log."}
 }
 

@@ -82,7 +82,10 @@ func standingOf(outcome report.Variant, err error) (standing, error) {
 	for _, each := range measured.Cells {
 		level := verdict.Levels[each.Key()]
 		s.located = s.located && level.Numerics != result.NumericsUndecided
-		var wants, needs bool
+		// One burst of other load can hit one side in all of a few rounds, so what they show must be seen again.
+		thin := measured.Design.Unit == result.UnitRound && roundsOf(each) < threshold.LeastRounds &&
+			verdict.Numerics != result.Different && verdict.Behaviour != result.Fail
+		wants, needs := false, thin && (level.Speed == result.Faster || len(verdict.Rises) > 0)
 		for _, check := range verdict.Checks {
 			if check.Level != each.Key() {
 				continue
@@ -91,7 +94,8 @@ func standingOf(outcome report.Variant, err error) (standing, error) {
 			s.needsStarts = s.needsStarts || unconfirmed
 			// A loss that is measured beyond the tolerated one does not hold back a pass, but is too likely to let be.
 			likely := check.Advisory && stat.OrZero(each.Comparison.ThroughputGainPercent) < -threshold.ToleratedLossPercent
-			needs = needs || (check.NeedsRuns || likely && check.WantsRuns) && verdict.WantsRuns || unconfirmed && !s.failed
+			needs = needs || (check.NeedsRuns || likely && check.WantsRuns) && verdict.WantsRuns
+			needs = needs || unconfirmed && !s.failed || thin && check.Status == result.Fail
 			// A gain that is not yet shown is no doubt of the gate's, but it is what the patch was made for.
 			unclear := check.Gate == "throughput" && level.Speed == result.Unclear && verdict.Status != result.Fail
 			wants = wants || needs || unclear || check.WantsRuns && verdict.WantsRuns
@@ -104,6 +108,13 @@ func standingOf(outcome report.Variant, err error) (standing, error) {
 		}
 	}
 	return s, nil
+}
+
+func roundsOf(each *result.Cell) int {
+	if change := each.Change(result.MetricRequestRate); change != nil {
+		return change.Units
+	}
+	return 0
 }
 
 func cellOf(measured *result.Result, each *result.Cell) cell {

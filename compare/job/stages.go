@@ -74,7 +74,7 @@ func (s *state) endAtFailure(verdict *standing) []step {
 		stocks[i].stopsIf = nil
 	}
 	if len(stocks) > 0 {
-		steps = append(steps, step{do: tell, activity: "finishing its answers, which --again will use"})
+		steps = append(steps, step{do: tell, activity: "finishing its capture, to test the next build against"})
 	}
 	return append(steps, stocks...)
 }

@@ -20,6 +20,9 @@ var verdictTitles = map[result.Status]string{
 func (v Variant) title() string {
 	verdict := orZero(v.Verdict)
 	buts := verdict.Rises
+	if design := v.Result.Design; design.Unproven != "" && design.NotJudged == "" {
+		buts = append(slices.Clip(buts), "its speed is unproven")
+	}
 	if orZero(orZero(v.Result.Patched).Schedule).Quick {
 		buts = append([]string{"a quick look is too little to merge on"}, buts...)
 	}

@@ -216,6 +216,8 @@ const (
 	// ProcessAllowance is the same between two processes of one build that are timed in rounds, where the machine's
 	// drift cancels. docs/calibration.md has what was measured.
 	ProcessAllowance = 0.0075
+	// LeastRounds is how many a level is taken to before a change in its speed is let stand.
+	LeastRounds = 4
 	// UnevenPatch is how many times the runs' standard error that of their rounds must be, for the patch to be taken to
 	// act on some requests more than on others. Rounds then differ by more than chance, and the runs give the interval.
 	UnevenPatch = 2

@@ -2,6 +2,7 @@ package timing
 
 import (
 	"math"
+	"strings"
 
 	"github.com/inferpair/inferpair/compare/internal/stat"
 	"github.com/inferpair/inferpair/compare/result"
@@ -20,7 +21,12 @@ func AddChanges(cell *result.Cell, before, after Samples, design result.Design, 
 		if design.Unit == result.UnitRound && isMemory(metric) { // taking turns does nothing for what a start allocates
 			own.Unit, own.Allowance = result.UnitStart, true
 		}
-		change := newChange(figure, patchedFigures[metric], before[metric], after[metric], own, allowed)
+		stock, patched := before[metric], after[metric]
+		// A jackknife finds a tail steady if two slow rounds are in it, since either keeps it up. So the runs must show it.
+		if isPercentile(metric) && !strings.HasSuffix(metric, "_p50") {
+			stock.Without, patched.Without = stat.Runs{}, stat.Runs{}
+		}
+		change := newChange(figure, patchedFigures[metric], stock, patched, own, allowed)
 		if change != nil {
 			comparison.Changes[metric] = change
 		}

@@ -61,6 +61,12 @@ func of(ctx context.Context, paths []string) *record.Digest {
 	return digest
 }
 
+// Rewritten reports whether a file has other content by now. One that cannot be read shows nothing.
+func Rewritten(file record.FileDigest) bool {
+	now := file
+	return read(&now) == nil && now.Sum != file.Sum
+}
+
 // sample reads a regular file at a small cost, whatever its size.
 func sample(path string) (file record.FileDigest, ok bool) {
 	info, err := os.Stat(path)

@@ -56,9 +56,9 @@ func lifeOf(pids []int, door Door) string {
 	return seal(life)
 }
 
-// namedFilesOf covers the content of the files that a server's arguments name, such as its settings or an adapter.
-func namedFilesOf(listener process) string {
-	sums, previous := "", ""
+// namedFilesOf lists the files that a server's arguments name, such as its settings or an adapter.
+func namedFilesOf(listener process) (paths []string) {
+	previous := ""
 	for _, argument := range listener.afterName() {
 		flag, value, joined := strings.Cut(argument, "=")
 		if !joined {
@@ -66,9 +66,22 @@ func namedFilesOf(listener process) string {
 		}
 		if previous = argument; credentialFlag.MatchString(flag) || listener.writes(value) {
 			continue
-		} else if file, ok := sample(listener.absolute(value)); ok {
-			sums += file.Sum
+		} else if _, ok := sample(listener.absolute(value)); ok {
+			paths = append(paths, listener.absolute(value))
 		}
+	}
+	return paths
+}
+
+// OfNamedFiles covers the content of those files. It is empty if one cannot be read.
+func OfNamedFiles(paths []string) string {
+	sums := ""
+	for _, path := range paths {
+		file, ok := sample(path)
+		if !ok {
+			return ""
+		}
+		sums += file.Sum
 	}
 	return seal(sums)
 }

@@ -118,9 +118,9 @@ func TestNamedFilesLeaveOutLogsAndKeys(t *testing.T) {
 	server := process{dir: dir, arguments: strings.Fields("server --config=settings.yaml --log server.log --api-key-file key")}
 	server.written = []string{server.resolved("server.log")}
 	for changed, want := range map[string]bool{"settings.yaml": true, "server.log": false, "key": false} {
-		before := namedFilesOf(server)
+		before := OfNamedFiles(namedFilesOf(server))
 		must(t, os.WriteFile(dir+"/"+changed, []byte("other"), 0o666))
-		if seen := namedFilesOf(server) != before; seen != want {
+		if seen := OfNamedFiles(namedFilesOf(server)) != before; seen != want {
 			t.Errorf("a change in %s is seen: %t", changed, seen)
 		}
 	}

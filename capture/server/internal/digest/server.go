@@ -21,6 +21,7 @@ const patience = time.Minute
 // Server is what a local server's processes and files show. What is not known is nil.
 type Server struct {
 	Arguments      []string // of the process that listens
+	NamedFiles     []string // that those name
 	Program, Model *record.Digest
 	Identity       record.Identity
 }
@@ -92,7 +93,8 @@ func readServer(ctx context.Context, pids []int, modelPath string, door Door) (s
 	}
 	if len(processes) > 0 {
 		server.Program, server.Model = of(ctx, programFiles(processes)), of(ctx, modelFiles(processes, modelPath))
-		server.Identity.NamedFiles = namedFilesOf(processes[0])
+		server.NamedFiles = namedFilesOf(processes[0])
+		server.Identity.NamedFiles = OfNamedFiles(server.NamedFiles)
 	}
 	if server.Program != nil {
 		server.Program.SourceRoots = rootsOf(processes, process.importRoots)
