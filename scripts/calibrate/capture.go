@@ -39,7 +39,7 @@ const (
 type folder struct {
 	dir, binary string
 	jobs        int
-	economical  bool // each run captures stock anew, in the design for a server that is slow to start
+	economical  bool // each run captures stock anew, and stops at a failure
 	trials      []trial
 	// stocks maps a stock's folder to a func() (*engine.Server, error), which starts and captures it once.
 	// It stays up, since a run may have more to ask it.

@@ -38,7 +38,7 @@ func newCommand() *cli.Command {
 			&cli.StringFlag{Name: "work", Usage: "the `FOLDER` that keeps the captures and their truth",
 				Required: true},
 			&cli.StringSliceFlag{Name: "patch", Usage: "only these patches"},
-			&cli.BoolFlag{Name: "economical", Usage: "capture in the design that a slow start or a budget chooses"},
+			&cli.BoolFlag{Name: "economical", Usage: "capture stock anew and stop at a failure, as a default run does"},
 			&cli.IntFlag{Name: "jobs", Usage: "captures or comparisons at once", Value: runtime.NumCPU()},
 		},
 		Commands: []*cli.Command{
