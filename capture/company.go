@@ -12,7 +12,7 @@ import (
 
 // This file keeps both servers up where that is fair to each. Otherwise they are apart, and take turns by starts.
 
-// Apart reports whether a managed server must be stopped before the other side is timed. That can turn out at any start.
+// Apart reports whether a managed server must be stopped before the other side is timed. Any start can show that.
 func (s *Session) Apart() bool { return s.apart }
 
 // shareAnAddress says that two managed servers can never be up together.
@@ -132,8 +132,8 @@ func (s *Side) wake(ctx context.Context) error {
 var lackOfMemory = regexp.MustCompile(`(?i)out of (device )?memory|OutOfMemory|failed to allocate|signal: killed`)
 
 // Separate handles the error of a step. If the two servers' being up together may have caused it, both are stopped and
-// kept apart, and the result is nil: the patch is then blamed only for what it also does alone. So it is if a kept stock
-// has gone down.
+// kept apart, and the result is nil: the patch is then blamed only for what it also does alone. It is nil too if a
+// kept stock has gone down.
 func (s *Session) Separate(ctx context.Context, err error) error {
 	crash, crashed := errors.AsType[*CrashError](err)
 	together := len(s.Sides) == 2 && s.Sides[0].server.Launched() && s.Sides[1].server.Launched()

@@ -212,8 +212,8 @@ func (s *Side) checkServer() error {
 	rebuilt := was.ProgramDigest.Changes(now.ProgramDigest)
 	changed.add(len(rebuilt) > 0, "the program has changed, in %s", strings.Join(rebuilt, ", "))
 	// Only a stored capture is held to this, since a server may write to such a file between its starts.
-	changed.add(!s.checked && len(changed) == 0 && record.KnownToDiffer(s.writer.Identity.NamedFiles, s.identity.NamedFiles),
-		"a file that its command names has changed")
+	otherFiles := record.KnownToDiffer(s.writer.Identity.NamedFiles, s.identity.NamedFiles)
+	changed.add(otherFiles && !s.checked && len(changed) == 0, "a file that its command names has changed")
 	// A managed server's settings follow from its command, and some are fitted anew at each start.
 	if !s.Managed() {
 		if was.FoundCommand != "" && now.FoundCommand != "" && sameAddress(was.URL, now.URL) {

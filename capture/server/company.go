@@ -54,7 +54,7 @@ func (s *Server) Spins(ctx context.Context) bool {
 	return s.busyFor(ctx, 200*time.Millisecond, s.process != nil) >= longestPolling
 }
 
-// Lingers is how long a server that has just answered goes on using the processor, as one that polls for more work does.
+// Lingers is how long a server that has just answered goes on using the processor, by polling for more work.
 // It returns when that has ended.
 func (s *Server) Lingers(ctx context.Context) time.Duration {
 	if s.Began.Spins { // no wait would help

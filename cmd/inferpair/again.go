@@ -74,7 +74,7 @@ func lastCapture(dir string) (*record.Capture, error) {
 		last, err = record.Open(stock)
 	}
 	if errors.Is(err, record.ErrNoCapture) {
-		return nil, fmt.Errorf("--again needs the folder of an earlier run on two servers, with no cases, and %s is none", dir)
+		return nil, fmt.Errorf("--again needs the folder of an earlier run without cases, and %s is none", dir)
 	}
 	return last, err
 }

@@ -41,8 +41,8 @@ func weighClaim(s subject, limit Limit) ruling {
 	return claim
 }
 
-// hangsOnTheMachine says that a limit's status cannot stand where the machine may have changed between the sides. That a
-// loss is within what the user accepts calls nothing higher or lower, so it stands unless the machine is known to have.
+// hangsOnTheMachine says that a limit's status cannot stand where the machine may have changed between the sides. That
+// a loss is within what the user accepts calls nothing higher or lower, so it stands unless the machine did change.
 func (l Limit) hangsOnTheMachine(status result.Status, unlike bool) bool {
 	if l.metric == "" || l.absolute || l.gate == minSLOAttainment {
 		return false // it is not measured against stock's speed

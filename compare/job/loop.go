@@ -77,7 +77,7 @@ func (l *loop) attempt(ctx context.Context, draft *capture.Draft) (err error) {
 	}
 	for _, side := range l.state.sides {
 		if l.state.paces.recall(side); side.stored.Complete && !l.state.spendsBudget() && !side.Kept() &&
-			!(l.plan.Again && side.IsReference()) {
+			(!l.plan.Again || !side.IsReference()) {
 			l.plan.Progress(capture.Progress{Warning: side.Stored().Dir + " is complete already, so its stored runs " +
 				"are used and none is timed again"})
 		}

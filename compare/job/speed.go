@@ -59,10 +59,10 @@ func (s *state) levelsInDoubt(verdict *standing) []record.PassKey {
 		if s.design.proves() {
 			anyDoubt = s.patched().stored.RunsOf(record.Timed, key) < slices.Max(s.design.rungs)
 		}
-		return !slices.Contains(verdict.needsRuns, at) && !(anyDoubt && slices.Contains(verdict.wantsRuns, at))
+		return !slices.Contains(verdict.needsRuns, at) && (!anyDoubt || !slices.Contains(verdict.wantsRuns, at))
 	})
 	switch {
-	case s.spendsBudget() && !(verdict.failed && s.mayStopEarly()):
+	case s.spendsBudget() && (!verdict.failed || !s.mayStopEarly()):
 		return levels
 	case len(doubted) == 0 || verdict.unproven && s.alone():
 		return nil

@@ -53,9 +53,9 @@ func (s *Screen) isHarmless(name, value string) bool {
 	base := value[strings.LastIndex(value, "/")+1:]
 	byName := choosesByName.MatchString(name) || choosesByName.MatchString(strings.ReplaceAll(name, "_", "-"))
 	switch {
-	case value == Mark, value == "{port}", reference.MatchString(value) && variable.FindString(value) == value, missing == nil,
+	case value == Mark, reference.MatchString(value) && variable.FindString(value) == value, missing == nil,
 		onOrOff.MatchString(value), quantity.MatchString(value), usualWord.MatchString(value),
-		slices.Contains(s.known, value):
+		value == "{port}", slices.Contains(s.known, value):
 		return true
 	case strings.Contains(value, "://"):
 		return false

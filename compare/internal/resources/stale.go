@@ -48,7 +48,8 @@ func (r *Run) dropRepeats(exporter string) {
 		r.renewals.longestS, latestS = max(r.renewals.longestS, atS-latestS), atS
 	}
 	changes = changes[min(cachingExporters[exporter].doubtful, len(changes)):]
-	if len(r.Pass.RoundsS) > 0 && cachingExporters[exporter].doubtful > 0 && r.renewals.longestS > threshold.PromptRenewalS {
+	if len(r.Pass.RoundsS) > 0 && cachingExporters[exporter].doubtful > 0 &&
+		r.renewals.longestS > threshold.PromptRenewalS {
 		changes = nil // each is some rounds old, and so may be of either side
 	}
 	r.renewals.count = len(changes)

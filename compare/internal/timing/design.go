@@ -24,7 +24,9 @@ func timedPasses(capture *record.Manifest, phase string, level int) (passes []*r
 
 // comparedPasses are those that the sides took in rounds together, if the design has rounds. Otherwise they are all,
 // unless a stored stock was timed again for this patched capture.
-func comparedPasses(stock, patched *record.Manifest, phase string, level int, rounds bool) (ours, theirs []*record.Pass) {
+func comparedPasses(
+	stock, patched *record.Manifest, phase string, level int, rounds bool,
+) (ours, theirs []*record.Pass) {
 	ours, theirs = timedPasses(stock, phase, level), timedPasses(patched, phase, level)
 	pairedWith := func(own, other []*record.Pass) []*record.Pass {
 		return slices.DeleteFunc(slices.Clone(own), func(pass *record.Pass) bool {
@@ -36,7 +38,8 @@ func comparedPasses(stock, patched *record.Manifest, phase string, level int, ro
 	if paired := pairedWith(ours, theirs); rounds && len(paired) > 0 {
 		return paired, pairedWith(theirs, ours)
 	}
-	recent := slices.DeleteFunc(slices.Clone(ours), func(pass *record.Pass) bool { return !pass.Began.After(patched.Created) })
+	stored := func(pass *record.Pass) bool { return !pass.Began.After(patched.Created) }
+	recent := slices.DeleteFunc(slices.Clone(ours), stored)
 	if len(recent) > 0 && patched.Schedule.Baseline == stock.ID && !oneSitting(stock, patched) {
 		ours = recent
 	}

@@ -100,7 +100,8 @@ func Compare(cell *result.Cell, phase string, stock, patched *Side, design resul
 		uneven = unevenness(wholeRuns(stockCompared), wholeRuns(patchedCompared))
 	}
 	if AddChanges(cell, before, after, design, uneven); !cell.Supplement {
-		stock.compared, patched.compared = append(stock.compared, stockCompared...), append(patched.compared, patchedCompared...)
+		stock.compared = append(stock.compared, stockCompared...)
+		patched.compared = append(patched.compared, patchedCompared...)
 	}
 	return slices.Concat(unequalWork(cell),
 		stock.loadWarnings(cell, cell.Stock, stockRuns), patched.loadWarnings(cell, cell.Patched, patchedRuns),
