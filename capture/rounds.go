@@ -22,6 +22,8 @@ const (
 	mostRounds = 32
 	// mostRoundsAsleep is lower, since each turn then costs the seconds of moving the weights.
 	mostRoundsAsleep = 8
+	// watchedRounds are those after which a server is watched for polling. A busy machine can hide that in one.
+	watchedRounds = 3
 	// steadyWaves is how many times its longest answer a round lasts, so that draining the batch is a small part of it.
 	steadyWaves = 4
 )
@@ -51,7 +53,7 @@ func (s *Session) TakePair(ctx context.Context, key record.PassKey) error {
 				return err
 			}
 			// A server that polls after its last answer would slow the other's turn, so that waits until it has stopped.
-			if i == 0 {
+			if i < watchedRounds {
 				pause = max(pause, run.side.server.Lingers(ctx))
 			} else {
 				time.Sleep(pause)

@@ -168,7 +168,9 @@ func TestAPatchThatLeaksMemoryIsNotExcusedByItsCompany(t *testing.T) {
 }
 
 func TestARoundWaitsUntilTheOtherServerHasStoppedPolling(t *testing.T) {
-	long(t)
+	if testing.Short() { // it is not parallel, since a server that gets no core cannot be seen to poll
+		t.Skip("it takes long, and -short is set")
+	}
 	ts := newTenants(t)
 	invoke(t, exitPass, ts.run("minds", "polls"), smallWorkload, "--count", "16", "--concurrency", "1", "--runs", "1", "--warmup", "0", anySpeed)
 	if course := ts.course(); strings.Count(course, "!") > 6 || strings.Trim(course, "!") != "AB" {

@@ -96,7 +96,7 @@ func TestADryRunStartsNothing(t *testing.T) {
 	stdout, _ = invoke(t, exitPass, "run", "--dry-run", "--stock-cmd", "touch "+mark+" {port}", "--patched-cmd", "touch "+mark+" x{port}")
 	wantText(t, stdout, "If both servers can be up 1 2 ", "If they must take turns 1 3 ", "fails its first run 1 2 ")
 	stdout, _ = invoke(t, exitPass, "run", "--dry-run", servers, "--starts", "6")
-	wantText(t, stdout, "In all 6 12 ")
+	wantText(t, stdout, "In turns, on one port 6 12 ")
 	stdout, _ = invoke(t, exitPass, "capture", "--dry-run", "--url", address, "--cmd", "touch "+mark)
 	wantText(t, stdout, "If it takes longer 4 1 ")
 	refused(t, "--speed=false", "run", "--dry-run", servers, "--speed=false", "--max-throughput-drop", "5")

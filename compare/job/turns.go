@@ -70,10 +70,9 @@ func (s *state) layOut() (steps []step) {
 	s.addTwins(turns)
 	if turns[0].paired {
 		// Both sides have answered by now, so stock's rounding noise may be all that a failure still waits for.
-		passes := opening[0].passes
-		notProbe := func(key record.PassKey) bool { return key.View != record.Probe }
-		opening[0].passes = append(slices.DeleteFunc(slices.Clone(passes), notProbe),
-			slices.DeleteFunc(passes, func(key record.PassKey) bool { return !notProbe(key) })...)
+		// Only the passes whose tokens it follows come before it.
+		rank := map[record.View]int{record.Untimed: -2, record.Scripted: -2, record.Probe: -1}
+		slices.SortStableFunc(opening[0].passes, func(a, b record.PassKey) int { return rank[a.View] - rank[b.View] })
 	}
 	for _, turn := range turns {
 		turn.mayStop = s.mayStopEarly() && (turn.side == 1 || turns[0].paired)
