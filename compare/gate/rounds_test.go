@@ -26,7 +26,8 @@ func TestRoundsCancelTheMachinesDrift(t *testing.T) {
 		measured := compared(t, drifting(1, times(1)), drifting(2, times(factor)))
 		verdict, interval := verdictOn(t, measured), measured.Cells[0].Comparison.ThroughputGainPercentCI95
 		if truth := 100/factor - 100; verdict.Levels["1"].Speed != want || (verdict.Status == result.Fail) != (factor > 1) ||
-			interval[0] > truth || interval[1] < truth || interval[1]-interval[0] > 8 || measured.Design.Unit != result.UnitRound {
+			interval[0] > truth || interval[1] < truth || interval[1]-interval[0] > 8 || measured.Design.Unit != result.UnitRound ||
+			measured.Cells[0].Comparison.Rounds != 32 {
 			t.Errorf("at %v: %s, %s, %v", factor, verdict.Status, verdict.Levels["1"].Speed, interval)
 		}
 	}

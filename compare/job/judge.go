@@ -83,8 +83,9 @@ func standingOf(outcome report.Variant, err error) (standing, error) {
 		level := verdict.Levels[each.Key()]
 		s.located = s.located && level.Numerics != result.NumericsUndecided
 		// One burst of other load can hit one side in all of a few rounds, so what they show must be seen again.
-		thin := measured.Design.Unit == result.UnitRound && roundsOf(each) < threshold.LeastRounds &&
-			verdict.Numerics != result.Different && verdict.Behaviour != result.Fail
+		thin := measured.Design.Unit == result.UnitRound && each.Comparison != nil &&
+			each.Comparison.Rounds < threshold.LeastRounds && verdict.Numerics != result.Different &&
+			verdict.Behaviour != result.Fail
 		wants, needs := false, thin && (level.Speed == result.Faster || len(verdict.Rises) > 0)
 		for _, check := range verdict.Checks {
 			if check.Level != each.Key() {
@@ -108,13 +109,6 @@ func standingOf(outcome report.Variant, err error) (standing, error) {
 		}
 	}
 	return s, nil
-}
-
-func roundsOf(each *result.Cell) int {
-	if change := each.Change(result.MetricRequestRate); change != nil {
-		return change.Units
-	}
-	return 0
 }
 
 func cellOf(measured *result.Result, each *result.Cell) cell {

@@ -49,9 +49,8 @@ func TestWhatTooFewRoundsShowIsTimedAgain(t *testing.T) {
 	for label, status := range map[result.Speed]result.Status{result.Faster: result.Pass, result.Slower: result.Fail} {
 		for rounds, want := range map[int]int{1: 1, 3: 1, 4: 0} {
 			side := &result.Side{Workload: &record.Workload{Phases: []string{"synthetic"}}, Schedule: &record.Schedule{}}
-			changes := map[string]*result.Change{result.MetricRequestRate: {Units: rounds}}
 			measured := &result.Result{Stock: side, Patched: side, Design: result.Design{Unit: result.UnitRound},
-				Cells: []*result.Cell{{Level: 2, Comparison: &result.Comparison{Changes: changes}}}}
+				Cells: []*result.Cell{{Level: 2, Comparison: &result.Comparison{Rounds: rounds}}}}
 			verdict := &result.Verdict{Status: status, Levels: map[string]*result.Level{"2": {Speed: label}},
 				Checks: []result.Check{{Gate: "throughput", Level: "2", Status: status}}}
 			if got, _ := standingOf(report.Variant{Result: measured, Verdict: verdict}, nil); len(got.needsRuns) != want {

@@ -184,6 +184,8 @@ type Comparison struct {
 	// FreshGainPercent is the gain in throughput over the first run of each server start alone. It is nil unless
 	// inferpair started the servers, and one side has a larger share of such runs than the other.
 	FreshGainPercent *float64 `json:"fresh_gain_percent,omitempty" report:"-"`
+	// Rounds is how many the sides took in turns, as far as the intervals tell them apart.
+	Rounds int `json:"-"`
 	// Changes is keyed by the Metric names, by percentile names such as "ttft_p95", and by each Prefill.Metric.
 	Changes map[string]*Change `json:"changes"`
 

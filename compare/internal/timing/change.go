@@ -13,6 +13,7 @@ import (
 func AddChanges(cell *result.Cell, before, after Samples, design result.Design, uneven float64) {
 	comparison, patchedFigures := cell.Comparison, cell.Patched.Figures()
 	comparison.Changes = map[string]*result.Change{}
+	comparison.Rounds = len(after[result.MetricRequestRate].Without.Values)
 	for metric, figure := range cell.Stock.Figures() {
 		// A machine whose speed wanders within a run is taken to do so no less from one run to the next.
 		allowed := allowanceFor(metric)
