@@ -26,7 +26,6 @@ func TestSGLangSleepsOnlyIfItKeepsItsWeights(t *testing.T) {
 				fmt.Fprint(w, "null")
 			}
 		}))
-		defer server.Close()
 		client, err := New(Options{URL: server.URL})
 		if err != nil {
 			t.Fatal(err)
@@ -37,7 +36,7 @@ func TestSGLangSleepsOnlyIfItKeepsItsWeights(t *testing.T) {
 				t.Errorf("it did not sleep and wake: %v", err)
 			}
 		}
-		if asked.String() != want {
+		if server.Close(); asked.String() != want {
 			t.Errorf("with a backup %t it was asked %s", backup, &asked)
 		}
 	}
