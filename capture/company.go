@@ -43,15 +43,12 @@ func (s *Side) Start(ctx context.Context) error {
 	} else {
 		err = s.reach(ctx)
 	}
-	switch {
-	case err != nil && s.Kept() && ctx.Err() == nil:
-		return s.doWithout(ctx, err)
-	case err != nil:
-		return err
-	case why != "":
+	if err == nil && why != "" {
 		return s.session.keepApart(ctx, why, s)
+	} else if err == nil {
+		err = s.admit(ctx)
 	}
-	if err = s.admit(ctx); err != nil && s.Kept() && ctx.Err() == nil {
+	if err != nil && s.Kept() && ctx.Err() == nil {
 		return s.doWithout(ctx, err)
 	}
 	return err

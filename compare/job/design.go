@@ -75,6 +75,12 @@ func doublings(runs, most int) []int {
 	return counts
 }
 
+// designIfSlow is that of a capture taken alone whose server is slow to start, and whether it would take other starts.
+func (s *state) designIfSlow() (slow design, differs bool) {
+	slow = designOf(s.plan, s.policy, true, true)
+	return slow, slow.starts != s.design.starts
+}
+
 func (d design) proves() bool { return len(d.rungs) > 0 }
 
 // nextRuns is how many runs a level that is in doubt is taken to.

@@ -64,8 +64,9 @@ func (l *loop) preview(ctx context.Context, draft *capture.Draft) (courses []Cou
 		courses = append(courses, course)
 	}
 	usual, inTurns := Course{Name: "usual", When: "In all"}, s
+	_, slowDiffers := s.designIfSlow()
 	switch inTurns.apart = true; {
-	case s.designIsOpen && designOf(s.plan, s.policy, true, true).starts != s.design.starts:
+	case s.designIsOpen && slowDiffers:
 		add(Course{Name: usual.Name, When: "If a start takes under a minute"}, s, 0, false)
 		add(Course{Name: "economical", When: "If it takes longer"}, s, 2*slowStart, false)
 	case s.apart && !s.kept:

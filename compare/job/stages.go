@@ -28,8 +28,8 @@ func weighFirstStart(s *state, _ *standing) []step {
 		return []step{{do: start}}
 	}
 	starts := s.sides[0].stored.Starts // any before the last are of attempts that left no pass
-	slow := designOf(s.plan, s.policy, true, true)
-	if s.designIsOpen = false; *starts[len(starts)-1].LoadS <= slowStart.Seconds() || slow.starts == s.design.starts {
+	slow, differs := s.designIfSlow()
+	if s.designIsOpen = false; *starts[len(starts)-1].LoadS <= slowStart.Seconds() || !differs {
 		return nil
 	}
 	s.design = slow

@@ -53,7 +53,7 @@ func (a Allowance) Jackknife(figure float64, without Runs) LogSpread {
 		}
 	}
 	spread := a.Mean(parts)
-	if bearing > 0 && int(bearing) < len(all.logs) { // as in a high percentile, only so many parts show how it varies
+	if bearing > 0 && int(bearing) < len(all.logs) { // as in a median, only so many parts show how it varies
 		spread.DF = min(spread.DF, bearing)
 	}
 	spread.StockSE = a.BetweenStarts * math.Sqrt(all.startWeight)

@@ -28,15 +28,10 @@ func comparedPasses(
 	stock, patched *record.Manifest, phase string, level int, rounds bool,
 ) (ours, theirs []*record.Pass) {
 	ours, theirs = timedPasses(stock, phase, level), timedPasses(patched, phase, level)
-	pairedWith := func(own, other []*record.Pass) []*record.Pass {
-		return slices.DeleteFunc(slices.Clone(own), func(pass *record.Pass) bool {
-			return pass.Pair == "" || stock.ID == patched.ID || !slices.ContainsFunc(other, func(its *record.Pass) bool {
-				return its.Pair == pass.Pair && !its.Cut && !pass.Cut
-			})
-		})
-	}
-	if paired := pairedWith(ours, theirs); rounds && len(paired) > 0 {
-		return paired, pairedWith(theirs, ours)
+	if rounds {
+		if paired := pairedWith(ours, theirs); len(paired) > 0 {
+			return paired, pairedWith(theirs, ours)
+		}
 	}
 	stored := func(pass *record.Pass) bool { return !pass.Began.After(patched.Created) }
 	recent := slices.DeleteFunc(slices.Clone(ours), stored)
@@ -44,6 +39,19 @@ func comparedPasses(
 		ours = recent
 	}
 	return ours, theirs
+}
+
+// arePair says that two passes took turns round by round, and both to their end.
+func arePair(a, b *record.Pass) bool { return a.Pair != "" && a.Pair == b.Pair && !a.Cut && !b.Cut }
+
+func pairedWith(own, other []*record.Pass) []*record.Pass {
+	return slices.DeleteFunc(slices.Clone(own), func(pass *record.Pass) bool {
+		return !slices.ContainsFunc(other, func(its *record.Pass) bool { return arePair(pass, its) })
+	})
+}
+
+func hasPairs(capture *record.Manifest) bool {
+	return slices.ContainsFunc(capture.Passes, func(pass record.Pass) bool { return pass.Pair != "" })
 }
 
 func oneSitting(stock, patched *record.Manifest) bool {
@@ -83,11 +91,8 @@ func DesignOf(stock, patched *record.Manifest) result.Design {
 		Paired: oneSitting(stock, patched), Unit: result.UnitRun, Looks: max(a.Looks, b.Looks, 1),
 		Managed: a.Managed || b.Managed,
 	}
-	paired := func(ours, theirs []*record.Pass) bool {
-		return ours[0].Pair != "" && ours[0].Pair == theirs[0].Pair && !ours[0].Cut && !theirs[0].Cut
-	}
-	hasPairs := slices.ContainsFunc(patched.Passes, func(pass record.Pass) bool { return pass.Pair != "" })
-	if hasPairs && stock.ID != patched.ID && everyLevel(stock, patched, true, paired) {
+	paired := func(ours, theirs []*record.Pass) bool { return arePair(ours[0], theirs[0]) }
+	if hasPairs(patched) && stock.ID != patched.ID && everyLevel(stock, patched, true, paired) {
 		design.Unit = result.UnitRound
 		design.OnePair = design.Managed && everyLevel(stock, patched, true, func(ours, theirs []*record.Pass) bool {
 			return ours[0].Start == ours[len(ours)-1].Start && theirs[0].Start == theirs[len(theirs)-1].Start
@@ -144,6 +149,5 @@ func spinning(stock, patched *Side) (why string, unlike bool) {
 
 // wasLoadedBeside says that inferpair had started the server while another was on the machine.
 func wasLoadedBeside(capture *record.Manifest) bool {
-	paired := func(pass record.Pass) bool { return pass.Pair != "" }
-	return capture.Schedule.Managed && slices.ContainsFunc(capture.Passes, paired)
+	return capture.Schedule.Managed && hasPairs(capture)
 }

@@ -10,7 +10,7 @@ import (
 )
 
 // Where the sides took turns round by round, a figure's interval comes from a jackknife: its ratio is computed again
-// without each round of both sides in turn. That weighs rounds of unequal length rightly, and serves every figure.
+// without each round of both sides in turn. That weighs rounds of unequal length rightly.
 
 // mostBlocks bounds that work. Beyond it, neighbouring rounds are left out together.
 const mostBlocks = 32
