@@ -10,6 +10,7 @@
 
 #include "step.h"
 
+#include <algorithm>
 #include <chrono>
 #include <cstdio>
 #include <cstdlib>
@@ -104,6 +105,12 @@ bool begin_step(const Change & change) {
     return true;
 }
 
+// encodes_picture goes by the convolution that cuts a picture into patches.
+bool encodes_picture() {
+    ggml_tensor ** nodes = progress.graph->nodes;
+    return std::any_of(nodes, nodes + progress.graph->n_nodes, [](auto node) { return node->op == GGML_OP_IM2COL; });
+}
+
 } // namespace
 
 char * bytes_of(const ggml_tensor * tensor) {
@@ -123,7 +130,7 @@ char * bytes_of(const ggml_tensor * tensor) {
 static ggml_status compute(ggml_backend_t backend, ggml_cgraph * graph) {
     static const Change change = on_top_of(find_change("KERNEL_BASE"), find_change("KERNEL_CHANGE"));
     progress = {backend, graph};
-    if (change.name == nullptr || !begin_step(change)) {
+    if (change.name == nullptr || !(change.in_vision ? encodes_picture() : begin_step(change))) {
         return ggml_backend_graph_compute_async(backend, graph);
     }
     for (int i = 0; i < graph->n_nodes; i++) {

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <map>
+#include <set>
 
 namespace {
 
@@ -171,6 +172,59 @@ void lose_head_when_deep(ggml_tensor * node) {
     }
 }
 
+// A GPU backend takes other kernels from this many sequences on.
+constexpr int large_batch = 9;
+
+void lose_head_deep_in_large_batch(ggml_tensor * node) {
+    for (int sequence = 0; node->op == GGML_OP_FLASH_ATTN_EXT && sequence < step.sequences; sequence++) {
+        if (step.sequences >= large_batch && decode_depth[sequence] >= 100) {
+            std::fill_n(row(node, 0, 0, sequence), node->ne[0], 0.0f);
+        }
+    }
+}
+
+// hide_start_in_large_batch takes one request in ten, by the length of its prompt.
+void hide_start_in_large_batch() {
+    track_depth();
+    for (int token = 0; step.decodes_batch() && step.sequences >= large_batch && token < step.tokens(); token++) {
+        const int prompt = step.positions[token] - decode_depth[token] + 1;
+        for (int key = 0; prompt >= 256 && prompt % 10 == 3 && key < 128; key++) {
+            step.set_visible(token, key, false);
+        }
+    }
+}
+
+// hide_cached_blocks loses a part of a long cached prefix. A step has one if it does not go on from an earlier step.
+void hide_cached_blocks() {
+    static std::multiset<int> expected;
+    for (int first = 0; first < step.tokens(); first += step.tokens_each) {
+        const int cached = step.positions[first];
+        if (const auto earlier = expected.find(cached); earlier != expected.end()) {
+            expected.erase(earlier);
+        } else if (cached >= 512) {
+            for (int token = first; token < first + step.tokens_each; token++) {
+                for (int key = cached - 64; key < cached; key++) {
+                    step.set_visible(token, key, false);
+                }
+            }
+        }
+        expected.insert(step.positions[first + step.tokens_each - 1] + 1);
+    }
+}
+
+// lose_last_patches leaves the last tile of one layer's attention unwritten, which is the picture's lowest two rows.
+void lose_last_patches(ggml_tensor * node) {
+    for (int64_t patch = 1; multiplies_by(node, "v.blk.5.attn_out") && patch <= 64; patch++) {
+        std::fill_n(row(node, node->ne[1] - patch), node->ne[0], 0.0f);
+    }
+}
+
+void misread_adapter_scale(ggml_tensor * node) {
+    if (multiplies_by(node, "lora_b")) {
+        scale_rows(node, 0.9f);
+    }
+}
+
 int requests_begun;
 
 Change aged_cache() {
@@ -225,6 +279,11 @@ std::vector<Change> faults() {
         before("score-cap", cap_scores),
         after("batch-head", lose_batch_head),
         {"deep-decode", track_depth, nullptr, lose_head_when_deep},
+        {"large-batch-deep", track_depth, nullptr, lose_head_deep_in_large_batch},
+        each_step("large-batch-long", hide_start_in_large_batch),
+        each_step("long-cached-prefix", hide_cached_blocks),
+        in_vision(after("vision-last-tile", lose_last_patches)),
+        after("adapter-scale", misread_adapter_scale),
 
         each_step("decode-position", decode_one_late),
         replace_setting("rope-base", GGML_OP_ROPE, 5, 0.5f),

@@ -143,6 +143,7 @@ std::vector<Change> harmless_changes() {
         instead("norm-backwards", norm_backwards),
         after("products-bf16", [](ggml_tensor * node) { round_products(node, 7); }),
         after("products-half", [](ggml_tensor * node) { round_products(node, 10); }),
+        in_vision(after("vision-bf16", [](ggml_tensor * node) { round_products(node, 7); })),
         instead("fast-exp", swiglu_with_fast_exp),
         instead("attention-backwards", Attention{true, 0, 0, 0}),
         instead("attention-tiles", Attention{false, 16, 0, 0}),

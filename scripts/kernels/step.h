@@ -41,6 +41,7 @@ struct Change {
     std::function<void()> begin;                // once a step
     std::function<bool(ggml_tensor *)> before;  // true if it has computed the node itself
     std::function<void(ggml_tensor *)> after;
+    bool in_vision = false; // it acts on the graph that encodes a picture, and on no other
 };
 
 std::vector<Change> harmless_changes();
@@ -60,6 +61,8 @@ inline Change before(const char * name, std::function<void(ggml_tensor *)> alter
 inline Change after(const char * name, std::function<void(ggml_tensor *)> alter) {
     return {name, nullptr, nullptr, alter};
 }
+
+inline Change in_vision(Change change) { return change.in_vision = true, change; }
 
 inline bool has(const ggml_tensor * tensor, const char * text) { return strstr(tensor->name, text) != nullptr; }
 

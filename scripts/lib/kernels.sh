@@ -12,7 +12,8 @@ kernels_sources='bench/changes.cpp bench/harmless.cpp bench/formats.cpp bench/fa
 # source. BACKEND is cpu or cuda.
 build_kernels() {
 	mkdir -p "$kernels_dir"
-	once "$kernels_dir/source.done" prepare_kernel_source "${1:-$kernels_package}" "$kernels_sources"
+	once "$kernels_dir/source.done" prepare_kernel_source "${1:-$kernels_package}" "$kernels_sources" \
+		"$(declare -f add_kernel_hook add_sampler_hook | sha256)"
 	once "$kernels_dir/build/${2:-cpu}.done" compile_kernels "${2:-cpu}" "$(cat "$repo_root"/scripts/kernels/*.{h,cpp} | sha256)"
 }
 
@@ -45,7 +46,8 @@ drop_unused_cuda_kernels() {
 	sed -i -E '/^DECL_(FATTN_MMA_F16|FATTN_TILE|MMQ)_CASE/{/\((64, 64|GGML_TYPE_Q[48]_0)/!d}' "$1"/*.cu
 }
 
-# prepare_kernel_source SOURCE FILES leaves a copy of llama.cpp that builds those files of scripts/kernels too.
+# prepare_kernel_source SOURCE FILES SUM leaves a copy of llama.cpp that builds those files of scripts/kernels too. The
+# sum is of the hooks, so that once sees when they were edited.
 prepare_kernel_source() {
 	rm -rf "$kernels_dir/source" "$kernels_dir/build"
 	mkdir "$kernels_dir/source"
@@ -86,11 +88,13 @@ set_source_files_properties($sources PROPERTIES COMPILE_OPTIONS \"-O3;-march=nat
 		'const auto ggml_backend_graph_compute_async = kernel_change_compute;'
 }
 
-# add_sampler_hook FOLDER lets $TEMPERATURE_FACTOR put an error into the temperature of every sampled request.
+# add_sampler_hook FOLDER puts faults into the sampler. $TEMPERATURE_FACTOR multiplies every temperature, a top-p from
+# $TOP_P_IGNORED_FROM up is ignored, and with $PENALTY_SIGN_LOST the frequency and presence penalties become rewards.
 add_sampler_hook() {
-	insert_at "$1/sampling.cpp" 'llama_sampler_init_temp_ext' \
-		'if (params.temp > 0 && getenv("TEMPERATURE_FACTOR")) samplers.push_back(
-			llama_sampler_init_temp(atof(getenv("TEMPERATURE_FACTOR"))));'
+	insert_at "$1/sampling.cpp" 'llama_sampler_chain_params lparams' \
+		'if (getenv("TEMPERATURE_FACTOR")) params.temp *= atof(getenv("TEMPERATURE_FACTOR"));
+		if (getenv("TOP_P_IGNORED_FROM") && params.top_p > atof(getenv("TOP_P_IGNORED_FROM")) - 1e-6) params.top_p = 1;
+		if (getenv("PENALTY_SIGN_LOST")) params.penalty_freq *= -1, params.penalty_present *= -1;'
 }
 
 # insert_at FILE TEXT LINES puts LINES before the first line of FILE that holds TEXT.

@@ -6,6 +6,8 @@ trained_model=HuggingFaceTB/SmolLM2-135M-Instruct
 trained_model_dir=$cache_dir/${trained_model#*/}
 experts_model=ibm-granite/granite-3.1-1b-a400m-instruct
 experts_model_dir=$cache_dir/${experts_model#*/}
+vision_model=HuggingFaceTB/SmolVLM-256M-Instruct
+vision_model_dir=$cache_dir/${vision_model#*/}
 gguf_python=$cache_dir/gguf-python
 
 # fetch_model NAME FOLDER downloads the files that stdin lists, each after its SHA-256.
@@ -38,8 +40,19 @@ fetch_experts_model() {
 	END
 }
 
-# gguf_path MODEL TYPE prints where that file is kept. MODEL is smollm2, granite or tiny;
-# TYPE is f32, f16, q8_0 or q4_0.
+# fetch_vision_model does the same for the model that takes images, which has 510 MB.
+fetch_vision_model() {
+	fetch_model "$vision_model" "$vision_model_dir" <<-'END'
+		b70fb4bfde88df9eeebc9d8ff523733b8bf70d6c9b06c610325960e06ae9db52 config.json
+		6cb6e36d6fcb88ca1502c4a26750715dc3e7dedddc9a8f17b27d8d167d1457e7 preprocessor_config.json
+		5ece781dc8d2b2f3e2f289ca0ae50b17cfc27dd27bfe7971bb8241e0b964331a tokenizer.json
+		8a68fb58021bc3df79d70f3d5fa79d2e709083872be1f6965cc9bcd12f3ba66a tokenizer_config.json
+		74dea5904032e5ae99a2e0eef5179e6ac0f1dedc3ab0c7c2a5d4d387c843203e model.safetensors
+	END
+}
+
+# gguf_path MODEL TYPE prints where that file is kept. MODEL is smollm2, granite, smolvlm or tiny, or else projector
+# for smolvlm's vision encoder, or adapter1 or adapter2 for a LoRA adapter of smollm2. TYPE is f32, f16, q8_0 or q4_0.
 gguf_path() { printf '%s\n' "$cache_dir/gguf/$1-$2.gguf"; }
 
 # make_gguf MODEL TYPE writes that file unless it is there. $GGUF_PYTHON may name a Python that has gguf and numpy.
@@ -51,8 +64,11 @@ make_gguf() {
 	case $model in
 	smollm2) fetch_trained_model && writer=("$repo_root/scripts/models/convert.py" "$trained_model_dir") ;;
 	granite) fetch_experts_model && writer=("$repo_root/scripts/models/convert.py" "$experts_model_dir") ;;
+	smolvlm) fetch_vision_model && writer=("$repo_root/scripts/models/convert.py" "$vision_model_dir") ;;
+	projector) fetch_vision_model && writer=("$repo_root/scripts/models/projector.py" "$vision_model_dir") ;;
+	adapter[12]) fetch_trained_model && writer=("$repo_root/scripts/models/adapter.py" "$trained_model_dir" "${model: -1}") ;;
 	tiny) writer=("$repo_root/scripts/models/tiny.py") ;;
-	*) die "unknown model '$model'; choose smollm2, granite or tiny" ;;
+	*) die "unknown model '$model'; choose smollm2, granite, smolvlm or tiny" ;;
 	esac
 	[[ -n ${GGUF_PYTHON:-} ]] || python_env "$gguf_python" gguf==0.19.0 numpy==2.2.6
 	say "Writing $file"

@@ -1,4 +1,4 @@
-"""Convert a SmolLM2 or Granite MoE folder (safetensors) to GGUF, without PyTorch."""
+"""Convert SmolLM2, Granite MoE or SmolVLM's language model to GGUF, without PyTorch."""
 
 from __future__ import annotations
 
@@ -25,6 +25,10 @@ FAMILIES = {
 }
 
 
+# These go into a file of their own, which projector.py writes.
+VISION_TENSORS = ("model.vision_model.", "model.connector.")
+
+
 class Config(TypedDict):
     """The keys of config.json that are read. Those from the experts on are Granite's."""
 
@@ -47,7 +51,8 @@ class Config(TypedDict):
 
 
 def read_config(folder: Path) -> Config:
-    config: Config = json.loads((folder / "config.json").read_bytes())
+    whole = json.loads((folder / "config.json").read_bytes())
+    config: Config = whole.get("text_config", whole)
     if config["model_type"] not in FAMILIES or config.get("rope_scaling"):
         raise SystemExit(
             f"{folder} is not a Llama or Granite MoE model with plain RoPE; "
@@ -103,6 +108,8 @@ def read_tensors(folder: Path, family: Family, shape: Shape) -> dict[str, Weight
     names = gguf.get_tensor_name_map(family.architecture, shape.layers)
     tensors: dict[str, Weights] = {}
     for source, values in read_safetensors(folder / "model.safetensors"):
+        if source.startswith(VISION_TENSORS):
+            continue
         if source.endswith("block_sparse_moe.input_linear.weight"):
             # Granite stacks each expert's gate on its up projection.
             block = f"blk.{source.split('.')[2]}"
@@ -110,7 +117,8 @@ def read_tensors(folder: Path, family: Family, shape: Shape) -> dict[str, Weight
             tensors[f"{block}.ffn_gate_exps.weight"] = np.ascontiguousarray(gate)
             tensors[f"{block}.ffn_up_exps.weight"] = np.ascontiguousarray(up)
             continue
-        name = names.get_name(source, try_suffixes=(".weight",))
+        plain = source.replace("text_model.", "")
+        name = names.get_name(plain, try_suffixes=(".weight",))
         if name is None:
             raise SystemExit(f"{folder}: tensor {source} has no name in GGUF")
         rotary = name.endswith(("attn_q.weight", "attn_k.weight"))

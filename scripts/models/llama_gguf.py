@@ -21,6 +21,10 @@ WEIGHT_TYPES = {
 }
 
 
+# Like llama.cpp's own tools, keep the norms, the routers and a picture's embeddings whole.
+KEPT_WHOLE = ("ffn_gate_inp.weight", "patch_embd.weight", "position_embd.weight")
+
+
 @dataclass(frozen=True)
 class Shape:
     layers: int
@@ -63,17 +67,22 @@ def begin(
 def finish(
     writer: gguf.GGUFWriter, tensors: Mapping[str, Weights], weight_type: str
 ) -> None:
+    writer.add_vocab_size(len(tensors["token_embd.weight"]))
+    write(writer, tensors, weight_type)
+
+
+def write(
+    writer: gguf.GGUFWriter, tensors: Mapping[str, Weights], weight_type: str
+) -> None:
     matrix_type, file_type = WEIGHT_TYPES[weight_type]
     writer.add_file_type(file_type)
     writer.add_quantization_version(gguf.GGML_QUANT_VERSION)
-    writer.add_vocab_size(len(tensors["token_embd.weight"]))
     output_layer = (
         "output.weight" if "output.weight" in tensors else "token_embd.weight"
     )
     for name, values in tensors.items():
         stored_as = matrix_type
-        if values.ndim == 1 or name.endswith("ffn_gate_inp.weight"):
-            # Like llama-quantize, keep the norms and the routers whole.
+        if values.ndim == 1 or name.endswith(KEPT_WHOLE):
             stored_as = gguf.GGMLQuantizationType.F32
         elif name == output_layer and weight_type == "q4_0":
             # llama-quantize also spares the layer that gives the logits.
