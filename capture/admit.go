@@ -19,6 +19,9 @@ func (s *Side) admit(ctx context.Context) error {
 		return err
 	}
 	if !s.checked {
+		if s.session.baseline != nil && !s.IsStock() {
+			s.leaveOut()
+		}
 		if err := s.checkAbilities(); err != nil {
 			return err
 		}
@@ -85,6 +88,11 @@ func (s *Side) checkAbilities() error {
 	hasIDs := func(request record.Request) bool { return len(request.PromptIDs) > 0 }
 	if !can.TokenIDPrompts && slices.ContainsFunc(s.session.requests, hasIDs) {
 		lack = lesser("takes no token-id prompts")
+	}
+	for i := 0; i < len(s.session.requests) && lack == nil; i++ {
+		if why := s.lackFor(&s.session.requests[i]); why != "" {
+			lack = lesser("%s", why)
+		}
 	}
 	return lack
 }

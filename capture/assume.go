@@ -24,7 +24,7 @@ func (d *Draft) Assume(ctx context.Context) (*Session, error) {
 	}
 	var err error
 	if s.joinSides(); s.baseline == nil {
-		s.settled, err = s.compose(servers, withoutServer)
+		s.settled, err = fitting{Session: s, servers: servers, tokenize: withoutServer}.compose(ctx)
 	}
 	for _, side := range s.Sides {
 		if side.IsStock() && s.baseline != nil {

@@ -46,12 +46,14 @@ const (
 	longestTrial = 32
 	// leadTokens is about what a twin's lead adds to a prompt.
 	leadTokens = 4
+	// tailTokens is about what a request of the mixed phase adds to its cached prefix, which is counted once.
+	tailTokens = 16
 )
 
 func promptTokens(request *record.Request) int {
-	tokens := len(request.PromptIDs) + int(float64(len(request.Prompt)+len(request.Messages))/bytesPerToken+0.5)
+	tokens := len(request.PromptIDs) + int(float64(len(request.Text()))/bytesPerToken+0.5)
 	if len(request.Messages) > 0 {
-		tokens += chatTemplateTokens + int(float64(len(request.Extra))/bytesPerToken)
+		tokens += chatTemplateTokens + mediaTokens*request.Media() + int(float64(len(request.Extra))/bytesPerToken)
 	}
 	return tokens
 }
@@ -68,8 +70,8 @@ func (s *Side) Cost(key record.PassKey) Cost {
 	if cost.Arrives {
 		cost.Time = s.arrivalTime(key, cost.Requests)
 	}
-	if warmup := s.session.Schedule.Warmup; key.View == record.Timed && warmup > 0 && cost.Requests > 0 {
-		count := max(warmup, key.Level)
+	if s.warmsUpFor(key) && cost.Requests > 0 {
+		count := max(s.session.Schedule.Warmup, key.Level)
 		cost.WarmUp = Amount{count, count * cost.PromptTokens / cost.Requests, count * cost.OutputTokens / cost.Requests}
 	}
 	return cost
@@ -96,6 +98,8 @@ func (s *Side) amountOf(key record.PassKey) (sum Amount) {
 		case row.Part == record.TooShort && span.to == request.MaxTokens && request.Sampling == nil:
 		case row.Ask == record.Score:
 			sum = sum.Plus(Amount{1, prompt + span.to, 1})
+		case request.ReuseCache && s.session.workload.IsMixed(key.Phase):
+			sum = sum.Plus(Amount{1, tailTokens, span.to - span.from})
 		default:
 			sum = sum.Plus(Amount{1, prompt + span.from, span.to - span.from})
 		}

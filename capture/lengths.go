@@ -25,6 +25,8 @@ const (
 	smallestContext = 512
 	// templateTokens is room for what a chat template adds to a prompt.
 	templateTokens = 256
+	// mediaTokens is about what a picture adds. Models differ tenfold.
+	mediaTokens = 768
 )
 
 // maxContext bounds the suites' contexts by the smallest of the plan's and the servers' limits.
@@ -52,7 +54,10 @@ func (s *Side) checkLengths(ctx context.Context) error {
 	var unproven []*record.Request
 	for i := range s.session.requests {
 		request := &s.session.requests[i]
-		bytes := len(request.Prompt) + len(request.Messages) + len(request.Extra)
+		if s.session.isFitted(request.Phase) {
+			continue
+		}
+		bytes := len(request.Text()) + len(request.Extra) + mediaTokens*request.Media()
 		most := cmp.Or(len(request.PromptIDs), bytes+templateTokens) // no token is shorter than a byte
 		if most <= s.server.Info.LongestPrompt() && most+request.MaxTokens <= cmp.Or(limit, smallestContext) {
 			continue
@@ -140,7 +145,7 @@ func (s *Side) overContext(request *record.Request, promptTokens int) error {
 // tooLong is the error for a request that is over one of the server's stated limits.
 func (s *Side) tooLong(request *record.Request, limit string) error {
 	lack := fmt.Sprintf("request %q does not fit the %s server's %s", request.ID, s.Label(), limit)
-	if s.wouldShrinkSuites() {
+	if s.wouldShrinkSuites(request) {
 		return &lesserServerError{dir: s.server.Target.Dir, server: *s.server.Info, lack: lack, unforeseen: true}
 	}
 	shorten := "shorten it, lower --max-tokens"
@@ -152,7 +157,7 @@ func (s *Side) tooLong(request *record.Request, limit string) error {
 
 // wouldShrinkSuites reports whether the workload was sized before this server was first started, and would be another
 // if it were sized now.
-func (s *Side) wouldShrinkSuites() bool {
+func (s *Side) wouldShrinkSuites(overlong *record.Request) bool {
 	session := s.session
 	if s.foreseen || session.build == nil || session.Plan.Resume {
 		return false
@@ -160,5 +165,5 @@ func (s *Side) wouldShrinkSuites() bool {
 	source, stock := session.Plan.Source, session.stock.Server
 	sized, _ := session.build(maxContext(source, []record.Server{stock}), nil)
 	resized, err := session.build(maxContext(source, []record.Server{stock, *s.server.Info}), nil)
-	return err == nil && !reflect.DeepEqual(sized.Requests, resized.Requests)
+	return err == nil && (slices.Contains(sized.Written, overlong.Phase) || !reflect.DeepEqual(sized, resized))
 }

@@ -9,6 +9,7 @@ import (
 	"maps"
 	mathrand "math/rand/v2"
 	"runtime"
+	"slices"
 	"sync"
 	"time"
 
@@ -26,6 +27,8 @@ type passPlan struct {
 	stages [][]*record.Request
 	level  int
 	fill   bool // copies keep the batch full while the last requests finish
+	// filler, unless nil, is what those are copies of, in place of the pass's own requests.
+	filler *record.Request
 
 	// answer obtains one request's record. It may return nil when there is nothing to record.
 	answer func(context.Context, *record.Request) *record.Response
@@ -83,7 +86,9 @@ func (s *Side) Take(ctx context.Context, key record.PassKey, doubts []record.Dou
 
 // beginPass does all that comes before a pass's first request. It gives no run if the server cannot give the pass.
 func (s *Side) beginPass(ctx context.Context, key record.PassKey, doubts []record.Doubt) (*passRun, error) {
-	if err := s.wake(ctx); err != nil {
+	if key.Phase != "" && !slices.Contains(s.session.workload.Phases, key.Phase) {
+		return nil, nil // it was left out when the server had started
+	} else if err := s.wake(ctx); err != nil {
 		return nil, err
 	}
 	plan, err := s.planPass(ctx, key, doubts)
@@ -98,7 +103,7 @@ func (s *Side) beginPass(ctx context.Context, key record.PassKey, doubts []recor
 				return nil, err
 			}
 		}
-		if !s.writer.Warm(key.Level) {
+		if s.warmsUpFor(key) && !s.writer.Warm(key.Level) {
 			s.warmUp(ctx, key, run.pacer, flatten(plan.stages))
 		}
 		run.counters = s.counters(ctx)
@@ -174,6 +179,12 @@ func (r *passRun) finish(ctx context.Context) error {
 func (s *Side) planPass(ctx context.Context, key record.PassKey, doubts []record.Doubt) (plan *passPlan, err error) {
 	row, nonce, workload := key.Row(), rand.Text(), &s.session.workload
 	plan = &passPlan{stages: s.session.shuffledStages(key), level: s.sentAt(key), fill: row.Filled && !s.IsReference()}
+	if workload.IsMixed(key.Phase) {
+		// Its batches drain on purpose. Twins in doubt may be of its longest prompts, of which copies would take minutes.
+		plan.fill, plan.filler = plan.fill && row.Part == record.Twins, &record.Request{
+			ID: plan.stages[0][0].ID, Prompt: leadText(key.Run), MaxTokens: 2 * twinTokens,
+		}
+	}
 	switch {
 	case row.Part == record.Trials:
 		stage := trials.New(key.Run, s.server, &s.session.stock.Server)
@@ -194,6 +205,9 @@ func (s *Side) planPass(ctx context.Context, key record.PassKey, doubts []record
 		}
 	case s.server.Info.Supports.NativeTokenIDs && s.server.TakesIDs():
 		plan.answer = func(ctx context.Context, request *record.Request) *record.Response {
+			if !s.sends(key, request) {
+				return nil
+			}
 			return s.server.Generate(ctx, request, nonce)
 		}
 		if s.arrives(key) {
@@ -218,7 +232,7 @@ func (r *passRun) measure(stages round) {
 	work := load{stages: stages, send: func(next dispatch) { r.send(ctx, next) }}
 	if r.plan.fill {
 		work.fill = func(ctx context.Context, request *record.Request) bool {
-			return side.sendUnrecorded(ctx, request, r.pass.PassKey) == nil
+			return side.sendUnrecorded(ctx, cmp.Or(r.plan.filler, request), r.pass.PassKey) == nil
 		}
 	}
 

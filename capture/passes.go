@@ -98,6 +98,12 @@ func (s *Session) runs(view record.View, first, last int) (passes []record.PassK
 // skips says that a pass of a view which the side takes would show nothing.
 func (s *Side) skips(key record.PassKey) bool {
 	session, row := s.session, key.Row()
+	switch sent := func(request *record.Request) bool { return s.sends(key, request) }; {
+	case row.Part == record.Trials:
+		return false
+	case !slices.ContainsFunc(session.requestsOf(key), sent):
+		return true
+	}
 	switch row.Part {
 	case record.Ends, record.UnreachedEnds:
 		return len(s.spans(key, asAsked)) == 0

@@ -34,7 +34,7 @@ func (s *Session) TakePair(ctx context.Context, key record.PassKey) error {
 	mark := rand.Text()
 	for i, side := range s.Sides {
 		run, err := side.beginPass(ctx, key, nil)
-		if err != nil {
+		if run == nil {
 			return err
 		}
 		defer run.close()

@@ -47,7 +47,7 @@ func (s *Side) planFromScripts(ctx context.Context, plan *passPlan, key record.P
 	}
 	switch row.Part {
 	case record.Whole:
-		if !s.takesIDsVerbatim(ctx, s.session.requestsOf(key), scripts) {
+		if !allMedia(s.session.requests, key.Phase) && !s.takesIDsVerbatim(ctx, s.session.requestsOf(key), scripts) {
 			s.server.Note("teacher forcing did not run: the server's token ids do not rebuild the contexts that stock saw")
 			return nil
 		} else if !slices.Contains(s.writer.Schedule.Forced, key.View) {
@@ -66,7 +66,7 @@ func (s *Side) planFromScripts(ctx context.Context, plan *passPlan, key record.P
 	nonce := rand.Text()
 	plan.answer = func(ctx context.Context, request *record.Request) *record.Response {
 		if span, found := chosen[request.ID]; found {
-			return s.ask(ctx, key, request, scripts.of(request), span.from, nonce)
+			return s.ask(ctx, key, request, scripts.of(request).UpTo(span.to), span.from, nonce)
 		}
 		return nil
 	}

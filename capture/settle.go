@@ -1,6 +1,7 @@
 package capture
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -40,7 +41,7 @@ func (s *Session) settle(ctx context.Context) (err error) {
 	if !first.Up() {
 		// A start can take minutes, so a changed workload is first looked for with what was stored of the servers.
 		if first.begun() {
-			if _, err := s.settleWith(withoutServer); err != nil {
+			if _, err := s.settleWith(ctx, withoutServer); err != nil {
 				return err
 			}
 		}
@@ -48,19 +49,23 @@ func (s *Session) settle(ctx context.Context) (err error) {
 			return err
 		}
 	}
-	s.settled, err = s.settleWith(func(text string) ([]int32, error) { return first.server.TextIDs(ctx, text) })
+	s.settled, err = s.settleWith(ctx, func(text string) ([]int32, error) { return first.server.TextIDs(ctx, text) })
 	return err
 }
 
 // settleWith composes the workload, and holds it to that of each capture that is being continued.
-func (s *Session) settleWith(tokenize workload.Tokenizer) (settled, error) {
+func (s *Session) settleWith(ctx context.Context, tokenize workload.Tokenizer) (settled, error) {
 	var servers []record.Server
 	for _, side := range s.Sides {
 		if server := side.knownServer(); server != nil {
 			servers, side.foreseen = append(servers, *server), true
 		}
 	}
-	composed, err := s.compose(servers, tokenize)
+	fit := fitting{Session: s, servers: servers, tokenize: tokenize, live: s.Sides[0]}
+	if fit.live.begun() {
+		fit.live, fit.stored = nil, s.Sides[0].Stored()
+	}
+	composed, err := fit.compose(ctx)
 	if err != nil {
 		return settled{}, err
 	}
@@ -75,58 +80,63 @@ func (s *Session) settleWith(tokenize workload.Tokenizer) (settled, error) {
 	return composed, nil
 }
 
-// compose builds the workload that all the servers support. Tokenize is the first one's.
-func (s *Session) compose(servers []record.Server, tokenize workload.Tokenizer) (settled, error) {
-	all := func(can func(record.Capabilities) bool) bool {
-		return !slices.ContainsFunc(servers, func(server record.Server) bool { return !can(server.Supports) })
-	}
-	api := s.Plan.API
+// compose builds the workload that all the servers support. The tokenizer is the first one's.
+func (f fitting) compose(ctx context.Context) (settled, error) {
+	servers, api := f.servers, f.Plan.API
 	if api == "" {
 		api = record.Completions
-		if s.alternatives(servers, record.Chat) > s.alternatives(servers, record.Completions) {
+		if f.alternatives(servers, record.Chat) > f.alternatives(servers, record.Completions) {
 			api = record.Chat
 		}
 	}
-	takeIDs := all(func(c record.Capabilities) bool { return c.TokenIDPrompts })
+	takeIDs := allCan(servers, func(c record.Capabilities) bool { return c.TokenIDPrompts })
 	if api != record.Completions || !servers[0].Supports.Tokenize || !takeIDs {
-		tokenize = nil
+		f.tokenize = nil
 	}
-	set, err := s.build(maxContext(s.Plan.Source, servers), tokenize)
+	set, err := f.build(maxContext(f.Plan.Source, servers), f.tokenize)
 	if err != nil {
 		return settled{}, err
 	}
-	supplements, highest := s.asStored(s.splitSupplements(&set, servers)), slices.Max(s.Plan.Levels)
-	traffic, err := s.traffic(set, tokenize)
+	supplements, highest := f.splitSupplements(&set, servers), slices.Max(f.Plan.Levels)
+	shared := record.Workload{
+		API: api, TopLogprobs: f.Plan.TopLogprobs, Seed: f.Plan.Source.Seed, Phases: set.Phases,
+		FixedLength: allCan(servers, func(c record.Capabilities) bool { return c.HoldsLength() }),
+	}
+	// A grammar that is complete allows no token but end-of-sequence.
+	if slices.ContainsFunc(f.Sides, func(side *Side) bool { return record.Constrains(side.server.Target.ExtraBody) }) {
+		shared.FixedLength = false
+	}
+	for _, used := range usedAPIs(set.Requests, api) {
+		// With none at all, admit names the server that lacks them.
+		if k := f.alternatives(servers, used); k > 0 && k < shared.TopLogprobs {
+			shared.TopLogprobs = k
+		}
+	}
+	if f.live != nil {
+		f.live.server.Workload = shared
+	}
+	if err := cmp.Or(f.chooseModels(&set), f.shorten(ctx, &set)); err != nil {
+		return settled{}, err
+	}
+	traffic, err := f.traffic(set, f.tokenize)
 	if err != nil {
 		return settled{}, err
 	}
 	for _, part := range traffic {
 		part.Supplements[0].Level = highest
 	}
-	shared := record.Workload{
-		API: api, TopLogprobs: s.Plan.TopLogprobs, Seed: s.Plan.Source.Seed, Phases: set.Phases,
-		FixedLength: all(func(c record.Capabilities) bool { return c.HoldsLength() }),
-	}
-	// A grammar that is complete allows no token but end-of-sequence.
-	if slices.ContainsFunc(s.Sides, func(side *Side) bool { return record.Constrains(side.server.Target.ExtraBody) }) {
-		shared.FixedLength = false
-	}
-	for _, used := range usedAPIs(set.Requests, api) {
-		// With none at all, admit names the server that lacks them.
-		if k := s.alternatives(servers, used); k > 0 && k < shared.TopLogprobs {
-			shared.TopLogprobs = k
-		}
-	}
+	fitted, err := f.supplements(ctx, set, shared.TopLogprobs)
 	notes := set.Notes
-	if shared.TopLogprobs < s.Plan.TopLogprobs {
-		notes = append(notes, fmt.Sprintf(fewerAlternatives, s.Plan.TopLogprobs, shared.TopLogprobs))
+	if shared.TopLogprobs < f.Plan.TopLogprobs {
+		notes = append(notes, fmt.Sprintf(fewerAlternatives, f.Plan.TopLogprobs, shared.TopLogprobs))
 	}
 	shared.Fingerprint = workload.Fingerprint(set.Requests, shared)
 	composed := settled{shared, WithFillers(set.Requests, set.Phases, highest), notes}
-	for _, part := range slices.Concat(supplements, traffic) {
+	for _, part := range slices.Concat(f.asStored(slices.Concat(supplements, fitted)), traffic) {
 		composed.add(part)
 	}
-	return composed, nil
+	composed.lendNoise()
+	return composed, err
 }
 
 // knownServer is the latest that is known of the side's server without starting it, or nil.

@@ -1,6 +1,7 @@
 package capture
 
 import (
+	"math"
 	"slices"
 
 	"github.com/inferpair/inferpair/capture/record"
@@ -51,7 +52,12 @@ func asAsked(request *record.Request) (prompt, answer int) {
 
 // spans are those of a pass, before any doubt or earlier pass is taken into account.
 func (s *Side) spans(key record.PassKey, size sizer) spans {
-	row, requests, chosen := key.Row(), s.session.requestsOf(key), spans{}
+	row, chosen := key.Row(), spans{}
+	requests := slices.DeleteFunc(s.session.requestsOf(key), func(r *record.Request) bool { return !s.sends(key, r) })
+	if s.session.workload.IsMixed(key.Phase) && row.Ask == record.Follow && !s.IsReference() &&
+		(key.View != record.Followed || !s.session.stock.Server.Supports.ForcedDecoding) {
+		return deepSpans(requests, row.Part, size)
+	}
 	switch row.Part {
 	case record.Twins:
 		return twinSpans(requests, row.Ask, size)
@@ -72,6 +78,52 @@ func (s *Side) spans(key record.PassKey, size sizer) spans {
 			chosen[request.ID] = span{moved, max(answer, moved+probedTokens)}
 		default:
 			chosen[request.ID] = span{0, answer}
+		}
+	}
+	return chosen
+}
+
+// sends says whether a view has a request at all. A picture cannot be sent as token ids. The mixed phase's long prompts
+// are too costly to send again, and their short answers hardly part.
+func (s *Side) sends(key record.PassKey, request *record.Request) bool {
+	workload := &s.session.workload
+	switch view := key.View; {
+	case view == record.Timed || view == record.Untimed:
+		return true
+	case view == record.Probe && workload.NoiseOf(key.Phase) != key.Phase:
+		return false
+	case request.Media() > 0:
+		return view == record.Followed && s.session.stock.Server.ForcesAnyPrompt()
+	case !workload.IsMixed(key.Phase) || s.IsReference():
+		return true
+	case view == record.Scripted, view == record.Followed && s.session.stock.Server.Supports.ForcedDecoding:
+		return request.Stage <= record.DeepStage
+	}
+	return key.Row().Ask == record.Follow && key.Row().Part != record.UnreachedEnds &&
+		request.Stage == record.DeepStage && !request.ReuseCache
+}
+
+// deepSpans are those of the mixed phase's long answers, where the whole batch is not forced through them.
+func deepSpans(requests []*record.Request, part record.Part, size sizer) spans {
+	const sample = 16
+	chosen, full := spans{}, math.MaxInt
+	requests = slices.DeleteFunc(requests, func(request *record.Request) bool {
+		_, answer := size(request)
+		if answer > 0 {
+			full = min(full, request.MaxTokens)
+		}
+		return answer == 0
+	})
+	tokens := min(max(twinTokens, twinPositions/max(len(requests), 1)), probedTokens)
+	if part != record.Twins { // twins are there for the kernels of a full batch
+		requests, tokens = spread(requests, sample), probedTokens
+	}
+	for _, request := range requests {
+		switch _, answer := size(request); {
+		case part != record.Ends:
+			chosen[request.ID] = span{0, min(tokens, answer)}
+		case min(answer, full) >= longAnswer: // the last tokens for which the batch was still full
+			chosen[request.ID] = span{min(answer, full) - tokens, min(answer, full)}
 		}
 	}
 	return chosen

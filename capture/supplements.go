@@ -10,18 +10,26 @@ import (
 // levelsOf are the concurrencies of one phase of the settled workload.
 func (s *Session) levelsOf(phase string) []int { return s.workload.LevelsOf(phase, s.Schedule.Levels) }
 
-// splitSupplements takes the supplements' requests out of a set, and returns those of each that the servers and the
-// plan allow. No supplement goes above a concurrency that the user has named.
-func (d *Draft) splitSupplements(set *workload.Set, servers []record.Server) (allowed []workload.Set) {
-	most, scores := record.FullBatch, d.Plan.PromptScoring
+// fullBatch is the most requests that a supplement may have in flight. None goes above a concurrency that the user has
+// named.
+func (d *Draft) fullBatch(servers []record.Server) int {
+	most := min(record.FullBatch, mostConnections())
 	if d.namedLevels {
 		most = slices.Max(d.Plan.Levels)
 	}
 	for _, server := range servers {
-		if scores = scores && server.Supports.PromptScoring; server.Slots > 0 {
+		if server.Slots > 0 {
 			most = min(most, server.Slots)
 		}
 	}
+	return most
+}
+
+// splitSupplements takes the supplements' requests out of a set, and returns those of each that the servers and the
+// plan allow.
+func (d *Draft) splitSupplements(set *workload.Set, servers []record.Server) (allowed []workload.Set) {
+	most := d.fullBatch(servers)
+	scores := d.Plan.PromptScoring && allCan(servers, func(c record.Capabilities) bool { return c.PromptScoring })
 	for _, supplement := range set.Supplements {
 		outside := func(request record.Request) bool { return request.Phase != supplement.Phase }
 		part := workload.Set{Requests: slices.DeleteFunc(slices.Clone(set.Requests), outside),

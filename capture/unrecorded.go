@@ -6,15 +6,16 @@ import (
 	"github.com/inferpair/inferpair/capture/record"
 )
 
+// warmsUpFor is false for a phase whose speed is not judged.
+func (s *Side) warmsUpFor(key record.PassKey) bool {
+	return key.View == record.Timed && s.session.Schedule.Warmup > 0 && !s.session.workload.OnlyForNumerics(key.Phase)
+}
+
 // warmUp lets the server meet a level's batch shapes before its first timed pass in a start. It uses a closed loop
 // whatever the pass's pacer, since nothing is measured and that is the quickest way to occupy every stream.
 func (s *Side) warmUp(ctx context.Context, key record.PassKey, pacer pacer, requests []*record.Request) {
-	count := s.session.Schedule.Warmup
-	if count == 0 {
-		return
-	}
 	s.activity("warming up at " + pacer.String())
-	stage := make([]*record.Request, max(count, pacer.streams()))
+	stage := make([]*record.Request, max(s.session.Schedule.Warmup, pacer.streams()))
 	for i := range stage {
 		stage[i] = requests[i%len(requests)]
 	}

@@ -82,6 +82,8 @@ type Workload struct {
 	Phases      []string `json:"phases"`
 	// Supplements are the last of those phases, if any. The fingerprint above leaves them out.
 	Supplements []Supplement `json:"supplements,omitempty"`
+	// NoiseFrom maps each phase that has no rounding probe of its own to the one whose probe it takes.
+	NoiseFrom map[string]string `json:"noise_from,omitempty"`
 }
 
 // Schedule is how the workload was driven.
@@ -214,7 +216,8 @@ func (m *Manifest) Has(key PassKey) bool {
 // Warm reports whether the latest start has had a timed pass at a level, and so its warm-up.
 func (m *Manifest) Warm(level int) bool {
 	return slices.ContainsFunc(m.Passes, func(pass Pass) bool {
-		return pass.View == Timed && pass.Level == level && pass.Start == len(m.Starts)-1
+		return pass.View == Timed && pass.Level == level && pass.Start == len(m.Starts)-1 &&
+			!m.Workload.OnlyForNumerics(pass.Phase)
 	})
 }
 

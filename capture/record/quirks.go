@@ -22,6 +22,9 @@ func WithoutSpecialTokens(text string) string { return specialTokenInText.Replac
 // counts the tokens as it goes. SGLang does so unless a parser of reasoning or tool calls is on.
 func (s *Server) OmitsTextlessTokens() bool { return s.Dialect == "sglang" }
 
+// ForcesAnyPrompt reports whether an answer can be forced on the server's usual routes, and so also after a picture.
+func (s *Server) ForcesAnyPrompt() bool { return s.Dialect == "llamacpp" && s.Supports.ForcedDecoding }
+
 // CausedByOutput reports whether the server failed over what the model wrote. llama.cpp refuses to send text that
 // is not valid UTF-8, which a harmless flip can lead a model into.
 func (f *Failure) CausedByOutput() bool {

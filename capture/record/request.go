@@ -1,6 +1,11 @@
 package record
 
-import json "github.com/goccy/go-json"
+import (
+	"bytes"
+	"regexp"
+
+	json "github.com/goccy/go-json"
+)
 
 // Request is one member of a workload. It has exactly one of Prompt, PromptIDs and Messages.
 type Request struct {
@@ -12,6 +17,8 @@ type Request struct {
 	MaxTokens int             `json:"max_tokens,omitempty"`
 	Sampling  *Sampling       `json:"sampling,omitempty"` // nil is greedy
 	Extra     json.RawMessage `json:"extra,omitempty"`    // an object of further body fields, such as tools
+	// Model is the name of one of the server's adapters, or BaseModel. It is empty for the model of the run.
+	Model string `json:"model,omitempty"`
 
 	// MayEnd lets the answer end by itself, even where the workload is of a fixed length.
 	MayEnd bool     `json:"may_end,omitempty"`
@@ -31,6 +38,30 @@ type Request struct {
 	FromLevel int `json:"from_level,omitempty"`
 	// AtS is when a request of a trace is due, in seconds after the first.
 	AtS float64 `json:"at_s,omitempty"`
+}
+
+// BaseModel asks for the weights without any adapter, whatever each server calls them.
+const BaseModel = "(base)"
+
+// mediaPart does not match what a turn merely says, since a quote inside a JSON string has a backslash before it.
+var mediaPart = regexp.MustCompile(`"type"\s*:\s*"(?:input_)?(?:image|audio|video)(?:_url)?"`)
+
+// Media counts the pictures, sounds and films of a chat. No token ids stand for such a prompt.
+func (r *Request) Media() int { return len(mediaPart.FindAllIndex(r.Messages, -1)) }
+
+// Text is the prompt or the chat, without the bytes of its media.
+func (r *Request) Text() string {
+	if r.Media() == 0 {
+		return r.Prompt + string(r.Messages)
+	}
+	const longestWord = 200
+	pieces := bytes.Split(r.Messages, []byte(`"`))
+	for i, piece := range pieces {
+		if len(piece) > longestWord && !bytes.Contains(piece, []byte(" ")) {
+			pieces[i] = []byte("…")
+		}
+	}
+	return string(bytes.Join(pieces, []byte(`"`)))
 }
 
 // SentIn reports whether a pass includes the request.

@@ -17,6 +17,8 @@ type Server struct {
 	ContextLimit int               `json:"context_limit,omitempty"` // tokens per request; absent if unknown
 	PromptLimit  int               `json:"prompt_limit,omitempty"`  // tokens in a prompt, where that has its own limit
 	Slots        int               `json:"slots,omitempty"`         // requests it serves at once; absent if unknown
+	CacheTokens  int               `json:"cache_tokens,omitempty"`  // its KV cache's capacity; absent if unknown
+	Adapters     []string          `json:"adapters,omitempty"`      // that a request can choose by name
 	Settings     map[string]string `json:"settings,omitempty"`
 	Supports     Capabilities      `json:"supports"`
 	// Logprobs is LogprobsSteady, LogprobsRestored or LogprobsMoving. It is absent if the server gave none, and in the
@@ -49,6 +51,7 @@ type Capabilities struct {
 	IgnoreEOS           bool `json:"ignore_eos"`
 	CacheControl        bool `json:"cache_control"` // the prefix cache can be bypassed per request
 	Metrics             bool `json:"metrics"`
+	Images              bool `json:"images,omitempty"` // a chat may hold pictures
 	// IgnoreEOSEditsLogits says that under ignore_eos the logprobs are of a vocabulary without end-of-sequence.
 	IgnoreEOSEditsLogits bool `json:"ignore_eos_edits_logits,omitempty"`
 }

@@ -1,6 +1,7 @@
 package record
 
 import (
+	"cmp"
 	"slices"
 	"strconv"
 )
@@ -18,6 +19,10 @@ type Supplement struct {
 	Fingerprint string `json:"fingerprint"`
 	// ScoresCached says that its prompts are scored after their beginnings have been cached.
 	ScoresCached bool `json:"scores_cached,omitempty"`
+	// Mix is set in the mixed phase.
+	Mix Mix `json:"mix,omitzero"`
+	// Pictures is set in the phase of images, to how many of its requests fitted the server.
+	Pictures int `json:"pictures,omitempty"`
 
 	// PatienceS is set in an open loop, where requests are sent at set times however slow the server is. One that has
 	// waited so long for its first token is given up. Level is then only for the passes that have no such times.
@@ -70,3 +75,11 @@ func (w *Workload) OnlyForNumerics(phase string) bool {
 	supplement := w.Supplement(phase)
 	return supplement != nil && !supplement.OpenLoop()
 }
+
+// IsMixed reports whether a phase is the built-in mixed one. A user's file may have a phase of that name.
+func (w *Workload) IsMixed(phase string) bool {
+	return phase == MixedPhase && w.Supplement(phase) != nil
+}
+
+// NoiseOf is the phase whose rounding probe speaks for the given one.
+func (w *Workload) NoiseOf(phase string) string { return cmp.Or(w.NoiseFrom[phase], phase) }

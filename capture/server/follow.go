@@ -51,10 +51,13 @@ func (s *Server) Follow(
 ) *record.Response {
 	began, prompt := time.Now(), s.ContextOf(ctx, request, script)
 	budget, resumable := max(s.options.FollowBudget, 1), prompt != nil && s.Resumable(request)
+	// A prompt with a picture is sent as it is, so it can be forced only from the start.
+	inPlace := request.Media() > 0 && s.Info.ForcesAnyPrompt() && !statefulField.Match(request.Extra) &&
+		len(request.Stop) == 0
 	switch {
 	case from >= len(script.IDs), !resumable && (from > 0 || !s.Info.Supports.TokenIDs):
 		return nil
-	case request.Sampling != nil && (!resumable || len(script.forcedFrom(from)) == 0):
+	case request.Sampling != nil && (!resumable && !inPlace || len(script.forcedFrom(from)) == 0):
 		return nil // a sampled answer leaves the script at most positions by design, which would only spend the budget
 	case !resumable:
 		budget = 1
@@ -63,10 +66,10 @@ func (s *Server) Follow(
 	for attempt := range budget {
 		done, segment := from+len(followed.IDs), request
 		var force []int32
-		if resumable {
+		if resumable || inPlace {
 			force = script.forcedFrom(done)
 		}
-		if done > 0 || len(force) > 0 || !s.Info.Supports.TokenIDs {
+		if !inPlace && (done > 0 || len(force) > 0 || !s.Info.Supports.TokenIDs) {
 			segment = Resumed(request, slices.Concat(prompt, script.IDs[:done]), len(script.IDs)-done)
 		}
 		if len(segment.PromptIDs) > s.Info.LongestPrompt() {

@@ -14,8 +14,8 @@ import (
 // Call is one request as it is to be sent.
 type Call = wire.Call
 
-// ErrCut says that the server shortened a prompt without an error.
-var ErrCut = wire.ErrCut
+// ErrCut says that the server shortened a prompt without an error, and ErrNoCount that it does not show whether it did.
+var ErrCut, ErrNoCount = wire.ErrCut, wire.ErrNoCount
 
 // Call prepares a request. Requests that are given one nonce share the server's prefix cache as the workload means
 // them to, and a new nonce makes the cache cold.
@@ -78,7 +78,8 @@ func (s *Server) Generate(ctx context.Context, request *record.Request, nonce st
 // PromptIDs is the server's tokenisation of a request. It is nil if that cannot be had; the request's positions are
 // then left out, and the report says so.
 func (s *Server) PromptIDs(ctx context.Context, request *record.Request) []int32 {
-	if len(request.PromptIDs) > 0 || !s.Info.Supports.Tokenize {
+	// The ids of a picture's placeholders would be a prompt without the picture.
+	if len(request.PromptIDs) > 0 || !s.Info.Supports.Tokenize || request.Media() > 0 {
 		return request.PromptIDs
 	}
 	s.mu.Lock()

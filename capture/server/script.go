@@ -37,6 +37,14 @@ func (s *Server) NewScript(ids []int32, promptTokens int, words map[int32]string
 	return script
 }
 
+// UpTo is the start of a script.
+func (s Script) UpTo(tokens int) Script {
+	if tokens < len(s.IDs) {
+		s.IDs, s.endsFree = s.IDs[:tokens], false
+	}
+	return s
+}
+
 // forcedFrom is what the server can be made to say after so many tokens; nil unless that reaches the script's end.
 func (s Script) forcedFrom(done int) []int32 {
 	switch {
@@ -75,7 +83,7 @@ func (s *Server) Resumable(request *record.Request) bool {
 func Resumed(request *record.Request, context []int32, tokens int) *record.Request {
 	return &record.Request{
 		ID: request.ID, Phase: request.Phase, PromptIDs: context, MaxTokens: tokens,
-		Extra: withoutState(request.Extra), MayEnd: request.MayEnd,
+		Extra: withoutState(request.Extra), MayEnd: request.MayEnd, Model: request.Model,
 		CacheGroup: request.CacheGroup, ReuseCache: request.ReuseCache,
 	}
 }

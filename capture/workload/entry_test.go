@@ -51,17 +51,17 @@ var formats = map[string][]record.Request{
 		{ID: "request-3", Phase: filePhase, Prompt: "[INST] Name a bird. [/INST]"},
 	},
 	"bodies.json": {
-		{ID: "1", Phase: filePhase, PromptIDs: []int32{1, 4521, 263, 11199}, MaxTokens: 256},
-		{ID: "2", Phase: filePhase, PromptIDs: []int32{1, 4521, 263, 9427}, MaxTokens: 256},
+		{ID: "1", Phase: filePhase, PromptIDs: []int32{1, 4521, 263, 11199}, MaxTokens: 256, Model: "stock"},
+		{ID: "2", Phase: filePhase, PromptIDs: []int32{1, 4521, 263, 9427}, MaxTokens: 256, Model: "stock"},
 	},
 	"batch.jsonl": {
 		{
-			ID: "weather", Phase: filePhase, MaxTokens: 64,
+			ID: "weather", Phase: filePhase, MaxTokens: 64, Model: "stock",
 			Messages: []byte(`[{"role":"user","content":"Is it raining in Bergen?"}]`),
 			Extra:    []byte(`{"tools":[{"type":"function","function":{"name":"forecast"}}]}`),
 			MayEnd:   true,
 		},
-		{ID: "story", Phase: filePhase, Prompt: "It began with a wrong number."},
+		{ID: "story", Phase: filePhase, Prompt: "It began with a wrong number.", Model: "stock"},
 	},
 	"sharegpt.json": {
 		{ID: "a_0", Phase: filePhase, Messages: []byte(`[{"role":"user","content":"How do kites stay up?"},` +

@@ -83,7 +83,7 @@ func (taken phaseNames) setApart(set Set, path string) string {
 var (
 	notInPhaseName = regexp.MustCompile(`[^A-Za-z0-9_.-]+`)
 	// generatedPhase matches the phases of generated prompts and of traffic.
-	generatedPhase = regexp.MustCompile(`(?i)^(synthetic|trace|rate-[\d.]+|thorough-.*)$`)
+	generatedPhase = regexp.MustCompile(`(?i)^(synthetic|trace|rate-[\d.]+|thorough-.*|mixed|images|adapters|plain-text)$`)
 )
 
 func phaseOf(path string) string {

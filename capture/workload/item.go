@@ -42,14 +42,13 @@ type item struct {
 	record.Request
 	overridden    []string
 	ignored       []string
-	model         *string // the model that the entry asks for: "" is the run's own, and nil is any
-	conversation  bool    // from ShareGPT; it may then have no prompt
+	conversation  bool // from ShareGPT; it may then have no prompt
 	droppedAnswer bool
 }
 
 // parseItem makes a request of an entry in standard form. Each step takes the fields that it understands out of the
 // entry, so that those which are left at the end can be refused or noted.
-func parseItem(fields object, source Source) (it item, err error) {
+func parseItem(fields object, source Source, images *imageReader) (it item, err error) {
 	if err := cmp.Or(it.takeSchedule(&fields), it.takeConversation(&fields)); err != nil {
 		return it, err
 	} else if it.conversation && it.Prompt == "" && it.Messages == nil {
@@ -92,6 +91,7 @@ func parseItem(fields object, source Source) (it item, err error) {
 	if !hasBody {
 		err = it.adoptTools(&fields)
 	}
+	err = cmp.Or(err, it.takeImages(&fields, images))
 	promptIsSettled := hasBody || source.PromptField != "" || source.PromptTemplate != ""
 	if err = cmp.Or(err, it.checkUnused(fields, promptIsSettled)); err != nil {
 		return it, err
@@ -106,10 +106,9 @@ func parseItem(fields object, source Source) (it item, err error) {
 	body = slices.Concat(body, it.meantForServer(fields), extra)
 	// Beside a finished answer, as in LMSYS, "model" says who wrote that answer and not who is to be asked.
 	hasAnswer := it.conversation || it.droppedAnswer || fields.has(responseFields...)
-	if body.has("model") {
-		it.model = new(scalar(body.get("model")))
-	} else if !hasAnswer && (!hasBody || fields.has("model")) {
-		it.model = new(scalar(fields.get("model")))
+	if it.Model = scalar(body.get("model")); it.Model == "" && !hasAnswer {
+		it.Model = scalar(fields.get("model"))
+		it.ignored = slices.DeleteFunc(it.ignored, func(name string) bool { return strings.EqualFold(name, "model") })
 	}
 	ignoreEOS, err := it.takeEnding(&body)
 	if err = cmp.Or(err, it.setExtra(body)); err == nil {

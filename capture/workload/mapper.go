@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"path/filepath"
 	"slices"
 	"strconv"
 
@@ -32,9 +33,8 @@ type mapper struct {
 	seen     int            // requests so far, also those that --count left out
 	phased   bool           // some request has named its phase
 
-	model      string // the first that an entry asked for
-	modelPlace place
-	numerals   numerals
+	images   imageReader
+	numerals numerals
 
 	showedChoices bool   // the prompt of the current entry has had its choices added
 	evalFilter    string // the first filter that a log of lm-eval names
@@ -51,6 +51,9 @@ func readRequests(raw io.Reader, source Source) (Set, error) {
 		return Set{}, err
 	}
 	m := mapper{source: source, file: file, template: template, indexes: map[string]int{}, perPhase: map[string]int{}}
+	if file != nil {
+		m.images.folder = filepath.Dir(source.File)
+	}
 	reader := entryReader{path: source.File, encoding: source.Encoding, findTable: m.findTable}
 	if err := reader.read(raw, m.addAll); err != nil {
 		return Set{}, err
@@ -101,7 +104,7 @@ func (m *mapper) add(e entry) error {
 		return err
 	}
 	m.numerals.see(fields, e.place)
-	it, err := parseItem(fields, m.source)
+	it, err := parseItem(fields, m.source, &m.images)
 	if err != nil {
 		return err
 	}
@@ -133,9 +136,6 @@ func (m *mapper) keep(it item, at place) error {
 	case earlier == 0 && len(m.perPhase) == maxPhases:
 		return fmt.Errorf("the file has over %d phases, which is the limit: merge some", maxPhases)
 	}
-	if err := m.checkModel(it.model, at); err != nil {
-		return err
-	}
 	if first, taken := m.indexes[it.ID]; taken {
 		return fmt.Errorf("the id %q is already used on %v: give each request its own", it.ID, m.places[first])
 	}
@@ -165,20 +165,6 @@ func (m *mapper) makeRoom() {
 	}
 }
 
-// checkModel refuses a mix of models or adapters, since every request is sent to the same one.
-func (m *mapper) checkModel(model *string, at place) error {
-	switch {
-	case model == nil:
-	case m.modelPlace == place{}:
-		m.model, m.modelPlace = *model, at
-	case *model != m.model:
-		return fmt.Errorf(`the field "model" is %.40q here and %.40q on %v, but all requests go to one model or `+
-			"adapter: give each model's requests a file and a run with --model, or remove the field",
-			*model, m.model, m.modelPlace)
-	}
-	return nil
-}
-
 // checkCanaries makes sure that each request that repeats another must get the same answer from a sound server.
 func (m *mapper) checkCanaries() error {
 	for i, canary := range m.requests {
@@ -206,6 +192,6 @@ func (m *mapper) checkCanaries() error {
 func question(r record.Request) string {
 	return string(encodeRequest(record.Request{
 		Prompt: r.Prompt, PromptIDs: r.PromptIDs, Messages: r.Messages, Sampling: r.Sampling, Extra: r.Extra,
-		MayEnd: r.MayEnd, Stop: r.Stop,
+		MayEnd: r.MayEnd, Stop: r.Stop, Model: r.Model,
 	}))
 }

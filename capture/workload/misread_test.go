@@ -63,7 +63,8 @@ func TestLabelsAndCopiesAreHarmless(t *testing.T) {
 		{`{"prompt":"a","source":"scan.png","split":"test","image_id":7,"image":"","images":[],"function":"sort",` +
 			`"context":"finance","grammar":4,"parameters":"7B"}`, `"prompt":"a"`, "ignored"},
 		{`{"prompt":"Read: a b","context":"a b","input":""}`, `"prompt":"Read: a b"`, `ignored "context", "input"`},
-		{`{"prompt":"a","model":"m"}{"prompt":"b","model":"m"}`, two, `to send the requests to "m", give --model`},
+		{fixtureText(t, "model-per-row.jsonl"), `"prompt":"List the tables of the shop.","model":"sql-adapter"` + "\n" +
+			`"prompt":"Greet a new customer.","model":"chat-adapter"`, ""},
 		{`{"prompt":"a","model":"m","response":"x"}{"prompt":"b","model":"n","response":"y"}`, two, `ignored "model"`},
 		{`{"model":"m","conversation":[` + user + `],"tools":""}{"model":"n","conversations":["b"]}`, two, `"model"`},
 		{`{"text":"a","target":1}`, `"prompt":"a"`, `ignored "target"`},
@@ -85,24 +86,22 @@ func TestFieldsThatCannotBeUsedAreRefusedByName(t *testing.T) {
 	for _, c := range [][2]string{
 		{fixed("sums-semicolons.csv"), `("1.250" on line 2, "3,5" on line 3)`},
 		{fixed("question-input-answer.jsonl"), `could be in any of "input", "question"`},
-		{fixed("model-per-row.jsonl"), `line 2: the field "model" is "chat-adapter" here and "sql-adapter" on line 1`},
-		{fixed("question-image.jsonl"), "the field \"image\" holds `\"door.png\"`"},
+		{fixed("question-image.jsonl"), "cannot open the image door.png"},
 
 		{"prompt,answer\na,1.25E+03", `"1.25E+03" on line 2`},
 		{"prompt;answer\na;1,250", `"1,250" on line 2`},
 		{`{"prompt":"a","answer":"1.250"}{"prompt":"b","answer":"2 000"}`, `"2 000" on line 1`},
-		{`{"prompt":"a"}{"prompt":"b","model":"m"}`, `"model" is "m"`},
-		{`{"body":{"prompt":"a","model":"m"}}{"body":{"prompt":"b","model":"n"}}`, `"model" is "n"`},
+		{`{"prompt":"a","num_images":2}`, `"num_images"`},
 		{`{"prompt":"a","systemPrompt":"Be brief."}`, `"systemPrompt"`},
 		{`{"prompt":"a","maxTokens":5}`, `"maxTokens"`},
 		{`{"prompt":"a","stop_tokens":["x"]}`, `"stop_tokens"`},
 		{`{"prompt":"a","instruction":"Put it in French."}`, `"instruction"`},
 		{`{"question":"Which?","opa":"one","opb":"two"}`, `"opa"`},
 		{`{"prompt":"a","lora_path":"sql"}`, `"lora_path"`},
-		{"{" + said + `,"image":"a.png"}`, `"image"`},
+		{"{" + said + `,"image":"a.png"}`, "image a.png"},
 		{`{"turns":[{"text":"a","audios":["a.wav"]}]}`, `"audios"`},
-		{"question,Image 1,answer\na,a.png,7", `"image_1"`},
-		{`{"image":"a.png","questions":["a"]}`, `"image"`},
+		{"question,Image 1,answer\na,a.png,7", "image a.png"},
+		{`{"image":"a.png","questions":["a"]}`, "image a.png"},
 		{`{"question":"a","context":{"sentences":["b"]},"answer":"7"}`, `"context"`},
 		{`{"question":"a","article":"b c","options":["x","y"],"answer":"A"}`, `"article"`},
 		{`{"instruction":"a","history":[["b","c"]]}`, `"history"`},
@@ -112,7 +111,7 @@ func TestFieldsThatCannotBeUsedAreRefusedByName(t *testing.T) {
 		{`{"text":"a","sampling_params":{"max_new_tokens":9}}`, `"sampling_params"`},
 		{`{"prompt":"a","tools":["search"]}`, "tools: want an array of functions"},
 		{`{"doc_id":0,"arguments":[["a"," b"]],"resps":[]}`, "arguments: want"},
-		{`{"doc_id":0,"arguments":[["a",{},{"visual":["b"]}]],"resps":[]}`, `"images"`},
+		{`{"doc_id":0,"arguments":[["a",{},{"visual":["b"]}]],"resps":[]}`, "image b"},
 		{`{"prompt":"a","sampling":{"temperature":1,"seed":3.5}}`, "sampling: seed: want a whole number"},
 		{`{"prompt":"a","sampling":{"temperature":"NaN"}}`, "sampling: temperature: want a number"},
 		{`{prompt: "a"}`, "not valid JSON"},
@@ -123,7 +122,7 @@ func TestFieldsThatCannotBeUsedAreRefusedByName(t *testing.T) {
 		wantError(t, err, c[1])
 	}
 	_, err := readRequests(strings.NewReader(fixed("question-image.jsonl")), Source{PromptField: "question"})
-	wantError(t, err, `"image"`)
+	wantError(t, err, "image door.png")
 }
 
 func TestAFileThatStandsInForDataIsRefused(t *testing.T) {

@@ -42,7 +42,6 @@ func (m *mapper) listNotes() []string {
 	note(len(n.overridden) > 0, `overrode %v. A request is greedy unless it has a "sampling" object.`,
 		n.overridden.sorted())
 	note(len(ignored) > 0, `ignored %v. Fields for the server belong in "body" or "extra".`, ignored.sorted())
-	note(m.model != "" && slices.Contains(ignored, "model"), "to send the requests to %.40q, give --model.", m.model)
 	note(n.forced, "every request generates %d tokens, in place of the file's max_tokens.", m.source.MaxTokens)
 	note(n.cut, "only the first %d requests of a phase are sent.", m.source.Count)
 	return notes

@@ -128,7 +128,7 @@ var shapes = map[string]reading{
 		`"prompt":"a","max_tokens":9`, "only the first turn"},
 	"genai-perf inputs.json": {
 		`{"data":[{"payload":[{"model":"m","messages":[` + user + `]}]},{"payload":[{"prompt":["b"]}]}]}`,
-		asks("a") + "\n" + `"prompt":"b"`, `each element of "data" is a request`},
+		asks("a") + `,"model":"m"` + "\n" + `"prompt":"b"`, `each element of "data" is a request`},
 	"guidellm":      {"content,output_tokens_count\na,9", `"prompt":"a","max_tokens":9`, `taken from "content".`},
 	"vLLM custom":   {`{"prompt":"a","output_tokens":9}`, `"prompt":"a","max_tokens":9`, `"output_tokens" gives`},
 	"SGLang custom": {`{"conversations":[{"content":"a"},{"content":"b"}]}`, `"prompt":"a"`, "taken to alternate"},

@@ -67,12 +67,30 @@ func written(name, text string, parse func(entry string, seed int64) record.Requ
 			request.ID, request.Phase = fmt.Sprintf("%s-%02d", name, i+1), name
 			requests = append(requests, request)
 		}
-		return Set{Requests: firstOf(requests, source.Count)}, nil
+		return Set{Requests: firstOf(requests, source.Count), Written: []string{name}}, nil
 	}
 }
 
 func completion(entry string, _ int64) record.Request {
 	return record.Request{Prompt: entry}
+}
+
+// Shortened is a request of a written suite with about a quarter less of its prompt. A chat first loses its earlier
+// turns.
+func Shortened(request record.Request) record.Request {
+	shorten := func(text string) string {
+		letters := []rune(text)
+		return string(letters[:max(len(letters)*3/4, 1)])
+	}
+	switch turns := slices.Collect(elements(request.Messages)); len(turns) {
+	case 0:
+		request.Prompt = shorten(request.Prompt)
+	case 1:
+		request.Messages = encodeTurns(turn{"user", shorten(unquote(member(turns[0], "content")))})
+	default:
+		request.Messages = encodeArray(turns[2:])
+	}
+	return request
 }
 
 // sampledChat reads turns that alternate from the user. There is no system turn, which some templates refuse.

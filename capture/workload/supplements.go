@@ -3,7 +3,6 @@ package workload
 import (
 	_ "embed"
 	"fmt"
-	"math/rand/v2"
 
 	"github.com/inferpair/inferpair/capture/record"
 )
@@ -21,19 +20,11 @@ const (
 // does not change the main phase, whose fingerprint stored baselines have.
 func supplements(source Source, tokenize Tokenizer) (Set, error) {
 	context := thoroughContext(source)
-	// An explicit --max-tokens is obeyed everywhere.
-	tokens := func(usual int) int {
-		if source.ForceMaxTokens {
-			usual = min(usual, source.MaxTokens)
-		}
-		return min(usual, context/2)
-	}
+	tokens := func(usual int) int { return min(source.atMost(usual), context/2) }
 	var set Set
 	add := func(stream uint64, supplement record.Supplement, output int, write func(*thoroughPlan)) error {
-		plan := thoroughPlan{
-			phase: supplement.Phase, author: newAuthor(source.Seed, stream, tokenize),
-			random: rand.New(rand.NewPCG(uint64(source.Seed), stream)), output: output,
-		}
+		plan := newPlan(supplement.Phase, source, stream, tokenize)
+		plan.output = output
 		write(&plan)
 		set.Requests = append(set.Requests, firstOf(plan.requests, source.Count)...)
 		set.Supplements = append(set.Supplements, supplement)
@@ -69,4 +60,41 @@ func supplements(source Source, tokenize Tokenizer) (Set, error) {
 		set.Supplements = append(set.Supplements, record.Supplement{Phase: "thorough-scripts", Level: 3})
 	}
 	return set, nil
+}
+
+// AdaptersPhase is the name of that of Adapters.
+const AdaptersPhase = "adapters"
+
+// Adapters makes the phase that sends to each of them and to the base model, in one batch.
+func Adapters(source Source, adapters []string) Set {
+	const phase, level, tokens, leastRequests = AdaptersPhase, 8, 16, 24
+	models := append([]string{record.BaseModel}, adapters...)
+	set := fromProse(source, record.Supplement{Phase: phase, Level: level}, max(leastRequests, 2*len(models)), tokens)
+	for i := range set.Requests {
+		request := &set.Requests[i]
+		request.Model = models[i%len(models)]
+		request.ID += "-" + request.Model
+	}
+	return set
+}
+
+// PlainText makes a phase for a workload in which every prompt has media. Stock's rounding can be measured only on
+// prompts that token ids stand for.
+func PlainText(source Source) Set {
+	const level, requests, tokens = 4, 24, 64
+	return fromProse(source, record.Supplement{Phase: "plain-text", Level: level}, requests, tokens)
+}
+
+// fromProse makes a supplement of the prose suite's prompts, as far as their first few words.
+func fromProse(source Source, supplement record.Supplement, count, tokens int) Set {
+	const opening = 24                                            // tokens, roughly
+	prose, _ := written("", proseText, completion)(Source{}, nil) // A written suite cannot fail.
+	set := Set{Phases: []string{supplement.Phase}, Supplements: []record.Supplement{supplement}}
+	for i := range count {
+		set.Requests = append(set.Requests, record.Request{
+			ID: fmt.Sprintf("%s-%02d", supplement.Phase, i+1), Phase: supplement.Phase, MaxTokens: source.atMost(tokens),
+			Prompt: passage{text: prose.Requests[i%len(prose.Requests)].Prompt}.head(opening).text,
+		})
+	}
+	return set
 }

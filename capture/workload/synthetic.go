@@ -61,7 +61,15 @@ const (
 	cachedStream
 	tasksStream
 	traceStream
+	mixedStream
 )
+
+// Passage is a generated prompt of so many tokens, for measuring a server. Each number gives another.
+func Passage(number, tokens int, tokenize Tokenizer) (record.Request, error) {
+	author := newAuthor(0, 0, tokenize)
+	author.written = uint64(number)
+	return author.write(tokens).request(fmt.Sprint("passage-", number)), author.err
+}
 
 // An author writes distinct passages of given token lengths. It keeps its first error and then writes nothing.
 type author struct {
@@ -127,7 +135,7 @@ func (p passage) head(tokens int) passage {
 	if p.ids != nil {
 		return passage{ids: slices.Clone(p.ids[:tokens])}
 	}
-	text := p.text[:int(float64(tokens)*charsPerToken)]
+	text := p.text[:min(int(float64(tokens)*charsPerToken), len(p.text))]
 	if end := strings.LastIndexAny(text, " \n"); end > 0 {
 		text = text[:end]
 	}

@@ -51,12 +51,8 @@ func thorough(source Source, tokenize Tokenizer) (Set, error) {
 		longest -= min(64, context/4)
 	}
 
-	plan := thoroughPlan{
-		phase:  "thorough",
-		author: newAuthor(source.Seed, thoroughStream, tokenize),
-		random: rand.New(rand.NewPCG(uint64(source.Seed), thoroughStream)),
-		output: output,
-	}
+	plan := newPlan("thorough", source, thoroughStream, tokenize)
+	plan.output = output
 	canary := plan.author.write(min(45, longest))
 	plan.add(canary, "canary", record.Request{Stage: coldStage})
 	lengths := plan.coldLengths(longest)
@@ -101,6 +97,13 @@ type thoroughPlan struct {
 	random   *rand.Rand
 	output   int
 	requests []record.Request
+}
+
+func newPlan(phase string, source Source, stream uint64, tokenize Tokenizer) thoroughPlan {
+	return thoroughPlan{
+		phase: phase, author: newAuthor(source.Seed, stream, tokenize),
+		random: rand.New(rand.NewPCG(uint64(source.Seed), stream)),
+	}
 }
 
 func (p *thoroughPlan) add(prompt passage, name string, request record.Request) {

@@ -31,12 +31,12 @@ var (
 		fieldNames(`((decoded|input|query|question|num)_?)?(image|img|picture|photo|screenshot|audio|video)s?` +
 			`(_?(\d+|url|path|file|file_?name|name|base64|b64|data|bytes)s?)?|multi_modal_data`),
 		wholly(nothing + `|"?(false|no)"?`),
-		"inferpair does not send images, audio or video from a field of their own: remove it to go on without them",
+		`inferpair sends no audio or video from a field of their own, and images only from one such as "image": ` +
+			"remove it to go on without them",
 	}
 	adapter = unusedKind{
 		fieldNames(`(lora|adapter)s?(_(name|path|id|request|adapter)s?)?`), wholly(nothing + `|"?(false|no)"?`),
-		"inferpair does not choose an adapter by it: give each adapter's requests a file and a run with --model, " +
-			"and remove the field",
+		`inferpair does not choose an adapter by it: give the adapter's name in "model"`,
 	}
 	serverSetting = unusedKind{
 		fieldNames(`(sampling|generation|gen)_(params|parameters|config|kwargs)|extra_body|function_call|grammar|` +

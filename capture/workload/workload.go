@@ -25,7 +25,7 @@ type Source struct {
 	ForceMaxTokens bool  // MaxTokens also replaces what a file names
 	MaxContext     int   // tokens that prompt and output of the thorough suite stay within; 0 is 4096
 	Seed           int64
-	Supplements    bool // add the thorough suite's extra phases
+	Supplements    bool // add the extra phases of the suites default and thorough
 
 	// MoreFiles follow File. With several files, each is a phase that is named after it.
 	MoreFiles []string
@@ -49,6 +49,10 @@ type Set struct {
 	FileNotes []string
 	// Supplements describes the phases that are supplements. Their fingerprints are filled in later.
 	Supplements []record.Supplement
+	// Written are the phases whose prompts are built-in texts. They do not depend on the context, so some may not fit.
+	Written []string
+	// WantsFitted says that the supplements which depend on the servers are to be added.
+	WantsFitted bool
 }
 
 const (
@@ -99,7 +103,8 @@ func assemble(source Source, tokenize Tokenizer, fromFiles func() ([]fileSet, er
 		parts = append(parts, synthetic)
 	}
 
-	var set Set
+	set := Set{WantsFitted: source.Supplements && source.Count == 0 &&
+		(slices.Contains(source.Suites, "default") || slices.Contains(source.Suites, "thorough"))}
 	for _, build := range parts {
 		part, err := build(source, tokenize)
 		if err != nil {
@@ -178,7 +183,7 @@ func (s *Set) join(part Set, source Source) error {
 		s.Levels = part.Levels
 	}
 	s.Notes, s.Supplements = append(s.Notes, part.Notes...), append(s.Supplements, part.Supplements...)
-	s.FileNotes = append(s.FileNotes, part.FileNotes...)
+	s.FileNotes, s.Written = append(s.FileNotes, part.FileNotes...), append(s.Written, part.Written...)
 	return nil
 }
 

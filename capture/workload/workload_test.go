@@ -187,6 +187,9 @@ func TestFingerprintIsStable(t *testing.T) {
 	requests := mustBuild(t, released, byteTokens).Requests
 	// The first release sent a request with tools at a fixed length, and its baselines replay it so.
 	requests[slices.IndexFunc(requests, func(r record.Request) bool { return r.ID == "weather" })].MayEnd = false
+	for i := range requests {
+		requests[i].Model = "" // as a capture does with a name that is no adapter's
+	}
 	if got := Fingerprint(requests, record.Workload{API: record.Chat, TopLogprobs: 10}); got != want {
 		t.Errorf("got %s, want %s", got, want)
 	}

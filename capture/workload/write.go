@@ -56,6 +56,7 @@ func encodeRequest(request record.Request) []byte {
 	ids, _ := json.Marshal(request.PromptIDs) // Numbers can always be encoded.
 	add(len(request.PromptIDs) > 0, "prompt", ids)
 	add(len(request.Messages) > 0, "messages", canonical(request.Messages))
+	add(request.Model != "", "model", quote(request.Model))
 	add(request.MaxTokens != 0, "max_tokens", []byte(strconv.Itoa(request.MaxTokens)))
 	if s := request.Sampling; s != nil {
 		add(true, "sampling", encodeSampling(s))

@@ -16,7 +16,7 @@ func (s *scorer) tokenDiff(pair divergentPair) result.TokenDiff {
 	position := pair.notable
 	diff := result.TokenDiff{
 		Request: pair.request.ID, View: pair.patched.View, Run: pair.patched.Run, MeanKL: pair.total().Mean(),
-		Prompt: pair.request.Prompt + string(pair.request.Messages), Position: position,
+		Prompt: pair.request.Text(), Position: position,
 		Before: s.words(pair.stock, max(position-before, 0), position),
 	}
 	if ids := pair.request.PromptIDs; len(ids) > 0 {

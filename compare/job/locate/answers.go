@@ -41,6 +41,7 @@ func newAnswers(manifest record.Manifest) *answers {
 func promptKey(r record.Request) string {
 	return workload.Fingerprint([]record.Request{{
 		Prompt: r.Prompt, PromptIDs: r.PromptIDs, Messages: r.Messages, Sampling: r.Sampling, Extra: r.Extra,
+		Model:  r.Model,
 		MayEnd: r.MayEnd, Stop: r.Stop,
 	}}, record.Workload{})
 }

@@ -163,7 +163,7 @@ func (b bugReport) prompt(request record.Request) (lead, text string) {
 	spelt := b.replayed.spelt[cmp.Or(request.Repeats, request.ID)]
 	switch count := len(request.PromptIDs); {
 	case len(request.Messages) > 0:
-		return lead + "It is sent as these chat messages:", string(request.Messages)
+		return lead + "It is sent as these chat messages:", request.Text()
 	case count == 0:
 		return lead + "It is sent as this text:", request.Prompt
 	case spelt == "":

@@ -72,7 +72,9 @@ func (c *contexts) promptOf(request record.Request) []int32 {
 }
 
 func withPrompt(request record.Request, ids []int32) record.Request {
-	return record.Request{ID: request.ID, PromptIDs: ids, MaxTokens: request.MaxTokens, Sampling: request.Sampling}
+	return record.Request{
+		ID: request.ID, PromptIDs: ids, MaxTokens: request.MaxTokens, Sampling: request.Sampling, Model: request.Model,
+	}
 }
 
 // atWorstPosition extends each prompt by stock's tokens, so that its worst position is generated at once. Where there

@@ -5,10 +5,48 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+
+	"github.com/inferpair/inferpair/capture/record"
 )
 
 // A server lists a LoRA adapter as a model that has a parent. vLLM applies it when a request names it. SGLang answers
 // to that name with the base model, and applies the adapter only for "base:adapter" or lora_path.
+
+// adaptersIn names the adapters of a list of models.
+func adaptersIn(models []model) (names []string) {
+	for _, m := range models {
+		if m.Parent != "" {
+			names = append(names, m.ID)
+		}
+	}
+	return names
+}
+
+// chooseWeights makes a body ask for an adapter, or for record.BaseModel.
+func (c *Client) chooseWeights(name string, body fields) {
+	switch {
+	case name == "":
+	case c.dialect.scalesAdapters:
+		// An empty list would mean the scales that the server was started with, so every adapter is named.
+		scales := make([]map[string]int, len(c.server.Adapters))
+		for id, adapter := range c.server.Adapters {
+			if scales[id] = map[string]int{"id": id, "scale": 0}; adapter == name {
+				scales[id]["scale"] = 1
+			}
+		}
+		body.set("lora", scales)
+	case name != record.BaseModel:
+		body.set("model", name)
+	default:
+		base, adapter := c.splitAdapter(c.server.Model)
+		for _, m := range c.models {
+			if adapter == "" && m.ID == base && m.Parent != "" {
+				base = m.Parent
+			}
+		}
+		body.set("model", base)
+	}
+}
 
 // splitAdapter reads a model's name on a server that prefixes adapters. The adapter is empty if the name is a base
 // model's, which may itself hold a colon.

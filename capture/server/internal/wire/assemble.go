@@ -29,6 +29,8 @@ type assembler struct {
 	promptIDs int  // how many were sent; 0 for a text or a chat
 	repeats   bool // an event may begin with the entries of the earlier ones
 	whole     bool // the answer is not streamed
+	// choices and choice are the call's.
+	choices, choice int
 
 	parts    divider
 	text     []byte

@@ -33,6 +33,8 @@ type Call struct {
 	// EveryToken asks for that only on a server whose stream would lack some tokens' logprobs.
 	EveryToken bool
 	Unseeded   bool // the server is to choose a seed
+	// Choices, if over 1, asks for so many answers at once. Only the one whose index is Choice is read.
+	Choices, Choice int
 	// Due, unless zero, is when the request is to leave. It is prepared and connected before that, and given up if it
 	// has no token after Patience.
 	Due      time.Time
@@ -144,6 +146,9 @@ func (c *Client) bodyFields(call Call) (fields, error) {
 	if len(request.Stop) > 0 {
 		body.set("stop", request.Stop)
 	}
+	if call.Choices > 1 {
+		body.set("n", call.Choices)
+	}
 	if call.TopLogprobs > 0 && call.API == record.Chat {
 		body.set("logprobs", true).set("top_logprobs", call.TopLogprobs)
 	} else if call.TopLogprobs > 0 {
@@ -188,6 +193,16 @@ func (c *Client) setSampling(body fields, sampling record.Sampling, unseeded boo
 // TakesFilters reports whether the server is known to read top_k and min_p, which OpenAI's API lacks.
 func (c *Client) TakesFilters() bool { return c.dialect.neutral["top_k"] != nil }
 
+// RepetitionField is the server's name for the penalty that divides logits, or is empty if it is not known to have one.
+func (c *Client) RepetitionField() string {
+	for _, name := range []string{"repetition_penalty", "repeat_penalty"} {
+		if c.dialect.neutral[name] != nil {
+			return name
+		}
+	}
+	return ""
+}
+
 // promptFields holds the model and the prompt, in the form that the call's API takes.
 func (c *Client) promptFields(call Call) (fields, error) {
 	request, chat := call.Request, call.API == record.Chat
@@ -225,6 +240,7 @@ func (c *Client) addExtras(call Call, body fields) error {
 	}
 	body.merge(extra)
 	body.merge(c.extraBody)
+	c.chooseWeights(call.Request.Model, body)
 	if c.dialect.prefixesAdapters && body["model"] != nil {
 		body.set("model", c.appliedName(body.text("model")))
 	}

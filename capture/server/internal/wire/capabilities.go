@@ -116,6 +116,11 @@ func (c *Client) probeFeatures(ctx context.Context, promptTokens *int) (err erro
 	if supports.CacheControl, err = c.probeCacheControl(ctx); err != nil {
 		return err
 	}
+	if supports.Chat && !c.dialect.tellsOfImages {
+		if supports.Images, err = c.probeImages(ctx); err != nil {
+			return err
+		}
+	}
 	families, _ := c.metrics(ctx) // a server without metrics refuses
 	supports.Metrics = len(families) > 0
 	return nil

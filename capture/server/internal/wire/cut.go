@@ -21,6 +21,9 @@ var ErrCut = errors.New("the server cut the prompt")
 // CutsPrompts reports whether the server is known to cut an overlong prompt, where others refuse it.
 func (c *Client) CutsPrompts() bool { return c.dialect.cutsPrompts }
 
+// FailsWhenFull reports whether the server is known to fail requests that its cache cannot hold together.
+func (c *Client) FailsWhenFull() bool { return c.dialect.failsWhenFull }
+
 // CountWhole has a server count the tokens of a text or a chat, to within one, by two requests for one token. The
 // error is ErrCut if it leaves a part out. Any other error means that this could not be found out.
 func (c *Client) CountWhole(ctx context.Context, call Call) (tokens int, err error) {
@@ -30,12 +33,13 @@ func (c *Client) CountWhole(ctx context.Context, call Call) (tokens int, err err
 	}
 	// A server whose count never grows shows nothing by this.
 	if short, long, err = c.paddedCounts(ctx, probeCall(call.API, probePrompt, 1)); err != nil || long <= short {
-		return 0, cmp.Or(err, errNoCount)
+		return 0, cmp.Or(err, ErrNoCount)
 	}
 	return 0, ErrCut
 }
 
-var errNoCount = errors.New("it does not count a prompt's tokens")
+// ErrNoCount says that a server answered, and did not show how much of the prompt it had read.
+var ErrNoCount = errors.New("it does not count a prompt's tokens")
 
 func (c *Client) paddedCounts(ctx context.Context, call Call) (short, long int, err error) {
 	var counts []int
@@ -51,7 +55,7 @@ func (c *Client) paddedCounts(ctx context.Context, call Call) (short, long int, 
 		case r.Error != nil:
 			return 0, 0, r.Error
 		case r.PromptTokens == nil:
-			return 0, 0, errNoCount
+			return 0, 0, ErrNoCount
 		default:
 			counts = append(counts, *r.PromptTokens)
 		}

@@ -20,7 +20,7 @@ func TestAnAnswerToFewerTokensThanWereSentIsAFailure(t *testing.T) {
 
 func TestACountThatNeverGrowsProvesNoCut(t *testing.T) {
 	c := serve(t, Options{}, mock(nil, generateText))
-	if _, err := c.CountWhole(t.Context(), testCall(record.Chat, 0)); !errors.Is(err, errNoCount) {
+	if _, err := c.CountWhole(t.Context(), testCall(record.Chat, 0)); !errors.Is(err, ErrNoCount) {
 		t.Errorf("got %v", err)
 	}
 }

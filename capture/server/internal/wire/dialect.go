@@ -39,6 +39,12 @@ type dialect struct {
 	routesByModel bool
 	// prefixesAdapters says that its OpenAI routes take an adapter as "base:adapter", and its own as lora_path.
 	prefixesAdapters bool
+	// scalesAdapters says that a request gives each adapter a scale, by its place in Server.Adapters.
+	scalesAdapters bool
+	// tellsOfImages says that describe finds out whether it takes them, so that none need be sent to see.
+	tellsOfImages bool
+	// failsWhenFull says that requests whose contexts do not fit in its cache together fail, where others would wait.
+	failsWhenFull bool
 
 	tokenize   func(context.Context, *Client, Call) ([]int32, error)
 	detokenize func(context.Context, *Client, []int32) (string, error)

@@ -35,7 +35,8 @@ type event struct {
 	alternatives []token
 	finish       escaped
 	failed       bool
-	otherChoice  bool
+	choice       int  // the index of its choice, or absent if it has none
+	several      bool // it has more than one
 
 	promptTokens, outputTokens, cachedTokens, reasoningTokens int
 	draft                                                     record.Draft
@@ -51,14 +52,14 @@ type callPiece struct {
 func (e *event) parse(data []byte) error {
 	*e = event{
 		text: e.text[:0], chosen: e.chosen[:0], tops: e.tops[:0], alternatives: e.alternatives[:0],
-		promptTokens: absent, outputTokens: absent, cachedTokens: absent,
+		promptTokens: absent, outputTokens: absent, cachedTokens: absent, choice: absent,
 	}
 	s := &scanner{data: data}
 	for more := s.enter('{'); more; more = s.next('}') {
 		switch string(s.key()) {
 		case "choices":
 			for more, first := s.enter('['), true; more; more, first = s.next(']'), false {
-				e.otherChoice = e.otherChoice || !first
+				e.several, e.choice = !first, 0
 				e.parseChoice(s)
 			}
 		case "usage":
@@ -78,6 +79,13 @@ func (e *event) parse(data []byte) error {
 	return s.finish()
 }
 
+// keepOnly empties an event of any other choice. It drops the counts, which servers may sum over all choices.
+func (e *event) keepOnly(choice int) {
+	if e.promptTokens, e.outputTokens = absent, absent; e.choice != choice {
+		e.text, e.chosen, e.calls, e.finish = e.text[:0], e.chosen[:0], nil, nil
+	}
+}
+
 func (e *event) parseChoice(s *scanner) {
 	for more := s.enter('{'); more; more = s.next('}') {
 		switch string(s.key()) {
@@ -90,7 +98,7 @@ func (e *event) parseChoice(s *scanner) {
 		case "finish_reason":
 			e.finish = s.text()
 		case "index":
-			e.otherChoice = s.count() > 0 || e.otherChoice
+			e.choice = max(s.count(), 0)
 		default:
 			s.skip()
 		}

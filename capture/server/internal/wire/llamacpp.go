@@ -6,6 +6,7 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"fmt"
+	"path"
 	"slices"
 	"strings"
 
@@ -24,16 +25,19 @@ var llamaCpp = &dialect{
 			body.set("timings_per_token", true) // its running count shows where the chat parser held a token back
 		}
 	},
-	cacheField:    "cache_prompt",
-	mergesTokens:  true,
-	hidesEnd:      true,
-	dropsInChat:   true,
-	listsWhole:    true,
-	rawLogprobs:   true,
-	mayPool:       true,
-	routesByModel: true,
-	unseeded:      literal(`{"seed":-1}`),
-	tokenize:      tokenizeLlamaCpp,
+	cacheField:     "cache_prompt",
+	mergesTokens:   true,
+	hidesEnd:       true,
+	dropsInChat:    true,
+	listsWhole:     true,
+	rawLogprobs:    true,
+	mayPool:        true,
+	routesByModel:  true,
+	scalesAdapters: true,
+	tellsOfImages:  true,
+	failsWhenFull:  true,
+	unseeded:       literal(`{"seed":-1}`),
+	tokenize:       tokenizeLlamaCpp,
 	detokenize: func(ctx context.Context, c *Client, ids []int32) (string, error) {
 		var answer struct{ Content string }
 		err := c.fetchJSON(ctx, "/detokenize", fields{}.set("model", c.server.Model).set("tokens", ids), &answer)
@@ -63,6 +67,8 @@ func describeLlamaCpp(ctx context.Context, c *Client, listed model, server *reco
 	server.Version = props.text("build_info")
 	server.Slots = props.number("total_slots")
 	server.ContextLimit = cmp.Or(defaults.number("n_ctx"), listed.Meta.number("n_ctx"))
+	server.Supports.Images = server.Supports.Chat && props.object("modalities").text("vision") == "true"
+	server.Adapters = adaptersOfLlamaCpp(ctx, c)
 	keep(server, props, "model_path")
 	keep(server, listed.Meta, "n_vocab n_params n_ctx_train size")
 	keep(server, defaults.object("params"), "ignore_eos speculative.n_max backend_sampling reasoning_format")
@@ -70,6 +76,20 @@ func describeLlamaCpp(ctx context.Context, c *Client, listed model, server *reco
 	if kinds := speculationOfLlamaCpp(ctx, c); kinds != "" {
 		server.Settings["speculative.types"] = kinds
 	}
+}
+
+// adaptersOfLlamaCpp names them by their files, in the order of their ids.
+func adaptersOfLlamaCpp(ctx context.Context, c *Client) (names []string) {
+	var listed []struct{ Path string }
+	_ = c.fetchJSON(ctx, "/lora-adapters", nil, &listed) // optional, like the rest of the description
+	for id, adapter := range listed {
+		name := strings.TrimSuffix(path.Base(adapter.Path), ".gguf")
+		if slices.Contains(names, name) {
+			name = fmt.Sprint(name, "-", id)
+		}
+		names = append(names, name)
+	}
+	return names
 }
 
 // speculationOfLlamaCpp names the kinds of speculative decoding that are on, or is empty if the server does not tell.

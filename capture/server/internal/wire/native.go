@@ -33,12 +33,12 @@ func (c *Client) finishOwnBody(body fields, call Call) fields {
 	}
 	usual := fields{}.set("model", c.server.Model)
 	_ = c.addExtras(call, usual) // a request whose fields are not an object has failed on its own route
+	body.merge(c.extraBody)
 	for _, name := range []string{"model", "lora_path"} {
 		if value, given := usual[name]; given {
 			body[name] = value
 		}
 	}
-	body.merge(c.extraBody)
 	if c.dialect.prefixesAdapters {
 		if _, adapter := c.splitAdapter(body.text("model")); adapter != "" {
 			body.set("lora_path", adapter)

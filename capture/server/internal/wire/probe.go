@@ -59,7 +59,7 @@ func (c *Client) probe(ctx context.Context, top int) error {
 	if c.dialect == openAI && c.options.Dialect == "" && !c.staysGeneric && isVLLM(ctx, c, listed) {
 		c.dialect = vLLM
 	}
-	c.server.Dialect = c.dialect.name
+	c.server.Dialect, c.server.Adapters = c.dialect.name, adaptersIn(models)
 	promptTokens, err := c.probeAPIs(ctx, top)
 	if err != nil {
 		return err
@@ -105,13 +105,13 @@ func (c *Client) chooseModel(models []model) (model, error) {
 		want = base // an adapter has the limits of its base, and is listed without them
 	}
 	names := make([]string, len(models))
-	oneModel := len(models) > 0 // perhaps under several names
+	oneModel := len(models) > 0 // perhaps under several names, or with adapters
 	for i, m := range models {
 		if want != "" && (m.ID == want || m.ID == want+":latest" || slices.Contains(m.Aliases, want)) {
 			return m, nil
 		}
 		names[i] = m.ID
-		oneModel = oneModel && (i == 0 || m.Root != "" && m.Root == models[0].Root)
+		oneModel = oneModel && (i == 0 || m.Parent != "" || m.Root != "" && m.Root == models[0].Root)
 	}
 	switch offered := c.quote(strings.Join(names, ", ")); {
 	case want != "" && len(models) == 0:
@@ -123,5 +123,5 @@ func (c *Client) chooseModel(models []model) (model, error) {
 	case !oneModel:
 		return model{}, fmt.Errorf("%s serves several models (%s); choose one with --model", c.URL(), offered)
 	}
-	return models[0], nil
+	return models[max(slices.IndexFunc(models, func(m model) bool { return m.Parent == "" }), 0)], nil
 }

@@ -44,7 +44,7 @@ func sleepsSGLang(ctx context.Context, c *Client) bool {
 func describeSGLang(ctx context.Context, c *Client, _ model, server *record.Server) {
 	info := infoOfSGLang(ctx, c)
 	server.Version = info.text("version")
-	server.Slots = info.number("max_running_requests")
+	server.Slots, server.CacheTokens = info.number("max_running_requests"), info.number("max_total_num_tokens")
 	server.ContextLimit = cmp.Or(server.ContextLimit, info.number("context_length"))
 	limitLengthsSGLang(server, info)
 	keep(server, info, `model_path dtype quantization kv_cache_dtype attention_backend prefill_attention_backend

@@ -68,7 +68,7 @@ func (c *Client) Stream(
 func (c *Client) newAssembler(call Call, maxTokens int) *assembler {
 	return &assembler{
 		client: c, api: call.API, top: call.TopLogprobs, maxTokens: max(call.Request.MaxTokens, maxTokens),
-		promptIDs: len(call.Request.PromptIDs), usage: absent,
+		promptIDs: len(call.Request.PromptIDs), usage: absent, choices: call.Choices, choice: call.Choice,
 	}
 }
 
@@ -124,8 +124,10 @@ func (a *assembler) read(
 			case parseErr != nil:
 				return c.failure(record.FailureProtocol, "the server sent an event that is not a valid chunk (%v): %s",
 					parseErr, c.quote(string(data)))
-			case e.otherChoice:
+			case e.several || e.choice > 0 && a.choices <= 1:
 				return c.failure(record.FailureProtocol, "the server sent several choices; leave n out of the request")
+			case a.choices > 1:
+				e.keepOnly(a.choice)
 			}
 			if failure := a.add(&e, arrival()); failure != nil {
 				return failure
@@ -167,7 +169,11 @@ func (a *assembler) readFailure(ctx context.Context, err error) *record.Failure 
 }
 
 func (a *assembler) end() *record.Failure {
-	if a.Finish == "" {
+	if a.choice > 0 && a.Finish == "" && a.ArrivalsUS == nil {
+		refusal := a.client.failure(record.FailureHTTP, "the server sent fewer than the %d choices asked for", a.choices)
+		refusal.Status = http.StatusNotImplemented // which is what it would have said, had it not ignored the field
+		return refusal
+	} else if a.Finish == "" {
 		return a.client.failure(record.FailureCut, "the stream ended without a finish reason; see the server's log")
 	}
 	return a.settle()

@@ -2,6 +2,7 @@ package wire
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"slices"
 	"strconv"
@@ -87,10 +88,6 @@ func sleepsVLLM(ctx context.Context, c *Client) bool {
 	return c.lookUp(ctx, "/is_sleeping", nil)["is_sleeping"] != nil
 }
 
-var vLLMCacheSettings = []string{
-	"block_size", "cache_dtype", "enable_prefix_caching", "gpu_memory_utilization", "sliding_window",
-}
-
 func describeVLLM(ctx context.Context, c *Client, listed model, server *record.Server) {
 	versions := c.lookUp(ctx, "/version", nil)
 	if server.Version = versions.text("version"); versions["rust_frontend_version"] != nil {
@@ -101,11 +98,14 @@ func describeVLLM(ctx context.Context, c *Client, listed model, server *record.S
 	}
 	families, _ := c.metrics(ctx) // optional, like the rest of the description
 	for _, metric := range families["vllm:cache_config_info"].GetMetric() {
+		labels := fields{}
 		for _, label := range metric.GetLabel() {
-			if slices.Contains(vLLMCacheSettings, label.GetName()) {
-				server.Settings[label.GetName()] = label.GetValue()
-			}
+			labels.set(label.GetName(), label.GetValue())
 		}
+		keep(server, labels, "block_size cache_dtype enable_prefix_caching gpu_memory_utilization sliding_window")
+		// Only the first is right for a model whose layers have caches of several kinds, and older versions lack it.
+		server.CacheTokens += cmp.Or(labels.number("kv_cache_size_tokens"),
+			labels.number("num_gpu_blocks")*labels.number("block_size"))
 	}
 }
 

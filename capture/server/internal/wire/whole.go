@@ -33,7 +33,7 @@ func (a *assembler) readWhole(ctx context.Context, body io.Reader, hasStop bool)
 		return c.serverFailure(data)
 	case err != nil:
 		return c.strangeAnswer(c.Route(a.api), data)
-	case e.otherChoice:
+	case e.several || e.choice > 0:
 		return c.failure(record.FailureProtocol, "the server sent several choices; leave n out of the request")
 	}
 	// An accepted draft of llama.cpp 9222 is listed as certain and without alternatives, which is no measurement.

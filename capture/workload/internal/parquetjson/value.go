@@ -9,10 +9,12 @@ import (
 	"github.com/goccy/go-json/jsontext"
 	"github.com/parquet-go/parquet-go"
 	"github.com/parquet-go/parquet-go/format"
+
+	"github.com/inferpair/inferpair/capture/workload/internal/picture"
 )
 
-// appendValue writes text, numbers and time stamps. Any other value, such as an image, becomes an object that names
-// its type: a column that is ignored then does no harm, and one that is needed is refused rather than misread.
+// appendValue writes text, numbers, time stamps and images, which become data URLs. Any other value becomes an object
+// that names its type: a column that is ignored then does no harm, and one that is needed is refused, not misread.
 func appendValue(row []byte, value parquet.Value, logical format.LogicalTypeValue) []byte {
 	switch logical := logical.(type) {
 	case *format.TimestampType:
@@ -44,6 +46,8 @@ func appendValue(row []byte, value parquet.Value, logical format.LogicalTypeValu
 	case parquet.ByteArray:
 		if text := value.ByteArray(); utf8.Valid(text) {
 			return appendString(row, string(text))
+		} else if url := picture.URL(text); url != "" {
+			return appendString(row, url)
 		}
 	}
 	return appendUnread(row, value.Kind().String())
