@@ -48,6 +48,10 @@ func (s *Side) taker() record.Taker {
 		IsStock: s.IsStock(), IsFirst: s == session.Sides[0], IsAlone: s.IsStock() && len(session.Sides) == 1,
 		HasScored:     slices.Contains(s.writer.Schedule.Forced, record.Scored),
 		StockFollowed: session.stock.Schedule.Baseline != "",
+		StockLacksSettings: session.baseline != nil && session.baseline.Complete &&
+			!slices.ContainsFunc(session.baseline.Passes, func(pass record.Pass) bool {
+				return pass.View == record.Behaviour && pass.Run == record.SettingsRun
+			}),
 	}
 }
 
@@ -78,7 +82,9 @@ func (s *Side) ReferencePasses() []record.PassKey {
 func (s *Session) runs(view record.View, first, last int) (passes []record.PassKey) {
 	for run := first; run <= last; run++ {
 		if view.Row().Part == record.Trials {
-			level := []int{1, min(slices.Max(s.Schedule.Levels), mostTrialsAtOnce)}[run-1]
+			highest := slices.Max(s.Schedule.Levels)
+			full := slices.Max(s.workload.LevelsOf(record.MixedPhase, s.Schedule.Levels))
+			level := []int{1, min(highest, mostTrialsAtOnce), min(full, 2*mostTrialsAtOnce)}[run-1]
 			passes = append(passes, record.PassKey{View: view, Level: level, Run: run})
 			continue
 		}

@@ -21,7 +21,7 @@ const (
 	// decodeTime and prefillTime are what one pass of the phase may take.
 	decodeTime, prefillTime = 25 * time.Second, 35 * time.Second
 	// mostHalvings leaves a phase that can still show a fault, however slow the server.
-	mostHalvings = 4
+	mostHalvings = 3
 	// leastRoom is the fewest tokens for each request of a batch with which there is a phase at all.
 	leastRoom = 64
 )

@@ -73,7 +73,7 @@ func (o Options) watch(capture *source.Source) *timing.Side {
 func cellsOf(capture *record.Manifest, phase string) (cells []*result.Cell) {
 	workload := &capture.Workload
 	for _, level := range workload.LevelsOf(phase, capture.Schedule.Levels) {
-		cell := &result.Cell{Phase: phase, Level: level}
+		cell := &result.Cell{Phase: phase, Level: level, NoiseFrom: workload.NoiseFrom[phase]}
 		if traffic := workload.Supplement(phase); traffic.OpenLoop() {
 			cell.OpenLoop, cell.Rate = true, traffic.Rate
 		} else if cell.Supplement = workload.OnlyForNumerics(phase); !cell.Supplement && len(workload.OwnPhases()) == 1 {

@@ -46,17 +46,18 @@ func factsOf(server *record.Server, hardware record.Hardware) map[fact]string {
 		return strconv.Itoa(n)
 	}
 	facts := map[fact]string{
-		{expected, "server"}:          server.Dialect,
-		{expected, "version"}:         server.Version,
-		{expected, "command"}:         cmp.Or(server.Command, server.FoundCommand),
-		{expected, "hardware"}:        machineOf(hardware).String(),
-		{ofSystem, "GPU count"}:       count(len(hardware.GPUs)),
-		{ofSystem, "GPU driver"}:      eachGPU(hardware, func(gpu record.GPU) string { return gpu.Driver }),
-		{ofSystem, "kernel"}:          hardware.Kernel,
-		{configured, "model"}:         server.Model,
-		{configured, "extra body"}:    server.ExtraBody,
-		{configured, "context limit"}: count(server.ContextLimit),
-		{configured, "slots"}:         count(server.Slots),
+		{expected, "server"}:                   server.Dialect,
+		{expected, "version"}:                  server.Version,
+		{expected, "command"}:                  cmp.Or(server.Command, server.FoundCommand),
+		{expected, "hardware"}:                 machineOf(hardware).String(),
+		{expected, "cache capacity in tokens"}: count(server.CacheTokens),
+		{ofSystem, "GPU count"}:                count(len(hardware.GPUs)),
+		{ofSystem, "GPU driver"}:               eachGPU(hardware, func(gpu record.GPU) string { return gpu.Driver }),
+		{ofSystem, "kernel"}:                   hardware.Kernel,
+		{configured, "model"}:                  server.Model,
+		{configured, "extra body"}:             server.ExtraBody,
+		{configured, "context limit"}:          count(server.ContextLimit),
+		{configured, "slots"}:                  count(server.Slots),
 	}
 	for name, value := range server.Settings {
 		facts[fact{reportedSetting, name}] = value

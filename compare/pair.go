@@ -44,10 +44,17 @@ func (p *pair) compare(options Options) (*Result, error) {
 		UnsharedPhases: unshared,
 	}
 	var cellWarnings, stockWarnings, patchedWarnings, differenceWarnings []string
+	cells := map[string][]*result.Cell{}
 	for _, phase := range phases {
-		cells := cellsOf(stock, phase)
-		measured.Cells = append(measured.Cells, cells...)
-		cellWarnings = append(cellWarnings, p.comparePhase(phase, cells, measured.Design)...)
+		cells[phase] = cellsOf(stock, phase)
+		measured.Cells = append(measured.Cells, cells[phase]...)
+	}
+	for _, borrows := range []bool{false, true} { // a phase is compared after the one whose noise it takes
+		for _, phase := range phases {
+			if borrows == (stock.Workload.NoiseFrom[phase] != "") {
+				cellWarnings = append(cellWarnings, p.comparePhase(phase, cells[phase], measured.Design)...)
+			}
+		}
 	}
 	measured.Design.Unproven, measured.Design.Unlike = timing.Doubt(p.stock, p.patched, measured.Design)
 	measured.Behaviour = behaviour.CompareStages(p.stock.Source, p.patched.Source, p.numerics.Apart)

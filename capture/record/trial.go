@@ -22,7 +22,21 @@ const (
 	TrialDraw TrialKind = "draw"
 	// TrialSameSeed is sampled and has no logprobs. Each is sent twice.
 	TrialSameSeed TrialKind = "same-seed"
+	// TrialSetting takes the best token under one of the sampler's other settings, and has logprobs.
+	TrialSetting TrialKind = "setting"
 )
+
+// The settings of a TrialSetting.
+const (
+	FrequencyPenalty  = "frequency_penalty"
+	PresencePenalty   = "presence_penalty"
+	RepetitionPenalty = "repetition_penalty"
+	LogitBias         = "logit_bias"
+	SeveralChoices    = "several_choices"
+)
+
+// SettingsRun is the run of the behaviour view that has those. Captures of the first release lack it.
+const SettingsRun = 3
 
 // Trial is one request of the behaviour stage. Some are made from the server's own answers, so each is stored with
 // its response.
@@ -34,6 +48,9 @@ type Trial struct {
 	Logprobs bool      `json:"logprobs,omitempty"`
 	Whole    bool      `json:"whole,omitempty"`    // it is not streamed
 	Unseeded bool      `json:"unseeded,omitempty"` // the server chooses the seed
+	// Setting is that of a TrialSetting, and Banned has the tokens that a LogitBias rules out.
+	Setting string   `json:"setting,omitempty"`
+	Banned  []string `json:"banned,omitempty"`
 	// Dated says that the chat template put the year into the prompt, which may so change from day to day.
 	Dated bool `json:"dated,omitempty"`
 }

@@ -101,6 +101,8 @@ type Taker struct {
 	HasScored bool
 	// StockFollowed says that stock is a baseline whose own twins had the tokens of yet another capture.
 	StockFollowed bool
+	// StockLacksSettings says that stock is a baseline which was finished without the SettingsRun.
+	StockLacksSettings bool
 }
 
 // Views has a row for every pass that a capture can hold. Rows of one place are taken in this order.
@@ -115,9 +117,11 @@ var Views = []Row{
 		Taken: func(t Taker) bool { return (t.Follow || t.RoundingProbe) && t.Can.NativeTokenIDs && !t.HasScored }},
 
 	// Some trials compare answers from before and after a cancelled request. Following cancels many, so it comes later.
-	// Run 1 has the greedy trials, one at a time, and run 2 the sampled ones.
+	// Run 1 has the greedy trials, one at a time, and the others the sampled ones.
 	{View: Behaviour, Run: 1, Part: Trials, When: First, Taken: func(t Taker) bool { return t.Behaviour }},
 	{View: Behaviour, Run: 2, Part: Trials, When: First, Taken: func(t Taker) bool { return t.Behaviour }},
+	{View: Behaviour, Run: SettingsRun, Part: Trials, When: First,
+		Taken: func(t Taker) bool { return t.Behaviour && t.Logprobs && !t.StockLacksSettings }},
 
 	{View: Twin, How: "in twin prompts", Ask: Follow, Part: Twins, When: EachLook, Filled: true, InDoubt: true,
 		Taken: Taker.takesTwins},

@@ -26,7 +26,7 @@ type Reach struct {
 
 const (
 	// MostSteps and MostPrefill are the full size.
-	MostSteps, MostPrefill = 320, 96 << 10
+	MostSteps, MostPrefill = 320, 80 << 10
 
 	mostLengths = 256
 	// longBatch prompts of one kind show a fault of one request in ten in 98% of runs.
@@ -47,56 +47,58 @@ const (
 // batchAnswer is the tokens that keep the first of a batch of long prompts decoding until the last has been read.
 func batchAnswer(level int) int { return min(max(2*level, 8), 32) }
 
-// Fit shares out what a pass has time for.
+// Fit shares out the prompt tokens that a pass has time for. Each part takes a share of what the earlier ones leave.
 func (r Reach) Fit() record.Mix {
-	mix := record.Mix{Steps: min(r.Steps, r.Room-longestTail, r.Context/2+r.Context/4), ColdPrompts: longBatch}
-	mix.Shrunk = r.Shrunk || r.Steps < MostSteps || r.Prefill < MostPrefill
-	left := r.Prefill
+	mix := record.Mix{
+		Steps:   min(r.Steps, r.Room-longestTail, r.Context*3/4),
+		Lengths: min(mostLengths*r.Prefill/MostPrefill, r.Room-2),
+		Shrunk:  r.Shrunk || r.Steps < MostSteps || r.Prefill < MostPrefill,
+	}
+	left := r.Prefill - mix.Lengths*(mix.Lengths+1)/2
 	// spend gives a part a length of up to longest, where it is computed so many times and may take so many tokens.
 	spend := func(longest, copies, tokens int) int {
-		length := min(longest, tokens/copies)
-		if length < leastLong {
+		length := min(longest, tokens/max(copies, 1))
+		if length < leastLong || copies == 0 {
 			return 0
 		}
-		left -= length * copies
+		left = max(left-length*copies, r.Prefill/8)
 		return length
 	}
 	copies := func(requests int) int {
 		switch {
 		case r.Shares:
-			return 1
+			return min(requests, 1)
 		case r.Caches:
-			return min(requests+1, r.Level) // each slot has a cache of its own
+			return min(requests, r.Level) // each slot has a cache of its own
 		}
-		return requests + 1
-	}
-	for mix.Lengths < min(mostLengths, r.Room-2) && r.Prefill-left+mix.Lengths < r.Prefill*3/8 {
-		mix.Lengths++
-		left -= mix.Lengths
+		return requests
 	}
 	mix.DeepPrefix = spend(min(mostDeepPrefix, r.Room-mix.Steps-longestTail), copies(warmAmong(r.Level)), left/16)
 
-	longest, half := r.Room-batchAnswer(r.Level)-longestTail, r.Context*5/9 // the context is nine tenths of the server's
+	requests, longest := max(r.Level, longBatch), r.Room-batchAnswer(r.Level)-longestTail
+	batch, half := min(longest, mostAttended/requests), r.Context*5/9 // the context is nine tenths of the server's
 	lone := min(r.Context-batchAnswer(1)-longestTail, max(usualPrefix, half))
-	requests := max(r.Level, longBatch)
-	batch := min(longest, mostAttended/requests)
 	switch {
-	case r.Shares && lone <= batch+batchAnswer(r.Level): // one prefix then serves both
-		mix.Prefix = spend(min(lone, batch), 1, left*2/3)
-		mix.BatchPrefix = mix.Prefix
-	case r.Caches:
-		mix.Prefix = spend(lone, 1, max(left/2, min(half, r.Prefill*2/3)))
-		left = max(left, r.Prefill/6)
-		mix.BatchPrefix = spend(batch, copies(requests), left/2)
-	default:
+	case !r.Caches:
 		mix.Prefix = spend(lone, 1+loneHits, left/3)
-		mix.BatchPrefix = spend(batch, copies(requests), left/2)
+	case r.Shares && lone <= batch+batchAnswer(r.Level):
+		mix.Prefix = spend(min(lone, batch), 1, left*2/3)
+		mix.BatchPrefix = mix.Prefix // one prefix serves both
+	case r.Prefill < MostPrefill:
+		mix.Prefix = spend(lone, 1, left/4)
+	default:
+		mix.Prefix = spend(lone, 1, max(left/2, min(half, 2*usualPrefix)))
 	}
-	left = max(left, r.Prefill/12)
-	if mix.ColdPrompt = spend(longest, longBatch, left); r.CacheTokens > 0 && !mix.Shrunk {
+	if mix.BatchPrefix == 0 {
+		mix.BatchPrefix = spend(batch, copies(requests), left*3/5)
+	}
+	// The warm batch has enough requests for a rare fault, so the cold one gives up some of its own to stay long.
+	const longEnough = 512
+	mix.ColdPrompts = min(max(left/longEnough, r.Level), longBatch)
+	if mix.ColdPrompt = spend(longest, mix.ColdPrompts, left); r.CacheTokens > 0 && !mix.Shrunk {
 		const excess = 1.25
 		mix.ColdPrompts = requests
-		mix.ColdPrompt = min(longest, max(mix.ColdPrompt, int(excess*float64(r.CacheTokens))/mix.ColdPrompts))
+		mix.ColdPrompt = min(longest, max(mix.ColdPrompt, int(excess*float64(r.CacheTokens))/requests))
 	}
 	return mix
 }

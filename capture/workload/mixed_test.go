@@ -11,7 +11,7 @@ func reaches() (all []Reach) {
 	for _, level := range []int{1, 2, 4, 12, 64, 256} {
 		for _, context := range []int{64, 230, 920, 3686, 29490, 117963} {
 			for cache := range 3 {
-				for _, slowness := range []int{1, 16} {
+				for _, slowness := range []int{1, 8} {
 					all = append(all, Reach{Level: level, Context: context, Room: context, Steps: MostSteps / slowness,
 						Prefill: MostPrefill / slowness, Caches: cache > 0, Shares: cache > 1})
 				}
@@ -47,7 +47,7 @@ func TestTheMixedPhaseKeepsToItsServer(t *testing.T) {
 				computed += len(request.PromptIDs)
 			}
 		}
-		if fillers := 2 * reach.Level * longestTail; computed > reach.Prefill*9/7+fillers {
+		if fillers := 2 * reach.Level * longestTail; computed > reach.Prefill*8/5+fillers {
 			t.Errorf("%+v computes %d prompt tokens", reach, computed)
 		}
 	}
@@ -64,7 +64,7 @@ func TestTheMixedPhaseHasEveryPair(t *testing.T) {
 		if lengths[prompt] = true; request.ReuseCache {
 			cached = max(cached, prompt)
 		}
-		if prompt > 8000 {
+		if prompt > 4096 {
 			longTogether[request.Stage]++
 		}
 		if request.Stage == record.DeepStage {

@@ -81,6 +81,10 @@ func (a *app) demo(ctx context.Context, cmd *cli.Command) error {
 			settings.Workload.Suite = []string{"thorough"}
 		}
 	}
+	if extra := func(p engine.Patch) bool { return p.Name == experiment.Patch && p.Extra }; slices.ContainsFunc(
+		engine.Patches(), extra) {
+		settings, ignoreSpeed = config.Defaults(), "" // it takes the whole of a default run to show
+	}
 	if err := cmp.Or(settings.ApplyFlags(cmd), checkOutput(settings.Output)); err != nil {
 		return err
 	}

@@ -29,7 +29,13 @@ func canHaveTwins(measured *result.Result) bool {
 
 // lacksTwins says that a cell has no twins, and differs by enough that too much of it might repeat.
 func lacksTwins(cell *result.Cell) bool {
-	return len(cell.Twins()) == 0 && nears(cell, threshold.SystematicShare*threshold.StandardFloor)
+	return len(cell.Twins()) == 0 && nears(cell, threshold.SystematicShare*threshold.StandardFloor) && !allMedia(cell)
+}
+
+// allMedia says that a cell can have no twins, since no token ids stand for its prompts.
+func allMedia(cell *result.Cell) bool {
+	evidence := cell.Evidence()
+	return evidence != nil && evidence.Media > 0 && evidence.Media >= evidence.Prompts
 }
 
 // nears says that the KL of some slice of a cell is over half of the given one.
@@ -61,7 +67,7 @@ func missingPasses(s subject, status result.Status) (doubts []record.Doubt) {
 	hasEvents := func(view *result.View) bool { return view.Spikes != nil || len(view.Gross.Requests) > 0 }
 	if s.evidence().RoundingProbe == nil && (nearFloor || slices.ContainsFunc(s.cell.Views(), hasEvents)) {
 		probe := s.doubt("")
-		probe.View = record.Probe
+		probe.View, probe.Phase = record.Probe, cmp.Or(s.cell.NoiseFrom, probe.Phase)
 		doubts = append(doubts, probe)
 	}
 	return doubts
@@ -70,7 +76,8 @@ func missingPasses(s subject, status result.Status) (doubts []record.Doubt) {
 // doubtsOn asks for twins of those answers that the twins so far have not gone through.
 func doubtsOn(s subject, view *result.View, answers ...*result.Trace) (doubts []record.Doubt) {
 	for _, answer := range answers {
-		if _, known := repeatedTotal(answer); !known && !view.OnOwnTokens() && canHaveTwins(s.result) {
+		if _, known := repeatedTotal(answer); !known && !view.OnOwnTokens() && canHaveTwins(s.result) &&
+			!allMedia(s.cell) {
 			doubts = append(doubts, s.doubt(answer.Sent))
 		}
 	}

@@ -32,6 +32,9 @@ func Judge(measured *result.Result, policy Policy) (*result.Verdict, error) {
 	if measured.Behaviour != nil {
 		draft.addBehaviour(whole)
 	}
+	for _, ruling := range apply(capacityRules, whole) {
+		draft.addCheck(nil, ruling)
+	}
 	for _, cell := range measured.Cells {
 		for _, ruling := range applyAmongCases(outcomeRules, whole.at(cell)) {
 			draft.addCheck(cell, ruling)
@@ -60,7 +63,7 @@ func newDraft(policy Policy) *draft {
 func (d *draft) addCheck(cell *result.Cell, ruling ruling) {
 	text := ruling.why.String()
 	// A patch that is only too slow may yet be accepted, so what it computes must still be found out.
-	d.settled = d.settled || ruling.status == result.Fail && cell == nil
+	d.settled = d.settled || ruling.status == result.Fail && cell == nil && ruling.topic != cacheGate
 	d.SpeedEstablished, d.WantsRuns = d.SpeedEstablished && !ruling.speedOpen, d.WantsRuns || ruling.wantsRuns
 	if ruling.advisory && ruling.advice != nil && ruling.advice.units >= d.settling.units {
 		d.settling = *ruling.advice
@@ -141,7 +144,10 @@ func (d *draft) conclude(whole subject) *result.Verdict {
 	}
 	if verdict.Numerics.Passes() {
 		verdict.Reasons = append(verdict.Reasons, numericsSummary(whole, verdict))
-		if whole.policy.Tolerance.onlyRounding && slices.ContainsFunc(whole.result.Cells, lacksTwins) {
+		untested := func(cell *result.Cell) bool {
+			return lacksTwins(cell) || allMedia(cell) && !cell.Supplement && !cell.Identical()
+		}
+		if whole.policy.Tolerance.onlyRounding && slices.ContainsFunc(whole.result.Cells, untested) {
 			verdict.Caveat = "but small faults were not tested"
 		}
 		if d.noteShortAnswers(whole.result); isQuick(whole.result) {

@@ -13,6 +13,7 @@ const (
 	behaviourGate  = "behaviour"
 	accuracyGate   = "accuracy"
 	firstTokenGate = "first-token"
+	cacheGate      = "cache"
 	vramGate       = "vram"
 	overloadGate   = "overload"
 )

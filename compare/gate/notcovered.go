@@ -13,7 +13,7 @@ import (
 
 // notCovered says what the comparison cannot speak for.
 func notCovered(whole subject) []string {
-	sentences := append(reachOf(whole).limits(), behaviourGaps(whole)...)
+	sentences := slices.Concat(reachOf(whole).limits(), neverTogether(whole), unsent(whole), behaviourGaps(whole))
 	if whole.result.Patched.Stopped {
 		sentences = append(sentences, "The run stopped at the failure, so the patch may have other faults too. "+
 			"A run with --runs takes every pass.")
@@ -30,7 +30,8 @@ func notCovered(whole subject) []string {
 			continue
 		}
 		// A supplement may be meant to have only a few prompts, so of the rules on evidence only these two apply.
-		for _, gap := range apply([]rule{loadNotMet, fewPositionsScored}, whole.at(cell)) {
+		// The mixed phase is not meant to be scored whole.
+		for _, gap := range apply([]rule{loadNotMet, where(isScoredWhole, fewPositionsScored)}, whole.at(cell)) {
 			sentences = append(sentences, "At "+cell.Name()+", "+gap.why.String())
 		}
 	}
@@ -43,6 +44,8 @@ func notCovered(whole subject) []string {
 	}
 	return sentences
 }
+
+func isScoredWhole(s subject) bool { return !s.cell.Fitted() || s.cell.Phase != record.MixedPhase }
 
 func isQuick(measured *result.Result) bool {
 	return measured.Patched.Schedule != nil && measured.Patched.Schedule.Quick
@@ -66,7 +69,8 @@ func reachOf(whole subject) reach {
 	r := reach{fewestPrompts: math.MaxInt, leastCoverage: 1}
 	var judged []*result.Slice
 	for _, cell := range whole.result.Cells {
-		if cell.OpenLoop && cell.Patched != nil && cell.Patched.PeakConcurrency != nil {
+		if cell.Patched != nil && cell.Patched.PeakConcurrency != nil &&
+			(cell.OpenLoop || cell.Supplement && loadNotMet(whole.at(cell)) != nil) {
 			r.highestLevel = max(r.highestLevel, *cell.Patched.PeakConcurrency)
 		} else if !cell.Supplement || loadNotMet(whole.at(cell)) == nil {
 			r.highestLevel = max(r.highestLevel, cell.Level)
@@ -185,7 +189,7 @@ func (r reach) limits() (sentences []string) {
 			prose.List(joinedBands(r.wideSlices)))
 	}
 	if !r.cached {
-		say("No request hit the prefix cache; --suite thorough tests it.")
+		say("No request hit the prefix cache; the mixed phase of the default suite tests it.")
 	}
 	if r.unaligned > 0 {
 		say("The comparison skipped %s whose place in the text was unsure, as inside a multi-byte character.",

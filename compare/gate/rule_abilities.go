@@ -29,6 +29,9 @@ func abilitiesLost(s subject) (rulings []ruling) {
 		{"cache bypass", had.CacheControl, has.CacheControl},
 		{"token ids in logprobs", had.TokenIDs, has.TokenIDs},
 		{"token-id prompts", had.TokenIDPrompts, has.TokenIDPrompts},
+		{"images", had.Images, has.Images},
+		{"an adapter", true, !slices.ContainsFunc(stock.Server.Adapters,
+			func(name string) bool { return !slices.Contains(patched.Server.Adapters, name) })},
 		{"tokenising", had.Tokenize, has.Tokenize},
 		// Another engine may have such a quirk and the same logits. Within one version, it is the patch's doing.
 		{"the model's own logprobs", stock.Server.Version != "" && stock.Server.Version == patched.Server.Version &&

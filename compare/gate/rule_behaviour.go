@@ -40,7 +40,8 @@ func weighTally(s subject, tally result.BehaviourTally) weighedTally {
 	needed := float64(threshold.WrongAnswers)
 	if tally.Kind == result.StageSeed {
 		needed = max(needed, threshold.UnseededShare*float64(tally.Patched.Count))
-	} else if slices.ContainsFunc(tally.Patched.Off, func(wrong result.WrongAnswer) bool { return wrong.KL != nil }) {
+	} else if slices.Contains(result.SettingChecks, tally.Kind) ||
+		slices.ContainsFunc(tally.Patched.Off, func(wrong result.WrongAnswer) bool { return wrong.KL != nil }) {
 		needed = max(needed, threshold.WrongAnswerShare*float64(tally.Patched.Count))
 	}
 	// Stock drew other tokens, so its having fewer such wrong answers may be luck.
@@ -62,8 +63,8 @@ func weighTally(s subject, tally result.BehaviourTally) weighedTally {
 
 func isCertain(wrong result.WrongAnswer) bool { return wrong.Certain }
 
-// sameAnswerMargin is the KL per position up to which two answers of the behaviour stage count as the same. For the two
-// routes it is also above the KL of the workload's own requests, since a difference that is everywhere is for the
+// sameAnswerMargin is the KL per position up to which two answers of the behaviour stage count as the same. Against
+// stock's it is also above the KL of the workload's own requests, since a difference that is everywhere is for the
 // numerics rules to judge.
 func sameAnswerMargin(s subject, kind string) float64 {
 	margin := threshold.StandardFloor
@@ -74,7 +75,8 @@ func sameAnswerMargin(s subject, kind string) float64 {
 		}
 		whole := main.Whole()
 		_, fail := s.policy.Tolerance.margins(whole)
-		if margin = max(margin, fail); kind == result.StageChatRoute || kind == result.StageCompletionsRoute {
+		if margin = max(margin, fail); kind == result.StageChatRoute || kind == result.StageCompletionsRoute ||
+			slices.Contains(result.SettingChecks, kind) {
 			margin = max(margin, threshold.NoiseFactor*whole.ObservedKL.Mean)
 		}
 	}
@@ -110,10 +112,10 @@ func behaviourFindings(whole subject, numerics result.Numerics) (findings []resu
 			routeFails = routeFails || tally.Kind == result.StageChatRoute || tally.Kind == result.StageCompletionsRoute
 		}
 	}
-	ofNumerics := []string{
+	ofNumerics := append([]string{
 		result.StageChatRoute, result.StageCompletionsRoute, result.StageWithoutLogprobs, result.StageSecondTurn,
 		result.StageAfterCancel, result.StageSeed, result.StageFilters,
-	}
+	}, result.SettingChecks...)
 	for _, tally := range failed {
 		specific := !routeFails && 2*len(tally.Patched.Off) > tally.Patched.Count
 		if numerics != result.Different || specific || !slices.Contains(ofNumerics, tally.Kind) {
@@ -165,10 +167,12 @@ func behaviourGaps(whole subject) (sentences []string) {
 	} else if stage == nil {
 		return nil
 	}
-	var gaps []string
+	var gaps, settings []string
 	for _, tally := range stage.Checks {
 		switch weighed, words := weighTally(whole, tally), result.BehaviourChecks[tally.Kind]; {
 		case weighed.tested() || weighed.status != result.Pass:
+		case slices.Contains(result.SettingChecks, tally.Kind):
+			settings = append(settings, words.Name)
 		case tally.Kind == result.StageFilters && tally.Stock.Count == 0 && len(stage.IgnoredFilters) > 0:
 		case len(weighed.Stock.Off) > 0:
 			gaps = append(gaps, words.Name+" (stock fails that too)")
@@ -183,6 +187,10 @@ func behaviourGaps(whole subject) (sentences []string) {
 	}
 	if gaps = append(gaps, samplerGaps(stage)...); len(gaps) > 0 {
 		sentences = append(sentences, "Behaviour that was not checked: "+prose.List(gaps)+".")
+	}
+	if len(settings) > 0 {
+		sentences = append(sentences, "Not checked, for want of answers from two servers of one kind: "+
+			prose.List(settings)+".")
 	}
 	if stage.OtherPrompts > 0 {
 		sentences = append(sentences, prose.Plural(stage.OtherPrompts, "chat")+" became other prompts on the two "+

@@ -12,6 +12,8 @@ import (
 var (
 	// sideRules look at the comparison as a whole. Each of their rulings is a check of its own.
 	sideRules = []rule{patchedCrashed, nothingPatched, abilitiesLost, captureIncomplete}
+	// capacityRules do too, and say nothing of the numerics.
+	capacityRules = []rule{capacityLost}
 
 	// numericsRules look at one cell. Their rulings together make its "numerics" check.
 	numericsRules = []rule{
@@ -33,7 +35,7 @@ var (
 	// outcomeRules look at one cell's speed and task score. Each of their rulings is a check of its own, and they
 	// also report what passes.
 	outcomeRules = []rule{
-		errorsInFile, accuracyKept,
+		errorsInFile, accuracyKept, preemptsMore, hitsSaveLess,
 		where(subject.isOwnPhase, provenLoss, requestsShed, limitsMet, firstTokenLater, vramGrew),
 	}
 )

@@ -1,5 +1,7 @@
 package result
 
+import "github.com/inferpair/inferpair/capture/record"
+
 // Behaviour holds what the behaviour stage showed.
 type Behaviour struct {
 	Checks  []BehaviourTally `json:"checks"`
@@ -73,6 +75,11 @@ type BehaviourCheck struct {
 	Untried string // why it may have had nothing to go on; empty if that is no gap
 }
 
+// SettingChecks are those of the sampler's other paths. Each is named after its setting.
+var SettingChecks = []string{
+	record.FrequencyPenalty, record.PresencePenalty, record.RepetitionPenalty, record.LogitBias, record.SeveralChoices,
+}
+
 // BehaviourChecks are by the kind of their tally, which is also that of their finding.
 var BehaviourChecks = map[string]BehaviourCheck{
 	StageErrors:       {"failed requests", "fails requests that stock answers", ""},
@@ -103,6 +110,11 @@ var BehaviourChecks = map[string]BehaviourCheck{
 	StageAfterCancel: {
 		"answers after a cancel", "answers differently after a stream was dropped", "none had logprobs to go by",
 	},
+	record.FrequencyPenalty:  {"the frequency penalty", "answers differently under a frequency penalty", ""},
+	record.PresencePenalty:   {"the presence penalty", "answers differently under a presence penalty", ""},
+	record.RepetitionPenalty: {"the repetition penalty", "answers differently under a repetition penalty", ""},
+	record.LogitBias:         {"logit_bias", "answers differently under a logit_bias", ""},
+	record.SeveralChoices:    {"several choices", "answers differently when n is above 1", ""},
 }
 
 // SamplerFit is what the draws under one setting show. All settings together have an empty Setting.
@@ -137,4 +149,7 @@ const (
 	LeanID          = "token_id"   // as when a sum over the vocabulary is cut short
 	LeanStreak      = "streak"     // as when one random number serves a whole answer
 	LeanOtherSeed   = "other_seed" // as when all requests share one seed
+	// LeanSameSeed is of the places where a side draws another token than stock did with the same seed. Its size is the
+	// log of the odds that this token is the less likely one.
+	LeanSameSeed = "same_seed"
 )

@@ -16,6 +16,8 @@ type Cell struct {
 	// Supplement marks a phase that only adds to what is tested. It needs no set amount of evidence, and its speed
 	// is not judged.
 	Supplement bool
+	// NoiseFrom names the phase whose rounding probe speaks for this one, unless it has its own.
+	NoiseFrom string
 	// OpenLoop marks traffic, whose phase is its key. Its Level is only the concurrency of the passes that were not
 	// sent at set times. Rate is in requests a second, and 0 for a trace.
 	OpenLoop   bool
@@ -24,6 +26,9 @@ type Cell struct {
 	Patched    *Setting    // likewise
 	Comparison *Comparison // nil unless both sides have it
 }
+
+// Fitted says that the cell is of the mixed phase, of images or of adapters.
+func (c *Cell) Fitted() bool { return c.Supplement && c.NoiseFrom != "" }
 
 // Key names the cell in reports: "4", "4-code" among several phases, "rate-2" or "trace".
 func (c *Cell) Key() string {

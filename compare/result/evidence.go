@@ -4,11 +4,13 @@ import "github.com/inferpair/inferpair/capture/record"
 
 // Evidence is everything that a cell shows about what the two sides computed.
 type Evidence struct {
-	Sampled       bool       `json:"sampled,omitempty"` // its requests are not greedy
-	MayEnd        bool       `json:"may_end,omitempty"` // all its requests end by themselves, as tasks do
-	Prompts       int        `json:"prompts"`           // distinct ones
-	Pairs         int        `json:"pairs"`             // planned: requests x runs
-	UsablePairs   int        `json:"usable_pairs"`      // both sides answered
+	Sampled       bool       `json:"sampled,omitempty"`        // its requests are not greedy
+	MayEnd        bool       `json:"may_end,omitempty"`        // all its requests end by themselves, as tasks do
+	Media         int        `json:"media_requests,omitempty"` // that have a picture or the like
+	Adapters      []string   `json:"adapters,omitempty"`       // that its requests name
+	Prompts       int        `json:"prompts"`                  // distinct ones
+	Pairs         int        `json:"pairs"`                    // planned: requests x runs
+	UsablePairs   int        `json:"usable_pairs"`             // both sides answered
 	SameTextPairs int        `json:"same_text_pairs"`
 	Views         []*View    `json:"views"`
 	Faults        []Fault    `json:"faults,omitempty"`

@@ -27,6 +27,8 @@ type Finding struct {
 const (
 	FindingConcurrency   = "concurrency"
 	FindingBatchShape    = "batch_shape"
+	FindingImages        = "images"
+	FindingAdapters      = "adapters"
 	FindingTraffic       = "traffic"
 	FindingDecodeOnly    = "decode_only"
 	FindingPrefillOnly   = "prefill_only"

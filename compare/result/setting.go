@@ -31,10 +31,12 @@ type Setting struct {
 	OutputTokens *int         `json:"output_tokens"`
 	CachedTokens *int         `json:"cached_tokens"`
 	// ReasoningTokens and AnswerTokens divide the output tokens. They are nil unless some answer had reasoning.
-	ReasoningTokens *int     `json:"reasoning_tokens,omitempty"`
-	AnswerTokens    *int     `json:"answer_tokens,omitempty"`
-	DraftAcceptance *float64 `json:"draft_acceptance,omitempty"` // accepted / drafted tokens; nil without speculation
-	PeakConcurrency *int     `json:"peak_concurrency"`           // most requests generating at once
+	ReasoningTokens *int       `json:"reasoning_tokens,omitempty"`
+	AnswerTokens    *int       `json:"answer_tokens,omitempty"`
+	DraftAcceptance *float64   `json:"draft_acceptance,omitempty"` // accepted / drafted tokens; nil without speculation
+	PeakConcurrency *int       `json:"peak_concurrency"`           // most requests generating at once
+	Together        *Together  `json:"in_flight_together,omitempty"`
+	CacheHits       *CacheHits `json:"lone_cache_hits,omitempty"`
 
 	E2ES  *Distribution `json:"e2e_s"`
 	TTFTS *Distribution `json:"ttft_s"` // the prefill phase
@@ -96,6 +98,27 @@ func (s *Setting) Figures() map[string]*float64 {
 // FallsShortOf reports whether the server never generated for about so many requests at once.
 func (s *Setting) FallsShortOf(level int) bool {
 	return s.PeakConcurrency != nil && float64(*s.PeakConcurrency) < threshold.ReachedShare*float64(level)
+}
+
+// Together is how far the load went in other ways while the batch was at about its PeakConcurrency.
+type Together struct {
+	DecodedTokens    int `json:"decoded_tokens"`     // a power of two that all its answers were past
+	PromptTokens     int `json:"prompt_tokens"`      // that all its prompts had
+	ColdPromptTokens int `json:"cold_prompt_tokens"` // likewise, where none was cached
+	// CachedTokens is the longest prefix that came from the cache, at any concurrency.
+	CachedTokens int `json:"cached_tokens"`
+}
+
+// CacheHits are requests that were alone on the server, and whose prefix an earlier one had put into its cache.
+type CacheHits struct {
+	Requests     int `json:"requests"`
+	PromptTokens int `json:"prompt_tokens"` // the mean
+	// TTFTS is their lower quartile, which other load on the machine seldom reaches. ColdTTFTS is the median of the
+	// earlier ones.
+	TTFTS     float64 `json:"ttft_s"`
+	ColdTTFTS float64 `json:"cold_ttft_s"`
+	// CachedShare is of their prompt tokens, from 0 to 1. It is nil unless the server counted some.
+	CachedShare *float64 `json:"cached_share"`
 }
 
 // FailureRow counts the requests that failed in one way.

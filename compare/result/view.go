@@ -100,6 +100,7 @@ type Trace struct {
 	PromptTokens int
 	CacheHit     bool
 	SharedPrefix bool
+	Alone        bool `json:",omitempty"` // its stage has no other request
 	// KL is per generated position; NaN where it was not scored. Its type can write that in JSON.
 	KL record.Logprobs
 	// Repeats is the part of the KL that repeats in the request's twins. It is NaN, or ends, where there are none.

@@ -34,7 +34,7 @@ func TestReportSetIsLargeEnough(t *testing.T) {
 		t.Errorf("%d harmless and %d faulty in the band", harmless, inBand)
 	}
 	for _, patch := range engine.Patches() {
-		if perKind[patch.Name] < 20 {
+		if perKind[patch.Name] < 20 && !patch.Extra {
 			t.Errorf("%s runs %d times", patch.Name, perKind[patch.Name])
 		}
 	}

@@ -78,7 +78,7 @@ func plan(setName string, only []string) ([]trial, error) {
 	var trials []trial
 	for index := range max(set.harmless, set.ownStock, set.inBand, set.outside, set.noKL) {
 		for kind, patch := range engine.Patches() {
-			if len(only) == 0 || slices.Contains(only, patch.Name) {
+			if !patch.Extra && (len(only) == 0 || slices.Contains(only, patch.Name)) { // its workload has no extra phases
 				trials = append(trials, set.trials(index, kind, patch)...)
 			}
 		}

@@ -21,10 +21,13 @@ const (
 )
 
 func trialsOf(run int, api record.API, seed int64) []trial {
-	if run > 1 {
-		return sampledTrials(api, seed)
+	switch run {
+	case 1:
+		return greedyTrials(api)
+	case record.SettingsRun:
+		return settingTrials(api, seed)
 	}
-	return greedyTrials(api)
+	return sampledTrials(api, seed)
 }
 
 // Requests are those of a run of the stage, before they are fitted to a server.
@@ -95,6 +98,9 @@ func (s *Stage) fit(one *trial) bool {
 	switch one.Kind {
 	case record.TrialDraw, record.TrialNarrow:
 		return k > 0 && (extended || !filtered)
+	case record.TrialSetting:
+		return k > 0 && (one.Setting != record.RepetitionPenalty || s.server.RepetitionField() != "") &&
+			(one.Setting != record.LogitBias || s.server.Info.Supports.Tokenize)
 	case record.TrialSameSeed:
 		if !extended {
 			one.Sent.Sampling = &record.Sampling{Temperature: sampling.Temperature, TopP: 0.6, Seed: sampling.Seed}
@@ -114,6 +120,9 @@ func (s *Stage) Answer(ctx context.Context, request *record.Request) *record.Res
 	s.mu.Unlock()
 	if one.Of != "" && one.Sent.Sampling == nil && !s.goOn(ctx, &one, base) {
 		return nil
+	}
+	if one.Kind == record.TrialSetting {
+		s.addSetting(ctx, &one)
 	}
 	var dropping sync.WaitGroup
 	defer dropping.Wait()
@@ -139,6 +148,9 @@ func (s *Stage) Answer(ctx context.Context, request *record.Request) *record.Res
 func (s *Stage) call(one trial) server.Call {
 	call := s.server.Call(&one.Sent, 0, s.nonce)
 	call.API, call.Whole, call.EveryToken, call.Unseeded = one.API, one.Whole, true, one.Unseeded
+	if one.Setting == record.SeveralChoices {
+		call.Choices, call.Choice, call.EveryToken = choices, one.choice, false
+	}
 	if one.Logprobs {
 		call.TopLogprobs = s.alternatives(one.API)
 	}

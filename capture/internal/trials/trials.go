@@ -21,6 +21,7 @@ type trial struct {
 	direct     bool // a model that can reason is asked not to, so that a few tokens reach its answer
 	otherWay   bool // it is streamed if its base is not, and the reverse, since servers parse the two apart
 	stopLast   bool // the stop string that is reached comes last in the list
+	choice     int  // which of several is read
 }
 
 var (

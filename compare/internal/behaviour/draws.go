@@ -181,6 +181,9 @@ func newDraw(entry source.Entry, sampling record.Sampling, slack float64) draw {
 	} else if possible == listed {
 		// No unlisted token is likelier than the last listed, and a low temperature shrinks it at least as much.
 		others += max(unlisted, 0) * math.Exp((d.power-1)*logprobs[listed-1])
+		if hasTopP(sampling) && d.power == 1 { // the token that crosses top_p is the last that is kept
+			others = min(others, max(sampling.TopP+math.Exp(logprobs[listed-1])-stat.Sum(weights[:sure]), 0))
+		}
 	}
 	share := func(weight float64) float64 { return weight / (weight + stat.Sum(weights[:sure])) }
 	d.mostOther = max(share(others*math.Exp(slack*d.power)), threshold.StrayDraws)

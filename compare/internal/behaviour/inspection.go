@@ -4,6 +4,7 @@ package behaviour
 
 import (
 	"cmp"
+	"slices"
 
 	"github.com/inferpair/inferpair/capture/record"
 	"github.com/inferpair/inferpair/compare/internal/source"
@@ -51,6 +52,14 @@ func (in *Inspection) Finish() {
 		runs = max(runs, min(in.stock.Schedule.Runs, in.patched.Schedule.Runs)) // a run that is missing was planned too
 	}
 	in.evidence.Prompts, in.evidence.Pairs = prompts, requests*runs
+	for _, request := range in.stock.Sent.All {
+		if name := request.Model; request.SentIn(in.key) {
+			in.evidence.Media += min(request.Media(), 1)
+			if name != "" && name != record.BaseModel && !slices.Contains(in.evidence.Adapters, name) {
+				in.evidence.Adapters = append(in.evidence.Adapters, name)
+			}
+		}
+	}
 	in.evidence.MayEnd = in.evidence.UsablePairs > 0 && !in.fixedLength
 	in.evidence.HiddenLogprobs, in.evidence.Faults = in.hiddenLogprobs(), in.countFaults()
 	in.comparison.Tasks = compareTasks(in.answeredTasks())

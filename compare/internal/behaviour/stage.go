@@ -50,6 +50,7 @@ func CompareStages(stock, patched *source.Source, distance distanceFunc) *result
 		return nil
 	}
 	r.checkErrors()
+	r.checkSettings()
 	ends := endTokens(r.stock, r.patched)
 	for _, side := range []*stageSide{r.stock, r.patched} {
 		for _, answer := range side.inOrder() {
@@ -66,9 +67,10 @@ func CompareStages(stock, patched *source.Source, distance distanceFunc) *result
 	r.checkEverEnds()
 	r.checkEverCalls()
 	r.Sampler = fitSamplers(r.stock, r.patched)
+	r.compareDraws()
 	r.checkFilters()
 	r.markOwnDraws()
-	for _, kind := range stageChecks {
+	for _, kind := range slices.Concat(stageChecks, result.SettingChecks) {
 		r.Checks = append(r.Checks,
 			result.BehaviourTally{Kind: kind, Stock: r.stock.trials(kind), Patched: r.patched.trials(kind)})
 	}
@@ -118,7 +120,7 @@ func (r *stageReading) markOwnDraws() {
 		}
 		for _, wrong := range slices.Concat(slices.Collect(maps.Values(questions))...) {
 			ours, stocks := r.patched.answers[wrong.Request], r.stock.answers[wrong.Request]
-			wrong.OwnDraw = ours.Trial.Sent.Sampling != nil && stocks != nil &&
+			wrong.OwnDraw = ours != nil && ours.Trial.Sent.Sampling != nil && stocks != nil &&
 				!strings.HasPrefix(stocks.Text, ours.Text) && !strings.HasPrefix(ours.Text, stocks.Text)
 		}
 	}

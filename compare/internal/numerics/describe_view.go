@@ -100,7 +100,8 @@ func (a *alignment) trace(requests *source.Requests, repeats []float32) result.T
 	trace := result.Trace{
 		Request: requests.Prompts[a.request.PromptIndex], Run: a.response.Run, Start: a.response.Start,
 		Sequence: a.response.Sequence, CacheHit: a.cacheHit(), SharedPrefix: a.request.SharedPrefix,
-		KL: a.kl, TotalKL: a.total().Sum, Prefilled: make([]bool, len(a.kl)), Sent: a.request.ID, Impurity: a.impurity,
+		Alone: a.request.Alone,
+		KL:    a.kl, TotalKL: a.total().Sum, Prefilled: make([]bool, len(a.kl)), Sent: a.request.ID, Impurity: a.impurity,
 		Repeats: repeats, RepeatedJump: a.repeatedJump, PromptTokens: stat.OrZero(a.response.PromptTokens),
 	}
 	if a.grossNats > 0 {

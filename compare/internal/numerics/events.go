@@ -71,8 +71,9 @@ func (v *viewReading) matched(kind, stocks eventKind) *result.Spikes {
 		match.Patched = max(match.Patched, len(run.prompts[kind]))
 	}
 	match.Stock = len(promptsWith(stocks, repeats[:matched]))
-	// If stock comes nowhere near a spike, longer comparisons would find none either.
-	if len(promptsWith(nearSpikeEvent, repeats)) > 0 {
+	// If stock comes nowhere near a spike, longer comparisons would find none either. That cannot be said of a probe
+	// that was sized for another phase.
+	if len(promptsWith(nearSpikeEvent, repeats)) > 0 || v.cell.phase.borrowed {
 		match.StockAnswers = max(answersWorth(repeats, v.cross.events), match.Stock)
 	}
 	return match
@@ -86,8 +87,10 @@ func answersWorth(stock, patched []events) int {
 	chances, prompts := longestByPrompt(stock, func(e events) map[int]int { return e.differing })
 	worth := min(prompts, int(math.Round(float64(chances*answers)/float64(max(length, 1)))))
 	// Without this floor, a stock with almost no such positions would make any rate of the patched side's look like
-	// chance.
-	return max(worth, min(answers, threshold.Prompts))
+	// chance. It is in answers of the usual length, so that longer ones do not count against the patch.
+	const usualLength = 128
+	floor := threshold.Prompts * usualLength * answers / max(length, usualLength*answers, 1)
+	return max(worth, min(answers, max(floor, 1)))
 }
 
 // longestByPrompt adds up the most positions that each prompt has in any one comparison.

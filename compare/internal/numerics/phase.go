@@ -3,7 +3,9 @@
 package numerics
 
 import (
+	"cmp"
 	"maps"
+	"slices"
 
 	"github.com/inferpair/inferpair/capture/record"
 	"github.com/inferpair/inferpair/compare/internal/source"
@@ -17,6 +19,7 @@ type Pair struct {
 	reference      *source.Source // nil if there is none
 	requests       *source.Requests
 	scorer         scorer
+	noise          map[string]stockNoise // of the phases so far
 }
 
 // NewPair prepares the comparison of two captures of one workload.
@@ -25,7 +28,7 @@ func NewPair(stock, patched, reference *source.Source) *Pair {
 	vocabulary := maps.Clone(patched.Vocabulary)
 	maps.Copy(vocabulary, stock.Vocabulary)
 	return &Pair{
-		stock: stock, patched: patched, reference: reference, requests: stock.Sent,
+		stock: stock, patched: patched, reference: reference, requests: stock.Sent, noise: map[string]stockNoise{},
 		scorer: scorer{k: stock.Workload.TopLogprobs, vocabulary: vocabulary},
 	}
 }
@@ -44,14 +47,21 @@ type phaseReading struct {
 	cells []*cellReading // in the order of the levels
 	// grossSightings counts, by prompt, the comparisons with stock in which the patched side has a gross event.
 	grossSightings map[int]int
-	// stockWorst is against itself, at any level. Rare events are weighed against
-	// this, because one level alone may have too few to show that stock has them too.
-	stockWorst extremes
-	rounding   rounding
+	stockNoise
 
-	roundingEvents []events // stock's, in the probe or else in twins
-	probed         []*alignment
-	reference      references // the lowest level's, while the higher ones share it
+	probed    []*alignment
+	reference references // the lowest level's, while the higher ones share it
+}
+
+// stockNoise is what a phase shows of stock against itself.
+type stockNoise struct {
+	// stockWorst is at any level. Rare events are weighed against this, because one level alone may have too few to
+	// show that stock has them too.
+	stockWorst     extremes
+	rounding       rounding
+	roundingEvents []events   // in the probe or else in twins
+	twinNoise      *twinRates // of the highest level that has twins
+	borrowed       bool       // it began with another phase's
 }
 
 // extremes are the largest events of some comparisons.
@@ -97,7 +107,10 @@ func (p *Pair) ComparePhase(name string, cells []*result.Cell, readers []Reader)
 
 // conclude finds stock's worst, now that all of its own noise is known, and tallies the patched side's positions.
 func (p *phaseReading) conclude(pair *Pair) {
-	if p.rounding = pair.newRounding(p.probed); p.rounding.steady() {
+	if lender := pair.stock.Workload.NoiseFrom[p.name]; lender != "" {
+		p.stockNoise = pair.noise[lender]
+		p.roundingEvents, p.borrowed = slices.Clone(p.roundingEvents), true
+	} else if p.rounding = pair.newRounding(p.probed); p.rounding.steady() {
 		p.stockWorst, p.roundingEvents = p.rounding.changed.worst, p.rounding.changed.events
 	}
 	for _, cell := range p.cells {
@@ -123,7 +136,13 @@ func (p *phaseReading) conclude(pair *Pair) {
 				}
 			}
 		}
+		if p.borrowed {
+			cell.twinNoise = cmp.Or(p.twinNoise, cell.twinNoise) // its own twins are few
+		} else {
+			p.twinNoise = cmp.Or(cell.twinNoise, p.twinNoise)
+		}
 	}
+	pair.noise[p.name] = p.stockNoise
 }
 
 // Followed reports whether the patched side's forced passes saw this stock's tokens.

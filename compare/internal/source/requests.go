@@ -14,6 +14,7 @@ type Request struct {
 	// PromptIndex is the same for requests with the same content. They are one prompt, and one sampling unit.
 	PromptIndex  int
 	SharedPrefix bool // it is sent together with others of its cache group
+	Alone        bool // its stage has no other request
 }
 
 // Requests is a whole workload.
@@ -39,12 +40,13 @@ func NewRequests(stored []record.Request) *Requests {
 		}
 		set.All = append(set.All, &Request{Request: r, Index: i, PromptIndex: prompts[content]})
 		set.ByID[r.ID] = set.All[i]
-		if r.CacheGroup != "" && r.ReuseCache {
+		if members[group{"", r.Phase, r.Stage}]++; r.CacheGroup != "" && r.ReuseCache {
 			members[group{r.CacheGroup, r.Phase, r.Stage}]++
 		}
 	}
 	for _, r := range set.All {
-		r.SharedPrefix = members[group{r.CacheGroup, r.Phase, r.Stage}] > 1
+		r.SharedPrefix = r.CacheGroup != "" && members[group{r.CacheGroup, r.Phase, r.Stage}] > 1
+		r.Alone = members[group{"", r.Phase, r.Stage}] == 1
 	}
 	return set
 }

@@ -279,6 +279,17 @@ const (
 	OtherVRAMBytes = 64 << 20
 )
 
+// The server's cache.
+const (
+	// LostSaving is the share of what stock's prefix cache saves, in tokens or in time, whose loss fails a patch.
+	LostSaving = 0.5
+	// Time counts only where the hits also take SlowerHits times as long as stock's, and HitDelayS more.
+	SlowerHits, HitDelayS = 2, 0.02
+	// A patch fails if it preempts PreemptedShare of the requests, at least LeastPreemptions, and MorePreemptions times
+	// what stock does. A cache that is a few percent smaller does less, even at the edge of its capacity.
+	PreemptedShare, LeastPreemptions, MorePreemptions = 0.1, 8, 4
+)
+
 // Memory and energy.
 const (
 	// NoticedVRAMBytes is the least VRAM, or rise in it, that counts. A desktop's own use moves by about this much.

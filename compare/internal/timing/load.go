@@ -3,22 +3,33 @@ package timing
 import (
 	"cmp"
 	"slices"
+	"sort"
 
 	"github.com/inferpair/inferpair/compare/internal/stat"
 	"github.com/inferpair/inferpair/compare/internal/threshold"
 	"github.com/inferpair/inferpair/compare/result"
 )
 
-// peakConcurrency is the most requests that were generating at once. Open connections would overstate it, because
-// a server that queues accepts any number. They are counted only where answers decode too quickly to tell.
-func (r *timedRun) peakConcurrency() int {
+// peakConcurrency is the most requests that were generating at once, of those that count and were at token 2^depth
+// or past it. Open connections would overstate it, because a server that queues accepts any number. They are counted only where
+// answers decode too quickly to tell.
+func (r *timedRun) peakConcurrency(depth int, counts func(*timedAnswer) bool) int {
 	var open, generating []span
 	var decodes []float64
+	longest := 0
 	for _, a := range r.answers {
-		open = append(open, span{a.sentS, a.endS})
-		if a.TTFTS != nil {
-			generating = append(generating, span{a.sentS + *a.TTFTS, a.endS})
+		longest = max(longest, a.events)
+	}
+	for i := range r.answers {
+		a := &r.answers[i]
+		if a.TTFTS != nil && 2*a.events >= longest {
 			decodes = append(decodes, *a.decodeS)
+		}
+		if !counts(a) || depth > 0 && depth >= len(a.depthsS) {
+			continue
+		}
+		if open = append(open, span{a.sentS, a.endS}); depth < len(a.depthsS) {
+			generating = append(generating, span{a.sentS + float64(a.depthsS[depth]), a.endS})
 		} else if a.failure == nil {
 			generating = append(generating, span{a.sentS, a.endS}) // it was not streamed
 		}
@@ -27,6 +38,73 @@ func (r *timedRun) peakConcurrency() int {
 		return peakOverlap(generating)
 	}
 	return peakOverlap(open)
+}
+
+func anyAnswer(*timedAnswer) bool { return true }
+
+// together is what the run had in flight while its batch was about as full as it got.
+func (r *timedRun) together(peak int) *result.Together {
+	full := func(depth int, counts func(*timedAnswer) bool) bool {
+		return float64(r.peakConcurrency(depth, counts)) >= max(threshold.ReachedShare*float64(peak), 1)
+	}
+	found, longest := &result.Together{}, 0
+	for _, a := range r.answers {
+		longest, found.CachedTokens = max(longest, stat.OrZero(a.PromptTokens)), max(found.CachedTokens, a.cached())
+	}
+	promptsOf := func(cold bool) int {
+		return sort.Search(longest, func(tokens int) bool {
+			return !full(0, func(a *timedAnswer) bool {
+				return stat.OrZero(a.PromptTokens) > tokens && (!cold || 2*a.cached() < tokens+1)
+			})
+		})
+	}
+	for depth := 0; full(depth, anyAnswer); depth++ {
+		found.DecodedTokens = 1 << depth
+	}
+	found.PromptTokens, found.ColdPromptTokens = promptsOf(false), promptsOf(true)
+	return found
+}
+
+// cached takes a request that may reuse a prefix to have done so, where the server does not say.
+func (a *timedAnswer) cached() int {
+	if a.cachedTokens == nil && a.request.ReuseCache {
+		return stat.OrZero(a.PromptTokens)
+	}
+	return stat.OrZero(a.cachedTokens)
+}
+
+// cacheHitsOf is nil unless some requests had the server to themselves, both cold and after their prefix was cached.
+func cacheHitsOf(answers []*timedAnswer) *result.CacheHits {
+	var hits, colds []float64
+	groups, prompts, cached := map[string]bool{}, 0, (*int)(nil)
+	answers = slices.DeleteFunc(slices.Clone(answers), func(a *timedAnswer) bool {
+		return !a.request.Alone || a.request.CacheGroup == "" || a.TTFTS == nil
+	})
+	for _, a := range answers {
+		if !a.request.ReuseCache {
+			continue
+		}
+		hits, prompts, groups[a.request.CacheGroup] = append(hits, *a.TTFTS), prompts+stat.OrZero(a.PromptTokens), true
+		if a.cachedTokens != nil {
+			cached = new(stat.OrZero(cached) + *a.cachedTokens)
+		}
+	}
+	for _, a := range answers {
+		if !a.request.ReuseCache && groups[a.request.CacheGroup] {
+			colds = append(colds, *a.TTFTS)
+		}
+	}
+	if len(colds) == 0 {
+		return nil
+	}
+	slices.Sort(hits)
+	found := &result.CacheHits{
+		Requests: len(hits), PromptTokens: prompts / len(hits), TTFTS: hits[len(hits)/4], ColdTTFTS: *stat.Describe(colds).P50,
+	}
+	if cached != nil && prompts > 0 {
+		found.CachedShare = new(float64(*cached) / float64(prompts))
+	}
+	return found
 }
 
 type span struct{ from, to float64 }

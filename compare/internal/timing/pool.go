@@ -76,10 +76,10 @@ func (p pool) timesToToken() map[string]*result.Distribution {
 func (p pool) distinctOutputs() *result.Distribution {
 	texts := map[int]map[uint64]bool{}
 	for _, a := range p {
-		if texts[a.index] == nil {
-			texts[a.index] = map[uint64]bool{}
+		if texts[a.request.Index] == nil {
+			texts[a.request.Index] = map[uint64]bool{}
 		}
-		texts[a.index][a.textHash] = true
+		texts[a.request.Index][a.textHash] = true
 	}
 	var counts []float64
 	for _, seen := range texts {

@@ -33,7 +33,8 @@ type timedAnswer struct {
 	result.RequestRow
 	failure *record.Failure
 
-	index        int // of its request
+	request      *source.Request
+	depthsS      []float32 // from sending to each token whose number is a power of two
 	cachedTokens *int
 	wave, round  int
 	textHash     uint64
@@ -54,7 +55,7 @@ func (r *timedRun) add(request *source.Request, response *record.Response) {
 	response = fromWhenDue(response)
 	answer := timedAnswer{
 		RequestRow: result.RequestRow{Request: request.ID, Run: r.pass.Run}, failure: response.Error, lateS: response.LateS,
-		index: request.Index, wave: response.Wave, round: response.Round,
+		request: request, wave: response.Wave, round: response.Round,
 		sentS: response.SentS, endS: response.SentS + response.E2ES,
 	}
 	if response.Error != nil {
@@ -67,7 +68,7 @@ func (r *timedRun) add(request *source.Request, response *record.Response) {
 
 // inOrder are in the workload's order, so that no sum depends on the order in which they were stored.
 func (r *timedRun) inOrder() []timedAnswer {
-	slices.SortFunc(r.answers, func(a, b timedAnswer) int { return a.index - b.index })
+	slices.SortFunc(r.answers, func(a, b timedAnswer) int { return a.request.Index - b.request.Index })
 	return r.answers
 }
 
@@ -113,7 +114,7 @@ func (r *timedRun) measure(a *timedAnswer, response *record.Response) {
 func (r *timedRun) measureEvents(a *timedAnswer, response *record.Response) {
 	arrivals := response.ArrivalsUS
 	oneEach := a.OutputTokens != nil && *a.OutputTokens == len(arrivals)
-	tokens, counted, previous := 0, true, 0
+	tokens, least, counted, previous := 0, 0, true, 0
 	for i, stated := range response.EventTokens {
 		count := int(stated)
 		if count == 0 && oneEach {
@@ -121,6 +122,9 @@ func (r *timedRun) measureEvents(a *timedAnswer, response *record.Response) {
 		}
 		if count == 1 && previous == 1 {
 			r.gapsUS, r.gaps = binary.AppendVarint(r.gapsUS, arrivals[i]-arrivals[i-1]), r.gaps+1
+		}
+		for least += max(count, 1); least >= 1<<len(a.depthsS); {
+			a.depthsS = append(a.depthsS, float32(seconds(arrivals[i])))
 		}
 		counted = counted && count > 0
 		if counted && tokens < r.nthToken && tokens+count >= r.nthToken {

@@ -114,9 +114,12 @@ func addDetails(s *result.Setting, runs []*timedRun) {
 		return
 	}
 	var gapsS []float64
+	fullest := runs[0]
 	s.PeakConcurrency, s.Counters = new(0), map[string]float64{}
 	for _, run := range runs {
-		*s.PeakConcurrency = max(*s.PeakConcurrency, run.peakConcurrency())
+		if peak := run.peakConcurrency(0, anyAnswer); peak > *s.PeakConcurrency {
+			*s.PeakConcurrency, fullest = peak, run
+		}
 		gapsS, s.Waves = run.appendGapsS(gapsS), append(s.Waves, run.waves()...)
 		run.addCounters(s.Counters)
 	}
@@ -125,6 +128,7 @@ func addDetails(s *result.Setting, runs []*timedRun) {
 		s.DraftAcceptance = new(s.Counters[record.CounterDraftAccepted] / drafted)
 	}
 	answers := successes(runs)
+	s.Together, s.CacheHits = fullest.together(*s.PeakConcurrency), cacheHitsOf(answers)
 	if slices.ContainsFunc(answers, func(a *timedAnswer) bool { return a.reasoned }) {
 		s.ReasoningTokens = answers.total(func(a *timedAnswer) *int { return a.reasoningTokens })
 		s.VisibleS = answers.describe(func(a *timedAnswer) *float64 { return a.visibleS })

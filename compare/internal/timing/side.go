@@ -92,6 +92,10 @@ func Compare(cell *result.Cell, phase string, stock, patched *Side, design resul
 	var before, after Samples
 	cell.Stock, before = stock.setting(stockRuns, stockCompared)
 	cell.Patched, after = patched.setting(patchedRuns, patchedCompared)
+	if cell.Fitted() { // its one run is a medley, whose times would only be taken for findings
+		cell.Stock.PrefillByLength, cell.Patched.PrefillByLength = nil, nil
+		return unequalWork(cell)
+	}
 	var uneven float64
 	if design.Unit == result.UnitRound {
 		stock.sampleRounds(wholeRuns(stockCompared), before)

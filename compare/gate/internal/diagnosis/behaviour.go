@@ -44,6 +44,11 @@ func LeanPhrase(lean result.Lean) string {
 		return "draws the last of the tokens that it should keep " + often
 	case result.LeanID:
 		return "draws tokens with high ids " + often
+	case result.LeanSameSeed:
+		if lean.Size > 0 {
+			return "draws less likely tokens than stock does with the same seeds"
+		}
+		return "draws likelier tokens than stock does with the same seeds"
 	case result.LeanStreak:
 		return "lets one token's draw depend on the one before"
 	}

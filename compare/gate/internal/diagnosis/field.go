@@ -40,6 +40,9 @@ func newLevelTrace(trace *result.Trace, level int, noise float64) levelTrace {
 			depth[i] = depth[i-1] + 1
 		}
 	}
+	if trace.Alone {
+		level = 1
+	}
 	return levelTrace{trace, level, noise, depth}
 }
 

@@ -6,6 +6,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/inferpair/inferpair/capture/record"
 	"github.com/inferpair/inferpair/compare/internal/prose"
 	"github.com/inferpair/inferpair/compare/internal/stat"
 	"github.com/inferpair/inferpair/compare/internal/threshold"
@@ -53,7 +54,11 @@ func Explain(whole *result.Result, charges Charges) (findings []result.Finding) 
 	if len(whole.Patched.Crashes) > 0 {
 		findings = append(findings, crashFinding(whole))
 	}
+	whole, confined := withoutFitted(whole, charges)
 	measured, inTraffic := partToExplain(whole, charges)
+	if confined != nil && inTraffic == nil {
+		return append(findings, confined...)
+	}
 	for _, kind := range slices.Sorted(maps.Keys(faultNames)) {
 		findings = append(findings, faultFinding(measured, charges, kind)...)
 	}
@@ -79,6 +84,35 @@ func Explain(whole *result.Result, charges Charges) (findings []result.Finding) 
 		findings = slices.DeleteFunc(findings, func(f result.Finding) bool { return f.Kind == result.FindingEverywhere })
 	}
 	return append(inTraffic, findings...)
+}
+
+// withoutFitted leaves out the phases of images and of adapters. Where only they fail, that is the finding. The mixed
+// phase varies much at once, so it is searched only if the plainer ones pass.
+func withoutFitted(measured *result.Result, charges Charges) (_ *result.Result, confined []result.Finding) {
+	rest := *measured
+	rest.Cells = slices.DeleteFunc(slices.Clone(measured.Cells), (*result.Cell).Fitted)
+	for _, cell := range measured.Cells {
+		switch {
+		case !cell.Fitted() || !charges.Fails(cell):
+		case slices.ContainsFunc(rest.Cells, charges.Fails):
+			return &rest, nil
+		case cell.Phase == record.MixedPhase:
+			rest.Cells = append(rest.Cells, cell)
+		case cell.Evidence().Media > 0:
+			confined = append(confined, confinedTo(cell, result.FindingImages, "Only in prompts with images."))
+		default:
+			confined = append(confined, confinedTo(cell, result.FindingAdapters, "Only where requests name adapters."))
+		}
+	}
+	return &rest, confined
+}
+
+func confinedTo(cell *result.Cell, kind, summary string) result.Finding {
+	finding := result.Finding{Kind: kind, Summary: summary, RequestIDs: []string{}}
+	for _, worst := range cell.Evidence().Worst {
+		finding.RequestIDs = append(finding.RequestIDs, worst.Request)
+	}
+	return finding
 }
 
 // partToExplain keeps the open loops apart from the rest, since their concurrency varies and would blur a pattern in

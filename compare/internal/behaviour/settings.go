@@ -1,0 +1,122 @@
+package behaviour
+
+import (
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/inferpair/inferpair/capture/record"
+	"github.com/inferpair/inferpair/compare/internal/source"
+	"github.com/inferpair/inferpair/compare/internal/threshold"
+)
+
+// Under a penalty or a bias the best token is not the one with the highest logprob, and engines differ in what they
+// count. So such an answer is held to stock's, from which it may part only where rounding can explain that.
+
+// checkSettings then leaves the sides without those answers, since the other checks take the best token to be chosen.
+func (r *stageReading) checkSettings() {
+	type pair struct{ stock, patched *record.Response }
+	bySetting := map[string][]pair{}
+	for _, answer := range r.patched.inOrder() {
+		if stocks := r.stock.answers[answer.Request]; stocks != nil && stocks.Trial.Kind == record.TrialSetting &&
+			stocks.Aligned > 0 && samePromptTokens(stocks, answer) && r.sameKind {
+			bySetting[stocks.Trial.Setting] = append(bySetting[stocks.Trial.Setting], pair{stocks, answer})
+		}
+	}
+	for setting, pairs := range bySetting {
+		stockActs, patchedActs := 0, 0
+		for _, p := range pairs {
+			stockActs += int(indicator(r.stock.passesOver(p.stock)))
+			patchedActs += int(indicator(r.patched.passesOver(p.patched)))
+		}
+		ignored := patchedActs == 0 && stockActs > threshold.WrongAnswers
+		for _, p := range pairs {
+			r.stock.right(setting, p.stock)
+			r.measure(r.patched, setting, p.patched, p.stock, "stock's answer")
+			if flaw := invalidEntry(p.patched); flaw != "" && invalidEntry(p.stock) == "" {
+				r.patched.wrong(setting, p.patched, nil, "has %s", flaw).Certain = true
+			} else if ignored && r.stock.passesOver(p.stock) {
+				r.patched.wrong(setting, p.patched, p.stock, "takes the best token throughout, as if the setting "+
+					"were ignored").Certain = true
+			} else if why := r.whyNoFlip(p.stock, p.patched); why != "" {
+				r.patched.wrong(setting, p.patched, p.stock, "leaves stock's answer %s", why)
+			}
+		}
+	}
+	for _, side := range []*stageSide{r.stock, r.patched} {
+		maps.DeleteFunc(side.answers, func(_ string, answer *record.Response) bool {
+			return answer.Trial.Kind == record.TrialSetting
+		})
+	}
+}
+
+// invalidEntry says what is wrong with an answer's logprobs, or is empty.
+func invalidEntry(answer *record.Response) string {
+	for _, entry := range source.Entries(&answer.Tokens, answer.Aligned) {
+		if flaw := invalidity(entry, true); flaw != "" {
+			return flaw
+		}
+	}
+	return ""
+}
+
+// passesOver says that an answer has a token that was not the best, as when its setting has acted.
+func (s *stageSide) passesOver(answer *record.Response) bool {
+	for _, entry := range source.Entries(&answer.Tokens, answer.Aligned) {
+		if passedOver(entry, s.Vocabulary) > 0 {
+			return true
+		}
+	}
+	return false
+}
+
+// parting gives the first entries at which two answers have other tokens, and the text before them.
+func (s *stageSide) parting(stock, patched *record.Response) (a, b source.Entry, before string, found bool) {
+	at := source.AgreedTokens(stock, patched)
+	if at >= min(stock.Aligned, patched.Aligned) {
+		return a, b, "", false
+	}
+	for _, id := range stock.IDs[:at] {
+		before += s.Vocabulary[id]
+	}
+	a, b = source.EntryAt(&stock.Tokens, at), source.EntryAt(&patched.Tokens, at)
+	return a, b, before, len(a.TopIDs) > 0 && len(b.TopIDs) > 0
+}
+
+// whyNoFlip is empty if the answers do not part, or if they may have parted at a near-tie after the setting had acted.
+func (r *stageReading) whyNoFlip(stock, patched *record.Response) string {
+	a, b, before, found := r.stock.parting(stock, patched)
+	if !found {
+		if patched.Aligned == 0 && patched.Text != stock.Text {
+			return "at its start"
+		}
+		return ""
+	}
+	word, sent := r.stock.Vocabulary[a.ID], stock.Trial.Sent
+	// A setting lowers only tokens that have come before or are banned. In a chat, the template has some too.
+	lowered := stock.Trial.API == record.Chat || strings.Contains(sent.Prompt+before, strings.TrimSpace(word))
+	shortfall := float64(a.Logprob - b.Logprob)
+	last := b.TopLogprobs[len(b.TopLogprobs)-1]
+	switch {
+	case slices.Contains(stock.Trial.Banned, r.patched.Vocabulary[b.ID]) && !slices.Contains(stock.Trial.Banned, word):
+		return "for a token that was banned"
+	case shortfall > threshold.GrossFlip && (!lowered || float64(last-b.Logprob) > threshold.GrossFlip):
+		return "for a far less likely token"
+	case shift(a, b) == 0 && a.Logprob != b.Logprob:
+		return "where their logprobs are the same"
+	}
+	return ""
+}
+
+// shift is the most by which two lists differ in the logprob of one of the best few tokens.
+func shift(a, b source.Entry) (most float64) {
+	const few = 3
+	for i, id := range a.TopIDs[:min(len(a.TopIDs), few)] {
+		j := slices.Index(b.TopIDs, id)
+		if j < 0 {
+			return -threshold.LeastLogprob
+		}
+		most = max(most, float64(a.TopLogprobs[i]-b.TopLogprobs[j]), float64(b.TopLogprobs[j]-a.TopLogprobs[i]))
+	}
+	return most
+}
