@@ -48,8 +48,12 @@ func (f fitting) supplements(ctx context.Context, set workload.Set, top int) (pa
 	for _, part := range parts {
 		part.Supplements[0].Level = min(part.Supplements[0].Level, most)
 	}
-	return parts, ctx.Err()
+	return parts, nil
 }
+
+// fittedShare is how much of stock's context is used. Servers fit theirs to the memory that is free, so the patched one
+// may have a little less.
+func fittedShare(context int) int { return context - context/10 }
 
 // mix has no steps if there is to be no mixed phase.
 func (f fitting) mix(ctx context.Context) (level int, mix record.Mix) {
@@ -59,8 +63,7 @@ func (f fitting) mix(ctx context.Context) (level int, mix record.Mix) {
 		}
 		return 0, mix
 	}
-	// Servers fit their context to the memory that is free, so the patched one may have a little less.
-	context := maxContext(f.Plan.Source, f.servers) * 9 / 10
+	context := fittedShare(maxContext(f.Plan.Source, f.servers))
 	if f.tokenize == nil {
 		context -= min(templateTokens, context/4)
 	}
@@ -148,8 +151,9 @@ func (s *Side) lackFor(request *record.Request) string {
 		return fmt.Sprintf("has no adapter %.60q", model)
 	case !info.Supports.Images && request.Media() > 0 && strings.Contains(request.Text(), `"image_url"`):
 		return "takes no images" // some would drop them, and answer
-	case !s.session.isFitted(request.Phase):
-	case info.LongestPrompt() < stock.LongestPrompt() && promptTokens(request)+request.MaxTokens > info.LongestPrompt():
+	case !s.session.isFitted(request.Phase) || s.foreseen:
+	case info.LongestPrompt() < fittedShare(stock.LongestPrompt()) &&
+		promptTokens(request)+request.MaxTokens > info.LongestPrompt():
 		return "has too short a context for the phase " + request.Phase
 	}
 	return ""

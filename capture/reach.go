@@ -1,6 +1,7 @@
 package capture
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -62,24 +63,56 @@ func (s *Side) measure(ctx context.Context, reach workload.Reach, tokenize workl
 	return reach
 }
 
-// measureDecoding raises the batch for as long as that leaves time for answers of some depth.
+// measureDecoding raises the batch for as long as the server takes it, and that leaves time for answers of some depth.
 func (s *Side) measureDecoding(ctx context.Context, reach *workload.Reach) {
 	const tokens, factor, leastSteps = 8, 4, workload.MostSteps / 4
-	most := reach.Level
-	for level := min(factor, most); ; level = min(level*factor, most) {
+	batch := func(level, tokens int) []record.Request {
 		requests := make([]record.Request, level)
 		for i := range requests {
 			requests[i] = record.Request{ID: "batch", Prompt: fmt.Sprint(i+1, ". The"), MaxTokens: tokens}
 		}
-		step, answered := s.timeOf(ctx, requests, decodeTime*tokens/workload.MostSteps)
-		if step /= tokens; level > factor && (!answered || leastSteps*step > decodeTime) {
-			reach.Shrunk = true
+		return requests
+	}
+	most := reach.Level
+	for level := min(factor, most); ; level = min(level*factor, most) {
+		step, answers := s.timeOf(ctx, batch(level, tokens), decodeTime*tokens/workload.MostSteps)
+		step /= tokens
+		// Requests that only arrive one by one overlap more when they last longer. Those that queue for a slot do not.
+		if slots := mostAtOnce(answers); s.server.Info.Slots == 0 && slots > 0 && slots < level*3/4 &&
+			mostAtOnce(s.sendTogether(ctx, batch(level, 3*tokens), "")) == slots {
+			step, level, most = step*time.Duration(slots)/time.Duration(level), slots, slots
+		} else if level > factor && (answers == nil || leastSteps*step > decodeTime) {
+			reach.Shrunk = answers != nil
 			return
 		}
 		if reach.Level, reach.Steps = level, halved(workload.MostSteps, step, decodeTime); level == most {
 			return
 		}
 	}
+}
+
+// mostAtOnce is how many answers were being decoded together. It is 0 if some came too fast for that to show.
+func mostAtOnce(answers []record.Response) (most int) {
+	const measurableUS = 20_000
+	at := func(answer record.Response, event int) float64 {
+		return answer.SentS + float64(answer.ArrivalsUS[event])/1e6
+	}
+	for _, answer := range answers {
+		if last := len(answer.ArrivalsUS) - 1; last < 1 || answer.ArrivalsUS[last]-answer.ArrivalsUS[0] < measurableUS {
+			return 0
+		}
+	}
+	for _, answer := range answers {
+		// In the middle of an answer, none that shared its steps is just beginning or ending.
+		middle, open := at(answer, len(answer.ArrivalsUS)/2), 0
+		for _, other := range answers {
+			if at(other, 0) <= middle && middle <= at(other, len(other.ArrivalsUS)-1) {
+				open++
+			}
+		}
+		most = max(most, open)
+	}
+	return most
 }
 
 // measurePrefill times a prompt that is long enough to tell, and sends it again to see what the cache saves.
@@ -91,8 +124,8 @@ func (s *Side) measurePrefill(ctx context.Context, reach *workload.Reach, tokeni
 	for next := min(longest/factor/factor, reach.Context/2); next > tokens && cold < telling; {
 		longer, _ := workload.Passage(next, next, tokenize) // an empty prompt is not answered
 		longer.MaxTokens = 1
-		took, answered := s.timeOf(ctx, []record.Request{longer}, prefillTime*time.Duration(next)/workload.MostPrefill)
-		if !answered {
+		took, answers := s.timeOf(ctx, []record.Request{longer}, prefillTime*time.Duration(next)/workload.MostPrefill)
+		if answers == nil {
 			break
 		}
 		request, tokens, cold, next = longer, next, took, min(next*factor, longest, reach.Context/2)
@@ -128,24 +161,31 @@ func (s *Side) measurePrefill(ctx context.Context, reach *workload.Reach, tokeni
 
 // timeOf takes some requests again if they were slower than was hoped, since a server's first of a shape may wait for a
 // kernel to be compiled.
-func (s *Side) timeOf(ctx context.Context, requests []record.Request, hoped time.Duration) (_ time.Duration, ok bool) {
+func (s *Side) timeOf(
+	ctx context.Context, requests []record.Request, hoped time.Duration,
+) (_ time.Duration, answers []record.Response) {
 	var times []time.Duration
-	for len(times) == 0 || len(times) == 1 && times[0] > hoped {
+	for len(times) == 0 || len(times) == 1 && times[0] > hoped && answers != nil {
 		began := time.Now()
-		if s.sendTogether(ctx, requests, "") == nil {
-			return 0, false
-		}
+		answers = s.sendTogether(ctx, requests, "")
 		times = append(times, time.Since(began))
 	}
-	return slices.Min(times), true
+	return slices.Min(times), answers
 }
 
 // sendTogether is nil if any request fails. What a model happens to write is no failure of the server's.
 func (s *Side) sendTogether(ctx context.Context, requests []record.Request, nonce string) []record.Response {
 	responses := make([]record.Response, len(requests))
 	var group sync.WaitGroup
+	began := time.Now()
 	for i, request := range requests {
-		group.Go(func() { responses[i] = s.server.SendAside(ctx, request, s.server.Workload.TopLogprobs, nonce) })
+		group.Go(func() {
+			s.server.Count()
+			call := s.server.Call(&request, s.server.Workload.TopLogprobs, cmp.Or(nonce, rand.Text()))
+			response, sent := s.server.Stream(ctx, call, nil)
+			response.SentS = sent.Sub(began).Seconds()
+			responses[i] = response
+		})
 	}
 	group.Wait()
 	if slices.ContainsFunc(responses, func(r record.Response) bool { return r.Error != nil && !r.Error.CausedByOutput() }) {

@@ -159,7 +159,10 @@ func (s *Side) checkWorkload(now settled) error {
 	var changed changes
 	was, asked := s.writer.Workload, s.writer.Workload.TopLogprobs
 	for _, note := range s.writer.Notes {
-		_, _ = fmt.Sscanf(note, fewerAlternatives, &asked, new(int)) // any other note leaves it alone
+		var number int
+		if _, err := fmt.Sscanf(note, fewerAlternatives, &number, new(int)); err == nil {
+			asked = number
+		}
 	}
 	changed.compare("--seed", was.Seed, now.workload.Seed)
 	changed.compare("--top-logprobs (0 for --text-only)", asked, s.session.Plan.TopLogprobs)

@@ -50,7 +50,7 @@ func (s *Session) settle(ctx context.Context) (err error) {
 		}
 	}
 	s.settled, err = s.settleWith(ctx, func(text string) ([]int32, error) { return first.server.TextIDs(ctx, text) })
-	return err
+	return cmp.Or(ctx.Err(), err)
 }
 
 // settleWith composes the workload, and holds it to that of each capture that is being continued.

@@ -284,3 +284,15 @@ func long(t *testing.T) {
 	}
 	t.Parallel()
 }
+
+// proxiedAll puts around before every request to an engine.
+func proxiedAll(t *testing.T, target string, around func(w http.ResponseWriter, serve func())) string {
+	t.Helper()
+	address, _ := url.Parse(target)
+	proxy := httputil.NewSingleHostReverseProxy(address)
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		around(w, func() { proxy.ServeHTTP(w, r) })
+	}))
+	t.Cleanup(server.Close)
+	return server.URL
+}

@@ -97,6 +97,25 @@ func TestLocateTellsPromptLengthFromContextLength(t *testing.T) {
 	}
 }
 
+func TestLocateNamesAPeriodAndNoBoundary(t *testing.T) {
+	long(t)
+	for _, c := range []struct {
+		config            engine.Config
+		period, remainder int
+	}{
+		{engine.Config{Patch: "prompt-remainder", Parameter: 32, Beneath: "sum-order"}, 32, 5},
+		{engine.Config{Patch: "page-start", Parameter: 32}, 32, 1},
+	} {
+		dir, _ := failedRun(t, c.config, "--prompt-tokens", "10,37,62", "--max-tokens", "8", "--concurrency", "1")
+		invoke(t, exitPass, "locate", dir)
+		found := findingOf(t, dir, "context_period")
+		if *found.ContextPeriod != c.period || found.ContextRemainder == nil || *found.ContextRemainder != c.remainder ||
+			!strings.Contains(found.Summary, "comes again") || strings.Contains(readFile(t, dir, "report.json"), "sets in at") {
+			t.Errorf("%s: %s", c.config.Patch, found.Summary)
+		}
+	}
+}
+
 func TestLocateFindsTheSmallestConcurrency(t *testing.T) {
 	long(t)
 	dir, _ := failedRun(t, engine.Config{Patch: "batch-leak", Parameter: 3, Gather: 50 * time.Millisecond},

@@ -37,6 +37,7 @@ const (
 	FindingDecodeDepth   = "decode_depth"
 	FindingTokenBand     = "token_band"
 	FindingPromptLength  = "prompt_length"
+	FindingSomeLengths   = "some_lengths"
 	FindingCacheHit      = "cache_hit"
 	FindingSharedPrefix  = "shared_prefix"
 	FindingAfterRequests = "after_requests"
@@ -65,10 +66,40 @@ type Narrowed struct {
 	NeedsCache     bool `json:"needs_cache,omitempty"`     // the same requests pass when they are sent cold
 	MinTokens      int  `json:"min_tokens,omitempty"`      // the context at which the fault sets in; 0 if none was found
 	OfPrompt       bool `json:"of_prompt,omitempty"`       // the prompt alone must be that long
+	// LongerUntried says that the lengths just past MinTokens could not be checked.
+	LongerUntried bool     `json:"longer_untried,omitempty"`
+	Lengths       *Lengths `json:"lengths,omitempty"` // set instead if some longer prompts pass
 
 	Case        string   `json:"case"`                  // the smallest failing case, in words that follow "it has"
 	RequestIDs  []string `json:"request_ids"`           // of that case
 	Unconfirmed string   `json:"unconfirmed,omitempty"` // why it did not fail again when replayed; empty if it did
+}
+
+// Lengths are those of the prompts that were tried on a fault which strikes only some.
+type Lengths struct {
+	Failing []int `json:"failing"`
+	Passing []int `json:"passing"`
+	// Period is 0 if none fits. Remainders are of the context at which it strikes, or of the prompt if that is at once.
+	Period     int   `json:"period,omitempty"`
+	Remainders []int `json:"remainders,omitempty"`
+	OfPrompt   bool  `json:"of_prompt,omitempty"`
+}
+
+func (l *Lengths) finding() Finding {
+	tried := fmt.Sprintf("prompts of %s tokens fail, and of %s do not.", prose.Numbers(l.Failing), prose.Numbers(l.Passing))
+	if l.Period == 0 {
+		return Finding{Kind: FindingSomeLengths, Summary: "It strikes some lengths only, in no period that was found: " + tried}
+	}
+	finding, what := Finding{Kind: FindingContextPeriod, ContextPeriod: &l.Period}, "context"
+	if l.OfPrompt {
+		what = "prompt"
+	}
+	if len(l.Remainders) == 1 {
+		finding.ContextRemainder = &l.Remainders[0]
+	}
+	finding.Summary = fmt.Sprintf("It comes again every %d tokens, and was seen where the %s's length leaves %s: %s",
+		l.Period, what, prose.Numbers(l.Remainders), tried)
+	return finding
 }
 
 // Narrow adds what a search has learnt to the verdict's findings, in place of those that it settles.
@@ -92,9 +123,15 @@ func (v *Verdict) Narrow(n Narrowed) {
 		if n.OfPrompt {
 			kind, what = FindingPromptLength, "prompt"
 		}
-		found = append(found, Finding{Kind: kind, MinContextTokens: &n.MinTokens, Summary: fmt.Sprintf(
-			"It sets in at a %s of exactly %s; with one token less it does not show.",
-			what, prose.Plural(n.MinTokens, "token"))})
+		summary := "It sets in at a %s of exactly %s: with one token less it does not show, and with more it does."
+		if n.LongerUntried {
+			summary = "It shows at a %s of %s, and not with one token less. Longer ones could not be checked."
+		}
+		summary = fmt.Sprintf(summary, what, prose.Plural(n.MinTokens, "token"))
+		found = append(found, Finding{Kind: kind, MinContextTokens: &n.MinTokens, Summary: summary})
+	}
+	if n.Lengths != nil {
+		found = append(found, n.Lengths.finding())
 	}
 	summary := fmt.Sprintf("The smallest failing case found has %s. It failed again when replayed.", n.Case)
 	if n.Unconfirmed != "" {
@@ -106,7 +143,7 @@ func (v *Verdict) Narrow(n Narrowed) {
 		found[i].RequestIDs = n.RequestIDs
 	}
 	settled := func(f Finding) bool {
-		byLength := n.MinTokens > 0 && (f.MinContextTokens != nil || f.Kind == FindingAmbiguous)
+		byLength := (n.MinTokens > 0 || n.Lengths != nil) && (f.MinContextTokens != nil || f.Kind == FindingAmbiguous)
 		return byLength || slices.ContainsFunc(found, func(other Finding) bool { return other.Kind == f.Kind })
 	}
 	v.Findings = append(slices.DeleteFunc(slices.Clone(v.Findings), settled), found...)

@@ -75,7 +75,7 @@ func TestALateRequestIsTimedFromWhenItWasDue(t *testing.T) {
 }
 
 func TestQueuedRequestsDoNotCountAsConcurrent(t *testing.T) {
-	if peak := runOf(4, streamed(0, 1, 2), streamed(0, 3, 4)).peakConcurrency(); peak != 1 {
+	if peak := runOf(4, streamed(0, 1, 2), streamed(0, 3, 4)).peakConcurrency(0, anyAnswer); peak != 1 {
 		t.Errorf("%d were generating at once, want 1", peak)
 	}
 }

@@ -39,6 +39,7 @@ type lengthSearch struct {
 	level, tokens, runs int
 	tried               map[int]trial
 	threshold           float64 // 0 unless some length fails
+	beyond              []int   // longer lengths, which tell a boundary from a fault of some lengths only
 }
 
 // newLengthSearch is nil if the prompts' ids are not known.
@@ -62,7 +63,14 @@ func (s *searcher) newLengthSearch() *lengthSearch {
 	for length := 2; length < longest; length *= 2 {
 		l.ladder = append(l.ladder, length)
 	}
+	// A fault of some lengths only may spare all of those, and is known to strike the worst prompt's.
 	l.ladder = append(l.ladder, longest)
+	for _, request := range s.worstOf(1) {
+		if own := len(s.contexts.promptOf(request)); own > 1 && own < longest {
+			l.ladder = append(l.ladder, own)
+		}
+	}
+	l.ladder = slices.Compact(slices.Sorted(slices.Values(l.ladder)))
 	// Stock answers every step-th length, and the patched server every length within one step, at about a quarter of
 	// the cost each. Twice the square root of the range makes the total cost least. The grid starts at three steps,
 	// because below that the ladder's lengths are closer together.
@@ -140,7 +148,8 @@ func (s *searcher) bracketLength(ctx context.Context) error {
 		return err
 	}
 	clean, affected = l.gap()
-	return s.askLengthsOfPatched(ctx, between(clean, affected, affected-clean-1))
+	l.beyond = l.lengthsBeyond(affected)
+	return s.askLengthsOfPatched(ctx, append(between(clean, affected, affected-clean-1), l.beyond...))
 }
 
 // askLengthsOfPatched asks in rising order, so that a crash leaves the lengths up to the one that caused it.
@@ -212,26 +221,32 @@ func (s *searcher) pinLength(ctx context.Context) error {
 		clean, affected := l.gap()
 		open := l.answeredBy(l.patched, between(clean, affected, affected-clean-1))
 		if len(open) == 0 {
-			if position, _ := firstAffectedPosition(l.tried[affected], l.threshold); affected-clean <= 1 &&
-				affected >= shortestBoundary {
-				s.narrowed.MinTokens = affected + position
-			}
-			return nil
+			return s.nameLengths(ctx)
 		}
 		var lengths []int
-		var sets [][]record.Request
 		for _, i := range between(-1, len(open), min(lengthsPerRound, len(open))) {
-			lengths, sets = append(lengths, open[i]), append(sets, l.caseAt(open[i]).requests)
-		}
-		s.Say("asking stock " + describeLengths(lengths))
-		if err := s.ask(ctx, s.stock, sets, l.level, 1); err != nil {
-			return err
+			lengths = append(lengths, open[i])
 		}
 		before := len(l.tried)
-		if err := s.judgeLengths(lengths); err != nil || len(l.tried) == before {
+		if err := s.askLengthsOfStock(ctx, lengths); err != nil || len(l.tried) == before {
 			return err
 		}
 	}
+}
+
+func (s *searcher) askLengthsOfStock(ctx context.Context, lengths []int) error {
+	if len(lengths) == 0 {
+		return nil
+	}
+	var sets [][]record.Request
+	for _, length := range lengths {
+		sets = append(sets, s.lengths.caseAt(length).requests)
+	}
+	s.Say("asking stock " + describeLengths(lengths))
+	if err := s.ask(ctx, s.stock, sets, s.lengths.level, 1); err != nil {
+		return err
+	}
+	return s.judgeLengths(lengths)
 }
 
 // adoptShortest goes on with the shortest length that fails, and with as few of its requests as fail by themselves.

@@ -173,7 +173,7 @@ func (s *searcher) withdrawRefuted(confirmed trialCase) {
 		s.narrowed.MinConcurrency = 0
 	}
 	if s.current().cut && !confirmed.cut {
-		s.narrowed.MinTokens = 0
+		s.narrowed.MinTokens, s.narrowed.Lengths = 0, nil
 	}
 }
 
