@@ -6,7 +6,7 @@
 #
 #   harmless      each harmless change of scripts/kernels/changes.tsv
 #   settings      servers started with a setting that changes what users receive, and a harmless one under reasoning
-#   temperature   a sampler whose temperature is off by a factor, under several seeds
+#   sampler       a sampler whose temperature is off by a factor, or whose top-p or penalties are wrong, under several seeds
 #
 #   --models LIST   for harmless, only these of s8,s4,s16,g8,g4
 #   --port N        the first of five loopback ports, one a model (default 18280)
@@ -27,7 +27,7 @@ dir=$(cd -- "$1" && pwd) models=s8,s4,s16,g8,g4 first_port=18280 parts=()
 shift
 while (($#)); do
 	case $1 in
-	harmless | settings | temperature) parts+=("$1") ;;
+	harmless | settings | sampler) parts+=("$1") ;;
 	--models) need_value "$@" && models=$2 && shift ;;
 	--port) need_value "$@" && first_port=$2 && shift ;;
 	*) die "unknown part or option '$1'; run without arguments for help" ;;
@@ -90,13 +90,13 @@ settings() {
 	judge_pair unparsed-reasoning "$(server '' '--reasoning-format none')"
 }
 
-temperature() {
-	local seed factor
+sampler() {
+	local seed fault
 	use_model s8
 	for seed in 2 3 4; do
 		folder=$dir/seed-$seed
-		for factor in 1.05 1.1 1.2 0.9; do
-			judge_pair "temperature-$factor" "env TEMPERATURE_FACTOR=$factor $(server '' -)" "$seed"
+		for fault in TEMPERATURE_FACTOR=1.1 TOP_P_IGNORED_FROM=0.9 PENALTY_SIGN_LOST=1; do
+			judge_pair "$fault" "env $fault $(server '' -)" "$seed"
 		done
 	done
 }

@@ -59,7 +59,8 @@ done
 # run_pair CHANGE FLAGS is one inferpair run. Its exit code also reflects speed, so only an error counts.
 run_pair() {
 	local change=$1 flags=$2 expect=() amount=()
-	[[ -n $defaults ]] || amount=("${design[@]}" --warmup 0 --max-tokens "$tokens" --behaviour=false)
+	[[ -n $defaults ]] || amount=("${design[@]}" --warmup 0 --max-tokens "$tokens" --behaviour=false
+		--extra-phases=false)
 	[[ -z $suffix ]] || amount+=(--max-tokens 32 --concurrency 4)
 	[[ $flags != - ]] || expect=(--patched-expect "kernel change: $change")
 	"$inferpair" run --stock "127.0.0.1:$port" --stock-cmd "$(server '' -)" \

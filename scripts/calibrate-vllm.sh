@@ -40,7 +40,7 @@ require_free_port "$port"
 vllm_setup
 fetch_trained_model
 build_inferpair
-take stock '' '' --max-tokens 32 --concurrency 8 --runs 1 --warmup 0 --behaviour=false --follow
+take stock '' '' --max-tokens 32 --concurrency 8 --runs 1 --warmup 0 --behaviour=false --follow --extra-phases=false
 take native-operators '' "--compilation-config '{\"custom_ops\":[\"none\"]}'" --baseline "$dir/stock"
 take attention-scale 's/self.scaling = self.head_dim\*\*-0.5/& * 1.04/' '' --baseline "$dir/stock"
 for change in native-operators attention-scale; do

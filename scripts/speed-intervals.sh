@@ -53,8 +53,8 @@ compare() {
 	from=(--stock-cmd "$(server "${stock[@]}") --port {port}" --seed "$number")
 	[[ $job != baseline ]] || from=(--baseline "$dir/unchanged/$number/stock")
 	rm -rf "$out"
-	"$inferpair" run "${from[@]}" --patched-cmd "$(server "${patched[@]}") --port {port}" --self-check --out "$out" "$@" \
-		>"$out.log" 2>&1 || [[ $? == [13] ]] || die "inferpair failed; see $out.log"
+	"$inferpair" run "${from[@]}" --patched-cmd "$(server "${patched[@]}") --port {port}" --self-check --out "$out" \
+		--extra-phases=false "$@" >"$out.log" 2>&1 || [[ $? == [13] ]] || die "inferpair failed; see $out.log"
 }
 
 build_inferpair

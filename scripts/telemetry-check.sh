@@ -44,7 +44,7 @@ measure_server() {
 	server=$(<"$2/pid")
 	before=$(cpu_ticks "$server")
 	"$inferpair" capture --url "http://127.0.0.1:$1" --label llama --out "$2/capture" \
-		--concurrency 4 --runs 4 --max-tokens 32 --warmup 0 >&2
+		--concurrency 4 --runs 4 --max-tokens 32 --warmup 0 --extra-phases=false >&2
 	"$inferpair" show "$2/capture" --format json | jq --raw-output \
 		--argjson kib "$(awk '$1 == "VmHWM:" { print $2 }' "/proc/$server/status")" \
 		--argjson ticks "$(($(cpu_ticks "$server") - before))" --argjson hz "$(getconf CLK_TCK)" '

@@ -26,7 +26,7 @@ mkdir -p -- "$1"
 dir=$(cd -- "$1" && pwd) first_port=${PORT:-18180} fault=${FAULT:-skipped-keys} harmless=${HARMLESS:-norm-backwards}
 shift
 (($#)) || set -- faulty locate again-faulty again-mended harmless turns quick
-start_s=240 tokens_s=60
+start_s=240 tokens_s=60 prefill_s=5000
 
 # tallied CHANGE prints a server's command. The counts are the server's own: its log, and its counters as it is about
 # to be stopped.
@@ -80,13 +80,14 @@ row() {
 		forecast=$(jq -r --arg name "$course" '.courses[] | select(.name == $name)
 			| "\(.starts), \(.requests), \(.prompt_tokens), \(.output_tokens)"' "$dir/$1.dry")
 	fi
-	awk -v job="$1" -v verdict="$verdict" -v forecast="$forecast" -v start_s=$start_s -v tokens_s=$tokens_s '
+	awk -v job="$1" -v verdict="$verdict" -v forecast="$forecast" -v start_s=$start_s -v tokens_s=$tokens_s \
+		-v prefill_s=$prefill_s '
 		$1 == "llamacpp:n_decode_total" { starts++; steps += $2 }
 		$1 == "llamacpp:prompt_tokens_total" { prompt += $2 }
 		$1 == "llamacpp:tokens_predicted_total" { output += $2 }
 		/launch_slot_.*processing task/ { requests++ }
 		END { printf "| %s | %s | %d | %d | %d | %d | %d | %.1f | %s |\n", job, verdict, starts, requests, prompt, output,
-			steps, (starts * start_s + steps / tokens_s) / 60, forecast }' "$dir/$1.tally"
+			steps, (starts * start_s + steps / tokens_s + prompt / prefill_s) / 60, forecast }' "$dir/$1.tally"
 }
 
 build_inferpair

@@ -50,8 +50,8 @@ type Workload struct {
 	PromptTokens   []int     `toml:"prompt_tokens" help:"synthetic prompts of these LENGTHS in tokens"`
 	Count          int       `toml:"count" help:"at most N requests from each suite or file"`
 	MaxTokens      *int      `toml:"max_tokens" help:"generate N tokens a request (default: the file's, else 128)"`
-	MaxContext     int       `toml:"max_context" help:"the thorough suite goes up to N tokens of context (default: the server's)"`
-	ExtraPhases    bool      `toml:"extra_phases" help:"add a full batch, long answers and more to the thorough suite"`
+	MaxContext     int       `toml:"max_context" help:"generated prompts go up to N tokens of context (default: the server's)"`
+	ExtraPhases    bool      `toml:"extra_phases" help:"add full batches of long prompts, images, adapters and more to the suite"`
 	Concurrency    []int     `toml:"concurrency" help:"requests at a time, as LEVELS such as 1,3,8 (default: the suite's, else 1,4)"`
 	Runs           *int      `toml:"runs" help:"time N runs at each concurrency (default: as many as the verdict needs)"`
 	Warmup         int       `toml:"warmup" help:"N unrecorded requests first, and at least as many as run at once; 0 is none"`
