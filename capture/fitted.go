@@ -29,15 +29,23 @@ func (f fitting) supplements(ctx context.Context, set workload.Set, top int) (pa
 		parts = append(parts, workload.PlainText(source))
 	}
 	if set.WantsFitted {
-		if level, mix := f.mix(ctx); mix.Steps > 0 {
+		level, mix := f.mix(ctx)
+		pictures := f.pictures(ctx, top)
+		if f.live != nil && ctx.Err() == nil {
+			if account := f.live.server.Outage(ctx); account != "" {
+				return nil, fmt.Errorf("the %s server went down when it was tried with a full batch, long prompts and "+
+					"pictures: %s\n%s", f.live.Label(), account, fittedCrashHint)
+			}
+		}
+		if mix.Steps > 0 {
 			mixed, err := workload.Mixed(source, level, mix, f.tokenize)
 			if err != nil {
 				return nil, err
 			}
 			parts = append(parts, mixed)
 		}
-		if count := f.pictures(ctx, top); count > 0 {
-			parts = append(parts, workload.Pictures(source, count))
+		if pictures > 0 {
+			parts = append(parts, workload.Pictures(source, pictures))
 		}
 		if adapters := commonAdapters(f.servers); len(adapters) > 0 {
 			parts = append(parts, workload.Adapters(source, adapters))
@@ -138,10 +146,9 @@ func (w *settled) lendNoise() {
 	}
 }
 
-// isFitted says that a phase is one of those that were fitted to stock.
-func (w *settled) isFitted(phase string) bool {
-	return w.workload.OnlyForNumerics(phase) && w.workload.NoiseFrom[phase] != ""
-}
+// fittedCrashHint follows the crash of a stock server that could take all but a fitted phase.
+const fittedCrashHint = "Lower --max-context or the server's own limits, or leave such phases out with " +
+	"--extra-phases=false"
 
 // lackFor says why the server cannot take a request, or is empty.
 func (s *Side) lackFor(request *record.Request) string {
@@ -151,7 +158,7 @@ func (s *Side) lackFor(request *record.Request) string {
 		return fmt.Sprintf("has no adapter %.60q", model)
 	case !info.Supports.Images && request.Media() > 0 && strings.Contains(request.Text(), `"image_url"`):
 		return "takes no images" // some would drop them, and answer
-	case !s.session.isFitted(request.Phase) || s.foreseen:
+	case !s.session.workload.Fitted(request.Phase) || s.foreseen:
 	case info.LongestPrompt() < fittedShare(stock.LongestPrompt()) &&
 		promptTokens(request)+request.MaxTokens > info.LongestPrompt():
 		return "has too short a context for the phase " + request.Phase
@@ -159,11 +166,13 @@ func (s *Side) lackFor(request *record.Request) string {
 	return ""
 }
 
-// leaveOut drops the fitted phases of a baseline that the server cannot take. The two then compare on the others.
+// leaveOut drops the fitted phases of a baseline that are not wanted, or that the server cannot take. The two then
+// compare on the others.
 func (s *Side) leaveOut() {
 	session, dropped := s.session, map[string]bool{}
 	for i := range session.requests {
-		if request := &session.requests[i]; session.isFitted(request.Phase) && s.lackFor(request) != "" {
+		request := &session.requests[i]
+		if session.workload.Fitted(request.Phase) && (!session.Plan.Source.Supplements || s.lackFor(request) != "") {
 			dropped[request.Phase] = true
 		}
 	}

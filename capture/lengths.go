@@ -54,7 +54,7 @@ func (s *Side) checkLengths(ctx context.Context) error {
 	var unproven []*record.Request
 	for i := range s.session.requests {
 		request := &s.session.requests[i]
-		if s.session.isFitted(request.Phase) {
+		if s.session.workload.Fitted(request.Phase) {
 			continue
 		}
 		bytes := len(request.Text()) + len(request.Extra) + mediaTokens*request.Media()

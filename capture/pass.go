@@ -167,7 +167,9 @@ func (r *passRun) finish(ctx context.Context) error {
 	if err := r.files.Finish(pass, s.newWords(ctx)); err != nil {
 		return record.WriteError(err)
 	}
-	if pass.Cut {
+	if pass.Cut && s.IsStock() && s.session.workload.Fitted(pass.Phase) {
+		return fmt.Errorf("%w\n%s", RecordCrash(s.writer, s.Label(), r.outage), fittedCrashHint)
+	} else if pass.Cut {
 		return RecordCrash(s.writer, s.Label(), r.outage)
 	}
 	r.progress.Finished, r.progress.Answered = true, Pace{}

@@ -60,19 +60,23 @@ func (s *Side) measure(ctx context.Context, reach workload.Reach, tokenize workl
 			reach.Room = reach.Context / max(reach.Level, 1)
 		}
 	}
+	// A slot keeps its last prompt, and long ones in a shared context would slow stock's timed runs and not the patch's.
+	s.sendTogether(ctx, batch(reach.Level, 2), "")
 	return reach
+}
+
+// batch is so many requests with short prompts that differ.
+func batch(level, tokens int) []record.Request {
+	requests := make([]record.Request, level)
+	for i := range requests {
+		requests[i] = record.Request{ID: "batch", Prompt: fmt.Sprint(i+1, ". The"), MaxTokens: tokens}
+	}
+	return requests
 }
 
 // measureDecoding raises the batch for as long as the server takes it, and that leaves time for answers of some depth.
 func (s *Side) measureDecoding(ctx context.Context, reach *workload.Reach) {
 	const tokens, factor, leastSteps = 8, 4, workload.MostSteps / 4
-	batch := func(level, tokens int) []record.Request {
-		requests := make([]record.Request, level)
-		for i := range requests {
-			requests[i] = record.Request{ID: "batch", Prompt: fmt.Sprint(i+1, ". The"), MaxTokens: tokens}
-		}
-		return requests
-	}
 	most := reach.Level
 	for level := min(factor, most); ; level = min(level*factor, most) {
 		step, answers := s.timeOf(ctx, batch(level, tokens), decodeTime*tokens/workload.MostSteps)

@@ -76,6 +76,11 @@ func (w *Workload) OnlyForNumerics(phase string) bool {
 	return supplement != nil && !supplement.OpenLoop()
 }
 
+// Fitted reports whether a phase is one of the supplements that were fitted to stock.
+func (w *Workload) Fitted(phase string) bool {
+	return w.OnlyForNumerics(phase) && w.NoiseFrom[phase] != ""
+}
+
 // IsMixed reports whether a phase is the built-in mixed one. A user's file may have a phase of that name.
 func (w *Workload) IsMixed(phase string) bool {
 	return phase == MixedPhase && w.Supplement(phase) != nil

@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -85,6 +86,29 @@ func TestImagesAndAdaptersAreSentUnasked(t *testing.T) {
 		wantText(t, strings.Join(slices.Concat(report.Verdict.Reasons, report.Verdict.NotCovered), " "),
 			"failed the probe for images and an adapter", "none was compared", "adapter-a and adapter-b")
 	}
+}
+
+func TestABaselinesFittedPhasesCanBeLeftOut(t *testing.T) {
+	long(t)
+	baseline := t.TempDir()
+	invoke(t, exitPass, "capture", "--url", startEngine(t, engine.Config{Patch: "image-path"}), "--out", baseline, brief)
+	patched := startEngine(t, engine.Config{Patch: "image-path", Patched: true, Size: 1})
+	report := judged(t, exitPass, "--baseline", baseline, "--patched", patched, "--extra-phases=false", noSpeed, noSensors)
+	wantText(t, strings.Join(report.Verdict.NotCovered, " "), "Stock takes images, and none was compared")
+}
+
+func TestAStockThatDiesOfAFullBatchIsToldWhatToChange(t *testing.T) {
+	var open atomic.Int32
+	var dead atomic.Bool
+	stock := proxiedAll(t, startEngine(t, engine.Config{Gather: 200 * time.Millisecond}), func(w http.ResponseWriter, serve func()) {
+		defer open.Add(-1)
+		if dead.CompareAndSwap(false, open.Add(1) > 5); dead.Load() {
+			panic(http.ErrAbortHandler)
+		}
+		serve()
+	})
+	_, stderr := invoke(t, exitSetUp, "capture", "--url", stock, "--out", t.TempDir(), "--max-context", "128", noSensors)
+	wantText(t, stderr, "went down when it was tried with a full batch", "--extra-phases=false")
 }
 
 func TestARequestGoesToItsOwnModel(t *testing.T) {

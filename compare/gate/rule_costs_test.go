@@ -136,6 +136,25 @@ func TestARiseInTheServersOwnVRAMFails(t *testing.T) {
 	}
 }
 
+func TestVRAMIsJudgedInTheMixedPhaseToo(t *testing.T) {
+	t.Parallel()
+	for limits, want := range map[string]result.Status{
+		"": result.Fail, "max-vram-increase=50": result.Fail, "max-vram-increase=120": result.Pass,
+	} {
+		measured := compared(t, spec{Prompts: 4, Tokens: 2}, spec{})
+		own := measured.Cells[0]
+		own.Stock.PeakProcessVRAMBytes, own.Patched.PeakProcessVRAMBytes = gibibytes(10), gibibytes(10)
+		own.Stock.PeakVRAMBytes, own.Patched.PeakVRAMBytes = gibibytes(30), gibibytes(30)
+		mixed := *own
+		mixed.Phase, mixed.Supplement, mixed.Patched = record.MixedPhase, true, new(*own.Patched)
+		mixed.Patched.PeakProcessVRAMBytes = gibibytes(20)
+		measured.Cells = append(measured.Cells, &mixed)
+		if verdict := verdictOn(t, measured, strings.Fields(limits)...); verdict.Status != want {
+			t.Errorf("with %q: got %s: %q", limits, verdict.Status, verdict.Reasons)
+		}
+	}
+}
+
 func TestFallingBackToTheCPUFailsAgainstABaseline(t *testing.T) {
 	t.Parallel()
 	card, builtIn := record.GPU{Address: "0000:03:00.0", Name: "Navi 31"}, record.GPU{Address: "0000:10:00.0", Name: "Raphael"}

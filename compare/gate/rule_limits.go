@@ -9,7 +9,8 @@ import (
 // limitsMet treats each of the user's limits as a claim to prove.
 func limitsMet(s subject) (rulings []ruling) {
 	for _, limit := range s.policy.limitsAt(s.cell) {
-		if limit.gate != maxAccuracyDrop { // accuracyKept judges that
+		// accuracyKept judges a drop in accuracy.
+		if limit.gate == MaxVRAMIncrease || s.isOwnPhase() && limit.gate != maxAccuracyDrop {
 			claim := weighClaim(s, limit)
 			claim.speedOpen = claim.status == result.Inconclusive && limit.metric != ""
 			rulings = append(rulings, claim)

@@ -36,7 +36,8 @@ var (
 	// also report what passes.
 	outcomeRules = []rule{
 		errorsInFile, accuracyKept, preemptsMore, hitsSaveLess,
-		where(subject.isOwnPhase, provenLoss, requestsShed, limitsMet, firstTokenLater, vramGrew),
+		where(subject.isOwnPhase, provenLoss, requestsShed), where(subject.showsVRAM, limitsMet),
+		where(subject.isOwnPhase, firstTokenLater), where(subject.showsVRAM, vramGrew),
 	}
 )
 

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 
+	"github.com/inferpair/inferpair/capture/record"
 	"github.com/inferpair/inferpair/compare/internal/stat"
 	"github.com/inferpair/inferpair/compare/internal/threshold"
 	"github.com/inferpair/inferpair/compare/result"
@@ -55,6 +56,10 @@ func (s subject) at(cell *result.Cell) subject {
 func (s subject) evidence() *result.Evidence { return s.cell.Evidence() }
 func (s subject) hasEvidence() bool          { return s.evidence() != nil }
 func (s subject) isOwnPhase() bool           { return !s.cell.Supplement }
+
+// showsVRAM includes the mixed phase, where memory peaks. Stock may also keep from being sized what the patched server
+// only takes there, which would hide a rise at the other levels.
+func (s subject) showsVRAM() bool { return s.isOwnPhase() || s.cell.Phase == record.MixedPhase }
 
 // needsEvidence says that a cell needs a set amount of it. What the others lack is listed as not covered. It is false
 // for a supplement, and for traffic, which may be meant to overload the servers. It is also false for answers that end

@@ -154,10 +154,11 @@ func prefillDisagrees(whole subject, _ *result.Verdict) []string {
 func toleratedButReal(whole subject, verdict *result.Verdict) []string {
 	var cells []*result.Cell
 	for _, cell := range whole.result.Cells {
-		if !verdict.Numerics.Passes() || verdict.Levels[cell.Key()].Numerics != result.WithinTolerance {
+		view := cell.MainView()
+		if view == nil || !verdict.Numerics.Passes() || verdict.Levels[cell.Key()].Numerics != result.WithinTolerance {
 			continue
 		}
-		all := cell.MainView().Whole()
+		all := view.Whole()
 		if all.Noise != nil && all.ObservedKL.Mean > threshold.RealOverNoise**all.Noise {
 			cells = append(cells, cell)
 		}

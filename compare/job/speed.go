@@ -111,13 +111,15 @@ func (s *state) withinBound(steps []step) bool {
 	afresh := *s
 	afresh.kept, afresh.laidOut, afresh.stages, afresh.queue, afresh.sides = false, false, plannedStages, nil, nil
 	var planned, spent Course
+	// A full batch has many tokens for the time that it takes, so it earns no further runs.
+	fitted := func(key record.PassKey) bool { return s.sides[0].stored.Workload.Fitted(key.Phase) }
 	for i, each := range s.sides {
 		empty := *each.stored
 		empty.Passes, empty.Starts = nil, nil
 		afresh.sides = append(afresh.sides, side{Side: each.Side, stored: &empty, up: !each.Managed()})
 		starts := map[int]bool{}
 		for _, pass := range each.stored.Passes {
-			if i > 0 || !s.kept || pass.Began.After(s.patched().stored.Created) {
+			if !fitted(pass.PassKey) && (i > 0 || !s.kept || pass.Began.After(s.patched().stored.Created)) {
 				cost := each.Cost(pass.PassKey)
 				spent.Amount, starts[pass.Start] = spent.Plus(cost.Amount).Plus(cost.WarmUp), true
 			}
@@ -127,7 +129,7 @@ func (s *state) withinBound(steps []step) bool {
 		}
 	}
 	_, whole := rehearse(afresh, 0, assumedVerdict(false))
-	planned.add(afresh.workOf(whole))
+	planned.add(afresh.workOf(slices.DeleteFunc(whole, func(each step) bool { return fitted(each.pass) })))
 	spent.add(s.workOf(steps))
 	return spent.Starts <= mostOverPlan*planned.Starts && spent.OutputTokens <= mostOverPlan*planned.OutputTokens
 }

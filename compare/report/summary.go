@@ -88,7 +88,7 @@ func (v Variant) compared() string {
 		sent = append(sent, "at "+result.Names(traffic))
 	}
 	return joinKnown(", ", text, named(lead, strings.Join(sent, ", and ")),
-		named("with the extra tests", prose.List(distinct(each(supplements, phaseOf))))) + "."
+		named("with extra phases:", prose.List(distinct(each(supplements, phaseOf))))) + "."
 }
 
 // ownLabel is empty where a side's label only repeats its role.
