@@ -69,6 +69,10 @@ func (s *Side) checkAbilities() error {
 	if wanted.TopLogprobs > 0 && can.ChatLogprobs == 0 && can.CompletionsLogprobs == 0 {
 		return fmt.Errorf("%s returns no logprobs; add --text-only to compare text and speed alone", name)
 	}
+	refused := func(request record.Request) bool { return s.server.Info.RefusesLogprobs(request.Extra) }
+	if wanted.TopLogprobs > 0 && slices.ContainsFunc(s.session.requests, refused) {
+		return fmt.Errorf("%s returns no logprobs for a request with tools; leave those out, or add --text-only", name)
+	}
 	var lack error
 	for _, api := range usedAPIs(s.session.requests, wanted.API) {
 		switch k := can.Alternatives(api); {

@@ -37,6 +37,13 @@ var constrainingField = regexp.MustCompile(
 // Constrains reports whether body fields hold the answer to a form, as a schema, a grammar or tools do.
 func Constrains(fields []byte) bool { return constrainingField.Match(fields) }
 
+var toolsField = regexp.MustCompile(`"tools"\s*:\s*\[\s*\{`)
+
+// RefusesLogprobs reports whether the server turns down a request with these body fields if it asks for logprobs.
+func (s *Server) RefusesLogprobs(fields []byte) bool {
+	return s.Supports.NoToolLogprobs && (toolsField.Match(fields) || toolsField.MatchString(s.ExtraBody))
+}
+
 // LogprobQuirks say where a server's logprobs are not simply the model's, in sentences that begin with its name.
 func (s *Server) LogprobQuirks(name string) (sentences []string) {
 	switch s.Logprobs {

@@ -52,6 +52,8 @@ type Capabilities struct {
 	CacheControl        bool `json:"cache_control"` // the prefix cache can be bypassed per request
 	Metrics             bool `json:"metrics"`
 	Images              bool `json:"images,omitempty"` // a chat may hold pictures
+	// NoToolLogprobs says that a request with tools is refused if it asks for logprobs.
+	NoToolLogprobs bool `json:"no_tool_logprobs,omitempty"`
 	// IgnoreEOSEditsLogits says that under ignore_eos the logprobs are of a vocabulary without end-of-sequence.
 	IgnoreEOSEditsLogits bool `json:"ignore_eos_edits_logits,omitempty"`
 }

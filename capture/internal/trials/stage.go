@@ -78,6 +78,9 @@ func (s *Stage) alternatives(api record.API) int {
 // fit adapts a trial to the server, and reports whether it can show anything there.
 func (s *Stage) fit(one *trial) bool {
 	k, extended := s.alternatives(one.API), s.server.TakesFilters()
+	if s.stock.RefusesLogprobs(one.Sent.Extra) {
+		k = min(k, 0)
+	}
 	if one.Logprobs = one.Logprobs && k > 0; one.direct && extended {
 		fields := `{"chat_template_kwargs":{"enable_thinking":false}}`
 		if len(one.Sent.Extra) > 0 {

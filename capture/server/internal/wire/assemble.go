@@ -171,6 +171,8 @@ func (a *assembler) addEntries(e *event) (allSingle bool) {
 		if a.client.dialect.mergesTokens && id != absent && chosen.spelled() {
 			a.scratch = chosen.appendBytes(a.scratch[:0])
 			single, merged = classify(a.scratch, words.spellings[id])
+		} else if last := a.lastPart(chosen); last != nil {
+			single, merged, id = false, true, last.id
 		} else {
 			id = words.learn(chosen)
 			if a.client.dialect.hidesEnd {
@@ -190,6 +192,28 @@ func (a *assembler) addEntries(e *event) (allSingle bool) {
 		}
 	}
 	return allSingle
+}
+
+// lastPart is nil unless an entry without an id joins several tokens. The alternative that has its logprob is then the
+// last of them, and is spelled U+FFFD like every other part of a character. It is renamed by the end of the entry's
+// text, as llama.cpp would spell it. The caller holds the vocabulary's mutex.
+func (a *assembler) lastPart(chosen *token) *ranked {
+	if !a.client.dialect.joinsTexts {
+		return nil
+	}
+	a.scratch = chosen.appendBytes(a.scratch[:0])
+	words, from := a.client.vocabulary, len(a.scratch)-1
+	for from > 0 && utf8.RuneStart(a.scratch[from]) {
+		from--
+	}
+	at := slices.IndexFunc(a.ranked, func(r ranked) bool { return r.logprob == chosen.logprob })
+	if from <= 0 || at < 0 || bytes.Equal(words.spellings[a.ranked[at].id], a.scratch) ||
+		!bytes.HasPrefix(words.spellings[a.ranked[at].id], []byte("\uFFFD")) {
+		return nil
+	}
+	a.ranked[at].id = record.BytesID(a.scratch[from:])
+	words.spell(a.ranked[at].id, a.scratch[from:])
+	return &a.ranked[at]
 }
 
 // classify tells whether a llama.cpp entry is surely one token, or surely several. It compares the entry's bytes with
@@ -295,6 +319,7 @@ func (a *assembler) settleAligned() {
 		}
 	case a.verified >= a.Aligned: // running counts have confirmed them
 	case missing == a.hiddenEnd(): // only end-of-sequence is missing
+	case a.Merged && missing < len(a.text)-utf8.RuneCount(a.text)+utf8.UTFMax: // parts of characters account for them
 	case a.dropsSilently():
 		a.Aligned, a.Merged = a.verified, false
 	case a.broken: // the gap was seen, and Aligned stopped there

@@ -27,6 +27,7 @@ type dialect struct {
 	alwaysEnds bool // it has no way to ignore end-of-sequence
 
 	mergesTokens bool // the tokens within a UTF-8 character share one entry
+	joinsTexts   bool // they do, and the entry has no id and the text of them all
 	hidesEnd     bool // end-of-sequence may be counted without being sent
 	dropsInChat  bool // a chat token that adds no text gets no event, and there may be no running count to show it
 	listsWhole   bool // only a chat answer that is not streamed is sure to have every token's logprobs

@@ -15,6 +15,7 @@ var ollama = &dialect{
 	},
 	describe:    describeOllama,
 	alwaysEnds:  true,
+	joinsTexts:  true, // from 0.30.0, as it wraps llama.cpp
 	hidesEnd:    true,
 	dropsInChat: true,
 	cutsPrompts: true,
@@ -35,6 +36,11 @@ func describeOllama(ctx context.Context, c *Client, listed model, server *record
 	if slices.Sort(parameters); len(parameters) > 0 {
 		server.Settings["parameters"] = strings.Join(parameters, ", ")
 	}
+	// A model without a template of Ollama's own goes to llama.cpp's chat route, always streamed.
+	tools := probeCall(record.Chat, probePrompt, 1)
+	tools.TopLogprobs, tools.Request.Extra = 1, []byte(`{"tools":[{"type":"function","function":{"name":"f"}}]}`)
+	r, _ := c.Stream(ctx, tools, nil)
+	server.Supports.NoToolLogprobs = r.Error.Refused() && strings.Contains(r.Error.Message, "logprobs")
 	// Only a loaded model has a context length; the probe's first requests have loaded it.
 	var loaded struct{ Models []fields }
 	if c.fetchJSON(ctx, "/api/ps", nil, &loaded) == nil {
