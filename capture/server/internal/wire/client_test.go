@@ -146,6 +146,17 @@ func TestReady(t *testing.T) {
 	}
 }
 
+func TestDynamoIsReadyOnceItListsAModel(t *testing.T) {
+	const dynamo, none = `{"status":"healthy","endpoints":[],"instances":[]}`, `{"object":"list","data":[]}`
+	for _, test := range []struct {
+		health, models string
+		ready          bool
+	}{{dynamo, none, false}, {dynamo, listing("nvidia"), true}, {`{"status":"ok"}`, none, true}} {
+		c := serve(t, Options{}, mock(map[string]string{"/health": test.health, "/v1/models": test.models}, nil))
+		expect(t, fmt.Sprint(test), c.Ready(t.Context()) == nil, test.ready)
+	}
+}
+
 func bodyOf(t *testing.T, options Options, call Call) string {
 	t.Helper()
 	options.URL, options.Model = "127.0.0.1:1", "m"

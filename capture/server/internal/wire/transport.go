@@ -163,7 +163,13 @@ func withTimeout(ctx context.Context, timeout time.Duration) (context.Context, c
 
 // Ready returns nil once the server can answer. A refusal counts as an answer, and Probe explains it.
 func (c *Client) Ready(ctx context.Context) error {
-	_, failure := c.fetch(ctx, "/health", nil, maxAnswerBytes)
+	answer, failure := c.fetch(ctx, "/health", nil, maxAnswerBytes)
+	// Dynamo's front end is healthy without a worker, and lists a model only once one has loaded it.
+	if health, _ := parseFields(answer); health["instances"] != nil {
+		if models, err := c.listModels(ctx); err == nil && len(models) == 0 {
+			return errors.New("it lists no model")
+		}
+	}
 	if failure != nil && failure.Status == http.StatusNotFound {
 		_, failure = c.fetch(ctx, "/v1/models", nil, maxAnswerBytes)
 	}
