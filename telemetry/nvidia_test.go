@@ -81,6 +81,12 @@ func TestOldNVIDIADriver(t *testing.T) {
 	equal(t, "name", monitor.Inventory().GPUs[0].Name, "A, B")
 }
 
+func TestNVIDIAsBoardAndReliabilityLimitsAreNamed(t *testing.T) {
+	for reasons, want := range map[uint64]string{0x200: "policy", 0x400: "policy", 0x404: "power,policy", 0x101: "none"} {
+		equal(t, "throttle", nvidiaThrottle.describe(reasons), want)
+	}
+}
+
 func TestBrokenNVIDIADriverIsANote(t *testing.T) {
 	tree := nvidiaTree(t)
 	tree.Write("bin/gpu", "Failed to initialize NVML: Driver/library version mismatch\n")

@@ -113,14 +113,15 @@ func (r Reading) set(name string, value float64) {
 }
 
 // throttleMasks says which bits of a driver's status word stand for each cause of a lowered clock.
-type throttleMasks struct{ power, current, thermal, hardware uint64 }
+type throttleMasks struct{ power, current, thermal, hardware, policy uint64 }
 
 func (m throttleMasks) describe(status uint64) string {
 	var causes []string
 	for _, cause := range []struct {
 		name string
 		mask uint64
-	}{{"power", m.power}, {"current", m.current}, {"thermal", m.thermal}, {"hardware", m.hardware}} {
+	}{{"power", m.power}, {"current", m.current}, {"thermal", m.thermal}, {"hardware", m.hardware},
+		{"policy", m.policy}} {
 		if status&cause.mask != 0 {
 			causes = append(causes, cause.name)
 		}

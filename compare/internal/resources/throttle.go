@@ -26,6 +26,7 @@ type throttleCause struct {
 var throttleCauses = []throttleCause{
 	{"power", []string{"ppt_residency_acc"}, "its power limit", true},
 	{"current", nil, "its current limit", true},
+	{"policy", nil, "its board or reliability limit", true},
 	{"thermal", []string{"socket_thm_residency_acc", "vr_thm_residency_acc", "hbm_thm_residency_acc"}, "heat", false},
 	{"hardware", []string{"prochot_residency_acc"}, "a hardware slowdown", false},
 }
