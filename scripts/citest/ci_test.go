@@ -65,7 +65,7 @@ func (s sandbox) run(t *testing.T, script string, env []string, args ...string) 
 func (s sandbox) action(t *testing.T, env ...string) (code int, output string) {
 	t.Helper()
 	base := []string{"GITHUB_OUTPUT=outputs", "GITHUB_STEP_SUMMARY=summary", "RUNNER_TEMP=.", "INPUT_BINARY=./inferpair", "INPUT_OUT=out"}
-	for name := range strings.FieldsSeq("STOCK STOCK_CMD PATCHED PATCHED_CMD BASELINE CONFIG CAPTURE_FLAGS GATE_FLAGS") {
+	for name := range strings.FieldsSeq("STOCK STOCK_CMD PATCHED PATCHED_CMD BASELINE CONFIG CAPTURE_FLAGS GATE_FLAGS ARTIFACT") {
 		base = append(base, "INPUT_"+name+"=")
 	}
 	return s.run(t, ".github/actions/inferpair/gate.sh", append(base, env...))
@@ -116,6 +116,20 @@ func TestActionKeepsInputsAndOutputAsText(t *testing.T) {
 	token := strings.TrimPrefix(first, "::stop-commands::")
 	if len(token) != 32 || output != first+"\n::error::from a prompt\n::"+token+"::\n" {
 		t.Errorf("got %q", output)
+	}
+}
+
+func TestTwoGatesKeepArtifactsOfDifferentNames(t *testing.T) {
+	name := func(input string) string {
+		s := newSandbox(t)
+		s.action(t, "INPUT_ARTIFACT="+input)
+		_, rest, _ := strings.Cut(s.read("outputs"), "artifact=")
+		name, _, _ := strings.Cut(rest, "\n")
+		return name
+	}
+	first, second, chosen := name("report-*"), name("report-*"), name("mine")
+	if first == second || !strings.HasPrefix(first, "report-") || strings.Contains(first, "*") || chosen != "mine" {
+		t.Errorf("got %q, %q and %q", first, second, chosen)
 	}
 }
 

@@ -21,8 +21,8 @@ inputs:
   out:
     description: New or empty folder for captures and reports. By default one is made in the runner's temporary folder.
   artifact:
-    description: Name under which that folder is kept. Empty keeps nothing.
-    default: inferpair-report
+    description: Name under which that folder is kept. A * becomes random characters. Empty keeps nothing.
+    default: inferpair-report-*
   binary:
     description: An inferpair program to run. By default it is built from the action's checkout, with the Go on PATH.
   comment:
@@ -74,6 +74,7 @@ runs:
         INPUT_CAPTURE_FLAGS: ${{ inputs.capture-flags }}
         INPUT_GATE_FLAGS: ${{ inputs.gate-flags }}
         INPUT_OUT: ${{ inputs.out }}
+        INPUT_ARTIFACT: ${{ inputs.artifact }}
         INPUT_BINARY: ${{ inputs.binary }}
     - if: ${{ always() && inputs.comment == 'true' }}
       shell: bash
@@ -88,6 +89,6 @@ runs:
     - if: ${{ always() && inputs.artifact != '' && steps.gate.outputs.out != '' }}
       uses: actions/upload-artifact@v6
       with:
-        name: ${{ inputs.artifact }}
+        name: ${{ steps.gate.outputs.artifact }}
         path: ${{ steps.gate.outputs.out }}
         if-no-files-found: ignore

@@ -25,6 +25,8 @@ refuse() {
 	finish 2
 }
 
+random_hex() { od -An "-N$1" -tx1 /dev/urandom | tr -d ' \n'; }
+
 # add FLAG VALUE adds a flag to the next command, unless the input was left empty.
 add() { [[ -z $2 ]] || flags+=("$1=$2"); }
 
@@ -40,7 +42,7 @@ add_lines() {
 invoke() {
 	local token
 	# The output quotes prompts and servers, whose text the runner must not take for workflow commands.
-	token=$(od -An -N16 -tx1 /dev/urandom | tr -d ' \n')
+	token=$(random_hex 16)
 	echo "::stop-commands::$token"
 	# A cancelled job signals only this shell, and inferpair must hear of it to stop its servers.
 	trap 'kill -TERM "${!:-}" || true; wait; printf "\n::%s::\n" "$token"; finish 130' INT TERM
@@ -56,10 +58,11 @@ judged() { [[ $status == [013] ]]; }
 [[ -z $INPUT_BASELINE || -z $INPUT_STOCK$INPUT_STOCK_CMD ]] || refuse "give either baseline or a stock server, not both"
 out=${INPUT_OUT:-$(mktemp -d "$RUNNER_TEMP/inferpair.XXXXXX")}
 [[ $out != -* ]] || out=./$out # so that no program takes it for a flag
-[[ $out != *[$'\n\r']* ]] || refuse "out must be one line"
+[[ $out$INPUT_ARTIFACT != *[$'\n\r']* ]] || refuse "out and artifact must each be one line"
 # What an earlier job left would be published as this one's result.
 [[ ! -e $out || -z $(ls -A -- "$out") ]] || refuse "out is not empty: remove it first, or name a new folder"
-echo "out=$out" >>"$GITHUB_OUTPUT"
+# An artifact's name must be unique in a workflow run, which may have several gates.
+printf 'out=%s\nartifact=%s\n' "$out" "${INPUT_ARTIFACT//\*/$(random_hex 4)}" >>"$GITHUB_OUTPUT"
 
 binary=$INPUT_BINARY
 if [[ -z $binary ]]; then
