@@ -9,7 +9,7 @@ import (
 // examples stand in the template for settings whose default is empty.
 var examples = map[string]string{
 	"url": `"http://localhost:8082"`, "label": `"my-label"`,
-	"cmd": `"llama-server -m model.gguf --port {port} --parallel 8"`, "stop_cmd": `"docker stop inferpair-server"`,
+	"cmd": `"llama-server -m model.gguf --port {port} --parallel 8"`, "stop_cmd": `"docker rm -f gate-{port}"`,
 	"model": `"my-model"`, "dialect": `"vllm"`, "api_key_env": `"OPENAI_API_KEY"`, "header": `["X-Team: kernels"]`,
 	"extra_body": `'{"priority": 0}'`, "ca_file": `"ca.pem"`, "proxy": `"http://localhost:3128"`,
 	"gpu": `["0000:03:00.0"]`, "metrics_url": `"http://localhost:9400/metrics"`, "location": `"local"`,
