@@ -127,7 +127,7 @@ func (s *Side) openManifest() error {
 	for _, note := range writer.Hardware.Notes {
 		session.warn("%s", note)
 	}
-	if !s.server.Info.Supports.CacheControl {
+	if !s.server.Info.Supports.BypassesCache(session.workload.API) {
 		s.writer.AddNotes(mayHitCache)
 	}
 	return s.writeWorkload()

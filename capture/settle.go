@@ -85,7 +85,8 @@ func (f fitting) compose(ctx context.Context) (settled, error) {
 	servers, api := f.servers, f.Plan.API
 	if api == "" {
 		api = record.Completions
-		if f.alternatives(servers, record.Chat) > f.alternatives(servers, record.Completions) {
+		gain := f.alternatives(servers, record.Chat) - f.alternatives(servers, record.Completions)
+		if gain > 0 || gain == 0 && servers[0].Supports.ChatCacheControl {
 			api = record.Chat
 		}
 	}

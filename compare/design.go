@@ -52,7 +52,8 @@ func (p *pair) designWarnings(measured *Result, ofDifferences []string) (warning
 		warn("The servers are on two different remote machines, which may not be alike.")
 	}
 	// Both sides then hit the cache alike, so no comparison of them shows it.
-	if !stock.Server.Supports.CacheControl && slices.ContainsFunc(measured.Cells, timing.WasMostlyCached) {
+	bypassed := stock.Server.Supports.BypassesCache(stock.Workload.API)
+	if !bypassed && slices.ContainsFunc(measured.Cells, timing.WasMostlyCached) {
 		warn("Most of the prompts came from the server's prefix cache, which inferpair could not bypass. So prefill " +
 			"was hardly tested, and first-token times are too short. Turn that cache off.")
 	}

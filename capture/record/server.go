@@ -52,6 +52,8 @@ type Capabilities struct {
 	CacheControl        bool `json:"cache_control"` // the prefix cache can be bypassed per request
 	Metrics             bool `json:"metrics"`
 	Images              bool `json:"images,omitempty"` // a chat may hold pictures
+	// ChatCacheControl says that the prefix cache can be bypassed on the chat API alone.
+	ChatCacheControl bool `json:"chat_cache_control,omitempty"`
 	// NoToolLogprobs says that a request with tools is refused if it asks for logprobs.
 	NoToolLogprobs bool `json:"no_tool_logprobs,omitempty"`
 	// IgnoreEOSEditsLogits says that under ignore_eos the logprobs are of a vocabulary without end-of-sequence.
@@ -70,6 +72,11 @@ func (c Capabilities) Alternatives(api API) int {
 		return c.CompletionsLogprobs
 	}
 	return -1
+}
+
+// BypassesCache reports whether a request on a route can be kept from the prefix cache.
+func (c Capabilities) BypassesCache(api API) bool {
+	return c.CacheControl || c.ChatCacheControl && api == Chat
 }
 
 // HoldsLength reports whether the server can generate a fixed length and still give the model's own logprobs.

@@ -111,7 +111,7 @@ func writeProbe(w io.Writer, server record.Server) error {
 	row("Prompt scoring", can.PromptScoring)
 	row("Forced decoding", can.ForcedDecoding)
 	row("Fixed length", can.HoldsLength())
-	row("Cache bypass", can.CacheControl)
+	row("Cache bypass", can.BypassesCache(record.Chat))
 	row("Prometheus counters", can.Metrics)
 	for _, name := range slices.Sorted(maps.Keys(server.Settings)) {
 		row("  "+name, server.Settings[name])
@@ -146,7 +146,9 @@ func consequences(server record.Server) (sentences []string) {
 	if !can.IgnoreEOS {
 		say("Answers cannot be held to a fixed length, so speed may be compared on unequal outputs.")
 	}
-	if !can.CacheControl {
+	if can.ChatCacheControl {
+		say("Its prefix cache can be bypassed only on the chat API, so text prompts are sent there.")
+	} else if !can.CacheControl {
 		say("Its prefix cache cannot be bypassed, so repeated runs may show too short a first token.")
 	}
 	if server.Slots > 0 {

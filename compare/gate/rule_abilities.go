@@ -26,7 +26,7 @@ func abilitiesLost(s subject) (rulings []ruling) {
 		{"a stated context limit", stock.Server.ContextLimit > 0, patched.Server.ContextLimit > 0},
 		{"a fixed length", had.IgnoreEOS, has.IgnoreEOS},
 		{"prompt scoring", slices.Contains(stock.Schedule.Forced, record.Scored), has.PromptScoring},
-		{"cache bypass", had.CacheControl, has.CacheControl},
+		{"cache bypass", had.BypassesCache(record.Chat), has.BypassesCache(record.Chat)},
 		{"token ids in logprobs", had.TokenIDs, has.TokenIDs},
 		{"token-id prompts", had.TokenIDPrompts, has.TokenIDPrompts},
 		{"tokenising", had.Tokenize, has.Tokenize},

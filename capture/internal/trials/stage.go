@@ -103,7 +103,7 @@ func (s *Stage) fit(one *trial) bool {
 			one.Sent.Sampling = &record.Sampling{Temperature: sampling.Temperature, TopP: 0.6, Seed: sampling.Seed}
 		}
 	case record.TrialWarmTurn, record.TrialColdTurn:
-		return k >= 0 && s.server.Info.Supports.CacheControl
+		return k >= 0 && s.server.Info.Supports.BypassesCache(one.API)
 	default:
 	}
 	return k >= 0

@@ -113,8 +113,17 @@ func (c *Client) probeFeatures(ctx context.Context, promptTokens *int) (err erro
 	if supports.IgnoreEOSEditsLogits, err = c.probeEndEdit(ctx); err != nil {
 		return err
 	}
-	if supports.CacheControl, err = c.probeCacheControl(ctx); err != nil {
+	api := record.Completions
+	if !supports.Completions {
+		api = record.Chat
+	}
+	if supports.CacheControl, err = c.probeCacheControl(ctx, api); err != nil {
 		return err
+	}
+	if c.dialect.saltsChat && !supports.CacheControl && (c.continued == nil || c.continued.Supports.ChatCacheControl) {
+		if supports.ChatCacheControl, err = c.probeCacheControl(ctx, record.Chat); err != nil {
+			return err
+		}
 	}
 	if supports.Chat && !c.dialect.tellsOfImages {
 		if supports.Images, err = c.probeImages(ctx); err != nil {
@@ -180,19 +189,16 @@ func (c *Client) probeIgnoreEOS(ctx context.Context) (bool, error) {
 }
 
 // probeCacheControl sends one cold prompt twice, and looks for a cache hit.
-func (c *Client) probeCacheControl(ctx context.Context) (bool, error) {
+func (c *Client) probeCacheControl(ctx context.Context, api record.API) (bool, error) {
 	if c.dialect.cacheField == "" {
 		return false, nil
 	}
 	c.server.Supports.CacheControl = true // so that the field is sent
+	defer func() { c.server.Supports.CacheControl = false }()
 	const phrase = "one two three "
 	repeats := min(50, cmp.Or(c.server.ContextLimit, 1024)/2/len(phrase)) // 150 tokens fill a cache block
 	if c.dialect == llamaCpp {
 		repeats = 1 // it caches by the token
-	}
-	api := record.Completions
-	if !c.server.Supports.Completions {
-		api = record.Chat
 	}
 	var again record.Response
 	for range 2 {

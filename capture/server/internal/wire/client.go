@@ -43,10 +43,10 @@ type Client struct {
 	scrubber   credential.Scrubber
 	vocabulary *vocabulary
 
-	dialect      *dialect
-	server       record.Server
-	models       []model // as the latest probe found them listed
-	staysGeneric bool    // see ContinueFrom
+	dialect   *dialect
+	server    record.Server
+	models    []model        // as the latest probe found them listed
+	continued *record.Server // see ContinueFrom
 }
 
 // New checks the options and uses no network.
@@ -141,9 +141,11 @@ func (c *Client) Adopt(server record.Server) {
 }
 
 // ContinueFrom tells the next probe of a stored capture that the new answers will join or be compared with. If that
-// took a vLLM under another name for a generic server, so does the probe. Otherwise only the stored runs would have
-// hit the prefix cache, and the new ones would look slower.
-func (c *Client) ContinueFrom(stored record.Server) { c.staysGeneric = stored.Dialect == openAI.name }
+// took the server for a generic one, or left its chats unsalted, so does the probe. Otherwise only the stored runs
+// would have hit the prefix cache or gone unbatched, and the speeds would differ for that.
+func (c *Client) ContinueFrom(stored record.Server) { c.continued = &stored }
+
+func (c *Client) staysGeneric() bool { return c.continued != nil && c.continued.Dialect == openAI.name }
 
 // Route is the path that an API's requests go to.
 func (c *Client) Route(api record.API) string {

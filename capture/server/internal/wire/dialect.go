@@ -24,6 +24,7 @@ type dialect struct {
 	unseeded fields
 	// cacheField bypasses the prefix cache; empty if nothing does.
 	cacheField string
+	saltsChat  bool // only its chat route may know cacheField
 	alwaysEnds bool // it has no way to ignore end-of-sequence
 
 	mergesTokens bool // the tokens within a UTF-8 character share one entry

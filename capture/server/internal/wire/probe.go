@@ -56,7 +56,7 @@ func (c *Client) probe(ctx context.Context, top int) error {
 		return err
 	}
 	c.server.Model, c.server.ContextLimit = c.appliedName(cmp.Or(c.options.Model, listed.ID)), listed.MaxModelLen
-	if c.dialect == openAI && c.options.Dialect == "" && !c.staysGeneric && isVLLM(ctx, c, listed) {
+	if c.dialect == openAI && c.options.Dialect == "" && !c.staysGeneric() && isVLLM(ctx, c, listed) {
 		c.dialect = vLLM
 	}
 	c.server.Dialect, c.server.Adapters = c.dialect.name, adaptersIn(models)

@@ -14,12 +14,13 @@ var trtLLM = &dialect{
 	},
 	neutral: literal(`{"top_k":0,"min_p":0,"repetition_penalty":1}`),
 	adjust: func(c *Client, call Call, body fields) {
-		if !c.server.Supports.CacheControl { // it refuses fields that its version lacks
+		if !c.server.Supports.BypassesCache(call.API) { // it refuses a field that its version or the route lacks
 			call.CacheSalt = ""
 		}
 		addSaltAndCounts(call, body)
 	},
 	cacheField:   "cache_salt",
+	saltsChat:    true,
 	hidesEnd:     true,
 	metricsRoute: "/prometheus/metrics",
 }
