@@ -67,7 +67,8 @@ func (s *Side) checkAbilities() error {
 	}
 	can := s.server.Info.Supports
 	if wanted.TopLogprobs > 0 && can.ChatLogprobs == 0 && can.CompletionsLogprobs == 0 {
-		return fmt.Errorf("%s returns no logprobs; add --text-only to compare text and speed alone", name)
+		return fmt.Errorf("%s returns no logprobs; add --text-only to compare text and speed alone%s", name,
+			s.server.Info.LogprobsAdvice())
 	}
 	refused := func(request record.Request) bool { return s.server.Info.RefusesLogprobs(request.Extra) }
 	if wanted.TopLogprobs > 0 && slices.ContainsFunc(s.session.requests, refused) {

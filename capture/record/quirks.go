@@ -37,6 +37,15 @@ var constrainingField = regexp.MustCompile(
 // Constrains reports whether body fields hold the answer to a form, as a schema, a grammar or tools do.
 func Constrains(fields []byte) bool { return constrainingField.Match(fields) }
 
+// LogprobsAdvice says what may make a server that gives no logprobs give them. It ends a sentence, or is empty.
+func (s *Server) LogprobsAdvice() string {
+	return map[string]string{
+		"trtllm": ", or turn off speculative decoding, under which TensorRT-LLM gives none",
+		"lmdeploy": ", or start it with --backend pytorch --logprobs-mode raw_logprobs " +
+			"(TurboMind's come after the sampling filters, and are of no use)",
+	}[s.Dialect]
+}
+
 var toolsField = regexp.MustCompile(`"tools"\s*:\s*\[\s*\{`)
 
 // RefusesLogprobs reports whether the server turns down a request with these body fields if it asks for logprobs.

@@ -161,6 +161,9 @@ func (a *assembler) addEntries(e *event) (allSingle bool) {
 		if len(e.tops) > 0 {
 			for j := e.tops[i].from; j < e.tops[i].to; j++ {
 				alternative := &e.alternatives[j]
+				if a.client.dialect.misnames && alternative.outranks(chosen) {
+					*chosen = *alternative
+				}
 				a.ranked = append(a.ranked, ranked{words.learn(alternative), alternative.logprob})
 			}
 		}

@@ -87,6 +87,10 @@ func (c *Client) probeAPI(ctx context.Context, api record.API, top int) (r recor
 			break
 		}
 	}
+	// The filters leave a greedy request one token, which is then certain whatever the model computed.
+	if c.dialect.mayFilter && !slices.ContainsFunc(r.Logprobs, func(logprob float32) bool { return logprob != 0 }) {
+		r.Tokens = record.Tokens{}
+	}
 	return r, err
 }
 

@@ -13,10 +13,11 @@ import (
 // dialect is how one kind of server departs from the OpenAI protocol. It says how to ask for
 // something; whether the server at hand grants it is found by Probe. Any function may be nil.
 type dialect struct {
-	name      string
-	owner     string                              // its owned_by in /v1/models
-	recognise func(context.Context, *Client) bool // for a server whose owned_by does not tell
-	describe  func(context.Context, *Client, model, *record.Server)
+	name       string
+	owner      string                              // its owned_by in /v1/models
+	recognise  func(context.Context, *Client) bool // for a server whose owned_by does not tell
+	wasGeneric bool                                // captures of earlier releases have it as openAI
+	describe   func(context.Context, *Client, model, *record.Server)
 
 	neutral fields                      // sampling fields beyond OpenAI's, at values that do nothing
 	adjust  func(*Client, Call, fields) // makes its own changes to an OpenAI body
@@ -32,6 +33,9 @@ type dialect struct {
 	hidesEnd     bool // end-of-sequence may be counted without being sent
 	dropsInChat  bool // a chat token that adds no text gets no event, and there may be no running count to show it
 	listsWhole   bool // only a chat answer that is not streamed is sure to have every token's logprobs
+	neverStreams bool // no streamed answer has logprobs
+	misnames     bool // an entry repeats any one of its alternatives in place of the chosen token
+	mayFilter    bool // its logprobs may be taken after the sampler's filters
 	rawLogprobs  bool // a schema, grammar or penalty leaves the logprobs as they are
 	cutsPrompts  bool // an overlong prompt is cut, not refused
 
@@ -62,7 +66,11 @@ type dialect struct {
 // openAI is any other server. It is sent only what OpenAI's own API takes.
 var openAI = &dialect{name: "openai", hidesEnd: true, metricsRoute: "/metrics"}
 
-var dialects = []*dialect{llamaCpp, vLLM, sgLang, ollama, trtLLM, tgi, openAI, reference}
+var lmDeploy = &dialect{
+	name: "lmdeploy", owner: "lmdeploy", wasGeneric: true, hidesEnd: true, mayFilter: true, metricsRoute: "/metrics",
+}
+
+var dialects = []*dialect{llamaCpp, vLLM, sgLang, ollama, trtLLM, tgi, mlx, lmDeploy, openAI, reference}
 
 // dialectNames lists the names that Options.Dialect takes.
 func dialectNames() []string {

@@ -49,6 +49,9 @@ func (c *Client) probe(ctx context.Context, top int) error {
 		return listErr
 	}
 	c.dialect, c.models = c.recognise(ctx, models), models
+	if c.dialect.wasGeneric && c.options.Dialect == "" && c.staysGeneric() {
+		c.dialect = openAI
+	}
 	listed, err := c.chooseModel(models)
 	if err != nil && listErr != nil {
 		return fmt.Errorf("%w; check the URL, or name the model with --model", listErr)

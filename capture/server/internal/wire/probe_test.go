@@ -1,6 +1,7 @@
 package wire
 
 import (
+	"cmp"
 	"fmt"
 	"io"
 	"net/http"
@@ -273,4 +274,29 @@ func TestVocabularyAsksOnceForIDs(t *testing.T) {
 		expect(t, "size", len(c.Vocabulary(t.Context())), 2)
 		expect(t, "requests", len(asked), 5)
 	}
+}
+
+func TestAServerWithoutLogprobsIsToldHowToGiveThem(t *testing.T) {
+	lmDeploy := func(logprob string) http.HandlerFunc {
+		return mock(map[string]string{"/v1/models": listing("lmdeploy")}, func(w http.ResponseWriter, body fields) {
+			if body["logprobs"] != nil && logprob == "" {
+				reply(w, http.StatusBadRequest, `{"message":"logprobs(2) requested but not enabled logprobs_mode"}`)
+				return
+			}
+			emit(w, strings.ReplaceAll(ollamaEvent("a", "a"), "-0.5", cmp.Or(logprob, "-1"))+ending("length", 1))
+		})
+	}
+	for name, test := range map[string]struct {
+		server http.HandlerFunc
+		advice string
+	}{
+		"PyTorch":     {lmDeploy(""), "--logprobs-mode raw_logprobs"},
+		"TurboMind":   {lmDeploy("0"), "after the sampling filters"},
+		"speculation": {speculatingTRTLLM, "turn off speculative decoding"},
+	} {
+		got := probe(t, Options{}, 2, test.server)
+		expect(t, name, fmt.Sprint(got.Supports.Alternatives(record.Completions), got.Supports.Alternatives(record.Chat),
+			strings.Contains(got.LogprobsAdvice(), test.advice)), "0 0 true")
+	}
+	expect(t, "with raw_logprobs", probe(t, Options{}, 2, lmDeploy("-0.5")).Supports.ChatLogprobs, 2)
 }

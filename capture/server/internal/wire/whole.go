@@ -11,7 +11,9 @@ import (
 // AnswersWhole reports whether a call is not streamed. llama.cpp refuses to stream logprobs together with tools, and
 // sends none for a token that its parser or a stop string holds back.
 func (c *Client) AnswersWhole(call Call) bool {
-	if call.Whole || !c.dialect.listsWhole || call.API != record.Chat || call.TopLogprobs == 0 {
+	if c.dialect.neverStreams && call.TopLogprobs > 0 {
+		return true
+	} else if call.Whole || !c.dialect.listsWhole || call.API != record.Chat || call.TopLogprobs == 0 {
 		return call.Whole
 	}
 	return call.EveryToken || len(call.Request.Stop) > 0 ||
