@@ -10,6 +10,7 @@
 #   kv-q4_0                    F16 KV cache          Q4_0 KV cache
 #   weights-q4_0               F32 weights           Q4_0 weights
 #
+#   --server F   build Ollama 0.40.4 in place of conda-forge's 0.24.0, and have it run the llama-server F
 #   --port N     loopback port for set-up and --commands (default 18080)
 #   --out DIR    where captures and reports go (default: a new folder under $INFERPAIR_CACHE/runs)
 #   --commands   set up, print the two server commands and stop
@@ -26,9 +27,13 @@ lib=$(dirname "${BASH_SOURCE[0]}")/lib
 # shellcheck source=scripts/lib/job.sh
 . "$lib/job.sh"
 
+own_option() {
+	if [[ $1 == --server ]]; then need_value "$@" && ollama_wrap "$2" && taken=2; fi
+}
+
 pair=flash-attention
 if [[ ${1:--} != -* ]]; then pair=$1 && shift; fi
-parse_options true "$@"
+parse_options own_option "$@"
 variants=$(ollama_pair "$pair")
 read -r stock patched <<<"$variants"
 

@@ -5,6 +5,25 @@
 ollama_version=0.24.0
 ollama_prefix=$cache_dir/ollama-$ollama_version
 
+# ollama_wrap LLAMA_SERVER turns to an Ollama that runs llama.cpp as its child. It is built from its Go module.
+ollama_wrap() {
+	[[ -f $1 && -x $1 ]] || die "'$1' is not a llama-server that can be run"
+	ollama_version=0.40.4 ollama_child=$(cd "$(dirname "$1")" && pwd)/${1##*/}
+	ollama_prefix=$cache_dir/ollama-$ollama_version
+}
+
+ollama_install() {
+	if [[ -z ${ollama_child:-} ]]; then
+		conda_env "$ollama_prefix" "ollama=$ollama_version=cpu*"
+		return
+	fi
+	local module=github.com/ollama/ollama
+	mkdir -p "$ollama_prefix/lib/ollama"
+	ln -sf "$ollama_child" "$ollama_prefix/lib/ollama/llama-server"
+	once "$ollama_prefix/.go-done" env "GOBIN=$ollama_prefix/bin" \
+		go install "-ldflags=-X=$module/version.Version=$ollama_version" "$module@v$ollama_version"
+}
+
 # ollama_pair NAME prints the stock variant and the patched one.
 ollama_pair() {
 	case $1 in
@@ -44,7 +63,7 @@ ollama_command() {
 ollama_setup() {
 	local weights home environment
 	ollama_resolve "$@"
-	conda_env "$ollama_prefix" "ollama=$ollama_version=cpu*"
+	ollama_install
 	[[ -f $home/imported ]] && return
 	make_gguf smollm2 "$weights"
 	mkdir -p "$home"
