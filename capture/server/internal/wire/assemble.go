@@ -197,9 +197,9 @@ func (a *assembler) addEntries(e *event) (allSingle bool) {
 	return allSingle
 }
 
-// lastPart is nil unless an entry without an id joins several tokens. The alternative that has its logprob is then the
-// last of them, and is spelled U+FFFD like every other part of a character. It is renamed by the end of the entry's
-// text, as llama.cpp would spell it. The caller holds the vocabulary's mutex.
+// lastPart is nil unless an entry without an id joins several tokens. Its alternatives are then those of the last, and
+// all parts of characters among them are spelled U+FFFD. The chosen one is named by the end of the entry's text, as
+// llama.cpp would spell it, and the others by their rank. The caller holds the vocabulary's mutex.
 func (a *assembler) lastPart(chosen *token) *ranked {
 	if !a.client.dialect.joinsTexts {
 		return nil
@@ -209,13 +209,23 @@ func (a *assembler) lastPart(chosen *token) *ranked {
 	for from > 0 && utf8.RuneStart(a.scratch[from]) {
 		from--
 	}
+	isPart := func(r ranked) bool { return bytes.HasPrefix(words.spellings[r.id], []byte("\uFFFD")) }
 	at := slices.IndexFunc(a.ranked, func(r ranked) bool { return r.logprob == chosen.logprob })
-	if from <= 0 || at < 0 || bytes.Equal(words.spellings[a.ranked[at].id], a.scratch) ||
-		!bytes.HasPrefix(words.spellings[a.ranked[at].id], []byte("\uFFFD")) {
+	if from <= 0 || at < 0 || !isPart(a.ranked[at]) || bytes.Equal(words.spellings[a.ranked[at].id], a.scratch) {
 		return nil
 	}
-	a.ranked[at].id = record.BytesID(a.scratch[from:])
-	words.spell(a.ranked[at].id, a.scratch[from:])
+	unnamed := []byte{}
+	for i, alternative := range a.ranked {
+		spelling := a.scratch[from:]
+		if !isPart(alternative) {
+			continue
+		} else if i != at {
+			unnamed = append(unnamed, 0xff) // no text has this byte
+			spelling = unnamed
+		}
+		a.ranked[i].id = record.BytesID(spelling)
+		words.spell(a.ranked[i].id, spelling)
+	}
 	return &a.ranked[at]
 }
 

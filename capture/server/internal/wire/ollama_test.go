@@ -32,9 +32,13 @@ func TestOllamaJoinsTheTokensOfACharacter(t *testing.T) {
 	}
 
 	c := newClient(t, Options{URL: "127.0.0.1:1", Dialect: "ollama"})
-	r := parse(c, testCall(record.Chat, 2), strings.NewReader(fox+ending("length", 3)), nil)
-	expect(t, "its spelling", string(c.Vocabulary(t.Context())[r.IDs[0]]), "\x8a")
-	expect(t, "its alternatives", fmt.Sprint(r.TopIDs), fmt.Sprint([]int32{r.IDs[0], record.BytesID([]byte("\uFFFD"))}))
+	rivals := strings.Replace(fox, `-2}`, `-2},{"token":"x","logprob":-3},{"token":"\ufffd","logprob":-4}`, 1)
+	r := parse(c, testCall(record.Chat, 4), strings.NewReader(rivals+ending("length", 3)), nil)
+	var spellings []string
+	for _, id := range append(r.IDs, r.TopIDs...) {
+		spellings = append(spellings, string(c.Vocabulary(t.Context())[id]))
+	}
+	expect(t, "the token and its alternatives", strings.Join(spellings, " "), "\x8a \x8a \xff x \xff\xff")
 }
 
 func TestOllamaMayRefuseLogprobsWithTools(t *testing.T) {
