@@ -38,7 +38,8 @@ func describeOllama(ctx context.Context, c *Client, listed model, server *record
 	}
 	// A model without a template of Ollama's own goes to llama.cpp's chat route, always streamed.
 	tools := probeCall(record.Chat, probePrompt, 1)
-	tools.TopLogprobs, tools.Request.Extra = 1, []byte(`{"tools":[{"type":"function","function":{"name":"f"}}]}`)
+	tools.TopLogprobs, tools.Request.Extra = 1, []byte(`{"tools":[{"type":"function","function":{"name":"f",`+
+		`"parameters":{"type":"object","properties":{"a":{"type":"string"}}}}}]}`)
 	r, _ := c.Stream(ctx, tools, nil)
 	server.Supports.NoToolLogprobs = r.Error.Refused() && strings.Contains(r.Error.Message, "logprobs")
 	// Only a loaded model has a context length; the probe's first requests have loaded it.

@@ -47,7 +47,10 @@ func TestOllamaMayRefuseLogprobsWithTools(t *testing.T) {
 		"logprobs is not supported with tools + stream": true, "m does not support tools": false, "": false,
 	} {
 		got := probe(t, Options{}, 2, mock(routes, func(w http.ResponseWriter, body fields) {
-			if body["tools"] != nil && refusal != "" {
+			if body["tools"] != nil && !strings.Contains(string(body["tools"]), `"properties":{`) {
+				reply(w, http.StatusBadRequest, `{"error":{"message":"properties must be an object"}}`)
+				return
+			} else if body["tools"] != nil && refusal != "" {
 				reply(w, http.StatusBadRequest, `{"error":{"message":"`+refusal+`"}}`)
 				return
 			}
