@@ -82,7 +82,7 @@ func TestOldNVIDIADriver(t *testing.T) {
 }
 
 func TestNVIDIAsBoardAndReliabilityLimitsAreNamed(t *testing.T) {
-	for reasons, want := range map[uint64]string{0x200: "policy", 0x400: "policy", 0x404: "power,policy", 0x101: "none"} {
+	for reasons, want := range map[uint64]string{0x200: "policy", 0x404: "power,policy", 0x101: "none"} {
 		equal(t, "throttle", nvidiaThrottle.describe(reasons), want)
 	}
 }

@@ -14,6 +14,7 @@ import (
 
 	json "github.com/goccy/go-json"
 
+	"github.com/inferpair/inferpair/capture/record"
 	"github.com/inferpair/inferpair/compare/result"
 	"github.com/inferpair/inferpair/fixtures/engine"
 )
@@ -281,5 +282,46 @@ func TestAPromptThatTheServerCutsIsRefused(t *testing.T) {
 				refused(t, test.saying, command)
 			}
 		})
+	}
+}
+
+func TestWhatAServerRefusesIsFoundBeforeAnyRun(t *testing.T) {
+	engineURL := startEngine(t, engine.Config{})
+	// refusing turns down the requests that match, as that owner's server does.
+	refusing := func(owner string, matches func(body object) bool) []string {
+		routes := map[string]string{"/v1/models": `{"data":[{"id":"m","owned_by":"` + owner + `"}]}`}
+		if owner == "library" {
+			routes["/api/version"] = `{"version":"0.40.4"}`
+		}
+		url := front(t, routes, func(route string, body object) (int, []byte) {
+			if matches(body) {
+				return http.StatusBadRequest, []byte(`{"error":"logprobs or another field is not supported"}`)
+			}
+			return forward(engineURL+route, body)
+		})
+		return []string{"capture", "--url", url, "--out", t.TempDir()}
+	}
+	refused(t, "--logprobs-mode raw_logprobs",
+		refusing("lmdeploy", func(body object) bool { return body["logprobs"] != nil }))
+	tools := writeFile(t, "tools.jsonl", `{"messages":[{"role":"user","content":"a"}],`+
+		`"tools":[{"type":"function","function":{"name":"f"}}]}`)
+	refused(t, "no logprobs for a request with tools", with(refusing("library", func(body object) bool {
+		return body["logprobs"] != nil && body["tools"] != nil
+	}), "--requests", tools))
+}
+
+func TestTextGoesToTheRouteThatTakesASalt(t *testing.T) {
+	engineURL, dir := startEngine(t, engine.Config{}), t.TempDir()
+	routes := map[string]string{"/v1/models": `{"data":[{"id":"m","owned_by":"tensorrt_llm"}]}`}
+	url := front(t, routes, func(route string, body object) (int, []byte) {
+		if body["cache_salt"] != nil && body["messages"] == nil {
+			return http.StatusBadRequest, nil
+		}
+		return forward(engineURL+route, body)
+	})
+	invoke(t, exitPass, "capture", "--url", url, "--out", dir, "--count", "2", "--max-tokens", "2", "--runs", "1",
+		"--concurrency", "1", "--extra-phases=false", noStage, noSensors)
+	if stored, err := record.Open(dir); err != nil || stored.Workload.API != record.Chat {
+		t.Errorf("got %+v, %v", stored, err)
 	}
 }

@@ -65,7 +65,8 @@ func (s sandbox) run(t *testing.T, script string, env []string, args ...string) 
 func (s sandbox) action(t *testing.T, env ...string) (code int, output string) {
 	t.Helper()
 	base := []string{"GITHUB_OUTPUT=outputs", "GITHUB_STEP_SUMMARY=summary", "RUNNER_TEMP=.", "INPUT_BINARY=./inferpair", "INPUT_OUT=out"}
-	for name := range strings.FieldsSeq("STOCK STOCK_CMD PATCHED PATCHED_CMD BASELINE CONFIG CAPTURE_FLAGS GATE_FLAGS ARTIFACT") {
+	const inputs = "STOCK STOCK_CMD PATCHED PATCHED_CMD BASELINE CONFIG CAPTURE_FLAGS GATE_FLAGS ARTIFACT"
+	for name := range strings.FieldsSeq(inputs) {
 		base = append(base, "INPUT_"+name+"=")
 	}
 	return s.run(t, ".github/actions/inferpair/gate.sh", append(base, env...))

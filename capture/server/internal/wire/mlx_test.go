@@ -14,7 +14,8 @@ import (
 var mlxLM = mock(map[string]string{"/v1/models": listing("")}, func(w http.ResponseWriter, body fields) {
 	entry := `{"id":9,"logprob":-3}`
 	if body["top_logprobs"] != nil {
-		entry = `{"id":9,"logprob":-3,"top_logprobs":[{"id":9,"logprob":-3},{"id":8,"logprob":-1},{"id":7,"logprob":-1}]}`
+		entry = `{"id":9,"logprob":-3,` +
+			`"top_logprobs":[{"id":9,"logprob":-3},{"id":8,"logprob":-1},{"id":7,"logprob":-1}]}`
 	}
 	switch {
 	case body["num_draft_tokens"] != nil:

@@ -18,7 +18,8 @@ func ollamaEvent(text, own string) string {
 func TestOllamaJoinsTheTokensOfACharacter(t *testing.T) {
 	plain, fox := ollamaEvent("a", "a"), ollamaEvent(" 🦊", "\uFFFD")
 	for _, test := range []struct{ name, stream, want string }{
-		{"joined", plain + fox + plain + ending("length", 5), "entries=3 aligned=1 events=[1 0 1] merged tokens=5 length"},
+		{"joined", plain + fox + plain + ending("length", 5),
+			"entries=3 aligned=1 events=[1 0 1] merged tokens=5 length"},
 		{"one token", plain + ollamaEvent("é", "é") + ending("length", 2),
 			"entries=2 aligned=2 events=[1 1] tokens=2 length"},
 		{"a lone part", ollamaEvent("\uFFFD", "\uFFFD") + ending("length", 1),
