@@ -67,7 +67,12 @@ func (s *Side) checkAbilities() error {
 	}
 	can := s.server.Info.Supports
 	if wanted.TopLogprobs > 0 && can.ChatLogprobs == 0 && can.CompletionsLogprobs == 0 {
-		return fmt.Errorf("%s returns no logprobs; add --text-only to compare text and speed alone", name)
+		return fmt.Errorf("%s returns no logprobs; add --text-only to compare text and speed alone%s", name,
+			s.server.Info.LogprobsAdvice())
+	}
+	refused := func(request record.Request) bool { return s.server.Info.RefusesLogprobs(request.Extra) }
+	if wanted.TopLogprobs > 0 && slices.ContainsFunc(s.session.requests, refused) {
+		return fmt.Errorf("%s returns no logprobs for a request with tools; leave those out, or add --text-only", name)
 	}
 	var lack error
 	for _, api := range usedAPIs(s.session.requests, wanted.API) {
@@ -123,7 +128,7 @@ func (s *Side) openManifest() error {
 	for _, note := range writer.Hardware.Notes {
 		session.warn("%s", note)
 	}
-	if !s.server.Info.Supports.CacheControl {
+	if !s.server.Info.Supports.BypassesCache(session.workload.API) {
 		s.writer.AddNotes(mayHitCache)
 	}
 	return s.writeWorkload()

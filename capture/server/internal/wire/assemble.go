@@ -161,6 +161,9 @@ func (a *assembler) addEntries(e *event) (allSingle bool) {
 		if len(e.tops) > 0 {
 			for j := e.tops[i].from; j < e.tops[i].to; j++ {
 				alternative := &e.alternatives[j]
+				if a.client.dialect.misnames && alternative.outranks(chosen) {
+					*chosen = *alternative
+				}
 				a.ranked = append(a.ranked, ranked{words.learn(alternative), alternative.logprob})
 			}
 		}
@@ -171,6 +174,8 @@ func (a *assembler) addEntries(e *event) (allSingle bool) {
 		if a.client.dialect.mergesTokens && id != absent && chosen.spelled() {
 			a.scratch = chosen.appendBytes(a.scratch[:0])
 			single, merged = classify(a.scratch, words.spellings[id])
+		} else if last := a.lastPart(chosen); last != nil {
+			single, merged, id = false, true, last.id
 		} else {
 			id = words.learn(chosen)
 			if a.client.dialect.hidesEnd {
@@ -190,6 +195,38 @@ func (a *assembler) addEntries(e *event) (allSingle bool) {
 		}
 	}
 	return allSingle
+}
+
+// lastPart is nil unless an entry without an id joins several tokens. Its alternatives are then those of the last, and
+// all parts of characters among them are spelled U+FFFD. The chosen one is named by the end of the entry's text, as
+// llama.cpp would spell it, and the others by their rank. The caller holds the vocabulary's mutex.
+func (a *assembler) lastPart(chosen *token) *ranked {
+	if !a.client.dialect.joinsTexts {
+		return nil
+	}
+	a.scratch = chosen.appendBytes(a.scratch[:0])
+	words, from := a.client.vocabulary, len(a.scratch)-1
+	for from > 0 && utf8.RuneStart(a.scratch[from]) {
+		from--
+	}
+	isPart := func(r ranked) bool { return bytes.HasPrefix(words.spellings[r.id], []byte("\uFFFD")) }
+	at := slices.IndexFunc(a.ranked, func(r ranked) bool { return r.logprob == chosen.logprob })
+	if from <= 0 || at < 0 || !isPart(a.ranked[at]) || bytes.Equal(words.spellings[a.ranked[at].id], a.scratch) {
+		return nil
+	}
+	unnamed := []byte{}
+	for i, alternative := range a.ranked {
+		spelling := a.scratch[from:]
+		if !isPart(alternative) {
+			continue
+		} else if i != at {
+			unnamed = append(unnamed, 0xff) // no text has this byte
+			spelling = unnamed
+		}
+		a.ranked[i].id = record.BytesID(spelling)
+		words.spell(a.ranked[i].id, spelling)
+	}
+	return &a.ranked[at]
 }
 
 // classify tells whether a llama.cpp entry is surely one token, or surely several. It compares the entry's bytes with
@@ -295,6 +332,7 @@ func (a *assembler) settleAligned() {
 		}
 	case a.verified >= a.Aligned: // running counts have confirmed them
 	case missing == a.hiddenEnd(): // only end-of-sequence is missing
+	case a.Merged && missing < len(a.text)-utf8.RuneCount(a.text)+utf8.UTFMax: // parts of characters account for them
 	case a.dropsSilently():
 		a.Aligned, a.Merged = a.verified, false
 	case a.broken: // the gap was seen, and Aligned stopped there

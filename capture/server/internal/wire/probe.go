@@ -49,6 +49,9 @@ func (c *Client) probe(ctx context.Context, top int) error {
 		return listErr
 	}
 	c.dialect, c.models = c.recognise(ctx, models), models
+	if c.dialect.wasGeneric && c.options.Dialect == "" && c.staysGeneric() {
+		c.dialect = openAI
+	}
 	listed, err := c.chooseModel(models)
 	if err != nil && listErr != nil {
 		return fmt.Errorf("%w; check the URL, or name the model with --model", listErr)
@@ -56,7 +59,7 @@ func (c *Client) probe(ctx context.Context, top int) error {
 		return err
 	}
 	c.server.Model, c.server.ContextLimit = c.appliedName(cmp.Or(c.options.Model, listed.ID)), listed.MaxModelLen
-	if c.dialect == openAI && c.options.Dialect == "" && !c.staysGeneric && isVLLM(ctx, c, listed) {
+	if c.dialect == openAI && c.options.Dialect == "" && !c.staysGeneric() && isVLLM(ctx, c, listed) {
 		c.dialect = vLLM
 	}
 	c.server.Dialect, c.server.Adapters = c.dialect.name, adaptersIn(models)
