@@ -161,7 +161,7 @@ func (s *Side) writeWorkload() error {
 				bodyErr = fmt.Errorf("request %q: %w", request.ID, err)
 				return
 			}
-			if !yield(record.Body{ID: request.ID, Route: s.server.Route(call.API), Body: withoutCredentials(body)}) {
+			if !yield(record.Body{ID: request.ID, Route: s.server.Route(call), Body: withoutCredentials(body)}) {
 				return
 			}
 		}

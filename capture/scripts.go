@@ -47,7 +47,7 @@ func (s *Side) planFromScripts(ctx context.Context, plan *passPlan, key record.P
 	}
 	switch row.Part {
 	case record.Whole:
-		if !allMedia(s.session.requests, key.Phase) && !s.takesIDsVerbatim(ctx, s.session.requestsOf(key), scripts) {
+		if !s.takesIDsVerbatim(ctx, s.session.requestsOf(key), scripts) {
 			s.server.Note("teacher forcing did not run: the server's token ids do not rebuild the contexts that stock saw")
 			return nil
 		} else if !slices.Contains(s.writer.Schedule.Forced, key.View) {
@@ -199,7 +199,8 @@ func (s *Side) takesIDsVerbatim(ctx context.Context, requests []*record.Request,
 			return response.Error != nil || response.PromptTokens != nil && *response.PromptTokens == len(prompt)
 		}
 	}
-	return false
+	// Pictures are sent as they are.
+	return len(requests) > 0 && !slices.ContainsFunc(requests, func(r *record.Request) bool { return r.Media() == 0 })
 }
 
 // lengthen gets a greedy answer that is long enough for the probe. It is nil if the first one will do.

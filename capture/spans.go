@@ -93,7 +93,8 @@ func (s *Side) sends(key record.PassKey, request *record.Request) bool {
 	case view == record.Probe && workload.NoiseOf(key.Phase) != key.Phase:
 		return false
 	case request.Media() > 0:
-		return view == record.Followed && s.session.stock.Server.ForcesAnyPrompt()
+		stock := &s.session.stock.Server
+		return view == record.Followed && stock.ForcesAnyPrompt() || view == record.Twin && stock.Supports.TokenIDs
 	case !workload.IsMixed(key.Phase) || s.IsReference():
 		return true
 	case view == record.Scripted, view == record.Followed && s.session.stock.Server.Supports.ForcedDecoding:
@@ -165,8 +166,9 @@ func twinSpans(requests []*record.Request, ask record.Ask, size sizer) spans {
 	for i, request := range requests {
 		tokens := min(length(request), max(twinTokens, twinPositions/len(requests)))
 		from := (length(request) - tokens) * (i % twinPlaces) / (twinPlaces - 1)
-		if chosen[request.ID] = (span{from, from + tokens}); ask == record.Score {
-			chosen[request.ID] = span{0, from + tokens} // the prefill that has to pass over them scores them for nothing
+		if chosen[request.ID] = (span{from, from + tokens}); ask == record.Score || request.Media() > 0 {
+			// A prefill has to pass over the earlier tokens anyway, and a picture's answer can only be begun anew.
+			chosen[request.ID] = span{0, from + tokens}
 		}
 	}
 	return chosen

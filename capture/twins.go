@@ -7,6 +7,7 @@ import (
 
 	"github.com/inferpair/inferpair/capture/record"
 	"github.com/inferpair/inferpair/capture/server"
+	"github.com/inferpair/inferpair/capture/workload"
 )
 
 // leadText is a number with a blank line after it. Each has two digits, so that all twins of a prompt have the same
@@ -79,6 +80,14 @@ func (s *Side) addLead(
 	plan.stages = make([][]*record.Request, 1)
 	for _, request := range requests {
 		answer, from := answers.of(request), chosen[request.ID].from
+		if request.Media() > 0 {
+			to := min(chosen[request.ID].to, len(answer.IDs))
+			if twin := workload.PictureTwin(*request, key.Run); twin != nil {
+				twin.MaxTokens, twins[request.ID] = to, s.server.NewScript(answer.IDs[:to], answer.PromptTokens, words)
+				plan.stages[0], plan.fill = append(plan.stages[0], twin), false // a copy would be encoded again
+			}
+			continue
+		}
 		prompt := lead.before(s.server.ContextOf(ctx, request, answer))
 		to := min(chosen[request.ID].to, len(answer.IDs), s.roomFor(request, answer)-len(prompt))
 		if prompt != nil && from < to && len(prompt)+from <= s.server.Info.LongestPrompt() {

@@ -52,6 +52,8 @@ type Capabilities struct {
 	CacheControl        bool `json:"cache_control"` // the prefix cache can be bypassed per request
 	Metrics             bool `json:"metrics"`
 	Images              bool `json:"images,omitempty"` // a chat may hold pictures
+	// IDsOnOwnRoute says that token-id prompts go to a route of the server's own, since its OpenAI one refuses them.
+	IDsOnOwnRoute bool `json:"ids_on_own_route,omitempty"`
 	// ChatCacheControl says that the prefix cache can be bypassed on the chat API alone.
 	ChatCacheControl bool `json:"chat_cache_control,omitempty"`
 	// NoToolLogprobs says that a request with tools is refused if it asks for logprobs.

@@ -108,7 +108,7 @@ func TestAPathSendsNothingButAnImage(t *testing.T) {
 
 func TestAReportNeedNotShowAPicturesBytes(t *testing.T) {
 	request := Pictures(Source{}, PictureRequests).Requests[PictureRequests-1]
-	if text := request.Text(); request.Media() != 2 || len(text) > 300 || !strings.Contains(text, "story") {
+	if text := request.Text(); request.Media() != 2 || len(text) > 300 || !strings.Contains(text, "shapes") {
 		t.Errorf("%d pictures in %s", request.Media(), text)
 	}
 	talk := record.Request{Messages: encodeTurns(turn{"user", `Is {"type": "image_url"} valid?`})}

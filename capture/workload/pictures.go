@@ -8,6 +8,7 @@ import (
 	"image/color"
 	"image/png"
 	"math/rand/v2"
+	"regexp"
 
 	json "github.com/goccy/go-json"
 
@@ -21,8 +22,8 @@ type Picture struct{ Width, Height int }
 // shownPictures are those of each request, the fewest pixels first. Encoders cut a picture into patches and tiles, and
 // pad or resample what is left, so most sides are no multiple of anything.
 var shownPictures = [][]Picture{
-	{{37, 61}}, {{97, 301}}, {{224, 224}}, {{333, 200}}, {{1030, 140}}, {{512, 512}}, {{700, 520}},
-	{{641, 900}, {120, 45}},
+	{{37, 61}}, {{129, 65}}, {{97, 301}}, {{224, 224}}, {{333, 200}}, {{255, 383}}, {{1030, 140}}, {{447, 449}},
+	{{512, 512}}, {{700, 520}}, {{641, 900}, {120, 45}},
 }
 
 // PictureRequests is how many requests the phase of images has, if all fit the server.
@@ -56,6 +57,26 @@ func Shown(question string, seed int64, pictures ...Picture) json.RawMessage {
 	}
 	content := encodeArray(append(parts, textPart(question)))
 	return encodeArray([][]byte{object{{"role", quote("user")}, {"content", content}}.encode()})
+}
+
+var pictureURL = regexp.MustCompile(`data:image/\w+;base64,[\w+/=]+`)
+
+// PictureTwin is a request with the lowest bits of its pictures drawn afresh, which does for their rounding what a lead
+// does for a text's. It is nil unless all its media are pictures that can be read.
+func PictureTwin(request record.Request, run int) *record.Request {
+	redrawn := 0
+	request.Messages = pictureURL.ReplaceAllFunc(request.Messages, func(url []byte) []byte {
+		twin := picture.Twin(string(url), uint64(run))
+		if twin == "" {
+			return url
+		}
+		redrawn++
+		return []byte(twin)
+	})
+	if redrawn < request.Media() {
+		return nil
+	}
+	return &request
 }
 
 // draw gives a PNG of discs, boxes and striped boxes on a gradient, so that no two patches are alike.

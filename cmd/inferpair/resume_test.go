@@ -203,7 +203,7 @@ func TestResumeAcceptsWhatTheFirstReleaseStored(t *testing.T) {
 		invoke(t, exitPass, args, "--cmd", "PGPASSWORD=planted-new EOS_TOKEN=end "+serve)
 	}
 	// It gains twins, the rounding probe and the behaviour stage, but none of the suite's newer phases.
-	if capture := opened(t, dir); !capture.Complete || len(capture.Passes) != 10 {
+	if capture := opened(t, dir); !capture.Complete || len(capture.Passes) != 11 {
 		t.Errorf("resumed to %d passes, complete: %t", len(capture.Passes), capture.Complete)
 	}
 }

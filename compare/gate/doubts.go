@@ -29,13 +29,7 @@ func canHaveTwins(measured *result.Result) bool {
 
 // lacksTwins says that a cell has no twins, and differs by enough that too much of it might repeat.
 func lacksTwins(cell *result.Cell) bool {
-	return len(cell.Twins()) == 0 && nears(cell, threshold.SystematicShare*threshold.StandardFloor) && !allMedia(cell)
-}
-
-// allMedia says that a cell can have no twins, since no token ids stand for its prompts.
-func allMedia(cell *result.Cell) bool {
-	evidence := cell.Evidence()
-	return evidence != nil && evidence.Media > 0 && evidence.Media >= evidence.Prompts
+	return len(cell.Twins()) == 0 && nears(cell, threshold.SystematicShare*threshold.StandardFloor)
 }
 
 // nears says that the KL of some slice of a cell is over half of the given one.
@@ -76,8 +70,7 @@ func missingPasses(s subject, status result.Status) (doubts []record.Doubt) {
 // doubtsOn asks for twins of those answers that the twins so far have not gone through.
 func doubtsOn(s subject, view *result.View, answers ...*result.Trace) (doubts []record.Doubt) {
 	for _, answer := range answers {
-		if _, known := repeatedTotal(answer); !known && !view.OnOwnTokens() && canHaveTwins(s.result) &&
-			!allMedia(s.cell) {
+		if _, known := repeatedTotal(answer); !known && !view.OnOwnTokens() && canHaveTwins(s.result) {
 			doubts = append(doubts, s.doubt(answer.Sent))
 		}
 	}

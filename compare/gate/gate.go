@@ -144,10 +144,7 @@ func (d *draft) conclude(whole subject) *result.Verdict {
 	}
 	if verdict.Numerics.Passes() {
 		verdict.Reasons = append(verdict.Reasons, numericsSummary(whole, verdict))
-		untested := func(cell *result.Cell) bool {
-			return lacksTwins(cell) || allMedia(cell) && !cell.Supplement && !cell.Identical()
-		}
-		if whole.policy.Tolerance.onlyRounding && slices.ContainsFunc(whole.result.Cells, untested) {
+		if whole.policy.Tolerance.onlyRounding && slices.ContainsFunc(whole.result.Cells, lacksTwins) {
 			verdict.Caveat = "but small faults were not tested"
 		}
 		if d.noteShortAnswers(whole.result); isQuick(whole.result) {

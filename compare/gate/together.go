@@ -43,7 +43,7 @@ func neverTogether(whole subject) (sentences []string) {
 	return sentences
 }
 
-// unsent names what stock takes besides text for its base model, and was not sent or could not be tested as closely.
+// unsent names what stock takes besides text for its base model, and was not sent.
 func unsent(whole subject) (sentences []string) {
 	server := whole.result.Stock.Server
 	if server == nil {
@@ -57,16 +57,8 @@ func unsent(whole subject) (sentences []string) {
 	if len(adapters) > 0 {
 		sentences = append(sentences, "No request went to these adapters: "+prose.List(adapters)+".")
 	}
-	sent, differs := false, false
-	for _, cell := range whole.result.Cells {
-		if cell.Evidence() != nil && cell.Evidence().Media > 0 {
-			sent, differs = true, differs || !cell.Identical()
-		}
-	}
-	if differs {
-		sentences = append(sentences, "Prompts with images have no twins, so a fault there that is no larger than "+
-			"rounding was not tested for.")
-	} else if !sent && server.Supports.Images {
+	pictured := func(cell *result.Cell) bool { return cell.Evidence() != nil && cell.Evidence().Media > 0 }
+	if server.Supports.Images && !slices.ContainsFunc(whole.result.Cells, pictured) {
 		sentences = append(sentences, "Stock takes images, and none was compared.")
 	}
 	return sentences

@@ -33,12 +33,21 @@ type sideRequest struct {
 
 // Inspect begins the inspection of a cell. It fills in the comparison, which must have an Evidence.
 func Inspect(stock, patched *source.Source, phase string, level int, comparison *result.Comparison) *Inspection {
-	return &Inspection{
+	in := &Inspection{
 		stock: stock, patched: patched, key: record.PassKey{Phase: phase, Level: level},
 		comparison: comparison, evidence: comparison.Evidence,
 		faults: map[*source.Source]faultLog{stock: {}, patched: {}}, followed: source.PromptSet{},
 		untimedTexts: texts{}, attempts: map[sideRequest]attempts{},
 	}
+	for _, request := range in.stock.Sent.All {
+		if name := request.Model; request.SentIn(in.key) {
+			in.evidence.Media += min(request.Media(), 1)
+			if name != "" && name != record.BaseModel && !slices.Contains(in.evidence.Adapters, name) {
+				in.evidence.Adapters = append(in.evidence.Adapters, name)
+			}
+		}
+	}
+	return in
 }
 
 // Finish completes the comparison, once the numerics have read their passes.
@@ -52,14 +61,6 @@ func (in *Inspection) Finish() {
 		runs = max(runs, min(in.stock.Schedule.Runs, in.patched.Schedule.Runs)) // a run that is missing was planned too
 	}
 	in.evidence.Prompts, in.evidence.Pairs = prompts, requests*runs
-	for _, request := range in.stock.Sent.All {
-		if name := request.Model; request.SentIn(in.key) {
-			in.evidence.Media += min(request.Media(), 1)
-			if name != "" && name != record.BaseModel && !slices.Contains(in.evidence.Adapters, name) {
-				in.evidence.Adapters = append(in.evidence.Adapters, name)
-			}
-		}
-	}
 	in.evidence.MayEnd = in.evidence.UsablePairs > 0 && !in.fixedLength
 	in.evidence.HiddenLogprobs, in.evidence.Faults = in.hiddenLogprobs(), in.countFaults()
 	in.comparison.Tasks = compareTasks(in.answeredTasks())

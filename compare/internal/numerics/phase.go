@@ -136,7 +136,9 @@ func (p *phaseReading) conclude(pair *Pair) {
 				}
 			}
 		}
-		if p.borrowed {
+		if p.borrowed && cell.out.Evidence().Media > 0 {
+			cell.twinNoise = cmp.Or(cell.twinNoise, p.twinNoise) // an encoder of pictures adds rounding of its own
+		} else if p.borrowed {
 			cell.twinNoise = cmp.Or(p.twinNoise, cell.twinNoise) // its own twins are few
 		} else {
 			p.twinNoise = cmp.Or(cell.twinNoise, p.twinNoise)

@@ -332,7 +332,8 @@ func (a *assembler) settleAligned() {
 		}
 	case a.verified >= a.Aligned: // running counts have confirmed them
 	case missing == a.hiddenEnd(): // only end-of-sequence is missing
-	case a.Merged && missing < len(a.text)-utf8.RuneCount(a.text)+utf8.UTFMax: // parts of characters account for them
+	case a.client.dialect.joinsTexts && a.Merged && missing < len(a.text)-utf8.RuneCount(a.text)+utf8.UTFMax:
+		// Parts of characters account for them.
 	case a.dropsSilently():
 		a.Aligned, a.Merged = a.verified, false
 	case a.broken: // the gap was seen, and Aligned stopped there

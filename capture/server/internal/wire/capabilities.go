@@ -149,6 +149,11 @@ func (c *Client) probeTokenIDs(ctx context.Context, promptTokens *int) error {
 	}
 	call.Request.Prompt, call.Request.PromptIDs = "", ids
 	r, err := c.try(ctx, call)
+	if r.Error.Refused() && c.dialect.idsRoute != "" && (c.continued == nil || c.continued.Supports.TokenIDPrompts) {
+		supports.IDsOnOwnRoute = true
+		r, err = c.try(ctx, call)
+		supports.IDsOnOwnRoute = r.Error == nil
+	}
 	supports.TokenIDPrompts = r.Error == nil && r.PromptTokens != nil && *r.PromptTokens == len(ids)
 	if supports.TokenIDPrompts && supports.CompletionsLogprobs > 0 && len(ids) > 1 {
 		call := Call{Request: record.Request{PromptIDs: ids}, TopLogprobs: supports.CompletionsLogprobs}

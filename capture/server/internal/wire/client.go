@@ -147,8 +147,17 @@ func (c *Client) ContinueFrom(stored record.Server) { c.continued = &stored }
 
 func (c *Client) staysGeneric() bool { return c.continued != nil && c.continued.Dialect == openAI.name }
 
-// Route is the path that an API's requests go to.
-func (c *Client) Route(api record.API) string {
+// Route is the path that a call goes to.
+func (c *Client) Route(call Call) string {
+	if own := c.nativeFor(call); own != nil {
+		return own.route
+	} else if len(call.Request.PromptIDs) > 0 && c.server.Supports.IDsOnOwnRoute {
+		return c.dialect.idsRoute
+	}
+	return routeOf(call.API)
+}
+
+func routeOf(api record.API) string {
 	if api == record.Chat {
 		return "/v1/chat/completions"
 	}

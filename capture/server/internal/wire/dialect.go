@@ -57,6 +57,7 @@ type dialect struct {
 	score      *scoring
 	force      func(Call, fields) // makes an OpenAI body ask for Call.Force
 	native     *native
+	idsRoute   string // takes an OpenAI body with a prompt of token ids, where /v1/completions does not
 	sleep      *sleeping
 
 	metricsRoute string

@@ -56,7 +56,7 @@ func (e *event) parse(data []byte) error {
 	}
 	s := &scanner{data: data}
 	for more := s.enter('{'); more; more = s.next('}') {
-		switch string(s.key()) {
+		switch key := s.key(); string(key) {
 		case "choices":
 			for more, first := s.enter('['), true; more; more, first = s.next(']'), false {
 				e.several, e.choice = !first, 0
@@ -73,7 +73,7 @@ func (e *event) parse(data []byte) error {
 		case "object":
 			e.failed = string(s.skip()) == `"error"` || e.failed
 		default:
-			s.skip()
+			e.parseOwnKeyLlamaCpp(s, string(key))
 		}
 	}
 	return s.finish()
@@ -218,11 +218,7 @@ func (e *event) parseLogprobs(s *scanner) {
 	for more := s.enter('{'); more; more = s.next('}') {
 		switch string(s.key()) {
 		case "content":
-			for more := s.enter('['); more; more = s.next(']') {
-				from := len(e.alternatives)
-				*e.chosenAt(s, len(e.chosen)) = e.parseToken(s, true)
-				e.tops = append(e.tops, span{from, len(e.alternatives)})
-			}
+			e.parseEntries(s)
 		case "tokens":
 			for more := s.enter('['); more; more = s.next(']') {
 				e.chosenAt(s, texts).name(s.text())
@@ -245,6 +241,14 @@ func (e *event) parseLogprobs(s *scanner) {
 	}
 	if texts != logprobs || len(e.tops) != 0 && len(e.tops) != len(e.chosen) {
 		s.fail("logprob arrays of one length")
+	}
+}
+
+func (e *event) parseEntries(s *scanner) {
+	for more := s.enter('['); more; more = s.next(']') {
+		from := len(e.alternatives)
+		*e.chosenAt(s, len(e.chosen)) = e.parseToken(s, true)
+		e.tops = append(e.tops, span{from, len(e.alternatives)})
 	}
 }
 

@@ -44,6 +44,7 @@ var llamaCpp = &dialect{
 		return answer.Content, err
 	},
 	force:        forceLlamaCpp,
+	idsRoute:     "/completion", // with a projector loaded, its OpenAI route takes only text
 	metricsRoute: "/metrics",
 }
 
@@ -55,6 +56,24 @@ func forceLlamaCpp(call Call, body fields) {
 	}
 	// With ignore_eos, even as the server's default, the end of the grammar leaves no token, and build 9222 aborts.
 	body.set("grammar", string(grammar)).set("ignore_eos", false)
+}
+
+// parseOwnKeyLlamaCpp reads a member of an event from /completion, or skips one that is not.
+func (e *event) parseOwnKeyLlamaCpp(s *scanner, key string) {
+	switch {
+	case key == "content" && s.peek() == '"':
+		e.content = e.addText(s.text())
+	case key == "completion_probabilities":
+		e.parseEntries(s)
+	case key == "tokens_evaluated":
+		e.promptTokens = s.count()
+	case key == "stop_type":
+		if e.finish = escaped("stop"); string(s.skip()) == `"limit"` {
+			e.finish = escaped("length")
+		}
+	default:
+		s.skip()
+	}
 }
 
 func describeLlamaCpp(ctx context.Context, c *Client, listed model, server *record.Server) {

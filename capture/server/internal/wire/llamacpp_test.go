@@ -6,6 +6,8 @@ import (
 	"net/http/httptest"
 	"sync/atomic"
 	"testing"
+
+	"github.com/inferpair/inferpair/capture/record"
 )
 
 func TestALlamaCppRouterIsAskedAboutItsModel(t *testing.T) {
@@ -55,4 +57,36 @@ func TestSpeculationOnLlamaCppIsNotTakenFromItsProps(t *testing.T) {
 		}, generateText))
 		expect(t, test.flags, got.Settings["speculative.types"], test.want)
 	}
+}
+
+func TestLlamaCppWithAProjectorTakesIDsOnItsOwnRoute(t *testing.T) {
+	files := recorded(t, llamaRecordings)
+	routes := map[string]string{"/v1/models": files["models.json"], "/tokenize": `{"tokens":[1,358,517,360,358,824]}`}
+	openAI := mock(routes, func(w http.ResponseWriter, body fields) {
+		if prompt := body["prompt"]; prompt != nil && prompt[0] == '[' {
+			reply(w, http.StatusBadRequest, `{"error":{"message":"type must be string, but is array"}}`)
+		} else {
+			emit(w, files["completions-logprobs-stream.sse"])
+		}
+	})
+	c := serve(t, Options{}, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.URL.Path != "/completion" {
+			openAI(w, r)
+			return
+		}
+		emit(w, data(`{"content":" of","stop":false,"tokens_evaluated":6,"completion_probabilities":[{"id":282,"token":" of",`+
+			`"logprob":-0.5,"top_logprobs":[{"id":282,"token":" of","logprob":-0.5},{"id":7,"token":"x","logprob":-2}]}]}`)+
+			data(`{"content":"","stop":true,"tokens_evaluated":6,"stop_type":"limit","timings":{"cache_n":2,"predicted_n":1}}`))
+	}))
+	got, err := c.Probe(t.Context(), 2)
+	expect(t, "token-id prompts", fmt.Sprint(err, got.Supports.TokenIDPrompts), "<nil> true")
+	call := testCall(record.Completions, 2)
+	call.Request.Prompt, call.Request.PromptIDs = "", []int32{1, 2, 3, 4, 5, 6}
+	r, _ := c.Stream(t.Context(), call, nil)
+	expect(t, "answer", fmt.Sprintln(r.Error, r.Text, r.IDs, r.TopIDs, r.Aligned, *r.PromptTokens, *r.CachedTokens, r.Finish),
+		"<nil>  of [282] [282 7] 1 6 2 length\n")
+
+	c.ContinueFrom(record.Server{Dialect: "llamacpp"})
+	got, _ = c.Probe(t.Context(), 2)
+	expect(t, "beside a capture that was taken without them", got.Supports.TokenIDPrompts, false)
 }

@@ -25,9 +25,9 @@ func (c *Client) Stream(
 		return record.Response{Error: c.failure(record.FailureClient, "%v", err)}, time.Now()
 	}
 	encoded := body.encode()
-	answer, route := c.newAssembler(call, body.maxTokens()), c.Route(call.API)
+	answer, route := c.newAssembler(call, body.maxTokens()), c.Route(call)
 	if own := c.nativeFor(call); own != nil {
-		route, answer.repeats = own.route, own.repeats
+		answer.repeats = own.repeats
 	} else {
 		answer.whole = c.AnswersWhole(call)
 	}
@@ -95,7 +95,7 @@ func (c *Client) wholeAnswer(api record.API, body []byte) *record.Failure {
 		return c.failure(record.FailureProtocol, "%s answered all at once instead of streaming, "+
 			"so its tokens cannot be timed; turn off buffering in any proxy on the way", c.URL())
 	}
-	return c.strangeAnswer(c.Route(api), body)
+	return c.strangeAnswer(routeOf(api), body)
 }
 
 // read consumes a stream. Arrival gives the time at which the latest bytes came.
@@ -141,7 +141,7 @@ func (a *assembler) read(
 		case ignoreEOF(readErr) != nil:
 			return a.readFailure(ctx, readErr)
 		case events.stray != nil && !begun && len(data) == 0:
-			return c.strangeAnswer(c.Route(a.api), events.stray)
+			return c.strangeAnswer(routeOf(a.api), events.stray)
 		case events.stray != nil && a.Finish == "":
 			return c.serverFailure(events.stray)
 		default:

@@ -67,7 +67,7 @@ func isVLLM(ctx context.Context, c *Client, listed model) bool {
 		if err != nil {
 			return false
 		}
-		answer, _ := c.fetch(ctx, c.Route(api), body, maxAnswerBytes) // any other server may refuse those fields
+		answer, _ := c.fetch(ctx, routeOf(api), body, maxAnswerBytes) // any other server may refuse those fields
 		return bytes.Contains(answer, []byte(`"`+tokenIDPrefix))
 	})
 }

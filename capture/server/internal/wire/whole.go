@@ -34,7 +34,7 @@ func (a *assembler) readWhole(ctx context.Context, body io.Reader, hasStop bool)
 	case e.failed:
 		return c.serverFailure(data)
 	case err != nil:
-		return c.strangeAnswer(c.Route(a.api), data)
+		return c.strangeAnswer(routeOf(a.api), data)
 	case e.several || e.choice > 0:
 		return c.failure(record.FailureProtocol, "the server sent several choices; leave n out of the request")
 	}

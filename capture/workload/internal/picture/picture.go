@@ -5,9 +5,12 @@ import (
 	"bytes"
 	"encoding/base64"
 	"image"
+	"image/draw"
 	_ "image/gif" // each of these lets the package image read its format
-	_ "image/jpeg"
-	_ "image/png"
+	"image/jpeg"
+	"image/png"
+	"math/rand/v2"
+	"strings"
 
 	_ "golang.org/x/image/bmp"
 	_ "golang.org/x/image/webp"
@@ -23,4 +26,33 @@ func URL(file []byte) string {
 		return ""
 	}
 	return "data:image/" + format + ";base64," + base64.StdEncoding.EncodeToString(file)
+}
+
+// Twin is a picture that no eye can tell from that of a data URL, and that an encoder rounds otherwise. Each seed gives
+// another. It is empty if the picture cannot be read.
+func Twin(url string, seed uint64) string {
+	const mostPixels, quality = 1 << 26, 95 // a small file can claim a size that would take all memory
+	_, encoded, _ := strings.Cut(url, ",")
+	file, _ := base64.StdEncoding.DecodeString(encoded) // what is left of a broken one is no image
+	if size, _, err := image.DecodeConfig(bytes.NewReader(file)); err != nil || size.Width*size.Height > mostPixels {
+		return ""
+	}
+	original, format, err := image.Decode(bytes.NewReader(file))
+	if err != nil {
+		return ""
+	}
+	twin, random := image.NewNRGBA(original.Bounds()), rand.New(rand.NewPCG(seed, 0))
+	draw.Draw(twin, twin.Rect, original, twin.Rect.Min, draw.Src)
+	for pixel := 0; pixel < len(twin.Pix); pixel += 4 {
+		for colour := range 3 {
+			twin.Pix[pixel+colour] ^= uint8(random.Uint32() & 1)
+		}
+	}
+	var written bytes.Buffer
+	if format == "jpeg" {
+		_ = jpeg.Encode(&written, twin, &jpeg.Options{Quality: quality}) // if either fails, URL finds no image
+	} else {
+		_ = png.Encode(&written, twin)
+	}
+	return URL(written.Bytes())
 }
