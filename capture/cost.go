@@ -98,7 +98,7 @@ func (s *Side) amountOf(key record.PassKey) (sum Amount) {
 		case row.Part == record.TooShort && span.to == request.MaxTokens && request.Sampling == nil:
 		case row.Ask == record.Score:
 			sum = sum.Plus(Amount{1, prompt + span.to, 1})
-		case request.ReuseCache && s.session.workload.IsMixed(key.Phase):
+		case request.ReuseCache && s.session.workload.IsMixed(key.Phase) && row.Part != record.Ends:
 			sum = sum.Plus(Amount{1, tailTokens, span.to - span.from})
 		default:
 			sum = sum.Plus(Amount{1, prompt + span.from, span.to - span.from})

@@ -53,9 +53,11 @@ func (s *Side) measure(ctx context.Context, reach workload.Reach, tokenize workl
 	// Its slots may share one context, and nothing that it says tells.
 	_, batched := workload.Longest(reach.Fit(), reach.Level)
 	if s.server.FailsWhenFull() && batched*reach.Level > reach.Context && reach.Room >= leastRoom {
-		const answer = 32                                           // long enough for the first to be decoding still when the last has been read
+		// This is long enough for the first to be decoding still when the last has been read.
+		const answer = 32
 		request, _ := workload.Passage(0, batched-answer, tokenize) // an empty prompt fails too
-		if request.MaxTokens = answer; s.sendTogether(ctx, slices.Repeat([]record.Request{request}, reach.Level), "") == nil {
+		request.MaxTokens = answer
+		if s.sendTogether(ctx, slices.Repeat([]record.Request{request}, reach.Level), "") == nil {
 			reach.Level = min(reach.Level, reach.Context/leastRoom)
 			reach.Room = reach.Context / max(reach.Level, 1)
 		}
@@ -81,9 +83,7 @@ func (s *Side) measureDecoding(ctx context.Context, reach *workload.Reach) {
 	for level := min(factor, most); ; level = min(level*factor, most) {
 		step, answers := s.timeOf(ctx, batch(level, tokens), decodeTime*tokens/workload.MostSteps)
 		step /= tokens
-		// Requests that only arrive one by one overlap more when they last longer. Those that queue for a slot do not.
-		if slots := mostAtOnce(answers); s.server.Info.Slots == 0 && slots > 0 && slots < level*3/4 &&
-			mostAtOnce(s.sendTogether(ctx, batch(level, 3*tokens), "")) == slots {
+		if slots := s.slotsShown(ctx, answers, 3*tokens); slots > 0 {
 			step, level, most = step*time.Duration(slots)/time.Duration(level), slots, slots
 		} else if level > factor && (answers == nil || leastSteps*step > decodeTime) {
 			reach.Shrunk = answers != nil
@@ -93,6 +93,19 @@ func (s *Side) measureDecoding(ctx context.Context, reach *workload.Reach) {
 			return
 		}
 	}
+}
+
+// slotsShown is how many requests the server decodes at once, if a batch's answers show that the others had to queue.
+// Requests that only arrive one by one overlap more when they have more tokens, and those that queue hardly do.
+func (s *Side) slotsShown(ctx context.Context, answers []record.Response, moreTokens int) int {
+	first := mostAtOnce(answers)
+	if s.server.Info.Slots > 0 || first == 0 || first >= len(answers)*3/4 {
+		return 0
+	}
+	if again := mostAtOnce(s.sendTogether(ctx, batch(len(answers), moreTokens), "")); again > 0 && again <= first*5/4 {
+		return max(first, again)
+	}
+	return 0
 }
 
 // mostAtOnce is how many answers were being decoded together. It is 0 if some came too fast for that to show.

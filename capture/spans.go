@@ -101,7 +101,7 @@ func (s *Side) sends(key record.PassKey, request *record.Request) bool {
 		return request.Stage <= record.DeepStage
 	}
 	return key.Row().Ask == record.Follow && key.Row().Part != record.UnreachedEnds &&
-		request.Stage == record.DeepStage && !request.ReuseCache
+		request.Stage == record.DeepStage && (!request.ReuseCache || key.Row().Part == record.Ends)
 }
 
 // deepSpans are those of the mixed phase's long answers, where the whole batch is not forced through them.
@@ -117,7 +117,11 @@ func deepSpans(requests []*record.Request, part record.Part, size sizer) spans {
 	})
 	tokens := min(max(twinTokens, twinPositions/max(len(requests), 1)), probedTokens)
 	if part != record.Twins { // twins are there for the kernels of a full batch
-		requests, tokens = spread(requests, sample), probedTokens
+		// Those with a cached prefix are the only long answers to long prompts.
+		isCached := func(request *record.Request) bool { return request.ReuseCache }
+		cached := spread(slices.DeleteFunc(slices.Clone(requests), func(r *record.Request) bool { return !isCached(r) }),
+			sample/2)
+		requests, tokens = append(spread(slices.DeleteFunc(requests, isCached), sample), cached...), probedTokens
 	}
 	for _, request := range requests {
 		switch _, answer := size(request); {

@@ -51,6 +51,9 @@ type Trial struct {
 	// Setting is that of a TrialSetting, and Banned has the tokens that a LogitBias rules out.
 	Setting string   `json:"setting,omitempty"`
 	Banned  []string `json:"banned,omitempty"`
+	// Penalty is what a setting takes from a token's logit for each time that it counts the token. It is 0 for a setting
+	// that scales logits or bans tokens.
+	Penalty float64 `json:"penalty,omitempty"`
 	// Dated says that the chat template put the year into the prompt, which may so change from day to day.
 	Dated bool `json:"dated,omitempty"`
 }

@@ -37,9 +37,13 @@ type imageReader struct {
 // takeImages sends the images in an entry's own fields with its prompt, and those that its chat names by path.
 func (it *item) takeImages(fields *object, images *imageReader) error {
 	var sources, held []string
+	isHeld := func(source string) bool { return heldImage(source) != "" }
 	for _, f := range slices.Clone(*fields) {
 		if imageField.MatchString(f.name) && !media.harmless.Match(f.value) {
-			sources = append(sources, imageSources(fields.take(f.name))...)
+			named := imageSources(fields.take(f.name))
+			if sources = append(sources, named...); slices.ContainsFunc(named, isHeld) {
+				held = append(held, named...)
+			}
 		}
 	}
 	if len(sources) == 0 && it.Media() == 0 {
@@ -48,12 +52,7 @@ func (it *item) takeImages(fields *object, images *imageReader) error {
 		return errors.New("an image cannot go with token ids: give the prompt as text")
 	}
 	fields.take("num_images")
-	for _, source := range sources {
-		if url := heldImage(source); url != "" {
-			held = append(held, url)
-		}
-	}
-	if len(held) > 0 { // a path beside the bytes only says where those came from
+	if len(held) > 0 { // a field of paths beside one of bytes only says where those came from
 		sources = held
 	}
 	it.becomeChat()
@@ -82,7 +81,8 @@ func (r *imageReader) fill(messages []object, sources []string) (changed bool, e
 	for _, message := range messages {
 		parts := slices.Collect(elements(message.get("content")))
 		for i, part := range parts {
-			if kind := scalar(member(part, "type")); kind != "image" && kind != "image_url" {
+			kind := scalar(member(part, "type"))
+			if kind != "image" && kind != "image_url" {
 				continue
 			}
 			named := imageSources(part)
@@ -90,7 +90,7 @@ func (r *imageReader) fill(messages []object, sources []string) (changed bool, e
 				named, sources = sources[:1], sources[1:]
 			} else if len(named) == 0 {
 				return false, errors.New(`a part of the chat is an image that it does not name: give it in "images"`)
-			} else if urlScheme.MatchString(named[0]) {
+			} else if urlScheme.MatchString(named[0]) && (kind == "image_url" || heldImage(named[0]) == "") {
 				continue // the server understands it as it is
 			}
 			if parts[i], err = r.part(named[0]); err != nil {

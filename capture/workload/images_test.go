@@ -63,17 +63,19 @@ func TestImagesAreSentWithTheirQuestion(t *testing.T) {
 		t.Fatal(err)
 	}
 	for name, c := range map[string][2]string{
-		"path":        {`{"question":"a","image":"door.png"}`, part(door)},
-		"table":       {"question,image_1,image_2,answer\na,door.png,roof.png,7", part(door) + part(roof)},
-		"list":        {`{"prompt":"a","images":["roof.png","door.png"],"num_images":2}`, part(roof) + part(door)},
-		"data URL":    {`{"prompt":"a","image_url":"data:image/jpeg;base64,` + door + `"}`, part(door)},
-		"base64":      {`{"prompt":"a","image":"gone.png","decoded_image":"` + door + `"}`, part(door)},
-		"Parquet":     {table.String(), part(door)},
-		"LLaVA":       {`{"image":"door.png","conversations":[{"from":"human","value":"<image>\na"}]}`, part(door)},
-		"a gap":       {`{"messages":` + asked(`{"type":"image"},`) + `,"images":["door.png"]}`, part(door)},
-		"in a part":   {`{"messages":` + asked(`{"type":"image_url","image_url":{"url":"roof.png"}},`) + `}`, part(roof)},
-		"as it was":   {`{"messages":` + asked(part("AAAA")) + `}`, part("AAAA")},
-		"with a body": {`{"image":"door.png","body":{"prompt":"a"}}`, part(door)},
+		"path":                {`{"question":"a","image":"door.png"}`, part(door)},
+		"table":               {"question,image_1,image_2,answer\na,door.png,roof.png,7", part(door) + part(roof)},
+		"list":                {`{"prompt":"a","images":["roof.png","door.png"],"num_images":2}`, part(roof) + part(door)},
+		"data URL":            {`{"prompt":"a","image_url":"data:image/jpeg;base64,` + door + `"}`, part(door)},
+		"base64":              {`{"prompt":"a","image":"gone.png","decoded_image":"` + door + `"}`, part(door)},
+		"both in a list":      {`{"prompt":"a","images":["roof.png","` + door + `"]}`, part(roof) + part(door)},
+		"Hugging Face's part": {`{"messages":` + asked(`{"type":"image","url":"data:image/png;base64,`+door+`"},`) + `}`, part(door)},
+		"Parquet":             {table.String(), part(door)},
+		"LLaVA":               {`{"image":"door.png","conversations":[{"from":"human","value":"<image>\na"}]}`, part(door)},
+		"a gap":               {`{"messages":` + asked(`{"type":"image"},`) + `,"images":["door.png"]}`, part(door)},
+		"in a part":           {`{"messages":` + asked(`{"type":"image_url","image_url":{"url":"roof.png"}},`) + `}`, part(roof)},
+		"as it was":           {`{"messages":` + asked(part("AAAA")) + `}`, part("AAAA")},
+		"with a body":         {`{"image":"door.png","body":{"prompt":"a"}}`, part(door)},
 	} {
 		set := mustBuild(t, besideImages(t, c[0]), nil)
 		if got := string(set.Requests[0].Messages); got != asked(c[1]) {

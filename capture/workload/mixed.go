@@ -80,7 +80,7 @@ func (r Reach) Fit() record.Mix {
 	lone := min(r.Context-batchAnswer(1)-longestTail, max(usualPrefix, half))
 	switch {
 	case !r.Caches:
-		mix.Prefix = spend(lone, 1+loneHits, left/3)
+		mix.Prefix = spend(lone, 1+loneHits, left/4)
 	case r.Shares && lone <= batch+batchAnswer(r.Level):
 		mix.Prefix = spend(min(lone, batch), 1, left*2/3)
 		mix.BatchPrefix = mix.Prefix // one prefix serves both
@@ -89,7 +89,7 @@ func (r Reach) Fit() record.Mix {
 	default:
 		mix.Prefix = spend(lone, 1, max(left/2, min(half, 2*usualPrefix)))
 	}
-	if mix.BatchPrefix == 0 {
+	if mix.BatchPrefix == 0 && r.Caches { // without a cache it would only be a second cold batch, and halve their length
 		mix.BatchPrefix = spend(batch, copies(requests), left*3/5)
 	}
 	// The warm batch has enough requests for a rare fault, so the cold one gives up some of its own to stay long.

@@ -94,3 +94,10 @@ func TestThoroughAsksForMoreThanTheCacheHolds(t *testing.T) {
 		t.Errorf("%+v", mix)
 	}
 }
+
+func TestWithoutACacheTheFullBatchGetsTheLongPrompts(t *testing.T) {
+	mix := Reach{Level: 32, Context: 3686, Room: 3686, Steps: MostSteps, Prefill: MostPrefill}.Fit()
+	if mix.BatchPrefix != 0 || mix.ColdPrompts < 32 || mix.ColdPrompt < 800 {
+		t.Errorf("got %+v", mix)
+	}
+}

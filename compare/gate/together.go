@@ -25,8 +25,8 @@ func neverTogether(whole subject) (sentences []string) {
 	}
 	if fullest != nil && *fullest.PeakConcurrency > 1 {
 		met := fullest.Together
-		text := fmt.Sprintf("Never in flight together: about %d requests that were all %d tokens into their answers, "+
-			"or whose prompts all had over %d tokens", *fullest.PeakConcurrency, max(2*met.DecodedTokens, 1), met.PromptTokens)
+		text := fmt.Sprintf("Never in flight together: about %d requests that were all much over %d tokens into their "+
+			"answers, or whose prompts all had over %d tokens", *fullest.PeakConcurrency, met.DecodedTokens, met.PromptTokens)
 		if met.ColdPromptTokens < met.PromptTokens {
 			text += fmt.Sprintf(" (%d without the cache)", met.ColdPromptTokens)
 		}

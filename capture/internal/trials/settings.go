@@ -83,7 +83,7 @@ func (s *Stage) addSetting(ctx context.Context, one *trial) {
 	case record.RepetitionPenalty:
 		fields[s.server.RepetitionField()] = penalties[one.Setting]
 	default:
-		fields[one.Setting] = penalties[one.Setting]
+		fields[one.Setting], one.Penalty = penalties[one.Setting], penalties[one.Setting]
 	}
 	one.Sent.Extra, _ = json.Marshal(fields) // all of them can be
 }

@@ -1,7 +1,9 @@
 package behaviour
 
 import (
+	"cmp"
 	"maps"
+	"math"
 	"slices"
 	"strings"
 
@@ -70,42 +72,61 @@ func (s *stageSide) passesOver(answer *record.Response) bool {
 	return false
 }
 
-// parting gives the first entries at which two answers have other tokens, and the text before them.
-func (s *stageSide) parting(stock, patched *record.Response) (a, b source.Entry, before string, found bool) {
+// parting gives the first entries at which two answers have other tokens, and the tokens before them.
+func parting(stock, patched *record.Response) (a, b source.Entry, before []int32, found bool) {
 	at := source.AgreedTokens(stock, patched)
 	if at >= min(stock.Aligned, patched.Aligned) {
-		return a, b, "", false
-	}
-	for _, id := range stock.IDs[:at] {
-		before += s.Vocabulary[id]
+		return a, b, nil, false
 	}
 	a, b = source.EntryAt(&stock.Tokens, at), source.EntryAt(&patched.Tokens, at)
-	return a, b, before, len(a.TopIDs) > 0 && len(b.TopIDs) > 0
+	return a, b, stock.IDs[:at], len(a.TopIDs) > 0 && len(b.TopIDs) > 0
 }
 
 // whyNoFlip is empty if the answers do not part, or if they may have parted at a near-tie after the setting had acted.
 func (r *stageReading) whyNoFlip(stock, patched *record.Response) string {
-	a, b, before, found := r.stock.parting(stock, patched)
+	a, b, before, found := parting(stock, patched)
 	if !found {
 		if patched.Aligned == 0 && patched.Text != stock.Text {
 			return "at its start"
 		}
 		return ""
 	}
-	word, sent := r.stock.Vocabulary[a.ID], stock.Trial.Sent
-	// A setting lowers only tokens that have come before or are banned. In a chat, the template has some too.
-	lowered := stock.Trial.API == record.Chat || strings.Contains(sent.Prompt+before, strings.TrimSpace(word))
+	word, trial := r.stock.Vocabulary[a.ID], stock.Trial
+	// A penalty lowers only tokens that have come before. In a chat, the template has some too.
+	lowered := trial.API == record.Chat || slices.Contains(before, a.ID) ||
+		word != "" && strings.Contains(trial.Sent.Prompt, cmp.Or(strings.TrimSpace(word), word))
 	shortfall := float64(a.Logprob - b.Logprob)
 	last := b.TopLogprobs[len(b.TopLogprobs)-1]
 	switch {
-	case slices.Contains(stock.Trial.Banned, r.patched.Vocabulary[b.ID]) && !slices.Contains(stock.Trial.Banned, word):
+	case slices.Contains(trial.Banned, r.patched.Vocabulary[b.ID]) && !slices.Contains(trial.Banned, word):
 		return "for a token that was banned"
 	case shortfall > threshold.GrossFlip && (!lowered || float64(last-b.Logprob) > threshold.GrossFlip):
 		return "for a far less likely token"
 	case shift(a, b) == 0 && a.Logprob != b.Logprob:
 		return "where their logprobs are the same"
+	case trial.Setting != record.RepetitionPenalty && !tieBetween(a, b, trial.Penalty):
+		return "where the two tokens are no near-tie under that setting"
 	}
 	return ""
+}
+
+// tieBetween says that some whole number of penalties lies between how much each side prefers stock's token to the
+// patched side's. Only then can both have chosen rightly.
+func tieBetween(stock, patched source.Entry, penalty float64) bool {
+	const listedTo = 0.07 // logprobs may be rounded to bfloat16
+	unlisted := threshold.RoundingFactor * min(shift(stock, patched), threshold.GrossFlip)
+	logprob := func(of, in source.Entry) float64 {
+		if at := slices.Index(in.TopIDs, of.ID); at >= 0 {
+			return float64(in.TopLogprobs[at])
+		}
+		return float64(of.Logprob) - unlisted
+	}
+	least := logprob(stock, patched) - float64(patched.Logprob) - listedTo
+	most := float64(stock.Logprob) - logprob(patched, stock) + listedTo
+	if penalty == 0 {
+		return least <= 0 && most >= 0
+	}
+	return math.Ceil(least/penalty) <= math.Floor(most/penalty)
 }
 
 // shift is the most by which two lists differ in the logprob of one of the best few tokens.

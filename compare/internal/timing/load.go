@@ -5,14 +5,15 @@ import (
 	"slices"
 	"sort"
 
+	"github.com/inferpair/inferpair/capture/record"
 	"github.com/inferpair/inferpair/compare/internal/stat"
 	"github.com/inferpair/inferpair/compare/internal/threshold"
 	"github.com/inferpair/inferpair/compare/result"
 )
 
 // peakConcurrency is the most requests that were generating at once, of those that count and were at token 2^depth
-// or past it. Open connections would overstate it, because a server that queues accepts any number. They are counted only where
-// answers decode too quickly to tell.
+// or past it. Open connections would overstate it, because a server that queues accepts any number. They are counted
+// only where answers decode too quickly to tell.
 func (r *timedRun) peakConcurrency(depth int, counts func(*timedAnswer) bool) int {
 	var open, generating []span
 	var decodes []float64
@@ -65,12 +66,28 @@ func (r *timedRun) together(peak int) *result.Together {
 	return found
 }
 
-// cached takes a request that may reuse a prefix to have done so, where the server does not say.
-func (a *timedAnswer) cached() int {
-	if a.cachedTokens == nil && a.request.ReuseCache {
-		return stat.OrZero(a.PromptTokens)
+// shareOutHits divides the server's count of cached tokens among the answers that may have had some and do not say.
+func (r *timedRun) shareOutHits() {
+	hits, counted := r.pass.Counters[record.CounterCacheHits]
+	var silent []*timedAnswer
+	prompts := 0
+	for i := range r.answers {
+		a := &r.answers[i]
+		if hits -= float64(stat.OrZero(a.cachedTokens)); a.cachedTokens == nil && a.request.ReuseCache && counted {
+			silent, prompts = append(silent, a), prompts+stat.OrZero(a.PromptTokens)
+		}
 	}
-	return stat.OrZero(a.cachedTokens)
+	for _, a := range silent {
+		a.likelyCached = new(int(min(max(hits, 0)/float64(max(prompts, 1)), 1) * float64(stat.OrZero(a.PromptTokens))))
+	}
+}
+
+// cached takes a request that may reuse a prefix to have done so, where the server counts nothing.
+func (a *timedAnswer) cached() int {
+	if known := cmp.Or(a.cachedTokens, a.likelyCached); known != nil || !a.request.ReuseCache {
+		return stat.OrZero(known)
+	}
+	return stat.OrZero(a.PromptTokens)
 }
 
 // cacheHitsOf is nil unless some requests had the server to themselves, both cold and after their prefix was cached.
@@ -85,8 +102,8 @@ func cacheHitsOf(answers []*timedAnswer) *result.CacheHits {
 			continue
 		}
 		hits, prompts, groups[a.request.CacheGroup] = append(hits, *a.TTFTS), prompts+stat.OrZero(a.PromptTokens), true
-		if a.cachedTokens != nil {
-			cached = new(stat.OrZero(cached) + *a.cachedTokens)
+		if a.cachedTokens != nil || a.likelyCached != nil {
+			cached = new(stat.OrZero(cached) + a.cached())
 		}
 	}
 	for _, a := range answers {
@@ -99,7 +116,8 @@ func cacheHitsOf(answers []*timedAnswer) *result.CacheHits {
 	}
 	slices.Sort(hits)
 	found := &result.CacheHits{
-		Requests: len(hits), PromptTokens: prompts / len(hits), TTFTS: hits[len(hits)/4], ColdTTFTS: *stat.Describe(colds).P50,
+		Requests: len(hits), PromptTokens: prompts / len(hits),
+		TTFTS: hits[len(hits)/4], ColdTTFTS: *stat.Describe(colds).P50,
 	}
 	if cached != nil && prompts > 0 {
 		found.CachedShare = new(float64(*cached) / float64(prompts))

@@ -36,6 +36,7 @@ type timedAnswer struct {
 	request      *source.Request
 	depthsS      []float32 // from sending to each token whose number is a power of two
 	cachedTokens *int
+	likelyCached *int // by the server's counter, where the answer does not say
 	wave, round  int
 	textHash     uint64
 	sentS, endS  float64  // since the pass began

@@ -122,6 +122,7 @@ func addDetails(s *result.Setting, runs []*timedRun) {
 		}
 		gapsS, s.Waves = run.appendGapsS(gapsS), append(s.Waves, run.waves()...)
 		run.addCounters(s.Counters)
+		run.shareOutHits()
 	}
 	s.ITLS, s.WaveTokensS = stat.Describe(gapsS), DescribeWaves(s.Waves)
 	if drafted := s.Counters[record.CounterDraftTokens]; drafted > 0 {

@@ -116,3 +116,21 @@ func TestUnevennessIgnoresWhatTheRequestsThemselvesCost(t *testing.T) {
 		"of a step": {unevenness(taking(1, 2, 1, 2), taking(1, 2, math.E, 2*math.E)), math.Sqrt(1.0 / 6)},
 	})
 }
+
+func TestHitsGoByTheCounterWhereAnswersDoNotSay(t *testing.T) {
+	for want, counters := range map[int]map[string]float64{
+		10: nil, 8: {record.CounterCacheHits: 16}, 0: {record.CounterCacheHits: 0},
+	} {
+		run := runOf(1, streamed(0, 1), streamed(1, 1), streamed(2, 1))
+		for i := range run.answers {
+			request := run.answers[i].request
+			request.CacheGroup, request.Alone, request.ReuseCache = "g", true, i > 0
+		}
+		run.pass.Counters = counters
+		s := settingOf(result.SLO{}, run)
+		if share := s.CacheHits.CachedShare; s.Together.CachedTokens != want || (share == nil) != (counters == nil) ||
+			share != nil && *share != float64(want)/10 {
+			t.Errorf("with %v: %+v and %+v", counters, s.Together, s.CacheHits)
+		}
+	}
+}

@@ -66,7 +66,7 @@ func (l *lengthSearch) outcomesFrom(shortest int) (struck, spared []int) {
 	return struck, spared
 }
 
-// pattern looks for the shortest period under which no remainder is both struck and spared.
+// pattern tells lengths of the prompt from those of the context, and looks for their period.
 func (l *lengthSearch) pattern(struck, spared []int) *result.Lengths {
 	found := &result.Lengths{Failing: struck, Passing: spared, OfPrompt: true}
 	var contexts []int
@@ -81,17 +81,24 @@ func (l *lengthSearch) pattern(struck, spared []int) *result.Lengths {
 			clean = append(clean, between(length, length+l.tokens, l.tokens-1)...)
 		}
 	}
-	const leastRecurrences = 3
-	for period := 2; period <= threshold.LongestPeriod; period++ {
+	found.Period, found.Remainders = periodOf(contexts, clean, len(spared))
+	return found
+}
+
+// periodOf is the shortest under which no remainder is both struck and clean, or 0. With many remainders, or few
+// lengths that were spared, some period always fits.
+func periodOf(struck, clean []int, spared int) (period int, remainders []int) {
+	const least = 3
+	for period = 2; period <= threshold.LongestPeriod && spared >= least; period++ {
 		seen := map[int]int{}
-		for _, context := range contexts {
+		for _, context := range struck {
 			seen[context%period]++
 		}
 		contradicts := func(length int) bool { return seen[length%period] > 0 }
-		if slices.Max(slices.Collect(maps.Values(seen))) >= leastRecurrences && !slices.ContainsFunc(clean, contradicts) {
-			found.Period, found.Remainders = period, slices.Sorted(maps.Keys(seen))
-			break
+		if 2*len(seen) <= len(struck) && slices.Max(slices.Collect(maps.Values(seen))) >= least &&
+			!slices.ContainsFunc(clean, contradicts) {
+			return period, slices.Sorted(maps.Keys(seen))
 		}
 	}
-	return found
+	return 0, nil
 }
