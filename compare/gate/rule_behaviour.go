@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/inferpair/inferpair/capture/record"
 	"github.com/inferpair/inferpair/compare/gate/internal/diagnosis"
 	"github.com/inferpair/inferpair/compare/internal/prose"
 	"github.com/inferpair/inferpair/compare/internal/threshold"
@@ -40,7 +41,7 @@ func weighTally(s subject, tally result.BehaviourTally) weighedTally {
 	needed := float64(threshold.WrongAnswers)
 	if tally.Kind == result.StageSeed {
 		needed = max(needed, threshold.UnseededShare*float64(tally.Patched.Count))
-	} else if slices.Contains(result.SettingChecks, tally.Kind) ||
+	} else if tally.Kind == record.RepetitionPenalty ||
 		slices.ContainsFunc(tally.Patched.Off, func(wrong result.WrongAnswer) bool { return wrong.KL != nil }) {
 		needed = max(needed, threshold.WrongAnswerShare*float64(tally.Patched.Count))
 	}

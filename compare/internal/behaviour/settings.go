@@ -95,17 +95,19 @@ func (r *stageReading) whyNoFlip(stock, patched *record.Response) string {
 	// A penalty lowers only tokens that have come before. In a chat, the template has some too.
 	lowered := trial.API == record.Chat || slices.Contains(before, a.ID) ||
 		word != "" && strings.Contains(trial.Sent.Prompt, cmp.Or(strings.TrimSpace(word), word))
-	shortfall := float64(a.Logprob - b.Logprob)
 	last := b.TopLogprobs[len(b.TopLogprobs)-1]
 	switch {
 	case slices.Contains(trial.Banned, r.patched.Vocabulary[b.ID]) && !slices.Contains(trial.Banned, word):
 		return "for a token that was banned"
-	case shortfall > threshold.GrossFlip && (!lowered || float64(last-b.Logprob) > threshold.GrossFlip):
-		return "for a far less likely token"
 	case shift(a, b) == 0 && a.Logprob != b.Logprob:
 		return "where their logprobs are the same"
-	case trial.Setting != record.RepetitionPenalty && !tieBetween(a, b, trial.Penalty):
-		return "where the two tokens are no near-tie under that setting"
+	case trial.Setting != record.RepetitionPenalty:
+		if !tieBetween(a, b, trial.Penalty) {
+			return "where the two tokens are no near-tie under that setting"
+		}
+	// This penalty scales a logit, and logprobs do not show how large that is.
+	case a.Logprob-b.Logprob > threshold.GrossFlip && (!lowered || last-b.Logprob > threshold.GrossFlip):
+		return "for a far less likely token"
 	}
 	return ""
 }
