@@ -149,7 +149,7 @@ const (
 	LeanID          = "token_id"   // as when a sum over the vocabulary is cut short
 	LeanStreak      = "streak"     // as when one random number serves a whole answer
 	LeanOtherSeed   = "other_seed" // as when all requests share one seed
-	// LeanSameSeed is of the places where a side draws another token than stock did with the same seed. Its size is
-	// about the mean of the gaps between the two logprobs over their mean square, and is positive if stock's are higher.
+	// LeanSameSeed is of answers that leave stock's with the same seed. Its size is about the mean of the gaps between
+	// their logprobs over their mean square, and is positive if stock's are higher.
 	LeanSameSeed = "same_seed"
 )
