@@ -46,7 +46,7 @@ judge() {
 	once "$dir/$name.done" take "$name" "${stock[@]}" --patched-cmd "$(server "${@:2}")"
 	baseline=${baseline:-$dir/$name/stock}
 	jq -r --arg name "$name" '"| \($name) | \(.verdict.status) | \([.verdict.checks[] | select(.status != "pass") |
-		"\(.gate) \(.level // "")"] | unique | join(", ")) | \([.findings[].kind] | join(", ")) |"' "$dir/$name/report.json"
+		select(.advisory | not) | "\(.gate) \(.level // "")"] | unique | join(", ")) | \([.findings[].kind] | join(", ")) |"' "$dir/$name/report.json"
 }
 
 change() { judge "$1" "$1"; }

@@ -2,6 +2,7 @@
 package diagnosis
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -109,8 +110,13 @@ func withoutFitted(measured *result.Result, charges Charges) (_ *result.Result, 
 
 func confinedTo(cell *result.Cell, kind, summary string) result.Finding {
 	finding := result.Finding{Kind: kind, Summary: summary, RequestIDs: []string{}}
-	for _, worst := range cell.Evidence().Worst {
-		finding.RequestIDs = append(finding.RequestIDs, worst.Request)
+	worstFirst := func(a, b result.Trace) int { return cmp.Compare(b.TotalKL, a.TotalKL) }
+	traces := cmp.Or(cell.MainView(), &result.View{}).Traces
+	for _, trace := range slices.SortedStableFunc(slices.Values(traces), worstFirst) {
+		ids := finding.RequestIDs
+		if trace.TotalKL > 0 && len(ids) < mostRequestIDs && !slices.Contains(ids, trace.Request) {
+			finding.RequestIDs = append(ids, trace.Request)
+		}
 	}
 	return finding
 }
