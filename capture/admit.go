@@ -33,7 +33,9 @@ func (s *Side) admit(ctx context.Context) error {
 	if !s.session.Plan.Brief {
 		s.identity = s.server.Identify(ctx)
 	}
-	if err := s.openManifest(); err != nil {
+	if err := s.server.CheckSource(); err != nil {
+		return err
+	} else if err := s.openManifest(); err != nil {
 		return err
 	}
 	s.checked = true

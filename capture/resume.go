@@ -43,6 +43,12 @@ func (c *changes) compareText(what, was, now string, show func(string) string) {
 	c.add(!same, "%s was %q and is now %q", what, public(show(was)), public(now))
 }
 
+func (c *changes) compareSources(was, now *record.Source) {
+	was, now = cmp.Or(was, &record.Source{Commit: "not known"}), cmp.Or(now, &record.Source{Commit: "not known"})
+	c.add(was.Digest != now.Digest, "its sources have changed: they were %s, and are %s", was, now)
+	c.add(was.Build != now.Build, "--build has changed")
+}
+
 // Refuse is an error that names the changes to one part of the side's capture, or nil if there are none.
 func (s *Side) Refuse(part string, changed []string) error {
 	if len(changed) == 0 {
@@ -89,6 +95,7 @@ func (s *Side) targetChanges() (changed changes) {
 	changed.compareText("--stop-cmd", was.StopCommand, target.StopCommand, s.server.ShownCommand)
 	changed.compareText("--extra-body", was.ExtraBody, string(target.ExtraBody), s.server.ShownJSON)
 	changed.compare(flag+"label", stored.Label, target.Label)
+	changed.compareSources(was.Source, target.Source)
 	changed.add(stored.Hardware.Remote != s.server.Remote(), "--location differs")
 	// What is not stated now is found by probing, and checkServer compares that.
 	if target.Model != "" {
@@ -114,9 +121,12 @@ func (s *Side) keptChanges() (changed changes) {
 		}
 		changed.compareText("the command (--stock-cmd)", anyPort(was.Command, was.URL),
 			anyPort(target.Command, target.URL), s.server.ShownCommand)
+		if was.Source != nil && target.Source != nil {
+			changed.compareSources(was.Source, target.Source)
+		}
 	}
 	// A baseline was chosen by name. But --again stands for stock as it is now, which may not even be started.
-	if s.session.Plan.Again && target.Managed() && !s.checked && s.writer.TakenHere() {
+	if s.session.Plan.Again && target.Managed() && !s.checked && (s.writer.TakenHere() || target.Source != nil) {
 		for _, path := range server.ChangedFiles(&s.writer.Manifest) {
 			changed.add(true, "%s has changed", path)
 		}

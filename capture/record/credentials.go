@@ -48,6 +48,10 @@ func (s *Server) Screen(screen *Screen) {
 	for _, command := range []*string{&s.Command, &s.FoundCommand, &s.StopCommand} {
 		*command = screen.Command(*command)
 	}
+	if s.Source != nil {
+		s.Source = new(*s.Source)
+		s.Source.Build = screen.Command(s.Source.Build)
+	}
 	for name, value := range s.Settings {
 		s.Settings[name] = screen.URLsIn(value)
 	}

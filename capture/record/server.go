@@ -25,6 +25,8 @@ type Server struct {
 	// captures of releases that did not probe for it.
 	Logprobs string `json:"logprobs,omitempty"`
 
+	Source *Source `json:"source,omitempty"` // nil unless inferpair built it
+
 	// These are known only of a server whose processes inferpair could inspect.
 	FoundCommand  string  `json:"found_command,omitempty"` // of one that was already running; credentials removed
 	ProgramDigest *Digest `json:"program_digest,omitempty"`

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"math/rand/v2"
 	"net"
+	"regexp"
 	"strconv"
 	"strings"
 	"sync"
@@ -16,9 +17,15 @@ const PortMark = "{port}"
 // chosenPorts keeps two servers of one job from being given the same port, which is free until the first has started.
 var chosenPorts sync.Map
 
-// ChoosePort completes the URL of a target whose command has a PortMark. A URL that names its port keeps it.
+var portFlag = regexp.MustCompile(`\s--port[=\s]+["']?(\d+)\b`)
+
+// ChoosePort completes the URL of a target whose command has a PortMark or a --port. A URL that names its port keeps it.
 func (t *Target) ChoosePort() error {
 	if !t.ChoosesPort() {
+		// In a container or on another machine, the server's own port need not be the one at which it is reached.
+		if ports := portFlag.FindAllStringSubmatch(t.Command, -1); t.URL == "" && len(ports) == 1 && t.launchedBy() == "" {
+			t.URL = "127.0.0.1:" + ports[0][1]
+		}
 		if strings.Contains(t.URL, PortMark) {
 			return errors.New("its URL has {port}, and no command has; add it where the server takes its port")
 		}

@@ -30,7 +30,7 @@ func (s *Server) OpenSensors(ctx context.Context) (err error) {
 func (s *Server) Remote() bool {
 	// Naming a card or a sysfs tree is the user's word that it belongs to the server.
 	claimed := s.Target.Location == Local || len(s.Target.Telemetry.GPUs) > 0 || s.Target.Telemetry.SysfsRoot != ""
-	return s.Target.Location == Remote || !claimed && !s.onThisMachine()
+	return s.Target.Location == Remote || !claimed && (!s.onThisMachine() || s.Target.launchedBy() == "ssh")
 }
 
 func (s *Server) onThisMachine() bool {

@@ -2,6 +2,7 @@
 package server
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -94,7 +95,6 @@ func Probe(ctx context.Context, target Target, options Options) (record.Server, 
 // Start launches a managed server and waits until it answers. Its log is named by the start's number. For any other
 // server it notes how things stand. The sensors must be open.
 func (s *Server) Start(ctx context.Context, number int) error {
-	const stopTimeout = 30 * time.Second
 	s.Began, s.sent = record.Start{Began: time.Now().UTC()}, 0
 	if !s.Target.Managed() {
 		s.watchListener()
@@ -114,8 +114,8 @@ func (s *Server) Start(ctx context.Context, number int) error {
 	}
 	launched, err := launch.Start(ctx, launch.Spec{
 		Command: WithPort(s.Target.Command, s.Target.URL), StopCommand: WithPort(s.Target.StopCommand, s.Target.URL),
-		HostPort: s.HostPort(), Ready: s.Ready,
-		StartTimeout: s.options.StartTimeout, StopTimeout: stopTimeout, Log: log, Scrub: s.Scrub,
+		Dir: cmp.Or(s.Target.Source, &record.Source{}).Dir, HostPort: s.HostPort(), Ready: s.Ready,
+		StartTimeout: s.options.StartTimeout, Log: log, Scrub: s.Scrub,
 	})
 	if err != nil {
 		_ = log.Close()
@@ -147,7 +147,7 @@ func (s *Server) Assume(info record.Server) {
 	s.Adopt(info)
 	info.URL, info.Model = s.URL(), ShownModel(info.Model)
 	info.Command, info.StopCommand = s.ShownCommand(s.Target.Command), s.ShownCommand(s.Target.StopCommand)
-	info.ExtraBody = s.ShownJSON(string(s.Target.ExtraBody))
+	info.ExtraBody, info.Source = s.ShownJSON(string(s.Target.ExtraBody)), s.Target.Source
 	s.Info = &info
 }
 

@@ -27,6 +27,7 @@ type Target struct {
 	CAFile, Proxy       string
 
 	Command, StopCommand string         // with a Command the server is managed: inferpair starts and stops it
+	Source               *record.Source // unless nil, the commands run in its tree
 	LogMustMatch         *regexp.Regexp // checked at the end of each start
 	LogMustNotMatch      *regexp.Regexp
 

@@ -24,7 +24,7 @@ import (
 func (a *app) compareCommand() *cli.Command {
 	defaults := config.Defaults()
 	own := []cli.Flag{
-		&cli.StringFlag{Name: "out", Usage: "also write the HTML, JSON, Markdown and JUnit reports into `DIR`",
+		&cli.StringFlag{Name: "out", Usage: "also write the reports that a run writes into `DIR`",
 			TakesFile: true},
 		&cli.StringFlag{Name: "reference", TakesFile: true,
 			Usage: "also judge by the reference capture in `DIR` (default: the one that RUN_DIR was judged by)"},

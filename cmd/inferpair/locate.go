@@ -127,7 +127,9 @@ func addLocated(found *rundir.Located, verdict *result.Verdict, options *report.
 
 // serverArgs are the flags with which `inferpair run` reaches and judges the servers as locate does.
 func serverArgs(cmd *cli.Command, settings *config.Case) []string {
-	args := slices.Concat(settings.Stock.Args("stock"), settings.Patched.Args("patched"),
+	stock, patched := settings.Stock, settings.Patched
+	stock.Env, patched.Env = slices.Concat(settings.Servers.Env, stock.Env), slices.Concat(settings.Servers.Env, patched.Env)
+	args := slices.Concat(stock.Args("stock"), patched.Args("patched"),
 		[]string{"--tolerance", string(settings.Gate.Tolerance)})
 	given, defaults := settings.Capture, config.Defaults().Capture
 	if given.Timeout != defaults.Timeout {
@@ -148,7 +150,11 @@ func (a *app) adoptServers(ctx context.Context, cmd *cli.Command, settings *conf
 	var stored []string
 	for i, server := range []*config.Server{&settings.Stock, &settings.Patched} {
 		was := []*result.Side{run.Stock, run.Patched}[i].Server
-		if server.Cmd == "" && server.URL == "" && was.Command != "" {
+		flag := []string{"stock-cmd", "patched-cmd"}[i]
+		if was.Source != nil && !cmd.IsSet(flag) && !cmd.IsSet("cmd") { // so it is the run's tree that is searched
+			server.Cmd = "cd " + record.CommandLine(was.Source.Dir) + " || exit\n" + cmp.Or(server.Cmd, was.Command)
+			stored = append(stored, report.Plain(server.Cmd))
+		} else if server.Cmd == "" && server.URL == "" && was.Command != "" {
 			server.Cmd, stored = was.Command, append(stored, report.Plain(was.Command))
 		}
 		if server.Cmd != "" && server.StopCmd == "" && was.StopCommand != "" {

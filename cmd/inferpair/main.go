@@ -15,6 +15,7 @@ import (
 
 	"github.com/urfave/cli/v3"
 
+	"github.com/inferpair/inferpair/capture/server/checkout"
 	"github.com/inferpair/inferpair/compare/report"
 	"github.com/inferpair/inferpair/compare/result"
 )
@@ -35,8 +36,9 @@ var version string
 type app struct {
 	stdout, stderr io.Writer
 	args           []string
-	exitCode       int    // when the command returns no error
-	withoutReports string // a folder whose earlier reports were removed
+	exitCode       int            // when the command returns no error
+	withoutReports string         // a folder whose earlier reports were removed
+	trees          *checkout.Pair // of a run with --git
 }
 
 func main() {
@@ -80,10 +82,10 @@ func (a *app) rootCommand() *cli.Command {
 		Usage:   "compare a stock LLM inference server with a patched one",
 		Version: toolVersion(),
 		Description: "Exit codes: 0 pass, 1 fail, 2 wrong usage or set-up, 3 inconclusive, 130 interrupted.\n\n" +
-			"Example:\n  inferpair run --stock localhost:8000 --patched localhost:8001 --out result",
+			"Example:\n  inferpair init --model ~/model.gguf && inferpair run",
 		Commands: []*cli.Command{
 			a.demoCommand(), a.runCommand(), a.captureCommand(), a.compareCommand(), a.showCommand(), a.locateCommand(),
-			a.probeCommand(), a.sensorsCommand(), a.requestsCommand(), a.initCommand(),
+			a.probeCommand(), a.sensorsCommand(), a.requestsCommand(), a.initCommand(), a.cacheCommand(),
 		},
 		Action: func(_ context.Context, cmd *cli.Command) error {
 			if name := cmd.Args().First(); name != "" {

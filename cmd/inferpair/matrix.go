@@ -79,6 +79,11 @@ func (a *app) runMatrix(
 	} else if cmd.Bool("dry-run") {
 		return a.previewMatrix(ctx, whole.Output, work.Cases, progress)
 	}
+	for _, each := range work.Cases {
+		if err := build(ctx, a.trees, progress.say, each.Job); err != nil {
+			return err
+		}
+	}
 	summary := matrixReport{output: whole.Output, Matrix: report.Matrix{LeftOut: leftOut}}
 	progress.place = placeOf(work.Cases, 0)
 	err = work.Run(ctx, func(i int, outcome matrix.Outcome, err error) {

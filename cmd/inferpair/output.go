@@ -2,6 +2,7 @@ package main
 
 import (
 	"bytes"
+	"cmp"
 	"fmt"
 	"io"
 	"os"
@@ -33,6 +34,8 @@ func (a *app) reportOptions(settings *config.Case, measured *result.Result) repo
 	options := report.Options{
 		Redact: output.Redact, Color: color, Verbose: output.Verbose, ToolVersion: toolVersion(), Reproduce: reproduce,
 	}
+	asRun := cmp.Or(measured.Patched, measured.Stock).Invocation // so that a later report on the run is titled too
+	options.Title, options.Note = cmp.Or(output.Title, given(asRun, "title")), cmp.Or(output.Note, given(asRun, "note"))
 	if server := measured.Stock.Server; server != nil && server.Dialect == "reference" {
 		options.Banner = referenceBanner
 	}
@@ -94,5 +97,6 @@ func (a *app) concludeSeveral(
 }
 
 func (a *app) pointToReports(dir string) {
-	fmt.Fprintf(a.stderr, "reports are in %s (.json, .md, .xml)\n", report.Plain(filepath.Join(dir, "report.html")))
+	fmt.Fprintf(a.stderr, "reports are in %s (.json, .md, .xml); paste report.pr.md into a pull request\n",
+		report.Plain(filepath.Join(dir, "report.html")))
 }

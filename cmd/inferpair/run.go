@@ -7,80 +7,98 @@ import (
 
 	"github.com/urfave/cli/v3"
 
+	"github.com/inferpair/inferpair/capture/record"
 	"github.com/inferpair/inferpair/cmd/inferpair/internal/config"
 	"github.com/inferpair/inferpair/compare/job"
 	"github.com/inferpair/inferpair/compare/job/rundir"
+	"github.com/inferpair/inferpair/compare/report"
 )
 
 func (a *app) runCommand() *cli.Command {
 	defaults := config.Defaults()
 	own := []cli.Flag{
-		&cli.StringFlag{Name: "out", Usage: "`DIR` for both captures and the reports", TakesFile: true},
+		&cli.StringFlag{Name: "out", Usage: "`DIR` for the captures and reports (default: a new one in the cache)",
+			TakesFile: true},
 		&cli.StringFlag{Name: "baseline", TakesFile: true,
 			Usage: "take stock's answers from the capture in `DIR`; a stock server is then used only to settle a doubt"},
 		&cli.BoolFlag{Name: "again", HideDefault: true,
 			Usage: "test a rebuilt patched server in a used --out, with its flags and stock's stored answers"},
 		configFlag(), resumeFlag(), selfCheckFlag(), dryRunFlag(),
 		caseFlag("run only the config file's cases of these `NAMES`; `compare` joins the folders of such parts"),
+		&cli.BoolFlag{Name: "help-all", Usage: "list every flag", HideDefault: true},
 	}
-	return &cli.Command{
-		Name:  "run",
-		Usage: "capture both servers, compare them and judge the patch",
-		Description: "A config file with [[case]] tables runs each into DIR/NAME, and gives one verdict.\n\n" +
-			"Examples:\n" +
-			"  inferpair run --stock localhost:8000 --patched localhost:8001 --out result\n" +
-			"  inferpair run --stock-cmd 'old/llama-server -m m.gguf --port {port}' \\\n" +
-			"    --patched-cmd 'new/llama-server -m m.gguf --port {port}' --out result\n" +
-			"  inferpair run --again --out result",
-		Flags: flagsOf("run", slices.Concat(own, config.PairFlags(), config.ReferenceFlags()),
+	run := &cli.Command{
+		Name:        "run",
+		Usage:       "build or reach both servers, compare them and judge the patch",
+		Description: "A config file with [[case]] tables runs each into DIR/NAME, and gives one verdict.\n\n" + runExamples,
+		Flags: flagsOf("run", slices.Concat(own, config.PairFlags(), config.ReferenceFlags()), &defaults.Source,
 			&defaults.Workload, &defaults.Capture, &defaults.Telemetry, &defaults.Gate, &defaults.Output),
-		Action: func(ctx context.Context, cmd *cli.Command) error {
-			defer collectOften()()
-			dir, err := outDir(cmd)
-			if err != nil {
-				return err
-			}
-			if cmd.Bool("again") {
-				if err := a.recallFlags(ctx, cmd, dir); err != nil {
-					return err
-				}
-			}
-			settings, matrix, err := a.wholeSettings(cmd)
-			if err != nil {
-				return err
-			}
-			if len(matrix.Names) > 0 || cmd.IsSet("case") {
-				if cmd.Bool("again") || cmd.IsSet("baseline") {
-					return errors.New("--again and --baseline are for one comparison, and the config file has cases")
-				}
-				return a.runMatrix(ctx, cmd, settings, matrix, dir)
-			}
-			if cmd.Bool("resume") || cmd.Bool("again") {
-				if settings, _, err = loadSettings(cmd, dir, rundir.Membership{}); err != nil {
-					return err
-				}
-			}
-			progress := newProgress(a.stderr)
-			work, err := a.newJob(cmd, settings, dir, progress)
-			if err != nil {
-				return err
-			}
-			work.Plan.Baseline, work.Plan.Again = cmd.String("baseline"), cmd.Bool("again")
-			if warnOfReplay(cmd, settings, progress); cmd.Bool("dry-run") {
-				courses, err := work.Preview(ctx)
-				if err != nil {
-					return err
-				}
-				return a.printCourses(courses, settings.Output)
-			}
-			outcome, err := rundir.Run(ctx, work, dir, settings.StoredPolicy())
-			progress.clear()
-			if err != nil {
-				return err
-			}
-			return a.conclude(settings, outcome, dir)
-		},
+		Action: a.run,
 	}
+	run.CustomHelpTemplate = shortHelp(run)
+	return run
+}
+
+func (a *app) run(ctx context.Context, cmd *cli.Command) error {
+	if cmd.Bool("help-all") {
+		cmd.CustomHelpTemplate = ""
+		return cli.ShowCommandHelp(ctx, cmd.Root(), cmd.Name)
+	}
+	defer collectOften()()
+	dir, err := runDir(cmd)
+	if err == nil && cmd.Bool("again") {
+		err = a.recallFlags(ctx, cmd, dir)
+	}
+	if err != nil {
+		return err
+	}
+	settings, matrix, err := a.wholeSettings(cmd)
+	if err != nil {
+		return err
+	}
+	progress := newProgress(a.stderr)
+	defer progress.clear()
+	a.trees, err = openTrees(ctx, cmd, settings.Source, progress.say)
+	defer a.trees.Close()
+	if err != nil {
+		return err
+	}
+	if len(matrix.Names) > 0 || cmd.IsSet("case") {
+		if cmd.Bool("again") || cmd.IsSet("baseline") {
+			return errors.New("--again and --baseline are for one comparison, and the config file has cases")
+		}
+		return a.runMatrix(ctx, cmd, settings, matrix, dir)
+	}
+	if cmd.Bool("resume") || cmd.Bool("again") {
+		if settings, _, err = loadSettings(cmd, dir, rundir.Membership{}); err != nil {
+			return err
+		}
+	}
+	work, err := a.newJob(cmd, settings, dir, progress)
+	if err != nil {
+		return err
+	}
+	work.Plan.Baseline, work.Plan.Again = cmd.String("baseline"), cmd.Bool("again")
+	var outcome report.Variant
+	switch warnOfReplay(cmd, settings, progress); {
+	case cmd.Bool("dry-run"):
+		courses, err := work.Preview(ctx)
+		if err != nil {
+			return err
+		}
+		return a.printCourses(courses, settings.Output)
+	case a.trees != nil:
+		outcome, err = runBuilt(ctx, a.trees, work, settings, dir, progress.say)
+	default:
+		outcome, err = rundir.Run(ctx, work, dir, settings.StoredPolicy())
+	}
+	if progress.clear(); err != nil {
+		if record.Begun(work.Stock.Dir) && !cmd.IsSet("out") {
+			progress.say("what was captured is in " + dir + "; give that as --out to go on with --resume")
+		}
+		return err
+	}
+	return a.conclude(settings, outcome, dir)
 }
 
 // newJob is the job that the settings describe, with its captures under dir.
@@ -99,6 +117,9 @@ func (a *app) newJob(
 	}
 	if work.Patched, err = settings.Target(settings.Patched, "patched", own.Patched); err != nil {
 		return work, err
+	}
+	if a.trees != nil {
+		work.Stock.Source, work.Patched.Source = a.trees.Stock, a.trees.Patched
 	}
 	work.Reference, err = settings.Target(settings.Reference, "reference", own.Reference)
 	return work, err

@@ -17,7 +17,7 @@ import (
 func (a *app) supersedeReports(command *cli.Command) {
 	act, refuse := command.Action, command.OnUsageError
 	command.Action = func(ctx context.Context, cmd *cli.Command) error {
-		if !cmd.Bool("dry-run") {
+		if !cmd.Bool("dry-run") && !cmd.Bool("help-all") {
 			if err := a.removeEarlierReports(); err != nil {
 				return err
 			}
@@ -33,8 +33,8 @@ func (a *app) supersedeReports(command *cli.Command) {
 }
 
 func (a *app) removeEarlierReports() error {
-	_, err := rundir.RemoveOwn(a.given("output"))
-	if out := a.given("out"); out != "" {
+	_, err := rundir.RemoveOwn(given(a.args, "output"))
+	if out := given(a.args, "out"); out != "" {
 		removed, outErr := rundir.RemoveReports(out)
 		if err = errors.Join(err, outErr); removed {
 			a.withoutReports = out
@@ -44,15 +44,15 @@ func (a *app) removeEarlierReports() error {
 }
 
 // given is the last value of a flag. It reads the arguments, since the parser stops at the first that it cannot take.
-func (a *app) given(name string) (value string) {
-	for i, arg := range a.args {
+func given(args []string, name string) (value string) {
+	for i, arg := range args {
 		flag, joined, isJoined := strings.Cut(arg, "=")
 		switch {
 		case flag != "--"+name && flag != "-"+name:
 		case isJoined:
 			value = joined
-		case i+1 < len(a.args):
-			value = a.args[i+1]
+		case i+1 < len(args):
+			value = args[i+1]
 		}
 	}
 	return value

@@ -18,9 +18,11 @@ import (
 )
 
 func (j Job) checkServers() error {
-	if j.Patched.URL == "" || j.Stock.URL == "" && (j.Plan.Baseline == "" || j.Stock.Managed()) {
-		return errors.New("give both servers' URLs, with --stock and --patched or in the config file, " +
-			"or put {port} in their commands")
+	if j.Patched.Source != nil && (!j.Stock.Managed() || !j.Patched.Managed()) {
+		return errors.New("--git needs --cmd, which starts each side's server in its tree")
+	} else if j.Patched.URL == "" || j.Stock.URL == "" && (j.Plan.Baseline == "" || j.Stock.Managed()) {
+		return errors.New("give both servers' URLs, with --stock and --patched, or give a --cmd with {port} in it; " +
+			"see `inferpair run --help`")
 	}
 	stock, stockErr := identity(j.Stock)
 	patched, patchedErr := identity(j.Patched)
@@ -29,9 +31,13 @@ func (j Job) checkServers() error {
 		return fmt.Errorf("--stock: %w", stockErr)
 	case patchedErr != nil:
 		return fmt.Errorf("--patched: %w", patchedErr)
-	case sameServer(stock, patched) && !j.Options.SelfCheck:
+	case j.Options.SelfCheck || !sameServer(stock, patched):
+	case patched.Source != nil:
+		return fmt.Errorf("the patched side has the very files of %s, so there is no patch to test; "+
+			"give --git an earlier commit, or add --self-check", j.Stock.Source)
+	default:
 		return errors.New("both sides are the same server, so a patch that never loaded would look perfect; " +
-			"give another URL or command, or add --self-check to compare a server with itself")
+			"give another URL, command or variable, or add --self-check to compare a server with itself")
 	}
 	return j.checkReference()
 }
@@ -68,9 +74,12 @@ func identity(target server.Target) (server.Target, error) {
 	if target.ChoosesPort() {
 		address = strings.Replace(address, ":"+server.Port(target.URL), "", 1)
 	}
+	if target.Source != nil {
+		target.Source = &record.Source{Digest: target.Source.Digest}
+	}
 	return server.Target{
-		URL: address, Command: target.Command, Model: target.Model, Headers: target.Headers,
-		ExtraBody: target.ExtraBody,
+		Source: target.Source, URL: address, Command: target.Command, Model: target.Model,
+		Headers: target.Headers, ExtraBody: target.ExtraBody,
 	}, err
 }
 

@@ -34,6 +34,11 @@ func renderBenchfmt(doc document) ([]byte, error) {
 	for _, unit := range benchmarkUnits {
 		fmt.Fprintf(&out, "Unit %s better=%s\n", unit.symbol, unit.better)
 	}
+	for _, line := range []fact{{"title", doc.options.Title}, {"note", doc.options.Note}} {
+		if line.Text != "" {
+			fmt.Fprintf(&out, "# %s: %s\n", line.Topic, Plain(line.Text)) // as a key it would set two files apart
+		}
+	}
 	measured := false
 	for _, entry := range doc.entries {
 		if doc.kind == matrixKind {

@@ -63,7 +63,8 @@ func (s subject) document(build func(subject) document) document {
 	if s.options.Reproduce != "" {
 		commands.Lines = strings.Split(s.options.Reproduce, "\n")
 	}
-	doc.Sections = append(doc.Sections, commands)
+	change, files := s.change()
+	doc.Summary, doc.Sections = append(change, doc.Summary...), append(doc.Sections, files, commands)
 	return doc
 }
 

@@ -18,6 +18,7 @@ const (
 	Text     Format = "text"
 	JSON     Format = "json"
 	Markdown Format = "markdown"
+	PR       Format = "pr"
 	HTML     Format = "html"
 	JUnit    Format = "junit"
 	Benchfmt Format = "benchfmt"
@@ -35,6 +36,7 @@ var renderers = []renderer{
 	{Text, renderText, ``, `\nWritten by inferpair[^\n]*(\n[^\n]+)?\n$`},
 	{JSON, renderJSON, `\{\n  "schema_version": \d+,\n  "(tool_version|banner|verdict|ranking)": `, ``},
 	{Markdown, renderMarkdown, `## `, `\n<sub>Written by inferpair[^\n]*</sub>\n$`},
+	{PR, renderPR, `## `, `\n<sub>Written by inferpair[^\n]*</sub>\n$`},
 	{HTML, renderHTML, `\s*<!DOCTYPE html>`, `\n<footer>Written by inferpair`},
 	{JUnit, renderJUnit, `<\?xml [^\n]*\n<testsuites name="inferpair" `, ``},
 	{Benchfmt, renderBenchfmt, `Unit tokens/s better=higher\nUnit e2e-sec `, ``},

@@ -38,6 +38,13 @@ type jsonReport struct {
 	TextOnly      bool                       `json:"text_only"`
 	Redacted      bool                       `json:"redacted"`
 	Reproduce     string                     `json:"reproduce,omitempty"`
+	jsonChange
+}
+
+// jsonChange is what the user says of the patch.
+type jsonChange struct {
+	Title string `json:"title,omitempty"`
+	Note  string `json:"note,omitempty"`
 }
 
 // jsonLevel lists the cells in order, so that no reader has to take a key apart.
@@ -65,6 +72,7 @@ type jsonJoint struct {
 	} `json:"verdict"`
 	Warnings []string `json:"warnings"`
 	Redacted bool     `json:"redacted"`
+	jsonChange
 
 	LeftOut  []string    `json:"cases_left_out,omitempty"`
 	Cases    []jsonEntry `json:"cases,omitempty"`
@@ -109,7 +117,7 @@ func renderJSON(doc document) ([]byte, error) {
 func newJSONJoint(doc document) jsonJoint {
 	out := jsonJoint{
 		SchemaVersion: schemaVersion, ToolVersion: doc.options.ToolVersion, Warnings: orEmpty(doc.warnings),
-		Redacted: doc.options.Redact, LeftOut: doc.leftOut,
+		Redacted: doc.options.Redact, LeftOut: doc.leftOut, jsonChange: jsonChange{doc.options.Title, doc.options.Note},
 	}
 	out.Verdict.Status, out.Verdict.Reasons = doc.Status, doc.reasons()
 	entries := &out.Cases
@@ -135,7 +143,7 @@ func newJSONReport(v Variant, options Options) jsonReport {
 		Levels: []jsonLevel{}, Comparisons: map[string]jsonComparison{}, Settings: map[string]*result.Setting{},
 		Stock: measured.Stock, Patched: measured.Patched, Reference: measured.Reference, Design: measured.Design,
 		Differences: orEmpty(measured.Differences), Behaviour: measured.Behaviour, TextOnly: measured.TextOnly,
-		Redacted: options.Redact, Reproduce: options.Reproduce,
+		Redacted: options.Redact, Reproduce: options.Reproduce, jsonChange: jsonChange{options.Title, options.Note},
 	}
 	if measured.SLO != (result.SLO{}) {
 		out.SLO = &measured.SLO

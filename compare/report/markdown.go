@@ -23,7 +23,7 @@ func renderMarkdown(full document) ([]byte, error) {
 			fmt.Fprintf(&out, "> %s\n\n", markdownBlock(doc.Banner))
 		}
 		for _, line := range doc.Summary {
-			fmt.Fprintf(&out, "- <b>%s:</b> %s\n", line.Topic, markdownText(line.Text))
+			out.WriteString(markdownFact(line))
 		}
 		out.WriteString("\n")
 		open, folded := doc.openAndFolded()
@@ -42,34 +42,40 @@ func renderMarkdown(full document) ([]byte, error) {
 	})
 }
 
+func markdownFact(line fact) string {
+	return fmt.Sprintf("- <b>%s:</b> %s\n", line.Topic, markdownText(line.Text))
+}
+
+func markdownItem(item string) string { return "- " + markdownBlock(item) + "\n" }
+
 func writeMarkdownSection(out *bytes.Buffer, part section) {
-	for _, item := range part.Items {
-		fmt.Fprintf(out, "- %s\n", markdownBlock(item))
-	}
 	if len(part.Items) > 0 {
-		out.WriteString("\n")
+		fmt.Fprintln(out, strings.Join(each(part.Items, markdownItem), ""))
 	}
 	if part.Table != nil {
 		for _, grid := range part.Table.Parts() {
-			writeMarkdownRow(out, row{Cells: cellsOf(grid.Head)})
-			out.WriteString(strings.Repeat("|:--", len(grid.Head)) + "|\n")
-			for _, current := range grid.Rows {
-				writeMarkdownRow(out, current)
-			}
-			out.WriteString("\n")
+			fmt.Fprintln(out, markdownHead(grid)+strings.Join(each(grid.Rows, markdownRow), ""))
 		}
 	}
 	for _, note := range part.Notes {
 		fmt.Fprintf(out, "%s\n\n", markdownBlock(note))
 	}
 	if len(part.Lines) > 0 {
-		text := strings.Join(part.Lines, "\n")
-		fence := backticksBeyond(text, 3)
-		fmt.Fprintf(out, "%stext\n%s\n%s\n\n", fence, text, fence)
+		fmt.Fprintln(out, markdownCode(part.Lines))
 	}
 }
 
-func writeMarkdownRow(out *bytes.Buffer, current row) {
+func markdownCode(lines []string) string {
+	text := strings.Join(lines, "\n")
+	fence := backticksBeyond(text, 3)
+	return fence + "text\n" + text + "\n" + fence + "\n"
+}
+
+func markdownHead(grid *table) string {
+	return markdownRow(row{Cells: cellsOf(grid.Head)}) + strings.Repeat("|:--", len(grid.Head)) + "|\n"
+}
+
+func markdownRow(current row) (text string) {
 	for _, value := range current.Cells {
 		// A table is cut at its pipes before anything else is read, even inside code.
 		escaped := each(value.Lines, func(line string) string { return strings.ReplaceAll(markdownText(line), "|", `\|`) })
@@ -77,9 +83,9 @@ func writeMarkdownRow(out *bytes.Buffer, current row) {
 		if last := len(escaped) - 1; last >= 0 && escaped[last] != "" && strong {
 			escaped[last] = "<b>" + escaped[last] + "</b>"
 		}
-		fmt.Fprintf(out, "| %s ", strings.Join(escaped, "<br>"))
+		text += "| " + strings.Join(escaped, "<br>") + " "
 	}
-	out.WriteString("|\n")
+	return text + "|\n"
 }
 
 // activeWord matches what GitHub or GitLab turn into a mention, reference, link, emoji or formula.

@@ -22,6 +22,7 @@ type Options struct {
 	Verbose     bool   // give in Text what Markdown and HTML fold away
 	Reproduce   string // the shell command that reproduces the report; may be empty
 	ToolVersion string
+	Title, Note string // the user's words on the change; may be empty
 	Banner      string // a note shown before everything else; may be empty
 }
 

@@ -14,12 +14,12 @@ var (
 	// quantity matches numbers, lists and ranges of them, addresses, masks, and sizes or times with a unit.
 	quantity = regexp.MustCompile(`^(0x[\da-fA-F]{1,8}|` +
 		`\.?([-+]?\d{1,10}(e-?\d+)?((%|[kKmMgG]i?[bB]?|ms|[smh])[.,:]?|[.,:-]|$))+)$`)
-	flagName = regexp.MustCompile(`^(--[a-zA-Z][\w.-]*|--|-[a-zA-Z]{0,4}|-O\d|-(ncmoed?|ctxcp|cmoed)|-(cc|O)\.[\w.]+)$`)
+	flagName = regexp.MustCompile(`^(--[a-zA-Z][\w.-]*|--|-[a-zA-Z]{0,4}|-O\d|-(ncmoed?|ctxcp|cmoed)|-(cc|O)\.[\w.]+|-j\d+)$`)
 	// usualWord matches what commands that start servers are made of, and the usual values of their settings.
 	usualWord = regexp.MustCompile(`^(?i:` +
 		`cd|exec|export|source|set|trap|wait|if|then|else|fi|for|in|while|until|do|done|[#{}\[\]!.$]|` +
 		`(llama|lmdeploy|trtllm|text-generation)[a-z_-]*|vllm|sglang|ollama|python[\d.]*|uv|docker|podman|ssh|` +
-		`demo|serve|run|start|stop|kill|rm|compose|up|down|checkout|switch|install|main|debug|info|warning|error|` +
+		`cmake|make|ninja|pip|venv|\.venv|build|Release|demo|serve|run|start|stop|kill|rm|compose|up|down|checkout|switch|install|main|debug|info|warning|error|` +
 		`auto|all|default|cpu|localhost(:\d+)?|(cuda|rocm|vulkan):?\d*|` +
 		`(b?f|fp|b?float|int)\d+(_e\dm\d)?|i?q\d(_[a-z\d]{1,3})*)$`)
 	// usualFile matches the name of a model, a program's source or its settings.

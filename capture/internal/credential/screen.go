@@ -89,7 +89,7 @@ func (s *Screen) ownValue(flag, value string) string {
 		}
 	}
 	switch name {
-	case "cmd", "stop-cmd":
+	case "cmd", "stop-cmd", "build":
 		return s.Command(value)
 	case "url", "proxy", "metrics-url":
 		if flag == "--reference" && s.isHarmless("", value) { // to compare, that is a folder
@@ -98,7 +98,7 @@ func (s *Screen) ownValue(flag, value string) string {
 		return s.URL(value)
 	case "extra-body":
 		return s.JSON(value)
-	case "header":
+	case "header", "env":
 		return s.value(flag, value)
 	case "prompt-template":
 		return s.hide(value)

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"os"
 	"regexp"
+	"slices"
 	"strings"
 )
 
@@ -39,6 +40,23 @@ func splitWords(command string) (words []word) {
 		}
 	}
 	return words
+}
+
+// Paths lists all in a command that could be a path, with its variables and a leading ~ filled in.
+func Paths(command string) (paths []string) {
+	for _, w := range splitWords(command) {
+		text := os.ExpandEnv(w.text)
+		parts := strings.FieldsFunc(text, func(r rune) bool { return isSeparator(r) || r == '=' || r == ' ' })
+		for _, path := range append(parts, text) {
+			if rest, inHome := strings.CutPrefix(path, "~/"); inHome {
+				path = os.Getenv("HOME") + "/" + rest
+			}
+			if !w.operator && path != "" && !slices.Contains(paths, path) {
+				paths = append(paths, path)
+			}
+		}
+	}
+	return paths
 }
 
 const (

@@ -41,6 +41,11 @@ func isOwn(path string) bool {
 	return report.Wrote(content)
 }
 
+// HasReports reports whether a run or a comparison has used a folder.
+func HasReports(dir string) bool {
+	return isOwn(PolicyFile(dir)) || isOwn(matrixFile(dir))
+}
+
 // holdsComparison says that a run or `compare --out` has used a folder, and so has stored its policy there.
 func holdsComparison(dir string) bool {
 	stock, patched := Sides(dir)

@@ -16,7 +16,7 @@ var reportFiles = []struct {
 	name   string
 	format report.Format
 }{
-	{"report.json", report.JSON}, {"report.md", report.Markdown},
+	{"report.json", report.JSON}, {"report.md", report.Markdown}, {"report.pr.md", report.PR},
 	{"report.xml", report.JUnit}, {"report.html", report.HTML},
 }
 

@@ -2,6 +2,7 @@
 package rundir
 
 import (
+	"fmt"
 	"regexp"
 	"slices"
 	"strings"
@@ -33,6 +34,9 @@ func Reproduce(gate []string, outcomes ...report.Variant) string {
 			sides = append(sides, patched)
 		}
 	}
+	if len(sides) == 2 && sides[1].Server != nil && sides[1].Server.Source != nil && sides[0].Server.Source != nil {
+		return record.CommandLine(fromCommits(sides[0].Server, sides[1].Server, sides[1].Invocation, gate)...)
+	}
 	var dirs []string
 	for _, side := range sides {
 		dirs = append(dirs, asArgument(side.Dir))
@@ -58,6 +62,45 @@ func Reproduce(gate []string, outcomes ...report.Variant) string {
 	}
 	return strings.Join(lines, "\n")
 }
+
+// fromCommits is the command line of a run with --git as a stranger can use it: with its commits in place of their
+// names, and with the commands and the policy that a config file gave.
+func fromCommits(stock, patched *record.Server, invocation, gate []string) (line []string) {
+	for i := 0; i < len(invocation); i++ {
+		found := ofThisRun.FindStringSubmatch(invocation[i])
+		if found == nil {
+			line = append(line, invocation[i])
+		} else if found[1] != "" && found[2] == "" {
+			i++ // its value
+		}
+	}
+	commits := fmt.Sprintf("%.12s", stock.Source.Commit)
+	if !patched.Source.Uncommitted {
+		commits += fmt.Sprintf("..%.12s", patched.Source.Commit)
+	}
+	line = append(line, "--git", commits)
+	if build := patched.Source.Build; build != "" {
+		line = append(line, "--build", build)
+	}
+	if stock.Command == patched.Command {
+		line = append(line, "--cmd", stock.Command)
+	} else {
+		line = append(line, "--stock-cmd", stock.Command, "--patched-cmd", patched.Command)
+	}
+	for _, flag := range gate[1:] {
+		name, _, _ := strings.Cut(flag, "=")
+		given := func(word string) bool { return word == name || strings.HasPrefix(word, name+"=") }
+		if flag != "--tolerance=standard" && !slices.ContainsFunc(invocation, given) {
+			line = append(line, flag)
+		}
+	}
+	return line
+}
+
+// ofThisRun matches the flags that such a line gives anew or does without. Its groups are the name of one that takes a
+// value, and the sign that joins that to it.
+var ofThisRun = regexp.MustCompile(
+	`^--?(?:(git|build|out|title|note|(?:stock-|patched-)?(?:cmd|env))(=|$)|(?:again|resume)$)`)
 
 var outFlag = regexp.MustCompile(`^--?out(=|$)`)
 

@@ -18,17 +18,23 @@ import (
 )
 
 var (
-	// incidental matches the variables that differ between two shells or CI jobs, and those that only say where to find
-	// files, whose content counts instead.
+	// incidental matches the variables that differ between two shells or CI jobs.
 	incidental = regexp.MustCompile(`^(_|PWD|OLDPWD|SHLVL|PS1|HOSTNAME|DISPLAY|WINDOWID|INVOCATION_ID|JOURNAL_STREAM|` +
-		`(LD_LIBRARY_|PYTHON)?PATH|LD_PRELOAD|HOME|TMPDIR|TERM|TMUX|RUNNER_(NAME|TEMP|TRACKING_ID|WORKSPACE)|` +
-		`BUILD_(ID|NUMBER|TAG|URL)|VIRTUAL_ENV|` +
-		`(INFERPAIR_SERVER|VIRTUAL_ENV|CONDA|TERM|TMUX|SSH|XDG|GITHUB|ACTIONS|CI|BUILDKITE|SLURM)_\w*)=`)
+		`TMPDIR|TERM|TMUX|RUNNER_(NAME|TEMP|TRACKING_ID|WORKSPACE)|BUILD_(ID|NUMBER|TAG|URL)|` +
+		`(INFERPAIR_SERVER|TERM|TMUX|SSH|XDG|GITHUB|ACTIONS|CI|BUILDKITE|SLURM)_\w*)=`)
+	// findsFiles matches those that only say where files are. Of a server that is up, their content counts instead.
+	findsFiles = regexp.MustCompile(`^((LD_LIBRARY_|PYTHON)?PATH|LD_PRELOAD|HOME|VIRTUAL_ENV|(VIRTUAL_ENV|CONDA)_\w*)=`)
 	// credentialFlag matches the flags whose files may change without making it another server.
 	credentialFlag = regexp.MustCompile(`^-.*(key|cert)`)
 	// otherInterpreter matches programs whose code is in files that nothing here can find.
 	otherInterpreter = regexp.MustCompile(`/(node|deno|bun|java|dotnet|ruby|perl|julia|beam\.smp)[\d.]*$`)
 )
+
+// Surroundings covers what a program inherits from this process: its variables, its cores and its limits.
+func Surroundings() string {
+	variables := slices.Sorted(slices.Values(slices.DeleteFunc(os.Environ(), incidental.MatchString)))
+	return seal(fmt.Sprintf("%q %q", variables, placementOf(os.Getpid())))
+}
 
 // lifeOf identifies one life of a listener, which comes first, and of the workers that share a socket with it, since it
 // may reload its code by replacing those. Their numbers alone would be used again, and on other machines.
@@ -125,7 +131,7 @@ func setupOf(ctx context.Context, processes []process, server Server, door Door)
 		arguments = append(arguments, setting(argument))
 	}
 	for _, variable := range listener.environment {
-		if !incidental.MatchString(variable) {
+		if !incidental.MatchString(variable) && !findsFiles.MatchString(variable) {
 			variables = append(variables, setting(variable))
 		}
 	}

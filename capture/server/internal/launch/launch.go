@@ -21,6 +21,8 @@ type Spec struct {
 	Command string // run by sh -c; it may exit 0 and leave the server running
 	// StopCommand, run by sh -c, ends a server that signals do not reach, such as a container.
 	StopCommand  string
+	Dir          string   // in which both run; empty is this process's
+	Environment  []string // nil is this process's
 	HostPort     string
 	Ready        func(context.Context) error // asked until it returns nil
 	StartTimeout time.Duration               // 0 is 10 minutes
@@ -58,7 +60,6 @@ type Server struct {
 // The context covers only the start.
 func Start(ctx context.Context, spec Spec) (*Server, error) {
 	spec.StartTimeout = cmp.Or(spec.StartTimeout, 10*time.Minute)
-	spec.StopTimeout = cmp.Or(spec.StopTimeout, 30*time.Second)
 	if _, _, err := net.SplitHostPort(spec.HostPort); err != nil {
 		return nil, fmt.Errorf("cannot tell where the server will listen: %w", err)
 	}
@@ -84,10 +85,27 @@ func Start(ctx context.Context, spec Spec) (*Server, error) {
 	return s, nil
 }
 
+// Run runs a command that serves nothing, such as a build, to its end. None of its processes outlives it.
+func Run(ctx context.Context, spec Spec) error {
+	s, err := spawn(spec)
+	if err != nil {
+		return err
+	}
+	select {
+	case <-s.exited:
+	case <-ctx.Done():
+	}
+	if err := cmp.Or(s.Stop(), ctx.Err()); err != nil || s.cmd.ProcessState.Success() {
+		return err
+	}
+	return fmt.Errorf("its command ended with %s; %s", s.exitStatus(), s.log.ending())
+}
+
 // gated holds a command back until its watchdog is up. If inferpair dies first, the read fails.
 const gated = `read -r go && exec ` + shell + ` -c "$1" </dev/null`
 
 func spawn(spec Spec) (*Server, error) {
+	spec.StopTimeout = cmp.Or(spec.StopTimeout, 30*time.Second)
 	out := &lockedWriter{out: cmp.Or(spec.Log, io.Discard)}
 	s := &Server{
 		spec: spec,
@@ -106,7 +124,8 @@ func spawn(spec Spec) (*Server, error) {
 	mark := newMark()
 	s.output = output
 	s.cmd = exec.Command(shell, "-c", gated, "sh", spec.Command)
-	s.cmd.Env = append(os.Environ(), mark)
+	s.cmd.Dir, s.cmd.Env = spec.Dir, spec.Environment
+	s.cmd.Env = append(s.cmd.Environ(), mark)
 	s.cmd.Stdout, s.cmd.Stderr = input, input
 	// In a session of its own it gets no Ctrl-C, and a password prompt fails where it would hang.
 	s.cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}

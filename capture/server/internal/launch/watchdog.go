@@ -37,7 +37,7 @@ func newMark() string { return "INFERPAIR_SERVER_" + rand.Text() + "=1" }
 func startWatchdog(group int, mark string, spec Spec, log io.Writer) (*watchdog, error) {
 	w := &watchdog{group: group, mark: mark}
 	w.cmd = w.command("watch", spec.StopTimeout)
-	w.cmd.Env = append(w.cmd.Env, "STOP_COMMAND="+spec.StopCommand)
+	w.cmd.Dir, w.cmd.Env = spec.Dir, append(w.cmd.Env, "STOP_COMMAND="+spec.StopCommand)
 	w.cmd.Stderr, w.cmd.WaitDelay = log, drainTime
 	var err error
 	if w.orders, err = w.cmd.StdinPipe(); err != nil {

@@ -11,6 +11,7 @@ import (
 	"github.com/pelletier/go-toml/v2"
 	"github.com/urfave/cli/v3"
 
+	"github.com/inferpair/inferpair/capture/workload"
 	"github.com/inferpair/inferpair/compare/gate"
 )
 
@@ -58,7 +59,10 @@ func (c *Case) Load(path string) (matrix Matrix, err error) {
 	}
 	for i, table := range tables {
 		output := valueAt(written[i], "output")
-		if valueAt(output, "format") != nil || valueAt(output, "output") != nil {
+		if valueAt(written[i], "source") != nil {
+			return matrix, fmt.Errorf("%s: case %q sets source, but the cases test one build; set it under [source]", path,
+				table.Name)
+		} else if valueAt(output, "format") != nil || valueAt(output, "output") != nil {
 			return matrix, fmt.Errorf("%s: case %q sets output.format or output.output, but the cases have one "+
 				"report; set it under [output]", path, table.Name)
 		}
@@ -86,6 +90,19 @@ func (c *Case) Digest() string {
 		}
 	}
 	return fmt.Sprintf("%x", sum.Sum(nil))
+}
+
+// StockDigest changes with any setting that could change stock's answers, and with the requests of the user's files.
+func (c *Case) StockDigest() string {
+	stock := *c
+	stock.Source, stock.Patched, stock.Reference, stock.Gate = Source{}, Server{}, Server{}, Gate{}
+	stock.Capture.PatchedExpect = ""
+	sum := sha256.New()
+	if source, _ := c.Workload.Source(); source.File != "" { // a file may name others, such as pictures
+		set, _ := workload.Build(source, nil) // the job has been checked
+		_ = workload.Write(sum, set.Requests) // a hash takes every write
+	}
+	return fmt.Sprintf("%s %x", stock.Digest(), sum.Sum(nil))
 }
 
 // override takes from a case the keys that were written in it. What it says of all servers comes before what it says

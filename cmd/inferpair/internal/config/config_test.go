@@ -103,7 +103,7 @@ func TestFilesAsWindowsSavesThem(t *testing.T) {
 }
 
 func TestEveryLineOfTheTemplateIsValid(t *testing.T) {
-	settings, err := loaded(t, regexp.MustCompile(`(?m)^# ([\w.]+ = |\[\[)`).ReplaceAllString(Template(), "$1"))
+	settings, err := loaded(t, regexp.MustCompile(`(?m)^# ([\w.]+ = |\[\[)`).ReplaceAllString(Template(UsualURLs), "$1"))
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -107,9 +107,10 @@ func Flags(command string, section any) (flags []cli.Flag) {
 // help.
 func PairFlags() (flags []cli.Flag) {
 	for setting := range settingsOf(&Server{}) {
-		own := setting.tag.Get("own") != ""
-		flags = append(flags, setting.flag("stock", "Server", !own), setting.flag("patched", "Server", !own))
-		if !own {
+		own := setting.tag.Get("own")
+		hidden := own == "" && setting.key() != "env"
+		flags = append(flags, setting.flag("stock", "Server", hidden), setting.flag("patched", "Server", hidden))
+		if own != "true" {
 			flags = append(flags, setting.flag("", "Server (both; --stock-NAME and --patched-NAME set one)", false))
 		}
 	}
@@ -174,18 +175,25 @@ func (s *Settings) inherit() {
 	}
 }
 
-// isShared keeps a URL or command for both sides from making a reference of that server.
+// isShared keeps a URL or command for both sides from making a reference of that server. Variables add up
+// instead, so none is handed down.
 func isShared(field reflect.StructField, side string) bool {
-	return side != "reference" || field.Tag.Get("own") == ""
+	return field.Name != "Env" && (side != "reference" || field.Tag.Get("own") == "")
 }
 
 func (s *Settings) applyFlags(cmd *cli.Command) error {
+	hasSides := cmd.Value("stock") != nil // otherwise --cmd is of the one server, which may be the reference
 	for side, server := range s.Sides() {
-		if err := errors.Join(apply(cmd, server, ""), apply(cmd, server, side)); err != nil {
+		own := *server
+		err := apply(cmd, server, "")
+		if server.Env = own.Env; hasSides && side == "reference" { // variables add up, and are joined in Target
+			server.Cmd = own.Cmd
+		}
+		if err = errors.Join(err, apply(cmd, server, side)); err != nil {
 			return err
 		}
 	}
-	for _, section := range []any{&s.Servers, &s.Workload, &s.Capture, &s.Telemetry, &s.Gate, &s.Output} {
+	for _, section := range []any{&s.Source, &s.Servers, &s.Workload, &s.Capture, &s.Telemetry, &s.Gate, &s.Output} {
 		if err := apply(cmd, section, ""); err != nil {
 			return err
 		}
@@ -241,7 +249,7 @@ func (s setting) set(texts []string) (err error) {
 	case *[]float64:
 		*target, err = parseList(text, parseFloat, "numbers")
 	case *[]string:
-		if *target = texts; s.key() != "header" {
+		if *target = texts; s.key() != "header" && s.key() != "env" {
 			*target = strings.Split(text, ",")
 		}
 	case *[]int:

@@ -98,7 +98,11 @@ func (s *Settings) Target(given Server, side, dir string) (server.Target, error)
 			MetricsURL: given.MetricsURL,
 		},
 	}
-	if err := target.ChoosePort(); err != nil {
+	var variables []string
+	if side != "reference" || target.Managed() {
+		variables = slices.Compact(slices.Concat(s.Servers.Env, given.Env))
+	}
+	if err := cmp.Or(target.ChoosePort(), target.Export(variables)); err != nil {
 		return target, fmt.Errorf("the %s server: %w", side, err)
 	}
 	if given.ExtraBody != "" {

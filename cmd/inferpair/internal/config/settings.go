@@ -10,10 +10,11 @@ import (
 
 // Settings is everything that a config file or a flag can set.
 type Settings struct {
+	Source    Source    `toml:"source"`
+	Servers   Server    `toml:"servers"` // defaults for the next three
 	Stock     Server    `toml:"stock"`
 	Patched   Server    `toml:"patched"`
 	Reference Server    `toml:"reference"`
-	Servers   Server    `toml:"servers"` // defaults for all three
 	Workload  Workload  `toml:"workload"`
 	Capture   Capture   `toml:"capture"`
 	Telemetry Telemetry `toml:"telemetry"`
@@ -21,11 +22,19 @@ type Settings struct {
 	Output    Output    `toml:"output"`
 }
 
-// Server says how to reach a server.
+// Source says what to build.
+type Source struct {
+	Git   string `toml:"git" help:"stock is this COMMIT, and patched your working tree; or give BASE..HEAD"`
+	Build string `toml:"build" help:"shell COMMAND that builds each side, in a tree of its own"`
+}
+
+// Server says how to reach a server. A setting that is tagged "own" never passes to the reference from those for all,
+// and has a flag for both sides only if that tag is "pair".
 type Server struct {
 	URL        string   `toml:"url" own:"true" help:"the server's URL, with or without /v1"`
 	Label      string   `toml:"label" own:"true" help:"the server's NAME in reports"`
-	Cmd        string   `toml:"cmd" own:"true" help:"shell COMMAND that starts the server; with {port} in it, it needs no URL"`
+	Cmd        string   `toml:"cmd" own:"pair" help:"shell COMMAND that starts a server; put {port} where it takes its port"`
+	Env        []string `toml:"env" help:"NAME=VALUE to set for that server's command; repeatable"`
 	StopCmd    string   `toml:"stop_cmd" help:"shell COMMAND that stops the server, for containers"`
 	Model      string   `toml:"model" help:"model NAME (default: the server's)"`
 	Dialect    string   `toml:"dialect" help:"server dialect NAME (default: found by probing)"`
@@ -113,6 +122,8 @@ type Gate struct {
 type Output struct {
 	Format   string `toml:"format" help:"FORMAT: {formats}"`
 	Output   string `toml:"output" path:"true" help:"write the report to FILE instead of standard output"`
+	Title    string `toml:"title" help:"TEXT that names the change in every report"`
+	Note     string `toml:"note" help:"TEXT that says more of it"`
 	Redact   bool   `toml:"redact" help:"leave prompt and output text out of reports"`
 	Verbose  bool   `toml:"verbose" help:"show every figure in the text report"`
 	NthToken int    `toml:"nth_token" help:"report the time to token N"`

@@ -4,10 +4,14 @@ import (
 	"fmt"
 	"reflect"
 	"strings"
+
+	"github.com/pelletier/go-toml/v2"
 )
 
 // examples stand in the template for settings whose default is empty.
 var examples = map[string]string{
+	"git": `"main"`, "build": `"cmake -B build && cmake --build build -t llama-server"`, "env": `["OMP_NUM_THREADS=8"]`,
+	"title": `"Fuse the norm"`, "note": `"Only the CUDA kernel changes."`,
 	"url": `"http://localhost:8082"`, "label": `"my-label"`,
 	"cmd": `"llama-server -m model.gguf --port {port} --parallel 8"`, "stop_cmd": `"docker rm -f gate-{port}"`,
 	"model": `"my-model"`, "dialect": `"vllm"`, "api_key_env": `"OPENAI_API_KEY"`, "header": `["X-Team: kernels"]`,
@@ -26,7 +30,8 @@ var examples = map[string]string{
 	"output": `"report.txt"`,
 }
 
-var usualURLs = map[string]string{"stock": "http://localhost:8080", "patched": "http://localhost:8081"}
+// UsualURLs are the keys of a template that knows nothing of the servers.
+var UsualURLs = map[string]string{"stock.url": "http://localhost:8080", "patched.url": "http://localhost:8081"}
 
 // remarks stand under the names of some tables.
 var remarks = map[string]string{
@@ -48,23 +53,24 @@ const exampleCases = `
 # gate.tolerance = "quant"
 `
 
-// Template is a config file that lists every key, commented out apart from the two URLs.
-func Template() string {
+// Template is a config file that lists every key, commented out apart from those given as "table.key".
+func Template(given map[string]string) string {
 	var text strings.Builder
-	text.WriteString("# Settings for `inferpair run --out DIR`. " +
-		"Each key has a flag of the same name, which overrides it.\n")
+	text.WriteString("# Settings for `inferpair run`. Each key has a flag of the same name, which overrides it.\n")
 	defaults := Defaults()
 	for field, section := range reflect.ValueOf(&defaults).Elem().Fields() {
 		table := field.Tag.Get("toml")
 		fmt.Fprintf(&text, "\n[%s]\n", table)
 		text.WriteString(remarks[table])
 		for setting := range settingsOf(section.Addr().Interface()) {
-			if own, side := setting.tag.Get("own") != "", defaults.Sides()[table] != nil; own != side {
+			own, side := setting.tag.Get("own"), defaults.Sides()[table] != nil
+			if side && own == "" || !side && own == "true" {
 				continue
 			}
 			fmt.Fprintf(&text, "## %s\n", setting.help())
-			if setting.key() == "url" && table != "reference" {
-				fmt.Fprintf(&text, "url = %q\n", usualURLs[table])
+			if value, isGiven := given[table+"."+setting.key()]; isGiven {
+				line, _ := toml.Marshal(map[string]string{setting.key(): value}) // a string always can be
+				text.Write(line)
 			} else {
 				fmt.Fprintf(&text, "# %s = %s\n", setting.key(), setting.example())
 			}

@@ -1,0 +1,108 @@
+package report
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/inferpair/inferpair/capture/record"
+	"github.com/inferpair/inferpair/compare/internal/prose"
+)
+
+// prLimit is what a maintainer reads in half a minute, with what is folded.
+const prLimit = 3000
+
+// prBlock is some lines of which the last may be left out.
+type prBlock struct {
+	before, after string // stand only around some lines
+	lines         []string
+	// weight multiplies the block's size when one must be chosen to lose a line.
+	weight, cut int
+}
+
+func (b *prBlock) String() string {
+	text := strings.Join(b.lines, "") + b.after
+	if b.cut > 0 {
+		text += fmt.Sprintf("\n_%d more in the full report._\n", b.cut)
+	} else if len(b.lines) == 0 {
+		return ""
+	}
+	return b.before + text + "\n"
+}
+
+// renderPR writes the part of a report that a reviewer needs, as a comment on a pull request.
+func renderPR(full document) ([]byte, error) {
+	doc := full.within(budget{entries: 100, characters: 400})
+	summary, folded, repeat := &prBlock{weight: 2}, &prBlock{weight: 8}, &prBlock{weight: 1}
+	why := &prBlock{weight: 3}
+	notCovered, warnings := &prBlock{before: "**Not covered**\n", weight: 2}, &prBlock{before: "**Warnings**\n", weight: 4}
+	files := &prBlock{before: "**" + changedFilesTitle + "**\n", weight: 10}
+	for _, line := range append(factsOn("Note", doc.Banner), append(doc.Summary, doc.hardware())...) {
+		block := summary
+		if slices.Contains([]string{"Compared", "Distance", "Gains"}, line.Topic) { // the table has their gist
+			block = folded
+		}
+		if line.Text != "" {
+			block.lines = append(block.lines, markdownFact(line))
+		}
+	}
+	for _, part := range doc.Sections {
+		block := map[string]*prBlock{"Not covered": notCovered, "Warnings": warnings, changedFilesTitle: files}[part.Title]
+		if part.rank == decisive {
+			block = why
+		}
+		if block != nil {
+			block.lines = append(block.lines, each(part.Items, markdownItem)...)
+		}
+	}
+	if why.before = "**Why**\n"; doc.options.Reproduce != "" {
+		lines := each(strings.Split(doc.options.Reproduce, "\n"), Plain)
+		repeat.before, repeat.lines = "**To repeat it**\n", []string{markdownCode(lines)}
+	}
+	open, closed := []*prBlock{summary, why, prTable(doc), notCovered}, []*prBlock{repeat, warnings, files, folded}
+	for {
+		text := fmt.Sprintf("## %s%s\n\n%s<details><summary>Details, and the command to repeat it</summary>\n\n%s"+
+			"</details>\n\n<sub>%s</sub>\n", statusMarks[doc.Status], markdownText(doc.Title),
+			strings.Join(each(open, (*prBlock).String), ""), strings.Join(each(closed, (*prBlock).String), ""),
+			markdownText(doc.Footer))
+		cost := func(block *prBlock) int { return block.weight * len(strings.Join(block.lines, "")) }
+		largest := slices.MaxFunc(slices.Concat(open, closed), func(a, b *prBlock) int { return cost(a) - cost(b) })
+		if len(text) < prLimit || len(largest.lines) == 0 {
+			return []byte(text), nil
+		}
+		largest.lines, largest.cut = largest.lines[:len(largest.lines)-1], largest.cut+1
+	}
+}
+
+// prTable is the document's shortest table of its results.
+func prTable(doc document) *prBlock {
+	block := &prBlock{weight: 2}
+	if tables := doc.ranked(terminalOverview, figures); len(tables) > 0 && tables[0].Table != nil {
+		grid := tables[0].Table.Parts()[0]
+		block.before, block.lines = markdownHead(grid), each(grid.Rows, markdownRow)
+	}
+	return block
+}
+
+// hardware names the machines that the patched servers ran on.
+func (s subject) hardware() fact {
+	var machines []string
+	for _, entry := range where(s.entries, func(entry Entry) bool { return entry.Result != nil }) {
+		hardware := orZero(cmp.Or(entry.Result.Patched, entry.Result.Stock).Hardware)
+		var parts []string
+		for _, same := range grouped(hardware.GPUs, func(gpu record.GPU) string { return gpu.Name }) {
+			cards := strings.TrimPrefix(fmt.Sprintf("%d × %s", len(same), cmp.Or(same[0].Name, "GPU")), "1 × ")
+			parts = append(parts, joinKnown(", ", cards, named("driver", same[0].Driver)))
+		}
+		if hardware.CPU != "" {
+			parts = append(parts, hardware.CPU+", "+prose.Plural(hardware.Cores, "thread"))
+			if len(hardware.GPUs) == 0 {
+				parts = append(parts, "no GPU was found")
+			}
+		}
+		machines = append(machines, strings.Join(parts, "; "))
+	}
+	const longest = 200
+	return fact{"Hardware", Plain(clip(cmp.Or(joinKnown(". ", machines...), "Not known"), longest)) + "."}
+}
