@@ -45,6 +45,7 @@ type Plan struct {
 	// targets, the first gets a copy of it, and needs no URL.
 	Baseline string
 	Resume   bool
+	Keep     bool // stock's capture will be the baseline of later runs
 	Again    bool // the patched side's capture is replaced, and the others are continued
 
 	Timeout         time.Duration // per request

@@ -48,8 +48,8 @@ func isInferpairs(path string) bool {
 	return filepath.Base(path) == config.DefaultFile
 }
 
-// build readies the trees, which may be nil, for a job that has been checked.
-func build(ctx context.Context, trees *checkout.Pair, say func(string), work job.Job) error {
+// buildFor readies the trees, which may be nil, for a job that has been checked.
+func buildFor(ctx context.Context, trees *checkout.Pair, say func(string), work job.Job) error {
 	if trees == nil {
 		return nil
 	} else if err := trees.Build(ctx, say); err != nil {
@@ -69,7 +69,7 @@ func runBuilt(
 		say(fmt.Sprintf("kept for the next run: %s in %s; `inferpair cache --clear` removes it",
 			humanize.Bytes(checkout.Size(trees.Dir)), trees.Dir))
 	}()
-	if err := build(ctx, trees, say, work); err != nil {
+	if err := buildFor(ctx, trees, say, work); err != nil {
 		return outcome, err
 	}
 	stored, err := record.Open(work.Stock.Dir)
@@ -83,7 +83,7 @@ func runBuilt(
 	if err != nil {
 		return outcome, err
 	}
-	if work.Plan.Baseline = shelf.Capture(); work.Plan.Baseline != "" {
+	if work.Plan.Baseline, work.Plan.Keep = shelf.Capture(), true; work.Plan.Baseline != "" {
 		say("stock: nothing has changed since its last capture, so it is started only to settle a doubt")
 	}
 	outcome, err = rundir.Run(ctx, work, dir, settings.StoredPolicy())

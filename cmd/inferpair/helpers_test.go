@@ -32,10 +32,18 @@ const beMain = "INFERPAIR_TEST_AS_MAIN"
 func TestMain(m *testing.M) {
 	if len(os.Args) > 1 && os.Args[1] == beTenant {
 		serveAsTenant(os.Args[2], os.Args[3], os.Args[4][1:], os.Args[5][1:], os.Args[6:])
+	} else if len(os.Args) > 2 && os.Args[1] == beBuilt {
+		serveAsBuilt(os.Args[2])
 	} else if os.Getenv(beMain) != "" {
 		main()
 	}
 	os.Setenv(beMain, "1")
+	cache, err := os.MkdirTemp("", "cache")
+	if err != nil {
+		panic(err)
+	}
+	defer os.RemoveAll(cache)
+	os.Setenv("XDG_CACHE_HOME", cache) // for a run without --out
 	// Many tests wait for a server to start or to stall, and would leave their core idle. The flag still overrides this.
 	if err := flag.Set("test.parallel", strconv.Itoa(2*runtime.GOMAXPROCS(0))); err != nil {
 		panic(err)

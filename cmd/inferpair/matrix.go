@@ -80,7 +80,7 @@ func (a *app) runMatrix(
 		return a.previewMatrix(ctx, whole.Output, work.Cases, progress)
 	}
 	for _, each := range work.Cases {
-		if err := build(ctx, a.trees, progress.say, each.Job); err != nil {
+		if err := buildFor(ctx, a.trees, progress.say, each.Job); err != nil {
 			return err
 		}
 	}

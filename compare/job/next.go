@@ -176,7 +176,7 @@ func (s side) firstRunOfStart() int {
 
 // wants says whether a pass is worth taking now, or that this is not known without a verdict. Twins and the rounding
 // probe are taken only where the verdict hangs on them. Stock takes both unasked if the patched side has shown nothing
-// yet, or has failed and so will be tried again, since asking later would cost a start.
+// yet, or if its capture will serve again, as after a failure, since asking later would cost a start.
 func (s *state) wants(pass step, verdict *standing) (wanted, known bool) {
 	key, own, patched := pass.pass, s.sides[pass.side].stored, s.patched().stored
 	switch row := key.Row(); {
@@ -191,7 +191,8 @@ func (s *state) wants(pass step, verdict *standing) (wanted, known bool) {
 		// look they need a verdict all the same, since its doubts choose their prompts.
 		key.View = record.Twin
 		return own.Has(key), verdict != nil || key.Run == 1
-	case s.alone() || s.failed || !patched.Has(patched.ScriptPass(patched, key)):
+	case s.alone() || s.failed || s.plan.Keep && pass.side == 0 && !s.kept ||
+		!patched.Has(patched.ScriptPass(patched, key)):
 		return !s.plan.Quick || row.Part != record.Twins, true
 	}
 	return len(verdict.doubtsOn(key)) > 0, verdict != nil

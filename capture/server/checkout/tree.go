@@ -132,7 +132,7 @@ func borrowHistory(ctx context.Context, from repository, root, commit string) er
 // snapshot stores the working tree, and gives its id. It has an index of its own and reads every file, since the user's
 // index can be told to overlook an edit.
 func (t *tree) snapshot(ctx context.Context, from repository, commit, index string) (string, error) {
-	tracked, err := from.list(ctx, "ls-files", "-z", "--cached")
+	tracked, err := from.list(ctx, "ls-files", "-z", "--cached", "--with-tree="+commit)
 	if err != nil {
 		return "", err
 	}
@@ -148,10 +148,8 @@ func (t *tree) snapshot(ctx context.Context, from repository, commit, index stri
 	})
 	_ = os.Remove(index + ".lock") // of a git that was killed; this run has the tree to itself
 	own := from.with("GIT_INDEX_FILE=" + index)
-	for _, step := range [][]string{{"read-tree", commit}, {"add", "--update"}} {
-		if _, err := own.git(ctx, "", step...); err != nil {
-			return "", err
-		}
+	if _, err := own.git(ctx, "", "read-tree", commit); err != nil { // for the modes, where a disk does not keep them
+		return "", err
 	}
 	names := strings.Join(append(tracked, untracked...), "\x00")
 	if _, err := own.git(ctx, names, "update-index", "--add", "--remove", "--replace", "-z", "--stdin"); err != nil {
