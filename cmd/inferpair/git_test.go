@@ -87,7 +87,7 @@ func TestFromACommitToAComment(t *testing.T) {
 	wantText(t, output, "Title: Say @all more", "Note: A note", commits[0][:10]+" (main) → "+commits[1][:10]+"; 1 changed file: notes.",
 		"kept for the next run", "inferpair cache --clear")
 	dir := filepath.Dir(regexp.MustCompile(`reports are in (\S+)`).FindStringSubmatch(output)[1])
-	wantText(t, readFile(t, dir, "report.pr.md"), "Say `@all` more", "<b>Hardware:</b>", "**Not covered**",
+	wantText(t, readFile(t, dir, "report.pr.md"), "Say `@all` more", "<b>Hardware:</b>", "<b>Not covered</b>",
 		fmt.Sprintf("--git %.12s..%.12s --build 'mkdir -p build", commits[0], commits[1]))
 	wantText(t, w.sh(exitPass, "inferpair compare --format json "+dir), `"title": "Say @all more"`, `"changed_files": [ "notes" ]`)
 

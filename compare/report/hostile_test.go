@@ -17,6 +17,8 @@ import (
 	"github.com/yuin/goldmark/extension"
 	gfm "github.com/yuin/goldmark/extension/ast"
 	"github.com/yuin/goldmark/text"
+
+	"github.com/inferpair/inferpair/capture/record"
 )
 
 var hostileTexts = []string{
@@ -35,6 +37,10 @@ func hostileOutputs(t *testing.T, format Format, hostile string) []string {
 		sample.Result.Cells[0].Phase = "phase"
 		sample.Result.Cells[0].Stock.Counters[hostile] = 1
 		sample.Result.Cells[0].Stock.Telemetry[hostile] = spread(1)
+		sample.Result.Stock.Server.Source = &record.Source{Ref: "main", Commit: "1a"}
+		if patched := sample.Result.Patched; patched != nil {
+			patched.Server.Source = &record.Source{Commit: "2b", Changed: []string{"a", "b", "c", "d"}}
+		}
 		sample.Result.Stock.ScalingFlattensAt = map[string]int{hostile: 1, "other": 2}
 		return rewrite(sample, reflect.String, func(value reflect.Value) {
 			if value.Type().Name() == "string" || value.Type().Name() == "FailureKind" || value.Type().Name() == "View" {
@@ -42,7 +48,7 @@ func hostileOutputs(t *testing.T, format Format, hostile string) []string {
 			}
 		})
 	}
-	options := Options{Banner: hostile, Reproduce: hostile, ToolVersion: hostile, Verbose: true}
+	options := Options{Banner: hostile, Reproduce: hostile, ToolVersion: hostile, Title: hostile, Note: hostile, Verbose: true}
 	outputs := []string{written(t, format, infect(failedSample()), options)}
 	if format != JUnit {
 		outputs = append(outputs, written(t, format, infect(serverSample()), options))
@@ -60,7 +66,7 @@ func hostileOutputs(t *testing.T, format Format, hostile string) []string {
 
 func TestHostileTextStaysText(t *testing.T) {
 	for format, check := range map[Format]func(*testing.T, string){
-		Text: checkText, JSON: checkJSON, Markdown: checkMarkdown, HTML: checkHTML, JUnit: checkJUnit, Benchfmt: checkBenchfmt,
+		Text: checkText, JSON: checkJSON, Markdown: checkMarkdown, PR: checkPR, HTML: checkHTML, JUnit: checkJUnit, Benchfmt: checkBenchfmt,
 	} {
 		t.Run(string(format), func(t *testing.T) {
 			for _, hostile := range hostileTexts {
@@ -105,7 +111,7 @@ func checkJUnit(t *testing.T, output string) {
 	}
 }
 
-var benchfmtLine = regexp.MustCompile(`^(|Unit \S+ better=\w+|(side|case): .*|BenchmarkServe/concurrency=\d+/phase=[\pL\d_]+ 1( [\d.e+-]+ \S+)+)$`)
+var benchfmtLine = regexp.MustCompile(`^(|Unit \S+ better=\w+|(side|case|# title|# note): .*|BenchmarkServe/concurrency=\d+/phase=[\pL\d_]+ 1( [\d.e+-]+ \S+)+)$`)
 
 func checkBenchfmt(t *testing.T, output string) {
 	for line := range strings.SplitSeq(output, "\n") {
@@ -129,6 +135,12 @@ var (
 	// What GitHub acts on in text outside code, after it has read the Markdown.
 	liveText = regexp.MustCompile(`@\w|#\d|GH-\d|!\d|:\w+:|://|www\.|\$`)
 )
+
+func checkPR(t *testing.T, output string) {
+	if checkMarkdown(t, output); len(output) >= 3000 || !Wrote([]byte(output)) {
+		t.Errorf("%d bytes, or not known for a report:\n%s", len(output), output)
+	}
+}
 
 // checkMarkdown reads the output with a GitHub-flavoured parser and allows only our own structure.
 func checkMarkdown(t *testing.T, output string) {

@@ -15,29 +15,32 @@ const prLimit = 3000
 
 // prBlock is some lines of which the last may be left out.
 type prBlock struct {
-	before, after string // stand only around some lines
-	lines         []string
+	heading string // stands only over some lines
+	lines   []string
 	// weight multiplies the block's size when one must be chosen to lose a line.
 	weight, cut int
 }
 
+func headed(title string, weight int) *prBlock {
+	return &prBlock{heading: "<b>" + title + "</b>\n\n", weight: weight}
+}
+
 func (b *prBlock) String() string {
-	text := strings.Join(b.lines, "") + b.after
+	text := strings.Join(b.lines, "")
 	if b.cut > 0 {
-		text += fmt.Sprintf("\n_%d more in the full report._\n", b.cut)
+		text += fmt.Sprintf("\n<sub>%d more in the full report.</sub>\n", b.cut)
 	} else if len(b.lines) == 0 {
 		return ""
 	}
-	return b.before + text + "\n"
+	return b.heading + text + "\n"
 }
 
 // renderPR writes the part of a report that a reviewer needs, as a comment on a pull request.
 func renderPR(full document) ([]byte, error) {
 	doc := full.within(budget{entries: 100, characters: 400})
-	summary, folded, repeat := &prBlock{weight: 2}, &prBlock{weight: 8}, &prBlock{weight: 1}
-	why := &prBlock{weight: 3}
-	notCovered, warnings := &prBlock{before: "**Not covered**\n", weight: 2}, &prBlock{before: "**Warnings**\n", weight: 4}
-	files := &prBlock{before: "**" + changedFilesTitle + "**\n", weight: 10}
+	summary, why, notCovered := &prBlock{weight: 1}, headed("Why", 3), headed("Not covered", 2)
+	repeat, warnings, files := headed("To repeat it", 1), headed("Warnings", 4), headed(changedFilesTitle, 10)
+	folded := headed("More", 20)
 	for _, line := range append(factsOn("Note", doc.Banner), append(doc.Summary, doc.hardware())...) {
 		block := summary
 		if slices.Contains([]string{"Compared", "Distance", "Gains"}, line.Topic) { // the table has their gist
@@ -56,9 +59,9 @@ func renderPR(full document) ([]byte, error) {
 			block.lines = append(block.lines, each(part.Items, markdownItem)...)
 		}
 	}
-	if why.before = "**Why**\n"; doc.options.Reproduce != "" {
+	if doc.options.Reproduce != "" {
 		lines := each(strings.Split(doc.options.Reproduce, "\n"), Plain)
-		repeat.before, repeat.lines = "**To repeat it**\n", []string{markdownCode(lines)}
+		repeat.lines = []string{markdownCode(lines)}
 	}
 	open, closed := []*prBlock{summary, why, prTable(doc), notCovered}, []*prBlock{repeat, warnings, files, folded}
 	for {
@@ -80,7 +83,7 @@ func prTable(doc document) *prBlock {
 	block := &prBlock{weight: 2}
 	if tables := doc.ranked(terminalOverview, figures); len(tables) > 0 && tables[0].Table != nil {
 		grid := tables[0].Table.Parts()[0]
-		block.before, block.lines = markdownHead(grid), each(grid.Rows, markdownRow)
+		block.heading, block.lines = markdownHead(grid), each(grid.Rows, markdownRow)
 	}
 	return block
 }

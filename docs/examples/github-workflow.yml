@@ -18,19 +18,8 @@ jobs:
     steps:
       - uses: actions/checkout@v6
         with:
-          path: patched
+          fetch-depth: 2 # the pull request as merged, and the commit that it is merged into
           persist-credentials: false # the token can write, so keep it from the code under test
-      - uses: actions/checkout@v6
-        with:
-          path: stock
-          persist-credentials: false
-          ref: ${{ github.event.pull_request.base.sha }}
-      - name: Build both servers
-        run: |
-          for side in stock patched; do
-            cmake -S "$side" -B "$side/build" -DGGML_HIP=ON
-            cmake --build "$side/build" --target llama-server --parallel
-          done
       - name: Fetch inferpair
         env:
           INFERPAIR_GIT_URL: ${{ vars.INFERPAIR_GIT_URL }}
@@ -43,12 +32,8 @@ jobs:
           cache-dependency-path: inferpair/go.sum
       - uses: ./inferpair/.github/actions/inferpair
         with:
-          stock: 127.0.0.1:8080
-          stock-cmd: stock/build/bin/llama-server -m "$MODEL" --port 8080 --parallel 8 -c 32768
-          patched: 127.0.0.1:8080
-          patched-cmd: patched/build/bin/llama-server -m "$MODEL" --port 8080 --parallel 8 -c 32768
           capture-flags: |
-            --suite=thorough
-          gate-flags: |
-            --tolerance=standard
+            --git=HEAD^..HEAD
+            --build=cmake -B build -DGGML_HIP=ON && cmake --build build -t llama-server
+            --cmd=build/bin/llama-server -m "$MODEL" --port {port} --parallel 8 -c 32768
           comment: true

@@ -120,7 +120,7 @@ func (p *pullRequest) comment(t *testing.T, verdict, report string, env ...strin
 	s := newSandbox(t)
 	curl, _ := exec.LookPath("curl")
 	spy := fmt.Sprintf("#!/bin/sh\n{ echo \"$@\"; env; } >>seen\nexec '%s' \"$@\"\n", curl)
-	for name, text := range map[string]string{"report.md": report, "curl": spy} {
+	for name, text := range map[string]string{"report.pr.md": report, "curl": spy} {
 		if err := os.WriteFile(filepath.Join(string(s), name), []byte(text), 0o700); err != nil {
 			t.Fatal(err)
 		}
@@ -170,16 +170,6 @@ func TestCommentEditsOnlyItsOwnOnAnyPage(t *testing.T) {
 	if len(got) != 202 || !slices.Equal(got[:201], want) ||
 		!strings.HasPrefix(got[201], "<!-- inferpair comment: gate%20--%3E%202 -->\n") {
 		t.Errorf("%d comments, from %q to %q", len(got), got[:2], got[200:])
-	}
-}
-
-func TestCommentIsCutBetweenLines(t *testing.T) {
-	pull := newPullRequest(t)
-	const line = "a `@name` here.\n"
-	pull.comment(t, "fail", strings.Repeat(line, 65536/len(line)))
-	if got := strings.Join(pull.bodies(), ""); len(got) < 65000 || !strings.HasSuffix(got, line) ||
-		!strings.Contains(got[:200], "This is cut short") {
-		t.Errorf("the comment has %d bytes: %.200s", len(got), got)
 	}
 }
 

@@ -15,7 +15,7 @@ inputs:
   config:
     description: TOML configuration file.
   capture-flags:
-    description: Further flags about servers and workload, one argument a line, such as --suite=thorough.
+    description: Further flags about servers and workload, one argument a line, such as --git=main.
   gate-flags:
     description: Further flags about the verdict, one argument a line, such as --tolerance=noise.
   out:
@@ -26,7 +26,7 @@ inputs:
   binary:
     description: An inferpair program to run. By default it is built from the action's checkout, with the Go on PATH.
   comment:
-    description: Set to true to keep the report in one comment on the pull request. It needs curl and jq.
+    description: Set to true to keep the short report in one comment on the pull request. It needs curl and jq.
     default: "false"
   comment-key:
     description: Names that comment, so that each of several gates keeps its own.
@@ -43,7 +43,7 @@ outputs:
     description: 0 for pass, 1 for fail, 2 for a set-up error, 3 for inconclusive.
     value: ${{ steps.gate.outputs.exit-code }}
   out:
-    description: The folder that holds the captures and report.html, report.md, report.json and report.xml.
+    description: The folder that holds the captures and report.html, report.md, report.pr.md, report.json and report.xml.
     value: ${{ steps.gate.outputs.out }}
 
 runs:

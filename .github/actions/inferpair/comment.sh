@@ -43,16 +43,10 @@ fi
 	echo
 	case $VERDICT in
 	running) echo "**inferpair has no verdict on this commit yet.**" ;;
-	pass | fail | inconclusive) cat -- "$OUT/report.md" ;;
+	pass | fail | inconclusive) cat -- "$OUT/report.pr.md" ;;
 	*) echo "**inferpair judged nothing.** The run's log gives the reason." ;;
 	esac
 } >"$work/body"
-# GitHub takes 65,536 characters, and there are never more of those than bytes. The cut falls between lines, so
-# that it opens no code span, and the note goes first, where no open fold or code block hides it.
-if (($(wc -c <"$work/body") > 65536)); then
-	head -c 65400 "$work/body" | sed -e '$d' -e '2s/$/ This is cut short; the job summary is whole./' >"$work/cut"
-	mv "$work/cut" "$work/body"
-fi
 jq -Rs '{body: .}' "$work/body" >"$work/request"
 
 # Anyone can write the marker, so the author must match too. REST's /user refuses the tokens of workflows and apps.

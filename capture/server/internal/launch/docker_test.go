@@ -19,7 +19,7 @@ esac
 
 func TestTheDocumentedContainerStartsAgainAndShowsItsDeath(t *testing.T) {
 	page, err := os.ReadFile("../../../../docs/validating-a-patch.md")
-	recipe := regexp.MustCompile("(?s)`(docker run .*?)`.*?--stop-cmd '(.*?)'").FindStringSubmatch(string(page))
+	recipe := regexp.MustCompile("(?s)--cmd '(docker run .*?)'.*?--stop-cmd '(.*?)'").FindStringSubmatch(string(page))
 	if recipe == nil {
 		t.Fatal("the page has no recipe:", err)
 	}
