@@ -37,33 +37,36 @@ func (b *prBlock) String() string {
 
 // renderPR writes the part of a report that a reviewer needs, as a comment on a pull request.
 func renderPR(full document) ([]byte, error) {
-	doc := full.within(budget{entries: 100, characters: 400})
-	summary, why, notCovered := &prBlock{weight: 1}, headed("Why", 3), headed("Not covered", 2)
-	repeat, warnings, files := headed("To repeat it", 1), headed("Warnings", 4), headed(changedFilesTitle, 10)
-	folded := headed("More", 20)
-	for _, line := range append(factsOn("Note", doc.Banner), append(doc.Summary, doc.hardware())...) {
-		block := summary
-		if slices.Contains([]string{"Compared", "Distance", "Gains"}, line.Topic) { // the table has their gist
-			block = folded
-		}
-		if line.Text != "" {
+	limit := budget{entries: 50, characters: 400}
+	doc := full.within(limit)
+	// The weights say what goes first: the outcome and the command last, and the hardware never.
+	summary, note, hardware := &prBlock{weight: 1}, &prBlock{weight: 2}, &prBlock{}
+	why, notCovered, repeat := headed("Why", 3), headed("Not covered", 2), headed("To repeat it", 1)
+	warnings, files, folded := headed("Warnings", 4), headed(changedFilesTitle, 10), headed("More", 20)
+	byTopic := map[string]*prBlock{
+		"Note": note, "Servers": note, "Hardware": hardware, "Compared": folded, "Distance": folded, "Gains": folded,
+	}
+	for _, line := range slices.Concat(factsOn("Note", doc.Banner), doc.Summary, []fact{doc.hardware()}) {
+		if block := cmp.Or(byTopic[line.Topic], summary); line.Text != "" {
 			block.lines = append(block.lines, markdownFact(line))
 		}
 	}
-	for _, part := range doc.Sections {
+	for _, part := range full.Sections {
 		block := map[string]*prBlock{"Not covered": notCovered, "Warnings": warnings, changedFilesTitle: files}[part.Title]
 		if part.rank == decisive {
 			block = why
 		}
 		if block != nil {
-			block.lines = append(block.lines, each(part.Items, markdownItem)...)
+			first := each(firstOf(part.Items, limit.entries), limit.line)
+			block.lines, block.cut = append(block.lines, each(first, markdownItem)...), block.cut+len(part.Items)-len(first)
 		}
 	}
 	if doc.options.Reproduce != "" {
 		lines := each(strings.Split(doc.options.Reproduce, "\n"), Plain)
 		repeat.lines = []string{markdownCode(lines)}
 	}
-	open, closed := []*prBlock{summary, why, prTable(doc), notCovered}, []*prBlock{repeat, warnings, files, folded}
+	open := []*prBlock{summary, note, why, prTable(doc), notCovered, hardware}
+	closed := []*prBlock{repeat, warnings, files, folded}
 	for {
 		text := fmt.Sprintf("## %s%s\n\n%s<details><summary>Details, and the command to repeat it</summary>\n\n%s"+
 			"</details>\n\n<sub>%s</sub>\n", statusMarks[doc.Status], markdownText(doc.Title),
@@ -71,7 +74,7 @@ func renderPR(full document) ([]byte, error) {
 			markdownText(doc.Footer))
 		cost := func(block *prBlock) int { return block.weight * len(strings.Join(block.lines, "")) }
 		largest := slices.MaxFunc(slices.Concat(open, closed), func(a, b *prBlock) int { return cost(a) - cost(b) })
-		if len(text) < prLimit || len(largest.lines) == 0 {
+		if len(text) < prLimit || cost(largest) == 0 {
 			return []byte(text), nil
 		}
 		largest.lines, largest.cut = largest.lines[:len(largest.lines)-1], largest.cut+1

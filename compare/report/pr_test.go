@@ -20,9 +20,12 @@ func TestACommentKeepsItsEssentialsWhateverMustGo(t *testing.T) {
 	output := written(t, PR, sample, options)
 	checkPR(t, output)
 	open, folded, _ := strings.Cut(output, "<details>")
-	wantAll(t, open, "FAIL: do not merge", "Fuse the norm", "with uncommitted changes; 500 changed files", "<b>Results:</b> Different",
-		"<b>Hardware:</b>", "<b>Why</b>", "| concurrency | results | KL |", "<b>Not covered</b>", "more in the full report")
+	wantAll(t, open, "FAIL: do not merge", "Fuse the norm", "with uncommitted changes; 500 changed files", "different at 41 of 43 levels", "Contexts beyond 900 tokens",
+		"<b>Hardware:</b>", "<b>Why</b>", "| concurrency | results | KL |", "<b>Not covered</b>")
 	wantAll(t, folded, "```text\ninferpair run --git main\n```")
+	if shown, all := strings.Count(open, " not tested."), len(sample.Verdict.NotCovered); !strings.Contains(open, fmt.Sprintf(">%d more in the full report", all-shown)) {
+		t.Errorf("%d of %d gaps are shown, and the rest are not counted in:\n%s", shown, all, open)
+	}
 	if tables := strings.Count(output, "\n|:--"); tables != 1 {
 		t.Errorf("%d tables", tables)
 	}
