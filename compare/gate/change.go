@@ -30,28 +30,21 @@ func provenChange(change *result.Change, tests int) result.Interval {
 
 // weigh sets a figure against the limit. It passes if the whole interval meets the limit, and fails if none of it does.
 // One outlier can widen an interval until it reaches the limit, so the figure also fails if it misses the limit by the
-// bounds in proven, which have the extreme runs pulled in.
-func (l Limit) weigh(figure float64, interval, proven result.Interval) (status result.Status, despiteOutlier bool) {
+// bounds in proven, which have the extreme runs pulled in. The note then says so, in words that end a clause.
+func (l Limit) weigh(figure float64, interval, proven result.Interval) (status result.Status, note string) {
 	best := proven[0]
 	if l.atLeast {
 		best = proven[1]
 	}
 	switch low, high := l.isMetBy(interval[0]), l.isMetBy(interval[1]); {
 	case low && high:
-		return result.Pass, false
+		return result.Pass, ""
 	case !low && !high:
-		return result.Fail, false
+		return result.Fail, ""
 	case !l.isMetBy(figure) && !l.isMetBy(best):
-		return result.Fail, true
+		return result.Fail, " (the interval is wide only because some runs were far worse than the rest)"
 	}
-	return result.Inconclusive, false
-}
-
-func outlierNote(despiteOutlier bool) string {
-	if despiteOutlier {
-		return " (the interval is wide only because some runs were far worse than the rest)"
-	}
-	return ""
+	return result.Inconclusive, ""
 }
 
 // hasInterval says that a change in speed can be judged.

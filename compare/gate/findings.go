@@ -7,11 +7,6 @@ import (
 	"github.com/inferpair/inferpair/compare/result"
 )
 
-// findings say where a patch whose numerics differ goes wrong.
-func findings(whole subject, levels map[string]*result.Level) []result.Finding {
-	return diagnosis.Explain(whole.result, chargesOf(whole, levels))
-}
-
 // chargesOf tells a diagnosis what the rules hold against the patch. Without labels, every level counts as failed.
 func chargesOf(whole subject, levels map[string]*result.Level) diagnosis.Charges {
 	return diagnosis.Charges{

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/inferpair/inferpair/compare/gate/internal/diagnosis"
 	"github.com/inferpair/inferpair/compare/result"
 )
 
@@ -171,7 +172,7 @@ func (d *draft) conclude(whole subject) *result.Verdict {
 	}
 	verdict.NotCovered = notCovered(whole)
 	if verdict.Numerics == result.Different {
-		verdict.Findings = findings(whole, verdict.Levels)
+		verdict.Findings = diagnosis.Explain(whole.result, chargesOf(whole, verdict.Levels))
 	}
 	verdict.Reasons = append(verdict.Reasons, formatAdvice(whole, verdict)...)
 	if verdict.Behaviour == result.Fail {

@@ -72,7 +72,7 @@ func taskRuling(score *result.TaskScore, limit Limit, status result.Status) ruli
 	case status == result.Inconclusive && hasNothingToLose(score):
 		why += " " + tooFewRight
 	case limit.gate != accuracyGate:
-		why = limit.outcome(text, status, false, adviseOnItems(score, limit))
+		why = limit.outcome(text, status, "", adviseOnItems(score, limit))
 	}
 	return ruling{topic: limit.gate, status: status, why: why}
 }

@@ -124,7 +124,8 @@ func behaviourFindings(whole subject, numerics result.Numerics) (findings []resu
 		}
 	}
 	if wrong := wrongDraws(whole); wrong != nil && wrong.status == result.Fail {
-		findings = append(findings, result.Finding{Kind: result.StageSampler, Summary: wrong.finding()})
+		summary := "In the sampler, " + wrong.where() + "."
+		findings = append(findings, result.Finding{Kind: result.StageSampler, Summary: summary})
 	}
 	return findings
 }

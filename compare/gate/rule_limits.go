@@ -25,7 +25,7 @@ func weighClaim(s subject, limit Limit) ruling {
 		claim.why, claim.wantsRuns = say("%s %s", limit.flag(), seen.account), seen.wantsRuns
 		return claim
 	}
-	status, despiteOutlier := limit.weigh(seen.figure, *seen.interval, seen.proven)
+	status, note := limit.weigh(seen.figure, *seen.interval, seen.proven)
 	if obstacle := obstacleTo(s, limit, status); obstacle != "" {
 		claim.why = say("%s, but that does not decide %s: %s", seen.account, limit.flag(), obstacle)
 		return claim
@@ -35,7 +35,7 @@ func weighClaim(s subject, limit Limit) ruling {
 		claim.wantsRuns = true
 		return claim
 	}
-	claim.status, claim.why = status, limit.outcome(seen.account, status, despiteOutlier, seen.advice)
+	claim.status, claim.why = status, limit.outcome(seen.account, status, note, seen.advice)
 	if status == result.Inconclusive {
 		claim.wantsRuns, claim.needsRuns = true, seen.mayClear
 	}
@@ -55,12 +55,12 @@ func (l Limit) hangsOnTheMachine(status result.Status, unlike bool) bool {
 }
 
 // outcome says what some figures show of a limit. The advice is for one that they leave open.
-func (l Limit) outcome(figures string, status result.Status, despiteOutlier bool, advice fmt.Stringer) remark {
+func (l Limit) outcome(figures string, status result.Status, note string, advice fmt.Stringer) remark {
 	switch status {
 	case result.Pass:
 		return say("%s, which meets %s.", figures, l.flag())
 	case result.Fail:
-		return say("%s, which does not meet %s%s.", figures, l.flag(), outlierNote(despiteOutlier))
+		return say("%s, which does not meet %s%s.", figures, l.flag(), note)
 	}
 	return say("%s, which neither proves nor disproves %s. %s", figures, l.flag(), advice)
 }

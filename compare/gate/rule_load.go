@@ -1,8 +1,6 @@
 package gate
 
 import (
-	"fmt"
-
 	"github.com/inferpair/inferpair/compare/internal/prose"
 	"github.com/inferpair/inferpair/compare/internal/threshold"
 	"github.com/inferpair/inferpair/compare/result"
@@ -24,19 +22,15 @@ func loadNotMet(s subject) (rulings []ruling) {
 	}
 	settings := []*result.Setting{s.cell.Stock, s.cell.Patched}
 	for i, side := range []*result.Side{s.result.Stock, s.result.Patched} {
-		var why fmt.Stringer
 		switch {
 		case side.Server != nil && side.Server.Slots > 0 && side.Server.Slots < s.cell.Level:
-			why = say("the %s server has only %s, so that concurrency was not reached. "+
-				"Give it more, or lower --concurrency.", side.Label, prose.Plural(side.Server.Slots, "slot"))
+			rulings = append(rulings, holdBack("load", "the %s server has only %s, so that concurrency was not "+
+				"reached. Give it more, or lower --concurrency.", side.Label, prose.Plural(side.Server.Slots, "slot"))...)
 		case settings[i].FallsShortOf(s.cell.Level):
-			why = say("the %s server generated for at most %s at once, so that concurrency was not reached. "+
-				"Let it batch more, raise --max-tokens or lower --concurrency.",
-				side.Label, prose.Plural(*settings[i].PeakConcurrency, "request"))
-		default:
-			continue
+			rulings = append(rulings, holdBack("load", "the %s server generated for at most %s at once, so that "+
+				"concurrency was not reached. Let it batch more, raise --max-tokens or lower --concurrency.",
+				side.Label, prose.Plural(*settings[i].PeakConcurrency, "request"))...)
 		}
-		rulings = append(rulings, ruling{topic: "load", status: result.Inconclusive, why: why})
 	}
 	return rulings
 }

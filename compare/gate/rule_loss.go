@@ -31,7 +31,7 @@ func provenLoss(s subject) []ruling {
 	}
 	tests, limit := s.amongCases(len(s.result.Cells)), Limit{bound: -accepted, atLeast: true}
 	figures := what + " changed by " + describeChange(change)
-	status, despiteOutlier := limit.weigh(change.Percent, *change.Corrected(tests), provenChange(change, tests))
+	status, note := limit.weigh(change.Percent, *change.Corrected(tests), provenChange(change, tests))
 	if why := s.unproven(); why != "" {
 		large := suspect || status == result.Fail
 		open.wantsRuns, open.needsRuns, open.advisory = true, large, !large
@@ -41,7 +41,7 @@ func provenLoss(s subject) []ruling {
 		return []ruling{open}
 	} else if status == result.Fail {
 		lost := fail(throughputGate, "%s, a proven loss of over %.3g%%%s. --max-throughput-drop sets what you accept.",
-			figures, accepted, outlierNote(despiteOutlier))
+			figures, accepted, note)
 		// With few starts the interval rests on an assumed variation between them, and some servers vary more.
 		narrowly := change.Corrected(tests)[1] > -accepted-100*threshold.StartAllowance
 		lost[0].needsRuns = s.result.Design.Allowance || narrowly && s.result.Design.OnePair

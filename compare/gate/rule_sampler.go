@@ -31,19 +31,11 @@ type misdrawn struct {
 // wrongDraws is nil if the patch passes. A slight fault of both sides can show in the draws of only one, so the patch
 // fails only if stock's draws clearly speak against it. If they do so only faintly, that is inconclusive.
 func wrongDraws(s subject) *misdrawn {
-	if wrong := worstDraws(s, math.Log(threshold.Chance)); wrong != nil {
-		wrong.status = result.Fail
-		return wrong
-	}
-	doubted := worstDraws(s, 0)
-	if doubted != nil {
-		doubted.status = result.Inconclusive
-	}
-	return doubted
+	return cmp.Or(worstDraws(s, math.Log(threshold.Chance), result.Fail), worstDraws(s, 0, result.Inconclusive))
 }
 
 // worstDraws takes stock to be without a fault if its evidence for it is under stockLimit.
-func worstDraws(s subject, stockLimit float64) (worst *misdrawn) {
+func worstDraws(s subject, stockLimit float64, status result.Status) (worst *misdrawn) {
 	settings, stockIsOff := 0, slices.ContainsFunc(s.result.Behaviour.Sampler, stockMisdraws)
 	for _, fit := range s.result.Behaviour.Sampler {
 		failing := slices.DeleteFunc(slices.Clone(fit.Leans), func(lean result.Lean) bool {
@@ -61,7 +53,7 @@ func worstDraws(s subject, stockLimit float64) (worst *misdrawn) {
 		}
 		// The fit of all settings together comes last. It is named only if no single setting fails, as it says less.
 		if worst == nil || fit.Setting != "" && lean.Patched > worst.lean.Patched {
-			worst = &misdrawn{fit: fit, lean: lean}
+			worst = &misdrawn{fit: fit, lean: lean, status: status}
 		}
 	}
 	if worst != nil {
@@ -100,10 +92,6 @@ func (m *misdrawn) String() string {
 		text += " It also fails " + prose.Plural(m.others, "other setting") + "."
 	}
 	return text
-}
-
-func (m *misdrawn) finding() string {
-	return "In the sampler, " + m.where() + "."
 }
 
 // samplerGaps name the settings that could not be held to the logprobs.

@@ -35,7 +35,7 @@ func newSubject(measured *result.Result, policy Policy) subject {
 		result: measured, policy: policy, oddAnswers: map[oddAnswersKey][]oddAnswer{},
 		cardsAlike: measured.Design.NotJudged == "" || measured.Design.Paired,
 	}
-	s.policy.Tolerance = policy.Tolerance.orDefault()
+	s.policy.Tolerance = cmp.Or(policy.Tolerance, standardTolerance)
 	if policy.IgnoreSpeed {
 		s.result = new(*measured)
 		s.result.Design.NotJudged = cmp.Or(measured.Design.NotJudged, "--speed=false was given")

@@ -48,16 +48,9 @@ func ParseTolerance(text string) (Tolerance, error) {
 	return Tolerance{name: text, floor: margin}, nil
 }
 
-func (t Tolerance) orDefault() Tolerance {
-	if t == (Tolerance{}) {
-		return standardTolerance
-	}
-	return t
-}
-
 // BySizeAlone is the tolerance without its test of whether a difference repeats.
 func (t Tolerance) BySizeAlone() Tolerance {
-	if t.orDefault() == standardTolerance {
+	if cmp.Or(t, standardTolerance) == standardTolerance {
 		return precisionTolerance
 	}
 	return t

@@ -35,10 +35,7 @@ func stockCrashed(whole subject, _ *result.Verdict) []string {
 
 // excusedFaults are those that are not held against the patch, mostly because stock has them too.
 func excusedFaults(whole subject, _ *result.Verdict) (warnings []string) {
-	for _, cell := range whole.result.Cells {
-		if cell.Evidence() == nil {
-			continue
-		}
+	for _, cell := range cellsWhere(whole.result, func(e *result.Evidence) bool { return len(e.Faults) > 0 }) {
 		for _, fault := range cell.Evidence().Faults {
 			// Passing over the best token is what a repetition penalty is for.
 			if weighFault(whole.at(cell), fault) == result.Pass && fault.Kind != result.FaultNotGreedy {

@@ -68,6 +68,11 @@ func (c *count) add(other count) {
 		c.noise + other.noise}
 }
 
+func (c count) addTo(counts map[int]count, key int) {
+	c.add(counts[key])
+	counts[key] = c
+}
+
 func (c *count) subtract(other count) {
 	c.add(count{-other.positions, -other.divergent, -other.gross, -other.kl, -other.noise})
 }
@@ -146,13 +151,11 @@ func (f *field) reduce() {
 }
 
 func (f *field) region(within func(mask) bool) (r region) {
-	responses, prompts := map[int]count{}, map[string]bool{}
+	responses, prompts, divergentPrompts := map[int]count{}, map[string]bool{}, map[string]bool{}
 	for _, p := range f.stretches {
 		if within(p.mask) {
 			r.add(p.count)
-			sum := responses[p.trace]
-			sum.add(p.count)
-			responses[p.trace] = sum
+			p.addTo(responses, p.trace)
 		}
 	}
 	for _, trace := range slices.Sorted(maps.Keys(responses)) {
@@ -160,18 +163,13 @@ func (f *field) region(within func(mask) bool) (r region) {
 		// Even a harmless change makes a position divergent now and then, so one such position does not make a response
 		// divergent.
 		divergent, id := sum.meanKL() > f.divergentKL && sum.excess() > 0 || sum.gross > 0, f.traces[trace].Request
-		if prompts[id] = prompts[id] || divergent; divergent {
-			r.divergentResponses++
+		if prompts[id] = true; divergent {
+			r.divergentResponses, divergentPrompts[id] = r.divergentResponses+1, true
 		} else {
 			r.rest.add(sum)
 		}
 	}
-	for _, divergent := range prompts {
-		if divergent {
-			r.divergentPrompts++
-		}
-	}
-	r.responses, r.prompts = len(responses), len(prompts)
+	r.responses, r.prompts, r.divergentPrompts = len(responses), len(prompts), len(divergentPrompts)
 	return r
 }
 
@@ -180,10 +178,7 @@ func (f *field) region(within func(mask) bool) (r region) {
 func (f *field) onset(quantity func(levelTrace, int) int) (from, below int, found bool) {
 	byValue, above := map[int]count{}, count{}
 	f.eachPosition(func(trace, position int, one count) {
-		value := quantity(f.traces[trace], position)
-		sum := byValue[value]
-		sum.add(one)
-		byValue[value] = sum
+		one.addTo(byValue, quantity(f.traces[trace], position))
 		above.add(one)
 	})
 	values := slices.Sorted(maps.Keys(byValue))
@@ -242,12 +237,9 @@ func isClean(part, affected count) bool {
 func (f *field) byLevel(keep func(levelTrace) bool) map[int]count {
 	levels := map[int]count{}
 	f.eachPosition(func(trace, _ int, one count) {
-		if keep != nil && !keep(f.traces[trace]) {
-			return
+		if keep == nil || keep(f.traces[trace]) {
+			one.addTo(levels, f.traces[trace].level)
 		}
-		sum := levels[f.traces[trace].level]
-		sum.add(one)
-		levels[f.traces[trace].level] = sum
 	})
 	return levels
 }
