@@ -49,7 +49,7 @@ func factsOf(server *record.Server, hardware record.Hardware) map[fact]string {
 		{expected, "server"}:                   server.Dialect,
 		{expected, "version"}:                  server.Version,
 		{expected, "command"}:                  cmp.Or(server.Command, server.FoundCommand),
-		{expected, "hardware"}:                 machineOf(hardware).String(),
+		{expected, "hardware"}:                 machineOf(hardware),
 		{expected, "cache capacity in tokens"}: count(server.CacheTokens),
 		{ofSystem, "GPU count"}:                count(len(hardware.GPUs)),
 		{ofSystem, "GPU driver"}:               eachGPU(hardware, func(gpu record.GPU) string { return gpu.Driver }),

@@ -26,32 +26,17 @@ func shareCards(stock, patched record.Hardware) bool {
 	return within(patched.GPUs, stock.GPUs) || len(stock.GPUs) > 0 && within(stock.GPUs, patched.GPUs)
 }
 
-// machine is what decides a server's speed.
-type machine struct {
-	remote bool
-	cpu    string
-	cores  int
-	cards  string // the distinct names, in order
-}
-
-func machineOf(hardware record.Hardware) machine {
-	m := machine{remote: hardware.Remote, cards: eachGPU(hardware, func(gpu record.GPU) string { return gpu.Name })}
-	if hardware.CPU != "" {
-		m.cpu, m.cores = hardware.CPU, hardware.Cores
-	}
-	return m
-}
-
-func (m machine) String() string {
+// machineOf names what decides a server's speed.
+func machineOf(hardware record.Hardware) string {
 	var parts []string
-	if m.remote {
+	if hardware.Remote {
 		parts = append(parts, "another machine")
 	}
-	if m.cpu != "" {
-		parts = append(parts, fmt.Sprintf("%s with %d cores", m.cpu, m.cores))
+	if hardware.CPU != "" {
+		parts = append(parts, fmt.Sprintf("%s with %d cores", hardware.CPU, hardware.Cores))
 	}
-	if m.cards != "" {
-		parts = append(parts, m.cards)
+	if cards := eachGPU(hardware, func(gpu record.GPU) string { return gpu.Name }); cards != "" {
+		parts = append(parts, cards)
 	}
 	return strings.Join(parts, ", ")
 }
