@@ -95,8 +95,7 @@ type Bin struct {
 type Trace struct {
 	Request      string // the first with this prompt
 	Sent         string // the one that was sent
-	Run, Start   int
-	Sequence     int // requests that the server had been sent before
+	Sequence     int    // requests that the server had been sent before
 	PromptTokens int
 	CacheHit     bool
 	SharedPrefix bool

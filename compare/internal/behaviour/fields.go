@@ -28,12 +28,9 @@ func fieldName(kind string) string {
 
 // otherField names the kind of part that one of two answers has, while the other has the same words as content.
 func otherField(a, b *record.Response) string {
-	for _, pair := range [][2]*record.Response{{a, b}, {b, a}} {
-		if kind, _ := lostPart(pair[0], pair[1]); kind != "" {
-			return kind
-		}
-	}
-	return ""
+	ofA, _ := lostPart(a, b)
+	ofB, _ := lostPart(b, a)
+	return cmp.Or(ofA, ofB)
 }
 
 // lostPart gives the kind of part that only the first answer has, and its first words, which the second has as content.

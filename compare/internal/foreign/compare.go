@@ -221,14 +221,8 @@ func checkImportedWorkload(r *result.Result, cell *result.Cell) {
 
 // perCompletedRequest is 0 when either count is unknown.
 func perCompletedRequest(s *result.Setting, tokens *int) float64 {
-	if tokens == nil || s.Requests == nil {
-		return 0
-	}
-	completed := *s.Requests - stat.OrZero(s.Errors)
-	if completed == 0 {
-		return 0
-	}
-	return float64(*tokens) / float64(completed)
+	completed := stat.OrZero(s.Requests) - stat.OrZero(s.Errors)
+	return stat.OrZero(ratio(tokens, &completed))
 }
 
 // importedSide describes a side once the result has its cells.

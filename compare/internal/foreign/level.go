@@ -129,7 +129,6 @@ func failedRequest(message problem) timedRequest {
 func (l *loadLevel) setRequests(requests []timedRequest) {
 	var decodes, gaps, rates, decodeRates []float64
 	var inputs, outputs []*int
-	toToken := map[string][]float64{}
 	l.raw, l.PerRequest, l.Errors = samples{}, nil, new(0)
 	for i, request := range requests {
 		row := request.row
@@ -152,9 +151,6 @@ func (l *loadLevel) setRequests(requests []timedRequest) {
 		rates = stat.AppendKnown(rates, ratio(row.OutputTokens, row.E2ES))
 		decodeRates, gaps = stat.AppendKnown(decodeRates, row.DecodeTokensS), append(gaps, request.gaps...)
 		inputs, outputs = append(inputs, row.PromptTokens), append(outputs, row.OutputTokens)
-		for nth, at := range row.TimeToTokenS {
-			toToken[nth] = append(toToken[nth], at)
-		}
 		l.PerRequest = append(l.PerRequest, row)
 	}
 	l.completed = new(len(requests) - *l.Errors)
@@ -162,10 +158,7 @@ func (l *loadLevel) setRequests(requests []timedRequest) {
 	l.E2ES, l.TTFTS, l.TPOTS = stat.Describe(l.raw.e2e), stat.Describe(l.raw.ttft), stat.Describe(l.raw.tpot)
 	l.DecodeS, l.ITLS = stat.Describe(decodes), stat.Describe(gaps)
 	l.OutputTokensS, l.DecodeTokensS = stat.Describe(rates), stat.Describe(decodeRates)
-	l.TimeToTokenS = map[string]*stat.Distribution{}
-	for nth, times := range toToken {
-		l.TimeToTokenS[nth] = stat.Describe(times)
-	}
+	l.TimeToTokenS = timing.TimesToToken(l.PerRequest)
 }
 
 // derive fills in the rates that follow from the level's totals, where the file gave none.

@@ -1,6 +1,7 @@
 package foreign
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 	"strconv"
@@ -55,12 +56,7 @@ func (c *count) UnmarshalJSON(text []byte) error {
 }
 
 // or is the count, or fallback if there is none.
-func (c count) or(fallback int) int {
-	if c.value == nil {
-		return fallback
-	}
-	return *c.value
-}
+func (c count) or(fallback int) int { return *cmp.Or(c.value, &fallback) }
 
 // problem is a tool's account of an error, in whatever JSON it chose. It is empty for no error.
 type problem string

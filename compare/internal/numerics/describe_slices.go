@@ -33,7 +33,7 @@ func describeSlice(number sliceID) *result.Slice {
 // describeSlices lists the parts of a view that are judged apart.
 func (v *viewReading) describeSlices() []*result.Slice {
 	all := []*result.Slice{}
-	positions := func(number sliceID) int { return stat.Pool(v.cross.clusters(number, everyPosition)).Count }
+	positions := func(number sliceID) int { return stat.Pool(v.cross.part(number, everyPosition).observed).Count }
 	add := func(slice *result.Slice, cross *tally, number sliceID) {
 		divergence := v.divergence(cross.part(number, everyPosition), number, everyPosition)
 		if divergence == nil {
@@ -75,7 +75,7 @@ func (v *viewReading) divergence(part partSums, slice sliceID, subset subsetID) 
 	if observed == nil {
 		return nil
 	}
-	observedOf := func(t *tally) []stat.Cluster { return t.clusters(slice, subset) }
+	observedOf := func(t *tally) []stat.Cluster { return t.part(slice, subset).observed }
 	smoothOf := func(t *tally) []stat.Cluster { return t.part(slice, subset).smooth }
 	d := &result.Divergence{
 		ObservedKL: *observed, Excess: newSigned(part.excess, 1),

@@ -41,7 +41,7 @@ func (v *viewReading) describe(possible int) {
 		return
 	}
 
-	byPrompt := v.cross.clusters(sliceAll, everyPosition)
+	byPrompt := v.cross.part(sliceAll, everyPosition).observed
 	total := stat.Pool(byPrompt)
 	scored := float64(total.Count)
 	if v.Coverage = scored / float64(max(possible, total.Count, 1)); v.Name.IsTwin() {
@@ -98,10 +98,9 @@ func (v *viewReading) bins() (bins []result.Bin) {
 
 func (a *alignment) trace(requests *source.Requests, repeats []float32) result.Trace {
 	trace := result.Trace{
-		Request: requests.Prompts[a.request.PromptIndex], Run: a.response.Run, Start: a.response.Start,
-		Sequence: a.response.Sequence, CacheHit: a.cacheHit(), SharedPrefix: a.request.SharedPrefix,
-		Alone: a.request.Alone,
-		KL:    a.kl, TotalKL: a.total().Sum, Prefilled: make([]bool, len(a.kl)), Sent: a.request.ID, Impurity: a.impurity,
+		Request: requests.Prompts[a.request.PromptIndex], Sequence: a.response.Sequence,
+		CacheHit: a.cacheHit(), SharedPrefix: a.request.SharedPrefix, Alone: a.request.Alone,
+		KL: a.kl, TotalKL: a.total().Sum, Prefilled: make([]bool, len(a.kl)), Sent: a.request.ID, Impurity: a.impurity,
 		Repeats: repeats, RepeatedJump: a.repeatedJump, PromptTokens: stat.OrZero(a.response.PromptTokens),
 	}
 	if a.grossNats > 0 {

@@ -163,13 +163,8 @@ func grow[T any](values []T, length int) []T {
 	return append(values, make([]T, max(length-len(values), 0))...)
 }
 
-// clusters is the KL of a slice by prompt. A prompt that never reached the slice has an empty cluster.
-func (t *tally) clusters(slice sliceID, subset subsetID) []stat.Cluster {
-	return t.parts[slice][subset].observed
-}
-
 // meanKL is over all positions; 0 if there is none.
-func (t *tally) meanKL() float64 { return stat.Pool(t.clusters(sliceAll, everyPosition)).Mean() }
+func (t *tally) meanKL() float64 { return stat.Pool(t.part(sliceAll, everyPosition).observed).Mean() }
 
 // part is all that was tallied of a slice.
 func (t *tally) part(slice sliceID, subset subsetID) partSums { return t.parts[slice][subset] }

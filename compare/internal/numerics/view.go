@@ -60,7 +60,7 @@ func (v *viewReading) addRun(number int, alignments []*alignment) {
 	}
 	v.lastRun = run
 	v.worstRuns = slices.DeleteFunc(v.worstRuns, func(earlier *runTally) bool {
-		return slices.Equal(earlier.clusters(sliceAll, everyPosition), run.clusters(sliceAll, everyPosition))
+		return slices.Equal(earlier.part(sliceAll, everyPosition).observed, run.part(sliceAll, everyPosition).observed)
 	})
 	slices.SortStableFunc(v.worstRuns, func(a, b *runTally) int { return cmp.Compare(b.meanKL(), a.meanKL()) })
 	v.worstRuns = v.worstRuns[:min(len(v.worstRuns), threshold.EarlierRuns)]

@@ -146,8 +146,3 @@ func spinning(stock, patched *Side) (why string, unlike bool) {
 	label := map[bool]string{true: stock.Label, false: patched.Label}[spins(stock)]
 	return "the " + label + " server kept the machine busy during the other's turns", true
 }
-
-// wasLoadedBeside says that inferpair had started the server while another was on the machine.
-func wasLoadedBeside(capture *record.Manifest) bool {
-	return capture.Schedule.Managed && hasPairs(capture)
-}

@@ -19,6 +19,15 @@ func successes(runs []*timedRun) (answers pool) {
 	return answers
 }
 
+func rowsOf(runs []*timedRun) (rows []result.RequestRow) {
+	for _, run := range runs {
+		for _, answer := range run.inOrder() {
+			rows = append(rows, answer.RequestRow)
+		}
+	}
+	return rows
+}
+
 // A figure is something that was measured of an answer, or nil.
 type figure func(*timedAnswer) *float64
 
@@ -59,10 +68,11 @@ func (p pool) total(count func(*timedAnswer) *int) (sum *int) {
 	return sum
 }
 
-func (p pool) timesToToken() map[string]*result.Distribution {
+// TimesToToken summarises, for each N, the times to the Nth token. A failed request has none.
+func TimesToToken(rows []result.RequestRow) map[string]*result.Distribution {
 	times, described := map[string][]float64{}, map[string]*result.Distribution{}
-	for _, a := range p {
-		for nth, at := range a.TimeToTokenS {
+	for _, row := range rows {
+		for nth, at := range row.TimeToTokenS {
 			times[nth] = append(times[nth], at)
 		}
 	}

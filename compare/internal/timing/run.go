@@ -11,6 +11,7 @@ import (
 	"github.com/inferpair/inferpair/capture/record"
 	"github.com/inferpair/inferpair/compare/internal/resources"
 	"github.com/inferpair/inferpair/compare/internal/source"
+	"github.com/inferpair/inferpair/compare/internal/stat"
 	"github.com/inferpair/inferpair/compare/result"
 )
 
@@ -79,9 +80,7 @@ func (r *timedRun) measure(a *timedAnswer, response *record.Response) {
 	hash := fnv.New64a()
 	_, _ = hash.Write([]byte(response.Text)) // cannot fail
 	a.textHash = hash.Sum64()
-	if a.OutputTokens != nil {
-		r.outputTokens += *a.OutputTokens
-	}
+	r.outputTokens += stat.OrZero(a.OutputTokens)
 	parts := response.Divided()
 	a.draft, a.reasoned, a.reasoningTokens = response.Draft, parts.Reasoning != "", parts.ReasoningTokens
 	if !a.reasoned {

@@ -139,7 +139,7 @@ func addDetails(s *result.Setting, runs []*timedRun) {
 	}
 	s.DecodeS = answers.describe(func(a *timedAnswer) *float64 { return a.decodeS })
 	s.DecodeTokensS = answers.describe(func(a *timedAnswer) *float64 { return a.DecodeTokensS })
-	s.OutputTokensS, s.TimeToTokenS = answers.describe(outputRate), answers.timesToToken()
+	s.OutputTokensS, s.TimeToTokenS = answers.describe(outputRate), TimesToToken(rowsOf(runs))
 	if s.DecodeTokensS != nil {
 		s.SummedDecodeTokensS = new(*s.DecodeTokensS.Mean * float64(runs[0].pass.Level))
 	}

@@ -22,7 +22,8 @@ type Side struct {
 
 // Watch begins to gather runs. The time to each answer's nth token is measured too.
 func Watch(capture *source.Source, slo result.SLO, nthToken int) *Side {
-	side := &Side{Source: capture, slo: slo, OwnMemory: wasLoadedBeside(capture.Manifest)}
+	loadedBeside := capture.Schedule.Managed && hasPairs(capture.Manifest) // while the other server was on the machine
+	side := &Side{Source: capture, slo: slo, OwnMemory: loadedBeside}
 	capture.OnTimed = func(pass *record.Pass) func(*source.Request, *record.Response) {
 		run := &timedRun{pass: pass, nthToken: nthToken}
 		side.runs = append(side.runs, run)
@@ -70,11 +71,7 @@ func (s *Side) MeasureAlone(cell *result.Cell, phase string) (warnings []string)
 	}
 	runs := s.runsOf(phase, cell.Level)
 	cell.Stock, _ = s.setting(runs, runs)
-	for _, run := range runs {
-		for _, answer := range run.inOrder() {
-			cell.Stock.PerRequest = append(cell.Stock.PerRequest, answer.RequestRow)
-		}
-	}
+	cell.Stock.PerRequest = rowsOf(runs)
 	return s.loadWarnings(cell, cell.Stock, runs)
 }
 
