@@ -86,9 +86,11 @@ type Lengths struct {
 }
 
 func (l *Lengths) finding() Finding {
-	tried := fmt.Sprintf("prompts of %s tokens fail, and of %s do not.", prose.Numbers(l.Failing), prose.Numbers(l.Passing))
+	tried := fmt.Sprintf("prompts of %s tokens fail, and of %s do not.",
+		prose.Numbers(l.Failing), prose.Numbers(l.Passing))
 	if l.Period == 0 {
-		return Finding{Kind: FindingSomeLengths, Summary: "It strikes some lengths only, in no period that was found: " + tried}
+		summary := "It strikes some lengths only, in no period that was found: " + tried
+		return Finding{Kind: FindingSomeLengths, Summary: summary}
 	}
 	finding, what := Finding{Kind: FindingContextPeriod, ContextPeriod: &l.Period}, "context"
 	if l.OfPrompt {

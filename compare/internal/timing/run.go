@@ -70,9 +70,11 @@ func (r *timedRun) add(request *source.Request, response *record.Response) {
 
 // inOrder are in the workload's order, so that no sum depends on the order in which they were stored.
 func (r *timedRun) inOrder() []timedAnswer {
-	slices.SortFunc(r.answers, func(a, b timedAnswer) int { return a.request.Index - b.request.Index })
+	slices.SortFunc(r.answers, byRequest)
 	return r.answers
 }
+
+func byRequest(a, b timedAnswer) int { return a.request.Index - b.request.Index }
 
 func (r *timedRun) measure(a *timedAnswer, response *record.Response) {
 	a.PromptTokens, a.OutputTokens, a.cachedTokens = response.PromptTokens, response.OutputTokens, response.CachedTokens

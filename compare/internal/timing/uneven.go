@@ -31,7 +31,7 @@ func quarterRatios(stock, patched *timedRun) (ratios []float64) {
 	var pairs []pair
 	theirs := patched.inOrder()
 	for _, ours := range stock.inOrder() {
-		at, found := slices.BinarySearchFunc(theirs, ours, func(a, b timedAnswer) int { return a.request.Index - b.request.Index })
+		at, found := slices.BinarySearchFunc(theirs, ours, byRequest)
 		if found && alike(ours, theirs[at]) {
 			pairs = append(pairs, pair{ours.sentS, *ours.E2ES, *theirs[at].E2ES})
 		}
