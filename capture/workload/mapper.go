@@ -178,7 +178,7 @@ func (m *mapper) checkCanaries() error {
 			err = errors.New("no request has that id")
 		case original.Phase != canary.Phase || original.Stage >= canary.Stage:
 			err = errors.New("that request must be in the same phase and an earlier stage")
-		case question(original) != question(canary):
+		case Question(original) != Question(canary):
 			err = errors.New("that request must have the same prompt, sampling and extra fields")
 		}
 		if err != nil {
@@ -188,10 +188,10 @@ func (m *mapper) checkCanaries() error {
 	return nil
 }
 
-// question is all of a request that decides its answer's tokens.
-func question(r record.Request) string {
-	return string(encodeRequest(record.Request{
+// Question identifies all of a request that decides its answer's tokens, at any length.
+func Question(r record.Request) string {
+	return Fingerprint([]record.Request{{
 		Prompt: r.Prompt, PromptIDs: r.PromptIDs, Messages: r.Messages, Sampling: r.Sampling, Extra: r.Extra,
 		MayEnd: r.MayEnd, Stop: r.Stop, Model: r.Model,
-	}))
+	}}, record.Workload{})
 }

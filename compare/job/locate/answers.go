@@ -37,15 +37,6 @@ func newAnswers(manifest record.Manifest) *answers {
 	return &answers{manifest: manifest, words: map[int32]string{}, byPrompt: map[string][]answer{}}
 }
 
-// promptKey is equal for requests that ask the same, at any length.
-func promptKey(r record.Request) string {
-	return workload.Fingerprint([]record.Request{{
-		Prompt: r.Prompt, PromptIDs: r.PromptIDs, Messages: r.Messages, Sampling: r.Sampling, Extra: r.Extra,
-		Model:  r.Model,
-		MayEnd: r.MayEnd, Stop: r.Stop,
-	}}, record.Workload{})
-}
-
 // learn adds a capture's first runs at the cell's level. A cell without a phase stands for every phase.
 func (a *answers) learn(capture *record.Capture, cell record.PassKey, runs int) error {
 	requests, err := capture.ReadRequests()
@@ -98,7 +89,7 @@ func (a *answers) learn(capture *record.Capture, cell record.PassKey, runs int) 
 		}
 	}
 	for _, request := range requests {
-		if passes, key := said[request.ID], promptKey(request); passes[firstRun] != nil {
+		if passes, key := said[request.ID], workload.Question(request); passes[firstRun] != nil {
 			a.byPrompt[key] = append(a.byPrompt[key], answer{request.MaxTokens, passes})
 		}
 	}
@@ -107,7 +98,7 @@ func (a *answers) learn(capture *record.Capture, cell record.PassKey, runs int) 
 
 // to is what the server would say to a request, pass by pass. It is nil if that is not known.
 func (a *answers) to(request record.Request) map[viewRun]*record.Response {
-	known := a.byPrompt[promptKey(request)]
+	known := a.byPrompt[workload.Question(request)]
 	if same := slices.IndexFunc(known, func(k answer) bool { return k.maxTokens == request.MaxTokens }); same >= 0 {
 		return known[same].passes
 	}

@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"github.com/inferpair/inferpair/capture/record"
+	"github.com/inferpair/inferpair/capture/workload"
 )
 
 func TestAShortAnswerIsTheStartOfAKnownOne(t *testing.T) {
@@ -29,7 +30,7 @@ func TestAShortAnswerIsTheStartOfAKnownOne(t *testing.T) {
 	} {
 		request, known := record.Request{Prompt: "p", MaxTokens: c.tokens}, newAnswers(record.Manifest{})
 		known.words = map[int32]string{1: "a", 2: "b", 3: "c", 4: "<s>", 5: "\xc3", 6: "\xa9"}
-		known.byPrompt[promptKey(request)] = []answer{{3, map[viewRun]*record.Response{firstRun: c.known}}}
+		known.byPrompt[workload.Question(request)] = []answer{{3, map[viewRun]*record.Response{firstRun: c.known}}}
 		if got := known.to(request)[firstRun]; !reflect.DeepEqual(got, c.want) {
 			t.Errorf("%s: got %+v, want %+v", name, got, c.want)
 		}
