@@ -37,39 +37,33 @@ func (it *item) takeConversation(fields *object) error {
 	return err
 }
 
-// parseConversation gives the turns up to the last human one.
-func parseConversation(system string, value []byte) ([]turn, error) {
-	turns, err := parseTurns(system, value)
-	for len(turns) > 0 && turns[len(turns)-1].role != "user" {
-		turns = turns[:len(turns)-1]
-	}
-	return turns, err
-}
-
-// parseTurns gives turns that alternate from the user after any system prompt, since many templates take no other.
-func parseTurns(system string, value []byte) (turns []turn, err error) {
+// parseConversation gives the turns up to the last human one. They alternate from the user after any system prompt,
+// since many templates take no other.
+func parseConversation(system string, value []byte) (turns []turn, err error) {
 	if !isArray(value) {
 		return nil, fmt.Errorf("conversations: want an array of turns, found %s", excerpt(value))
 	}
 	if system != "" {
 		turns = append(turns, turn{"system", system})
 	}
-	begun := false
+	asked := 0 // the turns up to the last human one
 	for element := range elements(value) {
 		next, err := parseTurn(element)
-		switch empty := strings.TrimSpace(next.text) == ""; {
+		switch empty, begun := strings.TrimSpace(next.text) == "", asked > 0; {
 		case err != nil:
 			return nil, fmt.Errorf("conversations: %w", err)
 		case next.role == "user" && empty, begun && (next.role == "tool" || next.role == "system"):
-			return turns, nil // What follows would make no sense without this turn.
+			return turns[:asked], nil // What follows would make no sense without this turn.
 		case empty, !begun && (next.role == "assistant" || next.role == "tool"):
 		case len(turns) > 0 && turns[len(turns)-1].role == next.role:
 			turns[len(turns)-1].text += "\n\n" + next.text
 		default:
-			turns, begun = append(turns, next), begun || next.role == "user"
+			if turns = append(turns, next); next.role == "user" {
+				asked = len(turns)
+			}
 		}
 	}
-	return turns, nil
+	return turns[:asked], nil
 }
 
 func parseTurn(element []byte) (turn, error) {

@@ -1,6 +1,7 @@
 package workload
 
 import (
+	"cmp"
 	_ "embed"
 	"fmt"
 
@@ -37,7 +38,7 @@ func supplements(source Source, tokenize Tokenizer) (Set, error) {
 			}
 		}
 	}
-	for _, err := range []error{
+	if err := cmp.Or(
 		add(batchStream, record.Supplement{Phase: "thorough-batch", Level: record.FullBatch}, tokens(batchTokens),
 			short(batchPrompts)),
 		add(longStream, record.Supplement{Phase: "thorough-long", Level: longPrompts}, tokens(longTokens),
@@ -45,10 +46,8 @@ func supplements(source Source, tokenize Tokenizer) (Set, error) {
 		add(cachedStream, record.Supplement{Phase: "thorough-cached", Level: 3, ScoresCached: true},
 			tokens(cachedOutput),
 			func(p *thoroughPlan) { p.addWarmPairs(min(cachedTokens, context/4)) }),
-	} {
-		if err != nil {
-			return Set{}, err
-		}
+	); err != nil {
+		return Set{}, err
 	}
 	// The longest of these prompts has about 200 bytes, each of which may be a token.
 	if context >= 512 {

@@ -43,13 +43,10 @@ func synthetic(source Source, tokenize Tokenizer) (Set, error) {
 	for i := range count {
 		length := lengths[i%len(lengths)]
 		request := author.write(length).request(fmt.Sprintf("synthetic-%02d-%d", i+1, length))
-		if author.err != nil {
-			return Set{}, author.err
-		}
 		request.Phase = "synthetic"
 		set.Requests = append(set.Requests, request)
 	}
-	return set, nil
+	return set, author.err
 }
 
 // Each kind of generated prompt has its own random stream, so that two phases never share a text.

@@ -63,9 +63,6 @@ func thorough(source Source, tokenize Tokenizer) (Set, error) {
 	plan.addWarmPairs(prefix)
 	plan.addSharedGroups(prefix)
 	plan.add(canary, "canary-again", record.Request{Stage: canaryStage, Repeats: plan.requests[0].ID})
-	if plan.author.err != nil {
-		return Set{}, plan.author.err
-	}
 
 	set := Set{Requests: firstOf(plan.requests, source.Count), Levels: []int{1, 3, 8},
 		Notes: plan.author.notes("thorough")}
@@ -84,7 +81,7 @@ func thorough(source Source, tokenize Tokenizer) (Set, error) {
 			"run; a lower context limit makes it faster.",
 			promptsPerBand, highestBand(longest)-1))
 	}
-	return set, nil
+	return set, plan.author.err
 }
 
 func thoroughContext(source Source) int {

@@ -2,6 +2,7 @@ package workload
 
 import (
 	"cmp"
+	"slices"
 )
 
 // isShareGPT is true of an array of turns that name their speakers in "from".
@@ -12,12 +13,8 @@ func isShareGPT(turns []byte) bool {
 
 // userAlone is true of an array of OpenAI messages in which nobody else speaks.
 func userAlone(messages []byte) bool {
-	for message := range elements(messages) {
-		if scalar(member(message, "role")) != "user" {
-			return false
-		}
-	}
-	return true
+	byAnother := func(message []byte) bool { return scalar(member(message, "role")) != "user" }
+	return !slices.ContainsFunc(slices.Collect(elements(messages)), byAnother)
 }
 
 // repeatsATurn says that a prompt is only a copy of one of the messages beside it, as in UltraChat.

@@ -20,9 +20,7 @@ func Write(w io.Writer, requests []record.Request) error {
 		if endsWithAssistant(request.Messages) { // Without the mark, reading the line would drop that turn.
 			line = append(line[:len(line)-1], `,"`+prefillField+`":true}`...)
 		}
-		if _, err := out.Write(append(line, '\n')); err != nil {
-			return err
-		}
+		_, _ = out.Write(append(line, '\n')) // Flush reports the first error.
 	}
 	return out.Flush()
 }
