@@ -47,7 +47,7 @@ func (m *Monitor) addAMD(root string) {
 		}, card)
 	}
 	if len(m.sources) > 0 && m.watcher != nil {
-		m.watcher.accounts = append(m.watcher.accounts, newAMDAccount(root, m.watcher.dir, m.inventory.GPUs))
+		m.watcher.accounts = append(m.watcher.accounts, newAMDAccount(root, m.watcher.dir, m.sources))
 	}
 }
 

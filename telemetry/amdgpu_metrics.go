@@ -28,7 +28,7 @@ func amdThrottle(table []byte) (causes string, ok bool) {
 	if hotspot := binary.LittleEndian.Uint16(table[hotspotOffset:]); hotspot < hotspotHot || hotspot == math.MaxUint16 {
 		status &^= hotspotBit
 	}
-	return throttleMasks{power: 0xffff, current: 0xffff << 16, thermal: 0xffff << 32}.describe(status), true
+	return throttleMasks{{"power", 0xffff}, {"current", 0xffff << 16}, {"thermal", 0xffff << 32}}.describe(status), true
 }
 
 // counterOffsets says where the running totals are in MI300's tables, by their minor version.

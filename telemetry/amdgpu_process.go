@@ -2,12 +2,12 @@ package telemetry
 
 import (
 	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
-
-	"github.com/inferpair/inferpair/capture/record"
 )
 
 // amdAccount finds who holds memory on AMD cards. KFD lists every ROCm process;
@@ -18,12 +18,8 @@ type amdAccount struct {
 	cards   map[string]string // KFD's gpu_id to PCI address; the partitions of a card share one
 }
 
-func newAMDAccount(root, procDir string, gpus []record.GPU) *amdAccount {
+func newAMDAccount(root, procDir string, known map[string]source) *amdAccount {
 	a := &amdAccount{kfdDir: filepath.Join(root, "sys/class/kfd/kfd"), procDir: procDir, cards: map[string]string{}}
-	known := map[string]bool{}
-	for _, gpu := range gpus {
-		known[gpu.Address] = true
-	}
 	nodes := filepath.Join(a.kfdDir, "topology/nodes")
 	for _, node := range listDir(nodes) {
 		id := readText(filepath.Join(nodes, node, "gpu_id"))
@@ -35,10 +31,10 @@ func newAMDAccount(root, procDir string, gpus []record.GPU) *amdAccount {
 		domain, _ := strconv.Atoi(facts["domain"]) // old kernels have none, and mean 0
 		slot := fmt.Sprintf("%04x:%02x:%02x.", domain, location>>8&0xff, location>>3&0x1f)
 		address := slot + strconv.Itoa(location&7)
-		if !known[address] { // a partition has its number in place of the function
+		if known[address] == nil { // a partition has its number in place of the function
 			address = slot + "0"
 		}
-		if known[address] {
+		if known[address] != nil {
 			a.cards[id] = address
 		}
 	}
@@ -46,14 +42,8 @@ func newAMDAccount(root, procDir string, gpus []record.GPU) *amdAccount {
 }
 
 func (a *amdAccount) account(tree *processTree) {
-	if len(a.cards) > 0 {
-		if _, err := os.Stat(filepath.Join(a.kfdDir, "proc")); err == nil {
-			var addresses []string
-			for _, address := range a.cards {
-				addresses = append(addresses, address)
-			}
-			tree.credit(addresses, a.kfdHoldings())
-		}
+	if len(a.cards) > 0 && isDir(filepath.Join(a.kfdDir, "proc")) {
+		tree.credit(slices.Collect(maps.Values(a.cards)), a.kfdHoldings())
 	}
 	// ROCm's memory shows in both places, so the two are not added.
 	for address, held := range a.drmClients(tree.members) {

@@ -13,7 +13,6 @@ import (
 	"strings"
 	"time"
 
-	dto "github.com/prometheus/client_model/go"
 	"github.com/prometheus/common/expfmt"
 	"github.com/prometheus/common/model"
 
@@ -70,6 +69,9 @@ func (m *Monitor) addExporter(ctx context.Context, rawURL string) error {
 	}
 	context.AfterFunc(m.life, e.client.CloseIdleConnections)
 	first, err := e.fetch(ctx)
+	if wrapper, ok := errors.AsType[*url.Error](err); ok {
+		err = wrapper.Err // the wrapper repeats the URL, which has the user name and the query in it
+	}
 	if err != nil {
 		return fmt.Errorf("cannot read the exporter at %s: %w; check --metrics-url", e.shown, err)
 	}
@@ -125,15 +127,11 @@ func newExporter(rawURL string) (*exporter, error) {
 }
 
 func (e *exporter) read(ctx context.Context) []Reading {
-	current, err := e.fetch(ctx)
-	if err != nil {
-		return nil
+	current, _ := e.fetch(ctx) // a failure leaves no page, in which nothing is found
+	if found := e.translate(current); found != nil {
+		return slices.Collect(maps.Values(found.readings))
 	}
-	found := e.translate(current)
-	if found == nil {
-		return nil
-	}
-	return slices.Collect(maps.Values(found.readings))
+	return nil
 }
 
 // awaitRenewal returns once a caching exporter has taken a new reading, so that what it says next is of the present.
@@ -160,12 +158,12 @@ func (e *exporter) awaitRenewal(ctx context.Context, interval time.Duration) {
 func (e *exporter) fetch(ctx context.Context) (page, error) {
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, e.url, nil)
 	if err != nil {
-		return nil, withoutURL(err)
+		return nil, err
 	}
 	request.Header.Set("Accept", "text/plain; version=0.0.4")
 	response, err := e.client.Do(request)
 	if err != nil {
-		return nil, withoutURL(err)
+		return nil, err
 	}
 	defer func() { _ = response.Body.Close() }() // nothing was written
 	if response.StatusCode != http.StatusOK {
@@ -173,20 +171,12 @@ func (e *exporter) fetch(ctx context.Context) (page, error) {
 	}
 	body, err := io.ReadAll(io.LimitReader(response.Body, scrapeLimit+1))
 	if err != nil {
-		return nil, withoutURL(err)
+		return nil, err
 	}
 	if len(body) > scrapeLimit {
 		return nil, fmt.Errorf("its answer is over %d MiB", scrapeLimit/mebi)
 	}
 	return parsePage(body)
-}
-
-// withoutURL drops net/http's copy of the URL, which has the user name and the query in it.
-func withoutURL(err error) error {
-	if wrapper, ok := errors.AsType[*url.Error](err); ok {
-		return wrapper.Err
-	}
-	return err
 }
 
 func parsePage(body []byte) (page, error) {
@@ -202,17 +192,12 @@ func parsePage(body []byte) (page, error) {
 	parsed := page{}
 	for name, family := range families {
 		for _, metric := range family.GetMetric() {
-			row := series{labels: map[string]string{}}
-			switch family.GetType() {
-			case dto.MetricType_GAUGE:
-				row.value = metric.GetGauge().GetValue()
-			case dto.MetricType_COUNTER:
-				row.value = metric.GetCounter().GetValue()
-			case dto.MetricType_UNTYPED:
-				row.value = metric.GetUntyped().GetValue()
-			default:
+			if metric.Gauge == nil && metric.Counter == nil && metric.Untyped == nil {
 				continue
 			}
+			// A metric has one of these types, and the other two read as 0.
+			value := metric.GetGauge().GetValue() + metric.GetCounter().GetValue() + metric.GetUntyped().GetValue()
+			row := series{map[string]string{}, value}
 			for _, label := range metric.GetLabel() {
 				row.labels[label.GetName()] = label.GetValue()
 			}

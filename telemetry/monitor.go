@@ -7,6 +7,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -142,10 +143,7 @@ func (m *Monitor) choose(names []string) error {
 			return fmt.Errorf("there is no GPU %q to sample, so leave out --gpu (%s)",
 				name, strings.Join(m.inventory.Notes, "; "))
 		}
-		var known []string
-		for _, gpu := range m.inventory.GPUs {
-			known = append(known, gpu.Address)
-		}
+		known := slices.Sorted(maps.Keys(m.sources))
 		return fmt.Errorf("there is no GPU %q to sample; give --gpu one of %q", name, known)
 	}
 	m.inventory.GPUs = slices.DeleteFunc(m.inventory.GPUs, func(gpu record.GPU) bool { return !chosen[gpu.Address] })

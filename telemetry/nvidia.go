@@ -53,7 +53,9 @@ var nvidiaFields = []nvidiaField{
 
 // nvidiaThrottle holds NVML's clock event reasons: power cap and brake, thermal, any other slowdown by the board, and
 // the board's operating and reliability limits, which a sound card meets under load.
-var nvidiaThrottle = throttleMasks{power: 0x04 | 0x80, thermal: 0x20 | 0x40, hardware: 0x08, policy: 0x200 | 0x400}
+var nvidiaThrottle = throttleMasks{
+	{"power", 0x04 | 0x80}, {"thermal", 0x20 | 0x40}, {"hardware", 0x08}, {"policy", 0x200 | 0x400},
+}
 
 // nvidiaSMI keeps the newest rows of two looping queries, one of sensors and one of processes.
 type nvidiaSMI struct {

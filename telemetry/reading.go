@@ -1,6 +1,7 @@
 package telemetry
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"math"
@@ -113,23 +114,19 @@ func (r Reading) set(name string, value float64) {
 }
 
 // throttleMasks says which bits of a driver's status word stand for each cause of a lowered clock.
-type throttleMasks struct{ power, current, thermal, hardware, policy uint64 }
+type throttleMasks []struct {
+	cause string
+	bits  uint64
+}
 
 func (m throttleMasks) describe(status uint64) string {
 	var causes []string
-	for _, cause := range []struct {
-		name string
-		mask uint64
-	}{{"power", m.power}, {"current", m.current}, {"thermal", m.thermal}, {"hardware", m.hardware},
-		{"policy", m.policy}} {
-		if status&cause.mask != 0 {
-			causes = append(causes, cause.name)
+	for _, mask := range m {
+		if status&mask.bits != 0 {
+			causes = append(causes, mask.cause)
 		}
 	}
-	if len(causes) == 0 {
-		return "none"
-	}
-	return strings.Join(causes, ",")
+	return cmp.Or(strings.Join(causes, ","), "none")
 }
 
 var pciAddress = regexp.MustCompile(`^(?:([0-9a-f]{1,8}):)?([0-9a-f]{2}:[0-9a-f]{2}\.[0-7])$`)
