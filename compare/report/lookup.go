@@ -1,6 +1,7 @@
 package report
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/inferpair/inferpair/compare/result"
@@ -81,10 +82,5 @@ func (v Variant) warnings() []string {
 
 // levelNamed is an empty cell if there is no such level.
 func (v Variant) levelNamed(name string) *result.Cell {
-	for _, level := range v.Result.Cells {
-		if level.Name() == name {
-			return level
-		}
-	}
-	return &result.Cell{}
+	return orZero(cmp.Or(v.levelsWhere(func(level *result.Cell) bool { return level.Name() == name })...))
 }

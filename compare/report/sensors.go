@@ -47,15 +47,13 @@ var knownSensors = []sensor{
 
 // sampledSensors lists the sensors that any setting has, the known ones first.
 func (v Variant) sampledSensors() []sensor {
-	files := map[string]bool{}
+	files := map[string]*result.Distribution{}
 	for _, side := range v.settings() {
-		for file := range side.setting.Telemetry {
-			files[file] = true
-		}
+		maps.Copy(files, side.setting.Telemetry)
 	}
 	var sampled []sensor
 	for _, known := range knownSensors {
-		if files[known.file] {
+		if _, has := files[known.file]; has {
 			if label := v.temperatureLabel(known.file); label != "" {
 				known.name = label + " temperature"
 			}

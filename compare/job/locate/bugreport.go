@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -213,8 +212,6 @@ func tokenName(token result.Alternative) string {
 	return fmt.Sprintf("%q (id %d)", token.Text, token.ID)
 }
 
-var backticks = regexp.MustCompile("`+")
-
 // codeBlock fences text so that nothing in it can end the block. It spells out what cannot be seen, and cuts the
 // middle out of a long text.
 func codeBlock(text string) string {
@@ -228,10 +225,8 @@ func codeBlock(text string) string {
 			string(runes[len(runes)-longestBlock/2:]))
 	}
 	fence := "```"
-	for _, run := range backticks.FindAllString(text, -1) {
-		if len(run) >= len(fence) {
-			fence = run + "`"
-		}
+	for strings.Contains(text, fence) {
+		fence += "`"
 	}
 	return fence + "text\n" + text + "\n" + fence
 }

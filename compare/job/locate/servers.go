@@ -1,6 +1,7 @@
 package locate
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -178,10 +179,8 @@ func (s *searcher) capture(ctx context.Context, plan capture.Plan) (*record.Capt
 	err := s.captureUp(ctx, plan, dir)
 	s.crashed = s.crashed || isCrash(err)
 	taken, openErr := record.Open(dir)
-	if openErr != nil && err != nil {
-		return nil, err
-	} else if openErr != nil {
-		return nil, openErr
+	if openErr != nil {
+		return nil, cmp.Or(err, openErr)
 	}
 	last := 0
 	for i := range taken.Passes {
@@ -226,9 +225,7 @@ func (s *searcher) newFolder() string {
 
 func writeRequests(path string, requests []record.Request) error {
 	var text strings.Builder
-	if err := workload.Write(&text, requests); err != nil {
-		return err
-	}
+	_ = workload.Write(&text, requests) // a builder takes every write
 	if err := os.WriteFile(path, []byte(text.String()), 0o666); err != nil {
 		return fmt.Errorf("cannot write the case: %w", err)
 	}

@@ -45,7 +45,7 @@ func (c *Client) Stream(
 	})
 	response, failure := c.send(ctx, route, encoded)
 	if failure == nil {
-		defer closeBody(response)
+		defer response.Body.Close()
 		var stream io.Reader
 		if answer.whole {
 			failure = answer.readWhole(ctx, response.Body, len(call.Request.Stop) > 0)

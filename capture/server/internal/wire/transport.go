@@ -101,14 +101,11 @@ func (c *Client) send(ctx context.Context, route string, body []byte) (*http.Res
 		return nil, c.transportFailure(ctx, record.FailureConnect, err)
 	}
 	if response.StatusCode != http.StatusOK {
-		defer closeBody(response)
+		defer response.Body.Close()
 		return nil, c.statusFailure(route, response)
 	}
 	return response, nil
 }
-
-// closeBody drops the connection. What was wanted of it has been read, so an error changes nothing.
-func closeBody(response *http.Response) { _ = response.Body.Close() }
 
 // fetch returns a whole answer of at most limit bytes.
 func (c *Client) fetch(ctx context.Context, route string, body []byte, limit int) ([]byte, *record.Failure) {
@@ -122,7 +119,7 @@ func (c *Client) fetch(ctx context.Context, route string, body []byte, limit int
 	if failure != nil {
 		return nil, failure
 	}
-	defer closeBody(response)
+	defer response.Body.Close()
 	answer, err := io.ReadAll(io.LimitReader(response.Body, int64(limit)+1))
 	switch {
 	case err != nil:

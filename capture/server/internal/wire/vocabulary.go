@@ -1,8 +1,8 @@
 package wire
 
 import (
-	"bytes"
 	"context"
+	"maps"
 	"slices"
 	"strings"
 	"sync"
@@ -110,11 +110,7 @@ func (c *Client) Vocabulary(ctx context.Context) map[int32][]byte {
 	}
 	c.vocabulary.mutex.Lock()
 	defer c.vocabulary.mutex.Unlock()
-	known := make(map[int32][]byte, len(c.vocabulary.spellings))
-	for id, spelling := range c.vocabulary.spellings {
-		known[id] = bytes.Clone(spelling)
-	}
-	return known
+	return maps.Clone(c.vocabulary.spellings) // a spelling never changes
 }
 
 // Spell is the text of some tokens, or empty if the server does not tell.
