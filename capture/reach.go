@@ -205,7 +205,8 @@ func (s *Side) sendTogether(ctx context.Context, requests []record.Request, nonc
 		})
 	}
 	group.Wait()
-	if slices.ContainsFunc(responses, func(r record.Response) bool { return r.Error != nil && !r.Error.CausedByOutput() }) {
+	refused := func(r record.Response) bool { return r.Error != nil && !r.Error.CausedByOutput() }
+	if slices.ContainsFunc(responses, refused) {
 		return nil
 	}
 	return responses
