@@ -22,7 +22,7 @@ type prBlock struct {
 }
 
 func headed(title string, weight int) *prBlock {
-	return &prBlock{heading: "<b>" + title + "</b>\n\n", weight: weight}
+	return &prBlock{heading: "\n<b>" + title + "</b>\n\n", weight: weight}
 }
 
 func (b *prBlock) String() string {
@@ -32,7 +32,7 @@ func (b *prBlock) String() string {
 	} else if len(b.lines) == 0 {
 		return ""
 	}
-	return b.heading + text + "\n"
+	return b.heading + text
 }
 
 // renderPR writes the part of a report that a reviewer needs, as a comment on a pull request.
@@ -65,11 +65,11 @@ func renderPR(full document) ([]byte, error) {
 		lines := each(strings.Split(doc.options.Reproduce, "\n"), Plain)
 		repeat.lines = []string{markdownCode(lines)}
 	}
-	open := []*prBlock{summary, note, why, prTable(doc), notCovered, hardware}
+	open := []*prBlock{summary, note, hardware, why, prTable(doc), notCovered}
 	closed := []*prBlock{repeat, warnings, files, folded}
 	for {
-		text := fmt.Sprintf("## %s%s\n\n%s<details><summary>Details, and the command to repeat it</summary>\n\n%s"+
-			"</details>\n\n<sub>%s</sub>\n", statusMarks[doc.Status], markdownText(doc.Title),
+		text := fmt.Sprintf("## %s%s\n\n%s\n<details><summary>Details, and the command to repeat it</summary>\n%s"+
+			"\n</details>\n\n<sub>%s</sub>\n", statusMarks[doc.Status], markdownText(doc.Title),
 			strings.Join(each(open, (*prBlock).String), ""), strings.Join(each(closed, (*prBlock).String), ""),
 			markdownText(doc.Footer))
 		cost := func(block *prBlock) int { return block.weight * len(strings.Join(block.lines, "")) }
@@ -86,7 +86,7 @@ func prTable(doc document) *prBlock {
 	block := &prBlock{weight: 2}
 	if tables := doc.ranked(terminalOverview, figures); len(tables) > 0 && tables[0].Table != nil {
 		grid := tables[0].Table.Parts()[0]
-		block.heading, block.lines = markdownHead(grid), each(grid.Rows, markdownRow)
+		block.heading, block.lines = "\n"+markdownHead(grid), each(grid.Rows, markdownRow)
 	}
 	return block
 }

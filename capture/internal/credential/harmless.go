@@ -19,7 +19,8 @@ var (
 	usualWord = regexp.MustCompile(`^(?i:` +
 		`cd|exec|export|source|set|trap|wait|if|then|else|fi|for|in|while|until|do|done|[#{}\[\]!.$]|` +
 		`(llama|lmdeploy|trtllm|text-generation)[a-z_-]*|vllm|sglang|ollama|python[\d.]*|uv|docker|podman|ssh|` +
-		`cmake|make|ninja|pip|venv|\.venv|build|Release|demo|serve|run|start|stop|kill|rm|compose|up|down|checkout|switch|install|main|debug|info|warning|error|` +
+		`cmake|make|ninja|pip|venv|\.venv|build|Release|main|debug|info|warning|error|` +
+		`demo|serve|run|start|stop|kill|rm|compose|up|down|checkout|switch|install|BatchMode=yes|` +
 		`auto|all|default|cpu|localhost(:\d+)?|(cuda|rocm|vulkan):?\d*|` +
 		`(b?f|fp|b?float|int)\d+(_e\dm\d)?|i?q\d(_[a-z\d]{1,3})*)$`)
 	// usualFile matches the name of a model, a program's source or its settings.
@@ -32,7 +33,7 @@ var (
 		`(cache|spec|data)-type[a-z-]*|alias|hf-repo|tokenizer|quantization|chat-template|samplers|device|numa|` +
 		`rope-scaling|override-(tensor|kv)|pooling|task|runner|custom-ops|torchao-config|lora-modules|` +
 		`host|gpus|ipc|network|name|patch)$|` +
-		`^((GGML|NCCL|OMP)_\w+|\w+_(BACKEND|DEVICES|DTYPE|MODE|LEVEL|METHOD|ALLOC_CONF))$`)
+		`^((GGML|NCCL|OMP)_\w+|\w+_(BACKEND|DEVICES|DTYPE|MODE|LEVEL|METHOD|ALLOC_CONF)|(\w+_)?(IMAGE|BUILD|MODEL))$`)
 	plainName = regexp.MustCompile(`^[\w.,;:=/@+*|()\[\]^$?\\-]{1,100}$`)
 	// usualSegment matches the parts of the paths at which servers and exporters answer.
 	usualSegment = regexp.MustCompile(`^(v\d+|api|openai|chat|completions|models|metrics|health|resolve|main|)$`)
@@ -40,6 +41,7 @@ var (
 
 // isHarmless reports whether a value cannot be a credential. It was given under a flag or a variable, or under none.
 func (s *Screen) isHarmless(name, value string) bool {
+	value = strings.ReplaceAll(value, "{port}", "1")
 	expanded := variable.ReplaceAllStringFunc(value, func(use string) string {
 		if variable.FindStringSubmatch(use)[2] != "" {
 			return use // it has a default, which is a value like any other
@@ -55,7 +57,7 @@ func (s *Screen) isHarmless(name, value string) bool {
 	switch {
 	case value == Mark, reference.MatchString(value) && variable.FindString(value) == value, missing == nil,
 		onOrOff.MatchString(value), quantity.MatchString(value), usualWord.MatchString(value),
-		value == "{port}", slices.Contains(s.known, value):
+		slices.Contains(s.known, value), strings.HasPrefix(value, "--") && flagName.MatchString(value):
 		return true
 	case strings.Contains(value, "://"):
 		return false

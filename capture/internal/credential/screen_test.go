@@ -21,6 +21,7 @@ func TestAScreenShowsOnlyWhatIsKnownToBeHarmless(t *testing.T) {
 		`CUDA_VISIBLE_DEVICES=0,1 GGML_CUDA_FORCE=mmq python3 -m sglang.launch_server --x "$KEY" --y $HERE/old`,
 		`docker run --rm --gpus all -p 127.0.0.1:8000:8000 -e X_TOKEN=[redacted] vllm/vllm-openai:v0.36.0`,
 		`NCCL_ALGO=Ring vllm serve m.gguf -O3 --tool_call_parser hermes --temp .7 --cpu-range 0-7 -C 0xff -ctxcp 8`,
+		`export IMAGE=server:new FLAG=--no-mmap; podman run --name gate-{port} -p 127.0.0.1:{port}:8000 "$IMAGE"`,
 		`docker run ghcr.io/ggml-org/llama.cpp:server-cuda -ot 'blk\.[0-9]?\.ffn$=CPU' --config '{"custom_ops":["+rms"]}'`,
 		`VAULT=«zebra/9fK3-dT8v» serve --vault «zebraQx7Lm2Pw/9fK3-dT8vBn1Yc5» --license-type «word»`,
 		`MINE=«word» serve -x «word» --anything=«word» «word» «-pword» --who «me:word» --b «c2VjcmV0Cg==»`,

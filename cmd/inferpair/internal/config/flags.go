@@ -55,7 +55,7 @@ func (s setting) repeatable() bool {
 	return s.value.Kind() == reflect.Slice || s.value.Type() == reflect.TypeFor[List]()
 }
 
-var placeholder = regexp.MustCompile(`\b[A-Z][A-Z_]*\b`)
+var placeholder = regexp.MustCompile(`\b[A-Z][A-Z_=]*\b`)
 
 func (s setting) help() string {
 	return strings.ReplaceAll(s.tag.Get("help"), "{formats}", report.FormatNames())
