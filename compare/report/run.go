@@ -20,7 +20,7 @@ var verdictTitles = map[result.Status]string{
 func (v Variant) title() string {
 	verdict := orZero(v.Verdict)
 	buts := verdict.Rises
-	if design := v.Result.Design; design.Unproven != "" && design.NotJudged == "" {
+	if design := v.Result.Design; design.Unproven != "" && len(v.timedLevels()) > 0 {
 		buts = append(slices.Clip(buts), "its speed is unproven")
 	}
 	if orZero(orZero(v.Result.Patched).Schedule).Quick {

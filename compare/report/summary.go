@@ -166,12 +166,17 @@ func (v Variant) speedInWords() string {
 	if reason := v.Result.Design.NotJudged; reason != "" {
 		return asSentence("not judged: " + reason)
 	}
-	judged := v.levelsWhere(func(level *result.Cell) bool { return throughputWords[v.labels(level).Speed] != "" })
+	judged := v.timedLevels()
 	if len(judged) == 0 {
 		return "Not judged."
 	}
 	labels := labelled(judged, func(level *result.Cell) string { return throughputWords[v.labels(level).Speed] })
 	return joinKnown(" ", "Throughput is "+labels+".", v.Verdict.SpeedDoubt)
+}
+
+// timedLevels are those whose speed was judged.
+func (v Variant) timedLevels() []*result.Cell {
+	return v.levelsWhere(func(level *result.Cell) bool { return throughputWords[v.labels(level).Speed] != "" })
 }
 
 // labelled groups the levels by label, as in "higher at concurrency 1 and 3; lower at 8".

@@ -31,6 +31,14 @@ func (r *stageReading) checkSettings() {
 			stockActs += int(indicator(r.stock.passesOver(p.stock)))
 			patchedActs += int(indicator(r.patched.passesOver(p.patched)))
 		}
+		if setting == record.SeveralChoices && stockActs > threshold.WrongAnswers {
+			// Their top-p allows only the best token, so a stock that ignores it is no standard for them.
+			for _, p := range pairs {
+				r.stock.wrong(setting, p.stock, nil, "passes over the best token, which alone its top-p allows")
+				r.patched.right(setting, p.patched)
+			}
+			continue
+		}
 		ignored := patchedActs == 0 && stockActs > threshold.WrongAnswers
 		for _, p := range pairs {
 			r.stock.right(setting, p.stock)
