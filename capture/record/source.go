@@ -18,6 +18,9 @@ type Source struct {
 	// Root is the top of the side's own tree, and Dir the folder in it where its commands run.
 	Root string `json:"root"`
 	Dir  string `json:"dir"`
+	From string `json:"from"` // the folder of the user's checkout in which the run was started
+	// Workload has the flags that stand for the run's workload, which a config file may have given.
+	Workload []string `json:"workload,omitempty"`
 }
 
 // String names the source as in "1a2b3c4d5e (main)".

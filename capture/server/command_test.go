@@ -10,8 +10,21 @@ import (
 
 func TestAServerMustRunSomethingOfItsTree(t *testing.T) {
 	root := t.TempDir()
-	if err := os.MkdirAll(filepath.Join(root, "build"), 0o777); err != nil || os.WriteFile(root+"/build/server", nil, 0o777) != nil {
-		t.Fatal(err)
+	installed := t.TempDir()
+	for _, path := range []string{
+		root + "/build/server", root + "/build/libk.so", root + "/python/engine/__init__.py", root + "/python/engine/ops/norm.py",
+		installed + "/engine/ops/norm.py",
+	} {
+		if err := os.MkdirAll(filepath.Dir(path), 0o777); err != nil || os.WriteFile(path, nil, 0o777) != nil {
+			t.Fatal(err)
+		}
+	}
+	files := func(paths ...string) *record.Digest {
+		var seen record.Digest
+		for _, path := range paths {
+			seen.Files = append(seen.Files, record.FileDigest{Path: path})
+		}
+		return &seen
 	}
 	python := func(roots ...string) *record.Digest {
 		return &record.Digest{Files: []record.FileDigest{{Path: "/usr/bin/python3"}}, SourceRoots: roots}
@@ -23,6 +36,11 @@ func TestAServerMustRunSomethingOfItsTree(t *testing.T) {
 	}{
 		{"vllm serve m --chat-template ./t.jinja", python("/usr/lib/site-packages", "/home/me/vllm"), false},
 		{"vllm serve m", python(root + "-other"), false},
+		{"NEW=1 llama-server --path .", files("/opt/bin/llama-server"), false},
+		{"build/server", files(root+"/build/server", root+"/build/libk.so", "/opt/libcuda.so.1"), true},
+		{"LD_LIBRARY_PATH=/opt build/server", files(root+"/build/server", "/opt/libk.so.0.9"), false},
+		{"PYTHONPATH=. python -m engine", python(root, installed), false},
+		{"PYTHONPATH=python python -m engine", python(root+"/python", installed), true},
 		{".venv/bin/vllm serve m", python(root + "/.venv/lib/site-packages"), true},
 		{"docker run --rm one-tag build/server", nil, false},
 		{"docker run --rm $(cat image.id)", nil, true},
@@ -31,7 +49,7 @@ func TestAServerMustRunSomethingOfItsTree(t *testing.T) {
 		{"llama-server -m m.gguf", nil, false},
 		{"build/server -m m.gguf", nil, true},
 	} {
-		s := Server{Target: Target{Command: c.command, Source: &record.Source{Root: root, Dir: root}}, Info: &record.Server{ProgramDigest: c.seen}}
+		s := Server{Target: Target{Command: c.command, Source: &record.Source{Root: root, Dir: root, Changed: []string{"python/engine/ops/norm.py"}}}, Info: &record.Server{ProgramDigest: c.seen}}
 		if err := s.CheckSource(); (err == nil) != c.runs {
 			t.Errorf("%s: %v", c.command, err)
 		}

@@ -5,15 +5,18 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"path/filepath"
 
 	"github.com/dustin/go-humanize"
 	"github.com/urfave/cli/v3"
 
 	"github.com/inferpair/inferpair/capture/record"
+	"github.com/inferpair/inferpair/capture/server"
 	"github.com/inferpair/inferpair/capture/server/checkout"
 	"github.com/inferpair/inferpair/cmd/inferpair/internal/config"
 	"github.com/inferpair/inferpair/compare/job"
+	"github.com/inferpair/inferpair/compare/job/locate"
 	"github.com/inferpair/inferpair/compare/job/rundir"
 	"github.com/inferpair/inferpair/compare/report"
 )
@@ -37,15 +40,10 @@ func openTrees(ctx context.Context, cmd *cli.Command, source config.Source, say 
 	return trees, trees.Place(ctx, isInferpairs)
 }
 
-// isInferpairs reports whether a file is the config file, or lies in the folder of a run or in the cache.
+// isInferpairs reports whether a file is the config file, comes from a run or lies in the cache.
 func isInferpairs(path string) bool {
 	cache, _ := checkout.Cache() // the trees were found in it
-	for dir := filepath.Dir(path); dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
-		if dir == cache || rundir.HasReports(dir) {
-			return true
-		}
-	}
-	return filepath.Base(path) == config.DefaultFile
+	return filepath.Base(path) == config.DefaultFile || record.Within(cache, path) || rundir.Wrote(path)
 }
 
 // buildFor readies the trees, which may be nil, for a job that has been checked.
@@ -93,4 +91,15 @@ func runBuilt(
 		}
 	}
 	return outcome, err
+}
+
+// searchInTrees has locate use the builds of a run with --git, which are held until it closes them. The script that it
+// leaves builds the checkout anew, and so follows the user's repairs.
+func searchInTrees(search *locate.Search, stock, patched *record.Source) (io.Closer, error) {
+	for target, source := range map[*server.Target]*record.Source{&search.Job.Stock: stock, &search.Job.Patched: patched} {
+		target.Command = record.CommandLine("cd", source.Dir) + " || exit\n" + target.Command
+	}
+	search.From = patched.From
+	search.Args = append(search.Args, "--git", stock.Commit+".."+patched.Ref, "--build", patched.Build)
+	return checkout.Hold(stock, patched)
 }

@@ -36,6 +36,7 @@ func newWorkspace(t *testing.T) workspace {
 	}
 	w := workspace{T: t, home: t.TempDir()}
 	w.dir = w.home
+	w.sh(0, `ln -s "$SELF" inferpair`)
 	w.sh(0, `git config --global user.name n; git config --global user.email n@example.org; git init -qb main server`)
 	w.dir = filepath.Join(w.home, "server")
 	return w
@@ -44,8 +45,9 @@ func newWorkspace(t *testing.T) workspace {
 // sh runs a script in which `inferpair` is the program, and gives all that it prints.
 func (w workspace) sh(want int, script string) string {
 	w.Helper()
-	shell := exec.CommandContext(w.Context(), "sh", "-ec", `inferpair() { "$SELF" "$@"; }; `+script)
-	shell.Dir, shell.Env = w.dir, append(os.Environ(), "HOME="+w.home, "XDG_CACHE_HOME=", "SELF="+self(w.T))
+	shell := exec.CommandContext(w.Context(), "sh", "-ec", script)
+	shell.Dir, shell.Env = w.dir, append(os.Environ(), "HOME="+w.home, "XDG_CACHE_HOME=", "SELF="+self(w.T),
+		"PATH="+w.home+":"+os.Getenv("PATH"))
 	output, _ := shell.CombinedOutput()
 	if code := shell.ProcessState.ExitCode(); code != want {
 		w.Fatalf("%s: exit %d, want %d\n%s", script, code, want, output)
@@ -96,10 +98,13 @@ func TestFromACommitToAComment(t *testing.T) {
 	if wantText(t, output, "with uncommitted changes; 2 changed files"); strings.Contains(output, "stock: building") {
 		t.Error("stock was built again")
 	}
-	wantText(t, w.sh(exitSetUp, "inferpair locate ../faulty"), "cd "+w.home, "were not run")
+	wantText(t, w.sh(exitSetUp, "inferpair locate ../faulty"), builtCommand, "were not run")
 	wantText(t, w.sh(exitPass, "inferpair locate ../faulty --yes"), "It failed again when replayed")
+	w.sh(exitFail, "cd /; sh "+w.home+"/faulty/case/run.sh")
 
 	w.sh(0, ": >kernel")
+	w.sh(exitPass, "sh ../faulty/case/run.sh --tolerance exact")
+	wantText(t, w.sh(exitSetUp, "inferpair locate ../faulty --yes"), "builds have been replaced")
 	wantText(t, run(exitSetUp, " --out ../faulty --resume", 0), "its sources have changed")
 	wantText(t, w.sh(exitPass, "inferpair run --again --out ../faulty"), "1 changed file")
 	run(exitPass, "", 0)
@@ -125,8 +130,23 @@ func TestAServerFromOutsideTheTreeDoesNotPass(t *testing.T) {
 	w := newWorkspace(t)
 	w.sh(0, `echo 1 >kernel; git add .; git commit -qm 1; echo 2 >kernel`)
 	job := "inferpair run --git main " + fewFlags
-	wantText(t, w.sh(exitInconclusive, job+` --cmd '"$SELF" `+beBuilt+` {port}'`), "byte-identical programs")
+	wantText(t, w.sh(exitSetUp, job+` --patched-env NEW=1 --cmd '"$SELF" `+beBuilt+` {port}'`), "nothing from its own tree")
 	wantText(t, w.sh(exitSetUp, job+" --stock 127.0.0.1:1 --patched 127.0.0.1:2"), "--git needs --cmd")
+}
+
+func TestWhatAScriptReadsCountsAndARunsOwnFilesDoNot(t *testing.T) {
+	long(t)
+	w := newWorkspace(t)
+	w.sh(0, fmt.Sprintf(`: >kernel; echo 1 >notes; echo '*.gguf' >.gitignore; echo weights >model.gguf; : >../settings
+		echo '. ~/settings; exec %s' >serve; git add .; git commit -qm 1; echo 2 >notes
+		printf '[workload]\nseed = 5\n' >inferpair.toml`, strings.Replace(builtCommand, "{port}", "$1", 1)))
+	job := "inferpair run --git main --cmd 'sh serve {port} model.gguf' " + record.CommandLine("--build", buildCommand) + " " + fewFlags
+	w.sh(exitPass, job+" --out .")
+	wantText(t, readFile(t, w.dir, "report.pr.md"), "--seed=5", "chmod +x")
+	w.sh(0, "mkdir web; echo {} >web/manifest.json; echo 1 >web/new.cu")
+	wantText(t, w.sh(exitPass, job), "nothing has changed", "3 changed files: notes, web/manifest.json and web/new.cu.")
+	w.sh(0, "echo export KERNEL=--size=2 >../settings")
+	wantText(t, w.sh(exitPass, job), "stock: starting the server")
 }
 
 func TestVariablesTellTwoSidesApart(t *testing.T) {

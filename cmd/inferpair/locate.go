@@ -88,6 +88,14 @@ func (a *app) locate(ctx context.Context, cmd *cli.Command) error {
 		Job: work, Dir: dir, Failure: failure, Budget: cmd.Duration("budget"), Args: serverArgs(cmd, settings),
 		Redact: settings.Output.Redact, Say: progress.say,
 	}
+	if stock, patched := failure.Result.Stock.Server.Source, failure.Result.Patched.Server.Source; stock != nil &&
+		patched != nil && !(cmd.IsSet("stock-cmd") && cmd.IsSet("patched-cmd")) {
+		held, err := searchInTrees(&search, stock, patched)
+		if err != nil {
+			return err
+		}
+		defer held.Close()
+	}
 	if search.Stock, err = record.Open(captures.Stock); err != nil {
 		return err
 	}
@@ -150,11 +158,7 @@ func (a *app) adoptServers(ctx context.Context, cmd *cli.Command, settings *conf
 	var stored []string
 	for i, server := range []*config.Server{&settings.Stock, &settings.Patched} {
 		was := []*result.Side{run.Stock, run.Patched}[i].Server
-		flag := []string{"stock-cmd", "patched-cmd"}[i]
-		if was.Source != nil && !cmd.IsSet(flag) && !cmd.IsSet("cmd") { // so it is the run's tree that is searched
-			server.Cmd = "cd " + record.CommandLine(was.Source.Dir) + " || exit\n" + cmp.Or(server.Cmd, was.Command)
-			stored = append(stored, report.Plain(server.Cmd))
-		} else if server.Cmd == "" && server.URL == "" && was.Command != "" {
+		if server.Cmd == "" && server.URL == "" && was.Command != "" {
 			server.Cmd, stored = was.Command, append(stored, report.Plain(was.Command))
 		}
 		if server.Cmd != "" && server.StopCmd == "" && was.StopCommand != "" {

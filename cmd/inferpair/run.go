@@ -120,6 +120,7 @@ func (a *app) newJob(
 	}
 	if a.trees != nil {
 		work.Stock.Source, work.Patched.Source = a.trees.Stock, a.trees.Patched
+		a.trees.Patched.Workload = settings.Workload.Args()
 	}
 	work.Reference, err = settings.Target(settings.Reference, "reference", own.Reference)
 	return work, err

@@ -20,7 +20,7 @@ var (
 		`cd|exec|export|source|set|trap|wait|if|then|else|fi|for|in|while|until|do|done|[#{}\[\]!.$]|` +
 		`(llama|lmdeploy|trtllm|text-generation)[a-z_-]*|vllm|sglang|ollama|python[\d.]*|uv|docker|podman|ssh|` +
 		`cmake|make|ninja|pip|venv|\.venv|build|Release|main|debug|info|warning|error|` +
-		`demo|serve|run|start|stop|kill|rm|compose|up|down|checkout|switch|install|BatchMode=yes|` +
+		`demo|serve|run|start|stop|kill|rm|compose|up|down|checkout|switch|install|BatchMode=yes|\+x|\.\[[a-z,]+\]|` +
 		`auto|all|default|cpu|localhost(:\d+)?|(cuda|rocm|vulkan):?\d*|` +
 		`(b?f|fp|b?float|int)\d+(_e\dm\d)?|i?q\d(_[a-z\d]{1,3})*)$`)
 	// usualFile matches the name of a model, a program's source or its settings.

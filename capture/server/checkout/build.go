@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/inferpair/inferpair/capture/internal/credential"
+	"github.com/inferpair/inferpair/capture/record"
 	"github.com/inferpair/inferpair/capture/server/internal/digest"
 	"github.com/inferpair/inferpair/capture/server/internal/launch"
 )
@@ -16,7 +17,7 @@ import (
 // Build runs the build command in each tree whose files or surroundings are not those of its last build.
 func (p *Pair) Build(ctx context.Context, say func(string)) error {
 	for _, own := range p.trees {
-		wanted := sum(own.Digest, own.Commit, own.Dir, digest.Surroundings())
+		wanted := sum(own.Digest, own.Commit, own.Dir, digest.Surroundings(), own.toolsOf(p.build))
 		if p.build == "" || own.state.Built == wanted {
 			continue
 		}
@@ -43,4 +44,15 @@ func (p *Pair) Build(ctx context.Context, say func(string)) error {
 		say(fmt.Sprintf("%s: built in %v", own.side, time.Since(began).Round(time.Second)))
 	}
 	return nil
+}
+
+// toolsOf marks the scripts and programs outside the tree that a build command names.
+func (t *tree) toolsOf(build string) (marks []string) {
+	for _, path := range namedBy(build, t.Dir) {
+		if !record.Within(t.home, path) {
+			mark, _, _ := markOf(path) // it was there just now
+			marks = append(marks, mark)
+		}
+	}
+	return marks
 }

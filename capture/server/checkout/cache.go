@@ -1,13 +1,18 @@
 package checkout
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
+	"strings"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/inferpair/inferpair/capture/record"
 )
 
 // Cache is the folder of all that inferpair keeps between runs.
@@ -55,4 +60,26 @@ func Remove(dir string) error {
 		return err
 	}
 	return errors.Join(os.RemoveAll(dir), held.Close())
+}
+
+// Hold keeps the trees of a finished run as they are until it is closed, if they still have that run's builds.
+func Hold(stock, patched *record.Source) (io.Closer, error) {
+	cache, err := Cache()
+	gone := errors.New("the run's builds have been replaced or cleared; repeat the run, or give both servers' commands")
+	relative, _ := filepath.Rel(cache, stock.Root) // a path outside the cache is refused below
+	dir := filepath.Join(cache, strings.Split(relative, string(filepath.Separator))[0])
+	if err != nil || !record.Within(cache, dir) || !exists(dir) {
+		return nil, cmp.Or(err, gone)
+	}
+	held, err := lock(dir)
+	if err != nil {
+		return nil, err
+	}
+	for side, source := range map[string]*record.Source{"stock": stock, "patched": patched} {
+		own := tree{home: filepath.Join(dir, side)}
+		if !own.load() || own.state.Serves != source.Digest || !record.Within(own.home, source.Dir) {
+			return nil, errors.Join(gone, held.Close())
+		}
+	}
+	return held, nil
 }

@@ -62,7 +62,7 @@ func Find(ctx context.Context, revisions, build string) (*Pair, error) {
 		own.home = filepath.Join(p.Dir, own.side)
 		// A tree lies as deep as the checkout does, so that a path such as ../models leads to a place of its own.
 		source.Root, source.Dir = filepath.Join(own.home, top), filepath.Join(own.home, p.here)
-		source.Build, source.Digest = credential.InCommand(build).Redacted(), own.side
+		source.From, source.Build, source.Digest = p.here, credential.InCommand(build).Redacted(), own.side
 		p.trees = append(p.trees, own)
 	}
 	return p, err

@@ -1,6 +1,7 @@
 package checkout
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"io/fs"
@@ -114,6 +115,25 @@ func TestTheWorkingTreeIsPatchedAndIsLeftAsItWas(t *testing.T) {
 	}
 }
 
+func TestNoBuildOfTheUsersReachesATree(t *testing.T) {
+	home := inRepository(t)
+	sh(t, `mkdir ../scratch; echo m >../scratch/m.gguf; ln -s "$HOME/scratch" out; ln -s ../scratch store; ln -s ../scratch/m.gguf m.bin
+		git sparse-checkout set src`)
+	pair := placed(t, "main", "mkdir -p out; echo 1 >out/server")
+	if err := cmp.Or(pair.Build(t.Context(), func(string) {}), pair.Lend("serve store/m.gguf m.bin")); err != nil {
+		t.Fatal(err)
+	}
+	got := content(pair.Patched.Dir, "store/m.gguf") + content(pair.Patched.Dir, "m.bin") + content(home, "scratch/server")
+	if got != "mmabsent" || !slices.Equal(pair.Patched.Changed, []string{"src/a.c"}) {
+		t.Errorf("got %s, and %q changed", got, pair.Patched.Changed)
+	}
+	sh(t, "echo 1 >src/a.o")
+	if err := pair.Place(t.Context(), func(string) bool { return false }); err == nil || !strings.Contains(err.Error(), "a.o comes from a build") {
+		t.Errorf("got %v", err)
+	}
+	pair.Close()
+}
+
 func TestEachSideHasItsOwnCommitOfASubmodule(t *testing.T) {
 	inRepository(t)
 	sh(t, `cd library; echo 2 >lib.c; git commit -qam 2`)
@@ -151,13 +171,13 @@ func TestARefIsData(t *testing.T) {
 
 func TestOnlyWhatChangedIsBuiltAgain(t *testing.T) {
 	home := inRepository(t)
-	build := fmt.Sprintf(`git describe --tags --abbrev=0 >version; ! grep broken src/a.c && cat src/a.c >>%s/built`, home)
+	build := fmt.Sprintf(`git describe --tags --abbrev=0 >version; ! grep broken src/a.c && cat src/a.c >>%s/built.log`, home)
 	built := func(want string) *Pair {
 		t.Helper()
 		pair := placed(t, "main", build)
 		if err := pair.Build(t.Context(), func(string) {}); err != nil {
 			t.Fatal(err)
-		} else if got := strings.ReplaceAll(content(home, "built"), "\n", ""); got != want {
+		} else if got := strings.ReplaceAll(content(home, "built.log"), "\n", ""); got != want {
 			t.Fatalf("the builds were of %s, want %s", got, want)
 		}
 		return pair
@@ -183,6 +203,12 @@ func TestOnlyWhatChangedIsBuiltAgain(t *testing.T) {
 	built("21331")
 	t.Setenv("CFLAGS", "-O0")
 	built("2133131")
+	build += "; sh ~/build.sh"
+	sh(t, "echo . ~/options >~/build.sh; : >~/options; rm ~/built.log")
+	built("31")
+	built("31")
+	sh(t, "echo GPU=1 >~/options")
+	built("3131")
 }
 
 func TestAnInterruptEndsTheBuildAndHoldsNothing(t *testing.T) {
@@ -238,6 +264,9 @@ func TestModelsAreLentAndCodeIsNot(t *testing.T) {
 		if got := content(pair.Stock.Dir, name); got != want {
 			t.Errorf("stock's %s is %s", name, got)
 		}
+	}
+	if sh(t, fmt.Sprintf("echo log >'%s/chat.jinja'", pair.Stock.Dir)); content(".", "chat.jinja") != "t" {
+		t.Error("a server could write to a file of the checkout")
 	}
 	if placed(t, "main", ""); exists(filepath.Join(pair.Stock.Dir, "build/lora.gguf")) || content(".", "build/lora.gguf") != "v" {
 		t.Error("the next build could write through a link")

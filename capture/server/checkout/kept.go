@@ -8,16 +8,13 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
 	"time"
 
 	json "github.com/goccy/go-json"
-	"golang.org/x/sys/unix"
 
-	"github.com/inferpair/inferpair/capture/internal/credential"
 	"github.com/inferpair/inferpair/capture/record"
 	"github.com/inferpair/inferpair/capture/server"
 	"github.com/inferpair/inferpair/capture/server/internal/digest"
@@ -31,6 +28,7 @@ import (
 type Shelf struct {
 	dir   string
 	named []string // the files and programs in stock's command
+	stock *tree
 }
 
 // Shelf finds that place. Settings covers all that the user chose, apart from the patched side and the policy.
@@ -41,17 +39,7 @@ func (p *Pair) Shelf(ctx context.Context, stock server.Target, settings string) 
 	}
 	machine, _ := json.Marshal(monitor.Inventory()) // it has only strings and numbers
 	key := sum(p.Stock.Digest, p.Stock.Commit, p.Stock.Dir, settings, digest.Surroundings(), machine)
-	shelf := Shelf{dir: filepath.Join(p.Dir, "captures", key[:16])}
-	for _, word := range credential.Paths(stock.Command) {
-		if program, err := exec.LookPath(word); err == nil && !strings.Contains(word, "/") {
-			shelf.named = append(shelf.named, program)
-		} else if !filepath.IsAbs(word) {
-			word = filepath.Join(p.Stock.Dir, word)
-		}
-		if info, err := os.Stat(word); err == nil && info.Mode().IsRegular() && !strings.HasSuffix(word, ".log") {
-			shelf.named = append(shelf.named, word)
-		}
-	}
+	shelf := Shelf{filepath.Join(p.Dir, "captures", key[:16]), namedBy(stock.Command, p.Stock.Dir), p.trees[1]}
 	return shelf, monitor.Close()
 }
 
@@ -111,11 +99,14 @@ func (s Shelf) stamp(capture *record.Capture) (string, error) {
 	}
 	stamps, began := sha256.New(), capture.Starts[0].Began
 	for _, path := range paths {
-		var status unix.Stat_t
-		if unix.Stat(path, &status) != nil || time.Unix(status.Ctim.Unix()).After(began) {
+		if slices.Contains(s.stock.state.Lent, path) { // it is lent anew for each run
+			path = strings.TrimPrefix(path, s.stock.home)
+		}
+		mark, written, err := markOf(path)
+		if err != nil || time.Unix(written.Unix()).After(began) {
 			return "", fmt.Errorf("%s has changed since stock was started", path)
 		}
-		fmt.Fprintln(stamps, path, status.Ino, status.Size, status.Ctim)
+		fmt.Fprint(stamps, mark)
 	}
 	return fmt.Sprintf("%x", stamps.Sum(nil)), err
 }

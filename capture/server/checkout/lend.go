@@ -17,17 +17,18 @@ var (
 	code    = regexp.MustCompile(`\.(py|sh|js|jar|so|dylib)(\.[\d.]+)?$`)
 )
 
-// Lend links into both trees what the servers' commands name by a relative path, and only the user's side has, such as
+// Lend puts into both trees what the servers' commands name by a relative path, and only the user's side has, such as
 // a model that git ignores. It never lends the checkout's code or build, which both sides would then run.
 func (p *Pair) Lend(commands ...string) (err error) {
 	for _, own := range p.trees {
 		for _, word := range credential.Paths(strings.Join(commands, "\n")) {
 			if theirs := filepath.Join(p.here, word); !filepath.IsAbs(word) && !exists(filepath.Join(own.home, theirs)) {
 				for _, path := range p.toLend(own, theirs) {
-					err = errors.Join(err, own.link(path))
+					err = errors.Join(err, own.lend(path, record.Within(p.repository.dir, path)))
 				}
 			}
 		}
+		own.state.Serves = own.Digest
 		err = errors.Join(err, own.save())
 	}
 	return err
@@ -66,11 +67,19 @@ func weightsIn(dir string) (paths []string) {
 	return paths
 }
 
-func (t *tree) link(path string) error {
-	link := filepath.Join(t.home, path)
-	if exists(link) {
-		return nil
+// lend links to a file or folder. A small file of the checkout is copied, since the server may write to it, as to a log.
+func (t *tree) lend(path string, ofCheckout bool) error {
+	lent := filepath.Join(t.home, path)
+	info, err := os.Stat(path)
+	if err != nil || exists(lent) {
+		return err
+	} else if err := os.MkdirAll(filepath.Dir(lent), 0o777); err != nil {
+		return err
 	}
-	t.state.Lent = append(t.state.Lent, link)
-	return cmp.Or(os.MkdirAll(filepath.Dir(link), 0o777), os.Symlink(path, link))
+	t.state.Lent = append(t.state.Lent, lent)
+	if !ofCheckout || !info.Mode().IsRegular() || info.Size() > largestSource || weights.MatchString(path) {
+		return os.Symlink(path, lent)
+	}
+	content, err := os.ReadFile(path)
+	return cmp.Or(err, os.WriteFile(lent, content, info.Mode()))
 }

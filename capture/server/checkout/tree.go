@@ -5,16 +5,12 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 
 	json "github.com/goccy/go-json"
 
 	"github.com/inferpair/inferpair/capture/record"
 )
-
-// largestSource is GitHub's limit on a file. An untracked one beyond it is a model or a trace, and no part of a patch.
-const largestSource = 100 << 20
 
 // tree is one side's files. It is a git repository too, since builds ask git for their version.
 type tree struct {
@@ -30,10 +26,18 @@ type tree struct {
 type state struct {
 	Whole bool     // no run was cut off while it changed the tree's files
 	Built string   // covers what went into the last build, if that ended well and nothing has changed since
-	Lent  []string // the links that lead to the user's files
+	Lent  []string // the links to the user's files, and the copies of them
+	// Serves is the digest of the sources from which a server could be started now, or is empty.
+	Serves string
 }
 
 func (t *tree) stateFile() string { return t.home + ".json" }
+
+// load reads the state, and reports whether the tree can be trusted to be as that says.
+func (t *tree) load() bool {
+	content, _ := os.ReadFile(t.stateFile()) // a new tree has none
+	return json.Unmarshal(content, &t.state) == nil && t.state.Whole
+}
 
 func (t *tree) save() error {
 	content, _ := json.Marshal(t.state) // it has only strings and a boolean
@@ -42,18 +46,19 @@ func (t *tree) save() error {
 
 // place rewrites only the files that differ, so that the build has little to do.
 func (t *tree) place(ctx context.Context, from repository) error {
-	if content, _ := os.ReadFile(t.stateFile()); json.Unmarshal(content, &t.state) != nil || !t.state.Whole {
+	if !t.load() {
 		t.state = state{}
 		if err := os.RemoveAll(t.home); err != nil {
 			return err
 		}
 	}
-	for _, link := range t.state.Lent { // or the build could write through one
-		if _, err := os.Readlink(link); err == nil {
-			_ = os.Remove(link)
-		}
+	for _, lent := range t.state.Lent { // or the build could write through a link
+		_ = os.Remove(lent)
 	}
-	t.files, t.state.Lent = map[string]string{}, nil
+	t.files, t.state.Lent, t.state.Serves = map[string]string{}, nil, ""
+	if err := t.save(); err != nil {
+		return err
+	}
 	if err := t.placeRepository(ctx, from, "", t.Commit, t.Ref == ""); err != nil {
 		return err
 	}
@@ -127,35 +132,6 @@ func borrowHistory(ctx context.Context, from repository, root, commit string) er
 		}
 	}
 	return err
-}
-
-// snapshot stores the working tree, and gives its id. It has an index of its own and reads every file, since the user's
-// index can be told to overlook an edit.
-func (t *tree) snapshot(ctx context.Context, from repository, commit, index string) (string, error) {
-	tracked, err := from.list(ctx, "ls-files", "-z", "--cached", "--with-tree="+commit)
-	if err != nil {
-		return "", err
-	}
-	untracked, err := from.list(ctx, "ls-files", "-z", "--others", "--exclude-standard")
-	if err != nil {
-		return "", err
-	}
-	untracked = slices.DeleteFunc(untracked, func(name string) bool {
-		path := filepath.Join(from.dir, name)
-		info, err := os.Lstat(path)
-		// git lists a folder only if it is another repository.
-		return err != nil || info.IsDir() || info.Size() > largestSource || t.foreign(path)
-	})
-	_ = os.Remove(index + ".lock") // of a git that was killed; this run has the tree to itself
-	own := from.with("GIT_INDEX_FILE=" + index)
-	if _, err := own.git(ctx, "", "read-tree", commit); err != nil { // for the modes, where a disk does not keep them
-		return "", err
-	}
-	names := strings.Join(append(tracked, untracked...), "\x00")
-	if _, err := own.git(ctx, names, "update-index", "--add", "--remove", "--replace", "-z", "--stdin"); err != nil {
-		return "", err
-	}
-	return own.git(ctx, "", "write-tree")
 }
 
 func exists(path string) bool {

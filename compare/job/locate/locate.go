@@ -32,6 +32,7 @@ type Search struct {
 	Failure        report.Variant  // its numerics must be different
 	Budget         time.Duration
 	Args           []string // the flags that name the servers and tolerance, for the command that reproduces the case
+	From           string   // the folder in which that command runs; empty for the working one
 	Redact         bool     // keep prompts and tokens out of the bug report
 	Say            func(string)
 }

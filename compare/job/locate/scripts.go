@@ -4,7 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"fmt"
-	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -26,7 +26,7 @@ n=1
 while [ -e "$here/result-$n" ]; do n=$((n + 1)); done
 `)
 	hasPaths := s.Job.Stock.Command+s.Job.Patched.Command+s.Job.Stock.CAFile+s.Job.Patched.CAFile != ""
-	if dir, err := os.Getwd(); err == nil && hasPaths {
+	if dir, err := filepath.Abs(s.From); err == nil && hasPaths {
 		script.WriteString("# The servers' paths may be relative to the folder where the case was found.\n")
 		fmt.Fprintf(&script, "[ ! -d %s ] || cd %[1]s || exit 2\n", record.CommandLine(dir))
 	}

@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 
 	json "github.com/goccy/go-json"
 
@@ -41,9 +42,21 @@ func isOwn(path string) bool {
 	return report.Wrote(content)
 }
 
-// HasReports reports whether a run or a comparison has used a folder.
-func HasReports(dir string) bool {
-	return isOwn(PolicyFile(dir)) || isOwn(matrixFile(dir))
+// Wrote reports whether inferpair wrote a file, as part of a run's folder or of a capture. The path is absolute.
+func Wrote(path string) bool {
+	dir := filepath.Dir(path)
+	if (isOwn(PolicyFile(dir)) || isOwn(matrixFile(dir))) && isOwn(path) {
+		return true
+	}
+	for ; dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
+		run := filepath.Dir(dir)
+		own := OwnCaptures(run)
+		if _, err := record.Open(dir); err == nil || dir == Case(run) && isOwn(locatedFile(run)) ||
+			record.Begun(dir) && slices.Contains([]string{own.Stock, own.Patched, own.Reference}, dir) {
+			return true
+		}
+	}
+	return false
 }
 
 // holdsComparison says that a run or `compare --out` has used a folder, and so has stored its policy there.

@@ -3,6 +3,7 @@ package rundir
 
 import (
 	"fmt"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -35,7 +36,11 @@ func Reproduce(gate []string, outcomes ...report.Variant) string {
 		}
 	}
 	if len(sides) == 2 && sides[1].Server != nil && sides[1].Server.Source != nil && sides[0].Server.Source != nil {
-		return record.CommandLine(fromCommits(sides[0].Server, sides[1].Server, sides[1].Invocation, gate)...)
+		line, source := fromCommits(sides[0].Server, sides[1].Server, sides[1].Invocation, gate), sides[1].Server.Source
+		if inner, err := filepath.Rel(source.Root, source.Dir); err == nil && inner != "." {
+			return record.CommandLine("cd", asArgument(inner)) + "\n" + record.CommandLine(line...)
+		}
+		return record.CommandLine(line...)
 	}
 	var dirs []string
 	for _, side := range sides {
@@ -64,7 +69,7 @@ func Reproduce(gate []string, outcomes ...report.Variant) string {
 }
 
 // fromCommits is the command line of a run with --git as a stranger can use it: with its commits in place of their
-// names, and with the commands and the policy that a config file gave.
+// names, and with the commands, the workload and the policy that a config file gave.
 func fromCommits(stock, patched *record.Server, invocation, gate []string) (line []string) {
 	for i := 0; i < len(invocation); i++ {
 		found := ofThisRun.FindStringSubmatch(invocation[i])
@@ -87,7 +92,7 @@ func fromCommits(stock, patched *record.Server, invocation, gate []string) (line
 	} else {
 		line = append(line, "--stock-cmd", stock.Command, "--patched-cmd", patched.Command)
 	}
-	for _, flag := range gate[1:] {
+	for _, flag := range slices.Concat(patched.Source.Workload, gate[1:]) {
 		name, _, _ := strings.Cut(flag, "=")
 		given := func(word string) bool { return word == name || strings.HasPrefix(word, name+"=") }
 		if flag != "--tolerance=standard" && !slices.ContainsFunc(invocation, given) {

@@ -4,12 +4,20 @@ import (
 	"fmt"
 	"os"
 	"reflect"
+	"slices"
 )
 
 // Args are the flags with which `inferpair compare` judges by this policy, whatever config file lies in its folder.
 func (g Gate) Args() []string {
 	// No flag lifts a limit that a config file sets, so an empty file is named in place of the default one.
 	return append([]string{"--config=" + os.DevNull}, argsOf(&g, new(Defaults().Gate))...)
+}
+
+// Args are the flags of a workload, without those that have their defaults.
+func (w Workload) Args() []string {
+	defaults := Defaults().Workload
+	usual := argsOf(&defaults, &defaults)
+	return slices.DeleteFunc(argsOf(&w, &defaults), func(flag string) bool { return slices.Contains(usual, flag) })
 }
 
 // argsOf spells a section as compare's flags. A zero value is left out unless it overrides a default.
