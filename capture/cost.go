@@ -46,6 +46,8 @@ const (
 	longestTrial = 32
 	// leadTokens is about what a twin's lead adds to a prompt.
 	leadTokens = 4
+	// fillerTokens is the answer of a request that only keeps the batch full for the mixed phase's twins.
+	fillerTokens = 2 * twinTokens
 	// tailTokens is about what a request of the mixed phase adds to its cached prefix, which is counted once.
 	tailTokens = 16
 )
@@ -103,6 +105,10 @@ func (s *Side) amountOf(key record.PassKey) (sum Amount) {
 		default:
 			sum = sum.Plus(Amount{1, prompt + span.from, span.to - span.from})
 		}
+	}
+	// A stream that runs out of twins sends about one filler, and in a full batch those outnumber the twins.
+	if level := s.sentAt(key); row.Part == record.Twins && s.session.workload.IsMixed(key.Phase) && sum.Requests > 0 {
+		sum = sum.Plus(Amount{level, level * leadTokens, level * fillerTokens})
 	}
 	return sum
 }

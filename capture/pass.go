@@ -184,7 +184,7 @@ func (s *Side) planPass(ctx context.Context, key record.PassKey, doubts []record
 	if workload.IsMixed(key.Phase) {
 		// Its batches drain on purpose. Twins in doubt may be of its longest prompts, of which copies would take minutes.
 		plan.fill, plan.filler = plan.fill && row.Part == record.Twins, &record.Request{
-			ID: plan.stages[0][0].ID, Prompt: leadText(key.Run), MaxTokens: 2 * twinTokens,
+			ID: plan.stages[0][0].ID, Prompt: leadText(key.Run), MaxTokens: fillerTokens,
 		}
 	}
 	switch {
