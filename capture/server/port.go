@@ -19,7 +19,7 @@ var chosenPorts sync.Map
 
 var portFlag = regexp.MustCompile(`\s--port[=\s]+["']?(\d+)\b`)
 
-// ChoosePort completes the URL of a target whose command has a PortMark or a --port. A URL that names its port keeps it.
+// ChoosePort completes the URL of a target whose command has a PortMark or a --port. A URL with a port keeps it.
 func (t *Target) ChoosePort() error {
 	if !t.ChoosesPort() {
 		// In a container or on another machine, the server's own port need not be the one at which it is reached.

@@ -8,7 +8,8 @@ import (
 
 // usualFlags are those of `run` that most people need.
 var usualFlags = []string{
-	"git", "build", "cmd", "stock-env", "patched-env", "stock", "patched", "quick", "requests", "tolerance", "format", "out",
+	"git", "build", "cmd", "stock-env", "patched-env", "stock", "patched",
+	"quick", "requests", "tolerance", "format", "out",
 }
 
 const runExamples = `Your uncommitted work against main, in a llama.cpp checkout:

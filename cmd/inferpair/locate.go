@@ -88,8 +88,9 @@ func (a *app) locate(ctx context.Context, cmd *cli.Command) error {
 		Job: work, Dir: dir, Failure: failure, Budget: cmd.Duration("budget"), Args: serverArgs(cmd, settings),
 		Redact: settings.Output.Redact, Say: progress.say,
 	}
-	if stock, patched := failure.Result.Stock.Server.Source, failure.Result.Patched.Server.Source; stock != nil &&
-		patched != nil && !(cmd.IsSet("stock-cmd") && cmd.IsSet("patched-cmd")) {
+	ownCommands := cmd.IsSet("stock-cmd") && cmd.IsSet("patched-cmd")
+	stock, patched := failure.Result.Stock.Server.Source, failure.Result.Patched.Server.Source
+	if stock != nil && patched != nil && !ownCommands {
 		held, err := searchInTrees(&search, stock, patched)
 		if err != nil {
 			return err
@@ -136,7 +137,8 @@ func addLocated(found *rundir.Located, verdict *result.Verdict, options *report.
 // serverArgs are the flags with which `inferpair run` reaches and judges the servers as locate does.
 func serverArgs(cmd *cli.Command, settings *config.Case) []string {
 	stock, patched := settings.Stock, settings.Patched
-	stock.Env, patched.Env = slices.Concat(settings.Servers.Env, stock.Env), slices.Concat(settings.Servers.Env, patched.Env)
+	stock.Env = slices.Concat(settings.Servers.Env, stock.Env)
+	patched.Env = slices.Concat(settings.Servers.Env, patched.Env)
 	args := slices.Concat(stock.Args("stock"), patched.Args("patched"),
 		[]string{"--tolerance", string(settings.Gate.Tolerance)})
 	given, defaults := settings.Capture, config.Defaults().Capture

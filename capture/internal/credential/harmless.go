@@ -14,7 +14,8 @@ var (
 	// quantity matches numbers, lists and ranges of them, addresses, masks, and sizes or times with a unit.
 	quantity = regexp.MustCompile(`^(0x[\da-fA-F]{1,8}|` +
 		`\.?([-+]?\d{1,10}(e-?\d+)?((%|[kKmMgG]i?[bB]?|ms|[smh])[.,:]?|[.,:-]|$))+)$`)
-	flagName = regexp.MustCompile(`^(--[a-zA-Z][\w.-]*|--|-[a-zA-Z]{0,4}|-O\d|-(ncmoed?|ctxcp|cmoed)|-(cc|O)\.[\w.]+|-j\d+)$`)
+	flagName = regexp.MustCompile(`^(--[a-zA-Z][\w.-]*|--|-[a-zA-Z]{0,4}|-O\d|` +
+		`-(ncmoed?|ctxcp|cmoed)|-(cc|O)\.[\w.]+|-j\d+)$`)
 	// usualWord matches what commands that start servers are made of, and the usual values of their settings.
 	usualWord = regexp.MustCompile(`^(?i:` +
 		`cd|exec|export|source|set|trap|wait|if|then|else|fi|for|in|while|until|do|done|[#{}\[\]!.$]|` +

@@ -67,7 +67,7 @@ func weightsIn(dir string) (paths []string) {
 	return paths
 }
 
-// lend links to a file or folder. A small file of the checkout is copied, since the server may write to it, as to a log.
+// lend links to a file or folder. A small file of the checkout is copied, since the server may log to it.
 func (t *tree) lend(path string, ofCheckout bool) error {
 	lent := filepath.Join(t.home, path)
 	info, err := os.Stat(path)

@@ -74,9 +74,10 @@ func (t *tree) placeRepository(ctx context.Context, from repository, path, commi
 	if err := borrowHistory(ctx, from, root, commit); err != nil {
 		return err
 	}
-	from, content := from.with("GIT_OBJECT_DIRECTORY="+filepath.Join(store, "objects")), commit
+	from = from.with("GIT_OBJECT_DIRECTORY=" + filepath.Join(store, "objects"))
 	committed, err := from.git(ctx, "", "rev-parse", commit+"^{tree}")
-	if content = committed; err == nil && working {
+	content := committed
+	if err == nil && working {
 		content, err = t.snapshot(ctx, from, commit, filepath.Join(store, "snapshot"))
 	}
 	if err != nil {
