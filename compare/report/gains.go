@@ -74,9 +74,19 @@ func (e Entry) shifts(metric comparedMetric) (found []shift) {
 	if isMemory(metric) && design.NotJudged != "" && !design.Paired || !isMemory(metric) && !e.provesSpeed() {
 		return nil
 	}
+	stockWasTried := slices.ContainsFunc(e.Result.Cells, (*result.Cell).Fitted)
 	for _, level := range e.Result.Cells {
 		change := level.Change(metric.key)
-		if change == nil || !change.Measurable() || !(math.Abs(change.Percent) >= leastPercent) || level.Supplement {
+		if change == nil || !change.Measurable() || !(math.Abs(change.Percent) >= leastPercent) {
+			continue
+		}
+		// To fit phases, stock alone is sent large batches first, which would pass for the patch's saving. VRAM is
+		// level again once both have taken such a phase. Host memory never is, since servers keep old prompts there.
+		counts := !level.Supplement
+		if isMemory(metric) && change.Percent < 0 && stockWasTried {
+			counts = metric.key == result.MetricVRAM && level.Fitted()
+		}
+		if !counts {
 			continue
 		}
 		// With a fixed number of requests at a time, their latency only mirrors throughput.

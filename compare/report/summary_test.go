@@ -89,6 +89,34 @@ func TestAChangeThatMayBeChanceIsNoGainOrLoss(t *testing.T) {
 	}
 }
 
+func TestWhatStocksTrialsTookIsNoSavingOfThePatch(t *testing.T) {
+	sample := passedSample()
+	memory := func(cell *result.Cell, vram, host float64) {
+		comparison := *cell.Comparison
+		comparison.Changes = map[string]*result.Change{
+			result.MetricVRAM:       {Percent: vram, CI95: &result.Interval{vram - 1, vram + 1}},
+			result.MetricHostMemory: {Percent: host, CI95: &result.Interval{host - 1, host + 1}},
+		}
+		cell.Comparison = &comparison
+	}
+	level := sample.Result.Cells[0]
+	memory(level, -30, -24)
+	if got := gainsAndLosses(Entry{Variant: sample}); got[0].Text != "At concurrency 3: peak VRAM -30%, peak host memory -24%." {
+		t.Errorf("got %v where both servers were sent the same", got)
+	}
+	mixed := *level
+	mixed.Phase, mixed.Supplement, mixed.NoiseFrom = "mixed", true, "serial"
+	memory(&mixed, -10, -20)
+	sample.Result.Cells = append(sample.Result.Cells, &mixed)
+	if got := gainsAndLosses(Entry{Variant: sample}); got[0].Text != "At "+mixed.Name()+": peak VRAM -10%." {
+		t.Errorf("got %v after trials", got)
+	}
+	memory(level, 5, 24)
+	if got := gainsAndLosses(Entry{Variant: sample}); got[1].Text != "At concurrency 3: peak host memory +24%, peak VRAM +5.0%." {
+		t.Errorf("got %v of a loss in spite of trials", got)
+	}
+}
+
 func TestAFaultUnderASmallMeanIsNotCalledSmall(t *testing.T) {
 	sample := passedSample()
 	sample.Verdict.Status, sample.Verdict.Numerics = result.Fail, result.Different
