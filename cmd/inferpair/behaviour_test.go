@@ -55,7 +55,7 @@ func TestTheStageNamesEachFaultAndSparesAnotherRightSampler(t *testing.T) {
 		// The experiments of one stock have the same server. A wider one is still at work when a stream is dropped.
 		stock := engine.Config{Patch: cmp.Or(map[string]string{"dense": "sum-order"}[patch.Stock], patch.Name)}
 		if patch.Name == "after-cancel" {
-			stock.Width = 128
+			stock.Width = 256
 		}
 		if stocks[stock] == "" {
 			stocks[stock] = stageOf(t, stock)

@@ -106,13 +106,14 @@ type tenants struct {
 	t              *testing.T
 	log, vram, dir string
 	sensors        []string
+	tree           *sysfs.Tree
 }
 
 func newTenants(t *testing.T) tenants {
 	needsProc(t)
 	tree := sysfs.New(t, "rdna")
 	tree.Set(fixtureGPU, "mem_info_vram_used", 1<<30)
-	return tenants{t, writeFile(t, "log", ""), tree.Path(fixtureGPU, "mem_info_vram_used"), t.TempDir(), with("--sysfs-root", tree.Root)}
+	return tenants{t, writeFile(t, "log", ""), tree.Path(fixtureGPU, "mem_info_vram_used"), t.TempDir(), with("--sysfs-root", tree.Root), tree}
 }
 
 // command hides the files that change from being taken for the server's settings.
@@ -189,6 +190,8 @@ func TestAgainKnowsWhenStockIsAnother(t *testing.T) {
 	refused(t, settings+" has changed", "run", "--again", "--out", ts.dir)
 	// A baseline is the user's choice, so it counts. But nothing that the changed server says may be added to it.
 	baseline := opened(t, ts.dir, "stock")
+	// Another clock leaves speed in doubt, however quiet the machine that runs this test.
+	ts.tree.Set(fixtureGPU, "freq1_input", int64(9000e6))
 	_, stderr := invoke(t, exitInconclusive, ts.run("", ""), stock, "--out", t.TempDir(), "--baseline", baseline.Dir, timedOnly,
 		"--min-throughput-gain", "10000")
 	wantText(t, stderr, "stock cannot settle the doubt", "a file that its command names has changed")
