@@ -103,26 +103,28 @@ func serveAsTenant(name, port, log, vram string, habits []string) {
 
 // tenants are two managed servers on a card of 32 GiB.
 type tenants struct {
-	t              *testing.T
-	log, vram, dir string
-	sensors        []string
-	tree           *sysfs.Tree
+	t        *testing.T
+	log, dir string
+	tree     *sysfs.Tree
 }
 
 func newTenants(t *testing.T) tenants {
 	needsProc(t)
 	tree := sysfs.New(t, "rdna")
 	tree.Set(fixtureGPU, "mem_info_vram_used", 1<<30)
-	return tenants{t, writeFile(t, "log", ""), tree.Path(fixtureGPU, "mem_info_vram_used"), t.TempDir(), with("--sysfs-root", tree.Root), tree}
+	return tenants{t, writeFile(t, "log", ""), t.TempDir(), tree}
 }
+
+func (ts tenants) sensors() []string { return with("--sysfs-root", ts.tree.Root) }
 
 // command hides the files that change from being taken for the server's settings.
 func (ts tenants) command(name, habits string) string {
-	return "exec " + record.CommandLine(self(ts.t), beTenant, name) + " {port} " + record.CommandLine(with("@"+ts.log, "@"+ts.vram, strings.Fields(habits))...)
+	vram := ts.tree.Path(fixtureGPU, "mem_info_vram_used")
+	return "exec " + record.CommandLine(self(ts.t), beTenant, name) + " {port} " + record.CommandLine(with("@"+ts.log, "@"+vram, strings.Fields(habits))...)
 }
 
 func (ts tenants) run(stock, patched string) []string {
-	return with("run", "--stock-cmd", ts.command("A", stock), "--patched-cmd", ts.command("B", patched), "--out", ts.dir, ts.sensors)
+	return with("run", "--stock-cmd", ts.command("A", stock), "--patched-cmd", ts.command("B", patched), "--out", ts.dir, ts.sensors())
 }
 
 // course is what the servers have logged since it was last called.
@@ -260,7 +262,7 @@ func TestTheAfternoonsLoopStartsStockOnce(t *testing.T) {
 		t.Fatal(err)
 	}
 	refused(t, "its flags are not used", "run", "--again", "--out", copied)
-	invoke(t, exitPass, "run", "--again", "--out", copied, "--patched-cmd", ts.command("B", ""), ts.sensors)
+	invoke(t, exitPass, "run", "--again", "--out", copied, "--patched-cmd", ts.command("B", ""), ts.sensors())
 	if course := ts.course(); course != "B" {
 		t.Errorf("in a copy it went %s", course)
 	}
@@ -269,13 +271,13 @@ func TestTheAfternoonsLoopStartsStockOnce(t *testing.T) {
 func TestABaselinesStockIsStartedOnlyToSettleADoubt(t *testing.T) {
 	long(t)
 	ts, baseline := newTenants(t), t.TempDir()
-	invoke(t, exitPass, "capture", "--cmd", ts.command("A", ""), "--out", baseline, smallWorkload, "--starts", "1", ts.sensors)
+	invoke(t, exitPass, "capture", "--cmd", ts.command("A", ""), "--out", baseline, smallWorkload, "--starts", "1", ts.sensors())
 	stored := opened(t, baseline).Checksum
 	against := func(want int, course string, parts ...any) (stdout, stderr string) {
 		t.Helper()
 		ts.course()
 		stdout, stderr = invoke(t, want, "run", "--baseline", baseline, "--patched-cmd", ts.command("B", ""), "--out", t.TempDir(),
-			timedOnly, ts.sensors, "--format", "json", with(parts...))
+			timedOnly, ts.sensors(), "--format", "json", with(parts...))
 		if got := ts.course(); got != course {
 			t.Errorf("%q: it went %s, want %s", with(parts...), got, course)
 		}
